@@ -1,0 +1,103 @@
+"""Secrets known by the name they are given: `password=…`, `"api_key": "…"`, `--token …`.
+
+The same names fill ordinary code, where the value is an expression or a type. Those stay.
+"""
+
+import re
+
+from recollect_client._secret_shapes import REDACTED
+
+_SECRET_NAME = (
+    r"pass(?:word|wd|phrase)|(?<=[_;])pwd|(?<=_)pass|secret(?:_key_base)?|token|credentials?"
+    r"|(?<=_)auth|(?:api|access|secret|private|signing|encryption|master|account|auth)[_-]?key"
+)
+_ASSIGNMENT = re.compile(
+    rf"(?P<name>{_SECRET_NAME})"
+    r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?str(?:ing)?(?= =))?[ \t]{0,40}"""
+    r"(?:=>|:=|=(?![=~])|:(?!:))[ \t]{0,40})"
+    rf"|(?<![\w-])--(?:[a-z]+-){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])",
+    re.IGNORECASE | re.ASCII,
+)
+# JSON inside JSON escapes its quotes, so the closing quote must have as many backslashes.
+_QUOTED = re.compile(
+    r"""[br]?(?P<quote>\\{0,15}["'])(?P<value>.{0,4096}?)(?<!\\)(?P=quote)""",
+)
+_BARE = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)""")
+# An environment file or a shell allows nearly any character in a value.
+_BARE_IN_ENVIRONMENT = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])""")
+
+_PLACEHOLDER = re.compile(r"\$[{(A-Za-z_]|[{<\[…]|%[(s]|\*\*\*|\.\.\.")
+# As in `input("Password: ")`, where the quote after the name closes a string.
+_AFTER_A_STRING = re.compile(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
+_EXPRESSION = re.compile(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
+_ATTRIBUTE = re.compile(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
+_VARIABLE = re.compile(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
+_ORDINARY_WORDS = frozenset(
+    {"none", "null", "nil", "true", "false", "undefined", "string", "number", "boolean", "object"}
+    | {"required", "optional", "missing", "invalid", "expired", "incorrect", "unknown", "include"}
+    | {"option", "argument", "parameter", "instead", "switch", "inherit", "password", "secret"}
+)
+
+
+def redact_assignments(text: str) -> str:
+    kept: list[str] = []
+    position = 0
+    for assignment in _ASSIGNMENT.finditer(text):
+        if assignment.start() >= position and (secret := _secret_value(assignment)):
+            kept += [text[position : secret.start("value")], REDACTED]
+            position = secret.end("value")
+    return "".join([*kept, text[position:]])
+
+
+def _secret_value(assignment: re.Match[str]) -> re.Match[str] | None:
+    text, start = assignment.string, assignment.end()
+    if quoted := _QUOTED.match(text, start):
+        return quoted if _is_secret_string(quoted["value"], assignment) else None
+    if _EXPRESSION.match(text, start):
+        return None
+    pattern = _BARE_IN_ENVIRONMENT if _sets_environment(assignment) else _BARE
+    # Judge by the value's start, so that values which stay cost a bounded time each.
+    opening = pattern.match(text, start, start + 200)
+    if opening and _is_secret_word(opening, assignment):
+        return pattern.match(text, start)
+    return None
+
+
+def _sets_environment(assignment: re.Match[str]) -> bool:
+    return assignment["operator"] == "=" and assignment["name"].isupper()
+
+
+def _names_a_password(assignment: re.Match[str]) -> bool:
+    return (assignment["name"] or assignment["flag"]).lower().startswith(("pass", "pwd", "secret"))
+
+
+def _is_secret_string(value: str, assignment: re.Match[str]) -> bool:
+    if _PLACEHOLDER.match(value) or _AFTER_A_STRING.match(value):
+        return False
+    if value.lower() in _ORDINARY_WORDS:
+        return False
+    if _names_a_password(assignment):
+        return bool(value)
+    # A parser's tokens are short, and a message about a token has spaces.
+    return len(value) >= 8 and " " not in value
+
+
+def _is_secret_word(bare: re.Match[str], assignment: re.Match[str]) -> bool:
+    value = bare["value"]
+    if not _is_secret_string(value, assignment) or _ATTRIBUTE.fullmatch(value):
+        return False
+    following = bare.string[bare.end() : bare.end() + 1]
+    if not _VARIABLE.fullmatch(value):
+        return len(value) >= 4
+    if len(value) >= 32 and "_" not in value:
+        return True
+    # A plain word is a variable or prose, unless it stands where only settings put one.
+    if assignment["flag"]:
+        return len(value) >= 6
+    if assignment["operator"] == "=":
+        return following not in (",", ")") and not value.lower().endswith(
+            "_" + assignment["name"].lower()
+        )
+    ends_line = following in ("", "\r", "\n", "\\")
+    is_word = value.isalpha() and value.islower() and len(value) >= 6
+    return assignment["operator"] == ": " and ends_line and is_word

@@ -1,0 +1,85 @@
+"""Keep secrets, private text and Recollect's own output out of what is stored."""
+
+import re
+
+from recollect_client._secret_assignments import redact_assignments
+from recollect_client._secret_shapes import redact_private_keys, redact_shapes
+from recollect_client.text import clean_text, clip, join_ends
+
+_HIDING_TAG = re.compile(
+    r"<(?P<closing>\\?/)?(?P<name>private|recollect-memory|recollect-notice)"
+    r"(?:\s[^<>]{0,1000})?(?<!/)>",
+    re.IGNORECASE | re.ASCII,
+)
+
+# Of a huge text, this much beyond each kept end is redacted with it.
+_WINDOW_MARGIN = 32_000
+# A secret that the window's edge splits is not recognised, so the edge is thrown away.
+_WINDOW_EDGE = 8_000
+
+_CREDENTIAL_FOLDERS = frozenset({".ssh", ".aws", ".gnupg", ".azure", ".kube", ".password-store"})
+_CREDENTIAL_FILE = re.compile(
+    r"""(?:^|/)(?:
+        \.env(?:rc|[._-][^/]*)? | [^/]+\.env | \.dev\.vars
+      | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.s3cfg | \.boto
+      | \.git-credentials | \.vault-token | \.dockercfg | \.docker/config\.json | gh/hosts\.yml
+      | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)? | kubeconfig | etc/shadow
+      | [^/]+\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate|token)
+      | (?:[^/]*[._-])?(?:credentials|secrets?)\.(?:json|ya?ml|toml|ini|txt|properties)
+      | \.credentials | \.secrets? | \.cargo/credentials | \.gem/credentials | \.codex/auth\.json
+      | (?:service[_-]?account|client_secret)[^/]*\.json
+    )\Z""",
+    re.VERBOSE,
+)
+_TEMPLATE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".defaults", "example.env")
+
+
+def redact(text: str) -> str:
+    """Replace each secret with `[redacted]`, and leave prose and ordinary code as they are."""
+    return redact_assignments(redact_shapes(text))
+
+
+def strip_private(text: str) -> str:
+    """Remove `<private>` text and Recollect's own output. An unclosed tag hides all the rest."""
+    kept: list[str] = []
+    depths: dict[str, int] = {}
+    position = 0
+    for tag in _HIDING_TAG.finditer(text):
+        name = tag["name"].lower()
+        if not tag["closing"]:
+            if not depths:
+                kept.append(text[position : tag.start()])
+            depths[name] = depths.get(name, 0) + 1
+        elif name in depths:
+            depths[name] -= 1
+            if not depths[name]:
+                del depths[name]
+            position = tag.end()
+    if not depths:
+        kept.append(text[position:])
+    return "".join(kept)
+
+
+def scrub(text: str) -> str:
+    """Make text fit to store: valid characters, nothing private and no secrets."""
+    return redact(strip_private(clean_text(text)))
+
+
+def scrub_and_clip(text: str, limit: int) -> str:
+    """Scrub, then clip, without spending time on the middle of a huge text."""
+    window = limit + _WINDOW_MARGIN
+    # Tags and key blocks can open anywhere and reach far, so these two passes read everything.
+    text = redact_private_keys(strip_private(text))
+    if len(text) <= 2 * window:
+        return clip(redact(clean_text(text)), limit)
+    head = redact(clean_text(text[:window]))[:-_WINDOW_EDGE]
+    tail = redact(clean_text(text[-window:]))[_WINDOW_EDGE:]
+    return join_ends(head, tail, length=len(text), limit=limit)
+
+
+def is_credential_path(path: str) -> bool:
+    """Say whether a file's name or folder marks it as holding credentials."""
+    path = path.replace("\\", "/").lower()
+    if not _CREDENTIAL_FOLDERS.isdisjoint(path.split("/")):
+        return True
+    return bool(_CREDENTIAL_FILE.search(path)) and not path.endswith(_TEMPLATE_SUFFIXES)

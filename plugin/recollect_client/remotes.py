@@ -1,0 +1,40 @@
+"""One name for a repository, however its remote is spelled."""
+
+import re
+
+_ROOT_COMMIT = re.compile(r"root:[0-9a-fA-F]+")
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+# Git's scp-like form. A single letter before the colon is a Windows drive.
+_SCP_FORM = re.compile(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", re.DOTALL)
+_URL_REST = re.compile(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", re.DOTALL)
+
+
+def normalise_remote(remote: str) -> str:
+    """Reduce a git remote to `host/path`, without user, password, port or `.git`.
+
+    A plain name, a local path or `root:<commit>` keeps its form.
+    """
+    remote = remote.strip()
+    if _ROOT_COMMIT.fullmatch(remote):
+        return remote
+    if scheme := _SCHEME.match(remote):
+        # Split at the last "@": people paste passwords that hold "/" or "@" unescaped.
+        address = remote[scheme.end() :].rpartition("@")[2]
+        parts = _URL_REST.fullmatch(re.split("[?#]", address)[0])
+    else:
+        parts = _SCP_FORM.fullmatch(remote)
+    if parts:
+        remote = f"{parts['host'].lower()}/{parts['path'].lstrip('/')}"
+    return _without_suffixes(remote)
+
+
+def _without_suffixes(name: str) -> str:
+    end = len(name)
+    while end:
+        if name.endswith(".git", 0, end):
+            end -= len(".git")
+        elif name[end - 1] == "/" or name[end - 1].isspace():
+            end -= 1
+        else:
+            break
+    return name[:end]
