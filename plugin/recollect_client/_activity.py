@@ -1,0 +1,70 @@
+"""The one event model: what an agent did, in terms that no host owns.
+
+A host's adapter fills these in with raw text. `_capture` decides what may leave the machine.
+"""
+
+from typing import NamedTuple
+
+
+class SessionStart(NamedTuple):
+    source: str
+
+
+class Prompt(NamedTuple):
+    text: str
+
+
+class Reply(NamedTuple):
+    text: str
+
+
+class Command(NamedTuple):
+    command: str
+    output: str
+    ok: bool
+    exit_code: int | None
+    # False for a command that was interrupted or left running, whose outcome proves nothing.
+    finished: bool
+
+
+class Edit(NamedTuple):
+    path: str
+    before: str
+    after: str
+    # The whole file before the edit, where the host gives it. It is only inspected.
+    original: str
+
+
+class Read(NamedTuple):
+    path: str
+
+
+class ToolCall(NamedTuple):
+    tool: str
+    input: str
+    output: str
+    ok: bool
+    remote: bool
+    # The files, folders and patterns that the call was pointed at.
+    paths: list[str]
+
+
+class SessionEnd(NamedTuple):
+    pass
+
+
+Activity = SessionStart | Prompt | Reply | Command | Edit | Read | ToolCall | SessionEnd
+
+
+class HostEvent(NamedTuple):
+    session_id: str
+    working_folder: str
+    project_folder: str | None
+    activity: Activity
+
+
+class Answer(NamedTuple):
+    """`context` is for the model, and `notice` for the person."""
+
+    context: str = ""
+    notice: str = ""

@@ -1,0 +1,43 @@
+"""A hook's one request: ask the Brain what the agent should know now."""
+
+import contextlib
+import time
+from typing import Any
+
+from recollect_client._activity import Answer
+from recollect_client._background import start_uploader
+from recollect_client._connections import Connection
+from recollect_client._errors import RecollectError
+from recollect_client._hook_tokens import await_token, discard_token, read_token
+from recollect_client._outages import end_outage, is_paused, note_failure
+
+# However late the request starts, it gets this long, or a busy laptop would pass for an outage.
+_LEAST_REQUEST_SECONDS = 0.3
+
+
+def fetch_context(connection: Connection, question: dict[str, Any], *, deadline: float) -> Answer:
+    """Return the context, or at most a notice. `deadline` is on the monotonic clock."""
+    token = read_token(connection).value
+    if is_paused(connection, has_token=bool(token)):
+        return Answer()
+    from recollect_client.client import Client
+
+    started = time.monotonic()
+    try:
+        token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
+        timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
+        client = Client(connection.url, connection.brain, token, timeout=timeout)
+        context = client.call("plugin.context", **question).get("context")
+    except RecollectError as error:
+        if error.status == 401:
+            with contextlib.suppress(OSError):
+                discard_token(connection)
+        return Answer(notice=note_failure(connection, error, waited=time.monotonic() - started))
+    end_outage(connection)
+    return Answer(context=context if isinstance(context, str) else "")
+
+
+def _renewed_token(connection: Connection, deadline: float) -> str:
+    since = time.time()
+    start_uploader(connection)
+    return await_token(connection, since=since, timeout=deadline - time.monotonic())

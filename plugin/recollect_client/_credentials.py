@@ -1,0 +1,114 @@
+"""The lasting credential, and the requests that it pays for with short-lived tokens."""
+
+import contextlib
+from typing import Any
+
+from recollect_client._connections import Connection
+from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, file_key, read_state, remove, write_state
+from recollect_client._hook_tokens import (
+    discard_token,
+    read_token,
+    save_renewal_failure,
+    save_token,
+)
+from recollect_client.client import Client
+from recollect_client.home import data_home
+
+_KEYCHAIN_SERVICE = "recollect"
+_RENEWAL_SECONDS = 10
+
+
+def store_credential(connection: Connection, token: str) -> str | None:
+    """Keep the token in the OS keychain. Without one, use a file and return its path."""
+    import keyring
+
+    path = _credential_path(connection)
+    # Each keychain backend fails in its own way, and the null backend only pretends to store.
+    with contextlib.suppress(Exception):
+        keyring.set_password(_KEYCHAIN_SERVICE, _keychain_account(connection), token)
+        if _read_keychain(connection) == token:
+            remove(path)
+            return None
+    write_state(path, {"token": token})
+    return path
+
+
+def renew_token(connection: Connection) -> str:
+    try:
+        credential = _read_credential(connection)
+        client = Client(connection.url, connection.brain, credential, timeout=_RENEWAL_SECONDS)
+        answer = client.call("token.renew")
+    except RecollectError as error:
+        save_renewal_failure(connection, error)
+        raise
+    save_token(connection, answer["token"], answer["expires_in"])
+    return str(answer["token"])
+
+
+def current_token(connection: Connection) -> str:
+    """Return a usable token, renewing one that is past half its life."""
+    token = read_token(connection)
+    if token.needs_renewal:
+        try:
+            return renew_token(connection)
+        except RecollectError as error:
+            if not token.value:
+                # Its own code, because a refused renewal says nothing about the caller's request.
+                raise RecollectError(
+                    "renewal_failed", error.message, status=error.status
+                ) from error
+    return token.value
+
+
+def post_as_agent(
+    connection: Connection,
+    path: str,
+    payload: object,
+    *,
+    timeout: float,
+    headers: dict[str, str] | None = None,
+) -> dict[str, Any]:
+    """POST to the Brain. If the short-lived token is refused, renew it and try once more."""
+
+    def post() -> dict[str, Any]:
+        token = current_token(connection)
+        client = Client(connection.url, connection.brain, token, timeout=timeout)
+        return client._post(path, payload, headers)
+
+    try:
+        return post()
+    except RecollectError as error:
+        if error.status != 401 or error.code == "renewal_failed" or connection.environment_token:
+            raise
+    discard_token(connection)
+    return post()
+
+
+def _read_credential(connection: Connection) -> str:
+    token = read_state(_credential_path(connection)).get("token") or _read_keychain(connection)
+    if not token:
+        raise RecollectError(
+            "no_credential",
+            f"The credential for {connection.url} is missing, or the keychain is locked. "
+            f"Unlock it, or run `recollect connect {connection.url}` again.",
+        )
+    return str(token)
+
+
+def _read_keychain(connection: Connection) -> str | None:
+    import keyring
+
+    try:
+        return keyring.get_password(_KEYCHAIN_SERVICE, _keychain_account(connection))
+    except Exception:
+        return None
+
+
+def _keychain_account(connection: Connection) -> str:
+    # All data folders of one user share a keychain, and each pairs for itself.
+    return f"{connection.brain} at {connection.url} ({file_key(data_home())[:8]})"
+
+
+def _credential_path(connection: Connection) -> str:
+    return client_path("credentials", f"{connection.key}.json")

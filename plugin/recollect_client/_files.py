@@ -1,0 +1,99 @@
+"""The client's own files, which only their owner can read."""
+
+import contextlib
+import hashlib
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from recollect_client.home import data_home
+from recollect_client.redaction import scrub_and_clip
+
+_STATE_VERSION = 1
+_LOG_BYTES = 256 * 1024
+
+
+def client_path(*names: str) -> str:
+    return os.path.join(data_home(), "client", *names)
+
+
+def file_key(*parts: str) -> str:
+    """Return a short file name that stands for the given strings."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def open_private(path: str, flags: int) -> int:
+    """Open a file under `client_path`, creating it as 0600 and its missing folders as 0700."""
+    # `makedirs` gives its mode to the last folder only.
+    for folder in (data_home(), client_path(), os.path.dirname(path)):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_private(path: str, text: str) -> None:
+    """Replace a file in one step, so that no reader sees half of it."""
+    draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "w", encoding="utf-8", opener=open_private) as file:
+            file.write(text)
+        os.replace(draft, path)
+    finally:
+        remove(draft)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        os.remove(path)
+
+
+def read_state(path: str) -> dict[str, Any]:
+    """Read what `write_state` wrote. A missing, damaged or foreign file counts as empty."""
+    try:
+        with open(path, encoding="utf-8") as file:
+            state = json.load(file)
+    except (OSError, ValueError):
+        return {}
+    return state if isinstance(state, dict) and state.pop("version", 0) == _STATE_VERSION else {}
+
+
+def write_state(path: str, state: dict[str, Any]) -> None:
+    write_private(path, json.dumps({"version": _STATE_VERSION, **state}, indent=2))
+
+
+def log_failure(activity: str, error: BaseException) -> None:
+    """Note a failure of a process that has no terminal. Never raises."""
+    path = client_path("client.log")
+    reason = scrub_and_clip(f"{type(error).__name__}: {error}", 500)
+    with contextlib.suppress(OSError):
+        with open(path, "a", encoding="utf-8", opener=open_private) as log:
+            log.write(f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {activity}: {reason}\n")
+        if os.path.getsize(path) > _LOG_BYTES:
+            os.replace(path, f"{path}.1")
+
+
+@contextlib.contextmanager
+def try_lock(name: str) -> Iterator[bool]:
+    """Yield whether the lock was free. The system releases it if its holder dies."""
+    descriptor = open_private(client_path("locks", name), os.O_RDWR)
+    try:
+        yield _acquire(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,73 @@
+"""`recollect flush`: upload the queue now, and say what is left and why."""
+
+import sys
+import time
+
+from recollect_client._connections import Connection, connected_folders, environment_connection
+from recollect_client._errors import RecollectError
+from recollect_client._queue import Backlog, Queue, open_queue
+from recollect_client._uploader import upload
+
+_LOCK_WAIT_SECONDS = 60
+
+
+def flush(*, retry: bool, discard: bool) -> bool:
+    """Return whether the queue ended up empty."""
+    is_empty = True
+    with open_queue() as queue:
+        if retry:
+            queue.restore_rejected()
+        for backlog in queue.backlogs():
+            if problem := _upload_backlog(queue, backlog):
+                is_empty = False
+                _warn(f"Events for {backlog.brain} at {backlog.url} are still queued. {problem}")
+        if discard:
+            print(f"Discarded {_events(queue.clear())}.")
+            return True
+        for reason, count in queue.rejections().items():
+            _warn(
+                f"The server rejected {_events(count)}: {reason}\n"
+                "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
+            )
+    if is_empty:
+        print("The queue is empty.")
+    return is_empty
+
+
+def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
+    """Return what kept the events from being uploaded, if anything did."""
+    connection = _connection_for(backlog)
+    if not connection:
+        return (
+            "Set the RECOLLECT_URL, RECOLLECT_BRAIN and RECOLLECT_TOKEN that they were queued "
+            "with, or delete them with `recollect flush --discard`."
+        )
+    if connection.key != backlog.key:
+        queue.reassign(backlog.key, connection)
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    try:
+        while not upload(connection):
+            if time.monotonic() > deadline:
+                return "Another upload is still running. Try again shortly."
+            time.sleep(0.05)
+    except RecollectError as error:
+        return f"{error} {connection.sign_in_remedy}" if error.status == 401 else error.message
+    return None
+
+
+def _connection_for(backlog: Backlog) -> Connection | None:
+    """Prefer the credential that queued the events; a replaced token leaves only its Brain."""
+    candidates = [
+        connection
+        for connection in (environment_connection(), *connected_folders().values())
+        if connection and (connection.url, connection.brain) == (backlog.url, backlog.brain)
+    ]
+    return min(candidates, key=lambda connection: connection.key != backlog.key, default=None)
+
+
+def _events(count: int) -> str:
+    return "1 event" if count == 1 else f"{count} events"
+
+
+def _warn(message: str) -> None:
+    print(message, file=sys.stderr)

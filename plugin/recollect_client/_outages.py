@@ -1,0 +1,57 @@
+"""Remember that a server is failing, so that the user is told once and hooks stop waiting."""
+
+import contextlib
+import time
+
+from recollect_client._connections import Connection
+from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, read_state, remove, write_state
+
+_FIRST_PAUSE_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 600
+# A failure quicker than this costs a prompt nothing, so the next hook may simply try again.
+_NOTICEABLE_SECONDS = 0.5
+
+
+def is_paused(connection: Connection, *, has_token: bool) -> bool:
+    outage = read_state(_path(connection))
+    if outage.get("code") == "renewing" and has_token:
+        return False
+    return bool(0 < outage.get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS)
+
+
+def note_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
+    """Record a hook's failed request. Return the notice, or "" if the user has had it."""
+    outage = read_state(_path(connection))
+    topic = "sign_in" if error.status == 401 else "unavailable"
+    told = outage.get("told", [])
+    pause = error.retry_after
+    if waited > _NOTICEABLE_SECONDS or error.code in ("timeout", "renewing"):
+        pause = max(pause, _FIRST_PAUSE_SECONDS, 2 * outage.get("pause", 0))
+    pause = min(pause, _LONGEST_PAUSE_SECONDS)
+    outage = {"code": error.code, "told": sorted({*told, topic}), "pause": pause}
+    with contextlib.suppress(OSError):
+        write_state(_path(connection), outage | {"retry_at": time.time() + pause})
+    if topic in told:
+        return ""
+    if topic == "sign_in":
+        return f"{connection.url} no longer accepts this device. {connection.sign_in_remedy}"
+    return f"{error} Memory is off for now, and events are queued on this machine."
+
+
+def note_upload_succeeded(connection: Connection) -> None:
+    outage = read_state(_path(connection))
+    if outage.get("code") in ("unreachable", "renewing"):
+        end_outage(connection)
+    elif outage.get("retry_at"):
+        # Uploads can work while recall does not: let hooks try, but do not tell the user again.
+        write_state(_path(connection), outage | {"retry_at": 0})
+
+
+def end_outage(connection: Connection) -> None:
+    with contextlib.suppress(OSError):
+        remove(_path(connection))
+
+
+def _path(connection: Connection) -> str:
+    return client_path("outages", f"{connection.key}.json")

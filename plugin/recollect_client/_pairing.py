@@ -1,0 +1,57 @@
+"""Get a device's credential by a code that its user approves in the browser."""
+
+import socket
+import threading
+import time
+import webbrowser
+from typing import NamedTuple
+
+from recollect_client._errors import RecollectError
+from recollect_client._http import post_json
+
+_REQUEST_SECONDS = 15
+
+
+class Pairing(NamedTuple):
+    token: str
+    brain: str
+    brain_name: str
+    username: str
+
+
+def pair(url: str, *, open_browser: bool) -> Pairing:
+    request = {"device_name": socket.gethostname(), "kind": "agent"}
+    started = post_json(f"{url}/api/pairing/start", request, timeout=_REQUEST_SECONDS)
+    link = str(started.get("verification_url"))
+    if not link.startswith(("http://", "https://")):
+        raise RecollectError("bad_answer", f"{url} is not a Recollect server. Check the address.")
+    print(f"Open this page, check that it shows the code {started['user_code']}, and pick a Brain:")
+    print(f"\n    {link}\n\nWaiting for your approval...", flush=True)
+    if open_browser:
+        # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    deadline = time.monotonic() + started["expires_in"]
+    while time.monotonic() < deadline:
+        time.sleep(started["interval"])
+        answer = _poll(url, started["device_code"])
+        match answer.get("status"):
+            case "approved":
+                return Pairing(*(answer[field] for field in Pairing._fields))
+            case "denied":
+                raise RecollectError("denied", "The request was denied, so nothing was connected.")
+            case "expired":
+                break
+    raise RecollectError("expired", f"The code expired. Run `recollect connect {url}` again.")
+
+
+def _poll(url: str, device_code: str) -> dict[str, str]:
+    try:
+        request = {"device_code": device_code}
+        return post_json(f"{url}/api/pairing/poll", request, timeout=_REQUEST_SECONDS)
+    except RecollectError as error:
+        # A restart or a dropped connection need not cost the user the code.
+        if 300 <= error.status < 500 and error.status != 429:
+            raise
+        time.sleep(error.retry_after)
+        return {"status": "pending"}

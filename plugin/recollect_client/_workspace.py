@@ -1,0 +1,79 @@
+"""The connected folder that an agent works in. Nothing outside one is ever captured."""
+
+import os
+from typing import Any, NamedTuple
+
+from recollect_client._connections import Connection, connected_folders, environment_connection
+from recollect_client._git import Checkout, find_checkout, folder_and_parents
+
+_GIT_SECONDS = 0.4
+
+
+class Workspace(NamedTuple):
+    connection: Connection
+    root: str
+    working_folder: str
+    checkout: Checkout | None
+    # Folders that are connected to other Brains, and may lie inside `root`.
+    foreign_folders: frozenset[str]
+
+    def relative_path(self, path: str) -> str | None:
+        """Return the path from the root with forward slashes, or None if it leads outside."""
+        real_path = os.path.realpath(os.path.join(self.working_folder, os.path.expanduser(path)))
+        for folder in folder_and_parents(real_path):
+            if folder == self.root:
+                return os.path.relpath(real_path, folder).replace(os.sep, "/")
+            if folder in self.foreign_folders:
+                break
+        return None
+
+    def describe_repository(self, *, refresh: bool) -> dict[str, Any]:
+        """Return a session's repository fields. Git runs only on `refresh`, or at first sight."""
+        if not self.checkout:
+            return {}
+        remote = self.checkout.remote()
+        commit = self.checkout.root_commit()
+        if refresh or (commit is None and not remote):
+            commit = self.checkout.find_root_commit(_GIT_SECONDS)
+        names = [name for name in (remote, commit and f"root:{commit}") if name]
+        fields = {
+            "repository": names[0] if names else None,
+            "aliases": names[1:],
+            "branch": self.checkout.branch(),
+        }
+        return {name: value for name, value in fields.items() if value}
+
+
+def find_workspace(working_folder: str, project_folder: str | None = None) -> Workspace | None:
+    """Return the workspace that holds `working_folder`, if it is connected.
+
+    When the environment configures the client, `project_folder`, where the session began, is the
+    one connected folder.
+    """
+    working_folder = os.path.realpath(working_folder)
+    if connection := environment_connection():
+        folders = {connectable_root(project_folder or working_folder): connection}
+    else:
+        folders = connected_folders()
+    checkout = find_checkout(working_folder)
+    for folder in folder_and_parents(working_folder):
+        connection = folders.get(folder)
+        if checkout and folder == checkout.root:
+            connection = connection or _nearest_connection(checkout.main_root, folders)
+        if connection:
+            # Paths start at the repository, unless only a part of it is connected.
+            root = max(folder, checkout.root, key=len) if checkout else folder
+            foreign = frozenset(path for path, other in folders.items() if other != connection)
+            return Workspace(connection, root, working_folder, checkout, foreign)
+    return None
+
+
+def connectable_root(folder: str) -> str:
+    """Return the folder that connecting `folder` connects: its repository's, if it has one."""
+    folder = os.path.realpath(folder)
+    checkout = find_checkout(folder)
+    return checkout.main_root if checkout else folder
+
+
+def _nearest_connection(folder: str, folders: dict[str, Connection]) -> Connection | None:
+    return next((folders[path] for path in folder_and_parents(folder) if path in folders), None)

@@ -1,0 +1,35 @@
+"""Call a Brain's operations over REST."""
+
+from typing import Any
+from urllib.parse import quote
+
+from recollect_client._errors import RecollectError
+from recollect_client._http import post_json
+
+__all__ = ["Client", "RecollectError"]
+
+
+class Client:
+    """A Brain on a server, reached with one token. `timeout` bounds each whole call, in seconds."""
+
+    def __init__(self, url: str, brain: str, token: str, *, timeout: float = 30) -> None:
+        if not (token.isascii() and token.isprintable()):
+            raise RecollectError("configuration", "The token has stray characters. Copy it again.")
+        self.url = url.rstrip("/")
+        self.brain = brain
+        self.timeout = timeout
+        self._token = token
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        """Run an operation such as `memory.recall`. Raises `RecollectError` if it fails."""
+        return self._post(operation.replace(".", "/"), arguments)
+
+    def _post(
+        self, path: str, payload: object, headers: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        return post_json(
+            f"{self.url}/api/brains/{quote(self.brain, safe='')}/{quote(path)}",
+            payload,
+            timeout=self.timeout,
+            headers={"Authorization": f"Bearer {self._token}", **(headers or {})},
+        )
