@@ -1,0 +1,92 @@
+# Paths are relative throughout, because make cannot handle a space in the checkout's own.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+UV := .cache/uv/bin/uv
+COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
+CLAUDE_CODE_VERSION := 2.1.358
+
+# Stamps: each install happens once per change of what it reads.
+BASE := .venv/.base-installed
+PROJECT := .venv/.project-installed
+DEV := .venv/.dev-installed
+HOSTS := .cache/hosts/.claude-code-$(CLAUDE_CODE_VERSION)-installed
+
+.PHONY: help up test e2e lint format bench requirements system-packages
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+
+# exec: make passes SIGTERM to its own child only, so no shell may stand in between.
+up: $(PROJECT) ## Install, then run the server until Ctrl-C
+	@exec $(BIN)/recollect up
+
+test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
+	$(BIN)/pytest --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
+
+e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) ## Run the tests with a real browser and agent host
+	$(BIN)/pytest tests/e2e $(ARGS)
+
+lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	DJANGO_SETTINGS_MODULE=config.settings_static $(BIN)/python manage.py makemigrations --check --dry-run
+
+format: $(DEV) ## Mend what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(DEV) $(PROJECT) ## Run the benchmarks
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+requirements: $(UV) ## Pin the requirements anew (ARGS=--upgrade for newer versions)
+	$(COMPILE) $(ARGS) pyproject.toml requirements/build.in --output-file requirements/base.txt
+	$(COMPILE) $(ARGS) requirements/dev.in --output-file requirements/dev.txt
+
+# pip comes last in a new environment, so a half-made one is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "Recollect needs Python 3.11 or newer, which '$(PYTHON)' is not." \
+			"Name one, as in: make up PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+$(BASE): requirements/base.txt | $(BIN)/pip
+	$(PIP_INSTALL) --require-hashes -r requirements/base.txt
+	@touch $@
+
+$(DEV): requirements/dev.txt | $(BASE)
+	$(PIP_INSTALL) --require-hashes -r requirements/dev.txt
+	@touch $@
+
+$(PROJECT): pyproject.toml | $(BASE)
+	$(PIP_INSTALL) --no-deps --no-build-isolation --editable .
+	@touch $@
+
+$(UV): | $(BIN)/pip
+	$(BIN)/python -m venv .cache/uv
+	.cache/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+# `ip` gives the agent host a network with nothing but loopback.
+system-packages:
+	@PATH="$$PATH:/usr/sbin:/sbin"; missing=; \
+	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing=chromium; \
+	command -v ip >/dev/null || missing="$${missing:+$$missing }iproute2"; \
+	if [ -z "$$missing" ]; then exit 0; fi; \
+	if [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then \
+		echo "The end-to-end tests need: $$missing. Install with your package manager, then try again." >&2; \
+		exit 1; \
+	fi; \
+	apt-get update -qq && \
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing
+
+$(HOSTS):
+	@command -v npm >/dev/null || { \
+		echo "The end-to-end tests need npm to install Claude Code. Install Node.js, then try again." >&2; \
+		exit 1; }
+	mkdir -p .cache/hosts
+	npm install --prefix .cache/hosts --no-audit --no-fund --no-package-lock --save-exact \
+		@anthropic-ai/claude-code@$(CLAUDE_CODE_VERSION)
+	@touch $@

@@ -1,0 +1,1 @@
+"""Settings, routes, the operation registry, its adapters and the launcher. Internal."""

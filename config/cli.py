@@ -1,0 +1,49 @@
+"""The server distribution's `recollect` command: the client's, plus `up`, `stop` and `manage`.
+
+`recollect hook` passes through here before every prompt, so the launcher is imported only by the
+commands that need it.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from recollect_client import cli as client
+
+TYPE_CHECKING = False  # Spares hooks the import of `typing`.
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace, _SubParsersAction
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    if arguments[:1] == ["manage"]:
+        # Ahead of argparse, which would claim `--help` and other options meant for Django.
+        from config.launcher.manage import manage
+
+        return manage(["recollect manage", *arguments[1:]])
+    return client.main(arguments, extend=_add_server_commands)
+
+
+def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
+    up = commands.add_parser("up", help="run the database, the worker and the web server")
+    up.add_argument(
+        "--detach", action="store_true", help="run in the background, until `recollect stop`"
+    )
+    up.set_defaults(run=_up)
+    stop = commands.add_parser("stop", help="stop the server that `recollect up` started")
+    stop.set_defaults(run=_stop)
+    commands.add_parser("manage", help="run a Django management command")
+
+
+def _up(args: Namespace) -> int:
+    from config.launcher.background import up_detached
+    from config.launcher.up import up
+
+    return up_detached() if args.detach else up()
+
+
+def _stop(args: Namespace) -> int:
+    from config.launcher.stop import stop
+
+    return stop()

@@ -1,0 +1,3 @@
+"""Runs the server on one machine: the data folder, embedded PostgreSQL and `recollect up`."""
+
+SETTINGS_MODULE = "config.settings"

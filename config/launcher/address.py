@@ -1,0 +1,56 @@
+"""The interface and port that the web server listens on."""
+
+import errno
+import os
+import re
+import socket
+from dataclasses import dataclass
+from typing import Self
+
+from config.launcher.errors import LaunchError
+
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        port = os.environ.get("RECOLLECT_PORT", "").strip() or "8787"
+        if not re.fullmatch(r"[0-9]{1,5}", port) or not 1 <= int(port) <= 65535:
+            raise LaunchError(f"RECOLLECT_PORT is {port!r}. Set it to a number from 1 to 65535.")
+        return cls(os.environ.get("RECOLLECT_HOST", "").strip("[] ") or "127.0.0.1", int(port))
+
+    @property
+    def local_host(self) -> str:
+        """Where this machine reaches the server."""
+        return _LOOPBACK_FOR_WILDCARD.get(self.host, self.host)
+
+    def listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
+        try:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind((self.host, self.port))
+            listener.listen()
+        except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded.
+            listener.close()
+            raise LaunchError(self._explain(error)) from error
+        return listener
+
+    def _explain(self, error: Exception) -> str:
+        match getattr(error, "errno", None):
+            case errno.EADDRINUSE:
+                return (
+                    f"Port {self.port} on {self.host} is already in use. "
+                    "Stop the program that has it, or set RECOLLECT_PORT to a free port."
+                )
+            case errno.EACCES:
+                return f"This user may not listen on port {self.port}. Set RECOLLECT_PORT higher."
+            case _:
+                return (
+                    f"Cannot listen on {self.host!r}: {getattr(error, 'strerror', error)}. "
+                    "Set RECOLLECT_HOST to an address of this machine."
+                )

@@ -1,0 +1,89 @@
+"""What the launcher's child processes run: `python -m config.launcher.child ROLE [DESCRIPTOR]`."""
+
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import connection, transaction
+
+from config.launcher.database_checks import check_database
+from config.launcher.errors import LaunchError
+from config.launcher.greeting import forget_password, keep_password, unshown_password
+from config.launcher.home import server_home
+
+_FINISH_REQUESTS_SECONDS = 5
+
+
+def _prepare(report_descriptor: int) -> None:
+    """Migrate and make the first owner, then report the outcome to the launcher."""
+    try:
+        django.setup()
+        check_database(connection)
+        call_command("migrate", interactive=False, verbosity=0)
+        report = {"owner": _ensure_owner(), "url": settings.PUBLIC_URL.rstrip("/")}
+    except (LaunchError, ImproperlyConfigured) as error:
+        report = {"error": str(error)}
+    os.write(report_descriptor, json.dumps(report).encode())
+
+
+def _ensure_owner() -> str:
+    from brains.accounts import ensure_owner
+    from django.contrib.auth.models import User
+
+    home = server_home()
+    # The password reaches the disk before the account exists, so that no crash can lose it.
+    with transaction.atomic():
+        owner = ensure_owner(
+            os.environ.get("RECOLLECT_OWNER_USERNAME") or None,
+            os.environ.get("RECOLLECT_OWNER_PASSWORD") or None,
+        )
+        if owner.generated_password:
+            keep_password(home, owner.generated_password)
+            return owner.username
+    waiting = unshown_password(home)
+    if waiting and not User.objects.get(username=owner.username).check_password(waiting):
+        forget_password(home)  # It was reset before anyone saw it.
+    return owner.username
+
+
+def _serve(listener_descriptor: int) -> None:
+    import uvicorn
+
+    configuration = uvicorn.Config(
+        "config.asgi:application",
+        lifespan="off",
+        ws="none",
+        access_log=False,  # Query strings hold what people search for.
+        log_level="warning",
+        timeout_graceful_shutdown=_FINISH_REQUESTS_SECONDS,
+    )
+    uvicorn.Server(configuration).run(sockets=[socket.socket(fileno=listener_descriptor)])
+
+
+def _work() -> None:
+    django.setup()
+    call_command("qcluster")
+
+
+def _end_with_launcher() -> None:
+    """The launcher holds our stdin open and never writes, so its end means the launcher's."""
+    os.read(0, 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+    match sys.argv[1:]:
+        case ["prepare", descriptor]:
+            _prepare(int(descriptor))
+        case ["web", descriptor]:
+            _serve(int(descriptor))
+        case ["worker"]:
+            _work()

@@ -1,0 +1,213 @@
+"""One PostgreSQL cluster, reached only through a unix socket in a private folder."""
+
+import shutil
+import signal
+import stat
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from config.launcher.account import Account
+from config.launcher.errors import LaunchError
+from config.launcher.files import open_private, read_from
+from config.launcher.processes import is_alive, signal_and_wait, wait_until
+from config.launcher.programs import MAJOR_VERSION, programs_for
+
+DATABASE = "recollect"
+USER = "postgres"
+PORT = "5432"  # Only names the socket file.
+
+_START_SECONDS = 300  # Recovery after a crash can take a while.
+_STOP_SECONDS = 20
+_LINGER_SECONDS = 30
+_SERVER_SETTINGS = (
+    "listen_addresses=",
+    f"port={PORT}",
+    # Statements and error details quote users' text, which erasure could not reach in a log.
+    "log_min_error_statement=panic",
+    "log_error_verbosity=terse",
+    "log_checkpoints=off",
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Callers see to it that only one process at a time starts or stops a cluster."""
+
+    folder: Path
+    socket_folder: Path
+    durable: bool = True
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "postgres.log"
+
+    def exists(self) -> bool:
+        return (self.data / "PG_VERSION").exists()
+
+    def postmaster(self) -> psutil.Process | None:
+        """Return the server's main process, if it runs."""
+        with suppress(psutil.Error, IndexError, ValueError):
+            process = psutil.Process(int(self._pid_file_lines()[0]))
+            if process.cmdline()[1:3] == ["-D", str(self.data)] and is_alive(process):
+                return process
+        return None
+
+    def start(self) -> psutil.Process:
+        """Create and start the cluster as far as needed, and return once it takes connections."""
+        if (running := self.postmaster()) and self._becomes_ready(running):
+            return running
+        self._prepare_folders()
+        programs = programs_for(self._account, self.folder)
+        if not self.exists():
+            self._create(programs)
+        self._check_version()
+        return self._launch(programs)
+
+    def stop(self) -> None:
+        if postmaster := self.postmaster():
+            # PostgreSQL's "fast" and "immediate" shutdowns. Neither loses a committed write.
+            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGKILL):
+                if signal_and_wait([postmaster], number, _STOP_SECONDS):
+                    break
+        with suppress(OSError):
+            self._remove_socket()
+            self.socket_folder.rmdir()
+
+    @cached_property
+    def _account(self) -> Account:
+        return Account.for_data(self.data)
+
+    def _prepare_folders(self) -> None:
+        for folder in (self.folder.parent, self.folder):
+            with suppress(FileExistsError):
+                folder.mkdir(mode=0o700)
+                if self._account.is_borrowed:
+                    folder.chmod(0o711)
+        if not self._account.can_reach(self.folder):
+            raise LaunchError(
+                f"PostgreSQL runs as user {self._account.uid}, who cannot reach {self.folder}. "
+                "Let that user pass through the folders above it, or set DATABASE_URL."
+            )
+        with suppress(FileExistsError):
+            self.socket_folder.mkdir(mode=0o700)
+            self._account.take_over(self.socket_folder)
+        # The folder is the only access control, and it may be in a place where anyone can write.
+        status = self.socket_folder.lstat()
+        is_private = stat.S_ISDIR(status.st_mode) and not status.st_mode & 0o077
+        if not is_private or status.st_uid != self._account.uid:
+            raise LaunchError(
+                f"{self.socket_folder} is for the database's socket, but is not a private folder "
+                f"of user {self._account.uid}. Remove it and start again."
+            )
+
+    def _create(self, programs: Path) -> None:
+        """Build the cluster aside and move it into place, so that none is ever half made."""
+        for abandoned in self.folder.glob("data-draft-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        draft = Path(tempfile.mkdtemp(dir=self.folder, prefix="data-draft-"))
+        self._account.take_over(draft)
+        self._run(
+            programs / "initdb",
+            f"--pgdata={draft}",
+            f"--username={USER}",
+            "--auth-local=trust",
+            "--auth-host=reject",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--locale-provider=builtin",
+            "--builtin-locale=C.UTF-8",
+            *([] if self.durable else ["--no-sync"]),
+        )
+        self._run(
+            *(programs / "postgres", "--single", "-D", draft, "--exit_on_error=on", "postgres"),
+            sql=f"CREATE DATABASE {DATABASE}\n",
+        )
+        draft.rename(self.data)
+
+    def _run(self, *command: str | Path, sql: str = "") -> None:
+        result = subprocess.run(
+            command,
+            input=sql,
+            capture_output=True,
+            errors="replace",
+            **self._account.process_options(),
+        )
+        if result.returncode != 0:
+            raise LaunchError(
+                f"Cannot create the database in {self.folder}: {_cause(result.stderr)}. "
+                "Mend that, or set RECOLLECT_HOME or DATABASE_URL to use another place."
+            )
+
+    def _check_version(self) -> None:
+        found = (self.data / "PG_VERSION").read_text().strip()
+        if found != MAJOR_VERSION:
+            raise LaunchError(
+                f"{self.data} belongs to PostgreSQL {found}, and this Recollect has PostgreSQL "
+                f"{MAJOR_VERSION}. Install the Recollect that made it, or run pg_upgrade."
+            )
+
+    def _launch(self, programs: Path) -> psutil.Process:
+        settings = [*_SERVER_SETTINGS, f"unix_socket_directories={self.socket_folder}"]
+        if not self.durable:
+            settings += ["fsync=off", "synchronous_commit=off", "full_page_writes=off"]
+        command = [str(programs / "postgres"), "-D", str(self.data), *(f"--{s}" for s in settings)]
+        deadline = time.monotonic() + _LINGER_SECONDS
+        while True:
+            # PostgreSQL would take a zombie, or a stranger with the old id, for a live server.
+            (self.data / "postmaster.pid").unlink(missing_ok=True)
+            self._remove_socket()
+            with open_private(self.log) as log:
+                offset = log.tell()
+                process = psutil.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    **self._account.process_options(),
+                )
+            if self._becomes_ready(process):
+                return process
+            process.wait()
+            cause = _cause(read_from(self.log, offset))
+            # The backends of a killed server hold its memory until they notice, and end.
+            if "pre-existing shared memory" not in cause or time.monotonic() > deadline:
+                raise LaunchError(f"PostgreSQL did not start: {cause}. See {self.log}.")
+            time.sleep(0.2)
+
+    def _becomes_ready(self, postmaster: psutil.Process) -> bool:
+        def is_ready() -> bool:
+            return self._pid_file_lines()[7:8] == ["ready"]
+
+        if not wait_until(lambda: is_ready() or not is_alive(postmaster), _START_SECONDS):
+            signal_and_wait([postmaster], signal.SIGQUIT, _STOP_SECONDS)
+            raise LaunchError(f"PostgreSQL was not ready after {_START_SECONDS} s. See {self.log}.")
+        return is_alive(postmaster)
+
+    def _pid_file_lines(self) -> list[str]:
+        try:
+            text = (self.data / "postmaster.pid").read_text(errors="replace")
+        except FileNotFoundError:
+            return []
+        return [line.strip() for line in text.splitlines()]
+
+    def _remove_socket(self) -> None:
+        for name in (f".s.PGSQL.{PORT}", f".s.PGSQL.{PORT}.lock"):
+            (self.socket_folder / name).unlink(missing_ok=True)
+
+
+def _cause(output: str) -> str:
+    """Pick the line of PostgreSQL's output that says what went wrong."""
+    lines = output.strip().splitlines() or ["it gave no reason"]
+    failures = (line for line in lines if any(m in line for m in ("FATAL:", "PANIC:", "error:")))
+    return " ".join(next(failures, lines[-1]).split())

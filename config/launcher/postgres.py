@@ -1,0 +1,118 @@
+"""The data folder's embedded database: where it lives, and who keeps it running."""
+
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import psutil
+
+from config.launcher.account import Account
+from config.launcher.cluster import DATABASE, PORT, USER, Cluster
+from config.launcher.errors import LaunchError
+from config.launcher.files import locked, locked_if_free, read_record, write_record
+from config.launcher.home import server_home
+
+_SYSTEM_FOLDER = Path("/var/lib/recollect")
+_POINTER = "database.json"
+_CONTROL_LOCK = "database-control.lock"
+_USERS_LOCK = "database-users.lock"
+# A socket's whole path must fit in about 100 bytes, and PostgreSQL reads the folder as a list.
+_FIT_FOR_A_SOCKET = re.compile(r"[\w./-]{1,80}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class _Pointer:
+    id: str  # Random, so that a data folder made anew never meets its predecessor's database.
+    folder: str  # Absolute, or relative to the data folder.
+    used_by: str | None = None  # The data folder that last started it.
+
+
+def uses_embedded_database() -> bool:
+    return not os.environ.get("DATABASE_URL")
+
+
+def embedded_database_settings() -> dict[str, str]:
+    """Return the connection's part of Django's DATABASES. This starts nothing."""
+    socket_folder = embedded_cluster(server_home()).socket_folder
+    return {"NAME": DATABASE, "USER": USER, "HOST": str(socket_folder), "PORT": PORT}
+
+
+def embedded_cluster(home: Path) -> Cluster:
+    pointer = _pointer(home)
+    folder = home / pointer.folder
+    socket_folder = folder / "socket"
+    if not _FIT_FOR_A_SOCKET.fullmatch(str(socket_folder)):
+        # Not TMPDIR: it may be long too, and every process must arrive at the same place.
+        digest = hashlib.sha256(os.fsencode(folder / pointer.id)).hexdigest()
+        socket_folder = Path(f"/tmp/recollect-{digest[:16]}")
+    return Cluster(folder, socket_folder)
+
+
+@contextmanager
+def embedded_database(home: Path) -> Iterator[psutil.Process]:
+    """Keep the database running for the length of the block, and yield its main process.
+
+    Every user holds a shared lock, and the last to leave stops the server. A user that is killed
+    loses its lock, so the next one takes the server over.
+    """
+    with ExitStack() as stack:
+        stack.callback(stop_unused_database, home)
+        with locked(home / _CONTROL_LOCK):
+            stack.enter_context(locked(home / _USERS_LOCK, shared=True))
+            postmaster = _start(home)
+        yield postmaster
+
+
+def stop_unused_database(home: Path) -> None:
+    pointer = _read_pointer(home)
+    if pointer is None or _is_copy(home, pointer):
+        return
+    with locked(home / _CONTROL_LOCK), locked_if_free(home / _USERS_LOCK) as unused:
+        if unused:
+            embedded_cluster(home).stop()
+
+
+def _start(home: Path) -> psutil.Process:
+    pointer, cluster = _pointer(home), embedded_cluster(home)
+    if _is_copy(home, pointer):
+        raise LaunchError(
+            f"{home} is a copy of {pointer.used_by}, which owns the database in "
+            f"{cluster.folder}. Use the original, or delete {home / _POINTER} to start empty."
+        )
+    if pointer.used_by and not cluster.exists():
+        raise LaunchError(
+            f"The database is missing from {cluster.folder}. "
+            f"Restore that folder, or delete {home / _POINTER} to start empty."
+        )
+    postmaster = cluster.start()
+    if pointer.used_by != str(home):
+        write_record(home / _POINTER, asdict(replace(pointer, used_by=str(home))))
+    return postmaster
+
+
+def _is_copy(home: Path, pointer: _Pointer) -> bool:
+    """Whether another data folder still uses this outside database. A moved one takes it along."""
+    if pointer.used_by in (None, str(home)) or not Path(pointer.folder).is_absolute():
+        return False
+    original = _read_pointer(Path(str(pointer.used_by)))
+    return original is not None and original.id == pointer.id
+
+
+def _read_pointer(home: Path) -> _Pointer | None:
+    fields = read_record(home / _POINTER)
+    return None if fields is None else _Pointer(**fields)
+
+
+def _pointer(home: Path) -> _Pointer:
+    """Read where the database lives, and decide it if nobody has yet."""
+    while (pointer := _read_pointer(home)) is None:
+        identifier, inside = secrets.token_hex(8), home / "postgres"
+        stays_inside = inside.exists() or Account.for_data(inside / "data").can_reach(home)
+        folder = inside.name if stays_inside else str(_SYSTEM_FOLDER / identifier)
+        write_record(home / _POINTER, asdict(_Pointer(identifier, folder)), keep_existing=True)
+    return pointer

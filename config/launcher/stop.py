@@ -1,0 +1,31 @@
+"""`recollect stop`: end the launcher, or clear up after one that was killed."""
+
+import signal
+
+from config.launcher.errors import LaunchError, reports_errors
+from config.launcher.files import locked_if_free
+from config.launcher.home import server_home
+from config.launcher.postgres import stop_unused_database
+from config.launcher.processes import signal_and_wait
+from config.launcher.state import SERVER_LOCK, clear_state, running_launcher
+
+_PATIENCE_SECONDS = 60
+
+
+@reports_errors
+def stop() -> int:
+    home = server_home()
+    launcher = running_launcher(home)
+    if launcher and not signal_and_wait([launcher], signal.SIGTERM, _PATIENCE_SECONDS):
+        signal_and_wait([launcher], signal.SIGKILL, _PATIENCE_SECONDS)
+    with locked_if_free(home / SERVER_LOCK) as is_free:
+        if is_free:
+            clear_state(home)
+            stop_unused_database(home)
+        elif not launcher:
+            raise LaunchError(
+                f"A server that this command cannot see is using {home}. "
+                "If it runs in a container, stop it there."
+            )
+    print("Recollect has stopped." if launcher else "Recollect is not running.")
+    return 0

@@ -1,0 +1,136 @@
+"""The real `recollect up`, in a data folder of its own, for the length of a `with` block."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sysconfig
+import tempfile
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+
+from config.launcher.postgres import embedded_cluster
+from config.launcher.processes import wait_until
+
+RECOLLECT = Path(sysconfig.get_path("scripts")) / "recollect"
+PATIENCE_SECONDS = 120
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class RunningServer:
+    """`home` is its RECOLLECT_HOME. In `env`, a value of None unsets that variable."""
+
+    def __init__(self, home, port=None, env=None):
+        self.home = Path(home)
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.process = None
+        self._scratch = Path(tempfile.mkdtemp(prefix="recollect-server-"))
+        # Beside the data folder, so that it outlasts the server when a test fails.
+        self.log_path = self.home.with_name(f"{self.home.name}.log")
+        variables = {
+            "PATH": os.pathsep.join([str(RECOLLECT.parent), os.defpath]),
+            "HOME": str(self._scratch),
+            "LANG": "C.UTF-8",
+            "RECOLLECT_HOME": str(self.home),
+            "RECOLLECT_PORT": str(self.port),
+            "RECOLLECT_OWNER_USERNAME": "owner",
+            "RECOLLECT_OWNER_PASSWORD": "a password for tests",
+            "RECOLLECT_EMBEDDING_MODEL": "off",
+            **(env or {}),
+        }
+        self.env = {name: str(value) for name, value in variables.items() if value is not None}
+        self.owner_username = self.env.get("RECOLLECT_OWNER_USERNAME")
+        self.owner_password = self.env.get("RECOLLECT_OWNER_PASSWORD")
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    @property
+    def output(self):
+        """What the latest `recollect up` has printed."""
+        return self.log_path.read_text(errors="replace")
+
+    def launch(self):
+        """Run `recollect up` without waiting for it."""
+        self.log_path.parent.mkdir(parents=True, exist_ok=True)
+        with self.log_path.open("wb") as log:
+            self.process = subprocess.Popen(
+                [RECOLLECT, "up"],
+                env=self.env,
+                cwd=self._scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def start(self):
+        def is_ready():
+            return "Press Ctrl-C" in self.output
+
+        self.launch()
+        wait_until(lambda: is_ready() or self.process.poll() is not None, PATIENCE_SECONDS)
+        assert is_ready(), f"The server did not start:\n{self.output}"
+
+    def stop(self):
+        """Stop the server but keep its data, so that `start` can bring it back."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def close(self):
+        """End every process, however it was started, and remove the database."""
+        if self.process:
+            self.stop()
+        if (self.home / "server.json").exists():
+            self.run("stop")
+        if (self.home / "database.json").exists():
+            cluster = embedded_cluster(self.home.resolve())
+            cluster.stop()
+            shutil.rmtree(cluster.folder, ignore_errors=True)
+            (self.home / "database.json").unlink()
+        shutil.rmtree(self._scratch)
+
+    def run(self, *arguments, **variables):
+        """Run `recollect` in the server's environment, and return the finished process."""
+        return subprocess.run(
+            [RECOLLECT, *arguments],
+            env={**self.env, **variables},
+            cwd=self._scratch,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+
+    def manage(self, *arguments):
+        result = self.run("manage", *arguments)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def issue_token(self, user, brain, *, role=None, agent=False):
+        options = [*(["--role", role] if role else []), *(["--agent"] if agent else [])]
+        return self.manage("issue_token", user, brain, "--create", *options).splitlines()[-1]
+
+    def health(self):
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)) as server:
+            server.request("GET", "/healthz")
+            return json.load(server.getresponse())
+
+    def wait_until_idle(self, seconds=PATIENCE_SECONDS):
+        is_idle = wait_until(lambda: self.health()["pending_jobs"] == 0, seconds)
+        assert is_idle, f"Jobs are still pending: {self.health()}\n{self.output}"
