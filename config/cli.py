@@ -7,10 +7,10 @@ commands that need it.
 from __future__ import annotations
 
 import sys
+from typing import TYPE_CHECKING
 
 from recollect_client import cli as client
 
-TYPE_CHECKING = False  # Spares hooks the import of `typing`.
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace, _SubParsersAction
 

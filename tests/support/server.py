@@ -23,6 +23,16 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def remove_database(home):
+    """As root the database may live outside the data folder, where pytest would never clear it."""
+    pointer = home / "database.json"
+    if pointer.exists():
+        cluster = embedded_cluster(home.resolve())
+        cluster.stop()
+        shutil.rmtree(cluster.folder, ignore_errors=True)
+        pointer.unlink()
+
+
 class RunningServer:
     """`home` is its RECOLLECT_HOME. In `env`, a value of None unsets that variable."""
 
@@ -98,11 +108,7 @@ class RunningServer:
             self.stop()
         if (self.home / "server.json").exists():
             self.run("stop")
-        if (self.home / "database.json").exists():
-            cluster = embedded_cluster(self.home.resolve())
-            cluster.stop()
-            shutil.rmtree(cluster.folder, ignore_errors=True)
-            (self.home / "database.json").unlink()
+        remove_database(self.home)
         shutil.rmtree(self._scratch)
 
     def run(self, *arguments, **variables):

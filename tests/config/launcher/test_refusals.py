@@ -1,0 +1,80 @@
+"""Whatever keeps `recollect up` from starting gets one clear line."""
+
+import socket
+from contextlib import closing
+
+import psycopg
+import pytest
+
+from tests.support.postgres import temporary_postgres
+from tests.support.server import RunningServer
+
+
+@pytest.fixture
+def server(tmp_path):
+    with closing(RunningServer(tmp_path / "home")) as server:
+        yield server
+
+
+def refusal(result):
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("options", [[], ["--detach"]])
+def test_a_busy_port(server, options):
+    with socket.create_server(("127.0.0.1", server.port)):
+        line = refusal(server.run("up", *options))
+    assert f"Port {server.port} on 127.0.0.1 is already in use" in line
+    assert "RECOLLECT_PORT" in line
+
+
+@pytest.mark.parametrize("port", ["http", "0", "65536", "80\n80"])
+def test_a_port_that_is_no_port(server, port):
+    assert "RECOLLECT_PORT is" in refusal(server.run("up", RECOLLECT_PORT=port))
+
+
+@pytest.mark.parametrize("command", [["up"], ["stop"], ["manage", "migrate"]])
+def test_a_data_folder_that_is_a_file(server, command):
+    server.home.write_text("")
+    line = refusal(server.run(*command))
+    assert f"Cannot use {server.home} as the data folder" in line
+    assert "RECOLLECT_HOME" in line
+
+
+def test_a_data_folder_that_cannot_be_made(server):
+    server.home.write_text("")
+    line = refusal(server.run("up", RECOLLECT_HOME=str(server.home / "below")))
+    assert "as the data folder: Not a directory" in line
+
+
+def test_a_data_folder_whose_files_cannot_be_opened(server):
+    (server.home / "server.lock").mkdir(parents=True)
+    assert "server.lock: Is a directory" in refusal(server.run("up"))
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:///hunter2", "postgres://me:hunter2/x@127.0.0.1/db", "hunter2"]
+)
+def test_a_database_url_that_is_malformed(server, url):
+    line = refusal(server.run("up", DATABASE_URL=url))
+    assert "DATABASE_URL is not a PostgreSQL URL" in line
+    assert "hunter2" not in line
+
+
+def test_a_database_that_does_not_answer(server):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"postgres://me:hunter2@127.0.0.1:{not_listening.getsockname()[1]}/db"
+        line = refusal(server.run("up", DATABASE_URL=url))
+    assert "Cannot connect to the database" in line
+    assert "hunter2" not in line
+
+
+def test_a_database_without_pgvector(server):
+    with temporary_postgres() as url:
+        with psycopg.connect(url) as connection:
+            connection.execute("CREATE ROLE ordinary LOGIN")
+        line = refusal(server.run("up", DATABASE_URL=url.replace("postgres@", "ordinary@")))
+    assert "The database lacks pgvector" in line
