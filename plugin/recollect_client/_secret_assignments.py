@@ -67,8 +67,14 @@ def _sets_environment(assignment: re.Match[str]) -> bool:
     return assignment["operator"] == "=" and assignment["name"].isupper()
 
 
-def _names_a_password(assignment: re.Match[str]) -> bool:
-    return (assignment["name"] or assignment["flag"]).lower().startswith(("pass", "pwd", "secret"))
+def _name(assignment: re.Match[str]) -> str:
+    return (assignment["name"] or assignment["flag"]).lower()
+
+
+def _repeats_name(value: str, assignment: re.Match[str]) -> bool:
+    """As in `token=token`, `password=new_password` and `ID_TOKEN = "id_token"`."""
+    name = _name(assignment)
+    return bool(_VARIABLE.fullmatch(value)) and f"_{value.lower()}".endswith(f"_{name}")
 
 
 def _is_secret_string(value: str, assignment: re.Match[str]) -> bool:
@@ -76,10 +82,10 @@ def _is_secret_string(value: str, assignment: re.Match[str]) -> bool:
         return False
     if value.lower() in _ORDINARY_WORDS:
         return False
-    if _names_a_password(assignment):
+    if _name(assignment).startswith(("pass", "pwd", "secret")):
         return bool(value)
     # A parser's tokens are short, and a message about a token has spaces.
-    return len(value) >= 8 and " " not in value
+    return len(value) >= 8 and " " not in value and not _repeats_name(value, assignment)
 
 
 def _is_secret_word(bare: re.Match[str], assignment: re.Match[str]) -> bool:
@@ -94,10 +100,10 @@ def _is_secret_word(bare: re.Match[str], assignment: re.Match[str]) -> bool:
     # A plain word is a variable or prose, unless it stands where only settings put one.
     if assignment["flag"]:
         return len(value) >= 6
+    if _sets_environment(assignment):
+        return following not in (",", ")")
     if assignment["operator"] == "=":
-        return following not in (",", ")") and not value.lower().endswith(
-            "_" + assignment["name"].lower()
-        )
+        return following not in (",", ")") and not _repeats_name(value, assignment)
     ends_line = following in ("", "\r", "\n", "\\")
     is_word = value.isalpha() and value.islower() and len(value) >= 6
     return assignment["operator"] == ": " and ends_line and is_word

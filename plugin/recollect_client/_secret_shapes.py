@@ -1,7 +1,7 @@
 """Secrets that their own shape, or the syntax around them, gives away.
 
-Every pattern starts with a literal and has no nested repetition that can backtrack, so that
-matching stays linear on hostile input.
+Repetition is possessive or bounded wherever a match can still fail after it, so that matching
+stays linear on hostile input.
 """
 
 import re
@@ -50,6 +50,7 @@ _IN_CONTEXT = tuple(
         r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
         r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}",
         r"""(?P<lead>[Cc]ookie: )[\w.-]++=(?!\$)[^\r\n"'\\]{8,}""",
+        r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}""",
         r"(?P<lead>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
         r"(?P<lead>[?&](?:sig|signature|X-Amz-Signature)=)[\w%+/=-]{16,}",
         r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""

@@ -1,5 +1,6 @@
 """Claude Code's hook payloads and answers."""
 
+import contextlib
 import json
 import os
 import re
@@ -37,6 +38,7 @@ _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # there is no telling whether it printed a credential file.
 _IGNORED_TOOLS = ("ToolSearch", "BashOutput", "TaskOutput")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "paths", "glob")
+_LARGEST_SAVED_OUTPUT = 32 * 1024 * 1024
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 
 
@@ -104,7 +106,7 @@ def _tool_activity(payload: dict[str, Any], *, ok: bool) -> Activity | None:
 
 def _successful_command(payload: dict[str, Any]) -> Command:
     arguments, response = _fields(payload, "tool_input"), _fields(payload, "tool_response")
-    streams = [] if response.get("isImage") else [_text(response, "stdout")]
+    streams = [] if response.get("isImage") else [_whole_stdout(response)]
     output = "\n".join(filter(None, [*streams, _text(response, "stderr")]))
     interrupted = bool(response.get("interrupted"))
     in_background = arguments.get("run_in_background") or response.get("backgroundTaskId")
@@ -112,6 +114,16 @@ def _successful_command(payload: dict[str, Any]) -> Command:
     exit_code = None if response.get("returnCodeInterpretation") else 0
     finished = not (interrupted or in_background)
     return Command(_text(arguments, "command"), output, not interrupted, exit_code, finished)
+
+
+def _whole_stdout(response: dict[str, Any]) -> str:
+    """Of a long output the payload holds only the head. The host saves the whole in a file."""
+    if path := _text(response, "persistedOutputPath"):
+        with contextlib.suppress(OSError):
+            if os.path.getsize(path) <= _LARGEST_SAVED_OUTPUT:
+                with open(path, encoding="utf-8", errors="replace") as file:
+                    return file.read()
+    return _text(response, "stdout")
 
 
 def _failed_command(payload: dict[str, Any]) -> Command:

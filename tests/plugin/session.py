@@ -1,0 +1,60 @@
+"""Hook payloads in the shapes that Claude Code 2.1 sends."""
+
+from uuid import uuid4
+
+
+def context_of(answer):
+    return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+class Session:
+    def __init__(self, folder):
+        self.folder = folder
+        self.id = str(uuid4())
+
+    def payload(self, name, **fields):
+        return {"session_id": self.id, "cwd": str(self.folder), "hook_event_name": name, **fields}
+
+    def start(self):
+        return self.payload("SessionStart", source="startup")
+
+    def prompt(self, text):
+        return self.payload("UserPromptSubmit", prompt=text, prompt_id=str(uuid4()))
+
+    def stop(self, text="Done."):
+        return self.payload("Stop", last_assistant_message=text, prompt_id=str(uuid4()))
+
+    def end(self):
+        return self.payload("SessionEnd", reason="other")
+
+    def tool(self, name, arguments, response):
+        call = {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid4())}
+        return self.payload("PostToolUse", **call, tool_response=response)
+
+    def failed_tool(self, name, arguments, error, is_interrupt=False):
+        call = {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid4())}
+        return self.payload("PostToolUseFailure", **call, error=error, is_interrupt=is_interrupt)
+
+    def command(self, command, stdout="", **response):
+        response = {"stdout": stdout, "stderr": "", "interrupted": False, **response}
+        return self.tool("Bash", {"command": command}, response)
+
+    def failed_command(self, command, output, **options):
+        return self.failed_tool("Bash", {"command": command}, f"Exit code 1\n{output}", **options)
+
+    def read(self, path, content="contents"):
+        response = {"type": "text", "file": {"content": content}}
+        return self.tool("Read", {"file_path": str(self.folder / path)}, response)
+
+    def edit(self, path, before, after, original=None):
+        arguments = {"file_path": str(self.folder / path), "old_string": "a", "new_string": "b"}
+        response = {
+            "originalFile": original or f"# unchanged\n{before}\n",
+            "structuredPatch": [{"lines": [" # unchanged", f"-{before}", f"+{after}"]}],
+        }
+        return self.tool("Edit", arguments, response)
+
+    def write(self, path, content):
+        arguments = {"file_path": str(self.folder / path), "content": content}
+        response = {"type": "create", "structuredPatch": [], "originalFile": None}
+        return self.tool("Write", arguments, response)

@@ -1,0 +1,151 @@
+"""Whatever goes wrong, a hook exits 0 and the prompt goes on."""
+
+import json
+import sqlite3
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.plugin.gateway import Gateway, never_answer, refuse, trickle
+from tests.support.server import RECOLLECT
+
+PROMISED_SECONDS = 2
+
+
+@pytest.fixture
+def broken_server(machine):
+    with Gateway() as gateway:
+        machine.configure(gateway.url, "shop", "a-token")
+        yield gateway
+
+
+def seconds_for(action):
+    started = time.monotonic()
+    action()
+    return time.monotonic() - started
+
+
+def modules_imported(machine, payload):
+    result = machine.run(
+        *(sys.executable, "-X", "importtime", "-m", "recollect_client", "hook", "claude-code"),
+        stdin=json.dumps(payload),
+    )
+    lines = result.stderr.splitlines()
+    after_startup = next(index for index, line in enumerate(lines) if "recollect_client" in line)
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines[after_startup:]}
+
+
+@pytest.mark.parametrize(
+    "stdin",
+    ["", "{", "[]", "[" * 100_000, '{"hook_event_name": "Stop", "session_id": 5}'],
+    ids=["empty", "broken", "list", "deep", "mistyped"],
+)
+def test_bad_input_is_passed_over_in_silence(offline, stdin):
+    result = offline.recollect("hook", "claude-code", stdin=stdin)
+
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("arguments", [[], ["--unknown"]])
+def test_bad_arguments_do_not_block_the_prompt(machine, arguments):
+    assert machine.recollect("hook", *arguments).returncode == 0
+
+
+def test_without_configuration_nothing_is_said_or_written(machine, session):
+    assert machine.hook(session.prompt("Hello")) == {}
+    assert not machine.client_folder.parent.exists()
+
+
+def test_half_a_configuration_is_named_at_session_start(offline, session):
+    del offline.env["RECOLLECT_BRAIN"]
+
+    assert "RECOLLECT_BRAIN is not set" in offline.hook(session.start())["systemMessage"]
+
+
+def test_a_full_disk_is_reported_and_the_prompt_goes_on(offline, session):
+    script = 'ulimit -f 0; exec "$0" hook claude-code'
+
+    result = offline.run("sh", "-c", script, RECOLLECT, stdin=json.dumps(session.prompt("Hello")))
+
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "not captured" in json.loads(result.stdout)["systemMessage"]
+
+
+def test_a_damaged_queue_is_kept_and_replaced(offline, session):
+    offline.client_folder.mkdir(parents=True)
+    (offline.client_folder / "queue.sqlite3").write_text("not a database" * 100)
+
+    offline.hook(session.stop("Lost"))
+    offline.hook(session.stop("Kept"))
+
+    assert [event["text"] for event in offline.queued()] == ["Kept"]
+    assert (offline.client_folder / "queue.sqlite3.damaged").exists()
+
+
+def test_a_queue_in_a_newer_format_is_left_alone(offline, session):
+    offline.hook(session.stop())
+    with closing(sqlite3.connect(offline.client_folder / "queue.sqlite3")) as database:
+        database.execute("PRAGMA user_version = 99")
+
+    assert "Upgrade" in offline.hook(session.prompt("Hello"))["systemMessage"]
+    assert len(offline.queued()) == 1
+
+
+def test_a_server_that_is_down_gets_one_notice_and_events_stay_queued(offline, session):
+    first, second = (offline.hook(session.prompt(text)) for text in ("One", "Two"))
+    offline.settle()
+
+    assert "Cannot reach" in first["systemMessage"]
+    assert second == {}
+    assert [event["text"] for event in offline.queued()] == ["One", "Two"]
+
+
+@pytest.mark.parametrize("fault", [never_answer, trickle])
+def test_a_hanging_server_is_waited_for_once_and_briefly(machine, session, broken_server, fault):
+    broken_server.fault = fault
+    answers = []
+
+    waiting = seconds_for(lambda: answers.append(machine.hook(session.prompt("One"))))
+    not_waiting = seconds_for(lambda: answers.append(machine.hook(session.prompt("Two"))))
+
+    # The difference, so that a busy machine's slow start-up does not count as waiting.
+    assert waiting - not_waiting < PROMISED_SECONDS
+    assert ["systemMessage" in answer for answer in answers] == [True, False]
+    assert len(broken_server.bodies("plugin/context")) == 1
+    assert len(machine.queued()) == 2
+
+
+def test_a_redirect_is_not_followed(machine, session, broken_server):
+    with Gateway() as elsewhere:
+        broken_server.fault = refuse(307, headers={"Location": elsewhere.url})
+
+        answer = machine.hook(session.prompt("Hello"))
+        machine.settle()
+
+        assert "redirects to" in answer["systemMessage"]
+        assert elsewhere.requests == []
+        assert len(machine.queued()) == 1
+
+
+@pytest.mark.parametrize("page", [b"<h1>Hotel wifi</h1>", b"{}"])
+def test_events_stay_queued_when_something_else_answers_200(machine, session, broken_server, page):
+    broken_server.fault = refuse(200, page)
+
+    assert "hookSpecificOutput" not in machine.hook(session.prompt("Hello"))
+    assert machine.recollect("flush").returncode == 1
+    assert len(machine.queued()) == 1
+
+
+def test_a_hook_imports_only_the_standard_library(offline, session):
+    modules = modules_imported(offline, session.prompt("Hello"))
+
+    assert modules - sys.stdlib_module_names == {"recollect_client"}
+
+
+def test_a_hook_that_only_queues_imports_no_http_code(offline, session):
+    modules = modules_imported(offline, session.command("ls"))
+
+    assert "sqlite3" in modules
+    assert modules.isdisjoint({"http", "ssl", "socket", "argparse"})

@@ -1,0 +1,106 @@
+"""What must not reach even the local queue."""
+
+import pytest
+
+from recollect_client import _shell
+from tests.plugin.session import Session
+
+MARKER = "KESTREL-41"
+
+
+def kinds_queued_without_marker(machine, *payloads):
+    for payload in payloads:
+        machine.hook(payload)
+    assert MARKER.encode() not in machine.stored_bytes()
+    return [event["kind"] for event in machine.queued()]
+
+
+def test_private_text(offline, session):
+    hidden = f"<private>{MARKER}</private>"
+
+    assert kinds_queued_without_marker(
+        offline,
+        session.prompt(hidden),
+        session.prompt(f"Deploy {hidden} today"),
+        session.command("cat notes", hidden),
+        session.edit("notes.md", MARKER, f"{MARKER}!", original=f"<private>\n{MARKER}\n</private>"),
+    ) == ["prompt", "command", "edit"]
+
+
+def test_the_contents_of_credential_files(offline, session, shop):
+    (shop / "settings").symlink_to(".env")
+    line = f"REGION={MARKER}"
+
+    assert kinds_queued_without_marker(
+        offline,
+        session.read(".env", line),
+        session.edit(".env", line, f"{line}2"),
+        session.edit("settings", line, f"{line}2"),
+        session.write("deploy/.env.production", line),
+        session.failed_tool("Edit", {"file_path": ".env", "old_string": line}, f"No {line}"),
+        session.tool("Grep", {"pattern": "REGION", "glob": ".env*"}, {"content": line}),
+        session.tool("Grep", {"pattern": "REGION"}, {"content": f"web/.env:1:{line}"}),
+        session.command("cat .env", line),
+        session.command("git diff", f"--- a/.env\n+++ b/.env\n+{line}"),
+        session.command(f"echo {line} >> .env"),
+    ) == ["read", "edit", "edit", "edit", "tool", "tool", "tool", "command", "command"]
+
+
+def test_recollects_own_output(offline, session):
+    assert kinds_queued_without_marker(
+        offline,
+        session.tool("mcp__plugin_recollect_brain__memory_recall", {"query": MARKER}, MARKER),
+        session.tool("Skill", {"skill": "recollect:memory", "args": MARKER}, {"success": True}),
+        session.command("recollect recall ports", MARKER),
+        session.stop(f'I was told <recollect-memory task="1">{MARKER}</recollect-memory>'),
+    ) == ["reply"]
+
+
+def test_files_outside_the_connected_folder(offline, session, shop):
+    (shop / "link").symlink_to(shop.parent)
+
+    assert not kinds_queued_without_marker(
+        offline,
+        session.edit("../shop-private/plan.md", "", MARKER),
+        session.write("link/plan.md", MARKER),
+        session.read(f"/srv/{MARKER}"),
+        session.tool("Grep", {"pattern": "x", "path": str(shop.parent)}, {"content": MARKER}),
+    )
+
+
+def test_a_folder_that_the_session_wandered_into(offline, shop):
+    offline.env["CLAUDE_PROJECT_DIR"] = str(shop)
+    elsewhere = Session(offline.repository("diary", remote=None))
+
+    assert not kinds_queued_without_marker(offline, elsewhere.command("ls", MARKER))
+
+
+@pytest.mark.parametrize(
+    ("command", "is_own"),
+    [
+        ("cd shop && .venv/bin/recollect flush", True),
+        ("DEBUG=1 uv run recollect status | head", True),
+        ('"/my tools/recollect" flush', True),
+        ("python -m recollect_client flush", True),
+        ("cd recollect && make test", False),
+        ("grep -r recollect src", False),
+    ],
+)
+def test_a_recollect_command_is_told_from_a_mention(command, is_own):
+    assert _shell.runs_recollect(command) == is_own
+
+
+@pytest.mark.parametrize(
+    ("command", "may_show"),
+    [
+        ("head -3 <'web/.env.local'", True),
+        ("cat .env*", True),
+        ("git show HEAD:.npmrc", True),
+        ("source .env && env", True),
+        ("source .env && pytest", False),
+        ("docker run --env-file .env shop", False),
+        ("cat .env.example", False),
+    ],
+)
+def test_showing_a_credential_file_is_told_from_loading_it(command, may_show):
+    assert _shell.touches_credentials(command) == may_show

@@ -1,0 +1,212 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recollect_client.redaction import (
+    is_credential_path,
+    redact,
+    scrub,
+    scrub_and_clip,
+    strip_private,
+)
+
+# Assembled here, so that no scanner takes this file for a leak.
+FILLER = "Zq7Lm2Xw9Rt4Vb8Nc3Kd6Hf1Gj5Ps0YaUe2Io7Wx4Tz"
+GITHUB_TOKEN = "ghp_" + FILLER[:36]
+KEY_START, KEY_END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
+
+SECRETS = [
+    *(f"{prefix}@@" for prefix in ("rcl_", "sk-ant-api03-", "sk-proj-", "sk-", "sk_live_", "ghp_")),
+    *(
+        f"{prefix}@@"
+        for prefix in ("github_pat_", "glpat-", "xoxb-", "AIza", "npm_", "hf_", "hvs.")
+    ),
+    "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.@@",
+    f"{KEY_START}\n@@\n{FILLER}\n{KEY_END}",
+    f"{KEY_START}\n@@\n{FILLER}",
+    "postgres://app:@@@db.example/shop",
+    "redis://:@@@cache.example",
+    "Authorization: Basic @@",
+    'headers = {"Authorization": "Bearer @@"}',
+    "Cookie: sessionid=@@; theme=dark",
+    "DB_PASSWORD=@@",
+    "export AWS_SECRET_ACCESS_KEY='@@'",
+    "password: @@",
+    "the admin password is @@",
+    "SECRET_KEY = 'django-@@'",
+    'api_key: str = "@@"',
+    'config["token"] = "@@"',
+    '{"apiKey": "@@"}',
+    "https://api.example/items?access_token=@@&page=2",
+    "Server=db;Uid=app;Pwd=@@;",
+    "//registry.example/:_authToken=@@",
+    "deploy --api-key @@ --verbose",
+    "deploy --password=@@",
+    "curl -s -u admin:@@ https://api.example",
+    "mysql -u root -p@@ shop",
+    "\x1b[31mghp_@@\x1b[0m",
+]
+
+ORDINARY = [
+    "The password form needs a label",
+    "Reset the password: it expires monthly.",
+    "Use Bearer authentication, and pass the --token flag.",
+    "token = request.token",
+    "max_tokens=100",
+    'ID_TOKEN = "id_token"',
+    "The password is checked twice.",
+    "login(user, password=password)",
+    "password = form.cleaned_data['password']",
+    "password = password1",
+    "def sign_in(password: str, token: Optional[str] = None):",
+    "    api_key: SecretStr",
+    'password = getpass("Password: ")',
+    'print("token=" + token + "!")',
+    "if token == expected_token: Token::Ident",
+    'token = "("',
+    'fetch(url, {credentials: "include"})',
+    "PASSWORD=${DB_PASSWORD}",
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "Authorization: Bearer $TOKEN",
+    "postgres://app:${PASSWORD}@db/shop",
+    "http://localhost:8000/users/a@example.com",
+    "ssh://git@git.example:2222/acme/shop",
+    "PWD=/home/dev/shop",
+    "task-0123456789abcdefghijklmnop",
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    f'FIRST = "{KEY_START}"\nLAST = "{KEY_END}"',
+    "<|endoftext|>",
+]
+
+FRAGMENTS = ["password", "TOKEN", "=", ": ", '"', '\\"', "'", " ", "\n", "hunter2", "--", "://"]
+FRAGMENTS += ["@", ":", "Bearer ", GITHUB_TOKEN, KEY_START, KEY_END, "word", ",", "(", "$"]
+
+
+@pytest.mark.parametrize("template", SECRETS)
+def test_a_secret_is_redacted_however_deep_in_json_it_lies(template):
+    text = "before\n" + template.replace("@@", FILLER, 1) + "\n(after)"
+    for _ in range(4):
+        redacted = redact(text)
+        assert FILLER[:8] not in redacted
+        assert FILLER[-8:] not in redacted
+        assert "before" in redacted
+        assert "(after)" in redacted
+        text = json.dumps({"body": text})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("password=hunter2 next", "password=[redacted] next"),
+        ("PGPASSWORD=letmein psql", "PGPASSWORD=[redacted] psql"),
+        ("DB_PASS=a&b;c(1)x", "DB_PASS=[redacted]"),
+        ("password: letmein\nport: 1", "password: [redacted]\nport: 1"),
+        ('{"password": "two \\"words", "a": 1}', '{"password": "[redacted]", "a": 1}'),
+        ("https://u:p@ss@git.example/a", "https://u:[redacted]@git.example/a"),
+        ("AKIA" + "EXAMPLE234567ABC", "[redacted]"),
+    ],
+)
+def test_the_whole_secret_goes_and_its_surroundings_stay(text, expected):
+    assert redact(text) == expected
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_prose_and_ordinary_code_are_left_alone(text):
+    assert scrub(text) == text
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
+def test_redacting_twice_changes_nothing_more(text):
+    assert redact(redact(text)) == redact(text)
+
+
+def test_hostile_input_does_not_hang_redaction():
+    units = [
+        "token=",
+        'token="',
+        "token=$",
+        "TOKEN=a.",
+        "eyJ",
+        "://a:",
+        "sk-",
+        "SG.",
+        "\\",
+        "curl ",
+    ]
+    units += [
+        "<private ",
+        "--a-",
+        "Bearer ",
+        "token" + " " * 50,
+        KEY_START,
+        "token=a.b",
+        "Cookie: ",
+    ]
+    script = (
+        "from recollect_client.redaction import scrub\n"
+        f"for unit in {units!r}: scrub(unit * (200_000 // len(unit)))"
+    )
+    # Quadratic matching would need many minutes.
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a<private>b</private>c", "ac"),
+        ("a<PRIVATE>b\n</Private >c", "ac"),
+        ("a<private>b<private>c</private>d</private>e", "ae"),
+        ("a<private>b", "a"),
+        ("a</private>b", "a</private>b"),
+        ("a<private>b</recollect-notice>c", "a"),
+        ('a<recollect-memory task="1">b</recollect-memory>c', "ac"),
+        ("a<recollect-notice>b</recollect-notice>c", "ac"),
+        ("a<private-key>b", "a<private-key>b"),
+    ],
+)
+def test_private_text_and_own_output_are_removed(text, expected):
+    assert strip_private(text) == expected
+
+
+@pytest.mark.parametrize("size", [3_000, 300_000])
+def test_no_part_of_a_token_survives_wherever_the_cut_falls(size):
+    for shift in range(0, 42, 6):
+        text = "." * shift + f" {GITHUB_TOKEN}" * (size // 41) + " " + "." * shift
+        clipped = scrub_and_clip(text, 500)
+        assert not any(FILLER[start : start + 4] in clipped for start in range(32))
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"), [("<private>", "</private>"), (KEY_START, KEY_END)]
+)
+def test_a_hidden_span_that_opens_in_the_dropped_middle_stays_hidden(opening, closing):
+    text = "head\n" * 50_000 + opening + f"\n{FILLER}" * 5_000 + f"\n{closing} the end"
+
+    clipped = scrub_and_clip(text, 1_000)
+
+    assert FILLER not in clipped
+    assert clipped.endswith("the end")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(".env", "web/.env.local", "prod.env", ".envrc", "/home/dev/.ssh/config", "id_ed25519"),
+        *("~/.aws/credentials", ".netrc", ".npmrc", "tls/server.KEY", "config/secrets.yml"),
+        "C:\\Users\\dev\\.docker\\config.json",
+    ],
+)
+def test_credential_files_are_known_by_name(path):
+    assert is_credential_path(path)
+
+
+@pytest.mark.parametrize(
+    "path", [".env.example", ".env.local.sample", "env.py", "secrets.py", "id_rsa.pub", "keys.md"]
+)
+def test_templates_and_source_files_are_not_credentials(path):
+    assert not is_credential_path(path)
