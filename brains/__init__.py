@@ -1,0 +1,1 @@
+"""Brains, roles, tokens, repositories, tasks, the audit log and Operation. Internal."""

@@ -1,0 +1,38 @@
+import secrets
+from dataclasses import dataclass
+
+from allauth.account.adapter import DefaultAccountAdapter
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest
+
+from brains import audit
+from brains.locks import hold_until_commit
+
+DEFAULT_OWNER = "admin"
+
+
+class ClosedSignUpAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Owner:
+    username: str
+    generated_password: str | None = None
+
+
+@transaction.atomic
+def ensure_owner(username: str | None, password: str | None) -> Owner:
+    """Create the first administrator, unless the installation already has one."""
+    hold_until_commit("owner")
+    if existing := User.objects.filter(is_superuser=True).order_by("pk").first():
+        return Owner(existing.username)
+    generated = None if password else secrets.token_urlsafe(12)
+    owner, _ = User.objects.get_or_create(username=username or DEFAULT_OWNER)
+    owner.is_staff = owner.is_superuser = True
+    owner.set_password(password or generated)
+    owner.save()
+    audit.record_by_server(None, "user.create_owner", owner)
+    return Owner(owner.username, generated)

@@ -1,0 +1,62 @@
+"""What every app's admin shares."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from brains.access import actor_for_user, visible_brains
+from brains.errors import DomainError
+from brains.operation import Operation, invoke
+from brains.portal import signed_in
+
+
+class ReadOnly:
+    """For evidence and records: they change only through operations."""
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
+    extra = 0
+
+
+class BrainFilter(admin.RelatedFieldListFilter):
+    """The stock filter would list every Brain, other people's personal ones too."""
+
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return list(visible_brains(signed_in(request)).values_list("pk", "name"))
+
+
+class InBrainAdmin(admin.ModelAdmin[Any]):
+    """Rows of the Brains that the administrator may read, which excludes others' personal ones."""
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(brain__in=visible_brains(signed_in(request)))
+
+    def invoke_on_each(
+        self,
+        request: HttpRequest,
+        operation: Operation[Any, Any],
+        rows: Iterable[Model],
+        **arguments: Any,
+    ) -> None:
+        done = 0
+        for row in rows:
+            try:
+                actor = actor_for_user(signed_in(request), row.brain.slug)  # type: ignore[attr-defined]
+                invoke(operation, actor, {"id": row.pk, **arguments})
+                done += 1
+            except DomainError as error:
+                self.message_user(request, f"{row}: {error.message}", messages.ERROR)
+        if done:
+            self.message_user(request, f"{operation.name}: {done} done.", messages.SUCCESS)

@@ -1,0 +1,44 @@
+from uuid import UUID
+
+from django.db.models import Model
+
+from brains.actors import Actor, Surface
+from brains.models import AuditEvent, Brain
+
+Detail = str | int | bool | UUID | None
+
+
+def record(actor: Actor, action: str, target: Model, **details: Detail) -> None:
+    """Log an action. Details are ids, counts and fixed words: the log can never be erased."""
+    AuditEvent.objects.create(
+        brain_id=_brain_of(target) or actor.brain.pk,
+        user=actor.user,
+        token_id=actor.token.pk if actor.token else None,
+        surface=actor.surface,
+        action=action,
+        target=_name(target),
+        details=_plain(details),
+    )
+
+
+def record_by_server(brain_id: int | None, action: str, target: Model, **details: Detail) -> None:
+    AuditEvent.objects.create(
+        brain_id=brain_id,
+        surface=Surface.SERVER,
+        action=action,
+        target=_name(target),
+        details=_plain(details),
+    )
+
+
+def _brain_of(target: Model) -> int | None:
+    """An action on a personal claim belongs in the personal Brain's log, wherever it began."""
+    return target.pk if isinstance(target, Brain) else getattr(target, "brain_id", None)
+
+
+def _name(target: Model) -> str:
+    return f"{target._meta.model_name}:{target.pk}"
+
+
+def _plain(details: dict[str, Detail]) -> dict[str, Detail]:
+    return {key: str(value) if isinstance(value, UUID) else value for key, value in details.items()}

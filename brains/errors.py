@@ -1,0 +1,37 @@
+"""Refusals. Each message names the cause and the remedy, and each adapter translates them once."""
+
+
+class DomainError(Exception):
+    status: int
+    code: str
+    title: str
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class Invalid(DomainError):
+    status, code, title = 400, "invalid", "That request is not valid"
+
+
+class Unauthenticated(DomainError):
+    status, code, title = 401, "unauthenticated", "Sign in first"
+
+
+class Forbidden(DomainError):
+    status, code, title = 403, "forbidden", "You may not do that"
+
+
+class NotFound(DomainError):
+    """Raised alike for what is missing and what is hidden."""
+
+    status, code, title = 404, "not_found", "Not found"
+
+
+class Conflict(DomainError):
+    status, code, title = 409, "conflict", "That conflicts with what is stored"
+
+
+class TooLarge(DomainError):
+    status, code, title = 413, "too_large", "That is too large"

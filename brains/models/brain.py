@@ -1,0 +1,78 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
+
+# Every personal Brain has this slug, so an address can only ever name the caller's own.
+PERSONAL_SLUG = "personal"
+
+
+class Role(models.TextChoices):
+    """Each role is one guardian permission on the Brain, and includes those before it."""
+
+    READER = "reader"
+    WRITER = "writer"
+    MANAGER = "manager"
+
+    @property
+    def codename(self) -> str:
+        return f"brain_{self.value}"
+
+    @property
+    def rank(self) -> int:
+        return list(Role).index(self)
+
+    @classmethod
+    def from_codename(cls, codename: str) -> "Role":
+        return cls(codename.removeprefix("brain_"))
+
+
+class Brain(models.Model):
+    slug = models.SlugField(max_length=60)
+    name = models.CharField(max_length=100)
+    description = models.CharField(max_length=300, blank=True)
+    owner = models.OneToOneField(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        editable=False,
+        related_name="personal_brain",
+        help_text="Set on personal Brains only.",
+    )
+    share_sessions = models.BooleanField(
+        default=False, help_text="Let every member read raw sessions, not only their authors."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+        permissions = [(role.codename, f"Is a {role.value} of the Brain") for role in Role]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["slug"], condition=Q(owner=None), name="shared_brain_slug_unique"
+            ),
+            models.CheckConstraint(
+                condition=Q(owner__isnull=False, slug=PERSONAL_SLUG)
+                | (Q(owner=None) & ~Q(slug=PERSONAL_SLUG)),
+                name="personal_slug_reserved",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("home", args=[self.slug])
+
+    @property
+    def is_personal(self) -> bool:
+        return self.owner_id is not None
+
+
+class UserRole(UserObjectPermissionBase):
+    content_object = models.ForeignKey(Brain, models.CASCADE, related_name="user_roles")
+
+
+class GroupRole(GroupObjectPermissionBase):
+    content_object = models.ForeignKey(Brain, models.CASCADE, related_name="group_roles")

@@ -1,0 +1,56 @@
+from django.conf import settings
+from django.db import models
+
+from brains.models.brain import Brain
+
+
+class AuditEvent(models.Model):
+    """Who did what, by id and never by content. A trigger refuses updates and deletes.
+
+    The foreign keys are unenforced, so that a row outlives what it names.
+    """
+
+    at = models.DateTimeField(auto_now_add=True)
+    brain = models.ForeignKey(
+        Brain, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.DO_NOTHING,
+        null=True,
+        db_constraint=False,
+        related_name="+",
+    )
+    token_id = models.UUIDField(null=True)
+    surface = models.CharField(max_length=10)
+    action = models.CharField(max_length=60)
+    target = models.CharField(max_length=100)
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["-id"]
+        default_permissions = ["view"]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target}"
+
+
+class StoredResult(models.Model):
+    """The answer to a write that carried a `request_id`, kept so that a retry can get it."""
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    request_id = models.CharField(max_length=200)
+    fingerprint = models.CharField(max_length=64)
+    result = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["brain", "user", "request_id"], name="request_id_unique"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.request_id

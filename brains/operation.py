@@ -1,0 +1,93 @@
+"""An operation is declared once and run by `invoke`, whichever surface asked for it."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from django.db import transaction
+from pydantic import BaseModel, ValidationError
+
+from brains.access import access_task_scope
+from brains.actors import Actor, Right, Surface
+from brains.errors import Conflict, Forbidden, Invalid
+from brains.models import StoredResult
+from brains.shapes import Input, Output, WriteInput
+from recollect_client.text import clean_json
+
+InputT = TypeVar("InputT", bound=Input)
+OutputT = TypeVar("OutputT", bound=Output)
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+EVERYWHERE = frozenset({Surface.REST, Surface.MCP, Surface.PORTAL})
+NOT_MCP = frozenset({Surface.REST, Surface.PORTAL})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(Generic[InputT, OutputT]):
+    name: str
+    summary: str
+    input: type[InputT]
+    output: type[OutputT]
+    right: Right
+    surfaces: Set[Surface]
+    handler: Callable[[Actor, InputT], OutputT]
+    reads_only: bool = False
+
+
+def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) -> OutputT:
+    if actor.surface not in operation.surfaces:
+        raise Forbidden(f"{operation.name} is not offered over {actor.surface}.")
+    actor.require(operation.right)
+    payload = parse(operation.input, arguments)
+    if payload.task:
+        actor = replace(actor, task_scope=access_task_scope(actor, payload.task))
+    if operation.reads_only:
+        return operation.handler(actor, payload)
+    with transaction.atomic():
+        if isinstance(payload, WriteInput) and payload.request_id:
+            return _invoke_once(operation, actor, payload, payload.request_id)
+        return operation.handler(actor, payload)
+
+
+def parse(model: type[ModelT], arguments: Any) -> ModelT:
+    if not isinstance(arguments, Mapping):
+        raise Invalid("The arguments must be a JSON object.")
+    try:
+        return model.model_validate(clean_json(dict(arguments)))
+    except ValidationError as error:
+        raise Invalid(_explain(model, error)) from None
+
+
+def _explain(model: type[BaseModel], error: ValidationError) -> str:
+    """Name each fault without echoing its value, which may be a secret."""
+    faults = []
+    for fault in error.errors()[:5]:
+        place = ".".join(str(part)[:60] for part in fault["loc"])
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+            message = f"No such argument. Choose from {', '.join(model.model_fields)}"
+        faults.append(f"{place}: {message}" if place else message)
+    return "; ".join(faults).rstrip(".") + "."
+
+
+def _invoke_once(
+    operation: Operation[InputT, OutputT], actor: Actor, payload: InputT, request_id: str
+) -> OutputT:
+    request = f"{operation.name} {payload.model_dump_json(exclude_defaults=True)}"
+    fingerprint = hashlib.sha256(request.encode()).hexdigest()
+    # A concurrent twin waits on the unique index until the first request commits.
+    stored, is_first = StoredResult.objects.get_or_create(
+        brain=actor.brain,
+        user=actor.user,
+        request_id=request_id,
+        defaults={"fingerprint": fingerprint},
+    )
+    if is_first:
+        result = operation.handler(actor, payload)
+        stored.result = result.model_dump(mode="json")
+        stored.save(update_fields=["result"])
+        return result
+    if stored.fingerprint != fingerprint:
+        raise Conflict("This request_id was used for a different request. Choose a new one.")
+    return operation.output.model_validate(stored.result)

@@ -1,0 +1,67 @@
+"""What the portal's views share."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.models import User
+from django.forms import Form
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from brains.access import actor_for_user, personal_brain_of, visible_brains
+from brains.actors import Actor
+from brains.errors import Conflict, Invalid, NotFound
+from brains.operation import InputT, Operation, OutputT, invoke
+
+View = Callable[..., HttpResponse]
+
+
+def signed_in(request: HttpRequest) -> User:
+    """LoginRequiredMiddleware has already turned everyone else away."""
+    return cast(User, request.user)
+
+
+def in_brain(view: View) -> View:
+    """Hand the view an actor in place of the address's slug."""
+
+    @wraps(view)
+    def resolve(request: HttpRequest, slug: str, **parts: Any) -> HttpResponse:
+        actor = actor_for_user(signed_in(request), slug)
+        request.actor = actor  # type: ignore[attr-defined]
+        return view(request, actor, **parts)
+
+    return resolve
+
+
+def sidebar(request: HttpRequest) -> dict[str, Any]:
+    if not hasattr(request, "user") or not request.user.is_authenticated:
+        return {}
+    personal_brain_of(request.user)
+    brains = visible_brains(request.user).order_by("-owner", "name")
+    return {"actor": getattr(request, "actor", None), "all_brains": brains}
+
+
+def render_page_or_fragment(
+    request: HttpRequest, page: str, fragment: str, context: Mapping[str, Any]
+) -> HttpResponse:
+    wants_fragment = request.htmx and not request.htmx.boosted  # type: ignore[attr-defined]
+    return render(request, fragment if wants_fragment else page, context)
+
+
+def filters_from(request: HttpRequest, *names: str) -> dict[str, str]:
+    return {name: request.GET[name] for name in names if request.GET.get(name)}
+
+
+def submit(
+    form: Form, operation: Operation[InputT, OutputT], actor: Actor, **fixed: Any
+) -> OutputT | None:
+    """Run an operation on a form's values. A refusal goes on the form, so the input is kept."""
+    if not form.is_valid():
+        return None
+    arguments = {name: value for name, value in form.cleaned_data.items() if value != ""}
+    try:
+        return invoke(operation, actor, arguments | fixed)
+    except (Conflict, Invalid, NotFound) as error:
+        form.add_error(None, error.message)
+        return None

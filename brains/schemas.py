@@ -1,0 +1,138 @@
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+from pydantic import Field, StringConstraints, model_validator
+
+from brains.models import Role, Token
+from brains.shapes import Environment, Input, Label, Output, RepositoryKey, WriteInput
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class CreateBrainInput(WriteInput):
+    name: Name
+    description: str = Field("", max_length=300)
+
+
+class BrainOutput(Output):
+    slug: str
+    name: str
+    description: str
+
+
+class MemberInput(WriteInput):
+    user: str | None = Field(None, description="A username.")
+    team: str | None = Field(None, description="A group's name.")
+
+    @model_validator(mode="after")
+    def _names_one_holder(self) -> Self:
+        if bool(self.user) == bool(self.team):
+            raise ValueError("Give either user or team")
+        return self
+
+
+class GrantRoleInput(MemberInput):
+    role: Role
+
+
+class Member(Output):
+    user: str | None = None
+    team: str | None = None
+    role: Role
+
+
+class MembersOutput(Output):
+    items: list[Member]
+
+
+class CreateTokenInput(Input):
+    name: Name
+    kind: Token.Kind = Token.Kind.AGENT
+    read_only: bool = False
+    reaches_personal_brain: bool = False
+
+
+class NewTokenOutput(Output):
+    id: UUID
+    token: str
+
+
+class RenewedTokenOutput(Output):
+    token: str
+    expires_at: datetime
+    expires_in: int
+
+
+class RevokeTokenInput(WriteInput):
+    id: UUID
+
+
+class TokenOutput(Output):
+    id: UUID
+    kind: Token.Kind
+    user: str
+    device: str
+    read_only: bool
+    reaches_personal_brain: bool
+    created_at: datetime
+    last_used_at: datetime | None
+    revoked_at: datetime | None
+
+
+class TokensOutput(Output):
+    items: list[TokenOutput]
+
+
+class ScopeInput(WriteInput):
+    repositories: list[RepositoryKey] = Field(
+        [], max_length=50, description="Git remotes, in any form. None means all."
+    )
+    environment: Environment | None = None
+
+
+class StartTaskInput(ScopeInput):
+    title: Label = ""
+
+
+class SetScopeInput(ScopeInput):
+    task: UUID
+
+
+class InspectTaskInput(Input):
+    task: UUID
+
+
+class TaskInput(WriteInput):
+    task: UUID
+
+
+class ScopeOutput(Output):
+    number: int
+    repositories: list[str]
+    environment: str | None
+
+
+class TaskOutput(Output):
+    id: UUID
+    title: str
+    open: bool
+    scope: ScopeOutput
+    created_at: datetime
+
+
+class TaskDetailOutput(TaskOutput):
+    scopes: list[ScopeOutput] = Field(description="Every scope that the task has had.")
+
+
+class PinOutput(Output):
+    id: UUID = Field(description="Pass it as `task` to keep this scope, whatever changes later.")
+    task: UUID
+    scope: ScopeOutput
+
+
+class WorkspaceOutput(Output):
+    brain: BrainOutput
+    role: Role
+    repositories: list[str]
+    tasks: list[TaskOutput] = Field(description="Your newest open tasks.")

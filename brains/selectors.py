@@ -1,0 +1,85 @@
+from brains import schemas
+from brains.access import own_tasks, visible_tokens
+from brains.actors import Actor
+from brains.models import Brain, Role, Task, TaskScope, Token
+from brains.shapes import Input
+
+_OPEN_TASKS_SHOWN = 20
+
+
+def describe_brain(brain: Brain) -> schemas.BrainOutput:
+    return schemas.BrainOutput(slug=brain.slug, name=brain.name, description=brain.description)
+
+
+def describe_scope(scope: TaskScope) -> schemas.ScopeOutput:
+    return schemas.ScopeOutput(
+        number=scope.number, repositories=scope.repositories, environment=scope.environment or None
+    )
+
+
+def describe_task(task: Task, scope: TaskScope) -> schemas.TaskOutput:
+    return schemas.TaskOutput(
+        id=task.pk,
+        title=task.title,
+        open=task.closed_at is None,
+        scope=describe_scope(scope),
+        created_at=task.created_at,
+    )
+
+
+def describe_token(token: Token) -> schemas.TokenOutput:
+    return schemas.TokenOutput(
+        id=token.pk,
+        kind=Token.Kind(token.kind),
+        user=token.user.username,
+        device=token.device.name,
+        read_only=token.read_only,
+        reaches_personal_brain=token.reaches_personal_brain,
+        created_at=token.created_at,
+        last_used_at=token.last_used_at,
+        revoked_at=token.revoked_at,
+    )
+
+
+def list_workspace(actor: Actor, payload: Input) -> schemas.WorkspaceOutput:
+    tasks = own_tasks(actor).filter(closed_at=None).prefetch_related("scopes")
+    return schemas.WorkspaceOutput(
+        brain=describe_brain(actor.brain),
+        role=actor.role,
+        repositories=list(actor.brain.repositories.values_list("key", flat=True)),
+        tasks=[
+            describe_task(task, list(task.scopes.all())[-1])
+            for task in tasks.order_by("-created_at")[:_OPEN_TASKS_SHOWN]
+        ],
+    )
+
+
+def inspect_task(actor: Actor, payload: schemas.InspectTaskInput) -> schemas.TaskDetailOutput:
+    assert actor.task_scope is not None
+    task = actor.task_scope.task
+    return schemas.TaskDetailOutput(
+        **dict(describe_task(task, actor.task_scope)),
+        scopes=[describe_scope(scope) for scope in task.scopes.all()],
+    )
+
+
+def list_members(actor: Actor, payload: Input) -> schemas.MembersOutput:
+    users = actor.brain.user_roles.values_list("user__username", "permission__codename")
+    teams = actor.brain.group_roles.values_list("group__name", "permission__codename")
+    return schemas.MembersOutput(
+        items=[
+            *(
+                schemas.Member(user=name, role=Role.from_codename(held))
+                for name, held in sorted(users)
+            ),
+            *(
+                schemas.Member(team=name, role=Role.from_codename(held))
+                for name, held in sorted(teams)
+            ),
+        ]
+    )
+
+
+def list_tokens(actor: Actor, payload: Input) -> schemas.TokensOutput:
+    tokens = visible_tokens(actor).select_related("user", "device").order_by("-created_at")
+    return schemas.TokensOutput(items=[describe_token(token) for token in tokens])

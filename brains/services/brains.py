@@ -1,0 +1,37 @@
+from django.db import IntegrityError, transaction
+from django.utils.text import slugify
+from guardian.shortcuts import assign_perm
+
+from brains import audit, schemas
+from brains.actors import Actor
+from brains.errors import Conflict
+from brains.models import PERSONAL_SLUG, Brain, Role
+from brains.selectors import describe_brain
+
+
+def create_brain(actor: Actor, payload: schemas.CreateBrainInput) -> schemas.BrainOutput:
+    """Any signed-in person may make a Brain, and becomes its manager."""
+    brain = add_brain(
+        slug=slugify(payload.name)[:60].strip("-_") or _next_numbered_slug(),
+        name=payload.name,
+        description=payload.description,
+    )
+    assign_perm(Role.MANAGER.codename, actor.user, brain)
+    audit.record(actor, "brain.create", brain)
+    return describe_brain(brain)
+
+
+def add_brain(*, slug: str, name: str, description: str = "") -> Brain:
+    if slug == PERSONAL_SLUG:
+        raise Conflict("'Personal' names each user's own Brain. Choose another name.")
+    try:
+        with transaction.atomic():
+            return Brain.objects.create(slug=slug, name=name, description=description)
+    except IntegrityError:
+        raise Conflict(f"A Brain already has the address '{slug}'. Choose another name.") from None
+
+
+def _next_numbered_slug() -> str:
+    """For a name with no Latin letters or digits."""
+    newest = Brain.objects.order_by("pk").last()
+    return f"brain-{newest.pk + 1 if newest else 1}"

@@ -1,0 +1,81 @@
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from brains import audit, schemas
+from brains.access import own_tasks
+from brains.actors import Actor
+from brains.errors import Conflict
+from brains.models import Task, TaskScope
+from brains.selectors import describe_scope, describe_task
+
+
+def start_task(actor: Actor, payload: schemas.StartTaskInput) -> schemas.TaskOutput:
+    task = Task.objects.create(brain=actor.brain, user=actor.user, title=payload.title)
+    scope = _add_scope(task, payload.repositories, payload.environment)
+    audit.record(actor, "workspace.start_task", task)
+    return describe_task(task, scope)
+
+
+def set_scope(actor: Actor, payload: schemas.SetScopeInput) -> schemas.TaskOutput:
+    """Replace the parts that the call names, and keep the others."""
+    task = _lock_open_task(actor)
+    current, given = task.scopes.latest("number"), payload.model_fields_set
+    scope = _add_scope(
+        task,
+        payload.repositories if "repositories" in given else current.repositories,
+        payload.environment if "environment" in given else current.environment,
+    )
+    audit.record(actor, "workspace.set_scope", task, scope=scope.pk)
+    return describe_task(task, scope)
+
+
+def pin_scope(actor: Actor, payload: schemas.TaskInput) -> schemas.PinOutput:
+    task = _lock_open_task(actor)
+    scope = task.scopes.latest("number")
+    return schemas.PinOutput(id=scope.pk, task=task.pk, scope=describe_scope(scope))
+
+
+def close_task(actor: Actor, payload: schemas.TaskInput) -> schemas.TaskOutput:
+    assert actor.task_scope is not None
+    task = actor.task_scope.task
+    if task.closed_at is None:
+        set_task_open(task, False)
+        audit.record(actor, "workspace.close", task)
+    return describe_task(task, task.scopes.latest("number"))
+
+
+def set_task_open(task: Task, is_open: bool) -> None:
+    if is_open != (task.closed_at is None):
+        task.closed_at = None if is_open else timezone.now()
+        task.save(update_fields=["closed_at"])
+
+
+def scope_of_session(actor: Actor, *, host: str, session: str, repository: str | None) -> TaskScope:
+    """The current scope of a host session's task, which is opened on first sight."""
+    task, is_new = own_tasks(actor).get_or_create(
+        brain=actor.brain,
+        user=actor.user,
+        session_key=f"{host}:{session}",
+        defaults={"title": f"{host} session"},
+    )
+    if not is_new:
+        return task.scopes.latest("number")
+    audit.record(actor, "workspace.start_task", task)
+    return _add_scope(task, [repository] if repository else [], None)
+
+
+def _lock_open_task(actor: Actor) -> Task:
+    assert actor.task_scope is not None
+    task = own_tasks(actor).select_for_update(no_key=True).get(pk=actor.task_scope.task_id)
+    if task.closed_at:
+        raise Conflict("This task is closed. Open another with workspace.start_task.")
+    return task
+
+
+def _add_scope(task: Task, repositories: Sequence[str], environment: str | None) -> TaskScope:
+    return task.scopes.create(
+        number=task.scopes.count() + 1,
+        repositories=list(dict.fromkeys(repositories)),
+        environment=environment or "",
+    )

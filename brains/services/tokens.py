@@ -1,0 +1,67 @@
+import secrets
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from brains import audit, schemas
+from brains.access import access_token
+from brains.actors import Actor
+from brains.errors import Forbidden
+from brains.models import Device, Token
+from brains.selectors import describe_token
+from brains.shapes import Input
+
+# The prefix lets redaction, ours and other scanners', recognise a leaked token.
+_PREFIX = "rcl_"
+_SHORT_LIFE = timedelta(hours=12)
+
+
+def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.NewTokenOutput:
+    token, secret = _mint(
+        actor,
+        device=Device.objects.create(user=actor.user, name=payload.name),
+        brain=actor.brain,
+        kind=payload.kind,
+        read_only=payload.read_only,
+        reaches_personal_brain=payload.reaches_personal_brain or actor.brain.is_personal,
+    )
+    audit.record(actor, "token.create", token, kind=token.kind, device=token.device_id)
+    return schemas.NewTokenOutput(id=token.pk, token=secret)
+
+
+def renew_token(actor: Actor, payload: Input) -> schemas.RenewedTokenOutput:
+    """Trade a lasting token for a short-lived agent token that hooks may keep in a file."""
+    lasting = actor.token
+    if lasting is None or lasting.parent_id:
+        raise Forbidden("A short-lived token cannot renew itself. Use the lasting one.")
+    now = timezone.now()
+    lasting.renewals.filter(expires_at__lt=now).delete()
+    _, secret = _mint(
+        actor,
+        parent=lasting,
+        device=lasting.device,
+        brain=lasting.brain,
+        kind=Token.Kind.AGENT,
+        read_only=lasting.read_only,
+        reaches_personal_brain=lasting.reaches_personal_brain,
+        expires_at=now + _SHORT_LIFE,
+    )
+    return schemas.RenewedTokenOutput(
+        token=secret, expires_at=now + _SHORT_LIFE, expires_in=int(_SHORT_LIFE.total_seconds())
+    )
+
+
+def revoke_token(actor: Actor, payload: schemas.RevokeTokenInput) -> schemas.TokenOutput:
+    token = access_token(actor, payload.id)
+    if token.revoked_at is None:
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit.record(actor, "token.revoke", token)
+    return describe_token(token)
+
+
+def _mint(actor: Actor, **fields: Any) -> tuple[Token, str]:
+    secret = _PREFIX + secrets.token_urlsafe(32)
+    token = Token.objects.create(user=actor.user, digest=Token.digest_of(secret), **fields)
+    return token, secret

@@ -1,0 +1,75 @@
+"""Base classes and field types that every app's schemas share."""
+
+from datetime import UTC, datetime
+from types import UnionType
+from typing import Annotated, Union, get_args, get_origin
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from brains.text import scrub_written
+from recollect_client.remotes import normalise_remote
+
+
+def _as_utc(moment: datetime) -> datetime:
+    if not 1000 <= moment.year <= 9000:
+        raise ValueError("The year must be between 1000 and 9000")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _as_repository_key(remote: str) -> str:
+    if not (key := normalise_remote(remote)):
+        raise ValueError("Give a git remote, such as git.example/acme/shop")
+    return key[:300]
+
+
+def scrubbed(limit: int) -> AfterValidator:
+    """Remove secrets and private text from a field. A marker can be longer than its secret."""
+    return AfterValidator(lambda text: scrub_written(text).strip()[:limit])
+
+
+Moment = Annotated[datetime, AfterValidator(_as_utc)]
+RepositoryKey = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=300),
+    AfterValidator(_as_repository_key),
+]
+Environment = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=60)
+]
+Label = Annotated[str, StringConstraints(max_length=200), scrubbed(200)]
+
+
+class Shape(BaseModel):
+    # A misspelt argument must fail loudly: ignoring `repo=` would silently widen a scope.
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Input(Shape):
+    task: UUID | None = Field(None, description="A task's id, or an id from workspace.begin.")
+
+    @classmethod
+    def list_fields(cls) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if _is_list(field.annotation)}
+
+
+class WriteInput(Input):
+    request_id: str | None = Field(
+        None, min_length=1, max_length=200, description="Makes a retry return the first result."
+    )
+
+
+class PageInput(Input):
+    cursor: str | None = Field(None, description="The `next` of the previous page.")
+    limit: int = Field(50, ge=1, le=200)
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+
+def _is_list(annotation: object) -> bool:
+    origin = get_origin(annotation)
+    if origin in (Union, UnionType, Annotated):
+        return any(_is_list(option) for option in get_args(annotation))
+    return origin is list

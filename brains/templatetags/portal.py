@@ -1,0 +1,50 @@
+import re
+from datetime import datetime, timedelta
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+
+register = template.Library()
+
+_CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """A relative time, with the exact one on hover."""
+    if moment is None:
+        return "never"
+    age = timezone.now() - moment
+    if abs(age) < timedelta(minutes=1):
+        label = "just now"
+    elif timedelta() < age < timedelta(days=30):
+        label = f"{timesince(moment, depth=1)} ago"
+    else:
+        label = f"{moment.day} {moment:%b %Y}"
+    exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, label)
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Escaped text in which `backticks` become code."""
+    parts, position = [], 0
+    for span in _CODE_SPAN.finditer(text):
+        code = format_html("<code>{}</code>", span[1] or span[2])
+        parts.append((text[position : span.start()], code))
+        position = span.end()
+    return format_html_join("", "{}{}", [*parts, (text[position:], "")])
+
+
+@register.filter
+def lines(text: str) -> list[str]:
+    return text.split("\n")
+
+
+@register.filter
+def local(url: str) -> str:
+    """One of our own absolute links as a path, which works under any of the server's names."""
+    return "/" + url.split("/", 3)[3]

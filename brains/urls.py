@@ -1,0 +1,14 @@
+from django.urls import path
+
+from brains import views
+
+urlpatterns = [
+    path("", views.index, name="index"),
+    path("new-brain/", views.new_brain, name="new_brain"),
+    path("brains/<slug:slug>/members/", views.members, name="members"),
+    path("brains/<slug:slug>/members/remove/", views.remove_member, name="remove_member"),
+    path("brains/<slug:slug>/tokens/", views.tokens, name="tokens"),
+    path(
+        "brains/<slug:slug>/tokens/<uuid:token_id>/revoke/", views.revoke_token, name="revoke_token"
+    ),
+]

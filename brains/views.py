@@ -1,0 +1,72 @@
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from brains import operations
+from brains.access import actor_for_user, role_in
+from brains.actors import Actor
+from brains.forms import BrainForm, MemberForm, TokenForm
+from brains.models import PERSONAL_SLUG
+from brains.operation import invoke
+from brains.portal import in_brain, signed_in, submit
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    return render(request, "brains/index.html")
+
+
+def new_brain(request: HttpRequest) -> HttpResponse:
+    form = BrainForm(request.POST or None)
+    actor = actor_for_user(signed_in(request), PERSONAL_SLUG)
+    if brain := submit(form, operations.CREATE_BRAIN, actor):
+        messages.success(request, f"Created {brain.name}.")
+        return redirect("home", brain.slug)
+    return render(request, "brains/new.html", {"form": form})
+
+
+@in_brain
+def members(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = MemberForm(request.POST or None)
+    if submit(form, operations.GRANT_ROLE, actor):
+        return _after_role_change(request, actor, "Role granted.")
+    listing = invoke(operations.LIST_MEMBERS, actor, {})
+    return render(request, "brains/members.html", {"form": form, "members": listing.items})
+
+
+@require_POST
+@in_brain
+def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
+    holder = {name: request.POST.get(name) for name in ("user", "team")}
+    invoke(operations.REVOKE_ROLE, actor, holder)
+    return _after_role_change(request, actor, "Role removed.")
+
+
+def _after_role_change(request: HttpRequest, actor: Actor, news: str) -> HttpResponse:
+    messages.success(request, news)
+    still_a_member = role_in(actor.user, actor.brain)
+    return redirect("members", actor.brain.slug) if still_a_member else redirect("index")
+
+
+@never_cache
+@in_brain
+def tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = TokenForm(request.POST or None)
+    issued = submit(form, operations.CREATE_TOKEN, actor)
+    context = {
+        "form": TokenForm() if issued else form,
+        "issued": issued,
+        "tokens": invoke(operations.LIST_TOKENS, actor, {}).items,
+    }
+    return render(request, "brains/tokens.html", context)
+
+
+@require_POST
+@in_brain
+def revoke_token(request: HttpRequest, actor: Actor, token_id: UUID) -> HttpResponse:
+    token = invoke(operations.REVOKE_TOKEN, actor, {"id": token_id})
+    messages.success(request, f"Revoked the token of {token.device}.")
+    return redirect("tokens", actor.brain.slug)
