@@ -1,0 +1,1 @@
+"""Sources, learning, claims and recall. Internal."""

@@ -1,0 +1,68 @@
+"""Who may see which sources, claims and index entries."""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+
+from brains.access import visible_brains
+from brains.actors import Actor
+from brains.errors import NotFound
+from brains.models import Brain, Role
+from memory.models import Claim, Entry, Passage, Source
+
+Brains = QuerySet[Brain] | Iterable[int]
+
+
+def _sources(user: User, brains: Brains) -> QuerySet[Source]:
+    readable = ~Q(kind=Source.Kind.SESSION) | Q(author=user) | Q(brain__share_sessions=True)
+    return Source.objects.filter(readable, brain__in=brains)
+
+
+def _claims(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
+    """What was never trusted is kept from other agents: only its author and reviewers see it."""
+    readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)
+    return Claim.objects.filter(readable, brain__in=brains)
+
+
+def visible_sources(actor: Actor) -> QuerySet[Source]:
+    return _sources(actor.user, actor.readable_brain_ids)
+
+
+def visible_passages(actor: Actor) -> QuerySet[Passage]:
+    return Passage.objects.filter(source__in=visible_sources(actor))
+
+
+def visible_claims(actor: Actor) -> QuerySet[Claim]:
+    curated = [actor.brain.pk] if actor.can_curate else []
+    return _claims(actor.user, actor.readable_brain_ids, curated)
+
+
+def sources_in_any_brain(user: User) -> QuerySet[Source]:
+    return _sources(user, visible_brains(user))
+
+
+def claims_in_any_brain(user: User) -> QuerySet[Claim]:
+    return _claims(user, visible_brains(user), visible_brains(user, Role.WRITER))
+
+
+def recallable_entries(actor: Actor) -> QuerySet[Entry]:
+    audience = Q(private_to=None) | Q(private_to=actor.user)
+    if actor.brain.share_sessions:
+        audience |= Q(in_session=True)
+    return Entry.objects.filter(audience, brain__in=actor.readable_brain_ids)
+
+
+def access_source(actor: Actor, source_id: UUID) -> Source:
+    source = visible_sources(actor).select_related("brain").filter(pk=source_id).first()
+    if source is None:
+        raise NotFound("There is no such source, or it is a session that only its author may read.")
+    return source
+
+
+def access_claim(actor: Actor, claim_id: UUID) -> Claim:
+    claim = visible_claims(actor).select_related("brain").filter(pk=claim_id).first()
+    if claim is None:
+        raise NotFound("There is no such claim in this Brain. memory.list shows their ids.")
+    return claim

@@ -1,0 +1,1 @@
+"""Claims, their citations, and the rules that give them a status."""

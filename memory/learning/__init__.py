@@ -1,0 +1,1 @@
+"""Turning sessions into claims."""

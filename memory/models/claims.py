@@ -1,0 +1,114 @@
+import uuid
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.urls import reverse
+
+from brains.models import Brain, Device, Repository
+from memory.models.sources import Origin, Passage, Source
+
+
+class Claim(models.Model):
+    class Kind(models.TextChoices):
+        DECISION = "decision"
+        FIX = "fix"
+        INVESTIGATION = "investigation"
+        PROCEDURE = "procedure"
+        HANDOVER = "handover"
+        FACT = "fact"
+        PREFERENCE = "preference"
+        CONSTRAINT = "constraint"
+        NOTE = "note"
+
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        UNVERIFIED = "unverified"
+        HELD = "held"
+        SUPERSEDED = "superseded"
+        FORGOTTEN = "forgotten"
+        WITHDRAWN = "withdrawn"
+
+    class Proposer(models.TextChoices):
+        PERSON = "person", "Written by a person"
+        AGENT = "agent", "Contributed by an agent"
+        RULE = "rule", "Learned by rule"
+        MODEL = "model", "Learned by a model"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="claims")
+    kind = models.CharField(max_length=20, choices=Kind)
+    text = models.TextField(help_text="A copy of the newest revision's text.")
+    revision = models.PositiveIntegerField(default=1)
+    fingerprint = models.CharField(max_length=64, editable=False)
+    paths = ArrayField(models.TextField(), default=list, help_text="The files that it names.")
+    status = models.CharField(max_length=20, choices=Status)
+    reason = models.TextField(blank=True, help_text="Why it has this status.")
+    origin = models.CharField(max_length=10, choices=Proposer)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="claims")
+    device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="claims")
+    repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="claims")
+    environment = models.CharField(max_length=60, blank=True)
+    valid_from = models.DateTimeField(help_text="When it became true.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    trusted_at = models.DateTimeField(
+        null=True, help_text="When it was first trusted. Until then, not every member sees it."
+    )
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["brain", "fingerprint"], name="claim_by_fingerprint"),
+            models.Index(fields=["brain", "-created_at"], name="claim_newest"),
+            GinIndex(fields=["paths"], name="claim_by_path"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} {str(self.pk)[:8]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("claim", args=[self.brain.slug, self.pk])
+
+
+class Revision(models.Model):
+    """A claim's wording and status after one change. Only erasure alters these rows."""
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    text = models.TextField()
+    status = models.CharField(max_length=20, choices=Claim.Status)
+    reason = models.TextField(blank=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(fields=["claim", "number"], name="revision_number_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"Revision {self.number}"
+
+
+class Citation(models.Model):
+    """An exact quote. It copies what a reader needs, since its passage may be private or expire.
+
+    A quote that was found in no passage has no source and no origin.
+    """
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="citations")
+    source = models.ForeignKey(Source, models.CASCADE, null=True, related_name="citations")
+    passage = models.ForeignKey(Passage, models.SET_NULL, null=True, related_name="citations")
+    quote = models.TextField()
+    ref = models.CharField(max_length=500, blank=True)
+    kind = models.CharField(max_length=10, choices=Passage.Kind, blank=True)
+    origin = models.CharField(max_length=10, choices=Origin, blank=True)
+    succeeded = models.BooleanField(null=True)
+    at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Citation {self.pk}"

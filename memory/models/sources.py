@@ -1,0 +1,123 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from brains.models import Brain, Device, Repository, Task
+
+
+class Origin(models.TextChoices):
+    """Where a passage's text came from. The server assigns it; no caller can."""
+
+    USER = "user", "A user's own words"
+    DOCUMENT = "document", "Imported by a person"
+    LOCAL = "local", "Result of a local command or edit"
+    AGENT = "agent", "Written or imported by an agent"
+    OUTSIDE = "outside", "Outside content"
+
+    @property
+    def is_trusted(self) -> bool:
+        return self in (Origin.USER, Origin.DOCUMENT, Origin.LOCAL)
+
+
+class Source(models.Model):
+    class Kind(models.TextChoices):
+        SESSION = "session"
+        DOCUMENT = "document"
+        CONVERSATION = "conversation"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="sources")
+    kind = models.CharField(max_length=20, choices=Kind)
+    title = models.CharField(max_length=300)
+    ref = models.CharField(max_length=500, blank=True)
+    version = models.PositiveIntegerField(default=1)
+    digest = models.CharField(max_length=64, blank=True, editable=False)
+    by_agent = models.BooleanField(default=False)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="sources")
+    device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="sources")
+    repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="sources")
+    environment = models.CharField(max_length=60, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    replaced_at = models.DateTimeField(null=True, help_text="When a newer version arrived.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["brain", "ref"], name="source_by_ref"),
+            models.Index(fields=["brain", "digest"], name="source_by_digest"),
+            models.Index(fields=["brain", "-created_at"], name="source_newest"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("source", args=[self.brain.slug, self.pk])
+
+
+class Session(models.Model):
+    """What changes about a session's source while it is being captured."""
+
+    source = models.OneToOneField(Source, models.CASCADE, primary_key=True, related_name="session")
+    task = models.OneToOneField(Task, models.RESTRICT, related_name="session")
+    host = models.CharField(max_length=40)
+    branch = models.CharField(max_length=200, blank=True)
+    passage_count = models.PositiveIntegerField(default=0)
+    learned_count = models.PositiveIntegerField(default=0)
+    learn_due_at = models.DateTimeField(null=True)
+    last_event_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["learn_due_at"],
+                condition=Q(learn_due_at__isnull=False),
+                name="session_awaiting_learning",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Session {str(self.pk)[:8]}"
+
+
+class Passage(models.Model):
+    class Kind(models.TextChoices):
+        TEXT = "text"
+        TURN = "turn"
+        PROMPT = "prompt"
+        REPLY = "reply"
+        COMMAND = "command"
+        EDIT = "edit"
+        READ = "read"
+        TOOL = "tool"
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="passages", db_index=False)
+    position = models.PositiveIntegerField()
+    kind = models.CharField(max_length=10, choices=Kind)
+    origin = models.CharField(max_length=10, choices=Origin)
+    text = models.TextField()
+    ref = models.CharField(max_length=500, blank=True)
+    speaker = models.CharField(max_length=200, blank=True)
+    at = models.DateTimeField(null=True)
+    line = models.PositiveIntegerField(null=True, help_text="Its first line in a document.")
+    event_id = models.CharField(max_length=64, blank=True)
+    target = models.TextField(blank=True, help_text="An event's command, path or tool.")
+    succeeded = models.BooleanField(null=True)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [
+            models.UniqueConstraint(fields=["source", "position"], name="passage_position_unique"),
+            models.UniqueConstraint(
+                fields=["source", "event_id"], condition=~Q(event_id=""), name="event_stored_once"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Passage {self.position}"
+
+    def get_absolute_url(self) -> str:
+        return f"{self.source.get_absolute_url()}?at={self.position}#p{self.position}"

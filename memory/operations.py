@@ -1,0 +1,100 @@
+from typing import Any
+
+from brains.actors import Right
+from brains.operation import EVERYWHERE, Operation
+from memory.claims import contributing
+from memory.claims import schemas as claim_schemas
+from memory.claims import selectors as claims
+from memory.recall import schemas as recall_schemas
+from memory.recall.services import recall
+from memory.sources import importing
+from memory.sources import schemas as source_schemas
+from memory.sources import selectors as sources
+
+RECALL = Operation(
+    name="memory.recall",
+    summary="Find what the team knows about a question, error, file or identifier, with citations.",
+    input=recall_schemas.RecallInput,
+    output=recall_schemas.RecallOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=recall,
+    reads_only=True,
+)
+
+CONTRIBUTE = Operation(
+    name="memory.contribute",
+    summary=(
+        "Remember one statement for later sessions. Quote the user or a command's result as "
+        "evidence: without it, an agent's claim reaches only its own user."
+    ),
+    input=claim_schemas.ContributeInput,
+    output=claim_schemas.ContributeOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=EVERYWHERE,
+    handler=contributing.contribute,
+)
+
+INSPECT_CLAIM = Operation(
+    name="memory.inspect",
+    summary="Show a claim with its evidence and revisions.",
+    input=claim_schemas.InspectClaimInput,
+    output=claim_schemas.ClaimDetailOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=claims.inspect_claim,
+    reads_only=True,
+)
+
+LIST_CLAIMS = Operation(
+    name="memory.list",
+    summary="List claims, newest first.",
+    input=claim_schemas.ListClaimsInput,
+    output=claim_schemas.ClaimsOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=claims.list_claims,
+    reads_only=True,
+)
+
+IMPORT_SOURCE = Operation(
+    name="source.import",
+    summary="Store a text or a conversation as evidence that the whole Brain can recall and cite.",
+    input=source_schemas.ImportInput,
+    output=source_schemas.ImportOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=EVERYWHERE,
+    handler=importing.import_source,
+)
+
+LIST_SOURCES = Operation(
+    name="source.list",
+    summary="List the documents, conversations and sessions that you may read, newest first.",
+    input=source_schemas.ListSourcesInput,
+    output=source_schemas.SourcesOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=sources.list_sources,
+    reads_only=True,
+)
+
+INSPECT_SOURCE = Operation(
+    name="source.inspect",
+    summary="Read a source's passages, a page at a time.",
+    input=source_schemas.InspectSourceInput,
+    output=source_schemas.SourceDetailOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=sources.inspect_source,
+    reads_only=True,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (
+    RECALL,
+    CONTRIBUTE,
+    INSPECT_CLAIM,
+    LIST_CLAIMS,
+    IMPORT_SOURCE,
+    LIST_SOURCES,
+    INSPECT_SOURCE,
+)

@@ -1,0 +1,1 @@
+"""Indexing, ranking and packing what an agent gets back."""

@@ -1,0 +1,87 @@
+"""Loading ranked entries as the items that a caller sees."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from brains.actors import Actor
+from memory.access import visible_claims, visible_passages
+from memory.claims.schemas import CitationOutput
+from memory.claims.selectors import describe_citation
+from memory.links import link_to
+from memory.models import Claim, Origin, Passage
+from memory.recall.ranking import Ranked
+from memory.recall.schemas import Item
+from recollect_client.text import clip
+
+_PASSAGE_CHARACTERS = 2000
+_CITATIONS_SHOWN = 5
+
+
+class Found(NamedTuple):
+    subject: Claim | Passage
+    item: Item
+    scores: dict[str, float]
+
+
+def load_ranked(actor: Actor, ranked: Sequence[Ranked]) -> list[Found]:
+    """The index holds only copies of who may see what, so the originals are asked again."""
+    ids = [row.entry_id for row in ranked]
+    claims = with_item_details(visible_claims(actor).filter(entry__in=ids)).select_related("entry")
+    passages = (
+        visible_passages(actor)
+        .filter(entry__in=ids)
+        .select_related("entry", "source__author", "source__brain", "source__repository")
+    )
+    subjects: dict[int, Claim | Passage] = {claim.entry.pk: claim for claim in claims}
+    subjects |= {passage.entry.pk: passage for passage in passages}
+    return [
+        as_found(subjects[row.entry_id], row.scores) for row in ranked if row.entry_id in subjects
+    ]
+
+
+def with_item_details(claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    return claims.select_related("author", "brain", "repository").prefetch_related("citations")
+
+
+def as_found(subject: Claim | Passage, scores: dict[str, float]) -> Found:
+    item = _claim_item(subject) if isinstance(subject, Claim) else _passage_item(subject)
+    return Found(subject, item, scores)
+
+
+def _claim_item(claim: Claim) -> Item:
+    citations = [citation for citation in claim.citations.all() if citation.source_id]
+    return Item(
+        id=str(claim.pk),
+        kind=Claim.Kind(claim.kind),
+        text=claim.text,
+        status=Claim.Status(claim.status),
+        citations=[describe_citation(citation) for citation in citations[:_CITATIONS_SHOWN]],
+        origin=Claim.Proposer(claim.origin),
+        author=claim.author.username,
+        at=claim.valid_from,
+        repository=claim.repository.key if claim.repository else None,
+        environment=claim.environment or None,
+        url=link_to(claim),
+    )
+
+
+def _passage_item(passage: Passage) -> Item:
+    source, url = passage.source, link_to(passage)
+    text = clip(passage.text, _PASSAGE_CHARACTERS)
+    ref = passage.ref or source.ref or None
+    return Item(
+        id=f"{source.pk}:{passage.position}",
+        kind="passage",
+        text=text,
+        status=None,
+        citations=[CitationOutput(source=source.pk, ref=ref, quote=text, url=url)],
+        title=source.title,
+        origin=Origin(passage.origin),
+        author=passage.speaker or source.author.username,
+        at=passage.at or source.created_at,
+        repository=source.repository.key if source.repository else None,
+        environment=source.environment or None,
+        url=url,
+    )

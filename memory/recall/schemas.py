@@ -1,0 +1,48 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from brains.scopes import ScopedInput
+from brains.shapes import Moment, Output
+from memory.claims.schemas import CitationOutput
+from memory.models import Claim, Origin
+
+DEFAULT_BUDGET = 8192
+
+
+class Channel(StrEnum):
+    KEYWORD = "keyword"
+    SEMANTIC = "semantic"
+
+
+class RecallInput(ScopedInput):
+    query: str = Field(description="A question, an error message, a path or an identifier.")
+    limit: int = Field(10, ge=1, le=100)
+    budget_bytes: int = Field(
+        DEFAULT_BUDGET, ge=0, le=1_000_000, description="The most that `context` may take."
+    )
+    as_of: Moment | None = Field(None, description="Ask what was true at this time.")
+    channels: list[Channel] | None = Field(None, min_length=1, description="Default: all.")
+
+
+class Item(Output):
+    id: str = Field(description="A claim's id, or <source>:<position> for a passage.")
+    kind: Claim.Kind | Literal["passage"]
+    text: str
+    status: Claim.Status | None
+    citations: list[CitationOutput]
+    title: str | None = Field(None, description="A passage's source.")
+    origin: Claim.Proposer | Origin
+    author: str
+    at: datetime
+    repository: str | None
+    environment: str | None
+    url: str
+
+
+class RecallOutput(Output):
+    items: list[Item]
+    context: str = Field(description="The items, as the text that an agent gets.")
+    omitted: int = Field(description="Further matches that the limit or the budget left out.")

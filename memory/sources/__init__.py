@@ -1,0 +1,1 @@
+"""Evidence: imported documents and captured sessions, cut into passages."""

@@ -1,0 +1,131 @@
+"""The one event model that every host's adapter speaks, and how an event becomes a passage."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from brains.shapes import Moment
+from memory.models import Origin, Passage
+from recollect_client.redaction import is_credential_path, scrub_and_clip
+
+TEXT_CHARACTERS = 16_000
+_TARGET_CHARACTERS = 4_000
+
+_WITHHELD = "[contents of a credential file withheld]"
+_OWN_TOOL = re.compile(r"(?:^|_)recollect(?:[_:]|$)")
+_OWN_COMMAND = re.compile(r"(?:^|[;&|]\s*)(?:\S*/)?recollect\s")
+_FETCHING_COMMAND = re.compile(
+    r"(?:^|[;&|(`]\s*)(?:sudo\s+)?(?:curl|wget|https?|xh|lynx|w3m|gh\s+(?:api|issue|pr\s+view))\s",
+    re.MULTILINE,
+)
+_LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1)(?![\w.-])|\[::1\]")
+_REMOTE_ADDRESS = re.compile(r"https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
+
+
+class Event(BaseModel):
+    """Unknown fields are ignored, because a client may be newer than its server."""
+
+    id: str = Field(min_length=1, max_length=64)
+    at: Moment
+    kind: Literal["prompt", "reply", "command", "edit", "read", "tool", "session_end"]
+    text: str = ""
+    command: str = ""
+    path: str = ""
+    before: str = ""
+    after: str = ""
+    tool: str = ""
+    input: str = ""
+    ok: bool | None = None
+    remote: bool = False
+
+    @property
+    def ends_turn(self) -> bool:
+        return self.kind in ("reply", "session_end")
+
+
+def to_passage(event: Event) -> Passage | None:
+    """Scrub an event again, whatever the client did. Nothing comes of one with no evidence."""
+    if event.kind == "session_end" or _is_our_own(event):
+        return None
+    target = _scrub(event.command or event.path or event.tool, _TARGET_CHARACTERS)
+    text = _render(event, target)
+    if not text:
+        return None
+    return Passage(
+        kind=event.kind,
+        origin=_origin(event),
+        text=text,
+        target=target,
+        succeeded=event.ok,
+        event_id=event.id,
+        at=event.at,
+    )
+
+
+def command_output(passage: Passage) -> str:
+    return passage.text.removeprefix(f"$ {passage.target}").lstrip("\n")
+
+
+def edited_lines(passage: Passage) -> tuple[list[str], list[str]]:
+    """The lines that an edit removed, and those that it added."""
+    lines = passage.text.split("\n")[1:]
+    return (
+        [line[2:] for line in lines if line.startswith("- ")],
+        [line[2:] for line in lines if line.startswith("+ ")],
+    )
+
+
+def _render(event: Event, target: str) -> str:
+    if event.kind in ("prompt", "reply"):
+        return _scrub(event.text)
+    if not target:
+        return ""
+    if event.kind == "read":
+        return f"Read {target}"
+    if event.kind == "edit":
+        return f"Edited {target}\n{_diff(event)}".rstrip()
+    arguments = event.command or event.input
+    output = _WITHHELD if _names_credential_file(arguments) else _scrub(event.text)
+    if event.kind == "command":
+        return f"$ {target}\n{output}".rstrip()
+    return f"{target} {_scrub(event.input, _TARGET_CHARACTERS)}\n{output}".rstrip()
+
+
+def _diff(event: Event) -> str:
+    if is_credential_path(event.path):
+        return _WITHHELD
+    sides = (("-", event.before), ("+", event.after))
+    return "\n".join(
+        f"{sign} {line}"
+        for sign, text in sides
+        for line in scrub_and_clip(text, _TARGET_CHARACTERS).splitlines()
+    )
+
+
+def _origin(event: Event) -> Origin:
+    if event.kind == "prompt":
+        return Origin.USER
+    if event.remote or _fetches_from_outside(event.command):
+        return Origin.OUTSIDE
+    # Other tools include subagents, whose results are only a model's words.
+    return Origin.AGENT if event.kind in ("reply", "tool") else Origin.LOCAL
+
+
+def _fetches_from_outside(command: str) -> bool:
+    if not _FETCHING_COMMAND.search(command):
+        return False
+    return bool(_REMOTE_ADDRESS.search(command)) or not _LOOPBACK.search(command)
+
+
+def _is_our_own(event: Event) -> bool:
+    return bool(_OWN_TOOL.search(event.tool) or _OWN_COMMAND.search(event.command))
+
+
+def _names_credential_file(arguments: str) -> bool:
+    words = re.split(r"""[\s"'`=<>|;&(),]+""", arguments[:_TARGET_CHARACTERS])
+    return any(is_credential_path(word) for word in words if word)
+
+
+def _scrub(text: str, limit: int = TEXT_CHARACTERS) -> str:
+    return scrub_and_clip(text, limit).strip()

@@ -1,0 +1,88 @@
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+from pydantic import Field, StringConstraints, model_validator
+
+from brains.scopes import ScopedInput
+from brains.shapes import Input, Label, Moment, Output, PageInput, Shape, WriteInput, scrubbed
+from memory.models import Origin, Passage, Source
+
+Ref = Annotated[str, StringConstraints(max_length=500), scrubbed(500)]
+Title = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300), scrubbed(300)
+]
+
+
+class Turn(Shape):
+    ref: Ref = ""
+    speaker: Label = ""
+    text: str = Field(max_length=200_000)
+    at: Moment | None = None
+
+
+class ImportInput(ScopedInput, WriteInput):
+    title: Title
+    ref: Ref | None = Field(
+        None, description="Your name for it, such as a path. New text under it is a new version."
+    )
+    text: str | None = Field(None, max_length=5_000_000)
+    turns: list[Turn] | None = Field(None, min_length=1, max_length=10_000)
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if (self.text is None) == (self.turns is None):
+            raise ValueError("Give either text or turns")
+        return self
+
+
+class ImportOutput(Output):
+    id: UUID
+    version: int
+    passages: int
+
+
+class ListSourcesInput(ScopedInput, PageInput):
+    kind: list[Source.Kind] | Source.Kind | None = None
+
+
+class InspectSourceInput(Input):
+    id: UUID
+    start: int = Field(0, ge=0, le=2**31 - 1, description="The first passage's position.")
+    limit: int = Field(50, ge=1, le=200)
+
+
+class SourceOutput(Output):
+    id: UUID
+    kind: Source.Kind
+    title: str
+    ref: str | None
+    version: int
+    current: bool
+    author: str
+    repository: str | None
+    environment: str | None
+    created_at: datetime
+    url: str
+
+
+class SourcesOutput(Output):
+    items: list[SourceOutput]
+    next: str | None
+
+
+class PassageOutput(Output):
+    position: int
+    kind: Passage.Kind
+    origin: Origin
+    text: str
+    ref: str | None
+    speaker: str | None
+    at: datetime | None
+    line: int | None
+    succeeded: bool | None
+
+
+class SourceDetailOutput(SourceOutput):
+    passages: list[PassageOutput]
+    next: int | None = Field(description="Pass it as `start` to read on.")

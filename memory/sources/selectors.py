@@ -1,0 +1,57 @@
+from brains.actors import Actor
+from brains.pagination import newest_first
+from brains.scopes import resolve_scope
+from memory.access import access_source, visible_sources
+from memory.links import link_to
+from memory.models import Origin, Passage, Source
+from memory.sources import schemas
+
+
+def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.SourcesOutput:
+    in_scope = resolve_scope(actor, payload).as_filter(actor)
+    sources = visible_sources(actor).filter(in_scope, brain=actor.brain, replaced_at=None)
+    if payload.kind:
+        kinds = payload.kind if isinstance(payload.kind, list) else [payload.kind]
+        sources = sources.filter(kind__in=kinds)
+    page, cursor = newest_first(sources.select_related("author", "brain", "repository"), payload)
+    return schemas.SourcesOutput(items=[_describe_source(source) for source in page], next=cursor)
+
+
+def inspect_source(actor: Actor, payload: schemas.InspectSourceInput) -> schemas.SourceDetailOutput:
+    source = access_source(actor, payload.id)
+    passages = list(source.passages.filter(position__gte=payload.start)[: payload.limit + 1])
+    return schemas.SourceDetailOutput(
+        **dict(_describe_source(source)),
+        passages=[_describe_passage(passage) for passage in passages[: payload.limit]],
+        next=passages[-1].position if len(passages) > payload.limit else None,
+    )
+
+
+def _describe_source(source: Source) -> schemas.SourceOutput:
+    return schemas.SourceOutput(
+        id=source.pk,
+        kind=Source.Kind(source.kind),
+        title=source.title,
+        ref=source.ref or None,
+        version=source.version,
+        current=source.replaced_at is None,
+        author=source.author.username,
+        repository=source.repository.key if source.repository else None,
+        environment=source.environment or None,
+        created_at=source.created_at,
+        url=link_to(source),
+    )
+
+
+def _describe_passage(passage: Passage) -> schemas.PassageOutput:
+    return schemas.PassageOutput(
+        position=passage.position,
+        kind=Passage.Kind(passage.kind),
+        origin=Origin(passage.origin),
+        text=passage.text,
+        ref=passage.ref or None,
+        speaker=passage.speaker or None,
+        at=passage.at,
+        line=passage.line,
+        succeeded=passage.succeeded,
+    )

@@ -1,0 +1,39 @@
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from brains.actors import Actor, Right
+from brains.operation import invoke
+from brains.portal import filters_from, in_brain, render_page_or_fragment, submit
+from memory import operations
+from memory.forms import ClaimForm
+from memory.models import Claim
+
+
+@in_brain
+def claims(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters = filters_from(request, "kind", "status", "cursor")
+    context = {
+        "claims": invoke(operations.LIST_CLAIMS, actor, filters),
+        "kinds": Claim.Kind,
+        "statuses": Claim.Status,
+    }
+    return render_page_or_fragment(request, "memory/claims.html", "memory/_claims.html", context)
+
+
+@in_brain
+def claim(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
+    detail = invoke(operations.INSPECT_CLAIM, actor, {"id": claim_id})
+    return render(request, "memory/claim.html", {"claim": detail})
+
+
+@in_brain
+def new_claim(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actor.require(Right.CONTRIBUTE)
+    form = ClaimForm(request.POST or None)
+    if saved := submit(form, operations.CONTRIBUTE, actor):
+        messages.success(request, "Remembered.")
+        return redirect("claim", actor.brain.slug, saved.id)
+    return render(request, "memory/new_claim.html", {"form": form})
