@@ -1,0 +1,1 @@
+"""The REST, OpenAPI and MCP adapters over the operation registry."""

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework.exceptions import APIException, Throttled
+
+from brains.errors import DomainError, NotFound, Unauthenticated
+
+
+def error_body(code: str, message: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message}}
+
+
+def error_response(error: DomainError) -> JsonResponse:
+    response = JsonResponse(error_body(error.code, error.message), status=error.status)
+    if isinstance(error, Unauthenticated):
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse | None:
+    """Give domain errors and DRF's own the one documented shape."""
+    if isinstance(error, DomainError):
+        return error_response(error)
+    if not isinstance(error, APIException):
+        return None
+    body = error_body(error.default_code, str(error.detail))
+    response = JsonResponse(body, status=error.status_code)
+    if isinstance(error, Throttled):
+        response["Retry-After"] = str(int(getattr(error, "wait", None) or 1))
+    return response
+
+
+@csrf_exempt
+@login_not_required
+def unknown_route(request: HttpRequest) -> JsonResponse:
+    return error_response(NotFound("There is no such route. /api/openapi.json lists them all."))

@@ -1,0 +1,98 @@
+from functools import cache
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.http import require_safe
+from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from brains.actors import Surface
+from config.api.schemas import CompactSchema
+from config.registry import offered_on
+from recollect_client import __version__
+from runners import schemas as pairing
+
+Json = dict[str, Any]
+
+_SLUG = {"name": "slug", "in": "path", "required": True, "schema": {"type": "string"}}
+_PAIRING = (
+    ("start", "Ask for a device code.", pairing.StartInput, pairing.StartOutput),
+    ("poll", "Collect the token, once approved.", pairing.PollInput, pairing.PollOutput),
+)
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorOutput(BaseModel):
+    error: ErrorDetail
+
+
+@login_not_required
+@require_safe
+def document(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(build_document())
+
+
+@cache
+def build_document() -> Json:
+    operations = offered_on(Surface.REST).values()
+    shapes = [(o.input, o.output) for o in operations] + [row[2:] for row in _PAIRING]
+    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(ErrorOutput, "serialization")]
+    for takes, gives in shapes:
+        models += [(takes, "validation"), (gives, "serialization")]
+    refs, definitions = models_json_schema(
+        models, ref_template="#/components/schemas/{model}", schema_generator=CompactSchema
+    )
+
+    def body(model: type[BaseModel], mode: JsonSchemaMode) -> Json:
+        return {"content": {"application/json": {"schema": refs[model, mode]}}}
+
+    def describe(name: str, summary: str, output: type[BaseModel], **more: Any) -> Json:
+        responses = {
+            "200": {"description": "Done.", **body(output, "serialization")},
+            "4XX": {"description": "Refused.", **body(ErrorOutput, "serialization")},
+        }
+        tags = [name.partition(".")[0]]
+        return {
+            "operationId": name,
+            "summary": summary,
+            "tags": tags,
+            "responses": responses,
+        } | more
+
+    paths: Json = {}
+    for operation in operations:
+        name, summary, output = operation.name, operation.summary, operation.output
+        request = body(operation.input, "validation")
+        item = {"parameters": [_SLUG], "post": describe(name, summary, output, requestBody=request)}
+        if operation.reads_only:
+            query = _query_parameters(definitions["$defs"][operation.input.__name__])
+            item["get"] = describe(f"{name}.get", summary, output, parameters=query)
+        paths[f"/api/brains/{{slug}}/{name.replace('.', '/')}"] = item
+    for verb, summary, takes, gives in _PAIRING:
+        request = body(takes, "validation")
+        post = describe(f"pairing.{verb}", summary, gives, requestBody=request, security=[])
+        paths[f"/api/pairing/{verb}"] = {"post": post}
+
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Recollect", "version": __version__},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": definitions["$defs"],
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _query_parameters(schema: Json) -> list[Json]:
+    required = schema.get("required", [])
+    return [
+        {"name": name, "in": "query", "required": name in required, "schema": field}
+        for name, field in schema["properties"].items()
+    ]

@@ -1,0 +1,34 @@
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRefresh
+
+from brains.errors import DomainError
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
+)
+
+
+class PortalMiddleware(MiddlewareMixin):
+    """What every page needs: domain errors as pages, and protective headers."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, DomainError):
+            return None
+        return render(request, "error.html", {"error": error}, status=error.status)
+
+    def process_response(
+        self, request: HttpRequest, response: HttpResponseBase
+    ) -> HttpResponseBase:
+        if request.headers.get("HX-Request") and _leads_to_sign_in(response):
+            # Otherwise an expired session would swap the sign-in page into a fragment.
+            response = HttpResponseClientRefresh()
+        response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+
+def _leads_to_sign_in(response: HttpResponseBase) -> bool:
+    return response.get("Location", "").startswith("/accounts/login/")

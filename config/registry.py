@@ -1,0 +1,19 @@
+"""Every operation of the product. REST, OpenAPI and MCP are derived from this list."""
+
+from typing import Any
+
+import brains.operations
+import memory.operations
+import runners.operations
+from brains.actors import Surface
+from brains.operation import Operation
+
+OPERATIONS: tuple[Operation[Any, Any], ...] = (
+    *brains.operations.ALL,
+    *memory.operations.ALL,
+    *runners.operations.ALL,
+)
+
+
+def offered_on(surface: Surface) -> dict[str, Operation[Any, Any]]:
+    return {operation.name: operation for operation in OPERATIONS if surface in operation.surfaces}

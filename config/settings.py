@@ -1,0 +1,25 @@
+"""Settings of a running installation: the static ones, plus its secret key and database."""
+
+import os
+from typing import Any
+
+import dj_database_url
+
+from config.launcher.home import secret_key, server_home
+from config.launcher.postgres import embedded_database_settings
+from config.settings_static import *  # noqa: F403
+
+SECRET_KEY = secret_key()
+MODELS_DIR = server_home() / "models"
+
+_database: dict[str, Any] = {"ENGINE": "django.db.backends.postgresql", "CONN_HEALTH_CHECKS": True}
+if _url := os.environ.get("DATABASE_URL"):
+    _database |= dj_database_url.parse(_url, conn_health_checks=True)
+else:
+    _database |= embedded_database_settings()
+
+# Only the web process may pool: the worker's forks would share pooled connections.
+if os.environ.get("RECOLLECT_DB_POOL") == "1":
+    _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 2, "max_size": 16}
+
+DATABASES = {"default": _database}

@@ -1,0 +1,28 @@
+from allauth.account import views as account
+from django.contrib import admin
+from django.urls import include, path, re_path
+
+from config import health
+from config.api import errors, mcp, openapi, rest
+from runners import api as pairing
+
+urlpatterns = [
+    path("healthz", health.healthz),
+    path("api/openapi.json", openapi.document, name="openapi"),
+    path("api/pairing/start", pairing.StartView.as_view()),
+    path("api/pairing/poll", pairing.PollView.as_view()),
+    path("api/brains/<slug:slug>/mcp/agent", mcp.agent, name="mcp"),
+    path("api/brains/<slug:slug>/<slug:family>/<slug:verb>", rest.OperationView.as_view()),
+    re_path(r"^api/", errors.unknown_route),
+    # Recollect sends no e-mail, so allauth's pages that need it are left out.
+    path("accounts/login/", account.login, name="account_login"),
+    path("accounts/logout/", account.logout, name="account_logout"),
+    path("accounts/signup/", account.signup, name="account_signup"),
+    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
+    path("accounts/password/change/", account.password_change, name="account_change_password"),
+    path("accounts/password/set/", account.password_set, name="account_set_password"),
+    path("admin/", admin.site.urls),
+    path("", include("brains.urls")),
+    path("", include("memory.urls")),
+    path("", include("runners.urls")),
+]

@@ -1,0 +1,1 @@
+"""Paired devices: pairing, and the endpoints that the plugin calls. Internal."""

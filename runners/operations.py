@@ -1,0 +1,37 @@
+from typing import Any
+
+from brains.actors import Right, Surface
+from brains.operation import Operation
+from runners import pairing, plugin, schemas
+
+DECIDE_PAIRING = Operation(
+    name="pairing.decide",
+    summary="Approve or deny a device that asks for a token to this Brain.",
+    input=schemas.DecideInput,
+    output=schemas.DecideOutput,
+    right=Right.ACCOUNT,
+    surfaces={Surface.PORTAL},
+    handler=pairing.decide_pairing,
+)
+
+GIVE_CONTEXT = Operation(
+    name="plugin.context",
+    summary="Get the text that a hook adds to an agent's context.",
+    input=schemas.ContextInput,
+    output=schemas.ContextOutput,
+    right=Right.READ,
+    surfaces={Surface.REST},
+    handler=plugin.give_context,
+)
+
+CAPTURE = Operation(
+    name="plugin.capture",
+    summary="Store a batch of a session's events. An event that is posted again is stored once.",
+    input=schemas.CaptureInput,
+    output=schemas.CaptureOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=plugin.capture,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (DECIDE_PAIRING, GIVE_CONTEXT, CAPTURE)

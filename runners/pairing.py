@@ -1,0 +1,101 @@
+"""Pairing by device code: a terminal asks, and its user approves in the browser."""
+
+import re
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from brains import audit
+from brains.access import actor_for_user, role_in
+from brains.actors import Actor, Surface
+from brains.errors import NotFound
+from brains.models import Token
+from brains.schemas import CreateTokenInput
+from brains.services.tokens import create_token
+from runners import schemas
+from runners.models import Pairing
+
+_LIFE = timedelta(minutes=10)
+_POLL_SECONDS = 1
+# No vowels, so that a code spells no word, and no letters that look like digits.
+_CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+
+
+def start_pairing(payload: schemas.StartInput) -> schemas.StartOutput:
+    now = timezone.now()
+    Pairing.objects.filter(expires_at__lt=now).delete()
+    device_code = secrets.token_urlsafe(32)
+    pairing = Pairing.objects.create(
+        device_code_digest=Token.digest_of(device_code),
+        user_code=_format_code("".join(secrets.choice(_CODE_LETTERS) for _ in range(8))),
+        device_name=payload.device_name,
+        kind=payload.kind,
+        expires_at=now + _LIFE,
+    )
+    return schemas.StartOutput(
+        device_code=device_code,
+        user_code=pairing.user_code,
+        verification_url=f"{settings.PUBLIC_URL}{reverse('pair')}?code={pairing.user_code}",
+        interval=_POLL_SECONDS,
+        expires_in=int(_LIFE.total_seconds()),
+    )
+
+
+def access_pending_pairing(code: str) -> Pairing:
+    pairing = Pairing.objects.filter(
+        user_code=_format_code(code), state=Pairing.State.PENDING, expires_at__gt=timezone.now()
+    ).first()
+    if pairing is None:
+        raise NotFound(
+            "That code is unknown, used or expired. Run `recollect connect` again for a new one."
+        )
+    return pairing
+
+
+def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
+    pairing = access_pending_pairing(payload.code)
+    state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
+    # Conditional, so that of two people who answer at once only the first counts.
+    Pairing.objects.filter(pk=pairing.pk, state=Pairing.State.PENDING).update(
+        state=state, user=actor.user, brain=actor.brain
+    )
+    audit.record(actor, "pairing.decide", pairing, state=state)
+    return schemas.DecideOutput(device_name=pairing.device_name)
+
+
+@transaction.atomic
+def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
+    """The token is made only now, and handed over once, so it is never stored in the clear."""
+    pairing = (
+        Pairing.objects.select_for_update()
+        .filter(device_code_digest=Token.digest_of(payload.device_code))
+        .filter(expires_at__gt=timezone.now())
+        .first()
+    )
+    if pairing is None:
+        return schemas.PollOutput(status="expired")
+    user, brain = pairing.user, pairing.brain
+    if user is None or brain is None:
+        return schemas.PollOutput(status="pending")
+    pairing.delete()
+    if pairing.state == Pairing.State.DENIED or role_in(user, brain) is None:
+        return schemas.PollOutput(status="denied")
+    request = CreateTokenInput(
+        name=pairing.device_name, kind=Token.Kind(pairing.kind), reaches_personal_brain=True
+    )
+    return schemas.PollOutput(
+        status="approved",
+        token=create_token(actor_for_user(user, brain.slug, Surface.SERVER), request).token,
+        brain=brain.slug,
+        brain_name=brain.name,
+        username=user.username,
+    )
+
+
+def _format_code(typed: str) -> str:
+    letters = re.sub("[^A-Z]", "", typed.upper())
+    return f"{letters[:4]}-{letters[4:]}"

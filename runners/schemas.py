@@ -1,0 +1,86 @@
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
+
+from brains.models import Token
+from brains.schemas import Name
+from brains.shapes import Input, Label, Output, RepositoryKey, WriteInput
+from memory.sources.events import Event
+
+
+class StartInput(BaseModel):
+    device_name: Name
+    kind: Token.Kind = Token.Kind.AGENT
+
+
+class StartOutput(Output):
+    device_code: str
+    user_code: str
+    verification_url: str
+    interval: int
+    expires_in: int
+
+
+class PollInput(BaseModel):
+    device_code: str
+
+
+class PollOutput(Output):
+    status: Literal["pending", "approved", "denied", "expired"]
+    token: str | None = None
+    brain: str | None = None
+    brain_name: str | None = None
+    username: str | None = None
+
+
+class DecideInput(Input):
+    code: str
+    approve: bool
+
+
+class DecideOutput(Output):
+    device_name: str
+
+
+class HostSession(BaseModel):
+    host: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
+    id: str = Field(min_length=1, max_length=200)
+    repository: RepositoryKey | None = None
+    aliases: list[RepositoryKey] = Field([], max_length=10)
+    branch: Label | None = None
+
+
+class PluginInput(Input):
+    # A teammate's client may be newer than this server.
+    model_config = ConfigDict(extra="ignore")
+
+    session: HostSession
+
+
+class ContextInput(PluginInput):
+    event: Literal["session_start", "prompt", "file_read"]
+    source: str | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
+    prompt: str = ""
+    path: str = Field("", max_length=1000)
+
+
+class ContextOutput(Output):
+    task: UUID
+    context: str
+
+
+class CaptureInput(PluginInput, WriteInput):
+    # Checked one by one later, so that a bad event cannot take its batch down with it.
+    events: list[Annotated[Any, WithJsonSchema(Event.model_json_schema())]] = Field(max_length=500)
+
+
+class Rejection(Output):
+    id: str | None
+    reason: str
+
+
+class CaptureOutput(Output):
+    accepted: int
+    duplicates: int
+    rejected: list[Rejection]

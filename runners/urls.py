@@ -1,0 +1,8 @@
+from django.urls import path
+
+from runners import views
+
+urlpatterns = [
+    path("pair/", views.pair, name="pair"),
+    path("brains/<slug:slug>/connect/", views.connect, name="connect"),
+]

@@ -1,0 +1,79 @@
+// Keyboard shortcuts and small conveniences. Every page works without them.
+// Listeners sit on the document, because htmx replaces the body on navigation.
+
+const find = (selector) => document.querySelector(selector);
+
+async function copyCommand(button) {
+  const code = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // Browsers offer no clipboard over plain HTTP.
+    getSelection().selectAllChildren(code);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+function listCommands() {
+  const wanted = find("#palette input").value.trim().toLowerCase();
+  const links = [...document.querySelectorAll(".sidebar [data-command]")]
+    .map((link) => ({ href: link.href, textContent: link.querySelector("span").textContent }))
+    .filter((link) => link.textContent.toLowerCase().includes(wanted));
+  const search = find("[data-page=search]");
+  if (wanted && search) {
+    links.push({
+      href: `${search.href}?q=${encodeURIComponent(wanted)}`,
+      textContent: `Search for “${wanted}”`,
+    });
+  }
+  const anchors = links.map((link) => Object.assign(document.createElement("a"), link));
+  anchors[0]?.classList.add("chosen");
+  find("#palette nav").replaceChildren(...anchors);
+}
+
+function steerPalette(event) {
+  const chosen = find("#palette .chosen");
+  const next = { ArrowDown: chosen?.nextElementSibling, ArrowUp: chosen?.previousElementSibling }[event.key];
+  if (event.key === "Enter") chosen?.click();
+  if (!next) return;
+  event.preventDefault();
+  chosen.classList.remove("chosen");
+  next.classList.add("chosen");
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-copy]")) copyCommand(target.closest("[data-copy]"));
+  if (target.closest("[data-toggle-sidebar]")) find(".sidebar").classList.toggle("open");
+  if (!target.closest(".switcher")) find(".switcher")?.removeAttribute("open");
+  if (target.id === "palette") target.close();
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.closest("#palette")) listCommands();
+});
+
+document.addEventListener("keydown", (event) => {
+  const palette = find("#palette");
+  if (!palette) return;
+  if (event.key === "k" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    find("#palette input").value = "";
+    listCommands();
+    palette.showModal();
+  } else if (palette.open) {
+    steerPalette(event);
+  } else if (event.key === "Escape") {
+    find(".switcher").removeAttribute("open");
+  } else if (event.key === "/" && !event.target.closest("input, textarea, select")) {
+    event.preventDefault();
+    if (find("input[type=search]")) find("input[type=search]").select();
+    else find("[data-page=search]")?.click();
+  }
+});
+
+document.addEventListener("htmx:sendError", () => {
+  const textContent = "The server did not answer. Try again.";
+  find(".toasts").append(Object.assign(document.createElement("p"), { className: "toast error", textContent }));
+});

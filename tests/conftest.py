@@ -1,0 +1,79 @@
+import dj_database_url
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import settings as hypothesis_settings
+
+from brains.models import Brain, Role
+from config.settings_static import EMBEDDING_MODEL
+from memory.recall import embedding
+from tests.support.people import Person
+from tests.support.postgres import temporary_postgres
+from tests.support.server import RunningServer
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    with temporary_postgres() as url:
+        address = dj_database_url.parse(url)
+        django_settings.DATABASES["default"].update(
+            {key: address[key] for key in ("NAME", "USER", "HOST")}
+        )
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The real `recollect up`. Tests share it, so each makes a Brain of its own."""
+    home = tmp_path_factory.mktemp("server") / "home"
+    with RunningServer(home, env={"RECOLLECT_QUIET_SECONDS": "0"}) as running:
+        yield running
+
+
+@pytest.fixture
+def shop(db):
+    return Brain.objects.create(slug="shop", name="Shop")
+
+
+@pytest.fixture
+def manager(shop):
+    return Person("manager", shop, Role.MANAGER)
+
+
+@pytest.fixture
+def writer(shop):
+    return Person("writer", shop, Role.WRITER)
+
+
+@pytest.fixture
+def teammate(shop):
+    return Person("teammate", shop, Role.WRITER)
+
+
+@pytest.fixture
+def reader(shop):
+    return Person("reader", shop, Role.READER)
+
+
+@pytest.fixture
+def outsider(db):
+    return Person("outsider", Brain.objects.create(slug="other", name="Other"), Role.MANAGER)
+
+
+@pytest.fixture
+def superuser(outsider):
+    """Holds no role in the shop Brain."""
+    person = Person("superuser", outsider.brain, Role.READER)
+    person.user.is_staff = person.user.is_superuser = True
+    person.user.save()
+    return person
+
+
+@pytest.fixture
+def semantic(settings, pytestconfig):
+    """Turn the real embedding model on. The first run downloads it."""
+    settings.EMBEDDING_MODEL = EMBEDDING_MODEL
+    settings.MODELS_DIR = pytestconfig.rootpath / ".cache" / "models"
+    assert embedding.current(wait=None), embedding.why_unavailable()

@@ -1,0 +1,9 @@
+from config.settings_static import *  # noqa: F403
+
+# conftest.py fills in the address of the cluster that it starts.
+DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "recollect"}}
+ALLOWED_HOSTS = ["testserver", "127.0.0.1", "localhost"]
+PUBLIC_URL = "http://testserver"
+EMBEDDING_MODEL = "off"
+QUIET_SECONDS = 30
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
