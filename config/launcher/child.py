@@ -34,8 +34,9 @@ def _prepare(report_descriptor: int) -> None:
 
 
 def _ensure_owner() -> str:
-    from brains.accounts import ensure_owner
     from django.contrib.auth.models import User
+
+    from brains.accounts import ensure_owner
 
     home = server_home()
     # The password reaches the disk before the account exists, so that no crash can lose it.

@@ -1,5 +1,6 @@
 """Ctrl-C, SIGTERM and SIGHUP: three ways of asking us to stop."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,10 +20,24 @@ class StopRequest:
         return self.signal_number is not None
 
 
+class Terminal:
+    """Notices a closed terminal without SIGHUP, which a parent such as make may keep to itself."""
+
+    def __init__(self) -> None:
+        self._was_in_foreground = False
+
+    def has_hung_up(self) -> bool:
+        try:
+            self._was_in_foreground = os.tcgetpgrp(0) == os.getpgrp()
+        except OSError:
+            return self._was_in_foreground and _heeds_hang_up()
+        return False
+
+
 @contextmanager
 def on_stop_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means what it says.
+    if _heeds_hang_up():
         numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, handler) for number in numbers}
     try:
@@ -30,3 +45,7 @@ def on_stop_signals(handler: Callable[[int, FrameType | None], None]) -> Iterato
     finally:
         for number, former in previous.items():
             signal.signal(number, former)
+
+
+def _heeds_hang_up() -> bool:
+    return signal.getsignal(signal.SIGHUP) != signal.SIG_IGN  # nohup means what it says.

@@ -22,7 +22,7 @@ from config.launcher.greeting import greet
 from config.launcher.home import secret_key, server_home
 from config.launcher.postgres import embedded_cluster, embedded_database, uses_embedded_database
 from config.launcher.processes import identify, is_alive
-from config.launcher.signals import StopRequest, on_stop_signals
+from config.launcher.signals import StopRequest, Terminal, on_stop_signals
 from config.launcher.state import SERVER_LOCK, ServerState, already_running, clear_state
 
 _HEALTHY_SECONDS = 120
@@ -60,6 +60,7 @@ class _Launcher:
         self.home = home
         self.state = ServerState(launcher=identify(psutil.Process()))
         self._stop_request = stop_request
+        self._terminal = Terminal()
         self._cleanup = cleanup
         self._postmaster: psutil.Process | None = None
         self._services: list[Child] = []
@@ -131,7 +132,7 @@ class _Launcher:
         self._check()
 
     def _check(self) -> None:
-        if self._stop_request:
+        if self._stop_request or self._terminal.has_hung_up():
             raise _Stopped
         if self._has_lost_database():
             raise LaunchError(
@@ -153,7 +154,7 @@ class _Launcher:
         stop_children(self._services, 0 if self._has_lost_database() else _GRACE_SECONDS)
 
     def _record(self, state: ServerState) -> None:
-        """Save the state with today's children. The worker replaces its forks now and then."""
+        """Save the state with the current children. The worker replaces its forks now and then."""
         children = []
         for service in self._services:
             for process in service.family():

@@ -5,6 +5,8 @@ import os
 import re
 import signal
 import socket
+import subprocess
+import sys
 from contextlib import closing, suppress
 
 import psutil
@@ -13,7 +15,7 @@ import pytest
 from config.launcher.postgres import embedded_cluster
 from config.launcher.processes import is_alive, wait_until
 from config.launcher.state import running_launcher
-from tests.support.server import PATIENCE_SECONDS, RunningServer
+from tests.support.server import PATIENCE_SECONDS, RECOLLECT, RunningServer
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +69,22 @@ def test_a_signal_during_start_up_stops_everything(server, number, role):
     assert server.process.wait(PATIENCE_SECONDS) == 0
     assert survivors(processes) == []
     assert server.output == "Starting Recollect...\n"
+
+
+def test_a_closed_terminal_stops_everything_though_a_parent_keeps_the_signal(server):
+    like_make = (
+        "import os, signal, subprocess, sys; os.login_tty(os.dup(0));"
+        "signal.signal(signal.SIGHUP, lambda *_: None); sys.exit(subprocess.call(sys.argv[1:]))"
+    )
+    window, terminal = os.openpty()
+    command = [sys.executable, "-c", like_make, RECOLLECT, "up"]
+    parent = subprocess.Popen(command, stdin=terminal, env=server.env)
+    os.close(terminal)
+    with open(window) as screen:
+        assert any("Press Ctrl-C" in line for line in screen)
+        processes = processes_of(server)
+    assert parent.wait(PATIENCE_SECONDS) == 0
+    assert survivors(processes) == []
 
 
 def test_a_dead_worker_stops_the_rest_and_its_forks(server):
