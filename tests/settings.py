@@ -7,3 +7,5 @@ PUBLIC_URL = "http://testserver"
 EMBEDDING_MODEL = "off"
 QUIET_SECONDS = 30
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client would index every static file.
+WHITENOISE_AUTOREFRESH = True

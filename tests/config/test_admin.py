@@ -1,0 +1,93 @@
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Permission
+from django.urls import reverse
+
+from brains.models import AuditEvent, Repository, Token
+from memory.models import Claim, Passage, Source
+from tests.support.sessions import SHOP, HostSession, prompt
+
+
+def pages():
+    """The list of each model, and the page of each row."""
+    for model in admin.site._registry:
+        prefix = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+        yield reverse(f"{prefix}_changelist")
+        for key in model.objects.values_list("pk", flat=True):
+            yield reverse(f"{prefix}_change", args=[key])
+
+
+@pytest.fixture
+def secrets(writer):
+    HostSession(writer.agent).play(prompt("KESTREL plan"), prompt("Remember: tabs, not spaces"))
+    writer.api("memory.contribute", text="KESTREL is mine", personal=True)
+    writer.api.at("personal")(
+        "source.import", title="KESTREL", text="KESTREL", repository="kestrel"
+    )
+    writer.agent("workspace.start_task", title="KESTREL work")
+
+
+def test_no_admin_page_shows_a_personal_brain_a_session_or_a_secret(superuser, writer, secrets):
+    browser = superuser.browser
+    responses = [browser.get(page, follow=True) for page in pages()]
+    assert {response.status_code for response in responses} == {200}
+    everything = "".join(response.text for response in responses)
+    assert "tabs, not spaces" in everything
+    assert "kestrel" not in everything.lower()
+    assert Token.digest_of(writer.api.secret) not in everything
+
+
+def test_admin_shows_a_session_once_its_brain_shares_them(superuser, shop, secrets):
+    shop.share_sessions = True
+    shop.save()
+    assert "KESTREL plan" in superuser.browser.get("/admin/memory/source/").text
+
+
+@pytest.mark.parametrize("model", [AuditEvent, Claim, Passage, Source])
+def test_evidence_and_the_audit_log_are_read_only(superuser, writer, model):
+    source = writer.api("source.import", title="Guide", text="Tag first.")["id"]
+    writer.api(
+        "memory.contribute", text="Tag first.", evidence=[{"source": source, "quote": "Tag"}]
+    )
+    prefix = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+    for action in ("change", "delete"):
+        page = reverse(f"{prefix}_{action}", args=[model.objects.first().pk])
+        assert superuser.browser.post(page, {"post": "yes"}).status_code == 403
+
+
+def test_a_role_granted_in_admin_works_and_is_audited(superuser, outsider, shop):
+    form = {
+        "name": "Shop",
+        "user_roles-TOTAL_FORMS": 1,
+        "user_roles-INITIAL_FORMS": 0,
+        "user_roles-0-user": outsider.user.pk,
+        "user_roles-0-permission": Permission.objects.get(codename="brain_reader").pk,
+        "group_roles-TOTAL_FORMS": 0,
+        "group_roles-INITIAL_FORMS": 0,
+    }
+    superuser.browser.post(f"/admin/brains/brain/{shop.pk}/change/", form)
+    assert outsider.browser.get("/brains/shop/").status_code == 200
+    event = AuditEvent.objects.get(action="member.grant")
+    assert (event.brain, event.details) == (shop, {"user": outsider.user.pk, "role": "reader"})
+
+
+def test_an_alias_added_in_admin_names_the_same_repository(superuser, writer):
+    writer.api("memory.contribute", text="Invoices round half-even.", repository=SHOP)
+    form = {
+        "aliases-TOTAL_FORMS": 1,
+        "aliases-INITIAL_FORMS": 0,
+        "aliases-0-key": "git@mirror.example:shop.git",
+    }
+    superuser.browser.post(f"/admin/brains/repository/{Repository.objects.get().pk}/change/", form)
+    assert writer.api.recalled("invoices", repository="https://mirror.example/shop")
+
+
+def test_revoking_in_admin_ends_the_token(superuser, writer):
+    form = {"action": "revoke", "_selected_action": writer.agent.id}
+    superuser.browser.post("/admin/brains/token/", form)
+    assert writer.agent.refusal("workspace.list")[0] == 401
+
+
+def test_admin_signs_in_through_allauth(client, writer):
+    assert client.get("/admin/", follow=True).request["PATH_INFO"] == "/accounts/login/"
+    assert writer.browser.get("/admin/", follow=True).status_code == 403

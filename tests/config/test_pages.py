@@ -1,0 +1,70 @@
+"""Every page of the portal, for every kind of visitor."""
+
+import pytest
+from django.urls import reverse
+
+import brains.urls
+import memory.urls
+import runners.urls
+from tests.support.sessions import A_FIX, HostSession, prompt
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def routes(patterns, inherited=()):
+    for pattern in patterns:
+        parts = [*inherited, *pattern.pattern.converters]
+        if hasattr(pattern, "url_patterns"):
+            yield from routes(pattern.url_patterns, parts)
+        else:
+            yield pattern.name, parts
+
+
+PAGES = dict(routes(brains.urls.urlpatterns + memory.urls.urlpatterns + runners.urls.urlpatterns))
+
+
+@pytest.fixture
+def address(manager, shop):
+    shop.name = MARKUP
+    shop.save()
+    HostSession(manager.agent).play(prompt(f"Remember: keep `{MARKUP}` and {MARKUP}"), *A_FIX)
+    parts = {
+        "slug": "shop",
+        "claim_id": manager.api("memory.contribute", text=MARKUP, environment=MARKUP)["id"],
+        "source_id": manager.api("source.import", title=MARKUP, text=MARKUP)["id"],
+        "token_id": manager.token(name=MARKUP).id,
+    }
+    return lambda name: reverse(name, kwargs={part: parts[part] for part in PAGES[name]})
+
+
+def test_no_page_opens_without_signing_in(client, address):
+    for name in PAGES:
+        for response in (client.get(address(name)), client.post(address(name))):
+            assert response["Location"].startswith("/accounts/login/"), name
+
+
+def test_no_page_of_a_brain_opens_for_an_outsider(outsider, address):
+    browser = outsider.browser
+    for name in (name for name, parts in PAGES.items() if "slug" in parts):
+        assert browser.post(address(name)).status_code == 404, name
+
+
+def test_every_page_shows_users_text_as_text(manager, address):
+    browser = manager.browser
+    for name in PAGES:
+        response = browser.get(address(name), {"q": MARKUP + "\x00"})
+        if response.status_code != 405:
+            assert response.status_code == 200, name
+            assert MARKUP not in response.text, name
+            assert "default-src 'self'" in response["Content-Security-Policy"]
+
+
+def test_an_expired_session_reloads_the_page_instead_of_swapping_sign_in(client, shop):
+    response = client.get("/brains/shop/search/", headers={"HX-Request": "true"})
+    assert response["HX-Refresh"] == "true"
+
+
+def test_sign_up_is_closed(client, db, django_user_model):
+    form = {"username": "eve", "password1": "long enough 1", "password2": "long enough 1"}
+    assert "closed" in client.post("/accounts/signup/", form).text.lower()
+    assert not django_user_model.objects.exists()

@@ -1,0 +1,94 @@
+import pytest
+
+from tests.support.sessions import A_FIX, HostSession, edit, fails, passes
+
+PYTEST_FAILURE = "E       assert -1 == 5\nFAILED test_calc.py::test_add\n1 failed in 0.1s"
+
+
+@pytest.fixture
+def learn(writer):
+    def fixes(*events):
+        HostSession(writer.agent).play(*events)
+        return [claim["text"] for claim in writer.api.claims(kind="fix", status="active")]
+
+    return fixes
+
+
+def test_a_fix_says_what_failed_what_changed_and_what_proved_it(writer, learn):
+    assert learn(*A_FIX) == [
+        "`python3 test_calc.py` failed with `AssertionError: add is wrong`. "
+        "Fix: in `calc.py`, changed `return a - b` to `return a + b`. "
+        "Then `python3 test_calc.py && echo passed` passed."
+    ]
+    citations = writer.api("memory.inspect", id=writer.api.claims(kind="fix")[0]["id"])["citations"]
+    assert [(c["kind"], c["succeeded"]) for c in citations] == [
+        ("command", False),
+        ("edit", None),
+        ("command", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing"),
+    [
+        ("pytest -x tests/test_calc.py", "cd /repo && python -m pytest -q tests/test_calc.py 2>&1"),
+        ("pytest tests/test_calc.py::test_add", "pytest tests/test_calc.py"),
+        ("pytest tests/test_calc.py", "uv run pytest"),
+        ("CI=1 npm test", "npm test | tail -5"),
+        ("make build && make check", "make build && make check && git status"),
+    ],
+)
+def test_the_proof_may_be_spelled_differently(learn, failing, passing):
+    assert len(learn(fails(failing), edit(), passes(passing))) == 1
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        pytest.param([fails("pytest"), edit()], id="never run again"),
+        pytest.param([fails("pytest"), edit(), fails("pytest")], id="still failing"),
+        pytest.param([fails("pytest"), passes("pytest")], id="flaky"),
+        pytest.param([edit(), fails("pytest"), passes("pytest")], id="edited before"),
+        pytest.param([fails("pytest"), edit(), passes("ruff check")], id="another command"),
+        pytest.param([fails("pytest"), edit(), passes("pytest a_test.py")], id="fewer tests"),
+        pytest.param([fails("make check"), edit(), passes("make")], id="another target"),
+        pytest.param([fails("pytest"), edit(), passes("pytest || true")], id="status ignored"),
+        pytest.param(
+            [fails("pytest"), edit(), passes("pytest | tail", PYTEST_FAILURE)], id="piped"
+        ),
+        pytest.param([fails("pytest"), edit(), passes("pytest", "no tests ran")], id="ran nothing"),
+        pytest.param([fails("grep -r add ."), edit(), passes("grep -r add .")], id="a search"),
+        pytest.param(
+            [fails("pytest"), edit("a.py", "x", "y"), edit("a.py", "y", "x"), passes("pytest")],
+            id="edit taken back",
+        ),
+    ],
+)
+def test_what_is_not_proven_is_no_fix(learn, events):
+    assert learn(*events) == []
+
+
+def test_a_failure_hidden_by_a_pipe_still_counts(learn):
+    piped = "pytest 2>&1 | tail -20"
+    [fix] = learn(passes(piped, PYTEST_FAILURE), edit(), passes(piped, "1 passed"))
+    assert "`assert -1 == 5`" in fix
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "src/app.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.",
+        "error[E0382]: borrow of moved value: name",
+        "./main.go:9:2: undefined: fmt.Printn",
+        "Error: Cannot find module 'left-pad'",
+    ],
+)
+def test_the_error_is_picked_out_of_the_noise(learn, error):
+    output = f"Compiling shop v0.1\n{error}\n   at line 3\nmake: *** [build] Stopped"
+    [fix] = learn(fails("make build", output), edit(), passes("make build"))
+    assert f"failed with `{error}`" in fix
+
+
+def test_a_fix_may_span_turns(writer):
+    HostSession(writer.agent).play(fails("pytest")).play(edit()).play(passes("pytest"))
+    assert len(writer.api.claims(kind="fix")) == 1

@@ -1,0 +1,48 @@
+from django_q.models import OrmQ, Schedule
+
+from memory import tasks
+from memory.models import Citation, Session
+from tests.support.sessions import A_FIX, HostSession, prompt, run_jobs
+
+NOTE = prompt("Remember: invoices round half-even.")
+
+
+def pending(client):
+    return client.get("/healthz").json()["pending_jobs"]
+
+
+def test_the_end_of_a_turn_queues_a_job(client, writer):
+    HostSession(writer.agent).post(*A_FIX)
+    assert (pending(client), writer.api.claims()) == (1, [])
+    run_jobs()
+    assert (pending(client), len(writer.api.claims(kind="fix"))) == (0, 1)
+
+
+def test_a_session_in_mid_turn_is_left_alone(client, writer):
+    HostSession(writer.agent).post(NOTE)
+    tasks.sweep()
+    assert (pending(client), OrmQ.objects.count()) == (0, 0)
+
+
+def test_a_session_that_goes_quiet_is_learned_by_the_sweep(writer, settings):
+    settings.QUIET_SECONDS = 0
+    HostSession(writer.agent).post(NOTE)
+    tasks.sweep()
+    run_jobs()
+    assert len(writer.api.claims()) == 1
+    assert Schedule.objects.get(func="memory.tasks.sweep").minutes == 1
+
+
+def test_the_sweep_recovers_a_lost_job(writer):
+    HostSession(writer.agent).post(*A_FIX)
+    OrmQ.objects.all().delete()
+    tasks.sweep()
+    run_jobs()
+    assert len(writer.api.claims(kind="fix")) == 1
+
+
+def test_repeated_jobs_and_later_turns_learn_nothing_twice(writer):
+    session = HostSession(writer.agent).play(NOTE)
+    tasks.learn_session(str(Session.objects.get().pk))
+    session.play(prompt("Thanks"))
+    assert (len(writer.api.claims()), Citation.objects.count()) == (1, 1)
