@@ -25,8 +25,11 @@ from recollect_client._queue import open_queue
 from recollect_client._workspace import find_workspace
 from recollect_client.text import clean_json
 
-# All waiting ends by then, which leaves the interpreter time to start and stop within 2 s.
+# Waiting for the server ends by then, which leaves time to start and stop within 2 s.
 _WAIT_SECONDS = 1.4
+# Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
+# waits long for it. Being late is then better than losing the event.
+_QUEUE_SECONDS = 6
 
 
 def run_hook(host: str) -> None:
@@ -81,7 +84,7 @@ def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) ->
 def _enqueue(connection: Connection, session: dict[str, Any], event: Event) -> str:
     """Return what went wrong, if anything: a full disk must not cost the agent its memory too."""
     try:
-        with open_queue(_WAIT_SECONDS) as queue:
+        with open_queue(_QUEUE_SECONDS) as queue:
             queue.add(connection, session, event)
     except (OSError, RecollectError) as error:
         log_failure("hook", error)

@@ -10,7 +10,7 @@ from tests.plugin.gateway import Gateway
 from tests.plugin.machine import Machine
 from tests.plugin.session import Session
 
-BRAINS_AT_A_TIME = 40
+BRAINS_AT_A_TIME = 32
 
 
 @pytest.fixture
@@ -20,13 +20,13 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def shop(machine):
+def clone(machine):
     return machine.repository()
 
 
 @pytest.fixture
-def session(shop):
-    return Session(shop)
+def session(clone):
+    return Session(clone)
 
 
 @pytest.fixture
@@ -95,9 +95,9 @@ def browser(server):
 
 
 @pytest.fixture
-def paired(machine, shop, browser, brain, gateway):
-    """A machine on which `recollect connect` has connected `shop` to `brain`."""
-    code, output = connect(machine, shop, browser, brain.brain, url=gateway.url)
+def paired(machine, clone, browser, brain, gateway):
+    """A machine on which `recollect connect` has connected `clone` to `brain`."""
+    code, output = connect(machine, clone, browser, brain.brain, url=gateway.url)
     assert code == 0, output
     gateway.requests.clear()
     return machine

@@ -36,10 +36,10 @@ def bridge(machine, folder):
         yield Host(process)
 
 
-def test_the_official_client_lists_and_calls_the_brains_tools(online, shop, brain):
+def test_the_official_client_lists_and_calls_the_brains_tools(online, clone, brain):
     brain.call("memory.contribute", text="Staging listens on ports 8200 and 8201.")
     command = mcp.StdioServerParameters(
-        command=str(RECOLLECT), args=["mcp"], env=online.env, cwd=shop
+        command=str(RECOLLECT), args=["mcp"], env=online.env, cwd=clone
     )
 
     async def use_tools():
@@ -52,15 +52,15 @@ def test_the_official_client_lists_and_calls_the_brains_tools(online, shop, brai
     assert "8200" in result.content[0].text
 
 
-def test_an_unconnected_folder_gets_no_tools_and_the_reason(machine, shop):
-    with bridge(machine, shop) as host:
+def test_an_unconnected_folder_gets_no_tools_and_the_reason(machine, clone):
+    with bridge(machine, clone) as host:
         assert "recollect connect" in host.request("initialize", HELLO)["instructions"]
         assert host.request("tools/list") == {"tools": []}
 
 
-def test_tools_appear_once_a_server_that_was_down_is_back(online, shop, gateway):
+def test_tools_appear_once_a_server_that_was_down_is_back(online, clone, gateway):
     gateway.fault = refuse(503)
-    with bridge(online, shop) as host:
+    with bridge(online, clone) as host:
         assert host.request("initialize", HELLO)["capabilities"]["tools"]["listChanged"]
         assert host.request("tools/call", RECALL)["isError"]
         assert host.request("tools/list") == {"tools": []}
@@ -71,10 +71,10 @@ def test_tools_appear_once_a_server_that_was_down_is_back(online, shop, gateway)
         assert host.request("tools/list")["tools"]
 
 
-def test_a_refused_token_is_renewed_without_the_host_noticing(paired, shop, gateway):
+def test_a_refused_token_is_renewed_without_the_host_noticing(paired, clone, gateway):
     gateway.fault = lambda handler, request: len(gateway.requests) == 1 and handler.answer(401)
 
-    with bridge(paired, shop) as host:
+    with bridge(paired, clone) as host:
         assert not host.request("tools/call", RECALL).get("isError")
 
     assert len(gateway.bodies("token/renew")) == 1

@@ -48,10 +48,10 @@ def test_a_new_file_has_nothing_before_it(offline, session):
     ]
 
 
-def test_paths_start_at_the_repository_wherever_the_session_works(offline, shop):
-    (shop / "web").mkdir()
+def test_paths_start_at_the_repository_wherever_the_session_works(offline, clone):
+    (clone / "web").mkdir()
 
-    assert captured(offline, Session(shop / "web").read("app.js"))[0]["path"] == "web/app.js"
+    assert captured(offline, Session(clone / "web").read("app.js"))[0]["path"] == "web/app.js"
 
 
 def test_a_command_that_did_not_run_to_its_end_is_no_proof(offline, session):

@@ -36,13 +36,13 @@ def hook_token(machine):
     return json.loads(path.read_text())["token"]
 
 
-def test_connect_says_what_it_did_and_keeps_its_files_private(machine, shop, browser, brain):
-    (shop / "web").mkdir()
+def test_connect_says_what_it_did_and_keeps_its_files_private(machine, clone, browser, brain):
+    (clone / "web").mkdir()
 
-    code, output = connect(machine, shop / "web", browser, brain.brain)
+    code, output = connect(machine, clone / "web", browser, brain.brain)
 
     assert code == 0
-    assert f"Connected {shop} to" in output
+    assert f"Connected {clone} to" in output
     assert "no OS keychain" in output
     assert "claude plugin install recollect@recollect-local" in output
     assert "rcl_" not in output
@@ -52,9 +52,9 @@ def test_connect_says_what_it_did_and_keeps_its_files_private(machine, shop, bro
     assert {stat.S_IMODE(path.stat().st_mode) for path in folders} == {0o700}
 
 
-def test_only_the_connected_repository_and_its_worktrees_are_captured(paired, shop, gateway):
-    (shop / "web").mkdir()
-    paired.git(shop, "worktree", "add", "../worktree")
+def test_only_the_connected_repository_and_its_worktrees_are_captured(paired, clone, gateway):
+    (clone / "web").mkdir()
+    paired.git(clone, "worktree", "add", "../worktree")
     paired.repository("other/shop")
     paired.repository("shop-two")
 
@@ -67,7 +67,7 @@ def test_only_the_connected_repository_and_its_worktrees_are_captured(paired, sh
     assert [body["prompt"] for body in gateway.bodies("plugin/context")] == ["shop/web", "worktree"]
 
 
-def test_a_keychain_holds_the_credential_where_there_is_one(machine, shop, browser, brain):
+def test_a_keychain_holds_the_credential_where_there_is_one(machine, clone, browser, brain):
     (settings := machine.home / ".config/python_keyring").mkdir(parents=True)
     (settings / "test_keychain.py").write_text(FILE_KEYCHAIN)
     (settings / "keyringrc.cfg").write_text(
@@ -75,17 +75,17 @@ def test_a_keychain_holds_the_credential_where_there_is_one(machine, shop, brows
     )
     del machine.env["PYTHON_KEYRING_BACKEND"]
 
-    _, output = connect(machine, shop, browser, brain.brain)
+    _, output = connect(machine, clone, browser, brain.brain)
     change_hook_token(machine, expires_at=0)
-    machine.hook(Session(shop).stop())
+    machine.hook(Session(clone).stop())
 
     assert "is in the OS keychain" in output
     assert (machine.home / "keychain").read_bytes() not in machine.stored_bytes()
     assert machine.queued() == []
 
 
-def test_a_denied_request_connects_nothing(machine, shop, browser, brain):
-    code, output = connect(machine, shop, browser, brain.brain, decision="deny")
+def test_a_denied_request_connects_nothing(machine, clone, browser, brain):
+    code, output = connect(machine, clone, browser, brain.brain, decision="deny")
 
     assert code == 1
     assert "denied" in output
@@ -126,20 +126,20 @@ def test_a_folder_that_holds_everything_is_not_connected_by_accident(machine, de
 
 
 @pytest.mark.parametrize("url", ["recollect.example", "ftp://a", "http://u:p@a", "http://a:port"])
-def test_a_malformed_address_is_explained(machine, shop, url):
-    result = machine.recollect("connect", url, cwd=shop)
+def test_a_malformed_address_is_explained(machine, clone, url):
+    result = machine.recollect("connect", url, cwd=clone)
 
     assert result.returncode == 1
     assert "must look like" in result.stderr
 
 
-def test_plain_http_to_another_machine_gets_a_warning(machine, shop):
+def test_plain_http_to_another_machine_gets_a_warning(machine, clone):
     # The request goes to this proxy, and no further.
     with Gateway() as proxy:
         proxy.fault = refuse(502)
         machine.env["http_proxy"] = proxy.url
 
-        result = machine.recollect("connect", "http://recollect.example", cwd=shop)
+        result = machine.recollect("connect", "http://recollect.example", cwd=clone)
 
     assert "travel unencrypted" in result.stderr
     assert proxy.requests[0].path == "http://recollect.example/api/pairing/start"

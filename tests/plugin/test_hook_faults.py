@@ -4,6 +4,7 @@ import json
 import sqlite3
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -82,6 +83,13 @@ def test_a_damaged_queue_is_kept_and_replaced(offline, session):
 
     assert [event["text"] for event in offline.queued()] == ["Kept"]
     assert (offline.client_folder / "queue.sqlite3.damaged").exists()
+
+
+def test_a_burst_of_hooks_on_a_new_queue_loses_no_event(offline, session):
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(offline.hook, [session.stop() for _ in range(20)]))
+
+    assert len(offline.queued()) == 20
 
 
 def test_a_queue_in_a_newer_format_is_left_alone(offline, session):

@@ -11,7 +11,6 @@ SHOP = "git.example/acme/shop"
 
 
 def claims(server, brain):
-    server.manage("sweep")
     server.wait_until_idle()
     page = brain.call("memory.list")
     found = page["items"]
@@ -32,6 +31,7 @@ def test_one_event_posted_ten_times_at_once_gives_one_claim(server, online, brai
 
     with ThreadPoolExecutor(10) as pool:
         list(pool.map(online.hook, [prompt] * 10))
+    online.hook(session.stop())
     online.flush()
 
     (claim,) = claims(server, brain)
@@ -39,9 +39,9 @@ def test_one_event_posted_ten_times_at_once_gives_one_claim(server, online, brai
     assert len(brain.call("memory.inspect", id=claim["id"])["citations"]) == 1
 
 
-def test_fifty_sessions_are_learned_from_and_leave_no_process(server, online, brain, shop):
+def test_fifty_sessions_are_learned_from_and_leave_no_process(server, online, brain, clone):
     def work(number):
-        session = Session(shop)
+        session = Session(clone)
         online.hook(session.prompt(f"Remember: warehouse W{number} ships from dock D{number}"))
         if number % 2:
             online.hook(session.end())
@@ -49,6 +49,7 @@ def test_fifty_sessions_are_learned_from_and_leave_no_process(server, online, br
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(work, range(50)))
     online.settle()
+    server.manage("sweep")
 
     assert online.queued() == []
     learned = " ".join(claim["text"] for claim in claims(server, brain))
@@ -64,6 +65,7 @@ def test_a_token_is_in_no_queue_request_database_or_log(server, online, brain, s
     online.hook(session.tool("mcp__api__call", {"request": nested}, nested))
     online.hook(session.command("deploy", stderr=f"denied for ghp_{secret}"))
     online.hook(session.failed_command("deploy", across_the_cut))
+    online.hook(session.end())
     online.flush()
     server.wait_until_idle()
 
@@ -117,7 +119,7 @@ def test_200_matching_memories_arrive_whole_within_the_budget(server, online, br
     assert context.endswith("</recollect-memory>")
     assert context.count("Checkout rule") == context.count(" END.")
     assert shown > 5
-    assert re.search(rf"\b{200 - shown}\b\D*omitted", context), context[-400:]
+    assert re.search(rf"\b{200 - shown} more omitted", context), context[-400:]
 
 
 def test_session_start_tells_the_agent_its_task(online, brain, session, gateway):

@@ -27,8 +27,8 @@ def test_private_text(offline, session):
     ) == ["prompt", "command", "edit"]
 
 
-def test_the_contents_of_credential_files(offline, session, shop):
-    (shop / "settings").symlink_to(".env")
+def test_the_contents_of_credential_files(offline, session, clone):
+    (clone / "settings").symlink_to(".env")
     line = f"REGION={MARKER}"
 
     assert kinds_queued_without_marker(
@@ -56,20 +56,20 @@ def test_recollects_own_output(offline, session):
     ) == ["reply"]
 
 
-def test_files_outside_the_connected_folder(offline, session, shop):
-    (shop / "link").symlink_to(shop.parent)
+def test_files_outside_the_connected_folder(offline, session, clone):
+    (clone / "link").symlink_to(clone.parent)
 
     assert not kinds_queued_without_marker(
         offline,
         session.edit("../shop-private/plan.md", "", MARKER),
         session.write("link/plan.md", MARKER),
         session.read(f"/srv/{MARKER}"),
-        session.tool("Grep", {"pattern": "x", "path": str(shop.parent)}, {"content": MARKER}),
+        session.tool("Grep", {"pattern": "x", "path": str(clone.parent)}, {"content": MARKER}),
     )
 
 
-def test_a_folder_that_the_session_wandered_into(offline, shop):
-    offline.env["CLAUDE_PROJECT_DIR"] = str(shop)
+def test_a_folder_that_the_session_wandered_into(offline, clone):
+    offline.env["CLAUDE_PROJECT_DIR"] = str(clone)
     elsewhere = Session(offline.repository("diary", remote=None))
 
     assert not kinds_queued_without_marker(offline, elsewhere.command("ls", MARKER))

@@ -43,17 +43,19 @@ def test_normalising_twice_changes_nothing_more(remote):
 
 
 def test_a_remotes_password_is_not_kept(offline):
-    shop = offline.repository(remote="https://u:fake-pw@git.example/acme/shop/")
+    clone = offline.repository(remote="https://u:fake-pw@git.example/acme/shop/")
 
-    assert described(offline, shop)["repository"] == SHOP
+    assert described(offline, clone)["repository"] == SHOP
     assert b"fake-pw" not in offline.stored_bytes()
 
 
-def test_a_subfolder_and_a_worktree_are_the_same_repository(offline, shop):
-    (shop / "web").mkdir()
-    offline.git(shop, "worktree", "add", "-b", "fix/totals", "../elsewhere")
+def test_a_subfolder_and_a_worktree_are_the_same_repository(offline, clone):
+    (clone / "web").mkdir()
+    offline.git(clone, "worktree", "add", "-b", "fix/totals", "../elsewhere")
 
-    sessions = [described(offline, folder) for folder in (shop / "web", shop.parent / "elsewhere")]
+    sessions = [
+        described(offline, folder) for folder in (clone / "web", clone.parent / "elsewhere")
+    ]
 
     assert [session["repository"] for session in sessions] == [SHOP, SHOP]
     assert [session["branch"] for session in sessions] == ["main", "fix/totals"]

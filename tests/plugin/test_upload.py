@@ -1,7 +1,10 @@
 import threading
+from contextlib import contextmanager
 
 import pytest
 
+from recollect_client import _files, _uploader
+from recollect_client._connections import Connection
 from tests.plugin.gateway import refuse
 from tests.plugin.machine import eventually
 from tests.plugin.session import context_of
@@ -63,6 +66,26 @@ def test_events_queued_during_an_upload_are_sent_by_the_same_process(online, gat
 
     assert len(uploaders) == 1
     assert batches(gateway) == [["a"], ["b", "c"]]
+
+
+def test_an_event_queued_as_the_uploader_exits_is_not_left_behind(
+    online, gateway, session, brain_and_token, monkeypatch
+):
+    latecomers = [session.stop("late")]
+
+    @contextmanager
+    def lock_with_a_hook_just_before_release(name):
+        with _files.try_lock(name) as is_free:
+            yield is_free
+            while latecomers:
+                online.hook(latecomers.pop())
+
+    monkeypatch.setenv("RECOLLECT_HOME", online.env["RECOLLECT_HOME"])
+    monkeypatch.setattr(_uploader, "try_lock", lock_with_a_hook_just_before_release)
+
+    _uploader.upload(Connection(gateway.url, *brain_and_token))
+
+    assert batches(gateway) == [["late"]]
 
 
 def test_a_rejected_event_is_set_aside_and_can_be_resent(online, gateway, session):
