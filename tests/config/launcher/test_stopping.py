@@ -80,7 +80,7 @@ def test_a_closed_terminal_stops_everything_though_a_parent_keeps_the_signal(ser
     command = [sys.executable, "-c", like_make, RECOLLECT, "up"]
     parent = subprocess.Popen(command, stdin=terminal, env=server.env)
     os.close(terminal)
-    with open(window) as screen:
+    with os.fdopen(window) as screen:
         assert any("Press Ctrl-C" in line for line in screen)
         processes = processes_of(server)
     assert parent.wait(PATIENCE_SECONDS) == 0
