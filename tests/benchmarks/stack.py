@@ -1,0 +1,52 @@
+"""The real server with its default settings, reached over HTTP."""
+
+import json
+import os
+import tempfile
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+
+from config.launcher.processes import wait_until
+from tests.support.server import RunningServer
+
+
+@contextmanager
+def running_stack(**variables):
+    # The model's download needs this machine's certificates and hub settings.
+    network = {
+        k: v for k, v in os.environ.items() if k.startswith(("HF_", "SSL_")) or "PROXY" in k.upper()
+    }
+    env = {**network, "RECOLLECT_EMBEDDING_MODEL": None, **variables}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RunningServer(Path(folder, "home"), env=env) as server,
+    ):
+        if not env["RECOLLECT_EMBEDDING_MODEL"]:
+            assert wait_until(lambda: server.health()["semantic"], 300), server.output
+        yield server
+
+
+class Brain:
+    """A new Brain, called over one kept-alive connection."""
+
+    def __init__(self, server, slug):
+        self.slug = slug
+        self.token = server.issue_token("benchmark", slug)
+        self.connection = HTTPConnection("127.0.0.1", server.port, timeout=600)
+
+    def __call__(self, operation, /, **arguments):
+        try:
+            return self._post(operation, arguments)
+        except ConnectionError:  # The server closes a connection that has been idle.
+            self.connection.close()
+            return self._post(operation, arguments)
+
+    def _post(self, operation, arguments):
+        path = f"/api/brains/{self.slug}/{operation.replace('.', '/')}"
+        headers = {"Authorization": f"Bearer {self.token}"}
+        self.connection.request("POST", path, json.dumps(arguments).encode(), headers)
+        response = self.connection.getresponse()
+        answer = response.read()
+        assert response.status == 200, answer
+        return json.loads(answer)
