@@ -23,7 +23,7 @@ up: $(PROJECT) ## Install, then run the server until Ctrl-C
 	@exec $(BIN)/recollect up
 
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
-	$(BIN)/pytest --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
 
 e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) ## Run the tests with a real browser and agent host
 	$(BIN)/pytest tests/e2e $(ARGS)

@@ -8,13 +8,13 @@ from pydantic import BaseModel, Field
 from brains.shapes import Moment
 from memory.models import Origin, Passage
 from recollect_client.redaction import is_credential_path, scrub_and_clip
+from recollect_client.shell import runs_recollect, touches_credentials
 
 TEXT_CHARACTERS = 16_000
 _TARGET_CHARACTERS = 4_000
 
 _WITHHELD = "[contents of a credential file withheld]"
 _OWN_TOOL = re.compile(r"(?:^|_)recollect(?:[_:]|$)")
-_OWN_COMMAND = re.compile(r"(?:^|[;&|]\s*)(?:\S*/)?recollect\s")
 _FETCHING_COMMAND = re.compile(
     r"(?:^|[;&|(`]\s*)(?:sudo\s+)?(?:curl|wget|https?|xh|lynx|w3m|gh\s+(?:api|issue|pr\s+view))\s",
     re.MULTILINE,
@@ -85,11 +85,11 @@ def _render(event: Event, target: str) -> str:
         return f"Read {target}"
     if event.kind == "edit":
         return f"Edited {target}\n{_diff(event)}".rstrip()
-    arguments = event.command or event.input
-    output = _WITHHELD if _names_credential_file(arguments) else _scrub(event.text)
+    arguments = target if event.kind == "command" else _scrub(event.input, _TARGET_CHARACTERS)
+    output = _WITHHELD if touches_credentials(arguments) else _scrub(event.text)
     if event.kind == "command":
         return f"$ {target}\n{output}".rstrip()
-    return f"{target} {_scrub(event.input, _TARGET_CHARACTERS)}\n{output}".rstrip()
+    return f"{target} {arguments}\n{output}".rstrip()
 
 
 def _diff(event: Event) -> str:
@@ -119,12 +119,7 @@ def _fetches_from_outside(command: str) -> bool:
 
 
 def _is_our_own(event: Event) -> bool:
-    return bool(_OWN_TOOL.search(event.tool) or _OWN_COMMAND.search(event.command))
-
-
-def _names_credential_file(arguments: str) -> bool:
-    words = re.split(r"""[\s"'`=<>|;&(),]+""", arguments[:_TARGET_CHARACTERS])
-    return any(is_credential_path(word) for word in words if word)
+    return bool(_OWN_TOOL.search(event.tool) or runs_recollect(event.command))
 
 
 def _scrub(text: str, limit: int = TEXT_CHARACTERS) -> str:

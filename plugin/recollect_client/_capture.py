@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recollect_client import _shell
+from recollect_client import shell
 from recollect_client._activity import (
     Activity,
     Command,
@@ -49,11 +49,11 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
 
 def _command_event(run: Command) -> Event | None:
     command = scrub_and_clip(run.command, _SHORT_TEXT)
-    if not command.strip() or _shell.runs_recollect(command):
+    if not command.strip() or shell.runs_recollect(command):
         return None
-    if not _shell.touches_credentials(run.command):
+    if not shell.touches_credentials(run.command):
         text = _output(run.output, _LONG_TEXT if run.finished else _SHORT_TEXT)
-    elif _shell.may_carry_contents(run.command):
+    elif shell.may_carry_contents(run.command):
         return None
     else:
         text = _WITHHELD
@@ -81,7 +81,7 @@ def _tool_event(call: ToolCall, workspace: Workspace) -> Event | None:
     if None in inside:
         return None
     paths = [path for path in inside if path]
-    if any(map(_shell.may_name_credentials, [*call.paths, *paths])):
+    if any(map(shell.may_name_credentials, [*call.paths, *paths])):
         arguments, text = " ".join(paths), _WITHHELD
     else:
         arguments, text = call.input or " ".join(paths), _output(call.output, _SHORT_TEXT)
@@ -97,7 +97,7 @@ def _tool_event(call: ToolCall, workspace: Workspace) -> Event | None:
 
 def _output(text: str, limit: int) -> str:
     text = scrub_and_clip(text, limit)
-    return _WITHHELD if _shell.quotes_credentials(text) else text
+    return _WITHHELD if shell.quotes_credentials(text) else text
 
 
 def _path_inside(path: str, workspace: Workspace) -> str | None:

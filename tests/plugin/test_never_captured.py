@@ -2,7 +2,7 @@
 
 import pytest
 
-from recollect_client import _shell
+from recollect_client import shell
 from tests.plugin.session import Session
 
 MARKER = "KESTREL-41"
@@ -87,7 +87,7 @@ def test_a_folder_that_the_session_wandered_into(offline, clone):
     ],
 )
 def test_a_recollect_command_is_told_from_a_mention(command, is_own):
-    assert _shell.runs_recollect(command) == is_own
+    assert shell.runs_recollect(command) == is_own
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,4 @@ def test_a_recollect_command_is_told_from_a_mention(command, is_own):
     ],
 )
 def test_showing_a_credential_file_is_told_from_loading_it(command, may_show):
-    assert _shell.touches_credentials(command) == may_show
+    assert shell.touches_credentials(command) == may_show
