@@ -15,14 +15,13 @@ from recollect_client._activity import (
 )
 from recollect_client._secret_shapes import redact_private_keys
 from recollect_client._workspace import Workspace
-from recollect_client.redaction import is_credential_path, scrub_and_clip, strip_private
+from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip, strip_private
 from recollect_client.text import clean_text
 
 Event = dict[str, Any]
 
 _LONG_TEXT = 16_000
 _SHORT_TEXT = 4_000
-_WITHHELD = "[withheld: credential file]"
 
 
 def capture(activity: Activity, workspace: Workspace) -> Event | None:
@@ -56,7 +55,7 @@ def _command_event(run: Command) -> Event | None:
     elif shell.may_carry_contents(run.command):
         return None
     else:
-        text = _WITHHELD
+        text = WITHHELD
     outcome = {"text": text, "ok": run.ok}
     if not run.finished:
         return {"kind": "tool", "tool": "shell", "input": command, "remote": False, **outcome}
@@ -82,7 +81,7 @@ def _tool_event(call: ToolCall, workspace: Workspace) -> Event | None:
         return None
     paths = [path for path in inside if path]
     if any(map(shell.may_name_credentials, [*call.paths, *paths])):
-        arguments, text = " ".join(paths), _WITHHELD
+        arguments, text = " ".join(paths), WITHHELD
     else:
         arguments, text = call.input or " ".join(paths), _output(call.output, _SHORT_TEXT)
     return {
@@ -96,8 +95,7 @@ def _tool_event(call: ToolCall, workspace: Workspace) -> Event | None:
 
 
 def _output(text: str, limit: int) -> str:
-    text = scrub_and_clip(text, limit)
-    return _WITHHELD if shell.quotes_credentials(text) else text
+    return shell.withhold_credential_lines(scrub_and_clip(text, limit))
 
 
 def _path_inside(path: str, workspace: Workspace) -> str | None:

@@ -18,6 +18,9 @@ class Connection(NamedTuple):
     brain: str
     environment_token: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.brain} at {self.url}"
+
     @property
     def key(self) -> str:
         """Names this connection's files and queued events, without revealing the token."""

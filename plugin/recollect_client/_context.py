@@ -13,6 +13,10 @@ from recollect_client._outages import end_outage, is_paused, note_failure
 
 # However late the request starts, it gets this long, or a busy laptop would pass for an outage.
 _LEAST_REQUEST_SECONDS = 0.3
+_ONLY_RECALLS = (
+    "This session recalls, but is not captured. Capture needs the writer role, which a manager of "
+    "the Brain can give, and a token that is not read-only."
+)
 
 
 def fetch_context(connection: Connection, question: dict[str, Any], *, deadline: float) -> Answer:
@@ -27,14 +31,20 @@ def fetch_context(connection: Connection, question: dict[str, Any], *, deadline:
         token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
         timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
         client = Client(connection.url, connection.brain, token, timeout=timeout)
-        context = client.call("plugin.context", **question).get("context")
+        answer = client.call("plugin.context", **question)
     except RecollectError as error:
         if error.status == 401:
             with contextlib.suppress(OSError):
                 discard_token(connection)
         return Answer(notice=note_failure(connection, error, waited=time.monotonic() - started))
     end_outage(connection)
-    return Answer(context=context if isinstance(context, str) else "")
+    context = answer.get("context")
+    # Compacting and clearing start a session again, for a user who has already been told.
+    is_opening = question.get("source") in ("startup", "resume")
+    return Answer(
+        context=context if isinstance(context, str) else "",
+        notice=_ONLY_RECALLS if is_opening and answer.get("captures") is False else "",
+    )
 
 
 def _renewed_token(connection: Connection, deadline: float) -> str:

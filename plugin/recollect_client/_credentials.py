@@ -1,37 +1,19 @@
-"""The lasting credential, and the requests that it pays for with short-lived tokens."""
+"""An agent's requests, made with short-lived tokens that its lasting credential pays for."""
 
-import contextlib
 from typing import Any
 
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
-from recollect_client._files import client_path, file_key, read_state, remove, write_state
 from recollect_client._hook_tokens import (
     discard_token,
     read_token,
     save_renewal_failure,
     save_token,
 )
+from recollect_client._keychain import Credential
 from recollect_client.client import Client
-from recollect_client.home import data_home
 
-_KEYCHAIN_SERVICE = "recollect"
 _RENEWAL_SECONDS = 10
-
-
-def store_credential(connection: Connection, token: str) -> str | None:
-    """Keep the token in the OS keychain. Without one, use a file and return its path."""
-    import keyring
-
-    path = _credential_path(connection)
-    # Each keychain backend fails in its own way, and the null backend only pretends to store.
-    with contextlib.suppress(Exception):
-        keyring.set_password(_KEYCHAIN_SERVICE, _keychain_account(connection), token)
-        if _read_keychain(connection) == token:
-            remove(path)
-            return None
-    write_state(path, {"token": token})
-    return path
 
 
 def renew_token(connection: Connection) -> str:
@@ -86,29 +68,11 @@ def post_as_agent(
 
 
 def _read_credential(connection: Connection) -> str:
-    token = read_state(_credential_path(connection)).get("token") or _read_keychain(connection)
+    token = Credential(connection, "agent").read()
     if not token:
         raise RecollectError(
             "no_credential",
             f"The credential for {connection.url} is missing, or the keychain is locked. "
             f"Unlock it, or run `recollect connect {connection.url}` again.",
         )
-    return str(token)
-
-
-def _read_keychain(connection: Connection) -> str | None:
-    import keyring
-
-    try:
-        return keyring.get_password(_KEYCHAIN_SERVICE, _keychain_account(connection))
-    except Exception:
-        return None
-
-
-def _keychain_account(connection: Connection) -> str:
-    # All data folders of one user share a keychain, and each pairs for itself.
-    return f"{connection.brain} at {connection.url} ({file_key(data_home())[:8]})"
-
-
-def _credential_path(connection: Connection) -> str:
-    return client_path("credentials", f"{connection.key}.json")
+    return token

@@ -1,11 +1,11 @@
 """`recollect flush`: upload the queue now, and say what is left and why."""
 
-import sys
 import time
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._errors import RecollectError
 from recollect_client._queue import Backlog, Queue, open_queue
+from recollect_client._terminal import counted, tell
 from recollect_client._uploader import upload
 
 _LOCK_WAIT_SECONDS = 60
@@ -20,13 +20,13 @@ def flush(*, retry: bool, discard: bool) -> bool:
         for backlog in queue.backlogs():
             if problem := _upload_backlog(queue, backlog):
                 is_empty = False
-                _warn(f"Events for {backlog.brain} at {backlog.url} are still queued. {problem}")
+                tell(f"Events for {backlog.brain} at {backlog.url} are still queued. {problem}")
         if discard:
-            print(f"Discarded {_events(queue.clear())}.")
+            print(f"Discarded {counted(queue.clear(), 'event')}.")
             return True
         for reason, count in queue.rejections().items():
-            _warn(
-                f"The server rejected {_events(count)}: {reason}\n"
+            tell(
+                f"The server rejected {counted(count, 'event')}: {reason}\n"
                 "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
             )
     if is_empty:
@@ -63,11 +63,3 @@ def _connection_for(backlog: Backlog) -> Connection | None:
         if connection and (connection.url, connection.brain) == (backlog.url, backlog.brain)
     ]
     return min(candidates, key=lambda connection: connection.key != backlog.key, default=None)
-
-
-def _events(count: int) -> str:
-    return "1 event" if count == 1 else f"{count} events"
-
-
-def _warn(message: str) -> None:
-    print(message, file=sys.stderr)

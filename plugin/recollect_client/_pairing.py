@@ -7,7 +7,9 @@ import webbrowser
 from typing import NamedTuple
 
 from recollect_client._errors import RecollectError
-from recollect_client._http import post_json
+from recollect_client._http import is_loopback, post_json, server_of
+from recollect_client._keychain import TokenKind
+from recollect_client._terminal import show, warn
 
 _REQUEST_SECONDS = 15
 
@@ -17,16 +19,24 @@ class Pairing(NamedTuple):
     brain: str
     brain_name: str
     username: str
+    role: str
 
 
-def pair(url: str, *, open_browser: bool) -> Pairing:
-    request = {"device_name": socket.gethostname(), "kind": "agent"}
+def checked_address(url: str) -> str:
+    url = url.strip().rstrip("/")
+    if server_of(url).startswith("http:") and not is_loopback(url):
+        warn(f"{url} is plain http, so your token and sessions travel unencrypted. Prefer https.")
+    return url
+
+
+def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
+    request = {"device_name": socket.gethostname(), "kind": kind}
     started = post_json(f"{url}/api/pairing/start", request, timeout=_REQUEST_SECONDS)
     link = str(started.get("verification_url"))
     if not link.startswith(("http://", "https://")):
         raise RecollectError("bad_answer", f"{url} is not a Recollect server. Check the address.")
-    print(f"Open this page, check that it shows the code {started['user_code']}, and pick a Brain:")
-    print(f"\n    {link}\n\nWaiting for your approval...", flush=True)
+    show(f"Open this page, check that it shows the code {started['user_code']}, and pick a Brain:")
+    show(f"\n    {link}\n\nWaiting for your approval...")
     if open_browser:
         # Some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
@@ -37,12 +47,13 @@ def pair(url: str, *, open_browser: bool) -> Pairing:
         answer = _poll(url, started["device_code"])
         match answer.get("status"):
             case "approved":
-                return Pairing(*(answer[field] for field in Pairing._fields))
+                return Pairing(*(answer.get(field, "") for field in Pairing._fields))
             case "denied":
-                raise RecollectError("denied", "The request was denied, so nothing was connected.")
+                raise RecollectError("denied", "The request was denied, so nothing has changed.")
             case "expired":
                 break
-    raise RecollectError("expired", f"The code expired. Run `recollect connect {url}` again.")
+    command = "login" if kind == "personal" else "connect"
+    raise RecollectError("expired", f"The code expired. Run `recollect {command} {url}` again.")
 
 
 def _poll(url: str, device_code: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from recollect_client._secret_shapes import REDACTED
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase)|(?<=[_;])pwd|(?<=_)pass|secret(?:_key_base)?|token|credentials?"
     r"|(?<=_)auth|(?:api|access|secret|private|signing|encryption|master|account|auth)[_-]?key"
+    r"|(?<=[\w-])(?<!public.)(?<!public)(?<!cache.)(?<!cache)(?<!idempotency.)key"
 )
 _ASSIGNMENT = re.compile(
     rf"(?P<name>{_SECRET_NAME})"
@@ -32,6 +33,9 @@ _AFTER_A_STRING = re.compile(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
 _EXPRESSION = re.compile(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
 _ATTRIBUTE = re.compile(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
 _VARIABLE = re.compile(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
+_KEY_ALPHABET = re.compile(r"[\w+/=-]{16,}", re.ASCII)
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_WORDS = re.compile(r"[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+)*+[A-Z]{0,20}+\d{0,14}")
 _ORDINARY_WORDS = frozenset(
     {"none", "null", "nil", "true", "false", "undefined", "string", "number", "boolean", "object"}
     | {"required", "optional", "missing", "invalid", "expired", "incorrect", "unknown", "include"}
@@ -82,10 +86,18 @@ def _is_secret_string(value: str, assignment: re.Match[str]) -> bool:
         return False
     if value.lower() in _ORDINARY_WORDS:
         return False
+    if _name(assignment) == "key":
+        # Most keys sort or index something, so here only the value can tell.
+        return _looks_random(value)
     if _name(assignment).startswith(("pass", "pwd", "secret")):
         return bool(value)
     # A parser's tokens are short, and a message about a token has spaces.
     return len(value) >= 8 and " " not in value and not _repeats_name(value, assignment)
+
+
+def _looks_random(value: str) -> bool:
+    runs = _LONG_RUN.findall(value) if _KEY_ALPHABET.fullmatch(value) else []
+    return not all(map(_WORDS.fullmatch, runs))
 
 
 def _is_secret_word(bare: re.Match[str], assignment: re.Match[str]) -> bool:

@@ -41,6 +41,16 @@ _PEM_BLOCK = re.compile(
 )
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{32}|\A[A-Za-z0-9+/=\s\\]+\Z")
 
+# Programs that take a password after a flag which means something else to most others.
+_PASSWORD_FLAGS = (
+    (r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login", "-p"),
+    (r"(?:redis|valkey|keydb)-(?:cli|benchmark)", "(?:-a|--pass)"),
+    (r"mongo(?:sh|dump|restore|export|import)", "-p"),
+    (r"sqlcmd|(?<!\.)zip", "-P"),
+    (r"ldap(?:search|add|modify|delete|whoami)", "-w"),
+    (r"keytool|jarsigner", "-(?:store|key)pass"),
+)
+
 # In each of these, the match ends with the secret, and the group `lead` comes before it.
 _IN_CONTEXT = tuple(
     re.compile(pattern, re.ASCII)
@@ -56,6 +66,12 @@ _IN_CONTEXT = tuple(
         r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""
         r"""(?![$\[])[^\s"']+""",
         r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)(?![$\[])[^\s"']+""",
+        *(
+            rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
+            r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<-])"""
+            r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)"""
+            for program, flag in _PASSWORD_FLAGS
+        ),
     )
 )
 

@@ -37,6 +37,8 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
 
     from recollect_client import __version__
     from recollect_client._errors import RecollectError
+    from recollect_client._personal_commands import add_personal_commands
+    from recollect_client._terminal import tell
 
     parser = argparse.ArgumentParser(
         prog="recollect", description="A shared Brain for your team's coding agents."
@@ -46,11 +48,12 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
     if extend:
         extend(commands)
     _add_client_commands(commands)
+    add_personal_commands(commands)
     options = parser.parse_args(arguments)
     try:
-        return int(options.run(options))
+        return int(options.run(options) or 0)
     except (RecollectError, OSError) as error:
-        print(f"recollect: {error}", file=sys.stderr)
+        tell(f"recollect: {error}")
         return 1
     except KeyboardInterrupt:
         return 130

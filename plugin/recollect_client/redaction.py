@@ -6,6 +6,9 @@ from recollect_client._secret_assignments import redact_assignments
 from recollect_client._secret_shapes import redact_private_keys, redact_shapes
 from recollect_client.text import clean_text, clip, join_ends
 
+# Stands in for text that a credential file may have supplied.
+WITHHELD = "[withheld: credential file]"
+
 _HIDING_TAG = re.compile(
     r"<(?P<closing>\\?/)?(?P<name>private|recollect-memory|recollect-notice)"
     r"(?:\s[^<>]{0,1000})?(?<!/)>",
@@ -30,6 +33,19 @@ _CREDENTIAL_FILE = re.compile(
       | (?:service[_-]?account|client_secret)[^/]*\.json
     )\Z""",
     re.VERBOSE,
+)
+# Case matters here, because SECRET_KEY is a setting.
+_OWN_CREDENTIAL_FILE = re.compile(
+    r"""(?:^|/)(?:
+        secret_key | first-password\.json
+      | client/(?:credentials|tokens)/(?:[0-9a-f]{24}|[0-9a-f]*[*?])[^/]*
+    )\Z""",
+    re.VERBOSE,
+)
+# A folder of this name holds either secrets or the code that handles them.
+_IN_SECRETS_FOLDER = re.compile(r"(?:^|/)\.?secrets/(?:[^/]+/)?[^/]+\Z")
+_CODE_OR_PROSE = re.compile(
+    r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|exs?|[ch](?:pp)?|tf|html|md|rst|\.\.)\Z"
 )
 _TEMPLATE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".defaults", "example.env")
 
@@ -79,7 +95,13 @@ def scrub_and_clip(text: str, limit: int) -> str:
 
 def is_credential_path(path: str) -> bool:
     """Say whether a file's name or folder marks it as holding credentials."""
-    path = path.replace("\\", "/").lower()
+    path = path.replace("\\", "/")
+    if _OWN_CREDENTIAL_FILE.search(path):
+        return True
+    path = path.lower()
     if not _CREDENTIAL_FOLDERS.isdisjoint(path.split("/")):
         return True
-    return bool(_CREDENTIAL_FILE.search(path)) and not path.endswith(_TEMPLATE_SUFFIXES)
+    if path.endswith(_TEMPLATE_SUFFIXES):
+        return False
+    is_among_secrets = _IN_SECRETS_FOLDER.search(path) and not _CODE_OR_PROSE.search(path)
+    return bool(is_among_secrets or _CREDENTIAL_FILE.search(path))

@@ -7,10 +7,11 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # Git's scp-like form. A single letter before the colon is a Windows drive.
 _SCP_FORM = re.compile(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", re.DOTALL)
 _URL_REST = re.compile(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", re.DOTALL)
+_HOST_AND_PATH = re.compile(r"(?![A-Za-z]:)[\w\[][^/\\]*/")
 
 
 def normalise_remote(remote: str) -> str:
-    """Reduce a git remote to `host/path`, without user, password, port or `.git`.
+    """Reduce a git remote to lower-case `host/path`, without user, password, port or `.git`.
 
     A plain name, a local path or `root:<commit>` keeps its form.
     """
@@ -24,7 +25,10 @@ def normalise_remote(remote: str) -> str:
     else:
         parts = _SCP_FORM.fullmatch(remote)
     if parts:
-        remote = f"{parts['host'].lower()}/{parts['path'].lstrip('/')}"
+        remote = f"{parts['host']}/{parts['path'].lstrip('/')}"
+    # Forges ignore case, but a file system may not.
+    if _HOST_AND_PATH.match(remote):
+        remote = remote.lower()
     return _without_suffixes(remote)
 
 

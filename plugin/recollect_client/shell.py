@@ -4,8 +4,11 @@ This is a reading of the text, not a shell parser. Where it errs, it withholds.
 """
 
 import re
+from fnmatch import fnmatchcase
 
-from recollect_client.redaction import is_credential_path
+from recollect_client._shell_expressions import without_expressions
+from recollect_client.redaction import WITHHELD, is_credential_path
+from recollect_client.text import is_cut_mark
 
 _WORD = re.compile(r"""[^\s"'`=<>|;&(){},:@]+""")
 _OWN_COMMAND = re.compile(
@@ -15,23 +18,48 @@ _OWN_COMMAND = re.compile(
     | -m\ recollect_client\b""",
     re.VERBOSE | re.MULTILINE,
 )
+_BRAIN_ADDRESS = re.compile(r"/api/brains/[^\s/]")
+_HTTP_CLIENT = re.compile(
+    r"(?<![\w.-])(?:curl(?:\.exe)?|wget|https?|xh|Invoke-(?:RestMethod|WebRequest))\s"
+    r"|\b(?:urlopen|fetch|(?:requests|httpx)\.\w+)\("
+)
 # `source .env && pytest` shows nothing of the file, and its output is worth learning from.
-_LOADS_A_FILE = re.compile(r"(?:\bsource|(?<![^\s;&(])\.|--env-file|\bssh -i)[ =]+[^\s;&|]+")
+_LOADS_A_FILE = re.compile(
+    r"(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+", re.MULTILINE
+)
 _PRINTS_VARIABLES = re.compile(r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b")
 _MAY_CARRY_CONTENTS = re.compile(r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b")
-# How grep, diff and head name the file that lines come from.
-_LINE_SOURCE = re.compile(
-    r"^(?:([^\s:]+?)(?::|-\d+-)|(?:\+\+\+|---) (\S+)|==> (.+) <==$)", re.MULTILINE
+_VARIABLE_NAME = re.compile(r"(?<![\w./-])\w++=")
+
+_WILDCARD = re.compile(r"[*?\[]")
+# What a wildcard is tried against. Any name could be a credential's, so `*` alone says nothing.
+_USUAL_NAMES = (
+    *(".env", ".env.local", ".env.production", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
+    *(".git-credentials", ".vault-token", ".secrets", ".ssh", ".aws", ".gnupg", ".kube"),
+    *("id_rsa", "id_ecdsa", "id_ed25519", "credentials.json", "secrets.json", "secrets.yml"),
+    *("secrets.yaml", "secrets.toml", "secret_key", "first-password.json"),
 )
+_TELLING_PREFIX = 3
+
+# How grep names the file of each line, and how diff and head name that of the lines below.
+_LINE_SOURCE = re.compile(r"^([^\s:]+?)(?::|-\d+-)", re.MULTILINE)
+_SECTION_SOURCE = re.compile(
+    r"^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)", re.MULTILINE
+)
+_SECTION_STARTS = ("diff ", "==> ")
 
 
 def runs_recollect(command: str) -> bool:
+    """Say whether the command runs the client, or calls a Brain's API."""
+    if _BRAIN_ADDRESS.search(command) and _HTTP_CLIENT.search(command):
+        return True
     return "recollect" in command and bool(_OWN_COMMAND.search(command))
 
 
 def touches_credentials(command: str) -> bool:
     if not _PRINTS_VARIABLES.search(command):
         command = _LOADS_A_FILE.sub("", command)
+    command = _VARIABLE_NAME.sub(" ", without_expressions(command))
     return any(map(may_name_credentials, set(_WORD.findall(command))))
 
 
@@ -42,9 +70,48 @@ def may_carry_contents(command: str) -> bool:
 
 def may_name_credentials(pattern: str) -> bool:
     """Like `is_credential_path`, for a path that may hold wildcards."""
-    return is_credential_path(pattern) or is_credential_path(pattern.rstrip("*?"))
+    if is_credential_path(pattern) or is_credential_path(pattern.rstrip("*?\\")):
+        return True
+    return any(map(_matches_a_usual_name, pattern.split("/")))
 
 
 def quotes_credentials(output: str) -> bool:
     """Say whether a search or a diff shows lines of a credential file."""
-    return any(is_credential_path("".join(names)) for names in _LINE_SOURCE.findall(output))
+    return bool(_credential_sources(output))
+
+
+def withhold_credential_lines(output: str) -> str:
+    """Replace the lines that a search or a diff took from credential files."""
+    if not (sources := _credential_sources(output)):
+        return output
+    # Grep marks a match with ":" and its context with "-".
+    prefixes = tuple(source + mark for source in sources for mark in ":-")
+    kept: list[str] = []
+    in_section = follows_cut = False
+    for line in output.split("\n"):
+        if (header := _SECTION_SOURCE.match(line)) and header[1] in sources:
+            in_section = True
+        elif line.startswith(_SECTION_STARTS):
+            in_section = False
+        # The line after a cut has lost its start, and with it the name of its file.
+        if not (in_section or follows_cut or line.startswith(prefixes)):
+            kept.append(line)
+        elif kept[-1:] != [WITHHELD]:
+            kept.append(WITHHELD)
+        follows_cut = is_cut_mark(line)
+    return "\n".join(kept)
+
+
+def _credential_sources(output: str) -> set[str]:
+    names = {*_LINE_SOURCE.findall(output), *_SECTION_SOURCE.findall(output)}
+    return set(filter(is_credential_path, names))
+
+
+def _matches_a_usual_name(glob: str) -> bool:
+    if not (wildcard := _WILDCARD.search(glob)):
+        return False
+    prefix = glob[: wildcard.start()]
+    is_telling = prefix.startswith(".") or len(prefix) >= _TELLING_PREFIX
+    return is_telling and any(
+        name.startswith(prefix) and fnmatchcase(name, glob) for name in _USUAL_NAMES
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 # PostgreSQL refuses NUL, and UTF-8 cannot encode a surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CUT_MARK = re.compile(r"\[… \d+ characters cut …\]")
 
 
 def clean_text(text: str) -> str:
@@ -40,6 +41,10 @@ def join_ends(head: str, tail: str, *, length: int, limit: int) -> str:
     head = head[: room // 2]
     tail = tail[max(0, len(tail) - (room - room // 2)) :]
     return head + _cut_mark(length - len(head) - len(tail)) + tail
+
+
+def is_cut_mark(line: str) -> bool:
+    return bool(_CUT_MARK.fullmatch(line))
 
 
 def _cut_mark(size: int) -> str:

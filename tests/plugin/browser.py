@@ -31,8 +31,13 @@ class Browser:
 
 
 def connect(machine, folder, browser, brain, *, url=None, decision="approve"):
-    """Run `recollect connect` in `folder`, and return its exit code and what it printed last."""
-    with machine.running("connect", url or browser.url, "--no-browser", cwd=folder) as process:
+    command = ["connect", url or browser.url]
+    return answer_pairing(machine, command, browser, brain, folder=folder, decision=decision)
+
+
+def answer_pairing(machine, command, browser, brain, *, folder=None, decision="approve"):
+    """Run a command that pairs, and return its exit code and what it printed last."""
+    with machine.running(*command, "--no-browser", cwd=folder) as process:
         link = next((line.strip() for line in process.stdout if "://" in line), None)
         assert link, process.stderr.read()
         browser.decide(link, brain, decision)

@@ -45,7 +45,11 @@ class Handler(BaseHTTPRequestHandler):
             with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:
                 upstream.request("POST", self.path, body, dict(self.headers))
                 response = upstream.getresponse()
-                self.answer(response.status, response.read())
+                answer = response.read()
+                if self.path.endswith("/pairing/start") and response.status == 200:
+                    # A test approves at once, so a person's pace of polling only wastes time.
+                    answer = json.dumps(json.loads(answer) | {"interval": 0.15}).encode()
+                self.answer(response.status, answer)
 
     def answer(self, status, body=b"", headers=None):
         self.send_response(status)

@@ -8,7 +8,8 @@ import pytest
 
 import recollect_client
 from recollect_client._claude_plugin import render_marketplace
-from tests.plugin.browser import connect
+from recollect_client.client import Client, RecollectError
+from tests.plugin.browser import Browser, connect
 from tests.plugin.gateway import Gateway, refuse
 from tests.plugin.machine import eventually
 from tests.plugin.session import Session, context_of
@@ -36,10 +37,12 @@ def hook_token(machine):
     return json.loads(path.read_text())["token"]
 
 
-def test_connect_says_what_it_did_and_keeps_its_files_private(machine, clone, browser, brain):
+def test_connect_says_what_it_did_and_keeps_its_files_private(
+    machine, clone, browser, brain, gateway
+):
     (clone / "web").mkdir()
 
-    code, output = connect(machine, clone / "web", browser, brain.brain)
+    code, output = connect(machine, clone / "web", browser, brain.brain, url=gateway.url)
 
     assert code == 0
     assert f"Connected {clone} to" in output
@@ -67,7 +70,9 @@ def test_only_the_connected_repository_and_its_worktrees_are_captured(paired, cl
     assert [body["prompt"] for body in gateway.bodies("plugin/context")] == ["shop/web", "worktree"]
 
 
-def test_a_keychain_holds_the_credential_where_there_is_one(machine, clone, browser, brain):
+def test_a_keychain_holds_the_credential_where_there_is_one(
+    machine, clone, browser, brain, gateway
+):
     (settings := machine.home / ".config/python_keyring").mkdir(parents=True)
     (settings / "test_keychain.py").write_text(FILE_KEYCHAIN)
     (settings / "keyringrc.cfg").write_text(
@@ -75,13 +80,43 @@ def test_a_keychain_holds_the_credential_where_there_is_one(machine, clone, brow
     )
     del machine.env["PYTHON_KEYRING_BACKEND"]
 
-    _, output = connect(machine, clone, browser, brain.brain)
+    _, output = connect(machine, clone, browser, brain.brain, url=gateway.url)
     change_hook_token(machine, expires_at=0)
     machine.hook(Session(clone).stop())
 
     assert "is in the OS keychain" in output
     assert (machine.home / "keychain").read_bytes() not in machine.stored_bytes()
     assert machine.queued() == []
+
+
+def test_connecting_again_ends_the_previous_token(paired, session, browser, brain, gateway):
+    (path,) = paired.client_folder.glob("credentials/*.json")
+    previous = Client(brain.url, brain.brain, json.loads(path.read_text())["token"])
+    previous.call("workspace.list")
+
+    connect(paired, session.folder, browser, brain.brain, url=gateway.url)
+
+    with pytest.raises(RecollectError) as refusal:
+        previous.call("workspace.list")
+    assert refusal.value.status == 401
+    assert "systemMessage" not in paired.hook(session.start())
+
+
+def test_a_reader_is_told_that_sessions_are_not_captured(machine, session, server, brain, gateway):
+    server.manage(
+        *("shell", "-c"),
+        "from django.contrib.auth.models import User\n"
+        "User.objects.create_user('client-reader', password='a password')",
+    )
+    brain.call("member.grant", user="client-reader", role="reader")
+    browser = Browser(server.url, "client-reader", "a password")
+
+    _, output = connect(machine, session.folder, browser, brain.brain, url=gateway.url)
+
+    assert "you only recall" in output
+    assert "not captured" in machine.hook(session.start())["systemMessage"]
+    for later in (session.prompt("Hello"), session.payload("SessionStart", source="compact")):
+        assert "systemMessage" not in machine.hook(later)
 
 
 def test_a_denied_request_connects_nothing(machine, clone, browser, brain):

@@ -3,6 +3,8 @@
 import pytest
 
 from recollect_client import shell
+from recollect_client.redaction import WITHHELD
+from recollect_client.text import clip
 from tests.plugin.session import Session
 
 MARKER = "KESTREL-41"
@@ -82,6 +84,10 @@ def test_a_folder_that_the_session_wandered_into(offline, clone):
         ("DEBUG=1 uv run recollect status | head", True),
         ('"/my tools/recollect" flush', True),
         ("python -m recollect_client flush", True),
+        ("curl -s \\\n  $URL/api/brains/shop/memory/recall?query=x | jq", True),
+        ('API=https://r.example/api/brains/$BRAIN; wget -O- "$API/memory/list"', True),
+        ("curl localhost:8000/api/orders/1", False),
+        ("grep -r /api/brains/shop/ docs", False),
         ("cd recollect && make test", False),
         ("grep -r recollect src", False),
     ],
@@ -97,10 +103,65 @@ def test_a_recollect_command_is_told_from_a_mention(command, is_own):
         ("cat .env*", True),
         ("git show HEAD:.npmrc", True),
         ("source .env && env", True),
+        ("grep . .env", True),
         ("source .env && pytest", False),
+        ("cd web && . ./.env && pytest", False),
         ("docker run --env-file .env shop", False),
         ("cat .env.example", False),
     ],
 )
 def test_showing_a_credential_file_is_told_from_loading_it(command, may_show):
     assert shell.touches_credentials(command) == may_show
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cat .e*", "cat .*", "tail web/.[a-z]*", "cat ./secrets/*", "cat ~/.a*/credentials"),
+        *("sh -c 'cat .*'", "cat sec*", "cat $RECOLLECT_HOME/secret_key", "cat client/tokens/*"),
+        "jq . client/credentials/*.json",
+        *("grep KEY prod.env", "grep -e KEY prod.env", "grep -eKEY prod.env", "cat -e server.key"),
+        *("grep -f names prod.env", "grep -A 3 x prod.env", "sed -n p prod.env", "rg -g a.env x"),
+        *('grep "$(cat api.token)" log', "bash -c 'cat server.key'", "grep x <prod.env"),
+        "python -c \"print(open('server.key').read())\"",
+        'node -e "fs.readFileSync(\\"server.key\\")"',
+        "python - <<EOF\nprint(event.key)\nEOF\ncat server.key",
+    ],
+)
+def test_a_credential_file_is_seen_behind_wildcards_and_beside_patterns(command):
+    assert shell.touches_credentials(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("grep -rn process.env src", r"rg -t js -A 2 'event\.key' src", "grep -r secret_key ."),
+        *("node -e 'console.log(event.key)'", "pytest tests -q -k 'config.token'"),
+        *("python - <<'EOF'\nprint(self.token)\nEOF", "git commit -m 'Read event.key once'"),
+        *("sed 's/.*(//' log", "find . -not -path '*/.*'", "cat *.json src/*", "ls .eslintrc*"),
+        *("KUBECONFIG=ci SECRET_KEY=x make", "go test ./secrets/...", '{"pattern": "item.key"}'),
+    ],
+)
+def test_code_and_patterns_are_not_taken_for_credential_files(command):
+    assert not shell.touches_credentials(command)
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "process.env: A=1",
+        "web/.env-A=1\nweb/.env:B=2\nweb/.env-3-C=3",
+        "--- a/my app/.env\t\n+++ b/my app/.env\t\n@@ -1 +1 @@\n--- A\n+B=2",
+        "==> .env <==\nA=1\n",
+    ],
+)
+def test_only_the_lines_from_a_credential_file_are_withheld(hidden):
+    around = "app.js:1:start()\n{}\ndiff --git a/app.js b/app.js\n+stop()"
+
+    assert shell.withhold_credential_lines(around.format(hidden)) == around.format(WITHHELD)
+
+
+def test_a_credential_line_that_the_cut_split_is_withheld():
+    output = clip(f".env:A={MARKER * 9}\n" * 50 + "done", 500)
+
+    assert MARKER not in shell.withhold_credential_lines(output)

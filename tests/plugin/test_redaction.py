@@ -48,6 +48,13 @@ SECRETS = [
     "deploy --password=@@",
     "curl -s -u admin:@@ https://api.example",
     "mysql -u root -p@@ shop",
+    "STRIPE_KEY=@@",
+    '{"mapsKey": "@@"}',
+    "deploy --license-key @@",
+    "docker login -u ci -p @@ registry.example",
+    'podman login -p "@@"',
+    "redis-cli -h cache -a @@ ping",
+    "mongosh -u app -p @@",
     "\x1b[31mghp_@@\x1b[0m",
 ]
 
@@ -57,6 +64,13 @@ ORDINARY = [
     "Use Bearer authentication, and pass the --token flag.",
     "token = request.token",
     "max_tokens=100",
+    "sort_key=name PRIMARY_KEY=id",
+    "partition_key=customerBillingAddress2 STORAGE_KEY='shop_settings_v2_by_user'",
+    "cache_key=3f786850e387550fdab836ed7e6dc881",
+    "mkdir -p x && docker login registry.example && mkdir -p y",
+    "docker run --name mongo -p 27017:27017 mongo",
+    "docker login --password-stdin -u ci",
+    'redis-cli -a "$REDIS_PASSWORD" ping',
     'ID_TOKEN = "id_token"',
     "The password is checked twice.",
     "login(user, password=password)",
@@ -84,6 +98,7 @@ ORDINARY = [
 
 FRAGMENTS = ["password", "TOKEN", "=", ": ", '"', '\\"', "'", " ", "\n", "hunter2", "--", "://"]
 FRAGMENTS += ["@", ":", "Bearer ", GITHUB_TOKEN, KEY_START, KEY_END, "word", ",", "(", "$"]
+FRAGMENTS += ["A_KEY", FILLER, "redis-cli -a "]
 
 
 @pytest.mark.parametrize("template", SECRETS)
@@ -103,6 +118,10 @@ def test_a_secret_is_redacted_however_deep_in_json_it_lies(template):
     [
         ("password=hunter2 next", "password=[redacted] next"),
         ("PGPASSWORD=letmein psql", "PGPASSWORD=[redacted] psql"),
+        ("docker login -p x && ls", "docker login -p [redacted] && ls"),
+        ("docker login \\\n  -p 'two words'", "docker login \\\n  -p '[redacted]'"),
+        ("redis-cli -a x ping", "redis-cli -a [redacted] ping"),
+        ("APP_KEY=0f8fad5b-d9cb-469f-a165-70867728950e", "APP_KEY=[redacted]"),
         ("DB_PASS=a&b;c(1)x", "DB_PASS=[redacted]"),
         ("password: letmein\nport: 1", "password: [redacted]\nport: 1"),
         ('{"password": "two \\"words", "a": 1}', '{"password": "[redacted]", "a": 1}'),
@@ -146,6 +165,8 @@ def test_hostile_input_does_not_hang_redaction():
         KEY_START,
         "token=a.b",
         "Cookie: ",
+        "a_key=",
+        "redis-cli ",
     ]
     script = (
         "from recollect_client.redaction import scrub\n"
@@ -199,6 +220,8 @@ def test_a_hidden_span_that_opens_in_the_dropped_middle_stays_hidden(opening, cl
         *(".env", "web/.env.local", "prod.env", ".envrc", "/home/dev/.ssh/config", "id_ed25519"),
         *("~/.aws/credentials", ".netrc", ".npmrc", "tls/server.KEY", "config/secrets.yml"),
         "C:\\Users\\dev\\.docker\\config.json",
+        *("/run/secrets/db", "secrets/prod/db.yml", "data/secret_key", "first-password.json"),
+        *(f"client/{folder}/{'3f' * 12}.json" for folder in ("credentials", "tokens")),
     ],
 )
 def test_credential_files_are_known_by_name(path):
@@ -206,7 +229,11 @@ def test_credential_files_are_known_by_name(path):
 
 
 @pytest.mark.parametrize(
-    "path", [".env.example", ".env.local.sample", "env.py", "secrets.py", "id_rsa.pub", "keys.md"]
+    "path",
+    [
+        *(".env.example", ".env.local.sample", "env.py", "secrets.py", "id_rsa.pub", "keys.md"),
+        *("app/secrets/vault.py", "client/tokens/colors.json", "SECRET_KEY"),
+    ],
 )
 def test_templates_and_source_files_are_not_credentials(path):
     assert not is_credential_path(path)

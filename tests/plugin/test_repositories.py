@@ -25,13 +25,17 @@ def described(machine, folder):
         "https://u:fake@git.example/acme/shop/",
         "https://u:fa/k@e@GIT.example:8443/acme/shop.git/?token=fake",
         "git.example:/acme/shop",
+        "git@git.example:Acme/Shop.git",
+        "Git.Example/Acme/Shop",
     ],
 )
 def test_every_spelling_of_a_remote_gives_one_name(remote):
     assert normalise_remote(remote) == SHOP
 
 
-@pytest.mark.parametrize("name", ["shop", "root:3f786850e387", SHOP, "/srv/git/shop"])
+@pytest.mark.parametrize(
+    "name", ["shop", "root:3f786850e387", SHOP, "/srv/git/Shop", "../Shop", "C:/Shop"]
+)
 def test_a_plain_name_passes_through(name):
     assert normalise_remote(name) == name
 

@@ -1,0 +1,128 @@
+"""`recollect login` and `logout`, and the personal token that only a person's commands use."""
+
+import contextlib
+import os
+import sys
+from typing import Any
+
+from recollect_client._connections import Connection, connected_folders, environment_connection
+from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, read_state, write_state
+from recollect_client._keychain import Credential
+from recollect_client._pairing import checked_address, pair
+from recollect_client._terminal import can_ask, confirm, show, show_json, tell, warn
+from recollect_client._workspace import find_workspace
+from recollect_client.client import Client
+
+# Erasing a string reads the whole Brain.
+_REQUEST_SECONDS = 300
+
+
+def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Connection:
+    url = checked_address(url or _usual_server())
+    # Find out now, before anyone approves a code, whether the result can be saved.
+    _save_logins(_logins())
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        pairing = pair(url, "personal", open_browser=open_browser)
+        connection = Connection(url, pairing.brain)
+        place = Credential(connection, "personal").replace(pairing.token)
+        _save_logins([*(other for other in _logins() if other != connection), connection])
+        show(f"Logged in to {pairing.brain_name}, as {pairing.username}.\n{place}")
+        show("An agent with a shell here can use it too, until you run `recollect logout`.")
+    if (chosen := _chosen_brain()) != connection:
+        source = "RECOLLECT_TOKEN" if chosen.environment_token else "this folder's connection"
+        warn(f"Commands here still go to {chosen}, because of {source}.")
+    if as_json:
+        show_json(_describe(connection) | {"username": pairing.username, "role": pairing.role})
+    return connection
+
+
+def logout(*, as_json: bool) -> bool:
+    """End every login. Return whether each server confirmed it."""
+    ended = {connection: Credential(connection, "personal").end() for connection in _logins()}
+    if ended:
+        _save_logins([])
+    if as_json:
+        show_json({"items": [_describe(each) | {"revoked": ended[each]} for each in ended]})
+    else:
+        show("\n".join(f"Logged out of {each}." for each in ended) or "You are not logged in.")
+    return all(ended.values())
+
+
+class Person:
+    """Calls a Brain with the user's own rights, and offers to log in when that is needed."""
+
+    def __init__(self) -> None:
+        self.connection = _chosen_brain()
+        self._credential = Credential(self.connection, "personal")
+        self._token = (
+            self.connection.environment_token
+            or self._credential.read()
+            or self._offer_login(f"This needs you to log in to {self.connection}.")
+        )
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        try:
+            return self._client().call(operation, **arguments)
+        except RecollectError as error:
+            if error.status != 401 or self.connection.environment_token:
+                raise
+        self._token = self._offer_login(f"Your login to {self.connection} has ended.")
+        return self._client().call(operation, **arguments)
+
+    def _client(self) -> Client:
+        url, brain, _ = self.connection
+        return Client(url, brain, self._token, timeout=_REQUEST_SECONDS)
+
+    def _offer_login(self, problem: str) -> str:
+        url = self.connection.url
+        if can_ask():
+            tell(problem)
+            if confirm("Log in now?"):
+                with contextlib.redirect_stdout(sys.stderr):
+                    picked = login(url, open_browser=True)
+                if picked == self.connection and (token := self._credential.read()):
+                    return token
+        raise RecollectError("login", f"{problem} Run `recollect login {url}`, and pick it.")
+
+
+def _chosen_brain() -> Connection:
+    """The environment's Brain, or else this folder's, or else that of the latest login."""
+    if connection := environment_connection() or _folder_connection():
+        return connection
+    if logins := _logins():
+        return logins[-1]
+    if can_ask() and confirm("This needs you to log in. Log in now?"):
+        with contextlib.redirect_stdout(sys.stderr):
+            return login(None, open_browser=True)
+    raise RecollectError("login", "This needs you to log in. Run `recollect login URL`.")
+
+
+def _usual_server() -> str:
+    if url := os.environ.get("RECOLLECT_URL", "").strip():
+        return url
+    if connection := _folder_connection():
+        return connection.url
+    known = {connection.url for connection in (*connected_folders().values(), *_logins())}
+    if len(known) != 1:
+        raise RecollectError("configuration", "Name the server: `recollect login URL`.")
+    return known.pop()
+
+
+def _folder_connection() -> Connection | None:
+    workspace = find_workspace(os.getcwd())
+    return workspace.connection if workspace else None
+
+
+def _logins() -> list[Connection]:
+    """Oldest first. They are listed in a file because a keychain cannot be searched."""
+    entries = read_state(client_path("logins.json")).get("logins", [])
+    return [Connection(entry["url"], entry["brain"]) for entry in entries]
+
+
+def _save_logins(logins: list[Connection]) -> None:
+    write_state(client_path("logins.json"), {"logins": [_describe(each) for each in logins]})
+
+
+def _describe(connection: Connection) -> dict[str, Any]:
+    return {"url": connection.url, "brain": connection.brain}
