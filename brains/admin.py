@@ -2,14 +2,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import Permission
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from brains import audit, operations
+from brains import operations
 from brains.access import actor_for_user, audit_events_visible_to, visible_brains
-from brains.admin_base import BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
+from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
@@ -22,21 +21,12 @@ from brains.models import (
     Task,
     TaskScope,
     Token,
+    Tombstone,
     UserRole,
 )
 from brains.portal import signed_in
 from brains.services.members import record_role_change, set_role
 from recollect_client.remotes import normalise_remote
-
-admin.site.unregister(User)
-
-
-@admin.register(User)
-class PersonAdmin(UserAdmin[User]):
-    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        # Claims keep their authors, and the confirmation page would list private sessions.
-        # Deactivating an account ends its access.
-        return False
 
 
 class RoleField(forms.ModelChoiceField[Permission]):
@@ -75,7 +65,7 @@ class BrainForm(forms.ModelForm[Brain]):
 
 
 @admin.register(Brain)
-class BrainAdmin(admin.ModelAdmin[Brain]):
+class BrainAdmin(Audited):
     form = BrainForm
     fields = ["name", "slug", "description", "share_sessions"]
     list_display = ["name", "slug", "share_sessions", "created_at"]
@@ -97,10 +87,6 @@ class BrainAdmin(admin.ModelAdmin[Brain]):
         obj.save()
         if not change:
             set_role(obj, signed_in(request), Role.MANAGER)
-        if form.changed_data:
-            actor = actor_for_user(signed_in(request), obj.slug)
-            action = "brain.update" if change else "brain.create"
-            audit.record(actor, action, obj, fields=" ".join(form.changed_data))
 
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
         """Apply the edited rows as the portal would: one role for each holder, and audited."""
@@ -136,7 +122,7 @@ class AliasInline(admin.TabularInline[RepositoryAlias, Repository]):
 
 
 @admin.register(Repository)
-class RepositoryAdmin(InBrainAdmin):
+class RepositoryAdmin(Audited, InBrainAdmin):
     list_display = ["key", "brain", "created_at"]
     list_filter = [("brain", BrainFilter)]
     readonly_fields = ["key", "brain"]
@@ -200,3 +186,9 @@ class AuditEventAdmin(ReadOnly, admin.ModelAdmin[AuditEvent]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
         return audit_events_visible_to(signed_in(request))
+
+
+@admin.register(Tombstone)
+class TombstoneAdmin(ReadOnly, InBrainAdmin):
+    list_display = ["__str__", "brain", "user", "counts", "created_at"]
+    list_filter = ["kind", ("brain", BrainFilter)]

@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 
+from brains import audit
 from brains.access import actor_for_user, visible_brains
 from brains.errors import DomainError
 from brains.operation import Operation, invoke
@@ -24,6 +25,27 @@ class ReadOnly:
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+class Audited(admin.ModelAdmin[Any]):
+    """Copies what admin's own history records into the audit log, without the values."""
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        self._audit(request, "create", obj)
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        fields = [name for part in message for name in part.get("changed", {}).get("fields", [])]
+        self._audit(request, "update", obj, fields=", ".join(fields))
+        return super().log_change(request, obj, message)
+
+    def log_deletions(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        for obj in queryset:
+            self._audit(request, "delete", obj)
+        return super().log_deletions(request, queryset)
+
+    def _audit(self, request: HttpRequest, verb: str, obj: Model, **details: str) -> None:
+        audit.record_in_admin(signed_in(request), f"{obj._meta.model_name}.{verb}", obj, **details)
 
 
 class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
@@ -54,7 +76,8 @@ class InBrainAdmin(admin.ModelAdmin[Any]):
         for row in rows:
             try:
                 actor = actor_for_user(signed_in(request), row.brain.slug)  # type: ignore[attr-defined]
-                invoke(operation, actor, {"id": row.pk, **arguments})
+                target = {"id": row.pk} if "id" in operation.input.model_fields else {}
+                invoke(operation, actor, target | arguments)
                 done += 1
             except DomainError as error:
                 self.message_user(request, f"{row}: {error.message}", messages.ERROR)

@@ -1,5 +1,6 @@
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db.models import Model
 
 from brains.actors import Actor, Surface
@@ -15,6 +16,18 @@ def record(actor: Actor, action: str, target: Model, **details: Detail) -> None:
         user=actor.user,
         token_id=actor.token.pk if actor.token else None,
         surface=actor.surface,
+        action=action,
+        target=_name(target),
+        details=_plain(details),
+    )
+
+
+def record_in_admin(user: User, action: str, target: Model, **details: Detail) -> None:
+    """For configuration, some of which belongs to no Brain."""
+    AuditEvent.objects.create(
+        brain_id=_brain_of(target),
+        user=user,
+        surface=Surface.PORTAL,
         action=action,
         target=_name(target),
         details=_plain(details),

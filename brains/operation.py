@@ -88,6 +88,8 @@ def _invoke_once(
         stored.result = result.model_dump(mode="json")
         stored.save(update_fields=["result"])
         return result
+    if stored.result is None:
+        raise Conflict("This request was carried out, and what it stored has since been erased.")
     if stored.fingerprint != fingerprint:
         raise Conflict("This request_id was used for a different request. Choose a new one.")
     return operation.output.model_validate(stored.result)

@@ -89,6 +89,16 @@ REVOKE_TOKEN = Operation(
     handler=tokens.revoke_token,
 )
 
+SURRENDER_TOKEN = Operation(
+    name="token.surrender",
+    summary="End the token that makes this call.",
+    input=Input,
+    output=schemas.TokenOutput,
+    right=Right.READ,
+    surfaces={Surface.REST},
+    handler=tokens.surrender_token,
+)
+
 LIST_WORKSPACE = Operation(
     name="workspace.list",
     summary="Show this Brain, your role, its repositories and your open tasks.",
@@ -160,6 +170,7 @@ ALL: tuple[Operation[Any, Any], ...] = (
     LIST_TOKENS,
     RENEW_TOKEN,
     REVOKE_TOKEN,
+    SURRENDER_TOKEN,
     LIST_WORKSPACE,
     START_TASK,
     SET_SCOPE,

@@ -73,6 +73,7 @@ class TokenOutput(Output):
     kind: Token.Kind
     user: str
     device: str
+    device_id: UUID
     read_only: bool
     reaches_personal_brain: bool
     created_at: datetime

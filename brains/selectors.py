@@ -33,6 +33,7 @@ def describe_token(token: Token) -> schemas.TokenOutput:
         kind=Token.Kind(token.kind),
         user=token.user.username,
         device=token.device.name,
+        device_id=token.device_id,
         read_only=token.read_only,
         reaches_personal_brain=token.reaches_personal_brain,
         created_at=token.created_at,

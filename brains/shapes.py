@@ -23,6 +23,12 @@ def _as_repository_key(remote: str) -> str:
     return key[:300]
 
 
+def require_content(text: str) -> str:
+    if not text:
+        raise ValueError("There is no text: it is empty, or all of it is private")
+    return text
+
+
 def scrubbed(limit: int) -> AfterValidator:
     """Remove secrets and private text from a field. A marker can be longer than its secret."""
     return AfterValidator(lambda text: scrub_written(text).strip()[:limit])
@@ -35,7 +41,9 @@ RepositoryKey = Annotated[
     AfterValidator(_as_repository_key),
 ]
 Environment = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=60)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=60),
+    AfterValidator(lambda label: scrub_written(label).lower()[:60]),
 ]
 Label = Annotated[str, StringConstraints(max_length=200), scrubbed(200)]
 

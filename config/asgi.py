@@ -13,7 +13,7 @@ application = get_asgi_application()
 
 def _warm_up() -> None:
     """Do the slow imports and start on the model now, not during some agent's first prompt."""
-    from memory.recall.indexing import embed_once_model_is_ready
+    from memory.recall.vectors import embed_once_model_is_ready
 
     get_resolver().url_patterns  # noqa: B018
     embed_once_model_is_ready()

@@ -4,8 +4,9 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from memory.learning.scheduling import due_sessions
+from memory.llm.backlog import due_work
 from memory.recall import embedding
-from memory.recall.indexing import count_embedding_batches
+from memory.recall.vectors import count_embedding_batches
 
 
 @login_not_required
@@ -14,7 +15,8 @@ def healthz(request: HttpRequest) -> JsonResponse:
     semantic = embedding.current() is not None
     try:
         # Counted from the work itself, not the queue, so that a lost job still shows.
-        pending = due_sessions().count() + (count_embedding_batches() if semantic else 0)
+        pending = due_sessions().count() + due_work().count()
+        pending += count_embedding_batches() if semantic else 0
     except DatabaseError:
         return JsonResponse({"status": "database unreachable"}, status=503)
     return JsonResponse({"status": "ok", "pending_jobs": pending, "semantic": semantic})

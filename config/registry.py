@@ -3,7 +3,10 @@
 from typing import Any
 
 import brains.operations
+import memory.curation.operations
+import memory.erasure.operations
 import memory.operations
+import memory.policies.operations
 import runners.operations
 from brains.actors import Surface
 from brains.operation import Operation
@@ -11,6 +14,9 @@ from brains.operation import Operation
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *brains.operations.ALL,
     *memory.operations.ALL,
+    *memory.curation.operations.ALL,
+    *memory.erasure.operations.ALL,
+    *memory.policies.operations.ALL,
     *runners.operations.ALL,
 )
 

@@ -23,7 +23,12 @@ PUBLIC_URL = (
 ).rstrip("/")
 EMBEDDING_MODEL = os.environ.get("RECOLLECT_EMBEDDING_MODEL") or "Xenova/all-MiniLM-L6-v2"
 MODELS_DIR: Path | None = None
-QUIET_SECONDS = int(os.environ.get("RECOLLECT_QUIET_SECONDS") or 30)
+_quiet = os.environ.get("RECOLLECT_QUIET_SECONDS") or "30"
+if not _quiet.isdecimal():
+    raise SystemExit(f"recollect: RECOLLECT_QUIET_SECONDS is {_quiet!r}, not a number of seconds.")
+QUIET_SECONDS = int(_quiet)
+# In order: an eraser may add to what the next one has to erase.
+ERASERS = ["memory.erasure.eraser.erase_from_memory", "brains.erasure.erase_from_brains"]
 
 DEBUG = False
 SECRET_KEY = "static-checks-only"

@@ -6,6 +6,8 @@ from config import health
 from config.api import errors, mcp, openapi, rest
 from runners import api as pairing
 
+handler500 = errors.server_error
+
 urlpatterns = [
     path("healthz", health.healthz),
     path("api/openapi.json", openapi.document, name="openapi"),

@@ -1,7 +1,11 @@
+from typing import Any, get_args
+
 from django import forms
 
 from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.models import Claim
+from memory.models.policies import Sendable
+from memory.policies.schemas import EventKind, ModelPolicyOutput
 
 
 class ClaimForm(forms.Form):
@@ -16,3 +20,112 @@ class ClaimForm(forms.Form):
         required=False, help_text="A git remote. Leave it empty for the whole Brain."
     )
     environment = forms.CharField(required=False, help_text="A label such as staging.")
+    predicate = forms.ChoiceField(
+        required=False, help_text="With one, a later value replaces this claim by itself."
+    )
+    subject = forms.CharField(required=False, help_text="What a typed claim is about.")
+    value = forms.CharField(required=False)
+
+    def __init__(self, data: Any, predicates: list[str]) -> None:
+        super().__init__(data)
+        choices = [("", "None"), *((name, name) for name in predicates)]
+        self.fields["predicate"].choices = choices  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("predicate") and not self.cleaned_data.get("value"):
+            self.add_error("value", "A typed claim needs a value.")
+
+
+class CorrectionForm(forms.Form):
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+    text = forms.CharField(
+        label="Statement",
+        max_length=CLAIM_CHARACTERS,
+        widget=forms.Textarea({"rows": 6, "autofocus": True}),
+    )
+    kind = forms.ChoiceField(choices=Claim.Kind.choices)
+    value = forms.CharField(required=False, max_length=500, help_text="Only for a typed claim.")
+    reason = forms.CharField(required=False, max_length=1000)
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=1000, widget=forms.TextInput({"autofocus": True}))
+
+
+class EraseTextForm(forms.Form):
+    text = forms.CharField(
+        label="Text to erase",
+        min_length=4,
+        max_length=2000,
+        help_text="Such as a leaked key. It is matched in any case.",
+        widget=forms.TextInput({"autocomplete": "off", "autofocus": True}),
+    )
+
+
+class LinesField(forms.CharField):
+    """A list, one item a line."""
+
+    widget = forms.Textarea({"rows": 3})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class CapturePolicyForm(forms.Form):
+    excluded_kinds = forms.MultipleChoiceField(
+        label="Events to leave out",
+        choices=[(kind, kind.capitalize()) for kind in get_args(EventKind)],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+    excluded_tools = LinesField(
+        label="Tools to leave out", required=False, help_text="One a line, such as mcp__hr__*."
+    )
+    excluded_paths = LinesField(
+        label="Paths to leave out",
+        required=False,
+        help_text="One a line, such as customers/ or *.csv.",
+    )
+    max_characters = forms.IntegerField(
+        label="Characters kept of an event", min_value=200, max_value=16_000
+    )
+    retention_days = forms.IntegerField(
+        label="Days to keep raw sessions",
+        min_value=1,
+        help_text="Excerpts that claims cite outlive them.",
+    )
+    share_sessions = forms.BooleanField(
+        label="Let every member read raw sessions",
+        required=False,
+        help_text="This includes sessions that were captured before now. Tell the team first.",
+    )
+
+
+class ModelPolicyForm(forms.Form):
+    enabled = forms.BooleanField(label="Learn with a model", required=False)
+    provider = forms.ChoiceField(required=False)
+    model = forms.CharField(required=False, max_length=200)
+    may_send = forms.MultipleChoiceField(
+        label="What may be sent to it",
+        choices=Sendable.choices,
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+    daily_tokens = forms.IntegerField(label="Tokens a day", min_value=10_000)
+
+    def __init__(self, data: Any, current: ModelPolicyOutput) -> None:
+        super().__init__(data, initial=current.model_dump())
+        self.fields["provider"].choices = [(name, name) for name in current.providers]  # type: ignore[attr-defined]
+
+
+class PredicateForm(forms.Form):
+    name = forms.RegexField(
+        r"^[a-z][a-z0-9_]*$",
+        max_length=60,
+        error_messages={"invalid": "Use lower-case letters and underscores, as in on_call_rota."},
+    )
+    description = forms.CharField(required=False, max_length=200)
+    multi_valued = forms.BooleanField(label="May have several values at once", required=False)

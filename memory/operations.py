@@ -1,10 +1,17 @@
+"""What agents and people alike may do. Curation, erasure and policies declare their own."""
+
 from typing import Any
 
 from brains.actors import Right
 from brains.operation import EVERYWHERE, Operation
-from memory.claims import contributing
+from brains.shapes import Input
+from memory.claims import contributing, predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims import selectors as claims
+from memory.curation.schemas import DecisionInput
+from memory.curation.selectors import show_history
+from memory.curation.services import forget
+from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
 from memory.recall.services import recall
 from memory.sources import importing
@@ -57,6 +64,48 @@ LIST_CLAIMS = Operation(
     reads_only=True,
 )
 
+HISTORY = Operation(
+    name="memory.history",
+    summary="Show what a claim replaced and what replaced it, or every value of a subject.",
+    input=claim_schemas.HistoryInput,
+    output=claim_schemas.HistoryOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=show_history,
+    reads_only=True,
+)
+
+FORGET = Operation(
+    name="memory.forget",
+    summary="Drop one of your own user's claims from answers. It stays in history.",
+    input=DecisionInput,
+    output=claim_schemas.ClaimOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=EVERYWHERE,
+    handler=forget,
+)
+
+HANDOVER = Operation(
+    name="memory.handover",
+    summary="Leave a handover for the next session. Given only `task`, it sums that session up.",
+    input=claim_schemas.HandoverInput,
+    output=claim_schemas.ContributeOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=EVERYWHERE,
+    handler=hand_over,
+)
+
+LIST_PREDICATES = Operation(
+    name="memory.predicates",
+    summary="List the predicates that a typed claim may use.",
+    input=Input,
+    output=claim_schemas.PredicatesOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=predicates.list_predicates,
+    reads_only=True,
+)
+
 IMPORT_SOURCE = Operation(
     name="source.import",
     summary="Store a text or a conversation as evidence that the whole Brain can recall and cite.",
@@ -94,6 +143,10 @@ ALL: tuple[Operation[Any, Any], ...] = (
     CONTRIBUTE,
     INSPECT_CLAIM,
     LIST_CLAIMS,
+    HISTORY,
+    FORGET,
+    HANDOVER,
+    LIST_PREDICATES,
     IMPORT_SOURCE,
     LIST_SOURCES,
     INSPECT_SOURCE,

@@ -5,7 +5,11 @@ from uuid import UUID
 
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
-from memory.recall import embedding, indexing
+from memory.llm.backlog import due_work, wake
+from memory.llm.services import work_off_one
+from memory.models import ModelPolicy
+from memory.policies import enforcing
+from memory.recall import embedding, vectors
 
 # An embedding job gives way after this long, so that learning never waits behind an import.
 _EMBEDDING_TURN_SECONDS = 10
@@ -16,18 +20,28 @@ def learn_session(source_id: str) -> None:
 
 
 def embed_entries() -> None:
-    indexing.take_embedding_request()
+    vectors.take_embedding_request()
     embedder = embedding.current(wait=_EMBEDDING_TURN_SECONDS)
     deadline = time.monotonic() + _EMBEDDING_TURN_SECONDS
-    while embedder and indexing.embed_next_batch(embedder):
+    while embedder and vectors.embed_next_batch(embedder):
         if time.monotonic() > deadline:
-            indexing.request_embedding()
+            vectors.request_embedding()
             return
 
 
+def ask_model(brain_id: int) -> None:
+    work_off_one(brain_id)
+
+
+def enforce_policies() -> None:
+    enforcing.enforce_policies()
+
+
 def sweep() -> None:
-    """Each minute, queue what is due: sessions that went quiet, and work whose job was lost."""
+    """Each minute, queue what is due: work whose job was lost, or whose pause has ended."""
     for session in due_sessions():
         queue_learning(session)
-    if indexing.count_embedding_batches():
-        indexing.request_embedding()
+    for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
+        wake(policy)
+    if vectors.count_embedding_batches():
+        vectors.request_embedding()

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from memory.views import claims, overview, sources
+from memory.views import claims, curation, erasure, overview, policies, sources
 
 _IN_BRAIN = [
     path("", overview.home, name="home"),
@@ -8,9 +8,21 @@ _IN_BRAIN = [
     path("claims/", claims.claims, name="claims"),
     path("claims/new/", claims.new_claim, name="new_claim"),
     path("claims/<uuid:claim_id>/", claims.claim, name="claim"),
+    path("claims/<uuid:claim_id>/correct/", curation.correct, name="correct"),
+    path("claims/<uuid:claim_id>/erase/", erasure.erase_claim, name="erase_claim"),
+    path("review/", curation.review, name="review"),
+    path("review/decide/", curation.decide, name="decide"),
     path("sessions/", sources.sessions, name="sessions"),
     path("sources/", sources.sources, name="sources"),
     path("sources/<uuid:source_id>/", sources.source, name="source"),
+    path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
+    path("sources/<uuid:source_id>/withdraw/", curation.withdraw_learned, name="withdraw_source"),
+    path("devices/<uuid:device_id>/withdraw/", curation.withdraw_learned, name="withdraw_device"),
+    path("erase/", erasure.erase_text, name="erase_text"),
+    path("capture/", policies.capture, name="capture"),
+    path("learning/", policies.learning, name="learning"),
+    path("learning/retry/", policies.retry_model, name="retry_model"),
+    path("learning/predicates/", policies.predicates, name="predicates"),
 ]
 
 urlpatterns = [path("brains/<slug:slug>/", include(_IN_BRAIN))]

@@ -15,7 +15,7 @@ from brains.actors import Actor, Surface
 from brains.errors import NotFound
 from brains.models import Token
 from brains.schemas import CreateTokenInput
-from brains.services.tokens import create_token
+from brains.services.tokens import issue_token
 from runners import schemas
 from runners.models import Pairing
 
@@ -87,9 +87,15 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
     request = CreateTokenInput(
         name=pairing.device_name, kind=Token.Kind(pairing.kind), reaches_personal_brain=True
     )
+    actor = actor_for_user(user, brain.slug, Surface.SERVER)
+    # A machine that pairs again is the same device, so that its claims stay together.
+    device = user.devices.filter(name=request.name).first() or user.devices.create(
+        name=request.name
+    )
     return schemas.PollOutput(
         status="approved",
-        token=create_token(actor_for_user(user, brain.slug, Surface.SERVER), request).token,
+        token=issue_token(actor, request, device).token,
+        role=actor.role,
         brain=brain.slug,
         brain_name=brain.name,
         username=user.username,

@@ -28,7 +28,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         context = briefing.brief_on_prompt(actor, payload.prompt)
     else:
         context = briefing.brief_on_file(actor, payload.path)
-    return schemas.ContextOutput(task=scope.task_id, context=context)
+    return schemas.ContextOutput(task=scope.task_id, context=context, captures=actor.can_contribute)
 
 
 def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutput:

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
 
-from brains.models import Token
+from brains.models import Role, Token
 from brains.schemas import Name
 from brains.shapes import Input, Label, Output, RepositoryKey, WriteInput
 from memory.sources.events import Event
@@ -32,6 +32,7 @@ class PollOutput(Output):
     brain: str | None = None
     brain_name: str | None = None
     username: str | None = None
+    role: Role | None = None
 
 
 class DecideInput(Input):
@@ -68,6 +69,7 @@ class ContextInput(PluginInput):
 class ContextOutput(Output):
     task: UUID
     context: str
+    captures: bool = Field(description="Whether this token may post events.")
 
 
 class CaptureInput(PluginInput, WriteInput):

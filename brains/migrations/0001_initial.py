@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                     "share_sessions",
                     models.BooleanField(
                         default=False,
-                        help_text="Let every member read raw sessions, not only their authors.",
+                        help_text="Let every member read raw sessions, including those captured before now.",
                     ),
                 ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -224,7 +224,7 @@ class Migration(migrations.Migration):
                 ),
                 ("request_id", models.CharField(max_length=200)),
                 ("fingerprint", models.CharField(max_length=64)),
-                ("result", models.JSONField(null=True)),
+                ("result", models.JSONField(help_text="Null once erased.", null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "brain",
@@ -370,6 +370,61 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Tombstone",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("claim", "Claim"), ("source", "Source"), ("text", "Text")],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "erased_ids",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.UUIDField(), default=list, size=None
+                    ),
+                ),
+                (
+                    "text_digest",
+                    models.CharField(
+                        blank=True,
+                        editable=False,
+                        help_text="Keyed with the secret key.",
+                        max_length=64,
+                    ),
+                ),
+                ("text_length", models.PositiveIntegerField(editable=False, null=True)),
+                ("counts", models.JSONField(default=dict)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tombstones",
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": ["view"],
+            },
         ),
         migrations.CreateModel(
             name="UserRole",

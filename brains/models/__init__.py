@@ -1,6 +1,6 @@
 from brains.models.brain import PERSONAL_SLUG, Brain, GroupRole, Role, UserRole
 from brains.models.credentials import Device, Token
-from brains.models.records import AuditEvent, StoredResult
+from brains.models.records import AuditEvent, StoredResult, Tombstone
 from brains.models.workspace import Repository, RepositoryAlias, Task, TaskScope
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "Task",
     "TaskScope",
     "Token",
+    "Tombstone",
     "UserRole",
 ]

@@ -41,7 +41,8 @@ class Brain(models.Model):
         help_text="Set on personal Brains only.",
     )
     share_sessions = models.BooleanField(
-        default=False, help_text="Let every member read raw sessions, not only their authors."
+        default=False,
+        help_text="Let every member read raw sessions, including those captured before now.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from brains.models.brain import Brain
@@ -42,7 +43,7 @@ class StoredResult(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     request_id = models.CharField(max_length=200)
     fingerprint = models.CharField(max_length=64)
-    result = models.JSONField(null=True)
+    result = models.JSONField(null=True, help_text="Null once erased.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -54,3 +55,29 @@ class StoredResult(models.Model):
 
     def __str__(self) -> str:
         return self.request_id
+
+
+class Tombstone(models.Model):
+    """That something was erased, with enough to erase it again from a backup, and no content."""
+
+    class Kind(models.TextChoices):
+        CLAIM = "claim"
+        SOURCE = "source"
+        TEXT = "text"
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="tombstones")
+    kind = models.CharField(max_length=10, choices=Kind)
+    erased_ids = ArrayField(models.UUIDField(), default=list)
+    text_digest = models.CharField(
+        max_length=64, blank=True, editable=False, help_text="Keyed with the secret key."
+    )
+    text_length = models.PositiveIntegerField(null=True, editable=False)
+    counts = models.JSONField(default=dict)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        default_permissions = ["view"]
+
+    def __str__(self) -> str:
+        return f"Erased {self.kind} {self.pk}"

@@ -1,3 +1,4 @@
+import hashlib
 from collections.abc import Sequence
 
 from django.utils import timezone
@@ -52,11 +53,16 @@ def set_task_open(task: Task, is_open: bool) -> None:
 
 
 def scope_of_session(actor: Actor, *, host: str, session: str, repository: str | None) -> TaskScope:
-    """The current scope of a host session's task, which is opened on first sight."""
+    """The current scope of a host session's task, which is opened on first sight.
+
+    A session that moves to another repository gets a further task, so that what it learns there
+    is filed there.
+    """
+    place = hashlib.sha256((repository or "").encode()).hexdigest()[:8]
     task, is_new = own_tasks(actor).get_or_create(
         brain=actor.brain,
         user=actor.user,
-        session_key=f"{host}:{session}",
+        session_key=f"{host}:{session}:{place}",
         defaults={"title": f"{host} session"},
     )
     if not is_new:

@@ -18,9 +18,15 @@ _SHORT_LIFE = timedelta(hours=12)
 
 
 def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.NewTokenOutput:
+    return issue_token(actor, payload, actor.user.devices.create(name=payload.name))
+
+
+def issue_token(
+    actor: Actor, payload: schemas.CreateTokenInput, device: Device
+) -> schemas.NewTokenOutput:
     token, secret = _mint(
         actor,
-        device=Device.objects.create(user=actor.user, name=payload.name),
+        device=device,
         brain=actor.brain,
         kind=payload.kind,
         read_only=payload.read_only,
@@ -53,7 +59,15 @@ def renew_token(actor: Actor, payload: Input) -> schemas.RenewedTokenOutput:
 
 
 def revoke_token(actor: Actor, payload: schemas.RevokeTokenInput) -> schemas.TokenOutput:
-    token = access_token(actor, payload.id)
+    return _revoke(actor, access_token(actor, payload.id))
+
+
+def surrender_token(actor: Actor, payload: Input) -> schemas.TokenOutput:
+    assert actor.token is not None
+    return _revoke(actor, actor.token)
+
+
+def _revoke(actor: Actor, token: Token) -> schemas.TokenOutput:
     if token.revoked_at is None:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])

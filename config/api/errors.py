@@ -1,7 +1,8 @@
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import APIException, Throttled
 
@@ -30,6 +31,13 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse 
     if isinstance(error, Throttled):
         response["Retry-After"] = str(int(getattr(error, "wait", None) or 1))
     return response
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if not request.path.startswith("/api/"):
+        return defaults.server_error(request)
+    body = error_body("server_error", "The server failed. Its log has the details.")
+    return JsonResponse(body, status=500)
 
 
 @csrf_exempt

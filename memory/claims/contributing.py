@@ -2,49 +2,108 @@ from django.utils import timezone
 
 from brains import audit
 from brains.actors import Actor
-from brains.errors import Forbidden
+from brains.errors import Conflict, Forbidden
 from brains.models import Brain
 from brains.scopes import resolve_scope, scope_of_arguments
 from brains.services.repositories import register_repository
-from memory.access import access_source, visible_passages
+from memory.access import access_claim, access_source, visible_passages
 from memory.claims import schemas
 from memory.claims.evidence import Evidence, locate
-from memory.claims.recording import Proposal, record_claim
+from memory.claims.predicates import find_predicate, name_subject
+from memory.claims.recording import record_claim
+from memory.claims.revising import lock_claims
 from memory.links import link_to
 from memory.models import Claim
 
 
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
-    brain = _personal_brain(actor) if payload.personal else actor.brain
-    # What is personal follows its user everywhere, unless the call itself narrows it.
-    scope = scope_of_arguments(payload) if payload.personal else resolve_scope(actor, payload)
-    claim, is_new = record_claim(
-        Proposal(
-            brain=brain,
-            author=actor.user,
-            device_id=actor.token.device_id if actor.token else None,
-            proposer=Claim.Proposer.AGENT if actor.is_agent else Claim.Proposer.PERSON,
-            kind=payload.kind or Claim.Kind.NOTE,
-            text=payload.text,
-            evidence=[_find(actor, brain, item) for item in payload.evidence],
-            repository=register_repository(brain, scope.only_repository()),
-            environment=scope.environment,
-            valid_from=payload.valid_from or timezone.now(),
-        )
-    )
+    draft = _draft_update(actor, payload) if payload.replaces else _draft(actor, payload)
+    warnings = _set_type(actor, draft, payload)
+    evidence = [_find(actor, draft.brain, item) for item in payload.evidence]
+    claim, is_new = record_claim(draft, evidence)
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
+    if claim.status == Claim.Status.WITHDRAWN:
+        warnings.append("A person withdrew this claim, so it was not stored again.")
+    elif claim.status == Claim.Status.ACTIVE and claim.conflicts.exists():
+        warnings.append("It seems to contradict another claim, and is flagged for review.")
+    return describe_contribution(claim, warnings)
+
+
+def describe_contribution(claim: Claim, warnings: list[str]) -> schemas.ContributeOutput:
     return schemas.ContributeOutput(
         id=claim.pk,
         status=Claim.Status(claim.status),
         reason=claim.reason or None,
+        warnings=warnings,
         url=link_to(claim),
     )
 
 
-def _personal_brain(actor: Actor) -> Brain:
-    if actor.personal_brain is None:
-        raise Forbidden("This token does not reach your personal Brain. Issue one that does.")
-    return actor.personal_brain
+def draft_by(actor: Actor, text: str) -> Claim:
+    """An unsaved claim of this actor's, true from now."""
+    return Claim(
+        brain=actor.brain,
+        kind=Claim.Kind.NOTE,
+        text=text,
+        origin=Claim.Proposer.AGENT if actor.is_agent else Claim.Proposer.PERSON,
+        author=actor.user,
+        device_id=actor.token.device_id if actor.token else None,
+        task_id=actor.task_scope.task_id if actor.task_scope else None,
+        valid_from=timezone.now(),
+    )
+
+
+def _draft(actor: Actor, payload: schemas.ContributeInput) -> Claim:
+    draft = draft_by(actor, payload.text)
+    if payload.personal:
+        if actor.personal_brain is None:
+            raise Forbidden("This token does not reach your personal Brain. Issue one that does.")
+        draft.brain, draft.kind = actor.personal_brain, Claim.Kind.PREFERENCE
+    # What is personal follows its user everywhere, unless the call itself narrows it.
+    scope = scope_of_arguments(payload) if payload.personal else resolve_scope(actor, payload)
+    draft.repository = register_repository(draft.brain, scope.only_repository())
+    draft.environment = scope.environment
+    draft.valid_from = payload.valid_from or draft.valid_from
+    return draft
+
+
+def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
+    """An update keeps whatever of the old claim the call does not name."""
+    assert payload.replaces is not None
+    lock_claims(*actor.readable_brain_ids)
+    old = access_claim(actor, payload.replaces)
+    if not old.is_current:
+        raise Conflict(
+            f"That claim is already {old.status}. memory.history shows what followed it."
+        )
+    if payload.personal and not old.brain.is_personal:
+        raise Forbidden("A personal claim cannot replace a shared one. Leave `personal` out.")
+    resolve_scope(actor, payload)
+    draft = draft_by(actor, payload.text)
+    draft.brain, draft.kind, draft.replaces = old.brain, old.kind, old
+    draft.repository = register_repository(old.brain, payload.repository) or old.repository
+    draft.environment = payload.environment or old.environment
+    draft.valid_from = payload.valid_from or draft.valid_from
+    return draft
+
+
+def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> list[str]:
+    old, warnings = draft.replaces, []
+    name = payload.predicate or (old.predicate if old else "")
+    predicate = find_predicate(draft.brain, name) if name and payload.value else None
+    if predicate:
+        subject = payload.subject or (old.subject if old else None)
+        draft.subject = name_subject(subject, predicate, actor.user.username)
+        draft.predicate, draft.value = predicate.name, payload.value or ""
+        draft.kind = Claim.Kind.PREFERENCE if predicate.about_person else Claim.Kind.FACT
+    draft.kind = payload.kind or (old.kind if old else draft.kind)
+    if not predicate and (payload.predicate or payload.value or payload.subject):
+        draft.kind = Claim.Kind.NOTE if payload.predicate and payload.value else draft.kind
+        warnings.append(
+            "It is stored untyped: a typed claim needs a value, and a predicate that "
+            "memory.predicates lists."
+        )
+    return warnings
 
 
 def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:

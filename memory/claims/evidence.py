@@ -1,4 +1,4 @@
-"""Finding the passage that a quote comes from."""
+"""A quote, and the passage that it comes from."""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from memory.language.sentences import sentences_around, without_pasted_text
 from memory.models import Citation, Claim, Origin, Passage
 
 _CANDIDATES = 200
+_MACHINE_OUTPUT = (Passage.Kind.COMMAND, Passage.Kind.EDIT, Passage.Kind.READ, Passage.Kind.TOOL)
 
 
 @dataclass(frozen=True)
@@ -16,15 +18,54 @@ class Evidence:
     quote: str
     passage: Passage | None
 
+    @classmethod
+    def of(cls, citation: Citation) -> "Evidence":
+        if citation.passage is None and citation.origin:
+            # Its session has expired, and the quote is all that is left of the passage.
+            remains = Passage(text=citation.quote, kind=citation.kind, origin=citation.origin)
+            return cls(citation.quote, remains)
+        return cls(citation.quote, citation.passage)
+
+    @property
+    def origin(self) -> Origin | None:
+        if self.passage is None:
+            return None
+        if self.passage.kind == Passage.Kind.PROMPT:
+            own_words = without_pasted_text(self.passage.text)
+            start = max(0, self.passage.text.find(self.quote))
+            if self.quote not in own_words and own_words[start] != self.quote[0]:
+                return Origin.OUTSIDE
+        return Origin(self.passage.origin)
+
+    @property
+    def is_prose(self) -> bool:
+        return self.passage is None or self.passage.kind not in _MACHINE_OUTPUT
+
+    @property
+    def sentences(self) -> list[str]:
+        return sentences_around(self.passage.text if self.passage else "", self.quote)
+
+    @property
+    def context(self) -> str:
+        """What the quote vouches for: its whole sentences, or the whole of a command or edit."""
+        if self.passage is None or self.is_prose:
+            speaker = self.passage.speaker if self.passage else ""
+            return "\n".join([speaker, *self.sentences]).strip()
+        return re.sub(r"(?m)^[-+] ", "", self.passage.text)
+
     def cite(self, claim: Claim) -> Citation:
         citation = Citation(claim=claim, quote=self.quote)
         if passage := self.passage:
             citation.source, citation.passage = passage.source, passage
             citation.ref = passage.ref or passage.source.ref
-            citation.kind, citation.origin = passage.kind, passage.origin
+            citation.kind, citation.origin = passage.kind, self.origin or ""
             citation.succeeded = passage.succeeded
             citation.at = passage.at or passage.source.created_at
         return citation
+
+
+def evidence_of(claim: Claim) -> list[Evidence]:
+    return [Evidence.of(citation) for citation in claim.citations.select_related("passage__source")]
 
 
 def locate(quote: str, passages: QuerySet[Passage]) -> Evidence:
@@ -43,7 +84,6 @@ def locate_among(quote: str, passages: Iterable[Passage]) -> Evidence:
 
 
 def _preference(evidence: Evidence) -> int:
-    assert evidence.passage is not None
-    origin = Origin(evidence.passage.origin)
+    origin = evidence.origin
     # An agent that repeats a fetched page does not make the words its own.
-    return 0 if origin.is_trusted else 1 if origin is Origin.OUTSIDE else 2
+    return 0 if origin and origin.is_trusted else 1 if origin is Origin.OUTSIDE else 2

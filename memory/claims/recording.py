@@ -1,97 +1,155 @@
 """The one way in for claims, whoever proposes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from uuid import UUID
 
-from django.contrib.auth.models import User
-from django.utils import timezone
+from django.db.models import QuerySet
 
-from brains.locks import hold_until_commit
-from brains.models import Brain, Repository
-from memory.claims.evidence import Evidence
-from memory.claims.verification import Verdict, judge
-from memory.claims.wording import fingerprint, paths_in
-from memory.models import Citation, Claim
-from memory.recall import indexing
+from memory.claims import relatives
+from memory.claims.evidence import Evidence, evidence_of, locate
+from memory.claims.revising import cite, lock_claims, revise, set_text
+from memory.claims.timeline import settle_timeline, supersede
+from memory.claims.verification import BEYOND_QUOTES, QUOTE_NOT_FOUND, Verdict, verify
+from memory.llm.backlog import queue_judgement, will_judge
+from memory.models import RECALLED, Claim, Conflict, Origin, Passage
 
-# Enough to show that a claim is well supported, without growing for ever.
-_MOST_CITATIONS = 24
-
-
-@dataclass(frozen=True, kw_only=True)
-class Proposal:
-    brain: Brain
-    author: User
-    device_id: UUID | None
-    proposer: Claim.Proposer
-    kind: Claim.Kind
-    text: str
-    evidence: Sequence[Evidence]
-    repository: Repository | None
-    environment: str
-    valid_from: datetime
+AWAITING_JUDGEMENT = Verdict(Claim.Status.HELD, "It waits for the model to judge its support.")
+_CONTRADICTS = Verdict(Claim.Status.HELD, "It seems to contradict an active claim.")
+_PROPOSES_REPLACEMENT = Verdict(
+    Claim.Status.HELD, "It would replace a claim that only a person may."
+)
 
 
-def record_claim(proposal: Proposal) -> tuple[Claim, bool]:
-    """Store a proposal, or add its citations to the claim that it restates. True means new."""
-    verdict = judge(proposal.text, proposal.evidence, proposal.proposer)
-    hold_until_commit("claims", proposal.brain.pk)
-    if twin := _find_twin(proposal):
+def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, bool]:
+    """Store an unsaved claim, or add its citations to the one that it restates. True means new."""
+    set_text(draft, draft.text)
+    verdict = verify(draft, evidence)
+    lock_claims(draft.brain_id)
+    if withdrawn := relatives.find_withdrawn(draft):
         if verdict.status is not Claim.Status.HELD:
-            _cite(twin, proposal.evidence)
-        if verdict.status is Claim.Status.ACTIVE and twin.status != Claim.Status.ACTIVE:
-            revise(twin, verdict, user=proposal.author)
+            cite(withdrawn, evidence, is_repetition=True)
+        return withdrawn, False
+
+    twin = relatives.find_twin(draft)
+    if twin and draft.replaces_id not in (None, twin.pk) and twin.is_current:
+        _replace_with_twin(draft, twin, verdict)
+    if twin and twin.pk != draft.replaces_id:
+        _restate(twin, draft, evidence, verdict)
         return twin, False
 
-    claim = Claim(
-        brain=proposal.brain,
-        kind=proposal.kind,
-        text=proposal.text,
-        revision=0,
-        origin=proposal.proposer,
-        author=proposal.author,
-        device_id=proposal.device_id,
-        repository=proposal.repository,
-        environment=proposal.environment,
-        valid_from=proposal.valid_from,
+    draft.revision = 0
+    _decide(draft, evidence, verdict, "recorded")
+    cite(draft, evidence)
+    return draft, True
+
+
+def reword_claim(claim: Claim, text: str, evidence: Sequence[Evidence]) -> None:
+    """Give a claim new text and evidence, as its next revision."""
+    claim.citations.all().delete()
+    set_text(claim, text)
+    cite(claim, evidence)
+    _decide(claim, evidence, verify(claim, evidence), "updated")
+
+
+def recheck_quotes(claims: QuerySet[Claim], passages: QuerySet[Passage]) -> None:
+    """An agent may quote its current turn before the uploader has delivered it."""
+    for claim in claims.filter(status=Claim.Status.HELD, reason=QUOTE_NOT_FOUND.reason):
+        lost = claim.citations.filter(source=None)
+        found = [locate(citation.quote, passages) for citation in lost]
+        if all(item.passage for item in found):
+            lost.delete()
+            cite(claim, found)
+            evidence = evidence_of(claim)
+            _decide(claim, evidence, verify(claim, evidence), "checked")
+
+
+def admit(claim: Claim, verdict: Verdict, action: str, *, in_own_words: bool = False) -> None:
+    """Give a claim its verdict, unless it clashes with the Brain, and retire what it replaces."""
+    is_trusted = verdict.status is Claim.Status.ACTIVE
+    rivals = []
+    if verdict.status in RECALLED:
+        rivals = relatives.find_conflicts(claim, is_trusted=is_trusted)
+        if rivals and not (is_trusted and in_own_words):
+            verdict = _CONTRADICTS
+        if claim.replaces and not _may_replace(claim, claim.replaces, is_trusted=is_trusted):
+            verdict, rivals = _PROPOSES_REPLACEMENT, [*rivals, claim.replaces]
+    revise(claim, verdict, action, user=claim.author if action == "recorded" else None)
+    conflicts = [Conflict(claim=claim, other=rival) for rival in rivals]
+    Conflict.objects.bulk_create(conflicts, ignore_conflicts=True)
+    if claim.status in RECALLED:
+        take_effect(claim)
+
+
+def take_effect(claim: Claim) -> None:
+    if (old := claim.replaces) and old.is_current:
+        was_pinned = old.pinned
+        supersede(old, claim, "An update replaced it.", user=claim.author)
+        if was_pinned and claim.origin == Claim.Proposer.PERSON:
+            claim.pinned = True
+            claim.save(update_fields=["pinned"])
+    settle_timeline(claim)
+
+
+def _decide(claim: Claim, evidence: Sequence[Evidence], verdict: Verdict, action: str) -> None:
+    is_judged = verdict.status is not Claim.Status.HELD and will_judge(claim, evidence)
+    # What a rule or a person wrote is used meanwhile, so a provider's outage cannot block it.
+    must_wait = claim.origin in (Claim.Proposer.AGENT, Claim.Proposer.MODEL)
+    if (
+        is_judged
+        and must_wait
+        and (verdict.status is Claim.Status.ACTIVE or verdict == BEYOND_QUOTES)
+    ):
+        verdict = AWAITING_JUDGEMENT
+    admit(claim, verdict, action, in_own_words=_is_in_own_words(claim, evidence))
+    if is_judged:
+        queue_judgement(claim, evidence)
+
+
+def _is_in_own_words(claim: Claim, evidence: Sequence[Evidence]) -> bool:
+    """Whether a person wrote it. A rule copies a user's statement word for word."""
+    from_user = {item.origin for item in evidence} == {Origin.USER}
+    return claim.origin == Claim.Proposer.PERSON or (
+        claim.origin == Claim.Proposer.RULE and from_user
     )
-    revise(claim, verdict, user=proposal.author)
-    _cite(claim, proposal.evidence)
-    return claim, True
 
 
-def revise(claim: Claim, verdict: Verdict, *, user: User | None) -> None:
-    """Save a claim's next state, with its revision and its place in the index."""
-    claim.status, claim.reason = verdict
-    claim.revision += 1
-    claim.fingerprint, claim.paths = fingerprint(claim.text), paths_in(claim.text)
-    if claim.status == Claim.Status.ACTIVE:
-        claim.trusted_at = claim.trusted_at or timezone.now()
-    claim.save()
-    claim.revisions.create(
-        number=claim.revision, text=claim.text, status=claim.status, reason=claim.reason, user=user
+def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: Verdict) -> None:
+    """Saying it again earns nothing. Only trusted evidence, or a person, raises a claim's trust."""
+    if verdict.status is Claim.Status.HELD:
+        return
+    # What a judge or a reviewer has put in doubt waits for a person, however well it is restated.
+    is_in_doubt = (
+        twin.status == Claim.Status.HELD
+        and twin.revisions.filter(action__in=["judged", "reinstated"]).exists()
     )
-    indexing.index_claim(claim)
-
-
-def _find_twin(proposal: Proposal) -> Claim | None:
-    twins = Claim.objects.filter(
-        brain=proposal.brain,
-        fingerprint=fingerprint(proposal.text),
-        repository=proposal.repository,
-        environment=proposal.environment,
+    confirms = (
+        verdict.status is Claim.Status.ACTIVE
+        and twin.status in (Claim.Status.UNVERIFIED, Claim.Status.HELD)
+        and (draft.origin == Claim.Proposer.PERSON or not is_in_doubt)
     )
-    waiting = [Claim.Status.UNVERIFIED, Claim.Status.HELD]
-    return (
-        twins.filter(status=Claim.Status.ACTIVE).first()
-        or twins.filter(status__in=waiting, author=proposal.author).first()
-    )
+    cite(twin, evidence, is_repetition=not confirms)
+    if twin.predicate and (verdict.status is Claim.Status.ACTIVE or not twin.trusted_at):
+        twin.restated_at = max(draft.valid_from, twin.restated_at or draft.valid_from)
+        twin.save(update_fields=["restated_at"])
+    if confirms:
+        twin.citations.filter(source=None).delete()
+        twin.origin, twin.device_id, twin.task_id = draft.origin, draft.device_id, draft.task_id
+        set_text(twin, draft.text)
+        _decide(twin, evidence, verdict, "confirmed")
 
 
-def _cite(claim: Claim, evidence: Sequence[Evidence]) -> None:
-    known = set(claim.citations.values_list("passage", "quote"))
-    fresh = {(item.passage and item.passage.pk, item.quote): item for item in evidence}
-    citations = [item.cite(claim) for key, item in fresh.items() if key not in known]
-    Citation.objects.bulk_create(citations[: max(0, _MOST_CITATIONS - len(known))])
+def _replace_with_twin(draft: Claim, twin: Claim, verdict: Verdict) -> None:
+    """The update says what another claim already does, so that one becomes the successor."""
+    old = draft.replaces
+    assert old is not None
+    is_trusted = verdict.status is Claim.Status.ACTIVE
+    if verdict.status in RECALLED and _may_replace(draft, old, is_trusted=is_trusted):
+        supersede(old, twin, "An update replaced it.", user=draft.author)
+
+
+def _may_replace(new: Claim, old: Claim, *, is_trusted: bool) -> bool:
+    if new.origin == Claim.Proposer.PERSON:
+        return True
+    # Models retire facts that are still true, so they only ever propose.
+    if new.origin == Claim.Proposer.MODEL or new.author_id != old.author_id:
+        return False
+    return is_trusted or old.trusted_at is None or old.brain.is_personal

@@ -1,28 +1,38 @@
+import json
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from brains.scopes import ScopedInput
-from brains.shapes import Input, Moment, Output, PageInput, Shape, WriteInput, scrubbed
+from brains.shapes import (
+    Input,
+    Label,
+    Moment,
+    Output,
+    PageInput,
+    Shape,
+    WriteInput,
+    require_content,
+    scrubbed,
+)
 from memory.models import Claim, Origin, Passage
 
 CLAIM_CHARACTERS = 4000
 
 
-def _has_content(text: str) -> str:
-    if not text:
-        raise ValueError("There is no text: it is empty, or all of it is private")
-    return text
+def _as_text(value: object) -> object:
+    return json.dumps(value) if isinstance(value, int | float) else value
 
 
 Statement = Annotated[
     str,
     StringConstraints(max_length=CLAIM_CHARACTERS),
     scrubbed(CLAIM_CHARACTERS),
-    AfterValidator(_has_content),
+    AfterValidator(require_content),
 ]
+Value = Annotated[str, BeforeValidator(_as_text), StringConstraints(max_length=500), scrubbed(500)]
 
 
 class EvidenceInput(Shape):
@@ -33,6 +43,10 @@ class EvidenceInput(Shape):
 class ContributeInput(ScopedInput, WriteInput):
     text: Statement = Field(description="One statement that makes sense on its own.")
     kind: Claim.Kind | None = None
+    subject: Label | None = Field(None, description="What a typed claim is about.")
+    predicate: Label | None = Field(None, description="One of memory.predicates.")
+    value: Value | None = None
+    replaces: UUID | None = Field(None, description="The claim that this one updates.")
     valid_from: Moment | None = Field(None, description="When it became true. Default: now.")
     personal: bool = Field(False, description="Keep it in your personal Brain, for you alone.")
     evidence: list[EvidenceInput] = Field([], max_length=20)
@@ -42,6 +56,7 @@ class ContributeOutput(Output):
     id: UUID
     status: Claim.Status
     reason: str | None
+    warnings: list[str]
     url: str
 
 
@@ -53,6 +68,8 @@ class ListClaimsInput(ScopedInput, PageInput):
     status: Claim.Status | None = None
     kind: Claim.Kind | None = None
     source: UUID | None = Field(None, description="Only claims that cite this source.")
+    pinned: bool | None = None
+    personal: bool = Field(False, description="List your personal Brain instead.")
 
 
 class CitationOutput(Output):
@@ -74,6 +91,7 @@ class EvidenceOutput(CitationOutput):
 
 class RevisionOutput(Output):
     number: int
+    action: str
     text: str
     status: Claim.Status
     reason: str | None
@@ -92,8 +110,15 @@ class ClaimOutput(Output):
     personal: bool
     repository: str | None
     environment: str | None
+    subject: str | None
+    predicate: str | None
+    value: str | None
+    pinned: bool
     revision: int
     valid_from: datetime
+    valid_until: datetime | None
+    superseded_by: UUID | None
+    replaces: UUID | None
     created_at: datetime
     url: str
 
@@ -101,8 +126,88 @@ class ClaimOutput(Output):
 class ClaimDetailOutput(ClaimOutput):
     citations: list[EvidenceOutput]
     revisions: list[RevisionOutput]
+    conflicts: list[ClaimOutput] = Field(description="Earlier claims that it seems to contradict.")
 
 
 class ClaimsOutput(Output):
     items: list[ClaimOutput]
     next: str | None
+
+
+class HistoryInput(ScopedInput):
+    id: UUID | None = Field(None, description="A claim, for what it replaced and what replaced it.")
+    subject: Label | None = None
+    predicate: Label | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.id or self.subject or self.predicate):
+            raise ValueError("Give a claim's id, or a subject or predicate")
+        return self
+
+
+class HistoryOutput(Output):
+    items: list[ClaimDetailOutput] = Field(description="Oldest first.")
+
+
+class ReviewInput(PageInput):
+    unverified: bool = Field(
+        False, description="List unverified claims, not held and flagged ones."
+    )
+
+
+class ReviewOutput(Output):
+    items: list[ClaimDetailOutput]
+    next: str | None
+    waiting: int
+    unverified: int
+
+
+class ReceiptsInput(PageInput):
+    id: UUID
+
+
+class ReceiptOutput(Output):
+    task: UUID
+    user: str
+    occasion: str
+    why: str
+    scores: dict[str, float]
+    at: datetime
+
+
+class ReceiptsOutput(Output):
+    items: list[ReceiptOutput]
+    next: str | None
+
+
+class AddPredicateInput(WriteInput):
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,59}$", description="Such as on_call_rota.")
+    description: Label = ""
+    multi_valued: bool = False
+
+
+class PredicateOutput(Output):
+    name: str
+    description: str
+    multi_valued: bool = Field(description="If not, a later value replaces an earlier one.")
+    about_person: bool
+    built_in: bool
+
+
+class PredicatesOutput(Output):
+    items: list[PredicateOutput]
+
+
+Lines = Annotated[
+    list[Annotated[str, StringConstraints(max_length=300), scrubbed(300)]], Field(max_length=20)
+]
+
+
+class HandoverInput(ScopedInput, WriteInput):
+    goal: Label | None = None
+    done: Lines = []
+    dead_ends: Lines = []
+    next_steps: Lines = []
+    files: Lines = []
+    evidence: list[EvidenceInput] = Field([], max_length=20)

@@ -1,5 +1,7 @@
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from uuid import UUID
+
+from django.db.models import Prefetch
 
 from brains.actors import Actor
 from brains.pagination import newest_first
@@ -7,12 +9,15 @@ from brains.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
-from memory.models import Citation, Claim, Origin, Passage, Revision
+from memory.models import Citation, Claim, Conflict, Origin, Passage, Revision
 
 
 def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.ClaimsOutput:
     in_scope = resolve_scope(actor, payload).as_filter(actor)
-    claims = visible_claims(actor).filter(in_scope, brain=actor.brain)
+    brain = actor.personal_brain if payload.personal else actor.brain
+    claims = visible_claims(actor).filter(in_scope, brain=brain)
+    if payload.pinned is not None:
+        claims = claims.filter(pinned=payload.pinned)
     if payload.status:
         claims = claims.filter(status=payload.status)
     if payload.kind:
@@ -26,15 +31,32 @@ def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.Claim
 
 
 def inspect_claim(actor: Actor, payload: schemas.InspectClaimInput) -> schemas.ClaimDetailOutput:
-    claim = access_claim(actor, payload.id)
-    citations = claim.citations.select_related("source__author", "passage__source__brain")
-    cited = visible_sources(actor).filter(citations__claim=claim)
+    return describe_in_detail(actor, [access_claim(actor, payload.id).pk])[0]
+
+
+def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.ClaimDetailOutput]:
+    """In the given order, and in a fixed number of queries."""
+    ids = list(claim_ids)
+    visible = visible_claims(actor).select_related("author", "brain", "repository")
+    claims = visible.prefetch_related(
+        Prefetch(
+            "citations", Citation.objects.select_related("source__author", "passage__source__brain")
+        ),
+        Prefetch("revisions", Revision.objects.select_related("user")),
+        Prefetch("conflicts", Conflict.objects.filter(other__in=visible_claims(actor))),
+        Prefetch("conflicts__other", visible),
+    ).in_bulk(ids)
+    cited = visible_sources(actor).filter(citations__claim__in=ids)
     readable = set(cited.values_list("pk", flat=True))
-    return schemas.ClaimDetailOutput(
-        **dict(describe_claim(claim)),
-        citations=[_describe_evidence(citation, readable) for citation in citations],
-        revisions=[_describe_revision(row) for row in claim.revisions.select_related("user")],
-    )
+    return [
+        schemas.ClaimDetailOutput(
+            **dict(describe_claim(claim)),
+            citations=[_describe_evidence(row, readable) for row in claim.citations.all()],
+            revisions=[_describe_revision(row) for row in claim.revisions.all()],
+            conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
+        )
+        for claim in (claims[claim_id] for claim_id in ids if claim_id in claims)
+    ]
 
 
 def describe_claim(claim: Claim) -> schemas.ClaimOutput:
@@ -49,8 +71,15 @@ def describe_claim(claim: Claim) -> schemas.ClaimOutput:
         personal=claim.brain.is_personal,
         repository=claim.repository.key if claim.repository else None,
         environment=claim.environment or None,
+        subject=claim.subject or None,
+        predicate=claim.predicate or None,
+        value=claim.value or None,
+        pinned=claim.pinned,
         revision=claim.revision,
         valid_from=claim.valid_from,
+        valid_until=claim.valid_until,
+        superseded_by=claim.superseded_by_id,
+        replaces=claim.replaces_id,
         created_at=claim.created_at,
         url=link_to(claim),
     )
@@ -83,6 +112,7 @@ def _describe_evidence(citation: Citation, readable: Container[UUID]) -> schemas
 def _describe_revision(revision: Revision) -> schemas.RevisionOutput:
     return schemas.RevisionOutput(
         number=revision.number,
+        action=revision.action,
         text=revision.text,
         status=Claim.Status(revision.status),
         reason=revision.reason or None,

@@ -1,37 +1,63 @@
 """The fix rule: a command failed, something changed, and the same command passed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from memory.claims.evidence import Evidence
-from memory.learning.findings import Finding
+from memory.learning.findings import Finding, as_code, quote_from
 from memory.learning.runs import Run
 from memory.models import Claim, Passage
 from memory.sources.events import edited_lines
 
-_EDITS_SPELLED_OUT = 3
-_EDITS_CITED = 8
-_SNIPPET_CHARACTERS = 200
-_QUOTE_CHARACTERS = 1200
+_CHANGES_SPELLED_OUT = 3
+_CHANGES_CITED = 8
+# An edit to one of these mends nothing, unless the failure named it.
+_PROSE_FILE = re.compile(r"(?i)\.(?:md|rst|adoc)$|^(?:readme|changelog|licen[cs]e)\b")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Failure:
-    run: Run
-    edits: list[Passage] = field(default_factory=list)
+    first: Run
+    latest: Run
+    changes: list[Passage] = field(default_factory=list)
+
+    @property
+    def has_edits(self) -> bool:
+        return any(change.kind == Passage.Kind.EDIT for change in self.changes)
 
     def note_edit(self, edit: Passage) -> None:
+        name = edit.target.rpartition("/")[2]
+        if _PROSE_FILE.search(name) and name not in self.latest.passage.text:
+            return
         removed, added = edited_lines(edit)
-        for earlier in self.edits:
+        for earlier in self.changes:
             # An edit that was tried and taken back is no part of the fix.
             undoes = earlier.target == edit.target and edited_lines(earlier) == (added, removed)
             if undoes and (removed or added):
-                self.edits.remove(earlier)
+                self.changes.remove(earlier)
                 return
-        self.edits.append(edit)
+        self.changes.append(edit)
+
+    def note_another_failure(self, run: Run) -> None:
+        if run.error == self.latest.error:
+            # The commands tried so far changed nothing. Edits stay, for they are still in the code.
+            self.changes = [change for change in self.changes if change.kind == Passage.Kind.EDIT]
+        self.latest = run
 
 
 def find_fixes(passages: Sequence[Passage]) -> Iterator[Finding]:
+    for failure, proof in _follow(passages):
+        # With nothing changed in between, the failure was only flaky.
+        if proof and (failure.changes or proof.command.prepares_more_than(failure.first.command)):
+            yield _describe(failure, proof)
+
+
+def unsolved_failures(passages: Sequence[Passage]) -> list[Run]:
+    return [failure.latest for failure, proof in _follow(passages) if proof is None]
+
+
+def _follow(passages: Sequence[Passage]) -> Iterator[tuple[_Failure, Run | None]]:
+    """Each failure, with the run that ended it if there is one."""
     unsolved: list[_Failure] = []
     for passage in passages:
         if passage.kind == Passage.Kind.EDIT:
@@ -39,61 +65,50 @@ def find_fixes(passages: Sequence[Passage]) -> Iterator[Finding]:
                 failure.note_edit(passage)
         elif passage.kind == Passage.Kind.COMMAND:
             run = Run.of(passage)
-            repeated = [f for f in unsolved if run.command.repeats(f.run.command)]
+            if run.command.sets_edits_aside:
+                # Whatever passes now, passes without the edits.
+                unsolved = [failure for failure in unsolved if not failure.has_edits]
+            repeated = [f for f in unsolved if run.command.repeats(f.first.command)]
             if run.passed:
+                yield from ((failure, run) for failure in repeated[:1])
                 unsolved = [failure for failure in unsolved if failure not in repeated]
-                # With nothing changed in between, the failure was only flaky.
-                if solved := next((failure for failure in repeated if failure.edits), None):
-                    yield _describe(solved, proof=run)
-            elif run.failed and run.command.steps and not repeated:
-                unsolved.append(_Failure(run))
+                for failure in unsolved if run.command.changes_something else []:
+                    failure.changes.append(passage)
+            elif run.failed and repeated:
+                repeated[0].note_another_failure(run)
+            elif run.failed and run.command.steps:
+                unsolved.append(_Failure(run, run))
+    yield from ((failure, None) for failure in unsolved)
 
 
 def _describe(failure: _Failure, proof: Run) -> Finding:
-    failed, edits = failure.run, failure.edits[-_EDITS_CITED:]
-    command, proving = _snippet(failed.passage.target), _snippet(proof.passage.target)
-    error = f" with {_snippet(failed.error, limit=300)}" if failed.error else ""
-    changes = [_spell_out(edit) for edit in edits[-_EDITS_SPELLED_OUT:]]
-    named = {edit.target for edit in edits[-_EDITS_SPELLED_OUT:]}
-    if others := sorted({edit.target for edit in edits} - named):
-        changes.append("also edited " + ", ".join(map(_snippet, others)))
+    failed, changes = failure.first, failure.changes[-_CHANGES_CITED:]
+    command, proving = as_code(failed.passage.target), as_code(proof.passage.target)
+    error = f" with {as_code(failed.error, limit=300)}" if failed.error else ""
+    spelled_out = changes[-_CHANGES_SPELLED_OUT:]
+    steps = [_spell_out(change) for change in spelled_out]
+    if others := sorted({c.target for c in changes} - {c.target for c in spelled_out}):
+        steps.append("also " + ", ".join(as_code(other, limit=100) for other in others))
+    outcome = f"Then {'it' if proving == command else proving} passed."
+    fix = f"{'; '.join(steps)}. {outcome}" if steps else f"ran {proving}, which passed."
     return Finding(
         kind=Claim.Kind.FIX,
-        text=(
-            f"{command} failed{error}. Fix: {'; '.join(changes)}. "
-            f"Then {'it' if proving == command else proving} passed."
-        ),
+        text=f"{command} failed{error}. Fix: {fix}",
         evidence=[
-            _quote(failed.passage, around=failed.error),
-            *(_quote(edit) for edit in edits),
-            _quote(proof.passage, around=proof.last_line),
+            quote_from(failed.passage, around=failed.error),
+            *(quote_from(change) for change in changes),
+            quote_from(proof.passage, around=proof.last_line),
         ],
     )
 
 
-def _spell_out(edit: Passage) -> str:
-    removed, added = (" ".join(lines).strip() for lines in edited_lines(edit))
-    path = _snippet(edit.target)
+def _spell_out(change: Passage) -> str:
+    target = as_code(change.target)
+    if change.kind == Passage.Kind.COMMAND:
+        return f"ran {target}"
+    removed, added = (" ".join(lines).strip() for lines in edited_lines(change))
     if removed and added:
-        return f"in {path}, changed {_snippet(removed)} to {_snippet(added)}"
+        return f"in {target}, changed {as_code(removed)} to {as_code(added)}"
     if added or removed:
-        return f"in {path}, {'added' if added else 'removed'} {_snippet(added or removed)}"
-    return f"edited {path}"
-
-
-def _snippet(text: str, limit: int = _SNIPPET_CHARACTERS) -> str:
-    text = " ".join(text.split())
-    if len(text) > limit:
-        text = (text[:limit].rpartition(" ")[0] or text[:limit]) + " …"
-    return f"`` {text} ``" if "`" in text else f"`{text}`"
-
-
-def _quote(passage: Passage, around: str = "") -> Evidence:
-    """A short passage whole; of a long one, the lines that lead up to `around`."""
-    text = passage.text
-    end = text.rfind(around) + len(around) if around else 0
-    if len(text) <= _QUOTE_CHARACTERS or end <= _QUOTE_CHARACTERS:
-        return Evidence(text[:_QUOTE_CHARACTERS], passage)
-    excerpt = text[end - _QUOTE_CHARACTERS : end]
-    whole_lines = excerpt.partition("\n")[2]
-    return Evidence(whole_lines if around in whole_lines else excerpt, passage)
+        return f"in {target}, {'added' if added else 'removed'} {as_code(added or removed)}"
+    return f"edited {target}"

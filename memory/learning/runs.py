@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from memory.learning.shell import Command, parse_command
 from memory.models import Passage
 from memory.sources.events import command_output
+from recollect_client.redaction import WITHHELD
 
 _ERROR_CHARACTERS = 240
 
@@ -37,7 +38,9 @@ class Run:
 
     @classmethod
     def of(cls, passage: Passage) -> "Run":
-        return cls(passage, parse_command(passage.target), command_output(passage))
+        return cls(
+            passage, parse_command(passage.target), command_output(passage).replace(WITHHELD, "")
+        )
 
     @property
     def failed(self) -> bool:

@@ -5,23 +5,24 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
-from django_q.tasks import async_task
 
+from brains.jobs import enqueue_at
 from memory.models import Session
 
 
 def schedule_learning(session: Session, *, now: bool) -> None:
     """Set the session's due time, which the caller saves in the same transaction as the job."""
-    moment = timezone.now()
-    if now:
-        session.learn_due_at = moment
+    moment, was_due_at = timezone.now(), session.learn_due_at
+    if now or was_due_at is None or was_due_at > moment:
+        session.learn_due_at = moment + timedelta(seconds=0 if now else settings.QUIET_SECONDS)
+    # A job that finds the time put off queues itself again, so one is enough.
+    if now or was_due_at is None:
         queue_learning(session)
-    elif session.learn_due_at is None or session.learn_due_at > moment:
-        session.learn_due_at = moment + timedelta(seconds=settings.QUIET_SECONDS)
 
 
 def queue_learning(session: Session) -> None:
-    async_task("memory.tasks.learn_session", str(session.pk))
+    assert session.learn_due_at is not None
+    enqueue_at(session.learn_due_at, "memory.tasks.learn_session", str(session.pk))
 
 
 def due_sessions() -> QuerySet[Session]:

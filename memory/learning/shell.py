@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import takewhile
 
 Step = tuple[str, ...]
 
@@ -21,6 +22,26 @@ _WRAPPERS = re.compile(
 _COSMETIC_FLAG = re.compile(
     r"-[qvxsB]+|--(?:quiet|verbose|silent|(?:no-)?color\S*|no-header|tb=\S+)"
 )
+_ALTERS = re.compile(
+    r"""^(?:rm|mkdir|chmod|chown|ln|cp|mv|touch|p?kill(?:all)?|createdb|dos2unix|ulimit|black
+          |yarn$|bundle$)\b
+      | (?<![^\s:/_-])(?:(?:re|un)?install|i|ci|add|remove|update|upgrade|sync|lock|get|download
+          |restore|tidy|vendor
+        |(?:make)?migrat\w+|gen|generate|codegen|seed|setup|bootstrap|init|create|reset|clean
+          |clear|purge|prune|rebuild
+        |(?:re)?start|stop|up|down|pull|fetch|checkout|switch|rebase|stash|link|login|use|set|enable
+        |fmt|format|fix|write)(?![^\s:._-])""",
+    re.VERBOSE,
+)
+_ONLY_LOOKS = re.compile(
+    r"--(?:help|version|check|dry-run|list|plan)\b|\b(?:list|status|show)\b"
+    r"|^(?:pytest|curl|kubectl get)\b"
+)
+_SETS_EDITS_ASIDE = re.compile(
+    r"git (?:stash(?! pop| apply)|reset --hard|restore|checkout (?!-b)|switch (?!-c))"
+)
+_SETTING = re.compile(r"[A-Za-z_]\w*=")
+_COSMETIC_SETTING = re.compile(r"(?:\w*(?:DEBUG|COLOR|VERBOSE|BACKTRACE|UNBUFFERED|LOG)\w*|CI)=")
 _REDIRECTION = re.compile(r"(?:\d|&)?>>?\s*(?:&\d|/dev/null)")
 _SEPARATORS = frozenset({"&&", "||", "|", "|&", ";", "&"})
 
@@ -30,24 +51,57 @@ class Command:
     steps: tuple[Step, ...]
     status_is_masked: bool
     failure_is_ignored: bool
+    # Steps that alter files or the machine, and variables that are set for the command.
+    preparations: frozenset[str]
+    folder: str
+
+    @property
+    def sets_edits_aside(self) -> bool:
+        return any(_SETS_EDITS_ASIDE.match(step) for step in self.preparations)
+
+    @property
+    def changes_something(self) -> bool:
+        return any("=" not in step.partition(" ")[0] for step in self.preparations)
+
+    def prepares_more_than(self, earlier: "Command") -> bool:
+        """As `pip install x && pytest` or `TZ=UTC pytest` does, beside `pytest`."""
+        return bool(self.preparations - earlier.preparations)
 
     def repeats(self, earlier: "Command") -> bool:
         """Whether this runs everything that the earlier command ran."""
+        ours, theirs = _settings(self), _settings(earlier)
+        if self._has_left(earlier.folder) or any(
+            ours[name] != theirs[name] for name in ours.keys() & theirs.keys()
+        ):
+            return False
         return bool(earlier.steps) and all(
             any(_covers(step, wanted) for step in self.steps) for wanted in earlier.steps
         )
+
+    def _has_left(self, folder: str) -> bool:
+        # A shell stays where it is, so with no `cd` before, only a relative one is a move.
+        if not self.folder or f"/{self.folder}".endswith(f"/{folder}"):
+            return False
+        return bool(folder) or not self.folder.startswith(("/", "~"))
 
 
 def parse_command(line: str) -> Command:
     steps: list[Step] = []
     after_last_step: list[str] = []
+    preparations: set[str] = set()
+    folder = ""
     for words, separator in _split(line):
+        if words[:1] == ["cd"] and not steps:
+            folder = " ".join(words[1:]).removeprefix("./").rstrip("/")
+        preparations.update(_preparations(words))
         if step := _essence(words):
             steps.append(step)
             after_last_step = []
         after_last_step.append(separator)
     return Command(
         steps=tuple(steps),
+        preparations=frozenset(preparations),
+        folder=folder,
         status_is_masked=any(separator not in ("&&", "") for separator in after_last_step),
         failure_is_ignored="||" in after_last_step or "&" in after_last_step,
     )
@@ -85,6 +139,20 @@ def _essence(words: list[str]) -> Step:
         return ()
     arguments = (word for word in words[1:] if not _COSMETIC_FLAG.fullmatch(word))
     return (program, *(word.removeprefix("./") for word in arguments))
+
+
+def _settings(command: Command) -> dict[str, str]:
+    pairs = (step.partition("=") for step in command.preparations if _SETTING.match(step))
+    return {name: value for name, _, value in pairs}
+
+
+def _preparations(words: list[str]) -> list[str]:
+    settings = list(takewhile(_SETTING.match, words[1:] if words[:1] == ["export"] else words))
+    step = " ".join(_essence(words))
+    if words[:1] in (["source"], ["."]) or (words[:1] == ["sed"] and "-i" in " ".join(words)):
+        return [" ".join(words)]
+    alters = _ALTERS.search(step) and not _ONLY_LOOKS.search(step)
+    return [s for s in settings if not _COSMETIC_SETTING.match(s)] + ([step] if alters else [])
 
 
 def _covers(step: Step, wanted: Step) -> bool:

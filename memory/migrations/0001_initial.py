@@ -4,10 +4,13 @@ import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.db.models.deletion
 import django.db.models.functions.comparison
+import django.utils.timezone
 import pgvector.django.halfvec
 import pgvector.django.indexes
 from django.conf import settings
 from django.db import migrations, models
+
+import memory.models.policies
 
 
 class Migration(migrations.Migration):
@@ -21,31 +24,48 @@ class Migration(migrations.Migration):
     operations = [
         pgvector.django.VectorExtension(),
         migrations.CreateModel(
-            name="Entry",
+            name="CapturePolicy",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    "brain",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="capture_policy",
+                        serialize=False,
+                        to="brains.brain",
                     ),
                 ),
-                ("environment", models.CharField(blank=True, max_length=60)),
-                ("in_session", models.BooleanField(default=False)),
-                ("since", models.DateTimeField()),
-                ("until", models.DateTimeField(null=True)),
-                ("length", models.PositiveIntegerField(help_text="Its number of terms.")),
-                ("embedded", models.BooleanField(default=False)),
                 (
-                    "brain",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="brains.brain",
+                    "excluded_kinds",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=10), default=list, size=None
+                    ),
+                ),
+                (
+                    "excluded_tools",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=200), default=list, size=None
+                    ),
+                ),
+                (
+                    "excluded_paths",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(max_length=200), default=list, size=None
+                    ),
+                ),
+                ("max_characters", models.PositiveIntegerField(default=16000)),
+                ("retention_days", models.PositiveIntegerField(default=30)),
+                (
+                    "applied",
+                    models.BooleanField(
+                        default=True,
+                        help_text="False until the job has applied a change to stored sessions.",
                     ),
                 ),
             ],
             options={
-                "verbose_name_plural": "entries",
+                "verbose_name_plural": "capture policies",
             },
         ),
         migrations.CreateModel(
@@ -106,6 +126,38 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Provider",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.SlugField(unique=True)),
+                (
+                    "protocol",
+                    models.CharField(
+                        choices=[("anthropic", "Anthropic"), ("openai", "OpenAI-compatible")],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "base_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as http://127.0.0.1:11434/v1. Leave it empty for the vendor's own API.",
+                        max_length=300,
+                        verbose_name="base URL",
+                    ),
+                ),
+                ("sealed_key", models.TextField(blank=True, editable=False)),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -214,6 +266,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "terms",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), default=list, editable=False, size=None
+                    ),
+                ),
+                ("subject", models.CharField(blank=True, max_length=200)),
+                ("predicate", models.CharField(blank=True, max_length=60)),
+                ("value", models.CharField(blank=True, max_length=500)),
+                ("pinned", models.BooleanField(default=False)),
+                (
                     "status",
                     models.CharField(
                         choices=[
@@ -242,7 +304,18 @@ class Migration(migrations.Migration):
                 ),
                 ("environment", models.CharField(blank=True, max_length=60)),
                 ("valid_from", models.DateTimeField(help_text="When it became true.")),
+                ("valid_until", models.DateTimeField(null=True)),
+                (
+                    "restated_at",
+                    models.DateTimeField(
+                        help_text="The last time at which it was said to hold.", null=True
+                    ),
+                ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "reviewed_at",
+                    models.DateTimeField(help_text="When a person last vouched for it.", null=True),
+                ),
                 (
                     "trusted_at",
                     models.DateTimeField(
@@ -276,6 +349,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "replaces",
+                    models.ForeignKey(
+                        help_text="The claim that its author meant it to replace.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="memory.claim",
+                    ),
+                ),
+                (
                     "repository",
                     models.ForeignKey(
                         null=True,
@@ -284,65 +367,105 @@ class Migration(migrations.Migration):
                         to="brains.repository",
                     ),
                 ),
+                (
+                    "superseded_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="superseded",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="claims",
+                        to="brains.task",
+                    ),
+                ),
+                (
+                    "learned_from",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="memory.source",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name="Embedding",
+            name="Entry",
             fields=[
                 (
-                    "entry",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="embedding",
-                        serialize=False,
-                        to="memory.entry",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("model", models.CharField(max_length=300)),
-                ("dimensions", models.PositiveSmallIntegerField()),
-                ("vector", pgvector.django.halfvec.HalfVectorField()),
+                ("environment", models.CharField(blank=True, max_length=60)),
+                ("in_session", models.BooleanField(default=False)),
+                ("since", models.DateTimeField()),
+                ("until", models.DateTimeField(null=True)),
+                (
+                    "excerpt",
+                    models.TextField(
+                        blank=True,
+                        help_text="A claim's text, or what curation left of a passage. Empty for a whole passage.",
+                    ),
+                ),
+                ("length", models.PositiveIntegerField(help_text="Its number of terms.")),
+                ("embedded", models.BooleanField(default=False)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "claim",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="entry",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "private_to",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="brains.repository",
+                    ),
+                ),
+                (
+                    "passage",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="entry",
+                        to="memory.passage",
+                    ),
+                ),
             ],
-        ),
-        migrations.AddField(
-            model_name="entry",
-            name="claim",
-            field=models.OneToOneField(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="entry",
-                to="memory.claim",
-            ),
-        ),
-        migrations.AddField(
-            model_name="entry",
-            name="private_to",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
-        ),
-        migrations.AddField(
-            model_name="entry",
-            name="repository",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to="brains.repository",
-            ),
-        ),
-        migrations.AddField(
-            model_name="entry",
-            name="passage",
-            field=models.OneToOneField(
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="entry",
-                to="memory.passage",
-            ),
+            options={
+                "verbose_name_plural": "entries",
+            },
         ),
         migrations.CreateModel(
             name="Posting",
@@ -380,6 +503,91 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Predicate",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("description", models.CharField(blank=True, max_length=200)),
+                ("multi_valued", models.BooleanField(default=False)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="predicates",
+                        to="brains.brain",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ModelPolicy",
+            fields=[
+                (
+                    "brain",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="model_policy",
+                        serialize=False,
+                        to="brains.brain",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=False)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                (
+                    "may_send",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(
+                            choices=[
+                                ("prompts", "Prompts"),
+                                ("replies", "Replies"),
+                                ("commands", "Commands"),
+                                ("edits", "Edits"),
+                                ("tools", "Tools"),
+                                ("documents", "Documents"),
+                            ],
+                            max_length=10,
+                        ),
+                        default=memory.models.policies._conversation_only,
+                        size=None,
+                    ),
+                ),
+                ("daily_tokens", models.PositiveIntegerField(default=200000)),
+                ("last_success_at", models.DateTimeField(null=True)),
+                ("last_error", models.CharField(blank=True, max_length=300)),
+                ("last_error_at", models.DateTimeField(null=True)),
+                (
+                    "failures",
+                    models.PositiveIntegerField(default=0, help_text="Since the last success."),
+                ),
+                ("paused_until", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "leased_until",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
+                (
+                    "provider",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="memory.provider",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "model policies",
+            },
         ),
         migrations.CreateModel(
             name="Receipt",
@@ -443,6 +651,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.PositiveIntegerField()),
+                ("action", models.CharField(default="recorded", max_length=20)),
                 ("text", models.TextField()),
                 (
                     "status",
@@ -503,6 +712,21 @@ class Migration(migrations.Migration):
                 ("learn_due_at", models.DateTimeField(null=True)),
                 ("last_event_at", models.DateTimeField()),
                 ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "received_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now,
+                        help_text="When its last event arrived. Retention counts from here.",
+                    ),
+                ),
+                ("expired_at", models.DateTimeField(null=True)),
+                (
+                    "reaches_personal_brain",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Whether its token may teach the author's personal Brain.",
+                    ),
+                ),
             ],
         ),
         migrations.AddField(
@@ -514,6 +738,50 @@ class Migration(migrations.Migration):
                 related_name="passages",
                 to="memory.source",
             ),
+        ),
+        migrations.CreateModel(
+            name="ModelWork",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("first", models.PositiveIntegerField(default=0)),
+                ("last", models.PositiveIntegerField(default=0)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_work",
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "claim",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_work",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_work",
+                        to="memory.source",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "model work",
+            },
         ),
         migrations.CreateModel(
             name="Citation",
@@ -558,6 +826,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("succeeded", models.BooleanField(null=True)),
+                (
+                    "is_repetition",
+                    models.BooleanField(default=False, help_text="It came with a restatement."),
+                ),
                 ("at", models.DateTimeField(null=True)),
                 (
                     "claim",
@@ -590,30 +862,95 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
-        migrations.AddIndex(
-            model_name="claim",
-            index=models.Index(fields=["brain", "fingerprint"], name="claim_by_fingerprint"),
-        ),
-        migrations.AddIndex(
-            model_name="claim",
-            index=models.Index(fields=["brain", "-created_at"], name="claim_newest"),
-        ),
-        migrations.AddIndex(
-            model_name="claim",
-            index=django.contrib.postgres.indexes.GinIndex(fields=["paths"], name="claim_by_path"),
-        ),
-        migrations.AddIndex(
-            model_name="embedding",
-            index=pgvector.django.indexes.HnswIndex(
-                django.contrib.postgres.indexes.OpClass(
-                    django.db.models.functions.comparison.Cast(
-                        "vector", pgvector.django.halfvec.HalfVectorField(dimensions=384)
+        migrations.CreateModel(
+            name="Spend",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
-                    name="halfvec_ip_ops",
                 ),
-                condition=models.Q(("dimensions", 384)),
-                name="embedding_nearest_384",
-            ),
+                ("day", models.DateField()),
+                ("tokens", models.PositiveIntegerField(default=0)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="spend",
+                        to="brains.brain",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "spend",
+            },
+        ),
+        migrations.CreateModel(
+            name="Conflict",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="conflicts",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "other",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="challenges",
+                        to="memory.claim",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("claim", "other"), name="conflict_unique")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Embedding",
+            fields=[
+                (
+                    "entry",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="embedding",
+                        serialize=False,
+                        to="memory.entry",
+                    ),
+                ),
+                ("model", models.CharField(max_length=300)),
+                ("dimensions", models.PositiveSmallIntegerField()),
+                ("vector", pgvector.django.halfvec.HalfVectorField()),
+            ],
+            options={
+                "indexes": [
+                    pgvector.django.indexes.HnswIndex(
+                        django.contrib.postgres.indexes.OpClass(
+                            django.db.models.functions.comparison.Cast(
+                                "vector", pgvector.django.halfvec.HalfVectorField(dimensions=384)
+                            ),
+                            name="halfvec_ip_ops",
+                        ),
+                        condition=models.Q(("dimensions", 384)),
+                        name="embedding_nearest_384",
+                    )
+                ],
+            },
         ),
         migrations.AddIndex(
             model_name="entry",
@@ -633,6 +970,10 @@ class Migration(migrations.Migration):
             index=models.Index(
                 fields=["brain", "term"], include=("entry", "frequency"), name="posting_by_term"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="predicate",
+            constraint=models.UniqueConstraint(fields=("brain", "name"), name="predicate_unique"),
         ),
         migrations.AddConstraint(
             model_name="revision",
@@ -661,6 +1002,14 @@ class Migration(migrations.Migration):
             model_name="source",
             index=models.Index(fields=["brain", "-created_at"], name="source_newest"),
         ),
+        migrations.AddIndex(
+            model_name="passage",
+            index=models.Index(
+                condition=models.Q(("origin", "outside")),
+                fields=["-id"],
+                name="passage_from_outside",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="passage",
             constraint=models.UniqueConstraint(
@@ -674,6 +1023,37 @@ class Migration(migrations.Migration):
                 fields=("source", "event_id"),
                 name="event_stored_once",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="modelwork",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("source", None), ("claim", None), _connector="XOR"),
+                name="work_is_window_or_claim",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="claim",
+            index=models.Index(fields=["brain", "fingerprint"], name="claim_by_fingerprint"),
+        ),
+        migrations.AddIndex(
+            model_name="claim",
+            index=models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
+        ),
+        migrations.AddIndex(
+            model_name="claim",
+            index=django.contrib.postgres.indexes.GinIndex(fields=["terms"], name="claim_by_term"),
+        ),
+        migrations.AddIndex(
+            model_name="claim",
+            index=models.Index(fields=["brain", "-created_at"], name="claim_newest"),
+        ),
+        migrations.AddIndex(
+            model_name="claim",
+            index=django.contrib.postgres.indexes.GinIndex(fields=["paths"], name="claim_by_path"),
+        ),
+        migrations.AddConstraint(
+            model_name="spend",
+            constraint=models.UniqueConstraint(fields=("brain", "day"), name="one_spend_a_day"),
         ),
         migrations.AddIndex(
             model_name="session",

@@ -1,17 +1,26 @@
-from memory.models.claims import Citation, Claim, Revision
+from memory.models.claims import RECALLED, Citation, Claim, Conflict, Predicate, Revision
 from memory.models.index import Embedding, Entry, Posting, Receipt
+from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
 
 __all__ = [
+    "RECALLED",
+    "CapturePolicy",
     "Citation",
     "Claim",
+    "Conflict",
     "Embedding",
     "Entry",
+    "ModelPolicy",
+    "ModelWork",
     "Origin",
     "Passage",
     "Posting",
+    "Predicate",
+    "Provider",
     "Receipt",
     "Revision",
     "Session",
     "Source",
+    "Spend",
 ]

@@ -6,7 +6,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.urls import reverse
 
-from brains.models import Brain, Device, Repository
+from brains.models import Brain, Device, Repository, Task
 from memory.models.sources import Origin, Passage, Source
 
 
@@ -43,6 +43,11 @@ class Claim(models.Model):
     revision = models.PositiveIntegerField(default=1)
     fingerprint = models.CharField(max_length=64, editable=False)
     paths = ArrayField(models.TextField(), default=list, help_text="The files that it names.")
+    terms = ArrayField(models.TextField(), default=list, editable=False)
+    subject = models.CharField(max_length=200, blank=True)
+    predicate = models.CharField(max_length=60, blank=True)
+    value = models.CharField(max_length=500, blank=True)
+    pinned = models.BooleanField(default=False)
     status = models.CharField(max_length=20, choices=Status)
     reason = models.TextField(blank=True, help_text="Why it has this status.")
     origin = models.CharField(max_length=10, choices=Proposer)
@@ -51,7 +56,22 @@ class Claim(models.Model):
     repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="claims")
     environment = models.CharField(max_length=60, blank=True)
     valid_from = models.DateTimeField(help_text="When it became true.")
+    valid_until = models.DateTimeField(null=True)
+    restated_at = models.DateTimeField(
+        null=True, help_text="The last time at which it was said to hold."
+    )
+    superseded_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="superseded")
+    replaces = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="The claim that its author meant it to replace.",
+    )
+    learned_from = models.ForeignKey(Source, models.SET_NULL, null=True, related_name="+")
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="claims")
     created_at = models.DateTimeField(auto_now_add=True)
+    reviewed_at = models.DateTimeField(null=True, help_text="When a person last vouched for it.")
     trusted_at = models.DateTimeField(
         null=True, help_text="When it was first trusted. Until then, not every member sees it."
     )
@@ -59,6 +79,8 @@ class Claim(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["brain", "fingerprint"], name="claim_by_fingerprint"),
+            models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
+            GinIndex(fields=["terms"], name="claim_by_term"),
             models.Index(fields=["brain", "-created_at"], name="claim_newest"),
             GinIndex(fields=["paths"], name="claim_by_path"),
         ]
@@ -69,12 +91,21 @@ class Claim(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("claim", args=[self.brain.slug, self.pk])
 
+    @property
+    def is_current(self) -> bool:
+        """Recalled, or waiting for review: not yet part of history."""
+        return self.status in (*RECALLED, Claim.Status.HELD)
+
+
+RECALLED = (Claim.Status.ACTIVE, Claim.Status.UNVERIFIED)
+
 
 class Revision(models.Model):
     """A claim's wording and status after one change. Only erasure alters these rows."""
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
+    action = models.CharField(max_length=20, default="recorded")
     text = models.TextField()
     status = models.CharField(max_length=20, choices=Claim.Status)
     reason = models.TextField(blank=True)
@@ -105,6 +136,7 @@ class Citation(models.Model):
     kind = models.CharField(max_length=10, choices=Passage.Kind, blank=True)
     origin = models.CharField(max_length=10, choices=Origin, blank=True)
     succeeded = models.BooleanField(null=True)
+    is_repetition = models.BooleanField(default=False, help_text="It came with a restatement.")
     at = models.DateTimeField(null=True)
 
     class Meta:
@@ -112,3 +144,32 @@ class Citation(models.Model):
 
     def __str__(self) -> str:
         return f"Citation {self.pk}"
+
+
+class Conflict(models.Model):
+    """A claim seems to contradict an earlier one. The row lasts until a person decides."""
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="conflicts", db_index=False)
+    other = models.ForeignKey(Claim, models.CASCADE, related_name="challenges")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["claim", "other"], name="conflict_unique")]
+
+    def __str__(self) -> str:
+        return f"Conflict {self.pk}"
+
+
+class Predicate(models.Model):
+    """One that a manager added to the built-in ones."""
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="predicates")
+    name = models.CharField(max_length=60)
+    description = models.CharField(max_length=200, blank=True)
+    multi_valued = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["brain", "name"], name="predicate_unique")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -26,6 +26,10 @@ class Entry(models.Model):
     in_session = models.BooleanField(default=False)
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)
+    excerpt = models.TextField(
+        blank=True,
+        help_text="A claim's text, or what curation left of a passage. Empty for a whole passage.",
+    )
     length = models.PositiveIntegerField(help_text="Its number of terms.")
     embedded = models.BooleanField(default=False)
 
@@ -40,6 +44,16 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"Entry {self.pk}"
+
+    @property
+    def searchable_text(self) -> str:
+        passage = self.passage
+        if passage is None:
+            return self.excerpt
+        text = self.excerpt or passage.text
+        if passage.kind == Passage.Kind.TEXT:
+            return f"{passage.source.title}\n{text}"
+        return f"{passage.speaker}: {text}" if passage.speaker else text
 
 
 class Posting(models.Model):

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
+from django.utils import timezone
 
 from brains.models import Brain, Device, Repository, Task
 
@@ -69,6 +70,13 @@ class Session(models.Model):
     learn_due_at = models.DateTimeField(null=True)
     last_event_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
+    received_at = models.DateTimeField(
+        default=timezone.now, help_text="When its last event arrived. Retention counts from here."
+    )
+    expired_at = models.DateTimeField(null=True)
+    reaches_personal_brain = models.BooleanField(
+        default=False, help_text="Whether its token may teach the author's personal Brain."
+    )
 
     class Meta:
         indexes = [
@@ -114,6 +122,9 @@ class Passage(models.Model):
             models.UniqueConstraint(
                 fields=["source", "event_id"], condition=~Q(event_id=""), name="event_stored_once"
             ),
+        ]
+        indexes = [
+            models.Index(fields=["-id"], condition=Q(origin="outside"), name="passage_from_outside")
         ]
 
     def __str__(self) -> str:

@@ -1,74 +1,86 @@
 """Keeping the search index in step. Keywords are written at once, and vectors by a job."""
 
-import math
-import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from django.core.cache import cache
 from django.db import connection, transaction
-from django_q.tasks import async_task
 
-from memory.models import Claim, Embedding, Entry, Origin, Passage, Posting, Source
-from memory.recall import embedding
-from memory.recall.terms import terms_of
-
-_EMBEDDING_BATCH = 64
-_EMBEDDING_REQUESTED = "embedding-requested"
-_RECALLED = (Claim.Status.ACTIVE, Claim.Status.UNVERIFIED)
+from memory.language.terms import terms_of
+from memory.models import RECALLED, Claim, Entry, Origin, Passage, Posting, Source
+from memory.recall.curated import recallable_text
+from memory.recall.vectors import request_embedding
 
 
-def index_passages(source: Source, passages: Sequence[Passage]) -> None:
-    is_session = source.kind == Source.Kind.SESSION
-    _add(
-        [
-            Entry(
-                brain_id=source.brain_id,
-                passage=passage,
-                repository_id=source.repository_id,
-                environment=source.environment,
-                private_to_id=source.author_id if is_session else None,
-                in_session=is_session,
-                since=passage.at or source.created_at,
-            )
-            for passage in passages
-            if passage.origin != Origin.OUTSIDE and passage.kind != Passage.Kind.READ
-        ]
-    )
+def index_passages(passages: Sequence[Passage]) -> None:
+    _add([_passage_entry(passage) for passage in passages if _is_recalled(passage)])
 
 
 def unindex_source(source: Source) -> None:
     Entry.objects.filter(passage__source=source).delete()
 
 
+def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) -> None:
+    """Bring passages' entries in line with the claims that cite them."""
+    passages = (
+        Passage.objects.filter(pk__in=passage_ids, source__replaced_at=None)
+        .select_related("source", "entry")
+        .prefetch_related("citations__claim")
+    )
+    stale, fresh = [], []
+    for passage in filter(_is_recalled, passages):
+        text = recallable_text(passage)
+        indexed = (passage.entry.excerpt or passage.text) if hasattr(passage, "entry") else ""
+        if text_changed or text != indexed:
+            stale.append(passage.pk)
+            if text:
+                fresh.append(_passage_entry(passage, "" if text == passage.text else text))
+    Entry.objects.filter(passage__in=stale).delete()
+    _add(fresh)
+
+
 def index_claim(claim: Claim) -> None:
-    Entry.objects.filter(claim=claim).delete()
-    if claim.status in _RECALLED:
-        entry = Entry(
-            brain_id=claim.brain_id,
-            claim=claim,
-            repository_id=claim.repository_id,
-            environment=claim.environment,
-            private_to_id=None if claim.trusted_at else claim.author_id,
-            since=claim.valid_from,
-        )
-        _add([entry])
+    entries = Entry.objects.filter(claim=claim)
+    # A superseded claim stays, for as_of. One that was only ever held was never true.
+    was_recalled = claim.status == Claim.Status.SUPERSEDED and (
+        claim.revisions.filter(status__in=RECALLED).exists()
+    )
+    standing = {
+        "private_to_id": None if claim.trusted_at else claim.author_id,
+        "since": claim.valid_from,
+        "until": claim.valid_until,
+    }
+    if claim.status not in RECALLED and not was_recalled:
+        entries.delete()
+    elif not entries.filter(excerpt=claim.text).update(**standing):
+        entries.delete()
+        scope = {"repository_id": claim.repository_id, "environment": claim.environment}
+        _add([Entry(brain_id=claim.brain_id, claim=claim, excerpt=claim.text, **scope, **standing)])
+    reindex_passages(claim.citations.values_list("passage", flat=True))
 
 
-def _searchable_text(entry: Entry) -> str:
-    if entry.claim:
-        return entry.claim.text
-    assert entry.passage is not None
-    passage = entry.passage
-    if passage.kind == Passage.Kind.TEXT:
-        return f"{passage.source.title}\n{passage.text}"
-    return f"{passage.speaker}: {passage.text}" if passage.speaker else passage.text
+def _is_recalled(passage: Passage) -> bool:
+    return passage.origin != Origin.OUTSIDE and passage.kind != Passage.Kind.READ
+
+
+def _passage_entry(passage: Passage, excerpt: str = "") -> Entry:
+    source = passage.source
+    is_session = source.kind == Source.Kind.SESSION
+    return Entry(
+        brain_id=source.brain_id,
+        passage=passage,
+        excerpt=excerpt,
+        repository_id=source.repository_id,
+        environment=source.environment,
+        private_to_id=source.author_id if is_session else None,
+        in_session=is_session,
+        since=passage.at or source.created_at,
+    )
 
 
 def _add(entries: Sequence[Entry]) -> None:
     if not entries:
         return
-    counts = [Counter(terms_of(_searchable_text(entry))) for entry in entries]
+    counts = [Counter(terms_of(entry.searchable_text)) for entry in entries]
     for entry, terms in zip(entries, counts, strict=True):
         entry.length = terms.total()
     Entry.objects.bulk_create(entries, batch_size=1000)
@@ -78,53 +90,3 @@ def _add(entries: Sequence[Entry]) -> None:
             for term, frequency in terms.items():
                 rows.write_row((entry.pk, entry.brain_id, term, min(frequency, 1000)))
     transaction.on_commit(request_embedding, robust=True)
-
-
-def request_embedding() -> None:
-    """Queue the embedding job, unless one is waiting: a bulk import must not flood the queue.
-
-    The work is marked on the entries themselves, so the sweep recovers a request that is lost.
-    """
-    if embedding.is_enabled() and cache.add(_EMBEDDING_REQUESTED, True, timeout=60):
-        async_task("memory.tasks.embed_entries")
-
-
-def take_embedding_request() -> None:
-    cache.delete(_EMBEDDING_REQUESTED)
-
-
-def embed_once_model_is_ready() -> None:
-    """Start loading the model, then catch up on what was stored without it."""
-
-    def catch_up() -> None:
-        try:
-            if embedding.current(wait=None) and count_embedding_batches():
-                request_embedding()
-        finally:
-            connection.close()
-
-    threading.Thread(target=catch_up, daemon=True).start()
-
-
-def count_embedding_batches() -> int:
-    return math.ceil(Entry.objects.filter(embedded=False).count() / _EMBEDDING_BATCH)
-
-
-@transaction.atomic
-def embed_next_batch(embedder: embedding.Embedder) -> int:
-    """Embed some waiting entries and say how many. Competing workers take different ones."""
-    entries = list(
-        Entry.objects.filter(embedded=False)
-        .select_related("claim", "passage__source")
-        .select_for_update(skip_locked=True, of=["self"])
-        .order_by("-pk")[:_EMBEDDING_BATCH]
-    )
-    if entries:
-        vectors = embedder.embed([_searchable_text(entry) for entry in entries])
-        Embedding.objects.filter(entry__in=entries).delete()
-        Embedding.objects.bulk_create(
-            Embedding(entry=entry, model=embedder.name, dimensions=len(vector), vector=vector)
-            for entry, vector in zip(entries, vectors, strict=True)
-        )
-        Entry.objects.filter(pk__in=[entry.pk for entry in entries]).update(embedded=True)
-    return len(entries)

@@ -10,7 +10,7 @@ from memory.access import visible_claims, visible_passages
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_citation
 from memory.links import link_to
-from memory.models import Claim, Origin, Passage
+from memory.models import Claim, Origin, Passage, Source
 from memory.recall.ranking import Ranked
 from memory.recall.schemas import Item
 from recollect_client.text import clip
@@ -69,7 +69,7 @@ def _claim_item(claim: Claim) -> Item:
 
 def _passage_item(passage: Passage) -> Item:
     source, url = passage.source, link_to(passage)
-    text = clip(passage.text, _PASSAGE_CHARACTERS)
+    text = clip(passage.entry.excerpt or passage.text, _PASSAGE_CHARACTERS)
     ref = passage.ref or source.ref or None
     return Item(
         id=f"{source.pk}:{passage.position}",
@@ -77,7 +77,8 @@ def _passage_item(passage: Passage) -> Item:
         text=text,
         status=None,
         citations=[CitationOutput(source=source.pk, ref=ref, quote=text, url=url)],
-        title=source.title,
+        # A session's title is its first prompt, which curation may have taken out of recall.
+        title="A session" if source.kind == Source.Kind.SESSION else source.title,
         origin=Origin(passage.origin),
         author=passage.speaker or source.author.username,
         at=passage.at or source.created_at,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from django.db.models import Avg, Case, Count, F, FloatField, Q, QuerySet, Sum, Value, When
 
+from memory.language.terms import EXACT, terms_of
 from memory.models import Entry, Posting
-from memory.recall.terms import EXACT, terms_of
 
 _K1, _B = 1.2, 0.6
 _MOST_TERMS = 32

@@ -1,9 +1,10 @@
 """Appending a host session's events to its source."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import NamedTuple
 
-from django.utils.text import Truncator
+from django.utils import timezone
 
 from brains import audit
 from brains.actors import Actor
@@ -11,10 +12,12 @@ from brains.locks import hold_until_commit
 from brains.models import Repository, Task
 from memory.learning.scheduling import schedule_learning
 from memory.models import Passage, Session, Source
+from memory.policies.capture import cut_to_size, is_excluded
+from memory.policies.selectors import capture_policy_of
 from memory.sources.events import Event, to_passage
 from memory.sources.importing import store_passages
 
-_UNTITLED = "Untitled session"
+UNTITLED = "Untitled session"
 
 
 class Captured(NamedTuple):
@@ -33,20 +36,22 @@ class Place(NamedTuple):
 
 def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Event]) -> Captured:
     """Store each event once, however often and however concurrently it is posted."""
-    passages = {event.id: passage for event in events if (passage := to_passage(event))}
+    passages = _allowed_passages(actor, events)
     hold_until_commit("session", task.pk)
     session = Session.objects.select_related("source").filter(task=task).first()
     if session is None:
-        if not passages:
+        if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
             return Captured(accepted=len(events), duplicates=0)
         session = _open_session(actor, task, place, events[0])
 
     known = session.source.passages.filter(event_id__in=passages).exclude(event_id="")
     stored = set(known.values_list("event_id", flat=True))
     fresh = [passage for event_id, passage in passages.items() if event_id not in stored]
-    _name_after_first_prompt(session.source, fresh)
     store_passages(session.source, fresh, start=session.passage_count)
+    if session.source.title == UNTITLED:
+        name_session(session.source)
 
+    session.received_at, session.expired_at = timezone.now(), None
     session.passage_count += len(fresh)
     for event in events:
         if event.at >= session.last_event_at:
@@ -60,12 +65,22 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
     return Captured(accepted=len(events) - seen_twice, duplicates=seen_twice)
 
 
+def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passage]:
+    policy = capture_policy_of(actor.brain)
+    passages = {}
+    for event in events:
+        if (passage := to_passage(event)) and not is_excluded(policy, passage):
+            cut_to_size(policy, passage)
+            passages[event.id] = passage
+    return passages
+
+
 def _open_session(actor: Actor, task: Task, place: Place, first: Event) -> Session:
     source = Source.objects.create(
         brain=actor.brain,
         kind=Source.Kind.SESSION,
-        title=_UNTITLED,
-        ref=task.session_key,
+        title=UNTITLED,
+        ref=task.session_key.rpartition(":")[0],
         author=actor.user,
         device_id=actor.token.device_id if actor.token else None,
         repository=place.repository,
@@ -73,12 +88,17 @@ def _open_session(actor: Actor, task: Task, place: Place, first: Event) -> Sessi
     )
     audit.record(actor, "session.capture", source, task=task.pk)
     return Session.objects.create(
-        source=source, task=task, host=place.host, branch=place.branch, last_event_at=first.at
+        source=source,
+        task=task,
+        host=place.host,
+        branch=place.branch,
+        last_event_at=first.at,
+        reaches_personal_brain=actor.personal_brain is not None,
     )
 
 
-def _name_after_first_prompt(source: Source, passages: Sequence[Passage]) -> None:
-    prompts = (passage.text for passage in passages if passage.kind == Passage.Kind.PROMPT)
-    if source.title == _UNTITLED and (prompt := next(prompts, None)):
-        source.title = Truncator(" ".join(prompt.split())).chars(100)
-        source.save(update_fields=["title"])
+def name_session(source: Source) -> None:
+    """Title a session after its first prompt."""
+    prompt = source.passages.filter(kind=Passage.Kind.PROMPT).first()
+    source.title = shorten(prompt.text, 100, placeholder="…") if prompt else UNTITLED
+    source.save(update_fields=["title"])

@@ -7,13 +7,12 @@ from pydantic import BaseModel, Field
 
 from brains.shapes import Moment
 from memory.models import Origin, Passage
-from recollect_client.redaction import is_credential_path, scrub_and_clip
+from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip
 from recollect_client.shell import runs_recollect, touches_credentials
 
 TEXT_CHARACTERS = 16_000
 _TARGET_CHARACTERS = 4_000
 
-_WITHHELD = "[contents of a credential file withheld]"
 _OWN_TOOL = re.compile(r"(?:^|_)recollect(?:[_:]|$)")
 _FETCHING_COMMAND = re.compile(
     r"(?:^|[;&|(`]\s*)(?:sudo\s+)?(?:curl|wget|https?|xh|lynx|w3m|gh\s+(?:api|issue|pr\s+view))\s",
@@ -86,7 +85,7 @@ def _render(event: Event, target: str) -> str:
     if event.kind == "edit":
         return f"Edited {target}\n{_diff(event)}".rstrip()
     arguments = target if event.kind == "command" else _scrub(event.input, _TARGET_CHARACTERS)
-    output = _WITHHELD if touches_credentials(arguments) else _scrub(event.text)
+    output = WITHHELD if touches_credentials(arguments) else _scrub(event.text)
     if event.kind == "command":
         return f"$ {target}\n{output}".rstrip()
     return f"{target} {arguments}\n{output}".rstrip()
@@ -94,7 +93,7 @@ def _render(event: Event, target: str) -> str:
 
 def _diff(event: Event) -> str:
     if is_credential_path(event.path):
-        return _WITHHELD
+        return WITHHELD
     sides = (("-", event.before), ("+", event.after))
     return "\n".join(
         f"{sign} {line}"

@@ -10,6 +10,7 @@ from brains.locks import hold_until_commit
 from brains.scopes import resolve_scope
 from brains.services.repositories import register_repository
 from brains.text import scrub_written
+from memory.llm.backlog import queue_windows
 from memory.models import Origin, Passage, Source
 from memory.recall import indexing
 from memory.sources import schemas
@@ -45,6 +46,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
             source.version = previous.version + 1
         source.save()
         store_passages(source, passages)
+        queue_windows(source, passages)
         audit.record(actor, "source.import", source, passages=len(passages))
     return schemas.ImportOutput(id=source.pk, version=source.version, passages=len(passages))
 
@@ -53,7 +55,7 @@ def store_passages(source: Source, passages: list[Passage], *, start: int = 0) -
     for position, passage in enumerate(passages, start):
         passage.source, passage.position = source, position
     Passage.objects.bulk_create(passages, batch_size=1000)
-    indexing.index_passages(source, passages)
+    indexing.index_passages(passages)
 
 
 def _cut(payload: schemas.ImportInput, origin: Origin) -> list[Passage]:

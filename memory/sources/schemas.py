@@ -2,15 +2,28 @@ from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from brains.scopes import ScopedInput
-from brains.shapes import Input, Label, Moment, Output, PageInput, Shape, WriteInput, scrubbed
+from brains.shapes import (
+    Input,
+    Label,
+    Moment,
+    Output,
+    PageInput,
+    Shape,
+    WriteInput,
+    require_content,
+    scrubbed,
+)
 from memory.models import Origin, Passage, Source
 
 Ref = Annotated[str, StringConstraints(max_length=500), scrubbed(500)]
 Title = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300), scrubbed(300)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=300),
+    scrubbed(300),
+    AfterValidator(require_content),
 ]
 
 

@@ -8,6 +8,7 @@ from brains.actors import Actor, Right
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain, render_page_or_fragment, submit
 from memory import operations
+from memory.curation.operations import LIST_RECEIPTS
 from memory.forms import ClaimForm
 from memory.models import Claim
 
@@ -25,15 +26,21 @@ def claims(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def claim(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
-    detail = invoke(operations.INSPECT_CLAIM, actor, {"id": claim_id})
-    return render(request, "memory/claim.html", {"claim": detail})
+    receipts = {"id": claim_id, "limit": 10, **filters_from(request, "cursor")}
+    context = {
+        "claim": invoke(operations.INSPECT_CLAIM, actor, {"id": claim_id}),
+        "lineage": invoke(operations.HISTORY, actor, {"id": claim_id}).items,
+        "receipts": invoke(LIST_RECEIPTS, actor, receipts) if actor.can_curate else None,
+    }
+    return render(request, "memory/claim.html", context)
 
 
 @in_brain
 def new_claim(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.CONTRIBUTE)
-    form = ClaimForm(request.POST or None)
+    predicates = invoke(operations.LIST_PREDICATES, actor, {}).items
+    form = ClaimForm(request.POST or None, [predicate.name for predicate in predicates])
     if saved := submit(form, operations.CONTRIBUTE, actor):
-        messages.success(request, "Remembered.")
+        messages.success(request, " ".join(saved.warnings) or "Remembered.")
         return redirect("claim", actor.brain.slug, saved.id)
     return render(request, "memory/new_claim.html", {"form": form})

@@ -6,7 +6,9 @@ from brains.actors import Actor
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain, render_page_or_fragment
 from memory import operations
+from memory.curation.selectors import awaiting_review
 from memory.models import Claim, Source
+from memory.policies.selectors import describe_stall
 from memory.recall import embedding
 
 # A person skims more results than an agent's budget would hold.
@@ -19,6 +21,8 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     sessions = {"kind": Source.Kind.SESSION, "limit": 5}
     context = {
         "claims": invoke(operations.LIST_CLAIMS, actor, claims),
+        "waiting": awaiting_review(actor).count() if actor.can_curate else 0,
+        "stall": describe_stall(actor.brain),
         "sessions": invoke(operations.LIST_SOURCES, actor, sessions),
         "keyword_only": embedding.why_unavailable(),
     }

@@ -48,6 +48,12 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-toggle-sidebar]")) find(".sidebar").classList.toggle("open");
   if (!target.closest(".switcher")) find(".switcher")?.removeAttribute("open");
   if (target.id === "palette") target.close();
+  if (target.matches("[data-select-all]")) {
+    document.querySelectorAll("[form=bulk]").forEach((box) => (box.checked = target.checked));
+  }
+  if (target.matches(".decide button") && target.form.elements.reason) {
+    target.form.elements.reason.required = target.matches("[data-needs-reason]");
+  }
 });
 
 document.addEventListener("input", ({ target }) => {

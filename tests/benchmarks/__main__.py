@@ -1,13 +1,14 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import retrieval
+from tests.benchmarks import learning, retrieval
 
-BENCHMARKS = {"locomo": retrieval.locomo, "cosqa": retrieval.cosqa}
+BENCHMARKS = {"learning": learning.run, "locomo": retrieval.locomo, "cosqa": retrieval.cosqa}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
+learning.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark called {unknown.pop()}")

@@ -29,3 +29,10 @@ def test_a_fork_is_another_repository(writer):
     fork = HostSession(writer.agent, "git.example/other/shop", aliases=[ROOT])
     fork.hook("session_start")
     assert fork.context_for("How do invoices round?") == ""
+
+
+def test_a_session_that_moves_files_its_claims_where_it_learned_them(writer):
+    session = HostSession(writer.agent, "git.example/acme/blog").play(prompt("Look around."))
+    session.session["repository"] = SHOP
+    session.play(NOTE)
+    assert writer.api.claims()[0]["repository"] == SHOP

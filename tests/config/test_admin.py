@@ -91,3 +91,29 @@ def test_revoking_in_admin_ends_the_token(superuser, writer):
 def test_admin_signs_in_through_allauth(client, writer):
     assert client.get("/admin/", follow=True).request["PATH_INFO"] == "/accounts/login/"
     assert writer.browser.get("/admin/", follow=True).status_code == 403
+
+
+def test_a_change_to_an_account_is_audited(superuser, writer):
+    form = {
+        "username": "writer",
+        "is_superuser": "on",
+        "date_joined_0": "2026-01-01",
+        "date_joined_1": "09:00",
+    }
+    superuser.browser.post(f"/admin/auth/user/{writer.user.pk}/change/", form)
+    event = AuditEvent.objects.get(action="user.update")
+    assert (event.user, event.target) == (superuser.user, f"user:{writer.user.pk}")
+    assert "Superuser status" in event.details["fields"]
+
+
+def test_admin_cannot_schedule_code(superuser):
+    assert superuser.browser.get("/admin/django_q/schedule/add/").status_code == 403
+
+
+def test_withdrawing_in_admin_goes_through_the_operation(superuser, writer):
+    claim = writer.api("memory.contribute", text="Tag first.")["id"]
+    superuser.browser.post(
+        "/admin/memory/claim/", {"action": "withdraw", "_selected_action": claim}
+    )
+    assert writer.api.recalled("tag") == []
+    assert AuditEvent.objects.get(action="memory.withdraw").user == superuser.user

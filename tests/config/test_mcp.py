@@ -8,7 +8,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 CONTRACT = {
     "workspace": "list start_task set_scope begin inspect_task close",
-    "memory": "recall inspect contribute list",
+    "memory": "recall inspect contribute list handover history forget predicates",
     "source": "list import inspect",
 }
 

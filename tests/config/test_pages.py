@@ -6,6 +6,7 @@ from django.urls import reverse
 import brains.urls
 import memory.urls
 import runners.urls
+from memory.models import Provider
 from tests.support.sessions import A_FIX, HostSession, prompt
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -28,10 +29,13 @@ def address(manager, shop):
     shop.name = MARKUP
     shop.save()
     HostSession(manager.agent).play(prompt(f"Remember: keep `{MARKUP}` and {MARKUP}"), *A_FIX)
+    manager.agent("memory.contribute", text=MARKUP + " held", evidence=[{"quote": MARKUP + "?"}])
+    Provider.objects.create(name="local", protocol="openai")
     parts = {
         "slug": "shop",
         "claim_id": manager.api("memory.contribute", text=MARKUP, environment=MARKUP)["id"],
         "source_id": manager.api("source.import", title=MARKUP, text=MARKUP)["id"],
+        "device_id": manager.api("token.list")["items"][0]["device_id"],
         "token_id": manager.token(name=MARKUP).id,
     }
     return lambda name: reverse(name, kwargs={part: parts[part] for part in PAGES[name]})

@@ -10,6 +10,7 @@ from brains.actors import Surface
 from brains.errors import DomainError
 from brains.operation import invoke
 from config.registry import OPERATIONS
+from memory.models import Provider
 from runners.pairing import start_pairing
 from runners.schemas import StartInput
 from tests.support.people import Caller
@@ -33,6 +34,7 @@ EXPECTED = {
     "token.create": (ANY_PERSON, lambda own: {"name": "CI"}),
     "token.list": (ANY_PERSON, lambda own: {}),
     "token.renew": (ANYONE, lambda own: {}),
+    "token.surrender": (ANYONE, lambda own: {}),
     "token.revoke": (ANY_PERSON, lambda own: {"id": own.token}),
     "workspace.list": (ANYONE, lambda own: {}),
     "workspace.start_task": (ANYONE, lambda own: {}),
@@ -44,6 +46,27 @@ EXPECTED = {
     "memory.contribute": (WRITERS, lambda own: {"text": "Refunds take a day."}),
     "memory.inspect": (ANYONE, lambda own: {"id": own.claim}),
     "memory.list": (ANYONE, lambda own: {}),
+    "memory.history": (ANYONE, lambda own: {"id": own.claim}),
+    "memory.forget": (WRITERS, lambda own: {"id": own.claim}),
+    "memory.handover": (WRITERS, lambda own: {"goal": "Export"}),
+    "memory.predicates": (ANYONE, lambda own: {}),
+    "memory.review": (CURATORS, lambda own: {}),
+    "memory.accept": (CURATORS, lambda own: {"id": own.claim}),
+    "memory.correct": (CURATORS, lambda own: {"id": own.claim, "text": "Other."}),
+    "memory.withdraw": (CURATORS, lambda own: {"id": own.claim, "reason": "Wrong"}),
+    "memory.restore": (CURATORS, lambda own: {"id": own.withdrawn}),
+    "memory.pin": (CURATORS, lambda own: {"id": own.claim}),
+    "memory.curate": (CURATORS, lambda own: {"action": "pin", "claims": [{"id": own.claim}]}),
+    "memory.withdraw_learned": (CURATORS, lambda own: {"source": own.source, "reason": "Old"}),
+    "memory.receipts": (CURATORS, lambda own: {"id": own.claim}),
+    "memory.add_predicate": (MANAGERS, lambda own: {"name": "rota"}),
+    "memory.erase": (CURATORS, lambda own: {"id": own.claim}),
+    "memory.erase_text": (MANAGERS, lambda own: {"text": "half-even"}),
+    "source.erase": (CURATORS, lambda own: {"id": own.source}),
+    "policy.inspect": (ANYONE, lambda own: {}),
+    "policy.set_capture": (MANAGERS, lambda own: {"retention_days": 7}),
+    "policy.set_model": (MANAGERS, lambda own: {"daily_tokens": 50_000}),
+    "policy.retry_model": (MANAGERS, lambda own: {}),
     "source.import": (WRITERS, lambda own: {"title": "Notes", "text": "Tag, then push."}),
     "source.list": (ANYONE, lambda own: {}),
     "source.inspect": (ANYONE, lambda own: {"id": own.source}),
@@ -90,45 +113,57 @@ def test_mcp_offers_nothing_that_is_kept_for_people():
     assert all("agent" in EXPECTED[operation.name][0] for operation in offered)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.name)
-def test_only_the_right_callers_get_through(operation, manager, writer, reader, outsider):
-    allowed, arguments_for = EXPECTED[operation.name]
+def belongings(person, author):
+    """Things for the arguments to name. A reader can write none, so those are another's."""
+    withdrawn = author.api("memory.contribute", text=f"{person.user} left.")["id"]
+    author.api("memory.withdraw", id=withdrawn, reason="Wrong")
+    return SimpleNamespace(
+        task=person.api("workspace.start_task")["id"],
+        token=person.agent.id,
+        claim=author.api("memory.contribute", text=f"{person.user} pays invoices.")["id"],
+        withdrawn=withdrawn,
+        source=author.api("source.import", title=str(person.user), text="Round half-even.")["id"],
+        code=start_pairing(StartInput(device_name="laptop")).user_code,
+    )
+
+
+@pytest.mark.parametrize("surface", ROUTES)
+def test_only_the_right_callers_get_through(surface, manager, writer, reader, outsider):
+    Provider.objects.create(name="local", protocol="openai")
+    manager.api("policy.set_model", enabled=True, provider="local", model="m")
     revoked = manager.token(kind="personal")
     manager.api("token.revoke", id=revoked.id)
-    source = manager.api("source.import", title="Guide", text="Invoices round half-even.")["id"]
-    code = start_pairing(StartInput(device_name="laptop")).user_code
+    owned = {
+        manager: belongings(manager, manager),
+        writer: belongings(writer, writer),
+        reader: belongings(reader, manager),
+    }
+    callers = {
+        "manager": (manager.api, manager),
+        "writer": (writer.api, writer),
+        "reader": (reader.api, reader),
+        "outsider": (outsider.api.at("shop"), outsider),
+    }
+    if surface is not Surface.PORTAL:
+        callers |= {
+            "agent": (manager.agent, manager),
+            "anonymous": (Caller(None, "shop"), manager),
+            "revoked": (revoked, manager),
+        }
 
-    def attempt(route, caller, person):
+    def attempt(operation, caller, person):
         """Each attempt is rolled back, so that all of them meet the same state."""
+        arguments = EXPECTED[operation.name][1](owned.get(person, owned[manager]))
         with transaction.atomic():
-            author = {writer: writer}.get(person, manager)
-            member = manager if person is outsider else person
-            own = SimpleNamespace(
-                task=member.api("workspace.start_task")["id"],
-                token=member.agent.id,
-                claim=author.api("memory.contribute", text="Invoices are due in 30 days.")["id"],
-                source=source,
-                code=code,
-            )
-            status = route(operation, caller, person, arguments_for(own))
+            status = ROUTES[surface](operation, caller, person, arguments)
             transaction.set_rollback(True)
         return status
 
-    for surface, route in ROUTES.items():
+    for operation in OPERATIONS:
         if surface not in operation.surfaces:
-            assert attempt(route, manager.api, manager) in (403, 404), surface
+            assert attempt(operation, manager.api, manager) in (403, 404), operation.name
             continue
-        callers = {
-            "manager": (manager.api, manager, 200),
-            "writer": (writer.api, writer, 200 if "writer" in allowed else 403),
-            "reader": (reader.api, reader, 200 if "reader" in allowed else 403),
-            "outsider": (outsider.api.at("shop"), outsider, 404),
-        }
-        if surface is not Surface.PORTAL:
-            callers |= {
-                "agent": (manager.agent, manager, 200 if "agent" in allowed else 403),
-                "anonymous": (Caller(None, "shop"), manager, 401),
-                "revoked": (revoked, manager, 401),
-            }
-        seen = {name: attempt(route, caller, who) for name, (caller, who, _) in callers.items()}
-        assert seen == {name: status for name, (_, _, status) in callers.items()}, surface
+        statuses = {"manager": 200, "outsider": 404, "anonymous": 401, "revoked": 401}
+        statuses |= dict.fromkeys(EXPECTED[operation.name][0], 200)
+        seen = {name: attempt(operation, *who) for name, who in callers.items()}
+        assert seen == {name: statuses.get(name, 403) for name in callers}, operation.name

@@ -92,3 +92,15 @@ def test_the_openapi_document_is_valid_and_lists_every_rest_operation(client):
 
 def test_health_needs_no_token(client, db):
     assert client.get("/healthz").json() == {"status": "ok", "pending_jobs": 0, "semantic": False}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"text": "See " + "/".join(f"{n * 7919:x}" for n in range(550)) + ".py"},
+        {"text": "A note.", "environment": "\u0130" * 60},
+    ],
+    ids=["a long path", "a label that grows when lower-cased"],
+)
+def test_unusual_values_are_stored(writer, arguments):
+    assert writer.api("memory.contribute", **arguments)["status"] == "active"

@@ -67,3 +67,35 @@ def test_from_a_new_brain_to_a_claim_beside_its_evidence(server, page):
     expect(statement).to_contain_text("changed return a - b to return a + b")
     expect(evidence).to_contain_text("Traceback (most recent call last)")
     assert evidence.bounding_box()["x"] > statement.bounding_box()["x"]
+
+
+def test_review_in_bulk_then_correct_and_erase(server, page):
+    owner = Client(server.url, "review", server.issue_token(server.owner_username, "review"))
+    agent = Client(server.url, "review", owner.call("token.renew")["token"])
+    owner.call("memory.contribute", text="The staging port is 8100.")
+    agent.call("memory.contribute", text="The staging port is 8200.")
+    for text in ("Caches are warm.", "Queues are short."):
+        agent.call("memory.contribute", text=text, evidence=[{"quote": "Nobody said this."}])
+
+    page.goto("/brains/review/review/")
+    case = page.get_by_role("article").filter(has_text="8200")
+    expect(case).to_contain_text("The staging port is 8100.")
+    case.get_by_role("button", name="Replace the earlier").click()
+    expect(page.get_by_role("article")).to_have_count(2)
+    page.get_by_label("All", exact=True).check()
+    page.locator("#bulk").get_by_label("Reason").fill("Invented")
+    page.locator("#bulk").get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+
+    page.get_by_role("link", name="Home").click()
+    page.get_by_role("link").filter(has_text="8200").click()
+    page.get_by_role("link", name="Correct").click()
+    page.get_by_label("Statement").fill("The staging port is 8300.")
+    page.get_by_role("button", name="Save correction").click()
+    expect(page.get_by_role("heading", name="Over time")).to_be_visible()
+    page.get_by_role("link", name="Erase…").click()
+    page.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("Erased.")).to_be_visible()
+
+    statuses = sorted(claim["status"] for claim in owner.call("memory.list")["items"])
+    assert statuses == ["superseded", "superseded", "withdrawn", "withdrawn"]

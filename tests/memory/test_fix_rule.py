@@ -57,6 +57,21 @@ def test_the_proof_may_be_spelled_differently(learn, failing, passing):
             [fails("pytest"), edit(), passes("pytest | tail", PYTEST_FAILURE)], id="piped"
         ),
         pytest.param([fails("pytest"), edit(), passes("pytest", "no tests ran")], id="ran nothing"),
+        pytest.param(
+            [fails("cd api && npm test"), edit(), passes("cd web && npm test")], id="elsewhere"
+        ),
+        pytest.param([fails("pytest"), edit(), passes("git stash && pytest")], id="stashed"),
+        pytest.param(
+            [fails("DB=pg make check"), edit(), passes("DB=lite make check")], id="other setting"
+        ),
+        pytest.param(
+            [fails("pytest"), edit("README.md"), passes("pytest")], id="only prose edited"
+        ),
+        pytest.param([fails("pytest"), passes("pip list"), passes("pytest")], id="only looked"),
+        pytest.param(
+            [fails("pytest"), passes("pip install a"), fails("pytest"), passes("pytest")],
+            id="no help",
+        ),
         pytest.param([fails("grep -r add ."), edit(), passes("grep -r add .")], id="a search"),
         pytest.param(
             [fails("pytest"), edit("a.py", "x", "y"), edit("a.py", "y", "x"), passes("pytest")],
@@ -92,3 +107,25 @@ def test_the_error_is_picked_out_of_the_noise(learn, error):
 def test_a_fix_may_span_turns(writer):
     HostSession(writer.agent).play(fails("pytest")).play(edit()).play(passes("pytest"))
     assert len(writer.api.claims(kind="fix")) == 1
+
+
+@pytest.mark.parametrize(
+    ("between", "proof", "remedy"),
+    [
+        (
+            [edit("README.md"), passes("pip install pyyaml")],
+            "pytest",
+            "ran `pip install pyyaml`. Then it passed.",
+        ),
+        (
+            [passes("rm -rf .cache"), fails("pytest"), passes("make migrate")],
+            "pytest",
+            "ran `make migrate`. Then it passed.",
+        ),
+        ([], "pip install pyyaml && pytest", "ran `pip install pyyaml && pytest`, which passed."),
+        ([], "TZ=UTC pytest", "ran `TZ=UTC pytest`, which passed."),
+    ],
+)
+def test_a_fix_may_be_a_command(learn, between, proof, remedy):
+    [fix] = learn(fails("pytest"), *between, passes(proof))
+    assert fix.endswith(f"Fix: {remedy}")

@@ -21,16 +21,16 @@ def test_the_end_of_a_turn_queues_a_job(client, writer):
 def test_a_session_in_mid_turn_is_left_alone(client, writer):
     HostSession(writer.agent).post(NOTE)
     tasks.sweep()
-    assert (pending(client), OrmQ.objects.count()) == (0, 0)
+    run_jobs()
+    assert (pending(client), writer.api.claims()) == (0, [])
+    assert OrmQ.objects.get().lock == Session.objects.get().learn_due_at
 
 
-def test_a_session_that_goes_quiet_is_learned_by_the_sweep(writer, settings):
+def test_a_session_that_goes_quiet_is_learned(writer, settings):
     settings.QUIET_SECONDS = 0
     HostSession(writer.agent).post(NOTE)
-    tasks.sweep()
     run_jobs()
     assert len(writer.api.claims()) == 1
-    assert Schedule.objects.get(func="memory.tasks.sweep").minutes == 1
 
 
 def test_the_sweep_recovers_a_lost_job(writer):
@@ -39,6 +39,7 @@ def test_the_sweep_recovers_a_lost_job(writer):
     tasks.sweep()
     run_jobs()
     assert len(writer.api.claims(kind="fix")) == 1
+    assert Schedule.objects.get(func="memory.tasks.sweep").minutes == 1
 
 
 def test_repeated_jobs_and_later_turns_learn_nothing_twice(writer):

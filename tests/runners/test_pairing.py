@@ -66,3 +66,11 @@ def test_a_flood_of_requests_for_codes_is_slowed(db):
     responses = [device_posts("start", device_name="laptop") for _ in range(61)]
     assert [response.status_code for response in responses[-2:]] == [200, 429]
     assert int(responses[-1]["Retry-After"]) > 0
+
+
+def test_a_machine_that_pairs_again_is_the_same_device(manager, db):
+    for _ in range(2):
+        started = device_posts("start", device_name="desktop").json()
+        decide(manager, started)
+        poll(started)
+    assert manager.user.devices.get(name="desktop").tokens.count() == 2

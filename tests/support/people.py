@@ -55,7 +55,7 @@ class Person:
 
     def __init__(self, username, brain, role):
         self.user = User.objects.get_or_create(username=username)[0]
-        self.brain = brain
+        self.brain, self.role = brain, role
         set_role(brain, self.user, role)
         self.api = self.token(kind="personal")
         self.agent = self.token(kind="agent")

@@ -1,11 +1,9 @@
 """Host sessions, as the plugin would post them."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from django.utils import timezone
 from django.utils.module_loading import import_string
-from django_q.models import OrmQ
 
 SHOP = "git.example/acme/shop"
 TRACEBACK = """Traceback (most recent call last):
@@ -48,8 +46,10 @@ A_FIX = (
 
 
 def run_jobs():
-    """Do what the worker would: run each job in django-q2's queue."""
-    while job := OrmQ.objects.order_by("pk").first():
+    """Do what the worker would: run each job that is due in django-q2's queue."""
+    from django_q.models import OrmQ  # Benchmarks play sessions too, without Django set up.
+
+    while job := OrmQ.objects.filter(lock__lte=datetime.now(UTC)).order_by("pk").first():
         task = job.task
         job.delete()
         import_string(task["func"])(*task["args"], **task["kwargs"])
@@ -59,7 +59,7 @@ class HostSession:
     def __init__(self, caller, repository=SHOP, **more):
         self.caller = caller
         self.session = {"host": "claude-code", "id": str(uuid4()), "repository": repository, **more}
-        self.clock = timezone.now()
+        self.clock = datetime.now(UTC)
 
     def stamp(self, event):
         self.clock += timedelta(microseconds=1)

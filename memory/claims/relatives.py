@@ -1,0 +1,89 @@
+"""The stored claims that a new one restates or contradicts."""
+
+from django.db.models import IntegerField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from memory.claims.timeline import rivals_at_its_time
+from memory.language.comparison import contradicts, resembles, restates
+from memory.models import Claim
+
+_COMPARED = 20
+_MOST_CONFLICTS = 3
+# These record what happened. Two events do not contradict each other.
+_EVENTS = (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION)
+
+
+def find_withdrawn(claim: Claim) -> Claim | None:
+    """A rejected claim that this one would bring back, perhaps in other words."""
+    withdrawn = _overlapping(claim).filter(status=Claim.Status.WITHDRAWN)
+    if claim.predicate and (same := _same_value(withdrawn, claim).first()):
+        return same
+    matches = restates if claim.origin == Claim.Proposer.PERSON else _brings_back
+    return next((old for old in _closest(withdrawn, claim) if matches(old.text, claim.text)), None)
+
+
+def find_twin(claim: Claim) -> Claim | None:
+    """A claim that already says this, wherever this one would apply."""
+    own_waiting = Q(status__in=[Claim.Status.UNVERIFIED, Claim.Status.HELD], author=claim.author_id)
+    in_brain = Claim.objects.filter(brain=claim.brain_id, environment=claim.environment)
+    if claim.predicate:
+        # A value that comes back after another is news, so the twin must hold at the same time.
+        ended_later = Q(
+            status=Claim.Status.SUPERSEDED,
+            valid_until__gt=claim.valid_from,
+            trusted_at__isnull=False,
+        )
+        twins = _same_value(in_brain, claim).filter(
+            Q(status=Claim.Status.ACTIVE) | own_waiting | ended_later,
+            repository=claim.repository_id,
+            valid_from__lte=claim.valid_from,
+        )
+        return twins.order_by("status").first()
+    twins = in_brain.filter(
+        Q(status=Claim.Status.ACTIVE) | own_waiting,
+        Q(repository=claim.repository_id) | Q(repository=None, status=Claim.Status.ACTIVE),
+        fingerprint=claim.fingerprint,
+    )
+    return next((old for old in twins.order_by("status") if restates(old.text, claim.text)), None)
+
+
+def find_conflicts(claim: Claim, *, is_trusted: bool) -> list[Claim]:
+    if claim.predicate:
+        # Between trusted values the later one wins, and so it does in a personal Brain.
+        settles_itself = is_trusted or claim.brain.is_personal
+        return [] if settles_itself else list(rivals_at_its_time(claim))
+    if claim.kind in _EVENTS:
+        return []
+    active = _overlapping(claim).filter(status=Claim.Status.ACTIVE, environment=claim.environment)
+    others = _closest(active.exclude(kind__in=_EVENTS), claim)
+    found = [o for o in others if o.pk != claim.replaces_id and contradicts(o.text, claim.text)]
+    return found[:_MOST_CONFLICTS]
+
+
+def _brings_back(old: str, new: str) -> bool:
+    return restates(old, new) or resembles(old, new)
+
+
+def _overlapping(claim: Claim) -> QuerySet[Claim]:
+    others = Claim.objects.filter(brain=claim.brain_id).exclude(pk=claim.pk)
+    if claim.repository_id:
+        others = others.filter(Q(repository=None) | Q(repository=claim.repository_id))
+    return others.filter(environment__in=["", claim.environment]) if claim.environment else others
+
+
+def _same_value(claims: QuerySet[Claim], claim: Claim) -> QuerySet[Claim]:
+    return claims.filter(
+        subject=claim.subject, predicate=claim.predicate, value__iexact=claim.value
+    )
+
+
+def _closest(claims: QuerySet[Claim], claim: Claim) -> QuerySet[Claim]:
+    shared = RawSQL(
+        "(SELECT count(*) FROM unnest(memory_claim.terms) term WHERE term = ANY(%s))",
+        [claim.terms],
+        output_field=IntegerField(),
+    )
+    # A close relative lacks at most a few of these words, and long words are the selective ones.
+    longest = sorted(claim.terms, key=len)[-4:]
+    related = claims.filter(Q(terms__overlap=longest) | Q(fingerprint=claim.fingerprint))
+    return related.order_by(shared.desc(), "-created_at")[:_COMPARED]

@@ -1,0 +1,62 @@
+"""Saving a claim's next state, so that history, conflicts and the index never fall behind."""
+
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.utils import timezone
+
+from brains.locks import hold_until_commit
+from memory.claims.evidence import Evidence
+from memory.claims.verification import Verdict
+from memory.language.comparison import fingerprint
+from memory.language.specifics import paths_in
+from memory.language.stance import content_terms
+from memory.models import Citation, Claim, Conflict
+from memory.recall import indexing
+
+# Enough to show that a claim is well supported, without growing for ever.
+_MOST_CITATIONS = 24
+
+
+def lock_claims(*brain_ids: int) -> None:
+    """Claims are compared with each other, so a Brain's are changed by one writer at a time."""
+    for brain_id in sorted(set(brain_ids)):
+        hold_until_commit("claims", brain_id)
+
+
+def set_text(claim: Claim, text: str) -> None:
+    claim.text, claim.fingerprint = text, fingerprint(text)
+    claim.paths, claim.terms = paths_in(text), sorted(content_terms(text))
+
+
+def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = None) -> None:
+    claim.status, claim.reason = verdict
+    claim.revision += 1
+    if claim.status == Claim.Status.ACTIVE:
+        claim.trusted_at = claim.trusted_at or timezone.now()
+    if not claim.is_current:
+        claim.pinned = False
+        Conflict.objects.filter(Q(claim=claim.pk) | Q(other=claim.pk)).delete()
+    claim.save()
+    claim.revisions.create(
+        number=claim.revision,
+        action=action,
+        text=claim.text,
+        status=claim.status,
+        reason=claim.reason,
+        user=user,
+    )
+    indexing.index_claim(claim)
+
+
+def cite(claim: Claim, evidence: Sequence[Evidence], *, is_repetition: bool = False) -> None:
+    known = set(claim.citations.values_list("passage", "quote"))
+    fresh = {(item.passage and item.passage.pk, item.quote): item for item in evidence}
+    citations = [item.cite(claim) for key, item in fresh.items() if key not in known]
+    for citation in citations:
+        citation.is_repetition = is_repetition
+    # A rejected claim needs every one, to keep each repetition of it out of recall.
+    room = max(0, _MOST_CITATIONS - len(known)) if claim.is_current else None
+    Citation.objects.bulk_create(citations[:room])
+    indexing.reindex_passages([item.passage.pk for item in evidence if item.passage])

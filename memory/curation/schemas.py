@@ -1,0 +1,74 @@
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from brains.shapes import Output, Shape, WriteInput, require_content, scrubbed
+from memory.claims.schemas import ClaimOutput, Statement, Value
+from memory.models import Claim
+
+Reason = Annotated[str, StringConstraints(max_length=1000), scrubbed(1000)]
+GivenReason = Annotated[Reason, AfterValidator(require_content)]
+SeenRevision = Annotated[
+    int | None, Field(description="The revision that you read. If it has changed, you get 409.")
+]
+
+
+class DecisionInput(WriteInput):
+    id: UUID
+    revision: SeenRevision = None
+    reason: Reason = ""
+
+
+class AcceptInput(DecisionInput):
+    replace: bool = Field(False, description="Also supersede the claims that it contradicts.")
+
+
+class CorrectInput(DecisionInput):
+    text: Statement
+    kind: Claim.Kind | None = None
+    value: Value | None = None
+
+
+class WithdrawInput(DecisionInput):
+    reason: GivenReason = Field()
+
+
+class PinInput(DecisionInput):
+    pinned: bool = True
+
+
+class Target(Shape):
+    id: UUID
+    revision: SeenRevision = None
+    text: Statement | None = Field(None, description="The new wording, when correcting.")
+
+
+class CurateInput(WriteInput):
+    action: Literal["accept", "correct", "withdraw", "restore", "pin", "unpin"]
+    claims: list[Target] = Field(min_length=1, max_length=200)
+    reason: Reason = ""
+
+    @model_validator(mode="after")
+    def _fits_its_action(self) -> Self:
+        if self.action == "withdraw" and not self.reason:
+            raise ValueError("Give a reason for withdrawing")
+        if any(bool(claim.text) != (self.action == "correct") for claim in self.claims):
+            raise ValueError("Give each claim a text when correcting, and only then")
+        return self
+
+
+class WithdrawLearnedInput(WriteInput):
+    source: UUID | None = Field(None, description="A session or another source.")
+    device: UUID | None = None
+    reason: GivenReason
+
+    @model_validator(mode="after")
+    def _names_one_origin(self) -> Self:
+        if bool(self.source) == bool(self.device):
+            raise ValueError("Give either source or device")
+        return self
+
+
+class CuratedOutput(Output):
+    items: list[ClaimOutput]

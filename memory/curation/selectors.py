@@ -1,0 +1,94 @@
+"""Reads for curators: what needs a decision, how a claim came about, and who received it."""
+
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from brains.actors import Actor
+from brains.pagination import newest_first
+from brains.scopes import resolve_scope
+from memory.access import access_claim, visible_claims
+from memory.claims import schemas
+from memory.claims.predicates import find_predicate, name_subject
+from memory.claims.selectors import describe_in_detail
+from memory.models import Claim, Conflict, Receipt
+from memory.recall.services import Occasion
+
+_LONGEST_HISTORY = 200
+_OCCASIONS: dict[str, str] = {
+    Occasion.RECALL: "Asked for it",
+    Occasion.SESSION_START: "Given at session start",
+    Occasion.PROMPT: "Matched a prompt",
+    Occasion.FILE_READ: "Names a file that was read",
+}
+
+
+def awaiting_review(actor: Actor) -> QuerySet[Claim]:
+    flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk")))
+    return visible_claims(actor).filter(Q(status=Claim.Status.HELD) | flagged, brain=actor.brain)
+
+
+def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.ReviewOutput:
+    unverified = visible_claims(actor).filter(brain=actor.brain, status=Claim.Status.UNVERIFIED)
+    page, cursor = newest_first(
+        unverified if payload.unverified else awaiting_review(actor), payload
+    )
+    return schemas.ReviewOutput(
+        items=describe_in_detail(actor, [claim.pk for claim in page]),
+        next=cursor,
+        waiting=awaiting_review(actor).count(),
+        unverified=unverified.count(),
+    )
+
+
+def show_history(actor: Actor, payload: schemas.HistoryInput) -> schemas.HistoryOutput:
+    claims = visible_claims(actor)
+    if payload.id:
+        claims = claims.filter(pk__in=_lineage(access_claim(actor, payload.id)))
+    else:
+        claims = claims.filter(resolve_scope(actor, payload).as_filter(actor)).exclude(predicate="")
+        predicate = find_predicate(actor.brain, payload.predicate or "")
+        if payload.predicate:
+            claims = claims.filter(predicate=predicate.name) if predicate else claims.none()
+        if payload.subject:
+            claims = claims.filter(subject=name_subject(payload.subject, None, actor.user.username))
+    newest = claims.order_by("-valid_from", "-created_at").values_list("pk", flat=True)
+    return schemas.HistoryOutput(items=describe_in_detail(actor, newest[:_LONGEST_HISTORY])[::-1])
+
+
+def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.ReceiptsOutput:
+    receipts = access_claim(actor, payload.id).receipts.select_related("task__user")
+    page, cursor = newest_first(receipts, payload)
+    return schemas.ReceiptsOutput(
+        items=[
+            schemas.ReceiptOutput(
+                task=receipt.task_id,
+                user=receipt.task.user.username,
+                occasion=receipt.occasion,
+                why=_explain(receipt),
+                scores=receipt.scores,
+                at=receipt.created_at,
+            )
+            for receipt in page
+        ],
+        next=cursor,
+    )
+
+
+def _explain(receipt: Receipt) -> str:
+    channels = (
+        f"{name} {score:.2f}" for name, score in receipt.scores.items() if score and name != "total"
+    )
+    return ", ".join([_OCCASIONS[receipt.occasion], *channels])
+
+
+def _lineage(claim: Claim) -> set[UUID]:
+    """The claim, with all that it replaced and all that replaced it."""
+    found: set[UUID] = set()
+    frontier = {claim.pk}
+    while frontier and len(found) < _LONGEST_HISTORY:
+        found |= frontier
+        linked = Q(pk__in=frontier) | Q(superseded_by__in=frontier) | Q(replaces__in=frontier)
+        links = Claim.objects.filter(linked).values_list("pk", "superseded_by", "replaces")
+        frontier = {claim_id for link in links for claim_id in link if claim_id} - found
+    return found

@@ -1,0 +1,1 @@
+"""Erasing claims, sources and literal strings, which overrides immutability."""

@@ -1,0 +1,164 @@
+"""This app's eraser: what goes with a claim, a source or a string."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+
+from brains.actors import Actor
+from brains.erasure import MARK, Erasure, blot_out
+from brains.locks import hold_until_commit
+from brains.models import Tombstone
+from memory.claims.evidence import evidence_of
+from memory.claims.revising import lock_claims, set_text
+from memory.claims.verification import is_supported
+from memory.models import Citation, Claim, Embedding, Entry, Passage, Revision, Session, Source
+from memory.recall import indexing
+from memory.sources.capture import name_session
+
+_COUNTED = {
+    "memory.Source": "sources",
+    "memory.Passage": "passages",
+    "memory.Claim": "claims",
+    "memory.Revision": "revisions",
+    "memory.Citation": "citations",
+    "memory.Embedding": "vectors",
+}
+
+
+def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
+    sessions = Session.objects.filter(pk__in=erasure.ids)
+    for task_id in sessions.values_list("task", flat=True):
+        hold_until_commit("session", task_id)
+    lock_claims(erasure.brain.pk)
+    if erasure.kind == Tombstone.Kind.CLAIM:
+        _erase_claim(actor, erasure)
+    elif erasure.kind == Tombstone.Kind.SOURCE:
+        _erase_source(actor, erasure)
+    else:
+        _erase_text(erasure)
+
+
+def _erase_claim(actor: Actor, erasure: Erasure) -> None:
+    """The words that it quoted go too, from every source that the actor could erase whole."""
+    claim = Claim.objects.get(pk__in=erasure.ids)
+    citations = claim.citations.filter(source__isnull=False)
+    own = Q(source__author=actor.user)
+    citations = citations.filter(own | Q(source__brain=actor.brain) if actor.can_manage else own)
+    cited = list(claim.citations.values_list("passage", flat=True))
+    quoted = list(citations.values_list("source", "quote"))
+    _delete(erasure, Claim.objects.filter(pk=claim.pk))
+    for source_id, quote in quoted:
+        source = Source.objects.filter(pk=source_id)
+        citing = Claim.objects.filter(
+            pk__in=Citation.objects.filter(source=source_id).values("claim")
+        )
+        _blot_out(erasure, quote, source, citing)
+        if len(claim.text.split()) > 1:
+            _blot_out(erasure, claim.text.rstrip(".!"), source, citing)
+    # An event's command or path is stored twice, and goes with the text that began with it.
+    Passage.objects.filter(pk__in=cited, text__startswith=MARK).update(target="")
+    indexing.reindex_passages(cited)
+
+
+def _erase_source(actor: Actor, erasure: Erasure) -> None:
+    """Claims go with it, unless their other evidence supports them by itself."""
+    source = Source.objects.get(pk__in=erasure.ids)
+    sources = Source.objects.filter(Q(pk=source.pk) | _earlier_versions(actor, source))
+    tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
+    # A claim that the source merely repeated owes nothing to it, and loses only that citation.
+    founding = Citation.objects.filter(source__in=sources, is_repetition=False)
+    derived = Q(pk__in=founding.values("claim")) | Q(task__in=tasks) | Q(learned_from__in=sources)
+    claims = list(Claim.objects.filter(derived))
+    # With its task's id in the tombstone, capture refuses late events of an erased session.
+    erasure.ids |= {*sources.values_list("pk", flat=True), *tasks}
+    _delete(erasure, sources)
+
+    def stands_alone(claim: Claim) -> bool:
+        evidence = [item for item in evidence_of(claim) if item.passage]
+        return bool(evidence) and is_supported(claim, evidence)
+
+    doomed = [claim.pk for claim in claims if not stands_alone(claim)]
+    # The survivors now owe everything to what is left.
+    Citation.objects.filter(claim__in=claims).update(is_repetition=False)
+    erasure.ids.update(doomed)
+    still_cited = list(Citation.objects.filter(claim__in=doomed).values_list("passage", flat=True))
+    _delete(erasure, Claim.objects.filter(pk__in=doomed))
+    indexing.reindex_passages(still_cited)
+
+
+def _earlier_versions(actor: Actor, source: Source) -> Q:
+    if not source.ref or source.replaced_at or source.kind == Source.Kind.SESSION:
+        return Q(pk=source.pk)
+    versions = Q(
+        brain=source.brain,
+        ref=source.ref,
+        repository=source.repository,
+        environment=source.environment,
+        by_agent=source.by_agent,
+        replaced_at__isnull=False,
+    )
+    return (
+        versions if actor.can_manage and not source.by_agent else versions & Q(author=source.author)
+    )
+
+
+def _erase_text(erasure: Erasure) -> None:
+    brain, literal = erasure.brain, erasure.text
+    sources = Source.objects.filter(brain=brain)
+    # Personal claims that were learned from this Brain's sessions hold its text too.
+    learned_here = Q(pk__in=Citation.objects.filter(source__brain=brain).values("claim")) | Q(
+        task__brain=brain
+    )
+    _blot_out(erasure, literal, sources, Claim.objects.filter(Q(brain=brain) | learned_here))
+    for rows, field in (
+        (Session.objects.filter(source__brain=brain), "branch"),
+        (brain.predicates.all(), "description"),
+        (Entry.objects.filter(brain=brain), "environment"),
+    ):
+        erasure.counts["labels"] += len(blot_out(rows, literal, field))
+
+
+def _blot_out(
+    erasure: Erasure, literal: str, sources: QuerySet[Source], claims: QuerySet[Claim]
+) -> None:
+    renamed = blot_out(sources, literal, "title", "ref", "environment")
+    passages = blot_out(
+        Passage.objects.filter(source__in=sources), literal, "text", "target", "ref", "speaker"
+    )
+    citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
+    revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
+    reworded = blot_out(claims, literal, "text", "reason", "subject", "value", "environment")
+
+    touched = sources.filter(
+        pk__in={passage.source_id for passage in passages} | {s.pk for s in renamed}
+    )
+    # A digest of the old content would let someone test guesses at it.
+    touched.update(digest="")
+    for source in touched.filter(kind=Source.Kind.SESSION):
+        name_session(source)
+    stale = Passage.objects.filter(Q(pk__in=_keys(passages)) | Q(source__in=renamed))
+    erasure.counts["vectors"] += Embedding.objects.filter(
+        Q(entry__passage__in=stale) | Q(entry__claim__in=reworded)
+    ).count()
+    indexing.reindex_passages(stale.values_list("pk", flat=True), text_changed=True)
+    for claim in reworded:
+        set_text(claim, claim.text)
+        claim.save()
+        indexing.index_claim(claim)
+    erasure.reworded.update(claim.pk for claim in reworded)
+    erasure.counts.update(
+        labels=len(renamed),
+        passages=len(passages),
+        citations=len(citations),
+        revisions=len(revisions),
+        claims=len(reworded),
+    )
+
+
+def _keys(passages: Iterable[Passage]) -> list[int]:
+    return [passage.pk for passage in passages]
+
+
+def _delete(erasure: Erasure, rows: QuerySet[Claim] | QuerySet[Source]) -> None:
+    _, deleted = rows.delete()
+    erasure.counts.update({name: deleted.get(label, 0) for label, name in _COUNTED.items()})

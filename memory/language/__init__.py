@@ -1,0 +1,1 @@
+"""Reading English prose by rule: sentences, specifics and negation. No Django here."""

@@ -1,0 +1,103 @@
+"""Whether two statements say the same, or are likely to contradict each other."""
+
+import hashlib
+import re
+from difflib import SequenceMatcher
+
+from memory.language.specifics import identifiers_in, is_identifier
+from memory.language.stance import Stance, content_terms, flips_negation, stances_of, words_of
+from memory.language.terms import terms_of
+
+_TOKEN = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
+# A word after one of these says where a statement applies, not what it says.
+_QUALIFIES = frozenset({"for", "in", "of", "on", "during", "under"})
+_CLOSE = 0.75
+
+
+def fingerprint(text: str) -> str:
+    """Equal for statements of the same words and specifics, in any phrasing."""
+    words = sorted({(word.term, word.stance is Stance.NEGATED) for word in words_of(text)})
+    # Case matters in a flag: -v is not -V.
+    specifics = [
+        token if token.startswith("-") else token.casefold() for token in identifiers_in(text)
+    ]
+    is_denial = any(word.stance is not Stance.AFFIRMED for word in words_of(text))
+    essence = [words or text.casefold().split(), specifics, is_denial, re.findall("[<>=+%#]", text)]
+    return hashlib.sha256(repr(essence).encode()).hexdigest()
+
+
+def restates(one: str, other: str) -> bool:
+    return fingerprint(one) == fingerprint(other) and not _exchanges_words(one, other)
+
+
+def resembles(one: str, other: str) -> bool:
+    """Looser than `restates`: a few words may be added or dropped, but no specific or negation."""
+    specifics = [{token.casefold() for token in identifiers_in(text)} for text in (one, other)]
+    ours, theirs = content_terms(one), content_terms(other)
+    is_part = ours <= theirs or theirs <= ours
+    return (
+        specifics[0] == specifics[1]
+        and is_part
+        and overlap(ours, theirs) >= 2 / 3
+        and not contradicts(one, other)
+    )
+
+
+def contradicts(one: str, other: str) -> bool:
+    if overlap(content_terms(one), content_terms(other)) >= _CLOSE and flips_negation(
+        stances_of(one), stances_of(other)
+    ):
+        return True
+    return _exchanges_words(one, other) or _differs_in_one_value(one, other)
+
+
+def overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)
+
+
+def _tokens(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(text.casefold()) if token not in ("a", "an", "the")]
+
+
+def _exchanges_words(one: str, other: str) -> bool:
+    """As in "staging copies production" and "production copies staging"."""
+    ours, theirs = _tokens(one), _tokens(other)
+    if sorted(ours) != sorted(theirs):
+        return False
+    moved = [index for index, token in enumerate(ours) if token != theirs[index]]
+    return (
+        len(moved) == 2
+        and not {"and", "or"}.intersection(ours[moved[0] : moved[1]])
+        and moved[1] - moved[0] > 1
+    )
+
+
+def _differs_in_one_value(one: str, other: str) -> bool:
+    ours, theirs = _tokens(one), _tokens(other)
+    only_ours, only_theirs = _unshared(ours, theirs), _unshared(theirs, ours)
+    if len(only_ours) != 1 or len(only_theirs) != 1:
+        return False
+    if (
+        not content_terms(one) & content_terms(other)
+        or SequenceMatcher(None, ours, theirs).ratio() < 0.5
+    ):
+        return False
+    return _is_value(ours, only_ours[0]) and _is_value(theirs, only_theirs[0])
+
+
+def _unshared(tokens: list[str], others: list[str]) -> list[int]:
+    """Positions of the tokens that say something which the other statement does not."""
+    known = content_terms(" ".join(others))
+    return [
+        index
+        for index, token in enumerate(tokens)
+        if token not in others and (is_identifier(token) or content_terms(token) - known)
+    ]
+
+
+def _is_value(tokens: list[str], index: int) -> bool:
+    """False for a subject or a qualifier: staging's port does not contradict production's."""
+    before = tokens[:index]
+    if not any(terms_of(token) for token in before):
+        return False
+    return before[-1] not in _QUALIFIES or is_identifier(tokens[index])

@@ -1,0 +1,95 @@
+"""The parts of a statement that must not be invented: identifiers, numbers, paths and names."""
+
+import re
+
+from memory.language.sentences import CODE_SPAN
+
+_TOKEN = re.compile(r"(?:(?<!\S)--?|[~.]?/|(?<![\w.])\.)?\w+(?:(?:[./:@=-]|::|://|,(?=\d{3}))\w+)*")
+_IDENTIFIER = re.compile(r"^--?[A-Za-z]|[_./:@=\d]|[a-z][A-Z]")
+_QUANTITY = re.compile(r"v?(\d+(?:[.:]\d+)*)(?:-?[A-Za-z]{1,10})?")
+_PATH = re.compile(
+    r"(?<![\w./@:-])(?:\./)?((?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,7}|Makefile|Dockerfile))"
+    r"(?![\w/])"
+)
+_LONGEST_PATH = 300
+_ORDINARY = frozenset({"e.g", "i.e", "and/or", "i", "ok"})
+_NUMBER_WORDS = {
+    word: str(number)
+    for number, word in enumerate(
+        "two three four five six seven eight nine ten eleven twelve".split(),  # noqa: SIM905
+        start=2,
+    )
+}
+_NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b")
+
+
+def paths_in(text: str) -> list[str]:
+    return sorted({path for path in _PATH.findall(text) if len(path) <= _LONGEST_PATH})
+
+
+def identifiers_in(text: str) -> list[str]:
+    """Code spans, and the tokens outside them that are no ordinary words."""
+    code = [span[1] or span[2] for span in CODE_SPAN.finditer(text)]
+    tokens = _TOKEN.findall(CODE_SPAN.sub(" ", text))
+    return code + [token for token in tokens if is_identifier(token)]
+
+
+def is_identifier(token: str) -> bool:
+    folded = token.casefold()
+    return folded in _NUMBER_WORDS or (folded not in _ORDINARY and bool(_IDENTIFIER.search(token)))
+
+
+def names_in(text: str, *, leading: bool = False) -> list[str]:
+    """Capitalised words. One that leads a sentence may be any word, so it counts only if asked."""
+    prose = CODE_SPAN.sub("code", text)
+    return [
+        token[0].partition("-")[0]
+        for token in _TOKEN.finditer(prose)
+        if token[0][0].isupper()
+        and token[0].casefold() not in _ORDINARY
+        and not is_identifier(token[0])
+        and (leading or not _leads(prose, token.start()))
+    ]
+
+
+def missing_from(evidence: str, statement: str) -> list[str]:
+    """The statement's specifics that the evidence lacks."""
+    haystack = _normalise(evidence)
+    return [
+        *(token for token in identifiers_in(statement) if not _occurs(token, haystack)),
+        *(name for name in names_in(statement) if not _is_named(name, haystack)),
+    ]
+
+
+def _leads(text: str, position: int) -> bool:
+    before = text[max(0, position - 8) : position].rstrip(" \t\"'(*-•")
+    return not before or before[-1] in ".!?:\n"
+
+
+def _normalise(text: str) -> str:
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", " ".join(text.casefold().split()))
+    return _NUMBER_WORD.sub(lambda word: _NUMBER_WORDS[word[0]], text)
+
+
+def _occurs(token: str, haystack: str) -> bool:
+    wanted = _normalise(token)
+    if quantity := _QUANTITY.fullmatch(wanted):
+        # "30s" is supported by "30 seconds", but 820 is not by 8200, nor 3.1 by 3.11.
+        return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(quantity[1])}(?!\.?\d)", haystack))
+    whole, cut, _ = wanted.partition(" …")
+    start = r"(?<!\w)" if whole[:1].isalnum() else ""
+    end = r"(?!\w)" if whole[-1:].isalnum() and not cut else ""
+    return bool(
+        re.search(start + re.escape(whole.removesuffix("()")) + end, haystack)
+    ) or _is_named(token, haystack)
+
+
+def _is_named(name: str, haystack: str) -> bool:
+    """A name may be inflected or shortened: "PRs" for "PR", "PostgreSQL" for "postgres"."""
+    if not name.isalpha() or (is_identifier(name) and not name[0].isupper()):
+        return False
+    folded = name.casefold()
+    forms = {folded, folded.removesuffix("s"), folded[:-2] if len(folded) > 8 else folded}
+    return bool(
+        re.search(rf"(?<![a-z])(?:{'|'.join(map(re.escape, forms))})(?:s|ql)?(?![a-z])", haystack)
+    )

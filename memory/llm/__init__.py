@@ -1,0 +1,1 @@
+"""Learning and judging with a language model, where a Brain's policy allows it."""

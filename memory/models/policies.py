@@ -1,0 +1,135 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from brains.models import Brain
+from memory.models.claims import Claim
+from memory.models.sources import Source
+
+DEFAULT_RETENTION_DAYS = 30
+
+
+class CapturePolicy(models.Model):
+    """A Brain without a row has the defaults."""
+
+    brain = models.OneToOneField(
+        Brain, models.CASCADE, primary_key=True, related_name="capture_policy"
+    )
+    excluded_kinds = ArrayField(models.CharField(max_length=10), default=list)
+    excluded_tools = ArrayField(models.CharField(max_length=200), default=list)
+    excluded_paths = ArrayField(models.CharField(max_length=200), default=list)
+    max_characters = models.PositiveIntegerField(default=16_000)
+    retention_days = models.PositiveIntegerField(default=DEFAULT_RETENTION_DAYS)
+    applied = models.BooleanField(
+        default=True, help_text="False until the job has applied a change to stored sessions."
+    )
+
+    class Meta:
+        verbose_name_plural = "capture policies"
+
+    def __str__(self) -> str:
+        return f"Capture policy of {self.brain}"
+
+
+class Provider(models.Model):
+    """An endpoint and its key. Only an administrator sets these."""
+
+    class Protocol(models.TextChoices):
+        ANTHROPIC = "anthropic", "Anthropic"
+        OPENAI = "openai", "OpenAI-compatible"
+
+    name = models.SlugField(unique=True)
+    protocol = models.CharField(max_length=10, choices=Protocol)
+    base_url = models.CharField(
+        "base URL",
+        max_length=300,
+        blank=True,
+        help_text="Such as http://127.0.0.1:11434/v1. Leave it empty for the vendor's own API.",
+    )
+    sealed_key = models.TextField(blank=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Sendable(models.TextChoices):
+    PROMPTS = "prompts"
+    REPLIES = "replies"
+    COMMANDS = "commands"
+    EDITS = "edits"
+    TOOLS = "tools"
+    DOCUMENTS = "documents"
+
+
+def _conversation_only() -> list[str]:
+    return [Sendable.PROMPTS, Sendable.REPLIES]
+
+
+class ModelPolicy(models.Model):
+    """Whether and how a Brain uses a language model, and how that is going."""
+
+    brain = models.OneToOneField(
+        Brain, models.CASCADE, primary_key=True, related_name="model_policy"
+    )
+    enabled = models.BooleanField(default=False)
+    provider = models.ForeignKey(Provider, models.PROTECT, null=True, related_name="+")
+    model = models.CharField(max_length=200, blank=True)
+    may_send = ArrayField(
+        models.CharField(max_length=10, choices=Sendable), default=_conversation_only
+    )
+    daily_tokens = models.PositiveIntegerField(default=200_000)
+
+    last_success_at = models.DateTimeField(null=True)
+    last_error = models.CharField(max_length=300, blank=True)
+    last_error_at = models.DateTimeField(null=True)
+    failures = models.PositiveIntegerField(default=0, help_text="Since the last success.")
+    paused_until = models.DateTimeField(default=timezone.now)
+    leased_until = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        verbose_name_plural = "model policies"
+
+    def __str__(self) -> str:
+        return f"Model policy of {self.brain}"
+
+
+class ModelWork(models.Model):
+    """A window of a source to learn from, or a claim to judge. It stays until it is done."""
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="model_work")
+    source = models.ForeignKey(Source, models.CASCADE, null=True, related_name="model_work")
+    first = models.PositiveIntegerField(default=0)
+    last = models.PositiveIntegerField(default=0)
+    claim = models.OneToOneField(Claim, models.CASCADE, null=True, related_name="model_work")
+    attempts = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "model work"
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(source=None) ^ models.Q(claim=None),
+                name="work_is_window_or_claim",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{'Judgement' if self.claim_id else 'Window'} {self.pk}"
+
+
+class Spend(models.Model):
+    """Tokens that a Brain has used or reserved on one UTC day."""
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="spend", db_index=False)
+    day = models.DateField()
+    tokens = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name_plural = "spend"
+        constraints = [models.UniqueConstraint(fields=["brain", "day"], name="one_spend_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.tokens} tokens on {self.day}"

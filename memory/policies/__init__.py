@@ -1,0 +1,1 @@
+"""What a Brain captures, how long it keeps it, and what a model may see."""

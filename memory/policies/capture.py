@@ -1,0 +1,54 @@
+"""Applying a capture policy to one passage."""
+
+import re
+from fnmatch import fnmatchcase
+
+from memory.models import CapturePolicy, Passage
+from recollect_client.text import clip
+
+_WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
+
+
+def is_excluded(policy: CapturePolicy, passage: Passage) -> bool:
+    if passage.kind in policy.excluded_kinds:
+        return True
+    if passage.kind == Passage.Kind.TOOL and any(
+        fnmatchcase(passage.target.casefold(), tool.casefold()) for tool in policy.excluded_tools
+    ):
+        return True
+    return bool(policy.excluded_paths) and any(
+        _lies_under(path, pattern)
+        for path in _paths_named(passage)
+        for pattern in policy.excluded_paths
+    )
+
+
+def cut_to_size(policy: CapturePolicy, passage: Passage) -> bool:
+    """Shorten what follows the passage's command or path, and say whether that changed it."""
+    head = (
+        passage.text[: passage.text.find(passage.target) + len(passage.target)]
+        if passage.target
+        else ""
+    )
+    text = head + clip(passage.text[len(head) :], policy.max_characters)
+    was_longer, passage.text = text != passage.text, text
+    return was_longer
+
+
+def _paths_named(passage: Passage) -> list[str]:
+    if passage.kind in (Passage.Kind.EDIT, Passage.Kind.READ):
+        return [passage.target]
+    # A command or tool that names an excluded file may well print it.
+    arguments = (
+        passage.text.partition("\n")[0] if passage.kind == Passage.Kind.TOOL else passage.target
+    )
+    return _WORD.findall(arguments)
+
+
+def _lies_under(path: str, pattern: str) -> bool:
+    """A pattern matches a file or a folder, at any depth."""
+    pattern = (
+        pattern.replace("\\", "/").removeprefix("./").removeprefix("**/").strip("/").casefold()
+    )
+    path = "/" + path.replace("\\", "/").strip("/").casefold() + "/"
+    return fnmatchcase(path, f"*/{pattern}/*")

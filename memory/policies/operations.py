@@ -1,0 +1,49 @@
+from typing import Any
+
+from brains.actors import Right
+from brains.operation import NOT_MCP, Operation
+from brains.shapes import Input, WriteInput
+from memory.policies import schemas, selectors, services
+
+SHOW_POLICIES = Operation(
+    name="policy.inspect",
+    summary="Show the capture and model policies, and how learning with the model is going.",
+    input=Input,
+    output=schemas.PoliciesOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.show_policies,
+    reads_only=True,
+)
+
+SET_CAPTURE = Operation(
+    name="policy.set_capture",
+    summary="Change what is captured, and how long raw sessions are kept.",
+    input=schemas.SetCaptureInput,
+    output=schemas.PoliciesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.set_capture_policy,
+)
+
+SET_MODEL = Operation(
+    name="policy.set_model",
+    summary="Change whether and how the Brain learns with a language model.",
+    input=schemas.SetModelInput,
+    output=schemas.PoliciesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.set_model_policy,
+)
+
+RETRY_MODEL = Operation(
+    name="policy.retry_model",
+    summary="Try the model's backlog again now.",
+    input=WriteInput,
+    output=schemas.PoliciesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.retry_model,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (SHOW_POLICIES, SET_CAPTURE, SET_MODEL, RETRY_MODEL)

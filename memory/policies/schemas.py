@@ -1,0 +1,63 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from brains.shapes import Output, WriteInput
+from memory.models.policies import Sendable
+
+EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
+Patterns = Annotated[
+    list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]],
+    Field(max_length=100),
+]
+
+
+class SetCaptureInput(WriteInput):
+    """What is left out stays as it is."""
+
+    excluded_kinds: list[EventKind] | None = None
+    excluded_tools: Patterns | None = Field(None, description="Such as WebFetch or mcp__hr__*.")
+    excluded_paths: Patterns | None = Field(None, description="Such as customers/ or *.csv.")
+    max_characters: int | None = Field(None, ge=200, le=16_000)
+    retention_days: int | None = Field(None, ge=1, le=36_500)
+    share_sessions: bool | None = None
+
+
+class CapturePolicyOutput(Output):
+    excluded_kinds: list[str]
+    excluded_tools: list[str]
+    excluded_paths: list[str]
+    max_characters: int
+    retention_days: int
+    share_sessions: bool
+
+
+class SetModelInput(WriteInput):
+    """What is left out stays as it is."""
+
+    enabled: bool | None = None
+    provider: str | None = Field(None, description="The name of one that an administrator set up.")
+    model: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] | None = None
+    may_send: list[Sendable] | None = None
+    daily_tokens: int | None = Field(None, ge=10_000, le=1_000_000_000)
+
+
+class ModelPolicyOutput(Output):
+    enabled: bool
+    provider: str | None
+    providers: list[str] = Field(description="Those that there are to choose from.")
+    model: str
+    may_send: list[str]
+    daily_tokens: int
+    spent_today: int
+    backlog: int
+    last_success_at: datetime | None
+    last_error: str | None
+    last_error_at: datetime | None
+    stall: str | None = Field(description="Why the backlog is not moving, if it is not.")
+
+
+class PoliciesOutput(Output):
+    capture: CapturePolicyOutput
+    model: ModelPolicyOutput

@@ -1,0 +1,58 @@
+from django.utils import timezone
+
+from brains.actors import Actor
+from brains.models import Brain
+from brains.shapes import Input
+from memory.llm.budget import spent_today
+from memory.models import CapturePolicy, ModelPolicy, Provider
+from memory.policies import schemas
+
+
+def capture_policy_of(brain: Brain) -> CapturePolicy:
+    return CapturePolicy.objects.filter(brain=brain).first() or CapturePolicy(brain=brain)
+
+
+def model_policy_of(brain: Brain) -> ModelPolicy:
+    return ModelPolicy.objects.filter(brain=brain).first() or ModelPolicy(brain=brain)
+
+
+def describe_stall(brain: Brain) -> str | None:
+    policy = model_policy_of(brain)
+    if not policy.enabled or not brain.model_work.exists():
+        return None
+    if policy.failures:
+        return f"Learning with the model has stalled, and its work is kept. {policy.last_error}"
+    if policy.paused_until > timezone.now():
+        return (
+            "Learning with the model has stalled: today's token budget is spent. Its work is kept."
+        )
+    return None
+
+
+def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
+    brain = actor.brain
+    capture, model = capture_policy_of(brain), model_policy_of(brain)
+    return schemas.PoliciesOutput(
+        capture=schemas.CapturePolicyOutput(
+            excluded_kinds=capture.excluded_kinds,
+            excluded_tools=capture.excluded_tools,
+            excluded_paths=capture.excluded_paths,
+            max_characters=capture.max_characters,
+            retention_days=capture.retention_days,
+            share_sessions=brain.share_sessions,
+        ),
+        model=schemas.ModelPolicyOutput(
+            enabled=model.enabled,
+            provider=model.provider.name if model.provider else None,
+            providers=list(Provider.objects.values_list("name", flat=True)),
+            model=model.model,
+            may_send=model.may_send,
+            daily_tokens=model.daily_tokens,
+            spent_today=spent_today(brain.pk),
+            backlog=brain.model_work.count(),
+            last_success_at=model.last_success_at,
+            last_error=model.last_error or None,
+            last_error_at=model.last_error_at,
+            stall=describe_stall(brain),
+        ),
+    )

@@ -1,0 +1,89 @@
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from brains.actors import Actor, Right
+from brains.errors import Conflict, Invalid
+from brains.operation import invoke
+from brains.portal import filters_from, in_brain, submit
+from memory.curation import operations
+from memory.forms import CorrectionForm, ReasonForm
+from memory.operations import INSPECT_CLAIM
+
+_DONE = {
+    "accept": "Accepted",
+    "replace": "Accepted",
+    "withdraw": "Withdrew",
+    "restore": "Restored",
+    "pin": "Pinned",
+    "unpin": "Unpinned",
+}
+
+
+@in_brain
+def review(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters = {"limit": 20, **filters_from(request, "unverified", "cursor")}
+    return render(
+        request, "memory/review.html", {"queue": invoke(operations.REVIEW, actor, filters)}
+    )
+
+
+@require_POST
+@in_brain
+def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """One decision on the claims that a form names, each as id:revision."""
+    action, reason = request.POST.get("action", ""), request.POST.get("reason", "")
+    chosen = (value.partition(":") for value in request.POST.getlist("claim"))
+    claims = [{"id": claim_id, "revision": revision} for claim_id, _, revision in chosen]
+    try:
+        if not claims:
+            raise Invalid("Select at least one claim first.")
+        if action == "replace":
+            invoke(operations.ACCEPT, actor, {**claims[0], "reason": reason, "replace": True})
+        else:
+            invoke(operations.CURATE, actor, {"action": action, "claims": claims, "reason": reason})
+    except (Conflict, Invalid) as error:
+        messages.error(request, error.message)
+    else:
+        messages.success(request, f"{_DONE[action]} {len(claims)} claim{pluralize(len(claims))}.")
+    back = request.POST.get("next", "")
+    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
+    return redirect(back) if is_ours else redirect("review", actor.brain.slug)
+
+
+@in_brain
+def correct(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
+    actor.require(Right.CURATE)
+    claim = invoke(INSPECT_CLAIM, actor, {"id": claim_id})
+    form = CorrectionForm(request.POST or None, initial=claim.model_dump(exclude={"reason"}))
+    if not claim.predicate:
+        del form.fields["value"]
+    if corrected := submit(form, operations.CORRECT, actor, id=claim_id):
+        messages.success(request, "Corrected. The old wording is in its history.")
+        return redirect("claim", actor.brain.slug, corrected.id)
+    if form.is_bound:
+        # The page now shows the claim as it stands, so saving again overwrites nothing unseen.
+        form.data = {**request.POST.dict(), "revision": claim.revision}
+    return render(request, "memory/correct.html", {"claim": claim, "form": form})
+
+
+@in_brain
+def withdraw_learned(
+    request: HttpRequest, actor: Actor, source_id: UUID | None = None, device_id: UUID | None = None
+) -> HttpResponse:
+    actor.require(Right.CURATE)
+    form = ReasonForm(request.POST or None)
+    if result := submit(
+        form, operations.WITHDRAW_LEARNED, actor, source=source_id, device=device_id
+    ):
+        messages.success(
+            request, f"Withdrew {len(result.items)} claim{pluralize(len(result.items))}."
+        )
+        return redirect("claims", actor.brain.slug)
+    context = {"form": form, "origin": "device" if device_id else "source"}
+    return render(request, "memory/withdraw_learned.html", context)

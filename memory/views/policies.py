@@ -1,0 +1,53 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from brains.actors import Actor
+from brains.operation import invoke
+from brains.portal import in_brain, render_page_or_fragment, submit
+from memory.curation.operations import ADD_PREDICATE
+from memory.forms import CapturePolicyForm, ModelPolicyForm, PredicateForm
+from memory.operations import LIST_PREDICATES
+from memory.policies import operations
+
+
+@in_brain
+def capture(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(operations.SHOW_POLICIES, actor, {}).capture
+    form = CapturePolicyForm(request.POST or None, initial=current.model_dump())
+    if submit(form, operations.SET_CAPTURE, actor):
+        messages.success(request, "Saved. It applies to stored sessions too.")
+        return redirect("capture", actor.brain.slug)
+    return render(request, "memory/capture.html", {"form": form})
+
+
+@in_brain
+def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(operations.SHOW_POLICIES, actor, {}).model
+    form = ModelPolicyForm(request.POST or None, current)
+    if submit(form, operations.SET_MODEL, actor):
+        messages.success(request, "Saved.")
+        return redirect("learning", actor.brain.slug)
+    context = {"form": form, "model": current}
+    return render_page_or_fragment(
+        request, "memory/learning.html", "memory/_model_status.html", context
+    )
+
+
+@require_POST
+@in_brain
+def retry_model(request: HttpRequest, actor: Actor) -> HttpResponse:
+    invoke(operations.RETRY_MODEL, actor, {})
+    messages.success(request, "Trying again.")
+    return redirect("learning", actor.brain.slug)
+
+
+@in_brain
+def predicates(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = PredicateForm(request.POST or None)
+    if submit(form, ADD_PREDICATE, actor):
+        messages.success(request, "Added.")
+        return redirect("predicates", actor.brain.slug)
+    listing = invoke(LIST_PREDICATES, actor, {})
+    return render(request, "memory/predicates.html", {"form": form, "predicates": listing.items})

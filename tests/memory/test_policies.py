@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from django_q.models import Schedule
+
+from memory import tasks
+from memory.models import Passage, Session, Source
+from tests.support.database import tables_holding
+from tests.support.sessions import A_FIX, HostSession, edit, passes, prompt, reply, run_jobs
+
+EVENTS = (
+    prompt("Look at it"),
+    reply("KESTREL"),
+    edit("data/customers/list.py", "", "KESTREL"),
+    passes("head exports/june.csv", "KESTREL"),
+    {"kind": "tool", "tool": "mcp__hr__lookup", "text": "KESTREL", "ok": True},
+    passes("make", "start " + "noise " * 100 + "KESTREL " + "noise " * 100 + "end"),
+    edit("mycustomers/list.py"),
+)
+POLICY = {
+    "excluded_kinds": ["reply"],
+    "excluded_tools": ["mcp__hr__*"],
+    "excluded_paths": ["customers/", "*.csv"],
+    "max_characters": 200,
+}
+
+
+def age_sessions(days):
+    Session.objects.update(received_at=timezone.now() - timedelta(days=days))
+    tasks.enforce_policies()
+
+
+@pytest.mark.parametrize("set_first", [True, False])
+def test_a_capture_policy_applies_to_new_and_to_stored_events(manager, writer, set_first):
+    steps = [
+        lambda: manager.api("policy.set_capture", **POLICY),
+        lambda: HostSession(writer.agent).post(*EVENTS),
+    ]
+    for step in steps if set_first else steps[::-1]:
+        step()
+    tasks.enforce_policies()
+    assert tables_holding("KESTREL") == []
+    kept = list(Passage.objects.all())
+    assert [passage.target for passage in kept] == ["", "make", "mycustomers/list.py"]
+    assert kept[1].text.startswith("$ make\nstart")
+    assert kept[1].text.endswith("end")
+
+
+def test_the_portal_saves_a_policy(manager):
+    form = {"excluded_paths": "a/\r\n\r\n *.csv ", "max_characters": 500, "retention_days": 7}
+    manager.browser.post("/brains/shop/capture/", form | {"share_sessions": "on"})
+    saved = manager.api("policy.inspect")["capture"]
+    assert (saved["excluded_paths"], saved["retention_days"], saved["share_sessions"]) == (
+        ["a/", "*.csv"],
+        7,
+        True,
+    )
+
+
+def test_raw_sessions_expire_after_thirty_days_and_cited_excerpts_outlive_them(writer, reader):
+    HostSession(writer.agent).play(prompt("KESTREL"), *A_FIX)
+    HostSession(writer.agent).play(prompt("Nothing but KESTREL"))
+    writer.api("source.import", title="Chat", turns=[{"text": "Imported turns never expire."}])
+    age_sessions(29)
+    assert tables_holding("KESTREL")
+    age_sessions(31)
+    assert tables_holding("KESTREL") == []
+    [fix] = reader.api("memory.recall", query="test_calc.py")["items"]
+    assert "AssertionError" in fix["citations"][0]["quote"]
+    assert "AssertionError" in reader.browser.get(fix["url"]).text
+    assert reader.api.recalled("imported turns")
+    assert Source.objects.count() == 2
+    assert Schedule.objects.get(func="memory.tasks.enforce_policies").schedule_type == "H"
+
+
+def test_retention_follows_the_policy_but_waits_for_learning(manager, writer):
+    manager.api("policy.set_capture", retention_days=1)
+    HostSession(writer.agent).post(*A_FIX)
+    age_sessions(2)
+    run_jobs()
+    assert len(writer.api.claims(kind="fix")) == 1
+    age_sessions(2)
+    assert not Passage.objects.exists()
