@@ -10,7 +10,7 @@ from brains.access import visible_brains
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import Brain, Role
-from memory.models import Claim, Entry, Passage, Source
+from memory.models import Claim, Passage, Shelf, Source
 
 Brains = QuerySet[Brain] | Iterable[int]
 
@@ -47,11 +47,11 @@ def claims_in_any_brain(user: User) -> QuerySet[Claim]:
     return _claims(user, visible_brains(user), visible_brains(user, Role.WRITER))
 
 
-def recallable_entries(actor: Actor) -> QuerySet[Entry]:
+def recallable_shelves(actor: Actor) -> QuerySet[Shelf]:
     audience = Q(private_to=None) | Q(private_to=actor.user)
     if actor.brain.share_sessions:
         audience |= Q(in_session=True)
-    return Entry.objects.filter(audience, brain__in=actor.readable_brain_ids)
+    return Shelf.objects.filter(audience, brain__in=actor.readable_brain_ids)
 
 
 def access_source(actor: Actor, source_id: UUID) -> Source:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from brains.actors import Right
-from brains.operation import EVERYWHERE, Operation
+from brains.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.shapes import Input
 from memory.claims import contributing, predicates
 from memory.claims import schemas as claim_schemas
@@ -13,6 +13,7 @@ from memory.curation.selectors import show_history
 from memory.curation.services import forget
 from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
+from memory.recall.explaining import explain
 from memory.recall.services import recall
 from memory.sources import importing
 from memory.sources import schemas as source_schemas
@@ -26,6 +27,17 @@ RECALL = Operation(
     right=Right.READ,
     surfaces=EVERYWHERE,
     handler=recall,
+    reads_only=True,
+)
+
+EXPLAIN = Operation(
+    name="memory.explain",
+    summary="Show how a recall would score each candidate, what it would cut, and why.",
+    input=recall_schemas.RecallInput,
+    output=recall_schemas.ExplainOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=explain,
     reads_only=True,
 )
 
@@ -140,6 +152,7 @@ INSPECT_SOURCE = Operation(
 
 ALL: tuple[Operation[Any, Any], ...] = (
     RECALL,
+    EXPLAIN,
     CONTRIBUTE,
     INSPECT_CLAIM,
     LIST_CLAIMS,

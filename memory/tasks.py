@@ -9,7 +9,7 @@ from memory.llm.backlog import due_work, wake
 from memory.llm.services import work_off_one
 from memory.models import ModelPolicy
 from memory.policies import enforcing
-from memory.recall import embedding, vectors
+from memory.recall import embedding, tallies, vectors
 
 # An embedding job gives way after this long, so that learning never waits behind an import.
 _EMBEDDING_TURN_SECONDS = 10
@@ -45,3 +45,4 @@ def sweep() -> None:
         wake(policy)
     if vectors.count_embedding_batches():
         vectors.request_embedding()
+    tallies.merge_tallies()

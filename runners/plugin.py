@@ -26,6 +26,8 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         context = briefing.brief_on_start(actor, context_was_lost=was_lost)
     elif payload.event == "prompt":
         context = briefing.brief_on_prompt(actor, payload.prompt)
+    elif payload.event == "command_failed":
+        context = briefing.brief_on_failure(actor, payload.output)
     else:
         context = briefing.brief_on_file(actor, payload.path)
     return schemas.ContextOutput(task=scope.task_id, context=context, captures=actor.can_contribute)

@@ -60,10 +60,12 @@ class PluginInput(Input):
 
 
 class ContextInput(PluginInput):
-    event: Literal["session_start", "prompt", "file_read"]
+    event: Literal["session_start", "prompt", "file_read", "command_failed"]
     source: str | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
     prompt: str = ""
     path: str = Field("", max_length=1000)
+    command: str = ""
+    output: str = Field("", description="What the failed command printed.")
 
 
 class ContextOutput(Output):

@@ -1,6 +1,7 @@
 import uuid
 
 import django.contrib.postgres.fields
+import django.core.validators
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -32,6 +33,18 @@ class Migration(migrations.Migration):
                     models.BooleanField(
                         default=False,
                         help_text="Let every member read raw sessions, including those captured before now.",
+                    ),
+                ),
+                (
+                    "recall_threshold",
+                    models.FloatField(
+                        blank=True,
+                        help_text="The least similarity that counts as related. Empty for the default.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(1),
+                        ],
                     ),
                 ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -43,6 +44,12 @@ class Brain(models.Model):
     share_sessions = models.BooleanField(
         default=False,
         help_text="Let every member read raw sessions, including those captured before now.",
+    )
+    recall_threshold = models.FloatField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="The least similarity that counts as related. Empty for the default.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -10,7 +10,6 @@ from brains.locks import hold_until_commit
 from memory.claims.evidence import Evidence
 from memory.claims.verification import Verdict
 from memory.language.comparison import fingerprint
-from memory.language.specifics import paths_in
 from memory.language.stance import content_terms
 from memory.models import Citation, Claim, Conflict
 from memory.recall import indexing
@@ -27,7 +26,7 @@ def lock_claims(*brain_ids: int) -> None:
 
 def set_text(claim: Claim, text: str) -> None:
     claim.text, claim.fingerprint = text, fingerprint(text)
-    claim.paths, claim.terms = paths_in(text), sorted(content_terms(text))
+    claim.terms = sorted(content_terms(text))
 
 
 def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = None) -> None:

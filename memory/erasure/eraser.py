@@ -11,8 +11,8 @@ from brains.models import Tombstone
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
 from memory.claims.verification import is_supported
-from memory.models import Citation, Claim, Embedding, Entry, Passage, Revision, Session, Source
-from memory.recall import indexing
+from memory.models import Citation, Claim, Embedding, Passage, Revision, Session, Shelf, Source
+from memory.recall import indexing, tallies
 from memory.sources.capture import name_session
 
 _COUNTED = {
@@ -36,6 +36,8 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
         _erase_source(actor, erasure)
     else:
         _erase_text(erasure)
+    # Until they are merged, the counts of an erased word still spell it out.
+    tallies.merge_tallies()
 
 
 def _erase_claim(actor: Actor, erasure: Erasure) -> None:
@@ -71,6 +73,7 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
     claims = list(Claim.objects.filter(derived))
     # With its task's id in the tombstone, capture refuses late events of an erased session.
     erasure.ids |= {*sources.values_list("pk", flat=True), *tasks}
+    citing = list(Citation.objects.filter(source__in=sources).values_list("claim", flat=True))
     _delete(erasure, sources)
 
     def stands_alone(claim: Claim) -> bool:
@@ -84,6 +87,7 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
     still_cited = list(Citation.objects.filter(claim__in=doomed).values_list("passage", flat=True))
     _delete(erasure, Claim.objects.filter(pk__in=doomed))
     indexing.reindex_passages(still_cited)
+    indexing.retie(Claim.objects.filter(pk__in=citing))
 
 
 def _earlier_versions(actor: Actor, source: Source) -> Q:
@@ -113,7 +117,7 @@ def _erase_text(erasure: Erasure) -> None:
     for rows, field in (
         (Session.objects.filter(source__brain=brain), "branch"),
         (brain.predicates.all(), "description"),
-        (Entry.objects.filter(brain=brain), "environment"),
+        (Shelf.objects.filter(brain=brain), "environment"),
     ):
         erasure.counts["labels"] += len(blot_out(rows, literal, field))
 
@@ -145,6 +149,7 @@ def _blot_out(
         set_text(claim, claim.text)
         claim.save()
         indexing.index_claim(claim)
+    indexing.retie(Claim.objects.filter(pk__in={citation.claim_id for citation in citations}))
     erasure.reworded.update(claim.pk for claim in reworded)
     erasure.counts.update(
         labels=len(renamed),

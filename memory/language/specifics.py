@@ -24,7 +24,8 @@ _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b")
 
 
 def paths_in(text: str) -> list[str]:
-    return sorted({path for path in _PATH.findall(text) if len(path) <= _LONGEST_PATH})
+    paths = {path for path in _PATH.findall(text) if len(path) <= _LONGEST_PATH}
+    return sorted(paths - _ORDINARY)
 
 
 def identifiers_in(text: str) -> list[str]:

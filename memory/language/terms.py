@@ -22,8 +22,14 @@ _TOKEN = re.compile(
 )
 _PART = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_IDENTIFIER = re.compile(r"^-|[_./:@+#]|[a-z][A-Z]|[^\W\d]-?\d|\d[^\W\d]{3}|^E[A-Z]{4,}$")
+_IDENTIFIER = re.compile(r"^-|[_./:@+#]|[a-z][A-Z]|[^\W\d]-?\d|\d[^\W\d]{3}|^E(?!RROR)[A-Z]{4,}$")
 _ACCENT = re.compile("[\u0300-\u036f]")
+# Letters that Unicode does not take apart into a base and an accent.
+_PLAIN = str.maketrans("øØłŁđĐ\u0131\u2019", "oOlLdDi'") | str.maketrans(
+    {"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"}
+)
+_SEGMENT_BOUNDARY = re.compile(r"[./:@]+")
+_FOLDERS_KEPT = 4
 _STOP_WORDS = frozenset(
     """a about also am an and any are as at be been being but by can could did do does for from
     had has have he her here him his how i if in into is it its just me my of on or our please
@@ -39,11 +45,21 @@ def terms_of(text: str) -> list[str]:
     return [term[:_LONGEST_TERM] for term in _terms(_without_accents(text))]
 
 
+def fold(text: str) -> str:
+    """The text without differences of case, accents and spacing."""
+    return " ".join(_without_accents(text).casefold().split())
+
+
+def joined(words: str) -> str:
+    """The one term that `getUserName`, `get_user_name` and "get user name" have in common."""
+    return (EXACT + re.sub(r"[ _-]", "", fold(words)))[:_LONGEST_TERM]
+
+
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text
-    decomposed = unicodedata.normalize("NFKD", text.replace("\u2019", "'"))
-    return unicodedata.normalize("NFC", _ACCENT.sub("", decomposed))
+    decomposed = unicodedata.normalize("NFKD", text)
+    return unicodedata.normalize("NFC", _ACCENT.sub("", decomposed).translate(_PLAIN))
 
 
 def _terms(text: str) -> Iterator[str]:
@@ -60,10 +76,17 @@ def _terms(text: str) -> Iterator[str]:
 
 
 def _whole_forms(token: str, folded: str) -> Iterator[str]:
-    if _IDENTIFIER.search(token):
-        yield EXACT + folded
-        if "/" in folded:
-            yield EXACT + folded.rpartition("/")[2]
+    """An identifier, and the identifiers within it: `a/b.py:12` also names `a/b.py` and `b.py`."""
+    if not _IDENTIFIER.search(token):
+        return
+    forms = {EXACT + folded}
+    for place in folded.split(":"):
+        steps = place.strip("/").split("/")[-_FOLDERS_KEPT - 1 :]
+        tails = ("/".join(steps[start:]) for start in range(len(steps)))
+        forms.update(EXACT + tail for tail in tails if "." in tail or "/" in tail)
+    names = _SEGMENT_BOUNDARY.split(token)
+    forms.update(joined(name) for name in names if name[0] != "-" and _IDENTIFIER.search(name))
+    yield from sorted(forms)
 
 
 def _words(token: str) -> Iterator[str]:

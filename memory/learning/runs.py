@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from memory.language.errors import ERROR_CHARACTERS, error_line, last_line
 from memory.learning.shell import Command, parse_command
 from memory.models import Passage
 from memory.sources.events import command_output
 from recollect_client.redaction import WITHHELD
-
-_ERROR_CHARACTERS = 240
 
 _REPORTS_FAILURE = re.compile(
     r"^(?:FAILED|FAIL|ERROR|--- FAIL|Traceback \(|panic:|fatal:|npm ERR!|npm error|make.*\*\*\*)"
@@ -17,17 +16,6 @@ _REPORTS_FAILURE = re.compile(
     re.MULTILINE,
 )
 _RAN_NOTHING = re.compile(r"no tests (?:ran|found|to run)|^Ran 0 tests", re.MULTILINE | re.I)
-# The line that best names an error, by kind. The first kind that occurs wins.
-_RAISED = re.compile(r"^(?:E +| *)((?:[\w.]*(?:Error|Exception)\b[^\n:]{0,30}:|assert ).*)", re.M)
-_REPORTED = (
-    re.compile(r"^ *(.{0,200}\b(?:error|fatal|panic|panicked)\b[^\n:]{0,12}:.*)", re.M | re.I),
-    re.compile(
-        r"^ *(.{0,200}(?:not found|no such|denied|refused|cannot|can't|could not|unable to"
-        r"|undefined|already in use|timed out|missing|expected|invalid).*)",
-        re.M | re.I,
-    ),
-    re.compile(r"^ *(.{0,200}(?:\bfail|\berr).*)", re.M | re.I),
-)
 
 
 @dataclass(frozen=True)
@@ -56,16 +44,8 @@ class Run:
 
     @property
     def error(self) -> str:
-        """One line of the output, exactly as it stands there."""
-        # Python prints the exception that ended the program last.
-        if raised := _RAISED.findall(self.output):
-            line = raised[-1] if "Traceback (" in self.output else raised[0]
-        else:
-            matches = (pattern.search(self.output) for pattern in _REPORTED)
-            line = next((match[1] for match in matches if match), self.last_line)
-        return str(line).strip()[:_ERROR_CHARACTERS]
+        return error_line(self.output) or self.last_line[:ERROR_CHARACTERS]
 
     @property
     def last_line(self) -> str:
-        line = self.output.rstrip().rpartition("\n")[2].strip()
-        return "" if re.fullmatch(r"Exit code \d+", line) else line
+        return last_line(self.output)

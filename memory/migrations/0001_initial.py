@@ -257,15 +257,6 @@ class Migration(migrations.Migration):
                 ("revision", models.PositiveIntegerField(default=1)),
                 ("fingerprint", models.CharField(editable=False, max_length=64)),
                 (
-                    "paths",
-                    django.contrib.postgres.fields.ArrayField(
-                        base_field=models.TextField(),
-                        default=list,
-                        help_text="The files that it names.",
-                        size=None,
-                    ),
-                ),
-                (
                     "terms",
                     django.contrib.postgres.fields.ArrayField(
                         base_field=models.TextField(), default=list, editable=False, size=None
@@ -405,8 +396,18 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("environment", models.CharField(blank=True, max_length=60)),
-                ("in_session", models.BooleanField(default=False)),
+                ("position", models.PositiveIntegerField(null=True)),
+                ("author", models.CharField(blank=True, max_length=200)),
+                ("trusted", models.BooleanField()),
+                (
+                    "ties",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        help_text="A claim's files and subject.",
+                        null=True,
+                        size=None,
+                    ),
+                ),
                 ("since", models.DateTimeField()),
                 ("until", models.DateTimeField(null=True)),
                 (
@@ -419,38 +420,12 @@ class Migration(migrations.Migration):
                 ("length", models.PositiveIntegerField(help_text="Its number of terms.")),
                 ("embedded", models.BooleanField(default=False)),
                 (
-                    "brain",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="brains.brain",
-                    ),
-                ),
-                (
                     "claim",
                     models.OneToOneField(
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="entry",
                         to="memory.claim",
-                    ),
-                ),
-                (
-                    "private_to",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "repository",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="brains.repository",
                     ),
                 ),
                 (
@@ -462,71 +437,20 @@ class Migration(migrations.Migration):
                         to="memory.passage",
                     ),
                 ),
-            ],
-            options={
-                "verbose_name_plural": "entries",
-            },
-        ),
-        migrations.CreateModel(
-            name="Posting",
-            fields=[
                 (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "entry",
-                        "term",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-                ("term", models.TextField(db_collation="C")),
-                ("frequency", models.PositiveSmallIntegerField()),
-                (
-                    "brain",
+                    "source",
                     models.ForeignKey(
                         db_constraint=False,
                         db_index=False,
+                        null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to="brains.brain",
-                    ),
-                ),
-                (
-                    "entry",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="postings",
-                        to="memory.entry",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Predicate",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=60)),
-                ("description", models.CharField(blank=True, max_length=200)),
-                ("multi_valued", models.BooleanField(default=False)),
-                (
-                    "brain",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="predicates",
-                        to="brains.brain",
+                        to="memory.source",
                     ),
                 ),
             ],
             options={
-                "ordering": ["name"],
+                "verbose_name_plural": "entries",
             },
         ),
         migrations.CreateModel(
@@ -637,94 +561,6 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="receipts",
                         to="brains.task",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Revision",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("number", models.PositiveIntegerField()),
-                ("action", models.CharField(default="recorded", max_length=20)),
-                ("text", models.TextField()),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("active", "Active"),
-                            ("unverified", "Unverified"),
-                            ("held", "Held"),
-                            ("superseded", "Superseded"),
-                            ("forgotten", "Forgotten"),
-                            ("withdrawn", "Withdrawn"),
-                        ],
-                        max_length=20,
-                    ),
-                ),
-                ("reason", models.TextField(blank=True)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                (
-                    "claim",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="revisions",
-                        to="memory.claim",
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["number"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Session",
-            fields=[
-                (
-                    "source",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="session",
-                        serialize=False,
-                        to="memory.source",
-                    ),
-                ),
-                ("host", models.CharField(max_length=40)),
-                ("branch", models.CharField(blank=True, max_length=200)),
-                ("passage_count", models.PositiveIntegerField(default=0)),
-                ("learned_count", models.PositiveIntegerField(default=0)),
-                ("learn_due_at", models.DateTimeField(null=True)),
-                ("last_event_at", models.DateTimeField()),
-                ("ended_at", models.DateTimeField(null=True)),
-                (
-                    "received_at",
-                    models.DateTimeField(
-                        default=django.utils.timezone.now,
-                        help_text="When its last event arrived. Retention counts from here.",
-                    ),
-                ),
-                ("expired_at", models.DateTimeField(null=True)),
-                (
-                    "reaches_personal_brain",
-                    models.BooleanField(
-                        default=False,
-                        help_text="Whether its token may teach the author's personal Brain.",
                     ),
                 ),
             ],
@@ -863,6 +699,97 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Shelf",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("environment", models.CharField(blank=True, max_length=60)),
+                ("in_session", models.BooleanField(default=False)),
+                ("superseded", models.BooleanField(default=False)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "private_to",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "repository",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="brains.repository",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "shelves",
+            },
+        ),
+        migrations.CreateModel(
+            name="Posting",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "entry",
+                        "term",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("term", models.TextField(db_collation="C")),
+                ("frequency", models.PositiveSmallIntegerField()),
+                ("length", models.PositiveIntegerField(help_text="A copy of its entry's.")),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="postings",
+                        to="memory.entry",
+                    ),
+                ),
+                (
+                    "shelf",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="memory.shelf",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="entry",
+            name="shelf",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="entries",
+                to="memory.shelf",
+            ),
+        ),
+        migrations.CreateModel(
             name="Spend",
             fields=[
                 (
@@ -885,6 +812,34 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "spend",
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("term", models.TextField(db_collation="C")),
+                ("entries", models.IntegerField()),
+                ("occurrences", models.BigIntegerField()),
+                ("merged", models.BooleanField(db_default=False)),
+                (
+                    "shelf",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="memory.shelf",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "tallies",
             },
         ),
         migrations.CreateModel(
@@ -936,59 +891,145 @@ class Migration(migrations.Migration):
                 ("model", models.CharField(max_length=300)),
                 ("dimensions", models.PositiveSmallIntegerField()),
                 ("vector", pgvector.django.halfvec.HalfVectorField()),
+                (
+                    "shelf",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="memory.shelf",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Predicate",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("description", models.CharField(blank=True, max_length=200)),
+                ("multi_valued", models.BooleanField(default=False)),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="predicates",
+                        to="brains.brain",
+                    ),
+                ),
             ],
             options={
-                "indexes": [
-                    pgvector.django.indexes.HnswIndex(
-                        django.contrib.postgres.indexes.OpClass(
-                            django.db.models.functions.comparison.Cast(
-                                "vector", pgvector.django.halfvec.HalfVectorField(dimensions=384)
-                            ),
-                            name="halfvec_ip_ops",
-                        ),
-                        condition=models.Q(("dimensions", 384)),
-                        name="embedding_nearest_384",
+                "ordering": ["name"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("brain", "name"), name="predicate_unique")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Revision",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("action", models.CharField(default="recorded", max_length=20)),
+                ("text", models.TextField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("active", "Active"),
+                            ("unverified", "Unverified"),
+                            ("held", "Held"),
+                            ("superseded", "Superseded"),
+                            ("forgotten", "Forgotten"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="revisions",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("claim", "number"), name="revision_number_unique"
                     )
                 ],
             },
         ),
-        migrations.AddIndex(
-            model_name="entry",
-            index=models.Index(
-                condition=models.Q(("embedded", False)), fields=["id"], name="entry_to_embed"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="entry",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("claim", None), ("passage", None), _connector="XOR"),
-                name="entry_is_claim_or_passage",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="posting",
-            index=models.Index(
-                fields=["brain", "term"], include=("entry", "frequency"), name="posting_by_term"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="predicate",
-            constraint=models.UniqueConstraint(fields=("brain", "name"), name="predicate_unique"),
-        ),
-        migrations.AddConstraint(
-            model_name="revision",
-            constraint=models.UniqueConstraint(
-                fields=("claim", "number"), name="revision_number_unique"
-            ),
-        ),
-        migrations.AddField(
-            model_name="session",
-            name="task",
-            field=models.OneToOneField(
-                on_delete=django.db.models.deletion.RESTRICT,
-                related_name="session",
-                to="brains.task",
-            ),
+        migrations.CreateModel(
+            name="Session",
+            fields=[
+                (
+                    "source",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="session",
+                        serialize=False,
+                        to="memory.source",
+                    ),
+                ),
+                ("host", models.CharField(max_length=40)),
+                ("branch", models.CharField(blank=True, max_length=200)),
+                ("passage_count", models.PositiveIntegerField(default=0)),
+                ("learned_count", models.PositiveIntegerField(default=0)),
+                ("learn_due_at", models.DateTimeField(null=True)),
+                ("last_event_at", models.DateTimeField()),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "received_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now,
+                        help_text="When its last event arrived. Retention counts from here.",
+                    ),
+                ),
+                ("expired_at", models.DateTimeField(null=True)),
+                (
+                    "reaches_personal_brain",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Whether its token may teach the author's personal Brain.",
+                    ),
+                ),
+                (
+                    "task",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="session",
+                        to="brains.task",
+                    ),
+                ),
+            ],
         ),
         migrations.AddIndex(
             model_name="source",
@@ -1048,12 +1089,62 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["brain", "-created_at"], name="claim_newest"),
         ),
         migrations.AddIndex(
-            model_name="claim",
-            index=django.contrib.postgres.indexes.GinIndex(fields=["paths"], name="claim_by_path"),
+            model_name="posting",
+            index=models.Index(
+                fields=["term", "shelf"],
+                include=("entry", "frequency", "length"),
+                name="posting_by_term",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(
+                condition=models.Q(("embedded", False)), fields=["id"], name="entry_to_embed"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(fields=["source", "position"], name="entry_by_position"),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=django.contrib.postgres.indexes.GinIndex(
+                condition=models.Q(("ties__isnull", False)), fields=["ties"], name="entry_by_tie"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="entry",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("claim", None), ("passage", None), _connector="XOR"),
+                name="entry_is_claim_or_passage",
+            ),
         ),
         migrations.AddConstraint(
             model_name="spend",
             constraint=models.UniqueConstraint(fields=("brain", "day"), name="one_spend_a_day"),
+        ),
+        migrations.AddIndex(
+            model_name="tally",
+            index=models.Index(fields=["term", "shelf"], name="tally_by_term"),
+        ),
+        migrations.AddIndex(
+            model_name="tally",
+            index=models.Index(
+                condition=models.Q(("merged", False)), fields=["id"], name="tally_to_merge"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="embedding",
+            index=pgvector.django.indexes.HnswIndex(
+                django.contrib.postgres.indexes.OpClass(
+                    django.db.models.functions.comparison.Cast(
+                        "vector", pgvector.django.halfvec.HalfVectorField(dimensions=384)
+                    ),
+                    name="halfvec_ip_ops",
+                ),
+                condition=models.Q(("dimensions", 384)),
+                name="embedding_nearest_384",
+            ),
         ),
         migrations.AddIndex(
             model_name="session",

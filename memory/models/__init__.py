@@ -1,5 +1,5 @@
 from memory.models.claims import RECALLED, Citation, Claim, Conflict, Predicate, Revision
-from memory.models.index import Embedding, Entry, Posting, Receipt
+from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
 
@@ -21,6 +21,8 @@ __all__ = [
     "Receipt",
     "Revision",
     "Session",
+    "Shelf",
     "Source",
     "Spend",
+    "Tally",
 ]

@@ -42,7 +42,6 @@ class Claim(models.Model):
     text = models.TextField(help_text="A copy of the newest revision's text.")
     revision = models.PositiveIntegerField(default=1)
     fingerprint = models.CharField(max_length=64, editable=False)
-    paths = ArrayField(models.TextField(), default=list, help_text="The files that it names.")
     terms = ArrayField(models.TextField(), default=list, editable=False)
     subject = models.CharField(max_length=200, blank=True)
     predicate = models.CharField(max_length=60, blank=True)
@@ -82,7 +81,6 @@ class Claim(models.Model):
             models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
             GinIndex(fields=["terms"], name="claim_by_term"),
             models.Index(fields=["brain", "-created_at"], name="claim_newest"),
-            GinIndex(fields=["paths"], name="claim_by_path"),
         ]
 
     def __str__(self) -> str:

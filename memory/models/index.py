@@ -1,7 +1,8 @@
 """The search index. It is derived from claims and passages, and can be rebuilt from them."""
 
 from django.conf import settings
-from django.contrib.postgres.indexes import OpClass
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Cast
@@ -9,21 +10,46 @@ from pgvector.django import HalfVectorField, HnswIndex
 
 from brains.models import Brain, Repository, Task
 from memory.models.claims import Claim
-from memory.models.sources import Passage
+from memory.models.sources import Passage, Source
 
 
-class Entry(models.Model):
-    """One recallable claim or passage, with copies of what decides who may recall it."""
+class Shelf(models.Model):
+    """Entries that have the same audience and scope.
+
+    A recall first picks the shelves that its caller may read. Every index is keyed by shelf, so
+    what is hidden is never ranked or counted. Equal shelves may exist, so writers never wait.
+    """
 
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="+")
-    claim = models.OneToOneField(Claim, models.CASCADE, null=True, related_name="entry")
-    passage = models.OneToOneField(Passage, models.CASCADE, null=True, related_name="entry")
     repository = models.ForeignKey(Repository, models.CASCADE, null=True, related_name="+")
     environment = models.CharField(max_length=60, blank=True)
     private_to = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+"
     )
     in_session = models.BooleanField(default=False)
+    superseded = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name_plural = "shelves"
+
+    def __str__(self) -> str:
+        return f"Shelf {self.pk}"
+
+
+class Entry(models.Model):
+    """One recallable claim or passage, with copies of what ranking needs."""
+
+    shelf = models.ForeignKey(Shelf, models.CASCADE, related_name="entries")
+    claim = models.OneToOneField(Claim, models.CASCADE, null=True, related_name="entry")
+    passage = models.OneToOneField(Passage, models.CASCADE, null=True, related_name="entry")
+    # Its passage takes it along when the source is deleted.
+    source = models.ForeignKey(
+        Source, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    position = models.PositiveIntegerField(null=True)
+    author = models.CharField(max_length=200, blank=True)
+    trusted = models.BooleanField()
+    ties = ArrayField(models.TextField(), null=True, help_text="A claim's files and subject.")
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)
     excerpt = models.TextField(
@@ -35,7 +61,11 @@ class Entry(models.Model):
 
     class Meta:
         verbose_name_plural = "entries"
-        indexes = [models.Index(fields=["id"], condition=Q(embedded=False), name="entry_to_embed")]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(embedded=False), name="entry_to_embed"),
+            models.Index(fields=["source", "position"], name="entry_by_position"),
+            GinIndex(fields=["ties"], condition=Q(ties__isnull=False), name="entry_by_tie"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(claim=None) ^ Q(passage=None), name="entry_is_claim_or_passage"
@@ -56,22 +86,56 @@ class Entry(models.Model):
         return f"{passage.speaker}: {text}" if passage.speaker else text
 
 
+def _copy_of_shelf(*, db_index: bool = False) -> "models.ForeignKey[Shelf]":
+    return models.ForeignKey(
+        Shelf, models.DO_NOTHING, related_name="+", db_index=db_index, db_constraint=False
+    )
+
+
 class Posting(models.Model):
     """How often a term occurs in an entry: the inverted index behind BM25."""
 
     pk = models.CompositePrimaryKey("entry", "term")
-    entry = models.ForeignKey(Entry, models.CASCADE, related_name="postings", db_index=False)
-    term = models.TextField(db_collation="C")
-    brain = models.ForeignKey(
-        Brain, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
+    # No constraint: checking one for each term would double the cost of an import.
+    entry = models.ForeignKey(
+        Entry, models.CASCADE, related_name="postings", db_index=False, db_constraint=False
     )
+    term = models.TextField(db_collation="C")
+    shelf = _copy_of_shelf()
     frequency = models.PositiveSmallIntegerField()
+    length = models.PositiveIntegerField(help_text="A copy of its entry's.")
 
     class Meta:
         indexes = [
             models.Index(
-                fields=["brain", "term"], include=["entry", "frequency"], name="posting_by_term"
+                fields=["term", "shelf"],
+                include=["entry", "frequency", "length"],
+                name="posting_by_term",
             )
+        ]
+
+    def __str__(self) -> str:
+        return self.term
+
+
+class Tally(models.Model):
+    """BM25's statistics: summed, the rows of a term say how many of a shelf's entries hold it.
+
+    A trigger on the postings adds a row for each change, so writers never contend for a counter,
+    and a job merges the rows. The empty term counts all entries.
+    """
+
+    shelf = _copy_of_shelf()
+    term = models.TextField(db_collation="C")
+    entries = models.IntegerField()
+    occurrences = models.BigIntegerField()
+    merged = models.BooleanField(db_default=False)
+
+    class Meta:
+        verbose_name_plural = "tallies"
+        indexes = [
+            models.Index(fields=["term", "shelf"], name="tally_by_term"),
+            models.Index(fields=["id"], condition=Q(merged=False), name="tally_to_merge"),
         ]
 
     def __str__(self) -> str:
@@ -80,6 +144,7 @@ class Posting(models.Model):
 
 class Embedding(models.Model):
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="embedding")
+    shelf = _copy_of_shelf(db_index=True)
     model = models.CharField(max_length=300)
     dimensions = models.PositiveSmallIntegerField()
     vector = HalfVectorField()

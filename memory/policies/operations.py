@@ -46,4 +46,32 @@ RETRY_MODEL = Operation(
     handler=services.retry_model,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (SHOW_POLICIES, SET_CAPTURE, SET_MODEL, RETRY_MODEL)
+SHOW_RECALL = Operation(
+    name="policy.show_recall",
+    summary="Show the Brain's relevance threshold.",
+    input=Input,
+    output=schemas.RecallPolicyOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.show_recall_policy,
+    reads_only=True,
+)
+
+SET_RECALL = Operation(
+    name="policy.set_recall",
+    summary="Change the Brain's relevance threshold.",
+    input=schemas.SetRecallInput,
+    output=schemas.RecallPolicyOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.set_recall_policy,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (
+    SHOW_POLICIES,
+    SET_CAPTURE,
+    SET_MODEL,
+    RETRY_MODEL,
+    SHOW_RECALL,
+    SET_RECALL,
+)

@@ -61,3 +61,11 @@ class ModelPolicyOutput(Output):
 class PoliciesOutput(Output):
     capture: CapturePolicyOutput
     model: ModelPolicyOutput
+
+
+class SetRecallInput(WriteInput):
+    threshold: float | None = Field(ge=0, le=1, description="Null for the default.")
+
+
+class RecallPolicyOutput(Output):
+    threshold: float = Field(description="The least similarity that counts as related.")

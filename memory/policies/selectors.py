@@ -29,6 +29,10 @@ def describe_stall(brain: Brain) -> str | None:
     return None
 
 
+# With the default embedding model, unrelated texts seldom come closer than this.
+_DEFAULT_THRESHOLD = 0.30
+
+
 def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
     brain = actor.brain
     capture, model = capture_policy_of(brain), model_policy_of(brain)
@@ -56,3 +60,11 @@ def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
             stall=describe_stall(brain),
         ),
     )
+
+
+def show_recall_policy(actor: Actor, payload: Input) -> schemas.RecallPolicyOutput:
+    return schemas.RecallPolicyOutput(threshold=recall_threshold(actor.brain))
+
+
+def recall_threshold(brain: Brain) -> float:
+    return _DEFAULT_THRESHOLD if brain.recall_threshold is None else brain.recall_threshold

@@ -12,7 +12,7 @@ from memory.llm.backlog import wake
 from memory.llm.judging import stop_waiting
 from memory.models import CapturePolicy, Claim, ModelPolicy, Provider
 from memory.policies import schemas
-from memory.policies.selectors import show_policies
+from memory.policies.selectors import show_policies, show_recall_policy
 
 
 def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schemas.PoliciesOutput:
@@ -49,6 +49,13 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
         for claim_id in list(waiting.order_by("created_at").values_list("pk", flat=True)):
             stop_waiting(Claim.objects.get(pk=claim_id))
     return show_policies(actor, payload)
+
+
+def set_recall_policy(actor: Actor, payload: schemas.SetRecallInput) -> schemas.RecallPolicyOutput:
+    actor.brain.recall_threshold = payload.threshold
+    actor.brain.save(update_fields=["recall_threshold"])
+    audit.record(actor, "policy.set_recall", actor.brain, threshold=str(payload.threshold))
+    return show_recall_policy(actor, payload)
 
 
 def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:

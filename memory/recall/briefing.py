@@ -1,21 +1,31 @@
 """What hooks hand to an agent unasked. Unlike a direct recall, they never repeat themselves."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
 from brains.actors import Actor
 from brains.scopes import scope_of_task
 from memory.access import visible_claims
-from memory.models import Claim, Entry, Receipt
-from memory.policies.selectors import describe_stall
+from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error, last_line
+from memory.models import Claim, Receipt
+from memory.policies.selectors import describe_stall, recall_threshold
+from memory.recall.corpus import Corpus, open_corpus
 from memory.recall.items import as_found, with_item_details
-from memory.recall.schemas import DEFAULT_BUDGET, RecallInput
-from memory.recall.services import Occasion, deliver, entries_in_scope, search
+from memory.recall.ranking import Search, rank
+from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel
+from memory.recall.selection import select
+from memory.recall.services import Occasion, deliver, open_files
+from memory.recall.ties import file_keys
+from recollect_client.text import clip
 
 _STANDING_CLAIMS = 50
-_FILE_BUDGET = 2048
-_FILE_CLAIMS = 5
+# What interrupts the agent in the middle of a turn has a small budget of its own.
+_ASIDE_BUDGET = 2048
+_ASIDE_CLAIMS = 5
+_OUTPUT_CHARACTERS = 16_000
+_REMEDIES = (Claim.Kind.FIX, Claim.Kind.INVESTIGATION, Claim.Kind.PROCEDURE, Claim.Kind.NOTE)
 
 
 def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
@@ -26,14 +36,14 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
         f"Pass task={actor.task_scope.task_id} to Recollect's tools.",
         describe_stall(actor.brain),
     ]
-    recalled = visible_claims(actor).filter(entry__in=entries_in_scope(actor, scope_of_task(actor)))
+    recalled = visible_claims(actor).filter(entry__in=_corpus(actor).entries())
     about_the_user = Q(brain=actor.personal_brain) & (
         Q(kind=Claim.Kind.PREFERENCE) | ~Q(predicate="")
     )
     standing = recalled.filter(
         about_the_user | Q(pinned=True) | Q(pk__in=_latest_handover(actor, recalled))
     )
-    news = standing.filter(entry__in=_news(actor))
+    news = _news(actor, standing)
     # The handover is one item and the most perishable, so it is the last to be left out.
     is_handover = Q(kind=Claim.Kind.HANDOVER, pinned=False)
     best = (
@@ -60,27 +70,65 @@ def _latest_handover(actor: Actor, recalled: QuerySet[Claim]) -> QuerySet[Claim,
 
 
 def brief_on_prompt(actor: Actor, prompt: str) -> str:
-    return search(actor, _news(actor), RecallInput(query=prompt), Occasion.PROMPT).context
+    search = Search(
+        query=prompt,
+        limit=DEFAULT_LIMIT,
+        threshold=recall_threshold(actor.brain),
+        open_files=open_files(actor),
+        needs_terms=True,
+    )
+    ranking = rank(_corpus(actor), search)
+    found, matches = select(actor, ranking, search.limit, received=_received(actor))
+    rows = list(found.values())
+    return deliver(actor, rows, Occasion.PROMPT, budget=DEFAULT_BUDGET, matches=matches).context
 
 
 def brief_on_file(actor: Actor, path: str) -> str:
-    """Claims that name this file, by its whole path or by any tail of it."""
-    folders = path.split("/")
-    tails = ["/".join(folders[start:]) for start in range(len(folders))]
-    claims = visible_claims(actor).filter(paths__overlap=tails, entry__in=_news(actor))
-    newest = with_item_details(claims).order_by("-valid_from")[:_FILE_CLAIMS]
-    found = [as_found(claim, {}) for claim in newest]
-    matches = claims.count() if len(found) == _FILE_CLAIMS else len(found)
-    return deliver(actor, found, Occasion.FILE_READ, budget=_FILE_BUDGET, matches=matches).context
+    """The claims that are tied to a file, rulings first. A handover only lists its files."""
+    tied = _corpus(actor).entries().filter(ties__isnull=False, ties__overlap=file_keys([path]))
+    claims = _news(actor, visible_claims(actor).filter(entry__in=tied))
+    claims = claims.exclude(kind=Claim.Kind.HANDOVER)
+    is_ruling = Q(kind__in=[Claim.Kind.DECISION, Claim.Kind.CONSTRAINT])
+    best = with_item_details(claims).alias(first=is_ruling).order_by("-first", "-valid_from")
+    found = [as_found(claim, {}) for claim in best[:_ASIDE_CLAIMS]]
+    matches = claims.count() if len(found) == _ASIDE_CLAIMS else len(found)
+    return deliver(actor, found, Occasion.FILE_READ, budget=_ASIDE_BUDGET, matches=matches).context
 
 
-def _news(actor: Actor) -> QuerySet[Entry]:
-    """What the task has not received. Raw sessions are too noisy to hand over unasked."""
-    entries = entries_in_scope(actor, scope_of_task(actor)).filter(in_session=False)
-    received = _receipts(actor)
-    return entries.exclude(claim__in=received.exclude(claim=None).values("claim")).exclude(
-        passage__in=received.exclude(passage=None).values("passage")
+def brief_on_failure(actor: Actor, output: str) -> str:
+    """The claims that say what to do about this very error."""
+    output = clip(output, _OUTPUT_CHARACTERS)
+    error = error_line(output) or last_line(output)[:ERROR_CHARACTERS]
+    search = Search(
+        query=error,
+        limit=DEFAULT_LIMIT,
+        threshold=recall_threshold(actor.brain),
+        channels=(Channel.EXACT, Channel.KEYWORD),
+        needs_terms=True,
     )
+    ranking = rank(_corpus(actor).narrowed(Q(claim__kind__in=_REMEDIES)), search)
+    alike, _ = select(actor, ranking, search.limit, received=_received(actor))
+    found = [row for row in alike.values() if is_about_error(row.item.text, error)]
+    return deliver(
+        actor,
+        found[:_ASIDE_CLAIMS],
+        Occasion.COMMAND_FAILED,
+        budget=_ASIDE_BUDGET,
+        matches=len(found),
+    ).context
+
+
+def _corpus(actor: Actor) -> Corpus:
+    """Raw sessions are too noisy to hand over unasked."""
+    return open_corpus(actor, scope_of_task(actor), sessions=False)
+
+
+def _news(actor: Actor, claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    return claims.exclude(pk__in=_receipts(actor).exclude(claim=None).values("claim"))
+
+
+def _received(actor: Actor) -> set[UUID | int]:
+    return {claim or passage for claim, passage in _receipts(actor).values_list("claim", "passage")}
 
 
 def _receipts(actor: Actor) -> QuerySet[Receipt]:

@@ -18,8 +18,14 @@ _RETRY_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
+class Unavailable(Exception):
+    pass
+
+
 class Embedder(Protocol):
     name: str
+
+    def embed_queries(self, texts: Sequence[str]) -> "NDArray[np.float32]": ...
 
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]": ...
 

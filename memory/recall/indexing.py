@@ -6,17 +6,20 @@ from collections.abc import Iterable, Sequence
 from django.db import connection, transaction
 
 from memory.language.terms import terms_of
-from memory.models import RECALLED, Claim, Entry, Origin, Passage, Posting, Source
+from memory.models import RECALLED, Claim, Entry, Origin, Passage, Shelf, Source
 from memory.recall.curated import recallable_text
+from memory.recall.ties import ties_of
 from memory.recall.vectors import request_embedding
+
+_COPY_POSTINGS = "COPY memory_posting (entry_id, shelf_id, term, frequency, length) FROM STDIN"
 
 
 def index_passages(passages: Sequence[Passage]) -> None:
-    _add([_passage_entry(passage) for passage in passages if _is_recalled(passage)])
+    _add(_passage_entries([(passage, "") for passage in passages if _is_recalled(passage)]))
 
 
 def unindex_source(source: Source) -> None:
-    Entry.objects.filter(passage__source=source).delete()
+    Entry.objects.filter(source=source).delete()
 
 
 def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) -> None:
@@ -33,9 +36,9 @@ def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) 
         if text_changed or text != indexed:
             stale.append(passage.pk)
             if text:
-                fresh.append(_passage_entry(passage, "" if text == passage.text else text))
+                fresh.append((passage, "" if text == passage.text else text))
     Entry.objects.filter(passage__in=stale).delete()
-    _add(fresh)
+    _add(_passage_entries(fresh))
 
 
 def index_claim(claim: Claim) -> None:
@@ -44,37 +47,76 @@ def index_claim(claim: Claim) -> None:
     was_recalled = claim.status == Claim.Status.SUPERSEDED and (
         claim.revisions.filter(status__in=RECALLED).exists()
     )
-    standing = {
-        "private_to_id": None if claim.trusted_at else claim.author_id,
-        "since": claim.valid_from,
-        "until": claim.valid_until,
-    }
     if claim.status not in RECALLED and not was_recalled:
         entries.delete()
-    elif not entries.filter(excerpt=claim.text).update(**standing):
-        entries.delete()
-        scope = {"repository_id": claim.repository_id, "environment": claim.environment}
-        _add([Entry(brain_id=claim.brain_id, claim=claim, excerpt=claim.text, **scope, **standing)])
+    else:
+        shelf = _shelf_for(
+            claim,
+            private_to_id=None if claim.trusted_at else claim.author_id,
+            superseded=claim.valid_until is not None,
+        )
+        standing = {
+            "trusted": claim.trusted_at is not None,
+            "ties": ties_of(claim),
+            "since": claim.valid_from,
+            "until": claim.valid_until,
+        }
+        if not entries.filter(shelf=shelf, excerpt=claim.text).update(**standing):
+            entries.delete()
+            author = claim.author.username
+            _add([Entry(shelf=shelf, claim=claim, excerpt=claim.text, author=author, **standing)])
     reindex_passages(claim.citations.values_list("passage", flat=True))
+
+
+def retie(claims: Iterable[Claim]) -> None:
+    """Note that these claims' evidence has changed."""
+    for claim in claims:
+        Entry.objects.filter(claim=claim).update(ties=ties_of(claim))
 
 
 def _is_recalled(passage: Passage) -> bool:
     return passage.origin != Origin.OUTSIDE and passage.kind != Passage.Kind.READ
 
 
-def _passage_entry(passage: Passage, excerpt: str = "") -> Entry:
-    source = passage.source
-    is_session = source.kind == Source.Kind.SESSION
-    return Entry(
-        brain_id=source.brain_id,
-        passage=passage,
-        excerpt=excerpt,
-        repository_id=source.repository_id,
-        environment=source.environment,
-        private_to_id=source.author_id if is_session else None,
-        in_session=is_session,
-        since=passage.at or source.created_at,
-    )
+def _passage_entries(excerpts: Sequence[tuple[Passage, str]]) -> list[Entry]:
+    shelves = {source: _shelf_of_source(source) for source in {p.source for p, _ in excerpts}}
+    return [
+        Entry(
+            shelf=shelves[passage.source],
+            passage=passage,
+            source=passage.source,
+            position=passage.position,
+            excerpt=excerpt,
+            author=passage.speaker,
+            trusted=Origin(passage.origin).is_trusted,
+            since=passage.at or passage.source.created_at,
+        )
+        for passage, excerpt in excerpts
+    ]
+
+
+def _shelf_of_source(source: Source) -> Shelf:
+    if source.kind == Source.Kind.SESSION:
+        return _shelf_for(source, private_to_id=source.author_id, in_session=True)
+    return _shelf_for(source, private_to_id=None)
+
+
+def _shelf_for(
+    owner: Claim | Source,
+    *,
+    private_to_id: int | None,
+    in_session: bool = False,
+    superseded: bool = False,
+) -> Shelf:
+    label = {
+        "brain_id": owner.brain_id,
+        "repository_id": owner.repository_id,
+        "environment": owner.environment,
+        "private_to_id": private_to_id,
+        "in_session": in_session,
+        "superseded": superseded,
+    }
+    return Shelf.objects.filter(**label).first() or Shelf.objects.create(**label)
 
 
 def _add(entries: Sequence[Entry]) -> None:
@@ -84,9 +126,8 @@ def _add(entries: Sequence[Entry]) -> None:
     for entry, terms in zip(entries, counts, strict=True):
         entry.length = terms.total()
     Entry.objects.bulk_create(entries, batch_size=1000)
-    statement = f"COPY {Posting._meta.db_table} (entry_id, brain_id, term, frequency) FROM STDIN"
-    with connection.cursor() as cursor, cursor.copy(statement) as rows:
+    with connection.cursor() as cursor, cursor.copy(_COPY_POSTINGS) as rows:
         for entry, terms in zip(entries, counts, strict=True):
             for term, frequency in terms.items():
-                rows.write_row((entry.pk, entry.brain_id, term, min(frequency, 1000)))
+                rows.write_row((entry.pk, entry.shelf_id, term, min(frequency, 1000), entry.length))
     transaction.on_commit(request_embedding, robust=True)

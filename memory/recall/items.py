@@ -11,7 +11,7 @@ from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_citation
 from memory.links import link_to
 from memory.models import Claim, Origin, Passage, Source
-from memory.recall.ranking import Ranked
+from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from recollect_client.text import clip
 
@@ -25,20 +25,24 @@ class Found(NamedTuple):
     scores: dict[str, float]
 
 
-def load_ranked(actor: Actor, ranked: Sequence[Ranked]) -> list[Found]:
+def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
     """The index holds only copies of who may see what, so the originals are asked again."""
-    ids = [row.entry_id for row in ranked]
-    claims = with_item_details(visible_claims(actor).filter(entry__in=ids)).select_related("entry")
-    passages = (
-        visible_passages(actor)
-        .filter(entry__in=ids)
-        .select_related("entry", "source__author", "source__brain", "source__repository")
-    )
-    subjects: dict[int, Claim | Passage] = {claim.entry.pk: claim for claim in claims}
-    subjects |= {passage.entry.pk: passage for passage in passages}
-    return [
-        as_found(subjects[row.entry_id], row.scores) for row in ranked if row.entry_id in subjects
-    ]
+    subjects: dict[object, Claim | Passage] = {}
+    if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
+        claims = with_item_details(visible_claims(actor).filter(pk__in=claim_ids))
+        subjects |= {claim.pk: claim for claim in claims}
+    if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
+        passages = (
+            visible_passages(actor)
+            .filter(pk__in=passage_ids, entry__isnull=False)
+            .select_related("entry", "source__author", "source__brain", "source__repository")
+        )
+        subjects |= {passage.pk: passage for passage in passages}
+    return {
+        each: as_found(subject, {"total": each.total, **each.scores})
+        for each in candidates
+        if (subject := subjects.get(each.claim_id or each.passage_id))
+    }
 
 
 def with_item_details(claims: QuerySet[Claim]) -> QuerySet[Claim]:

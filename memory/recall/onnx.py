@@ -34,6 +34,8 @@ class OnnxEmbedder:
         # would otherwise depend on the rest of its batch.
         return np.stack([self._embed_one(text) for text in texts])
 
+    embed_queries = embed
+
     def _embed_one(self, text: str) -> NDArray[np.float32]:
         encoding = self._tokenizer.encode(
             text[: _MOST_TOKENS * 16], padding=None, truncation=Truncation(_MOST_TOKENS)

@@ -1,57 +1,88 @@
-"""Fusing the channels' scores, and deciding what is relevant at all."""
+"""One search: each channel names candidates, and all are then scored alike."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.utils import timezone
 
-from memory.models import Entry
-from memory.recall import embedding
-from memory.recall.keyword import KeywordMatch, search_keywords
+from memory.recall import relevance
+from memory.recall.corpus import Corpus
+from memory.recall.exact import search_literal
+from memory.recall.graph import search_graph
+from memory.recall.keyword import KeywordHits, search_keywords, weigh_terms
+from memory.recall.pool import Candidate, load_pool
+from memory.recall.question import Question, read_question
 from memory.recall.schemas import Channel
-from memory.recall.semantic import search_meaning
+from memory.recall.scoring import Scorer
+from memory.recall.semantic import embed_question, search_meaning
 
-_KEYWORD_SHARE = 0.3
-# With the default model, unrelated texts seldom come closer than this.
-_RELATED = 0.30
-_LOOSELY_RELATED = 0.15
-
-
-class Ranked(NamedTuple):
-    entry_id: int
-    scores: dict[str, float]
+# Each channel names this many candidates more than are wanted.
+_SPARE_CANDIDATES = 14
+_LEADERS = 3
+_JUST_AHEAD = 1e-6
 
 
-def rank(
-    entries: QuerySet[Entry], brain_ids: list[int], query: str, channels: Collection[Channel]
-) -> list[Ranked]:
-    """The relevant ones of the given entries, best first."""
-    keywords = search_keywords(entries, brain_ids, query) if Channel.KEYWORD in channels else {}
-    embedder = embedding.current() if Channel.SEMANTIC in channels else None
-    cosines = search_meaning(entries, embedder, query, also=keywords) if embedder else {}
-
-    best_keyword = max((match.score for match in keywords.values()), default=1.0)
-    best_cosine = max([_RELATED, *cosines.values()])
-    ranked = []
-    for entry_id in keywords.keys() | cosines.keys():
-        match, cosine = keywords.get(entry_id), cosines.get(entry_id)
-        if not _is_relevant(match, cosine, on_topic=best_cosine > _RELATED):
-            continue
-        by_words = match.score / best_keyword if match else 0.0
-        # An entry that is not embedded yet is judged by its words alone.
-        by_meaning = by_words if cosine is None else cosine / best_cosine
-        scores = {
-            "total": _KEYWORD_SHARE * by_words + (1 - _KEYWORD_SHARE) * by_meaning,
-            Channel.KEYWORD.value: match.score if match else 0.0,
-            Channel.SEMANTIC.value: cosine or 0.0,
-        }
-        ranked.append(Ranked(entry_id, scores))
-    return sorted(ranked, key=lambda row: (row.scores["total"], row.entry_id), reverse=True)
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    query: str
+    limit: int
+    threshold: float
+    channels: Collection[Channel] = tuple(Channel)
+    open_files: Sequence[str] = ()
+    needs_terms: bool = False
 
 
-def _is_relevant(match: KeywordMatch | None, cosine: float | None, *, on_topic: bool) -> bool:
-    if cosine is None or cosine > _RELATED:
-        return True
-    if match is None:
-        return False
-    return match.has_identifier or match.coverage > 0.5 or (on_topic and cosine > _LOOSELY_RELATED)
+class Ranking(NamedTuple):
+    question: Question
+    candidates: list[Candidate]  # Best first, those that are cut included.
+    beyond: int  # Full matches that were not even candidates.
+    threshold: float
+
+
+def rank(corpus: Corpus, search: Search) -> Ranking:
+    today, channels = timezone.localdate(), search.channels
+    question = read_question(search.query, today)
+    if not corpus.shelves or not (question.terms or (question.literal and not search.needs_terms)):
+        return Ranking(question, [], 0, search.threshold)
+    depth = search.limit + _SPARE_CANDIDATES
+    statistics = weigh_terms(corpus, question)
+
+    by_words = KeywordHits([], 0)
+    if Channel.EXACT in channels and not question.terms:
+        by_words = KeywordHits(search_literal(corpus, question.literal, depth), 0)
+    elif Channel.EXACT in channels or Channel.KEYWORD in channels:
+        by_words = search_keywords(corpus, question, statistics, depth)
+    meaning = embed_question(question) if Channel.SEMANTIC in channels else None
+    nearest = search_meaning(corpus, meaning, statistics.size, depth) if meaning else []
+    tied = {}
+    if Channel.GRAPH in channels:
+        leaders = [*by_words.entry_ids[:_LEADERS], *nearest[:_LEADERS]]
+        tied = search_graph(
+            corpus, question, open_files=search.open_files, leaders=leaders, depth=depth
+        )
+
+    pool = load_pool(corpus, {*by_words.entry_ids, *nearest, *tied}, question, statistics, meaning)
+    for candidate in pool:
+        candidate.tie = tied.get(candidate.entry_id)
+    Scorer(corpus, question, statistics, channels, today).score(pool)
+    threshold = relevance.threshold_for(search.threshold, statistics.size)
+    relevance.cut_irrelevant(pool, question, channels, threshold)
+    _put_claims_before_their_passages(pool)
+    pool.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
+
+    seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
+    beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
+    return Ranking(question, pool, beyond, threshold)
+
+
+def _put_claims_before_their_passages(pool: Sequence[Candidate]) -> None:
+    claims = {each.entry_id: each for each in pool if each.claim_id}
+    for passage in pool:
+        for entry_id, quotes_most in passage.cited_by.items():
+            claim = claims.get(entry_id)
+            # A claim from another part of a long passage may have nothing to do with the query.
+            if claim and not passage.cut and (quotes_most or not claim.cut):
+                lift = max(passage.total + _JUST_AHEAD - claim.total, 0.0)
+                claim.scores["evidence"] = claim.scores.get("evidence", 0.0) + lift
+                claim.total, claim.cut = claim.total + lift, None

@@ -10,21 +10,38 @@ from memory.claims.schemas import CitationOutput
 from memory.models import Claim, Origin
 
 DEFAULT_BUDGET = 8192
+DEFAULT_LIMIT = 10
 
 
 class Channel(StrEnum):
+    EXACT = "exact"
     KEYWORD = "keyword"
     SEMANTIC = "semantic"
+    GRAPH = "graph"
+
+
+class Cut(StrEnum):
+    """Why a candidate is not in the answer."""
+
+    UNRELATED = "unrelated"
+    OUTCLASSED = "outclassed"
+    REPEATS_CLAIM = "repeats_claim"
+    DELIVERED_BEFORE = "delivered_before"
+    LIMIT = "limit"
+    BUDGET = "budget"
 
 
 class RecallInput(ScopedInput):
     query: str = Field(description="A question, an error message, a path or an identifier.")
-    limit: int = Field(10, ge=1, le=100)
+    limit: int = Field(DEFAULT_LIMIT, ge=1, le=100)
     budget_bytes: int = Field(
         DEFAULT_BUDGET, ge=0, le=1_000_000, description="The most that `context` may take."
     )
     as_of: Moment | None = Field(None, description="Ask what was true at this time.")
     channels: list[Channel] | None = Field(None, min_length=1, description="Default: all.")
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="The least similarity that counts. Default: the Brain's."
+    )
 
 
 class Item(Output):
@@ -46,3 +63,22 @@ class RecallOutput(Output):
     items: list[Item]
     context: str = Field(description="The items, as the text that an agent gets.")
     omitted: int = Field(description="Further matches that the limit or the budget left out.")
+
+
+class CandidateOutput(Output):
+    item: Item
+    total: float
+    scores: dict[str, float] = Field(description="What each channel and signal adds to the total.")
+    bm25: float
+    cosine: float | None
+    terms: list[str] = Field(description="The query's terms that it holds. = marks an identifier.")
+    cut: Cut | None
+
+
+class ExplainOutput(Output):
+    candidates: list[CandidateOutput] = Field(description="The answer, and the best of the rest.")
+    considered: int
+    threshold: float = Field(description="As raised for the number of entries searched.")
+    keyword_only: str | None = Field(description="Why the semantic channel is off, if it is.")
+    context: str
+    omitted: int

@@ -1,34 +1,72 @@
 """The semantic channel: nearest vectors through pgvector."""
 
-from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
-from django.db import connection, transaction
-from django.db.models import QuerySet
-from django.db.models.functions import Cast
-from pgvector import HalfVector
-from pgvector.django import HalfVectorField, MaxInnerProduct
+from memory.recall import embedding
+from memory.recall.corpus import Corpus
+from memory.recall.question import Question
 
-from memory.models import Embedding, Entry
-from memory.recall.embedding import Embedder
+# Comparing with this many vectors is as quick as asking the index, and misses nothing.
+_ALWAYS_SCANNED = 2000
+# The index holds every Brain's vectors, and is slow to find those of a small share.
+_LEAST_INDEXED_SHARE = 0.05
+_INSTALLATION_SIZE = "SELECT reltuples FROM pg_class WHERE oid = 'memory_embedding'::regclass"
 
-_CANDIDATES = 100
+
+@dataclass(frozen=True)
+class Meaning:
+    """A question's vectors, in pgvector's notation."""
+
+    model: str
+    dimensions: int
+    vectors: list[str]
+
+    def parameters(self) -> dict[str, Any]:
+        numbered = {f"vector{number}": vector for number, vector in enumerate(self.vectors)}
+        return {"model": self.model, **numbered}
+
+    @property
+    def same_model(self) -> str:
+        return f"embedding.model = %(model)s AND embedding.dimensions = {self.dimensions}"
+
+    @property
+    def distances(self) -> list[str]:
+        """SQL for each vector's distance from `embedding`: the cosine, negated."""
+        kind = f"halfvec({self.dimensions})"
+        return [
+            f"(embedding.vector::{kind} <#> %(vector{number})s::{kind})"
+            for number in range(len(self.vectors))
+        ]
 
 
-def search_meaning(
-    entries: QuerySet[Entry], embedder: Embedder, query: str, also: Collection[int]
-) -> dict[int, float]:
-    """Cosine similarities of the nearest entries, and of those in `also`."""
-    vector = embedder.embed([query])[0]
-    column = Cast("vector", HalfVectorField(dimensions=len(vector)))
-    distances = (
-        Embedding.objects.filter(model=embedder.name, dimensions=len(vector))
-        .annotate(distance=MaxInnerProduct(column, HalfVector(vector)))
-        .values_list("entry", "distance")
+def embed_question(question: Question) -> Meaning | None:
+    embedder = embedding.current()
+    if embedder is None or not question.pieces:
+        return None
+    try:
+        vectors = embedder.embed_queries(question.pieces)
+    except embedding.Unavailable:
+        return None
+    template = "[" + ",".join(["%.5f"] * vectors.shape[1]) + "]"
+    return Meaning(embedder.name, vectors.shape[1], [template % (*v,) for v in vectors.tolist()])
+
+
+def search_meaning(corpus: Corpus, meaning: Meaning, size: int, depth: int) -> list[int]:
+    # Adding zero hides the distance from the index.
+    tweak = "" if _suits_index(corpus, size) else " + 0"
+    statement = " UNION ALL ".join(
+        f"""(
+            SELECT entry_id FROM memory_embedding AS embedding
+            WHERE {meaning.same_model} AND {corpus.holds("embedding")}
+            ORDER BY {distance}{tweak} LIMIT %(depth)s
+        )"""
+        for distance in meaning.distances
     )
-    with transaction.atomic(), connection.cursor() as cursor:
-        # Without this, a selective filter can discard every row that the index returns.
-        cursor.execute("SET LOCAL hnsw.iterative_scan = relaxed_order")
-        found = dict(distances.filter(entry__in=entries).order_by("distance")[:_CANDIDATES])
-    if missing := set(also) - found.keys():
-        found |= dict(distances.filter(entry__in=missing))
-    return {entry: -distance for entry, distance in found.items()}
+    return [entry for (entry,) in corpus.fetch(statement, depth=depth, **meaning.parameters())]
+
+
+def _suits_index(corpus: Corpus, size: int) -> bool:
+    if size <= _ALWAYS_SCANNED or corpus.only:
+        return False
+    return bool(size >= _LEAST_INDEXED_SHARE * corpus.fetch(_INSTALLATION_SIZE)[0][0])

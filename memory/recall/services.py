@@ -1,22 +1,20 @@
 """Recall: filter by access and scope, rank, pack, and note what each task received."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from enum import StrEnum
 
-from django.db.models import Q, QuerySet
-
 from brains.actors import Actor
-from brains.scopes import Scope, resolve_scope
-from memory.access import recallable_entries
-from memory.models import Claim, Entry, Passage, Receipt
-from memory.recall.items import Found, load_ranked
+from brains.scopes import resolve_scope
+from memory.models import Claim, Passage, Receipt
+from memory.policies.selectors import recall_threshold
+from memory.recall.corpus import open_corpus
+from memory.recall.items import Found
 from memory.recall.packing import pack
-from memory.recall.ranking import rank
+from memory.recall.ranking import Ranking, Search, rank
 from memory.recall.schemas import Channel, RecallInput, RecallOutput
-from recollect_client.text import clip
+from memory.recall.selection import select
 
-_QUERY_CHARACTERS = 8000
+_OPEN_FILES = 20
 
 
 class Occasion(StrEnum):
@@ -24,28 +22,36 @@ class Occasion(StrEnum):
     SESSION_START = "session_start"
     PROMPT = "prompt"
     FILE_READ = "file_read"
+    COMMAND_FAILED = "command_failed"
 
 
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
-    entries = entries_in_scope(actor, resolve_scope(actor, payload), payload.as_of)
-    return search(actor, entries, payload, Occasion.RECALL)
+    found, matches = select(actor, rank_request(actor, payload), payload.limit)
+    return deliver(
+        actor, list(found.values()), Occasion.RECALL, budget=payload.budget_bytes, matches=matches
+    )
 
 
-def entries_in_scope(actor: Actor, scope: Scope, as_of: datetime | None = None) -> QuerySet[Entry]:
-    entries = recallable_entries(actor).filter(scope.as_filter(actor))
-    if as_of is None:
-        return entries.filter(until=None)
-    return entries.filter(Q(until=None) | Q(until__gt=as_of), since__lte=as_of)
+def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
+    search = Search(
+        query=payload.query,
+        limit=payload.limit,
+        threshold=recall_threshold(actor.brain) if payload.threshold is None else payload.threshold,
+        channels=payload.channels or tuple(Channel),
+        open_files=open_files(actor),
+    )
+    return rank(open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of), search)
 
 
-def search(
-    actor: Actor, entries: QuerySet[Entry], payload: RecallInput, occasion: Occasion
-) -> RecallOutput:
-    query = clip(payload.query.strip(), _QUERY_CHARACTERS)
-    channels = payload.channels or list(Channel)
-    ranked = rank(entries, actor.readable_brain_ids, query, channels) if query else []
-    found = load_ranked(actor, ranked[: payload.limit])
-    return deliver(actor, found, occasion, budget=payload.budget_bytes, matches=len(ranked))
+def open_files(actor: Actor) -> list[str]:
+    """What the task's session has read or edited last."""
+    if actor.task_scope is None:
+        return []
+    events = Passage.objects.filter(
+        source__session__task=actor.task_scope.task_id,
+        kind__in=[Passage.Kind.READ, Passage.Kind.EDIT],
+    )
+    return list(events.order_by("-position").values_list("target", flat=True)[:_OPEN_FILES])
 
 
 def deliver(
@@ -66,7 +72,7 @@ def deliver(
                 claim=row.subject if isinstance(row.subject, Claim) else None,
                 passage=row.subject if isinstance(row.subject, Passage) else None,
                 occasion=occasion,
-                scores={name: round(score, 3) for name, score in row.scores.items()},
+                scores={name: round(score, 3) for name, score in row.scores.items() if score},
                 # A subagent may have asked, and then the session's own context lacks the answer.
                 in_context=occasion is not Occasion.RECALL,
             )

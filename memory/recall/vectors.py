@@ -57,7 +57,13 @@ def embed_next_batch(embedder: embedding.Embedder) -> int:
         vectors = embedder.embed([entry.searchable_text for entry in entries])
         Embedding.objects.filter(entry__in=entries).delete()
         Embedding.objects.bulk_create(
-            Embedding(entry=entry, model=embedder.name, dimensions=len(vector), vector=vector)
+            Embedding(
+                entry=entry,
+                shelf_id=entry.shelf_id,
+                model=embedder.name,
+                dimensions=len(vector),
+                vector=vector,
+            )
             for entry, vector in zip(entries, vectors, strict=True)
         )
         Entry.objects.filter(pk__in=[entry.pk for entry in entries]).update(embedded=True)

@@ -1,0 +1,59 @@
+"""Finding the error in a command's output, and telling whether a text is about that error."""
+
+import re
+
+from memory.language.terms import EXACT, fold, terms_of
+
+ERROR_CHARACTERS = 240
+
+# The line that best names an error, by kind. The first kind that occurs wins.
+_RAISED = re.compile(r"^(?:E +| *)((?:[\w.]*(?:Error|Exception)\b[^\n:]{0,30}:|assert ).*)", re.M)
+_REPORTED = (
+    re.compile(r"^ *(.{0,200}\b(?:error|fatal|panic|panicked)\b[^\n:]{0,12}:.*)", re.M | re.I),
+    re.compile(
+        r"^ *(.{0,200}(?:not found|no such|denied|refused|cannot|can't|could not|unable to"
+        r"|undefined|already in use|timed out|missing|expected|invalid).*)",
+        re.M | re.I,
+    ),
+    re.compile(r"^ *(.{0,200}(?:\bfail|\berr).*)", re.M | re.I),
+)
+_QUOTED = re.compile(r"""(?<!\w)['"`\u2018]([^'"`\u2019\n/]{1,60})['"`\u2019]""")
+# What differs between two occurrences of one error: folders, addresses, times and counts.
+_INCIDENTAL = re.compile(r"[^\s/]*/\S*/|\b0x[0-9a-f]+|(?<![\w-])\d[\w.:-]*", re.I)
+_ERROR_CODE = re.compile(r"\b(?:E(?!RROR)[A-Z]{4,}|ERR_[A-Z_]+|[A-Z]{1,8}-?\d{3,6})\b")
+_TELLING_WORDS = 3
+_SHARED_WORDS = 0.8
+
+
+def error_line(output: str) -> str:
+    """The line that names the error, exactly as it stands there, or nothing."""
+    # Python prints the exception that ended the program last.
+    if raised := _RAISED.findall(output):
+        line = raised[-1] if "Traceback (" in output else raised[0]
+    else:
+        matches = (pattern.search(output) for pattern in _REPORTED)
+        line = next((match[1] for match in matches if match), "")
+    return str(line).strip()[:ERROR_CHARACTERS]
+
+
+def last_line(output: str) -> str:
+    line = output.rstrip().rpartition("\n")[2].strip()
+    return "" if re.fullmatch(r"Exit code \d+", line) else line
+
+
+def is_about_error(text: str, error: str) -> bool:
+    """Likeness is not enough: a missing module `yaml` is another error than a missing `redis`."""
+    folded = fold(text)
+    if fold(error) in folded:
+        return True
+    if any(fold(name) not in folded for name in _QUOTED.findall(error)):
+        return False
+    if codes := _ERROR_CODE.findall(error):
+        return all(fold(code) in folded for code in codes)
+    lasting = _INCIDENTAL.sub(" ", error)
+    # A bare `assert 3 == 4` says nothing without its numbers.
+    if len(lasting.replace("==", " ").split()) < _TELLING_WORDS and not _QUOTED.search(error):
+        return False
+    wanted, known = set(terms_of(lasting)), set(terms_of(text))
+    names = {term for term in wanted if term.startswith(EXACT) and not term.endswith("error")}
+    return names <= known and len(wanted & known) >= _SHARED_WORDS * len(wanted) > 0

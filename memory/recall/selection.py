@@ -1,0 +1,68 @@
+"""From a ranking to the items of an answer, none of which repeats another."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from brains.actors import Actor
+from memory.language.terms import terms_of
+from memory.models import Claim, Passage
+from memory.recall.curated import without_quotes
+from memory.recall.items import Found, load_candidates
+from memory.recall.pool import Candidate
+from memory.recall.ranking import Ranking
+from memory.recall.schemas import Cut
+
+
+class Selection(NamedTuple):
+    found: dict[Candidate, Found]
+    matches: int  # With those that the limit cut.
+
+
+def select(
+    actor: Actor, ranking: Ranking, limit: int, *, received: Collection[UUID | int] = ()
+) -> Selection:
+    """`received` holds the ids of claims and passages that the agent already has."""
+    _cut_received(ranking.candidates, received)
+    relevant = [each for each in ranking.candidates if not each.cut]
+    # Any passage that a claim cites may fall away, so as many more are loaded.
+    spare = sum(bool(each.cited_by) for each in relevant[: 2 * limit])
+    loaded = load_candidates(actor, relevant[: limit + spare])
+    found: dict[Candidate, Found] = {}
+    for candidate in relevant:
+        if len(found) == limit or candidate not in loaded:
+            candidate.cut = Cut.LIMIT
+        elif news := _beyond_claims(loaded[candidate], list(found.values()), ranking):
+            found[candidate] = news
+        else:
+            candidate.cut = Cut.REPEATS_CLAIM
+    matches = sum(each.cut in (None, Cut.LIMIT) for each in relevant)
+    return Selection(found, matches + ranking.beyond)
+
+
+def _cut_received(candidates: Sequence[Candidate], received: Collection[UUID | int]) -> None:
+    had = {each.entry_id for each in candidates if (each.claim_id or each.passage_id) in received}
+    for each in candidates if had else ():
+        if not each.cut and (each.entry_id in had or not had.isdisjoint(each.cited_by)):
+            each.cut = Cut.DELIVERED_BEFORE
+
+
+def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> Found | None:
+    """A passage without what earlier claims quote, if the rest still bears on the query."""
+    if not isinstance(found.subject, Passage):
+        return found
+    quotes = [
+        citation.quote
+        for other in earlier
+        if isinstance(other.subject, Claim) and other.subject.trusted_at
+        for citation in other.subject.citations.all()
+        if citation.passage_id == found.subject.pk
+    ]
+    if not quotes:
+        return found
+    rest = without_quotes(found.item.text, quotes)
+    said = {term for quote in quotes for term in terms_of(quote)}
+    if not (ranking.question.terms - said).intersection(terms_of(rest)):
+        return None
+    citations = [each.model_copy(update={"quote": rest}) for each in found.item.citations]
+    return found._replace(item=found.item.model_copy(update={"text": rest, "citations": citations}))

@@ -1,0 +1,40 @@
+"""The keys that tie a claim to files and to its subject: the edges of the graph channel."""
+
+from collections.abc import Iterable
+
+from memory.language.specifics import paths_in
+from memory.language.terms import fold
+from memory.models import Claim, Passage
+
+FILE = "file:"
+SUBJECT = "subject:"
+_TAIL = "tail:"
+_MOST_FILES = 50
+_MOST_FOLDERS = 12
+
+
+def ties_of(claim: Claim) -> list[str]:
+    """The files that it names or whose edit or text it cites, and its subject."""
+    mentions = [claim.text]
+    for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
+        mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
+    paths = paths_in("\n".join(mentions))[:_MOST_FILES]
+    ties = {FILE + path for path in paths}
+    ties |= {_TAIL + tail for path in paths for tail in _tails(path)}
+    return sorted(ties | {subject_key(claim.subject)} if claim.subject else ties)
+
+
+def file_keys(paths: Iterable[str]) -> list[str]:
+    """Two paths name one file when either ends with the other: `v1/a.py` is not `v2/a.py`."""
+    return sorted(
+        {key for path in paths for key in (_TAIL + path, *(FILE + tail for tail in _tails(path)))}
+    )
+
+
+def subject_key(subject: str) -> str:
+    return SUBJECT + fold(subject.replace("_", " ").replace("-", " "))
+
+
+def _tails(path: str) -> list[str]:
+    steps = path.split("/")[-_MOST_FOLDERS:]
+    return ["/".join(steps[start:]) for start in range(len(steps))]
