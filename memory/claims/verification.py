@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from memory.claims.evidence import Evidence
 from memory.claims.outside import OutsideContent
+from memory.language.comparison import borrows_a_value, reverses
 from memory.language.sentences import CODE_SPAN, is_question, is_supposition
-from memory.language.specifics import missing_from, names_in
+from memory.language.specifics import in_other_units, missing_from, names_in
 from memory.language.stance import Stances, content_terms, flips_negation, stances_of
 from memory.language.terms import terms_of
 from memory.models import Claim, Origin
@@ -46,6 +47,13 @@ def find_fault(claim: Claim, evidence: Sequence[Evidence]) -> str | None:
         return f"Its evidence does not mention {', '.join(f'“{s[:60]}”' for s in missing[:3])}."
     if flips_negation(stances_of(claim.text), _stances(claim, evidence)):
         return "It affirms what its evidence denies, or denies what its evidence affirms."
+    # A rule only copies, so only other proposers can twist a sentence.
+    prose = [sentence for item in evidence if item.is_prose for sentence in item.sentences]
+    if claim.origin != Claim.Proposer.RULE:
+        if reverses(claim.text, " ".join(prose)):
+            return "It reverses an order or a limit that its evidence gives."
+        if borrows_a_value(claim.text, prose):
+            return "Its evidence gives that value for something else."
     if not any(_asserts(item, claim) for item in evidence):
         return "Its evidence only asks or supposes, which settles nothing."
     return None
@@ -55,6 +63,7 @@ def _unsupported_specifics(claim: Claim, evidence: Sequence[Evidence]) -> list[s
     context = "\n".join(item.context for item in evidence)
     scope = f"{claim.author.username} {claim.repository or ''} {claim.environment}"
     missing = missing_from(f"{context}\n{scope}", claim.text)
+    missing += in_other_units(context, claim.text)
     known = set(terms_of(f"{context}\n{scope}"))
     if not known.issuperset(content_terms(claim.value)):
         missing.append(claim.value)

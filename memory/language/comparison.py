@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
-from memory.language.specifics import identifiers_in, is_identifier
+from memory.language.specifics import identifiers_in, is_identifier, missing_from
 from memory.language.stance import Stance, content_terms, flips_negation, stances_of, words_of
 from memory.language.terms import terms_of
 
@@ -12,6 +14,16 @@ _TOKEN = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
 # A word after one of these says where a statement applies, not what it says.
 _QUALIFIES = frozenset({"for", "in", "of", "on", "during", "under"})
 _CLOSE = 0.75
+_CONVERSES = (
+    ("before", "after"),
+    ("least", "most"),
+    ("above", "below"),
+    ("over", "under"),
+    ("more", "less"),
+    ("more", "fewer"),
+    ("minimum", "maximum"),
+    ("min", "max"),
+)
 
 
 def fingerprint(text: str) -> str:
@@ -49,6 +61,33 @@ def contradicts(one: str, other: str) -> bool:
     ):
         return True
     return _exchanges_words(one, other) or _differs_in_one_value(one, other)
+
+
+def reverses(statement: str, evidence: str) -> bool:
+    """As "after migrations" does to "before migrations", or "at least 3" to "at most 3"."""
+    ours, theirs = (set(pairwise(_tokens(text))) for text in (statement, evidence))
+    return any(
+        (other, following) in theirs
+        for word, following in ours - theirs
+        for pair in _CONVERSES
+        if word in pair
+        for other in set(pair) - {word}
+    )
+
+
+def borrows_a_value(statement: str, evidence: Sequence[str]) -> bool:
+    """The sentences that say this give another value. Ours stands in one about something else."""
+    values = identifiers_in(statement)
+    words = content_terms(statement) - content_terms(" ".join(values))
+    saying_it = [s for s in evidence if words <= content_terms(s) and identifiers_in(s)]
+    if len(values) != 1 or not words or not saying_it:
+        return False
+    # A neighbour that adds nothing of its own, such as "Now it is 8200", continues the sentence.
+    return all(
+        sentence not in saying_it and bool(words & content_terms(sentence))
+        for sentence in evidence
+        if not missing_from(sentence, f"`{values[0]}`")
+    )
 
 
 def overlap(one: set[str], other: set[str]) -> float:

@@ -21,6 +21,24 @@ _NUMBER_WORDS = {
     )
 }
 _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b")
+_UNITS = {
+    "ms": "ms|millis|milliseconds?",
+    "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?",
+    "d": "d|days?",
+    "week": "weeks?",
+    "month": "months?",
+    "year": "years?",
+    "byte": "bytes?",
+    "kb": "ki?b|kilobytes?",
+    "mb": "mi?b|megabytes?",
+    "gb": "gi?b|gigabytes?",
+    "tb": "ti?b|terabytes?",
+}
+_MEASURE = re.compile(
+    rf"(?<![\w.])(\d+(?:\.\d+)?)[ -]?(?:{'|'.join(f'(?P<{u}>{s})' for u, s in _UNITS.items())})\b"
+)
 
 
 def paths_in(text: str) -> list[str]:
@@ -59,6 +77,17 @@ def missing_from(evidence: str, statement: str) -> list[str]:
     return [
         *(token for token in identifiers_in(statement) if not _occurs(token, haystack)),
         *(name for name in names_in(statement) if not _is_named(name, haystack)),
+    ]
+
+
+def in_other_units(evidence: str, statement: str) -> list[str]:
+    """The statement's measures that the evidence gives in another unit: minutes for seconds."""
+    theirs = {(found[1], found.lastgroup) for found in _MEASURE.finditer(_normalise(evidence))}
+    numbers = {number for number, _ in theirs}
+    return [
+        found[0]
+        for found in _MEASURE.finditer(_normalise(statement))
+        if found[1] in numbers and (found[1], found.lastgroup) not in theirs
     ]
 
 

@@ -30,6 +30,9 @@ def judge(writer):
         ("Use pnpm, not npm.", "Do not use npm."),
         ("dont use npm use pnpm", "Use pnpm."),
         ("The cache is not persistent, and it lives in Redis.", "The cache lives in Redis."),
+        ("Deploys happen before migrations.", "Migrations happen after deploys."),
+        ("The API used port 8100. Now it is 8200.", "The API port is 8200."),
+        ("Staging listens on 8200. Production listens on 8100.", "Production listens on 8100."),
         ("部署前先运行migrate命令", "部署前运行migrate命令"),
     ],
 )
@@ -42,6 +45,15 @@ def test_a_faithful_rewording_is_active(judge, evidence, text):
     [
         ("Staging listens on port 8200.", "Staging listens on port 820.", "820"),
         ("The service needs Python 3.11.", "The service needs Python 3.1.", "3.1"),
+        ("The cache lives for 30 seconds.", "The cache lives for 30 minutes.", "30 minutes"),
+        ("Uploads are limited to 10 MB.", "Uploads are limited to 10GB.", "10gb"),
+        ("Deploys happen before migrations.", "Deploys happen after migrations.", "reverses"),
+        ("It retries at most 3 times.", "It retries at least 3 times.", "reverses"),
+        (
+            "Staging listens on 8200. Production listens on 8100.",
+            "Staging listens on 8100.",
+            "something else",
+        ),
         ("Retry three times.", "Retry five times.", "five"),
         (
             "The cache is set in devops/redis.conf.",
