@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.utils import timezone
 
 from brains import audit
@@ -14,6 +16,8 @@ from memory.claims.recording import record_claim
 from memory.claims.revising import lock_claims
 from memory.links import link_to
 from memory.models import Claim
+
+_CLOCK_SKEW = timedelta(days=1)
 
 
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
@@ -97,6 +101,11 @@ def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> l
         draft.predicate, draft.value = predicate.name, payload.value or ""
         draft.kind = Claim.Kind.PREFERENCE if predicate.about_person else Claim.Kind.FACT
     draft.kind = payload.kind or (old.kind if old else draft.kind)
+    if predicate and draft.valid_from > timezone.now() + _CLOCK_SKEW:
+        warnings.append("valid_from lies in the future, yet this value is the current one at once.")
+    is_about_them = predicate and draft.subject == actor.user.username.casefold()
+    if is_about_them and not draft.brain.is_personal:
+        warnings.append("It is about you, but stored for the team. `personal` keeps it to you.")
     if not predicate and (payload.predicate or payload.value or payload.subject):
         draft.kind = Claim.Kind.NOTE if payload.predicate and payload.value else draft.kind
         warnings.append(

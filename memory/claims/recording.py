@@ -73,7 +73,13 @@ def admit(claim: Claim, verdict: Verdict, action: str, *, in_own_words: bool = F
         if claim.replaces and not _may_replace(claim, claim.replaces, is_trusted=is_trusted):
             verdict, rivals = _PROPOSES_REPLACEMENT, [*rivals, claim.replaces]
     revise(claim, verdict, action, user=claim.author if action == "recorded" else None)
-    conflicts = [Conflict(claim=claim, other=rival) for rival in rivals]
+    # Sessions are learned in any order, and it is the later statement that challenges the earlier.
+    conflicts = [
+        Conflict(claim=rival, other=claim)
+        if claim.status == Claim.Status.ACTIVE and _was_said_before(claim, rival)
+        else Conflict(claim=claim, other=rival)
+        for rival in rivals
+    ]
     Conflict.objects.bulk_create(conflicts, ignore_conflicts=True)
     if claim.status in RECALLED:
         take_effect(claim)
@@ -81,12 +87,21 @@ def admit(claim: Claim, verdict: Verdict, action: str, *, in_own_words: bool = F
 
 def take_effect(claim: Claim) -> None:
     if (old := claim.replaces) and old.is_current:
-        was_pinned = old.pinned
-        supersede(old, claim, "An update replaced it.", user=claim.author)
-        if was_pinned and claim.origin == Claim.Proposer.PERSON:
-            claim.pinned = True
-            claim.save(update_fields=["pinned"])
+        _hand_over(old, claim, update=claim)
     settle_timeline(claim)
+
+
+def _hand_over(old: Claim, successor: Claim, *, update: Claim) -> None:
+    """A pin passes to the successor only if a person made the update."""
+    was_pinned = old.pinned
+    supersede(old, successor, "An update replaced it.", user=update.author)
+    if was_pinned and update.origin == Claim.Proposer.PERSON:
+        successor.pinned = True
+        successor.save(update_fields=["pinned"])
+
+
+def _was_said_before(claim: Claim, rival: Claim) -> bool:
+    return claim.origin == Claim.Proposer.RULE and claim.valid_from < rival.valid_from
 
 
 def _decide(claim: Claim, evidence: Sequence[Evidence], verdict: Verdict, action: str) -> None:
@@ -143,7 +158,7 @@ def _replace_with_twin(draft: Claim, twin: Claim, verdict: Verdict) -> None:
     assert old is not None
     is_trusted = verdict.status is Claim.Status.ACTIVE
     if verdict.status in RECALLED and _may_replace(draft, old, is_trusted=is_trusted):
-        supersede(old, twin, "An update replaced it.", user=draft.author)
+        _hand_over(old, twin, update=draft)
 
 
 def _may_replace(new: Claim, old: Claim, *, is_trusted: bool) -> bool:

@@ -180,3 +180,11 @@ def test_the_review_page_makes_as_many_queries_for_many_claims_as_for_few(
             assert browser.get("/brains/shop/review/").status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_correction_into_what_another_claim_says_keeps_the_pin(writer):
+    old = writer.api("memory.contribute", text="Jobs wait in Redis.")["id"]
+    twin = writer.api("memory.contribute", text="The queue is SQS.")["id"]
+    writer.api("memory.pin", id=old)
+    corrected = writer.api("memory.correct", id=old, text="The queue is SQS.")
+    assert (corrected["id"], corrected["pinned"]) == (twin, True)

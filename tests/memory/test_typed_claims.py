@@ -145,3 +145,13 @@ def test_a_forgotten_claim_leaves_answers_stays_in_history_and_may_be_learned_ag
     assert writer.api.recalled("deploy") == writer.api.recalled("deploy", as_of="2100-01-01") == []
     assert writer.api("memory.history", id=claim)["items"][0]["status"] == "forgotten"
     assert writer.api("memory.contribute", text="Deploy at noon.")["status"] == "active"
+
+
+def test_a_value_from_the_future_comes_with_a_warning(writer):
+    assert "future" in state(writer.api, 9000, "2999-01-01T00:00:00Z")["warnings"][0]
+
+
+def test_a_fact_about_oneself_that_is_not_personal_comes_with_a_warning(writer):
+    fact = {"text": "I use Emacs.", "predicate": "preferred_editor", "value": "Emacs"}
+    assert "`personal`" in writer.agent("memory.contribute", **fact)["warnings"][0]
+    assert writer.agent("memory.contribute", personal=True, **fact)["warnings"] == []
