@@ -58,7 +58,10 @@ _ANNOUNCES_PASTE = re.compile(
 )
 _LOOKS_PASTED = re.compile(
     r"^(?:#{1,6} \S|\[?\d{4}-\d\d-\d\d[ T]|\[?\d?\d:\d\d|Traceback \(|(?:From|Subject): "
-    r"|\[?(?:INFO|WARN|WARNING|ERROR|DEBUG)\b|\[[a-z]+\] |\$ )",
+    r"|\[?(?:INFO|WARN|WARNING|ERROR|DEBUG)\b|\[[a-z]+\] |\$ |npm (?:ERR|WARN|error|warn)"
+    r"|[\w.]*(?:Error|Exception):|(?:error|warning|fatal|hint|remote)(?:\[\w+\])?: "
+    # A host's own summary, and the prompt of a script, are sent as if the user had typed them.
+    r"|This session is being continued|You are an? [\w -]{3,60}[.,] )",
     re.MULTILINE,
 )
 _ASKS_TO_REMEMBER = re.compile(r"\b(?:remember|in mind|future reference)\b", re.IGNORECASE)

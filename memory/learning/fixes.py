@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from memory.learning.findings import Finding, as_code, quote_from
 from memory.learning.runs import Run
@@ -13,6 +14,15 @@ _CHANGES_SPELLED_OUT = 3
 _CHANGES_CITED = 8
 # An edit to one of these mends nothing, unless the failure named it.
 _PROSE_FILE = re.compile(r"(?i)\.(?:md|rst|adoc)$|^(?:readme|changelog|licen[cs]e)\b")
+_SILENCES_A_TEST = re.compile(
+    r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe)\.skip\b|\bx(?:it|describe)\("
+    r"|\bt\.Skip\(|#\[ignore\]|@(?:Disabled|Ignore)\b"
+)
+_TEST_FILE = re.compile(r"(?i)(?<![a-z])(?:tests?|spec)(?![a-z])")
+_NOT_WRITTEN_YET = re.compile(
+    r"cannot import name '(\w+)'|has no attribute '(\w+)'|(\w+)'? is not (?:defined|a function)"
+    r"|undefined: (\w+)"
+)
 
 
 @dataclass(eq=False)
@@ -48,8 +58,31 @@ class _Failure:
 def find_fixes(passages: Sequence[Passage]) -> Iterator[Finding]:
     for failure, proof in _follow(passages):
         # With nothing changed in between, the failure was only flaky.
-        if proof and (failure.changes or proof.command.prepares_more_than(failure.first.command)):
+        if (
+            proof
+            and (failure.changes or proof.command.prepares_more_than(failure.first.command))
+            and not any(map(_silences_a_test, failure.changes))
+            and not _was_meant_to_fail(failure.first, passages)
+        ):
             yield _describe(failure, proof)
+
+
+def _silences_a_test(change: Passage) -> bool:
+    if change.kind != Passage.Kind.EDIT:
+        return False
+    before, after = (len(_SILENCES_A_TEST.findall("\n".join(s))) for s in edited_lines(change))
+    return after > before
+
+
+def _was_meant_to_fail(run: Run, passages: Sequence[Passage]) -> bool:
+    """A test that was written first, for code that does not exist yet."""
+    missing = _NOT_WRITTEN_YET.search(run.error)
+    return missing is not None and any(
+        passage.kind == Passage.Kind.EDIT
+        and _TEST_FILE.search(passage.target)
+        and "".join(missing.groups("")) in "\n".join(edited_lines(passage)[1])
+        for passage in takewhile(lambda earlier: earlier is not run.passage, passages)
+    )
 
 
 def unsolved_failures(passages: Sequence[Passage]) -> list[Run]:

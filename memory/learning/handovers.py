@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from memory.claims.evidence import Evidence
 from memory.language.sentences import is_question, sentences
+from memory.language.stance import content_terms
 from memory.learning.findings import Finding, as_code, quote_from
 from memory.learning.fixes import unsolved_failures
+from memory.learning.statements import find_statements
 from memory.learning.turns import turns_of
 from memory.models import Claim, Passage
 
@@ -22,11 +24,14 @@ _DEAD_END = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NEXT_STEP = re.compile(
-    r"""\b(?:next | to[- ]?do | still | remain(?:s|ing) | left\ to | follow[- ]up | yet
+    r"""\b(?:(?<!the\ )next(?!\.js|\ to\b) | next\ (?:step|thing|task) | to[- ]?do
+      | still(?!\ (?:pass|work|green|succeed|build|compile))
+      | remain(?:s|ing)(?!\ (?:unchanged|the\ same|green|intact)) | left\ to | follow[- ]up | yet
       | outstanding | pending
       | (?:have|has)(?:\ not|n't) | you(?:'ll|\ will)?\ (?:need|should))\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_TO_THE_USER = re.compile(r"(?i)\b(?:you|your|i['\u2019]ll|i will|noted|prefer\w*)\b")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[^.!?]{1,40}:")
 _LABEL = re.compile(r"(?i)^(?:[-*•]\s+|\d+[.)]\s+|next(?: steps?)?:\s*)")
 
@@ -44,7 +49,14 @@ def compose_handover(
 ) -> Finding | None:
     """The agent's sentences are copied, except those that repeat outside content."""
     turns = list(turns_of(passages))
-    goals = ((turn.request, turn.prompt) for turn in turns)
+    # A greeting is no goal.
+    goals = ((t.request, t.prompt) for t in turns if t.actions or len(content_terms(t.request)) > 1)
+    personal = {
+        term
+        for finding in find_statements(passages)
+        if finding.personal
+        for term in content_terms(finding.text)
+    }
     sections: dict[str, list[Part]] = {
         "Goal": next(([(goal, Evidence(goal, prompt))] for goal, prompt in goals if goal), []),
         "Done": [],
@@ -54,6 +66,9 @@ def compose_handover(
     replies = [turn.reply for turn in turns if turn.reply and turn.actions]
     for reply in replies:
         for section, sentence in _sort_sentences(reply.text):
+            # Teammates read this, and an agent often repeats what its user said of themselves.
+            if _TO_THE_USER.search(sentence) and personal & content_terms(sentence):
+                continue
             # What was left to do in an earlier turn may since have been done.
             if (section != "Next steps" or reply is replies[-1]) and not is_outside(sentence):
                 sections[section].append((sentence, Evidence(sentence, reply)))

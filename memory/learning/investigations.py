@@ -8,6 +8,7 @@ from memory.language.sentences import is_question, is_supposition, sentences
 from memory.language.specifics import identifiers_in, missing_from
 from memory.language.stance import content_terms
 from memory.learning.findings import Finding, quote_from
+from memory.learning.passing import WORK_ORDER
 from memory.learning.runs import Run
 from memory.learning.turns import Turn, turns_of
 from memory.models import Claim, Origin, Passage
@@ -48,7 +49,8 @@ _ASKS_FOR_A_TOUR = re.compile(
     r"""\b(?:list(?:ing)?\ (?:the|all)|summari[sz]e|explain\ (?:this|the|how|what)|tour
           |where(?:'?s|\ is|\ are|\ do)
       | what(?:'?s|\ is|\ does)\ (?:the|this|that)\ (?!(?:root\ )?(?:cause|problem|issue)\W*(?:$
-          |of|here))|taking\ up|how\ (?:big|many|much))""",
+          |of|here))|taking\ up|^(?:is|are)\ there\ (?!.*\breason)|^do\ we\ (?:have|handle|log)|
+          how\ (?:big|many|much))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ONLY_REPORTS = re.compile(
@@ -82,7 +84,10 @@ def _cause(turn: Turn, reply: Passage) -> list[str]:
     named = [index for index, sentence in enumerate(said) if _NAMES_A_CAUSE.search(sentence)]
     asked = turn.prompt.text if turn.prompt else ""
     was_asked = bool(_REPORTS_A_PROBLEM.search(asked))
-    if _ASKS_FOR_A_TOUR.search(asked) and not any(a.succeeded is False for a in turn.actions):
+    has_failed = any(action.succeeded is False for action in turn.actions)
+    # "Add an error message" and "is there a loop?" use a fault's words, and report none.
+    orders_work = WORK_ORDER.match(asked) and "root cause" not in reply.text.casefold()
+    if (orders_work or _ASKS_FOR_A_TOUR.search(asked)) and not has_failed:
         return []
     if not named and was_asked and _only_explains(turn, reply):
         named = [0]
@@ -124,7 +129,9 @@ def _results_behind(cause: str, actions: Sequence[Passage]) -> list[Evidence]:
     cited = []
     for action in reversed(actions):
         shown = [token for token in specifics if not missing_from(action.text, f"`{token}`")]
-        if action.origin == Origin.LOCAL and (shown or len(words & content_terms(action.text)) > 1):
+        # Any result shares the topic's words, so they count only where the cause names nothing.
+        agrees = shown or (not specifics and len(words & content_terms(action.text)) > 1)
+        if action.origin == Origin.LOCAL and agrees:
             line = next((ln for ln in action.text.split("\n") if shown and shown[0] in ln), "")
             cited.append(quote_from(action, around=line[:300], limit=600))
     return cited[:_MOST_RESULTS][::-1]

@@ -41,9 +41,10 @@ class Remark:
     @property
     def is_for_now(self) -> bool:
         text = self.unquoted
-        return bool(cues.FOR_NOW.search(text)) and not (
-            cues.LASTING.search(text) or cues.DECISION.search(text)
-        )
+        moment = cues.FOR_NOW.search(text)
+        # "We decided today" dates a decision, where "for now" or "until" limits it.
+        dates_it = moment and cues.DATE.match(moment[0]) and cues.DECISION.search(text)
+        return bool(moment) and not (cues.LASTING.search(text) or dates_it)
 
     @property
     def is_firm(self) -> bool:

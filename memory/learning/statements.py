@@ -9,20 +9,34 @@ from typing import NamedTuple
 
 from memory.claims.evidence import Evidence
 from memory.language.sentences import is_question
-from memory.language.specifics import missing_from
+from memory.language.specifics import identifiers_in, missing_from
 from memory.language.stance import content_terms
 from memory.learning import cues
 from memory.learning.findings import Finding
+from memory.learning.passing import WORK_ORDER, describes_the_work, is_passing, names_no_choice
 from memory.learning.remarks import Remark, remarks_in
 from memory.models import Claim, Passage
 
 _LOOK_AHEAD = 5
-_TYPED = {
-    "preferred_editor": r"my (?:editor|ide)(?: of choice)? is (?:now )?([\w+-]+(?: code)?)",
-    "name": r"(?:my name is|call me|i go by) (\w+)",
-    "pronouns": r"my pronouns are ([\w/]+)",
-    "time_zone": r"my time ?zone is (?:now )?([\w/+:-]+)",
-}
+_DELIBERATE = re.compile(r"(?i):|\bthat\s*$")
+_EDITORS = r"(?:neo|n)?vim|emacs|helix|zed|vs ?code|sublime(?: text)?|pycharm|intellij|cursor|nano"
+_NAME = r"[\w+-]+(?: code| text|(?-i: (?!I\b)[A-Z]\w+))?"
+
+
+def _liking(names: str) -> str:
+    """A liking "for" some purpose can hold beside another, so it has no type."""
+    return rf"\bi (?:now )?(?:prefer|use) ({names})\b(?!.*\b(?:for|in|on|when|and)\b)"
+
+
+_TYPED = (
+    ("preferred_editor", rf"my (?:editor|ide)(?: of choice)? is (?:now )?({_NAME})"),
+    ("preferred_editor", _liking(_EDITORS)),
+    ("preferred_test_framework", _liking("pytest|unittest|jest|vitest|mocha|rspec|minitest")),
+    ("preferred_package_manager", _liking("p?npm|yarn|bun|pip|pipenv|poetry|uv|conda")),
+    ("name", rf"(?:my name is|call me|i go by) ({_NAME})"),
+    ("pronouns", r"my pronouns are ([\w/]+)"),
+    ("time_zone", r"my time ?zone is (?:now )?([\w/+:-]+)"),
+)
 
 
 class _Statement(NamedTuple):
@@ -47,6 +61,8 @@ def statements_in(prompt: Passage, answer: str | None) -> Iterator[Finding]:
     """`answer` is what the agent said just before, or None if it has done nothing yet."""
     follows_an_answer = answer is not None
     remarks = list(remarks_in(prompt))
+    orders = (index for index, remark in enumerate(remarks) if WORK_ORDER.match(remark.text))
+    first_order = next(orders, len(remarks))
     taken = 0
     for index, remark in enumerate(remarks):
         if remark.start < taken:
@@ -56,7 +72,7 @@ def statements_in(prompt: Passage, answer: str | None) -> Iterator[Finding]:
         is_objection |= _disputes(remark, answer)
         found = list(_requested(remark, later))
         for kind, said, quoted in found or _volunteered(
-            remark, later, follows_an_answer, is_objection
+            remark, later, follows_an_answer, is_objection, index > first_order
         ):
             taken = quoted.end
             # What a <private> tag or a paste cut short would mislead.
@@ -67,7 +83,12 @@ def statements_in(prompt: Passage, answer: str | None) -> Iterator[Finding]:
 def _requested(remark: Remark, later: list[Remark]) -> Iterator[_Statement]:
     for said, quoted in _asked_to_remember(remark, later):
         text = said.unquoted.rstrip("?")
-        if len(said.text) > 3 and not is_question(text) and not said.is_for_now:
+        # "Remember: …" is deliberate. "Don't forget the import" is only a nudge.
+        if _DELIBERATE.search(remark.prompt.text[remark.start : said.start]):
+            is_meant = len(text) > 3 and not (said.text.endswith("?") and is_question(text))
+        else:
+            is_meant = len(text.split()) > 2 and not (is_question(text) or is_passing(text))
+        if is_meant and not said.is_for_now:
             yield _Statement(_lasting_kind(said) or Claim.Kind.NOTE, said, quoted)
 
 
@@ -100,22 +121,31 @@ def _announced(request: Remark, later: list[Remark]) -> Remark | None:
 
 
 def _volunteered(
-    remark: Remark, later: list[Remark], follows_an_answer: bool, is_objection: bool
+    remark: Remark,
+    later: list[Remark],
+    follows_an_answer: bool,
+    is_objection: bool,
+    follows_an_order: bool,
 ) -> Iterator[_Statement]:
     # The "no" of "no floats anywhere" is part of the instruction.
     objection = not cues.CONSTRAINT.match(remark.text) and cues.CORRECTS.match(remark.text)
     said = remark.after(objection.end()) if objection else remark
-    if not said.is_firm:
+    if not said.is_firm or is_passing(said.unquoted):
         return
     kind = _lasting_kind(said)
     if kind is None and follows_an_answer and _corrects(said, bool(objection) or is_objection):
         kind = Claim.Kind.FACT
-    if kind is None:
+    if kind is None or (kind is Claim.Kind.DECISION and names_no_choice(said.unquoted)):
+        return
+    may_be_a_detail = kind in (Claim.Kind.CONSTRAINT, Claim.Kind.FACT)
+    if may_be_a_detail and describes_the_work(said.unquoted, follows_an_order=follows_an_order):
         return
     if later and _goes_on(said, later[0], kind):
         said, later = said.through(later[0]), later[1:]
     said = said.completed_by(later)
-    if len(content_terms(said.text)) >= (2 if kind is Claim.Kind.FACT else 1):
+    # The cue's own words say nothing: "ok, next time then".
+    substance = content_terms(cues.LASTING.sub("", said.text)) or identifiers_in(said.text)
+    if len(substance) >= (2 if kind is Claim.Kind.FACT else 1):
         yield _Statement(kind, said, said)
 
 
@@ -164,7 +194,7 @@ def _finding(kind: Claim.Kind, text: str, evidence: Evidence) -> Finding:
     text = text.rstrip(" ,;?")
     if kind is not Claim.Kind.PREFERENCE:
         return Finding(kind, text, [evidence])
-    for predicate, pattern in _TYPED.items():
+    for predicate, pattern in _TYPED:
         if typed := re.search(pattern, text, re.IGNORECASE):
             return Finding(
                 kind, text, [evidence], personal=True, predicate=predicate, value=typed[1]

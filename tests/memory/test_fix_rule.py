@@ -129,3 +129,14 @@ def test_a_fix_may_span_turns(writer):
 def test_a_fix_may_be_a_command(learn, between, proof, remedy):
     [fix] = learn(fails("pytest"), *between, passes(proof))
     assert fix.endswith(f"Fix: {remedy}")
+
+
+def test_skipping_a_test_is_no_fix(learn):
+    skip = edit("test_calc.py", "def test_add():", "@pytest.mark.skip\ndef test_add():")
+    assert learn(fails("pytest", PYTEST_FAILURE), skip, passes("pytest", "1 skipped")) == []
+
+
+def test_writing_the_code_for_a_test_that_came_first_is_no_fix(learn):
+    test = edit("test_text.py", "", "from text import slugify")
+    red = fails("pytest", "ImportError: cannot import name 'slugify'")
+    assert learn(test, red, edit("text.py", "", "def slugify(): ..."), passes("pytest")) == []

@@ -52,6 +52,44 @@ def test_a_guess_is_no_root_cause(writer, events):
     assert writer.api.claims() == []
 
 
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        ("add an error message for orders", "Orders already shows one when customer_id is empty."),
+        ("is there a loop over orders?", "Yes, one loop reads orders by customer_id."),
+        ("rename the orders filter", "It turns out customer_id was the only orders filter."),
+    ],
+)
+def test_an_answer_is_no_root_cause_when_nothing_was_wrong(writer, asked, answer):
+    HostSession(writer.agent).play(prompt(asked), LOOKED, reply(answer))
+    assert writer.api.claims() == []
+
+
+def test_a_result_that_only_shares_the_topic_bears_out_no_detail(writer):
+    cause = "The root cause is that the orders scan waits 5000 ms in ops/db.yaml."
+    HostSession(writer.agent).play(ASKED, LOOKED, reply(cause))
+    assert [status for _, status in of_kind(writer, "investigation")] == ["unverified"]
+
+
+def test_a_handover_takes_no_greeting_for_its_goal_and_no_success_for_a_next_step(writer):
+    done = "All tests still pass. The Next button is unchanged."
+    HostSession(writer.agent).play(
+        prompt("hi are you there"), reply(), *WORK[:3], passes("make"), reply(done)
+    )
+    [(text, _)] = of_kind(writer, "handover")
+    assert text.startswith(f"Goal: Add CSV export to the reports page.\nDone: {done}\nFiles")
+
+
+def test_a_handover_does_not_repeat_what_its_user_said_of_themselves(writer):
+    HostSession(writer.agent).play(
+        prompt("I'm dyslexic so keep your answers short. Fix the header please."),
+        *WORK[1:-1],
+        reply("Since you're dyslexic I'll be brief. The header is fixed."),
+    )
+    [(text, _)] = of_kind(writer, "handover")
+    assert ("dyslexic" in text, "The header is fixed." in text) == (False, True)
+
+
 def test_a_substantial_session_leaves_a_handover_for_the_next(writer, reader):
     HostSession(writer.agent).play(*WORK)
     text = (

@@ -15,7 +15,7 @@ def learned(said):
     [
         ("Remember: invoices round half-even", "note", "invoices round half-even"),
         ("Nice. Please remember that v1.2 is frozen. Now fix the test.", "note", "v1.2 is frozen."),
-        ("Please remember we use pnpm here", "note", "we use pnpm here"),
+        ("Please remember we use pnpm", "note", "we use pnpm"),
         ("staging resets nightly. keep that in mind", "note", "staging resets nightly."),
         ("Remember this:\nthe ledger is read-only", "note", "the ledger is read-only"),
         (
@@ -81,6 +81,88 @@ def test_each_item_of_a_list_is_remembered():
 )
 def test_questions_suppositions_one_off_instructions_and_pastes_teach_nothing(said):
     assert learned(said) == []
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "each row should have a delete button",
+        "The function should never return None, fix it",
+        "implement rate limiting. each key should get 100 requests per minute.",
+        "the checkbox should be checked by default",
+        "all tests should pass after this change",
+        "you must not have saved the file",
+        "we cannot reproduce it on staging",
+        "run the tests in this repo",
+        "in general this looks good",
+        "stop doing that",
+        "don't use a regex here",
+        "ok let's go with the first approach for the modal",
+        "the payment was rejected with code 402",
+        "we're dropping packets on eth0",
+        "we switched to the feature branch",
+        "we decided to look at it later",
+        "we'll use the mock data until the api is ready",
+        "draft a slack message saying we decided to postpone the launch",
+        "Bob wants us to always squash commits but I disagree",
+        "wait, the server is down",
+        "the total is 90, not 100",
+        "my terminal is frozen",
+        "my editor is showing a red squiggle on line 4",
+        "call me a noob but what's a monad",
+        "don't forget the import",
+        "write that down in the README",
+        "TypeError: value must not be null",
+        "CI is red\n\nnpm ERR! You must never use --force in production",
+        "This session is being continued from an earlier one. We decided to use Redis.",
+        "You are a senior reviewer. Always respond in JSON.",
+    ],
+)
+def test_talk_about_the_work_at_hand_teaches_nothing(said):
+    assert learned(said) == []
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "money is always stored in cents in this codebase",
+        "Don't use `any` in this codebase",
+        "We use Conventional Commits here",
+        "every button must have an aria-label in this repo",
+        "Add the column. All migrations must be reversible.",
+        "We decided today to drop Redis because it is slow",
+        "Remember that the sandbox API is broken for refunds",
+        "Remember: orders that are not yet paid are hidden from the export",
+        "Remember: what finance calls a credit is a refund in our code",
+    ],
+)
+def test_a_lasting_statement_in_similar_words_is_kept(said):
+    [(_, text)] = learned(said)
+    assert said.endswith(text)
+
+
+@pytest.mark.parametrize(
+    ("said", "typed"),
+    [
+        ("my timezone is Europe/Berlin", ("time_zone", "Europe/Berlin")),
+        ("my name is Ana Lopez", ("name", "Ana Lopez")),
+        ("My editor is Sublime Text", ("preferred_editor", "Sublime Text")),
+        ("I prefer VS Code now", ("preferred_editor", "VS Code")),
+        ("I prefer pnpm over npm", ("preferred_package_manager", "pnpm")),
+        ("I prefer uv for Python", ("", "")),
+    ],
+)
+def test_a_preference_is_typed_where_a_later_one_should_replace_it(said, typed):
+    [found] = statements_in(Passage(kind="prompt", origin="user", text=said), answer=None)
+    assert (found.predicate, found.value) == typed
+
+
+def test_the_later_statement_is_the_one_flagged_whichever_is_learned_first(writer):
+    earlier, later = HostSession(writer.agent), HostSession(writer.agent)
+    later.play(prompt("We decided to use SQS for the job queue."))
+    earlier.play(prompt("We decided to use Redis for the job queue."))
+    [case] = writer.api("memory.review")["items"]
+    assert ("SQS" in case["text"], "Redis" in case["conflicts"][0]["text"]) == (True, True)
 
 
 def test_an_agent_cannot_speak_in_the_users_place(writer):
