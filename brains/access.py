@@ -16,6 +16,11 @@ from recollect_client.text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
+_LIVE_TOKENS = (
+    Token.objects.select_related("user__personal_brain", "brain")
+    .filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
+    .order_by()
+)
 
 
 def personal_brain_of(user: User) -> Brain:
@@ -61,12 +66,8 @@ def actor_for_user(user: User, slug: str, surface: Surface = Surface.PORTAL) -> 
 
 def authenticate_token(secret: str) -> Token:
     now = timezone.now()
-    token = (
-        Token.objects.select_related("user__personal_brain", "brain", "parent")
-        .filter(digest=Token.digest_of(secret), user__is_active=True)
-        .first()
-    )
-    if token is None or token.revoked_at or (token.parent and token.parent.revoked_at):
+    token = next(iter(_LIVE_TOKENS.filter(digest=Token.digest_of(secret))), None)
+    if token is None:
         raise Unauthenticated(
             "This token is unknown or revoked. Run `recollect connect` again, or issue a new one."
         )

@@ -15,9 +15,12 @@ from memory.models import Claim, Passage, Shelf, Source
 Brains = QuerySet[Brain] | Iterable[int]
 
 
-def _sources(user: User, brains: Brains) -> QuerySet[Source]:
-    readable = ~Q(kind=Source.Kind.SESSION) | Q(author=user) | Q(brain__share_sessions=True)
-    return Source.objects.filter(readable, brain__in=brains)
+def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
+    def has(lookup: str, value: object) -> Q:
+        return Q((via + lookup, value))
+
+    is_shared = ~has("kind", Source.Kind.SESSION) | has("brain__share_sessions", True)
+    return has("brain__in", brains) & (is_shared | has("author", user))
 
 
 def _claims(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
@@ -27,11 +30,13 @@ def _claims(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
 
 
 def visible_sources(actor: Actor) -> QuerySet[Source]:
-    return _sources(actor.user, actor.readable_brain_ids)
+    return Source.objects.filter(_readable_source(actor.user, actor.readable_brain_ids))
 
 
 def visible_passages(actor: Actor) -> QuerySet[Passage]:
-    return Passage.objects.filter(source__in=visible_sources(actor))
+    return Passage.objects.filter(
+        _readable_source(actor.user, actor.readable_brain_ids, via="source__")
+    )
 
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:
@@ -40,7 +45,7 @@ def visible_claims(actor: Actor) -> QuerySet[Claim]:
 
 
 def sources_in_any_brain(user: User) -> QuerySet[Source]:
-    return _sources(user, visible_brains(user))
+    return Source.objects.filter(_readable_source(user, visible_brains(user)))
 
 
 def claims_in_any_brain(user: User) -> QuerySet[Claim]:

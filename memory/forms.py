@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from django import forms
@@ -129,3 +130,26 @@ class PredicateForm(forms.Form):
     )
     description = forms.CharField(required=False, max_length=200)
     multi_valued = forms.BooleanField(label="May have several values at once", required=False)
+
+
+class ExplainForm(forms.Form):
+    query = forms.CharField(label="Prompt", widget=forms.Textarea({"rows": 2}))
+    repository = forms.ChoiceField(required=False)
+    environment = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Any"}))
+    threshold = forms.FloatField(
+        required=False,
+        min_value=0,
+        max_value=1,
+        widget=forms.NumberInput({"placeholder": "The Brain's"}),
+    )
+
+    def __init__(self, data: Any, repositories: Sequence[str]) -> None:
+        super().__init__(data)
+        choices = [("", "All"), *((key, key) for key in repositories)]
+        self.fields["repository"] = forms.ChoiceField(choices=choices, required=False)
+
+
+class RecallPolicyForm(forms.Form):
+    threshold = forms.FloatField(
+        required=False, min_value=0, max_value=1, help_text="From 0 to 1. Empty for the default."
+    )

@@ -1,10 +1,12 @@
 from django.urls import include, path
 
-from memory.views import claims, curation, erasure, overview, policies, sources
+from memory.views import claims, curation, erasure, overview, policies, recall, sources
 
 _IN_BRAIN = [
     path("", overview.home, name="home"),
-    path("search/", overview.search, name="search"),
+    path("search/", recall.search, name="search"),
+    path("explain/", recall.explain, name="explain"),
+    path("explain/threshold/", recall.threshold, name="threshold"),
     path("claims/", claims.claims, name="claims"),
     path("claims/new/", claims.new_claim, name="new_claim"),
     path("claims/<uuid:claim_id>/", claims.claim, name="claim"),

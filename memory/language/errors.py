@@ -22,7 +22,7 @@ _QUOTED = re.compile(r"""(?<!\w)['"`\u2018]([^'"`\u2019\n/]{1,60})['"`\u2019]"""
 _INCIDENTAL = re.compile(r"[^\s/]*/\S*/|\b0x[0-9a-f]+|(?<![\w-])\d[\w.:-]*", re.I)
 _ERROR_CODE = re.compile(r"\b(?:E(?!RROR)[A-Z]{4,}|ERR_[A-Z_]+|[A-Z]{1,8}-?\d{3,6})\b")
 _TELLING_WORDS = 3
-_SHARED_WORDS = 0.8
+_SHARED_WORDS = 0.9
 
 
 def error_line(output: str) -> str:

@@ -8,7 +8,7 @@ _TOKEN = re.compile(r"(?:(?<!\S)--?|[~.]?/|(?<![\w.])\.)?\w+(?:(?:[./:@=-]|::|:/
 _IDENTIFIER = re.compile(r"^--?[A-Za-z]|[_./:@=\d]|[a-z][A-Z]")
 _QUANTITY = re.compile(r"v?(\d+(?:[.:]\d+)*)(?:-?[A-Za-z]{1,10})?")
 _PATH = re.compile(
-    r"(?<![\w./@:-])(?:\./)?((?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,7}|Makefile|Dockerfile))"
+    r"(?<![\w./@:-])(?:[.~]?/)?((?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,7}|Makefile|Dockerfile))"
     r"(?![\w/])"
 )
 _LONGEST_PATH = 300

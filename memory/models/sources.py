@@ -131,4 +131,8 @@ class Passage(models.Model):
         return f"Passage {self.position}"
 
     def get_absolute_url(self) -> str:
-        return f"{self.source.get_absolute_url()}?at={self.position}#p{self.position}"
+        return passage_path(self.source.brain.slug, self.source_id, self.position)
+
+
+def passage_path(slug: str, source_id: uuid.UUID, position: int) -> str:
+    return f"{reverse('source', args=[slug, source_id])}?at={position}#p{position}"

@@ -53,7 +53,7 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
     )
     return deliver(
         actor,
-        [as_found(claim, {}) for claim in best[:_STANDING_CLAIMS]],
+        [as_found(claim) for claim in best[:_STANDING_CLAIMS]],
         Occasion.SESSION_START,
         budget=DEFAULT_BUDGET,
         matches=news.count(),
@@ -90,7 +90,7 @@ def brief_on_file(actor: Actor, path: str) -> str:
     claims = claims.exclude(kind=Claim.Kind.HANDOVER)
     is_ruling = Q(kind__in=[Claim.Kind.DECISION, Claim.Kind.CONSTRAINT])
     best = with_item_details(claims).alias(first=is_ruling).order_by("-first", "-valid_from")
-    found = [as_found(claim, {}) for claim in best[:_ASIDE_CLAIMS]]
+    found = [as_found(claim) for claim in best[:_ASIDE_CLAIMS]]
     matches = claims.count() if len(found) == _ASIDE_CLAIMS else len(found)
     return deliver(actor, found, Occasion.FILE_READ, budget=_ASIDE_BUDGET, matches=matches).context
 

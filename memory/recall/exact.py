@@ -1,14 +1,12 @@
 """The exact channel: whole identifiers, and the query as a string."""
 
 import re
-from collections.abc import Collection
 
 from django.db.models import Q
 
 from memory.language.terms import EXACT, fold
 from memory.recall.corpus import Corpus
 from memory.recall.keyword import Statistics
-from memory.recall.question import Question
 
 # No index holds punctuation or stop words, so this many of the newest entries are read instead.
 _ENTRIES_SCANNED = 20_000
@@ -22,15 +20,16 @@ def search_literal(corpus: Corpus, literal: str, depth: int) -> list[int]:
     return list(found.order_by("-pk").values_list("pk", flat=True)[:depth])
 
 
-def identifier_share(statistics: Statistics, matched: Collection[str]) -> float:
-    """How many of the query's identifiers an entry holds, with rare ones counting more."""
-    weights = {term: idf for term, idf in statistics.idfs.items() if term.startswith(EXACT)}
-    return sum(weights.get(term, 0.0) for term in matched) / (sum(weights.values()) or 1)
+def identifier_shares(statistics: Statistics) -> dict[str, float]:
+    """The query's identifiers, with shares that add up to one. Rare ones count more."""
+    idfs = {term: idf for term, idf in statistics.idfs.items() if term.startswith(EXACT)}
+    return {term: idf / sum(idfs.values()) for term, idf in idfs.items()}
 
 
-def holds_literal(text: str, question: Question) -> bool:
+def holds_literal(text: str, literal: str) -> bool:
     """`PAY-482` is not in `PAY-4821`, but a word may touch one of a script without spaces."""
-    literal = question.literal
+    if not (text and literal):
+        return False
     start = r"(?<!\w)" if literal[:1].isalnum() else ""
     end = r"(?!\w)" if literal[-1:].isalnum() else ""
-    return bool(literal and re.search(start + re.escape(literal) + end, fold(text), re.ASCII))
+    return bool(re.search(start + re.escape(literal) + end, fold(text), re.ASCII))

@@ -8,7 +8,8 @@ from memory.recall.pool import Candidate
 from memory.recall.selection import select
 from memory.recall.services import rank_request
 
-_CUT_SHOWN = 30
+_CUT_SHOWN = 20
+_NOTICEABLE = 0.005
 
 
 def explain(actor: Actor, payload: schemas.RecallInput) -> schemas.ExplainOutput:
@@ -35,7 +36,12 @@ def _describe(candidate: Candidate, found: Found) -> schemas.CandidateOutput:
     return schemas.CandidateOutput(
         item=found.item,
         total=candidate.total,
-        scores=candidate.scores,
+        scores={channel: candidate.scores[channel] for channel in schemas.Channel},
+        signals={
+            name: score
+            for name, score in candidate.scores.items()
+            if name not in list(schemas.Channel) and abs(score) >= _NOTICEABLE
+        },
         bm25=sum(candidate.term_scores.values()),
         cosine=candidate.cosine,
         terms=sorted(candidate.term_scores),

@@ -1,47 +1,69 @@
 """Loading ranked entries as the items that a caller sees."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
 from brains.actors import Actor
+from brains.models import PERSONAL_SLUG
 from memory.access import visible_claims, visible_passages
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_citation
-from memory.links import link_to
-from memory.models import Claim, Origin, Passage, Source
+from memory.links import link_to, link_to_passage
+from memory.models import Claim, Origin, Source
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from recollect_client.text import clip
 
 _PASSAGE_CHARACTERS = 2000
 _CITATIONS_SHOWN = 5
+# Rows, not model instances: building those took a third of a recall's time.
+_PASSAGE_FIELDS = (
+    "pk",
+    "source",
+    "position",
+    "text",
+    "ref",
+    "origin",
+    "speaker",
+    "at",
+    "entry__excerpt",
+    "source__kind",
+    "source__title",
+    "source__ref",
+    "source__brain",
+    "source__created_at",
+    "source__environment",
+    "source__repository__key",
+    "source__author__username",
+)
 
 
 class Found(NamedTuple):
-    subject: Claim | Passage
     item: Item
-    scores: dict[str, float]
+    claim: Claim | None = None
+    passage_id: int | None = None
+    scores: Mapping[str, float] = {}
 
 
 def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
     """The index holds only copies of who may see what, so the originals are asked again."""
-    subjects: dict[object, Claim | Passage] = {}
+    loaded: dict[object, Found] = {}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
         claims = with_item_details(visible_claims(actor).filter(pk__in=claim_ids))
-        subjects |= {claim.pk: claim for claim in claims}
+        loaded |= {claim.pk: as_found(claim) for claim in claims}
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
-        passages = (
-            visible_passages(actor)
-            .filter(pk__in=passage_ids, entry__isnull=False)
-            .select_related("entry", "source__author", "source__brain", "source__repository")
-        )
-        subjects |= {passage.pk: passage for passage in passages}
+        passages = visible_passages(actor).filter(pk__in=passage_ids).order_by()
+        loaded |= {
+            row["pk"]: Found(_passage_item(actor, row), passage_id=row["pk"])
+            for row in passages.values(*_PASSAGE_FIELDS)
+            if row["entry__excerpt"] is not None
+        }
     return {
-        each: as_found(subject, {"total": each.total, **each.scores})
+        each: found._replace(scores={"total": each.total, **each.scores})
         for each in candidates
-        if (subject := subjects.get(each.claim_id or each.passage_id))
+        if (found := loaded.get(each.claim_id or each.passage_id))
     }
 
 
@@ -49,9 +71,8 @@ def with_item_details(claims: QuerySet[Claim]) -> QuerySet[Claim]:
     return claims.select_related("author", "brain", "repository").prefetch_related("citations")
 
 
-def as_found(subject: Claim | Passage, scores: dict[str, float]) -> Found:
-    item = _claim_item(subject) if isinstance(subject, Claim) else _passage_item(subject)
-    return Found(subject, item, scores)
+def as_found(claim: Claim) -> Found:
+    return Found(_claim_item(claim), claim)
 
 
 def _claim_item(claim: Claim) -> Item:
@@ -71,22 +92,23 @@ def _claim_item(claim: Claim) -> Item:
     )
 
 
-def _passage_item(passage: Passage) -> Item:
-    source, url = passage.source, link_to(passage)
-    text = clip(passage.entry.excerpt or passage.text, _PASSAGE_CHARACTERS)
-    ref = passage.ref or source.ref or None
+def _passage_item(actor: Actor, row: Mapping[str, Any]) -> Item:
+    slug = actor.brain.slug if row["source__brain"] == actor.brain.pk else PERSONAL_SLUG
+    url = link_to_passage(slug, row["source"], row["position"])
+    text = clip(row["entry__excerpt"] or row["text"], _PASSAGE_CHARACTERS)
+    ref = row["ref"] or row["source__ref"] or None
     return Item(
-        id=f"{source.pk}:{passage.position}",
+        id=f"{row['source']}:{row['position']}",
         kind="passage",
         text=text,
         status=None,
-        citations=[CitationOutput(source=source.pk, ref=ref, quote=text, url=url)],
+        citations=[CitationOutput(source=row["source"], ref=ref, quote=text, url=url)],
         # A session's title is its first prompt, which curation may have taken out of recall.
-        title="A session" if source.kind == Source.Kind.SESSION else source.title,
-        origin=Origin(passage.origin),
-        author=passage.speaker or source.author.username,
-        at=passage.at or source.created_at,
-        repository=source.repository.key if source.repository else None,
-        environment=source.environment or None,
+        title="A session" if row["source__kind"] == Source.Kind.SESSION else row["source__title"],
+        origin=Origin(row["origin"]),
+        author=row["speaker"] or row["source__author__username"],
+        at=row["at"] or row["source__created_at"],
+        repository=row["source__repository__key"],
+        environment=row["source__environment"] or None,
         url=url,
     )

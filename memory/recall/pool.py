@@ -33,7 +33,6 @@ class Candidate:
     cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
     neighbours: dict[int, "Candidate"] = field(default_factory=dict)
     tie: Tie | None = None
-    is_literal: bool = False
     scores: dict[str, float] = field(default_factory=dict)
     total: float = 0.0
     cut: Cut | None = None

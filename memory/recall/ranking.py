@@ -13,12 +13,12 @@ from memory.recall.graph import search_graph
 from memory.recall.keyword import KeywordHits, search_keywords, weigh_terms
 from memory.recall.pool import Candidate, load_pool
 from memory.recall.question import Question, read_question
-from memory.recall.schemas import Channel
+from memory.recall.schemas import Channel, Cut
 from memory.recall.scoring import Scorer
 from memory.recall.semantic import embed_question, search_meaning
 
 # Each channel names this many candidates more than are wanted.
-_SPARE_CANDIDATES = 14
+_SPARE_CANDIDATES = 10
 _LEADERS = 3
 _JUST_AHEAD = 1e-6
 
@@ -82,7 +82,7 @@ def _put_claims_before_their_passages(pool: Sequence[Candidate]) -> None:
         for entry_id, quotes_most in passage.cited_by.items():
             claim = claims.get(entry_id)
             # A claim from another part of a long passage may have nothing to do with the query.
-            if claim and not passage.cut and (quotes_most or not claim.cut):
+            if claim and not passage.cut and (quotes_most or claim.cut is not Cut.UNRELATED):
                 lift = max(passage.total + _JUST_AHEAD - claim.total, 0.0)
                 claim.scores["evidence"] = claim.scores.get("evidence", 0.0) + lift
                 claim.total, claim.cut = claim.total + lift, None

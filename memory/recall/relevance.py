@@ -39,7 +39,11 @@ def cut_irrelevant(
     for each in pool:
         # A match of most of the words, or one that is exact or tied, stands whatever else matched.
         is_safe = each.scores["exact"] or each.tie or shares[each] > _MOST_WORDS
-        if not each.cut and not is_safe and least > 0 and without_exact(each) < least:
+        if (
+            not (each.cut or is_safe or _replies_to(related, each))
+            and least > 0
+            and without_exact(each) < least
+        ):
             each.cut = Cut.OUTCLASSED
 
 
@@ -61,12 +65,15 @@ def _is_vouched_for(
 ) -> bool:
     """Half as related is enough for what a neighbour, a tie or some shared words speak for."""
     if candidate.cosine is None:
-        before = candidate.neighbours.get(-1)
-        replies = before in related and before is not None and before.author != candidate.author
-        return replies or (is_on_topic and candidate.tie is not None)
+        return _replies_to(related, candidate) or (is_on_topic and candidate.tie is not None)
     if candidate.cosine <= threshold / 2:
         return False
     if candidate.tie in (Tie.NAMED_SUBJECT, Tie.OPEN_FILE):
         return True
     has_support = candidate.tie is not None or words > _SOME_WORDS
     return (is_on_topic and has_support) or not related.isdisjoint(candidate.neighbours.values())
+
+
+def _replies_to(related: set[Candidate], candidate: Candidate) -> bool:
+    before = candidate.neighbours.get(-1)
+    return before is not None and before in related and before.author != candidate.author

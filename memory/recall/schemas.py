@@ -2,6 +2,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
+from django.db.models import TextChoices
 from pydantic import Field
 
 from brains.scopes import ScopedInput
@@ -20,15 +21,15 @@ class Channel(StrEnum):
     GRAPH = "graph"
 
 
-class Cut(StrEnum):
+class Cut(TextChoices):
     """Why a candidate is not in the answer."""
 
-    UNRELATED = "unrelated"
-    OUTCLASSED = "outclassed"
-    REPEATS_CLAIM = "repeats_claim"
-    DELIVERED_BEFORE = "delivered_before"
-    LIMIT = "limit"
-    BUDGET = "budget"
+    UNRELATED = "unrelated", "Unrelated"
+    OUTCLASSED = "outclassed", "Far below the best"
+    REPEATS_CLAIM = "repeats_claim", "Repeats a claim"
+    DELIVERED_BEFORE = "delivered_before", "Delivered before"
+    LIMIT = "limit", "Past the limit"
+    BUDGET = "budget", "Past the budget"
 
 
 class RecallInput(ScopedInput):
@@ -68,7 +69,8 @@ class RecallOutput(Output):
 class CandidateOutput(Output):
     item: Item
     total: float
-    scores: dict[str, float] = Field(description="What each channel and signal adds to the total.")
+    scores: dict[str, float] = Field(description="What each channel adds to the total.")
+    signals: dict[str, float] = Field(description="What else adds to it, or takes from it.")
     bm25: float
     cosine: float | None
     terms: list[str] = Field(description="The query's terms that it holds. = marks an identifier.")

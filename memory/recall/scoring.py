@@ -42,75 +42,77 @@ class Scorer:
         channels: Collection[Channel],
         today: date,
     ) -> None:
-        self._corpus, self._question, self._statistics = corpus, question, statistics
-        self._channels, self._today = channels, today
+        self._corpus, self._question, self._today = corpus, question, today
         self._words = frozenset(question.words)
+        self._is_exact = Channel.EXACT in channels
+        self._identifiers = exact.identifier_shares(statistics) if self._is_exact else {}
         # BM25 as a share of what all the query's terms are worth, so that a weak match stays weak.
         self._per_point = (Channel.KEYWORD in channels) / (sum(statistics.idfs.values()) or 1)
 
     def score(self, pool: Sequence[Candidate]) -> None:
-        meanings = {each: self._meaning(each) for each in pool}
-        source_best: dict[str | None, float] = {}
-        for each, meaning in meanings.items():
-            source_best[each.source] = max(meaning, source_best.get(each.source, meaning))
-        for each, meaning in meanings.items():
-            scores = self._by_channel(each) | self._by_signal(each)
+        words = {each: sum(each.term_scores.values()) * self._per_point for each in pool}
+        meanings = {
+            each: _WORDS_AS_MEANING * words[each] if each.cosine is None else each.cosine
+            for each in pool
+        }
+        # The best comes last, and so wins.
+        source_best = {
+            each.source: meanings[each] for each in sorted(pool, key=meanings.__getitem__)
+        }
+        by_day = {day: self._by_day(day) for day in {each.day for each in pool}}
+        for each in pool:
+            scores = self._by_channel(each, words[each]) | self._by_signal(each) | by_day[each.day]
             if each.neighbours:
-                scores["neighbours"] = self._by_neighbours(each, meanings)
+                scores["neighbours"] = self._by_neighbours(each, words[each], meanings)
             if each.source:
-                scores["source"] = _SOURCE_SHARE * (source_best[each.source] - meaning)
+                scores["source"] = _SOURCE_SHARE * (source_best[each.source] - meanings[each])
             each.scores, each.total = scores, sum(scores.values())
 
-    def _words_share(self, candidate: Candidate) -> float:
-        return sum(candidate.term_scores.values()) * self._per_point
-
-    def _meaning(self, candidate: Candidate) -> float:
-        if candidate.cosine is None:
-            return _WORDS_AS_MEANING * self._words_share(candidate)
-        return candidate.cosine
-
-    def _by_channel(self, candidate: Candidate) -> dict[str, float]:
+    def _by_channel(self, candidate: Candidate, words: float) -> dict[str, float]:
         weight = _KEYWORD + _NEARBY_KEYWORD + (_WORDS_AS_MEANING if candidate.cosine is None else 0)
-        scores = {
-            "keyword": weight * self._words_share(candidate),
+        held = self._identifiers.keys() & candidate.term_scores.keys()
+        is_literal = self._is_exact and exact.holds_literal(candidate.text, self._question.literal)
+        return {
+            "exact": _IDENTIFIER * sum(map(self._identifiers.__getitem__, held))
+            + _LITERAL * is_literal,
+            "keyword": weight * words,
             "semantic": candidate.cosine or 0.0,
             "graph": _GRAPH * candidate.tie.value if candidate.tie else 0.0,
-            "exact": 0.0,
         }
-        if Channel.EXACT in self._channels and (candidate.term_scores or candidate.text):
-            share = exact.identifier_share(self._statistics, candidate.term_scores)
-            candidate.is_literal = exact.holds_literal(candidate.text, self._question)
-            scores["exact"] = _IDENTIFIER * share + _LITERAL * candidate.is_literal
-        return scores
 
-    def _by_neighbours(self, candidate: Candidate, meanings: dict[Candidate, float]) -> float:
+    def _by_neighbours(
+        self, candidate: Candidate, words: float, meanings: dict[Candidate, float]
+    ) -> float:
         """What it gains or loses by them, so that a claim, which has none, competes evenly."""
         own, best = meanings[candidate], dict(candidate.term_scores)
         score = 0.0
         for offset, neighbour in candidate.neighbours.items():
             score += _NEIGHBOUR_SHARES[offset] * (meanings[neighbour] - own)
             for term, points in neighbour.term_scores.items():
-                best[term] = max(points, best.get(term, 0.0))
-        nearby = sum(best.values()) * self._per_point
-        return score + _NEARBY_KEYWORD * (nearby - self._words_share(candidate))
+                if points > best.get(term, 0.0):
+                    best[term] = points
+        return score + _NEARBY_KEYWORD * (sum(best.values()) * self._per_point - words)
 
     def _by_signal(self, candidate: Candidate) -> dict[str, float]:
         shelf = self._corpus.shelves[candidate.shelf_id]
-        age = max((self._today - candidate.day).days, 0)
         # A verified claim, then trusted text, then an agent's own, with raw sessions a step lower.
         trust = candidate.trusted * (2 if candidate.claim_id else 1) - shelf.in_session - 1
         scores = {
             "author": _AUTHOR * (not self._words.isdisjoint(_names_of(candidate.author))),
             "scope": _SCOPE * shelf.is_specific,
             "trust": _TRUST * trust,
-            "freshness": _FRESHNESS * math.exp(-age / _FRESH_DAYS),
         }
+        if candidate.passage_id and candidate.length < _FULL_LENGTH:
+            scores["brevity"] = _BREVITY * math.log((candidate.length or 1) / _FULL_LENGTH)
+        return scores
+
+    def _by_day(self, day: date) -> dict[str, float]:
+        age = max((self._today - day).days, 0)
+        scores = {"freshness": _FRESHNESS * math.exp(-age / _FRESH_DAYS)}
         if period := self._question.period:
             # People tell of things afterwards, so a later day is nearer than an earlier one.
-            days = period.days_outside(candidate.day)
+            days = period.days_outside(day)
             scores["date"] = _DATE * math.exp(-max(days, -2 * days) / _DATE_DAYS)
-        if candidate.passage_id and candidate.length < _FULL_LENGTH:
-            scores["brevity"] = _BREVITY * math.log(max(candidate.length, 1) / _FULL_LENGTH)
         return scores
 
 

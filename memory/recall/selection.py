@@ -6,7 +6,6 @@ from uuid import UUID
 
 from brains.actors import Actor
 from memory.language.terms import terms_of
-from memory.models import Claim, Passage
 from memory.recall.curated import without_quotes
 from memory.recall.items import Found, load_candidates
 from memory.recall.pool import Candidate
@@ -49,14 +48,12 @@ def _cut_received(candidates: Sequence[Candidate], received: Collection[UUID | i
 
 def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> Found | None:
     """A passage without what earlier claims quote, if the rest still bears on the query."""
-    if not isinstance(found.subject, Passage):
-        return found
     quotes = [
         citation.quote
         for other in earlier
-        if isinstance(other.subject, Claim) and other.subject.trusted_at
-        for citation in other.subject.citations.all()
-        if citation.passage_id == found.subject.pk
+        if found.passage_id and other.claim and other.claim.trusted_at
+        for citation in other.claim.citations.all()
+        if citation.passage_id == found.passage_id
     ]
     if not quotes:
         return found

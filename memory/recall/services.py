@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from brains.actors import Actor
 from brains.scopes import resolve_scope
-from memory.models import Claim, Passage, Receipt
+from memory.models import Passage, Receipt
 from memory.policies.selectors import recall_threshold
 from memory.recall.corpus import open_corpus
 from memory.recall.items import Found
@@ -69,8 +69,8 @@ def deliver(
         Receipt.objects.bulk_create(
             Receipt(
                 task_id=actor.task_scope.task_id,
-                claim=row.subject if isinstance(row.subject, Claim) else None,
-                passage=row.subject if isinstance(row.subject, Passage) else None,
+                claim=row.claim,
+                passage_id=row.passage_id,
                 occasion=occasion,
                 scores={name: round(score, 3) for name, score in row.scores.items() if score},
                 # A subagent may have asked, and then the session's own context lacks the answer.

@@ -1,18 +1,14 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from brains import operations as workspace
 from brains.actors import Actor
 from brains.operation import invoke
-from brains.portal import filters_from, in_brain, render_page_or_fragment
+from brains.portal import in_brain
 from memory import operations
 from memory.curation.selectors import awaiting_review
 from memory.models import Claim, Source
 from memory.policies.selectors import describe_stall
 from memory.recall import embedding
-
-# A person skims more results than an agent's budget would hold.
-_SEARCH = {"limit": 30, "budget_bytes": 200_000}
 
 
 @in_brain
@@ -27,16 +23,3 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         "keyword_only": embedding.why_unavailable(),
     }
     return render(request, "memory/home.html", context)
-
-
-@in_brain
-def search(request: HttpRequest, actor: Actor) -> HttpResponse:
-    query = request.GET.get("q", "").strip()
-    arguments = {"query": query, **_SEARCH, **filters_from(request, "repository")}
-    context = {
-        "query": query,
-        "found": invoke(operations.RECALL, actor, arguments),
-        "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories,
-        "keyword_only": embedding.why_unavailable(),
-    }
-    return render_page_or_fragment(request, "memory/search.html", "memory/_results.html", context)

@@ -50,3 +50,11 @@ class Brain:
         answer = response.read()
         assert response.status == 200, answer
         return json.loads(answer)
+
+
+def filled_brain(server, collection):
+    brain = Brain(server, collection.name)
+    for source in collection.sources:
+        brain("source.import", **source)
+    server.wait_until_idle(1800)
+    return brain
