@@ -12,11 +12,11 @@ from memory.recall.vectors import count_embedding_batches
 @login_not_required
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
-    semantic = embedding.current() is not None
+    embedder = embedding.current()
     try:
         # Counted from the work itself, not the queue, so that a lost job still shows.
         pending = due_sessions().count() + due_work().count()
-        pending += count_embedding_batches() if semantic else 0
+        pending += count_embedding_batches(embedder) if embedder else 0
     except DatabaseError:
         return JsonResponse({"status": "database unreachable"}, status=503)
-    return JsonResponse({"status": "ok", "pending_jobs": pending, "semantic": semantic})
+    return JsonResponse({"status": "ok", "pending_jobs": pending, "semantic": bool(embedder)})

@@ -4,6 +4,7 @@
 """
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,16 +18,33 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside this package; a checkout, beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
+
+def _number(variable: str, unit: str, *, default: int) -> int:
+    value = os.environ.get(variable) or str(default)
+    if not value.isdecimal():
+        raise SystemExit(f"recollect: {variable} is {value!r}, not a number of {unit}.")
+    return int(value)
+
+
 PUBLIC_URL = (
     os.environ.get("RECOLLECT_PUBLIC_URL")
     or f"http://127.0.0.1:{os.environ.get('RECOLLECT_PORT') or 8787}"
 ).rstrip("/")
-EMBEDDING_MODEL = os.environ.get("RECOLLECT_EMBEDDING_MODEL") or "Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+EMBEDDING_MODEL = os.environ.get("RECOLLECT_EMBEDDING_MODEL") or DEFAULT_EMBEDDING_MODEL
+EMBEDDING_URL = os.environ.get("RECOLLECT_EMBEDDING_URL", "").strip()
+EMBEDDING_KEY = os.environ.get("RECOLLECT_EMBEDDING_KEY", "").strip()
+EMBEDDING_QUERY_PREFIX = os.environ.get("RECOLLECT_EMBEDDING_QUERY_PREFIX", "")
+EMBEDDING_PASSAGE_PREFIX = os.environ.get("RECOLLECT_EMBEDDING_PASSAGE_PREFIX", "")
+EMBEDDING_TIMEOUT_MS = _number("RECOLLECT_EMBEDDING_TIMEOUT_MS", "milliseconds", default=1000)
+if EMBEDDING_URL and not EMBEDDING_URL.startswith(("http://", "https://")):
+    raise SystemExit("recollect: RECOLLECT_EMBEDDING_URL must begin with http:// or https://.")
+if EMBEDDING_URL and not os.environ.get("RECOLLECT_EMBEDDING_MODEL"):
+    raise SystemExit("recollect: Name the endpoint's model in RECOLLECT_EMBEDDING_MODEL.")
 MODELS_DIR: Path | None = None
-_quiet = os.environ.get("RECOLLECT_QUIET_SECONDS") or "30"
-if not _quiet.isdecimal():
-    raise SystemExit(f"recollect: RECOLLECT_QUIET_SECONDS is {_quiet!r}, not a number of seconds.")
-QUIET_SECONDS = int(_quiet)
+# When the environment was read. Where machines disagree on the model, the later start wins.
+STARTED_AT = datetime.now(UTC)
+QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = ["memory.erasure.eraser.erase_from_memory", "brains.erasure.erase_from_brains"]
 

@@ -13,6 +13,7 @@ from memory.curation.selectors import show_history
 from memory.curation.services import forget
 from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
+from memory.recall import vector_status
 from memory.recall.explaining import explain
 from memory.recall.services import recall
 from memory.sources import importing
@@ -150,6 +151,17 @@ INSPECT_SOURCE = Operation(
     reads_only=True,
 )
 
+INDEX_STATUS = Operation(
+    name="index.status",
+    summary="Show the embedding model, and how much of what you may recall it has embedded.",
+    input=Input,
+    output=vector_status.IndexStatusOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=vector_status.show_status,
+    reads_only=True,
+)
+
 ALL: tuple[Operation[Any, Any], ...] = (
     RECALL,
     EXPLAIN,
@@ -163,4 +175,5 @@ ALL: tuple[Operation[Any, Any], ...] = (
     IMPORT_SOURCE,
     LIST_SOURCES,
     INSPECT_SOURCE,
+    INDEX_STATUS,
 )

@@ -1,6 +1,5 @@
 """Jobs for django-q2. Each takes ids, and is safe to run twice."""
 
-import time
 from uuid import UUID
 
 from memory.learning.scheduling import due_sessions, queue_learning
@@ -9,10 +8,7 @@ from memory.llm.backlog import due_work, wake
 from memory.llm.services import work_off_one
 from memory.models import ModelPolicy
 from memory.policies import enforcing
-from memory.recall import embedding, tallies, vectors
-
-# An embedding job gives way after this long, so that learning never waits behind an import.
-_EMBEDDING_TURN_SECONDS = 10
+from memory.recall import tallies, vectors
 
 
 def learn_session(source_id: str) -> None:
@@ -20,13 +16,7 @@ def learn_session(source_id: str) -> None:
 
 
 def embed_entries() -> None:
-    vectors.take_embedding_request()
-    embedder = embedding.current(wait=_EMBEDDING_TURN_SECONDS)
-    deadline = time.monotonic() + _EMBEDDING_TURN_SECONDS
-    while embedder and vectors.embed_next_batch(embedder):
-        if time.monotonic() > deadline:
-            vectors.request_embedding()
-            return
+    vectors.take_turn()
 
 
 def ask_model(brain_id: int) -> None:
@@ -43,6 +33,5 @@ def sweep() -> None:
         queue_learning(session)
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
         wake(policy)
-    if vectors.count_embedding_batches():
-        vectors.request_embedding()
+    vectors.request_what_is_due()
     tallies.merge_tallies()

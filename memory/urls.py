@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from memory.views import claims, curation, erasure, overview, policies, recall, sources
+from memory.views import claims, curation, embeddings, erasure, overview, policies, recall, sources
 
 _IN_BRAIN = [
     path("", overview.home, name="home"),
@@ -21,6 +21,7 @@ _IN_BRAIN = [
     path("sources/<uuid:source_id>/withdraw/", curation.withdraw_learned, name="withdraw_source"),
     path("devices/<uuid:device_id>/withdraw/", curation.withdraw_learned, name="withdraw_device"),
     path("erase/", erasure.erase_text, name="erase_text"),
+    path("embeddings/", embeddings.embeddings, name="embeddings"),
     path("capture/", policies.capture, name="capture"),
     path("learning/", policies.learning, name="learning"),
     path("learning/retry/", policies.retry_model, name="retry_model"),

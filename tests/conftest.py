@@ -1,11 +1,14 @@
+from uuid import uuid4
+
 import dj_database_url
 import pytest
 from django.conf import settings as django_settings
 from hypothesis import settings as hypothesis_settings
 
 from brains.models import Brain, Role
-from config.settings_static import EMBEDDING_MODEL
-from memory.recall import embedding
+from config.settings_static import DEFAULT_EMBEDDING_MODEL
+from memory.recall import embedding, vectors
+from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.people import Person
 from tests.support.postgres import temporary_postgres
 from tests.support.server import RunningServer
@@ -72,8 +75,24 @@ def superuser(outsider):
 
 
 @pytest.fixture
-def semantic(settings, pytestconfig):
+def whole_turns(monkeypatch):
+    """One run of the embedding job does all the work, however busy the machine."""
+    monkeypatch.setattr(vectors, "TURN_SECONDS", 300)
+
+
+@pytest.fixture
+def semantic(settings, pytestconfig, whole_turns):
     """Turn the real embedding model on. The first run downloads it."""
-    settings.EMBEDDING_MODEL = EMBEDDING_MODEL
+    settings.EMBEDDING_MODEL = DEFAULT_EMBEDDING_MODEL
     settings.MODELS_DIR = pytestconfig.rootpath / ".cache" / "models"
     assert embedding.current(wait=None), embedding.why_unavailable()
+
+
+@pytest.fixture
+def endpoint(settings, whole_turns):
+    """Embed through an endpoint. Each test names its own model, so none inherits a back-off."""
+    with EmbeddingEndpoint() as running:
+        settings.EMBEDDING_URL, settings.EMBEDDING_KEY = running.url, "the-endpoint-key"
+        settings.EMBEDDING_MODEL = f"model-{uuid4()}"
+        settings.EMBEDDING_TIMEOUT_MS = 60_000
+        yield running

@@ -5,6 +5,7 @@ DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "rec
 ALLOWED_HOSTS = ["testserver", "127.0.0.1", "localhost"]
 PUBLIC_URL = "http://testserver"
 EMBEDDING_MODEL = "off"
+EMBEDDING_URL = EMBEDDING_KEY = EMBEDDING_QUERY_PREFIX = EMBEDDING_PASSAGE_PREFIX = ""
 QUIET_SECONDS = 30
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise each test client would index every static file.

@@ -69,6 +69,34 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Generation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("model", models.CharField(help_text="The embedder's name.", max_length=300)),
+                (
+                    "probe",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.FloatField(),
+                        help_text="Its vector for a fixed text.",
+                        size=None,
+                    ),
+                ),
+                ("started_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "checked_at",
+                    models.DateTimeField(
+                        auto_now=True,
+                        help_text="When a newly started worker last found the model to be its own.",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Passage",
             fields=[
                 (
@@ -418,7 +446,14 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("length", models.PositiveIntegerField(help_text="Its number of terms.")),
-                ("embedded", models.BooleanField(default=False)),
+                (
+                    "generation",
+                    models.PositiveIntegerField(
+                        db_default=0,
+                        default=0,
+                        help_text="The id of the last Generation that embedded it, or 0.",
+                    ),
+                ),
                 (
                     "claim",
                     models.OneToOneField(
@@ -1098,9 +1133,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="entry",
-            index=models.Index(
-                condition=models.Q(("embedded", False)), fields=["id"], name="entry_to_embed"
-            ),
+            index=models.Index(fields=["generation", "-id"], name="entry_to_embed"),
         ),
         migrations.AddIndex(
             model_name="entry",

@@ -1,4 +1,5 @@
 from memory.models.claims import RECALLED, Citation, Claim, Conflict, Predicate, Revision
+from memory.models.generations import Generation
 from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
@@ -11,6 +12,7 @@ __all__ = [
     "Conflict",
     "Embedding",
     "Entry",
+    "Generation",
     "ModelPolicy",
     "ModelWork",
     "Origin",

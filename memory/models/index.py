@@ -57,12 +57,14 @@ class Entry(models.Model):
         help_text="A claim's text, or what curation left of a passage. Empty for a whole passage.",
     )
     length = models.PositiveIntegerField(help_text="Its number of terms.")
-    embedded = models.BooleanField(default=False)
+    generation = models.PositiveIntegerField(
+        db_default=0, default=0, help_text="The id of the last Generation that embedded it, or 0."
+    )
 
     class Meta:
         verbose_name_plural = "entries"
         indexes = [
-            models.Index(fields=["id"], condition=Q(embedded=False), name="entry_to_embed"),
+            models.Index(fields=["generation", "-id"], name="entry_to_embed"),
             models.Index(fields=["source", "position"], name="entry_by_position"),
             GinIndex(fields=["ties"], condition=Q(ties__isnull=False), name="entry_by_tie"),
         ]

@@ -1,60 +1,96 @@
 """A sentence-embedding model in ONNX form, run on the CPU."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import LocalEntryNotFoundError
-from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-_WEIGHTS = "onnx/model_quantized.onnx"
-_TOKENIZER = "tokenizer.json"
+from memory.recall.embedding import PROBE, Refused, Unavailable, Vectors
+from memory.recall.model_files import ModelFiles
+
 _MOST_TOKENS = 256
+_POOLED_OUTPUT = "sentence_embedding"
+_POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "max": lambda tokens: tokens.max(axis=0),
+    "lasttoken": lambda tokens: tokens[-1],
+}
+_INPUTS: dict[str, Callable[[list[int]], Sequence[int]]] = {
+    "input_ids": lambda ids: ids,
+    "attention_mask": lambda ids: [1] * len(ids),
+    "token_type_ids": lambda ids: [0] * len(ids),
+    "position_ids": lambda ids: range(len(ids)),
+}
 
 
-class OnnxEmbedder:
-    def __init__(self, name: str, cache: Path | None) -> None:
-        self.name = name
-        self._tokenizer = Tokenizer.from_file(_fetch(name, _TOKENIZER, cache)).compile()
+class OnnxModel:
+    is_remote = False
+
+    def __init__(self, files: ModelFiles) -> None:
+        pooling = _read_pooling(files.pooling)
+        self._pool = _POOLINGS[pooling]
+        # By content, so that moving the files changes nothing and replacing them does.
+        digests = [_digest(f) for f in (files.weights, files.overflow, files.tokenizer) if f]
+        self.fingerprint = " ".join([*digests, pooling, str(_MOST_TOKENS)])
+        self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
         options = onnxruntime.SessionOptions()
         # Requests and jobs already run side by side; more threads only contend for the cores.
         options.intra_op_num_threads = 1
-        options.log_severity_level = 3
+        options.log_severity_level = 4  # Errors are raised as well.
         self._session = onnxruntime.InferenceSession(
-            _fetch(name, _WEIGHTS, cache), options, providers=["CPUExecutionProvider"]
+            str(files.weights), options, providers=["CPUExecutionProvider"]
         )
-        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._inputs = {
+            node.name: np.int32 if node.type == "tensor(int32)" else np.int64
+            for node in self._session.get_inputs()
+        }
+        if unknown := self._inputs.keys() - _INPUTS.keys():
+            raise Unavailable(f"It is not a text encoder: it needs the input {min(unknown)}.")
+        outputs = [node.name for node in self._session.get_outputs()]
+        self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
+        self._zeros = np.zeros_like(self._embed_one(PROBE))
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One unit vector for each text."""
+    def embed(self, texts: Sequence[str], *, is_urgent: bool) -> Vectors:
+        vectors = []
         # One at a time: no work goes into padding, and a quantised model's result for a text
         # would otherwise depend on the rest of its batch.
-        return np.stack([self._embed_one(text) for text in texts])
+        for text in texts:
+            try:
+                vectors.append(self._embed_one(text))
+            except Exception as error:  # The tokenizer and runtime each raise their own kinds.
+                if is_urgent:
+                    raise Refused(f"Running it raised {type(error).__name__}.") from None
+                vectors.append(self._zeros)
+        return np.stack(vectors, dtype=np.float32)
 
-    embed_queries = embed
-
-    def _embed_one(self, text: str) -> NDArray[np.float32]:
-        encoding = self._tokenizer.encode(
+    def _embed_one(self, text: str) -> Vectors:
+        ids = self._tokenizer.encode(
             text[: _MOST_TOKENS * 16], padding=None, truncation=Truncation(_MOST_TOKENS)
-        )
-        ids = np.array([encoding.ids], dtype=np.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        mean: NDArray[np.float32] = tokens.mean(axis=0)
-        return mean / np.float32(np.linalg.norm(mean) or 1)
+        ).ids
+        feed = {name: np.array([_INPUTS[name](ids)], kind) for name, kind in self._inputs.items()}
+        output: Vectors = self._session.run([self._output], feed)[0][0]
+        return output if output.ndim == 1 else self._pool(output)
 
 
-def _fetch(name: str, file: str, cache: Path | None) -> str:
-    if Path(name).is_dir():
-        return str(Path(name, file))
-    try:
-        return hf_hub_download(name, file, cache_dir=cache, local_files_only=True)
-    except LocalEntryNotFoundError:
-        return hf_hub_download(name, file, cache_dir=cache)
+def _read_pooling(file: Path | None) -> str:
+    """Sentence Transformers writes either one name or a flag for each mode."""
+    config = json.loads(file.read_text()) if file else {"pooling_mode": "mean"}
+    flagged = [
+        key.removeprefix("pooling_mode_").removesuffix("_tokens").removesuffix("_token")
+        for key, is_on in config.items()
+        if key.startswith("pooling_mode_") and is_on
+    ]
+    mode = str(config.get("pooling_mode") or "+".join(flagged))
+    if mode not in _POOLINGS:
+        raise Unavailable(f"Its pooling, {mode!r}, is none of {', '.join(_POOLINGS)}.")
+    return mode
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -1,70 +1,170 @@
-"""Adding vectors to index entries, in the background."""
+"""The job that adds vectors to index entries: when it runs, and for how long."""
 
 import math
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
+from django.conf import settings
 from django.core.cache import cache
-from django.db import connection, transaction
-from django_q.tasks import async_task
+from django.db import OperationalError, connection
+from django.db.models import QuerySet
+from django.utils import timezone
+from psycopg.errors import LockNotAvailable
 
-from memory.models import Embedding, Entry
+from brains.jobs import enqueue_at
+from memory.models import Entry, Generation
 from memory.recall import embedding
+from memory.recall.embedding import Embedder, Unavailable
+from memory.recall.generations import begin_again, generation_for
+from memory.recall.vector_batches import embed_batch
 
-_EMBEDDING_BATCH = 64
-_EMBEDDING_REQUESTED = "embedding-requested"
+# A job gives way after this long, so that learning never waits long behind an import.
+TURN_SECONDS = 2
+_BATCH_SECONDS = 0.4
+_SMALLEST_BATCH, _LARGEST_BATCH = 8, 64
+_REQUESTED, _LAST_ERROR = "embedding-requested", "embedding-error"
 
 
-def request_embedding() -> None:
-    """Queue the embedding job, unless one is waiting: a bulk import must not flood the queue.
+class Failure(NamedTuple):
+    message: str
+    at: datetime
+
+
+def request_embedding(*, after: float = 0) -> None:
+    """Queue the job, unless one is waiting: a bulk import must not flood the queue.
 
     The work is marked on the entries themselves, so the sweep recovers a request that is lost.
     """
-    if embedding.is_enabled() and cache.add(_EMBEDDING_REQUESTED, True, timeout=60):
-        async_task("memory.tasks.embed_entries")
-
-
-def take_embedding_request() -> None:
-    cache.delete(_EMBEDDING_REQUESTED)
+    if embedding.is_enabled() and cache.add(_REQUESTED, True, timeout=60):
+        enqueue_at(timezone.now() + timedelta(seconds=after), "memory.tasks.embed_entries")
 
 
 def embed_once_model_is_ready() -> None:
-    """Start loading the model, then catch up on what was stored without it."""
+    """Start loading the model, then catch up on what was stored without it, or with another."""
 
     def catch_up() -> None:
         try:
-            if embedding.current(wait=None) and count_embedding_batches():
+            # After a kill, the job that this mark stands for is locked for minutes.
+            cache.delete_many([_REQUESTED, _LAST_ERROR])
+            if embedding.current(wait=None):
                 request_embedding()
         finally:
             connection.close()
 
-    threading.Thread(target=catch_up, daemon=True).start()
+    if embedding.is_enabled():
+        threading.Thread(target=catch_up, daemon=True).start()
 
 
-def count_embedding_batches() -> int:
-    return math.ceil(Entry.objects.filter(embedded=False).count() / _EMBEDDING_BATCH)
+def request_what_is_due() -> None:
+    """Only a job that has the model in hand can tell whether the stored vectors are its own."""
+    if not embedding.is_enabled():
+        return
+    stored = Generation.objects.first()
+    is_unchecked = stored is not None and stored.checked_at < settings.STARTED_AT
+    if is_unchecked or last_failure() or _waiting(stored).exists():
+        request_embedding()
 
 
-@transaction.atomic
-def embed_next_batch(embedder: embedding.Embedder) -> int:
-    """Embed some waiting entries and say how many. Competing workers take different ones."""
-    entries = list(
-        Entry.objects.filter(embedded=False)
-        .select_related("passage__source")
-        .select_for_update(skip_locked=True, of=["self"])
-        .order_by("-pk")[:_EMBEDDING_BATCH]
-    )
-    if entries:
-        vectors = embedder.embed([entry.searchable_text for entry in entries])
-        Embedding.objects.filter(entry__in=entries).delete()
-        Embedding.objects.bulk_create(
-            Embedding(
-                entry=entry,
-                shelf_id=entry.shelf_id,
-                model=embedder.name,
-                dimensions=len(vector),
-                vector=vector,
-            )
-            for entry, vector in zip(entries, vectors, strict=True)
-        )
-        Entry.objects.filter(pk__in=[entry.pk for entry in entries]).update(embedded=True)
-    return len(entries)
+def count_embedding_batches(embedder: Embedder) -> int:
+    """Stops counting at 100, or else polling /healthz would slow a large import down."""
+    waiting = _waiting(generation_of(embedder)).order_by("generation", "-pk")
+    return math.ceil(waiting[: 100 * _LARGEST_BATCH].count() / _LARGEST_BATCH)
+
+
+def generation_of(embedder: Embedder) -> Generation | None:
+    return Generation.objects.filter(model=embedder.name).first()
+
+
+def last_failure() -> Failure | None:
+    """Why the job last stopped, unless it has succeeded since."""
+    stored = cache.get(_LAST_ERROR)
+    return Failure(*stored) if stored else None
+
+
+def embed_everything_again() -> None:
+    begin_again()
+    request_embedding()
+
+
+def retry_refused() -> None:
+    Entry.objects.filter(generation__gt=0, embedding=None).update(generation=0)
+    request_embedding()
+
+
+def take_turn() -> None:
+    cache.delete(_REQUESTED)
+    if not embedding.is_enabled():
+        return
+    embedder = embedding.current(wait=TURN_SECONDS)
+    if embedder is None:
+        if embedding.has_failed():
+            _note_failure(embedding.why_unavailable())
+        else:
+            request_embedding(after=TURN_SECONDS)
+        return
+    # An endpoint may hang for a minute, so it never gets the second worker.
+    with _only_worker() if embedder.is_remote else nullcontext(True) as may_embed:
+        if may_embed:
+            _embed_noting_failure(embedder)
+
+
+def _embed_noting_failure(embedder: Embedder) -> None:
+    try:
+        _embed_for_a_turn(embedder, generation_for(embedder))
+    except Unavailable as error:
+        _note_failure(str(error))
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        _note_failure("The old vectors are in use, as by a backup. The change waits for that.")
+        request_embedding(after=5 * TURN_SECONDS)
+    else:
+        cache.delete(_LAST_ERROR)
+
+
+def _embed_for_a_turn(embedder: Embedder, generation: Generation) -> None:
+    deadline = time.monotonic() + TURN_SECONDS
+    size = _LARGEST_BATCH if embedder.is_remote else _SMALLEST_BATCH
+    wants_help = not embedder.is_remote
+    while True:
+        began = time.monotonic()
+        batch = embed_batch(embedder, generation, size)
+        if not batch.claimed:
+            return None
+        if not batch.finished:  # Another transaction holds these entries.
+            return request_embedding(after=TURN_SECONDS)
+        if time.monotonic() >= deadline:
+            return request_embedding()
+        if wants_help and batch.claimed == size:
+            # The other worker joins in. With both at work, this job waits to take over at once.
+            request_embedding()
+            wants_help = False
+        if not embedder.is_remote:
+            # A large model gets small batches, or one batch would outlast the turn.
+            fitting = int(batch.claimed * _BATCH_SECONDS / (time.monotonic() - began))
+            size = max(_SMALLEST_BATCH, min(fitting, _LARGEST_BATCH))
+
+
+def _waiting(generation: Generation | None) -> QuerySet[Entry]:
+    return Entry.objects.filter(generation__lt=generation.pk) if generation else Entry.objects.all()
+
+
+def _note_failure(message: str | None) -> None:
+    if message:
+        cache.set(_LAST_ERROR, (message, timezone.now()), timeout=None)
+
+
+@contextmanager
+def _only_worker() -> Iterator[bool]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(hashtextextended('endpoint', 0))")
+        is_ours = cursor.fetchone()[0]
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                cursor.execute("SELECT pg_advisory_unlock(hashtextextended('endpoint', 0))")

@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -9,6 +11,7 @@ from memory.curation.selectors import awaiting_review
 from memory.models import Claim, Source
 from memory.policies.selectors import describe_stall
 from memory.recall import embedding
+from memory.recall.vector_status import progress_if_behind
 
 
 @in_brain
@@ -21,5 +24,6 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         "stall": describe_stall(actor.brain),
         "sessions": invoke(operations.LIST_SOURCES, actor, sessions),
         "keyword_only": embedding.why_unavailable(),
+        "embedding_progress": partial(progress_if_behind, actor),
     }
     return render(request, "memory/home.html", context)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -10,6 +12,7 @@ from memory import operations
 from memory.forms import ExplainForm, RecallPolicyForm
 from memory.policies.operations import SET_RECALL, SHOW_RECALL
 from memory.recall import embedding
+from memory.recall.vector_status import progress_if_behind
 
 # A person skims more results than an agent's budget would hold.
 _SEARCH = {"limit": 30, "budget_bytes": 200_000}
@@ -24,6 +27,7 @@ def search(request: HttpRequest, actor: Actor) -> HttpResponse:
         "found": invoke(operations.RECALL, actor, arguments),
         "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories,
         "keyword_only": embedding.why_unavailable(),
+        "embedding_progress": partial(progress_if_behind, actor),
     }
     return render_page_or_fragment(request, "memory/search.html", "memory/_results.html", context)
 

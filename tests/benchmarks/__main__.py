@@ -1,9 +1,15 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import learning, retrieval
+from tests.benchmarks import learning, retrieval, speed
 
-BENCHMARKS = {"learning": learning.run, "locomo": retrieval.locomo, "cosqa": retrieval.cosqa}
+BENCHMARKS = {
+    "learning": learning.run,
+    "locomo": retrieval.locomo,
+    "cosqa": retrieval.cosqa,
+    "peer": speed.against_peer,
+    "scale": speed.at_scale,
+}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")

@@ -73,6 +73,7 @@ EXPECTED = {
     "source.import": (WRITERS, lambda own: {"title": "Notes", "text": "Tag, then push."}),
     "source.list": (ANYONE, lambda own: {}),
     "source.inspect": (ANYONE, lambda own: {"id": own.source}),
+    "index.status": (ANYONE, lambda own: {}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
     "plugin.capture": (WRITERS, lambda own: {"session": HOST_SESSION, "events": []}),

@@ -51,29 +51,11 @@ def claim(text, quote, *, passage=0, kind="fact", **more):
     }
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append((self.headers, body))
-        answer = self.server.answer(json.loads(body["messages"][-1]["content"]))
-        tokens = self.server.tokens_per_call
-        if isinstance(answer, int):
-            self._send(answer, {"error": {"message": f"Bad key in {self.headers}"}})
-        elif self.path == "/v1/messages":
-            usage = {"input_tokens": tokens - 1, "output_tokens": 1}
-            self._send(
-                200,
-                {"type": "message", "content": [{"type": "text", "text": answer}], "usage": usage},
-            )
-        elif self.path == "/v1/chat/completions":
-            self._send(
-                200,
-                {"choices": [{"message": {"content": answer}}], "usage": {"total_tokens": tokens}},
-            )
-        else:
-            self._send(404, {})
+class JSONHandler(BaseHTTPRequestHandler):
+    def read_json(self):
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
 
-    def _send(self, status, body):
+    def send_json(self, status, body):
         data = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
@@ -83,3 +65,26 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class _Handler(JSONHandler):
+    def do_POST(self):
+        body = self.read_json()
+        self.server.requests.append((self.headers, body))
+        answer = self.server.answer(json.loads(body["messages"][-1]["content"]))
+        tokens = self.server.tokens_per_call
+        if isinstance(answer, int):
+            self.send_json(answer, {"error": {"message": f"Bad key in {self.headers}"}})
+        elif self.path == "/v1/messages":
+            usage = {"input_tokens": tokens - 1, "output_tokens": 1}
+            self.send_json(
+                200,
+                {"type": "message", "content": [{"type": "text", "text": answer}], "usage": usage},
+            )
+        elif self.path == "/v1/chat/completions":
+            self.send_json(
+                200,
+                {"choices": [{"message": {"content": answer}}], "usage": {"total_tokens": tokens}},
+            )
+        else:
+            self.send_json(404, {})

@@ -1,7 +1,20 @@
 from django.db import migrations
 
+# Django deletes an entry's vector first and the entry after. A vector that the job commits in
+# between would fail the foreign key, and with it an erasure.
+DELETE_VECTORS = """
+    CREATE FUNCTION memory_delete_vectors() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        DELETE FROM memory_embedding WHERE entry_id = OLD.id;
+        RETURN NULL;
+    END $$;
+
+    CREATE TRIGGER delete_vectors AFTER DELETE ON memory_entry
+    FOR EACH ROW EXECUTE FUNCTION memory_delete_vectors();
+"""
+
 # A trigger, because postings also go by cascade: with a claim, a source, a user or a Brain.
-CREATE = """
+COUNT_POSTINGS = """
     CREATE FUNCTION memory_count_postings() RETURNS trigger LANGUAGE plpgsql AS $$
     DECLARE
         sign integer := CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END;
@@ -26,4 +39,7 @@ CREATE = """
 class Migration(migrations.Migration):
     dependencies = [("memory", "0002_schedule_jobs")]
 
-    operations = [migrations.RunSQL([CREATE], "DROP FUNCTION memory_count_postings CASCADE")]
+    operations = [
+        migrations.RunSQL([DELETE_VECTORS], "DROP FUNCTION memory_delete_vectors CASCADE"),
+        migrations.RunSQL([COUNT_POSTINGS], "DROP FUNCTION memory_count_postings CASCADE"),
+    ]
