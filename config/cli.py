@@ -7,10 +7,11 @@ commands that need it.
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
 
 from recollect_client import cli as client
 
+# Type checkers go by the name, and `typing` is slow to import.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace, _SubParsersAction
 

@@ -3,7 +3,12 @@
 A host's adapter fills these in with raw text. `_capture` decides what may leave the machine.
 """
 
-from typing import NamedTuple
+from recollect_client._typing import Any, NamedTuple
+
+# An activity as it is queued and uploaded, and how many characters each of its fields may keep.
+Event = dict[str, Any]
+LONG_TEXT = 16_000
+SHORT_TEXT = 4_000
 
 
 class SessionStart(NamedTuple):

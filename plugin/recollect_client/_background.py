@@ -4,17 +4,19 @@ import os
 import sys
 
 from recollect_client._connections import Connection
-from recollect_client._files import client_path, try_lock
+from recollect_client._files import client_path, log_failure, try_lock
 from recollect_client.home import data_home
 
+_INHERITED_DESCRIPTORS = 1024
 
-def own_command() -> list[str]:
+
+def own_command(*python_options: str) -> list[str]:
     """Return the command that runs this client, whatever the folder and `PATH`.
 
     Isolated mode keeps a project's own `json.py` or `PYTHONPATH` from being imported.
     """
     entry_point = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")
-    return [sys.executable, "-I", entry_point]
+    return [sys.executable, "-I", *python_options, entry_point]
 
 
 def start_uploader(connection: Connection) -> None:
@@ -22,16 +24,41 @@ def start_uploader(connection: Connection) -> None:
     with try_lock(connection.key) as is_free:
         if not is_free:
             return
-    import subprocess
+    command = [*own_command(), "_upload", connection.url, connection.brain]
+    # Holding the host's pipes would make it wait, and holding its folder would pin that.
+    _detach(command, client_path(), os.environ | {"RECOLLECT_HOME": data_home()})
 
-    subprocess.Popen(
-        [*own_command(), "_upload", connection.url, connection.brain],
-        # Holding the host's pipes would make it wait, and holding its folder would pin that.
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=client_path(),
-        env=os.environ | {"RECOLLECT_HOME": data_home()},
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-    )
+
+if sys.platform == "win32":
+
+    def _detach(command: list[str], folder: str, environment: dict[str, str]) -> None:
+        import subprocess
+
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=folder,
+            env=environment,
+            creationflags=subprocess.DETACHED_PROCESS,
+        )
+
+else:
+
+    def _detach(command: list[str], folder: str, environment: dict[str, str]) -> None:
+        # `subprocess` is slow to import, and waits until the new program has loaded.
+        if os.fork():
+            return
+        try:
+            os.setsid()
+            os.chdir(folder)
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for stream in range(3):
+                os.dup2(nowhere, stream)
+            os.closerange(3, _INHERITED_DESCRIPTORS)
+            os.execve(command[0], command, environment)
+        except OSError as error:
+            log_failure("upload", error)
+        finally:
+            os._exit(1)

@@ -72,7 +72,8 @@ def render_marketplace() -> str:
 
 
 def _hooks() -> dict[str, object]:
-    command = shlex.join([*own_command(), "hook", "claude-code"])
+    # -S: a hook needs no installed package, and so none of their start-up code.
+    command = shlex.join([*own_command("-S"), "hook", "claude-code"])
     # Once the client is uninstalled Python exits 2, which would block every prompt.
     command = f"RECOLLECT_HOME={shlex.quote(data_home())} {command} || true"
     handler = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}

@@ -2,10 +2,10 @@
 
 import json
 import os
-from typing import NamedTuple
 
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, file_key, write_private
+from recollect_client._typing import NamedTuple
 
 _FORMAT_VERSION = 1
 _VARIABLES = ("RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN")

@@ -2,14 +2,14 @@
 
 import contextlib
 import time
-from typing import Any
 
-from recollect_client._activity import Answer
+from recollect_client._activity import Activity, Answer, Event, SessionStart
 from recollect_client._background import start_uploader
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
 from recollect_client._outages import end_outage, is_paused, note_failure
+from recollect_client._typing import Any
 
 # However late the request starts, it gets this long, or a busy laptop would pass for an outage.
 _LEAST_REQUEST_SECONDS = 0.3
@@ -19,7 +19,21 @@ _ONLY_RECALLS = (
 )
 
 
-def fetch_context(connection: Connection, question: dict[str, Any], *, deadline: float) -> Answer:
+def question_for(activity: Activity, event: Event | None) -> dict[str, str] | None:
+    """Ask only with what was captured, so that nothing private leaves in a query either."""
+    if isinstance(activity, SessionStart):
+        return {"event": "session_start", "source": activity.source}
+    match event:
+        case {"kind": "prompt", "text": text}:
+            return {"event": "prompt", "prompt": text}
+        case {"kind": "read", "path": path}:
+            return {"event": "file_read", "path": path}
+    return None
+
+
+def fetch_context(
+    connection: Connection, session: dict[str, Any], question: dict[str, str], *, deadline: float
+) -> Answer:
     """Return the context, or at most a notice. `deadline` is on the monotonic clock."""
     token = read_token(connection).value
     if is_paused(connection, has_token=bool(token)):
@@ -31,7 +45,7 @@ def fetch_context(connection: Connection, question: dict[str, Any], *, deadline:
         token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
         timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
         client = Client(connection.url, connection.brain, token, timeout=timeout)
-        answer = client.call("plugin.context", **question)
+        answer = client.call("plugin.context", session=session, **question)
     except RecollectError as error:
         if error.status == 401:
             with contextlib.suppress(OSError):

@@ -1,16 +1,21 @@
 """The client's own files, which only their owner can read."""
 
 import contextlib
-import hashlib
 import json
 import os
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
 
+from recollect_client._typing import Any
 from recollect_client.home import data_home
 from recollect_client.redaction import scrub_and_clip
+
+try:
+    # CPython's own, because `hashlib` loads all of OpenSSL.
+    _sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+except ImportError:
+    from hashlib import sha256 as _sha256
 
 _STATE_VERSION = 1
 _LOG_BYTES = 256 * 1024
@@ -20,13 +25,19 @@ def client_path(*names: str) -> str:
     return os.path.join(data_home(), "client", *names)
 
 
+def digest(data: bytes) -> str:
+    return str(_sha256(data).hexdigest())
+
+
 def file_key(*parts: str) -> str:
     """Return a short file name that stands for the given strings."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+    return digest(json.dumps(parts).encode())[:24]
 
 
 def open_private(path: str, flags: int) -> int:
     """Open a file under `client_path`, creating it as 0600 and its missing folders as 0700."""
+    with contextlib.suppress(FileNotFoundError):
+        return os.open(path, flags | os.O_CREAT, 0o600)
     # `makedirs` gives its mode to the last folder only.
     for folder in (data_home(), client_path(), os.path.dirname(path)):
         os.makedirs(folder, mode=0o700, exist_ok=True)

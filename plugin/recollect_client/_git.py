@@ -4,13 +4,14 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from recollect_client._files import client_path, file_key, read_state, write_state
+from recollect_client._patterns import lazy_pattern
+from recollect_client._typing import NamedTuple
 from recollect_client.remotes import normalise_remote
 
-_REMOTE_SECTION = re.compile(r'\[remote\s+"(.*)"\]', re.IGNORECASE)
-_URL_SETTING = re.compile(r'url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)', re.IGNORECASE)
+_REMOTE_SECTION = lazy_pattern(r'\[remote\s+"(.*)"\]', re.IGNORECASE)
+_URL_SETTING = lazy_pattern(r'url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)', re.IGNORECASE)
 
 
 class Checkout(NamedTuple):

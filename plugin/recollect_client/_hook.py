@@ -1,27 +1,26 @@
 """`recollect hook HOST`: queue what happened, and answer with what the Brain knows.
 
 A hook never gets in the agent's way. It raises nothing, makes at most one request, and imports
-only the standard library.
+only the standard library. Starting up is most of its time, so the modules on a prompt's path
+import and compile as little as they can: see `_typing`, `_patterns` and `_plain_http`.
 """
 
-import hashlib
 import json
 import os
 import sys
 import time
-from datetime import UTC, datetime
-from typing import Any
 
-from recollect_client._activity import Activity, Answer, HostEvent, Prompt, SessionStart
+from recollect_client._activity import Answer, Event, HostEvent, Prompt, SessionStart
 from recollect_client._background import start_uploader
-from recollect_client._capture import Event, capture
+from recollect_client._capture import capture
 from recollect_client._connections import Connection
-from recollect_client._context import fetch_context
+from recollect_client._context import fetch_context, question_for
 from recollect_client._errors import RecollectError
-from recollect_client._files import log_failure
+from recollect_client._files import digest, log_failure
 from recollect_client._hook_tokens import read_token
 from recollect_client._hosts import ADAPTERS
-from recollect_client._queue import open_queue
+from recollect_client._threads import Job
+from recollect_client._typing import Any, NamedTuple
 from recollect_client._workspace import find_workspace
 from recollect_client.text import clean_json
 
@@ -30,6 +29,14 @@ _WAIT_SECONDS = 1.4
 # Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
 # waits long for it. Being late is then better than losing the event.
 _QUEUE_SECONDS = 6
+# Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
+_HEAD_START_SECONDS = 0.003
+
+
+class _Outcome(NamedTuple):
+    answer: Answer
+    # The connection that has work for an uploader, if any.
+    to_upload: Connection | None = None
 
 
 def run_hook(host: str) -> None:
@@ -38,51 +45,65 @@ def run_hook(host: str) -> None:
         return
     try:
         raw_payload = sys.stdin.buffer.read()
-        payload = json.loads(raw_payload.decode("utf-8-sig", "replace"))
+        payload = json.loads(raw_payload.decode("utf-8", "replace").removeprefix("\ufeff"))
         if not (host_event := adapter.parse_event(payload)):
             return
         # The same payload delivered twice is the same event.
-        event_id = hashlib.sha256(raw_payload.strip()).hexdigest()
-        answer = _handle(host, host_event, event_id, deadline)
-        if output := adapter.format_answer(payload, answer):
-            # Not through sys.stdout, whose failed flush at exit would change the exit code.
-            with open(os.dup(sys.stdout.fileno()), "w", encoding="ascii") as stdout:
-                stdout.write(json.dumps(output) + "\n")
+        outcome = _handle(host, host_event, digest(raw_payload.strip()), deadline)
+        try:
+            _print(adapter.format_answer(payload, outcome.answer))
+        finally:
+            # Last, so that it competes with the request neither here nor on the server.
+            if outcome.to_upload:
+                start_uploader(outcome.to_upload)
     except Exception as error:
         log_failure("hook", error)
 
 
-def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) -> Answer:
-    at = datetime.now(UTC).isoformat(timespec="microseconds")
+def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) -> _Outcome:
+    at = _now()
     activity = host_event.activity
     is_start = isinstance(activity, SessionStart)
     try:
         workspace = find_workspace(host_event.working_folder, host_event.project_folder)
     except RecollectError as error:
-        return Answer(notice=error.message if is_start else "")
+        return _Outcome(Answer(notice=error.message if is_start else ""))
     if not workspace:
-        return Answer()
+        return _Outcome(Answer())
     connection = workspace.connection
     repository = workspace.describe_repository(refresh=is_start)
     session = clean_json({"host": host, "id": host_event.session_id, **repository})
 
-    answer = Answer()
     event = capture(activity, workspace)
+    asking = None
+    if question := question_for(activity, event):
+        asking = Job(lambda: fetch_context(connection, session, question, deadline=deadline))
+        asking.wait(_HEAD_START_SECONDS)
     problem = event and _enqueue(connection, session, {"id": event_id, "at": at, **event})
-    if question := _question(activity, event):
-        answer = fetch_context(connection, {"session": session, **question}, deadline=deadline)
+    answer: Answer = asking.result() if asking else Answer()
     if problem and isinstance(activity, Prompt):
         answer = answer._replace(notice=f"This prompt was not captured. {problem}")
-    try:
-        if event or (is_start and _has_background_work(connection)):
-            start_uploader(connection)
-    except (OSError, RecollectError) as error:
-        log_failure("hook", error)
-    return answer
+    has_work = event or (is_start and _has_background_work(connection))
+    return _Outcome(answer, connection if has_work else None)
+
+
+def _now() -> str:
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}+00:00"
+
+
+def _print(output: dict[str, Any]) -> None:
+    if output:
+        # Not through sys.stdout, whose failed flush at exit would change the exit code.
+        with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
+            stdout.write(f"{json.dumps(output)}\n".encode())
 
 
 def _enqueue(connection: Connection, session: dict[str, Any], event: Event) -> str:
     """Return what went wrong, if anything: a full disk must not cost the agent its memory too."""
+    # Here, so that SQLite loads while the server works.
+    from recollect_client._queue import open_queue
+
     try:
         with open_queue(_QUEUE_SECONDS) as queue:
             queue.add(connection, session, event)
@@ -93,19 +114,13 @@ def _enqueue(connection: Connection, session: dict[str, Any], event: Event) -> s
 
 
 def _has_background_work(connection: Connection) -> bool:
+    from recollect_client._queue import open_queue
+
     if read_token(connection).needs_renewal:
         return True
-    with open_queue(timeout=0.1) as queue:
-        return any(backlog.key == connection.key for backlog in queue.backlogs())
-
-
-def _question(activity: Activity, event: Event | None) -> dict[str, str] | None:
-    """Ask only with what was captured, so that nothing private leaves in a query either."""
-    if isinstance(activity, SessionStart):
-        return {"event": "session_start", "source": activity.source}
-    match event:
-        case {"kind": "prompt", "text": text}:
-            return {"event": "prompt", "prompt": text}
-        case {"kind": "read", "path": path}:
-            return {"event": "file_read", "path": path}
-    return None
+    try:
+        with open_queue(timeout=0.1) as queue:
+            return any(backlog.key == connection.key for backlog in queue.backlogs())
+    except (OSError, RecollectError) as error:
+        log_failure("hook", error)
+        return False

@@ -1,11 +1,11 @@
 """The short-lived token that hooks read from a file, since a keychain is slow and may prompt."""
 
 import time
-from typing import NamedTuple
 
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, remove, write_state
+from recollect_client._typing import NamedTuple
 
 # A token this close to its end might expire on its way to the server.
 _EXPIRY_MARGIN_SECONDS = 30

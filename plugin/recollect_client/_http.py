@@ -1,98 +1,48 @@
 """One JSON request with one deadline, on the standard library alone."""
 
-import http.client
-import ipaddress
 import json
-import threading
-import urllib.parse
-import urllib.request
-from typing import Any, NamedTuple
 
-from recollect_client import __version__
+from recollect_client import __version__, _plain_http
 from recollect_client._errors import RecollectError
+from recollect_client._plain_http import Response
+from recollect_client._threads import Job
+from recollect_client._typing import Any
 
-
-class _Response(NamedTuple):
-    status: int
-    headers: http.client.HTTPMessage
-    body: bytes
+_HEADERS = {
+    "Accept": "application/json",
+    "Content-Type": "application/json",
+    "User-Agent": f"recollect-client/{__version__}",
+}
 
 
 def post_json(
     url: str, payload: object, *, timeout: float, headers: dict[str, str] | None = None
 ) -> dict[str, Any]:
     """POST and return the answer's JSON object, within `timeout` seconds in all."""
-    server = server_of(url)
-    request = urllib.request.Request(
-        url,
-        data=json.dumps(payload).encode(),
-        headers={
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": f"recollect-client/{__version__}",
-            **(headers or {}),
-        },
-    )
-    outcomes: list[_Response | Exception] = []
+    request = (_HEADERS | (headers or {}), json.dumps(payload).encode(), timeout + 1)
+    # In a thread: a socket's timeout covers neither name lookup nor an answer that trickles in.
+    if address := _plain_http.plain_address(url):
+        server = f"http://{address.authority}"
+        exchange = Job(lambda: _plain_http.post(address, *request))
+    else:
+        from recollect_client import _routed_http
 
-    def exchange() -> None:
-        try:
-            with _opener(url).open(request, timeout=timeout + 1) as response:
-                outcomes.append(_Response(response.status, response.headers, response.read()))
-        except Exception as error:
-            outcomes.append(error)
-
-    # A socket's timeout covers neither name lookup nor an answer that trickles in.
-    thread = threading.Thread(target=exchange, daemon=True)
-    thread.start()
-    thread.join(timeout)
-    if not outcomes:
+        server = _routed_http.server_of(url)
+        exchange = Job(lambda: _routed_http.post(url, *request))
+    if not exchange.wait(max(timeout, 0)):
         raise RecollectError("timeout", f"{server} did not answer in time.")
-    if isinstance(outcome := outcomes[0], Exception):
-        reason = getattr(outcome, "reason", outcome)
+    try:
+        response = exchange.result()
+    except Exception as error:
+        reason = getattr(error, "reason", error)
         raise RecollectError(
             "unreachable",
             f"Cannot reach {server} ({reason}). Check the address, and that the server is running.",
-        ) from outcome
-    return _decode(outcome, server)
+        ) from error
+    return _decode(response, server)
 
 
-def server_of(url: str) -> str:
-    """Return `scheme://host:port`, or refuse what is not a plain http(s) address."""
-    try:
-        parts = urllib.parse.urlsplit(url)
-        has_host = parts.hostname and parts.port != 0 and "@" not in parts.netloc
-        if parts.scheme in ("http", "https") and has_host:
-            return f"{parts.scheme}://{parts.netloc}"
-    except ValueError:
-        pass
-    raise RecollectError(
-        "configuration",
-        "The server's address must look like https://recollect.example or "
-        "http://127.0.0.1:8787, with no user name or password.",
-    )
-
-
-def is_loopback(url: str) -> bool:
-    host = urllib.parse.urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-
-
-def _opener(url: str) -> urllib.request.OpenerDirector:
-    # No redirect handler: a redirect would carry the token to an address that nobody chose.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.HTTPHandler())
-    if not is_loopback(url):
-        opener.add_handler(urllib.request.ProxyHandler())
-    if url.lower().startswith("https:") or not is_loopback(url):
-        opener.add_handler(urllib.request.HTTPSHandler())
-    return opener
-
-
-def _decode(response: _Response, server: str) -> dict[str, Any]:
+def _decode(response: Response, server: str) -> dict[str, Any]:
     status = response.status
     try:
         answer = json.loads(response.body)
@@ -108,12 +58,12 @@ def _decode(response: _Response, server: str) -> dict[str, Any]:
         case _ if 300 <= status < 400:
             code = "redirect"
             message = (
-                f"{server} redirects to {response.headers['Location']}. Use the final address."
+                f"{server} redirects to {response.headers.get('location')}. Use the final address."
             )
         case _:
             code = "bad_answer"
             message = f"{server} gave an answer that is not Recollect's (HTTP {status})."
-    wait = response.headers.get("Retry-After", "")
+    wait = response.headers.get("retry-after", "")
     raise RecollectError(
         str(code), message, status=status, retry_after=int(wait) if wait.isdecimal() else 0
     )

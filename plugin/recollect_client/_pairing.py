@@ -7,8 +7,9 @@ import webbrowser
 from typing import NamedTuple
 
 from recollect_client._errors import RecollectError
-from recollect_client._http import is_loopback, post_json, server_of
+from recollect_client._http import post_json
 from recollect_client._keychain import TokenKind
+from recollect_client._routed_http import is_loopback, server_of
 from recollect_client._terminal import show, warn
 
 _REQUEST_SECONDS = 15

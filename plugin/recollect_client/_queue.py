@@ -5,11 +5,11 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, open_private
+from recollect_client._typing import Any, NamedTuple
 
 _FORMAT_VERSION = 1
 _SCHEMA = f"""

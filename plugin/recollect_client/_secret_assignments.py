@@ -5,6 +5,7 @@ The same names fill ordinary code, where the value is an expression or a type. T
 
 import re
 
+from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_shapes import REDACTED
 
 _SECRET_NAME = (
@@ -12,7 +13,9 @@ _SECRET_NAME = (
     r"|(?<=_)auth|(?:api|access|secret|private|signing|encryption|master|account|auth)[_-]?key"
     r"|(?<=[\w-])(?<!public.)(?<!public)(?<!cache.)(?<!cache)(?<!idempotency.)key"
 )
-_ASSIGNMENT = re.compile(
+_NAME_CUES = "pass pwd secret token credential auth key"
+_OPERATOR_CUES = "= : --"
+_ASSIGNMENT = lazy_pattern(
     rf"(?P<name>{_SECRET_NAME})"
     r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?str(?:ing)?(?= =))?[ \t]{0,40}"""
     r"(?:=>|:=|=(?![=~])|:(?!:))[ \t]{0,40})"
@@ -20,22 +23,22 @@ _ASSIGNMENT = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 # JSON inside JSON escapes its quotes, so the closing quote must have as many backslashes.
-_QUOTED = re.compile(
+_QUOTED = lazy_pattern(
     r"""[br]?(?P<quote>\\{0,15}["'])(?P<value>.{0,4096}?)(?<!\\)(?P=quote)""",
 )
-_BARE = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)""")
+_BARE = lazy_pattern(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)""")
 # An environment file or a shell allows nearly any character in a value.
-_BARE_IN_ENVIRONMENT = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])""")
+_BARE_IN_ENVIRONMENT = lazy_pattern(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])""")
 
-_PLACEHOLDER = re.compile(r"\$[{(A-Za-z_]|[{<\[…]|%[(s]|\*\*\*|\.\.\.")
+_PLACEHOLDER = lazy_pattern(r"\$[{(A-Za-z_]|[{<\[…]|%[(s]|\*\*\*|\.\.\.")
 # As in `input("Password: ")`, where the quote after the name closes a string.
-_AFTER_A_STRING = re.compile(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
-_EXPRESSION = re.compile(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
-_ATTRIBUTE = re.compile(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
-_VARIABLE = re.compile(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
-_KEY_ALPHABET = re.compile(r"[\w+/=-]{16,}", re.ASCII)
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{8,}")
-_WORDS = re.compile(r"[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+)*+[A-Z]{0,20}+\d{0,14}")
+_AFTER_A_STRING = lazy_pattern(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
+_EXPRESSION = lazy_pattern(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
+_ATTRIBUTE = lazy_pattern(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
+_VARIABLE = lazy_pattern(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
+_KEY_ALPHABET = lazy_pattern(r"[\w+/=-]{16,}", re.ASCII)
+_LONG_RUN = lazy_pattern(r"[A-Za-z0-9]{8,}")
+_WORDS = lazy_pattern(r"[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+)*+[A-Z]{0,20}+\d{0,14}")
 _ORDINARY_WORDS = frozenset(
     {"none", "null", "nil", "true", "false", "undefined", "string", "number", "boolean", "object"}
     | {"required", "optional", "missing", "invalid", "expired", "incorrect", "unknown", "include"}
@@ -44,6 +47,8 @@ _ORDINARY_WORDS = frozenset(
 
 
 def redact_assignments(text: str) -> str:
+    if not (has_cue(text, _OPERATOR_CUES) and has_cue(text.lower(), _NAME_CUES)):
+        return text
     kept: list[str] = []
     position = 0
     for assignment in _ASSIGNMENT.finditer(text):

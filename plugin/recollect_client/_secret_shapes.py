@@ -1,91 +1,124 @@
 """Secrets that their own shape, or the syntax around them, gives away.
 
 Repetition is possessive or bounded wherever a match can still fail after it, so that matching
-stays linear on hostile input.
+stays linear on hostile input. In the tables, each pattern follows its cues (see `has_cue`): a
+pattern that learns a new form needs a cue for it too.
 """
 
 import re
 
+from recollect_client._patterns import has_cue, lazy_pattern
+
 REDACTED = "[redacted]"
 
 _PROVIDER_KEYS = (
-    r"rcl_[\w-]{43,}",  # Recollect
-    r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}",  # Anthropic, OpenAI, OpenRouter
-    r"sk-[A-Za-z0-9]{20,}",
-    r"[sr]k_(?:live|test)_\w{16,}|whsec_[\w+/=]{24,}",  # Stripe
-    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}",
-    r"gl(?:pat|rt|dt|ptt)-[\w-]{20,}",  # GitLab
-    r"xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}",  # Slack
-    r"(?:AKIA|ASIA)[A-Z0-9]{16,}",  # AWS
-    r"AIza[\w-]{35,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}",  # Google
-    r"(?:npm|hf|gsk)_[A-Za-z0-9]{30,}",  # npm, Hugging Face, Groq
-    r"pypi-AgE[\w-]{30,}",
-    r"hv[sbr]\.[\w-]{24,}",  # Vault
-    r"SG\.[\w-]{20,}+\.[\w-]{20,}",  # SendGrid
-    r"do[opr]_v1_[a-f0-9]{40,}|dckr_pat_[\w-]{20,}|shp(?:at|ss|ca)_[a-f0-9]{32,}",
-    r"AGE-SECRET-KEY-1[A-Z0-9]{40,}",
+    ("rcl_", r"rcl_[\w-]{43,}"),  # Recollect
+    ("sk-", r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{16,}"),  # Anthropic, OpenAI, OpenRouter
+    ("sk-", r"sk-[A-Za-z0-9]{20,}"),
+    ("k_live_ k_test_ whsec_", r"[sr]k_(?:live|test)_\w{16,}|whsec_[\w+/=]{24,}"),  # Stripe
+    ("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}"),
+    ("glpat- glrt- gldt- glptt-", r"gl(?:pat|rt|dt|ptt)-[\w-]{20,}"),  # GitLab
+    ("xox xapp-", r"xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}"),  # Slack
+    ("AKIA ASIA", r"(?:AKIA|ASIA)[A-Z0-9]{16,}"),  # AWS
+    ("AIza ya29. GOCSPX-", r"AIza[\w-]{35,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"),  # Google
+    ("npm_ hf_ gsk_", r"(?:npm|hf|gsk)_[A-Za-z0-9]{30,}"),  # npm, Hugging Face, Groq
+    ("pypi-AgE", r"pypi-AgE[\w-]{30,}"),
+    ("hvs. hvb. hvr.", r"hv[sbr]\.[\w-]{24,}"),  # Vault
+    ("SG.", r"SG\.[\w-]{20,}+\.[\w-]{20,}"),  # SendGrid
+    (
+        "_v1_ dckr_pat_ shpat_ shpss_ shpca_",
+        r"do[opr]_v1_[a-f0-9]{40,}|dckr_pat_[\w-]{20,}|shp(?:at|ss|ca)_[a-f0-9]{32,}",
+    ),
+    ("AGE-SECRET-KEY-1", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
 )
 # Only after a word boundary ("task-…" holds "sk-"), or after an escape such as \n or %3D.
 _BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]\dm))"
-_PROVIDER_KEY = re.compile(f"{_BOUNDARY}(?:{'|'.join(_PROVIDER_KEYS)})", re.ASCII)
+_PROVIDER_CUES = " ".join(cues for cues, _ in _PROVIDER_KEYS)
+_PROVIDER_KEY = lazy_pattern(
+    f"{_BOUNDARY}(?:{'|'.join(shape for _, shape in _PROVIDER_KEYS)})", re.ASCII
+)
 
 # Matches what is not a JWT too, so that a long run is read once and not again from each "eyJ".
-_JWT_LIKE = re.compile(r"eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?", re.ASCII)
+_JWT_LIKE = lazy_pattern(r"eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?", re.ASCII)
 
 _PEM_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_PEM_BLOCK = re.compile(
+_PEM_BLOCK = lazy_pattern(
     rf"-----BEGIN {_PEM_LABEL}(?:"
     rf"(?P<body>(?:[^-]++|-(?!----(?:BEGIN|END) ))*+)-----END {_PEM_LABEL}"
     # A block that was cut short ends where its lines stop looking like a key.
     r"|(?:(?:\s|\\+[nr])++(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))++)"
 )
-_KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{32}|\A[A-Za-z0-9+/=\s\\]+\Z")
+_KEY_MATERIAL = lazy_pattern(r"[A-Za-z0-9+/]{32}|\A[A-Za-z0-9+/=\s\\]+\Z")
 
 # Programs that take a password after a flag which means something else to most others.
 _PASSWORD_FLAGS = (
-    (r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login", "-p"),
-    (r"(?:redis|valkey|keydb)-(?:cli|benchmark)", "(?:-a|--pass)"),
-    (r"mongo(?:sh|dump|restore|export|import)", "-p"),
-    (r"sqlcmd|(?<!\.)zip", "-P"),
-    (r"ldap(?:search|add|modify|delete|whoami)", "-w"),
-    (r"keytool|jarsigner", "-(?:store|key)pass"),
+    ("login", r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login", "-p"),
+    ("redis- valkey- keydb-", r"(?:redis|valkey|keydb)-(?:cli|benchmark)", "(?:-a|--pass)"),
+    ("mongo", r"mongo(?:sh|dump|restore|export|import)", "-p"),
+    ("sqlcmd zip", r"sqlcmd|(?<!\.)zip", "-P"),
+    ("ldap", r"ldap(?:search|add|modify|delete|whoami)", "-w"),
+    ("keytool jarsigner", r"keytool|jarsigner", "-(?:store|key)pass"),
 )
 
 # In each of these, the match ends with the secret, and the group `lead` comes before it.
+# Their cues are looked for in lower case.
 _IN_CONTEXT = tuple(
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*])[^\s/"']+(?=@)""",
-        r"""(?P<lead>(?i:authorization)[\\"'\]]{0,8} ?[:=] ?[\\"']{0,8}"""
-        r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
-        r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}",
-        r"""(?P<lead>[Cc]ookie: )[\w.-]++=(?!\$)[^\r\n"'\\]{8,}""",
-        r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}""",
-        r"(?P<lead>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
-        r"(?P<lead>[?&](?:sig|signature|X-Amz-Signature)=)[\w%+/=-]{16,}",
-        r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""
-        r"""(?![$\[])[^\s"']+""",
-        r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)(?![$\[])[^\s"']+""",
+    (cues, lazy_pattern(pattern, re.ASCII))
+    for cues, pattern in (
+        ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*])[^\s/"']+(?=@)"""),
+        (
+            "authorization",
+            r"""(?P<lead>(?i:authorization)[\\"'\]]{0,8} ?[:=] ?[\\"']{0,8}"""
+            r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
+        ),
+        ("bearer", r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}"),
+        ("cookie:", r"""(?P<lead>[Cc]ookie: )[\w.-]++=(?!\$)[^\r\n"'\\]{8,}"""),
+        (
+            "assword",
+            r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}""",
+        ),
+        (
+            "hooks.slack.com discord.com",
+            r"(?P<lead>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
+        ),
+        ("sig= signature=", r"(?P<lead>[?&](?:sig|signature|X-Amz-Signature)=)[\w%+/=-]{16,}"),
+        (
+            "curl",
+            r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""
+            r"""(?![$\[])[^\s"']+""",
+        ),
+        (
+            "mysql mariadb sshpass",
+            r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)"""
+            r"""(?![$\[])[^\s"']+""",
+        ),
         *(
-            rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
-            r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<-])"""
-            r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)"""
-            for program, flag in _PASSWORD_FLAGS
+            (
+                cues,
+                rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
+                r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<-])"""
+                r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)""",
+            )
+            for cues, program, flag in _PASSWORD_FLAGS
         ),
     )
 )
 
 
 def redact_private_keys(text: str) -> str:
-    return _PEM_BLOCK.sub(_unless_only_labels, text)
+    return _PEM_BLOCK.sub(_unless_only_labels, text) if has_cue(text, "-----BEGIN") else text
 
 
 def redact_shapes(text: str) -> str:
     text = redact_private_keys(text)
-    text = _JWT_LIKE.sub(lambda match: REDACTED if match["signed"] else match[0], text)
-    text = _PROVIDER_KEY.sub(REDACTED, text)
-    for pattern in _IN_CONTEXT:
-        text = pattern.sub(rf"\g<lead>{REDACTED}", text)
+    if has_cue(text, "eyJ"):
+        text = _JWT_LIKE.sub(lambda match: REDACTED if match["signed"] else match[0], text)
+    if has_cue(text, _PROVIDER_CUES):
+        text = _PROVIDER_KEY.sub(REDACTED, text)
+    lowered = text.lower()
+    for cues, pattern in _IN_CONTEXT:
+        if has_cue(lowered, cues):
+            text = pattern.sub(rf"\g<lead>{REDACTED}", text)
     return text
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from recollect_client._patterns import lazy_pattern
+
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
 _ARGUMENT = rf"""{_QUOTED}|[^\s;&|<>'"]++"""
 # An option that brings a pattern of its own makes the next argument a file, so it ends the match.
@@ -9,7 +11,7 @@ _SEARCH = rf"""(?:[ef]?grep|rg|ag|ack|sed|awk)
     (?:\ +(?:-[ABCgmt]\ (?:{_ARGUMENT})|-[^\Wef]++(?=\ )|--(?!regexp|file|expression)\S*+)){{0,20}}+
     (?:\ +-[^\Wef]*+e)?"""
 _INTERPRETER = r"(?:node|bun|deno|tsx|python[\d.]*|ruby|perl|php)"
-_EXPRESSION = re.compile(
+_EXPRESSION = lazy_pattern(
     rf"""(?<![\w.-])(?:
         {_SEARCH}
       | {_INTERPRETER}(?:\ [\w./=-]++){{0,5}}?\ (?:-[cepr]|--eval|--print|eval)
@@ -21,10 +23,10 @@ _EXPRESSION = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 # Code puts a file's name in quotes, so a name next to a quote or a slash stays.
-_IDENTIFIER = re.compile(r"""(?<![\w./'"-])\w++(?:[\\?]?\.\w++)*+(?![/'"-]|\\["'])""")
-_NEVER_A_FILE = re.compile(r"(?<![\w./-])(?:process|import\.meta|Bun|Deno|Rails)\\?\.env\b")
-_STRING = re.compile(rf"(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})", re.DOTALL)
-_ANYTHING = re.compile(r"(?<!\w)\.\*(?!\w)")
+_IDENTIFIER = lazy_pattern(r"""(?<![\w./'"-])\w++(?:[\\?]?\.\w++)*+(?![/'"-]|\\["'])""")
+_NEVER_A_FILE = lazy_pattern(r"(?<![\w./-])(?:process|import\.meta|Bun|Deno|Rails)\\?\.env\b")
+_STRING = lazy_pattern(rf"(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})", re.DOTALL)
+_ANYTHING = lazy_pattern(r"(?<!\w)\.\*(?!\w)")
 
 
 def without_expressions(command: str) -> str:

@@ -1,10 +1,10 @@
 """The connected folder that an agent works in. Nothing outside one is ever captured."""
 
 import os
-from typing import Any, NamedTuple
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._git import Checkout, find_checkout, folder_and_parents
+from recollect_client._typing import Any, NamedTuple
 
 _GIT_SECONDS = 0.4
 

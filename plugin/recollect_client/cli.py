@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+
+from recollect_client._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import argparse
+    from typing import NoReturn
 
     Subparsers = argparse._SubParsersAction[argparse.ArgumentParser]
 
@@ -20,16 +24,25 @@ def main(
     match arguments:
         # argparse exits 2 on a mistake, and a host takes that to mean "block the prompt".
         case ["hook", *rest] if rest not in (["-h"], ["--help"]):
-            from recollect_client._hook import run_hook
-
-            run_hook(rest[0] if rest else "")
-            return 0
+            _run_hook(rest[0] if rest else "")
         case ["_upload", url, brain]:
             from recollect_client._uploader import run_uploader
 
             run_uploader(url, brain)
             return 0
     return _run_command(arguments, extend)
+
+
+def _run_hook(host: str) -> NoReturn:
+    # The process is too brief to have garbage worth looking for.
+    gc.disable()
+    # Where PYTHONDONTWRITEBYTECODE is set, a checkout would be compiled again for every prompt.
+    sys.dont_write_bytecode = False
+    from recollect_client._hook import run_hook
+
+    run_hook(host)
+    # The host waits for the exit, and nothing is left for the interpreter to tidy up.
+    os._exit(0)
 
 
 def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | None) -> int:

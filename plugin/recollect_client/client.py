@@ -1,10 +1,8 @@
 """Call a Brain's operations over REST."""
 
-from typing import Any
-from urllib.parse import quote
-
 from recollect_client._errors import RecollectError
 from recollect_client._http import post_json
+from recollect_client._typing import Any
 
 __all__ = ["Client", "RecollectError"]
 
@@ -28,8 +26,17 @@ class Client:
         self, path: str, payload: object, headers: dict[str, str] | None = None
     ) -> dict[str, Any]:
         return post_json(
-            f"{self.url}/api/brains/{quote(self.brain, safe='')}/{quote(path)}",
+            f"{self.url}/api/brains/{_quote(self.brain, safe='')}/{_quote(path, safe='/')}",
             payload,
             timeout=self.timeout,
             headers={"Authorization": f"Bearer {self._token}", **(headers or {})},
         )
+
+
+def _quote(text: str, *, safe: str) -> str:
+    # The usual names need no quoting, and a hook then need not import the code for it.
+    if text.isascii() and all(char.isalnum() or char in f"-_{safe}" for char in text):
+        return text
+    from urllib.parse import quote
+
+    return quote(text, safe=safe)

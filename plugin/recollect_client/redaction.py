@@ -2,6 +2,7 @@
 
 import re
 
+from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_assignments import redact_assignments
 from recollect_client._secret_shapes import redact_private_keys, redact_shapes
 from recollect_client.text import clean_text, clip, join_ends
@@ -9,7 +10,7 @@ from recollect_client.text import clean_text, clip, join_ends
 # Stands in for text that a credential file may have supplied.
 WITHHELD = "[withheld: credential file]"
 
-_HIDING_TAG = re.compile(
+_HIDING_TAG = lazy_pattern(
     r"<(?P<closing>\\?/)?(?P<name>private|recollect-memory|recollect-notice)"
     r"(?:\s[^<>]{0,1000})?(?<!/)>",
     re.IGNORECASE | re.ASCII,
@@ -21,7 +22,7 @@ _WINDOW_MARGIN = 32_000
 _WINDOW_EDGE = 8_000
 
 _CREDENTIAL_FOLDERS = frozenset({".ssh", ".aws", ".gnupg", ".azure", ".kube", ".password-store"})
-_CREDENTIAL_FILE = re.compile(
+_CREDENTIAL_FILE = lazy_pattern(
     r"""(?:^|/)(?:
         \.env(?:rc|[._-][^/]*)? | [^/]+\.env | \.dev\.vars
       | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.s3cfg | \.boto
@@ -35,7 +36,7 @@ _CREDENTIAL_FILE = re.compile(
     re.VERBOSE,
 )
 # Case matters here, because SECRET_KEY is a setting.
-_OWN_CREDENTIAL_FILE = re.compile(
+_OWN_CREDENTIAL_FILE = lazy_pattern(
     r"""(?:^|/)(?:
         secret_key | first-password\.json
       | client/(?:credentials|tokens)/(?:[0-9a-f]{24}|[0-9a-f]*[*?])[^/]*
@@ -43,8 +44,8 @@ _OWN_CREDENTIAL_FILE = re.compile(
     re.VERBOSE,
 )
 # A folder of this name holds either secrets or the code that handles them.
-_IN_SECRETS_FOLDER = re.compile(r"(?:^|/)\.?secrets/(?:[^/]+/)?[^/]+\Z")
-_CODE_OR_PROSE = re.compile(
+_IN_SECRETS_FOLDER = lazy_pattern(r"(?:^|/)\.?secrets/(?:[^/]+/)?[^/]+\Z")
+_CODE_OR_PROSE = lazy_pattern(
     r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|exs?|[ch](?:pp)?|tf|html|md|rst|\.\.)\Z"
 )
 _TEMPLATE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".defaults", "example.env")
@@ -57,6 +58,8 @@ def redact(text: str) -> str:
 
 def strip_private(text: str) -> str:
     """Remove `<private>` text and Recollect's own output. An unclosed tag hides all the rest."""
+    if "<" not in text or not has_cue(text.lower(), "<private <recollect-"):
+        return text
     kept: list[str] = []
     depths: dict[str, int] = {}
     position = 0

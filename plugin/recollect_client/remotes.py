@@ -2,12 +2,14 @@
 
 import re
 
-_ROOT_COMMIT = re.compile(r"root:[0-9a-fA-F]+")
-_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+from recollect_client._patterns import lazy_pattern
+
+_ROOT_COMMIT = lazy_pattern(r"root:[0-9a-fA-F]+")
+_SCHEME = lazy_pattern(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # Git's scp-like form. A single letter before the colon is a Windows drive.
-_SCP_FORM = re.compile(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", re.DOTALL)
-_URL_REST = re.compile(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", re.DOTALL)
-_HOST_AND_PATH = re.compile(r"(?![A-Za-z]:)[\w\[][^/\\]*/")
+_SCP_FORM = lazy_pattern(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", re.DOTALL)
+_URL_REST = lazy_pattern(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", re.DOTALL)
+_HOST_AND_PATH = lazy_pattern(r"(?![A-Za-z]:)[\w\[][^/\\]*/")
 
 
 def normalise_remote(remote: str) -> str:

@@ -6,32 +6,33 @@ This is a reading of the text, not a shell parser. Where it errs, it withholds.
 import re
 from fnmatch import fnmatchcase
 
+from recollect_client._patterns import lazy_pattern
 from recollect_client._shell_expressions import without_expressions
 from recollect_client.redaction import WITHHELD, is_credential_path
 from recollect_client.text import is_cut_mark
 
-_WORD = re.compile(r"""[^\s"'`=<>|;&(){},:@]+""")
-_OWN_COMMAND = re.compile(
+_WORD = lazy_pattern(r"""[^\s"'`=<>|;&(){},:@]+""")
+_OWN_COMMAND = lazy_pattern(
     r"""(?:^|[;&|(`]|-c\ ["'])\ *+
     (?:(?:\w+=\S*|sudo|env|time|exec|uvx|(?:uv|pipx)\ run|timeout\ \S+|--from\ \S+)\ +){0,10}
     (?:["'][^"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?recollect(?:\.exe)?["']?(?:\s|$)
     | -m\ recollect_client\b""",
     re.VERBOSE | re.MULTILINE,
 )
-_BRAIN_ADDRESS = re.compile(r"/api/brains/[^\s/]")
-_HTTP_CLIENT = re.compile(
+_BRAIN_ADDRESS = lazy_pattern(r"/api/brains/[^\s/]")
+_HTTP_CLIENT = lazy_pattern(
     r"(?<![\w.-])(?:curl(?:\.exe)?|wget|https?|xh|Invoke-(?:RestMethod|WebRequest))\s"
     r"|\b(?:urlopen|fetch|(?:requests|httpx)\.\w+)\("
 )
 # `source .env && pytest` shows nothing of the file, and its output is worth learning from.
-_LOADS_A_FILE = re.compile(
+_LOADS_A_FILE = lazy_pattern(
     r"(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+", re.MULTILINE
 )
-_PRINTS_VARIABLES = re.compile(r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b")
-_MAY_CARRY_CONTENTS = re.compile(r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b")
-_VARIABLE_NAME = re.compile(r"(?<![\w./-])\w++=")
+_PRINTS_VARIABLES = lazy_pattern(r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b")
+_MAY_CARRY_CONTENTS = lazy_pattern(r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b")
+_VARIABLE_NAME = lazy_pattern(r"(?<![\w./-])\w++=")
 
-_WILDCARD = re.compile(r"[*?\[]")
+_WILDCARD = lazy_pattern(r"[*?\[]")
 # What a wildcard is tried against. Any name could be a credential's, so `*` alone says nothing.
 _USUAL_NAMES = (
     *(".env", ".env.local", ".env.production", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
@@ -42,8 +43,8 @@ _USUAL_NAMES = (
 _TELLING_PREFIX = 3
 
 # How grep names the file of each line, and how diff and head name that of the lines below.
-_LINE_SOURCE = re.compile(r"^([^\s:]+?)(?::|-\d+-)", re.MULTILINE)
-_SECTION_SOURCE = re.compile(
+_LINE_SOURCE = lazy_pattern(r"^([^\s:]+?)(?::|-\d+-)", re.MULTILINE)
+_SECTION_SOURCE = lazy_pattern(
     r"^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)", re.MULTILINE
 )
 _SECTION_STARTS = ("diff ", "==> ")

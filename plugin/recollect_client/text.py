@@ -1,11 +1,11 @@
 """Make any text safe to store, and short enough to keep."""
 
-import re
-from typing import Any
+from recollect_client._patterns import lazy_pattern
+from recollect_client._typing import Any
 
 # PostgreSQL refuses NUL, and UTF-8 cannot encode a surrogate.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_CUT_MARK = re.compile(r"\[… \d+ characters cut …\]")
+_UNSTORABLE = lazy_pattern("[\x00\ud800-\udfff]")
+_CUT_MARK = lazy_pattern(r"\[… \d+ characters cut …\]")
 
 
 def clean_text(text: str) -> str:

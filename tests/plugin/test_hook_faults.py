@@ -13,6 +13,11 @@ from tests.plugin.gateway import Gateway, never_answer, refuse, trickle
 from tests.support.server import RECOLLECT
 
 PROMISED_SECONDS = 2
+# Each of these would add milliseconds to every prompt.
+SLOW_MODULES = {
+    *("argparse", "dataclasses", "email", "hashlib", "http", "ipaddress", "logging", "pathlib"),
+    *("socket", "ssl", "subprocess", "threading", "typing", "urllib"),
+}
 
 
 @pytest.fixture
@@ -29,13 +34,11 @@ def seconds_for(action):
 
 
 def modules_imported(machine, payload):
-    result = machine.run(
-        *(sys.executable, "-X", "importtime", "-m", "recollect_client", "hook", "claude-code"),
-        stdin=json.dumps(payload),
-    )
-    lines = result.stderr.splitlines()
-    after_startup = next(index for index, line in enumerate(lines) if "recollect_client" in line)
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines[after_startup:]}
+    """By the server distribution's command, which adds its own imports to the client's."""
+    command = (sys.executable, "-X", "importtime", RECOLLECT, "hook", "claude-code")
+    lines = machine.run(*command, stdin=json.dumps(payload)).stderr.splitlines()
+    names = [line.rpartition("|")[2].strip().partition(".")[0] for line in lines]
+    return set(names[names.index("site") + 1 :])
 
 
 @pytest.mark.parametrize(
@@ -146,14 +149,16 @@ def test_events_stay_queued_when_something_else_answers_200(machine, session, br
     assert len(machine.queued()) == 1
 
 
-def test_a_hook_imports_only_the_standard_library(offline, session):
-    modules = modules_imported(offline, session.prompt("Hello"))
+def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, session):
+    modules = modules_imported(offline, session.prompt("Why is the password=hunter2 refused?"))
 
-    assert modules - sys.stdlib_module_names == {"recollect_client"}
+    assert modules - sys.stdlib_module_names == {"config", "recollect_client"}
+    assert "_socket" in modules
+    assert modules.isdisjoint(SLOW_MODULES)
 
 
 def test_a_hook_that_only_queues_imports_no_http_code(offline, session):
     modules = modules_imported(offline, session.command("ls"))
 
-    assert "sqlite3" in modules
-    assert modules.isdisjoint({"http", "ssl", "socket", "argparse"})
+    assert "_sqlite3" in modules
+    assert modules.isdisjoint({"_socket", *SLOW_MODULES})

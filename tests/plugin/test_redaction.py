@@ -144,6 +144,25 @@ def test_redacting_twice_changes_nothing_more(text):
     assert redact(redact(text)) == redact(text)
 
 
+def test_cues_skip_no_pattern_that_would_have_matched(monkeypatch):
+    prefixes = "rk_test_ whsec_ gho_ ghu_ ghs_ ghr_ glrt- gldt- glptt- xapp-1- ya29. GOCSPX- gsk_"
+    prefixes += " pypi-AgE hvb. hvr. dckr_pat_ hooks.slack.com/services/ discord.com/api/webhooks/"
+    prefixes += " ?sig= &X-Amz-Signature= CREDENTIALS= X_AUTH= Passphrase:"
+    leads = "bearer |sshpass -p |mariadb -p|az login -p |valkey-cli -a |keydb-cli --pass |zip -P "
+    leads += "|sqlcmd -P |ldapadd -w |keytool -storepass |jarsigner -keypass "
+    texts = [lead + FILLER for lead in [*prefixes.split(), *leads.split("|")]]
+    texts += [prefix + "3f" * 20 for prefix in ("dop_v1_", "shpat_", "shpss_", "shpca_")]
+    texts += [prefix + FILLER.upper() for prefix in ("ASIA", "AGE-SECRET-KEY-1")]
+    texts += [f"SG.{FILLER}.{FILLER}", *(secret.replace("@@", FILLER, 1) for secret in SECRETS)]
+    with_cues = list(map(redact, texts))
+
+    for module in ("_secret_shapes", "_secret_assignments"):
+        monkeypatch.setattr(f"recollect_client.{module}.has_cue", lambda text, cues: True)
+
+    assert all("[redacted]" in text for text in with_cues)
+    assert with_cues == list(map(redact, texts))
+
+
 def test_hostile_input_does_not_hang_redaction():
     units = [
         "token=",

@@ -1,9 +1,8 @@
 """One adapter per agent host, between its hook payloads and the event model in `_activity`."""
 
-from typing import Any, Protocol
-
 from recollect_client._activity import Answer, HostEvent
 from recollect_client._hosts import claude_code
+from recollect_client._typing import Any, Protocol
 
 
 class Adapter(Protocol):

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import re
-from typing import Any
 
 from recollect_client._activity import (
     Activity,
@@ -19,6 +17,8 @@ from recollect_client._activity import (
     SessionStart,
     ToolCall,
 )
+from recollect_client._patterns import lazy_pattern
+from recollect_client._typing import Any
 
 HOOK_EVENTS = (
     "SessionStart",
@@ -39,7 +39,7 @@ _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _IGNORED_TOOLS = ("ToolSearch", "BashOutput", "TaskOutput")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "paths", "glob")
 _LARGEST_SAVED_OUTPUT = 32 * 1024 * 1024
-_EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
+_EXIT_CODE = lazy_pattern(r"Exit code (-?\d{1,9})\n?")
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:

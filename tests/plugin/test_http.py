@@ -1,0 +1,70 @@
+"""The bare-socket exchange reads what real servers and proxies send."""
+
+import pytest
+
+from recollect_client._http import post_json
+from recollect_client._plain_http import plain_address
+from recollect_client.client import Client, RecollectError
+from tests.plugin.gateway import Gateway, refuse
+
+OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = OK + b"transfer-encoding: Chunked\r\n\r\n"
+
+
+@pytest.fixture(scope="module")
+def peer():
+    with Gateway() as gateway:
+        yield gateway
+
+
+def ask(peer, answer):
+    peer.fault = lambda handler, request: handler.wfile.write(answer) or True
+    return post_json(peer.url, {}, timeout=30)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        OK + b'content-length: 8\r\n\r\n{"a": 1}and more',
+        CHUNKED + b'3;note\r\n{"a\r\n5\r\n": 1}\r\n0\r\n\r\n',
+        b'HTTP/1.0 200\n\n{"a": 1}',
+        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK + b'\r\n{"a": 1}',
+    ],
+    ids=["length", "chunks", "until-closed", "interim"],
+)
+def test_every_way_of_framing_an_answer_is_read(peer, answer):
+    assert ask(peer, answer) == {"a": 1}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [b"", b"SSH-2.0\r\n", OK + b"Content-Length: 9\r\n\r\n{}", CHUNKED + b"2\r\n{}\r\n"],
+    ids=["nothing", "not-http", "short", "no-last-chunk"],
+)
+def test_a_broken_answer_is_not_taken_for_a_whole_one(peer, answer):
+    with pytest.raises(RecollectError) as failure:
+        ask(peer, answer)
+
+    assert failure.value.code == "unreachable"
+
+
+@pytest.mark.parametrize("scheme", ["http", "HTTP"], ids=["socket", "urllib"])
+def test_both_routes_give_the_same_request_and_error(peer, scheme):
+    peer.fault = refuse(429, headers={"Retry-After": "7"})
+
+    with pytest.raises(RecollectError) as refusal:
+        Client(peer.url.replace("http", scheme), "café/1", "a-token").call("memory.list", kind="é")
+
+    assert (refusal.value.status, refusal.value.retry_after) == (429, 7)
+    assert peer.requests[-1] == ("/api/brains/caf%C3%A9%2F1/memory/list", {"kind": "é"})
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("https://localhost", "http://[::1]:80", "http://me:pw@localhost", "http://localhost:0"),
+        *("http://localhost:99999", "http://localhost/a b", "http://localhost/\r\n", "http://"),
+    ],
+)
+def test_an_unusual_address_is_left_to_urllib(url):
+    assert plain_address(url) is None
