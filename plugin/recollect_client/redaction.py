@@ -17,7 +17,7 @@ _HIDING_TAG = lazy_pattern(
 )
 
 # Of a huge text, this much beyond each kept end is redacted with it.
-_WINDOW_MARGIN = 32_000
+_WINDOW_MARGIN = 40_000
 # A secret that the window's edge splits is not recognised, so the edge is thrown away.
 _WINDOW_EDGE = 8_000
 
@@ -86,7 +86,7 @@ def scrub(text: str) -> str:
 
 def scrub_and_clip(text: str, limit: int) -> str:
     """Scrub, then clip, without spending time on the middle of a huge text."""
-    window = limit + _WINDOW_MARGIN
+    window = limit // 2 + _WINDOW_MARGIN
     # Tags and key blocks can open anywhere and reach far, so these two passes read everything.
     text = redact_private_keys(strip_private(text))
     if len(text) <= 2 * window:

@@ -53,6 +53,17 @@ class Developer:
         assert code == 0, output
         assert "Installed the Claude Code plugin" in output
 
+    def fix_the_totals(self):
+        settings = str(self.shop / "invoice.conf")
+        self.ask(
+            "The totals check fails. Fix it.",
+            use("Bash", command=CHECK),
+            use("Read", file_path=settings),
+            use("Edit", file_path=settings, old_string="half-up", new_string="half-even"),
+            use("Bash", command=CHECK),
+            say("The check passes now."),
+        )
+
     def ask(self, prompt, *steps, folder=None):
         """Run one session, and return the messages of each model request, as text."""
         self.model.play(steps)
@@ -94,16 +105,8 @@ def new_developer(server, tmp_path):
 
 def test_a_fix_reaches_a_teammates_first_model_request_with_its_citation(server, new_developer):
     alice, bob = new_developer("alice"), new_developer("bob's home")
-    settings = str(alice.shop / "invoice.conf")
 
-    alice.ask(
-        "The totals check fails. Fix it.",
-        use("Bash", command=CHECK),
-        use("Read", file_path=settings),
-        use("Edit", file_path=settings, old_string="half-up", new_string="half-even"),
-        use("Bash", command=CHECK),
-        say("The check passes now."),
-    )
+    alice.fix_the_totals()
     server.wait_until_idle()
     first_request = bob.ask("Why is the invoice total off by a cent?")[0]
 
@@ -116,6 +119,18 @@ def test_a_fix_reaches_a_teammates_first_model_request_with_its_citation(server,
     assert "RoundingError: invoice total is off by a cent" in evidence
     assert "totals agree" in evidence
     assert bob.machine.git(bob.shop, "status", "--porcelain") == ""
+
+
+def test_a_fix_reaches_the_model_right_after_the_command_fails(server, new_developer):
+    alice, bob = new_developer("alice"), new_developer("bob")
+    alice.fix_the_totals()
+    server.wait_until_idle()
+
+    before, after = bob.ask("Good morning", use("Bash", command=CHECK))
+
+    assert "rounding = half-even" not in before
+    assert "rounding = half-even" in after
+    assert "Exit code 1" in after
 
 
 def test_the_plugins_tools_and_skill_work_after_connecting_twice(server, new_developer):

@@ -128,6 +128,12 @@ def test_a_hanging_server_is_waited_for_once_and_briefly(machine, session, broke
     assert len(machine.queued()) == 2
 
 
+def test_an_older_server_that_refuses_failed_commands_is_no_outage(machine, session, broken_server):
+    broken_server.fault = refuse(400, b'{"error": {"code": "invalid", "message": "event"}}')
+
+    assert machine.hook(session.failed_command("make", "No rule")) == {}
+
+
 def test_a_redirect_is_not_followed(machine, session, broken_server):
     with Gateway() as elsewhere:
         broken_server.fault = refuse(307, headers={"Location": elsewhere.url})

@@ -105,6 +105,43 @@ def test_reading_a_file_adds_its_memories_and_changes_nothing_else(server, onlin
     }
 
 
+def test_a_failed_command_brings_its_fix_once_and_changes_nothing_else(
+    server, online, brain, clone, gateway
+):
+    earlier, later = Session(clone), Session(clone)
+    error = "RoundingError: invoice total is off by a cent"
+    online.hook(earlier.failed_command("make check", error))
+    online.hook(earlier.edit("invoice.conf", "rounding = half-up", "rounding = half-even"))
+    online.hook(earlier.command("make check", "totals agree"))
+    online.hook(earlier.end())
+    online.flush()
+    server.wait_until_idle()
+
+    answer, again = (online.hook(later.failed_command("make check", error)) for _ in range(2))
+
+    assert "rounding = half-even" in context_of(answer)
+    assert answer == {
+        "hookSpecificOutput": {
+            "hookEventName": "PostToolUseFailure",
+            "additionalContext": context_of(answer),
+        }
+    }
+    assert again == {}
+
+
+def test_a_pasted_log_is_asked_about_whole_and_captured_clipped(online, session, gateway):
+    half = "".join(f"12:00:{line} INFO request served\n" for line in range(3_500))
+    log = f"{half}FATAL E4471 password=hunter22 <private>my diary</private>\n{half}"
+
+    answer = online.hook(session.prompt(log))
+    online.flush()
+
+    assert "systemMessage" not in answer
+    (question,), (upload,) = gateway.bodies("plugin/context"), gateway.bodies("plugin/capture")
+    assert question["prompt"] == f"{half}FATAL E4471 password=[redacted] \n{half}"
+    assert len(upload["events"][0]["text"]) <= 16_000
+
+
 def test_200_matching_memories_arrive_whole_within_the_budget(server, online, brain, session):
     for number in range(200):
         words = " ".join(f"item{number}x{word}" for word in range(40))

@@ -1,0 +1,55 @@
+"""What a hook asks the Brain, for each kind of activity."""
+
+import json
+
+import pytest
+
+from recollect_client._activity import Command, Prompt
+from recollect_client._capture import capture
+from recollect_client._context import question_for
+from recollect_client.redaction import WITHHELD
+
+
+def asked(activity):
+    return question_for(activity, capture(activity, workspace=None))
+
+
+def failure(command, output="Error", *, finished=True):
+    return Command(command, output, ok=False, exit_code=1, finished=finished)
+
+
+def test_a_failed_command_is_asked_about_as_it_was_captured():
+    question = asked(failure("deploy --token hunter2222", "Denied<private> to me</private>"))
+
+    assert question == {
+        "event": "command_failed",
+        "command": "deploy --token [redacted]",
+        "output": "Denied",
+    }
+    assert asked(failure("cat .env missing", "REGION=north"))["output"] == WITHHELD
+
+
+@pytest.mark.parametrize(
+    "activity",
+    [
+        Command("make", "Error", ok=True, exit_code=0, finished=True),
+        failure("make", finished=False),
+        failure("recollect flush"),
+        Prompt("<private>my diary"),
+    ],
+    ids=["succeeded", "interrupted", "own", "private"],
+)
+def test_nothing_is_asked_about(activity):
+    assert asked(activity) is None
+
+
+@pytest.mark.parametrize(
+    ("filler", "least"), [("log ", 255_000), ("🙂", 60_000), ("\x1b", 120_000)]
+)
+def test_a_huge_prompt_keeps_its_ends_in_a_body_that_any_proxy_takes(filler, least):
+    prompt = asked(Prompt(f"First {filler * 700_000} last"))["prompt"]
+
+    assert prompt.startswith("First ")
+    assert prompt.endswith(" last")
+    assert least < len(prompt) <= 256_000
+    assert len(json.dumps(prompt)) < 1_000_000
