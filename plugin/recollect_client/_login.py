@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
+from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
@@ -84,6 +85,26 @@ class Person:
                 if picked == self.connection and (token := self._credential.read()):
                     return token
         raise RecollectError("login", f"{problem} Run `recollect login {url}`, and pick it.")
+
+
+class Reader:
+    """Calls a Brain with any token at hand: the environment's, this folder's, or a login."""
+
+    def __init__(self) -> None:
+        own = environment_connection() or _folder_connection()
+        self._person = None if own else Person()
+        self.connection = own or _chosen_brain()
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        if self._person:
+            return self._person.call(operation, **arguments)
+        path = operation.replace(".", "/")
+        try:
+            return post_as_agent(self.connection, path, arguments, timeout=_REQUEST_SECONDS)
+        except RecollectError as error:
+            if error.status != 401:
+                raise
+            raise RecollectError(error.code, f"{error} {self.connection.sign_in_remedy}") from error
 
 
 def _chosen_brain() -> Connection:

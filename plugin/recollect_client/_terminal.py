@@ -14,7 +14,9 @@ def printable(text: str) -> str:
 
 
 def show(text: str) -> None:
-    print(printable(text), flush=True)
+    # Piped output on Windows, for one, has an encoding that lacks most characters.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def show_json(value: object) -> None:
@@ -38,5 +40,11 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+def show_progress(text: str) -> None:
+    """Rewrite one line, on a terminal only. An empty text clears it."""
+    if sys.stderr.isatty():
+        print(f"\r{text:<40}\r", end="", file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or f'{noun}s'}"

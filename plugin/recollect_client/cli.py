@@ -50,6 +50,7 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
 
     from recollect_client import __version__
     from recollect_client._errors import RecollectError
+    from recollect_client._eval.command import add_eval_command
     from recollect_client._personal_commands import add_personal_commands
     from recollect_client._terminal import tell
 
@@ -62,6 +63,7 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
         extend(commands)
     _add_client_commands(commands)
     add_personal_commands(commands)
+    add_eval_command(commands)
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options) or 0)

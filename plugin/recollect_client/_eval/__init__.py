@@ -1,0 +1,1 @@
+"""`recollect eval`: score labelled queries against a Brain, at several relevance thresholds."""
