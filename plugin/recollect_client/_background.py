@@ -4,7 +4,7 @@ import os
 import sys
 
 from recollect_client._connections import Connection
-from recollect_client._files import client_path, log_failure, try_lock
+from recollect_client._files import TryLock, client_path, log_failure
 from recollect_client.home import data_home
 
 _INHERITED_DESCRIPTORS = 1024
@@ -21,7 +21,7 @@ def own_command(*python_options: str) -> list[str]:
 
 def start_uploader(connection: Connection) -> None:
     """Start the connection's uploader, unless one is running. It also renews the hooks' token."""
-    with try_lock(connection.key) as is_free:
+    with TryLock(connection.key) as is_free:
         if not is_free:
             return
     command = [*own_command(), "_upload", connection.url, connection.brain]

@@ -1,10 +1,10 @@
 """Which folders are connected to which Brains."""
 
-import json
 import os
 
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, file_key, write_private
+from recollect_client._quick_json import loads
 from recollect_client._typing import NamedTuple
 
 _FORMAT_VERSION = 1
@@ -52,7 +52,7 @@ def connected_folders() -> dict[str, Connection]:
     path = client_path("connections.json")
     try:
         with open(path, encoding="utf-8") as file:
-            stored = json.load(file)
+            stored = loads(file.read())
         if stored["version"] > _FORMAT_VERSION:
             raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
         return {
@@ -68,6 +68,9 @@ def connected_folders() -> dict[str, Connection]:
 
 
 def connect_folder(folder: str, connection: Connection) -> None:
+    # Indented, because people edit this file.
+    import json
+
     folders = {
         path: {"url": entry.url, "brain": entry.brain}
         for path, entry in (connected_folders() | {folder: connection}).items()

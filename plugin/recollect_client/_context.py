@@ -1,13 +1,12 @@
 """A hook's one request: ask the Brain what the agent should know now."""
 
-import contextlib
-import json
 import time
 
+from recollect_client import _quick_json as json
 from recollect_client._activity import Activity, Answer, Event, Prompt, SessionStart
 from recollect_client._background import start_uploader
 from recollect_client._connections import Connection
-from recollect_client._errors import RecollectError
+from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
 from recollect_client._outages import end_outage, is_paused, note_failure
 from recollect_client._typing import Any
@@ -59,7 +58,7 @@ def fetch_context(
         if error.code == "invalid" and question["event"] == "command_failed":
             return Answer()
         if error.status == 401:
-            with contextlib.suppress(OSError):
+            with Ignoring(OSError):
                 discard_token(connection)
         return Answer(notice=note_failure(connection, error, waited=time.monotonic() - started))
     end_outage(connection)

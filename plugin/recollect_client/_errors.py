@@ -14,3 +14,16 @@ class RecollectError(Exception):
         self.message = message
         self.status = status
         self.retry_after = retry_after
+
+
+class Ignoring:
+    """`contextlib.suppress`, for the modules that a prompt waits for."""
+
+    def __init__(self, *kinds: type[Exception]) -> None:
+        self._kinds = kinds
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        return isinstance(error, self._kinds)

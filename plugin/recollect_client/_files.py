@@ -1,12 +1,11 @@
 """The client's own files, which only their owner can read."""
 
-import contextlib
-import json
 import os
 import sys
 import time
-from collections.abc import Iterator
 
+from recollect_client import _quick_json as json
+from recollect_client._errors import Ignoring
 from recollect_client._typing import Any
 from recollect_client.home import data_home
 from recollect_client.redaction import scrub_and_clip
@@ -36,7 +35,7 @@ def file_key(*parts: str) -> str:
 
 def open_private(path: str, flags: int) -> int:
     """Open a file under `client_path`, creating it as 0600 and its missing folders as 0700."""
-    with contextlib.suppress(FileNotFoundError):
+    with Ignoring(FileNotFoundError):
         return os.open(path, flags | os.O_CREAT, 0o600)
     # `makedirs` gives its mode to the last folder only.
     for folder in (data_home(), client_path(), os.path.dirname(path)):
@@ -56,7 +55,7 @@ def write_private(path: str, text: str) -> None:
 
 
 def remove(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+    with Ignoring(FileNotFoundError, NotADirectoryError):
         os.remove(path)
 
 
@@ -64,35 +63,38 @@ def read_state(path: str) -> dict[str, Any]:
     """Read what `write_state` wrote. A missing, damaged or foreign file counts as empty."""
     try:
         with open(path, encoding="utf-8") as file:
-            state = json.load(file)
+            state = json.loads(file.read())
     except (OSError, ValueError):
         return {}
     return state if isinstance(state, dict) and state.pop("version", 0) == _STATE_VERSION else {}
 
 
 def write_state(path: str, state: dict[str, Any]) -> None:
-    write_private(path, json.dumps({"version": _STATE_VERSION, **state}, indent=2))
+    write_private(path, json.dumps({"version": _STATE_VERSION, **state}))
 
 
 def log_failure(activity: str, error: BaseException) -> None:
     """Note a failure of a process that has no terminal. Never raises."""
     path = client_path("client.log")
     reason = scrub_and_clip(f"{type(error).__name__}: {error}", 500)
-    with contextlib.suppress(OSError):
+    with Ignoring(OSError):
         with open(path, "a", encoding="utf-8", opener=open_private) as log:
             log.write(f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {activity}: {reason}\n")
         if os.path.getsize(path) > _LOG_BYTES:
             os.replace(path, f"{path}.1")
 
 
-@contextlib.contextmanager
-def try_lock(name: str) -> Iterator[bool]:
-    """Yield whether the lock was free. The system releases it if its holder dies."""
-    descriptor = open_private(client_path("locks", name), os.O_RDWR)
-    try:
-        yield _acquire(descriptor)
-    finally:
-        os.close(descriptor)
+class TryLock:
+    """Entering says whether the lock was free. The system releases it if its holder dies."""
+
+    def __init__(self, name: str) -> None:
+        self._descriptor = open_private(client_path("locks", name), os.O_RDWR)
+
+    def __enter__(self) -> bool:
+        return _acquire(self._descriptor)
+
+    def __exit__(self, *exception: object) -> None:
+        os.close(self._descriptor)
 
 
 def _acquire(descriptor: int) -> bool:

@@ -1,17 +1,15 @@
 """What a hook needs to know about a git checkout, read from its files because that is quick."""
 
-import contextlib
 import os
-import re
-from collections.abc import Iterator
 
+from recollect_client import __version__
+from recollect_client._errors import Ignoring
 from recollect_client._files import client_path, file_key, read_state, write_state
 from recollect_client._patterns import lazy_pattern
-from recollect_client._typing import NamedTuple
-from recollect_client.remotes import normalise_remote
+from recollect_client._typing import Iterator, NamedTuple
 
-_REMOTE_SECTION = lazy_pattern(r'\[remote\s+"(.*)"\]', re.IGNORECASE)
-_URL_SETTING = lazy_pattern(r'url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)', re.IGNORECASE)
+_REMOTE_SECTION = lazy_pattern(r'\[remote\s+"(.*)"\]', "i")
+_URL_SETTING = lazy_pattern(r'url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)', "i")
 
 
 class Checkout(NamedTuple):
@@ -35,19 +33,18 @@ class Checkout(NamedTuple):
 
     def remote(self) -> str | None:
         """The normalised URL of `origin`, or else of the first remote."""
-        urls: dict[str, str] = {}
-        remote_name = None
-        for line in map(str.strip, _read(self.common_folder, "config").splitlines()):
-            if line.startswith("["):
-                section = _REMOTE_SECTION.match(line)
-                remote_name = section[1] if section else None
-            elif remote_name and (url := _URL_SETTING.match(line)):
-                urls.setdefault(remote_name, url[1] or url[2] or "")
-        return normalise_remote(urls.get("origin") or next(iter(urls.values()), "")) or None
+        config = _read(self.common_folder, "config")
+        # Kept, because reading it takes patterns that a prompt would wait for.
+        path, key = self._state_path("remote"), file_key(config, __version__)
+        if (state := read_state(path)).get("config") != key:
+            state = {"config": key, "remote": _remote_in(config)}
+            with Ignoring(OSError):
+                write_state(path, state)
+        return state["remote"] or None
 
     def root_commit(self) -> str | None:
         """The commit that `find_root_commit` last found: "" for none, None if it never ran."""
-        return read_state(self._root_commit_path).get("commit")
+        return read_state(self._state_path("json")).get("commit")
 
     def find_root_commit(self, timeout: float) -> str:
         """Ask git, and keep the answer for later hooks."""
@@ -69,13 +66,12 @@ class Checkout(NamedTuple):
         if commit in _read(self.common_folder, "shallow").split():
             commit = ""
         if commit != known:
-            with contextlib.suppress(OSError):
-                write_state(self._root_commit_path, {"commit": commit})
+            with Ignoring(OSError):
+                write_state(self._state_path("json"), {"commit": commit})
         return commit
 
-    @property
-    def _root_commit_path(self) -> str:
-        return client_path("repositories", f"{file_key(self.common_folder)}.json")
+    def _state_path(self, suffix: str) -> str:
+        return client_path("repositories", f"{file_key(self.common_folder)}.{suffix}")
 
 
 def find_checkout(folder: str) -> Checkout | None:
@@ -98,6 +94,20 @@ def folder_and_parents(folder: str) -> Iterator[str]:
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
         yield (folder := parent)
+
+
+def _remote_in(config: str) -> str:
+    from recollect_client.remotes import normalise_remote
+
+    urls: dict[str, str] = {}
+    remote_name = None
+    for line in map(str.strip, config.splitlines()):
+        if line.startswith("["):
+            section = _REMOTE_SECTION.match(line)
+            remote_name = section[1] if section else None
+        elif remote_name and (url := _URL_SETTING.match(line)):
+            urls.setdefault(remote_name, url[1] or url[2] or "")
+    return normalise_remote(urls.get("origin") or next(iter(urls.values()), ""))
 
 
 def _read(folder: str, name: str) -> str:

@@ -2,14 +2,14 @@
 
 A hook never gets in the agent's way. It raises nothing, makes at most one request, and imports
 only the standard library. Starting up is most of its time, so the modules on a prompt's path
-import and compile as little as they can: see `_typing`, `_patterns` and `_plain_http`.
+import and compile little: see `_typing`, `_patterns`, `_quick_json` and `_plain_http`.
 """
 
-import json
 import os
 import sys
 import time
 
+from recollect_client import _quick_json as json
 from recollect_client._activity import Answer, Event, HostEvent, Prompt, SessionStart
 from recollect_client._background import start_uploader
 from recollect_client._capture import capture

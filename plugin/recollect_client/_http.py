@@ -1,8 +1,7 @@
 """One JSON request with one deadline, on the standard library alone."""
 
-import json
-
 from recollect_client import __version__, _plain_http
+from recollect_client import _quick_json as json
 from recollect_client._errors import RecollectError
 from recollect_client._plain_http import Response
 from recollect_client._threads import Job

@@ -1,10 +1,9 @@
 """Remember that a server is failing, so that the user is told once and hooks stop waiting."""
 
-import contextlib
 import time
 
 from recollect_client._connections import Connection
-from recollect_client._errors import RecollectError
+from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import client_path, read_state, remove, write_state
 
 _FIRST_PAUSE_SECONDS = 60
@@ -30,7 +29,7 @@ def note_failure(connection: Connection, error: RecollectError, *, waited: float
         pause = max(pause, _FIRST_PAUSE_SECONDS, 2 * outage.get("pause", 0))
     pause = min(pause, _LONGEST_PAUSE_SECONDS)
     outage = {"code": error.code, "told": sorted({*told, topic}), "pause": pause}
-    with contextlib.suppress(OSError):
+    with Ignoring(OSError):
         write_state(_path(connection), outage | {"retry_at": time.time() + pause})
     if topic in told:
         return ""
@@ -49,7 +48,7 @@ def note_upload_succeeded(connection: Connection) -> None:
 
 
 def end_outage(connection: Connection) -> None:
-    with contextlib.suppress(OSError):
+    with Ignoring(OSError):
         remove(_path(connection))
 
 

@@ -1,22 +1,23 @@
-"""Regular expressions that are compiled on first use. A hook uses few, and lives too briefly."""
+"""Regular expressions that are compiled on first use. Most prompts need none, nor `re` itself."""
 
-import re
-
-from recollect_client._typing import Any
+from recollect_client._typing import Any, Pattern
 
 
 class _LazyPattern:
-    def __init__(self, source: str, flags: int) -> None:
-        self._arguments = (source, flags)
+    def __init__(self, source: str) -> None:
+        self._source = source
 
     def __getattr__(self, name: str) -> Any:
-        value = getattr(re.compile(*self._arguments), name)
+        import re
+
+        value = getattr(re.compile(self._source), name)
         setattr(self, name, value)
         return value
 
 
-def lazy_pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    return _LazyPattern(source, flags)  # type: ignore[return-value]
+def lazy_pattern(source: str, flags: str = "") -> Pattern[str]:
+    """`flags` are the letters of inline flags, such as "ai" for ASCII and IGNORECASE."""
+    return _LazyPattern(f"(?{flags}){source}" if flags else source)  # type: ignore[return-value]
 
 
 def has_cue(text: str, cues: str) -> bool:

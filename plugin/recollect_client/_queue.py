@@ -1,11 +1,12 @@
 """The durable local queue between the hooks and the server. It holds no token."""
 
+# Not `sqlite3`, which also loads `datetime` for its adapters.
+import _sqlite3 as sqlite3
 import contextlib
-import json
 import os
-import sqlite3
 from collections.abc import Iterator, Sequence
 
+from recollect_client import _quick_json as json
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, open_private

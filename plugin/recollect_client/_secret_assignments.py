@@ -3,10 +3,9 @@
 The same names fill ordinary code, where the value is an expression or a type. Those stay.
 """
 
-import re
-
 from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_shapes import REDACTED
+from recollect_client._typing import Match
 
 _SECRET_NAME = (
     r"pass(?:word|wd|phrase)|(?<=[_;])pwd|(?<=_)pass|secret(?:_key_base)?|token|credentials?"
@@ -20,7 +19,7 @@ _ASSIGNMENT = lazy_pattern(
     r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?str(?:ing)?(?= =))?[ \t]{0,40}"""
     r"(?:=>|:=|=(?![=~])|:(?!:))[ \t]{0,40})"
     rf"|(?<![\w-])--(?:[a-z]+-){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])",
-    re.IGNORECASE | re.ASCII,
+    "ai",
 )
 # JSON inside JSON escapes its quotes, so the closing quote must have as many backslashes.
 _QUOTED = lazy_pattern(
@@ -36,7 +35,7 @@ _AFTER_A_STRING = lazy_pattern(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
 _EXPRESSION = lazy_pattern(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
 _ATTRIBUTE = lazy_pattern(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
 _VARIABLE = lazy_pattern(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
-_KEY_ALPHABET = lazy_pattern(r"[\w+/=-]{16,}", re.ASCII)
+_KEY_ALPHABET = lazy_pattern(r"[\w+/=-]{16,}", "a")
 _LONG_RUN = lazy_pattern(r"[A-Za-z0-9]{8,}")
 _WORDS = lazy_pattern(r"[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+)*+[A-Z]{0,20}+\d{0,14}")
 _ORDINARY_WORDS = frozenset(
@@ -58,7 +57,7 @@ def redact_assignments(text: str) -> str:
     return "".join([*kept, text[position:]])
 
 
-def _secret_value(assignment: re.Match[str]) -> re.Match[str] | None:
+def _secret_value(assignment: Match[str]) -> Match[str] | None:
     text, start = assignment.string, assignment.end()
     if quoted := _QUOTED.match(text, start):
         return quoted if _is_secret_string(quoted["value"], assignment) else None
@@ -72,21 +71,21 @@ def _secret_value(assignment: re.Match[str]) -> re.Match[str] | None:
     return None
 
 
-def _sets_environment(assignment: re.Match[str]) -> bool:
+def _sets_environment(assignment: Match[str]) -> bool:
     return assignment["operator"] == "=" and assignment["name"].isupper()
 
 
-def _name(assignment: re.Match[str]) -> str:
+def _name(assignment: Match[str]) -> str:
     return (assignment["name"] or assignment["flag"]).lower()
 
 
-def _repeats_name(value: str, assignment: re.Match[str]) -> bool:
+def _repeats_name(value: str, assignment: Match[str]) -> bool:
     """As in `token=token`, `password=new_password` and `ID_TOKEN = "id_token"`."""
     name = _name(assignment)
     return bool(_VARIABLE.fullmatch(value)) and f"_{value.lower()}".endswith(f"_{name}")
 
 
-def _is_secret_string(value: str, assignment: re.Match[str]) -> bool:
+def _is_secret_string(value: str, assignment: Match[str]) -> bool:
     if _PLACEHOLDER.match(value) or _AFTER_A_STRING.match(value):
         return False
     if value.lower() in _ORDINARY_WORDS:
@@ -105,7 +104,7 @@ def _looks_random(value: str) -> bool:
     return not all(map(_WORDS.fullmatch, runs))
 
 
-def _is_secret_word(bare: re.Match[str], assignment: re.Match[str]) -> bool:
+def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
     value = bare["value"]
     if not _is_secret_string(value, assignment) or _ATTRIBUTE.fullmatch(value):
         return False

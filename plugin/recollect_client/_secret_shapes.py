@@ -5,9 +5,8 @@ stays linear on hostile input. In the tables, each pattern follows its cues (see
 pattern that learns a new form needs a cue for it too.
 """
 
-import re
-
 from recollect_client._patterns import has_cue, lazy_pattern
+from recollect_client._typing import Match
 
 REDACTED = "[redacted]"
 
@@ -35,11 +34,11 @@ _PROVIDER_KEYS = (
 _BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]\dm))"
 _PROVIDER_CUES = " ".join(cues for cues, _ in _PROVIDER_KEYS)
 _PROVIDER_KEY = lazy_pattern(
-    f"{_BOUNDARY}(?:{'|'.join(shape for _, shape in _PROVIDER_KEYS)})", re.ASCII
+    f"{_BOUNDARY}(?:{'|'.join(shape for _, shape in _PROVIDER_KEYS)})", "a"
 )
 
 # Matches what is not a JWT too, so that a long run is read once and not again from each "eyJ".
-_JWT_LIKE = lazy_pattern(r"eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?", re.ASCII)
+_JWT_LIKE = lazy_pattern(r"eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?", "a")
 
 _PEM_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_BLOCK = lazy_pattern(
@@ -63,7 +62,7 @@ _PASSWORD_FLAGS = (
 # In each of these, the match ends with the secret, and the group `lead` comes before it.
 # Their cues are looked for in lower case.
 _IN_CONTEXT = tuple(
-    (cues, lazy_pattern(pattern, re.ASCII))
+    (cues, lazy_pattern(pattern, "a"))
     for cues, pattern in (
         ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*])[^\s/"']+(?=@)"""),
         (
@@ -122,7 +121,7 @@ def redact_shapes(text: str) -> str:
     return text
 
 
-def _unless_only_labels(block: re.Match[str]) -> str:
+def _unless_only_labels(block: Match[str]) -> str:
     """Code that parses keys names both labels, with no key between them."""
     body = block["body"]
     return REDACTED if body is None or _KEY_MATERIAL.search(body) else block[0]

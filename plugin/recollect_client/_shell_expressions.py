@@ -1,8 +1,7 @@
 """Search patterns and inline code, where `event.key` is a property and `.*` is no wildcard."""
 
-import re
-
 from recollect_client._patterns import lazy_pattern
+from recollect_client._typing import Match
 
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
 _ARGUMENT = rf"""{_QUOTED}|[^\s;&|<>'"]++"""
@@ -20,12 +19,12 @@ _EXPRESSION = lazy_pattern(
     )[\ =]+(?P<argument>{_ARGUMENT})
     | (?<![\w.-]){_INTERPRETER}(?:\ -)?\ <<-?\ ?["']?(?P<end>\w++)["']?\n
       (?P<script>.*?)(?:^(?P=end)$|\Z)""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
+    "msx",
 )
 # Code puts a file's name in quotes, so a name next to a quote or a slash stays.
 _IDENTIFIER = lazy_pattern(r"""(?<![\w./'"-])\w++(?:[\\?]?\.\w++)*+(?![/'"-]|\\["'])""")
 _NEVER_A_FILE = lazy_pattern(r"(?<![\w./-])(?:process|import\.meta|Bun|Deno|Rails)\\?\.env\b")
-_STRING = lazy_pattern(rf"(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})", re.DOTALL)
+_STRING = lazy_pattern(rf"(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})", "s")
 _ANYTHING = lazy_pattern(r"(?<!\w)\.\*(?!\w)")
 
 
@@ -35,7 +34,7 @@ def without_expressions(command: str) -> str:
     return _STRING.sub(_without_quoted_wildcards, command)
 
 
-def _without_identifiers(match: re.Match[str]) -> str:
+def _without_identifiers(match: Match[str]) -> str:
     group = "argument" if match["argument"] else "script"
     code = match[group]
     if "$(" in code or "`" in code:
@@ -45,5 +44,5 @@ def _without_identifiers(match: re.Match[str]) -> str:
     return lead + quote + _IDENTIFIER.sub("_", code.removeprefix(quote).removesuffix(quote)) + quote
 
 
-def _without_quoted_wildcards(string: re.Match[str]) -> str:
+def _without_quoted_wildcards(string: Match[str]) -> str:
     return string[0] if string["shell"] else _ANYTHING.sub("_", string[0])

@@ -1,9 +1,8 @@
 """Run a function beside the caller, without the cost of importing `threading`."""
 
 import _thread
-from collections.abc import Callable
 
-from recollect_client._typing import Any
+from recollect_client._typing import Any, Callable
 
 
 class Job:

@@ -1,18 +1,29 @@
-"""What a hook's modules need of `typing`, which takes longer to import than all of them together.
+"""Names for a hook's annotations, whose own modules take longer to import than the whole hook.
 
 Type checkers see the real names. At run time, small stand-ins take their place.
 """
 
-from operator import itemgetter
-
-__all__ = ["TYPE_CHECKING", "Any", "NamedTuple", "Protocol"]
+__all__ = [
+    "TYPE_CHECKING",
+    "Any",
+    "Callable",
+    "Iterator",
+    "Match",
+    "NamedTuple",
+    "Pattern",
+    "Protocol",
+]
 
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from re import Match, Pattern
     from typing import Any, NamedTuple, Protocol
 else:
     Any = Protocol = object
+    # These appear only in annotations, where any class that takes a subscript will do.
+    Callable = Iterator = Match = Pattern = tuple
 
     class NamedTuple(tuple):
         """Unlike `collections.namedtuple`, this compiles no code for each class."""
@@ -23,7 +34,7 @@ else:
                 name: value for name, value in vars(cls).items() if name in cls._fields
             }
             for index, name in enumerate(cls._fields):
-                setattr(cls, name, property(itemgetter(index)))
+                setattr(cls, name, property(lambda self, index=index: self[index]))
 
         def __new__(cls, *values, **named):
             rest, known = cls._fields[len(values) :], cls._field_defaults | named

@@ -7,7 +7,7 @@ import time
 from recollect_client._connections import Connection, environment_connection
 from recollect_client._credentials import current_token, post_as_agent
 from recollect_client._errors import RecollectError
-from recollect_client._files import log_failure, try_lock
+from recollect_client._files import TryLock, log_failure
 from recollect_client._outages import note_upload_succeeded
 from recollect_client._queue import Batch, Queue, open_queue
 
@@ -37,7 +37,7 @@ def upload(connection: Connection) -> bool:
     """Empty the connection's queue. Return False if another process is doing that."""
     with open_queue() as queue:
         while True:
-            with try_lock(connection.key) as is_free:
+            with TryLock(connection.key) as is_free:
                 if not is_free:
                     return False
                 # Even with nothing to send: a hook may be waiting for its token.

@@ -1,6 +1,5 @@
 """Keep secrets, private text and Recollect's own output out of what is stored."""
 
-import re
 
 from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_assignments import redact_assignments
@@ -13,7 +12,7 @@ WITHHELD = "[withheld: credential file]"
 _HIDING_TAG = lazy_pattern(
     r"<(?P<closing>\\?/)?(?P<name>private|recollect-memory|recollect-notice)"
     r"(?:\s[^<>]{0,1000})?(?<!/)>",
-    re.IGNORECASE | re.ASCII,
+    "ai",
 )
 
 # Of a huge text, this much beyond each kept end is redacted with it.
@@ -33,7 +32,7 @@ _CREDENTIAL_FILE = lazy_pattern(
       | \.credentials | \.secrets? | \.cargo/credentials | \.gem/credentials | \.codex/auth\.json
       | (?:service[_-]?account|client_secret)[^/]*\.json
     )\Z""",
-    re.VERBOSE,
+    "x",
 )
 # Case matters here, because SECRET_KEY is a setting.
 _OWN_CREDENTIAL_FILE = lazy_pattern(
@@ -41,7 +40,7 @@ _OWN_CREDENTIAL_FILE = lazy_pattern(
         secret_key | first-password\.json
       | client/(?:credentials|tokens)/(?:[0-9a-f]{24}|[0-9a-f]*[*?])[^/]*
     )\Z""",
-    re.VERBOSE,
+    "x",
 )
 # A folder of this name holds either secrets or the code that handles them.
 _IN_SECRETS_FOLDER = lazy_pattern(r"(?:^|/)\.?secrets/(?:[^/]+/)?[^/]+\Z")

@@ -1,14 +1,13 @@
 """One name for a repository, however its remote is spelled."""
 
-import re
 
 from recollect_client._patterns import lazy_pattern
 
 _ROOT_COMMIT = lazy_pattern(r"root:[0-9a-fA-F]+")
 _SCHEME = lazy_pattern(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # Git's scp-like form. A single letter before the colon is a Windows drive.
-_SCP_FORM = lazy_pattern(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", re.DOTALL)
-_URL_REST = lazy_pattern(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", re.DOTALL)
+_SCP_FORM = lazy_pattern(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", "s")
+_URL_REST = lazy_pattern(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", "s")
 _HOST_AND_PATH = lazy_pattern(r"(?![A-Za-z]:)[\w\[][^/\\]*/")
 
 
@@ -23,7 +22,7 @@ def normalise_remote(remote: str) -> str:
     if scheme := _SCHEME.match(remote):
         # Split at the last "@": people paste passwords that hold "/" or "@" unescaped.
         address = remote[scheme.end() :].rpartition("@")[2]
-        parts = _URL_REST.fullmatch(re.split("[?#]", address)[0])
+        parts = _URL_REST.fullmatch(address.partition("?")[0].partition("#")[0])
     else:
         parts = _SCP_FORM.fullmatch(remote)
     if parts:

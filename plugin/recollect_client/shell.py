@@ -3,7 +3,6 @@
 This is a reading of the text, not a shell parser. Where it errs, it withholds.
 """
 
-import re
 from fnmatch import fnmatchcase
 
 from recollect_client._patterns import lazy_pattern
@@ -17,7 +16,7 @@ _OWN_COMMAND = lazy_pattern(
     (?:(?:\w+=\S*|sudo|env|time|exec|uvx|(?:uv|pipx)\ run|timeout\ \S+|--from\ \S+)\ +){0,10}
     (?:["'][^"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?recollect(?:\.exe)?["']?(?:\s|$)
     | -m\ recollect_client\b""",
-    re.VERBOSE | re.MULTILINE,
+    "mx",
 )
 _BRAIN_ADDRESS = lazy_pattern(r"/api/brains/[^\s/]")
 _HTTP_CLIENT = lazy_pattern(
@@ -26,7 +25,7 @@ _HTTP_CLIENT = lazy_pattern(
 )
 # `source .env && pytest` shows nothing of the file, and its output is worth learning from.
 _LOADS_A_FILE = lazy_pattern(
-    r"(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+", re.MULTILINE
+    r"(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+", "m"
 )
 _PRINTS_VARIABLES = lazy_pattern(r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b")
 _MAY_CARRY_CONTENTS = lazy_pattern(r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b")
@@ -43,10 +42,8 @@ _USUAL_NAMES = (
 _TELLING_PREFIX = 3
 
 # How grep names the file of each line, and how diff and head name that of the lines below.
-_LINE_SOURCE = lazy_pattern(r"^([^\s:]+?)(?::|-\d+-)", re.MULTILINE)
-_SECTION_SOURCE = lazy_pattern(
-    r"^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)", re.MULTILINE
-)
+_LINE_SOURCE = lazy_pattern(r"^([^\s:]+?)(?::|-\d+-)", "m")
+_SECTION_SOURCE = lazy_pattern(r"^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)", "m")
 _SECTION_STARTS = ("diff ", "==> ")
 
 

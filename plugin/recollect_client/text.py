@@ -10,9 +10,11 @@ _CUT_MARK = lazy_pattern(r"\[… \d+ characters cut …\]")
 
 def clean_text(text: str) -> str:
     """Replace NUL and lone surrogates with U+FFFD."""
-    if text.isascii() and "\x00" not in text:
-        return text
-    return _UNSTORABLE.sub("\ufffd", text)
+    try:
+        is_storable = b"\x00" not in text.encode()
+    except UnicodeEncodeError:
+        is_storable = False
+    return text if is_storable else _UNSTORABLE.sub("\ufffd", text)
 
 
 def clean_json(value: Any) -> Any:

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from recollect_client._background import own_command
 from tests.plugin.gateway import Gateway, never_answer, refuse, trickle
 from tests.support.server import RECOLLECT
 
@@ -161,6 +162,16 @@ def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, 
     assert modules - sys.stdlib_module_names == {"config", "recollect_client"}
     assert "_socket" in modules
     assert modules.isdisjoint(SLOW_MODULES)
+
+
+def test_an_ordinary_prompt_needs_no_regular_expression(offline, session):
+    offline.hook(session.start())
+    command = (*own_command("-S", "-X", "importtime"), "hook", "claude-code")
+
+    result = offline.run(*command, stdin=json.dumps(session.prompt("Où est le café: here?")))
+
+    assert len(offline.queued()) == 1
+    assert {"re", "json", "enum", "datetime"}.isdisjoint(result.stderr.split())
 
 
 def test_a_hook_that_only_queues_imports_no_http_code(offline, session):

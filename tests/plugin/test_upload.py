@@ -75,13 +75,13 @@ def test_an_event_queued_as_the_uploader_exits_is_not_left_behind(
 
     @contextmanager
     def lock_with_a_hook_just_before_release(name):
-        with _files.try_lock(name) as is_free:
+        with _files.TryLock(name) as is_free:
             yield is_free
             while latecomers:
                 online.hook(latecomers.pop())
 
     monkeypatch.setenv("RECOLLECT_HOME", online.env["RECOLLECT_HOME"])
-    monkeypatch.setattr(_uploader, "try_lock", lock_with_a_hook_just_before_release)
+    monkeypatch.setattr(_uploader, "TryLock", lock_with_a_hook_just_before_release)
 
     _uploader.upload(Connection(gateway.url, *brain_and_token))
 

@@ -1,7 +1,5 @@
 """Claude Code's hook payloads and answers."""
 
-import contextlib
-import json
 import os
 
 from recollect_client._activity import (
@@ -17,6 +15,7 @@ from recollect_client._activity import (
     SessionStart,
     ToolCall,
 )
+from recollect_client._errors import Ignoring
 from recollect_client._patterns import lazy_pattern
 from recollect_client._typing import Any
 
@@ -119,7 +118,7 @@ def _successful_command(payload: dict[str, Any]) -> Command:
 def _whole_stdout(response: dict[str, Any]) -> str:
     """Of a long output the payload holds only the head. The host saves the whole in a file."""
     if path := _text(response, "persistedOutputPath"):
-        with contextlib.suppress(OSError):
+        with Ignoring(OSError):
             if os.path.getsize(path) <= _LARGEST_SAVED_OUTPUT:
                 with open(path, encoding="utf-8", errors="replace") as file:
                     return file.read()
@@ -165,6 +164,8 @@ def _output_text(response: object) -> str:
 
 
 def _json(value: object) -> str:
+    import json
+
     return json.dumps(value, ensure_ascii=False)
 
 
