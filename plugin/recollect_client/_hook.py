@@ -2,7 +2,7 @@
 
 A hook never gets in the agent's way. It raises nothing, makes at most one request, and imports
 only the standard library. Starting up is most of its time, so the modules on a prompt's path
-import and compile little: see `_typing`, `_patterns`, `_quick_json` and `_plain_http`.
+import and compile little: see `_typing`, `_patterns`, `_quick_json` and `_direct_http`.
 """
 
 import os

@@ -1,9 +1,9 @@
 """One JSON request with one deadline, on the standard library alone."""
 
-from recollect_client import __version__, _plain_http
+from recollect_client import __version__, _direct_http
 from recollect_client import _quick_json as json
+from recollect_client._direct_http import Response
 from recollect_client._errors import RecollectError
-from recollect_client._plain_http import Response
 from recollect_client._threads import Job
 from recollect_client._typing import Any
 
@@ -20,9 +20,9 @@ def post_json(
     """POST and return the answer's JSON object, within `timeout` seconds in all."""
     request = (_HEADERS | (headers or {}), json.dumps(payload).encode(), timeout + 1)
     # In a thread: a socket's timeout covers neither name lookup nor an answer that trickles in.
-    if address := _plain_http.plain_address(url):
-        server = f"http://{address.authority}"
-        exchange = Job(lambda: _plain_http.post(address, *request))
+    if address := _direct_http.direct_address(url):
+        server = f"{address.scheme}://{address.authority}"
+        exchange = Job(lambda: _direct_http.post(address, *request))
     else:
         from recollect_client import _routed_http
 
@@ -33,10 +33,9 @@ def post_json(
     try:
         response = exchange.result()
     except Exception as error:
-        reason = getattr(error, "reason", error)
         raise RecollectError(
             "unreachable",
-            f"Cannot reach {server} ({reason}). Check the address, and that the server is running.",
+            f"Cannot reach {server} ({error}). Check the address, and that the server is running.",
         ) from error
     return _decode(response, server)
 

@@ -1,18 +1,22 @@
-"""A POST through `urllib`, for what a bare socket cannot do: TLS, proxies and unusual addresses."""
+"""A POST through `urllib`, for what `_direct_http` leaves out: proxies and unusual addresses."""
 
 import ipaddress
+import urllib.error
 import urllib.parse
 import urllib.request
 
+from recollect_client._direct_http import Response
 from recollect_client._errors import RecollectError
-from recollect_client._plain_http import Response
 
 
 def post(url: str, headers: dict[str, str], body: bytes, timeout: float) -> Response:
     request = urllib.request.Request(url, data=body, headers=headers)
-    with _opener(url).open(request, timeout=timeout) as response:
-        fields = {name.lower(): value for name, value in response.headers.items()}
-        return Response(response.status, fields, response.read())
+    try:
+        with _opener(url).open(request, timeout=timeout) as response:
+            fields = {name.lower(): value for name, value in response.headers.items()}
+            return Response(response.status, fields, response.read())
+    except urllib.error.URLError as error:
+        raise OSError(error.reason) from error
 
 
 def server_of(url: str) -> str:

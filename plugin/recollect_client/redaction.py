@@ -1,6 +1,5 @@
 """Keep secrets, private text and Recollect's own output out of what is stored."""
 
-
 from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_assignments import redact_assignments
 from recollect_client._secret_shapes import redact_private_keys, redact_shapes

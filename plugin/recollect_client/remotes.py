@@ -1,6 +1,5 @@
 """One name for a repository, however its remote is spelled."""
 
-
 from recollect_client._patterns import lazy_pattern
 
 _ROOT_COMMIT = lazy_pattern(r"root:[0-9a-fA-F]+")

@@ -1,9 +1,16 @@
-"""The bare-socket exchange reads what real servers and proxies send."""
+"""The direct exchange reads what real servers and proxies send."""
+
+import ssl
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from recollect_client._direct_http import direct_address
 from recollect_client._http import post_json
-from recollect_client._plain_http import plain_address
 from recollect_client.client import Client, RecollectError
 from tests.plugin.gateway import Gateway, refuse
 
@@ -15,6 +22,21 @@ CHUNKED = OK + b"transfer-encoding: Chunked\r\n\r\n"
 def peer():
     with Gateway() as gateway:
         yield gateway
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """A file with a self-signed certificate for localhost, and its key."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=localhost")
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (path := tmp_path / "localhost.pem").write_bytes(signed.public_bytes(Encoding.PEM) + private)
+    return path
 
 
 def ask(peer, answer):
@@ -62,9 +84,35 @@ def test_both_routes_give_the_same_request_and_error(peer, scheme):
 @pytest.mark.parametrize(
     "url",
     [
-        *("https://localhost", "http://[::1]:80", "http://me:pw@localhost", "http://localhost:0"),
+        *("ftp://localhost", "http://[::1]:80", "http://me:pw@localhost", "http://localhost:0"),
         *("http://localhost:99999", "http://localhost/a b", "http://localhost/\r\n", "http://"),
     ],
 )
 def test_an_unusual_address_is_left_to_urllib(url):
-    assert plain_address(url) is None
+    assert direct_address(url) is None
+
+
+def test_https_sends_only_to_a_trusted_certificate_for_that_name(certificate, monkeypatch):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    with Gateway() as secure:
+        secure.socket = context.wrap_socket(secure.socket, server_side=True)
+        secure.fault = refuse(200, b'{"a": 1}')
+        url = f"https://localhost:{secure.server_port}"
+
+        with pytest.raises(RecollectError, match="certificate verify failed"):
+            post_json(url, {}, timeout=30)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with pytest.raises(RecollectError, match="mismatch"):
+            post_json(url.replace("localhost", "127.0.0.1"), {}, timeout=30)
+
+        assert post_json(url, {}, timeout=30) == {"a": 1}
+        assert len(secure.requests) == 1
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_an_address_that_a_proxy_may_apply_to_is_left_to_urllib(monkeypatch, scheme):
+    monkeypatch.setenv(f"{scheme}_proxy".upper(), "http://proxy.example")
+
+    assert direct_address(f"{scheme}://recollect.example") is None
+    assert direct_address(f"{scheme}://localhost:8787")

@@ -1,4 +1,4 @@
-"""A POST over a bare socket. Importing `urllib.request` would take longer than a whole recall."""
+"""A POST straight over a socket. Importing `urllib.request` takes longer than a whole recall."""
 
 # Not `socket`, which spends milliseconds on making enums of its constants.
 import _socket
@@ -8,11 +8,13 @@ import sys
 
 from recollect_client._typing import Any, NamedTuple
 
+_PORTS = {"http": 80, "https": 443}
 _LONGEST_LINE = 65_536
 _MOST_HEADERS = 100
 
 
 class Address(NamedTuple):
+    scheme: str
     host: str
     port: int
     authority: str
@@ -26,18 +28,19 @@ class Response(NamedTuple):
     body: bytes
 
 
-def plain_address(url: str) -> Address | None:
-    """Take apart an ordinary http address that no proxy applies to. Return None for any other."""
+def direct_address(url: str) -> Address | None:
+    """Take apart an ordinary address that no proxy applies to. Return None for any other."""
     scheme, _, rest = url.partition("://")
     authority, _, path = rest.partition("/")
     host, colon, port = authority.partition(":")
-    if scheme != "http" or not (url.isascii() and url.isprintable()) or " " in url or "#" in url:
+    if not (url.isascii() and url.isprintable()) or " " in url or "#" in url:
         return None
-    if not host.replace(".", "").replace("-", "").isalnum() or _may_use_proxy(host):
+    is_plain_name = host.replace(".", "").replace("-", "").isalnum()
+    if scheme not in _PORTS or not is_plain_name or _may_use_proxy(scheme, host):
         return None
     if colon and not (port.isdigit() and len(port) <= 5 and 0 < int(port) < 65_536):
         return None
-    return Address(host, int(port or 80), authority, f"/{path}")
+    return Address(scheme, host, int(port or _PORTS[scheme]), authority, f"/{path}")
 
 
 def post(address: Address, headers: dict[str, str], body: bytes, timeout: float) -> Response:
@@ -49,17 +52,19 @@ def post(address: Address, headers: dict[str, str], body: bytes, timeout: float)
         raise ValueError("a header has stray characters")
     connection = _connect(address, timeout)
     try:
+        if address.scheme == "https":
+            connection = _secure(connection, address.host, timeout)
         connection.sendall("\r\n".join([*lines, "", ""]).encode("latin-1") + body)
         return _read_response(io.BufferedReader(_Incoming(connection)))
     finally:
         connection.close()
 
 
-def _may_use_proxy(host: str) -> bool:
+def _may_use_proxy(scheme: str, host: str) -> bool:
     if host in ("127.0.0.1", "localhost"):
         return False
     # These two also have proxy settings outside the environment.
-    return sys.platform in ("darwin", "win32") or "http_proxy" in map(str.lower, os.environ)
+    return sys.platform in ("darwin", "win32") or f"{scheme}_proxy" in map(str.lower, os.environ)
 
 
 def _connect(address: Address, timeout: float) -> _socket.socket:
@@ -80,6 +85,16 @@ def _connect(address: Address, timeout: float) -> _socket.socket:
             if connection:
                 connection.close()
     raise failure
+
+
+def _secure(connection: _socket.socket, host: str, timeout: float) -> _socket.socket:
+    import socket
+    import ssl
+
+    context = ssl.create_default_context()
+    with socket.socket(fileno=connection.detach()) as unsecured:
+        unsecured.settimeout(timeout)
+        return context.wrap_socket(unsecured, server_hostname=host)
 
 
 class _Incoming(io.RawIOBase):
