@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import learning, retrieval, speed
+from tests.benchmarks import hook, learning, retrieval, speed
 
 BENCHMARKS = {
     "learning": learning.run,
@@ -9,6 +9,7 @@ BENCHMARKS = {
     "cosqa": retrieval.cosqa,
     "peer": speed.against_peer,
     "scale": speed.at_scale,
+    "hook": hook.run,
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
