@@ -34,6 +34,12 @@ _SERVER_SETTINGS = (
     "log_error_verbosity=terse",
     "log_checkpoints=off",
 )
+# pgvector is compiled for the processor that built it. Trying it now spares a crash in mid-work.
+_TRY_PGVECTOR = (
+    "BEGIN; CREATE EXTENSION vector; CREATE TABLE trial (v halfvec(2)); "
+    "CREATE INDEX ON trial USING hnsw (v halfvec_ip_ops); "
+    "INSERT INTO trial VALUES ('[1,2]'), ('[2,1]'); ROLLBACK"
+)
 
 
 @dataclass(frozen=True)
@@ -131,7 +137,7 @@ class Cluster:
         )
         self._run(
             *(programs / "postgres", "--single", "-D", draft, "--exit_on_error=on", "postgres"),
-            sql=f"CREATE DATABASE {DATABASE}\n",
+            sql=f"CREATE DATABASE {DATABASE}\n{_TRY_PGVECTOR}\n",
         )
         draft.rename(self.data)
 
@@ -143,6 +149,11 @@ class Cluster:
             errors="replace",
             **self._account.process_options(),
         )
+        if result.returncode == -signal.SIGILL:
+            raise LaunchError(
+                "This processor lacks instructions that the embedded database needs, such as "
+                "AVX2. Set DATABASE_URL to use another PostgreSQL."
+            )
         if result.returncode != 0:
             raise LaunchError(
                 f"Cannot create the database in {self.folder}: {_cause(result.stderr)}. "

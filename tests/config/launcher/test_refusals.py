@@ -6,6 +6,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from config.launcher import cluster
+from config.launcher.errors import LaunchError
 from tests.support.postgres import temporary_postgres
 from tests.support.server import RunningServer
 
@@ -78,3 +80,9 @@ def test_a_database_without_pgvector(server):
             connection.execute("CREATE ROLE ordinary LOGIN")
         line = refusal(server.run("up", DATABASE_URL=url.replace("postgres@", "ordinary@")))
     assert "The database lacks pgvector" in line
+
+
+def test_a_processor_that_cannot_run_pgvector(monkeypatch):
+    monkeypatch.setattr(cluster, "_TRY_PGVECTOR", "COPY (SELECT) TO PROGRAM 'kill -ILL $PPID'")
+    with pytest.raises(LaunchError, match="processor lacks instructions"), temporary_postgres():
+        pass
