@@ -6,20 +6,39 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from guardian.core import ObjectPermissionChecker
 from guardian.shortcuts import get_objects_for_user
 
 from brains.actors import Actor, Surface
 from brains.errors import NotFound, Unauthenticated
-from brains.models import PERSONAL_SLUG, AuditEvent, Brain, Role, Task, TaskScope, Token
+from brains.models import (
+    PERSONAL_SLUG,
+    AuditEvent,
+    Brain,
+    GroupRole,
+    Role,
+    Task,
+    TaskScope,
+    Token,
+    UserRole,
+)
+from brains.prepared import Prepared, one
 from recollect_client.text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
-_LIVE_TOKENS = (
-    Token.objects.select_related("user__personal_brain", "brain")
-    .filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
-    .order_by()
+_LIVE_TOKEN = Prepared(
+    Token.objects.select_related("user__personal_brain", "brain").filter(
+        digest=one("digest", "text"), revoked_at=None, parent__revoked_at=None, user__is_active=True
+    )
+)
+_GRANTED_ROLES = Prepared(
+    UserRole.objects.filter(content_object=one("brain"), user=one("user"))
+    .values_list("permission__codename")
+    .union(
+        GroupRole.objects.filter(content_object=one("brain"), group__user=one("user")).values_list(
+            "permission__codename"
+        )
+    )
 )
 
 
@@ -36,8 +55,9 @@ def role_in(user: User, brain: Brain) -> Role | None:
         return None
     if brain.is_personal:
         return Role.MANAGER if brain.owner_id == user.pk else None
-    # Guardian gives a superuser every permission, which makes them a manager of shared Brains.
-    held = ObjectPermissionChecker(user).get_perms(brain)
+    if user.is_superuser:  # As in guardian, which gives them every permission.
+        return Role.MANAGER
+    held = {codename for (codename,) in _GRANTED_ROLES.rows(brain=brain.pk, user=user.pk)}
     return next((role for role in reversed(Role) if role.codename in held), None)
 
 
@@ -66,7 +86,7 @@ def actor_for_user(user: User, slug: str, surface: Surface = Surface.PORTAL) -> 
 
 def authenticate_token(secret: str) -> Token:
     now = timezone.now()
-    token = next(iter(_LIVE_TOKENS.filter(digest=Token.digest_of(secret))), None)
+    token = _LIVE_TOKEN.first(digest=Token.digest_of(secret))
     if token is None:
         raise Unauthenticated(
             "This token is unknown or revoked. Run `recollect connect` again, or issue a new one."

@@ -1,5 +1,6 @@
 """Where knowledge applies: the task's scope, narrowed by a call's own arguments."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -25,20 +26,22 @@ class Scope:
 
     def as_filter(self, actor: Actor) -> Q:
         """Matches rows, of a model with `repository` and `environment`, that apply here."""
-        applies = Q()
-        if self.repositories:
-            known = RepositoryAlias.objects.filter(
-                brain__in=actor.readable_brain_ids, key__in=self.repositories
-            )
-            applies &= Q(repository=None) | Q(repository__in=known.values("repository"))
-        if self.environment:
-            applies &= Q(environment__in=["", self.environment])
-        return applies
+        return applies_to(actor.readable_brain_ids, self.repositories, self.environment)
 
     def only_repository(self) -> str | None:
         if len(self.repositories) > 1:
             raise Invalid("repository: The task covers several repositories. Name one of them.")
         return next(iter(self.repositories), None)
+
+
+def applies_to(brains: Iterable[int], repositories: Iterable[str], environment: str) -> Q:
+    applies = Q()
+    if repositories:
+        known = RepositoryAlias.objects.filter(brain__in=brains, key__in=repositories)
+        applies &= Q(repository=None) | Q(repository__in=known.values("repository"))
+    if environment:
+        applies &= Q(environment="") | Q(environment=environment)
+    return applies
 
 
 def scope_of_task(actor: Actor) -> Scope:

@@ -1,21 +1,38 @@
+import gc
 import os
 import warnings
 
-from django.core.asgi import get_asgi_application
+import django
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIHandler
+from django.http import HttpRequest, HttpResponseBase
 from django.urls import get_resolver
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 # WhiteNoise reads files synchronously, and ours are small enough for that.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
-application = get_asgi_application()
+
+class _Handler(ASGIHandler):
+    """Runs a request in one thread. Django's own changes threads twice for each middleware."""
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        super().load_middleware(is_async=False)
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
+
+
+django.setup(set_prefix=False)
+application = _Handler()
 
 
 def _warm_up() -> None:
     """Do the slow imports and start on the model now, not during some agent's first prompt."""
-    from memory.recall.vectors import embed_once_model_is_ready
+    from memory.embeddings.vectors import embed_once_model_is_ready
 
     get_resolver().url_patterns  # noqa: B018
+    gc.freeze()  # Or each full collection would walk all that was imported.
     embed_once_model_is_ready()
 
 

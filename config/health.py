@@ -3,10 +3,10 @@ from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
+from memory.embeddings import embedding
+from memory.embeddings.vectors import count_embedding_batches
 from memory.learning.scheduling import due_sessions
 from memory.llm.backlog import due_work
-from memory.recall import embedding
-from memory.recall.vectors import count_embedding_batches
 
 
 @login_not_required

@@ -18,8 +18,9 @@ if _url := os.environ.get("DATABASE_URL"):
 else:
     _database |= embedded_database_settings()
 
-# Only the web process may pool: the worker's forks would share pooled connections.
-if os.environ.get("RECOLLECT_DB_POOL") == "1":
+if os.environ.get("RECOLLECT_PROCESS") == "web":
+    EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
+    # Only here: the worker's forks would share pooled connections, and read each other's results.
     _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 2, "max_size": 16}
 
 DATABASES = {"default": _database}

@@ -41,6 +41,8 @@ if EMBEDDING_URL and not EMBEDDING_URL.startswith(("http://", "https://")):
     raise SystemExit("recollect: RECOLLECT_EMBEDDING_URL must begin with http:// or https://.")
 if EMBEDDING_URL and not os.environ.get("RECOLLECT_EMBEDDING_MODEL"):
     raise SystemExit("recollect: Name the endpoint's model in RECOLLECT_EMBEDDING_MODEL.")
+# Jobs already run side by side, so more threads would only contend for the cores.
+EMBEDDING_THREADS = 1
 MODELS_DIR: Path | None = None
 # When the environment was read. Where machines disagree on the model, the later start wins.
 STARTED_AT = datetime.now(UTC)
@@ -51,6 +53,16 @@ ERASERS = ["memory.erasure.eraser.erase_from_memory", "brains.erasure.erase_from
 DEBUG = False
 SECRET_KEY = "static-checks-only"
 DATABASES: dict[str, Any] = {}
+DATABASE_TUNING = {
+    # Prepared queries have one good plan. It must hold right after an import too, when the
+    # planner's statistics still describe tiny tables.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "jit": "off",
+    # Keeps a selective filter from emptying what the vector index returns.
+    "hnsw.iterative_scan": "relaxed_order",
+    "hnsw.ef_search": 80,
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"
 TIME_ZONE = "UTC"

@@ -34,9 +34,11 @@ def visible_sources(actor: Actor) -> QuerySet[Source]:
 
 
 def visible_passages(actor: Actor) -> QuerySet[Passage]:
-    return Passage.objects.filter(
-        _readable_source(actor.user, actor.readable_brain_ids, via="source__")
-    )
+    return passages_visible_to(actor.user, actor.readable_brain_ids)
+
+
+def passages_visible_to(user: User, brains: Brains) -> QuerySet[Passage]:
+    return Passage.objects.filter(_readable_source(user, brains, via="source__"))
 
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:
@@ -52,11 +54,9 @@ def claims_in_any_brain(user: User) -> QuerySet[Claim]:
     return _claims(user, visible_brains(user), visible_brains(user, Role.WRITER))
 
 
-def recallable_shelves(actor: Actor) -> QuerySet[Shelf]:
-    audience = Q(private_to=None) | Q(private_to=actor.user)
-    if actor.brain.share_sessions:
-        audience |= Q(in_session=True)
-    return Shelf.objects.filter(audience, brain__in=actor.readable_brain_ids)
+def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:
+    is_shared = Q(private_to=None) | Q(in_session=True, brain__share_sessions=True)
+    return Shelf.objects.filter(is_shared | Q(private_to=user), brain__in=brains)
 
 
 def access_source(actor: Actor, source_id: UUID) -> Source:

@@ -11,9 +11,9 @@ from memory.claims import selectors as claims
 from memory.curation.schemas import DecisionInput
 from memory.curation.selectors import show_history
 from memory.curation.services import forget
+from memory.embeddings import vector_status
 from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
-from memory.recall import vector_status
 from memory.recall.explaining import explain
 from memory.recall.services import recall
 from memory.sources import importing

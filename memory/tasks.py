@@ -2,13 +2,14 @@
 
 from uuid import UUID
 
+from memory.embeddings import vectors
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
 from memory.llm.backlog import due_work, wake
 from memory.llm.services import work_off_one
 from memory.models import ModelPolicy
 from memory.policies import enforcing
-from memory.recall import tallies, vectors
+from memory.recall import tallies
 
 
 def learn_session(source_id: str) -> None:

@@ -7,7 +7,7 @@ from hypothesis import settings as hypothesis_settings
 
 from brains.models import Brain, Role
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
-from memory.recall import embedding, vectors
+from memory.embeddings import embedding, vectors
 from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.people import Person
 from tests.support.postgres import temporary_postgres

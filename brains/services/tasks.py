@@ -8,7 +8,15 @@ from brains.access import own_tasks
 from brains.actors import Actor
 from brains.errors import Conflict
 from brains.models import Task, TaskScope
+from brains.prepared import Prepared, one
 from brains.selectors import describe_scope, describe_task
+
+_SESSION_SCOPE = Prepared(
+    TaskScope.objects.select_related("task")
+    .filter(task__brain=one("brain"), task__user=one("user"), task__session_key=one("key", "text"))
+    .exclude(task__session_key="")
+    .order_by("-number")[:1]
+)
 
 
 def start_task(actor: Actor, payload: schemas.StartTaskInput) -> schemas.TaskOutput:
@@ -59,11 +67,11 @@ def scope_of_session(actor: Actor, *, host: str, session: str, repository: str |
     is filed there.
     """
     place = hashlib.sha256((repository or "").encode()).hexdigest()[:8]
+    key = f"{host}:{session}:{place}"
+    if scope := _SESSION_SCOPE.first(brain=actor.brain.pk, user=actor.user.pk, key=key):
+        return scope
     task, is_new = own_tasks(actor).get_or_create(
-        brain=actor.brain,
-        user=actor.user,
-        session_key=f"{host}:{session}:{place}",
-        defaults={"title": f"{host} session"},
+        brain=actor.brain, user=actor.user, session_key=key, defaults={"title": f"{host} session"}
     )
     if not is_new:
         return task.scopes.latest("number")

@@ -73,11 +73,8 @@ def _environment(role: str, home: Path) -> dict[str, str]:
         "DJANGO_SETTINGS_MODULE": SETTINGS_MODULE,
         "PYTHONUNBUFFERED": "1",
         "RECOLLECT_HOME": str(home),
-        "RECOLLECT_DB_POOL": "1",
+        "RECOLLECT_PROCESS": role,
     }
-    if role != "web":
-        # The worker's forks would share pooled connections and read each other's results.
-        del environment["RECOLLECT_DB_POOL"]
     if role != "prepare":
         environment.pop("RECOLLECT_OWNER_PASSWORD", None)
     return environment

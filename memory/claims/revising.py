@@ -58,4 +58,5 @@ def cite(claim: Claim, evidence: Sequence[Evidence], *, is_repetition: bool = Fa
     # A rejected claim needs every one, to keep each repetition of it out of recall.
     room = max(0, _MOST_CITATIONS - len(known)) if claim.is_current else None
     Citation.objects.bulk_create(citations[:room])
+    indexing.retie([claim])
     indexing.reindex_passages([item.passage.pk for item in evidence if item.passage])

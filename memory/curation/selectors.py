@@ -12,15 +12,10 @@ from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
 from memory.models import Claim, Conflict, Receipt
+from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
 
 _LONGEST_HISTORY = 200
-_OCCASIONS: dict[str, str] = {
-    Occasion.RECALL: "Asked for it",
-    Occasion.SESSION_START: "Given at session start",
-    Occasion.PROMPT: "Matched a prompt",
-    Occasion.FILE_READ: "Names a file that was read",
-}
 
 
 def awaiting_review(actor: Actor) -> QuerySet[Claim]:
@@ -76,10 +71,8 @@ def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.Recei
 
 
 def _explain(receipt: Receipt) -> str:
-    channels = (
-        f"{name} {score:.2f}" for name, score in receipt.scores.items() if score and name != "total"
-    )
-    return ", ".join([_OCCASIONS[receipt.occasion], *channels])
+    channels = (f"{name} {score:.2f}" for name in Channel if (score := receipt.scores.get(name)))
+    return ", ".join([str(Occasion(receipt.occasion).label), *channels])
 
 
 def _lineage(claim: Claim) -> set[UUID]:

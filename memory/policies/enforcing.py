@@ -12,6 +12,7 @@ from memory.models import CapturePolicy, Passage, Session
 from memory.policies.capture import cut_to_size, is_excluded
 from memory.policies.selectors import capture_policy_of
 from memory.recall.indexing import reindex_passages
+from memory.recall.tallies import merge_tallies
 from memory.sources.capture import UNTITLED, name_session
 
 _RETRY_WINDOW = timedelta(days=30)
@@ -22,6 +23,7 @@ def enforce_policies() -> None:
         _apply_to_stored(policy)
     for brain in Brain.objects.all():
         _expire_sessions(brain)
+    merge_tallies()  # Until then they hold the words of what was removed.
     StoredResult.objects.filter(created_at__lt=timezone.now() - _RETRY_WINDOW).delete()
 
 

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import F, Q, QuerySet
 
 from brains.actors import Actor
+from brains.prepared import Prepared, one
 from brains.scopes import scope_of_task
 from memory.access import visible_claims
 from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error, last_line
@@ -26,6 +27,8 @@ _ASIDE_BUDGET = 2048
 _ASIDE_CLAIMS = 5
 _OUTPUT_CHARACTERS = 16_000
 _REMEDIES = (Claim.Kind.FIX, Claim.Kind.INVESTIGATION, Claim.Kind.PROCEDURE, Claim.Kind.NOTE)
+_IN_CONTEXT = Receipt.objects.filter(in_context=True)
+_RECEIVED = Prepared(_IN_CONTEXT.filter(task=one("task", "uuid")).values_list("claim", "passage"))
 
 
 def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
@@ -128,9 +131,10 @@ def _news(actor: Actor, claims: QuerySet[Claim]) -> QuerySet[Claim]:
 
 
 def _received(actor: Actor) -> set[UUID | int]:
-    return {claim or passage for claim, passage in _receipts(actor).values_list("claim", "passage")}
+    assert actor.task_scope is not None
+    return {claim or passage for claim, passage in _RECEIVED.rows(task=actor.task_scope.task_id)}
 
 
 def _receipts(actor: Actor) -> QuerySet[Receipt]:
     assert actor.task_scope is not None
-    return Receipt.objects.filter(task=actor.task_scope.task_id, in_context=True)
+    return _IN_CONTEXT.filter(task=actor.task_scope.task_id)

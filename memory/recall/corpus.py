@@ -2,24 +2,17 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 
 from brains.actors import Actor
-from brains.scopes import Scope
-from memory.access import recallable_shelves
-from memory.models import Entry
-
-# Each statement has one good plan, which must hold right after an import too, when the planner's
-# statistics are stale. Iterative scans keep a selective filter from emptying the vector index.
-_SETTINGS = """
-    SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true),
-        set_config('hnsw.iterative_scan', 'relaxed_order', true),
-        set_config('hnsw.ef_search', '80', true);
-"""
+from brains.prepared import Prepared, fetch, many, one
+from brains.scopes import Scope, applies_to
+from memory.access import shelves_visible_to
+from memory.models import Entry, Shelf
 
 
 class ShelfFacts(NamedTuple):
@@ -46,10 +39,7 @@ class Corpus:
         return f"{on_shelves} AND {table}.{entry_column} IN ({self._entry_ids})"
 
     def fetch(self, statement: str, **parameters: Any) -> list[tuple[Any, ...]]:
-        with connection.cursor() as cursor:
-            cursor.execute(_SETTINGS + statement, {"shelves": list(self.shelves), **parameters})
-            cursor.nextset()
-            return list(cursor.fetchall())
+        return fetch(statement, {"shelves": list(self.shelves), **parameters})
 
     @cached_property
     def _entry_ids(self) -> str:
@@ -61,8 +51,12 @@ class Corpus:
 def open_corpus(
     actor: Actor, scope: Scope, *, as_of: datetime | None = None, sessions: bool = True
 ) -> Corpus:
-    shelves = recallable_shelves(actor).filter(scope.as_filter(actor))
-    rows = shelves.values_list("pk", "repository", "environment", "in_session", "superseded")
+    rows = _shelves_in_scope(bool(scope.repositories), bool(scope.environment)).rows(
+        user=actor.user.pk,
+        brains=actor.readable_brain_ids,
+        repositories=list(scope.repositories),
+        environment=scope.environment,
+    )
     corpus = Corpus(
         {
             pk: ShelfFacts(
@@ -78,3 +72,16 @@ def open_corpus(
     if as_of is None:
         return corpus
     return corpus.narrowed(Q(since__lte=as_of) & (Q(until=None) | Q(until__gt=as_of)))
+
+
+@cache
+def _shelves_in_scope(by_repository: bool, by_environment: bool) -> Prepared[Shelf]:
+    applies = applies_to(
+        many("brains"),
+        many("repositories", "text") if by_repository else (),
+        one("environment", "text") if by_environment else "",
+    )
+    shelves = shelves_visible_to(one("user"), many("brains")).filter(applies)
+    return Prepared(
+        shelves.values_list("pk", "repository", "environment", "in_session", "superseded")
+    )

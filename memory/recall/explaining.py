@@ -1,7 +1,8 @@
 """A recall that shows its work, and delivers nothing."""
 
 from brains.actors import Actor
-from memory.recall import embedding, schemas
+from memory.embeddings import embedding
+from memory.recall import schemas
 from memory.recall.items import Found, load_candidates
 from memory.recall.packing import pack
 from memory.recall.pool import Candidate

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from django.db import connection, transaction
 
+from memory.embeddings.vectors import request_embedding
 from memory.language.terms import terms_of
 from memory.models import RECALLED, Claim, Entry, Origin, Passage, Shelf, Source
 from memory.recall.curated import recallable_text
 from memory.recall.ties import ties_of
-from memory.recall.vectors import request_embedding
 
 _COPY_POSTINGS = "COPY memory_posting (entry_id, shelf_id, term, frequency, length) FROM STDIN"
 

@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 
 from brains.actors import Actor
 from brains.models import PERSONAL_SLUG
-from memory.access import visible_claims, visible_passages
+from brains.prepared import Prepared, many, one
+from memory.access import passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_citation
 from memory.links import link_to, link_to_passage
@@ -38,6 +39,12 @@ _PASSAGE_FIELDS = (
     "source__repository__key",
     "source__author__username",
 )
+_PASSAGES = Prepared(
+    passages_visible_to(one("user"), many("brains"))
+    .filter(pk__in=many("ids"))
+    .order_by()
+    .values_list(*_PASSAGE_FIELDS)
+)
 
 
 class Found(NamedTuple):
@@ -54,10 +61,10 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
         claims = with_item_details(visible_claims(actor).filter(pk__in=claim_ids))
         loaded |= {claim.pk: as_found(claim) for claim in claims}
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
-        passages = visible_passages(actor).filter(pk__in=passage_ids).order_by()
+        rows = _PASSAGES.rows(user=actor.user.pk, brains=actor.readable_brain_ids, ids=passage_ids)
         loaded |= {
             row["pk"]: Found(_passage_item(actor, row), passage_id=row["pk"])
-            for row in passages.values(*_PASSAGE_FIELDS)
+            for row in (dict(zip(_PASSAGE_FIELDS, values, strict=True)) for values in rows)
             if row["entry__excerpt"] is not None
         }
     return {

@@ -99,7 +99,7 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
         SELECT entry.id, entry.shelf_id, entry.claim_id, entry.passage_id, entry.source_id::text,
             entry.position, entry.author, entry.trusted, entry.since::date, entry.length, {cosine},
             matched.terms, matched.scores,
-            CASE WHEN matched.count >= %(needed)s THEN coalesce(
+            CASE WHEN matched.count >= %(needed)s::int THEN coalesce(
                 nullif(entry.excerpt, ''),
                 (SELECT text FROM memory_passage WHERE id = entry.passage_id)
             ) END,

@@ -1,6 +1,7 @@
 """One search: each channel names candidates, and all are then scored alike."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from memory.recall.semantic import embed_question, search_meaning
 _SPARE_CANDIDATES = 10
 _LEADERS = 3
 _JUST_AHEAD = 1e-6
+# The model works on the query while the database searches for its words.
+_EMBEDDING = ThreadPoolExecutor(max_workers=32, thread_name_prefix="query")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     if not corpus.shelves or not (question.terms or (question.literal and not search.needs_terms)):
         return Ranking(question, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
+    embedded = _EMBEDDING.submit(embed_question, question) if Channel.SEMANTIC in channels else None
     statistics = weigh_terms(corpus, question)
 
     by_words = KeywordHits([], 0)
@@ -53,7 +57,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
         by_words = KeywordHits(search_literal(corpus, question.literal, depth), 0)
     elif Channel.EXACT in channels or Channel.KEYWORD in channels:
         by_words = search_keywords(corpus, question, statistics, depth)
-    meaning = embed_question(question) if Channel.SEMANTIC in channels else None
+    meaning = embedded.result() if embedded else None
     nearest = search_meaning(corpus, meaning, statistics.size, depth) if meaning else []
     tied = {}
     if Channel.GRAPH in channels:

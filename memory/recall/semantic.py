@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from memory.recall import embedding
+from memory.embeddings import embedding
 from memory.recall.corpus import Corpus
 from memory.recall.question import Question
 
@@ -53,17 +53,17 @@ def embed_question(question: Question) -> Meaning | None:
 
 
 def search_meaning(corpus: Corpus, meaning: Meaning, size: int, depth: int) -> list[int]:
-    # Adding zero hides the distance from the index.
-    tweak = "" if _suits_index(corpus, size) else " + 0"
+    # Each of these additions hides a term from its index, which leaves the planner one choice.
+    in_filter, in_order = (" IS TRUE", "") if _suits_index(corpus, size) else ("", " + 0")
     statement = " UNION ALL ".join(
         f"""(
             SELECT entry_id FROM memory_embedding AS embedding
-            WHERE {meaning.same_model} AND {corpus.holds("embedding")}
-            ORDER BY {distance}{tweak} LIMIT %(depth)s
+            WHERE {meaning.same_model} AND ({corpus.holds("embedding")}){in_filter}
+            ORDER BY {distance}{in_order} LIMIT {depth:d}
         )"""
         for distance in meaning.distances
     )
-    return [entry for (entry,) in corpus.fetch(statement, depth=depth, **meaning.parameters())]
+    return [entry for (entry,) in corpus.fetch(statement, **meaning.parameters())]
 
 
 def _suits_index(corpus: Corpus, size: int) -> bool:

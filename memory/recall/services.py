@@ -1,9 +1,11 @@
 """Recall: filter by access and scope, rank, pack, and note what each task received."""
 
 from collections.abc import Sequence
-from enum import StrEnum
+
+from django.db.models import TextChoices
 
 from brains.actors import Actor
+from brains.prepared import Prepared, one
 from brains.scopes import resolve_scope
 from memory.models import Passage, Receipt
 from memory.policies.selectors import recall_threshold
@@ -14,15 +16,19 @@ from memory.recall.ranking import Ranking, Search, rank
 from memory.recall.schemas import Channel, RecallInput, RecallOutput
 from memory.recall.selection import select
 
-_OPEN_FILES = 20
+_OPEN_FILES = Prepared(
+    Passage.objects.filter(source__session__task=one("task", "uuid"), kind__in=["read", "edit"])
+    .order_by("-position")
+    .values_list("target")[:20]
+)
 
 
-class Occasion(StrEnum):
-    RECALL = "recall"
-    SESSION_START = "session_start"
-    PROMPT = "prompt"
-    FILE_READ = "file_read"
-    COMMAND_FAILED = "command_failed"
+class Occasion(TextChoices):
+    RECALL = "recall", "Asked for it"
+    SESSION_START = "session_start", "Given at session start"
+    PROMPT = "prompt", "Matched a prompt"
+    FILE_READ = "file_read", "Tied to a file that was read"
+    COMMAND_FAILED = "command_failed", "Matched a command's error"
 
 
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
@@ -47,11 +53,7 @@ def open_files(actor: Actor) -> list[str]:
     """What the task's session has read or edited last."""
     if actor.task_scope is None:
         return []
-    events = Passage.objects.filter(
-        source__session__task=actor.task_scope.task_id,
-        kind__in=[Passage.Kind.READ, Passage.Kind.EDIT],
-    )
-    return list(events.order_by("-position").values_list("target", flat=True)[:_OPEN_FILES])
+    return [path for (path,) in _OPEN_FILES.rows(task=actor.task_scope.task_id)]
 
 
 def deliver(

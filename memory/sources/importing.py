@@ -100,7 +100,8 @@ def _current_version(source: Source) -> Source | None:
     if source.by_agent:
         # An agent must not be able to displace what a person or another agent imported.
         versions = versions.filter(author=source.author)
-    return (versions if source.ref else versions.filter(digest=source.digest)).first()
+    # Not first(), whose ordering tempts the planner to walk through every source.
+    return next(iter(versions if source.ref else versions.filter(digest=source.digest)), None)
 
 
 def _retire(source: Source) -> None:

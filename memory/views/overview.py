@@ -8,10 +8,10 @@ from brains.operation import invoke
 from brains.portal import in_brain
 from memory import operations
 from memory.curation.selectors import awaiting_review
+from memory.embeddings import embedding
+from memory.embeddings.vector_status import progress_if_behind
 from memory.models import Claim, Source
 from memory.policies.selectors import describe_stall
-from memory.recall import embedding
-from memory.recall.vector_status import progress_if_behind
 
 
 @in_brain

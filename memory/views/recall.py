@@ -9,10 +9,10 @@ from brains.actors import Actor
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain, render_page_or_fragment, submit
 from memory import operations
+from memory.embeddings import embedding
+from memory.embeddings.vector_status import progress_if_behind
 from memory.forms import ExplainForm, RecallPolicyForm
 from memory.policies.operations import SET_RECALL, SHOW_RECALL
-from memory.recall import embedding
-from memory.recall.vector_status import progress_if_behind
 
 # A person skims more results than an agent's budget would hold.
 _SEARCH = {"limit": 30, "budget_bytes": 200_000}

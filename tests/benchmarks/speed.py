@@ -10,9 +10,9 @@ import psycopg
 from config.launcher.cluster import DATABASE, USER
 from config.launcher.postgres import embedded_cluster
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
+from memory.embeddings.model_files import find_model
+from memory.embeddings.onnx import OnnxModel
 from memory.language.terms import terms_of
-from memory.recall.model_files import find_model
-from memory.recall.onnx import OnnxModel
 from tests.benchmarks.datasets import read_cosqa, read_locomo
 from tests.benchmarks.peer import running_peer
 from tests.benchmarks.retrieval import refs_in, share_found
@@ -75,10 +75,10 @@ def at_scale(options):
     stored, spare = sentences[: SIZES[-1]], sentences[SIZES[-1] :]
     short = [query for query, _ in next(read_cosqa(options.data)).questions][:300]
     long = [" ".join(spare[n : n + 20])[:LONG_PROMPT_CHARACTERS] for n in range(0, 2000, 20)]
-    model = OnnxModel(find_model(DEFAULT_EMBEDDING_MODEL, Path(".cache/models")))
+    files = find_model(DEFAULT_EMBEDDING_MODEL, Path(".cache/models"))
     with running_stack() as small, running_stack() as large:
         brains = [
-            _fill(server, stored[:: SIZES[-1] // size], model)
+            _fill(server, stored[:: SIZES[-1] // size], OnnxModel(files))
             for server, size in zip((small, large), SIZES, strict=True)
         ]
         host = embedded_cluster(large.home.resolve()).socket_folder
@@ -86,7 +86,7 @@ def at_scale(options):
             db.execute("SET jit = off; SET hnsw.ef_search = 100")
             for name, queries in (("Short prompts", short), ("Long prompts", long)):
                 print(name)
-                _compare(brains, db, model, queries)
+                _compare(brains, db, OnnxModel(files, threads=2), queries)
 
 
 def _fill(server, sentences, model):

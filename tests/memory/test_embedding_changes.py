@@ -10,8 +10,8 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from memory import tasks
+from memory.embeddings import embedding, vectors
 from memory.models import Embedding
-from memory.recall import embedding, vectors
 
 NOTE = "The staging database is wiped every night."
 

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 
 from memory import tasks
-from memory.recall import embedding
+from memory.embeddings import embedding
 from tests.support.database import tables_holding
 
 NOTE = "The staging database is wiped every night."

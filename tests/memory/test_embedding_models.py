@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from memory.recall import embedding
-from memory.recall.model_files import find_model
+from memory.embeddings import embedding
+from memory.embeddings.model_files import find_model
 
 TEXT = "Refunds go back to the original card."
 

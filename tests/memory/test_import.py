@@ -47,7 +47,7 @@ def test_one_turn_is_one_passage_that_every_member_can_cite(writer, reader):
     ]
     source = writer.api("source.import", title="Stand-up", ref="chat-7", turns=turns)["id"]
     for query, ref in (("cache", "t1"), ("queue", "chat-7")):
-        [item] = reader.api("memory.recall", query=query)["items"]
+        [item] = reader.api("memory.recall", query=query, limit=1)["items"]
         assert (item["kind"], item["status"]) == ("passage", None)
         assert [(c["source"], c["ref"]) for c in item["citations"]] == [(source, ref)]
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory import tasks
-from memory.recall import embedding
+from memory.embeddings import embedding
 from memory.recall.packing import pack
 from memory.recall.schemas import Item
 

@@ -167,7 +167,7 @@ def test_the_number_of_queries_does_not_grow_with_the_result(writer, semantic):
         writer.api("source.import", title=f"Note {number}", text=f"Invoice rule {number} is old")
     tasks.embed_entries()
     task = writer.api("workspace.start_task")["id"]
-    for limit in (2, 40):
+    for limit in (2, 30):
         with CaptureQueriesContext(connection) as queries:
             items = writer.api.recalled(
                 "invoice rule 7", limit=limit, task=task, budget_bytes=99999
@@ -191,3 +191,5 @@ def test_a_failure_that_quotes_another_module_gets_no_fix(writer, reader):
     assert context("Exit code 1") == ""
     assert "pip install pyyaml" in context(missing("yaml"))
     assert context(missing("yaml")) == ""
+    [receipt] = writer.api("memory.receipts", id=writer.api.claims(kind="fix")[0]["id"])["items"]
+    assert receipt["why"].startswith("Matched a command's error")

@@ -11,7 +11,7 @@ from tests.support.server import RunningServer
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    env = {"RECOLLECT_OWNER_PASSWORD": None, "RECOLLECT_DB_POOL": "1"}
+    env = {"RECOLLECT_OWNER_PASSWORD": None, "RECOLLECT_PROCESS": "web"}
     with RunningServer(tmp_path_factory.mktemp("first") / "my data", env=env) as server:
         yield server
 
@@ -46,11 +46,11 @@ def test_a_second_up_is_refused_and_harms_nothing(server):
 
 def test_only_the_web_server_pools_connections(server):
     pooling = {
-        role: child.environ().get("RECOLLECT_DB_POOL")
+        role: child.environ().get("RECOLLECT_PROCESS")
         for child in psutil.Process(server.process.pid).children()
         for role in {"web", "worker"} & set(child.cmdline())
     }
-    assert pooling == {"web": "1", "worker": None}
+    assert pooling == {"web": "web", "worker": "worker"}
 
 
 def test_query_strings_are_not_logged(server):

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from brains.actors import Actor
 from brains.shapes import Input, Output
-from memory.access import recallable_shelves
+from memory.access import shelves_visible_to
+from memory.embeddings import embedding, vectors
 from memory.models import Entry, Generation
-from memory.recall import embedding, vectors
 
 State = Literal["off", "loading", "unavailable", "stalled", "embedding", "ready"]
 
@@ -29,7 +29,8 @@ class IndexStatusOutput(Output):
 
 
 def show_status(actor: Actor, payload: Input) -> IndexStatusOutput:
-    return status_of(Entry.objects.filter(shelf__in=recallable_shelves(actor)))
+    shelves = shelves_visible_to(actor.user, actor.readable_brain_ids)
+    return status_of(Entry.objects.filter(shelf__in=shelves))
 
 
 def progress_if_behind(actor: Actor) -> IndexStatusOutput | None:

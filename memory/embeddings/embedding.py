@@ -138,13 +138,13 @@ class _Loader:
 def _open(choice: _Choice) -> Model:
     # Imported here: they are slow to import, and the runtime must not be loaded before a fork.
     if choice.url:
-        from memory.recall.endpoint import Endpoint
+        from memory.embeddings.endpoint import Endpoint
 
         return Endpoint(choice.url, choice.key, choice.model)
-    from memory.recall.model_files import find_model
-    from memory.recall.onnx import OnnxModel
+    from memory.embeddings.model_files import find_model
+    from memory.embeddings.onnx import OnnxModel
 
-    return OnnxModel(find_model(choice.model, settings.MODELS_DIR))
+    return OnnxModel(find_model(choice.model, settings.MODELS_DIR), settings.EMBEDDING_THREADS)
 
 
 _loader_of = cache(_Loader)

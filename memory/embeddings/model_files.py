@@ -12,7 +12,7 @@ from huggingface_hub.errors import (
     RepositoryNotFoundError,
 )
 
-from memory.recall.embedding import Unavailable
+from memory.embeddings.embedding import Unavailable
 
 # In order of preference: quantised weights are smaller and faster, and recall as well.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")

@@ -9,8 +9,8 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
-from memory.recall.embedding import PROBE, Refused, Unavailable, Vectors
-from memory.recall.model_files import ModelFiles
+from memory.embeddings.embedding import PROBE, Refused, Unavailable, Vectors
+from memory.embeddings.model_files import ModelFiles
 
 _MOST_TOKENS = 256
 _POOLED_OUTPUT = "sentence_embedding"
@@ -31,7 +31,7 @@ _INPUTS: dict[str, Callable[[list[int]], Sequence[int]]] = {
 class OnnxModel:
     is_remote = False
 
-    def __init__(self, files: ModelFiles) -> None:
+    def __init__(self, files: ModelFiles, threads: int = 1) -> None:
         pooling = _read_pooling(files.pooling)
         self._pool = _POOLINGS[pooling]
         # By content, so that moving the files changes nothing and replacing them does.
@@ -39,8 +39,8 @@ class OnnxModel:
         self.fingerprint = " ".join([*digests, pooling, str(_MOST_TOKENS)])
         self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
         options = onnxruntime.SessionOptions()
-        # Requests and jobs already run side by side; more threads only contend for the cores.
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 4  # Errors are raised as well.
         self._session = onnxruntime.InferenceSession(
             str(files.weights), options, providers=["CPUExecutionProvider"]

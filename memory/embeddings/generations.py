@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from brains.locks import hold_until_commit
+from memory.embeddings.embedding import PROBE, Embedder, Unavailable
 from memory.models import Embedding, Generation
-from memory.recall.embedding import PROBE, Embedder, Unavailable
 
 _MOST_INDEXED_DIMENSIONS = 4000  # The limit of HNSW. Longer vectors are searched by a scan.
 # One model's vectors differ a little between processors, and between calls to an endpoint.

@@ -7,7 +7,7 @@ import numpy as np
 from django.conf import settings
 from pydantic import BaseModel, Field, ValidationError
 
-from memory.recall.embedding import PROBE, Refused, Unavailable, Vectors
+from memory.embeddings.embedding import PROBE, Refused, Unavailable, Vectors
 
 _BATCH = 32  # The lowest limit among the usual servers.
 _PATIENCE_SECONDS = 60

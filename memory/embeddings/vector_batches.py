@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from django.db import connection, transaction
 
+from memory.embeddings.embedding import Embedder, Unavailable, Vectors
+from memory.embeddings.generations import keep_until_commit
 from memory.models import Embedding, Entry, Generation
-from memory.recall.embedding import Embedder, Unavailable, Vectors
-from memory.recall.generations import keep_until_commit
 
 # Advisory locks keep workers apart, end with a killed worker, and hold up no erasure. The inner
 # LIMIT keeps PostgreSQL from locking rows before it has ordered them.

@@ -16,11 +16,11 @@ from django.utils import timezone
 from psycopg.errors import LockNotAvailable
 
 from brains.jobs import enqueue_at
+from memory.embeddings import embedding
+from memory.embeddings.embedding import Embedder, Unavailable
+from memory.embeddings.generations import begin_again, generation_for
+from memory.embeddings.vector_batches import embed_batch
 from memory.models import Entry, Generation
-from memory.recall import embedding
-from memory.recall.embedding import Embedder, Unavailable
-from memory.recall.generations import begin_again, generation_for
-from memory.recall.vector_batches import embed_batch
 
 # A job gives way after this long, so that learning never waits long behind an import.
 TURN_SECONDS = 2

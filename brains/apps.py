@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.db.backends.signals import connection_created
+
+from brains.prepared import tune_connection
+
+
+class BrainsConfig(AppConfig):
+    name = "brains"
+
+    def ready(self) -> None:
+        connection_created.connect(tune_connection)

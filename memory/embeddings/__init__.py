@@ -1,0 +1,1 @@
+"""The embedding model, and the job that gives index entries their vectors."""
