@@ -23,6 +23,13 @@ def _as_repository_key(remote: str) -> str:
     return key[:300]
 
 
+def _as_relative_path(path: str) -> str:
+    path = path.removeprefix("./")
+    if not {"", ".", ".."}.isdisjoint(path.split("/")):
+        raise ValueError("Give a path from the root, with forward slashes, such as src/app.py")
+    return scrub_written(path)[:500]
+
+
 def require_content(text: str) -> str:
     if not text:
         raise ValueError("There is no text: it is empty, or all of it is private")
@@ -46,6 +53,8 @@ Environment = Annotated[
     AfterValidator(lambda label: scrub_written(label).lower()[:60]),
 ]
 Label = Annotated[str, StringConstraints(max_length=200), scrubbed(200)]
+RelativePath = Annotated[str, StringConstraints(max_length=500), AfterValidator(_as_relative_path)]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 
 
 class Shape(BaseModel):

@@ -5,8 +5,10 @@ from typing import Any
 import brains.operations
 import memory.curation.operations
 import memory.erasure.operations
+import memory.graph.operations
 import memory.operations
 import memory.policies.operations
+import memory.trees.operations
 import runners.operations
 from brains.actors import Surface
 from brains.operation import Operation
@@ -16,7 +18,9 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.operations.ALL,
     *memory.curation.operations.ALL,
     *memory.erasure.operations.ALL,
+    *memory.graph.operations.ALL,
     *memory.policies.operations.ALL,
+    *memory.trees.operations.ALL,
     *runners.operations.ALL,
 )
 

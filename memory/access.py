@@ -10,7 +10,7 @@ from brains.access import visible_brains
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import Brain, Role
-from memory.models import Claim, Passage, Shelf, Source
+from memory.models import Claim, Passage, Shelf, Source, Tree
 
 Brains = QuerySet[Brain] | Iterable[int]
 
@@ -57,6 +57,17 @@ def claims_in_any_brain(user: User) -> QuerySet[Claim]:
 def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:
     is_shared = Q(private_to=None) | Q(in_session=True, brain__share_sessions=True)
     return Shelf.objects.filter(is_shared | Q(private_to=user), brain__in=brains)
+
+
+def visible_trees(actor: Actor) -> QuerySet[Tree]:
+    return Tree.objects.filter(brain__in=actor.readable_brain_ids)
+
+
+def access_tree(actor: Actor, tree_id: UUID) -> Tree:
+    tree = visible_trees(actor).filter(pk=tree_id, brain=actor.brain).first()
+    if tree is None:
+        raise NotFound("There is no such folder or snapshot here. source.stats shows their ids.")
+    return tree
 
 
 def access_source(actor: Actor, source_id: UUID) -> Source:

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from memory.embeddings import vectors
+from memory.graph import analysis
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
 from memory.llm.backlog import due_work, wake
@@ -24,6 +25,10 @@ def ask_model(brain_id: int) -> None:
     work_off_one(brain_id)
 
 
+def analyse_graph(brain_id: int) -> None:
+    analysis.analyse(brain_id)
+
+
 def enforce_policies() -> None:
     enforcing.enforce_policies()
 
@@ -35,4 +40,5 @@ def sweep() -> None:
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
         wake(policy)
     vectors.request_what_is_due()
+    analysis.request_what_is_due()
     tallies.merge_tallies()

@@ -1,6 +1,17 @@
 from django.urls import include, path
 
-from memory.views import claims, curation, embeddings, erasure, overview, policies, recall, sources
+from memory.views import (
+    claims,
+    curation,
+    embeddings,
+    erasure,
+    graph,
+    overview,
+    policies,
+    recall,
+    sources,
+    uploads,
+)
 
 _IN_BRAIN = [
     path("", overview.home, name="home"),
@@ -16,6 +27,9 @@ _IN_BRAIN = [
     path("review/decide/", curation.decide, name="decide"),
     path("sessions/", sources.sessions, name="sessions"),
     path("sources/", sources.sources, name="sources"),
+    path("sources/upload/", uploads.upload, name="upload"),
+    path("sources/indexed/", sources.indexed, name="indexed"),
+    path("graph/", graph.graph, name="graph"),
     path("sources/<uuid:source_id>/", sources.source, name="source"),
     path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
     path("sources/<uuid:source_id>/withdraw/", curation.withdraw_learned, name="withdraw_source"),

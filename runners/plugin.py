@@ -23,14 +23,23 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         if actor.can_contribute:
             _register(actor, payload.session)
         was_lost = payload.source in ("compact", "clear")
-        context = briefing.brief_on_start(actor, context_was_lost=was_lost)
+        brief = briefing.brief_on_start(actor, context_was_lost=was_lost)
     elif payload.event == "prompt":
-        context = briefing.brief_on_prompt(actor, payload.prompt)
+        brief = briefing.brief_on_prompt(actor, payload.prompt)
     elif payload.event == "command_failed":
-        context = briefing.brief_on_failure(actor, payload.output)
+        brief = briefing.brief_on_failure(actor, payload.output)
     else:
-        context = briefing.brief_on_file(actor, payload.path)
-    return schemas.ContextOutput(task=scope.task_id, context=context, captures=actor.can_contribute)
+        brief = briefing.brief_on_file(actor, payload.path)
+    return schemas.ContextOutput(
+        task=scope.task_id,
+        context=brief.context,
+        captures=actor.can_contribute,
+        items=[
+            schemas.AnchoredItem(url=item.url, repository=item.repository, anchors=item.anchors)
+            for item in brief.items
+            if item.anchors
+        ],
+    )
 
 
 def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutput:

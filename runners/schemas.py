@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSc
 from brains.models import Role, Token
 from brains.schemas import Name
 from brains.shapes import Input, Label, Output, RepositoryKey, WriteInput
+from memory.claims.schemas import AnchorOutput
 from memory.sources.events import Event
 
 
@@ -68,9 +69,16 @@ class ContextInput(PluginInput):
     output: str = Field("", description="What the failed command printed.")
 
 
+class AnchoredItem(Output):
+    url: str
+    repository: str | None
+    anchors: list[AnchorOutput]
+
+
 class ContextOutput(Output):
     task: UUID
     context: str
+    items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
 
 

@@ -4,18 +4,22 @@ from django.utils import timezone
 
 from brains import audit
 from brains.actors import Actor
-from brains.errors import Conflict, Forbidden
+from brains.errors import Conflict, Forbidden, Invalid
 from brains.models import Brain
 from brains.scopes import resolve_scope, scope_of_arguments
 from brains.services.repositories import register_repository
 from memory.access import access_claim, access_source, visible_passages
 from memory.claims import schemas
+from memory.claims.anchoring import add_anchors
 from memory.claims.evidence import Evidence, locate
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.recording import record_claim
 from memory.claims.revising import lock_claims
 from memory.links import link_to
-from memory.models import Claim
+from memory.models import Anchor, Claim
+from memory.recall.indexing import retie
+from recollect_client._anchors import is_comparable
+from recollect_client._read_guard import refusal_by_name
 
 _CLOCK_SKEW = timedelta(days=1)
 
@@ -24,7 +28,12 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     draft = _draft_update(actor, payload) if payload.replaces else _draft(actor, payload)
     warnings = _set_type(actor, draft, payload)
     evidence = [_find(actor, draft.brain, item) for item in payload.evidence]
+    anchors = _anchors(draft, payload)
     claim, is_new = record_claim(draft, evidence)
+    # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
+    if anchors and (is_new or claim.author_id == actor.user.pk):
+        add_anchors(claim, anchors)
+        retie([claim])
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
     if claim.status == Claim.Status.WITHDRAWN:
         warnings.append("A person withdrew this claim, so it was not stored again.")
@@ -113,6 +122,18 @@ def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> l
             "memory.predicates lists."
         )
     return warnings
+
+
+def _anchors(draft: Claim, payload: schemas.ContributeInput) -> list[Anchor]:
+    if payload.anchors and draft.repository is None:
+        raise Invalid("anchors: They need a repository. Name one, or pass the session's task.")
+    for anchor in payload.anchors:
+        if reason := refusal_by_name(anchor.path):
+            raise Invalid(f"anchors: {anchor.path} cannot be one. {reason}")
+    return [
+        Anchor(**dict(anchor) | ({} if is_comparable(anchor.text) else {"text": ""}))
+        for anchor in payload.anchors
+    ]
 
 
 def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:

@@ -10,7 +10,7 @@ from memory.language.sentences import sentences_around, without_pasted_text
 from memory.models import Citation, Claim, Origin, Passage
 
 _CANDIDATES = 200
-_MACHINE_OUTPUT = (Passage.Kind.COMMAND, Passage.Kind.EDIT, Passage.Kind.READ, Passage.Kind.TOOL)
+_PROSE = (Passage.Kind.TEXT, Passage.Kind.TURN, Passage.Kind.PROMPT, Passage.Kind.REPLY)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Evidence:
 
     @property
     def is_prose(self) -> bool:
-        return self.passage is None or self.passage.kind not in _MACHINE_OUTPUT
+        return self.passage is None or self.passage.kind in _PROSE
 
     @property
     def sentences(self) -> list[str]:
@@ -57,7 +57,7 @@ class Evidence:
         citation = Citation(claim=claim, quote=self.quote)
         if passage := self.passage:
             citation.source, citation.passage = passage.source, passage
-            citation.ref = passage.ref or passage.source.ref
+            citation.ref = passage.ref or passage.source.ref or passage.source.path[-500:]
             citation.kind, citation.origin = passage.kind, self.origin or ""
             citation.succeeded = passage.succeeded
             citation.at = passage.at or passage.source.created_at

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from memory.claims import relatives
 from memory.claims.evidence import Evidence, evidence_of, locate
+from memory.claims.outdating import ACTION
 from memory.claims.revising import cite, lock_claims, revise, set_text
 from memory.claims.timeline import settle_timeline, supersede
 from memory.claims.verification import BEYOND_QUOTES, QUOTE_NOT_FOUND, Verdict, verify
@@ -132,15 +133,18 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
     if verdict.status is Claim.Status.HELD:
         return
     # What a judge or a reviewer has put in doubt waits for a person, however well it is restated.
+    # So does what is outdated, unless a rule has just seen it anew.
+    doubts = ["judged", "reinstated", *([] if draft.origin == Claim.Proposer.RULE else [ACTION])]
     is_in_doubt = (
-        twin.status == Claim.Status.HELD
-        and twin.revisions.filter(action__in=["judged", "reinstated"]).exists()
+        twin.status == Claim.Status.HELD and twin.revisions.filter(action__in=doubts).exists()
     )
     confirms = (
         verdict.status is Claim.Status.ACTIVE
         and twin.status in (Claim.Status.UNVERIFIED, Claim.Status.HELD)
         and (draft.origin == Claim.Proposer.PERSON or not is_in_doubt)
     )
+    if confirms:
+        twin.anchors.filter(is_gone=True).delete()
     cite(twin, evidence, is_repetition=not confirms)
     if twin.predicate and (verdict.status is Claim.Status.ACTIVE or not twin.trusted_at):
         twin.restated_at = max(draft.valid_from, twin.restated_at or draft.valid_from)

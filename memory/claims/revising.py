@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from brains.locks import hold_until_commit
+from memory.claims.anchoring import anchor_to_evidence
 from memory.claims.evidence import Evidence
 from memory.claims.verification import Verdict
 from memory.language.comparison import fingerprint
@@ -57,6 +58,8 @@ def cite(claim: Claim, evidence: Sequence[Evidence], *, is_repetition: bool = Fa
         citation.is_repetition = is_repetition
     # A rejected claim needs every one, to keep each repetition of it out of recall.
     room = max(0, _MOST_CITATIONS - len(known)) if claim.is_current else None
-    Citation.objects.bulk_create(citations[:room])
+    stored = Citation.objects.bulk_create(citations[:room])
+    if not is_repetition:
+        anchor_to_evidence(claim, stored)
     indexing.retie([claim])
     indexing.reindex_passages([item.passage.pk for item in evidence if item.passage])

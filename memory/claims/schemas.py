@@ -7,11 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from brains.scopes import ScopedInput
 from brains.shapes import (
+    Commit,
     Input,
     Label,
     Moment,
     Output,
     PageInput,
+    RelativePath,
     Shape,
     WriteInput,
     require_content,
@@ -40,6 +42,17 @@ class EvidenceInput(Shape):
     quote: Statement = Field(description="The exact words, from one passage.")
 
 
+class AnchorInput(Shape):
+    path: RelativePath
+    text: Annotated[str, StringConstraints(max_length=1200), scrubbed(1200)] = Field(
+        "", description="The lines, as they are now. Without them the file need only exist."
+    )
+    whole_lines: bool = Field(True, description="False if the text is only part of a line.")
+    line: int | None = Field(None, ge=1, lt=2**31)
+    commit: Commit = ""
+    branch: Label = ""
+
+
 class ContributeInput(ScopedInput, WriteInput):
     text: Statement = Field(description="One statement that makes sense on its own.")
     kind: Claim.Kind | None = None
@@ -50,6 +63,9 @@ class ContributeInput(ScopedInput, WriteInput):
     valid_from: Moment | None = Field(None, description="When it became true. Default: now.")
     personal: bool = Field(False, description="Keep it in your personal Brain, for you alone.")
     evidence: list[EvidenceInput] = Field([], max_length=20)
+    anchors: list[AnchorInput] = Field(
+        [], max_length=10, description="Code that it rests on. It is marked once that changes."
+    )
 
 
 class ContributeOutput(Output):
@@ -79,8 +95,21 @@ class CitationOutput(Output):
     url: str
 
 
+class AnchorOutput(Output):
+    id: int
+    path: str
+    commit: str | None
+    branch: str | None
+    line: int | None
+    text: str
+    whole_lines: bool
+    copies: int = Field(description="How often the text stood in the file.")
+    gone: bool = Field(description="Whether a snapshot found it changed on the default branch.")
+
+
 class EvidenceOutput(CitationOutput):
     id: int
+    gone: bool = Field(description="Whether its source's next version lacks the quote.")
     kind: Passage.Kind | None
     origin: Origin | None = Field(description="Null when the quote was found in no passage.")
     succeeded: bool | None
@@ -125,6 +154,8 @@ class ClaimOutput(Output):
 
 class ClaimDetailOutput(ClaimOutput):
     citations: list[EvidenceOutput]
+    anchors: list[AnchorOutput]
+    possibly_outdated: bool
     revisions: list[RevisionOutput]
     conflicts: list[ClaimOutput] = Field(description="Earlier claims that it seems to contradict.")
 

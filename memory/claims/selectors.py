@@ -9,7 +9,7 @@ from brains.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
-from memory.models import Citation, Claim, Conflict, Origin, Passage, Revision
+from memory.models import Anchor, Citation, Claim, Conflict, Origin, Passage, Revision
 
 
 def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.ClaimsOutput:
@@ -42,6 +42,7 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
         Prefetch(
             "citations", Citation.objects.select_related("source__author", "passage__source__brain")
         ),
+        "anchors",
         Prefetch("revisions", Revision.objects.select_related("user")),
         Prefetch("conflicts", Conflict.objects.filter(other__in=visible_claims(actor))),
         Prefetch("conflicts__other", visible),
@@ -52,6 +53,8 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
         schemas.ClaimDetailOutput(
             **dict(describe_claim(claim)),
             citations=[_describe_evidence(row, readable) for row in claim.citations.all()],
+            anchors=[describe_anchor(row) for row in claim.anchors.all()],
+            possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
             revisions=[_describe_revision(row) for row in claim.revisions.all()],
             conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
         )
@@ -95,11 +98,26 @@ def describe_citation(citation: Citation) -> schemas.CitationOutput:
     )
 
 
+def describe_anchor(anchor: Anchor) -> schemas.AnchorOutput:
+    return schemas.AnchorOutput(
+        id=anchor.pk,
+        path=anchor.path,
+        commit=anchor.commit or None,
+        branch=anchor.branch or None,
+        line=anchor.line,
+        text=anchor.text,
+        whole_lines=anchor.whole_lines,
+        copies=anchor.copies,
+        gone=anchor.is_gone,
+    )
+
+
 def _describe_evidence(citation: Citation, readable: Container[UUID]) -> schemas.EvidenceOutput:
     passage = citation.passage if citation.source_id in readable else None
     return schemas.EvidenceOutput(
         **dict(describe_citation(citation)),
         id=citation.pk,
+        gone=citation.is_gone,
         kind=Passage.Kind(citation.kind) if citation.kind else None,
         origin=Origin(citation.origin) if citation.origin else None,
         succeeded=citation.succeeded,

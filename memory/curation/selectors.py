@@ -11,7 +11,7 @@ from memory.access import access_claim, visible_claims
 from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
-from memory.models import Claim, Conflict, Receipt
+from memory.models import RECALLED, Anchor, Claim, Conflict, Receipt
 from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
 
@@ -19,7 +19,8 @@ _LONGEST_HISTORY = 200
 
 
 def awaiting_review(actor: Actor) -> QuerySet[Claim]:
-    flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk")))
+    outdated = Anchor.objects.filter(claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED)
+    flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
     return visible_claims(actor).filter(Q(status=Claim.Status.HELD) | flagged, brain=actor.brain)
 
 

@@ -29,6 +29,7 @@ def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
     claim = _open(actor, payload, "accept", *RECALLED, _HELD)
     rivals = list(Claim.objects.filter(challenges__claim=claim))
     claim.conflicts.all().delete()
+    claim.anchors.filter(is_gone=True).delete()
     claim.reviewed_at = timezone.now()
     revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
     for rival in rivals if payload.replace else []:

@@ -13,6 +13,7 @@ from memory.embeddings.embedding import PROBE, Refused, Unavailable, Vectors
 from memory.embeddings.model_files import ModelFiles
 
 _MOST_TOKENS = 256
+_MOST_UNKNOWN = 0.4
 _POOLED_OUTPUT = "sentence_embedding"
 _POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
     "mean": lambda tokens: tokens.mean(axis=0),
@@ -38,6 +39,7 @@ class OnnxModel:
         digests = [_digest(f) for f in (files.weights, files.overflow, files.tokenizer) if f]
         self.fingerprint = " ".join([*digests, pooling, str(_MOST_TOKENS)])
         self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
+        self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -72,6 +74,9 @@ class OnnxModel:
         ids = self._tokenizer.encode(
             text[: _MOST_TOKENS * 16], padding=None, truncation=Truncation(_MOST_TOKENS)
         ).ids
+        # Texts in a script that the model does not know would all seem to mean the same.
+        if sum(token in self._unknown for token in ids) > _MOST_UNKNOWN * (len(ids) - 2) > 0:
+            return self._zeros
         feed = {name: np.array([_INPUTS[name](ids)], kind) for name, kind in self._inputs.items()}
         output: Vectors = self._session.run([self._output], feed)[0][0]
         return output if output.ndim == 1 else self._pool(output)

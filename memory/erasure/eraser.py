@@ -11,7 +11,20 @@ from brains.models import Tombstone
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
 from memory.claims.verification import is_supported
-from memory.models import Citation, Claim, Embedding, Passage, Revision, Session, Shelf, Source
+from memory.graph.analysis import discard_summary
+from memory.models import (
+    Anchor,
+    Citation,
+    Claim,
+    Embedding,
+    File,
+    Passage,
+    Revision,
+    Session,
+    Shelf,
+    Source,
+    Symbol,
+)
 from memory.recall import indexing, tallies
 from memory.sources.capture import name_session
 
@@ -36,6 +49,7 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
         _erase_source(actor, erasure)
     else:
         _erase_text(erasure)
+    discard_summary(erasure.brain.pk)
     # Until they are merged, the counts of an erased word still spell it out.
     tallies.merge_tallies()
 
@@ -74,6 +88,10 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
     # With its task's id in the tombstone, capture refuses late events of an erased session.
     erasure.ids |= {*sources.values_list("pk", flat=True), *tasks}
     citing = list(Citation.objects.filter(source__in=sources).values_list("claim", flat=True))
+    Anchor.objects.filter(citation__source__in=sources).delete()
+    # The file keeps its digest, so that it is not sent again until it changes.
+    Symbol.objects.filter(file__source__in=sources).delete()
+    File.objects.filter(source__in=sources).update(skipped="It was erased.", specifiers=[])
     _delete(erasure, sources)
 
     def stands_alone(claim: Claim) -> bool:
@@ -91,11 +109,12 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
 
 
 def _earlier_versions(actor: Actor, source: Source) -> Q:
-    if not source.ref or source.replaced_at or source.kind == Source.Kind.SESSION:
+    if not (source.ref or source.path) or source.replaced_at or source.kind == Source.Kind.SESSION:
         return Q(pk=source.pk)
     versions = Q(
         brain=source.brain,
         ref=source.ref,
+        path=source.path,
         repository=source.repository,
         environment=source.environment,
         by_agent=source.by_agent,
@@ -114,9 +133,15 @@ def _erase_text(erasure: Erasure) -> None:
         task__brain=brain
     )
     _blot_out(erasure, literal, sources, Claim.objects.filter(Q(brain=brain) | learned_here))
+    # The next run sends such a file again, so it has to be renamed at its origin too.
+    files = File.objects.filter(tree__brain=brain)
+    files.filter(path__icontains=literal).delete()
+    files.filter(specifiers__icontains=literal).update(specifiers=[])
     for rows, field in (
         (Session.objects.filter(source__brain=brain), "branch"),
         (brain.predicates.all(), "description"),
+        (brain.trees.all(), "root"),
+        (brain.trees.all(), "branch"),
         (Shelf.objects.filter(brain=brain), "environment"),
     ):
         erasure.counts["labels"] += len(blot_out(rows, literal, field))
@@ -125,10 +150,20 @@ def _erase_text(erasure: Erasure) -> None:
 def _blot_out(
     erasure: Erasure, literal: str, sources: QuerySet[Source], claims: QuerySet[Claim]
 ) -> None:
-    renamed = blot_out(sources, literal, "title", "ref", "environment")
+    renamed = blot_out(sources, literal, "title", "ref", "path", "environment")
     passages = blot_out(
-        Passage.objects.filter(source__in=sources), literal, "text", "target", "ref", "speaker"
+        Passage.objects.filter(source__in=sources),
+        literal,
+        "text",
+        "target",
+        "ref",
+        "speaker",
+        "heading",
     )
+    blot_out(Symbol.objects.filter(file__source__in=sources), literal, "name")
+    # With a word blotted out, an anchor would never match again.
+    anchors = blot_out(Anchor.objects.filter(claim__in=claims), literal, "path", "text", "branch")
+    Anchor.objects.filter(pk__in=[anchor.pk for anchor in anchors]).delete()
     citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
     revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
     reworded = blot_out(claims, literal, "text", "reason", "subject", "value", "environment")
@@ -149,7 +184,9 @@ def _blot_out(
         set_text(claim, claim.text)
         claim.save()
         indexing.index_claim(claim)
-    indexing.retie(Claim.objects.filter(pk__in={citation.claim_id for citation in citations}))
+    indexing.retie(
+        Claim.objects.filter(pk__in={c.claim_id for c in citations} | {a.claim_id for a in anchors})
+    )
     erasure.reworded.update(claim.pk for claim in reworded)
     erasure.counts.update(
         labels=len(renamed),

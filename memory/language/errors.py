@@ -18,6 +18,8 @@ _REPORTED = (
     re.compile(r"^ *(.{0,200}(?:\bfail|\berr).*)", re.M | re.I),
 )
 _QUOTED = re.compile(r"""(?<!\w)['"`\u2018]([^'"`\u2019\n/]{1,60})['"`\u2019]""")
+_SPAN = re.compile(r'(?<=["`])[^"`\n]{10,300}(?=["`])')
+_NAME = re.compile(r"""(?<!\w)['"\u2018]""")
 # What differs between two occurrences of one error: folders, addresses, times and counts.
 _INCIDENTAL = re.compile(r"[^\s/]*/\S*/|\b0x[0-9a-f]+|(?<![\w-])\d[\w.:-]*", re.I)
 _ERROR_CODE = re.compile(r"\b(?:E(?!RROR)[A-Z]{4,}|ERR_[A-Z_]+|[A-Z]{1,8}-?\d{3,6})\b")
@@ -46,9 +48,15 @@ def is_about_error(text: str, error: str) -> bool:
     folded = fold(text)
     if fold(error) in folded:
         return True
-    if any(fold(name) not in folded for name in _QUOTED.findall(error)):
+    # The text may give the error more briefly than the program does.
+    for span in _SPAN.findall(text):
+        if error_line(span) and len(span.split()) >= _TELLING_WORDS and _is_within(span, error):
+            return True
+    codes = _ERROR_CODE.findall(error)
+    is_about_the_code = codes and not _NAME.search(text)
+    if not is_about_the_code and any(fold(name) not in folded for name in _QUOTED.findall(error)):
         return False
-    if codes := _ERROR_CODE.findall(error):
+    if codes:
         return all(fold(code) in folded for code in codes)
     lasting = _INCIDENTAL.sub(" ", error)
     # A bare `assert 3 == 4` says nothing without its numbers.
@@ -57,3 +65,7 @@ def is_about_error(text: str, error: str) -> bool:
     wanted, known = set(terms_of(lasting)), set(terms_of(text))
     names = {term for term in wanted if term.startswith(EXACT) and not term.endswith("error")}
     return names <= known and len(wanted & known) >= _SHARED_WORDS * len(wanted) > 0
+
+
+def _is_within(shorter: str, error: str) -> bool:
+    return set(terms_of(shorter)) <= set(terms_of(error))

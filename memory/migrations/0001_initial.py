@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("brains", "0001_initial"),
+        ("brains", "0002_guards_and_cache"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -69,6 +69,37 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="File",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(db_index=True, max_length=500)),
+                (
+                    "digest",
+                    models.CharField(blank=True, help_text="The client's own.", max_length=100),
+                ),
+                (
+                    "skipped",
+                    models.CharField(
+                        blank=True, help_text="Why its text is not indexed.", max_length=300
+                    ),
+                ),
+                (
+                    "specifiers",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        default=list,
+                        help_text="Its imports, as written.",
+                        size=None,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Generation",
             fields=[
                 (
@@ -97,6 +128,31 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="GraphSummary",
+            fields=[
+                (
+                    "brain",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "communities",
+                    models.JSONField(
+                        help_text="Each with its size and its most central nodes, as [id, centrality]."
+                    ),
+                ),
+                ("computed_at", models.DateTimeField()),
+            ],
+            options={
+                "verbose_name_plural": "graph summaries",
+            },
+        ),
+        migrations.CreateModel(
             name="Passage",
             fields=[
                 (
@@ -111,6 +167,8 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[
                             ("text", "Text"),
+                            ("code", "Code"),
+                            ("outline", "Outline"),
                             ("turn", "Turn"),
                             ("prompt", "Prompt"),
                             ("reply", "Reply"),
@@ -141,8 +199,23 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField(null=True)),
                 (
                     "line",
-                    models.PositiveIntegerField(
-                        help_text="Its first line in a document.", null=True
+                    models.PositiveIntegerField(help_text="Its first line in its file.", null=True),
+                ),
+                ("page", models.PositiveIntegerField(help_text="Its page or slide.", null=True)),
+                (
+                    "heading",
+                    models.CharField(blank=True, help_text="What it stands under.", max_length=300),
+                ),
+                (
+                    "commit",
+                    models.CharField(
+                        blank=True, help_text="HEAD, when an edit was made.", max_length=64
+                    ),
+                ),
+                (
+                    "copies",
+                    models.PositiveSmallIntegerField(
+                        default=1, help_text="How often an edit's new lines then stood in the file."
                     ),
                 ),
                 ("event_id", models.CharField(blank=True, max_length=64)),
@@ -204,12 +277,20 @@ class Migration(migrations.Migration):
                             ("session", "Session"),
                             ("document", "Document"),
                             ("conversation", "Conversation"),
+                            ("outline", "Outline"),
+                            ("commit", "Commit"),
                         ],
                         max_length=20,
                     ),
                 ),
                 ("title", models.CharField(max_length=300)),
                 ("ref", models.CharField(blank=True, max_length=500)),
+                (
+                    "path",
+                    models.CharField(
+                        blank=True, help_text="Its file's name, if any.", max_length=1000
+                    ),
+                ),
                 ("version", models.PositiveIntegerField(default=1)),
                 ("digest", models.CharField(blank=True, editable=False, max_length=64)),
                 ("by_agent", models.BooleanField(default=False)),
@@ -411,6 +492,167 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
                         to="memory.source",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Citation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("quote", models.TextField()),
+                ("ref", models.CharField(blank=True, max_length=500)),
+                (
+                    "kind",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("text", "Text"),
+                            ("code", "Code"),
+                            ("outline", "Outline"),
+                            ("turn", "Turn"),
+                            ("prompt", "Prompt"),
+                            ("reply", "Reply"),
+                            ("command", "Command"),
+                            ("edit", "Edit"),
+                            ("read", "Read"),
+                            ("tool", "Tool"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "origin",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("user", "A user's own words"),
+                            ("document", "Imported by a person"),
+                            ("local", "Result of a local command or edit"),
+                            ("agent", "Written or imported by an agent"),
+                            ("outside", "Outside content"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("succeeded", models.BooleanField(null=True)),
+                (
+                    "is_repetition",
+                    models.BooleanField(default=False, help_text="It came with a restatement."),
+                ),
+                (
+                    "is_gone",
+                    models.BooleanField(
+                        default=False, help_text="Its source's next version lacks it."
+                    ),
+                ),
+                ("at", models.DateTimeField(null=True)),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="citations",
+                        to="memory.claim",
+                    ),
+                ),
+                (
+                    "passage",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="citations",
+                        to="memory.passage",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="citations",
+                        to="memory.source",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Anchor",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(max_length=500)),
+                ("commit", models.CharField(blank=True, max_length=64)),
+                ("branch", models.CharField(blank=True, max_length=200)),
+                ("line", models.PositiveIntegerField(null=True)),
+                (
+                    "text",
+                    models.TextField(blank=True, help_text="Empty if the file need only exist."),
+                ),
+                ("whole_lines", models.BooleanField(default=False)),
+                ("copies", models.PositiveSmallIntegerField(default=1)),
+                (
+                    "is_gone",
+                    models.BooleanField(
+                        default=False, help_text="The default branch no longer has it."
+                    ),
+                ),
+                (
+                    "citation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="anchors",
+                        to="memory.citation",
+                    ),
+                ),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="anchors",
+                        to="memory.claim",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Import",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "file",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="imports",
+                        to="memory.file",
+                    ),
+                ),
+                (
+                    "target",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="importers",
+                        to="memory.file",
                     ),
                 ),
             ],
@@ -654,84 +896,15 @@ class Migration(migrations.Migration):
                 "verbose_name_plural": "model work",
             },
         ),
-        migrations.CreateModel(
-            name="Citation",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("quote", models.TextField()),
-                ("ref", models.CharField(blank=True, max_length=500)),
-                (
-                    "kind",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("text", "Text"),
-                            ("turn", "Turn"),
-                            ("prompt", "Prompt"),
-                            ("reply", "Reply"),
-                            ("command", "Command"),
-                            ("edit", "Edit"),
-                            ("read", "Read"),
-                            ("tool", "Tool"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                (
-                    "origin",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("user", "A user's own words"),
-                            ("document", "Imported by a person"),
-                            ("local", "Result of a local command or edit"),
-                            ("agent", "Written or imported by an agent"),
-                            ("outside", "Outside content"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                ("succeeded", models.BooleanField(null=True)),
-                (
-                    "is_repetition",
-                    models.BooleanField(default=False, help_text="It came with a restatement."),
-                ),
-                ("at", models.DateTimeField(null=True)),
-                (
-                    "claim",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="citations",
-                        to="memory.claim",
-                    ),
-                ),
-                (
-                    "passage",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="citations",
-                        to="memory.passage",
-                    ),
-                ),
-                (
-                    "source",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="citations",
-                        to="memory.source",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["id"],
-            },
+        migrations.AddField(
+            model_name="file",
+            name="source",
+            field=models.OneToOneField(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="file",
+                to="memory.source",
+            ),
         ),
         migrations.CreateModel(
             name="Shelf",
@@ -850,6 +1023,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Symbol",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        db_index=True, help_text="Such as Invoice.total.", max_length=200
+                    ),
+                ),
+                ("kind", models.CharField(max_length=20)),
+                ("line", models.PositiveIntegerField()),
+                (
+                    "file",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="symbols",
+                        to="memory.file",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tally",
             fields=[
                 (
@@ -876,6 +1076,87 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "tallies",
             },
+        ),
+        migrations.CreateModel(
+            name="Tree",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=uuid.uuid4, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "folder_key",
+                    models.CharField(
+                        blank=True, help_text="The client's id for it.", max_length=64
+                    ),
+                ),
+                (
+                    "root",
+                    models.CharField(
+                        blank=True, help_text="What precedes a file's path.", max_length=400
+                    ),
+                ),
+                ("by_agent", models.BooleanField()),
+                ("commit", models.CharField(blank=True, max_length=64)),
+                ("branch", models.CharField(blank=True, max_length=200)),
+                ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "learned_commit",
+                    models.CharField(
+                        blank=True,
+                        help_text="The default branch's tip, when it was last seen.",
+                        max_length=64,
+                    ),
+                ),
+                ("learned_at", models.DateTimeField(null=True)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="trees",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "brain",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="trees",
+                        to="brains.brain",
+                    ),
+                ),
+                (
+                    "repository",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="tree",
+                        to="brains.repository",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="source",
+            name="tree",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="sources",
+                to="memory.tree",
+            ),
+        ),
+        migrations.AddField(
+            model_name="file",
+            name="tree",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="files",
+                to="memory.tree",
+            ),
         ),
         migrations.CreateModel(
             name="Conflict",
@@ -1067,18 +1348,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddIndex(
-            model_name="source",
-            index=models.Index(fields=["brain", "ref"], name="source_by_ref"),
-        ),
-        migrations.AddIndex(
-            model_name="source",
-            index=models.Index(fields=["brain", "digest"], name="source_by_digest"),
-        ),
-        migrations.AddIndex(
-            model_name="source",
-            index=models.Index(fields=["brain", "-created_at"], name="source_newest"),
-        ),
-        migrations.AddIndex(
             model_name="passage",
             index=models.Index(
                 condition=models.Q(("origin", "outside")),
@@ -1165,6 +1434,30 @@ class Migration(migrations.Migration):
             index=models.Index(
                 condition=models.Q(("merged", False)), fields=["id"], name="tally_to_merge"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="tree",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("repository", None)),
+                fields=("brain", "author", "folder_key"),
+                name="folder_indexed_once",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="source",
+            index=models.Index(fields=["brain", "ref"], name="source_by_ref"),
+        ),
+        migrations.AddIndex(
+            model_name="source",
+            index=models.Index(fields=["brain", "digest"], name="source_by_digest"),
+        ),
+        migrations.AddIndex(
+            model_name="source",
+            index=models.Index(fields=["brain", "-created_at"], name="source_newest"),
+        ),
+        migrations.AddConstraint(
+            model_name="file",
+            constraint=models.UniqueConstraint(fields=("tree", "path"), name="file_unique"),
         ),
         migrations.AddIndex(
             model_name="embedding",

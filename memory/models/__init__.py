@@ -1,18 +1,24 @@
-from memory.models.claims import RECALLED, Citation, Claim, Conflict, Predicate, Revision
+from memory.models.claims import RECALLED, Anchor, Citation, Claim, Conflict, Predicate, Revision
 from memory.models.generations import Generation
+from memory.models.graph import GraphSummary
 from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
+from memory.models.trees import File, Import, Symbol, Tree
 
 __all__ = [
     "RECALLED",
+    "Anchor",
     "CapturePolicy",
     "Citation",
     "Claim",
     "Conflict",
     "Embedding",
     "Entry",
+    "File",
     "Generation",
+    "GraphSummary",
+    "Import",
     "ModelPolicy",
     "ModelWork",
     "Origin",
@@ -26,5 +32,7 @@ __all__ = [
     "Shelf",
     "Source",
     "Spend",
+    "Symbol",
     "Tally",
+    "Tree",
 ]

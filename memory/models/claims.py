@@ -135,6 +135,7 @@ class Citation(models.Model):
     origin = models.CharField(max_length=10, choices=Origin, blank=True)
     succeeded = models.BooleanField(null=True)
     is_repetition = models.BooleanField(default=False, help_text="It came with a restatement.")
+    is_gone = models.BooleanField(default=False, help_text="Its source's next version lacks it.")
     at = models.DateTimeField(null=True)
 
     class Meta:
@@ -142,6 +143,27 @@ class Citation(models.Model):
 
     def __str__(self) -> str:
         return f"Citation {self.pk}"
+
+
+class Anchor(models.Model):
+    """Code that a claim rests on. Clients look for its text, so lines may move."""
+
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="anchors")
+    citation = models.ForeignKey(Citation, models.SET_NULL, null=True, related_name="anchors")
+    path = models.CharField(max_length=500)
+    commit = models.CharField(max_length=64, blank=True)
+    branch = models.CharField(max_length=200, blank=True)
+    line = models.PositiveIntegerField(null=True)
+    text = models.TextField(blank=True, help_text="Empty if the file need only exist.")
+    whole_lines = models.BooleanField(default=False)
+    copies = models.PositiveSmallIntegerField(default=1)
+    is_gone = models.BooleanField(default=False, help_text="The default branch no longer has it.")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.path
 
 
 class Conflict(models.Model):

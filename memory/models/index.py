@@ -83,8 +83,10 @@ class Entry(models.Model):
         if passage is None:
             return self.excerpt
         text = self.excerpt or passage.text
-        if passage.kind == Passage.Kind.TEXT:
-            return f"{passage.source.title}\n{text}"
+        if passage.kind in (Passage.Kind.TEXT, Passage.Kind.CODE, Passage.Kind.OUTLINE):
+            source = passage.source
+            names = dict.fromkeys((source.title, source.path, passage.heading))
+            return "\n".join([*filter(None, names), text])
         return f"{passage.speaker}: {text}" if passage.speaker else text
 
 

@@ -28,12 +28,16 @@ class Source(models.Model):
         SESSION = "session"
         DOCUMENT = "document"
         CONVERSATION = "conversation"
+        OUTLINE = "outline"
+        COMMIT = "commit"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="sources")
     kind = models.CharField(max_length=20, choices=Kind)
     title = models.CharField(max_length=300)
     ref = models.CharField(max_length=500, blank=True)
+    path = models.CharField(max_length=1000, blank=True, help_text="Its file's name, if any.")
+    tree = models.ForeignKey("Tree", models.SET_NULL, null=True, related_name="sources")
     version = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64, blank=True, editable=False)
     by_agent = models.BooleanField(default=False)
@@ -94,6 +98,8 @@ class Session(models.Model):
 class Passage(models.Model):
     class Kind(models.TextChoices):
         TEXT = "text"
+        CODE = "code"
+        OUTLINE = "outline"
         TURN = "turn"
         PROMPT = "prompt"
         REPLY = "reply"
@@ -110,7 +116,13 @@ class Passage(models.Model):
     ref = models.CharField(max_length=500, blank=True)
     speaker = models.CharField(max_length=200, blank=True)
     at = models.DateTimeField(null=True)
-    line = models.PositiveIntegerField(null=True, help_text="Its first line in a document.")
+    line = models.PositiveIntegerField(null=True, help_text="Its first line in its file.")
+    page = models.PositiveIntegerField(null=True, help_text="Its page or slide.")
+    heading = models.CharField(max_length=300, blank=True, help_text="What it stands under.")
+    commit = models.CharField(max_length=64, blank=True, help_text="HEAD, when an edit was made.")
+    copies = models.PositiveSmallIntegerField(
+        default=1, help_text="How often an edit's new lines then stood in the file."
+    )
     event_id = models.CharField(max_length=64, blank=True)
     target = models.TextField(blank=True, help_text="An event's command, path or tool.")
     succeeded = models.BooleanField(null=True)

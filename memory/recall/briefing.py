@@ -15,7 +15,7 @@ from memory.policies.selectors import describe_stall, recall_threshold
 from memory.recall.corpus import Corpus, open_corpus
 from memory.recall.items import as_found, with_item_details
 from memory.recall.ranking import Search, rank
-from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel
+from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel, RecallOutput
 from memory.recall.selection import select
 from memory.recall.services import Occasion, deliver, open_files
 from memory.recall.ties import file_keys
@@ -31,7 +31,7 @@ _IN_CONTEXT = Receipt.objects.filter(in_context=True)
 _RECEIVED = Prepared(_IN_CONTEXT.filter(task=one("task", "uuid")).values_list("claim", "passage"))
 
 
-def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
+def brief_on_start(actor: Actor, *, context_was_lost: bool) -> RecallOutput:
     assert actor.task_scope is not None
     if context_was_lost:
         _receipts(actor).update(in_context=False)
@@ -61,7 +61,7 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool) -> str:
         budget=DEFAULT_BUDGET,
         matches=news.count(),
         preface="\n".join(filter(None, lines)),
-    ).context
+    )
 
 
 def _latest_handover(actor: Actor, recalled: QuerySet[Claim]) -> QuerySet[Claim, Any]:
@@ -72,21 +72,21 @@ def _latest_handover(actor: Actor, recalled: QuerySet[Claim]) -> QuerySet[Claim,
     return handovers.order_by(F("repository").asc(nulls_last=True), "-valid_from").values("pk")[:1]
 
 
-def brief_on_prompt(actor: Actor, prompt: str) -> str:
+def brief_on_prompt(actor: Actor, prompt: str) -> RecallOutput:
     search = Search(
         query=prompt,
         limit=DEFAULT_LIMIT,
         threshold=recall_threshold(actor.brain),
         open_files=open_files(actor),
-        needs_terms=True,
+        needs_topic=True,
     )
     ranking = rank(_corpus(actor), search)
     found, matches = select(actor, ranking, search.limit, received=_received(actor))
     rows = list(found.values())
-    return deliver(actor, rows, Occasion.PROMPT, budget=DEFAULT_BUDGET, matches=matches).context
+    return deliver(actor, rows, Occasion.PROMPT, budget=DEFAULT_BUDGET, matches=matches)
 
 
-def brief_on_file(actor: Actor, path: str) -> str:
+def brief_on_file(actor: Actor, path: str) -> RecallOutput:
     """The claims that are tied to a file, rulings first. A handover only lists its files."""
     tied = _corpus(actor).entries().filter(ties__isnull=False, ties__overlap=file_keys([path]))
     claims = _news(actor, visible_claims(actor).filter(entry__in=tied))
@@ -95,10 +95,10 @@ def brief_on_file(actor: Actor, path: str) -> str:
     best = with_item_details(claims).alias(first=is_ruling).order_by("-first", "-valid_from")
     found = [as_found(claim) for claim in best[:_ASIDE_CLAIMS]]
     matches = claims.count() if len(found) == _ASIDE_CLAIMS else len(found)
-    return deliver(actor, found, Occasion.FILE_READ, budget=_ASIDE_BUDGET, matches=matches).context
+    return deliver(actor, found, Occasion.FILE_READ, budget=_ASIDE_BUDGET, matches=matches)
 
 
-def brief_on_failure(actor: Actor, output: str) -> str:
+def brief_on_failure(actor: Actor, output: str) -> RecallOutput:
     """The claims that say what to do about this very error."""
     output = clip(output, _OUTPUT_CHARACTERS)
     error = error_line(output) or last_line(output)[:ERROR_CHARACTERS]
@@ -107,7 +107,7 @@ def brief_on_failure(actor: Actor, output: str) -> str:
         limit=DEFAULT_LIMIT,
         threshold=recall_threshold(actor.brain),
         channels=(Channel.EXACT, Channel.KEYWORD),
-        needs_terms=True,
+        needs_topic=True,
     )
     ranking = rank(_corpus(actor).narrowed(Q(claim__kind__in=_REMEDIES)), search)
     alike, _ = select(actor, ranking, search.limit, received=_received(actor))
@@ -118,7 +118,7 @@ def brief_on_failure(actor: Actor, output: str) -> str:
         Occasion.COMMAND_FAILED,
         budget=_ASIDE_BUDGET,
         matches=len(found),
-    ).context
+    )
 
 
 def _corpus(actor: Actor) -> Corpus:

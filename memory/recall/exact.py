@@ -10,6 +10,12 @@ from memory.recall.keyword import Statistics
 
 # No index holds punctuation or stop words, so this many of the newest entries are read instead.
 _ENTRIES_SCANNED = 20_000
+# A quantity, a short flag, "and/or" or a brief name such as GitHub may turn up in any text.
+_COMMONPLACE = re.compile(r"\d+(?:[.:]\d+)?[a-z]{0,4}|-[a-z]{1,2}|[a-z]{1,3}/[a-z]{1,3}|[a-z]{1,6}")
+
+
+def is_distinctive(term: str) -> bool:
+    return not _COMMONPLACE.fullmatch(term.removeprefix(EXACT))
 
 
 def search_literal(corpus: Corpus, literal: str, depth: int) -> list[int]:

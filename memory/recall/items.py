@@ -10,15 +10,18 @@ from brains.models import PERSONAL_SLUG
 from brains.prepared import Prepared, many, one
 from memory.access import passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
-from memory.claims.selectors import describe_citation
+from memory.claims.selectors import describe_anchor, describe_citation
+from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
-from memory.models import Claim, Origin, Source
+from memory.models import Claim, Origin, Passage, Source
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
+from memory.trees.outlines import line_of
 from recollect_client.text import clip
 
 _PASSAGE_CHARACTERS = 2000
 _CITATIONS_SHOWN = 5
+_MATCH_CHARACTERS = 300
 # Rows, not model instances: building those took a third of a recall's time.
 _PASSAGE_FIELDS = (
     "pk",
@@ -28,11 +31,15 @@ _PASSAGE_FIELDS = (
     "ref",
     "origin",
     "speaker",
+    "kind",
+    "line",
+    "page",
     "at",
     "entry__excerpt",
     "source__kind",
     "source__title",
     "source__ref",
+    "source__path",
     "source__brain",
     "source__created_at",
     "source__environment",
@@ -62,8 +69,9 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
         loaded |= {claim.pk: as_found(claim) for claim in claims}
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
         rows = _PASSAGES.rows(user=actor.user.pk, brains=actor.readable_brain_ids, ids=passage_ids)
+        terms = {each.passage_id: each.term_scores for each in candidates}
         loaded |= {
-            row["pk"]: Found(_passage_item(actor, row), passage_id=row["pk"])
+            row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
             for row in (dict(zip(_PASSAGE_FIELDS, values, strict=True)) for values in rows)
             if row["entry__excerpt"] is not None
         }
@@ -75,7 +83,9 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
 
 
 def with_item_details(claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    return claims.select_related("author", "brain", "repository").prefetch_related("citations")
+    return claims.select_related("author", "brain", "repository").prefetch_related(
+        "citations", "anchors"
+    )
 
 
 def as_found(claim: Claim) -> Found:
@@ -90,6 +100,8 @@ def _claim_item(claim: Claim) -> Item:
         text=claim.text,
         status=Claim.Status(claim.status),
         citations=[describe_citation(citation) for citation in citations[:_CITATIONS_SHOWN]],
+        anchors=[describe_anchor(anchor) for anchor in claim.anchors.all()],
+        possibly_outdated=any(anchor.is_gone for anchor in claim.anchors.all()),
         origin=Claim.Proposer(claim.origin),
         author=claim.author.username,
         at=claim.valid_from,
@@ -99,11 +111,17 @@ def _claim_item(claim: Claim) -> Item:
     )
 
 
-def _passage_item(actor: Actor, row: Mapping[str, Any]) -> Item:
+def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, float]) -> Item:
     slug = actor.brain.slug if row["source__brain"] == actor.brain.pk else PERSONAL_SLUG
     url = link_to_passage(slug, row["source"], row["position"])
     text = clip(row["entry__excerpt"] or row["text"], _PASSAGE_CHARACTERS)
-    ref = row["ref"] or row["source__ref"] or None
+    ref = row["ref"] or row["source__ref"] or row["source__path"] or None
+    offset, match = _best_line(text, terms) if row["source__path"] else (0, None)
+    line = row["line"]
+    if row["kind"] == Passage.Kind.OUTLINE:
+        line = line_of(text.split("\n")[offset]) or line
+    elif line and not row["entry__excerpt"]:
+        line += offset
     return Item(
         id=f"{row['source']}:{row['position']}",
         kind="passage",
@@ -112,6 +130,10 @@ def _passage_item(actor: Actor, row: Mapping[str, Any]) -> Item:
         citations=[CitationOutput(source=row["source"], ref=ref, quote=text, url=url)],
         # A session's title is its first prompt, which curation may have taken out of recall.
         title="A session" if row["source__kind"] == Source.Kind.SESSION else row["source__title"],
+        path=row["source__path"] or None,
+        page=row["page"],
+        line=line,
+        match=match,
         origin=Origin(row["origin"]),
         author=row["speaker"] or row["source__author__username"],
         at=row["at"] or row["source__created_at"],
@@ -119,3 +141,12 @@ def _passage_item(actor: Actor, row: Mapping[str, Any]) -> Item:
         environment=row["source__environment"] or None,
         url=url,
     )
+
+
+def _best_line(text: str, terms: Mapping[str, float]) -> tuple[int, str]:
+    """A stem begins its word, but for a last "i" that stands for a "y"."""
+    stems = {term.removeprefix(EXACT).removesuffix("i"): score for term, score in terms.items()}
+    lines = text.split("\n")
+    scores = [sum(s for stem, s in stems.items() if stem in line) for line in map(fold, lines)]
+    offset = scores.index(max(scores))
+    return offset, lines[offset].strip()[:_MATCH_CHARACTERS]

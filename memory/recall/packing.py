@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from memory.models import Claim, Origin
 from memory.recall.schemas import Item
+from recollect_client._anchors import OUTDATED_MARK
 
 # Capture recognises this tag, so what is recalled is never learned again.
 _OPENING = (
@@ -30,9 +31,12 @@ def pack(items: Sequence[Item], *, budget: int, matches: int, preface: str = "")
     blocks: dict[int, str] = {}
     for index, item in enumerate(items):
         block = _render(item)
-        if _size(block) <= room:
+        # The client may yet mark it, on seeing the user's own checkout.
+        may_be_marked = bool(item.anchors) and not item.possibly_outdated
+        size = _size(block + OUTDATED_MARK * may_be_marked)
+        if size <= room:
             blocks[index] = block
-            room -= _size(block)
+            room -= size
     omitted = matches - len(blocks)
     body = "".join(blocks.values()) + _omission(omitted)
     return Packed(list(blocks), opening + body + _CLOSING if body or preface else "", omitted)
@@ -46,12 +50,16 @@ def _render(item: Item) -> str:
         "kind": item.kind,
         "status": "unverified" if is_unverified else _unless_active(item.status),
         "from": item.title,
+        "file": item.path if item.path != item.title else None,
+        "page": item.page and str(item.page),
+        "line": item.line and item.path and str(item.line),
         "by": item.author,
         "on": item.at.date().isoformat(),
         "environment": item.environment,
         "link": item.url,
     }
     head = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)
+    head += OUTDATED_MARK * item.possibly_outdated
     # Without "<" no text can open or close a tag, and code such as `a && b` stays readable.
     return f"<item {head}>\n{item.text.replace('<', '&lt;')}\n</item>\n"
 

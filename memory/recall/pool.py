@@ -33,6 +33,7 @@ class Candidate:
     cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
     neighbours: dict[int, "Candidate"] = field(default_factory=dict)
     tie: Tie | None = None
+    is_named: bool = False  # By the whole query, or by a distinctive identifier in it.
     scores: dict[str, float] = field(default_factory=dict)
     total: float = 0.0
     cut: Cut | None = None

@@ -17,8 +17,19 @@ _EMBEDDED_CHARACTERS = 1000
 _LITERAL_CHARACTERS = 200
 _MOST_TOKENS = 4000
 _MOST_PATHS = 30
+_OUTER_LINES = 8
 _NAME_IN_WORDS = re.compile(r"[^\W\d]+(?: [^\W\d]+){1,3}")
+_LONG_TOKEN = re.compile(r"\S{200}")
 _COUNTER = re.compile(r"(?:\d+[-:.,/TZ+]*){4,}|\W*\d{1,2}\W*")
+# What people type to move a session along.
+_CHATTER = frozenset(
+    terms_of(
+        """again agreed ahead all alright awesome bye carry cheers continue cool correct done fine
+        go good got great hello hey hi keep going lgtm looks morning much next nice no nope now ok
+        okay perfect proceed retry right run sorry sounds stop sure thank thanks thx try wait works
+        yeah yep yes"""
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -32,13 +43,21 @@ class Question:
     paths: list[str]
     period: Period | None
 
+    @property
+    def has_topic(self) -> bool:
+        return not self.terms <= _CHATTER
+
 
 def read_question(query: str, today: date) -> Question:
     text = clip(query.strip(), _MOST_CHARACTERS)
     if len(text) <= _SHORT:
         own, pieces, distinct = text, [text] if text else [], text
     else:
-        first, last = text.partition("\n")[0][:_SHORT], text.rpartition("\n")[2][-_SHORT:]
+        # Patterns take quadratic time on a token of great length, such as a hex dump.
+        text = _LONG_TOKEN.sub(r"\g<0> ", text)
+        lines = text.split("\n")
+        first = (_prose_among(lines[:_OUTER_LINES]) or lines[0])[:_SHORT]
+        last = (_prose_among(lines[-_OUTER_LINES:]) or lines[-1])[-_SHORT:]
         own = "\n".join(line for line in (first, last) if not _COUNTER.match(line))
         error = error_line(text)
         candidates = (text[:_EMBEDDED_CHARACTERS], first, last, error)
@@ -54,6 +73,17 @@ def read_question(query: str, today: date) -> Question:
         paths=[*paths_in(own), *paths_in(distinct)][:_MOST_PATHS],
         period=period_in(own, today),
     )
+
+
+def _prose_among(lines: list[str]) -> str:
+    """The lines that a person wrote, as against a greeting, a fence or a line of a log."""
+
+    def is_prose(line: str) -> bool:
+        words = line.split()
+        plain = sum(word.strip(".,:;?!").replace("'", "").isalpha() for word in words)
+        return len(words) > 2 and plain >= 0.7 * len(words) and not _COUNTER.match(line)
+
+    return " ".join(filter(is_prose, lines))
 
 
 def _distinct_tokens(text: str) -> str:

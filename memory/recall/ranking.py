@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
+from memory.language.sentences import is_question
+from memory.language.terms import fold
 from memory.recall import relevance
 from memory.recall.corpus import Corpus
 from memory.recall.exact import search_literal
@@ -33,7 +35,7 @@ class Search:
     threshold: float
     channels: Collection[Channel] = tuple(Channel)
     open_files: Sequence[str] = ()
-    needs_terms: bool = False
+    needs_topic: bool = False
 
 
 class Ranking(NamedTuple):
@@ -46,7 +48,8 @@ class Ranking(NamedTuple):
 def rank(corpus: Corpus, search: Search) -> Ranking:
     today, channels = timezone.localdate(), search.channels
     question = read_question(search.query, today)
-    if not corpus.shelves or not (question.terms or (question.literal and not search.needs_terms)):
+    is_asking = question.has_topic if search.needs_topic else question.terms or question.literal
+    if not (corpus.shelves and is_asking):
         return Ranking(question, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
     embedded = _EMBEDDING.submit(embed_question, question) if Channel.SEMANTIC in channels else None
@@ -67,6 +70,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
         )
 
     pool = load_pool(corpus, {*by_words.entry_ids, *nearest, *tied}, question, statistics, meaning)
+    pool = [each for each in pool if not _only_asks_the_same(each, corpus, question)]
     for candidate in pool:
         candidate.tie = tied.get(candidate.entry_id)
     Scorer(corpus, question, statistics, channels, today).score(pool)
@@ -78,6 +82,16 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
     beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
     return Ranking(question, pool, beyond, threshold)
+
+
+def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Question) -> bool:
+    """An agent often passes on its user's question, which has been captured by then."""
+    return (
+        bool(candidate.text)
+        and corpus.shelves[candidate.shelf_id].in_session
+        and fold(candidate.text) == question.literal
+        and is_question(candidate.text)
+    )
 
 
 def _put_claims_before_their_passages(pool: Sequence[Candidate]) -> None:

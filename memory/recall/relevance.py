@@ -48,11 +48,12 @@ def cut_irrelevant(
 
 
 def _stands_alone(candidate: Candidate, words: float, threshold: float) -> bool:
-    if candidate.scores["exact"] or candidate.tie is Tie.NAMED_FILE or words > _MOST_WORDS:
+    if candidate.is_named or candidate.tie is Tie.NAMED_FILE or words > _MOST_WORDS:
         return True
+    is_exact = bool(candidate.scores["exact"])
     if candidate.cosine is None:
-        return words >= _FEW_WORDS or (words > 0 and len(candidate.term_scores) > 1)
-    return candidate.cosine > threshold
+        return is_exact or words >= _FEW_WORDS or (words > 0 and len(candidate.term_scores) > 1)
+    return candidate.cosine > (threshold / 2 if is_exact else threshold)
 
 
 def _is_vouched_for(
@@ -64,8 +65,10 @@ def _is_vouched_for(
     is_on_topic: bool,
 ) -> bool:
     """Half as related is enough for what a neighbour, a tie or some shared words speak for."""
+    if _replies_to(related, candidate):
+        return True
     if candidate.cosine is None:
-        return _replies_to(related, candidate) or (is_on_topic and candidate.tie is not None)
+        return is_on_topic and candidate.tie is not None
     if candidate.cosine <= threshold / 2:
         return False
     if candidate.tie in (Tie.NAMED_SUBJECT, Tie.OPEN_FILE):

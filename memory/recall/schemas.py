@@ -7,7 +7,7 @@ from pydantic import Field
 
 from brains.scopes import ScopedInput
 from brains.shapes import Moment, Output
-from memory.claims.schemas import CitationOutput
+from memory.claims.schemas import AnchorOutput, CitationOutput
 from memory.models import Claim, Origin
 
 DEFAULT_BUDGET = 8192
@@ -26,7 +26,7 @@ class Cut(TextChoices):
 
     UNRELATED = "unrelated", "Unrelated"
     OUTCLASSED = "outclassed", "Far below the best"
-    REPEATS_CLAIM = "repeats_claim", "Repeats a claim"
+    REPEATS = "repeats", "Repeats another"
     DELIVERED_BEFORE = "delivered_before", "Delivered before"
     LIMIT = "limit", "Past the limit"
     BUDGET = "budget", "Past the budget"
@@ -39,6 +39,10 @@ class RecallInput(ScopedInput):
         DEFAULT_BUDGET, ge=0, le=1_000_000, description="The most that `context` may take."
     )
     as_of: Moment | None = Field(None, description="Ask what was true at this time.")
+    path: str | None = Field(
+        None, min_length=1, max_length=500, description="Only this file, folder or glob."
+    )
+    extension: str | None = Field(None, max_length=100, description="Such as pdf, or md,txt.")
     channels: list[Channel] | None = Field(None, min_length=1, description="Default: all.")
     threshold: float | None = Field(
         None, ge=0, le=1, description="The least similarity that counts. Default: the Brain's."
@@ -52,6 +56,12 @@ class Item(Output):
     status: Claim.Status | None
     citations: list[CitationOutput]
     title: str | None = Field(None, description="A passage's source.")
+    path: str | None = Field(None, description="A passage's file.")
+    page: int | None = None
+    line: int | None = Field(None, description="The number of the line that matches best.")
+    match: str | None = Field(None, description="That line.")
+    anchors: list[AnchorOutput] = Field([], description="The code that a claim rests on.")
+    possibly_outdated: bool = False
     origin: Claim.Proposer | Origin
     author: str
     at: datetime

@@ -72,6 +72,7 @@ class Scorer:
         weight = _KEYWORD + _NEARBY_KEYWORD + (_WORDS_AS_MEANING if candidate.cosine is None else 0)
         held = self._identifiers.keys() & candidate.term_scores.keys()
         is_literal = self._is_exact and exact.holds_literal(candidate.text, self._question.literal)
+        candidate.is_named = is_literal or any(map(exact.is_distinctive, held))
         return {
             "exact": _IDENTIFIER * sum(map(self._identifiers.__getitem__, held))
             + _LITERAL * is_literal,
@@ -87,7 +88,7 @@ class Scorer:
         own, best = meanings[candidate], dict(candidate.term_scores)
         score = 0.0
         for offset, neighbour in candidate.neighbours.items():
-            score += _NEIGHBOUR_SHARES[offset] * (meanings[neighbour] - own)
+            score += _NEIGHBOUR_SHARES[offset] * (meanings.get(neighbour, own) - own)
             for term, points in neighbour.term_scores.items():
                 if points > best.get(term, 0.0):
                     best[term] = points

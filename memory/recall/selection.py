@@ -19,24 +19,37 @@ class Selection(NamedTuple):
 
 
 def select(
-    actor: Actor, ranking: Ranking, limit: int, *, received: Collection[UUID | int] = ()
+    actor: Actor, ranking: Ranking, limit: int, *, received: Collection[UUID | int] | None = None
 ) -> Selection:
-    """`received` holds the ids of claims and passages that the agent already has."""
-    _cut_received(ranking.candidates, received)
+    """A hook passes `received`: the ids of claims and passages that the agent already has.
+
+    It gets each text once. A direct recall also names each further source that holds the text.
+    """
+    _cut_received(ranking.candidates, received or ())
+    had = [each for each in ranking.candidates if each.cut is Cut.DELIVERED_BEFORE][:limit]
     relevant = [each for each in ranking.candidates if not each.cut]
     # Any passage that a claim cites may fall away, so as many more are loaded.
     spare = sum(bool(each.cited_by) for each in relevant[: 2 * limit])
-    loaded = load_candidates(actor, relevant[: limit + spare])
+    loaded = load_candidates(actor, [*relevant[: limit + spare], *had])
+    said = {_gist(loaded[each]) for each in had if each in loaded}
     found: dict[Candidate, Found] = {}
     for candidate in relevant:
         if len(found) == limit or candidate not in loaded:
             candidate.cut = Cut.LIMIT
+        elif _gist(loaded[candidate]) in said and (received is not None or not candidate.claim_id):
+            candidate.cut = Cut.REPEATS
         elif news := _beyond_claims(loaded[candidate], list(found.values()), ranking):
             found[candidate] = news
+            if news.claim or received is not None:
+                said.add(_gist(news))
         else:
-            candidate.cut = Cut.REPEATS_CLAIM
+            candidate.cut = Cut.REPEATS
     matches = sum(each.cut in (None, Cut.LIMIT) for each in relevant)
     return Selection(found, matches + ranking.beyond)
+
+
+def _gist(found: Found) -> tuple[str, str | None]:
+    return " ".join(found.item.text.casefold().split()), found.item.environment
 
 
 def _cut_received(candidates: Sequence[Candidate], received: Collection[UUID | int]) -> None:

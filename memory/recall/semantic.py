@@ -48,6 +48,8 @@ def embed_question(question: Question) -> Meaning | None:
         vectors = embedder.embed_queries(question.pieces)
     except embedding.Unavailable:
         return None
+    if not (vectors := vectors[vectors.any(axis=1)]).size:
+        return None
     template = "[" + ",".join(["%.5f"] * vectors.shape[1]) + "]"
     return Meaning(embedder.name, vectors.shape[1], [template % (*v,) for v in vectors.tolist()])
 

@@ -10,6 +10,7 @@ from brains.scopes import resolve_scope
 from memory.models import Passage, Receipt
 from memory.policies.selectors import recall_threshold
 from memory.recall.corpus import open_corpus
+from memory.recall.file_filters import within_files
 from memory.recall.items import Found
 from memory.recall.packing import pack
 from memory.recall.ranking import Ranking, Search, rank
@@ -46,7 +47,8 @@ def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
         channels=payload.channels or tuple(Channel),
         open_files=open_files(actor),
     )
-    return rank(open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of), search)
+    corpus = open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of)
+    return rank(within_files(corpus, payload.path, payload.extension), search)
 
 
 def open_files(actor: Actor) -> list[str]:

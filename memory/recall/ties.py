@@ -1,5 +1,6 @@
 """The keys that tie a claim to files and to its subject: the edges of the graph channel."""
 
+import re
 from collections.abc import Iterable
 
 from memory.language.specifics import paths_in
@@ -11,14 +12,19 @@ SUBJECT = "subject:"
 _TAIL = "tail:"
 _MOST_FILES = 50
 _MOST_FOLDERS = 12
+# Many folders have a file of this name, so on its own it means the one at the root.
+_EVERYWHERE = re.compile(
+    r"(?i)(?:(?:readme|index|main|mod|__init__)\.\w+|makefile|dockerfile|package\.json)$"
+)
 
 
 def ties_of(claim: Claim) -> list[str]:
-    """The files that it names or whose edit or text it cites, and its subject."""
+    """The files that it names, cites or is anchored to, and its subject."""
     mentions = [claim.text]
     for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
-    paths = paths_in("\n".join(mentions))[:_MOST_FILES]
+    anchored = claim.anchors.values_list("path", flat=True)
+    paths = [*anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
     ties = {FILE + path for path in paths}
     ties |= {_TAIL + tail for path in paths for tail in _tails(path)}
     return sorted(ties | {subject_key(claim.subject)} if claim.subject else ties)
@@ -26,9 +32,13 @@ def ties_of(claim: Claim) -> list[str]:
 
 def file_keys(paths: Iterable[str]) -> list[str]:
     """Two paths name one file when either ends with the other: `v1/a.py` is not `v2/a.py`."""
-    return sorted(
-        {key for path in paths for key in (_TAIL + path, *(FILE + tail for tail in _tails(path)))}
-    )
+    keys = set()
+    for path in paths:
+        keys |= {
+            FILE + tail for tail in _tails(path) if tail == path or not _EVERYWHERE.match(tail)
+        }
+        keys |= set() if _EVERYWHERE.match(path) else {_TAIL + path}
+    return sorted(keys)
 
 
 def subject_key(subject: str) -> str:

@@ -15,7 +15,7 @@ from memory.models import Passage, Session, Source
 from memory.policies.capture import cut_to_size, is_excluded
 from memory.policies.selectors import capture_policy_of
 from memory.sources.events import Event, to_passage
-from memory.sources.importing import store_passages
+from memory.sources.storing import store_passages
 
 UNTITLED = "Untitled session"
 

@@ -35,6 +35,9 @@ class Event(BaseModel):
     after: str = ""
     tool: str = ""
     input: str = ""
+    line: int | None = Field(None, ge=1, lt=2**31, description="Where `after` now begins.")
+    copies: int = Field(1, ge=1, le=1000, description="How often `after` stands in the file.")
+    commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
     ok: bool | None = None
     remote: bool = False
 
@@ -59,6 +62,9 @@ def to_passage(event: Event) -> Passage | None:
         succeeded=event.ok,
         event_id=event.id,
         at=event.at,
+        line=event.line,
+        copies=event.copies,
+        commit=event.commit,
     )
 
 

@@ -1,9 +1,11 @@
+import base64
 from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from brains.errors import Invalid
 from brains.scopes import ScopedInput
 from brains.shapes import (
     Input,
@@ -27,6 +29,15 @@ Title = Annotated[
 ]
 
 
+def decoded(content_base64: str) -> bytes:
+    """Line breaks, missing padding and the URL-safe alphabet are all accepted."""
+    compact = "".join(content_base64.split()).rstrip("=")
+    try:
+        return base64.b64decode(compact + "=" * (-len(compact) % 4), "-_", validate=True)
+    except ValueError:
+        raise Invalid("content_base64 is not base64. Encode the file's bytes.") from None
+
+
 class Turn(Shape):
     ref: Ref = ""
     speaker: Label = ""
@@ -41,11 +52,16 @@ class ImportInput(ScopedInput, WriteInput):
     )
     text: str | None = Field(None, max_length=5_000_000)
     turns: list[Turn] | None = Field(None, min_length=1, max_length=10_000)
+    filename: Ref | None = Field(None, description="Its extension tells the format.")
+    content_base64: str | None = Field(None, description="The file: at most 10 MiB.")
+    modified_at: Moment | None = Field(None, description="The document's date. Default: now.")
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
-        if (self.text is None) == (self.turns is None):
-            raise ValueError("Give either text or turns")
+        if [self.text, self.turns, self.content_base64].count(None) != 2:
+            raise ValueError("Give one of text, turns, or filename with content_base64")
+        if self.content_base64 is not None and not self.filename:
+            raise ValueError("Give the filename that goes with content_base64")
         return self
 
 
@@ -53,6 +69,8 @@ class ImportOutput(Output):
     id: UUID
     version: int
     passages: int
+    changed: bool = Field(description="False if this very content was already stored.")
+    warnings: list[str]
 
 
 class ListSourcesInput(ScopedInput, PageInput):
@@ -70,6 +88,7 @@ class SourceOutput(Output):
     kind: Source.Kind
     title: str
     ref: str | None
+    path: str | None
     version: int
     current: bool
     author: str
@@ -93,6 +112,8 @@ class PassageOutput(Output):
     speaker: str | None
     at: datetime | None
     line: int | None
+    page: int | None
+    heading: str | None
     succeeded: bool | None
 
 

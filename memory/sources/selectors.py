@@ -33,6 +33,7 @@ def _describe_source(source: Source) -> schemas.SourceOutput:
         kind=Source.Kind(source.kind),
         title=source.title,
         ref=source.ref or None,
+        path=source.path or None,
         version=source.version,
         current=source.replaced_at is None,
         author=source.author.username,
@@ -53,5 +54,7 @@ def _describe_passage(passage: Passage) -> schemas.PassageOutput:
         speaker=passage.speaker or None,
         at=passage.at,
         line=passage.line,
+        page=passage.page,
+        heading=passage.heading or None,
         succeeded=passage.succeeded,
     )

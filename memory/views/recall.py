@@ -21,7 +21,11 @@ _SEARCH = {"limit": 30, "budget_bytes": 200_000}
 @in_brain
 def search(request: HttpRequest, actor: Actor) -> HttpResponse:
     query = request.GET.get("q", "").strip()
-    arguments = {"query": query, **_SEARCH, **filters_from(request, "repository")}
+    arguments = {
+        "query": query,
+        **_SEARCH,
+        **filters_from(request, "repository", "path", "extension"),
+    }
     context = {
         "query": query,
         "found": invoke(operations.RECALL, actor, arguments),

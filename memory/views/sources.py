@@ -1,13 +1,16 @@
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 
 from brains.actors import Actor
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain
 from memory import operations
 from memory.models import Source
+from memory.trees.operations import FORGET, STATS
 
 _PAGE = 100
 
@@ -21,10 +24,19 @@ def sessions(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def sources(request: HttpRequest, actor: Actor) -> HttpResponse:
-    imported = [kind for kind in Source.Kind if kind != Source.Kind.SESSION]
+    imported = request.GET.get("kind") or [Source.Kind.DOCUMENT, Source.Kind.CONVERSATION]
     filters = {"kind": imported, **filters_from(request, "cursor")}
     listing = invoke(operations.LIST_SOURCES, actor, filters)
     return render(request, "memory/sources.html", {"sources": listing})
+
+
+@in_brain
+def indexed(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        forgotten = invoke(FORGET, actor, {"id": request.POST.get("tree")})
+        messages.success(request, f"Forgot {forgotten.files} file{pluralize(forgotten.files)}.")
+        return redirect("indexed", actor.brain.slug)
+    return render(request, "memory/indexed.html", {"stats": invoke(STATS, actor, {"limit": 200})})
 
 
 @in_brain

@@ -24,7 +24,16 @@ def start_uploader(connection: Connection) -> None:
     with TryLock(connection.key) as is_free:
         if not is_free:
             return
-    command = [*own_command(), "_upload", connection.url, connection.brain]
+    _start("_upload", connection.url, connection.brain)
+
+
+def start_folder_refresh() -> None:
+    if os.path.exists(client_path("folders.json")):
+        _start("_refresh")
+
+
+def _start(*arguments: str) -> None:
+    command = [*own_command(), *arguments]
     # Holding the host's pipes would make it wait, and holding its folder would pin that.
     _detach(command, client_path(), os.environ | {"RECOLLECT_HOME": data_home()})
 

@@ -11,9 +11,10 @@ import time
 from typing import Any
 
 from recollect_client import __version__
+from recollect_client._checkout_checks import mark_outdated
 from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
-from recollect_client._workspace import find_workspace
+from recollect_client._workspace import Workspace, find_workspace
 
 Message = dict[str, Any]
 
@@ -135,7 +136,11 @@ class _Bridge:
                     "The user can connect it with `recollect connect URL`.",
                 )
             connection = workspace.connection
-            return post_as_agent(connection, "mcp/agent", request, timeout=timeout, headers=headers)
+            reply = post_as_agent(
+                connection, "mcp/agent", request, timeout=timeout, headers=headers
+            )
+            _check_anchors(reply, workspace)
+            return reply
         except OSError as error:
             raise RecollectError("files", f"Cannot use Recollect's files: {error}") from error
         except RecollectError as error:
@@ -146,6 +151,14 @@ class _Bridge:
     def _write(self, message: Message) -> None:
         with self._writing:
             print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def _check_anchors(reply: Message, workspace: Workspace) -> None:
+    match reply:
+        case {"result": {"structuredContent": {"items": list(), "context": str()} as recall}}:
+            mark_outdated(recall, workspace)
+            text = json.dumps(recall, ensure_ascii=False, separators=(",", ":"))
+            reply["result"]["content"] = [{"type": "text", "text": text}]
 
 
 def _error(code: int, message: str) -> Message:

@@ -10,6 +10,7 @@ from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
 from recollect_client._outages import end_outage, is_paused, note_failure
 from recollect_client._typing import Any
+from recollect_client._workspace import Workspace
 from recollect_client.redaction import scrub_and_clip
 from recollect_client.text import clip
 
@@ -39,9 +40,10 @@ def question_for(activity: Activity, event: Event | None) -> dict[str, str] | No
 
 
 def fetch_context(
-    connection: Connection, session: dict[str, Any], question: dict[str, str], *, deadline: float
+    workspace: Workspace, session: dict[str, Any], question: dict[str, str], *, deadline: float
 ) -> Answer:
     """Return the context, or at most a notice. `deadline` is on the monotonic clock."""
+    connection = workspace.connection
     token = read_token(connection).value
     if is_paused(connection, has_token=bool(token)):
         return Answer()
@@ -62,6 +64,11 @@ def fetch_context(
                 discard_token(connection)
         return Answer(notice=note_failure(connection, error, waited=time.monotonic() - started))
     end_outage(connection)
+    if answer.get("items"):
+        from recollect_client._checkout_checks import mark_outdated
+
+        with Ignoring(OSError, RecollectError):
+            mark_outdated(answer, workspace)
     context = answer.get("context")
     # Compacting and clearing start a session again, for a user who has already been told.
     is_opening = question.get("source") in ("startup", "resume")

@@ -31,6 +31,14 @@ class Checkout(NamedTuple):
         # With the reftable format, HEAD holds this placeholder.
         return head if head not in ("", ".invalid") else None
 
+    def head_commit(self) -> str:
+        """Empty before the first commit, and with the reftable format."""
+        head = _read(self.git_folder, "HEAD")
+        if name := head.partition("ref: ")[2]:
+            packed = f"{_read(self.common_folder, 'packed-refs')}\n".partition(f" {name}\n")
+            head = _read(self.common_folder, name) or (packed[1] and packed[0].rpartition("\n")[2])
+        return head if len(head) in (40, 64) and not head.strip("0123456789abcdef") else ""
+
     def remote(self) -> str | None:
         """The normalised URL of `origin`, or else of the first remote."""
         config = _read(self.common_folder, "config")

@@ -11,7 +11,7 @@ import time
 
 from recollect_client import _quick_json as json
 from recollect_client._activity import Answer, Event, HostEvent, Prompt, SessionStart
-from recollect_client._background import start_uploader
+from recollect_client._background import start_folder_refresh, start_uploader
 from recollect_client._capture import capture
 from recollect_client._connections import Connection
 from recollect_client._context import fetch_context, question_for
@@ -37,6 +37,7 @@ class _Outcome(NamedTuple):
     answer: Answer
     # The connection that has work for an uploader, if any.
     to_upload: Connection | None = None
+    is_start: bool = False
 
 
 def run_hook(host: str) -> None:
@@ -56,6 +57,8 @@ def run_hook(host: str) -> None:
             # Last, so that it competes with the request neither here nor on the server.
             if outcome.to_upload:
                 start_uploader(outcome.to_upload)
+            if outcome.is_start:
+                start_folder_refresh()
     except Exception as error:
         log_failure("hook", error)
 
@@ -69,7 +72,7 @@ def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) ->
     except RecollectError as error:
         return _Outcome(Answer(notice=error.message if is_start else ""))
     if not workspace:
-        return _Outcome(Answer())
+        return _Outcome(Answer(), is_start=is_start)
     connection = workspace.connection
     repository = workspace.describe_repository(refresh=is_start)
     session = clean_json({"host": host, "id": host_event.session_id, **repository})
@@ -77,14 +80,14 @@ def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) ->
     event = capture(activity, workspace)
     asking = None
     if question := question_for(activity, event):
-        asking = Job(lambda: fetch_context(connection, session, question, deadline=deadline))
+        asking = Job(lambda: fetch_context(workspace, session, question, deadline=deadline))
         asking.wait(_HEAD_START_SECONDS)
     problem = event and _enqueue(connection, session, {"id": event_id, "at": at, **event})
     answer: Answer = asking.result() if asking else Answer()
     if problem and isinstance(activity, Prompt):
         answer = answer._replace(notice=f"This prompt was not captured. {problem}")
     has_work = event or (is_start and _has_background_work(connection))
-    return _Outcome(answer, connection if has_work else None)
+    return _Outcome(answer, connection if has_work else None, is_start)
 
 
 def _now() -> str:

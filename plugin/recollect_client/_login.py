@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
-from recollect_client._credentials import post_as_agent
+from recollect_client._credentials import current_token, post_as_agent
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
@@ -105,6 +105,45 @@ class Reader:
             if error.status != 401:
                 raise
             raise RecollectError(error.code, f"{error} {self.connection.sign_in_remedy}") from error
+
+
+class Contributor:
+    """Calls a Brain as the user where they have logged in, and otherwise as their agent.
+
+    `slug` may be `personal`, which any of the user's tokens reaches.
+    """
+
+    def __init__(self, connection: Connection, slug: str | None = None) -> None:
+        self.connection, self.slug = connection, slug or connection.brain
+        self._token = connection.environment_token or (
+            connection in _logins() and Credential(connection, "personal").read()
+        )
+        self.is_agent = not self._token
+
+    def __str__(self) -> str:
+        return f"{self.slug} at {self.connection.url}"
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        token = self._token or current_token(self.connection)
+        client = Client(self.connection.url, self.slug, token, timeout=_REQUEST_SECONDS)
+        return client.call(operation, **arguments)
+
+
+def connection_to(brain: str | None, folder: str) -> Connection:
+    """Prefer the environment, then the folder's connection, then the latest login."""
+    workspace = find_workspace(folder)
+    own = workspace.connection if workspace else environment_connection()
+    known = [*filter(None, [own]), *reversed(_logins()), *connected_folders().values()]
+    if brain not in (None, "personal"):
+        known = [each for each in known if each.brain == brain]
+    elif not (own or _logins()) and len({each if not brain else each.url for each in known}) > 1:
+        raise RecollectError("configuration", "Run this in a connected folder, or pass --brain.")
+    if not known:
+        wanted = f"the Brain {brain}" if brain not in (None, "personal") else "a Brain"
+        raise RecollectError(
+            "login", f"You are not connected to {wanted}. Run `recollect login URL`."
+        )
+    return known[0]
 
 
 def _chosen_brain() -> Connection:

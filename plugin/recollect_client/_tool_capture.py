@@ -1,11 +1,19 @@
 """What may leave this machine of an agent's commands, edits, reads and other tool calls."""
 
+import os
+
 from recollect_client import shell
 from recollect_client._activity import LONG_TEXT, SHORT_TEXT, Command, Edit, Event, Read, ToolCall
+from recollect_client._anchors import starts_of
+from recollect_client._decoding import decode_text
+from recollect_client._errors import Ignoring, RecollectError
+from recollect_client._read_guard import ReadGuard
 from recollect_client._secret_shapes import redact_private_keys
 from recollect_client._workspace import Workspace
 from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip, strip_private
 from recollect_client.text import clean_text
+
+_MOST_COPIES = 1000
 
 
 def capture_tool_use(use: Command | Edit | Read | ToolCall, workspace: Workspace) -> Event | None:
@@ -40,12 +48,18 @@ def _command_event(run: Command) -> Event | None:
 def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
     if not (path := _path_inside(edit.path, workspace)):
         return None
-    event = {"kind": "edit", "path": path, "before": "", "after": ""}
+    event: Event = {"kind": "edit", "path": path, "before": "", "after": ""}
     # Changed lines come without their surroundings, so a tag or key around them would go unseen.
     has_hidden_parts = redact_private_keys(strip_private(edit.original)) != edit.original
-    if not (has_hidden_parts or is_credential_path(path) or is_credential_path(edit.path)):
+    guard, file = ReadGuard(), os.path.join(workspace.root, path)
+    if not (has_hidden_parts or guard.refusal(file) or is_credential_path(edit.path)):
         event["before"] = scrub_and_clip(edit.before, SHORT_TEXT)
         event["after"] = scrub_and_clip(edit.after, SHORT_TEXT)
+        with Ignoring(RecollectError):
+            if starts := starts_of(edit.after, decode_text(guard.read(file)) or ""):
+                event |= {"line": starts[0], "copies": min(len(starts), _MOST_COPIES)}
+    if commit := workspace.checkout and workspace.checkout.head_commit():
+        event["commit"] = commit
     return event
 
 

@@ -30,6 +30,11 @@ def main(
 
             run_uploader(url, brain)
             return 0
+        case ["_refresh"]:
+            from recollect_client._indexing.folders import refresh_quietly
+
+            refresh_quietly()
+            return 0
     return _run_command(arguments, extend)
 
 
@@ -51,6 +56,7 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
     from recollect_client import __version__
     from recollect_client._errors import RecollectError
     from recollect_client._eval.command import add_eval_command
+    from recollect_client._indexing.commands import add_indexing_commands
     from recollect_client._personal_commands import add_personal_commands
     from recollect_client._terminal import tell
 
@@ -63,6 +69,7 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
         extend(commands)
     _add_client_commands(commands)
     add_personal_commands(commands)
+    add_indexing_commands(commands)
     add_eval_command(commands)
     options = parser.parse_args(arguments)
     try:

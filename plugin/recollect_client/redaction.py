@@ -28,6 +28,7 @@ _CREDENTIAL_FILE = lazy_pattern(
       | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/.]*)? | kubeconfig | etc/shadow
       | [^/]+\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate|token)
       | (?:[^/]*[._-])?(?:credentials|secrets?)\.(?:json|ya?ml|toml|ini|txt|properties)
+      | \.[a-z_]+_history
       | \.credentials | \.secrets? | \.cargo/credentials | \.gem/credentials | \.codex/auth\.json
       | (?:service[_-]?account|client_secret)[^/]*\.json
     )\Z""",

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import hook, learning, retrieval, speed
+from tests.benchmarks import hook, importing, learning, retrieval, speed
 
 BENCHMARKS = {
     "learning": learning.run,
@@ -10,11 +10,13 @@ BENCHMARKS = {
     "peer": speed.against_peer,
     "scale": speed.at_scale,
     "hook": hook.run,
+    "import": importing.run,
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
+parser.add_argument("--keep", type=Path, help="a folder in which `scale` keeps its databases")
 learning.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():

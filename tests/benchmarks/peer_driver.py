@@ -31,14 +31,15 @@ STOP_WORDS = """
 
 
 class MiniLM(Embeddings):
-    """Run as Recollect runs it: one thread, 256 tokens, mean pooling."""
+    """Run as Recollect runs it: two threads, 256 tokens, mean pooling."""
 
     def __init__(self, weights, tokenizer):
         self.tokenizer = Tokenizer.from_file(tokenizer)
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(256)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = 2
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self.session = onnxruntime.InferenceSession(weights, options)
 
     def embed_query(self, text):

@@ -76,7 +76,8 @@ def at_scale(options):
     short = [query for query, _ in next(read_cosqa(options.data)).questions][:300]
     long = [" ".join(spare[n : n + 20])[:LONG_PROMPT_CHARACTERS] for n in range(0, 2000, 20)]
     files = find_model(DEFAULT_EMBEDDING_MODEL, Path(".cache/models"))
-    with running_stack() as small, running_stack() as large:
+    homes = [options.keep and options.keep.absolute() / str(size) for size in SIZES]
+    with running_stack(homes[0]) as small, running_stack(homes[1]) as large:
         brains = [
             _fill(server, stored[:: SIZES[-1] // size], OnnxModel(files))
             for server, size in zip((small, large), SIZES, strict=True)
@@ -90,13 +91,18 @@ def at_scale(options):
 
 
 def _fill(server, sentences, model):
+    brain = Brain(server, "scale")
+    if brain("source.list", limit=1)["items"]:
+        server.wait_until_idle(7200)
+        print(f"Using the {brain('index.status')['done']:,} passages that were kept")
+        return brain
     sample = sentences[:: len(sentences) // 2000]
     bare = len(sample) / timed(model.embed, sample, is_urgent=False)[1]
-    brain, began = Brain(server, "scale"), time.perf_counter()
+    began = time.perf_counter()
     for start in range(0, len(sentences), PASSAGES_PER_SOURCE):
         turns = [{"text": text} for text in sentences[start : start + PASSAGES_PER_SOURCE]]
         brain("source.import", title=f"Part {start}", turns=turns)
-    server.wait_until_idle(3600)
+    server.wait_until_idle(7200)
     rate = len(sentences) / (time.perf_counter() - began)
     print(
         f"Indexed {len(sentences):,} passages of {mean(map(len, sentences)):.0f} characters at "

@@ -12,7 +12,8 @@ from tests.support.server import RunningServer
 
 
 @contextmanager
-def running_stack(**variables):
+def running_stack(kept_home=None, **variables):
+    """With `kept_home`, its data stays for the next run."""
     # The model's download needs this machine's certificates and hub settings.
     network = {
         k: v for k, v in os.environ.items() if k.startswith(("HF_", "SSL_")) or "PROXY" in k.upper()
@@ -20,7 +21,9 @@ def running_stack(**variables):
     env = {**network, "RECOLLECT_EMBEDDING_MODEL": None, **variables}
     with (
         tempfile.TemporaryDirectory() as folder,
-        RunningServer(Path(folder, "home"), env=env) as server,
+        RunningServer(
+            kept_home or Path(folder, "home"), env=env, keeps_data=bool(kept_home)
+        ) as server,
     ):
         if not env["RECOLLECT_EMBEDDING_MODEL"]:
             assert wait_until(lambda: server.health()["semantic"], 300), server.output

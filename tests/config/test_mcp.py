@@ -8,8 +8,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 CONTRACT = {
     "workspace": "list start_task set_scope begin inspect_task close",
-    "memory": "recall inspect contribute list handover history forget predicates",
-    "source": "list import inspect",
+    "memory": "recall inspect contribute list handover history forget predicates "
+    "graph_explore graph_path",
+    "source": "list import inspect stats",
 }
 
 

@@ -73,6 +73,13 @@ EXPECTED = {
     "source.import": (WRITERS, lambda own: {"title": "Notes", "text": "Tag, then push."}),
     "source.list": (ANYONE, lambda own: {}),
     "source.inspect": (ANYONE, lambda own: {"id": own.source}),
+    "source.stats": (ANYONE, lambda own: {}),
+    "memory.graph_explore": (ANYONE, lambda own: {"node": own.claim}),
+    "memory.graph_path": (ANYONE, lambda own: {"start": own.claim, "end": own.source}),
+    "tree.open": (WRITERS, lambda own: {"folder_key": "notes"}),
+    "tree.update": (WRITERS, lambda own: {"id": own.tree}),
+    "tree.finish": (WRITERS, lambda own: {"id": own.tree}),
+    "tree.forget": (WRITERS, lambda own: {"id": own.tree}),
     "index.status": (ANYONE, lambda own: {}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
@@ -127,6 +134,7 @@ def belongings(person, author):
         claim=author.api("memory.contribute", text=f"{person.user} pays invoices.")["id"],
         withdrawn=withdrawn,
         source=author.api("source.import", title=str(person.user), text="Round half-even.")["id"],
+        tree=author.agent("tree.open", folder_key="notes")["id"],
         code=start_pairing(StartInput(device_name="laptop")).user_code,
     )
 

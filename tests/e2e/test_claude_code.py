@@ -133,6 +133,19 @@ def test_a_fix_reaches_the_model_right_after_the_command_fails(server, new_devel
     assert "Exit code 1" in after
 
 
+def test_a_fix_is_marked_only_in_a_checkout_that_lacks_its_lines(server, new_developer):
+    alice, bob = new_developer("alice"), new_developer("bob")
+    alice.fix_the_totals()
+    server.wait_until_idle()
+
+    question = "Why is the invoice total off by a cent?"
+    with_the_fix, without_it = alice.ask(question)[0], bob.ask(question)[0]
+
+    assert "rounding = half-even" in with_the_fix
+    assert "possibly outdated: its code" not in with_the_fix
+    assert "possibly outdated: its code" in without_it
+
+
 def test_the_plugins_tools_and_skill_work_after_connecting_twice(server, new_developer):
     alice = new_developer("alice")
     alice.connect()

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from recollect_client.client import Client
+from tests.support import documents
 from tests.support.sessions import A_FIX, HostSession
 
 
@@ -59,7 +60,7 @@ def test_from_a_new_brain_to_a_claim_beside_its_evidence(server, page):
     page.keyboard.press("Enter")
     page.wait_for_url("**/search/")
     page.get_by_role("searchbox").press_sequentially("AssertionError")
-    expect(page).to_have_url(f"{server.url}/brains/web-shop/search/?q=AssertionError&repository=")
+    page.wait_for_url("**/brains/web-shop/search/?q=AssertionError&*")
     page.get_by_role("link").filter(has_text="Fix: in").click()
 
     statement = page.locator(".statement")
@@ -99,3 +100,32 @@ def test_review_in_bulk_then_correct_and_erase(server, page):
 
     statuses = sorted(claim["status"] for claim in owner.call("memory.list")["items"])
     assert statuses == ["superseded", "superseded", "withdrawn", "withdrawn"]
+
+
+def test_upload_files_then_pan_zoom_and_walk_the_graph(server, page, tmp_path):
+    owner = Client(server.url, "files", server.issue_token(server.owner_username, "files"))
+    (tmp_path / "locked.pdf").write_bytes(documents.pdf("Text", password="open"))
+    (tmp_path / "AGENTS.md").write_text("Never import web/app.js from shop/tax.py.")
+    page.goto("/brains/files/sources/")
+    page.get_by_role("link", name="Upload files").click()
+    page.get_by_label("Files", exact=True).set_input_files(
+        [tmp_path / "locked.pdf", tmp_path / "AGENTS.md"]
+    )
+    page.get_by_role("button", name="Upload").click()
+    expect(page.locator("#uploaded li")).to_contain_text(["It is encrypted", "imported"])
+
+    [claim] = owner.call("memory.list")["items"]
+    page.goto(claim["url"])
+    page.get_by_role("banner").get_by_role("link", name="Graph").click()
+    drawing = page.get_by_role("group", name="Neighbourhood")
+    node = drawing.locator(".node.file").filter(has_text="shop/tax.py")
+    before = node.bounding_box()
+    page.mouse.move(before["x"] + 20, before["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(before["x"] - 80, before["y"] + 10, steps=4)
+    page.mouse.up()
+    assert node.bounding_box()["x"] == pytest.approx(before["x"] - 100, abs=2)
+    page.get_by_role("button", name="Zoom out").click()
+    assert node.bounding_box()["width"] == pytest.approx(before["width"] / 1.25, abs=2)
+    node.click()
+    expect(drawing.locator(".centre")).to_contain_text("shop/tax.py")

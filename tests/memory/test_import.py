@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.sources.splitting import PASSAGE_CHARACTERS, split_document
+from memory.documents.formats import Style
+from memory.documents.splitting import PASSAGE_CHARACTERS, split_document
 
 GUIDE = "# Releasing\n\nTag, then push.\n\n## Rollback\n\n```sh\n# not a heading\nmake undo\n```\n"
 
@@ -22,18 +23,20 @@ def test_passages_follow_headings_and_keep_their_lines(writer):
 
 def test_text_saved_on_windows_is_the_same_source(writer):
     clean = writer.api("source.import", title="Guide", text=GUIDE)
-    assert (
-        writer.api("source.import", title="Guide", text="\ufeff" + GUIDE.replace("\n", "\r\n"))
-        == clean
-    )
+    saved = writer.api("source.import", title="Guide", text="\ufeff" + GUIDE.replace("\n", "\r\n"))
+    assert saved == clean | {"changed": False}
 
 
 @given(
-    st.lists(st.sampled_from(["# H\n", "\n", " ", "word", "x" * 700, ". ", "```\n"]), max_size=30)
+    st.lists(
+        st.sampled_from(["# H\n", "\n", " ", "word", "x" * 700, ". ", "```\n", "---\n"]),
+        max_size=30,
+    ),
+    st.sampled_from(Style),
 )
-def test_splitting_loses_nothing_and_numbers_lines_rightly(parts):
+def test_splitting_loses_nothing_and_numbers_lines_rightly(parts, style):
     text = "".join(parts)
-    pieces = list(split_document(text))
+    pieces = list(split_document(text, style))
     assert "".join("".join(piece.text.split()) for piece in pieces) == "".join(text.split())
     for piece in pieces:
         assert len(piece.text) <= PASSAGE_CHARACTERS
@@ -77,8 +80,8 @@ def test_secrets_and_private_spans_are_removed_but_a_mention_of_the_tag_is_not(w
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({}, "either text or turns"),
-        ({"text": "a", "turns": [{"text": "b"}]}, "either text or turns"),
+        ({}, "one of text, turns"),
+        ({"text": "a", "turns": [{"text": "b"}]}, "one of text, turns"),
         ({"text": " \n"}, "no text"),
         ({"turns": [{"text": "a", "at": "last week"}]}, "turns.0.at"),
     ],

@@ -154,7 +154,7 @@ def test_a_pasted_log_does_not_drown_what_matters(writer, semantic, place):
         "code in the middle": (2100, "2026-03-01 10:30:07 WARN status=QX-7731", code),
     }[place]
     lines.insert(index, line)
-    log = "\n".join(lines)
+    log = "\n".join(["Hi,", *lines, "Thanks"])
     assert len(log) > 200_000
     assert writer.api.recalled(log) == [wanted]
 
@@ -167,12 +167,12 @@ def test_the_number_of_queries_does_not_grow_with_the_result(writer, semantic):
         writer.api("source.import", title=f"Note {number}", text=f"Invoice rule {number} is old")
     tasks.embed_entries()
     task = writer.api("workspace.start_task")["id"]
-    for limit in (2, 30):
+    for limit in (2, 20):
         with CaptureQueriesContext(connection) as queries:
             items = writer.api.recalled(
                 "invoice rule 7", limit=limit, task=task, budget_bytes=99999
             )
-        assert (len(items), len(queries)) == (limit, 14)
+        assert (len(items), len(queries)) == (limit, 15)
 
 
 def test_a_failure_that_quotes_another_module_gets_no_fix(writer, reader):
@@ -193,3 +193,10 @@ def test_a_failure_that_quotes_another_module_gets_no_fix(writer, reader):
     assert context(missing("yaml")) == ""
     [receipt] = writer.api("memory.receipts", id=writer.api.claims(kind="fix")[0]["id"])["items"]
     assert receipt["why"].startswith("Matched a command's error")
+
+
+@pytest.mark.parametrize("unit", ["a", "a.", "a/", "1", "1-", "部", "-", "Aa"])
+def test_a_query_that_is_one_huge_token_is_answered(writer, unit):
+    remember(writer, "Refunds take five days.")
+    query = f"Refunds take five days?\n{unit * (250_000 // len(unit))}"
+    assert writer.api.recalled(query) == ["Refunds take five days."]

@@ -5,7 +5,7 @@ import pytest
 from memory import tasks
 from memory.language.dates import period_in
 from memory.language.errors import is_about_error
-from tests.support.sessions import SHOP, HostSession
+from tests.support.sessions import SHOP, HostSession, prompt
 
 RULE = "Invoices round half-even."
 
@@ -83,8 +83,10 @@ def test_a_hook_does_not_follow_a_claim_with_its_passage(reader, cited):
 
 
 def test_a_prompt_without_a_topic_gets_nothing(reader, writer):
-    writer.api("memory.contribute", text="Why? Do it, and do it twice.")
-    assert [HostSession(reader.agent).context_for(text) for text in ("?", "do it")] == ["", ""]
+    writer.api("memory.contribute", text="Why? Do it, run it, continue, go on, and say thanks.")
+    for text in ("?", "do it", "continue", "Thanks!", "ok, go on", "run it"):
+        assert HostSession(reader.agent).context_for(text) == "", text
+    assert writer.api.recalled("continue")
 
 
 def test_the_threshold_is_the_brains_unless_a_call_names_one(manager, semantic):
@@ -109,7 +111,7 @@ def test_an_explanation_adds_up_and_names_each_cut(writer, cited, semantic):
     assert explained["context"] == writer.api("memory.recall", **asked)["context"]
     assert {each["item"]["text"][:30]: each["cut"] for each in explained["candidates"]} == {
         RULE: None,
-        f"{RULE} Cred": "repeats_claim",
+        f"{RULE} Cred": "repeats",
         "Invoices round <b>once</b>, at": "budget",
         "Cats purr.": "unrelated",
     }
@@ -118,7 +120,7 @@ def test_an_explanation_adds_up_and_names_each_cut(writer, cited, semantic):
         assert sum(parts) == pytest.approx(each["total"], abs=0.02)
     page = writer.browser.get("/brains/shop/explain/", {"query": asked["query"]}).text
     assert all(
-        part in page for part in ("Repeats a claim", "&lt;recollect-memory&gt;", "&lt;b&gt;")
+        part in page for part in ("Repeats another", "&lt;recollect-memory&gt;", "&lt;b&gt;")
     )
 
 
@@ -158,3 +160,53 @@ def test_dates_are_read_as_people_write_them(text, first, last):
 )
 def test_a_fix_applies_to_its_own_error_only(claim, error, applies):
     assert is_about_error(claim, error) is applies
+
+
+def test_with_the_model_a_reply_is_found_and_chance_likeness_is_not(writer, semantic):
+    turns = [turn("Ana", "Which queue do we use for emails?"), turn("Ben", "SQS, the FIFO one.")]
+    writer.api("source.import", title="Chat", turns=turns)
+    for text in ("We pin pandas 2.0 and/or numpy in the lock file.", "部署前先运行migrate命令"):
+        writer.api("memory.contribute", text=text)
+    tasks.embed_entries()
+    assert "SQS, the FIFO one." in writer.api.recalled("Which queue do we use for emails?")
+    assert writer.api.recalled("Convert 2.0 cups of flour and/or sugar to grams") == []
+    assert writer.api.recalled("今天天气怎么样，先去跑步还是先吃饭") == []
+
+
+def test_a_hook_gives_one_text_once_however_many_sources_hold_it(writer):
+    for title in ("Guide", "Copy of the guide"):
+        writer.api("source.import", title=title, text=RULE)
+    writer.api("memory.contribute", text=RULE)
+    session = HostSession(writer.agent)
+    assert [session.context_for("invoice rounding").count(RULE) for _ in range(2)] == [1, 0]
+    assert writer.api.recalled("invoice rounding") == [RULE]
+
+
+def test_a_users_own_question_is_no_answer_to_it(writer):
+    writer.api("memory.contribute", text=RULE)
+    HostSession(writer.agent).post(prompt("How do invoices round?"))
+    assert writer.api.recalled("How do invoices round?") == [RULE]
+
+
+def test_a_common_file_name_means_the_one_at_the_root(writer):
+    writer.api("memory.contribute", text="The Makefile needs GNU make.")
+    session = HostSession(writer.agent)
+    assert session.hook("file_read", path="vendor/x/Makefile")["context"] == ""
+    assert "GNU" in session.hook("file_read", path="Makefile")["context"]
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (
+            'On "OperationalError: connection refused", start the database.',
+            'OperationalError: connection to server at "localhost" failed: Connection refused',
+        ),
+        (
+            "TS2345 comes from stale types.",
+            "error TS2345: Argument of type 'Foo' is not assignable",
+        ),
+    ],
+)
+def test_a_fix_may_give_its_error_more_briefly(text, error):
+    assert is_about_error(text, error)

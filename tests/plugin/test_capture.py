@@ -31,6 +31,7 @@ def test_a_session_is_queued_in_order(offline, session):
 
     run = {"kind": "command", "command": "make test"}
     change = {"before": "label = None", "after": "label = 'Password'"}
+    change["commit"] = offline.git(session.folder, "rev-parse", "HEAD")
     assert events == [
         {"kind": "prompt", "text": "The password form needs a label"},
         {**run, "text": "AssertionError", "ok": False, "exit_code": 1},
@@ -43,8 +44,10 @@ def test_a_session_is_queued_in_order(offline, session):
 
 
 def test_a_new_file_has_nothing_before_it(offline, session):
+    offline.git(session.folder, "pack-refs", "--all")
+    head = offline.git(session.folder, "rev-parse", "HEAD")
     assert captured(offline, session.write("new.py", "x = 1\n")) == [
-        {"kind": "edit", "path": "new.py", "before": "", "after": "x = 1\n"}
+        {"kind": "edit", "path": "new.py", "before": "", "after": "x = 1\n", "commit": head}
     ]
 
 

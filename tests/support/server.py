@@ -36,7 +36,8 @@ def remove_database(home):
 class RunningServer:
     """`home` is its RECOLLECT_HOME. In `env`, a value of None unsets that variable."""
 
-    def __init__(self, home, port=None, env=None):
+    def __init__(self, home, port=None, env=None, keeps_data=False):
+        self._keeps_data = keeps_data
         self.home = Path(home)
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -108,7 +109,8 @@ class RunningServer:
             self.stop()
         if (self.home / "server.json").exists():
             self.run("stop")
-        remove_database(self.home)
+        if not self._keeps_data:
+            remove_database(self.home)
         shutil.rmtree(self._scratch)
 
     def run(self, *arguments, **variables):

@@ -1,7 +1,6 @@
 """Read labelled queries from JSON Lines, a JSON array or CSV, however the file was saved."""
 
 import ast
-import codecs
 import contextlib
 import csv
 import io
@@ -10,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._terminal import warn
 
@@ -21,10 +21,6 @@ _GAP = re.compile(r"(?:[\s,]|(?:#|//).*)*+")
 _FENCED = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?::\d+)?", re.IGNORECASE)
 # UTF-32's mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 _SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -74,17 +70,9 @@ def _read_text(path: str) -> str:
         raise RecollectError("file", f"Cannot read {path}: {error.strerror}.") from error
     if data.startswith(_SPREADSHEET_STARTS):
         raise RecollectError("file", f"{path} is a workbook or an archive. Save it as CSV.")
-    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
-    if encoding == "utf-8" and 0 in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        warn(f"{path} is not UTF-8, so it is read as Windows-1252. If that is wrong, save it anew.")
-        text = data.decode("cp1252", "replace")
-    # Joined files have a byte order mark in the middle, and DOS ends a file with Ctrl-Z.
-    text = text.replace("\ufeff", "").rstrip("\x1a")
-    text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+    if (text := decode_text(data)) is None:
+        raise RecollectError("file", f"{path} is not text. Save it as CSV or JSON.")
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     # As copied from a chat or a wiki.
     return _FENCED.sub(r"\1\2", text)
 

@@ -1,0 +1,97 @@
+"""Sending a claim to review when the text or code beneath it has changed."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+
+from memory.claims.anchoring import anchor_to_evidence
+from memory.claims.evidence import Evidence, locate
+from memory.claims.revising import lock_claims, revise
+from memory.claims.verification import Verdict, is_supported
+from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, Source
+from memory.recall import indexing
+
+ACTION = "outdated"
+
+
+def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
+    """Move citations from the replaced ones of these sources to the current ones."""
+    replaced = versions.filter(replaced_at__isnull=False)
+    citations = Citation.objects.filter(source__in=replaced, is_gone=False)
+    lock_claims(*citations.values_list("claim__brain", flat=True))
+    current = Passage.objects.filter(source__in=versions.filter(replaced_at=None))
+    for citation in citations.select_related("source"):
+        assert citation.source is not None
+        successor = current.filter(source__path=citation.source.path)
+        found = locate(citation.quote, successor)
+        if not found.passage:
+            found = locate(citation.quote, _elsewhere(citation, current))
+        if found.passage:
+            _move(citation, found)
+        elif is_settled and _has_gone(citation, successor):
+            lose_citation(citation, by_agent=by_agent)
+
+
+def outdate_anchors(anchors: Iterable[Anchor], *, may_hold: bool) -> None:
+    """Without `may_hold` the claims stay in recall, marked."""
+    paths = {}
+    for anchor in anchors:
+        anchor.is_gone = True
+        anchor.save(update_fields=["is_gone"])
+        paths[anchor.claim_id] = anchor.path
+    for claim in Claim.objects.filter(pk__in=paths, status__in=RECALLED):
+        status = Claim.Status.HELD if may_hold else Claim.Status(claim.status)
+        reason = f"What it rests on in {paths[claim.pk]} has changed on the default branch."
+        revise(claim, Verdict(status, reason), ACTION)
+
+
+def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
+    """Where it may have moved. A few words, which any file may hold, follow the other quotes."""
+    if len(citation.quote.split()) > 3:
+        return current.exclude(source__kind=Source.Kind.COMMIT)
+    return current.filter(source__in=citation.claim.citations.values("source"))
+
+
+def _move(citation: Citation, found: Evidence) -> None:
+    assert found.passage is not None
+    moved = found.cite(citation.claim)
+    moved.pk, moved.is_repetition = citation.pk, citation.is_repetition
+    moved.save()
+    citation.anchors.all().delete()
+    if not moved.is_repetition:
+        anchor_to_evidence(citation.claim, [moved])
+    indexing.retie([citation.claim])
+    indexing.reindex_passages([found.passage.pk])
+
+
+def _has_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:
+    """Not if it now spans two passages, or if its file is there but was not read."""
+    assert citation.source is not None
+    unread = File.objects.filter(~Q(skipped="") | Q(source=None), tree=citation.source.tree_id)
+    if unread.filter(Q(path=citation.source.path) | Q(source__path=citation.source.path)).exists():
+        return False
+    whole = " ".join(successor.values_list("text", flat=True))
+    return " ".join(citation.quote.split()) not in " ".join(whole.split())
+
+
+def lose_citation(citation: Citation, *, by_agent: bool) -> None:
+    """An agent's change only has a trusted claim marked, or it could empty a Brain's recall."""
+    assert citation.source is not None
+    citation.is_gone = True
+    citation.save(update_fields=["is_gone"])
+    citation.anchors.all().delete()
+    claim = citation.claim
+    if citation.is_repetition or claim.status not in RECALLED:
+        return
+    others = claim.citations.filter(is_gone=False, source__replaced_at=None).exclude(
+        source__path=citation.source.path, source__ref=citation.source.ref
+    )
+    rest = [Evidence.of(other) for other in others]
+    trusted = [item for item in rest if item.origin and item.origin.is_trusted]
+    if trusted and is_supported(claim, trusted):
+        return
+    status = Claim.Status.HELD
+    if by_agent and claim.trusted_at:
+        status = Claim.Status(claim.status)
+        claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
+    revise(claim, Verdict(status, "Its source has changed, and no longer says this."), ACTION)

@@ -1,0 +1,69 @@
+"""A document's passages, without its secrets and with its own line or page numbers."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from brains.text import scrub_written
+from memory.documents.extraction import Extracted, Page, Unreadable, extract
+from memory.documents.formats import Style
+from memory.documents.splitting import normalise_newlines, split_document
+from memory.models import Passage
+from recollect_client.text import clean_text
+
+# Beyond this, finding which lines a removed block held would take too long.
+_MOST_LINES_ALIGNED = 20_000
+
+
+class Reading(NamedTuple):
+    passages: list[Passage]
+    warnings: list[str]
+
+
+def read_file(filename: str, data: bytes) -> Reading:
+    document = extract(filename, data)
+    if not (passages := _passages(document)):
+        raise Unreadable("It has no text: it is blank, or all of it is private.")
+    blank = [str(page.number) for page in document.pages if not page.text.strip()]
+    warning = f"These pages have no text, as when they are scanned: {', '.join(blank[:20])}."
+    return Reading(passages, [warning] if blank else [])
+
+
+def passages_of_text(text: str, style: Style = Style.PROSE) -> list[Passage]:
+    return _passages(Extracted([Page(text)], style, keeps_lines=True))
+
+
+def _passages(document: Extracted) -> list[Passage]:
+    kind = Passage.Kind.CODE if document.style is Style.CODE else Passage.Kind.TEXT
+    pages = [clean_text(normalise_newlines(page.text)) for page in document.pages]
+    # As one text, because a key or a private span may cross a page break.
+    original = "\n".join(pages)
+    text = scrub_written(original)
+    original_line = _line_finder(original, text)
+    last_lines = list(accumulate(page.count("\n") + 1 for page in pages))
+    by_page = groupby(
+        enumerate(text.split("\n"), 1),
+        lambda row: bisect_left(last_lines, original_line(row[0]), hi=len(pages) - 1),
+    )
+    return [
+        Passage(
+            kind=kind,
+            text=piece.text,
+            heading=piece.heading,
+            line=original_line(piece.line) if document.keeps_lines else None,
+            page=document.pages[index].number,
+        )
+        for index, rows in by_page
+        for piece in split_document("\n".join(line for _, line in rows), document.style)
+    ]
+
+
+def _line_finder(original: str, scrubbed: str) -> Callable[[int], int]:
+    """Removing a key or a private span moves the lines after it."""
+    before, after = original.split("\n"), scrubbed.split("\n")
+    if len(before) == len(after) or len(before) > _MOST_LINES_ALIGNED:
+        return lambda line: line
+    blocks = SequenceMatcher(None, before, after).get_matching_blocks()
+    return lambda line: line + next((b.a - b.b for b in reversed(blocks) if b.b < line), 0)

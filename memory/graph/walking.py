@@ -1,0 +1,99 @@
+"""Bounded walks: a node's neighbourhood, and the shortest way between two."""
+
+from collections.abc import Iterable, Iterator
+
+from brains.actors import Actor
+from brains.scopes import resolve_scope
+from memory.graph import schemas
+from memory.graph.edges import Edge, edges_at
+from memory.graph.nodes import describe_nodes, find_node
+from memory.graph.view import Node, View, view_for
+from memory.models import GraphSummary
+
+# Of one relation in one step of a search for a path, and of nodes to go on from.
+_MOST_EDGES, _WIDEST_FRONT = 2000, 500
+
+
+def explore(actor: Actor, payload: schemas.ExploreInput) -> schemas.ExploreOutput:
+    view = view_for(actor, resolve_scope(actor, payload))
+    if not payload.node:
+        return _overview(actor, view, payload.limit)
+    front = [find_node(view, payload.node)]
+    nodes, is_truncated = dict.fromkeys(front), False
+    edges: dict[Edge, None] = {}
+    for _ in range(payload.depth):
+        found, has_more = edges_at(view, front, _kinds(payload), payload.limit)
+        news = list(dict.fromkeys(n for e in found for n in (e.start, e.end) if n not in nodes))
+        front = news[: payload.limit - len(nodes)]
+        nodes |= dict.fromkeys(front)
+        edges |= dict.fromkeys(e for e in found if e.start in nodes and e.end in nodes)
+        is_truncated |= has_more or len(front) < len(news)
+    return schemas.ExploreOutput(**dict(_describe(view, nodes, edges, is_truncated)))
+
+
+def find_path(actor: Actor, payload: schemas.PathInput) -> schemas.GraphOutput:
+    """From both ends at once, along edges in either direction. No nodes means no path."""
+    view = view_for(actor, resolve_scope(actor, payload))
+    ends = [find_node(view, name) for name in (payload.start, payload.end)]
+    reached: list[dict[Node, Edge | None]] = [{end: None} for end in ends]
+    fronts, is_truncated = [[end] for end in ends], False
+    for _ in range(payload.depth):
+        if reached[0].keys() & reached[1].keys() or not all(fronts):
+            break
+        side = int(len(fronts[1]) < len(fronts[0]))
+        is_truncated |= len(fronts[side]) > _WIDEST_FRONT
+        front = set(fronts[side][:_WIDEST_FRONT])
+        found, has_more = edges_at(view, front, _kinds(payload), _MOST_EDGES)
+        news = {n: e for e in found for n in (e.start, e.end) if n not in reached[side]}
+        reached[side] |= news
+        fronts[side], is_truncated = list(news), is_truncated or has_more
+    meeting = next((node for node in reached[0] if node in reached[1]), None)
+    if meeting is None:
+        return schemas.GraphOutput(nodes=[], edges=[], truncated=is_truncated)
+    back, on = (list(_way_back(meeting, steps)) for steps in reached)
+    nodes = [*(node for node, _ in reversed(back)), meeting, *(node for node, _ in on)]
+    return _describe(view, nodes, (edge for _, edge in [*reversed(back), *on]), False)
+
+
+def _way_back(node: Node, steps: dict[Node, Edge | None]) -> Iterator[tuple[Node, Edge]]:
+    while edge := steps[node]:
+        node = edge.start if edge.end == node else edge.end
+        yield node, edge
+
+
+def _overview(actor: Actor, view: View, limit: int) -> schemas.ExploreOutput:
+    summary = GraphSummary.objects.filter(brain=actor.brain).first()
+    stored = summary.communities if summary else []
+    groups = [
+        {node: weight for name, weight in each["central"] if (node := Node.parse(name))}
+        for each in stored
+    ]
+    weights = {node: weight for group in groups for node, weight in group.items()}
+    # The summary may be older than a withdrawal, so each node is looked up afresh.
+    seen = describe_nodes(view, sorted(weights, key=weights.__getitem__, reverse=True))
+    communities = [
+        schemas.CommunityOutput(size=each["size"], central=central)
+        for each, group in zip(stored, groups, strict=True)
+        if (central := [seen[node] for node in group if node in seen])
+    ]
+    return schemas.ExploreOutput(
+        nodes=list(seen.values())[:limit],
+        edges=[],
+        truncated=len(seen) > limit,
+        communities=communities,
+        computed_at=summary.computed_at if summary else None,
+    )
+
+
+def _kinds(payload: schemas.WalkInput) -> list[schemas.EdgeKind]:
+    return payload.edges or list(schemas.EdgeKind)
+
+
+def _describe(
+    view: View, nodes: Iterable[Node], edges: Iterable[Edge], is_truncated: bool
+) -> schemas.GraphOutput:
+    return schemas.GraphOutput(
+        nodes=list(describe_nodes(view, nodes).values()),
+        edges=[schemas.EdgeOutput(start=str(e.start), kind=e.kind, end=str(e.end)) for e in edges],
+        truncated=is_truncated,
+    )

@@ -1,0 +1,128 @@
+"""The rules for documents: decision records, instructions to agents, and commit messages.
+
+A claim from here is the document's own words. Other documents are left to recall and to a model.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from memory.claims.evidence import Evidence
+from memory.claims.outdating import lose_citation
+from memory.language.sentences import is_question, is_supposition, sentence_spans, sentences
+from memory.learning.findings import Finding
+from memory.learning.services import record_finding
+from memory.models import Claim, Passage, Source
+
+_MOST_FINDINGS = 40
+_LONGEST_CLAIM = 600
+
+_INSTRUCTIONS = re.compile(r"(?i)(?:^|/)(?:agents|claude)\.md$")
+_RECORD = re.compile(r"(?i)(?:^|/)(?:adrs?|decisions?|decision-records)/|(?:^|/)adr[-_ ]?\d")
+_DECISION_HEADING = re.compile(r"(?i)(?:^| > )(?:\d+\.? )?decisions?(?: outcome)?:?$")
+_STATUS = re.compile(r"(?im)^\W*status\b\W*(\w[^\n]*)")
+_IN_FORCE = re.compile(r"(?i)(?:accepted|approved|adopted|active|decided|implemented)\b")
+_REPLACED = re.compile(r"(?i)\b(?:superseded|replaced) by\b|\bdeprecated\b")
+_NOT_PROSE = re.compile(
+    r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|<!--.*?-->|^(?:#+ |\||[=~-]{3})[^\n]*|^[^\n]+\n[=~-]{3,}$"
+)
+_BLOCK = re.compile(r"(?m)^ *(?:[-*+] |\d+[.)] )?(\S.*(?:\n(?! *(?:[-*+] |\d+[.)] )) *\S.*)*)")
+_RULE = re.compile(
+    r"(?i)^\W*(?:always|never|do not|don['\u2019]t|avoid|prefer|only use)\b"
+    r"|\b(?:must|never|always)\b"
+)
+_MENDS = re.compile(r"(?i)(?:fix|hotfix|bugfix|revert|work around)")
+_CHOOSES = re.compile(r"(?i)(?:\w+(?:\(.*?\))?!?: )?(?:switch|replace|migrate|drop|use|pin|move)\b")
+_GIVES_REASON = re.compile(
+    r"(?i)\b(?:because|caused|root cause|due to|otherwise|so that|led to|resulted in)\b"
+)
+
+
+def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Claim]:
+    if source.kind == Source.Kind.COMMIT:
+        findings = _from_commit(passages[0])
+    elif _INSTRUCTIONS.search(source.path):
+        findings = _from_instructions(passages)
+    elif _RECORD.search(source.path):
+        findings = _from_record(passages)
+    else:
+        return []
+    found = list(islice(findings, _MOST_FINDINGS))
+    # A rule that was narrowed, or a record that was superseded, still holds the old words.
+    quotes = [item.quote for finding in found for item in finding.evidence]
+    earlier = source.citations.filter(claim__origin=Claim.Proposer.RULE, is_gone=False)
+    for citation in earlier.exclude(quote__in=quotes):
+        lose_citation(citation, by_agent=source.by_agent)
+    claims = (record_finding(source, finding, Claim.Proposer.RULE) for finding in found)
+    return [claim for claim in claims if claim]
+
+
+def may_teach(source: Source) -> bool:
+    is_known = _INSTRUCTIONS.search(source.path) or _RECORD.search(source.path)
+    return source.kind == Source.Kind.COMMIT or (
+        source.kind == Source.Kind.DOCUMENT and bool(is_known)
+    )
+
+
+def _from_instructions(passages: Sequence[Passage]) -> Iterator[Finding]:
+    for passage in passages:
+        for block in _blocks(passage):
+            is_whole = len(block) <= _LONGEST_CLAIM and not block.endswith(":")
+            if is_whole and len(block.split()) > 2 and _RULE.search(block) and _is_firm(block):
+                yield Finding(Claim.Kind.CONSTRAINT, _unwrapped(block), [Evidence(block, passage)])
+
+
+def _from_record(passages: Sequence[Passage]) -> Iterator[Finding]:
+    """The status is cited too, so the claim goes to review when that changes."""
+    statuses = [(found, p) for p in passages[:4] if (found := _STATUS.search(p.text))][:1]
+    if any(
+        not _IN_FORCE.match(found[1]) or _REPLACED.search(p.text[found.start() :][:200])
+        for found, p in statuses
+    ):
+        return
+    sections = (passage for passage in passages if _DECISION_HEADING.search(passage.heading))
+    for passage in islice(sections, 1):
+        blocks = _blocks(passage)
+        for block in islice(blocks, 1):
+            # "We will use:" has its substance in the list below it.
+            last = [block, *blocks][-1] if block.endswith(":") else block
+            start = passage.text.index(block)
+            quote = _opening(passage.text[start : passage.text.index(last, start) + len(last)])
+            if quote and _is_firm(quote):
+                status = [Evidence(found[0].strip(), p) for found, p in statuses]
+                evidence = [Evidence(quote, passage), *status]
+                yield Finding(Claim.Kind.DECISION, _unwrapped(quote), evidence)
+
+
+def _from_commit(passage: Passage) -> Iterator[Finding]:
+    subject, _, body = passage.text.partition("\n\n")
+    reason = _opening(body.partition("\n\n")[0])
+    is_fix = _MENDS.match(subject)
+    if (is_fix or _CHOOSES.match(subject)) and _GIVES_REASON.search(reason) and _is_firm(reason):
+        yield Finding(
+            Claim.Kind.FIX if is_fix else Claim.Kind.DECISION,
+            f"{_unwrapped(subject).rstrip('.')}. {_unwrapped(reason)}",
+            [Evidence(f"{subject}\n\n{reason}", passage)],
+        )
+
+
+def _blocks(passage: Passage) -> Iterator[str]:
+    """Its paragraphs and list items."""
+    prose = _NOT_PROSE.sub("\n", passage.text)
+    blocks = (block[1].rstrip() for block in _BLOCK.finditer(prose))
+    return (block for block in blocks if block in passage.text)
+
+
+def _opening(text: str) -> str:
+    """As many whole sentences as fit a claim."""
+    ends = [end for _, end in sentence_spans(text.replace("\n", " ")) if end <= _LONGEST_CLAIM]
+    return text[: max(ends, default=0)]
+
+
+def _is_firm(text: str) -> bool:
+    parts = sentences(_unwrapped(text))
+    return not any(is_question(part) or is_supposition(part) for part in parts)
+
+
+def _unwrapped(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,1 @@
+"""Indexed folders and repository snapshots."""

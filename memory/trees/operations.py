@@ -1,0 +1,58 @@
+from typing import Any
+
+from brains.actors import Right, Surface
+from brains.operation import EVERYWHERE, NOT_MCP, Operation
+from memory.trees import schemas, selectors, services
+
+OPEN = Operation(
+    name="tree.open",
+    summary="Begin or resume a snapshot or a folder's indexing, and get what is stored.",
+    input=schemas.OpenInput,
+    output=schemas.OpenOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=services.open_tree,
+)
+
+UPDATE = Operation(
+    name="tree.update",
+    summary="Store a batch of changed files, and drop removed ones.",
+    input=schemas.UpdateInput,
+    output=schemas.UpdateOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=services.update_tree,
+)
+
+FINISH = Operation(
+    name="tree.finish",
+    summary="Link imports, learn, and send the claims that are outdated to review.",
+    input=schemas.FinishInput,
+    output=schemas.FinishOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=services.finish_tree,
+)
+
+FORGET = Operation(
+    name="tree.forget",
+    summary="Drop an indexed folder or a snapshot from the Brain.",
+    input=schemas.TreeInput,
+    output=schemas.ForgetOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=NOT_MCP,
+    handler=services.forget_tree,
+)
+
+STATS = Operation(
+    name="source.stats",
+    summary="Show what is indexed, and which files were skipped and why.",
+    input=schemas.StatsInput,
+    output=schemas.StatsOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=selectors.show_stats,
+    reads_only=True,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (OPEN, UPDATE, FINISH, FORGET, STATS)

@@ -1,0 +1,140 @@
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+from pydantic import Field, StringConstraints, model_validator
+
+from brains.shapes import (
+    Commit,
+    Input,
+    Label,
+    Moment,
+    Output,
+    RelativePath,
+    RepositoryKey,
+    Shape,
+    WriteInput,
+    scrubbed,
+)
+from memory.claims.schemas import AnchorOutput
+
+Note = Annotated[str, StringConstraints(max_length=300), scrubbed(300)]
+Summary = Annotated[str, StringConstraints(max_length=600), scrubbed(600)]
+
+
+class OpenInput(WriteInput):
+    repository: RepositoryKey | None = Field(None, description="For a snapshot.")
+    aliases: list[RepositoryKey] = Field([], max_length=10)
+    folder_key: str = Field("", pattern=r"^[\w-]{0,64}$", description="For a folder: your own id.")
+    root: Annotated[str, StringConstraints(max_length=400), scrubbed(400)] = Field(
+        "", description="For a folder: what to put before each file's path."
+    )
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if bool(self.repository) == bool(self.folder_key):
+            raise ValueError("Give either repository or folder_key")
+        return self
+
+
+class OpenOutput(Output):
+    id: UUID
+    commit: str | None = Field(description="That of the default branch's last snapshot.")
+    files: dict[str, str] = Field(description="The digest of each stored path.")
+    anchors: list[AnchorOutput] = Field(description="To check, for tree.finish.")
+
+
+class SymbolInput(Shape):
+    name: Label
+    kind: str = Field(pattern=r"^[a-z]{1,20}$")
+    line: int = Field(ge=1, lt=2**31)
+    signature: Note = ""
+    summary: Summary = ""
+
+
+class OutlineInput(Shape):
+    summary: Summary = ""
+    symbols: list[SymbolInput] = Field([], max_length=2000)
+    imports: list[Note] = Field([], max_length=1000)
+
+
+class FileInput(Shape):
+    """With no content, outline or reason for skipping it, only its path is recorded."""
+
+    path: RelativePath
+    digest: str = Field(pattern=r"^[\w:.-]{0,100}$")
+    modified_at: Moment | None = None
+    content_base64: str | None = None
+    outline: OutlineInput | None = None
+    skipped: Note = Field("", description="Why the client could not read it.")
+
+
+class CommitInput(Shape):
+    id: Commit = Field(min_length=7)
+    message: str = Field(max_length=20_000)
+    author: Label = ""
+    at: Moment
+    paths: list[RelativePath] = Field([], max_length=10)
+
+
+class TreeInput(WriteInput):
+    id: UUID
+
+
+class UpdateInput(TreeInput):
+    files: list[FileInput] = Field([], max_length=500)
+    removed: list[RelativePath] = Field([], max_length=500)
+
+
+class SkippedOutput(Output):
+    path: str
+    reason: str
+
+
+class UpdateOutput(Output):
+    skipped: list[SkippedOutput]
+
+
+class FinishInput(TreeInput):
+    commit: Commit = ""
+    branch: Label = ""
+    is_default_branch: bool = False
+    commits: list[CommitInput] = Field([], max_length=200)
+    gone_anchors: list[int] = Field([], max_length=10_000)
+
+
+class FinishOutput(Output):
+    commits: int
+    learned: int = Field(description="New claims.")
+    to_review: int = Field(description="Claims whose quote or code has changed.")
+
+
+class ForgetOutput(Output):
+    files: int
+
+
+class StatsInput(Input):
+    limit: int = Field(20, ge=0, le=1000, description="Skipped files to name, for each tree.")
+
+
+class TreeOutput(Output):
+    id: UUID
+    name: str
+    repository: str | None
+    folder_key: str | None
+    author: str
+    commit: str | None
+    branch: str | None
+    finished_at: datetime | None
+    files: int
+    indexed: int = Field(description="Files whose text or outline is searchable.")
+    symbols: int
+    reasons: dict[str, int] = Field(description="How many files were skipped, for each reason.")
+    skipped: list[SkippedOutput]
+
+
+class StatsOutput(Output):
+    sources: dict[str, int] = Field(description="Current ones, by kind.")
+    extensions: dict[str, int] = Field(description="The commonest, among those from files.")
+    passages: int
+    trees: list[TreeOutput]

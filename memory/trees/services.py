@@ -1,0 +1,191 @@
+"""A client opens a tree, sends what has changed in batches, and finishes.
+
+Each batch commits by itself, so an interrupted run resumes where it stopped.
+"""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Forbidden
+from brains.locks import hold_until_commit
+from brains.models import Repository
+from brains.scopes import ScopedInput, resolve_scope
+from brains.services.repositories import register_repository
+from memory.access import access_tree, visible_claims
+from memory.claims.anchoring import anchor_to_files
+from memory.claims.outdating import ACTION, follow_quotes, outdate_anchors
+from memory.claims.revising import lock_claims
+from memory.claims.selectors import describe_anchor
+from memory.documents.passages import passages_of_text
+from memory.graph.analysis import request_analysis
+from memory.learning.documents import learn_from_document, may_teach
+from memory.models import RECALLED, Anchor, Claim, Passage, Revision, Source, Tree
+from memory.recall.indexing import retie
+from memory.recall.tallies import merge_tallies
+from memory.sources.storing import draft_source, retire, store_version
+from memory.trees import schemas
+from memory.trees.files import remove_files, store_file
+from memory.trees.imports import link_imports
+
+
+def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
+    resolve_scope(actor, ScopedInput(repository=payload.repository))
+    repository = register_repository(actor.brain, payload.repository, payload.aliases)
+    tree = _lock(actor, _find_or_add(actor, repository, payload).pk)
+    if tree.by_agent and not actor.is_agent:
+        # A person vouches only for what they send themselves, so all of it is asked for again.
+        tree.files.update(digest="")
+        tree.by_agent, tree.author, tree.learned_commit = False, actor.user, ""
+        tree.save()
+    return schemas.OpenOutput(
+        id=tree.pk,
+        commit=tree.learned_commit or None,
+        files=dict(tree.files.values_list("path", "digest")),
+        anchors=[describe_anchor(anchor) for anchor in _live_anchors(actor, tree)],
+    )
+
+
+def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOutput:
+    tree = _lock(actor, payload.id)
+    remove_files(tree.files.filter(path__in=payload.removed))
+    stored = [store_file(actor, tree, given) for given in payload.files]
+    audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
+    return schemas.UpdateOutput(
+        skipped=[schemas.SkippedOutput(path=f.path, reason=f.skipped) for f in stored if f.skipped]
+    )
+
+
+def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOutput:
+    tree, began = _lock(actor, payload.id), timezone.now()
+    lock_claims(tree.brain_id)
+    tree.commit, tree.branch, tree.finished_at = payload.commit, payload.branch, began
+    tree.save()
+    _adopt_imported_files(actor, tree)
+    current = tree.sources.filter(replaced_at=None)
+    for orphan in current.filter(file=None).exclude(kind=Source.Kind.COMMIT):
+        retire(orphan)
+    link_imports(tree)
+
+    # What another branch changes is not true yet.
+    is_settled = tree.repository is None or payload.is_default_branch
+    follow_quotes(tree.sources.all(), by_agent=actor.is_agent, is_settled=is_settled)
+    commits = _learn(actor, tree, payload) if is_settled else 0
+
+    request_analysis(tree.brain_id)
+    audit.record(actor, "tree.finish", tree, commits=commits)
+    revisions = Revision.objects.filter(claim__brain=tree.brain_id, created_at__gte=began)
+    outdated = revisions.filter(action=ACTION).values("claim")
+    return schemas.FinishOutput(
+        commits=commits,
+        learned=revisions.filter(number=1).count(),
+        to_review=Claim.objects.filter(pk__in=outdated).exclude(reason="").count(),
+    )
+
+
+def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutput:
+    """Claims keep their own quotes, so of a source that they cite only the empty shell stays."""
+    tree = _lock(actor, payload.id, or_as_manager=True)
+    if tree.author_id != actor.user.pk and not actor.can_manage:
+        raise Forbidden("Only its author or a manager may have a snapshot forgotten.")
+    lock_claims(tree.brain_id)
+    files = tree.files.count()
+    tree.sources.filter(citations=None).delete()
+    for source in tree.sources.filter(replaced_at=None):
+        retire(source)
+    tree.files.all().delete()
+    follow_quotes(tree.sources.all(), by_agent=actor.is_agent)
+    Passage.objects.filter(source__tree=tree).delete()
+    audit.record(actor, "tree.forget", tree, files=files)
+    tree.delete()
+    merge_tallies()
+    request_analysis(actor.brain.pk)
+    return schemas.ForgetOutput(files=files)
+
+
+def _adopt_imported_files(actor: Actor, tree: Tree) -> None:
+    """A file that was imported on its own would otherwise stay beside its newer versions."""
+    tracked = tree.files.filter(source__kind=Source.Kind.DOCUMENT, skipped="").values("path")
+    imported = Source.objects.filter(
+        brain=tree.brain_id, repository__tree=tree, tree=None, environment="", path__in=tracked
+    )
+    if actor.is_agent:
+        imported = imported.filter(by_agent=True, author=actor.user)
+    imported.update(tree=tree)
+
+
+def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
+    """Returns the number of new commit messages."""
+    gone = _live_anchors(actor, tree).filter(pk__in=payload.gone_anchors)
+    outdate_anchors(gone, may_hold=not actor.is_agent)
+    current = tree.sources.filter(replaced_at=None)
+    fresh = current.filter(created_at__gt=tree.learned_at) if tree.learned_at else current
+    for source in filter(may_teach, fresh):
+        learn_from_document(source, list(source.passages.all()))
+    commits = _store_commits(actor, tree, payload.commits)
+    tree.learned_commit, tree.learned_at = payload.commit, timezone.now()
+    tree.save()
+    return commits
+
+
+def _find_or_add(actor: Actor, repository: Repository | None, payload: schemas.OpenInput) -> Tree:
+    names = {} if repository else {"author": actor.user, "folder_key": payload.folder_key}
+    root = "" if repository else payload.root.rstrip("/")
+    return Tree.objects.get_or_create(
+        brain=actor.brain,
+        repository=repository,
+        **names,
+        defaults={"author": actor.user, "by_agent": actor.is_agent, "root": root},
+    )[0]
+
+
+def _lock(actor: Actor, tree_id: UUID, *, or_as_manager: bool = False) -> Tree:
+    hold_until_commit("tree", tree_id)
+    tree = access_tree(actor, tree_id)
+    is_theirs = tree.repository is None and tree.author_id != actor.user.pk
+    if is_theirs and not (or_as_manager and actor.can_manage):
+        raise Forbidden("Only its own user may change an indexed folder.")
+    if actor.is_agent and not tree.by_agent:
+        raise Forbidden(
+            "A person indexed this, so an agent token may not change it. Run `recollect login`."
+        )
+    return tree
+
+
+def _live_anchors(actor: Actor, tree: Tree) -> QuerySet[Anchor]:
+    if tree.repository is None:
+        return Anchor.objects.none()
+    claims = visible_claims(actor).filter(repository=tree.repository, status__in=RECALLED)
+    return Anchor.objects.filter(claim__in=claims, is_gone=False)
+
+
+def _store_commits(actor: Actor, tree: Tree, commits: Sequence[schemas.CommitInput]) -> int:
+    stored = tree.sources.filter(kind=Source.Kind.COMMIT, replaced_at=None)
+    known = {source.ref: source for source in stored.filter(ref__in=[c.id for c in commits])}
+    count = 0
+    for commit in commits:
+        previous, passages = known.get(commit.id), passages_of_text(commit.message)
+        if not passages or (previous and previous.by_agent == actor.is_agent):
+            continue
+        for passage in passages:
+            passage.at, passage.speaker, passage.line = commit.at, commit.author, None
+        title = f"Commit {commit.id[:7]}"
+        source = known[commit.id] = draft_source(
+            actor,
+            passages,
+            kind=Source.Kind.COMMIT,
+            title=title,
+            ref=commit.id,
+            tree=tree,
+            repository=tree.repository,
+        )
+        store_version(source, passages, previous)
+        for claim in learn_from_document(source, passages):
+            anchor_to_files(claim, commit.paths)
+            retie([claim])
+        count += 1
+    return count

@@ -1,0 +1,44 @@
+"""Marking recalled claims whose code differs in the user's own checkout. No file leaves here."""
+
+import os
+
+from recollect_client._anchors import OUTDATED_MARK, still_holds
+from recollect_client._decoding import decode_text
+from recollect_client._errors import Ignoring, RecollectError
+from recollect_client._read_guard import ReadGuard
+from recollect_client._typing import Any
+from recollect_client._workspace import Workspace
+
+
+def mark_outdated(answer: dict[str, Any], workspace: Workspace) -> None:
+    """Change the `items` and `context` of a recall or a hook's answer in place."""
+    own = workspace.describe_repository(refresh=False)
+    names = {own.get("repository"), *own.get("aliases", ())} - {None}
+    guard = ReadGuard()
+    for item in answer["items"]:
+        anchors = item.get("anchors", ()) if item.get("repository") in names else ()
+        if not all(_holds(anchor, workspace, guard) for anchor in anchors):
+            item["possibly_outdated"] = True
+            answer["context"] = _marked(answer["context"], item["url"])
+
+
+def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bool:
+    """What cannot be checked is not marked."""
+    path = os.path.join(workspace.root, anchor["path"])
+    if workspace.relative_path(path) is None:
+        return True
+    if not os.path.exists(path):
+        return False
+    with Ignoring(RecollectError):
+        return not anchor["text"] or still_holds(anchor, decode_text(guard.read(path)) or "")
+    return True
+
+
+def _marked(context: str, url: str) -> str:
+    """Items' own text has no `<`, so a line that begins with one is the server's."""
+    return "\n".join(
+        f"{line[:-1]}{OUTDATED_MARK}>"
+        if line.startswith("<item ") and line.endswith(f' link="{url}">')
+        else line
+        for line in context.split("\n")
+    )

@@ -1,0 +1,1 @@
+"""`recollect import`, `index` and `snapshot`: sending files to a Brain."""

@@ -1,0 +1,201 @@
+"""`recollect index`: folders that stay searchable. It only ever reads them."""
+
+import ipaddress
+import os
+import platform
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from recollect_client._errors import RecollectError
+from recollect_client._files import TryLock, file_key, log_failure
+from recollect_client._indexing import roots
+from recollect_client._indexing.payloads import encode, sendable_name
+from recollect_client._indexing.reporting import note_if_agent, show_claims, show_skipped
+from recollect_client._indexing.roots import Root
+from recollect_client._indexing.syncing import Changes, Listed, send_changes
+from recollect_client._indexing.walking import Found, files_under, modified_at
+from recollect_client._login import Contributor, connection_to
+from recollect_client._read_guard import ReadGuard
+from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell
+
+_NONE_YET = "No folder is indexed. Add one with `recollect index FOLDER`."
+
+
+def run(options: Namespace) -> int:
+    match options.words:
+        case [] | ["refresh"]:
+            act, chosen = _refresh, roots.remembered_roots()
+        case ["stats"]:
+            act, chosen = _show_stats, roots.remembered_roots()
+        case ["forget"]:
+            raise RecollectError("usage", "Name the folder: `recollect index forget FOLDER`.")
+        case ["forget", *paths]:
+            act, chosen = _forget, [root for path in paths for root in _at(path, options.brain)]
+        case paths:
+            act, chosen = _refresh, [_add(path, options) for path in paths]
+    results = []
+    for root in chosen:
+        try:
+            results.append({"path": root.path, **act(root, not options.json)})
+        except (RecollectError, OSError) as error:
+            tell(f"recollect: {root.path}: {error}")
+            results.append({"path": root.path, "error": str(error)})
+    if options.json:
+        show_json({"items": results})
+    elif not chosen:
+        show(_NONE_YET)
+    return int(any("error" in result for result in results))
+
+
+def refresh_quietly() -> None:
+    """At the start of a session, in a process that has no terminal."""
+    try:
+        chosen = roots.remembered_roots()
+    except (RecollectError, OSError) as error:
+        log_failure("index", error)
+        return
+    for root in chosen:
+        try:
+            _refresh(root, False)
+        except Exception as error:
+            log_failure("index", error)
+
+
+def _add(given: str, options: Namespace) -> Root:
+    path = os.path.realpath(os.path.expanduser(given))
+    if reason := ReadGuard().refusal(given if os.path.exists(given) else path):
+        raise RecollectError("refused", f"{path} cannot be indexed. {reason}")
+    if not os.path.isdir(path):
+        raise RecollectError("file", f"{path} is no folder. `recollect import` takes single files.")
+    brain = options.brain or "personal"
+    connection = connection_to(brain, os.getcwd())
+    siblings = (r for r in roots.remembered_roots() if (r.url, r.brain) == (connection.url, brain))
+    known = next((root for root in siblings if root.overlaps(path)), None)
+    if known and known.path != path:
+        raise RecollectError(
+            "usage", f"{path} overlaps {known.path}, which is indexed. Forget that one first."
+        )
+    if not (known or options.yes or _is_this_machine(connection.url)):
+        _ask_first(path, Contributor(connection, brain))
+    key = known.key if known else file_key(platform.node(), path, connection.url, brain)
+    excludes = known.excludes if known and options.exclude is None else options.exclude or []
+    root = Root(path, key, connection.url, brain, connection.brain, list(filter(None, excludes)))
+    roots.remember(root)
+    return root
+
+
+def _is_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _ask_first(path: str, brain: Contributor) -> None:
+    what = f"the files in {path}, now and as they change, to {brain} on another machine"
+    if not can_ask():
+        raise RecollectError("consent", f"This would send {what}. Pass --yes to allow that.")
+    if not confirm(f"Send {what}?"):
+        raise RecollectError("consent", "Nothing was sent.")
+
+
+def _at(given: str, brain: str | None) -> list[Root]:
+    path = os.path.realpath(os.path.expanduser(given))
+    found = [r for r in roots.remembered_roots() if r.path == path and brain in (None, r.brain)]
+    if not found:
+        raise RecollectError("usage", f"{path} is not indexed. `recollect index stats` lists them.")
+    return found
+
+
+@contextmanager
+def _alone_with(root: Root) -> Iterator[None]:
+    with TryLock(f"index-{root.key}") as is_free:
+        if not is_free:
+            raise RecollectError("busy", "Another process is indexing it. Try again shortly.")
+        yield
+
+
+def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
+    with _alone_with(root):
+        brain, guard = root.contributor(), ReadGuard()
+        # A drive that is not mounted must not pass for a folder whose files were all deleted.
+        if reason := guard.refusal(root.path) or (
+            "" if os.path.isdir(root.path) else "It is gone."
+        ):
+            raise RecollectError("file", f"{reason} `recollect index forget` drops its index.")
+        # A team need not see the folders above it.
+        label = root.path if root.brain == "personal" else os.path.basename(root.path)
+        label = sendable_name(label.replace(os.sep, "/"))[-400:]
+        tree = brain.call("tree.open", folder_key=root.key, root=label)
+        files = list(files_under(root.path, root.excludes, guard))
+        if tree["files"] and not os.listdir(root.path):
+            raise RecollectError("file", "It is empty. `recollect index forget` drops its index.")
+        closed = tuple(f"{file.relative}/" for file in files if file.is_closed_folder)
+        listing = [_list(file, guard) for file in files]
+        changes = send_changes(brain, tree, listing, lambda path: path.startswith(closed))
+        finished = brain.call("tree.finish", id=tree["id"])
+    if is_shown:
+        _report(root, brain, changes, finished)
+    return asdict(changes) | finished
+
+
+def _report(root: Root, brain: Contributor, changes: Changes, finished: dict[str, Any]) -> None:
+    show(f"Indexed {root.path} in {brain}: {changes}.")
+    show_skipped(changes.skipped)
+    show_claims(finished)
+    if changes.added:
+        note_if_agent(brain)
+
+
+def _list(file: Found, guard: ReadGuard) -> Listed:
+    """Size and times stand for the content, so an unchanged file is not even opened."""
+    try:
+        status = os.lstat(file.path)
+        digest = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    except OSError:
+        digest = "unknown"
+    return Listed(file.relative, digest, partial(_load, file, guard))
+
+
+def _load(file: Found, guard: ReadGuard) -> dict[str, Any]:
+    dated = {"modified_at": modified_at(file.path)}
+    if file.refusal or file.problem:
+        return dated | {"skipped": file.refusal or file.problem}
+    return dated | {"content_base64": encode(file.path, guard.read(file.path))}
+
+
+def _stored(root: Root) -> dict[str, Any] | None:
+    trees = root.contributor().call("source.stats", limit=1000)["trees"]
+    return next((tree for tree in trees if tree["folder_key"] == root.key), None)
+
+
+def _show_stats(root: Root, is_shown: bool) -> dict[str, Any]:
+    tree = _stored(root)
+    if is_shown:
+        show(f"{root.path}, in {root.contributor()}")
+        if root.excludes:
+            show(f"  Excludes {', '.join(root.excludes)}")
+        if tree:
+            when = (tree["finished_at"] or "")[:16].replace("T", " ")
+            state = f"as of {when} UTC" if when else "so far"
+            show(f"  {tree['indexed']} of {counted(tree['files'], 'file')} indexed, {state}")
+            show_skipped({s["path"]: s["reason"] for s in tree["skipped"]}, tree["reasons"])
+        else:
+            show("  Nothing is indexed yet. Run `recollect index refresh`.")
+    return {"brain": root.brain, "excludes": root.excludes, **(tree or {})}
+
+
+def _forget(root: Root, is_shown: bool) -> dict[str, Any]:
+    with _alone_with(root):
+        tree = _stored(root)
+        result = root.contributor().call("tree.forget", id=tree["id"]) if tree else {"files": 0}
+        roots.forget(root)
+    if is_shown:
+        show(f"Forgot {counted(result['files'], 'file')} of {root.path}. The folder is untouched.")
+    return result

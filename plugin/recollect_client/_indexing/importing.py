@@ -1,0 +1,97 @@
+"""`recollect import`: each file becomes a source. One that fails does not stop the rest."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from recollect_client._errors import RecollectError
+from recollect_client._git import find_checkout
+from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
+from recollect_client._indexing.reporting import note_if_agent
+from recollect_client._indexing.walking import Found, files_under, modified_at
+from recollect_client._login import Contributor, connection_to
+from recollect_client._read_guard import ReadGuard
+from recollect_client._terminal import counted, show, show_json, show_progress, tell
+from recollect_client._workspace import find_workspace
+
+# The server refuses one file with these. Anything else would fail for the next one too.
+_ABOUT_THE_FILE = (400, 413)
+
+
+def run(options: Namespace) -> int:
+    brain = Contributor(connection_to(options.brain, os.getcwd()), options.brain)
+    guard = ReadGuard()
+    files = [file for path in options.paths for file in _expand(path, options.exclude, guard)]
+    results = []
+    for number, file in enumerate(files, 1):
+        show_progress(f"Importing file {number} of {len(files)}")
+        try:
+            outcome = _import(brain, file, guard, options.environment)
+        except RecollectError as error:
+            show_progress("")
+            if (
+                error.code not in ("file", "refused", "binary")
+                and error.status not in _ABOUT_THE_FILE
+            ):
+                raise
+            tell(error.message if error.status else f"{file.relative} is skipped. {error}")
+            outcome = {"error": error.message}
+        for warning in outcome.get("warnings", ()):
+            tell(f"{file.relative}: {warning}")
+        results.append({"path": file.path, **outcome})
+    show_progress("")
+    failed = sum("error" in result for result in results)
+    changed = sum(bool(result.get("changed")) for result in results)
+    if options.json:
+        show_json({"items": results})
+    else:
+        show(
+            f"Imported {counted(changed, 'file')} into {brain}. "
+            f"{len(results) - changed - failed} unchanged, {failed} skipped."
+        )
+    if changed:
+        note_if_agent(brain)
+    return int(bool(failed))
+
+
+def _expand(given: str, excludes: list[str], guard: ReadGuard) -> Iterator[Found]:
+    path = os.path.abspath(os.path.expanduser(given))
+    name, refusal = os.path.basename(path), guard.refusal(path)
+    if refusal or not os.path.isdir(path):
+        yield Found(path, name, refusal)
+        return
+    for file in files_under(path, excludes, guard):
+        yield file._replace(relative=f"{name}/{file.relative}")
+
+
+def _import(
+    brain: Contributor, file: Found, guard: ReadGuard, environment: str | None
+) -> dict[str, Any]:
+    if file.refusal or file.problem:
+        raise RecollectError("file", file.refusal or file.problem)
+    content = encode(file.path, guard.read(file.path))
+    ref, repository = _place_of(file, brain)
+    name = sendable_name(file.relative)
+    return brain.call(
+        "source.import",
+        title=(ref if repository else name)[-300:],
+        ref=ref[-LONGEST_PATH:],
+        filename=name[-LONGEST_PATH:],
+        content_base64=content,
+        modified_at=modified_at(file.path),
+        repository=repository,
+        environment=environment,
+    )
+
+
+def _place_of(file: Found, brain: Contributor) -> tuple[str, str | None]:
+    """A name that tells it from its namesakes, so that only the same file is a new version."""
+    folder = os.path.realpath(os.path.dirname(file.path))
+    path = os.path.join(folder, os.path.basename(file.path))
+    workspace = find_checkout(folder) and find_workspace(folder, os.getcwd())
+    if workspace and workspace.connection == brain.connection:
+        repository = workspace.describe_repository(refresh=False).get("repository")
+        if repository and (relative := workspace.relative_path(path)):
+            return sendable_name(relative), repository
+    return sendable_name(path.replace(os.sep, "/")), None

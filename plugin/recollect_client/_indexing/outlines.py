@@ -1,0 +1,166 @@
+"""A source file's symbols and imports, read with tree-sitter."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from tree_sitter import Language, Node, Parser
+
+from recollect_client._indexing.specifiers import specifiers_in, text_of
+from recollect_client.redaction import redact, scrub
+
+_GRAMMARS = {
+    "typescript": ("tree_sitter_typescript", "language_typescript"),
+    "tsx": ("tree_sitter_typescript", "language_tsx"),
+}
+# The grammars' names for definitions do not clash, so one table serves all of them.
+_KINDS = {
+    node_type: kind
+    for kind, node_types in {
+        "function": "function_definition function_declaration generator_function_declaration "
+        "function_item function_signature_item macro_definition",
+        "method": "method_definition method_declaration method_signature",
+        "class": "class_definition class_declaration abstract_class_declaration",
+        "type": "type_spec type_alias type_alias_declaration type_item struct_item union_item",
+        "interface": "interface_declaration trait_item",
+        "enum": "enum_declaration enum_item",
+        "constant": "const_item static_item const_spec",
+        "variable": "variable_declarator assignment",
+    }.items()
+    for node_type in node_types.split()
+}
+# These hold definitions without being one. An `impl` gives its type's name to what it holds.
+_WRAPPERS = frozenset(
+    """decorated_definition export_statement lexical_declaration variable_declaration
+    type_declaration const_declaration expression_statement if_statement try_statement block
+    else_clause""".split()  # noqa: SIM905
+)
+_HAS_MEMBERS = ("class", "interface")
+_FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
+_COMMENT_MARK = re.compile(r"(?m)^\s*(?:/\*\*?|\*/|\*|//[/!]?|#) ?|\*/\s*$")
+_BOILERPLATE = re.compile(r"(?i)copyright|licen[cs]e|eslint|@ts-|go:build|noqa|^!|coding[:=]")
+_MOST_SYMBOLS, _MOST_IMPORTS = 2000, 1000
+
+
+def outline_of(language: str, source: str) -> dict[str, Any]:
+    root = _parser(language).parse(source.encode()).root_node
+    imports = dict.fromkeys(redact(name)[:300] for name in specifiers_in(language, root))
+    return {
+        "summary": _shortened(_docstring(root) or _opening_comment(root), 600),
+        "symbols": list(_symbols(root, ""))[:_MOST_SYMBOLS],
+        "imports": list(imports)[:_MOST_IMPORTS],
+    }
+
+
+@cache
+def _parser(language: str) -> Parser:
+    module, function = _GRAMMARS.get(language, (f"tree_sitter_{language}", "language"))
+    return Parser(Language(getattr(import_module(module), function)()))
+
+
+def _symbols(parent: Node, owner: str) -> Iterator[dict[str, Any]]:
+    for node in parent.named_children:
+        body = node.child_by_field_name("body")
+        if node.type in _WRAPPERS:
+            yield from _symbols(node, owner)
+        elif node.type == "impl_item" and body:
+            yield from _symbols(body, _type_name(node.child_by_field_name("type")))
+        elif symbol := _symbol(node, owner):
+            yield symbol
+            if symbol["kind"] in _HAS_MEMBERS and body:
+                yield from _symbols(body, symbol["name"])
+
+
+def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
+    kind = _KINDS.get(node.type)
+    name = text_of(node.child_by_field_name("name") or node.child_by_field_name("left"))
+    if not (kind and re.fullmatch(r"[\w$#]+", name)):
+        return None
+    definition = node
+    if kind == "variable":
+        value = node.child_by_field_name("value")
+        if value and value.type in _FUNCTION_VALUES:
+            kind, definition = "function", value
+        elif name.isupper() and not (owner or name.startswith("_")):
+            kind = "constant"
+        else:
+            return None
+    if receiver := node.child_by_field_name("receiver"):
+        owner = (
+            _type_name(receiver.named_children[0].child_by_field_name("type"))
+            if receiver.named_children
+            else ""
+        )
+    body = definition.child_by_field_name("body")
+    return {
+        "name": (f"{owner}.{name}" if owner else name)[:200],
+        "kind": "method" if owner and kind == "function" else kind,
+        "line": node.start_point.row + 1,
+        # A constant's value may be anything, a secret included.
+        "signature": name[:300] if kind == "constant" else _signature(node, body),
+        "summary": _shortened(_docstring(body) or _comment_above(node), 300 if owner else 600),
+    }
+
+
+def _signature(node: Node, body: Node | None) -> str:
+    whole = node.text or b""
+    head = whole[: body.start_byte - node.start_byte] if body else whole.partition(b"\n")[0]
+    words = re.sub(r":\s*#.*", ":", head.decode(errors="replace"), flags=re.DOTALL)
+    return _shortened(words.strip().rstrip("{:; "), 300)
+
+
+def _type_name(node: Node | None) -> str:
+    """`*Cart[T]` and `shop::Cart<T>` are both Cart."""
+    names = re.findall(r"\w+", re.split(r"[<\[]", text_of(node))[0])
+    return names[-1] if names else ""
+
+
+def _docstring(body: Node | None) -> str:
+    statements = [node for node in body.named_children if node.type != "comment"] if body else []
+    if not statements or body is None or body.type not in ("module", "block"):
+        return ""
+    first = statements[0]
+    string = first.named_children[0] if first.type == "expression_statement" else first
+    parts = string.named_children if string.type == "string" else []
+    return "".join(text_of(part) for part in parts if part.type == "string_content")
+
+
+def _comment_above(node: Node) -> str:
+    while node.parent and node.parent.type in _WRAPPERS and node.parent.type != "block":
+        if node.prev_named_sibling and node.prev_named_sibling.type != "decorator":
+            break
+        node = node.parent
+    lines: list[str] = []
+    while (above := node.prev_named_sibling) and above.end_point.row >= node.start_point.row - 1:
+        is_trailing = (before := above.prev_named_sibling) and (
+            "comment" not in before.type and before.end_point.row == above.start_point.row
+        )
+        if "comment" in above.type and not is_trailing:
+            lines.insert(0, text_of(above))
+        elif above.type != "attribute_item":
+            break
+        node = above
+    return _without_marks(lines)
+
+
+def _opening_comment(root: Node) -> str:
+    lines: list[str] = []
+    for node in root.named_children:
+        if "comment" not in node.type:
+            # One that touches a definition describes that, not the file.
+            is_its_own = node.type in _KINDS or node.type in _WRAPPERS
+            return "" if is_its_own and _comment_above(node) else _without_marks(lines)
+        lines.append(text_of(node))
+    return _without_marks(lines)
+
+
+def _without_marks(comments: list[str]) -> str:
+    text = _COMMENT_MARK.sub("", "\n".join(comments)).strip()
+    return "" if _BOILERPLATE.search(text) else text
+
+
+def _shortened(text: str, limit: int) -> str:
+    text = " ".join(scrub(text[: 20 * limit]).split())
+    return text if len(text) <= limit else f"{text[: limit - 2].rpartition(' ')[0]} …"

@@ -1,0 +1,25 @@
+"""A file's name and bytes, as they may be sent."""
+
+import base64
+
+from recollect_client._decoding import NOT_TEXT, decode_text
+from recollect_client._errors import RecollectError
+from recollect_client._file_kinds import CONVERTED, extension_of
+from recollect_client.redaction import redact
+from recollect_client.text import clean_text
+
+LONGEST_PATH = 500
+
+
+def sendable_name(path: str) -> str:
+    """The server would change it so, and its list of paths must match the client's."""
+    return redact(clean_text(path))
+
+
+def encode(path: str, data: bytes) -> str:
+    """Bytes that the server could only refuse are not sent."""
+    is_document = extension_of(path) in CONVERTED or data.startswith(b"%PDF-")
+    is_explained = extension_of(path) in ("doc", "xls", "ppt")
+    if not (is_document or is_explained) and decode_text(data[:8192]) is None:
+        raise RecollectError("binary", NOT_TEXT)
+    return base64.b64encode(data).decode()

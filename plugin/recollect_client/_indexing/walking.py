@@ -1,0 +1,84 @@
+"""The files of a folder that are worth looking at."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from recollect_client._read_guard import ON_YOUR_LIST, ReadGuard, matches_any
+
+# Tools make these, and can make them again.
+GENERATED = frozenset(
+    """.git .hg .svn node_modules __pycache__ .venv .tox .nox .mypy_cache .pytest_cache
+    .ruff_cache .hypothesis .cache .gradle .terraform .next .DS_Store Thumbs.db""".split()  # noqa: SIM905
+)
+_GIT_SECONDS = 20
+
+
+class Found(NamedTuple):
+    path: str
+    relative: str
+    refusal: str = ""
+    problem: str = ""
+    is_closed_folder: bool = False
+
+
+def files_under(root: str, excludes: list[str], guard: ReadGuard) -> Iterator[Found]:
+    """Links are not followed. What the user has excluded or listed is not even named."""
+    ignored = _ignored_by_git(root)
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = sorted(os.scandir(os.path.join(root, folder)), key=lambda entry: entry.name)
+        except OSError as error:
+            if not folder:
+                raise
+            problem = f"It cannot be read: {error.strerror}."
+            yield Found(
+                os.path.join(root, folder),
+                folder.rstrip("/"),
+                problem=problem,
+                is_closed_folder=True,
+            )
+            continue
+        for entry in entries:
+            relative = folder + entry.name
+            if entry.name in GENERATED or matches_any(relative, excludes):
+                continue
+            refusal = guard.refusal(entry.path)
+            if refusal == ON_YOUR_LIST or relative in ignored:
+                continue
+            if refusal:
+                yield Found(entry.path, relative, refusal=refusal)
+            elif entry.is_symlink():
+                yield Found(entry.path, relative, problem="It is a link, which is not followed.")
+            elif entry.is_dir():
+                folders.append(f"{relative}/")
+            else:
+                yield Found(entry.path, relative)
+
+
+def modified_at(path: str) -> str | None:
+    try:
+        return datetime.fromtimestamp(os.lstat(path).st_mtime, UTC).isoformat()
+    except (OSError, ValueError, OverflowError):
+        return None
+
+
+def _ignored_by_git(root: str) -> set[str]:
+    """A folder that is itself ignored was still asked for, and git then names nothing in it."""
+    # The monitor is a program that the folder's own settings would choose.
+    command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", "ls-files", "-z"]
+    try:
+        listing = subprocess.run(
+            [*command, "--others", "--ignored", "--exclude-standard", "--directory"],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return set()
+    return {os.fsdecode(path).rstrip("/") for path in listing.split(b"\0")}
