@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory.documents.formats import Style
+from memory.language.definitions import DEFINITION
 
 PASSAGE_CHARACTERS = 1200
 _HEADING_CHARACTERS = 300
@@ -13,10 +14,6 @@ _HEADING = re.compile(r"(#{1,6}) +(\S.*)")
 _UNDERLINE = re.compile(r"([=~^*-])\1{2,}\s*")
 _FENCE = re.compile(r" {0,3}(?:```|~~~)")
 _FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
-_DEFINITION = re.compile(
-    r"([ \t]*)(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) )*"
-    r"((?:class|def|function|func|fn|impl|struct|trait|interface|enum|module) \w+)"
-)
 # Where a long section may be cut, best first.
 _PROSE_BREAKS = [re.compile(mark) for mark in (r"\n\n", r"\n", r"\. |。", " ")]
 _CODE_BREAKS = [re.compile(r"\n\n(?=\S)"), re.compile(r"\n\n(?=(?: {1,4}|\t)\S)"), *_PROSE_BREAKS]
@@ -100,7 +97,7 @@ def _split_code(text: str) -> Iterator[tuple[str, str]]:
     for piece in _within_size(text, _CODE_BREAKS):
         body = piece.lstrip("\n")
         yield trail.describe(len(body) - len(body.lstrip(" \t"))), piece
-        for definition in filter(None, map(_DEFINITION.match, piece.split("\n"))):
+        for definition in filter(None, map(DEFINITION.match, piece.split("\n"))):
             trail.enter(len(definition[1]), definition[2])
 
 

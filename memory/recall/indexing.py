@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from django.db import connection, transaction
 
 from memory.embeddings.vectors import request_embedding
+from memory.language.definitions import definition_terms
 from memory.language.terms import terms_of
 from memory.models import RECALLED, Claim, Entry, Origin, Passage, Shelf, Source
 from memory.recall.curated import recallable_text
@@ -119,10 +120,16 @@ def _shelf_for(
     return Shelf.objects.filter(**label).first() or Shelf.objects.create(**label)
 
 
+def _terms_of_entry(entry: Entry) -> list[str]:
+    text = entry.searchable_text
+    is_code = entry.passage and entry.passage.kind in (Passage.Kind.CODE, Passage.Kind.OUTLINE)
+    return terms_of(text) + (definition_terms(text) if is_code else [])
+
+
 def _add(entries: Sequence[Entry]) -> None:
     if not entries:
         return
-    counts = [Counter(terms_of(entry.searchable_text)) for entry in entries]
+    counts = [Counter(_terms_of_entry(entry)) for entry in entries]
     for entry, terms in zip(entries, counts, strict=True):
         entry.length = terms.total()
     Entry.objects.bulk_create(entries, batch_size=1000)

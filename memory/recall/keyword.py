@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from memory.language.definitions import definitions_wanted
 from memory.recall.corpus import Corpus
 from memory.recall.question import Question
 
@@ -45,7 +46,8 @@ class KeywordHits(NamedTuple):
 
 
 def weigh_terms(corpus: Corpus, question: Question) -> Statistics:
-    rows = corpus.fetch(_COUNT, terms=["", question.spelled_name, *question.terms])
+    extra = [question.spelled_name, *definitions_wanted(question.leading_terms)]
+    rows = corpus.fetch(_COUNT, terms=["", *extra, *question.terms])
     counts = {term: entries for term, entries, _ in rows if term}
     size, length = next(((entries, total) for term, entries, total in rows if not term), (0, 1))
 

@@ -211,3 +211,15 @@ def test_an_agents_change_marks_a_trusted_claim_but_cannot_hold_it(writer):
     [item] = writer.api("memory.recall", query="staging")["items"]
     assert (item["status"], item["possibly_outdated"]) == ("active", True)
     assert writer.api("memory.review")["waiting"] == 1
+
+
+def test_a_names_definition_comes_before_its_uses(writer):
+    uses = "from shortcuts import get_or_404\npage = get_or_404(Page)\nuser = get_or_404(User)"
+    body = "".join(f"    step_{n} = model.objects.filter(pk={n})\n" for n in range(9))
+    writer.api("source.import", **as_file("shortcuts.py", f"def get_or_404(model):\n{body}"))
+    writer.api("source.import", **as_file("views.py", uses))
+    items = writer.api("memory.recall", query="Where is get_or_404 defined?")["items"]
+    assert [(item["path"], item["line"]) for item in items] == [
+        ("shortcuts.py", 1),
+        ("views.py", 1),
+    ]
