@@ -27,6 +27,7 @@ from memory.models import (
 )
 from memory.recall import indexing, tallies
 from memory.sources.capture import name_session
+from memory.sources.importing import versions_of
 
 _COUNTED = {
     "memory.Source": "sources",
@@ -109,20 +110,10 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
 
 
 def _earlier_versions(actor: Actor, source: Source) -> Q:
-    if not (source.ref or source.path) or source.replaced_at or source.kind == Source.Kind.SESSION:
+    if source.replaced_at or source.kind == Source.Kind.SESSION:
         return Q(pk=source.pk)
-    versions = Q(
-        brain=source.brain,
-        ref=source.ref,
-        path=source.path,
-        repository=source.repository,
-        environment=source.environment,
-        by_agent=source.by_agent,
-        replaced_at__isnull=False,
-    )
-    return (
-        versions if actor.can_manage and not source.by_agent else versions & Q(author=source.author)
-    )
+    earlier = versions_of(source).filter(replaced_at__isnull=False)
+    return Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
 
 
 def _erase_text(erasure: Erasure) -> None:

@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 
 from brains.models import AuditEvent, Tombstone
@@ -171,3 +173,17 @@ def test_the_portal_erases_only_the_text_that_it_previewed(manager):
     assert manager.api.claims()[0]["text"] == f"Use {MARKER} daily."
     browser.post("/brains/shop/erase/", {"text": MARKER, "confirmed": MARKER})
     assert tables_holding(TRACE) == []
+
+
+def test_erasing_a_file_spares_the_versions_of_its_namesake(manager):
+    def upload(title, text):
+        content = base64.b64encode(text.encode()).decode()
+        return manager.api("source.import", title=title, filename="a.md", content_base64=content)
+
+    upload("Billing", "Bills go out on KESTREL-41.")
+    upload("Billing", "Bills go out on Mondays.")
+    upload("Shipping", "Parcels leave on OSPREY-7.")
+    manager.api("source.erase", id=upload("Shipping", "Parcels leave daily.")["id"])
+
+    assert tables_holding("KESTREL-41")
+    assert not tables_holding("OSPREY-7")
