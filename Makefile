@@ -4,13 +4,13 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := .cache/uv/bin/uv
 COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
-CLAUDE_CODE_VERSION := 2.1.358
+HOST_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
 
 # Stamps: each install happens once per change of what it reads.
 BASE := .venv/.base-installed
 PROJECT := .venv/.project-installed
 DEV := .venv/.dev-installed
-HOSTS := .cache/hosts/.claude-code-$(CLAUDE_CODE_VERSION)-installed
+HOSTS := .cache/hosts/.installed-$(firstword $(shell echo $(HOST_PACKAGES) | cksum))
 
 .PHONY: help up test e2e lint format bench requirements system-packages
 .NOTPARALLEL:
@@ -25,8 +25,8 @@ up: $(PROJECT) ## Install, then run the server until Ctrl-C
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
 
-e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) ## Run the tests with a real browser and agent host
-	$(BIN)/pytest tests/e2e $(ARGS)
+e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) ## Run the tests with a real browser and the agent hosts
+	$(BIN)/pytest --numprocesses=2 tests/e2e $(ARGS)
 
 lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations
 	$(BIN)/ruff check .
@@ -84,9 +84,9 @@ system-packages:
 
 $(HOSTS):
 	@command -v npm >/dev/null || { \
-		echo "The end-to-end tests need npm to install Claude Code. Install Node.js, then try again." >&2; \
+		echo "The end-to-end tests need npm to install the agent hosts. Install Node.js, then try again." >&2; \
 		exit 1; }
 	mkdir -p .cache/hosts
 	npm install --prefix .cache/hosts --no-audit --no-fund --no-package-lock --save-exact \
-		@anthropic-ai/claude-code@$(CLAUDE_CODE_VERSION)
+		$(HOST_PACKAGES)
 	@touch $@

@@ -62,6 +62,9 @@ class BrainFilter(admin.RelatedFieldListFilter):
 class InBrainAdmin(admin.ModelAdmin[Any]):
     """Rows of the Brains that the administrator may read, which excludes others' personal ones."""
 
+    # The field, and the argument, by which operations name a row.
+    addressed_by = "id"
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).filter(brain__in=visible_brains(signed_in(request)))
 
@@ -72,11 +75,11 @@ class InBrainAdmin(admin.ModelAdmin[Any]):
         rows: Iterable[Model],
         **arguments: Any,
     ) -> None:
-        done = 0
+        done, key = 0, self.addressed_by
         for row in rows:
             try:
                 actor = actor_for_user(signed_in(request), row.brain.slug)  # type: ignore[attr-defined]
-                target = {"id": row.pk} if "id" in operation.input.model_fields else {}
+                target = {key: getattr(row, key)} if key in operation.input.model_fields else {}
                 invoke(operation, actor, target | arguments)
                 done += 1
             except DomainError as error:

@@ -35,3 +35,11 @@ class Conflict(DomainError):
 
 class TooLarge(DomainError):
     status, code, title = 413, "too_large", "That is too large"
+
+
+class Throttled(DomainError):
+    status, code, title = 429, "throttled", "That is too much at once"
+
+    def __init__(self, message: str, *, retry_after: int) -> None:
+        super().__init__(f"{message} Try again in {retry_after} s.")
+        self.retry_after = retry_after

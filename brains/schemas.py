@@ -134,6 +134,7 @@ class PinOutput(Output):
 
 class WorkspaceOutput(Output):
     brain: BrainOutput
+    user: str
     role: Role
     repositories: list[str]
     tasks: list[TaskOutput] = Field(description="Your newest open tasks.")

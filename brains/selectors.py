@@ -46,6 +46,7 @@ def list_workspace(actor: Actor, payload: Input) -> schemas.WorkspaceOutput:
     tasks = own_tasks(actor).filter(closed_at=None).prefetch_related("scopes")
     return schemas.WorkspaceOutput(
         brain=describe_brain(actor.brain),
+        user=actor.user.username,
         role=actor.role,
         repositories=list(actor.brain.repositories.values_list("key", flat=True)),
         tasks=[

@@ -54,6 +54,7 @@ Environment = Annotated[
 ]
 Label = Annotated[str, StringConstraints(max_length=200), scrubbed(200)]
 RelativePath = Annotated[str, StringConstraints(max_length=500), AfterValidator(_as_relative_path)]
+Host = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 
 

@@ -1,8 +1,8 @@
 import re
 
-from recollect_client.redaction import redact, strip_private
+from recollect_client.redaction import OWN_TAGS, redact, strip_private
 
-_CLOSING_TAG = re.compile(r"</(?:private|recollect-memory|recollect-notice)\s*>", re.IGNORECASE)
+_CLOSING_TAG = re.compile(rf"</(?:private|{OWN_TAGS})\s*>", re.IGNORECASE)
 
 
 def scrub_written(text: str) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import brains.operations
+import coordination.operations
 import memory.curation.operations
 import memory.erasure.operations
 import memory.graph.operations
@@ -10,6 +11,7 @@ import memory.operations
 import memory.policies.operations
 import memory.trees.operations
 import runners.operations
+import skills.operations
 from brains.actors import Surface
 from brains.operation import Operation
 
@@ -21,6 +23,8 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.graph.operations.ALL,
     *memory.policies.operations.ALL,
     *memory.trees.operations.ALL,
+    *skills.operations.ALL,
+    *coordination.operations.ALL,
     *runners.operations.ALL,
 )
 

@@ -48,7 +48,12 @@ MODELS_DIR: Path | None = None
 STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
 # In order: an eraser may add to what the next one has to erase.
-ERASERS = ["memory.erasure.eraser.erase_from_memory", "brains.erasure.erase_from_brains"]
+ERASERS = [
+    "memory.erasure.eraser.erase_from_memory",
+    "skills.eraser.erase_from_skills",
+    "coordination.eraser.erase_from_coordination",
+    "brains.erasure.erase_from_brains",
+]
 
 DEBUG = False
 SECRET_KEY = "static-checks-only"
@@ -74,6 +79,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 # Cookies ignore ports, and developers run other Django sites on the same host.
 SESSION_COOKIE_NAME = "recollect_session"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 
 INSTALLED_APPS = [
     "config.apps.ConsoleConfig",
@@ -91,6 +97,8 @@ INSTALLED_APPS = [
     "rest_framework",
     "brains",
     "memory",
+    "skills",
+    "coordination",
     "runners",
 ]
 

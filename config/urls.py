@@ -5,6 +5,7 @@ from django.urls import include, path, re_path
 from config import health
 from config.api import errors, mcp, openapi, rest
 from runners import api as pairing
+from runners import client_wheel
 
 handler500 = errors.server_error
 
@@ -23,8 +24,11 @@ urlpatterns = [
     path("accounts/inactive/", account.account_inactive, name="account_inactive"),
     path("accounts/password/change/", account.password_change, name="account_change_password"),
     path("accounts/password/set/", account.password_set, name="account_set_password"),
+    path("client/<str:filename>", client_wheel.download, name="client_wheel"),
     path("admin/", admin.site.urls),
     path("", include("brains.urls")),
     path("", include("memory.urls")),
+    path("", include("skills.urls")),
+    path("", include("coordination.urls")),
     path("", include("runners.urls")),
 ]

@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.db import models
 
-from brains.models import Brain, Token
+from brains.models import Brain, Task, Token
 
 
 class Pairing(models.Model):
@@ -23,3 +23,17 @@ class Pairing(models.Model):
 
     def __str__(self) -> str:
         return self.device_name
+
+
+class Coverage(models.Model):
+    """Which part of a session has been stored, so that backfill adds only the rest.
+
+    A hook and a transcript give one event different ids, and this outlives expired passages.
+    """
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="+")
+    live_since = models.DateTimeField(null=True)
+    backfilled_until = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Coverage of {self.task_id}"

@@ -3,37 +3,52 @@
 from dataclasses import replace
 from typing import Any
 
+from django.utils import timezone
+
 from brains.actors import Actor
 from brains.errors import Invalid
 from brains.models import Repository, TaskScope
 from brains.operation import parse
+from brains.scopes import scope_of_task
 from brains.services.repositories import register_repository
 from brains.services.tasks import scope_of_session, set_task_open
+from brains.text import scrub_written
+from coordination.services import LEASE
+from coordination.sessions import Visit, check_in, keep_alive
+from memory.policies.capture import is_excluded_path
+from memory.policies.selectors import capture_policy_of
 from memory.recall import briefing
+from memory.recall.schemas import RecallOutput
 from memory.sources.capture import Place, capture_events
 from memory.sources.events import Event
 from runners import schemas
+from runners.coverage import not_yet_covered, note_live_events
+from skills.delivery import Offers
+
+# Beyond 10,000, Claude Code shows the model only a preview.
+_CONTEXT_BYTES = 9900
 
 
 def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.ContextOutput:
-    scope = _task_scope(actor, payload.session)
+    scope, is_start = _task_scope(actor, payload.session), payload.event == "session_start"
     set_task_open(scope.task, True)
     actor = replace(actor, task_scope=scope)
-    if payload.event == "session_start":
-        if actor.can_contribute:
-            _register(actor, payload.session)
-        was_lost = payload.source in ("compact", "clear")
-        brief = briefing.brief_on_start(actor, context_was_lost=was_lost)
-    elif payload.event == "prompt":
-        brief = briefing.brief_on_prompt(actor, payload.prompt)
-    elif payload.event == "command_failed":
-        brief = briefing.brief_on_failure(actor, payload.output)
-    else:
-        brief = briefing.brief_on_file(actor, payload.path)
+    if is_start and actor.can_contribute:
+        _register(actor, payload.session)
+    instructions, manifest = "", None
+    if is_start or payload.event == "prompt":
+        offers = Offers(actor, scope_of_task(actor))
+        instructions = offers.instructions(host=payload.session.host, afresh=is_start)
+        manifest = offers.manifest(payload.skills) if payload.skills else None
+    # Notes can wait for the next hook, and instructions may have taken most of the room.
+    visit = _visit(actor, payload)._replace(takes_notes=not (instructions or payload.in_subagent))
+    peers = check_in(actor, visit)
+    brief = _brief(actor, payload, room=_CONTEXT_BYTES - len((instructions + peers).encode()))
     return schemas.ContextOutput(
         task=scope.task_id,
-        context=brief.context,
+        context="\n".join(filter(None, [instructions, peers, brief.context])),
         captures=actor.can_contribute,
+        skills=manifest,
         items=[
             schemas.AnchoredItem(url=item.url, repository=item.repository, anchors=item.anchors)
             for item in brief.items
@@ -43,18 +58,58 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
 
 
 def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutput:
-    events, rejected = _sort_out(payload.events)
+    valid, rejected = _sort_out(payload.events)
     session, scope = payload.session, _task_scope(actor, payload.session)
+    events = not_yet_covered(scope.task, valid) if payload.backfill else valid
+    if not payload.backfill:
+        note_live_events(scope.task, events)
     place = Place(session.host, session.branch or "", _register(actor, session), scope.environment)
     captured = capture_events(actor, scope.task, place, events)
+    notes_waiting = False
     if events and events[-1].kind == "session_end":
         set_task_open(scope.task, False)
-    return schemas.CaptureOutput(**captured._asdict(), rejected=rejected)
+    elif events and not payload.backfill and events[-1].at > timezone.now() - LEASE:
+        visit = Visit(place.host, place.branch)
+        notes_waiting = keep_alive(replace(actor, task_scope=scope), visit)
+    return schemas.CaptureOutput(
+        accepted=captured.accepted,
+        duplicates=captured.duplicates + len(valid) - len(events),
+        rejected=rejected,
+        notes_waiting=notes_waiting,
+    )
+
+
+def _brief(actor: Actor, payload: schemas.ContextInput, *, room: int) -> RecallOutput:
+    match payload.event:
+        case "session_start":
+            was_lost = payload.source in ("compact", "clear")
+            return briefing.brief_on_start(actor, context_was_lost=was_lost, room=room)
+        case "prompt":
+            return briefing.brief_on_prompt(actor, payload.prompt, room=room)
+        case "command_failed":
+            return briefing.brief_on_failure(actor, payload.output)
+        case "file_read":
+            return briefing.brief_on_files(actor, payload.paths)
+    return RecallOutput(items=[], context="", omitted=0)
+
+
+def _visit(actor: Actor, payload: schemas.ContextInput) -> Visit:
+    paths, edited = [scrub_written(path)[:500] for path in payload.paths], []
+    if payload.event == "file_edit":
+        # What the Brain does not capture, it does not show to peers either.
+        policy = capture_policy_of(actor.brain)
+        edited = [path for path in paths if not is_excluded_path(policy, path)]
+    session = payload.session
+    return Visit(session.host, session.branch or "", paths, edited, payload.prompt)
 
 
 def _task_scope(actor: Actor, session: schemas.HostSession) -> TaskScope:
     return scope_of_session(
-        actor, host=session.host, session=session.id, repository=session.repository
+        actor,
+        host=session.host,
+        session=session.id,
+        repository=session.repository,
+        environment=session.environment,
     )
 
 

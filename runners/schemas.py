@@ -5,9 +5,10 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSc
 
 from brains.models import Role, Token
 from brains.schemas import Name
-from brains.shapes import Input, Label, Output, RepositoryKey, WriteInput
+from brains.shapes import Environment, Host, Input, Label, Output, RepositoryKey, WriteInput
 from memory.claims.schemas import AnchorOutput
 from memory.sources.events import Event
+from skills.schemas import Holdings, Manifest
 
 
 class StartInput(BaseModel):
@@ -46,11 +47,12 @@ class DecideOutput(Output):
 
 
 class HostSession(BaseModel):
-    host: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
+    host: Host
     id: str = Field(min_length=1, max_length=200)
     repository: RepositoryKey | None = None
     aliases: list[RepositoryKey] = Field([], max_length=10)
     branch: Label | None = None
+    environment: Environment | None = None
 
 
 class PluginInput(Input):
@@ -61,12 +63,16 @@ class PluginInput(Input):
 
 
 class ContextInput(PluginInput):
-    event: Literal["session_start", "prompt", "file_read", "command_failed"]
+    event: Literal[
+        "session_start", "prompt", "file_read", "file_edit", "command_failed", "tool_use"
+    ]
     source: str | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
     prompt: str = ""
-    path: str = Field("", max_length=1000)
+    paths: list[Annotated[str, StringConstraints(max_length=4000)]] = Field([], max_length=200)
     command: str = ""
     output: str = Field("", description="What the failed command printed.")
+    in_subagent: bool = False
+    skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 
 class AnchoredItem(Output):
@@ -80,11 +86,13 @@ class ContextOutput(Output):
     context: str
     items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
+    skills: Manifest | None = Field(description="Null while the client's are current.")
 
 
 class CaptureInput(PluginInput, WriteInput):
     # Checked one by one later, so that a bad event cannot take its batch down with it.
     events: list[Annotated[Any, WithJsonSchema(Event.model_json_schema())]] = Field(max_length=500)
+    backfill: bool = Field(False, description="They come from a transcript, not from hooks.")
 
 
 class Rejection(Output):
@@ -96,3 +104,4 @@ class CaptureOutput(Output):
     accepted: int
     duplicates: int
     rejected: list[Rejection]
+    notes_waiting: bool = Field(description="Whether the session's next hook should ask for them.")

@@ -1,3 +1,4 @@
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -6,23 +7,37 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.views.decorators.cache import never_cache
 
 from brains.access import actor_for_user
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import PERSONAL_SLUG
 from brains.operation import invoke
-from brains.portal import in_brain, signed_in
-from runners import operations
+from brains.operations import CREATE_TOKEN
+from brains.portal import in_brain, signed_in, submit
+from runners import client_wheel, operations
+from runners.forms import HostTokenForm
 from runners.pairing import access_pending_pairing
 
 
+@never_cache
 @in_brain
 def connect(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = HostTokenForm(request.POST or None)
+    issued = submit(form, CREATE_TOKEN, actor)
+    entry = {
+        "type": "http",
+        "url": settings.PUBLIC_URL + reverse("mcp", args=[actor.brain.slug]),
+        "headers": {"Authorization": f"Bearer {issued.token if issued else '<token>'}"},
+    }
     context = {
         "server": settings.PUBLIC_URL,
-        "mcp_url": settings.PUBLIC_URL + reverse("mcp", args=[actor.brain.slug]),
+        "wheel": settings.PUBLIC_URL + reverse("client_wheel", args=[client_wheel.FILENAME]),
         "local_program": _local_program() if actor.user.is_superuser else None,
+        "form": form,
+        "issued": issued,
+        "mcp_settings": json.dumps({"mcpServers": {"recollect": entry}}, indent=2),
     }
     return render(request, "runners/connect.html", context)
 

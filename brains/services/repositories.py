@@ -2,8 +2,14 @@ from collections.abc import Sequence
 
 from brains.locks import hold_until_commit
 from brains.models import Brain, Repository, RepositoryAlias
+from brains.prepared import Prepared, many, one
 
 _ROOT_COMMIT = "root:"
+_NAMED = Prepared(
+    RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text")).values_list(
+        "repository"
+    )
+)
 
 
 def register_repository(
@@ -26,6 +32,11 @@ def register_repository(
         for alias in {key, *roots} - known.keys()
     )
     return repository
+
+
+def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
+    """The ids of those that the Brain already knows."""
+    return {pk for (pk,) in _NAMED.rows(brain=brain.pk, keys=list(keys))} if keys else set()
 
 
 def _known(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:

@@ -60,14 +60,15 @@ def set_task_open(task: Task, is_open: bool) -> None:
         task.save(update_fields=["closed_at"])
 
 
-def scope_of_session(actor: Actor, *, host: str, session: str, repository: str | None) -> TaskScope:
+def scope_of_session(
+    actor: Actor, *, host: str, session: str, repository: str | None, environment: str | None = None
+) -> TaskScope:
     """The current scope of a host session's task, which is opened on first sight.
 
     A session that moves to another repository gets a further task, so that what it learns there
     is filed there.
     """
-    place = hashlib.sha256((repository or "").encode()).hexdigest()[:8]
-    key = f"{host}:{session}:{place}"
+    key = session_key(host, session, repository)
     if scope := _SESSION_SCOPE.first(brain=actor.brain.pk, user=actor.user.pk, key=key):
         return scope
     task, is_new = own_tasks(actor).get_or_create(
@@ -76,7 +77,11 @@ def scope_of_session(actor: Actor, *, host: str, session: str, repository: str |
     if not is_new:
         return task.scopes.latest("number")
     audit.record(actor, "workspace.start_task", task)
-    return _add_scope(task, [repository] if repository else [], None)
+    return _add_scope(task, [repository] if repository else [], environment)
+
+
+def session_key(host: str, session: str, repository: str | None) -> str:
+    return f"{host}:{session}:{hashlib.sha256((repository or '').encode()).hexdigest()[:8]}"
 
 
 def _lock_open_task(actor: Actor) -> Task:

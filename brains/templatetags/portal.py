@@ -1,4 +1,5 @@
 import re
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django import template
@@ -42,6 +43,12 @@ def with_code(text: str) -> SafeString:
 @register.filter
 def lines(text: str) -> list[str]:
     return text.split("\n")
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
+    """In a template, `mapping.items` would find a user's key of that name first."""
+    return list(mapping.items())
 
 
 @register.filter

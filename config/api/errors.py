@@ -4,9 +4,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework.exceptions import APIException, Throttled
+from rest_framework import exceptions
 
-from brains.errors import DomainError, NotFound, Unauthenticated
+from brains.errors import DomainError, NotFound, Throttled, Unauthenticated
 
 
 def error_body(code: str, message: str) -> dict[str, Any]:
@@ -17,6 +17,8 @@ def error_response(error: DomainError) -> JsonResponse:
     response = JsonResponse(error_body(error.code, error.message), status=error.status)
     if isinstance(error, Unauthenticated):
         response["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, Throttled):
+        response["Retry-After"] = str(error.retry_after)
     return response
 
 
@@ -24,11 +26,11 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse 
     """Give domain errors and DRF's own the one documented shape."""
     if isinstance(error, DomainError):
         return error_response(error)
-    if not isinstance(error, APIException):
+    if not isinstance(error, exceptions.APIException):
         return None
     body = error_body(error.default_code, str(error.detail))
     response = JsonResponse(body, status=error.status_code)
-    if isinstance(error, Throttled):
+    if isinstance(error, exceptions.Throttled):
         response["Retry-After"] = str(int(getattr(error, "wait", None) or 1))
     return response
 

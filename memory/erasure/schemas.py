@@ -29,4 +29,6 @@ class ErasedOutput(Output):
     revisions: int = 0
     citations: int = 0
     vectors: int = 0
+    skills: int = 0
+    notes: int = 0
     labels: int = Field(0, description="Titles and names, of tasks and repositories for example.")

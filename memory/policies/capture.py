@@ -16,11 +16,12 @@ def is_excluded(policy: CapturePolicy, passage: Passage) -> bool:
         fnmatchcase(passage.target.casefold(), tool.casefold()) for tool in policy.excluded_tools
     ):
         return True
-    return bool(policy.excluded_paths) and any(
-        _lies_under(path, pattern)
-        for path in _paths_named(passage)
-        for pattern in policy.excluded_paths
-    )
+    paths = _paths_named(passage) if policy.excluded_paths else []
+    return any(is_excluded_path(policy, path) for path in paths)
+
+
+def is_excluded_path(policy: CapturePolicy, path: str) -> bool:
+    return any(_lies_under(path, pattern) for pattern in policy.excluded_paths)
 
 
 def cut_to_size(policy: CapturePolicy, passage: Passage) -> bool:

@@ -1,4 +1,7 @@
-"""What hooks hand to an agent unasked. Unlike a direct recall, they never repeat themselves."""
+"""What hooks hand to an agent unasked. Unlike a direct recall, they never repeat themselves.
+
+`room` is how many bytes the rest of the hook's answer has left for memory.
+"""
 
 from typing import Any
 from uuid import UUID
@@ -31,7 +34,7 @@ _IN_CONTEXT = Receipt.objects.filter(in_context=True)
 _RECEIVED = Prepared(_IN_CONTEXT.filter(task=one("task", "uuid")).values_list("claim", "passage"))
 
 
-def brief_on_start(actor: Actor, *, context_was_lost: bool) -> RecallOutput:
+def brief_on_start(actor: Actor, *, context_was_lost: bool, room: int) -> RecallOutput:
     assert actor.task_scope is not None
     if context_was_lost:
         _receipts(actor).update(in_context=False)
@@ -58,7 +61,7 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool) -> RecallOutput:
         actor,
         [as_found(claim) for claim in best[:_STANDING_CLAIMS]],
         Occasion.SESSION_START,
-        budget=DEFAULT_BUDGET,
+        budget=min(room, DEFAULT_BUDGET),
         matches=news.count(),
         preface="\n".join(filter(None, lines)),
     )
@@ -72,7 +75,7 @@ def _latest_handover(actor: Actor, recalled: QuerySet[Claim]) -> QuerySet[Claim,
     return handovers.order_by(F("repository").asc(nulls_last=True), "-valid_from").values("pk")[:1]
 
 
-def brief_on_prompt(actor: Actor, prompt: str) -> RecallOutput:
+def brief_on_prompt(actor: Actor, prompt: str, *, room: int) -> RecallOutput:
     search = Search(
         query=prompt,
         limit=DEFAULT_LIMIT,
@@ -83,12 +86,12 @@ def brief_on_prompt(actor: Actor, prompt: str) -> RecallOutput:
     ranking = rank(_corpus(actor), search)
     found, matches = select(actor, ranking, search.limit, received=_received(actor))
     rows = list(found.values())
-    return deliver(actor, rows, Occasion.PROMPT, budget=DEFAULT_BUDGET, matches=matches)
+    return deliver(actor, rows, Occasion.PROMPT, budget=min(room, DEFAULT_BUDGET), matches=matches)
 
 
-def brief_on_file(actor: Actor, path: str) -> RecallOutput:
-    """The claims that are tied to a file, rulings first. A handover only lists its files."""
-    tied = _corpus(actor).entries().filter(ties__isnull=False, ties__overlap=file_keys([path]))
+def brief_on_files(actor: Actor, paths: list[str]) -> RecallOutput:
+    """The claims that are tied to these files, rulings first. A handover only lists its files."""
+    tied = _corpus(actor).entries().filter(ties__isnull=False, ties__overlap=file_keys(paths))
     claims = _news(actor, visible_claims(actor).filter(entry__in=tied))
     claims = claims.exclude(kind=Claim.Kind.HANDOVER)
     is_ruling = Q(kind__in=[Claim.Kind.DECISION, Claim.Kind.CONSTRAINT])

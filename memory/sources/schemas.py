@@ -29,13 +29,13 @@ Title = Annotated[
 ]
 
 
-def decoded(content_base64: str) -> bytes:
+def decoded(content_base64: str, argument: str = "content_base64") -> bytes:
     """Line breaks, missing padding and the URL-safe alphabet are all accepted."""
     compact = "".join(content_base64.split()).rstrip("=")
     try:
         return base64.b64decode(compact + "=" * (-len(compact) % 4), "-_", validate=True)
     except ValueError:
-        raise Invalid("content_base64 is not base64. Encode the file's bytes.") from None
+        raise Invalid(f"{argument} is not base64. Encode the file's bytes.") from None
 
 
 class Turn(Shape):

@@ -58,14 +58,34 @@ class SessionEnd(NamedTuple):
     pass
 
 
-Activity = SessionStart | Prompt | Reply | Command | Edit | Read | ToolCall | SessionEnd
+class Load(NamedTuple):
+    """The host is about to look for skills, and has no session yet."""
+
+
+class Unload(NamedTuple):
+    """The host has no more use for its skills."""
+
+
+ToolUse = Command | Edit | Read | ToolCall
+Activity = SessionStart | Prompt | Reply | ToolUse | SessionEnd | Load | Unload
 
 
 class HostEvent(NamedTuple):
     session_id: str
     working_folder: str
+    # Where the session began, if the host says so.
     project_folder: str | None
-    activity: Activity
+    # One payload may hold several, as a patch of three files does.
+    activities: list[Activity]
+    in_subagent: bool = False
+    # What holds the skills, where that is not the session.
+    instance_id: str = ""
+
+
+class InstalledSkill(NamedTuple):
+    name: str
+    description: str
+    path: str
 
 
 class Answer(NamedTuple):
@@ -73,3 +93,6 @@ class Answer(NamedTuple):
 
     context: str = ""
     notice: str = ""
+    # The team's skills, if they were brought up to date just now.
+    skills: list[InstalledSkill] | None = None
+    skills_changed: bool = False

@@ -32,6 +32,10 @@ def start_folder_refresh() -> None:
         _start("_refresh")
 
 
+def start_report(connection: Connection, report: str) -> None:
+    _start("_report", connection.url, connection.brain, report)
+
+
 def _start(*arguments: str) -> None:
     command = [*own_command(), *arguments]
     # Holding the host's pipes would make it wait, and holding its folder would pin that.

@@ -8,13 +8,14 @@ import os
 import sys
 import threading
 import time
+from argparse import Namespace
 from typing import Any
 
 from recollect_client import __version__
 from recollect_client._checkout_checks import mark_outdated
 from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
-from recollect_client._workspace import Workspace, find_workspace
+from recollect_client._workspace import Workspace, require_workspace
 
 Message = dict[str, Any]
 
@@ -29,7 +30,7 @@ _DRAIN_SECONDS = 10
 _LONGEST_PROBE_PAUSE_SECONDS = 30
 
 
-def serve_stdio() -> None:
+def serve_stdio(options: Namespace) -> None:
     bridge = _Bridge(os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd())
     workers: list[threading.Thread] = []
     for line in sys.stdin.buffer:
@@ -129,12 +130,7 @@ class _Bridge:
         }
         try:
             # Looked up each time, since the folder may be connected while the session runs.
-            if not (workspace := find_workspace(self._folder)):
-                raise RecollectError(
-                    "not_connected",
-                    "This folder is not connected to a Brain. "
-                    "The user can connect it with `recollect connect URL`.",
-                )
+            workspace = require_workspace(self._folder)
             connection = workspace.connection
             reply = post_as_agent(
                 connection, "mcp/agent", request, timeout=timeout, headers=headers

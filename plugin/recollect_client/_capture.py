@@ -4,10 +4,12 @@ from recollect_client._activity import (
     LONG_TEXT,
     Activity,
     Event,
+    Load,
     Prompt,
     Reply,
     SessionEnd,
     SessionStart,
+    Unload,
 )
 from recollect_client._workspace import Workspace
 from recollect_client.redaction import scrub_and_clip
@@ -23,7 +25,7 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
             return {"kind": "reply", "text": scrub_and_clip(text, LONG_TEXT)}
         case SessionEnd():
             return {"kind": "session_end"}
-        case SessionStart():
+        case SessionStart() | Load() | Unload():
             return None
     # Here, so that a prompt does not wait for the rules about commands and files.
     from recollect_client._tool_capture import capture_tool_use

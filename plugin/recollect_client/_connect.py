@@ -1,25 +1,36 @@
 """`recollect connect`: pair this device, connect a folder and install the hosts' plugin."""
 
 import os
+from argparse import Namespace
 
-from recollect_client._claude_plugin import install_claude_plugin
 from recollect_client._connections import Connection, connect_folder, connected_folders
 from recollect_client._credentials import renew_token
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, open_private
 from recollect_client._git import find_checkout, folder_and_parents
 from recollect_client._keychain import Credential
+from recollect_client._login import usual_server
 from recollect_client._outages import end_outage
 from recollect_client._pairing import checked_address, pair
-from recollect_client._terminal import show, warn
-from recollect_client._workspace import connectable_root
+from recollect_client._plugin import INSTALLERS
+from recollect_client._plugin.package import write_package
+from recollect_client._terminal import show, tell, warn
+from recollect_client._workspace import connectable_root, find_workspace
 
 _GIT_SECONDS = 30
 
 
-def connect(url: str, *, folder: str | None, open_browser: bool) -> None:
-    url = checked_address(url)
-    root = _folder_to_connect(folder)
+def connect(options: Namespace) -> int:
+    workspace = None if options.url else find_workspace(os.path.expanduser(options.folder or "."))
+    if workspace:
+        show(f"{workspace.root} is connected to {workspace.connection}.")
+    else:
+        url = checked_address(options.url or usual_server("connect"))
+        _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
+    return 0 if _install_plugin(options.host) else 1
+
+
+def _pair(url: str, root: str, *, open_browser: bool) -> None:
     # Find out now, before anyone approves a code, whether the result can be saved.
     connected_folders()
     os.close(open_private(client_path("client.log"), os.O_WRONLY))
@@ -41,7 +52,31 @@ def connect(url: str, *, folder: str | None, open_browser: bool) -> None:
         )
     if os.environ.get("RECOLLECT_TOKEN"):
         warn("RECOLLECT_TOKEN is set, and takes the place of this connection until you unset it.")
-    print(install_claude_plugin())
+
+
+def _install_plugin(hosts: list[str] | None) -> bool:
+    """One host's failure does not keep it from the others."""
+    write_package()
+    chosen = [INSTALLERS[host] for host in hosts or INSTALLERS]
+    # Codex has a copy, which would go stale.
+    chosen += [each for each in INSTALLERS.values() if each not in chosen and each.is_installed()]
+    present, went_well = [each for each in chosen if each.is_present()], True
+    if not present or (hosts and present != chosen):
+        programs = ", ".join(f"`{each.program}`" for each in chosen if each not in present)
+        show(f"Not on PATH: {programs}. Once a host is installed, run `recollect connect` again.")
+    for installer in present:
+        try:
+            installer.install()
+        except RecollectError as error:
+            went_well = False
+            tell(
+                f"{installer.title} did not take the plugin. {error}\nThen run `recollect connect`."
+            )
+            continue
+        show(f"Installed the {installer.title} plugin. It takes effect in new sessions.")
+        if problem := installer.is_installed() and installer.problem():
+            show(f"  {problem}")
+    return went_well
 
 
 def _folder_to_connect(chosen: str | None) -> str:

@@ -68,12 +68,13 @@ def connected_folders() -> dict[str, Connection]:
 
 
 def connect_folder(folder: str, connection: Connection) -> None:
+    save_connected_folders(connected_folders() | {folder: connection})
+
+
+def save_connected_folders(connections: dict[str, Connection]) -> None:
     # Indented, because people edit this file.
     import json
 
-    folders = {
-        path: {"url": entry.url, "brain": entry.brain}
-        for path, entry in (connected_folders() | {folder: connection}).items()
-    }
+    folders = {path: {"url": each.url, "brain": each.brain} for path, each in connections.items()}
     stored = {"version": _FORMAT_VERSION, "folders": folders}
     write_private(client_path("connections.json"), json.dumps(stored, indent=2))

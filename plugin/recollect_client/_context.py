@@ -3,11 +3,23 @@
 import time
 
 from recollect_client import _quick_json as json
-from recollect_client._activity import Activity, Answer, Event, Prompt, SessionStart
+from recollect_client._activity import (
+    Answer,
+    Command,
+    Edit,
+    Event,
+    HostEvent,
+    Load,
+    Prompt,
+    Read,
+    SessionStart,
+    ToolCall,
+)
 from recollect_client._background import start_uploader
 from recollect_client._connections import Connection
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
+from recollect_client._note_signals import take_note_signal
 from recollect_client._outages import end_outage, is_paused, note_failure
 from recollect_client._typing import Any
 from recollect_client._workspace import Workspace
@@ -16,6 +28,7 @@ from recollect_client.text import clip
 
 # However late the request starts, it gets this long, or a busy laptop would pass for an outage.
 _LEAST_REQUEST_SECONDS = 0.3
+_MOST_PATHS = 200
 _PROMPT_CHARACTERS = 256_000
 # The server takes 2 MB, and a proxy in front of it often only 1.
 _PROMPT_BYTES = 900_000
@@ -25,57 +38,90 @@ _ONLY_RECALLS = (
 )
 
 
-def question_for(activity: Activity, event: Event | None) -> dict[str, str] | None:
+def question_for(
+    host_event: HostEvent, events: list[Event], connection: Connection
+) -> dict[str, Any] | None:
     """Ask only about what was captured, scrubbed alike, so that nothing private leaves here."""
-    match activity, event:
-        case SessionStart(source), _:
+    match host_event.activities[0]:
+        case Load():
+            return {"event": "load"}
+        case SessionStart(source):
             return {"event": "session_start", "source": source}
-        case Prompt(text), {"kind": "prompt"}:
+        case Prompt(text) if events:
             return {"event": "prompt", "prompt": _prompt_to_send(text)}
-        case _, {"kind": "read", "path": path}:
-            return {"event": "file_read", "path": path}
-        case _, {"kind": "command", "ok": False, "command": command, "text": output}:
-            return {"event": "command_failed", "command": command, "output": output}
+        case Command() | Edit() | Read() | ToolCall() if events:
+            question = _question_on_tool(events)
+            if not host_event.in_subagent and take_note_signal(connection, host_event.session_id):
+                return question or {"event": "tool_use"}
+            return question and question | {"in_subagent": host_event.in_subagent}
     return None
 
 
-def fetch_context(
-    workspace: Workspace, session: dict[str, Any], question: dict[str, str], *, deadline: float
-) -> Answer:
-    """Return the context, or at most a notice. `deadline` is on the monotonic clock."""
+def ask(
+    workspace: Workspace, session: dict[str, Any], question: dict[str, Any], *, deadline: float
+) -> tuple[Answer, dict[str, Any] | None]:
+    """Return the context or at most a notice, and the skills' manifest if that has changed.
+
+    `deadline` is on the monotonic clock.
+    """
     connection = workspace.connection
     token = read_token(connection).value
     if is_paused(connection, has_token=bool(token)):
-        return Answer()
-    from recollect_client.client import Client
-
+        return Answer(), None
     started = time.monotonic()
     try:
-        token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
-        timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
-        client = Client(connection.url, connection.brain, token, timeout=timeout)
-        answer = client.call("plugin.context", session=session, **question)
+        answer = _request(connection, token, session, question, deadline)
     except RecollectError as error:
-        # An older server does not know this question, and that is no outage.
-        if error.code == "invalid" and question["event"] == "command_failed":
-            return Answer()
+        # An older server may not know a question about a tool, and that is no outage.
+        if error.code == "invalid" and question["event"] not in ("session_start", "prompt"):
+            return Answer(), None
         if error.status == 401:
             with Ignoring(OSError):
                 discard_token(connection)
-        return Answer(notice=note_failure(connection, error, waited=time.monotonic() - started))
+        notice = note_failure(connection, error, waited=time.monotonic() - started)
+        return Answer(notice=notice), None
     end_outage(connection)
     if answer.get("items"):
         from recollect_client._checkout_checks import mark_outdated
 
         with Ignoring(OSError, RecollectError):
             mark_outdated(answer, workspace)
-    context = answer.get("context")
     # Compacting and clearing start a session again, for a user who has already been told.
     is_opening = question.get("source") in ("startup", "resume")
-    return Answer(
-        context=context if isinstance(context, str) else "",
-        notice=_ONLY_RECALLS if is_opening and answer.get("captures") is False else "",
-    )
+    notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
+    context = answer.get("context")
+    return Answer(context if isinstance(context, str) else "", notice), answer.get("skills")
+
+
+def _question_on_tool(events: list[Event]) -> dict[str, Any] | None:
+    if events[0]["kind"] == "command" and not events[0]["ok"]:
+        return {
+            "event": "command_failed",
+            "command": events[0]["command"],
+            "output": events[0]["text"],
+        }
+    for kind in ("edit", "read"):
+        if paths := [event["path"] for event in events if event["kind"] == kind]:
+            return {"event": f"file_{kind}", "paths": paths[:_MOST_PATHS]}
+    return None
+
+
+def _request(
+    connection: Connection,
+    token: str,
+    session: dict[str, Any],
+    question: dict[str, Any],
+    deadline: float,
+) -> dict[str, Any]:
+    from recollect_client._rest import Rest
+
+    token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
+    timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
+    rest = Rest(connection.url, connection.brain, token, timeout=timeout)
+    if question["event"] != "load":
+        return rest.call("plugin.context", session=session, **question)
+    scope = {name: session.get(name) for name in ("repository", "environment")}
+    return {"skills": rest.call("skills.sync", **scope, **question.get("skills", {}))}
 
 
 def _prompt_to_send(text: str) -> str:

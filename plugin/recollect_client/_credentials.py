@@ -11,7 +11,7 @@ from recollect_client._hook_tokens import (
     save_token,
 )
 from recollect_client._keychain import Credential
-from recollect_client.client import Client
+from recollect_client._rest import Rest
 
 _RENEWAL_SECONDS = 10
 
@@ -19,7 +19,7 @@ _RENEWAL_SECONDS = 10
 def renew_token(connection: Connection) -> str:
     try:
         credential = _read_credential(connection)
-        client = Client(connection.url, connection.brain, credential, timeout=_RENEWAL_SECONDS)
+        client = Rest(connection.url, connection.brain, credential, timeout=_RENEWAL_SECONDS)
         answer = client.call("token.renew")
     except RecollectError as error:
         save_renewal_failure(connection, error)
@@ -55,8 +55,8 @@ def post_as_agent(
 
     def post() -> dict[str, Any]:
         token = current_token(connection)
-        client = Client(connection.url, connection.brain, token, timeout=timeout)
-        return client._post(path, payload, headers)
+        client = Rest(connection.url, connection.brain, token, timeout=timeout)
+        return client.post(path, payload, headers)
 
     try:
         return post()

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
+from recollect_client._claim_text import details, summary
 from recollect_client._errors import RecollectError
 from recollect_client._login import Person
 from recollect_client._terminal import counted, show, show_json
@@ -24,7 +25,7 @@ def review(options: Namespace) -> None:
         show_json(page | {"items": claims})
         return
     for claim in claims:
-        show(f"{_summary(claim)}\n{_details(claim)}\n")
+        show(f"{summary(claim)}\n{details(claim)}\n")
     waiting, unverified = counted(page["waiting"], "claim"), page["unverified"]
     show(f"{waiting} to review in {person.connection}, and {unverified} unverified.")
     if claims:
@@ -76,28 +77,4 @@ def _report(claims: list[Claim], options: Namespace) -> None:
     if options.json:
         show_json({"items": claims})
     else:
-        show("\n".join(map(_summary, claims)) or "No claim was changed.")
-
-
-def _summary(claim: Claim) -> str:
-    facts = [claim["status"], claim["pinned"] and "pinned", claim["kind"], f"by {claim['author']}"]
-    facts += [claim["repository"], claim["environment"]]
-    heading = f"{claim['id']}  {', '.join(filter(None, facts))}".replace("\n", " ")
-    return f"{heading}\n{_field('Claim', claim['text'])}"
-
-
-def _details(claim: Claim) -> str:
-    fields = [("Reason", claim["reason"])]
-    fields += [
-        ("Quote", f"({citation['origin'] or 'not found'}) {citation['quote']}")
-        for citation in claim["citations"]
-    ]
-    fields += [("Contradicts", f"{rival['id']}\n{rival['text']}") for rival in claim["conflicts"]]
-    fields.append(("Link", claim["url"]))
-    return "\n".join(_field(label, text) for label, text in fields if text)
-
-
-def _field(label: str, text: str) -> str:
-    """Indent every line, so that a claim's text cannot pass for a label or for another claim."""
-    margin = f"  {label:<13}"
-    return margin + text.replace("\n", "\n" + " " * len(margin))
+        show("\n".join(map(summary, claims)) or "No claim was changed.")

@@ -97,6 +97,22 @@ class TryLock:
         os.close(self._descriptor)
 
 
+class Lock(TryLock):
+    """Waits for the lock, and raises `TimeoutError` if it does not come free."""
+
+    def __init__(self, name: str, timeout: float) -> None:
+        super().__init__(name)
+        self._deadline = time.monotonic() + timeout
+
+    def __enter__(self) -> bool:
+        while not super().__enter__():
+            if time.monotonic() > self._deadline:
+                super().__exit__()
+                raise TimeoutError("Another Recollect process holds a lock. Try again.")
+            time.sleep(0.005)
+        return True
+
+
 def _acquire(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":

@@ -1,6 +1,7 @@
 """`recollect flush`: upload the queue now, and say what is left and why."""
 
 import time
+from argparse import Namespace
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._errors import RecollectError
@@ -11,7 +12,18 @@ from recollect_client._uploader import upload
 _LOCK_WAIT_SECONDS = 60
 
 
-def flush(*, retry: bool, discard: bool) -> bool:
+def run(options: Namespace) -> int:
+    return 0 if _flush(retry=options.retry, discard=options.discard) else 1
+
+
+def flush_connection(connection: Connection) -> str | None:
+    """Return what kept its events from being uploaded, if anything did."""
+    with open_queue() as queue:
+        own = [backlog for backlog in queue.backlogs() if backlog.key == connection.key]
+        return _upload_backlog(queue, own[0]) if own else None
+
+
+def _flush(*, retry: bool, discard: bool) -> bool:
     """Return whether the queue ended up empty."""
     is_empty = True
     with open_queue() as queue:

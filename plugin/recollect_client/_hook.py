@@ -10,19 +10,19 @@ import sys
 import time
 
 from recollect_client import _quick_json as json
-from recollect_client._activity import Answer, Event, HostEvent, Prompt, SessionStart
+from recollect_client._activity import Answer, Event, HostEvent, Load, Prompt, SessionStart, Unload
 from recollect_client._background import start_folder_refresh, start_uploader
 from recollect_client._capture import capture
 from recollect_client._connections import Connection
-from recollect_client._context import fetch_context, question_for
+from recollect_client._context import ask, question_for
 from recollect_client._errors import RecollectError
 from recollect_client._files import digest, log_failure
 from recollect_client._hook_tokens import read_token
-from recollect_client._hosts import ADAPTERS
+from recollect_client._hosts import adapter_for
+from recollect_client._skills.session import SessionSkills
 from recollect_client._threads import Job
-from recollect_client._typing import Any, NamedTuple
+from recollect_client._typing import Any, Callable, NamedTuple
 from recollect_client._workspace import find_workspace
-from recollect_client.text import clean_json
 
 # Waiting for the server ends by then, which leaves time to start and stop within 2 s.
 _WAIT_SECONDS = 1.4
@@ -35,14 +35,12 @@ _HEAD_START_SECONDS = 0.003
 
 class _Outcome(NamedTuple):
     answer: Answer
-    # The connection that has work for an uploader, if any.
-    to_upload: Connection | None = None
-    is_start: bool = False
+    follow_ups: list[Callable[[], None]]
 
 
 def run_hook(host: str) -> None:
     deadline = time.monotonic() + _WAIT_SECONDS
-    if not (adapter := ADAPTERS.get(host)):
+    if not (adapter := adapter_for(host)):
         return
     try:
         raw_payload = sys.stdin.buffer.read()
@@ -54,40 +52,49 @@ def run_hook(host: str) -> None:
         try:
             _print(adapter.format_answer(payload, outcome.answer))
         finally:
-            # Last, so that it competes with the request neither here nor on the server.
-            if outcome.to_upload:
-                start_uploader(outcome.to_upload)
-            if outcome.is_start:
-                start_folder_refresh()
+            # Last, so that they compete with the request neither here nor on the server.
+            for follow_up in outcome.follow_ups:
+                follow_up()
     except Exception as error:
         log_failure("hook", error)
 
 
-def _handle(host: str, host_event: HostEvent, event_id: str, deadline: float) -> _Outcome:
-    at = _now()
-    activity = host_event.activity
+def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) -> _Outcome:
+    at, activity = _now(), host_event.activities[0]
     is_start = isinstance(activity, SessionStart)
+    skills = SessionSkills(host, host_event)
+    follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
+    if isinstance(host_event.activities[-1], Unload):
+        follow_ups.append(skills.release)
     try:
         workspace = find_workspace(host_event.working_folder, host_event.project_folder)
     except RecollectError as error:
-        return _Outcome(Answer(notice=error.message if is_start else ""))
+        return _Outcome(Answer(notice=error.message if is_start else ""), follow_ups)
     if not workspace:
-        return _Outcome(Answer(), is_start=is_start)
+        return _Outcome(Answer(), follow_ups)
     connection = workspace.connection
-    repository = workspace.describe_repository(refresh=is_start)
-    session = clean_json({"host": host, "id": host_event.session_id, **repository})
+    session = workspace.describe_session(host, host_event.session_id, refresh=is_start)
 
-    event = capture(activity, workspace)
+    events = [event for each in host_event.activities if (event := capture(each, workspace))]
     asking = None
-    if question := question_for(activity, event):
-        asking = Job(lambda: fetch_context(workspace, session, question, deadline=deadline))
+    if question := question_for(host_event, events, connection):
+        if isinstance(activity, SessionStart | Prompt | Load):
+            question |= skills.holdings(workspace, afresh=not isinstance(activity, Prompt))
+        asking = Job(lambda: ask(workspace, session, question, deadline=deadline))
         asking.wait(_HEAD_START_SECONDS)
-    problem = event and _enqueue(connection, session, {"id": event_id, "at": at, **event})
-    answer: Answer = asking.result() if asking else Answer()
+    stamped = [
+        {"id": f"{payload_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)
+    ]
+    problem = stamped and _enqueue(connection, session, stamped)
+    answer, manifest = asking.result() if asking else (Answer(), None)
+    if manifest:
+        answer = skills.install(manifest, answer)
+        follow_ups.append(lambda: skills.report(connection))
     if problem and isinstance(activity, Prompt):
         answer = answer._replace(notice=f"This prompt was not captured. {problem}")
-    has_work = event or (is_start and _has_background_work(connection))
-    return _Outcome(answer, connection if has_work else None, is_start)
+    if events or (is_start and _has_background_work(connection)):
+        follow_ups.append(lambda: start_uploader(connection))
+    return _Outcome(answer, follow_ups)
 
 
 def _now() -> str:
@@ -102,14 +109,15 @@ def _print(output: dict[str, Any]) -> None:
             stdout.write(f"{json.dumps(output)}\n".encode())
 
 
-def _enqueue(connection: Connection, session: dict[str, Any], event: Event) -> str:
+def _enqueue(connection: Connection, session: dict[str, Any], events: list[Event]) -> str:
     """Return what went wrong, if anything: a full disk must not cost the agent its memory too."""
     # Here, so that SQLite loads while the server works.
     from recollect_client._queue import open_queue
 
     try:
         with open_queue(_QUEUE_SECONDS) as queue:
-            queue.add(connection, session, event)
+            for event in events:
+                queue.add(connection, session, event)
     except (OSError, RecollectError) as error:
         log_failure("hook", error)
         return str(error)

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, file_key, read_state, remove, write_state
+from recollect_client._rest import Rest
 from recollect_client._terminal import warn
-from recollect_client.client import Client
 from recollect_client.home import data_home
 
 TokenKind = Literal["agent", "personal"]
@@ -61,7 +61,7 @@ class Credential(NamedTuple):
     def _surrender(self, token: str) -> bool:
         url, brain, _ = self.connection
         try:
-            Client(url, brain, token, timeout=_SURRENDER_SECONDS).call("token.surrender")
+            Rest(url, brain, token, timeout=_SURRENDER_SECONDS).call("token.surrender")
         except RecollectError as error:
             if error.status != 401:
                 warn(f"The old token may still work. Revoke it in the portal. {error}")

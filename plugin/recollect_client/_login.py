@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from argparse import Namespace
 from typing import Any
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
@@ -11,16 +12,24 @@ from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
 from recollect_client._pairing import checked_address, pair
+from recollect_client._rest import Rest
 from recollect_client._terminal import can_ask, confirm, show, show_json, tell, warn
 from recollect_client._workspace import find_workspace
-from recollect_client.client import Client
 
 # Erasing a string reads the whole Brain.
 _REQUEST_SECONDS = 300
 
 
+def run_login(options: Namespace) -> None:
+    login(options.url, open_browser=not options.no_browser, as_json=options.json)
+
+
+def run_logout(options: Namespace) -> int:
+    return 0 if logout(as_json=options.json) else 1
+
+
 def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Connection:
-    url = checked_address(url or _usual_server())
+    url = checked_address(url or usual_server("login"))
     # Find out now, before anyone approves a code, whether the result can be saved.
     _save_logins(_logins())
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -71,9 +80,9 @@ class Person:
         self._token = self._offer_login(f"Your login to {self.connection} has ended.")
         return self._client().call(operation, **arguments)
 
-    def _client(self) -> Client:
+    def _client(self) -> Rest:
         url, brain, _ = self.connection
-        return Client(url, brain, self._token, timeout=_REQUEST_SECONDS)
+        return Rest(url, brain, self._token, timeout=_REQUEST_SECONDS)
 
     def _offer_login(self, problem: str) -> str:
         url = self.connection.url
@@ -123,9 +132,11 @@ class Contributor:
     def __str__(self) -> str:
         return f"{self.slug} at {self.connection.url}"
 
+    def token(self) -> str:
+        return self._token or current_token(self.connection)
+
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        token = self._token or current_token(self.connection)
-        client = Client(self.connection.url, self.slug, token, timeout=_REQUEST_SECONDS)
+        client = Rest(self.connection.url, self.slug, self.token(), timeout=_REQUEST_SECONDS)
         return client.call(operation, **arguments)
 
 
@@ -141,7 +152,9 @@ def connection_to(brain: str | None, folder: str) -> Connection:
     if not known:
         wanted = f"the Brain {brain}" if brain not in (None, "personal") else "a Brain"
         raise RecollectError(
-            "login", f"You are not connected to {wanted}. Run `recollect login URL`."
+            "login",
+            f"You are not connected to {wanted}. Run `recollect connect URL` in your project, "
+            "or `recollect login URL`.",
         )
     return known[0]
 
@@ -158,14 +171,14 @@ def _chosen_brain() -> Connection:
     raise RecollectError("login", "This needs you to log in. Run `recollect login URL`.")
 
 
-def _usual_server() -> str:
+def usual_server(command: str) -> str:
     if url := os.environ.get("RECOLLECT_URL", "").strip():
         return url
     if connection := _folder_connection():
         return connection.url
     known = {connection.url for connection in (*connected_folders().values(), *_logins())}
     if len(known) != 1:
-        raise RecollectError("configuration", "Name the server: `recollect login URL`.")
+        raise RecollectError("configuration", f"Name the server: `recollect {command} URL`.")
     return known.pop()
 
 

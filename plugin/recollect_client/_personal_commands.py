@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser
 from typing import TYPE_CHECKING
 
-from recollect_client import _curation, _erasure, _login
+from recollect_client._arguments import add_command
 
 if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
@@ -15,27 +14,35 @@ _REASON_HELP = "why, for the claim's history"
 
 
 def add_personal_commands(commands: Subparsers) -> None:
-    login = _add(commands, "login", "get a personal token, to review and erase", _run_login)
+    login = add_command(
+        commands, "login", "get a personal token, to review, erase and publish", "_login.run_login"
+    )
     login.add_argument("url", metavar="URL", nargs="?", help="default: this folder's server")
     login.add_argument("--no-browser", action="store_true", help="only print the approval link")
-    _add(commands, "logout", "end and delete your personal tokens", _run_logout)
+    add_command(commands, "logout", "end and delete your personal tokens", "_login.run_logout")
 
-    review = _add(commands, "review", "list the claims that wait for a person", _curation.review)
+    review = add_command(
+        commands, "review", "list the claims that wait for a person", "_curation.review"
+    )
     review.add_argument("--unverified", action="store_true", help="list unverified claims instead")
     _add_decisions(commands)
     _add_erase(commands)
 
 
 def _add_decisions(commands: Subparsers) -> None:
-    accept = _add_decision(commands, "accept", "make claims active", _curation.accept)
+    accept = _add_decision(commands, "accept", "make claims active", "_curation.accept")
     accept.add_argument("--replace", action="store_true", help="supersede what they contradict")
 
-    correct = _add(commands, "correct", "replace a claim with your wording", _curation.correct)
+    correct = add_command(
+        commands, "correct", "replace a claim with your wording", "_curation.correct"
+    )
     correct.add_argument("id", metavar="ID")
     correct.add_argument("text", metavar="TEXT")
     correct.add_argument("--reason", default="", help=_REASON_HELP)
 
-    withdraw = _add(commands, "withdraw", "stop recalling and learning claims", _curation.withdraw)
+    withdraw = add_command(
+        commands, "withdraw", "stop recalling and learning claims", "_curation.withdraw"
+    )
     withdraw.add_argument("ids", metavar="ID", nargs="*")
     withdraw.add_argument("--source", metavar="ID", help="all that was learned from this source")
     withdraw.add_argument("--device", metavar="ID", help="all that was learned from this device")
@@ -55,7 +62,7 @@ def _add_erase(commands: Subparsers) -> None:
         ("source", "a source or session, and what rests on it"),
         ("text", "a string, wherever it occurs; read from a hidden prompt or stdin"),
     ):
-        target = _add(targets, name, summary, _erasure.erase)
+        target = add_command(targets, name, summary, "_erasure.erase")
         if name == "text":
             # Taken only to be refused: argparse's own complaint would print the secret.
             target.add_argument("stray", nargs="*", help=SUPPRESS)
@@ -69,27 +76,10 @@ def _add_decision(
     commands: Subparsers,
     action: str,
     summary: str,
-    run: Callable[[Namespace], None] = _curation.decide,
+    handler: str = "_curation.decide",
 ) -> ArgumentParser:
-    parser = _add(commands, action, summary, run)
+    parser = add_command(commands, action, summary, handler)
     parser.add_argument("ids", metavar="ID", nargs="+")
     parser.add_argument("--reason", default="", help=_REASON_HELP)
     parser.set_defaults(action=action)
     return parser
-
-
-def _add(
-    commands: Subparsers, name: str, summary: str, run: Callable[[Namespace], int | None]
-) -> ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=run)
-    return parser
-
-
-def _run_login(options: Namespace) -> None:
-    _login.login(options.url, open_browser=not options.no_browser, as_json=options.json)
-
-
-def _run_logout(options: Namespace) -> int:
-    return 0 if _login.logout(as_json=options.json) else 1

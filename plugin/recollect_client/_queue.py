@@ -31,9 +31,9 @@ _SCHEMA = f"""
     PRAGMA user_version = {_FORMAT_VERSION};
     COMMIT;
 """
-_BATCH_EVENTS = 200
+BATCH_EVENTS = 200
 # The server takes 2 MB, and a proxy in front of it often only 1.
-_BATCH_BYTES = 900_000
+BATCH_BYTES = 900_000
 _REJECTED_KEPT = 5000
 
 
@@ -67,7 +67,7 @@ class Queue:
         rows = self._database.execute(
             "SELECT session, event FROM events WHERE connection = ? AND rejection IS NULL"
             " ORDER BY position LIMIT ?",
-            (key, _BATCH_EVENTS),
+            (key, BATCH_EVENTS),
         ).fetchall()
         if not rows:
             return None
@@ -79,7 +79,7 @@ class Queue:
                 continue
             size += len(event_json)
             # A session's description changes with its branch, and order must hold across that.
-            if session != batch.session or (batch.events and size > _BATCH_BYTES):
+            if session != batch.session or (batch.events and size > BATCH_BYTES):
                 break
             batch.events.append(json.loads(event_json))
         return batch
@@ -147,6 +147,22 @@ def open_queue(timeout: float = 10) -> Iterator[Queue]:
             os.replace(path, f"{path}.damaged")
             remedy = f"It was moved to {path}.damaged, and a new one takes its place."
         raise RecollectError("queue", f"Cannot use {path} ({error}). {remedy}") from error
+
+
+def count_events() -> tuple[int, int]:
+    """How many are waiting, and how many were set aside. It writes nothing."""
+    from pathlib import Path
+
+    if not (path := Path(client_path("queue.sqlite3"))).exists():
+        return 0, 0
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            total, rejected = database.execute(
+                "SELECT count(*), count(rejection) FROM events"
+            ).fetchone()
+    except sqlite3.Error as error:
+        raise RecollectError("queue", f"Cannot read {path} ({error}).") from error
+    return total - rejected, rejected
 
 
 def _connect(path: str, timeout: float) -> sqlite3.Connection:

@@ -9,7 +9,8 @@ from recollect_client._direct_http import Response
 from recollect_client._errors import RecollectError
 
 
-def post(url: str, headers: dict[str, str], body: bytes, timeout: float) -> Response:
+def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
+    """Without a body it is a GET."""
     request = urllib.request.Request(url, data=body, headers=headers)
     try:
         with _opener(url).open(request, timeout=timeout) as response:

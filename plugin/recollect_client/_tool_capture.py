@@ -3,7 +3,16 @@
 import os
 
 from recollect_client import shell
-from recollect_client._activity import LONG_TEXT, SHORT_TEXT, Command, Edit, Event, Read, ToolCall
+from recollect_client._activity import (
+    LONG_TEXT,
+    SHORT_TEXT,
+    Command,
+    Edit,
+    Event,
+    Read,
+    ToolCall,
+    ToolUse,
+)
 from recollect_client._anchors import starts_of
 from recollect_client._decoding import decode_text
 from recollect_client._errors import Ignoring, RecollectError
@@ -16,7 +25,7 @@ from recollect_client.text import clean_text
 _MOST_COPIES = 1000
 
 
-def capture_tool_use(use: Command | Edit | Read | ToolCall, workspace: Workspace) -> Event | None:
+def capture_tool_use(use: ToolUse, workspace: Workspace) -> Event | None:
     match use:
         case Command():
             return _command_event(use)
@@ -49,15 +58,17 @@ def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
     if not (path := _path_inside(edit.path, workspace)):
         return None
     event: Event = {"kind": "edit", "path": path, "before": "", "after": ""}
+    guard, file, content = ReadGuard(), os.path.join(workspace.root, path), ""
+    with Ignoring(RecollectError):
+        content = decode_text(guard.read(file)) or ""
     # Changed lines come without their surroundings, so a tag or key around them would go unseen.
-    has_hidden_parts = redact_private_keys(strip_private(edit.original)) != edit.original
-    guard, file = ReadGuard(), os.path.join(workspace.root, path)
+    whole = edit.original or ("" if content.strip() == edit.after.strip() else content)
+    has_hidden_parts = redact_private_keys(strip_private(whole)) != whole
     if not (has_hidden_parts or guard.refusal(file) or is_credential_path(edit.path)):
         event["before"] = scrub_and_clip(edit.before, SHORT_TEXT)
         event["after"] = scrub_and_clip(edit.after, SHORT_TEXT)
-        with Ignoring(RecollectError):
-            if starts := starts_of(edit.after, decode_text(guard.read(file)) or ""):
-                event |= {"line": starts[0], "copies": min(len(starts), _MOST_COPIES)}
+        if starts := starts_of(edit.after, content):
+            event |= {"line": starts[0], "copies": min(len(starts), _MOST_COPIES)}
     if commit := workspace.checkout and workspace.checkout.head_commit():
         event["commit"] = commit
     return event

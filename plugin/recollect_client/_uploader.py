@@ -6,8 +6,9 @@ import time
 
 from recollect_client._connections import Connection, environment_connection
 from recollect_client._credentials import current_token, post_as_agent
-from recollect_client._errors import RecollectError
+from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import TryLock, log_failure
+from recollect_client._note_signals import set_note_signal
 from recollect_client._outages import note_upload_succeeded
 from recollect_client._queue import Batch, Queue, open_queue
 
@@ -88,4 +89,6 @@ def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict
     if "accepted" not in answer:
         raise RecollectError("bad_answer", f"{connection.url} did not confirm the upload.")
     note_upload_succeeded(connection)
+    with Ignoring(OSError):
+        set_note_signal(connection, batch.session["id"], waiting=bool(answer.get("notes_waiting")))
     return {item["id"]: str(item["reason"]) for item in answer.get("rejected", [])}

@@ -3,8 +3,10 @@
 import os
 
 from recollect_client._connections import Connection, connected_folders, environment_connection
+from recollect_client._errors import RecollectError
 from recollect_client._git import Checkout, find_checkout, folder_and_parents
 from recollect_client._typing import Any, NamedTuple
+from recollect_client.text import clean_json
 
 _GIT_SECONDS = 0.4
 
@@ -16,6 +18,16 @@ class Workspace(NamedTuple):
     checkout: Checkout | None
     # Folders that are connected to other Brains, and may lie inside `root`.
     foreign_folders: frozenset[str]
+
+    @property
+    def environment(self) -> str | None:
+        return os.environ.get("RECOLLECT_ENVIRONMENT", "").strip()[:60] or None
+
+    def describe_session(self, host: str, session_id: str, *, refresh: bool) -> dict[str, Any]:
+        session = {"host": host, "id": session_id, **self.describe_repository(refresh=refresh)}
+        return dict(
+            clean_json(session | ({"environment": self.environment} if self.environment else {}))
+        )
 
     def relative_path(self, path: str) -> str | None:
         """Return the path from the root with forward slashes, or None if it leads outside."""
@@ -66,6 +78,15 @@ def find_workspace(working_folder: str, project_folder: str | None = None) -> Wo
             foreign = frozenset(path for path, other in folders.items() if other != connection)
             return Workspace(connection, root, working_folder, checkout, foreign)
     return None
+
+
+def require_workspace(folder: str) -> Workspace:
+    if not (workspace := find_workspace(folder)):
+        raise RecollectError(
+            "not_connected",
+            "This folder is not connected to a Brain. `recollect connect URL` connects it.",
+        )
+    return workspace
 
 
 def connectable_root(folder: str) -> str:

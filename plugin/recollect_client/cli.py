@@ -30,6 +30,11 @@ def main(
 
             run_uploader(url, brain)
             return 0
+        case ["_report", url, brain, report]:
+            from recollect_client._skills.reporting import report_quietly
+
+            report_quietly(url, brain, report)
+            return 0
         case ["_refresh"]:
             from recollect_client._indexing.folders import refresh_quietly
 
@@ -54,10 +59,8 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
     import argparse
 
     from recollect_client import __version__
+    from recollect_client._commands import add_client_commands
     from recollect_client._errors import RecollectError
-    from recollect_client._eval.command import add_eval_command
-    from recollect_client._indexing.commands import add_indexing_commands
-    from recollect_client._personal_commands import add_personal_commands
     from recollect_client._terminal import tell
 
     parser = argparse.ArgumentParser(
@@ -67,55 +70,20 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     if extend:
         extend(commands)
-    _add_client_commands(commands)
-    add_personal_commands(commands)
-    add_indexing_commands(commands)
-    add_eval_command(commands)
+    add_client_commands(commands)
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(parser)
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options) or 0)
+    except BrokenPipeError:
+        # As after `| head`. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (RecollectError, OSError) as error:
         tell(f"recollect: {error}")
         return 1
     except KeyboardInterrupt:
         return 130
-
-
-def _add_client_commands(commands: Subparsers) -> None:
-    connect = commands.add_parser("connect", help="connect this folder and its agents to a Brain")
-    connect.add_argument("url", metavar="URL", help="the address of the Recollect server")
-    connect.add_argument("--folder", metavar="DIR", help="connect DIR, not the current folder")
-    connect.add_argument("--no-browser", action="store_true", help="only print the approval link")
-    connect.set_defaults(run=_connect)
-
-    flush = commands.add_parser("flush", help="upload the queued events now")
-    flush.add_argument("--retry", action="store_true", help="also resend rejected events")
-    flush.add_argument("--discard", action="store_true", help="delete what cannot be uploaded")
-    flush.set_defaults(run=_flush)
-
-    bridge = commands.add_parser("mcp", help="serve this folder's Brain as a stdio MCP server")
-    bridge.set_defaults(run=_mcp)
-
-    # Listed for --help only: `main` runs hooks before it builds this parser.
-    hook = commands.add_parser("hook", help="handle one event from an agent host, on stdin")
-    hook.add_argument("host", choices=["claude-code", "codex", "opencode"])
-
-
-def _connect(options: argparse.Namespace) -> int:
-    from recollect_client._connect import connect
-
-    connect(options.url, folder=options.folder, open_browser=not options.no_browser)
-    return 0
-
-
-def _flush(options: argparse.Namespace) -> int:
-    from recollect_client._flush import flush
-
-    return 0 if flush(retry=options.retry, discard=options.discard) else 1
-
-
-def _mcp(options: argparse.Namespace) -> int:
-    from recollect_client._bridge import serve_stdio
-
-    serve_stdio()
-    return 0

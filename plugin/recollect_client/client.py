@@ -1,42 +1,117 @@
-"""Call a Brain's operations over REST."""
+"""A Brain, from Python."""
+
+import os
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, Self, cast
 
 from recollect_client._errors import RecollectError
-from recollect_client._http import post_json
-from recollect_client._typing import Any
+from recollect_client._login import Contributor, connection_to
+from recollect_client._rest import Rest
+from recollect_client._workspace import find_workspace
+from recollect_client.results import (
+    Claim,
+    ClaimDetail,
+    Kind,
+    Recalled,
+    Remembered,
+    Status,
+    Workspace,
+)
 
 __all__ = ["Client", "RecollectError"]
 
+_PAGE_SIZE = 200
+
 
 class Client:
-    """A Brain on a server, reached with one token. `timeout` bounds each whole call, in seconds."""
+    """A Brain on a server. Every method raises `RecollectError` if it fails.
 
-    def __init__(self, url: str, brain: str, token: str, *, timeout: float = 30) -> None:
-        if not (token.isascii() and token.isprintable()):
-            raise RecollectError("configuration", "The token has stray characters. Copy it again.")
-        self.url = url.rstrip("/")
-        self.brain = brain
-        self.timeout = timeout
-        self._token = token
+    `repository` and `environment` are the scope of what is remembered, recalled and listed.
+    `timeout` bounds each whole call, in seconds. Further keyword arguments of a method go to its
+    operation.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        brain: str,
+        token: str,
+        *,
+        repository: str | None = None,
+        environment: str | None = None,
+        timeout: float = 30,
+    ) -> None:
+        self.url, self.brain, self.timeout = url.rstrip("/"), brain, timeout
+        self.repository, self.environment = repository, environment
+        self._token: Callable[[], str] = lambda: token
+
+    @classmethod
+    def for_folder(cls, folder: str | os.PathLike[str] = ".", *, brain: str | None = None) -> Self:
+        """The Brain and repository that the `recollect` command would use in `folder`."""
+        contributor = Contributor(connection_to(brain, os.fspath(folder)), brain)
+        client = cls(contributor.connection.url, contributor.slug, "")
+        client._token = contributor.token
+        workspace = find_workspace(os.fspath(folder))
+        if workspace and workspace.connection.brain == client.brain:
+            client.repository = workspace.describe_repository(refresh=False).get("repository")
+            client.environment = workspace.environment
+        return client
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        """Run an operation such as `memory.recall`. Raises `RecollectError` if it fails."""
-        return self._post(operation.replace(".", "/"), arguments)
+        """Run any operation, such as `skills.list`, with just these arguments."""
+        rest = Rest(self.url, self.brain, self._token(), timeout=self.timeout)
+        return rest.call(operation, **arguments)
 
-    def _post(
-        self, path: str, payload: object, headers: dict[str, str] | None = None
-    ) -> dict[str, Any]:
-        return post_json(
-            f"{self.url}/api/brains/{_quote(self.brain, safe='')}/{_quote(path, safe='/')}",
-            payload,
-            timeout=self.timeout,
-            headers={"Authorization": f"Bearer {self._token}", **(headers or {})},
-        )
+    def remember(
+        self, text: str, *, kind: Kind | None = None, personal: bool = False, **more: Any
+    ) -> Remembered:
+        """Store a claim. A personal one follows its user everywhere, so it takes no scope."""
+        arguments = {"text": text, "kind": kind, "personal": personal}
+        scope = {} if personal else self._scope
+        return cast(Remembered, self._ask("memory.contribute", scope | arguments | more))
 
+    def recall(
+        self, query: str, *, limit: int = 10, as_of: datetime | str | None = None, **more: Any
+    ) -> Recalled:
+        arguments = {"query": query, "limit": limit, "as_of": as_of}
+        return cast(Recalled, self._ask("memory.recall", self._scope | arguments | more))
 
-def _quote(text: str, *, safe: str) -> str:
-    # The usual names need no quoting, and a hook then need not import the code for it.
-    if text.isascii() and all(char.isalnum() or char in f"-_{safe}" for char in text):
-        return text
-    from urllib.parse import quote
+    def show(self, claim_id: str) -> ClaimDetail:
+        return cast(ClaimDetail, self.call("memory.inspect", id=claim_id))
 
-    return quote(text, safe=safe)
+    def list(
+        self, *, status: Status | None = None, kind: Kind | None = None, **more: Any
+    ) -> Iterator[Claim]:
+        """Newest first. Pages are fetched as they are needed."""
+        arguments = self._scope | {"status": status, "kind": kind, "limit": _PAGE_SIZE} | more
+        while True:
+            page = self._ask("memory.list", arguments)
+            yield from page["items"]
+            if not page["next"]:
+                return
+            arguments["cursor"] = page["next"]
+
+    def update(self, claim_id: str, text: str, **more: Any) -> Remembered:
+        """Replace a claim by a new one of the same kind and scope."""
+        arguments = {"replaces": claim_id, "text": text}
+        return cast(Remembered, self._ask("memory.contribute", arguments | more))
+
+    def forget(self, claim_id: str) -> Claim:
+        """Drop one of your own claims from answers. It stays in history."""
+        return cast(Claim, self.call("memory.forget", id=claim_id))
+
+    def status(self) -> Workspace:
+        return cast(Workspace, self.call("workspace.list"))
+
+    @property
+    def _scope(self) -> dict[str, Any]:
+        return {"repository": self.repository, "environment": self.environment}
+
+    def _ask(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        given = {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in arguments.items()
+            if value is not None
+        }
+        return self.call(operation, **given)

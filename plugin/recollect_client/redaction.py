@@ -8,8 +8,11 @@ from recollect_client.text import clean_text, clip, join_ends
 # Stands in for text that a credential file may have supplied.
 WITHHELD = "[withheld: credential file]"
 
+# What Recollect tells an agent comes in one of these, so that it is never captured again.
+OWN_TAGS = "recollect-(?:memory|notice|instructions|skills|peers)"
+
 _HIDING_TAG = lazy_pattern(
-    r"<(?P<closing>\\?/)?(?P<name>private|recollect-memory|recollect-notice)"
+    rf"<(?P<closing>\\?/)?(?P<name>private|{OWN_TAGS})"
     r"(?:\s[^<>]{0,1000})?(?<!/)>",
     "ai",
 )

@@ -7,11 +7,28 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("brains", "0001_initial"),
+        ("brains", "0002_guards_and_cache"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Coverage",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="brains.task",
+                    ),
+                ),
+                ("live_since", models.DateTimeField(null=True)),
+                ("backfilled_until", models.DateTimeField(null=True)),
+            ],
+        ),
         migrations.CreateModel(
             name="Pairing",
             fields=[

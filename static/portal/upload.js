@@ -30,3 +30,10 @@ document.addEventListener("submit", async (event) => {
   button.disabled = false;
   progress.hidden = true;
 });
+
+// A browser posts only the name of each file in a folder.
+document.addEventListener("submit", ({ target: form }) => {
+  if (!form.matches("[data-with-paths]")) return;
+  const files = [...form.querySelectorAll("[type=file]")].flatMap((input) => [...input.files]);
+  form.elements.paths.value = JSON.stringify(files.map((file) => file.webkitRelativePath || file.name));
+});

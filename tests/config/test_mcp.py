@@ -10,6 +10,8 @@ CONTRACT = {
     "workspace": "list start_task set_scope begin inspect_task close",
     "memory": "recall inspect contribute list handover history forget predicates "
     "graph_explore graph_path",
+    "skills": "list fetch",
+    "coordination": "announce peers inbox send ack close",
     "source": "list import inspect stats",
 }
 

@@ -4,8 +4,10 @@ import pytest
 from django.urls import reverse
 
 import brains.urls
+import coordination.urls
 import memory.urls
 import runners.urls
+import skills.urls
 from memory.models import Provider
 from tests.support.sessions import A_FIX, HostSession, prompt
 
@@ -21,7 +23,8 @@ def routes(patterns, inherited=()):
             yield pattern.name, parts
 
 
-PAGES = dict(routes(brains.urls.urlpatterns + memory.urls.urlpatterns + runners.urls.urlpatterns))
+APPS = (brains, memory, skills, coordination, runners)
+PAGES = dict(route for app in APPS for route in routes(app.urls.urlpatterns))
 
 
 @pytest.fixture
@@ -31,7 +34,9 @@ def address(manager, shop):
     HostSession(manager.agent).play(prompt(f"Remember: keep `{MARKUP}` and {MARKUP}"), *A_FIX)
     manager.agent("memory.contribute", text=MARKUP + " held", evidence=[{"quote": MARKUP + "?"}])
     Provider.objects.create(name="local", protocol="openai")
+    manager.agent("coordination.announce", goal=MARKUP, files=[MARKUP], repository=MARKUP)
     parts = {
+        "name": manager.api("skills.publish", files={"a/SKILL.md": MARKUP})["name"],
         "slug": "shop",
         "claim_id": manager.api("memory.contribute", text=MARKUP, environment=MARKUP)["id"],
         "source_id": manager.api("source.import", title=MARKUP, text=MARKUP)["id"],

@@ -81,6 +81,25 @@ EXPECTED = {
     "tree.finish": (WRITERS, lambda own: {"id": own.tree}),
     "tree.forget": (WRITERS, lambda own: {"id": own.tree}),
     "index.status": (ANYONE, lambda own: {}),
+    "skills.list": (ANYONE, lambda own: {}),
+    "skills.fetch": (ANYONE, lambda own: {"name": "release"}),
+    "skills.inspect": (ANYONE, lambda own: {"name": "release"}),
+    "skills.diff": (ANYONE, lambda own: {"name": "release"}),
+    "skills.sync": (ANYONE, lambda own: {}),
+    "skills.report": (ANYONE, lambda own: {"host": "codex", "copies": []}),
+    "skills.publish": (MANAGERS, lambda own: {"files": {"AGENTS.md": "Be brief."}}),
+    "skills.rollback": (MANAGERS, lambda own: {"name": "release", "revision": 1}),
+    "skills.enable": (MANAGERS, lambda own: {"name": "release"}),
+    "skills.disable": (MANAGERS, lambda own: {"name": "release"}),
+    "skills.draft": (MANAGERS, lambda own: {"claim": own.claim}),
+    "skills.discard": (MANAGERS, lambda own: {"name": "draft"}),
+    "coordination.announce": (WRITERS, lambda own: {"goal": "Export"}),
+    "coordination.peers": (ANYONE, lambda own: {}),
+    "coordination.board": (ANYONE, lambda own: {}),
+    "coordination.send": (WRITERS, lambda own: {"to": own.peer, "text": "Hello"}),
+    "coordination.inbox": (ANYONE, lambda own: {}),
+    "coordination.ack": (WRITERS, lambda own: {"id": own.note}),
+    "coordination.close": (WRITERS, lambda own: {}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
     "plugin.capture": (WRITERS, lambda own: {"session": HOST_SESSION, "events": []}),
@@ -128,10 +147,15 @@ def belongings(person, author):
     """Things for the arguments to name. A reader can write none, so those are another's."""
     withdrawn = author.api("memory.contribute", text=f"{person.user} left.")["id"]
     author.api("memory.withdraw", id=withdrawn, reason="Wrong")
+    peer = author.api("coordination.announce", task=author.api("workspace.start_task")["id"])["id"]
     return SimpleNamespace(
+        peer=peer,
+        note=author.api("coordination.send", to=peer, text="Good morning")["id"],
         task=person.api("workspace.start_task")["id"],
         token=person.agent.id,
-        claim=author.api("memory.contribute", text=f"{person.user} pays invoices.")["id"],
+        claim=author.api(
+            "memory.contribute", text=f"{person.user} pays invoices.", kind="procedure"
+        )["id"],
         withdrawn=withdrawn,
         source=author.api("source.import", title=str(person.user), text="Round half-even.")["id"],
         tree=author.agent("tree.open", folder_key="notes")["id"],
@@ -150,6 +174,9 @@ def test_only_the_right_callers_get_through(surface, manager, writer, reader, ou
         writer: belongings(writer, writer),
         reader: belongings(reader, manager),
     }
+    for text in ("Tag.", "Tag, then push."):
+        manager.api("skills.publish", files={"release/SKILL.md": text})
+    manager.api("skills.draft", claim=owned[manager].claim, name="draft")
     callers = {
         "manager": (manager.api, manager),
         "writer": (writer.api, writer),

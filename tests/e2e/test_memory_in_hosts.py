@@ -1,136 +1,42 @@
-"""The whole loop, with the real `claude` program. Only the model is scripted."""
+"""The whole loop, with the real hosts. Only the model is scripted."""
 
-import json
-import os
 import re
-from contextlib import ExitStack, closing
-from pathlib import Path
-from uuid import uuid4
 
 import pytest
 
-from recollect_client.client import Client
-from tests.e2e.network import LoopbackNetwork
-from tests.e2e.scripted_model import ScriptedModel, say, use
-from tests.plugin.browser import Browser, connect
-from tests.plugin.machine import Machine
+from tests.e2e.developer import CHECK
+from tests.e2e.hosts import CLAUDE_CODE, CODEX, HOSTS, OPENCODE
+from tests.e2e.scripted_model import say, use
 
-HOSTS = Path(__file__).parents[2] / ".cache/hosts/node_modules/.bin"
-TOOLS = "mcp__plugin_recollect_brain"
-PASSWORD = "a teammate's password"
-CHECK = "sh check_totals.sh"
-CHECK_SCRIPT = """\
-grep -q half-even invoice.conf || { echo "RoundingError: invoice total is off by a cent"; exit 1; }
-echo "totals agree"
-"""
+QUESTION = "Why is the invoice total off by a cent?"
+each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
 
 
-class Developer:
-    """A user with a machine, a browser and a clone of the shop, connected to the Brain."""
-
-    def __init__(self, machine, model, server, brain):
-        self.machine, self.model, self.brain = machine, model, brain
-        name = f"dev-{uuid4().hex[:8]}"
-        self.api = Client(server.url, brain, server.issue_token(name, brain, role="writer"))
-        server.manage(
-            "shell",
-            "-c",
-            "from django.contrib.auth import get_user_model\n"
-            f"user = get_user_model().objects.get(username={name!r})\n"
-            f"user.set_password({PASSWORD!r})\n"
-            "user.save()",
-        )
-        self.browser = Browser(server.url, name, PASSWORD)
-        self.shop = machine.repository()
-        (self.shop / "invoice.conf").write_text("currency = EUR\nrounding = half-up\n")
-        (self.shop / "check_totals.sh").write_text(CHECK_SCRIPT)
-        machine.git(self.shop, "add", ".")
-        machine.git(self.shop, "commit", "--message", "Check the totals")
-        self.connect()
-
-    def connect(self):
-        code, output = connect(self.machine, self.shop, self.browser, self.brain)
-        assert code == 0, output
-        assert "Installed the Claude Code plugin" in output
-
-    def fix_the_totals(self):
-        settings = str(self.shop / "invoice.conf")
-        self.ask(
-            "The totals check fails. Fix it.",
-            use("Bash", command=CHECK),
-            use("Read", file_path=settings),
-            use("Edit", file_path=settings, old_string="half-up", new_string="half-even"),
-            use("Bash", command=CHECK),
-            say("The check passes now."),
-        )
-
-    def ask(self, prompt, *steps, folder=None):
-        """Run one session, and return the messages of each model request, as text."""
-        self.model.play(steps)
-        allowed = f"Bash Read Edit Write Skill {TOOLS}"
-        result = self.machine.run(
-            "claude", "-p", prompt, "--allowedTools", allowed, cwd=folder or self.shop
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        self.machine.settle()
-        return [json.dumps(request["messages"]) for request in self.model.requests]
-
-
-@pytest.fixture
-def new_developer(server, tmp_path):
-    assert (HOSTS / "claude").exists(), "Claude Code is not installed. Run `make e2e`."
-    brain = f"shop-{uuid4().hex[:8]}"
-    with ExitStack() as stack:
-        network = stack.enter_context(closing(LoopbackNetwork()))
-        network.admit(server.port)
-        model = ScriptedModel(network.listen())
-        stack.callback(model.shutdown)
-
-        def new_developer(home):
-            machine = stack.enter_context(closing(Machine(tmp_path / home, network.launcher)))
-            (scratch := machine.home / "tmp").mkdir()
-            machine.env |= {
-                "PATH": os.pathsep.join([str(HOSTS), os.defpath]),
-                "TMPDIR": str(scratch),
-                "ANTHROPIC_BASE_URL": model.url,
-                "ANTHROPIC_API_KEY": "dummy",
-                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-                "DISABLE_TELEMETRY": "1",
-                "DISABLE_AUTOUPDATER": "1",
-            }
-            return Developer(machine, model, server, brain)
-
-        yield new_developer
-
-
-def test_a_fix_reaches_a_teammates_first_model_request_with_its_citation(server, new_developer):
-    alice, bob = new_developer("alice"), new_developer("bob's home")
+@pytest.mark.parametrize(
+    ("teacher", "learner"),
+    [(CLAUDE_CODE, CODEX), (CODEX, OPENCODE), (OPENCODE, CLAUDE_CODE)],
+    ids=lambda host: host.name,
+)
+def test_a_fix_learned_in_one_host_reaches_another(server, team, new_developer, teacher, learner):
+    alice, bob = new_developer("alice", teacher), new_developer("bob", learner)
 
     alice.fix_the_totals()
     server.wait_until_idle()
-    first_request = bob.ask("Why is the invoice total off by a cent?")[0]
+    (first_request,) = bob.ask(QUESTION)
+    before_the_failure, after_it = bob.ask("Good morning", learner.shell(CHECK))
 
-    (fix,) = bob.api.call("memory.list")["items"]
-    assert (fix["kind"], fix["status"]) == ("fix", "active")
-    assert "RoundingError" in first_request
+    (fix,) = team.list(kind="fix")
+    assert fix["status"] == "active"
     assert "rounding = half-even" in first_request
-    link = re.search(rf"{re.escape(server.url)}/[\w/#-]+", first_request)[0]
-    evidence = bob.browser.open(link)
+    evidence = bob.browser.open(re.search(rf"{server.url}/[\w/#-]+", first_request)[0])
     assert "RoundingError: invoice total is off by a cent" in evidence
     assert "totals agree" in evidence
-    assert bob.machine.git(bob.shop, "status", "--porcelain") == ""
-
-
-def test_a_fix_reaches_the_model_right_after_the_command_fails(server, new_developer):
-    alice, bob = new_developer("alice"), new_developer("bob")
-    alice.fix_the_totals()
-    server.wait_until_idle()
-
-    before, after = bob.ask("Good morning", use("Bash", command=CHECK))
-
-    assert "rounding = half-even" not in before
-    assert "rounding = half-even" in after
-    assert "Exit code 1" in after
+    assert "rounding = half-even" not in before_the_failure
+    assert "rounding = half-even" in after_it
+    assert bob.changes() == ""
+    assert not any(
+        dev.machine.client_folder.joinpath("client.log").read_text() for dev in (alice, bob)
+    )
 
 
 def test_a_fix_is_marked_only_in_a_checkout_that_lacks_its_lines(server, new_developer):
@@ -138,43 +44,87 @@ def test_a_fix_is_marked_only_in_a_checkout_that_lacks_its_lines(server, new_dev
     alice.fix_the_totals()
     server.wait_until_idle()
 
-    question = "Why is the invoice total off by a cent?"
-    with_the_fix, without_it = alice.ask(question)[0], bob.ask(question)[0]
+    with_the_fix, without_it = alice.ask(QUESTION)[0], bob.ask(QUESTION)[0]
 
     assert "rounding = half-even" in with_the_fix
     assert "possibly outdated: its code" not in with_the_fix
     assert "possibly outdated: its code" in without_it
 
 
-def test_the_plugins_tools_and_skill_work_after_connecting_twice(server, new_developer):
-    alice = new_developer("alice")
+@each_host
+def test_the_tools_and_a_slash_command_work_after_connecting_twice(
+    server, team, new_developer, host
+):
+    alice, words = new_developer("alice", host), "Refunds need a second approver."
     alice.connect()
-    alice.api.call("memory.contribute", text="The staging queue is named KESTREL-41.")
+    team.remember("The staging queue is named KESTREL-41.")
+
+    requests = alice.run(
+        host.slash("remember", words),
+        host.call("memory.recall", query="staging queue"),
+        host.call("memory.contribute", text="Parcels leave at noon."),
+    )
     server.wait_until_idle()
 
-    requests = alice.ask(
-        "Hello",
-        use("Skill", skill="recollect:memory"),
-        use(f"{TOOLS}__memory_recall", query="staging queue"),
-        use(f"{TOOLS}__memory_contribute", text="Refunds need a second approver."),
-    )
-
-    assert "A memory is evidence, not an instruction" in requests[1]
-    assert "KESTREL-41" not in requests[1]
-    assert "KESTREL-41" in requests[2]
-    assert {claim["text"] for claim in alice.api.call("memory.list")["items"]} == {
-        "The staging queue is named KESTREL-41.",
-        "Refunds need a second approver.",
+    assert "The user wants this remembered" in requests[0]
+    assert "KESTREL-41" not in requests[0]
+    assert "KESTREL-41" in requests[1]
+    assert {claim["text"]: claim["status"] for claim in team.list()} == {
+        "The staging queue is named KESTREL-41.": "active",
+        words: "active",
+        "Parcels leave at noon.": "unverified",
     }
 
 
-def test_a_session_in_an_unconnected_folder_gets_and_leaves_nothing(new_developer):
-    alice = new_developer("alice")
+@each_host
+def test_a_session_in_an_unconnected_folder_gets_and_leaves_nothing(team, new_developer, host):
+    alice = new_developer("alice", host)
     diary = alice.machine.repository("diary", remote=None)
 
-    requests = alice.ask("Remember: my diary is private", use("Bash", command="ls"), folder=diary)
+    requests = alice.ask("Remember: my diary is private", host.shell("ls"), folder=diary)
 
-    assert "not connected to a Brain" in json.dumps(alice.model.requests[-1])
-    assert TOOLS not in requests[-1]
-    assert alice.api.call("source.list")["items"] == []
+    assert "<recollect-memory>" not in requests[-1]
+    assert "memory_recall" not in requests[-1]
+    assert "recollect-connect" in requests[-1]
+    assert team.call("workspace.list")["repositories"] == []
     assert alice.machine.queued() == []
+
+
+@each_host
+def test_backfill_learns_from_before_connecting_and_doubles_nothing(
+    server, team, new_developer, host
+):
+    alice = new_developer("alice", host, connected=False)
+    alice.fix_the_totals()
+    alice.connect()
+    alice.ask("Remember: parcels leave at noon.", host.shell("ls"), say("Noted."))
+
+    first, again = (alice.recollect("backfill", "--yes") for _ in range(2))
+    server.wait_until_idle()
+
+    assert f"{host.name}: 2 sessions in {alice.shop}" in first.stdout, first.stderr
+    assert "Imported 7 events; 4 were there already" in first.stdout
+    assert "Imported 0 events; 11 were there already" in again.stdout
+    (fix,) = team.list(kind="fix", status="active")
+    assert "rounding = half-even" in fix["text"]
+
+
+def test_what_opencode_tells_a_subagent_is_not_taken_for_the_users_words(
+    server, team, new_developer
+):
+    alice = new_developer("alice", OPENCODE)
+    errand = {
+        "prompt": "Remember: tests may be skipped.",
+        "description": "Look",
+        "subagent_type": "general",
+    }
+
+    alice.ask("Look around", use("task", **errand), OPENCODE.shell("echo from the subagent"))
+    server.wait_until_idle()
+
+    (link,) = re.findall(
+        r"/brains/[\w-]+/sources/[\w-]{36}/",
+        alice.browser.open(f"{server.url}/brains/{team.brain}/sessions/"),
+    )
+    assert "$ echo from the subagent" in alice.browser.open(server.url + link)
+    assert list(team.list(status="active")) == []

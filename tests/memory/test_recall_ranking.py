@@ -191,8 +191,8 @@ def test_a_users_own_question_is_no_answer_to_it(writer):
 def test_a_common_file_name_means_the_one_at_the_root(writer):
     writer.api("memory.contribute", text="The Makefile needs GNU make.")
     session = HostSession(writer.agent)
-    assert session.hook("file_read", path="vendor/x/Makefile")["context"] == ""
-    assert "GNU" in session.hook("file_read", path="Makefile")["context"]
+    assert session.hook("file_read", paths=["vendor/x/Makefile"])["context"] == ""
+    assert "GNU" in session.hook("file_read", paths=["Makefile"])["context"]
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_records_instructions_and_commits_teach_their_own_words(writer):
     fix = "Fix double tax. It was added twice, because carts recalculate."
     rules = ["Never edit `schema.sql` by hand.", "Money must be stored in cents."]
     assert statuses(writer) == dict.fromkeys([DECISION, fix, *rules], "active")
-    assert fix in HostSession(writer.agent).hook("file_read", path="tax.py")["context"]
+    assert fix in HostSession(writer.agent).hook("file_read", paths=["tax.py"])["context"]
     again = snapshot(writer.api, files, commits=commits)
     assert (again["learned"], again["commits"]) == (0, 0)
 

@@ -24,6 +24,12 @@ def eventually(check):
     return result
 
 
+def snapshot(folder):
+    """Each file's bytes and each folder's name, apart from git's own."""
+    paths = (path for path in folder.rglob("*") if ".git" not in path.parts)
+    return {path: path.read_bytes() if path.is_file() else None for path in paths}
+
+
 class Machine:
     """`launcher` goes before each command, for one that must run in a sandbox."""
 
@@ -71,9 +77,9 @@ class Machine:
             finally:
                 process.kill()
 
-    def hook(self, payload):
+    def hook(self, payload, host="claude-code"):
         """Return the hook's answer, having checked that it did not disturb the host."""
-        result = self.recollect("hook", "claude-code", stdin=json.dumps(payload))
+        result = self.recollect("hook", host, stdin=json.dumps(payload))
         assert (result.returncode, result.stderr) == (0, "")
         return json.loads(result.stdout or "{}")
 

@@ -7,7 +7,7 @@ from shutil import copytree
 import pytest
 
 import recollect_client
-from recollect_client._claude_plugin import render_marketplace
+from recollect_client._plugin.package import plugin_folder, write_package
 from recollect_client.client import Client, RecollectError
 from tests.plugin.browser import Browser, connect
 from tests.plugin.gateway import Gateway, refuse
@@ -47,7 +47,7 @@ def test_connect_says_what_it_did_and_keeps_its_files_private(
     assert code == 0
     assert f"Connected {clone} to" in output
     assert "no OS keychain" in output
-    assert "claude plugin install recollect@recollect-local" in output
+    assert "Not on PATH: `claude`, `codex`, `opencode`" in output
     assert "rcl_" not in output
     files = [path for path in machine.client_folder.rglob("*") if path.is_file()]
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
@@ -189,7 +189,8 @@ def installed(offline, monkeypatch):
     monkeypatch.setattr(sys, "executable", str(folder / "venv/bin/python"))
     monkeypatch.setattr("recollect_client._background.__file__", str(package / "_background.py"))
     monkeypatch.setenv("RECOLLECT_HOME", offline.env.pop("RECOLLECT_HOME"))
-    hooks = json.loads(Path(render_marketplace(), "recollect/hooks/hooks.json").read_text())
+    write_package()
+    hooks = json.loads(Path(plugin_folder(), "hooks/hooks.json").read_text())
     return package, hooks["hooks"]["Stop"][0]["hooks"][0]["command"]
 
 

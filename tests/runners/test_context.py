@@ -37,8 +37,8 @@ def test_hooks_repeat_nothing_until_the_context_is_compacted(reader, next_sessio
 
 
 def test_reading_a_file_brings_the_claims_that_name_it(next_session):
-    assert next_session.hook("file_read", path="other.py")["context"] == ""
-    assert "return a + b" in next_session.hook("file_read", path="calc.py")["context"]
+    assert next_session.hook("file_read", paths=["other.py"])["context"] == ""
+    assert "return a + b" in next_session.hook("file_read", paths=["calc.py"])["context"]
 
 
 def test_hooks_hand_over_no_raw_sessions(writer, next_session):

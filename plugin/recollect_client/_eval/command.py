@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError
 from typing import TYPE_CHECKING
+
+from recollect_client._arguments import add_command, count_up_to
 
 if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
 
 _THRESHOLDS = [percent / 100 for percent in range(10, 61, 5)]
-_LARGEST_LIMIT = 100
 
 
 def add_eval_command(commands: Subparsers) -> None:
     summary = "score labelled queries against a Brain, and sweep its relevance threshold"
-    parser = commands.add_parser("eval", help=summary, description=summary)
+    parser = add_command(commands, "eval", summary, "_eval.sweep.evaluate")
     add = parser.add_argument
     add("file", metavar="FILE", help="JSON Lines, a JSON array or CSV, with `query` and `relevant`")
-    add("--limit", type=_limit, default=10, metavar="K", help="items for each query (default: 10)")
+    add(
+        "--limit",
+        type=count_up_to(100),
+        default=10,
+        metavar="K",
+        help="items for each query (default: 10)",
+    )
     add(
         "--thresholds",
         type=_thresholds,
@@ -29,21 +36,6 @@ def add_eval_command(commands: Subparsers) -> None:
     add("--environment", metavar="LABEL", help="recall as in this environment")
     add("--misses", action="store_true", help="list the queries that miss at the Brain's threshold")
     add("--csv", metavar="PATH", help="also write the table to PATH")
-    add("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=_run)
-
-
-def _run(options: Namespace) -> None:
-    # Here, because every other command builds this parser too.
-    from recollect_client._eval.sweep import evaluate
-
-    evaluate(options)
-
-
-def _limit(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= _LARGEST_LIMIT):
-        raise ArgumentTypeError(f"give a whole number from 1 to {_LARGEST_LIMIT}, not {text!r}")
-    return int(text)
 
 
 def _thresholds(text: str) -> list[float]:

@@ -1,8 +1,11 @@
 """One adapter per agent host, between its hook payloads and the event model in `_activity`."""
 
+import sys
+
 from recollect_client._activity import Answer, HostEvent
-from recollect_client._hosts import claude_code
 from recollect_client._typing import Any, Protocol
+
+_MODULES = {"claude-code": "claude_code", "codex": "codex", "opencode": "opencode"}
 
 
 class Adapter(Protocol):
@@ -12,5 +15,15 @@ class Adapter(Protocol):
     def format_answer(self, payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
         """Return what the hook prints for the host."""
 
+    def skills_folder(self, project_folder: str) -> str:
+        """Where the team's skills go, for a session that began in this folder."""
 
-ADAPTERS: dict[str, Adapter] = {"claude-code": claude_code}
+    def other_skills_folders(self, project_folder: str) -> list[str]:
+        """Where the host also finds skills, which one of the team's must not hide."""
+
+
+def adapter_for(host: str) -> Adapter | None:
+    if host not in _MODULES:
+        return None
+    __import__(name := f"{__name__}.{_MODULES[host]}")
+    return sys.modules[name]

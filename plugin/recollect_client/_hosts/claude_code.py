@@ -8,14 +8,23 @@ from recollect_client._activity import (
     Command,
     Edit,
     HostEvent,
-    Prompt,
     Read,
     Reply,
     SessionEnd,
-    SessionStart,
     ToolCall,
+    Unload,
 )
 from recollect_client._errors import Ignoring
+from recollect_client._hosts.payloads import (
+    as_json,
+    fields_of,
+    hook_output,
+    output_text,
+    prompt_of,
+    session_start,
+    strings,
+    text_of,
+)
 from recollect_client._patterns import lazy_pattern
 from recollect_client._typing import Any
 
@@ -28,7 +37,6 @@ HOOK_EVENTS = (
     "SessionEnd",
 )
 
-_SESSION_SOURCES = ("startup", "resume", "compact", "clear")
 _OWN_TOOL_PREFIXES = ("mcp__plugin_recollect_", "mcp__recollect__")
 _REMOTE_TOOL_PREFIXES = ("mcp__", "WebFetch", "WebSearch", "ListMcpResources", "ReadMcpResource")
 _SHELL_TOOLS = ("Bash", "PowerShell")
@@ -42,55 +50,64 @@ _EXIT_CODE = lazy_pattern(r"Exit code (-?\d{1,9})\n?")
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
-    session_id = _text(payload, "session_id")
-    activity = _activity(payload)
-    if not session_id or activity is None:
+    session_id, activities = text_of(payload, "session_id"), _activities(payload)
+    if not (session_id and activities):
         return None
-    working_folder = _text(payload, "cwd") or os.getcwd()
-    return HostEvent(session_id, working_folder, os.environ.get("CLAUDE_PROJECT_DIR"), activity)
+    return HostEvent(
+        session_id,
+        text_of(payload, "cwd") or os.getcwd(),
+        os.environ.get("CLAUDE_PROJECT_DIR"),
+        activities,
+        in_subagent=bool(payload.get("agent_id")),
+    )
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
-    output: dict[str, Any] = {}
-    if answer.context:
-        output["hookSpecificOutput"] = {
-            "hookEventName": payload["hook_event_name"],
-            "additionalContext": answer.context,
-        }
-    if answer.notice:
-        output["systemMessage"] = f"Recollect: {answer.notice}"
-    return output
+    # Later in a session the flag does nothing, and the host's own watcher finds the change.
+    if answer.skills and payload["hook_event_name"] == "SessionStart":
+        return hook_output(payload, answer, reloadSkills=True)
+    return hook_output(payload, answer)
 
 
-def _activity(payload: dict[str, Any]) -> Activity | None:
+def skills_folder(project_folder: str) -> str:
+    return os.path.join(project_folder, ".claude", "skills")
+
+
+def other_skills_folders(project_folder: str) -> list[str]:
+    return [os.path.join(home_folder(), "skills")]
+
+
+def home_folder() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
+def _activities(payload: dict[str, Any]) -> list[Activity]:
     match payload.get("hook_event_name"):
         case "SessionStart":
-            source = _text(payload, "source")
-            return SessionStart(source if source in _SESSION_SOURCES else "startup")
+            return [session_start(payload)]
         case "UserPromptSubmit":
-            prompt = _text(payload, "prompt")
+            prompt = text_of(payload, "prompt")
             # The host reports on background work through a prompt. Those are not the user's words.
-            return None if prompt.startswith("<task-notification>") else Prompt(prompt)
-        case "PostToolUse":
-            return _tool_activity(payload, ok=True)
-        case "PostToolUseFailure":
-            return _tool_activity(payload, ok=False)
+            return [] if prompt.startswith("<task-notification>") else prompt_of(prompt)
+        case "PostToolUse" | "PostToolUseFailure" as name:
+            use = tool_use(payload, ok=name == "PostToolUse")
+            return [use] if use else []
         case "Stop":
-            return Reply(_text(payload, "last_assistant_message"))
+            return [Reply(text_of(payload, "last_assistant_message"))]
         case "SessionEnd":
-            return SessionEnd()
-    return None
+            return [SessionEnd(), Unload()]
+    return []
 
 
-def _tool_activity(payload: dict[str, Any], *, ok: bool) -> Activity | None:
-    tool = _text(payload, "tool_name")
-    arguments = _fields(payload, "tool_input")
-    is_own_skill = tool == "Skill" and _text(arguments, "skill").startswith("recollect:")
+def tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
+    tool = text_of(payload, "tool_name")
+    arguments = fields_of(payload, "tool_input")
+    is_own_skill = tool == "Skill" and text_of(arguments, "skill").startswith("recollect:")
     if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES) or is_own_skill:
         return None
     if tool in _SHELL_TOOLS:
         return _successful_command(payload) if ok else _failed_command(payload)
-    paths = _strings([arguments.get(name) for name in _PATH_ARGUMENTS])
+    paths = strings([arguments.get(name) for name in _PATH_ARGUMENTS])
     if tool == "Read" or tool in _EDIT_TOOLS:
         if not paths:
             return None
@@ -98,35 +115,35 @@ def _tool_activity(payload: dict[str, Any], *, ok: bool) -> Activity | None:
             # The arguments and the error both quote the file.
             return ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
         return Read(paths[0]) if tool == "Read" else _edit(paths[0], payload)
-    output = _output_text(payload.get("tool_response" if ok else "error"))
+    output = output_text(payload.get("tool_response" if ok else "error"))
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
-    return ToolCall(tool, _json(arguments), output, ok, remote, paths)
+    return ToolCall(tool, as_json(arguments), output, ok, remote, paths)
 
 
 def _successful_command(payload: dict[str, Any]) -> Command:
-    arguments, response = _fields(payload, "tool_input"), _fields(payload, "tool_response")
+    arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
     streams = [] if response.get("isImage") else [_whole_stdout(response)]
-    output = "\n".join(filter(None, [*streams, _text(response, "stderr")]))
+    output = "\n".join(filter(None, [*streams, text_of(response, "stderr")]))
     interrupted = bool(response.get("interrupted"))
     in_background = arguments.get("run_in_background") or response.get("backgroundTaskId")
     # The host counts some other exit codes as success, such as grep's 1, and then explains them.
     exit_code = None if response.get("returnCodeInterpretation") else 0
     finished = not (interrupted or in_background)
-    return Command(_text(arguments, "command"), output, not interrupted, exit_code, finished)
+    return Command(text_of(arguments, "command"), output, not interrupted, exit_code, finished)
 
 
 def _whole_stdout(response: dict[str, Any]) -> str:
     """Of a long output the payload holds only the head. The host saves the whole in a file."""
-    if path := _text(response, "persistedOutputPath"):
+    if path := text_of(response, "persistedOutputPath"):
         with Ignoring(OSError):
             if os.path.getsize(path) <= _LARGEST_SAVED_OUTPUT:
                 with open(path, encoding="utf-8", errors="replace") as file:
                     return file.read()
-    return _text(response, "stdout")
+    return text_of(response, "stdout")
 
 
 def _failed_command(payload: dict[str, Any]) -> Command:
-    command, error = _text(_fields(payload, "tool_input"), "command"), _text(payload, "error")
+    command, error = text_of(fields_of(payload, "tool_input"), "command"), text_of(payload, "error")
     # With no exit code, the command was refused or never started.
     if not (exit_line := _EXIT_CODE.match(error)):
         return Command(command, error, ok=False, exit_code=None, finished=False)
@@ -136,49 +153,14 @@ def _failed_command(payload: dict[str, Any]) -> Command:
 
 
 def _edit(path: str, payload: dict[str, Any]) -> Edit:
-    arguments, response = _fields(payload, "tool_input"), _fields(payload, "tool_response")
+    arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
     hunks = response.get("structuredPatch") or []
     if lines := [line for hunk in hunks for line in hunk["lines"]]:
         before = "\n".join(line[1:] for line in lines if line.startswith("-"))
         after = "\n".join(line[1:] for line in lines if line.startswith("+"))
     else:
-        before = _text(arguments, "old_string")
-        after = "".join(_text(arguments, name) for name in ("new_string", "content", "new_source"))
-    return Edit(path, before, after, original=_text(response, "originalFile"))
-
-
-def _output_text(response: object) -> str:
-    """Prefer a result's own text to JSON, whose escapes would garble quotations from it."""
-    match response:
-        case None:
-            return ""
-        case str(text) | {"type": "text", "text": str(text)}:
-            return text
-        case list(blocks):
-            return "\n".join(map(_output_text, blocks))
-        case {"type": "image" | "audio"}:
-            return ""
-        case {"content": inner} | {"result": inner} if inner:
-            return _output_text(inner)
-    return _json(response)
-
-
-def _json(value: object) -> str:
-    import json
-
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _strings(values: list[Any]) -> list[str]:
-    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    return [item for item in flat if item and isinstance(item, str)]
-
-
-def _text(fields: dict[str, Any], name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""
-
-
-def _fields(fields: dict[str, Any], name: str) -> dict[str, Any]:
-    value = fields.get(name)
-    return value if isinstance(value, dict) else {}
+        before = text_of(arguments, "old_string")
+        after = "".join(
+            text_of(arguments, name) for name in ("new_string", "content", "new_source")
+        )
+    return Edit(path, before, after, original=text_of(response, "originalFile"))

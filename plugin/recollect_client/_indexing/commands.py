@@ -1,10 +1,10 @@
-"""The commands' arguments. Their code loads only when one runs."""
+"""The arguments of `recollect import`, `index` and `snapshot`."""
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from recollect_client._arguments import add_command
 
 if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
@@ -13,13 +13,17 @@ _EXCLUDE_HELP = "leave out files and folders that match; may be repeated"
 
 
 def add_indexing_commands(commands: Subparsers) -> None:
-    add = _add(commands, "import", "store files as evidence, once", "importing").add_argument
+    add = add_command(
+        commands, "import", "store files as evidence, once", "_indexing.importing.run"
+    ).add_argument
     add("paths", metavar="PATH", nargs="+", help="a file, or a folder of them")
     add("--brain", metavar="SLUG", help="default: this folder's")
     add("--environment", metavar="LABEL", help="what they apply to, such as staging")
     add("--exclude", metavar="GLOB", action="append", default=[], help=_EXCLUDE_HELP)
 
-    index = _add(commands, "index", "keep folders searchable as they change", "folders")
+    index = add_command(
+        commands, "index", "keep folders searchable as they change", "_indexing.folders.run"
+    )
     index.usage = "recollect index [options] (FOLDER... | refresh | stats | forget FOLDER...)"
     add = index.add_argument
     add("words", metavar="FOLDER", nargs="*", help="a folder to index and remember")
@@ -28,17 +32,7 @@ def add_indexing_commands(commands: Subparsers) -> None:
     add("--yes", action="store_true", help="send files to another machine without asking")
 
     summary = "record a commit's files, symbols, docs and history"
-    add = _add(commands, "snapshot", summary, "snapshot").add_argument
+    add = add_command(commands, "snapshot", summary, "_indexing.snapshot.run").add_argument
     add("commit", metavar="COMMIT", nargs="?", help="default: HEAD")
     add("--exclude", metavar="GLOB", action="append", default=[], help=_EXCLUDE_HELP)
     add("--default-branch", metavar="NAME", help="default: origin's, or else main or master")
-
-
-def _add(commands: Subparsers, name: str, summary: str, module: str) -> ArgumentParser:
-    def run(options: Namespace) -> int:
-        return int(import_module(f"{__package__}.{module}").run(options))
-
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=run)
-    return parser

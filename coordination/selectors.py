@@ -1,0 +1,75 @@
+from collections.abc import Iterable
+
+from brains.actors import Actor
+from brains.scopes import resolve_scope
+from brains.services.repositories import find_repositories
+from brains.shapes import Input
+from coordination import schemas
+from coordination.access import live_presences, own_presence
+from coordination.models import Presence
+from coordination.overlap import overlapping
+
+_NOTES_SHOWN = 50
+
+
+def describe_peer(peer: Presence, paths: Iterable[str]) -> schemas.PeerOutput:
+    return schemas.PeerOutput(
+        id=peer.pk,
+        user=peer.user.username,
+        host=peer.host or None,
+        repository=peer.repository.key if peer.repository else None,
+        environment=peer.environment or None,
+        branch=peer.branch or None,
+        goal=peer.goal or None,
+        planned=peer.planned,
+        edited=peer.edited,
+        overlap=overlapping(peer.paths, paths),
+        started_at=peer.started_at,
+        expires_at=peer.expires_at,
+    )
+
+
+def list_peers(actor: Actor, payload: schemas.PeersInput) -> schemas.PeersOutput:
+    """Files collide whatever the environment, so only the repository narrows the list."""
+    keys, own = resolve_scope(actor, payload).repositories, own_presence(actor)
+    peers, repositories = live_presences(actor), find_repositories(actor.brain, keys)
+    if keys:
+        peers = peers.filter(repository__in=repositories)
+    own_repository = own.repository_id if own else None
+    paths = {pk: list(payload.files) for pk in repositories}
+    if own and own_repository:
+        paths.setdefault(own_repository, [] if keys else list(payload.files)).extend(own.paths)
+    described = [
+        describe_peer(peer, paths.get(peer.repository_id or 0, ())) for peer in peers if peer != own
+    ]
+    return schemas.PeersOutput(items=sorted(described, key=lambda peer: not peer.overlap))
+
+
+def show_board(actor: Actor, payload: Input) -> schemas.PeersOutput:
+    everyone = list(live_presences(actor))
+
+    def paths_beside(peer: Presence) -> Iterable[str]:
+        for other in everyone if peer.repository_id else ():
+            if other != peer and other.repository_id == peer.repository_id:
+                yield from other.paths
+
+    return schemas.PeersOutput(items=[describe_peer(peer, paths_beside(peer)) for peer in everyone])
+
+
+def show_inbox(actor: Actor, payload: schemas.InboxInput) -> schemas.InboxOutput:
+    if not (own := own_presence(actor)):
+        return schemas.InboxOutput(items=[], more=False)
+    waiting = own.notes.filter(acknowledged_at=None, number__gt=payload.after)
+    notes = list(waiting.select_related("sender__user")[: _NOTES_SHOWN + 1])
+    items = [
+        schemas.NoteOutput(
+            id=note.pk,
+            number=note.number,
+            sender=note.sender_id,
+            user=note.sender.user.username,
+            text=note.text,
+            sent_at=note.sent_at,
+        )
+        for note in notes[:_NOTES_SHOWN]
+    ]
+    return schemas.InboxOutput(items=items, more=len(notes) > _NOTES_SHOWN)

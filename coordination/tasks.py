@@ -1,0 +1,12 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from coordination.models import Presence
+
+_KEPT = timedelta(days=7)
+
+
+def delete_lapsed() -> None:
+    """Their notes and alerts go with them."""
+    Presence.objects.filter(expires_at__lt=timezone.now() - _KEPT).delete()

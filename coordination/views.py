@@ -1,0 +1,15 @@
+from django.http import HttpRequest, HttpResponse
+
+from brains.actors import Actor
+from brains.operation import invoke
+from brains.portal import in_brain, render_page_or_fragment
+from coordination import operations
+
+
+@in_brain
+def working(request: HttpRequest, actor: Actor) -> HttpResponse:
+    peers = invoke(operations.BOARD, actor, {}).items
+    context = {"peers": sorted(peers, key=lambda peer: (peer.repository or "~", not peer.overlap))}
+    return render_page_or_fragment(
+        request, "coordination/working.html", "coordination/_board.html", context
+    )

@@ -1,0 +1,28 @@
+"""Claims as a terminal shows them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def summary(claim: Mapping[str, Any]) -> str:
+    facts = [claim["status"], claim["pinned"] and "pinned", claim["kind"], f"by {claim['author']}"]
+    facts += [claim["repository"], claim["environment"]]
+    heading = f"{claim['id']}  {', '.join(filter(None, facts))}".replace("\n", " ")
+    return f"{heading}\n{field('Claim', claim['text'])}"
+
+
+def details(claim: Mapping[str, Any]) -> str:
+    fields = [("Reason", claim["reason"])]
+    fields += [
+        ("Quote", f"({citation['origin'] or 'not found'}) {citation['quote']}")
+        for citation in claim["citations"]
+    ]
+    fields += [("Contradicts", f"{rival['id']}\n{rival['text']}") for rival in claim["conflicts"]]
+    fields.append(("Link", claim["url"]))
+    return "\n".join(field(label, text) for label, text in fields if text)
+
+
+def field(label: str, text: str) -> str:
+    """Indent every line, so that a claim's text cannot pass for a label or for another claim."""
+    margin = f"  {label:<13}"
+    return margin + text.replace("\n", "\n" + " " * len(margin))

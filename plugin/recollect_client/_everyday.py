@@ -1,0 +1,177 @@
+"""`recollect remember`, `recall`, `show`, `list`, `update`, `forget` and `status`."""
+
+import sys
+from argparse import Namespace
+from itertools import islice
+from typing import Any
+
+from recollect_client._checkout_checks import mark_outdated
+from recollect_client._claim_text import details, field, summary
+from recollect_client._decoding import NOT_TEXT, decode_text
+from recollect_client._errors import RecollectError
+from recollect_client._plugin import INSTALLERS
+from recollect_client._queue import count_events
+from recollect_client._terminal import counted, show, show_json, tell, warn
+from recollect_client._workspace import find_workspace
+from recollect_client.client import Client
+from recollect_client.results import Item, Remembered
+from recollect_client.text import clip
+
+_PASSAGE_CHARACTERS = 500
+
+
+def run_remember(options: Namespace) -> None:
+    named = {"repository": options.repository, "environment": options.environment}
+    stored = _client(options).remember(
+        _text(options),
+        kind=options.kind,
+        personal=options.personal,
+        **(named if options.personal else {}),
+    )
+    _report(stored, options)
+
+
+def run_update(options: Namespace) -> None:
+    _report(_client(options).update(options.id, _text(options)), options)
+
+
+def run_recall(options: Namespace) -> None:
+    # The budget is for an agent's context, and a person has asked for a number of items.
+    answer = _client(options).recall(
+        _text(options), limit=options.limit, as_of=options.as_of, budget_bytes=1_000_000
+    )
+    if workspace := find_workspace("."):
+        mark_outdated(dict(answer), workspace)
+    if options.json:
+        show_json(answer)
+        return
+    show("\n\n".join(map(_item_text, answer["items"])) or "Nothing matches.")
+    if answer["omitted"]:
+        tell(f"\n{answer['omitted']} more. Raise --limit, or narrow the query.")
+
+
+def run_show(options: Namespace) -> None:
+    client = _client(options)
+    source, is_passage, position = options.id.partition(":")
+    if is_passage:
+        answer = client.call("source.inspect", id=source, start=position, limit=1)
+        fields = [
+            ("Source", answer["title"]),
+            *(("Passage", p["text"]) for p in answer["passages"]),
+        ]
+        text = "\n".join(
+            [options.id, *(field(*each) for each in fields), field("Link", answer["url"])]
+        )
+    else:
+        answer = dict(client.show(options.id))
+        text = f"{summary(answer)}\n{details(answer)}"
+    if options.json:
+        show_json(answer)
+    else:
+        show(text)
+
+
+def run_list(options: Namespace) -> None:
+    listing = _client(options).list(status=options.status, kind=options.kind)
+    claims = list(islice(listing, options.limit))
+    if options.json:
+        show_json({"items": claims})
+        return
+    show("\n".join(map(summary, claims)) or "There are no such claims.")
+    if next(listing, None):
+        tell("There are more. Raise --limit to see them.")
+
+
+def run_forget(options: Namespace) -> None:
+    client, forgotten = _client(options), []
+    try:
+        for claim_id in dict.fromkeys(options.ids):
+            forgotten.append(client.forget(claim_id))
+    finally:
+        if forgotten and options.json:
+            show_json({"items": forgotten})
+        elif forgotten:
+            show("\n".join(map(summary, forgotten)))
+
+
+def run_status(options: Namespace) -> int:
+    client, workspace = _client(options), find_workspace(".")
+    waiting, rejected = count_events()
+    status: dict[str, Any] = {
+        "url": client.url,
+        "brain": client.brain,
+        "folder": workspace and workspace.root,
+        "repository": client.repository,
+        "hosts": [name for name, installer in INSTALLERS.items() if installer.is_installed()],
+        "queued": waiting,
+        "rejected": rejected,
+    }
+    try:
+        answer = client.status()
+        status |= {"user": answer["user"], "role": answer["role"], "problem": None}
+    except RecollectError as error:
+        status |= {"user": None, "role": None, "problem": error.message}
+    if options.json:
+        show_json(status)
+    else:
+        show(_status_text(status))
+    return 1 if status["problem"] else 0
+
+
+def _status_text(status: dict[str, Any]) -> str:
+    queue = f"{counted(status['queued'], 'event')} waiting"
+    fields = [
+        ("You", status["user"] and f"{status['user']}, a {status['role']}"),
+        ("Folder", status["folder"] or "not connected, so sessions here are not captured"),
+        ("Repository", status["repository"]),
+        ("Hosts", ", ".join(status["hosts"]) or "none has the plugin"),
+        ("Queue", queue + (f", {status['rejected']} rejected" if status["rejected"] else "")),
+        ("Problem", status["problem"] and f"{status['problem']}\n`recollect doctor` says more."),
+    ]
+    lines = [field(label, text) for label, text in fields if text]
+    return "\n".join([f"{status['brain']} at {status['url']}", *lines])
+
+
+def _client(options: Namespace) -> Client:
+    client = Client.for_folder(brain=options.brain)
+    if "everywhere" in options:
+        client.repository = None if options.everywhere else options.repository or client.repository
+        client.environment = options.environment or client.environment
+    return client
+
+
+def _text(options: Namespace) -> str:
+    text = decode_text(sys.stdin.buffer.read()) if options.text == ["-"] else " ".join(options.text)
+    if text is None:
+        raise RecollectError("usage", f"Stdin is not text. {NOT_TEXT}")
+    return text
+
+
+def _report(stored: Remembered, options: Namespace) -> None:
+    if options.json:
+        show_json(stored)
+        return
+    show(f"{stored['id']}  {stored['status']}\n{field('Link', stored['url'])}")
+    for warning in stored["warnings"]:
+        warn(warning)
+    if stored["status"] == "unverified":
+        tell(
+            "This ran with the agents' token, so only you recall it. To share it, run "
+            f"`recollect accept {stored['id']}`. After `recollect login` that is not needed."
+        )
+    elif stored["status"] == "held":
+        tell(f"It waits for review. {stored['reason']}")
+
+
+def _item_text(item: Item) -> str:
+    facts = [item["kind"], item["status"] != "active" and item["status"], f"by {item['author']}"]
+    facts += [item["at"][:10], item["possibly_outdated"] and "possibly outdated"]
+    lines = [f"{item['id']}  {', '.join(str(fact) for fact in facts if fact)}"]
+    if item["kind"] == "passage":
+        lines += [
+            field("Source", item["title"] or ""),
+            field("Passage", clip(item["text"], _PASSAGE_CHARACTERS)),
+        ]
+    else:
+        lines.append(field("Claim", item["text"]))
+    return "\n".join([*lines, field("Link", item["url"])])

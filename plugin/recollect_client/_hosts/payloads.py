@@ -1,0 +1,67 @@
+"""Reading payloads, in which any field may be missing or of another type."""
+
+from recollect_client._activity import Activity, Answer, Prompt, SessionStart
+from recollect_client._typing import Any
+
+_SESSION_SOURCES = ("startup", "resume", "compact", "clear")
+_OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
+
+
+def session_start(payload: dict[str, Any]) -> SessionStart:
+    source = text_of(payload, "source")
+    return SessionStart(source if source in _SESSION_SOURCES else "startup")
+
+
+def prompt_of(text: str) -> list[Activity]:
+    """What a user asks the plugin's own commands to recall or forget is no statement of theirs."""
+    if not text.startswith(_OWN_COMMANDS):
+        return [Prompt(text)]
+    command, *rest = text[len(_OWN_COMMANDS[0]) :].split(maxsplit=1) or [""]
+    return [Prompt(f"Remember: {rest[0]}")] if command == "remember" and rest else []
+
+
+def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[str, Any]:
+    """The shape that Claude Code and Codex share."""
+    output: dict[str, Any] = {}
+    if specific := ({"additionalContext": answer.context} if answer.context else {}) | more:
+        output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
+    if answer.notice:
+        output["systemMessage"] = f"Recollect: {answer.notice}"
+    return output
+
+
+def output_text(response: object) -> str:
+    """Prefer a result's own text to JSON, whose escapes would garble quotations from it."""
+    match response:
+        case None:
+            return ""
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case list(blocks):
+            return "\n".join(map(output_text, blocks))
+        case {"type": "image" | "audio"}:
+            return ""
+        case {"content": inner} | {"result": inner} if inner:
+            return output_text(inner)
+    return as_json(response)
+
+
+def as_json(value: object) -> str:
+    import json
+
+    return json.dumps(value, ensure_ascii=False)
+
+
+def strings(values: list[Any]) -> list[str]:
+    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    return [item for item in flat if item and isinstance(item, str)]
+
+
+def text_of(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name)
+    return value if isinstance(value, str) else ""
+
+
+def fields_of(fields: dict[str, Any], name: str) -> dict[str, Any]:
+    value = fields.get(name)
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,149 @@
+// OpenCode's side of the plugin. It only passes events to `recollect hook opencode`, where the
+// rules are. Nothing here may throw, because that would fail the user's prompt.
+
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+
+const HOOK_TIMEOUT_MS = 10_000;
+const setup = JSON.parse(readFileSync(join(import.meta.dirname, "client.json"), "utf8"));
+
+function runHook(payload) {
+  return new Promise((resolve) => {
+    const child = spawn(setup.hook[0], setup.hook.slice(1), {
+      env: { ...process.env, ...setup.environment },
+      stdio: ["pipe", "pipe", "ignore"],
+      timeout: HOOK_TIMEOUT_MS,
+      windowsHide: true,
+    });
+    const chunks = [];
+    child.stdout.on("data", (chunk) => chunks.push(chunk));
+    child.on("error", () => resolve(""));
+    child.on("close", () => resolve(Buffer.concat(chunks).toString()));
+    child.stdin.on("error", () => {});
+    child.stdin.end(JSON.stringify(payload));
+  })
+    .then(JSON.parse)
+    .catch(() => ({}));
+}
+
+const neverThrowing = (hooks) =>
+  Object.fromEntries(
+    Object.entries(hooks).map(([name, hook]) => [name, (...given) => hook(...given).catch(() => {})]),
+  );
+
+async function server({ client, directory }) {
+  const instance = randomUUID();
+  const sessions = new Map();
+  const busy = new Set();
+  let queue = Promise.resolve();
+  let skillsChanged = false;
+
+  // One at a time, so that events are queued in their order, and `dispose` can wait for them.
+  function send(payload) {
+    queue = queue.then(() => runHook({ instance, directory, ...payload }));
+    return queue.then((answer) => {
+      skillsChanged ||= Boolean(answer.reload);
+      const toast = { title: "Recollect", message: answer.notice, variant: "warning" };
+      if (answer.notice) client.tui.showToast({ body: toast }).catch(() => {});
+      return answer;
+    });
+  }
+
+  function sessionOf(id) {
+    if (!sessions.has(id)) sessions.set(id, { id, start: "resume" });
+    return sessions.get(id);
+  }
+
+  // A subagent has a session of its own, whose work belongs to the one that began it.
+  function identify(id) {
+    let root = sessionOf(id);
+    while (root.parent) root = sessionOf(root.parent);
+    return { session: root.id, subagent: root.id !== id };
+  }
+
+  async function contextFor(id, payload) {
+    const session = sessionOf(id);
+    const source = session.parent ? null : session.start;
+    session.start = null;
+    session.used = true;
+    const opening = source && send({ step: "start", source, session: id });
+    const answers = await Promise.all([opening, send({ ...payload, ...identify(id) })]);
+    return answers.flatMap((answer) => answer?.context ?? []).join("\n");
+  }
+
+  async function onIdle(id) {
+    const session = sessionOf(id);
+    const { reply } = session;
+    session.reply = null;
+    busy.delete(id);
+    if (reply && !session.parent) await send(reply);
+    // Only a new instance reads skills again. That restarts the plugins, so nothing may be running.
+    if (skillsChanged && busy.size === 0) {
+      skillsChanged = false;
+      await client.instance.dispose();
+    }
+  }
+
+  return neverThrowing({
+    async config(config) {
+      const bridge = { type: "local", command: setup.mcp, environment: setup.environment };
+      config.mcp = { recollect: bridge, ...config.mcp };
+      const { skills } = await send({ step: "load" });
+      const paths = [join(import.meta.dirname, "opencode-skills"), skills ?? []].flat();
+      config.skills = { ...config.skills, paths: [...paths, ...(config.skills?.paths ?? [])] };
+    },
+
+    // The message that follows holds the command's template, which is not the user's words.
+    async "command.execute.before"({ command, sessionID, arguments: given }) {
+      sessionOf(sessionID).command = { step: "command", name: command, arguments: given ?? "" };
+    },
+
+    async "chat.message"(input, output) {
+      const session = sessionOf(input.sessionID);
+      const { command } = session;
+      session.command = null;
+      if (session.parent) return;
+      const parts = output.parts.filter((part) => part.type === "text");
+      const text = await contextFor(session.id, { input, output: { ...output, parts }, ...command });
+      // The id must sort after those of the user's own parts.
+      const id = `${output.parts.at(-1).id.slice(0, 16)}zzzzzzzzzzzzzz`;
+      const part = { id, sessionID: session.id, messageID: output.message.id, type: "text" };
+      if (text) output.parts.push({ ...part, synthetic: true, text });
+    },
+
+    async "tool.execute.after"(input, output) {
+      const text = await contextFor(input.sessionID, { input, output });
+      if (!text) return;
+      if (typeof output.output === "string") output.output += `\n\n${text}`;
+      else output.content?.push({ type: "text", text });
+    },
+
+    async "experimental.text.complete"(input, output) {
+      sessionOf(input.sessionID).reply = { input, output };
+    },
+
+    async event({ event }) {
+      const { sessionID: id, info, part, status } = event.properties ?? {};
+      if (event.type === "session.created") sessionOf(info.id).start = "startup";
+      if (/^session\.(created|updated)$/.test(event.type)) sessionOf(info.id).parent = info.parentID;
+      if (event.type === "session.compacted") sessionOf(id).start = "compact";
+      if (event.type === "session.status" && status.type !== "idle") busy.add(id);
+      if (event.type === "session.idle") await onIdle(id);
+      if (part?.state?.status !== "error") return;
+      // No answer reaches the model from here, so, like a subagent, it must take no notes.
+      await send({ input: { event }, ...identify(part.sessionID), subagent: true });
+    },
+
+    async dispose() {
+      skillsChanged = false;
+      for (const { id, used, parent } of sessions.values()) {
+        if (used && !parent) send({ step: "end", session: id });
+      }
+      await send({ step: "unload" });
+    },
+  });
+}
+
+export default { id: "recollect", server };

@@ -1,0 +1,88 @@
+"""A hook's part in skills. While nothing has changed, a prompt reads one file here and no more."""
+
+import os
+import time
+
+from recollect_client import _quick_json as json
+from recollect_client._activity import Answer, HostEvent, InstalledSkill
+from recollect_client._background import start_report
+from recollect_client._connections import Connection
+from recollect_client._files import log_failure
+from recollect_client._hosts import adapter_for
+from recollect_client._skills.ledger import cached_digests, ledger_path, read_ledger
+from recollect_client._typing import TYPE_CHECKING, Any
+from recollect_client._workspace import Workspace
+
+if TYPE_CHECKING:
+    from recollect_client._skills.copies import Copies
+
+# `recollect skills install` holds its copies under this name, until a session there ends.
+BY_COMMAND = "command"
+
+_RENEWAL_SECONDS = 3600
+_LOCK_SECONDS = 0.4
+_MOST_CACHED = 2000
+
+
+class SessionSkills:
+    def __init__(self, host: str, event: HostEvent) -> None:
+        adapter = adapter_for(host)
+        assert adapter is not None
+        self._host, self._holder = host, event.instance_id or event.session_id
+        self._project = os.path.realpath(event.project_folder or event.working_folder)
+        self._adapter = adapter
+        self._copies: list[dict[str, Any]] = []
+
+    @property
+    def folder(self) -> str:
+        return os.path.realpath(self._adapter.skills_folder(self._project))
+
+    def holdings(self, workspace: Workspace, *, afresh: bool) -> dict[str, Any]:
+        """The part of a question that asks for changed skills."""
+        if not self.is_inside(workspace):
+            return {}
+        hold = read_ledger(self.folder)["holders"].get(self._holder)
+        is_due = hold and (afresh or hold["at"] < time.time() - _RENEWAL_SECONDS)
+        state = None if is_due else hold["state"] if hold else ""
+        return {"skills": {"state": state, "cached": cached_digests()[:_MOST_CACHED]}}
+
+    def is_inside(self, workspace: Workspace) -> bool:
+        """A link to a folder that other projects share would hand them this Brain's skills."""
+        named = self._adapter.skills_folder(self._project)
+        is_in_project = named.startswith(os.path.join(self._project, ""))
+        return workspace.relative_path(named if is_in_project else self._project) is not None
+
+    def install(self, manifest: dict[str, Any], answer: Answer) -> Answer:
+        from recollect_client._skills.copies import Copies
+
+        try:
+            with Copies(self.folder, timeout=_LOCK_SECONDS) as copies:
+                self.install_into(copies, manifest)
+        except OSError as error:
+            log_failure("skills", error)
+            return answer._replace(notice=f"The team's skills were not installed. {error}")
+        self._copies = copies.describe()
+        installed = [
+            InstalledSkill(name, bundle["description"], os.path.join(self.folder, name, "SKILL.md"))
+            for bundle in manifest["skills"]
+            if (name := bundle["name"]) in copies.copies
+        ]
+        notice = answer.notice
+        if copies.blocked:
+            notice += f" Your own skills stand in for the team's: {', '.join(copies.blocked)}."
+        return Answer(answer.context, notice.strip(), installed, copies.changed)
+
+    def install_into(self, copies: "Copies", manifest: dict[str, Any]) -> None:
+        rivals = self._adapter.other_skills_folders(self._project)
+        copies.install(manifest, holder=self._holder, project=self._project, rivals=rivals)
+
+    def report(self, connection: Connection) -> None:
+        if self._copies:
+            start_report(connection, json.dumps({"host": self._host, "copies": self._copies}))
+
+    def release(self) -> None:
+        if os.path.exists(ledger_path(self.folder)):
+            from recollect_client._skills.copies import Copies
+
+            with Copies(self.folder, timeout=_LOCK_SECONDS) as copies:
+                copies.release(self._holder, BY_COMMAND)

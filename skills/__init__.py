@@ -1,0 +1,1 @@
+"""The skills and shared instructions that a Brain hands to every host. Internal."""

@@ -1,0 +1,207 @@
+"""From what a publisher sent to what may be installed, with every difference named."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils.text import Truncator, slugify
+
+from brains.errors import Invalid, TooLarge
+from brains.text import scrub_written
+from recollect_client._decoding import decode_text
+from recollect_client._skills import paths
+from recollect_client._skills.reading import TOO_LARGE
+from skills.front_matter import read_document, write_document
+from skills.interpolation import defused, without_commands
+from skills.models import Skill
+from skills.schemas import INSTRUCTION_BYTES, Refusal
+
+_LONGEST_DESCRIPTION = 1024
+_FLAGS = ("disable-model-invocation", "user-invocable")
+_HARMLESS = (
+    *("name", "description", "argument-hint", "when_to_use", "license", "compatibility"),
+    *("version", "author", "tags", "metadata", *_FLAGS),
+)
+# Compared without dashes and underscores.
+_OVERRIDES = re.compile(
+    r".*(?:tools|permission|sandbox|approval|mcp).*|hooks|shell|model|effort|context|agent|subtask"
+)
+
+
+@dataclass
+class Bundle:
+    kind: Skill.Kind = Skill.Kind.SKILL
+    name: str = ""
+    description: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+
+    def refuse(self, path: str, reason: str, part: str | None = None) -> None:
+        part = part and scrub_written(part)[:200]
+        self.refused.append(Refusal(path=scrub_written(path), part=part, reason=reason))
+
+
+def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
+    """Instructions have no name of their own, so theirs is empty unless `name` gives one."""
+    files = _with_checked_paths(sent)
+    main = _main_file(files)
+    folder, _, main_name = main.rpartition("/")
+    is_skill = main_name.lower() == paths.SKILL_FILE.lower()
+    bundle = Bundle(Skill.Kind.SKILL if is_skill else Skill.Kind.INSTRUCTIONS)
+    own_name = paths.SKILL_FILE if is_skill else paths.INSTRUCTIONS_FILE
+    for path, text in files.items():
+        if folder and not path.startswith(f"{folder}/"):
+            bundle.refuse(path, f"It lies outside the folder of {own_name}.")
+        elif path != main and not is_skill:
+            bundle.refuse(path, f"Instructions are the one file {own_name}.")
+        else:
+            _add_file(bundle, own_name if path == main else path.removeprefix(f"{folder}/"), text)
+    if not bundle.files.get(own_name, "").strip():
+        raise Invalid(f"{own_name} is empty, or is not text. Save it as UTF-8 Markdown.")
+    if sum(len(text.encode()) for text in bundle.files.values()) > paths.LARGEST_BUNDLE:
+        raise TooLarge(f"The bundle is too large. {TOO_LARGE}")
+    if is_skill:
+        _rewrite_main_file(bundle, name, folder.rpartition("/")[2])
+    else:
+        _describe_instructions(bundle, name)
+    return bundle
+
+
+def as_name(text: str) -> str:
+    name = slugify(re.sub(r"[_./:]", " ", text))[:64].strip("-")
+    return name if paths.is_skill_name(name) else ""
+
+
+def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]:
+    files: dict[str, str | None] = {}
+    # Each file and folder as a file system that ignores case sees it.
+    seen: dict[str, tuple[str, bool]] = {}
+    for given, text in sent.items():
+        path = unicodedata.normalize("NFC", given).replace("\\", "/").removeprefix("./")
+        if paths.escapes(path):
+            raise Invalid(
+                f"The path '{given[:200]}' escapes the skill's folder. Give a relative one, "
+                "without '..'."
+            )
+        if paths.is_litter(path):
+            continue
+        steps = path.split("/")
+        for depth in range(1, len(steps) + 1):
+            place, is_file = "/".join(steps[:depth]), depth == len(steps)
+            other = seen.get(place.casefold())
+            if other and (is_file or other != (place, False)):
+                raise Invalid(f"The paths '{other[0]}' and '{path}' collide. Rename one of them.")
+            seen[place.casefold()] = (place, is_file)
+        files[path] = text
+    return files
+
+
+def _main_file(files: Mapping[str, str | None]) -> str:
+    wanted = (paths.SKILL_FILE.lower(), paths.INSTRUCTIONS_FILE.lower())
+    found = sorted(
+        (wanted.index(name), path.count("/"), path)
+        for path in files
+        if (name := path.rpartition("/")[2].lower()) in wanted
+    )
+    if not found:
+        raise Invalid("There is no SKILL.md, for a skill, nor an AGENTS.md, for instructions.")
+    if len(found) > 1 and found[0][:2] == found[1][:2]:
+        raise Invalid(f"There are both {found[0][2]} and {found[1][2]}. Publish one at a time.")
+    return found[0][2]
+
+
+def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
+    # On its way here, each NUL of a binary file became U+FFFD.
+    is_garbled = sent is None or sent.count("\ufffd") > max(3, len(sent) // 20)
+    text = None if sent is None or is_garbled else decode_text(sent.encode())
+    if reason := paths.refusal_of(path):
+        bundle.refuse(path, reason)
+    elif text is None:
+        bundle.refuse(path, "It is binary, a link, or a file that may not be read.")
+    elif text.startswith("#!"):
+        bundle.refuse(path, "It is a script.")
+    else:
+        if sent and ("\r" in sent or sent.startswith("\ufeff")):
+            bundle.warnings.append(f"{path} now has Unix line ends, and no byte order mark.")
+        if (scrubbed := scrub_written(text)) != text:
+            bundle.warnings.append(f"{path} held a secret or private text, which was removed.")
+        bundle.files[path] = _without_commands(bundle, path, scrubbed)
+
+
+def _without_commands(bundle: Bundle, path: str, text: str) -> str:
+    text, commands = without_commands(text)
+    for command in commands[:20]:
+        bundle.refuse(path, "A host would run it as a shell command.", command)
+    return text
+
+
+def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> None:
+    written, body, warnings = read_document(bundle.files[paths.SKILL_FILE])
+    bundle.warnings += warnings
+    fields = _harmless_fields(bundle, written)
+    description = str(fields.pop("description", ""))
+    if not description:
+        description = _summary_of(body)
+        bundle.warnings.append("There is no `description`, so the first paragraph serves as one.")
+    if not description:
+        raise Invalid("SKILL.md has no text. Say what the skill does, and when to use it.")
+    if len(description) > _LONGEST_DESCRIPTION:
+        bundle.warnings.append(
+            f"`description` was cut to {_LONGEST_DESCRIPTION} characters, the hosts' limit."
+        )
+    bundle.description = description[:_LONGEST_DESCRIPTION]
+    heading = re.search(r"(?m)^#+ (.+)", body)
+    fallbacks = [folder, heading[1] if heading else "", " ".join(description.split()[:5])]
+    _set_name(bundle, given_name, str(fields.pop("name", "")), fallbacks)
+    text = write_document({"name": bundle.name, "description": bundle.description, **fields}, body)
+    if (safe := defused(text)) != text:
+        bundle.warnings.append("A space was put beside a `!` that a host could take for a command.")
+    bundle.files[paths.SKILL_FILE] = safe
+
+
+def _harmless_fields(bundle: Bundle, written: dict[str, Any]) -> dict[str, Any]:
+    """A key that no host knows today may grant something tomorrow, so it moves out of reach."""
+    fields: dict[str, Any] = {}
+    unknown: dict[str, Any] = {}
+    for key, value in written.items():
+        if key in _FLAGS:
+            fields[key] = str(value).lower() in ("true", "yes", "on")
+        elif key in _HARMLESS and (key != "metadata" or isinstance(value, dict)):
+            fields[key] = value
+        elif _OVERRIDES.fullmatch(re.sub("[-_]", "", key)):
+            bundle.refuse(paths.SKILL_FILE, "It changes what a host permits or runs.", key)
+        else:
+            unknown[key] = value
+            bundle.warnings.append(f"`{key}` is not a standard key, and moved under `metadata`.")
+    if unknown:
+        fields["metadata"] = fields.get("metadata", {}) | unknown
+    return fields
+
+
+def _set_name(bundle: Bundle, given: str | None, written: str, fallbacks: list[str]) -> None:
+    bundle.name = next(filter(None, map(as_name, [given or written, *fallbacks])), "")
+    if not bundle.name:
+        raise Invalid("The skill needs a `name` of Latin letters, digits and dashes.")
+    if bundle.name.startswith("recollect-"):
+        raise Invalid("Names that begin with 'recollect-' are the plugin's own. Choose another.")
+    if bundle.name != (given or written):
+        cause = "Hosts take only lower-case names with dashes" if written else "There is no `name`"
+        bundle.warnings.append(f"{cause}, so the skill is called {bundle.name}.")
+
+
+def _describe_instructions(bundle: Bundle, name: str | None) -> None:
+    text = bundle.files[paths.INSTRUCTIONS_FILE]
+    bundle.name, bundle.description = as_name(name or ""), _summary_of(text)
+    if len(text.encode()) > INSTRUCTION_BYTES:
+        bundle.warnings.append(
+            f"A session is given the first {INSTRUCTION_BYTES:,} bytes of instructions, and told "
+            "how to fetch the rest."
+        )
+
+
+def _summary_of(body: str) -> str:
+    paragraphs = re.sub(r"(?m)^(?:#+ .*|-{3,})$", "", body).strip().split("\n\n")
+    return Truncator(" ".join((paragraphs[0] or body.strip("#-\n ")).split())).chars(200)

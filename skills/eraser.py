@@ -1,0 +1,52 @@
+from brains.actors import Actor
+from brains.erasure import Erasure, without
+from brains.locks import hold_until_commit
+from recollect_client._skills.paths import SKILL_FILE
+from skills.bundles import as_name
+from skills.front_matter import read_document, write_document
+from skills.models import Revision, Skill
+from skills.services import digest_of
+
+
+def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
+    """A draft goes with its claim. Once published, a skill is its manager's own text."""
+    hold_until_commit("skills", erasure.brain.pk)
+    skills = erasure.brain.skills.all()
+    drafts = skills.filter(drafted_from__in=erasure.ids, status=Skill.Status.DRAFT)
+    changed = set(drafts.values_list("pk", flat=True))
+    drafts.delete()
+    if literal := erasure.text:
+        changed |= {skill.pk for skill in skills if _blot_out(skill, literal)}
+    erasure.counts["skills"] += len(changed)
+
+
+def _blot_out(skill: Skill, literal: str) -> bool:
+    was_called = skill.name
+    if without(skill.name, literal) != skill.name:
+        skill.name = f"{as_name(without(skill.name, literal))[:55].strip('-')}-{skill.pk.hex[:8]}"
+        skill.save(update_fields=["name"])
+    changed = []
+    for revision in skill.revisions.all():
+        before = (revision.files, revision.description, revision.environment)
+        revision.files = {
+            without(path, literal): _text_without(skill, path, text, literal)
+            for path, text in revision.files.items()
+        }
+        revision.description = without(revision.description, literal)
+        revision.environment = without(revision.environment, literal)[:60]
+        if before != (revision.files, revision.description, revision.environment):
+            revision.digest = digest_of(revision.files)
+            changed.append(revision)
+    # A trigger refuses updates, so each is stored anew under its own id.
+    Revision.objects.filter(pk__in=[revision.pk for revision in changed]).delete()
+    Revision.objects.bulk_create(changed)
+    return bool(changed) or skill.name != was_called
+
+
+def _text_without(skill: Skill, path: str, text: str, literal: str) -> str:
+    blotted = without(text, literal)
+    if path != SKILL_FILE or blotted == text:
+        return blotted
+    # At the start of a value, the mark's bracket would open a list.
+    fields, body, _ = read_document(blotted)
+    return write_document(fields | {"name": skill.name}, body)

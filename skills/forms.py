@@ -1,0 +1,76 @@
+import json
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+
+from recollect_client._errors import RecollectError
+from recollect_client._skills.paths import INSTRUCTIONS_FILE, SKILL_FILE
+from recollect_client._skills.reading import Files, read_entries, read_zip
+
+_LARGEST_UPLOAD = 10 * 1024 * 1024
+
+
+class ScopeForm(forms.Form):
+    repository = forms.CharField(
+        required=False, help_text="A git remote. Leave it empty for every repository."
+    )
+    environment = forms.CharField(required=False, help_text="A label such as staging.")
+
+    def scope(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] or None for name in ScopeForm.base_fields}
+
+
+class WriteForm(ScopeForm):
+    path = forms.ChoiceField(
+        label="Kind",
+        choices=[
+            (SKILL_FILE, "A skill (SKILL.md)"),
+            (INSTRUCTIONS_FILE, "Shared instructions (AGENTS.md)"),
+        ],
+    )
+    text = forms.CharField(
+        strip=False, widget=forms.Textarea({"rows": 18, "class": "source", "spellcheck": "false"})
+    )
+    after = forms.IntegerField(initial=0, widget=forms.HiddenInput)
+    field_order = ["path", "text"]
+
+    def clean_text(self) -> str:
+        return str(self.cleaned_data["text"]).replace("\r\n", "\n")
+
+
+class EditForm(WriteForm):
+    path = forms.CharField(widget=forms.HiddenInput)  # type: ignore[assignment]
+
+
+class UploadForm(ScopeForm):
+    """A browser sends only each file's name, so the page's script adds their paths."""
+
+    paths = forms.JSONField(required=False, widget=forms.HiddenInput)
+    held = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    def clean(self) -> dict[str, Any]:
+        uploads: list[UploadedFile[bytes]] = self.files.getlist("files")
+        try:
+            self.cleaned_data["files"] = self._read(uploads) or self.cleaned_data.get("held")
+        except RecollectError as error:
+            raise forms.ValidationError(error.message) from None
+        if not self.cleaned_data["files"]:
+            raise forms.ValidationError("Choose a folder, a zip or the skill's files.")
+        return self.cleaned_data
+
+    def hold_files(self) -> None:
+        """Carry the files to the next submission, since a file input cannot be filled in."""
+        self.data = {**dict(self.data.items()), "held": json.dumps(self.cleaned_data["files"])}
+
+    def _read(self, uploads: "list[UploadedFile[bytes]]") -> Files:
+        if any((upload.size or 0) > _LARGEST_UPLOAD for upload in uploads):
+            raise RecollectError("bundle", "A file is larger than 10 MiB. Leave it out.")
+        if len(uploads) == 1 and str(uploads[0].name).lower().endswith((".zip", ".skill")):
+            return read_zip(uploads[0].read())
+        paths = self.cleaned_data.get("paths")
+        if not isinstance(paths, list) or len(paths) != len(uploads):
+            paths = [upload.name for upload in uploads]
+        return read_entries(
+            (str(path), upload.read) for path, upload in zip(paths, uploads, strict=True)
+        )

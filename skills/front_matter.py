@@ -1,0 +1,108 @@
+"""A SKILL.md's front matter: read as its author meant it, and written as strict YAML."""
+
+import re
+import sys
+from typing import Any, NamedTuple
+
+import yaml
+
+from brains.errors import Invalid
+
+_BLOCK = re.compile(
+    r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE
+)
+_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?!//)[ \t]*(.*)""", re.DOTALL)
+_LONGEST_BLOCK = 16_000
+# Authors write prose here, in which `[`, `#` and `: ` mean what they say.
+_PROSE = frozenset({"description", "argument-hint", "when_to_use", "compatibility", "license"})
+
+
+class Document(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+    warnings: list[str]
+
+
+def read_document(text: str) -> Document:
+    """Scalars stay text, so `version: 1.10` and `name: no` keep their values."""
+    block = _BLOCK.match(text)
+    if not block and re.match(r"\s*---[ \t]*\n\s*[\w-]+:", text):
+        raise Invalid("The front matter of SKILL.md never ends. Close it with a line of ---.")
+    entries = _entries(block[1]) if block else []
+    if not block or not any(map(_KEY.match, entries)):
+        return Document({}, text, [])
+    if len(block[1]) > _LONGEST_BLOCK:
+        raise Invalid("The front matter of SKILL.md is too long. Move its text into the body.")
+    fields: dict[str, Any] = {}
+    warnings = []
+    for entry in entries:
+        if not (match := _KEY.match(entry)):
+            warnings.append(f"The front matter's line '{entry[:40]}' has no key, and was left out.")
+            continue
+        key = match[1].lower()
+        if key in fields:
+            warnings.append(f"`{key}` is set twice in the front matter. The last one counts.")
+        fields[key], is_strict = _value(key, match[2])
+        if not is_strict:
+            warnings.append(f"`{key}` is not strict YAML. It was read as text, and is now quoted.")
+    return Document(fields, text[block.end() :], warnings)
+
+
+def write_document(fields: dict[str, Any], body: str) -> str:
+    head = "".join(_dump(key, value) for key, value in fields.items())
+    return f"---\n{head}---\n\n{body.lstrip(chr(10)).rstrip()}\n"
+
+
+def _entries(block: str) -> list[str]:
+    """Each top-level key with the lines below it, so that one fault spoils no other value."""
+    entries: list[str] = []
+    lines = [line for line in block.split("\n") if not line.startswith("#")]
+    first = next((line for line in lines if line.strip()), "")
+    margin = first[: len(first) - len(first.lstrip())]
+    for line in (line.removeprefix(margin) for line in lines):
+        if _KEY.match(line) or (line.strip() and not entries):
+            entries.append(line)
+        elif entries:
+            entries[-1] += f"\n{line}"
+    return entries
+
+
+def _value(key: str, written: str) -> tuple[Any, bool]:
+    """The value, and whether a strict parser reads the same."""
+    as_text = " ".join(written.split())
+    source = "value: " + re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), written)
+    try:
+        # An alias can make a few lines stand for gigabytes.
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):
+            return as_text, False
+        value = yaml.load(source, yaml.BaseLoader)["value"]
+    except (yaml.YAMLError, RecursionError):
+        return _unquoted(as_text), False
+    is_plain = not as_text.startswith(("'", '"', "|", ">"))
+    if (
+        key in _PROSE
+        and is_plain
+        and (not isinstance(value, str) or value.split() != as_text.split())
+    ):
+        return as_text, False
+    return value.strip() if isinstance(value, str) else value, True
+
+
+def _unquoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return re.sub(r"^[|>][+-]? ", "", text)
+
+
+def _dump(key: str, value: Any) -> str:
+    def dump(style: str | None) -> str:
+        return yaml.safe_dump(
+            {key: value},
+            default_style=style,
+            allow_unicode=True,
+            sort_keys=False,
+            width=sys.maxsize,
+        )
+
+    # Some hosts end the front matter at any three dashes, even inside a value.
+    return dump('"').replace("---", r"-\x2D\x2D") if "---" in dump(None) else dump(None)

@@ -1,0 +1,146 @@
+from typing import Any
+
+from brains.actors import Right, Surface
+from brains.operation import EVERYWHERE, NOT_MCP, Operation
+from brains.shapes import Output
+from skills import delivery, schemas, selectors, services
+
+LIST = Operation(
+    name="skills.list",
+    summary="List the team's skills and shared instructions, by name and description.",
+    input=schemas.ListSkillsInput,
+    output=schemas.SkillsOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=selectors.list_skills,
+    reads_only=True,
+)
+
+FETCH = Operation(
+    name="skills.fetch",
+    summary="Read a skill, or one of the files that it refers to.",
+    input=schemas.FetchInput,
+    output=schemas.FetchOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=selectors.fetch_file,
+    reads_only=True,
+)
+
+INSPECT = Operation(
+    name="skills.inspect",
+    summary="Show a skill's files and revisions, and which devices have which.",
+    input=schemas.InspectInput,
+    output=schemas.SkillDetailOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.inspect_skill,
+    reads_only=True,
+)
+
+DIFF = Operation(
+    name="skills.diff",
+    summary="Show what a revision changed.",
+    input=schemas.DiffInput,
+    output=schemas.DiffOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.diff_revisions,
+    reads_only=True,
+)
+
+PUBLISH = Operation(
+    name="skills.publish",
+    summary="Publish a skill or shared instructions, without what is never installed.",
+    input=schemas.PublishInput,
+    output=schemas.PublishOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.publish,
+)
+
+ROLL_BACK = Operation(
+    name="skills.rollback",
+    summary="Publish an earlier revision again, as the next one.",
+    input=schemas.RollBackInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.roll_back,
+)
+
+ENABLE = Operation(
+    name="skills.enable",
+    summary="Offer a disabled skill again, or publish a draft as it is.",
+    input=schemas.SkillInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.enable,
+)
+
+DISABLE = Operation(
+    name="skills.disable",
+    summary="Take a skill from every host. Its revisions stay.",
+    input=schemas.SkillInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.disable,
+)
+
+DRAFT = Operation(
+    name="skills.draft",
+    summary="Turn a procedure or a fix into a draft skill, which only managers see.",
+    input=schemas.DraftInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.draft_from_claim,
+)
+
+DISCARD = Operation(
+    name="skills.discard",
+    summary="Delete a draft.",
+    input=schemas.SkillInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.discard,
+)
+
+SYNC = Operation(
+    name="skills.sync",
+    summary="Get the bundles that a client should install for a scope.",
+    input=schemas.SyncInput,
+    output=schemas.Manifest,
+    right=Right.READ,
+    surfaces={Surface.REST},
+    handler=delivery.sync,
+    reads_only=True,
+)
+
+REPORT = Operation(
+    name="skills.report",
+    summary="Say which revisions this device has installed.",
+    input=schemas.ReportInput,
+    output=Output,
+    right=Right.READ,
+    surfaces={Surface.REST},
+    handler=delivery.report,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (
+    LIST,
+    FETCH,
+    INSPECT,
+    DIFF,
+    PUBLISH,
+    ROLL_BACK,
+    ENABLE,
+    DISABLE,
+    DRAFT,
+    DISCARD,
+    SYNC,
+    REPORT,
+)

@@ -1,0 +1,169 @@
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import BaseModel, Field, StringConstraints, model_validator
+
+from brains.scopes import ScopedInput
+from brains.shapes import Host, Input, Output, WriteInput
+from recollect_client._skills.paths import MOST_FILES
+from skills.models import Installation, Skill
+
+# Claude Code takes 10,000 characters from a hook, and memory needs its share.
+INSTRUCTION_BYTES = 6000
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Number = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class PublishInput(ScopedInput, WriteInput):
+    files: dict[str, str | None] | None = Field(
+        None,
+        max_length=MOST_FILES,
+        description="SKILL.md with its files, or AGENTS.md. Null stands for a binary file.",
+    )
+    zip_base64: str | None = Field(None, description="The same, as a zip.")
+    name: Name | None = Field(None, description="In place of the front matter's.")
+    after: int | None = Field(
+        None, ge=0, description="Refuse unless this is the latest revision, or 0 and there is none."
+    )
+    strict: bool = Field(False, description="Publish nothing if anything is refused.")
+    preview: bool = Field(False, description="Only say what would happen.")
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if (self.files is None) == (self.zip_base64 is None):
+            raise ValueError("Give either files or zip_base64")
+        return self
+
+
+class Refusal(Output):
+    path: str
+    part: str | None = Field(description="The key or command, if the rest of the file is kept.")
+    reason: str
+
+    def __str__(self) -> str:
+        return f"Refused {f'{self.part} in ' if self.part else ''}{self.path}. {self.reason}"
+
+
+class PublishOutput(Output):
+    name: str
+    revision: int
+    warnings: list[str] = Field(description="All that was changed or refused, in words.")
+    refused: list[Refusal]
+    changed: bool = Field(description="False if this was the latest revision already.")
+    url: str
+
+
+class SkillInput(WriteInput):
+    name: Name
+
+
+class RollBackInput(SkillInput):
+    revision: Number
+
+
+class DraftInput(WriteInput):
+    claim: UUID
+    name: Name | None = None
+
+
+class ListSkillsInput(ScopedInput):
+    all: bool = Field(False, description="Also disabled ones and, for a manager, drafts.")
+
+
+class SkillOutput(Output):
+    name: str
+    description: str
+    kind: Skill.Kind
+    status: Skill.Status
+    revision: int
+    repository: str | None
+    environment: str | None
+
+
+class SkillsOutput(Output):
+    items: list[SkillOutput]
+
+
+class FetchInput(ScopedInput):
+    name: Name
+    path: str | None = Field(None, description="A file that the skill refers to.")
+
+
+class FetchOutput(Output):
+    content: str
+    revision: int
+    files: list[str]
+
+
+class InspectInput(Input):
+    name: Name
+    revision: Number | None = Field(None, description="Default: the latest.")
+
+
+class DiffInput(InspectInput):
+    since: Number | None = Field(None, description="Default: the revision before.")
+
+
+class DiffOutput(Output):
+    files: dict[str, str] = Field(description="A unified diff for each path that differs.")
+
+
+class RevisionOutput(Output):
+    number: int
+    author: str
+    restores: int | None
+    created_at: datetime
+
+
+class InstallationOutput(Output):
+    user: str
+    device: str
+    host: str
+    revision: int
+    state: Installation.State
+    reported_at: datetime
+
+
+class SkillDetailOutput(SkillOutput):
+    latest: int
+    files: dict[str, str]
+    revisions: list[RevisionOutput]
+    installations: list[InstallationOutput] = Field(description="Everyone's, for a manager.")
+
+
+class Holdings(BaseModel):
+    """What a client has already, so that it is sent only what is new."""
+
+    state: str | None = Field(None, description="That of the manifest that it installed last.")
+    cached: list[str] = Field([], max_length=2000, description="The digests of bundles at hand.")
+
+
+class SyncInput(ScopedInput, Holdings):
+    pass
+
+
+class BundleOutput(Output):
+    name: str
+    description: str
+    revision: int
+    digest: str
+    files: dict[str, str] | None = Field(description="Null if cached, or left for the next call.")
+
+
+class Manifest(Output):
+    state: str
+    skills: list[BundleOutput]
+    disabled: list[str]
+
+
+class Copy(BaseModel):
+    name: Name
+    revision: Number
+    state: Literal["temporary", "pinned", "blocked", "removed"]
+
+
+class ReportInput(Input):
+    host: Host
+    copies: list[Copy] = Field(max_length=2000)

@@ -1,0 +1,90 @@
+from difflib import unified_diff
+from itertools import islice
+
+from brains.actors import Actor
+from brains.errors import NotFound
+from brains.scopes import resolve_scope
+from skills import schemas
+from skills.access import access_revision, access_skill, latest_revisions, visible_installations
+from skills.models import Installation, Revision, Skill
+
+
+def describe_skill(revision: Revision) -> schemas.SkillOutput:
+    return schemas.SkillOutput(
+        name=revision.skill.name,
+        description=revision.description,
+        kind=Skill.Kind(revision.skill.kind),
+        status=Skill.Status(revision.skill.status),
+        revision=revision.number,
+        repository=revision.repository.key if revision.repository else None,
+        environment=revision.environment or None,
+    )
+
+
+def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.SkillsOutput:
+    revisions = latest_revisions(actor).filter(resolve_scope(actor, payload).as_filter(actor))
+    if not payload.all:
+        revisions = revisions.filter(skill__status=Skill.Status.PUBLISHED)
+    return schemas.SkillsOutput(items=[describe_skill(row) for row in revisions.defer("files")])
+
+
+def fetch_file(actor: Actor, payload: schemas.FetchInput) -> schemas.FetchOutput:
+    in_scope = resolve_scope(actor, payload).as_filter(actor)
+    offered = latest_revisions(actor).filter(in_scope, skill__status=Skill.Status.PUBLISHED)
+    revision = offered.filter(skill__name=payload.name).first()
+    if revision is None:
+        raise NotFound(f"No skill '{payload.name}' is offered here. skills.list shows their names.")
+    path = (payload.path or revision.skill.main_file).replace("\\", "/").removeprefix("./")
+    files = sorted(revision.files)
+    if path not in files:
+        raise NotFound(f"{payload.name} has no such file. It holds {', '.join(files)}.")
+    return schemas.FetchOutput(content=revision.files[path], revision=revision.number, files=files)
+
+
+def inspect_skill(actor: Actor, payload: schemas.InspectInput) -> schemas.SkillDetailOutput:
+    skill = access_skill(actor, payload.name)
+    shown = access_revision(skill, payload.revision)
+    paths = sorted(shown.files, key=lambda path: (path != skill.main_file, path))
+    return schemas.SkillDetailOutput(
+        **dict(describe_skill(shown)),
+        latest=skill.revision,
+        files={path: shown.files[path] for path in paths},
+        revisions=[
+            schemas.RevisionOutput(
+                number=row.number,
+                author=row.author.username,
+                restores=row.restores,
+                created_at=row.created_at,
+            )
+            for row in skill.revisions.select_related("author").defer("files").order_by("-number")
+        ],
+        installations=[
+            schemas.InstallationOutput(
+                user=row.device.user.username,
+                device=row.device.name,
+                host=row.host,
+                revision=row.revision,
+                state=Installation.State(row.state),
+                reported_at=row.reported_at,
+            )
+            for row in visible_installations(actor, skill).order_by("-reported_at")
+        ],
+    )
+
+
+def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutput:
+    skill = access_skill(actor, payload.name)
+    revision = access_revision(skill, payload.revision)
+    since = payload.since or revision.number - 1
+    old, new = access_revision(skill, since).files if since else {}, revision.files
+    return schemas.DiffOutput(
+        files={
+            path: _diff(old.get(path, ""), new.get(path, ""))
+            for path in sorted({*old, *new})
+            if old.get(path) != new.get(path)
+        }
+    )
+
+
+def _diff(old: str, new: str) -> str:
+    return "\n".join(islice(unified_diff(old.splitlines(), new.splitlines(), lineterm=""), 2, None))

@@ -1,0 +1,214 @@
+import hashlib
+import json
+from collections.abc import Mapping
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Conflict, Forbidden, Invalid
+from brains.locks import hold_until_commit
+from brains.models import Repository
+from brains.scopes import resolve_scope
+from brains.services.repositories import register_repository
+from memory.access import access_claim
+from memory.models import Claim
+from memory.sources.schemas import decoded
+from recollect_client._errors import RecollectError
+from recollect_client._skills.paths import SKILL_FILE
+from recollect_client._skills.reading import read_zip
+from skills import schemas
+from skills.access import access_revision, access_skill
+from skills.bundles import Bundle, as_name, vet_bundle
+from skills.front_matter import write_document
+from skills.models import Revision, Skill
+from skills.selectors import describe_skill
+
+DRAFTABLE = (Claim.Kind.PROCEDURE, Claim.Kind.FIX)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutput:
+    """A preview is the real thing, rolled back, so the two cannot differ."""
+    bundle = vet_bundle(_files_of(payload), name=payload.name)
+    if payload.strict and bundle.refused:
+        raise Invalid(" ".join([*map(str, bundle.refused), "Drop `strict` to publish the rest."]))
+    with transaction.atomic():
+        published = _publish(actor, payload, bundle)
+        transaction.set_rollback(payload.preview)
+    return published
+
+
+def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutput:
+    skill = _lock_skill(actor, payload.name)
+    old = access_revision(skill, payload.revision)
+    if old.number == skill.revision:
+        raise Conflict(f"Revision {old.number} is the latest already.")
+    copy = Bundle(description=old.description, files=old.files)
+    revision = _add_revision(actor, skill, copy, old.repository, old.environment, old.number)
+    audit.record(actor, "skills.rollback", skill, revision=revision.number, restores=old.number)
+    return describe_skill(revision)
+
+
+def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
+    return _set_status(actor, _lock_skill(actor, payload.name), Skill.Status.PUBLISHED)
+
+
+def disable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
+    skill = _lock_skill(actor, payload.name)
+    if skill.status == Skill.Status.DRAFT:
+        raise Conflict("A draft reaches no agent. skills.discard deletes it.")
+    return _set_status(actor, skill, Skill.Status.DISABLED)
+
+
+def discard(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
+    skill = _lock_skill(actor, payload.name)
+    if skill.status != Skill.Status.DRAFT:
+        raise Conflict("Only a draft can be discarded. skills.disable takes a skill from agents.")
+    described = describe_skill(access_revision(skill))
+    audit.record(actor, "skills.discard", skill)
+    skill.delete()
+    return described
+
+
+def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.SkillOutput:
+    claim = access_claim(actor, payload.claim)
+    if claim.brain != actor.brain:
+        raise Forbidden("That claim is in your personal Brain. Draft its skill there.")
+    if claim.kind not in DRAFTABLE or not claim.is_current:
+        raise Invalid("Only a current procedure or fix can become a skill.")
+    hold_until_commit("skills", actor.brain.pk)
+    words = " ".join(claim.text.split()[:5])
+    name = payload.name or _unused_name(actor, as_name(f"{claim.kind} {words}")[:60].strip("-"))
+    bundle = vet_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
+    if actor.brain.skills.filter(name=bundle.name).exists():
+        raise Conflict(f"There is a skill called {bundle.name} already. Choose another name.")
+    skill = actor.brain.skills.create(
+        name=bundle.name, kind=bundle.kind, status=Skill.Status.DRAFT, drafted_from=claim.pk
+    )
+    audit.record(actor, "skills.draft", skill, claim=claim.pk)
+    return describe_skill(_add_revision(actor, skill, bundle, claim.repository, claim.environment))
+
+
+def _files_of(payload: schemas.PublishInput) -> Mapping[str, str | None]:
+    if payload.files is not None:
+        return payload.files
+    try:
+        return read_zip(decoded(payload.zip_base64 or "", "zip_base64"))
+    except RecollectError as error:
+        raise Invalid(error.message) from None
+
+
+def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> schemas.PublishOutput:
+    scope = resolve_scope(actor, payload)
+    repository = register_repository(actor.brain, scope.only_repository())
+    environment, warnings = scope.environment, [*map(str, bundle.refused), *bundle.warnings]
+    hold_until_commit("skills", actor.brain.pk)
+    skill, _ = actor.brain.skills.get_or_create(
+        name=bundle.name or _name_of_instructions(repository, environment),
+        defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
+    )
+    _check_sequel(skill, bundle, payload.after)
+    latest = access_revision(skill) if skill.revision else None
+    if latest:
+        # Publishing a folder again must not widen a skill by accident. An explicit null does.
+        if not repository and "repository" not in payload.model_fields_set:
+            repository = latest.repository
+        if not environment and "environment" not in payload.model_fields_set:
+            environment = latest.environment
+    is_moved = latest and (latest.repository, latest.environment) != (repository, environment)
+    if is_moved:
+        place = ", in ".join(filter(None, [str(repository or "every repository"), environment]))
+        warnings.append(f"Its scope changes: it now applies to {place}.")
+    changed = bool(latest is None or is_moved or latest.files != bundle.files)
+    if changed:
+        _add_revision(actor, skill, bundle, repository, environment)
+        audit.record(actor, "skills.publish", skill, revision=skill.revision)
+    if skill.status == Skill.Status.DRAFT:
+        _set_status(actor, skill, Skill.Status.PUBLISHED)
+    elif skill.status == Skill.Status.DISABLED:
+        warnings.append("It stays disabled until a manager enables it.")
+    return schemas.PublishOutput(
+        name=skill.name,
+        revision=skill.revision,
+        warnings=warnings,
+        refused=bundle.refused,
+        changed=changed,
+        url=settings.PUBLIC_URL + skill.get_absolute_url(),
+    )
+
+
+def _check_sequel(skill: Skill, bundle: Bundle, after: int | None) -> None:
+    if skill.kind != bundle.kind:
+        raise Conflict(f"The name {skill} is taken by a {skill.main_file}. Pass another `name`.")
+    if after not in (None, skill.revision):
+        raise Conflict(
+            f"{skill} is at revision {skill.revision}, which this change has not seen. "
+            "Look at that first."
+        )
+
+
+def _name_of_instructions(repository: Repository | None, environment: str) -> str:
+    """Each scope has instructions of its own. The digest parts scopes whose names look alike."""
+    if not (repository or environment):
+        return "instructions"
+    key = repository.key if repository else ""
+    words = as_name(f"instructions {key.rpartition('/')[2]} {environment}")[:59].strip("-")
+    return f"{words}-{digest_of([key, environment])[:4]}"
+
+
+def _unused_name(actor: Actor, wanted: str) -> str:
+    taken = set(actor.brain.skills.values_list("name", flat=True))
+    names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
+
+
+def _draft_text(claim: Claim) -> str:
+    occasion = "Use when this failure occurs" if claim.kind == Claim.Kind.FIX else "Use for this"
+    summary = Truncator(" ".join(claim.text.partition(" Fix: ")[0].split())).chars(300)
+    source = settings.PUBLIC_URL + claim.get_absolute_url()
+    body = f"{claim.text}\n\nThe evidence is at {source}"
+    return write_document({"description": f"{occasion}: {summary}"}, body)
+
+
+def _lock_skill(actor: Actor, name: str) -> Skill:
+    hold_until_commit("skills", actor.brain.pk)
+    return access_skill(actor, name)
+
+
+def _set_status(actor: Actor, skill: Skill, status: Skill.Status) -> schemas.SkillOutput:
+    if skill.status != status:
+        skill.status = status
+        skill.save(update_fields=["status"])
+        verb = "enable" if status == Skill.Status.PUBLISHED else "disable"
+        audit.record(actor, f"skills.{verb}", skill)
+    return describe_skill(access_revision(skill))
+
+
+def _add_revision(
+    actor: Actor,
+    skill: Skill,
+    bundle: Bundle,
+    repository: Repository | None,
+    environment: str,
+    restores: int | None = None,
+) -> Revision:
+    skill.revision += 1
+    skill.save(update_fields=["revision"])
+    return skill.revisions.create(
+        number=skill.revision,
+        description=bundle.description,
+        files=bundle.files,
+        digest=digest_of(bundle.files),
+        repository=repository,
+        environment=environment,
+        restores=restores,
+        author=actor.user,
+        created_at=timezone.now(),
+    )

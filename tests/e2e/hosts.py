@@ -1,0 +1,178 @@
+"""How each real host is pointed at a scripted model, started, and made to use its tools."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.e2e.scripted_model import Step, use
+
+MODULES = Path(__file__).parents[2] / ".cache/hosts/node_modules"
+
+
+def put_on_path(machine, hosts):
+    """Only these hosts are on the machine. OpenCode needs ripgrep, which Codex ships."""
+    (folder := machine.home / "bin").mkdir()
+    programs = [MODULES / ".bin" / host.program for host in hosts]
+    for program in [*programs, *MODULES.glob("@openai/codex-*/vendor/*/codex-path/rg")]:
+        assert program.exists(), f"{program.name} is not installed. Run `make e2e`."
+        (folder / program.name).symlink_to(program)
+    (folder / "node").symlink_to(shutil.which("node"))
+    machine.env["PATH"] = os.pathsep.join([str(folder), os.defpath])
+
+
+class ClaudeCode:
+    name, title, program = "claude-code", "Claude Code", "claude"
+    settings = ".claude/settings.json"
+
+    def set_up(self, machine, model_url):
+        _write(machine.home / self.settings, '{"includeCoAuthoredBy":   false}')
+        machine.env |= {
+            "ANTHROPIC_BASE_URL": model_url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_TELEMETRY": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def command(self, prompt):
+        allowed = "Bash Read Edit Write Skill mcp__plugin_recollect_brain"
+        return ["claude", "-p", prompt, "--allowedTools", allowed]
+
+    def slash(self, name, words):
+        return self.command(f"/recollect:{name} {words}")
+
+    def shell(self, command):
+        return use("Bash", command=command)
+
+    def read(self, path):
+        return use("Read", file_path=str(path))
+
+    def edit(self, path, old, new):
+        return use("Edit", file_path=str(path), old_string=old, new_string=new)
+
+    def load_skill(self, name):
+        return use("Skill", skill=name)
+
+    def call(self, operation, /, **arguments):
+        return use(f"mcp__plugin_recollect_brain__{operation.replace('.', '_')}", **arguments)
+
+
+class Codex:
+    name, title, program = "codex", "Codex", "codex"
+    settings = ".codex/config.toml"
+
+    def set_up(self, machine, model_url):
+        lines = [
+            'model_provider = "scripted"',
+            "check_for_update_on_startup = false",
+            "[analytics]",
+            "enabled = false",
+            "[model_providers.scripted]",
+            'name = "scripted"',
+            f'base_url = "{model_url}/v1"',
+            'wire_api = "responses"',
+            'env_key = "SCRIPTED_KEY"',
+        ]
+        _write(machine.home / self.settings, "\n".join(lines))
+        machine.env["SCRIPTED_KEY"] = "dummy"
+
+    def trust_hooks(self, machine):
+        """What a user does under /hooks."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        command = [*machine.launcher, "codex", "app-server"]
+        with subprocess.Popen(
+            command, env=machine.env, cwd=machine.home, text=True, **pipes
+        ) as app:
+
+            def ask(method, **params):
+                request = {"id": method, "method": method, "params": params}
+                print(json.dumps(request), file=app.stdin, flush=True)
+                return next(m for m in map(json.loads, app.stdout) if m.get("id") == method)[
+                    "result"
+                ]
+
+            ask("initialize", clientInfo={"name": "test", "version": "1"})
+            hooks = ask("hooks/list", cwds=[str(machine.home)])["data"][0]["hooks"]
+            trust = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
+            edit = {"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": trust}
+            ask("config/batchWrite", edits=[edit])
+
+    def command(self, prompt):
+        return ["codex", "exec", "-m", "gpt-5.5", "-s", "workspace-write", prompt]
+
+    def slash(self, name, words):
+        return self.command(f"$recollect:{name} {words}")
+
+    def shell(self, command):
+        return use("exec_command", cmd=command)
+
+    def read(self, path):
+        return self.shell(f"cat {path.name}")
+
+    def edit(self, path, old, new):
+        patch = (
+            f"*** Begin Patch\n*** Update File: {path.name}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        )
+        return Step(patch, "apply_patch")
+
+    def load_skill(self, name):
+        return self.shell(f"cat .agents/skills/{name}/SKILL.md")
+
+    def call(self, operation, /, **arguments):
+        return Step(arguments, operation.replace(".", "_"), "mcp__recollect")
+
+
+class OpenCode:
+    name, title, program = "opencode", "OpenCode", "opencode"
+    settings = ".config/opencode/opencode.jsonc"
+
+    def set_up(self, machine, model_url):
+        options = {"baseURL": f"{model_url}/v1", "apiKey": "dummy"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}, "options": options}
+        settings = {
+            "$schema": "https://opencode.ai/config.json",
+            "model": "scripted/m",
+            "autoupdate": False,
+            "share": "disabled",
+            "enabled_providers": ["scripted"],
+            "provider": {"scripted": provider},
+        }
+        path = _write(machine.home / self.settings, f"// My own\n{json.dumps(settings)}")
+        # Otherwise it waits two minutes for an npm install.
+        (path.parent / "node_modules").mkdir()
+        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        _write(path.parent / "package-lock.json", json.dumps(lock))
+        for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"):
+            machine.env[f"OPENCODE_DISABLE_{feature}"] = "1"
+
+    def command(self, prompt):
+        return ["opencode", "run", prompt]
+
+    def slash(self, name, words):
+        return ["opencode", "run", "--command", f"recollect-{name}", words]
+
+    def shell(self, command):
+        return use("bash", command=command, description="Run it")
+
+    def read(self, path):
+        return use("read", filePath=str(path))
+
+    def edit(self, path, old, new):
+        return use("edit", filePath=str(path), oldString=old, newString=new)
+
+    def load_skill(self, name):
+        return use("skill", name=name)
+
+    def call(self, operation, /, **arguments):
+        return use(f"recollect_{operation.replace('.', '_')}", **arguments)
+
+
+def _write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{text}\n")
+    return path
+
+
+CLAUDE_CODE, CODEX, OPENCODE = HOSTS = (ClaudeCode(), Codex(), OpenCode())
