@@ -67,6 +67,8 @@ def _explain(model: type[BaseModel], error: ValidationError) -> str:
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
             message = f"No such argument. Choose from {', '.join(model.model_fields)}"
+        elif fault["type"] == "uuid_parsing":
+            message = "That is not an id. Give the whole id, as a listing shows it"
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults).rstrip(".") + "."
 

@@ -40,10 +40,15 @@ class Alert(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="+")
     peer = models.ForeignKey(Presence, models.CASCADE, related_name="+")
     path = models.CharField(max_length=500)
+    in_subagent = models.BooleanField(
+        help_text="What a subagent is told, its session has not heard."
+    )
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["task", "peer", "path"], name="alert_unique")
+            models.UniqueConstraint(
+                fields=["task", "peer", "path", "in_subagent"], name="alert_unique"
+            )
         ]
 
     def __str__(self) -> str:

@@ -12,9 +12,12 @@ MOST_PATHS = 200
 
 
 def _tidy(path: object) -> object:
-    return (
-        path.replace("\\", "/").removesuffix("/**").rstrip("/") if isinstance(path, str) else path
-    )
+    if not isinstance(path, str):
+        return path
+    path = path.replace("\\", "/").removesuffix("/**").removesuffix("/*").rstrip("/")
+    if "*" in path:
+        raise ValueError("Give files or folders, not a pattern")
+    return path
 
 
 FileOrFolder = Annotated[RelativePath, BeforeValidator(_tidy)]

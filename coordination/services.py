@@ -74,8 +74,8 @@ def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
         sender__brain=actor.brain, sender__user=actor.user, sent_at__gt=timezone.now() - _WINDOW
     )
     # An agent that retries seldom passes a request_id.
-    note = recent.filter(sender=sender, recipient=recipient).last()
-    if note is None or note.text != payload.text or note.acknowledged_at:
+    note = recent.filter(sender=sender, recipient=recipient, text=payload.text).last()
+    if note is None or note.acknowledged_at:
         _check_rate(recent.filter(sender=sender), _NOTES_PER_TASK, "A task")
         _check_rate(recent, _NOTES_PER_USER, "One user's agents")
         # Held until the commit, so that no note appears before one with a lower number.

@@ -55,22 +55,24 @@ class Visit(NamedTuple):
     edited: Sequence[str] = ()
     # It is searched for peers' paths, and is neither stored nor shown.
     prompt: str = ""
-    # A subagent would keep a note from the session that it is meant for.
-    takes_notes: bool = True
+    in_subagent: bool = False
+    has_room_for_notes: bool = True
 
 
 def check_in(actor: Actor, visit: Visit) -> str:
     """Renew the session's presence, and return what it should hear of its peers."""
     repositories, has_notes = _renew(actor, visit)
     blocks = _alerts(actor, repositories, visit)
-    if has_notes and visit.takes_notes:
+    # A subagent would keep a note from the session that it is meant for.
+    if has_notes and visit.has_room_for_notes and not visit.in_subagent:
         blocks += _notes(actor, room=_BUDGET - len("".join(blocks).encode()))
     return _OPENING + "".join(blocks) + _CLOSING if blocks else ""
 
 
 def keep_alive(actor: Actor, visit: Visit) -> bool:
     """For a session that only runs commands. Return whether notes are waiting for it."""
-    return _renew(actor, visit)[1]
+    assert actor.task_scope is not None
+    return bool(_OWN.rows(task=actor.task_scope.task_id)) and _renew(actor, visit)[1]
 
 
 def _renew(actor: Actor, visit: Visit) -> tuple[set[int], bool]:
@@ -108,7 +110,9 @@ def _alerts(actor: Actor, repositories: set[int], visit: Visit) -> list[str]:
             path
             for path in overlapping(paths, peer.paths)[:5]
             if len(blocks) < _PEERS_NAMED
-            and Alert.objects.get_or_create(task_id=task_id, peer=peer, path=path)[1]
+            and Alert.objects.get_or_create(
+                task_id=task_id, peer=peer, path=path, in_subagent=visit.in_subagent
+            )[1]
         ]
         if news:
             doing = "has edited" if overlapping(news, peer.edited) else "plans to change"

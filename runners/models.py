@@ -32,7 +32,7 @@ class Coverage(models.Model):
     """
 
     task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="+")
-    live_since = models.DateTimeField(null=True)
+    live_turns = models.JSONField(default=list, help_text="[start, end] of each, in Unix time.")
     backfilled_until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

@@ -41,7 +41,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         instructions = offers.instructions(host=payload.session.host, afresh=is_start)
         manifest = offers.manifest(payload.skills) if payload.skills else None
     # Notes can wait for the next hook, and instructions may have taken most of the room.
-    visit = _visit(actor, payload)._replace(takes_notes=not (instructions or payload.in_subagent))
+    visit = _visit(actor, payload)._replace(has_room_for_notes=not instructions)
     peers = check_in(actor, visit)
     brief = _brief(actor, payload, room=_CONTEXT_BYTES - len((instructions + peers).encode()))
     return schemas.ContextOutput(
@@ -100,7 +100,9 @@ def _visit(actor: Actor, payload: schemas.ContextInput) -> Visit:
         policy = capture_policy_of(actor.brain)
         edited = [path for path in paths if not is_excluded_path(policy, path)]
     session = payload.session
-    return Visit(session.host, session.branch or "", paths, edited, payload.prompt)
+    return Visit(
+        session.host, session.branch or "", paths, edited, payload.prompt, payload.in_subagent
+    )
 
 
 def _task_scope(actor: Actor, session: schemas.HostSession) -> TaskScope:

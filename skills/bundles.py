@@ -127,8 +127,14 @@ def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
         if sent and ("\r" in sent or sent.startswith("\ufeff")):
             bundle.warnings.append(f"{path} now has Unix line ends, and no byte order mark.")
         if (scrubbed := scrub_written(text)) != text:
-            bundle.warnings.append(f"{path} held a secret or private text, which was removed.")
+            line = _first_change(text, scrubbed)
+            bundle.warnings.append(f"{path} held a secret or private text. It now reads: {line}")
         bundle.files[path] = _without_commands(bundle, path, scrubbed)
+
+
+def _first_change(old: str, new: str) -> str:
+    pairs = zip(old.split("\n"), new.split("\n"), strict=False)
+    return next((line.strip()[:120] for before, line in pairs if before != line), "")
 
 
 def _without_commands(bundle: Bundle, path: str, text: str) -> str:
@@ -158,7 +164,10 @@ def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> N
     _set_name(bundle, given_name, str(fields.pop("name", "")), fallbacks)
     text = write_document({"name": bundle.name, "description": bundle.description, **fields}, body)
     if (safe := defused(text)) != text:
-        bundle.warnings.append("A space was put beside a `!` that a host could take for a command.")
+        line = _first_change(text, safe)
+        bundle.warnings.append(
+            f"OpenCode would take a `!` for a command, so it got a space: {line}"
+        )
     bundle.files[paths.SKILL_FILE] = safe
 
 
@@ -187,7 +196,9 @@ def _set_name(bundle: Bundle, given: str | None, written: str, fallbacks: list[s
         raise Invalid("The skill needs a `name` of Latin letters, digits and dashes.")
     if bundle.name.startswith("recollect-"):
         raise Invalid("Names that begin with 'recollect-' are the plugin's own. Choose another.")
-    if bundle.name != (given or written):
+    if given and written and as_name(written) != bundle.name:
+        bundle.warnings.append(f"It stays {bundle.name}, whatever `name` its front matter gives.")
+    elif bundle.name != (given or written):
         cause = "Hosts take only lower-case names with dashes" if written else "There is no `name`"
         bundle.warnings.append(f"{cause}, so the skill is called {bundle.name}.")
 

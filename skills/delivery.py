@@ -60,19 +60,19 @@ class Offers:
         self._all = [Offer(*row) for row in _OFFERS.rows(brain=actor.brain.pk)]
         is_limited = any(offer.repository_id for offer in self._all)
         repositories = find_repositories(actor.brain, scope.repositories if is_limited else ())
-        self._here = [
+        self._in_repository = [
             offer
             for offer in self._all
             if offer.status == Skill.Status.PUBLISHED
             and offer.repository_id in (None, *repositories)
-            and offer.environment in ("", scope.environment)
         ]
+        self._here = [o for o in self._in_repository if o.environment in ("", scope.environment)]
 
     def manifest(self, holdings: schemas.Holdings) -> schemas.Manifest | None:
         """None if the client is up to date."""
         skills = [offer for offer in self._here if offer.kind == Skill.Kind.SKILL]
-        disabled = [offer.name for offer in self._all if offer.status == Skill.Status.DISABLED]
-        state = digest_of([_state_of(skills), disabled]) if skills or disabled else ""
+        elsewhere = [offer.name for offer in self._in_repository if offer not in self._here]
+        state = digest_of([_state_of(skills), elsewhere]) if skills or elsewhere else ""
         if holdings.state == state:
             return None
         revisions = Revision.objects.defer("files").in_bulk(offer.pk for offer in skills)
@@ -90,7 +90,7 @@ class Offers:
                     files=files,
                 )
             )
-        return schemas.Manifest(state=state, skills=bundles, disabled=disabled)
+        return schemas.Manifest(state=state, skills=bundles, elsewhere=elsewhere)
 
     def instructions(self, *, host: str, afresh: bool) -> str:
         """The text for the actor's task, or "" if it has had it. `afresh` repeats it anyway."""
@@ -139,9 +139,10 @@ def _texts(offers: list[Offer]) -> str:
         text = _OWN_TAG.sub("&lt;", revisions[offer.pk].files[INSTRUCTIONS_FILE].strip())
         data = f"\n{text}\n".encode()
         if len(data) > room + 2:
-            data = data[: data.rfind(b"\n", 0, max(room, 0)) + 1]
+            line_end = data.rfind(b"\n", max(room, 0) // 2, max(room, 0)) + 1
+            data = data[: line_end or max(room, 0)]
             unfinished.append(offer.name)
-        texts.append(data.decode())
+        texts.append(data.decode(errors="ignore"))
         room -= len(data)
     if unfinished:
         texts.append(f"\nRead the rest with skills.fetch: {', '.join(unfinished[:10])}.\n")

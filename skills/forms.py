@@ -8,6 +8,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._skills.paths import INSTRUCTIONS_FILE, SKILL_FILE
 from recollect_client._skills.reading import Files, read_entries, read_zip
 
+_OUTLINE = "---\nname: release\ndescription: Use when cutting a release.\n---\n\n1. Run the tests."
 _LARGEST_UPLOAD = 10 * 1024 * 1024
 
 
@@ -30,7 +31,10 @@ class WriteForm(ScopeForm):
         ],
     )
     text = forms.CharField(
-        strip=False, widget=forms.Textarea({"rows": 18, "class": "source", "spellcheck": "false"})
+        strip=False,
+        widget=forms.Textarea(
+            {"rows": 18, "class": "source", "spellcheck": "false", "placeholder": _OUTLINE}
+        ),
     )
     after = forms.IntegerField(initial=0, widget=forms.HiddenInput)
     field_order = ["path", "text"]

@@ -4,10 +4,10 @@ import re
 
 _MARK = "[refused: shell interpolation]"
 # A host fills these in first, perhaps with nothing, which joins what stands around them.
-_GAP = r"(?:\$\{?\w++\}?+(?:\[\d+\])?+){0,50}+"
-_INLINE = re.compile(rf"(?<![^\s(\[\"'=:])!{_GAP}`[^`]+`")
+_GAP = r"(?:\$\{?\w++\}?+(?:\[\d+\])?+)*+"
+_INLINE = re.compile(rf"(?<!\S)!{_GAP}`[^`]+`")
 _FENCED = re.compile(r"(```|~~~)!.*?(?:\1|\Z)", re.DOTALL)
-_BEFORE_BACKTICK = re.compile(r"!(?=`|\$\{?[A-Za-z0-9_])")
+_BEFORE_BACKTICK = re.compile(rf"!(?={_GAP}`)")
 _AFTER_FENCE = re.compile(rf"(`{_GAP}`{_GAP}`{_GAP})!")
 
 

@@ -50,6 +50,7 @@ class PublishOutput(Output):
     name: str
     revision: int
     warnings: list[str] = Field(description="All that was changed or refused, in words.")
+    files: list[str]
     refused: list[Refusal]
     changed: bool = Field(description="False if this was the latest revision already.")
     url: str
@@ -155,7 +156,7 @@ class BundleOutput(Output):
 class Manifest(Output):
     state: str
     skills: list[BundleOutput]
-    disabled: list[str]
+    elsewhere: list[str] = Field(description="For another environment, so their copies may stay.")
 
 
 class Copy(BaseModel):

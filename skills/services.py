@@ -21,7 +21,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._skills.paths import SKILL_FILE
 from recollect_client._skills.reading import read_zip
 from skills import schemas
-from skills.access import access_revision, access_skill
+from skills.access import access_revision, access_skill, latest_revisions
 from skills.bundles import Bundle, as_name, vet_bundle
 from skills.front_matter import write_document
 from skills.models import Revision, Skill
@@ -51,7 +51,8 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
     if old.number == skill.revision:
         raise Conflict(f"Revision {old.number} is the latest already.")
     copy = Bundle(description=old.description, files=old.files)
-    revision = _add_revision(actor, skill, copy, old.repository, old.environment, old.number)
+    latest = access_revision(skill)
+    revision = _add_revision(actor, skill, copy, latest.repository, latest.environment, old.number)
     audit.record(actor, "skills.rollback", skill, revision=revision.number, restores=old.number)
     return describe_skill(revision)
 
@@ -111,7 +112,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
     environment, warnings = scope.environment, [*map(str, bundle.refused), *bundle.warnings]
     hold_until_commit("skills", actor.brain.pk)
     skill, _ = actor.brain.skills.get_or_create(
-        name=bundle.name or _name_of_instructions(repository, environment),
+        name=bundle.name or _name_of_instructions(actor, repository, environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
     )
     _check_sequel(skill, bundle, payload.after)
@@ -123,6 +124,8 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
         if not environment and "environment" not in payload.model_fields_set:
             environment = latest.environment
     is_moved = latest and (latest.repository, latest.environment) != (repository, environment)
+    if latest and (dropped := sorted(latest.files.keys() - bundle.files.keys())):
+        warnings.append(f"It no longer holds {', '.join(dropped)}.")
     if is_moved:
         place = ", in ".join(filter(None, [str(repository or "every repository"), environment]))
         warnings.append(f"Its scope changes: it now applies to {place}.")
@@ -138,6 +141,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
         name=skill.name,
         revision=skill.revision,
         warnings=warnings,
+        files=sorted(bundle.files),
         refused=bundle.refused,
         changed=changed,
         url=settings.PUBLIC_URL + skill.get_absolute_url(),
@@ -147,6 +151,8 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
 def _check_sequel(skill: Skill, bundle: Bundle, after: int | None) -> None:
     if skill.kind != bundle.kind:
         raise Conflict(f"The name {skill} is taken by a {skill.main_file}. Pass another `name`.")
+    if after == 0 and skill.revision:
+        raise Conflict(f"{skill} exists already. Edit that one, or choose another name or scope.")
     if after not in (None, skill.revision):
         raise Conflict(
             f"{skill} is at revision {skill.revision}, which this change has not seen. "
@@ -154,13 +160,16 @@ def _check_sequel(skill: Skill, bundle: Bundle, after: int | None) -> None:
         )
 
 
-def _name_of_instructions(repository: Repository | None, environment: str) -> str:
+def _name_of_instructions(actor: Actor, repository: Repository | None, environment: str) -> str:
     """Each scope has instructions of its own. The digest parts scopes whose names look alike."""
+    scope = {"repository": repository, "environment": environment}
+    if own := latest_revisions(actor).filter(skill__kind=Skill.Kind.INSTRUCTIONS, **scope).first():
+        return own.skill.name
     if not (repository or environment):
-        return "instructions"
+        return _unused_name(actor, "instructions")
     key = repository.key if repository else ""
-    words = as_name(f"instructions {key.rpartition('/')[2]} {environment}")[:59].strip("-")
-    return f"{words}-{digest_of([key, environment])[:4]}"
+    words = as_name(f"instructions {key.rpartition('/')[2]} {environment}")[:55].strip("-")
+    return _unused_name(actor, f"{words}-{digest_of([key, environment])[:4]}")
 
 
 def _unused_name(actor: Actor, wanted: str) -> str:

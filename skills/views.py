@@ -10,12 +10,10 @@ from brains.actors import Actor, Right
 from brains.errors import Conflict, Invalid, NotFound, TooLarge
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain
-from recollect_client._skills.paths import SKILL_FILE
 from skills import operations
 from skills.forms import EditForm, ScopeForm, UploadForm, WriteForm
 from skills.schemas import PublishOutput
 
-_OUTLINE = "---\nname: \ndescription: \n---\n\n"
 _DECISIONS: dict[str, tuple[Any, str]] = {
     "enable": (operations.ENABLE, "Published. Sessions get it with their next prompt."),
     "disable": (operations.DISABLE, "Disabled. Hosts lose it with their next prompt."),
@@ -43,7 +41,7 @@ def skill(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 @in_brain
 def write(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
-    form = WriteForm(request.POST or None, initial={"path": SKILL_FILE, "text": _OUTLINE})
+    form = WriteForm(request.POST or None)
     outcome = None
     if form.is_valid():
         files = {form.cleaned_data["path"]: form.cleaned_data["text"]}

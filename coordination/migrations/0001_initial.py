@@ -130,6 +130,12 @@ class Migration(migrations.Migration):
                 ),
                 ("path", models.CharField(max_length=500)),
                 (
+                    "in_subagent",
+                    models.BooleanField(
+                        help_text="What a subagent is told, its session has not heard."
+                    ),
+                ),
+                (
                     "task",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -162,7 +168,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="alert",
             constraint=models.UniqueConstraint(
-                fields=("task", "peer", "path"), name="alert_unique"
+                fields=("task", "peer", "path", "in_subagent"), name="alert_unique"
             ),
         ),
     ]

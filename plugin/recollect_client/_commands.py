@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from datetime import date
 from typing import TYPE_CHECKING, get_args
 
@@ -33,6 +33,13 @@ def print_completion(options: Namespace) -> None:
     print(shellcode(["recollect"], shell=options.shell))
 
 
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"give a date such as 2026-03-01, not {text!r}") from None
+
+
 def _add_setup_commands(commands: Subparsers) -> None:
     summary = "connect this folder and its agents to a Brain"
     connect = add_command(commands, "connect", summary, "_connect.connect", json=False)
@@ -57,7 +64,7 @@ def _add_setup_commands(commands: Subparsers) -> None:
     add(
         "--since",
         metavar="YYYY-MM-DD",
-        type=date.fromisoformat,
+        type=_day,
         help="skip sessions that ended earlier",
     )
     add_host_option(backfill)

@@ -77,6 +77,9 @@ def _end_credential(connection: Connection) -> None:
 def _remove_plugin() -> bool:
     went_well = True
     for installer in (each for each in INSTALLERS.values() if each.is_installed()):
+        if not installer.is_present():
+            warn(f"`{installer.program}` is not on PATH, so its settings still name the plugin.")
+            continue
         try:
             installer.uninstall()
             show(f"Removed the {installer.title} plugin.")

@@ -29,14 +29,14 @@ _RECONNECT = "Run `recollect connect`."
 
 class Finding(NamedTuple):
     check: str
-    # None for a check that an earlier failure has made pointless.
+    # None for a check that was skipped.
     ok: bool | None
     message: str
 
 
 def run(options: Namespace) -> int:
     findings = [*_Chain().findings(), *_host_findings(), _attempt("Queue", _check_queue)]
-    is_healthy = all(finding.ok for finding in findings)
+    is_healthy = all(finding.ok is not False for finding in findings)
     if options.json:
         show_json({"ok": is_healthy, "checks": [finding._asdict() for finding in findings]})
     else:
@@ -135,7 +135,14 @@ def _host_findings() -> list[Finding]:
     if not present:
         remedy = f"Install Claude Code, Codex or OpenCode, and put it on PATH. Then: {_RECONNECT}"
         return [Finding("Hooks", False, remedy)]
-    return [_attempt(each.title, partial(_check_hooks, each)) for each in present]
+    # A user may leave a host out on purpose, but not all of them.
+    checked = [each for each in present if each.is_installed()] or present
+    return [
+        _attempt(each.title, partial(_check_hooks, each))
+        if each in checked
+        else Finding(each.title, None, f"It does not have the plugin. To add it: {_RECONNECT}")
+        for each in present
+    ]
 
 
 def _check_hooks(installer: Installer) -> str:

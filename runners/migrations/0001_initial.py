@@ -25,7 +25,10 @@ class Migration(migrations.Migration):
                         to="brains.task",
                     ),
                 ),
-                ("live_since", models.DateTimeField(null=True)),
+                (
+                    "live_turns",
+                    models.JSONField(default=list, help_text="[start, end] of each, in Unix time."),
+                ),
                 ("backfilled_until", models.DateTimeField(null=True)),
             ],
         ),

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import closing
-from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.datasets import read_locomo
@@ -70,9 +69,9 @@ def measure(server, brain, machine, queries):
 
 
 def installed_command(machine):
-    script = "from recollect_client._claude_plugin import render_marketplace as r; print(r())"
-    marketplace = machine.run(sys.executable, "-c", script).stdout.strip()
-    hooks = json.loads(Path(marketplace, "recollect/hooks/hooks.json").read_text())["hooks"]
+    machine.recollect("connect")
+    manifest = machine.client_folder / "marketplace/recollect/hooks/hooks.json"
+    hooks = json.loads(manifest.read_text())["hooks"]
     return hooks["UserPromptSubmit"][0]["hooks"][0]["command"]
 
 

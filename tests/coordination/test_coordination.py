@@ -182,3 +182,8 @@ def test_the_page_marks_only_the_paths_that_overlap(alice, bob, reader):
 
     assert page.count('here too">billing/invoice.py') == 2
     assert "<code>README.md" in page
+
+
+def test_a_subagent_does_not_use_up_its_sessions_warning(alice, bob):
+    told = [bool(opens(bob, in_subagent=inside)) for inside in (True, True, False, False)]
+    assert told == [True, False, True, False]

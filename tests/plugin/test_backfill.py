@@ -90,13 +90,20 @@ def test_running_again_adds_only_what_neither_it_nor_a_hook_has_sent(
     transcript.add("user", "Before connecting")
     backfill("--yes")
     transcript.add("user", "Still before")
-    online.hook(session.prompt("Captured live"))
     transcript.clock = datetime.now(UTC)
-    transcript.add("user", "Captured live")
+    online.hook(session.prompt("Captured live"))
+    transcript.add("user", "Captured live", timestamp=transcript.clock.isoformat())
+    transcript.clock += timedelta(minutes=1)
+    transcript.add("user", "Hooks were off")
 
-    assert json.loads(backfill("--yes", "--json").stdout)["imported"] == 1
+    assert json.loads(backfill("--yes", "--json").stdout)["imported"] == 3
     assert json.loads(backfill("--yes", "--json").stdout)["imported"] == 0
-    assert sorted(stored(brain)) == ["Before connecting", "Captured live", "Still before"]
+    assert sorted(stored(brain)) == [
+        "Before connecting",
+        "Captured live",
+        "Hooks were off",
+        "Still before",
+    ]
 
 
 def test_an_erased_session_does_not_come_back(transcript, backfill, brain):

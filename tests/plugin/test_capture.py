@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.plugin.session import Session
 
 
@@ -113,9 +111,10 @@ def test_the_hosts_report_on_background_work_is_not_the_users_prompt(offline, se
     assert captured(offline, report) == []
 
 
-@pytest.mark.parametrize("host", ["codex", "opencode"])
-def test_a_host_without_an_adapter_is_passed_over_in_silence(offline, host):
-    result = offline.recollect("hook", host, stdin='{"hook_event_name": "Stop", "session_id": "1"}')
+def test_a_host_without_an_adapter_is_passed_over_in_silence(offline):
+    result = offline.recollect(
+        "hook", "other", stdin='{"hook_event_name": "Stop", "session_id": "1"}'
+    )
 
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
     assert offline.queued() == []

@@ -21,4 +21,4 @@ def test_a_server_that_is_down_is_an_error_without_a_status(dead_url):
 
 def test_a_token_cannot_smuggle_a_header(dead_url):
     with pytest.raises(RecollectError, match="stray characters"):
-        Client(dead_url, "shop", "a-token\r\nX-Admin: 1")
+        Client(dead_url, "shop", "a-token\r\nX-Admin: 1").status()

@@ -4,14 +4,16 @@ import json
 
 import pytest
 
-from recollect_client._activity import Command, Prompt
+from recollect_client._activity import Command, HostEvent, Prompt
 from recollect_client._capture import capture
 from recollect_client._context import question_for
 from recollect_client.redaction import WITHHELD
 
 
 def asked(activity):
-    return question_for(activity, capture(activity, workspace=None))
+    events = list(filter(None, [capture(activity, workspace=None)]))
+    # A subagent is asked about like any other, without a look for notes in the data folder.
+    return question_for(HostEvent("s", ".", None, [activity], in_subagent=True), events, None)
 
 
 def failure(command, output="Error", *, finished=True):
@@ -25,6 +27,7 @@ def test_a_failed_command_is_asked_about_as_it_was_captured():
         "event": "command_failed",
         "command": "deploy --token [redacted]",
         "output": "Denied",
+        "in_subagent": True,
     }
     assert asked(failure("cat .env missing", "REGION=north"))["output"] == WITHHELD
 

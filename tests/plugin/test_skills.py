@@ -101,7 +101,7 @@ def test_the_client_installs_no_script_and_no_stray_path_whatever_the_server_say
     files = {"SKILL.md": "Hi", "run.sh": "x", "../../stray.md": "x", ".mcp.json": "{}"}
     bundle = {"description": "", "revision": 1, "digest": "a", "files": files}
     skills = [bundle | {"name": name} for name in ("release", "../up")]
-    answer = json.dumps({"skills": {"state": "s", "skills": skills, "disabled": []}}).encode()
+    answer = json.dumps({"skills": {"state": "s", "skills": skills, "elsewhere": []}}).encode()
     gateway.fault = lambda handler, request: handler.answer(200, answer)
 
     online.hook(session.start())
@@ -178,3 +178,37 @@ def test_a_session_that_only_runs_commands_still_gets_its_notes(online, brain, s
 
     assert ["Mind the migration." in answer for answer in answers] == [False, True, False]
     assert len(gateway.bodies("plugin/context")) == 2
+
+
+def test_a_file_managers_litter_neither_shows_in_git_nor_blocks_the_skill(
+    online, brain, clone, skill
+):
+    publish(brain)
+    online.hook((first := Session(clone)).start())
+    skill.with_name(".DS_Store").touch()
+    online.hook(first.end())
+
+    assert online.git(clone, "status", "--porcelain") == ""
+    assert "systemMessage" not in online.hook(Session(clone).start())
+    assert skill.exists()
+
+
+def test_a_pinned_copy_goes_when_its_skill_moves_to_another_repository(
+    online, brain, session, skill
+):
+    publish(brain)
+    online.recollect("skills", "install", "--persist", cwd=session.folder)
+    brain.call("skills.publish", files={"release/SKILL.md": "Tag."}, repository="git.example/a/b")
+
+    online.hook(session.start())
+
+    assert not skill.exists()
+
+
+def test_a_lone_skill_file_is_published_without_its_neighbours(online, brain):
+    (online.home / "SKILL.md").write_text("---\nname: release\n---\nTag.")
+    (online.home / "diary.txt").write_text("Private")
+
+    online.recollect("skills", "publish", "SKILL.md")
+
+    assert brain.call("skills.fetch", name="release")["files"] == ["SKILL.md"]

@@ -26,6 +26,7 @@ def test_an_event_posted_again_is_stored_once(writer, session):
         "accepted": 1,
         "duplicates": 1,
         "rejected": [],
+        "notes_waiting": False,
     }
     assert writer.agent("plugin.capture", **batch)["duplicates"] == 2
     assert stored() == ["Hello"]

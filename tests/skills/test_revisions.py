@@ -167,3 +167,17 @@ def test_an_upload_with_a_script_waits_for_a_second_click(manager):
     browser.post(address, {"held": page.context["form"]["held"].value(), "confirmed": ""})
 
     assert names(manager.api) == ["release"]
+
+
+def test_neither_a_rollback_nor_other_instructions_change_a_limit(manager):
+    manager.api("skills.publish", files={"AGENTS.md": "First"})
+    manager.api("skills.publish", files={"AGENTS.md": "Shop"}, name="instructions", repository=SHOP)
+
+    assert manager.api("skills.rollback", name="instructions", revision=1)["repository"] == SHOP
+    manager.api("skills.publish", files={"AGENTS.md": "All"})
+
+    listed = manager.api("skills.list")["items"]
+    assert {skill["description"]: skill["repository"] for skill in listed} == {
+        "First": SHOP,
+        "All": None,
+    }

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class ClaudeCode(Installer):
     def _take_out(self) -> None:
         self._run("plugin", "uninstall", SELECTOR)
         self._run("plugin", "marketplace", "remove", MARKETPLACE)
+        shutil.rmtree(Path(home_folder(), "plugins", "cache", MARKETPLACE), ignore_errors=True)
 
     def _settings(self) -> dict[str, Any]:
         try:

@@ -7,7 +7,7 @@ from recollect_client._errors import Ignoring
 from recollect_client._files import Lock, digest, file_key, remove, write_state
 from recollect_client._skills import cache
 from recollect_client._skills.ledger import ledger_path, read_ledger
-from recollect_client._skills.paths import is_skill_name, refusal_of
+from recollect_client._skills.paths import is_litter, is_skill_name, refusal_of
 from recollect_client._typing import Any
 
 # A host that crashes never says that its session has ended.
@@ -43,10 +43,10 @@ class Copies:
         self, manifest: dict[str, Any], *, holder: str, project: str, rivals: list[str]
     ) -> None:
         self._ledger["project"], state = project, manifest["state"]
-        for name in manifest["disabled"]:
-            self.drop(name)
         bundles = [bundle for bundle in manifest["skills"] if is_skill_name(bundle["name"])]
         names = [bundle["name"] for bundle in bundles]
+        for name in self.copies.keys() - {*names, *manifest["elsewhere"]}:
+            self.drop(name)
         # Without a state until all is in place, so that the next prompt tries again.
         hold = self._ledger["holders"][holder] = {"state": None, "names": names, "at": time.time()}
         for bundle in bundles:
@@ -69,7 +69,12 @@ class Copies:
         if not (copy := self.copies.get(name)):
             return
         root = os.path.join(self.folder, name)
-        for path in [_IGNORE_FILE] if self._is_edited(name) else copy["files"]:
+        paths = {_IGNORE_FILE} if self._is_edited(name) else set(copy["files"])
+        # Git need not hear of what a file manager has left there.
+        others = {path for path in _files_in(root) if path not in copy["files"]}
+        if others and all(map(is_litter, others)) and not self._is_edited(name):
+            paths.discard(_IGNORE_FILE)
+        for path in paths:
             if self._is_ours(name, path):
                 remove(os.path.join(root, path))
                 _remove_empty_folders(root, path)
@@ -93,9 +98,16 @@ class Copies:
                 return True
         root = os.path.join(self.folder, name)
         if name not in self.copies:
-            return os.path.lexists(root)
-        added = (os.path.join(root, path) for path in files.keys() - self.copies[name]["files"])
-        return self._is_edited(name) or any(os.path.lexists(p) or _has_link(p) for p in added)
+            # Without a SKILL.md it is no skill, but only what was left beside an earlier copy.
+            if os.path.isfile(root) or not _holds_nothing_but(
+                os.path.join(root, _IGNORE_FILE), _IGNORE_ALL
+            ):
+                return True
+        elif self._is_edited(name):
+            return True
+        owned = self.copies.get(name, {}).get("files", {})
+        added = (os.path.join(root, path) for path in files if path not in owned)
+        return any(os.path.lexists(path) or _has_link(path) for path in added)
 
     def _is_edited(self, name: str) -> bool:
         return not all(self._is_ours(name, path) for path in self.copies[name]["files"])
@@ -160,6 +172,19 @@ class Copies:
 
     def _save(self) -> None:
         write_state(ledger_path(self.folder), self._ledger)
+
+
+def _files_in(root: str) -> list[str]:
+    paths = (os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names)
+    return [os.path.relpath(path, root).replace(os.sep, "/") for path in paths]
+
+
+def _holds_nothing_but(path: str, text: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read() == text.encode()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
 
 
 def _has_link(path: str) -> bool:

@@ -86,7 +86,9 @@ def _install(
         if not any(bundle["files"] for bundle in manifest["skills"]):
             break
     chosen = [bundle for bundle in manifest["skills"] if bundle["name"] in (names or offered)]
-    skills.install_into(copies, manifest | {"skills": chosen})
+    skills.install_into(
+        copies, {**manifest, "skills": chosen, "elsewhere": [*offered, *manifest["elsewhere"]]}
+    )
     return set(names or offered)
 
 

@@ -55,7 +55,7 @@ def _publish(person: Person, path: str, options: Namespace) -> dict[str, Any]:
         verb = "is now" if answer["changed"] else "is unchanged,"
         outcome = f"{answer['name']} {verb} at revision {answer['revision']}: {answer['url']}"
     if not options.json:
-        show(outcome)
+        show(f"{outcome}\n  {', '.join(answer['files'])}")
     return answer
 
 
@@ -79,11 +79,11 @@ def _holds(folder: str, name: str) -> bool:
 
 
 def _read(path: str) -> Files:
-    name = os.path.basename(path)
-    # By itself, a SKILL.md would lose the files that it refers to.
-    if os.path.isdir(path) or name.lower() == SKILL_FILE.lower():
-        return read_folder(path if os.path.isdir(path) else os.path.dirname(path))
+    if os.path.isdir(path):
+        return read_folder(path)
+    folder, name = os.path.split(path)
     data = ReadGuard().read(path)
     if name.lower().endswith((".zip", ".skill")):
         return read_zip(data)
-    return read_entries([(INSTRUCTIONS_FILE if name == "CLAUDE.md" else name, lambda: data)])
+    name = INSTRUCTIONS_FILE if name == "CLAUDE.md" else name
+    return read_entries([(f"{os.path.basename(folder) or 'skill'}/{name}", lambda: data)])

@@ -41,8 +41,9 @@ class SessionSkills:
         """The part of a question that asks for changed skills."""
         if not self.is_inside(workspace):
             return {}
-        hold = read_ledger(self.folder)["holders"].get(self._holder)
-        is_due = hold and (afresh or hold["at"] < time.time() - _RENEWAL_SECONDS)
+        ledger = read_ledger(self.folder)
+        hold = ledger["holders"].get(self._holder)
+        is_due = afresh or hold["at"] < time.time() - _RENEWAL_SECONDS if hold else ledger["copies"]
         state = None if is_due else hold["state"] if hold else ""
         return {"skills": {"state": state, "cached": cached_digests()[:_MOST_CACHED]}}
 
