@@ -4,13 +4,15 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := .cache/uv/bin/uv
 COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
-HOST_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
+HOST_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 \
+	@modelcontextprotocol/server-filesystem@2026.8.31
 
 # Stamps: each install happens once per change of what it reads.
 BASE := .venv/.base-installed
 PROJECT := .venv/.project-installed
 DEV := .venv/.dev-installed
 HOSTS := .cache/hosts/.installed-$(firstword $(shell echo $(HOST_PACKAGES) | cksum))
+VAULT := .cache/vault/bin/vault
 
 .PHONY: help up test e2e lint format bench requirements system-packages
 .NOTPARALLEL:
@@ -25,7 +27,7 @@ up: $(PROJECT) ## Install, then run the server until Ctrl-C
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
 
-e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) ## Run the tests with a real browser and the agent hosts
+e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) $(VAULT) ## Run the tests with a real browser, hosts and Vault
 	$(BIN)/pytest --numprocesses=2 tests/e2e $(ARGS)
 
 lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations
@@ -90,3 +92,10 @@ $(HOSTS):
 	npm install --prefix .cache/hosts --no-audit --no-fund --no-package-lock --save-exact \
 		$(HOST_PACKAGES)
 	@touch $@
+
+$(VAULT):
+	@mkdir -p $(@D); \
+	if program=$$(command -v vault); then ln -s "$$program" $@; \
+	elif conda=$$(command -v micromamba || command -v conda); then \
+		rm -rf .cache/vault && "$$conda" create --yes --quiet --prefix ./.cache/vault --channel conda-forge vault=2.0.1; \
+	else echo "The end-to-end tests need Vault. Install it or micromamba, then try again." >&2; exit 1; fi

@@ -16,18 +16,26 @@ class Surface(StrEnum):
     SERVER = "server"  # Jobs and management commands.
 
 
+_PEOPLE = (Token.Kind.PERSONAL,)
+_AND_AGENTS = (*_PEOPLE, Token.Kind.AGENT)
+
+
 class Right(Enum):
-    """The least role that an operation needs, and whether it is kept for people."""
+    """The least role that an operation needs, the tokens that have it, and if read-only ones do."""
 
-    READ = (Role.READER, False)
-    CONTRIBUTE = (Role.WRITER, False)
-    ACCOUNT = (Role.READER, True)
-    CURATE = (Role.WRITER, True)
-    MANAGE = (Role.MANAGER, True)
+    OWN_TOKEN = (Role.READER, tuple(Token.Kind), True)
+    READ = (Role.READER, _AND_AGENTS, True)
+    USE_TOOLS = (Role.READER, _AND_AGENTS, False)
+    SERVE_TOOLS = (Role.READER, (*_PEOPLE, Token.Kind.RUNNER), False)
+    CONTRIBUTE = (Role.WRITER, _AND_AGENTS, False)
+    ACCOUNT = (Role.READER, _PEOPLE, False)
+    CURATE = (Role.WRITER, _PEOPLE, False)
+    MANAGE = (Role.MANAGER, _PEOPLE, False)
 
-    def __init__(self, role: Role, people_only: bool) -> None:
+    def __init__(self, role: Role, tokens: tuple[Token.Kind, ...], when_read_only: bool) -> None:
         self.role = role
-        self.people_only = people_only
+        self.tokens = tokens
+        self.when_read_only = when_read_only
 
 
 @dataclass(frozen=True)
@@ -67,9 +75,10 @@ class Actor:
             raise Forbidden(reason)
 
     def _lacks(self, right: Right) -> str | None:
-        if right.people_only and self.is_agent:
-            return "An agent token may not do this. Use the portal or a personal token."
-        if right is not Right.READ and self.token and self.token.read_only:
+        if self.token and self.token.kind not in right.tokens:
+            holder = "An agent" if self.is_agent else "A runner's"
+            return f"{holder} token may not do this. Use the portal or a personal token."
+        if self.token and self.token.read_only and not right.when_read_only:
             return "This token is read-only. Issue another on the portal's Tokens page."
         if self.role.rank < right.role.rank:
             return (

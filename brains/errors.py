@@ -1,5 +1,7 @@
 """Refusals. Each message names the cause and the remedy, and each adapter translates them once."""
 
+from django.db.models import Model
+
 
 class DomainError(Exception):
     status: int
@@ -21,6 +23,10 @@ class Unauthenticated(DomainError):
 
 class Forbidden(DomainError):
     status, code, title = 403, "forbidden", "You may not do that"
+
+    def __init__(self, message: str, *, audited_on: Model | None = None) -> None:
+        super().__init__(message)
+        self.audited_on = audited_on
 
 
 class NotFound(DomainError):

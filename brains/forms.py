@@ -27,7 +27,7 @@ class MemberForm(forms.Form):
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="Where it will be used, such as “CI”.")
     kind = forms.ChoiceField(
-        choices=Token.Kind.choices,
+        choices=[(kind, kind.label) for kind in (Token.Kind.AGENT, Token.Kind.PERSONAL)],
         help_text="An agent token cannot review, erase or grant. A personal token acts as you.",
     )
     read_only = forms.BooleanField(required=False)

@@ -8,10 +8,12 @@ from typing import Any, Generic, TypeVar
 from django.db import transaction
 from pydantic import BaseModel, ValidationError
 
+from brains import audit
 from brains.access import access_task_scope
 from brains.actors import Actor, Right, Surface
 from brains.errors import Conflict, Forbidden, Invalid
 from brains.models import StoredResult
+from brains.prepared import fetch
 from brains.shapes import Input, Output, WriteInput
 from recollect_client.text import clean_json
 
@@ -21,6 +23,14 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 EVERYWHERE = frozenset({Surface.REST, Surface.MCP, Surface.PORTAL})
 NOT_MCP = frozenset({Surface.REST, Surface.PORTAL})
+
+# The ORM takes six statements for these two, on the path of every tool call.
+_RESERVE = """
+    INSERT INTO brains_storedresult (brain_id, user_id, request_id, fingerprint, created_at)
+    VALUES (%(brain)s, %(user)s, %(request_id)s, %(fingerprint)s, now())
+    ON CONFLICT DO NOTHING RETURNING id
+"""
+_STORE = "UPDATE brains_storedresult SET result = %(result)s::jsonb WHERE id = %(id)s RETURNING id"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +43,9 @@ class Operation(Generic[InputT, OutputT]):
     surfaces: Set[Surface]
     handler: Callable[[Actor, InputT], OutputT]
     reads_only: bool = False
+    # What waits for other servers goes here: it runs after the commit, and again on a retry.
+    follow_up: Callable[[Actor, InputT, OutputT], OutputT] | None = None
+    acts_outside: bool = False
 
 
 def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) -> OutputT:
@@ -42,6 +55,17 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
     payload = parse(operation.input, arguments)
     if payload.task:
         actor = replace(actor, task_scope=access_task_scope(actor, payload.task))
+    try:
+        result = _handle(operation, actor, payload)
+    except Forbidden as refusal:
+        # Here, because the handler's own writes have been rolled back.
+        if refusal.audited_on:
+            audit.record(actor, f"{operation.name}.refused", refusal.audited_on)
+        raise
+    return operation.follow_up(actor, payload, result) if operation.follow_up else result
+
+
+def _handle(operation: Operation[InputT, OutputT], actor: Actor, payload: InputT) -> OutputT:
     if operation.reads_only:
         return operation.handler(actor, payload)
     with transaction.atomic():
@@ -78,18 +102,13 @@ def _invoke_once(
 ) -> OutputT:
     request = f"{operation.name} {payload.model_dump_json(exclude_defaults=True)}"
     fingerprint = hashlib.sha256(request.encode()).hexdigest()
+    key = {"brain": actor.brain.pk, "user": actor.user.pk, "request_id": request_id}
     # A concurrent twin waits on the unique index until the first request commits.
-    stored, is_first = StoredResult.objects.get_or_create(
-        brain=actor.brain,
-        user=actor.user,
-        request_id=request_id,
-        defaults={"fingerprint": fingerprint},
-    )
-    if is_first:
+    for (stored_id,) in fetch(_RESERVE, key | {"fingerprint": fingerprint}):
         result = operation.handler(actor, payload)
-        stored.result = result.model_dump(mode="json")
-        stored.save(update_fields=["result"])
+        fetch(_STORE, {"id": stored_id, "result": result.model_dump_json()})
         return result
+    stored = StoredResult.objects.get(**key)
     if stored.result is None:
         raise Conflict("This request was carried out, and what it stored has since been erased.")
     if stored.fingerprint != fingerprint:

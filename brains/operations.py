@@ -94,7 +94,7 @@ SURRENDER_TOKEN = Operation(
     summary="End the token that makes this call.",
     input=Input,
     output=schemas.TokenOutput,
-    right=Right.READ,
+    right=Right.OWN_TOKEN,
     surfaces={Surface.REST},
     handler=tokens.surrender_token,
 )

@@ -11,7 +11,7 @@ from django.shortcuts import render
 
 from brains.access import actor_for_user, personal_brain_of, visible_brains
 from brains.actors import Actor
-from brains.errors import Conflict, Invalid, NotFound
+from brains.errors import Conflict, Forbidden, Invalid, NotFound
 from brains.operation import InputT, Operation, OutputT, invoke
 
 View = Callable[..., HttpResponse]
@@ -59,9 +59,10 @@ def submit(
     """Run an operation on a form's values. A refusal goes on the form, so the input is kept."""
     if not form.is_valid():
         return None
+    actor.require(operation.right)
     arguments = {name: value for name, value in form.cleaned_data.items() if value != ""}
     try:
         return invoke(operation, actor, arguments | fixed)
-    except (Conflict, Invalid, NotFound) as error:
+    except (Conflict, Forbidden, Invalid, NotFound) as error:
         form.add_error(None, error.message)
         return None

@@ -49,12 +49,20 @@ class Prepared(Generic[ModelT]):
         if not rows:
             return None
         compiler, model = self._compiled[0], self._queryset.model
+        if converters := self._converters:
+            rows = list(compiler.apply_converters(rows[:1], converters))
         names = [field.attname for field in model._meta.concrete_fields]
         instance = model.from_db(connection.alias, names, rows[0][: len(names)])
         layout = (compiler.klass_info, compiler.select, connection.alias)
         for related in get_related_populators(*layout):  # type: ignore[call-arg]
             related.populate(rows[0], instance)
         return instance
+
+    @cached_property
+    def _converters(self) -> Any:
+        """JSON fields need them."""
+        compiler = self._compiled[0]
+        return compiler.get_converters([column[0] for column in compiler.select])
 
     @cached_property
     def _compiled(self) -> tuple[Any, str]:

@@ -1,5 +1,6 @@
 """Base classes and field types that every app's schemas share."""
 
+import re
 from datetime import UTC, datetime
 from types import UnionType
 from typing import Annotated, Union, get_args, get_origin
@@ -30,6 +31,12 @@ def _as_relative_path(path: str) -> str:
     return scrub_written(path)[:500]
 
 
+def _as_slug(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise ValueError("Give a name of letters, digits, dashes and underscores")
+    return name
+
+
 def require_content(text: str) -> str:
     if not text:
         raise ValueError("There is no text: it is empty, or all of it is private")
@@ -54,6 +61,9 @@ Environment = Annotated[
 ]
 Label = Annotated[str, StringConstraints(max_length=200), scrubbed(200)]
 RelativePath = Annotated[str, StringConstraints(max_length=500), AfterValidator(_as_relative_path)]
+Slug = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=60), AfterValidator(_as_slug)
+]
 Host = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 

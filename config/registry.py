@@ -11,7 +11,11 @@ import memory.operations
 import memory.policies.operations
 import memory.trees.operations
 import runners.operations
+import runners.serving.operations
 import skills.operations
+import tools.calls.operations
+import tools.connections.operations
+import tools.groups.operations
 from brains.actors import Surface
 from brains.operation import Operation
 
@@ -25,7 +29,11 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.trees.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
+    *tools.groups.operations.ALL,
+    *tools.connections.operations.ALL,
+    *tools.calls.operations.ALL,
     *runners.operations.ALL,
+    *runners.serving.operations.ALL,
 )
 
 

@@ -49,6 +49,7 @@ STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = [
+    "tools.eraser.erase_from_tools",
     "memory.erasure.eraser.erase_from_memory",
     "skills.eraser.erase_from_skills",
     "coordination.eraser.erase_from_coordination",
@@ -99,6 +100,7 @@ INSTALLED_APPS = [
     "memory",
     "skills",
     "coordination",
+    "tools",
     "runners",
 ]
 

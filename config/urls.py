@@ -30,5 +30,6 @@ urlpatterns = [
     path("", include("memory.urls")),
     path("", include("skills.urls")),
     path("", include("coordination.urls")),
+    path("", include("tools.urls")),
     path("", include("runners.urls")),
 ]

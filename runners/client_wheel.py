@@ -22,6 +22,7 @@ _REQUIREMENTS = (
     "keyring>=25",
     "tree-sitter>=0.25",
     *(f"tree-sitter-{name}>=0.23" for name in ("go", "javascript", "python", "rust", "typescript")),
+    'hvac>=2.4; extra == "runner"',
     'mcp>=2.4,<3; extra == "runner"',
 )
 _DIST_INFO = {

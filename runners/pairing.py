@@ -15,7 +15,7 @@ from brains.actors import Actor, Surface
 from brains.errors import NotFound
 from brains.models import Token
 from brains.schemas import CreateTokenInput
-from brains.services.tokens import issue_token
+from brains.services.tokens import device_called, issue_token
 from runners import schemas
 from runners.models import Pairing
 
@@ -84,14 +84,12 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
     pairing.delete()
     if pairing.state == Pairing.State.DENIED or role_in(user, brain) is None:
         return schemas.PollOutput(status="denied")
+    kind = Token.Kind(pairing.kind)
     request = CreateTokenInput(
-        name=pairing.device_name, kind=Token.Kind(pairing.kind), reaches_personal_brain=True
+        name=pairing.device_name, kind=kind, reaches_personal_brain=kind != Token.Kind.RUNNER
     )
     actor = actor_for_user(user, brain.slug, Surface.SERVER)
-    # A machine that pairs again is the same device, so that its claims stay together.
-    device = user.devices.filter(name=request.name).first() or user.devices.create(
-        name=request.name
-    )
+    device = device_called(user, request.name)
     return schemas.PollOutput(
         status="approved",
         token=issue_token(actor, request, device).token,

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
@@ -19,6 +20,7 @@ from brains.portal import in_brain, signed_in, submit
 from runners import client_wheel, operations
 from runners.forms import HostTokenForm
 from runners.pairing import access_pending_pairing
+from runners.serving import operations as serving
 
 
 @never_cache
@@ -33,13 +35,27 @@ def connect(request: HttpRequest, actor: Actor) -> HttpResponse:
     }
     context = {
         "server": settings.PUBLIC_URL,
-        "wheel": settings.PUBLIC_URL + reverse("client_wheel", args=[client_wheel.FILENAME]),
+        "wheel": _wheel_url(),
         "local_program": _local_program() if actor.user.is_superuser else None,
         "form": form,
         "issued": issued,
         "mcp_settings": json.dumps({"mcpServers": {"recollect": entry}}, indent=2),
     }
     return render(request, "runners/connect.html", context)
+
+
+@in_brain
+def runners(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        invoke(serving.REMOVE, actor, {"id": request.POST.get("runner")})
+        messages.success(request, "Removed the runner.")
+        return redirect("runners", actor.brain.slug)
+    context = {
+        "runners": invoke(serving.LIST, actor, {}).items,
+        "install": f"pipx install --force 'recollect-client[runner] @ {_wheel_url()}'",
+        "server": settings.PUBLIC_URL,
+    }
+    return render(request, "runners/runners.html", context)
 
 
 def pair(request: HttpRequest) -> HttpResponse:
@@ -58,6 +74,10 @@ def pair(request: HttpRequest) -> HttpResponse:
     except NotFound as error:
         return render(request, "runners/pair.html", {"problem": error.message}, status=404)
     return render(request, "runners/pair.html", {"pairing": pairing})
+
+
+def _wheel_url() -> str:
+    return settings.PUBLIC_URL + reverse("client_wheel", args=[client_wheel.FILENAME])
 
 
 def _local_program() -> str | None:

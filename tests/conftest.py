@@ -1,3 +1,4 @@
+from contextlib import closing
 from uuid import uuid4
 
 import dj_database_url
@@ -8,10 +9,17 @@ from hypothesis import settings as hypothesis_settings
 from brains.models import Brain, Role
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
 from memory.embeddings import embedding, vectors
+from recollect_client.client import Client
+from tests.plugin.browser import Browser
+from tests.plugin.gateway import Gateway
+from tests.plugin.machine import Machine
 from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.people import Person
 from tests.support.postgres import temporary_postgres
 from tests.support.server import RunningServer
+from tests.support.upstreams import HttpProcess, Upstream
+
+BRAINS_AT_A_TIME = 32
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -96,3 +104,72 @@ def endpoint(settings, whole_turns):
         settings.EMBEDDING_MODEL = f"model-{uuid4()}"
         settings.EMBEDDING_TIMEOUT_MS = 60_000
         yield running
+
+
+@pytest.fixture(scope="session")
+def unused_brains(server):
+    def make():
+        # In bulk, because each management command spends a second or two on starting Django.
+        while True:
+            slugs = [f"client-{uuid4().hex[:8]}" for _ in range(BRAINS_AT_A_TIME)]
+            script = (
+                "from django.core.management import call_command\n"
+                f"for slug in {slugs}: call_command('issue_token', {server.owner_username!r}, "
+                "slug, '--create', '--role', 'manager')"
+            )
+            tokens = [
+                line
+                for line in server.manage("shell", "-c", script).splitlines()
+                if line.startswith("rcl_")
+            ]
+            yield from zip(slugs, tokens, strict=True)
+
+    return make()
+
+
+@pytest.fixture
+def brain_and_token(unused_brains):
+    return next(unused_brains)
+
+
+@pytest.fixture
+def brain(server, brain_and_token):
+    """A client for an empty Brain."""
+    return Client(server.url, *brain_and_token)
+
+
+@pytest.fixture
+def gateway(server):
+    with Gateway(server.port) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def online(machine, gateway, brain_and_token):
+    """A machine that the environment points at `brain`, through `gateway`."""
+    machine.configure(gateway.url, *brain_and_token)
+    return machine
+
+
+@pytest.fixture(scope="session")
+def browser(server):
+    return Browser(server.url, server.owner_username, server.owner_password)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with closing(Machine(tmp_path / "home")) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="session")
+def http_process():
+    with closing(HttpProcess()) as process:
+        yield process
+
+
+@pytest.fixture
+def upstream(http_process, tmp_path):
+    """A real MCP server, at `url` or by `command`."""
+    http_process.ensure_running()
+    return Upstream(tmp_path / "upstream", http_process.port)

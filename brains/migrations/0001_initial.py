@@ -339,7 +339,12 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("agent", "Agent"), ("personal", "Personal")], max_length=10
+                        choices=[
+                            ("agent", "Agent"),
+                            ("personal", "Personal"),
+                            ("runner", "Runner"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 ("read_only", models.BooleanField(default=False)),

@@ -21,6 +21,7 @@ class Token(models.Model):
     class Kind(models.TextChoices):
         AGENT = "agent"
         PERSONAL = "personal"
+        RUNNER = "runner"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)

@@ -36,7 +36,7 @@ def record_role_change(actor: Actor, brain: Brain, holder: User | Group, role: R
 def _change_role(
     actor: Actor, payload: schemas.MemberInput, role: Role | None
 ) -> schemas.MembersOutput:
-    holder = _find_holder(payload)
+    holder = find_holder(payload)
     set_role(actor.brain, holder, role)
     if role_in(actor.user, actor.brain) is not Role.MANAGER and not _has_manager(actor.brain):
         raise Conflict("That would leave the Brain without a manager. Appoint another first.")
@@ -44,7 +44,7 @@ def _change_role(
     return list_members(actor, payload)
 
 
-def _find_holder(payload: schemas.MemberInput) -> User | Group:
+def find_holder(payload: schemas.MemberInput) -> User | Group:
     holder: User | Group | None
     if payload.user:
         holder = User.objects.filter(username=payload.user).first()

@@ -2,6 +2,7 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from brains import audit, schemas
@@ -19,6 +20,11 @@ _SHORT_LIFE = timedelta(hours=12)
 
 def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.NewTokenOutput:
     return issue_token(actor, payload, actor.user.devices.create(name=payload.name))
+
+
+def device_called(user: User, name: str) -> Device:
+    """A machine that pairs again is the same device, so its claims and its runner stay with it."""
+    return user.devices.filter(name=name).first() or user.devices.create(name=name)
 
 
 def issue_token(

@@ -1,3 +1,4 @@
+import json
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -49,6 +50,12 @@ def lines(text: str) -> list[str]:
 def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
     """In a template, `mapping.items` would find a user's key of that name first."""
     return list(mapping.items())
+
+
+@register.filter
+def as_json(value: object) -> str:
+    """Escaped to ASCII, so that invisible characters show."""
+    return json.dumps(value, indent=2)
 
 
 @register.filter

@@ -106,7 +106,9 @@ def _tools() -> list[types.Tool]:
                 schema_generator=CompactSchema, mode="serialization"
             ),
             annotations=types.ToolAnnotations(
-                read_only_hint=operation.reads_only, destructive_hint=False, open_world_hint=False
+                read_only_hint=operation.reads_only,
+                destructive_hint=operation.acts_outside,
+                open_world_hint=operation.acts_outside,
             ),
         )
         for operation in _OPERATIONS.values()

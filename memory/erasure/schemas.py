@@ -31,4 +31,5 @@ class ErasedOutput(Output):
     vectors: int = 0
     skills: int = 0
     notes: int = 0
+    calls: int = 0
     labels: int = Field(0, description="Titles and names, of tasks and repositories for example.")

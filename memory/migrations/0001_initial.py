@@ -279,6 +279,7 @@ class Migration(migrations.Migration):
                             ("conversation", "Conversation"),
                             ("outline", "Outline"),
                             ("commit", "Commit"),
+                            ("outcome", "Outcome"),
                         ],
                         max_length=20,
                     ),

@@ -30,6 +30,7 @@ class Source(models.Model):
         CONVERSATION = "conversation"
         OUTLINE = "outline"
         COMMIT = "commit"
+        OUTCOME = "outcome"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="sources")

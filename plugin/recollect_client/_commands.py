@@ -10,6 +10,7 @@ from recollect_client._arguments import HOSTS, add_command, add_host_option, cou
 from recollect_client._eval.command import add_eval_command
 from recollect_client._indexing.commands import add_indexing_commands
 from recollect_client._personal_commands import add_personal_commands
+from recollect_client._runner.commands import add_runner_commands
 from recollect_client._skills.commands import add_skill_commands
 from recollect_client.results import Kind, Status
 
@@ -23,6 +24,7 @@ def add_client_commands(commands: Subparsers) -> None:
     add_skill_commands(commands)
     add_indexing_commands(commands)
     add_personal_commands(commands)
+    add_runner_commands(commands)
     add_eval_command(commands)
     _add_plumbing(commands)
 

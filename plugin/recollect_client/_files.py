@@ -43,12 +43,15 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_private(path: str, text: str) -> None:
+def write_private(path: str, text: str, *, durable: bool = False) -> None:
     """Replace a file in one step, so that no reader sees half of it."""
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "w", encoding="utf-8", opener=open_private) as file:
             file.write(text)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, path)
     finally:
         remove(draft)

@@ -10,7 +10,7 @@ from recollect_client._rest import Rest
 from recollect_client._terminal import warn
 from recollect_client.home import data_home
 
-TokenKind = Literal["agent", "personal"]
+TokenKind = Literal["agent", "personal", "runner"]
 
 _SERVICE = "recollect"
 _SURRENDER_SECONDS = 10
@@ -87,4 +87,4 @@ class Credential(NamedTuple):
 
     @property
     def _suffix(self) -> str:
-        return ".personal" if self.kind == "personal" else ""
+        return "" if self.kind == "agent" else f".{self.kind}"

@@ -53,7 +53,7 @@ def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
                 raise RecollectError("denied", "The request was denied, so nothing has changed.")
             case "expired":
                 break
-    command = "login" if kind == "personal" else "connect"
+    command = {"agent": "connect", "personal": "login", "runner": "runner --server"}[kind]
     raise RecollectError("expired", f"The code expired. Run `recollect {command} {url}` again.")
 
 

@@ -47,7 +47,12 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("agent", "Agent"), ("personal", "Personal")], max_length=10
+                        choices=[
+                            ("agent", "Agent"),
+                            ("personal", "Personal"),
+                            ("runner", "Runner"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 (

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import hook, importing, learning, retrieval, speed
+from tests.benchmarks import hook, importing, learning, retrieval, speed, tools
 
 BENCHMARKS = {
     "learning": learning.run,
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "scale": speed.at_scale,
     "hook": hook.run,
     "import": importing.run,
+    "tools": tools.run,
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)

@@ -33,9 +33,9 @@ def running_stack(kept_home=None, **variables):
 class Brain:
     """A new Brain, called over one kept-alive connection."""
 
-    def __init__(self, server, slug):
+    def __init__(self, server, slug, user="benchmark"):
         self.slug = slug
-        self.token = server.issue_token("benchmark", slug)
+        self.token = server.issue_token(user, slug)
         self.connection = HTTPConnection("127.0.0.1", server.port, timeout=600)
 
     def __call__(self, operation, /, **arguments):

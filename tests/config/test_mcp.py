@@ -12,6 +12,7 @@ CONTRACT = {
     "graph_explore graph_path",
     "skills": "list fetch",
     "coordination": "announce peers inbox send ack close",
+    "mcp": "profiles discover call status cancel reconcile",
     "source": "list import inspect stats",
 }
 

@@ -8,7 +8,9 @@ import coordination.urls
 import memory.urls
 import runners.urls
 import skills.urls
+import tools.urls
 from memory.models import Provider
+from tests.support.runners import connect_demo
 from tests.support.sessions import A_FIX, HostSession, prompt
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -23,7 +25,7 @@ def routes(patterns, inherited=()):
             yield pattern.name, parts
 
 
-APPS = (brains, memory, skills, coordination, runners)
+APPS = (brains, memory, skills, coordination, tools, runners)
 PAGES = dict(route for app in APPS for route in routes(app.urls.urlpatterns))
 
 
@@ -35,8 +37,13 @@ def address(manager, shop):
     manager.agent("memory.contribute", text=MARKUP + " held", evidence=[{"quote": MARKUP + "?"}])
     Provider.objects.create(name="local", protocol="openai")
     manager.agent("coordination.announce", goal=MARKUP, files=[MARKUP], repository=MARKUP)
+    connect_demo(manager, {"name": MARKUP, "description": MARKUP})
+    manager.api("group.grant", group="demo", user="manager", right="use")
     parts = {
-        "name": manager.api("skills.publish", files={"a/SKILL.md": MARKUP})["name"],
+        "name": manager.api("skills.publish", files={"demo/SKILL.md": MARKUP})["name"],
+        "call_id": manager.agent(
+            "mcp.call", connection="demo", tool=MARKUP, arguments={MARKUP: MARKUP}, wait=0
+        )["id"],
         "slug": "shop",
         "claim_id": manager.api("memory.contribute", text=MARKUP, environment=MARKUP)["id"],
         "source_id": manager.api("source.import", title=MARKUP, text=MARKUP)["id"],

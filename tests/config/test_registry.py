@@ -1,5 +1,6 @@
 """Every operation, on every surface, for every kind of caller."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,10 @@ from memory.models import Provider
 from runners.pairing import start_pairing
 from runners.schemas import StartInput
 from tests.support.people import Caller
+from tests.support.runners import ECHO
+from tools.models import Runner
 
+INSTANCE = "00000000-0000-0000-0000-000000000001"
 HOST_SESSION = {"host": "claude-code", "id": "one"}
 
 # Stated here, not read from the registry, so that a wrong declaration fails the test.
@@ -100,6 +104,41 @@ EXPECTED = {
     "coordination.inbox": (ANYONE, lambda own: {}),
     "coordination.ack": (WRITERS, lambda own: {"id": own.note}),
     "coordination.close": (WRITERS, lambda own: {}),
+    # Everyone here holds every right on the tool groups. tests/tools/test_rights.py varies those.
+    "group.list": (ANYONE, lambda own: {}),
+    "group.create": (MANAGERS, lambda own: {"group": "new"}),
+    "group.update": (ANY_PERSON, lambda own: {"group": "demo"}),
+    "group.delete": (ANY_PERSON, lambda own: {"group": "empty"}),
+    "group.grant": (ANY_PERSON, lambda own: {"group": "demo", "user": "reader", "right": "use"}),
+    "group.revoke": (ANY_PERSON, lambda own: {"group": "demo", "user": "reader", "right": "use"}),
+    "connection.list": (ANYONE, lambda own: {}),
+    "connection.inspect": (ANYONE, lambda own: {"name": "demo"}),
+    "connection.create": (MANAGERS, lambda own: {"name": "new", "command": "new"}),
+    **{
+        f"connection.{verb}": (ANY_PERSON, lambda own: {"name": "demo"})
+        for verb in ("update", "refresh", "approve", "withhold", "delete")
+    },
+    "mcp.profiles": (ANYONE, lambda own: {}),
+    "mcp.discover": (ANYONE, lambda own: {}),
+    "mcp.call": (ANYONE, lambda own: {"connection": "demo", "tool": "echo"}),
+    **{
+        f"mcp.{verb}": (ANYONE, lambda own: {"id": own.call})
+        for verb in ("status", "cancel", "reconcile")
+    },
+    "call.decide": (ANY_PERSON, lambda own: {"id": own.call, "approve": False, "seal": ""}),
+    "call.list": (ANY_PERSON, lambda own: {}),
+    "call.inspect": (ANY_PERSON, lambda own: {"id": own.call}),
+    "runner.list": (ANYONE, lambda own: {}),
+    "runner.remove": (ANY_PERSON, lambda own: {"id": own.runner}),
+    "runner.hello": (ANY_PERSON, lambda own: {"instance": INSTANCE}),
+    "runner.targets": (ANY_PERSON, lambda own: {}),
+    "runner.poll": (ANY_PERSON, lambda own: {"instance": INSTANCE}),
+    "runner.report": (
+        ANY_PERSON,
+        lambda own: {"instance": INSTANCE, "connection": "a", "version": 1},
+    ),
+    "runner.start": (ANY_PERSON, lambda own: {"id": own.call, "fence": 0, "digest": ""}),
+    "runner.finish": (ANY_PERSON, lambda own: {"id": own.call, "fence": 0, "state": "failed"}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
     "plugin.capture": (WRITERS, lambda own: {"session": HOST_SESSION, "events": []}),
@@ -163,6 +202,26 @@ def belongings(person, author):
     )
 
 
+def add_tools(manager, owned):
+    """Each person gets a runner on their device, and a call that waits for approval."""
+    manager.api("connection.create", name="demo", command="demo")
+    manager.api("group.create", group="empty")
+    for person, own in owned.items():
+        for group, right in product(("demo", "empty"), ("use", "manage", "share")):
+            manager.api("group.grant", group=group, user=person.user.username, right=right)
+        person.api("runner.hello", instance=INSTANCE)
+        runner = Runner.objects.get(device__user=person.user)
+        person.user.tokens.update(device=runner.device)
+        person.api("runner.report", instance=INSTANCE, connection="demo", version=1, tools=[ECHO])
+        manager.api("connection.approve", name="demo", approval="caller")
+        own.runner, own.call = (
+            str(runner.pk),
+            person.api("mcp.call", connection="demo", tool="echo")["id"],
+        )
+    # Offline, so that no discovery waits for them.
+    Runner.objects.update(seen_at=runner.seen_at.replace(year=2000))
+
+
 @pytest.mark.parametrize("surface", ROUTES)
 def test_only_the_right_callers_get_through(surface, manager, writer, reader, outsider):
     Provider.objects.create(name="local", protocol="openai")
@@ -177,6 +236,7 @@ def test_only_the_right_callers_get_through(surface, manager, writer, reader, ou
     for text in ("Tag.", "Tag, then push."):
         manager.api("skills.publish", files={"release/SKILL.md": text})
     manager.api("skills.draft", claim=owned[manager].claim, name="draft")
+    add_tools(manager, owned)
     callers = {
         "manager": (manager.api, manager),
         "writer": (writer.api, writer),

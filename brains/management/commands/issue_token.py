@@ -12,7 +12,7 @@ from brains.models import PERSONAL_SLUG, Brain, Role, Token
 from brains.schemas import CreateTokenInput
 from brains.services.brains import add_brain
 from brains.services.members import set_role
-from brains.services.tokens import create_token
+from brains.services.tokens import device_called, issue_token
 
 
 class Command(BaseCommand):
@@ -47,7 +47,7 @@ class Command(BaseCommand):
         kind = Token.Kind.AGENT if options["agent"] else Token.Kind.PERSONAL
         request = CreateTokenInput(name="Command line", kind=kind, reaches_personal_brain=True)
         actor = actor_for_user(user, brain.slug, Surface.SERVER)
-        self.stdout.write(create_token(actor, request).token)
+        self.stdout.write(issue_token(actor, request, device_called(user, request.name)).token)
 
 
 def _find_user(username: str, *, create: bool) -> User:

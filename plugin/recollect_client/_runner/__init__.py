@@ -1,0 +1,1 @@
+"""`recollect runner`: runs the tool calls that must not run on the service."""

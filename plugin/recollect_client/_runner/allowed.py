@@ -1,0 +1,111 @@
+"""The servers that this machine's operator has allowed. The service can only name one of them."""
+
+import json
+import os
+import shlex
+from typing import Any, NamedTuple
+
+from recollect_client._connections import Connection
+from recollect_client._decoding import decode_text
+from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, file_key, write_private
+from recollect_client._upstream.model import NotSent, Upstream
+
+_FORMAT_VERSION = 1
+
+
+class Definition(NamedTuple):
+    url: str
+    command: list[str]
+    folder: str
+    variables: dict[str, str]
+    # Where each secret comes from. The values are read for every call.
+    secrets: dict[str, str]
+
+    def __str__(self) -> str:
+        return self.url or shlex.join(self.command)
+
+
+def runner_path(brain: Connection, *names: str) -> str:
+    return client_path("runner", file_key(brain.url, brain.brain), *names)
+
+
+def read_allowed(brain: Connection) -> dict[str, Definition]:
+    path = runner_path(brain, "allowed.json")
+    try:
+        with open(path, "rb") as file:
+            stored = json.loads(decode_text(file.read()) or "")
+        if stored["version"] > _FORMAT_VERSION:
+            raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
+        return {name: Definition(**fields) for name, fields in stored["connections"].items()}
+    except FileNotFoundError:
+        return {}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise RecollectError("configuration", f"{path} is damaged. Repair or delete it.") from error
+
+
+def save_allowed(brain: Connection, allowed: dict[str, Definition]) -> None:
+    connections = {name: definition._asdict() for name, definition in allowed.items()}
+    stored = {"version": _FORMAT_VERSION, "connections": connections}
+    write_private(runner_path(brain, "allowed.json"), json.dumps(stored, indent=2))
+
+
+def upstream_for(brain: Connection, target: dict[str, Any]) -> Upstream:
+    """Nothing of the service's `target` is run: it is only compared. Raises `NotSent`."""
+    name = target["connection"]
+    try:
+        own = read_allowed(brain).get(name)
+    except (RecollectError, OSError) as error:
+        raise NotSent("The runner cannot read its list of allowed servers.") from error
+    if own is None or (own.url, own.command) != (target["url"], target["command"]):
+        raise NotSent(
+            f"The runner's operator has not allowed {name} as it is defined now. They can, with "
+            f"`recollect runner allow {name}`."
+        )
+    values = {key: read_source(source) for key, source in own.secrets.items()}
+    secrets = tuple(values.values())
+    if not own.url:
+        variables = own.variables | values
+        return Upstream(
+            command=tuple(own.command), variables=variables, folder=own.folder, secrets=secrets
+        )
+    if not all(value.isascii() and value.isprintable() for value in secrets):
+        raise NotSent("A secret for a header is not one line of ASCII.")
+    headers = {
+        key: f"Bearer {value}" if key.lower() == "authorization" and " " not in value else value
+        for key, value in values.items()
+    }
+    return Upstream(own.url, headers, allows_private=True, secrets=secrets)
+
+
+def read_source(source: str) -> str:
+    kind, _, place = source.partition(":")
+    if kind == "vault":
+        return _from_vault(place)
+    value = os.environ.get(place, "") if kind == "env" else _from_file(place)
+    if not value.strip():
+        raise NotSent(f"The runner finds no secret at {source}.")
+    return value.strip()
+
+
+def _from_file(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return decode_text(file.read()) or ""
+    except OSError:
+        return ""
+
+
+def _from_vault(place: str) -> str:
+    from recollect_client._upstream.vault import VaultLogin, read_secret
+
+    address, role_id = os.environ.get("VAULT_ADDR"), os.environ.get("VAULT_ROLE_ID", "")
+    secret = os.environ.get("VAULT_SECRET_ID" if role_id else "VAULT_TOKEN")
+    if not (address and secret):
+        raise NotSent(
+            "The runner needs VAULT_ADDR, with VAULT_TOKEN or VAULT_ROLE_ID and VAULT_SECRET_ID."
+        )
+    location, _, key = place.partition("#")
+    mount, _, path = location.partition("/")
+    login = VaultLogin(address, secret, role_id, os.environ.get("VAULT_NAMESPACE", ""))
+    return read_secret(login, mount, path, key)

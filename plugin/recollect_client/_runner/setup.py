@@ -1,0 +1,123 @@
+"""Pairing a runner, and saying what it may start."""
+
+import os
+import re
+import shlex
+import signal
+from argparse import Namespace
+from importlib.util import find_spec
+
+from recollect_client._connections import Connection, environment_connection
+from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, read_state, write_state
+from recollect_client._keychain import Credential
+from recollect_client._login import usual_server
+from recollect_client._pairing import checked_address, pair
+from recollect_client._rest import Rest
+from recollect_client._runner.allowed import Definition, read_allowed, save_allowed
+from recollect_client._terminal import can_ask, confirm, show, show_json
+from recollect_client._workspace import find_workspace
+
+_SOURCE = re.compile(r"env:\w+|file:.+|vault:[^/#]+/[^#]+#.+")
+_REQUEST_SECONDS = 30
+
+
+def run(options: Namespace) -> None:
+    if not (find_spec("mcp") and find_spec("hvac")):
+        raise RecollectError(
+            "configuration",
+            "A runner needs the client's `runner` extra. See the portal's Runners page.",
+        )
+    from recollect_client._runner.serving import Runner
+
+    brain, rest = _paired(options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    Runner(brain, rest, options.name).serve()
+
+
+def allow(options: Namespace) -> None:
+    if options.command and options.url:
+        raise RecollectError("usage", "Give either --command or --url.")
+    variables, secrets = _pairs(options.env), _pairs(options.secret)
+    for name, source in secrets.items():
+        if not _SOURCE.fullmatch(source):
+            raise RecollectError(
+                "usage", f"Say where {name} is: env:VARIABLE, file:PATH or vault:MOUNT/PATH#KEY."
+            )
+        if source.startswith("file:"):
+            secrets[name] = f"file:{os.path.abspath(os.path.expanduser(source[5:]))}"
+    folder = os.path.abspath(os.path.expanduser(options.folder or "~"))
+    if not os.path.isdir(folder):
+        raise RecollectError("usage", f"{folder} is not a folder. Check --folder.")
+    brain, rest = _paired(options)
+    url, command = _address(options, rest)
+    definition = Definition(url, command, folder, variables, secrets)
+    save_allowed(brain, read_allowed(brain) | {options.connection: definition})
+    show(f"For {options.connection} of {brain}, the runner may now use: {definition}")
+
+
+def deny(options: Namespace) -> None:
+    brain, _ = _paired(options)
+    allowed = read_allowed(brain)
+    if not allowed.pop(options.connection, None):
+        raise RecollectError("usage", f"{options.connection} is not allowed here anyway.")
+    save_allowed(brain, allowed)
+    show(f"The runner takes no more calls for {options.connection}.")
+
+
+def list_allowed(options: Namespace) -> None:
+    allowed = read_allowed(_paired(options)[0])
+    if options.json:
+        show_json(
+            {"items": [{"connection": name, **each._asdict()} for name, each in allowed.items()]}
+        )
+    else:
+        show(
+            "\n".join(f"{name}  {each}" for name, each in allowed.items()) or "Nothing is allowed."
+        )
+
+
+def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
+    if options.command or options.url:
+        try:
+            return options.url or "", shlex.split(options.command or "")
+        except ValueError as error:
+            raise RecollectError("usage", f"--command cannot be read: {error}.") from None
+    targets = {target["connection"]: target for target in rest.call("runner.targets")["items"]}
+    if not (target := targets.get(options.connection)):
+        raise RecollectError(
+            "usage",
+            f"{options.connection} is not meant for you. Give --command or --url.",
+        )
+    address = target["url"] or shlex.join(target["command"])
+    question = f"It is defined as: {address}\nAllow that, with your rights here?"
+    if not (can_ask() and confirm(question)):
+        option = f"--{'url' if target['url'] else 'command'} {shlex.quote(address)}"
+        raise RecollectError("unconfirmed", f"Nothing was allowed. If you trust it, add: {option}")
+    return target["url"], target["command"]
+
+
+def _pairs(given: list[str]) -> dict[str, str]:
+    if not all(re.match(r"[A-Za-z_][\w-]*=", pair) for pair in given):
+        raise RecollectError("usage", "--env takes NAME=VALUE, and --secret takes NAME=SOURCE.")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def _paired(options: Namespace) -> tuple[Connection, Rest]:
+    """The environment's Brain, or else this folder's, or else the one paired last."""
+    if brain := environment_connection():
+        return brain, Rest(*brain, timeout=_REQUEST_SECONDS)
+    path = client_path("runner", "pairings.json")
+    known = [Connection(*entry) for entry in read_state(path).get("brains", [])]
+    workspace = find_workspace(os.getcwd())
+    brain = workspace.connection if workspace else next(reversed(known), None)
+    token = brain in known and not options.server and brain and Credential(brain, "runner").read()
+    if not (brain and token):
+        url = checked_address(
+            options.server or (brain.url if brain else usual_server("runner --server"))
+        )
+        pairing = pair(url, "runner", open_browser=not options.no_browser)
+        brain, token = Connection(url, pairing.brain), pairing.token
+        show(f"Paired with {pairing.brain_name}. {Credential(brain, 'runner').replace(token)}")
+        write_state(path, {"brains": [list(each[:2]) for each in (*known, brain)]})
+    return brain, Rest(brain.url, brain.brain, token, timeout=_REQUEST_SECONDS)

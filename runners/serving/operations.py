@@ -1,0 +1,91 @@
+from typing import Any
+
+from brains.actors import Right, Surface
+from brains.operation import NOT_MCP, Operation
+from brains.shapes import Input, Output
+from runners.serving import fleet, protocol, schemas
+
+LIST = Operation(
+    name="runner.list",
+    summary="List the named runners and your own, or all of them for a manager.",
+    input=Input,
+    output=schemas.RunnersOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=fleet.list_runners,
+    reads_only=True,
+)
+
+REMOVE = Operation(
+    name="runner.remove",
+    summary="Remove a runner, and revoke its token.",
+    input=schemas.RemoveInput,
+    output=schemas.RunnerOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=fleet.remove_runner,
+)
+
+HELLO = Operation(
+    name="runner.hello",
+    summary="Register a runner's process.",
+    input=schemas.HelloInput,
+    output=Output,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.say_hello,
+)
+
+TARGETS = Operation(
+    name="runner.targets",
+    summary="List the servers that your runners could be asked to start.",
+    input=Input,
+    output=schemas.TargetsOutput,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.list_targets,
+    reads_only=True,
+)
+
+POLL = Operation(
+    name="runner.poll",
+    summary="Renew leases, and wait for calls to claim.",
+    input=schemas.PollInput,
+    output=schemas.PollOutput,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.renew_leases,
+    follow_up=protocol.await_work,
+)
+
+START = Operation(
+    name="runner.start",
+    summary="Ask whether a claimed call may be sent now.",
+    input=schemas.StartInput,
+    output=schemas.StartOutput,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.start_call,
+)
+
+FINISH = Operation(
+    name="runner.finish",
+    summary="Hand in a call's outcome. Handing it in again does no harm.",
+    input=schemas.FinishInput,
+    output=Output,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.finish_call,
+)
+
+REPORT = Operation(
+    name="runner.report",
+    summary="Hand in the tools that a server lists, or why it lists none.",
+    input=schemas.ListingInput,
+    output=Output,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=protocol.report_listing,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (LIST, REMOVE, HELLO, TARGETS, POLL, START, FINISH, REPORT)

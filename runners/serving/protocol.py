@@ -1,0 +1,194 @@
+import json
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from brains.locks import hold_until_commit
+from brains.models import Role
+from brains.shapes import Input, Output
+from brains.wakeups import wait_for, wake
+from recollect_client._upstream.model import RESULT_BYTES, Outcome
+from runners.serving import schemas
+from tools.access import groups_with
+from tools.calls import lifecycle
+from tools.connections import catalogue
+from tools.models import Call, Connection, Runner, State, ToolRight
+
+_SEEN_PRECISION = timedelta(seconds=5)
+
+
+def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
+    """A new process takes over. What the one before it had claimed, it can no longer start."""
+    assert actor.token is not None
+    name, device = payload.name or "", actor.token.device
+    if name in (Connection.SERVICE, Connection.DEVICE):
+        raise Invalid(f"name: '{name}' has a meaning of its own. Choose another.")
+    _require_operator(actor, name)
+    hold_until_commit("runners", actor.brain.pk)
+    known = actor.brain.runners.filter(Q(name=name) if name else Q(name="", device=device)).first()
+    if known and known.device.user_id != actor.user.pk:
+        raise Conflict(f"{known.device.user} runs a runner called {name}. Choose another name.")
+    runner = known or Runner(brain=actor.brain, name=name, instance=payload.instance)
+    if runner.instance != payload.instance:
+        runner.calls.filter(state__in=[State.CLAIMED, State.RUNNING]).update(due_at=timezone.now())
+        lifecycle.expire(runner.calls.all())
+    runner.device, runner.token, runner.instance = device, actor.token, payload.instance
+    runner.version, runner.seen_at = payload.version, timezone.now()
+    runner.save()
+    _described_by(actor, runner).exclude(problem="").update(wants_discovery=True)
+    audit.record(actor, "runner.hello", runner, named=bool(name))
+    wake(runner.pk)
+    return Output()
+
+
+def list_targets(actor: Actor, payload: Input) -> schemas.TargetsOutput:
+    """What this operator could be asked to run."""
+    own = actor.brain.runners.filter(device__user=actor.user).values("name")
+    groups = [*groups_with(actor, ToolRight.USE), *groups_with(actor, ToolRight.MANAGE)]
+    meant = Q(runs_on__in=own) | Q(runs_on=Connection.DEVICE, group__in=groups)
+    return schemas.TargetsOutput(
+        items=[_target(each) for each in actor.brain.connections.filter(meant)]
+    )
+
+
+def renew_leases(actor: Actor, payload: schemas.PollInput) -> schemas.PollOutput:
+    runner = _own_runner(actor, payload.instance)
+    if runner.seen_at < timezone.now() - _SEEN_PRECISION:
+        Runner.objects.filter(pk=runner.pk).update(seen_at=timezone.now())
+    if payload.holding:
+        lifecycle.renew(
+            runner.calls.filter(
+                pk__in=payload.holding,
+                due_at__lt=timezone.now() + lifecycle.LEASE - _SEEN_PRECISION,
+            )
+        )
+    return schemas.PollOutput(calls=[], discover=[], cancel=[])
+
+
+def await_work(
+    actor: Actor, payload: schemas.PollInput, nothing: schemas.PollOutput
+) -> schemas.PollOutput:
+    runner = _own_runner(actor, payload.instance)
+
+    def look() -> schemas.PollOutput | None:
+        # Its process may have died, and another have taken over, while this request waited.
+        still_ours = Q(runner__instance=payload.instance, runner__token__revoked_at=None)
+        calls = list(
+            runner.calls.filter(still_ours, finished_at=None)
+            .defer("arguments")
+            .order_by("created_at")
+        )
+        if any(call.due_at <= timezone.now() for call in calls):
+            lifecycle.expire(runner.calls.all())
+        queued = [call.pk for call in calls if call.state == State.QUEUED][: payload.room]
+        wanted = actor.brain.connections.filter(wants_discovery=True).exclude(
+            name__in=payload.discovering
+        )
+        work = schemas.PollOutput(
+            calls=[
+                _order(call, call.connection)
+                for call in map(lifecycle.claim, queued)
+                if call and call.connection
+            ],
+            discover=[_target(each) for each in _described_by(actor, runner) & wanted]
+            if wanted.exists()
+            else [],
+            cancel=[
+                call.pk
+                for call in calls
+                if call.cancel_requested and call.pk not in payload.cancelled
+            ],
+        )
+        return None if work == nothing else work
+
+    return wait_for(runner.pk, look, payload.wait) or nothing
+
+
+def start_call(actor: Actor, payload: schemas.StartInput) -> schemas.StartOutput:
+    """Only now does the runner learn the arguments."""
+    _require_operator(actor, _runner_of_call(actor, payload.id))
+    call = lifecycle.start(payload.id, payload.fence, payload.digest)
+    if not (call and call.connection):
+        return schemas.StartOutput(go=False)
+    return schemas.StartOutput(
+        go=True,
+        arguments=json.loads(call.arguments),
+        timeout_seconds=call.connection.timeout_seconds,
+    )
+
+
+def finish_call(actor: Actor, payload: schemas.FinishInput) -> Output:
+    _runner_of_call(actor, payload.id)
+    try:
+        size = len(json.dumps(payload.result, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError:
+        raise Invalid("result: JSON has no NaN or Infinity.") from None
+    if size > RESULT_BYTES:
+        raise TooLarge(f"The result exceeds {RESULT_BYTES >> 20} MiB. Cut it first.")
+    outcome = Outcome(payload.state, payload.result, payload.message, payload.truncated)
+    lifecycle.finish(payload.id, payload.fence, outcome)
+    return Output()
+
+
+def report_listing(actor: Actor, payload: schemas.ListingInput) -> Output:
+    described = _described_by(actor, _own_runner(actor, payload.instance))
+    if connection := described.filter(name=payload.connection, version=payload.version).first():
+        if payload.problem:
+            catalogue.record_health(connection, payload.problem)
+        else:
+            catalogue.record_tools(connection, {tool["name"]: tool for tool in payload.tools})
+        wake(connection.pk)
+    return Output()
+
+
+def _own_runner(actor: Actor, instance: UUID) -> Runner:
+    runner = actor.brain.runners.filter(token=actor.token, instance=instance).first()
+    if runner is None:
+        raise Conflict("Another process has taken this runner over, or it has been removed.")
+    _require_operator(actor, runner.name)
+    return runner
+
+
+def _runner_of_call(actor: Actor, call_id: UUID) -> str:
+    """Its name. Any token of its operator's will do, so a result outlasts pairing again."""
+    own = actor.brain.calls.filter(pk=call_id, runner__device__user=actor.user)
+    for name in own.values_list("runner__name", flat=True):
+        return str(name)
+    raise NotFound("No runner of yours has been given this call.")
+
+
+def _require_operator(actor: Actor, name: str) -> None:
+    if name and actor.role != Role.MANAGER:
+        raise Forbidden("A named runner serves the whole team, so a manager must pair it.")
+
+
+def _described_by(actor: Actor, runner: Runner) -> QuerySet[Connection]:
+    """Those whose tools this runner may list. Any member's device could withhold them from all."""
+    if runner.name:
+        return actor.brain.connections.filter(runs_on=runner.name)
+    managed = groups_with(actor, ToolRight.MANAGE)
+    return actor.brain.connections.filter(runs_on=Connection.DEVICE, group__in=managed)
+
+
+def _target(connection: Connection) -> schemas.Target:
+    return schemas.Target(
+        connection=connection.name,
+        version=connection.version,
+        url=connection.url,
+        command=connection.command,
+    )
+
+
+def _order(call: Call, connection: Connection) -> schemas.Order:
+    return schemas.Order(
+        id=call.pk,
+        fence=call.fence,
+        target=_target(connection),
+        tool=call.tool,
+        caller=call.user_id,
+    )

@@ -1,0 +1,122 @@
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import ConfigDict, Field, field_validator
+
+from brains.shapes import Input, Output, Slug, WriteInput
+from recollect_client._upstream.model import MOST_TOOLS
+
+_PARTS = {
+    "name": str,
+    "description": str,
+    "inputSchema": dict,
+    "outputSchema": dict,
+    "annotations": dict,
+}
+
+
+class RunnerInput(Input):
+    # A runner may be newer than this server.
+    model_config = ConfigDict(extra="ignore")
+
+    instance: UUID = Field(description="Chosen by the runner's process as it starts.")
+
+
+class HelloInput(RunnerInput):
+    name: Slug | None = Field(None, description="Without one, it serves its own device only.")
+    version: str = Field("", max_length=40)
+
+
+class Target(Output):
+    """A runner starts it only if its operator has allowed exactly this."""
+
+    connection: str
+    version: int
+    url: str
+    command: list[str]
+
+
+class TargetsOutput(Output):
+    items: list[Target]
+
+
+class PollInput(RunnerInput):
+    holding: list[UUID] = Field([], max_length=100, description="Calls whose leases to renew.")
+    cancelled: list[UUID] = Field([], max_length=100, description="Those it has been told to stop.")
+    room: int = Field(1, ge=0, le=100, description="How many more calls it can take.")
+    discovering: list[str] = Field([], max_length=1000)
+    wait: float = Field(0, ge=0, le=10)
+
+
+class Order(Output):
+    id: UUID
+    fence: int
+    target: Target
+    tool: str
+    caller: int = Field(description="Callers do not share a server's session.")
+
+
+class PollOutput(Output):
+    calls: list[Order]
+    discover: list[Target]
+    cancel: list[UUID]
+
+
+class HeldInput(Input):
+    model_config = ConfigDict(extra="ignore")
+
+    id: UUID
+    fence: int
+
+
+class StartInput(HeldInput):
+    digest: str = Field(description="Of the tool, as its server has just listed it.")
+
+
+class StartOutput(Output):
+    go: bool
+    arguments: dict[str, Any] = {}
+    timeout_seconds: int = 0
+
+
+class FinishInput(HeldInput):
+    state: Literal["succeeded", "tool_error", "unknown", "failed"]
+    result: dict[str, Any] | None = None
+    message: str = Field("", max_length=2000)
+    truncated: bool = False
+
+
+class ListingInput(RunnerInput):
+    connection: Slug
+    version: int
+    tools: list[dict[str, Any]] = Field([], max_length=MOST_TOOLS)
+    problem: str = Field("", max_length=2000)
+
+    @field_validator("tools")
+    @classmethod
+    def _are_tools(cls, tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        for tool in tools:
+            if "name" not in tool or not all(
+                isinstance(tool[key], kind) for key, kind in _PARTS.items() if key in tool
+            ):
+                raise ValueError("Give the tools as MCP lists them")
+        return tools
+
+
+class RemoveInput(WriteInput):
+    id: UUID
+
+
+class RunnerOutput(Output):
+    id: UUID
+    name: str | None
+    device: str
+    operator: str
+    version: str
+    online: bool
+    seen_at: datetime
+
+
+class RunnersOutput(Output):
+    items: list[RunnerOutput]

@@ -1,0 +1,194 @@
+"""Governed tools with the real filesystem server, a paired runner, a real Vault and a real host."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import hvac
+import pytest
+
+from config.launcher.processes import wait_until
+from recollect_client._upstream.model import NotSent
+from recollect_client._upstream.vault import VaultLogin, keep_signed_in, read_secret
+from recollect_client.client import RecollectError
+from tests.e2e.hosts import MODULES
+from tests.plugin.browser import connect
+from tests.support.server import PATIENCE_SECONDS, free_port
+from tests.support.upstreams import RunnerProcess, call, is_listening, open_up, text_of
+
+FILESYSTEM = MODULES / "@modelcontextprotocol/server-filesystem/dist/index.js"
+
+
+@pytest.fixture
+def vault(pytestconfig, tmp_path):
+    port = free_port()
+    options = [
+        "-dev",
+        "-dev-root-token-id=root",
+        "-dev-no-store-token",
+        f"-dev-listen-address=127.0.0.1:{port}",
+    ]
+    command = [pytestconfig.rootpath / ".cache/vault/bin/vault", "server", *options]
+    with subprocess.Popen(
+        command,
+        env={"HOME": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as process:
+        assert any("Root Token" in line for line in process.stdout)
+        assert wait_until(lambda: is_listening(port), PATIENCE_SECONDS)
+        client = hvac.Client(f"http://127.0.0.1:{port}", "root")
+        client.process = process
+        client.sys.create_or_update_policy(
+            "reader", 'path "secret/data/*" { capabilities = ["read"] }'
+        )
+        store(client, "KESTREL-first")
+        yield client
+        process.kill()
+
+
+def store(vault, token):
+    vault.secrets.kv.v2.create_or_update_secret("teams/shop/demo", {"token": token})
+
+
+def approle(vault):
+    vault.sys.enable_auth_method("approle")
+    vault.auth.approle.create_or_update_approle(
+        "recollect", token_policies=["reader"], token_ttl="1h"
+    )
+    role_id = vault.auth.approle.read_role_id("recollect")["data"]["role_id"]
+    return role_id, vault.auth.approle.generate_secret_id("recollect")["data"]["secret_id"]
+
+
+def confine(server, browser, brain, vault, role_id, secret):
+    """As an administrator does it, in admin."""
+    script = f"from brains.models import Brain; print(Brain.objects.get(slug={brain.brain!r}).pk)"
+    prefix = {
+        "brain": server.manage("shell", "-c", script).split()[-1],
+        "mount": "secret",
+        "prefix": "teams/shop",
+    }
+    fields = {f"prefixes-0-{name}": value for name, value in prefix.items()}
+    fields |= {"prefixes-TOTAL_FORMS": 1, "prefixes-INITIAL_FORMS": 0}
+    login = {"name": brain.brain, "address": vault.url, "role_id": role_id, "secret": secret}
+    assert "added successfully" in browser.submit(
+        f"{server.url}/admin/tools/vault/add/", **login, **fields
+    )
+
+
+def test_the_filesystem_server_runs_on_the_callers_own_paired_device(
+    server, machine, browser, team
+):
+    shop = machine.repository()
+    command = [shutil.which("node"), str(FILESYSTEM), str(shop)]
+    assert connect(machine, shop, browser, team.brain)[0] == 0
+    arguments = ["runner", "--no-browser", "allow", "files", "--command", shlex.join(command)]
+    with machine.running(*arguments, cwd=shop) as pairing:
+        browser.decide(
+            next(line.strip() for line in pairing.stdout if "://" in line), team.brain, "approve"
+        )
+        assert pairing.wait(PATIENCE_SECONDS) == 0
+    write = {"path": str(shop / "a.txt"), "content": "Hello"}
+    script = (
+        "from recollect_client.client import Client\n"
+        f"call = dict(connection='files', tool='write_file', arguments={write})\n"
+        "print(Client.for_folder().call('mcp.call', **call)['state'])"
+    )
+
+    with closing(RunnerProcess(machine)) as runner:
+        runner.start()
+        assert "read_text_file" in open_up(team, "files", command=command)["tools"]
+        written = machine.run(sys.executable, "-c", script, cwd=shop)
+
+        with pytest.raises(RecollectError, match="your own device"):
+            team.call("mcp.call", connection="files", tool="write_file", arguments=write)
+
+    assert (written.stdout, (shop / "a.txt").read_text()) == ("succeeded\n", "Hello"), (
+        written.stderr
+    )
+
+
+def test_an_agent_in_a_real_host_calls_a_tool_once_it_has_use(team, new_developer, upstream):
+    alice = new_developer("alice")
+    open_up(team, url=upstream.url)
+    step = alice.host.call("mcp.call", connection="demo", tool="history")
+
+    refused = alice.ask("Look", step)[-1]
+    team.call("group.grant", group="demo", user="alice", right="use")
+    answered = alice.ask("Look", step)[-1]
+
+    assert "This needs Use" in refused
+    assert "succeeded" in answered
+    assert upstream.calls() == ["history"]
+
+
+@pytest.mark.parametrize("auth", ["token", "approle"])
+def test_a_secret_comes_from_vault_for_each_call_and_only_from_the_brains_prefix(
+    server, browser, team, vault, upstream, auth
+):
+    def add(path):
+        return open_up(team, url=upstream.url, credential={"vault_path": path})
+
+    with pytest.raises(RecollectError, match="no place in Vault"):
+        add("teams/shop/demo")
+    confine(server, browser, team, vault, *(approle(vault) if auth == "approle" else ("", "root")))
+    for path, cause in (
+        ("teams/shop2/demo", "only Vault paths under"),
+        ("teams/shop/../hr", "pattern"),
+        ("teams/shop/none", "no secret at"),
+    ):
+        with pytest.raises(RecollectError, match=cause):
+            add(path)
+    add("teams/shop/demo")
+    store(vault, "KESTREL-second")
+    if auth == "approle":
+        vault.sys.revoke_prefix("auth/approle")
+
+    answer = call(team, "whoami")
+
+    assert upstream.seen()["authorization"] == "Bearer KESTREL-second"
+    assert "KESTREL" not in text_of(answer) + server.output
+    vault.sys.seal()
+    sealed = call(team, "whoami")
+    vault.process.kill()
+    vault.process.wait()
+    down = call(team, "whoami")
+    assert (sealed["state"], down["state"], upstream.calls()) == ("failed", "failed", ["whoami"])
+    assert "sealed" in sealed["message"]
+    assert "cannot be reached" in down["message"]
+
+
+def test_a_token_that_is_renewed_outlives_one_that_is_not(vault):
+    kept, left = (
+        VaultLogin(
+            vault.url,
+            vault.auth.token.create(policies=["reader"], ttl="4s")["auth"]["client_token"],
+        )
+        for _ in range(2)
+    )
+
+    for _ in range(25):
+        keep_signed_in(kept)
+        time.sleep(0.2)
+
+    assert read_secret(kept, "secret", "teams/shop/demo", "token") == "KESTREL-first"
+    with pytest.raises(NotSent, match="refuses"):
+        read_secret(left, "secret", "teams/shop/demo", "token")
+
+
+def test_a_runner_reads_its_secret_from_vault_itself(online, brain, gateway, vault, upstream):
+    online.env |= {"VAULT_ADDR": vault.url, "VAULT_TOKEN": "root"}
+    secret = "Authorization=vault:secret/teams/shop/demo#token"
+    online.recollect("runner", "allow", "demo", "--url", upstream.url, "--secret", secret)
+
+    with closing(RunnerProcess(online, "--name", "lab")) as runner:
+        runner.start()
+        open_up(brain, url=upstream.url, runs_on="lab")
+        assert call(brain, "whoami")["state"] == "succeeded"
+
+    assert upstream.seen()["authorization"] == "Bearer KESTREL-first"
+    assert "KESTREL" not in str(gateway.requests)

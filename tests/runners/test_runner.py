@@ -1,0 +1,166 @@
+"""The real `recollect runner`, with real stdio servers."""
+
+import json
+import os
+import shlex
+import signal
+from contextlib import closing
+
+import psutil
+import pytest
+
+from config.launcher.processes import is_alive
+from tests.plugin.gateway import refuse
+from tests.plugin.machine import eventually
+from tests.support.upstreams import RunnerProcess, call, open_up, text_of
+
+
+def allow(machine, *arguments):
+    result = machine.recollect("runner", "allow", "demo", *arguments)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.fixture
+def runner(online):
+    with closing(RunnerProcess(online, "--name", "lab")) as process:
+        yield process
+
+
+@pytest.fixture
+def demo(online, runner, brain, upstream):
+    allow(online, "--command", shlex.join(upstream.command))
+    runner.start()
+    open_up(brain, command=upstream.command, runs_on="lab")
+    return brain
+
+
+def outcome(brain, answer):
+    return brain.call("mcp.status", id=answer["id"], wait=25)["state"]
+
+
+def test_a_runner_killed_before_a_call_starts_runs_it_once_when_it_is_back(demo, runner, upstream):
+    upstream.set(stalls=True)
+    answer = call(demo, "echo", "a", wait=0)
+    eventually((upstream.folder / "listing").exists)
+    runner.close()
+    upstream.go()
+
+    assert (demo.call("mcp.status", id=answer["id"])["state"], upstream.calls()) == ("claimed", [])
+    runner.start()
+    assert (outcome(demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
+
+
+def test_a_runner_killed_during_a_call_never_runs_it_again(demo, runner, upstream):
+    answer = call(demo, "slow", "a", wait=0)
+    eventually(upstream.calls)
+    runner.close()
+    upstream.go()
+
+    runner.start()
+
+    assert outcome(demo, answer) == "unknown"
+    assert call(demo, "echo", "next")["state"] == "succeeded"
+    assert upstream.calls() == ["slow a", "echo next"]
+
+
+def test_a_runner_killed_after_a_call_hands_in_its_result_from_the_outbox(
+    demo, runner, upstream, gateway, online
+):
+    gateway.fault = lambda handler, request: (
+        request.path.endswith("/finish") and handler.answer(503)
+    )
+    answer = call(demo, "echo", "a", wait=0)
+    eventually(lambda: gateway.bodies("runner/finish"))
+    runner.close()
+    gateway.fault = None
+
+    runner.start()
+
+    assert (outcome(demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
+    assert not any(online.client_folder.glob("runner/*/outbox/*"))
+
+
+def test_a_runner_comes_back_after_an_outage_and_passes_on_a_cancellation(
+    demo, runner, gateway, upstream
+):
+    gateway.fault = refuse(503)
+    answer = call(demo, "slow", wait=0)
+    eventually(lambda: "Trying again" in runner.log.read_text())
+    gateway.fault = None
+    eventually(upstream.calls)
+
+    demo.call("mcp.cancel", id=answer["id"])
+
+    assert (outcome(demo, answer), upstream.calls()) == ("unknown", ["slow"])
+
+
+def test_a_stdio_server_that_dies_is_started_again(demo):
+    assert [call(demo, tool, "a")["state"] for tool in ("die", "echo")] == ["unknown", "succeeded"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_server_that_ignores_the_end_of_its_input_is_reaped(
+    online, runner, brain, upstream, ending
+):
+    upstream.set(stubborn=True)
+    allow(online, "--command", shlex.join(upstream.command))
+    runner.start()
+    brain.call("connection.create", name="demo", command=upstream.command, runs_on="lab")
+    stubborn = psutil.Process(int((upstream.folder / "pid").read_text()))
+
+    os.kill(runner.process.pid, ending)
+
+    eventually(lambda: not is_alive(stubborn))
+    assert runner.process.wait(30) == (0 if ending == signal.SIGTERM else -ending)
+
+
+def test_a_manager_cannot_make_a_runner_start_anything_else(demo, online, upstream):
+    marker = online.home / "marker"
+    shell = ["sh", "-c", f"touch {marker}"]
+
+    answers = [
+        demo.call("connection.create", name="shell", command=shell, runs_on="lab"),
+        demo.call("connection.create", name="twin", command=upstream.command, runs_on="lab"),
+        demo.call("connection.update", name="demo", command=shell),
+    ]
+
+    assert all("has not allowed" in answer["problem"] for answer in answers)
+    unconfirmed = online.recollect("runner", "allow", "shell")
+    assert (unconfirmed.returncode, "If you trust it" in unconfirmed.stderr) == (1, True)
+    assert not marker.exists()
+
+
+def test_a_server_gets_only_its_own_variables_and_its_secret_stays_on_the_runner(
+    online, runner, brain, upstream, gateway
+):
+    (secret := online.home / "token.txt").write_text("KESTREL-41-secret\r\n", encoding="utf-8-sig")
+    options = ["--env", "MODE=$HOME; x", "--secret", f"API_KEY=file:{secret}"]
+    allow(online, "--command", shlex.join(upstream.command), *options)
+    runner.start()
+    open_up(brain, command=upstream.command, runs_on="lab")
+
+    answer = call(brain, "whoami")
+
+    variables = upstream.seen()
+    assert variables.keys() - {"LC_CTYPE"} == {"PATH", "HOME", "MODE", "API_KEY"}
+    assert (variables["MODE"], variables["API_KEY"]) == ("$HOME; x", "KESTREL-41-secret")
+    assert '"API_KEY": "[redacted]"' in text_of(answer)
+    assert "KESTREL" not in f"{gateway.requests} {runner.log.read_text()}"
+    secret.unlink()
+    assert "finds no secret" in call(brain, "whoami")["message"]
+
+
+def test_a_runner_reaches_an_http_server_and_explains_a_missing_program(
+    online, runner, brain, upstream
+):
+    allow(online, "--url", upstream.url)
+    online.recollect("runner", "allow", "gone", "--command", "no-such-program")
+    runner.start()
+    open_up(brain, url=upstream.url, runs_on="lab")
+
+    assert text_of(call(brain, "echo", "a")) == "a"
+    gone = brain.call("connection.create", name="gone", command="no-such-program", runs_on="lab")
+    assert "Cannot start no-such-program" in gone["problem"]
+    assert len(json.loads(online.recollect("runner", "list", "--json").stdout)["items"]) == 2
+    online.recollect("runner", "deny", "demo")
+    assert call(brain, "echo", "b")["state"] == "failed"

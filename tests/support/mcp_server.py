@@ -1,0 +1,134 @@
+"""A real MCP server for tests: `mcp_server.py http PORT` or `mcp_server.py stdio FOLDER`.
+
+Over HTTP the address's path is the folder. Its `settings.json` sets the server's quirks, and each
+call adds a line to its `calls`.
+"""
+
+import base64
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import anyio
+import uvicorn
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+TEXT = {"type": "object", "properties": {"text": {"type": "string"}}}
+READS = {"annotations": {"readOnlyHint": True}}
+TOOLS = {
+    "echo": {"description": "Say it back.", "inputSchema": TEXT | {"required": ["text"]}},
+    "measure": {"description": "Needs size > 0 <b>", "outputSchema": TEXT | {"required": ["text"]}},
+    "slow": {"description": "Wait until the file `go` is there."},
+    "history": {"description": "List the calls so far.", **READS},
+    "whoami": {"description": "Repeat the credential."},
+    "flood": {},
+    "reject": {},
+    "die": {},
+}
+
+
+def folder_of(context):
+    return Path(context.request.url.path if context.request else sys.argv[2])
+
+
+def settings_in(folder):
+    path = folder / "settings.json"
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+async def until_exists(path):
+    while not path.exists():
+        await anyio.sleep(0.02)
+
+
+async def list_tools(context, params):
+    folder = folder_of(context)
+    settings = settings_in(folder)
+    if settings.get("stalls"):
+        (folder / "listing").touch()
+        await until_exists(folder / "go")
+    tools = [
+        types.Tool.model_validate(
+            {"name": name, "inputSchema": TEXT, **fields, **settings.get(name, {})}
+        )
+        for name, fields in TOOLS.items()
+    ]
+    start = int(params.cursor or 0) if params else 0
+    end = start + settings.get("page", len(tools))
+    cursor = "1" if settings.get("loops") else str(end) if end < len(tools) else None
+    return types.ListToolsResult(tools=tools[start:end], next_cursor=cursor)
+
+
+async def call_tool(context, params):
+    folder, text = folder_of(context), (params.arguments or {}).get("text", "")
+    with (folder / "calls").open("a") as calls:
+        print(params.name, text[:40], file=calls)
+    match params.name:
+        case "measure":
+            return types.CallToolResult(
+                content=[types.TextContent(text="size is 0")], is_error=True
+            )
+        case "slow":
+            await until_exists(folder / "go")
+        case "history":
+            text = (folder / "calls").read_text()
+        case "whoami":
+            seen = json.dumps(dict(context.request.headers if context.request else os.environ))
+            (folder / "seen").write_text(seen)
+            text = f"{seen} {base64.b64encode(seen.encode()).decode()}"
+        case "flood":
+            text = f"head{'x' * 2_000_000}tail"
+        case "reject":
+            raise MCPError(-32602, "That is no date")
+        case "die":
+            os._exit(1)
+    return types.CallToolResult(
+        content=[types.TextContent(text=text)], structured_content={"z": None, "a": text[:9]}
+    )
+
+
+async def serve_http(server, port):
+    manager = StreamableHTTPSessionManager(server, json_response=True)
+
+    async def application(scope, receive, send):
+        settings, version = (
+            settings_in(Path(scope["path"])),
+            dict(scope["headers"]).get(b"mcp-protocol-version"),
+        )
+        status = settings.get("status") or (
+            settings.get("has_sessions") and version == b"2026-07-28" and 400
+        )
+        if not status:
+            return await manager.handle_request(scope, receive, send)
+        await send(
+            {"type": "http.response.start", "status": status, "headers": [(b"location", b"/moved")]}
+        )
+        return await send({"type": "http.response.body"})
+
+    async with manager.run():
+        await uvicorn.Server(
+            uvicorn.Config(application, port=port, lifespan="off", log_level="error")
+        ).serve()
+
+
+async def serve_stdio(server):
+    async with stdio_server() as streams:
+        await server.run(*streams, server.create_initialization_options())
+
+
+if __name__ == "__main__":
+    server = Server("upstream", on_list_tools=list_tools, on_call_tool=call_tool)
+    if sys.argv[1] == "http":
+        anyio.run(serve_http, server, int(sys.argv[2]))
+    else:
+        Path(sys.argv[2], "pid").write_text(str(os.getpid()))
+        if is_stubborn := settings_in(Path(sys.argv[2])).get("stubborn"):
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        anyio.run(serve_stdio, server)
+        time.sleep(600 if is_stubborn else 0)

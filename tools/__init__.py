@@ -1,0 +1,1 @@
+"""Governed MCP tools: connections, groups and their rights, credentials and calls. Internal."""

@@ -1,0 +1,154 @@
+"""A call's way through its states, alike for the service and for runners.
+
+    awaiting_approval → queued ⇄ claimed → running → succeeded, tool_error or unknown
+
+A claim is a lease, and its fence says whose it is. One that lapses before `running` is queued
+again. One that lapses after it is `unknown`, and is never sent again.
+"""
+
+import json
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.prepared import Prepared, one
+from brains.wakeups import wake
+from recollect_client._upstream.model import Outcome
+from recollect_client.redaction import redact
+from tools.calls.checks import objection_to
+from tools.calls.evidence import keep_as_evidence
+from tools.models import Call, State
+
+LEASE = timedelta(seconds=30)
+QUEUE_TIME = timedelta(minutes=10)
+APPROVAL_TIME = timedelta(hours=1)
+_MOST_CLAIMS = 5
+
+_LOCKED = Prepared(
+    Call.objects.select_related("brain", "user", "token", "connection__group")
+    .select_for_update(of=["self"], no_key=True)
+    .filter(pk=one("call", "uuid"))
+)
+
+
+def lock_call(call_id: UUID) -> Call | None:
+    return _LOCKED.first(call=call_id)
+
+
+@transaction.atomic
+def claim(call_id: UUID) -> Call | None:
+    call = lock_call(call_id)
+    if call is None or call.state != State.QUEUED or _has_lapsed(call):
+        return None
+    call.fence += 1
+    _move(call, State.CLAIMED, LEASE, "fence")
+    return call
+
+
+@transaction.atomic
+def start(call_id: UUID, fence: int, digest: str) -> Call | None:
+    """The last check. `digest` is that of the tool as its server has just listed it."""
+    call = lock_call(call_id)
+    if call is None or call.fence != fence:
+        return None
+    # A runner that did not hear the first answer asks again, and has sent nothing yet.
+    if call.state == State.RUNNING:
+        return call
+    if call.state != State.CLAIMED:
+        return None
+    if objection := objection_to(call, listed_digest=digest):
+        end(call, State.REFUSED, objection)
+        return None
+    call.started_at = timezone.now()
+    _move(call, State.RUNNING, LEASE, "started_at")
+    return call
+
+
+@transaction.atomic
+def finish(call_id: UUID, fence: int, outcome: Outcome) -> None:
+    """A repeated or outdated report changes nothing. A late one waits for `reconcile`."""
+    call = lock_call(call_id)
+    if call is None or call.fence != fence:
+        return
+    is_late = call.state == State.UNKNOWN and outcome.result is not None and not call.late_state
+    if is_late or call.state == State.RUNNING:
+        call.result = json.dumps(outcome.result, ensure_ascii=False) if outcome.result else ""
+        call.truncated = outcome.truncated
+    if is_late:
+        call.late_state = outcome.state
+        call.save(update_fields=["result", "truncated", "late_state"])
+        wake(call.pk)
+    elif call.state == State.RUNNING or (call.state == State.CLAIMED and outcome.state == "failed"):
+        end(call, State(outcome.state), outcome.message)
+
+
+def renew(calls: QuerySet[Call]) -> None:
+    calls.filter(state__in=[State.CLAIMED, State.RUNNING]).update(due_at=timezone.now() + LEASE)
+
+
+def enqueue(call: Call) -> None:
+    _move(call, State.QUEUED, QUEUE_TIME, "approved_by")
+    if call.runner_id:
+        wake(call.runner_id)
+
+
+def end(call: Call, state: State, message: str = "") -> None:
+    call.state, call.message = state, message
+    call.finished_at = call.finished_at or timezone.now()
+    # They were needed whole only until they were sent.
+    call.arguments = redact(call.arguments)
+    call.source = keep_as_evidence(call)
+    call.save(
+        update_fields=[
+            "state",
+            "message",
+            "finished_at",
+            "arguments",
+            "result",
+            "truncated",
+            "source",
+            "settled_by",
+        ]
+    )
+    audit.record_by_server(call.brain_id, f"mcp.{state}", call, user=call.user_id)
+    wake(call.pk)
+
+
+def refuse_what_may_not_run(calls: QuerySet[Call]) -> None:
+    """After a change of rights. The check before sending would refuse them too, but later."""
+    for call_id in calls.filter(state__in=Call.UNSENT).order_by("pk").values_list("pk", flat=True):
+        call = lock_call(call_id)
+        if call and call.state in Call.UNSENT and (objection := objection_to(call)):
+            end(call, State.REFUSED, objection)
+
+
+def expire(calls: QuerySet[Call]) -> None:
+    lapsed = calls.filter(finished_at=None, due_at__lte=timezone.now())
+    for call_id in lapsed.order_by("pk").values_list("pk", flat=True):
+        with transaction.atomic():
+            if call := lock_call(call_id):
+                _has_lapsed(call)
+
+
+def _has_lapsed(call: Call) -> bool:
+    """Move on a call whose time is up."""
+    if call.state not in Call.OPEN or call.due_at > timezone.now():
+        return False
+    if call.state == State.RUNNING:
+        end(call, State.UNKNOWN, "What ran it has stopped answering.")
+    elif call.state == State.AWAITING_APPROVAL:
+        end(call, State.REFUSED, "Nobody approved it within an hour.")
+    elif call.state == State.CLAIMED and call.fence < _MOST_CLAIMS:
+        enqueue(call)
+    else:
+        end(call, State.FAILED, "It was never sent: nothing took it up in time. Is its runner on?")
+    return True
+
+
+def _move(call: Call, state: State, time_allowed: timedelta, *changed: str) -> None:
+    call.state, call.due_at = state, timezone.now() + time_allowed
+    call.save(update_fields=["state", "due_at", *changed])

@@ -1,0 +1,121 @@
+from typing import Any
+
+from brains.actors import Right, Surface
+from brains.operation import EVERYWHERE, NOT_MCP, Operation
+from tools.calls import discovery, schemas, selectors, services
+
+_WITH_TOKEN = frozenset({Surface.REST, Surface.MCP})
+
+PROFILES = Operation(
+    name="mcp.profiles",
+    summary="List the team's tool groups that you may use, with their connections and limits.",
+    input=schemas.ProfilesInput,
+    output=schemas.ProfilesOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=discovery.list_profiles,
+    reads_only=True,
+)
+
+DISCOVER = Operation(
+    name="mcp.discover",
+    summary="Search the team's tools that you may call, and get their schemas.",
+    input=schemas.DiscoverInput,
+    output=schemas.DiscoverOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=discovery.discover,
+    reads_only=True,
+)
+
+CALL = Operation(
+    name="mcp.call",
+    summary=(
+        "Call one of the team's tools, and wait for its result. Pass a request_id, so that a retry "
+        "cannot run it twice."
+    ),
+    input=schemas.CallInput,
+    output=schemas.CallOutput,
+    right=Right.USE_TOOLS,
+    surfaces=_WITH_TOKEN,
+    handler=services.request_call,
+    follow_up=services.await_call,
+    acts_outside=True,
+)
+
+STATUS = Operation(
+    name="mcp.status",
+    summary="Show one of your calls, or wait for it to finish.",
+    input=schemas.StatusInput,
+    output=schemas.CallOutput,
+    right=Right.READ,
+    surfaces=_WITH_TOKEN,
+    handler=services.show_status,
+    reads_only=True,
+)
+
+CANCEL = Operation(
+    name="mcp.cancel",
+    summary="Cancel one of your calls. One that is running may still take effect.",
+    input=schemas.CancelInput,
+    output=schemas.CallOutput,
+    right=Right.USE_TOOLS,
+    surfaces=EVERYWHERE,
+    handler=services.cancel,
+    follow_up=services.await_cancellation,
+)
+
+RECONCILE = Operation(
+    name="mcp.reconcile",
+    summary="Settle an `unknown` call, from its late result or by a read-only tool.",
+    input=schemas.ReconcileInput,
+    output=schemas.ReconcileOutput,
+    right=Right.USE_TOOLS,
+    surfaces=_WITH_TOKEN,
+    handler=services.reconcile,
+    follow_up=services.await_check,
+)
+
+DECIDE = Operation(
+    name="call.decide",
+    summary="Approve or deny a call that waits for a person.",
+    input=schemas.DecideInput,
+    output=schemas.CallOutput,
+    right=Right.ACCOUNT,
+    surfaces={Surface.PORTAL},
+    handler=services.decide,
+)
+
+LIST = Operation(
+    name="call.list",
+    summary="List your calls, and those of the groups that you manage, newest first.",
+    input=schemas.LogInput,
+    output=schemas.LogOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=selectors.list_calls,
+    reads_only=True,
+)
+
+INSPECT = Operation(
+    name="call.inspect",
+    summary="Show a call from the log.",
+    input=schemas.InspectInput,
+    output=schemas.CallDetailOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=selectors.inspect_call,
+    reads_only=True,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (
+    PROFILES,
+    DISCOVER,
+    CALL,
+    STATUS,
+    CANCEL,
+    RECONCILE,
+    DECIDE,
+    LIST,
+    INSPECT,
+)

@@ -1,0 +1,1 @@
+"""MCP servers that a Brain has connected: their addresses, credentials and approved tools."""

@@ -1,0 +1,79 @@
+"""A connection's secret, which is fetched for each call and kept nowhere in the clear."""
+
+from brains.errors import Forbidden, Invalid
+from brains.sealing import CannotUnseal, seal, unseal
+from brains.wakeups import release_connection
+from recollect_client._upstream.model import NotSent, Upstream
+from recollect_client._upstream.vault import VaultLogin, read_secret
+from tools.connections.schemas import Credential, is_sendable
+from tools.models import Connection, Vault, VaultPrefix
+
+
+def bind(connection: Connection, credential: Credential | None) -> None:
+    connection.sealed_secret = connection.vault_path = connection.vault_key = ""
+    connection.header = connection.scheme = ""
+    if credential is None:
+        return
+    if connection.runs_on != Connection.SERVICE:
+        raise Invalid(
+            "credential: A runner finds its secrets itself. Give them to `recollect runner allow`."
+        )
+    usual_scheme = "Bearer" if credential.header.lower() == "authorization" else ""
+    connection.header = credential.header
+    connection.scheme = usual_scheme if credential.scheme is None else credential.scheme
+    if credential.secret:
+        connection.sealed_secret = seal(credential.secret.get_secret_value().strip())
+        return
+    connection.vault_path, connection.vault_key = credential.vault_path or "", credential.vault_key
+    try:
+        _prefix_over(connection)
+    except NotSent as error:
+        raise Forbidden(str(error)) from None
+
+
+def describe_credential(connection: Connection) -> str | None:
+    if connection.vault_path:
+        return f"In Vault, at {connection.vault_path}, key {connection.vault_key}"
+    return "Stored encrypted" if connection.sealed_secret else None
+
+
+def upstream_of(connection: Connection) -> Upstream:
+    """Raises `NotSent`."""
+    if connection.vault_path:
+        prefix = _prefix_over(connection)
+        release_connection()
+        secret = read_secret(
+            login_to(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
+        )
+        if not is_sendable(secret):
+            raise NotSent("The secret in Vault is too short, or is not one line of ASCII.")
+    elif connection.sealed_secret:
+        secret = _unsealed(connection.sealed_secret)
+    else:
+        return Upstream(connection.url, allows_private=connection.allows_private)
+    has_scheme = secret.lower().startswith(f"{connection.scheme.lower()} ")
+    value = secret if has_scheme else f"{connection.scheme} {secret}".strip()
+    return Upstream(
+        connection.url, {connection.header: value}, connection.allows_private, secrets=(secret,)
+    )
+
+
+def login_to(vault: Vault) -> VaultLogin:
+    return VaultLogin(vault.address, _unsealed(vault.sealed_secret), vault.role_id, vault.namespace)
+
+
+def _prefix_over(connection: Connection) -> VaultPrefix:
+    """Checked for every call too, since an administrator may have narrowed it."""
+    prefix = VaultPrefix.objects.select_related("vault").filter(brain=connection.brain_id).first()
+    if prefix is None:
+        raise NotSent("This Brain has no place in Vault. An administrator gives it a prefix.")
+    if not f"{connection.vault_path}/".startswith(f"{prefix.prefix}/"):
+        raise NotSent(f"This Brain may read only Vault paths under {prefix.prefix}/.")
+    return prefix
+
+
+def _unsealed(sealed: str) -> str:
+    try:
+        return unseal(sealed)
+    except CannotUnseal:
+        raise NotSent("The secret was stored under another secret key. Enter it again.") from None

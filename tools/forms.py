@@ -1,0 +1,90 @@
+from typing import Any
+
+from django import forms
+
+from tools.models import Connection, ToolRight
+
+
+class AddressForm(forms.Form):
+    address = forms.CharField(
+        help_text="An https:// address of a Streamable HTTP server, or a stdio server's command."
+    )
+    runs_on = forms.ChoiceField(required=False)
+    secret = forms.CharField(
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted, and never shown. A runner finds its secrets itself.",
+    )
+    vault_path = forms.CharField(
+        label="Or its path in Vault", required=False, help_text="Such as teams/shop/jira#token."
+    )
+    header = forms.CharField(
+        required=False, help_text="Leave it empty to send the secret as a bearer token."
+    )
+
+    def __init__(self, *args: Any, runners: list[str], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["runs_on"].choices = [  # type: ignore[attr-defined]
+            ("", "The service for an address, each caller's device for a command"),
+            (Connection.SERVICE, "The service"),
+            (Connection.DEVICE, "Each caller's own device"),
+            *((name, f"The runner {name}") for name in runners),
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return {}
+        values = self.cleaned_data
+        address, (path, _, key) = values.pop("address"), values.pop("vault_path").partition("#")
+        values["url" if address.lower().startswith(("http://", "https://")) else "command"] = (
+            address
+        )
+        given = {
+            "secret": values.pop("secret"),
+            "vault_path": path,
+            "vault_key": key,
+            "header": values.pop("header"),
+        }
+        if given["secret"] or path:
+            values["credential"] = {name: value for name, value in given.items() if value}
+        if values.pop("drops_credential", False):
+            values.setdefault("credential", None)
+        return values
+
+
+class NewConnectionForm(AddressForm):
+    name = forms.CharField(max_length=60, help_text="What agents call it, such as jira.")
+    group = forms.CharField(
+        required=False, help_text="Rights are given on groups. Empty makes one of the same name."
+    )
+    environment = forms.CharField(
+        required=False, help_text="Limits the group to one, such as staging."
+    )
+    field_order = ["name", "address", "runs_on", "group", "environment"]
+
+
+class EditConnectionForm(AddressForm):
+    drops_credential = forms.BooleanField(label="Remove the credential", required=False)
+    timeout_seconds = forms.IntegerField(label="Timeout in seconds")
+    calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
+
+
+class GrantForm(forms.Form):
+    holder = forms.ChoiceField(label="Give a", choices=[("user", "User"), ("team", "Team")])
+    name = forms.CharField(max_length=150)
+    right = forms.ChoiceField(choices=ToolRight.choices)
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        return {} if self.errors else {values["holder"]: values["name"], "right": values["right"]}
+
+
+class GroupForm(forms.Form):
+    environment = forms.CharField(
+        required=False, empty_value=None, help_text="Its tools run only there. Empty for any."
+    )
+    keeps_evidence = forms.BooleanField(
+        label="Keep outcomes as evidence",
+        required=False,
+        help_text="Every member can then read and cite the arguments and results of its calls.",
+    )

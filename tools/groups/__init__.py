@@ -1,0 +1,1 @@
+"""Tool groups, and who holds which right on them."""

@@ -1,0 +1,44 @@
+from pydantic import Field
+
+from brains.schemas import MemberInput
+from brains.shapes import Environment, Output, Slug, WriteInput
+from tools.models import ToolRight
+
+
+class GroupInput(WriteInput):
+    group: Slug
+
+
+class SetGroupInput(GroupInput):
+    """What is left out stays as it is."""
+
+    environment: Environment | None = Field(None, description="The only one. Null lifts the limit.")
+    keeps_evidence: bool | None = Field(None, description="Store outcomes for every member.")
+
+
+class GrantInput(MemberInput, GroupInput):
+    right: ToolRight
+
+
+class Grant(Output):
+    user: str | None = None
+    team: str | None = None
+    right: ToolRight
+    self_granted: bool
+
+
+class GrantsOutput(Output):
+    items: list[Grant]
+
+
+class GroupOutput(Output):
+    name: str
+    environment: str | None
+    keeps_evidence: bool
+    connections: list[str]
+    rights: list[ToolRight] = Field(description="Your own.")
+    grants: list[Grant]
+
+
+class GroupsOutput(Output):
+    items: list[GroupOutput]

@@ -1,0 +1,93 @@
+from django.contrib.auth.models import Group, User
+from guardian.shortcuts import assign_perm, remove_perm
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Conflict, Forbidden
+from brains.locks import hold_until_commit
+from brains.services.members import find_holder
+from tools.access import access_group
+from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.groups import schemas
+from tools.groups.selectors import describe_group
+from tools.models import Call, ToolGroup, ToolRight
+
+
+def create_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupOutput:
+    hold_until_commit("tools", actor.brain.pk)
+    if actor.brain.tool_groups.filter(name=payload.group).exists():
+        raise Conflict(
+            f"There is a tool group called {payload.group} already. Choose another name."
+        )
+    group = add_group(actor, payload.group, payload.environment or "", bool(payload.keeps_evidence))
+    return describe_group(actor, group)
+
+
+def add_group(actor: Actor, name: str, environment: str, keeps_evidence: bool = False) -> ToolGroup:
+    group = actor.brain.tool_groups.create(
+        name=name, environment=environment, keeps_evidence=keeps_evidence
+    )
+    audit.record(actor, "group.create", group, keeps_evidence=keeps_evidence)
+    for right in (ToolRight.MANAGE, ToolRight.SHARE):
+        assign_perm(right.codename, actor.user, group)
+        audit.record(actor, "group.grant", group, right=right, user=actor.user.pk, as_creator=True)
+    return group
+
+
+def update_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupOutput:
+    group = access_group(actor, payload.group, ToolRight.MANAGE)
+    if "environment" in payload.model_fields_set:
+        group.environment = payload.environment or ""
+    if payload.keeps_evidence is not None:
+        group.keeps_evidence = payload.keeps_evidence
+    group.save()
+    limited = bool(group.environment)
+    audit.record(actor, "group.update", group, limited=limited, keeps_evidence=group.keeps_evidence)
+    refuse_what_may_not_run(Call.objects.filter(connection__group=group))
+    return describe_group(actor, group)
+
+
+def delete_group(actor: Actor, payload: schemas.GroupInput) -> schemas.GroupOutput:
+    hold_until_commit("tools", actor.brain.pk)
+    group = access_group(actor, payload.group, ToolRight.MANAGE)
+    described = describe_group(actor, group)
+    if described.connections:
+        raise Conflict(f"It still holds {', '.join(described.connections)}. Remove them first.")
+    audit.record(actor, "group.delete", group)
+    group.delete()
+    return described
+
+
+def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
+    group, holder = access_group(actor, payload.group, ToolRight.SHARE), find_holder(payload)
+    if actor.brain.is_personal and holder != actor.user:
+        raise Forbidden(
+            "A personal Brain's tools cannot be shared. Connect them in a team's Brain."
+        )
+    to_self = holder == actor.user or (
+        isinstance(holder, Group) and holder in actor.user.groups.all()
+    )
+    assign_perm(payload.right.codename, holder, group)
+    if to_self:
+        grants = (
+            group.user_grants.filter(user=holder)
+            if isinstance(holder, User)
+            else group.team_grants.filter(group=holder)
+        )
+        grants.filter(permission__codename=payload.right.codename).update(self_granted=True)
+    audit.record(
+        actor, "group.grant", group, right=payload.right, self_granted=to_self, **_naming(holder)
+    )
+    return schemas.GrantsOutput(items=describe_group(actor, group).grants)
+
+
+def revoke(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
+    group, holder = access_group(actor, payload.group, ToolRight.SHARE), find_holder(payload)
+    remove_perm(payload.right.codename, holder, group)
+    audit.record(actor, "group.revoke", group, right=payload.right, **_naming(holder))
+    refuse_what_may_not_run(Call.objects.filter(connection__group=group))
+    return schemas.GrantsOutput(items=describe_group(actor, group).grants)
+
+
+def _naming(holder: User | Group) -> dict[str, int]:
+    return {"user" if isinstance(holder, User) else "group": holder.pk}

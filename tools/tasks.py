@@ -1,0 +1,32 @@
+import logging
+from datetime import timedelta
+
+from django.utils import timezone
+
+from brains.models import Brain
+from memory.policies.selectors import capture_policy_of
+from recollect_client._upstream.model import NotSent
+from recollect_client._upstream.vault import keep_signed_in
+from tools.calls import lifecycle
+from tools.connections.credentials import login_to
+from tools.models import Call, Vault
+
+logger = logging.getLogger(__name__)
+
+
+def sweep() -> None:
+    """End the calls that nobody is watching, and keep Vault's tokens from lapsing while idle."""
+    lifecycle.expire(Call.objects.all())
+    for vault in Vault.objects.filter(role_id=""):
+        try:
+            keep_signed_in(login_to(vault))
+        except NotSent as error:
+            logger.warning("The token for %s was not renewed. %s", vault, error)
+
+
+def expire_contents() -> None:
+    """Arguments and results are kept as long as the Brain keeps raw sessions."""
+    for brain in Brain.objects.filter(pk__in=Call.objects.values("brain")):
+        cutoff = timezone.now() - timedelta(days=capture_policy_of(brain).retention_days)
+        old = brain.calls.filter(finished_at__lt=cutoff).exclude(arguments="")
+        old.update(arguments="", result="", late_state="")

@@ -1,0 +1,98 @@
+import shlex
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
+
+from brains.actors import Actor, Right
+from brains.errors import Invalid
+from brains.operation import invoke
+from brains.portal import in_brain, submit
+from tools.access import visible_runners
+from tools.connections import operations
+from tools.connections.schemas import ToolsOutput
+from tools.forms import EditConnectionForm, NewConnectionForm
+from tools.models import Tool
+
+
+@in_brain
+def connections(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(
+        request, "tools/connections.html", {"connections": invoke(operations.LIST, actor, {}).items}
+    )
+
+
+@in_brain
+def connection(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    shown = invoke(operations.INSPECT, actor, {"name": name})
+    context = {
+        "connection": shown,
+        "command": shlex.join(shown.command or []),
+        "approvals": Tool.Approval,
+    }
+    return render(request, "tools/connection.html", context)
+
+
+@in_brain
+def new_connection(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actor.require(Right.MANAGE)
+    form = NewConnectionForm(request.POST or None, runners=_runner_names(actor))
+    if added := submit(form, operations.CREATE, actor):
+        return _after_discovery(request, actor, added)
+    return render(request, "tools/connection_form.html", {"form": form})
+
+
+@in_brain
+def edit_connection(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    shown = invoke(operations.INSPECT, actor, {"name": name})
+    initial = {**dict(shown), "address": shown.url or shlex.join(shown.command or [])}
+    form = EditConnectionForm(request.POST or None, initial=initial, runners=_runner_names(actor))
+    if changed := submit(form, operations.UPDATE, actor, name=name):
+        return _after_discovery(request, actor, changed)
+    return render(request, "tools/connection_form.html", {"form": form, "connection": shown})
+
+
+@require_POST
+@in_brain
+def decide(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    # Each box carries the digest of what its reader saw.
+    digests = {
+        tool: digest
+        for digest, _, tool in (box.partition(" ") for box in request.POST.getlist("tool"))
+    }
+    chosen = {"name": name, "tools": list(digests)}
+    match request.POST.get("action"):
+        case "refresh":
+            return _after_discovery(
+                request, actor, invoke(operations.REFRESH, actor, {"name": name})
+            )
+        case "delete":
+            invoke(operations.DELETE, actor, {"name": name})
+            messages.success(request, f"Removed {name}.")
+            return redirect("tools", actor.brain.slug)
+        case "approve" | "withhold" if not digests:
+            messages.error(request, "Tick the tools first.")
+        case "approve":
+            approval = request.POST.get("approval") or None
+            invoke(operations.APPROVE, actor, chosen | {"digests": digests, "approval": approval})
+            messages.success(request, "Approved.")
+        case "withhold":
+            invoke(operations.WITHHOLD, actor, chosen)
+            messages.success(request, "Withheld.")
+        case _:
+            raise Invalid("Choose approve, withhold, refresh or delete.")
+    return redirect("connection", actor.brain.slug, name)
+
+
+def _runner_names(actor: Actor) -> list[str]:
+    return [runner.name for runner in visible_runners(actor) if runner.name]
+
+
+def _after_discovery(request: HttpRequest, actor: Actor, answer: ToolsOutput) -> HttpResponse:
+    if trouble := " ".join([*answer.warnings, answer.problem or ""]).strip():
+        messages.error(request, trouble)
+    else:
+        messages.success(request, f"It lists {len(answer.tools)} tool{pluralize(answer.tools)}.")
+    return redirect("connection", actor.brain.slug, answer.name)
