@@ -5,7 +5,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := .cache/uv/bin/uv
 COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
 HOST_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 \
-	@modelcontextprotocol/server-filesystem@2026.8.31
+	@modelcontextprotocol/server-filesystem@2026.8.31 axe-core@4.14.1
 
 # Stamps: each install happens once per change of what it reads.
 BASE := .venv/.base-installed

@@ -28,6 +28,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("brains.urls")),
     path("", include("memory.urls")),
+    path("", include("memory.wiki.urls")),
     path("", include("skills.urls")),
     path("", include("coordination.urls")),
     path("", include("tools.urls")),
