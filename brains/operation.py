@@ -1,11 +1,12 @@
 """An operation is declared once and run by `invoke`, whichever surface asked for it."""
 
-import hashlib
+import json
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from django.db import transaction
+from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, ValidationError
 
 from brains import audit
@@ -43,7 +44,8 @@ class Operation(Generic[InputT, OutputT]):
     surfaces: Set[Surface]
     handler: Callable[[Actor, InputT], OutputT]
     reads_only: bool = False
-    # What waits for other servers goes here: it runs after the commit, and again on a retry.
+    # What waits for other servers goes here: before the transaction or after it, on a retry too.
+    trial: Callable[[Actor, InputT], None] | None = None
     follow_up: Callable[[Actor, InputT, OutputT], OutputT] | None = None
     acts_outside: bool = False
 
@@ -56,6 +58,8 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
     if payload.task:
         actor = replace(actor, task_scope=access_task_scope(actor, payload.task))
     try:
+        if operation.trial:
+            operation.trial(actor, payload)
         result = _handle(operation, actor, payload)
     except Forbidden as refusal:
         # Here, because the handler's own writes have been rolled back.
@@ -100,8 +104,9 @@ def _explain(model: type[BaseModel], error: ValidationError) -> str:
 def _invoke_once(
     operation: Operation[InputT, OutputT], actor: Actor, payload: InputT, request_id: str
 ) -> OutputT:
-    request = f"{operation.name} {payload.model_dump_json(exclude_defaults=True)}"
-    fingerprint = hashlib.sha256(request.encode()).hexdigest()
+    request = json.dumps(payload.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    # Keyed, since it outlasts an erasure and a short text can be guessed.
+    fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
     key = {"brain": actor.brain.pk, "user": actor.user.pk, "request_id": request_id}
     # A concurrent twin waits on the unique index until the first request commits.
     for (stored_id,) in fetch(_RESERVE, key | {"fingerprint": fingerprint}):

@@ -98,12 +98,12 @@ class FetchOutput(Output):
     files: list[str]
 
 
-class InspectInput(Input):
+class InspectSkillInput(Input):
     name: Name
     revision: Number | None = Field(None, description="Default: the latest.")
 
 
-class DiffInput(InspectInput):
+class DiffInput(InspectSkillInput):
     since: Number | None = Field(None, description="Default: the revision before.")
 
 
@@ -111,7 +111,7 @@ class DiffOutput(Output):
     files: dict[str, str] = Field(description="A unified diff for each path that differs.")
 
 
-class RevisionOutput(Output):
+class SkillRevisionOutput(Output):
     number: int
     author: str
     restores: int | None
@@ -130,7 +130,7 @@ class InstallationOutput(Output):
 class SkillDetailOutput(SkillOutput):
     latest: int
     files: dict[str, str]
-    revisions: list[RevisionOutput]
+    revisions: list[SkillRevisionOutput]
     installations: list[InstallationOutput] = Field(description="Everyone's, for a manager.")
 
 

@@ -41,7 +41,7 @@ def fetch_file(actor: Actor, payload: schemas.FetchInput) -> schemas.FetchOutput
     return schemas.FetchOutput(content=revision.files[path], revision=revision.number, files=files)
 
 
-def inspect_skill(actor: Actor, payload: schemas.InspectInput) -> schemas.SkillDetailOutput:
+def inspect_skill(actor: Actor, payload: schemas.InspectSkillInput) -> schemas.SkillDetailOutput:
     skill = access_skill(actor, payload.name)
     shown = access_revision(skill, payload.revision)
     paths = sorted(shown.files, key=lambda path: (path != skill.main_file, path))
@@ -50,7 +50,7 @@ def inspect_skill(actor: Actor, payload: schemas.InspectInput) -> schemas.SkillD
         latest=skill.revision,
         files={path: shown.files[path] for path in paths},
         revisions=[
-            schemas.RevisionOutput(
+            schemas.SkillRevisionOutput(
                 number=row.number,
                 author=row.author.username,
                 restores=row.restores,

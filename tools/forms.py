@@ -1,8 +1,11 @@
+import re
 from typing import Any
 
 from django import forms
 
 from tools.models import Connection, ToolRight
+
+_ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
 
 
 class AddressForm(forms.Form):
@@ -31,6 +34,12 @@ class AddressForm(forms.Form):
             *((name, f"The runner {name}") for name in runners),
         ]
 
+    def clean_address(self) -> str:
+        address: str = self.cleaned_data["address"]
+        if _ADDRESS_WITHOUT_SCHEME.fullmatch(address):
+            raise forms.ValidationError("Begin an address with https://, or a command with ./")
+        return address
+
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return {}
@@ -45,10 +54,16 @@ class AddressForm(forms.Form):
             "vault_key": key,
             "header": values.pop("header"),
         }
+        keeps_header = given["header"] == (self.initial.get("header") or "")
+        drops_credential = values.pop("drops_credential", False)
         if given["secret"] or path:
             values["credential"] = {name: value for name, value in given.items() if value}
-        if values.pop("drops_credential", False):
-            values.setdefault("credential", None)
+            if keeps_header:
+                values["credential"]["scheme"] = self.initial.get("scheme")
+        elif drops_credential:
+            values["credential"] = None
+        elif not keeps_header:
+            raise forms.ValidationError("Give the secret, or its path in Vault, with the header.")
         return values
 
 

@@ -33,6 +33,8 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     known = actor.brain.runners.filter(Q(name=name) if name else Q(name="", device=device)).first()
     if known and known.device.user_id != actor.user.pk:
         raise Conflict(f"{known.device.user} runs a runner called {name}. Choose another name.")
+    if name and not known:
+        _distrust_inherited(actor, name)
     runner = known or Runner(brain=actor.brain, name=name, instance=payload.instance)
     if runner.instance != payload.instance:
         runner.calls.filter(state__in=[State.CLAIMED, State.RUNNING]).update(due_at=timezone.now())
@@ -56,7 +58,7 @@ def list_targets(actor: Actor, payload: Input) -> schemas.TargetsOutput:
     )
 
 
-def renew_leases(actor: Actor, payload: schemas.PollInput) -> schemas.PollOutput:
+def renew_leases(actor: Actor, payload: schemas.WorkInput) -> schemas.WorkOutput:
     runner = _own_runner(actor, payload.instance)
     if runner.seen_at < timezone.now() - _SEEN_PRECISION:
         Runner.objects.filter(pk=runner.pk).update(seen_at=timezone.now())
@@ -67,15 +69,15 @@ def renew_leases(actor: Actor, payload: schemas.PollInput) -> schemas.PollOutput
                 due_at__lt=timezone.now() + lifecycle.LEASE - _SEEN_PRECISION,
             )
         )
-    return schemas.PollOutput(calls=[], discover=[], cancel=[])
+    return schemas.WorkOutput(calls=[], discover=[], cancel=[])
 
 
 def await_work(
-    actor: Actor, payload: schemas.PollInput, nothing: schemas.PollOutput
-) -> schemas.PollOutput:
+    actor: Actor, payload: schemas.WorkInput, nothing: schemas.WorkOutput
+) -> schemas.WorkOutput:
     runner = _own_runner(actor, payload.instance)
 
-    def look() -> schemas.PollOutput | None:
+    def look() -> schemas.WorkOutput | None:
         # Its process may have died, and another have taken over, while this request waited.
         still_ours = Q(runner__instance=payload.instance, runner__token__revoked_at=None)
         calls = list(
@@ -89,7 +91,7 @@ def await_work(
         wanted = actor.brain.connections.filter(wants_discovery=True).exclude(
             name__in=payload.discovering
         )
-        work = schemas.PollOutput(
+        work = schemas.WorkOutput(
             calls=[
                 _order(call, call.connection)
                 for call in map(lifecycle.claim, queued)
@@ -109,20 +111,20 @@ def await_work(
     return wait_for(runner.pk, look, payload.wait) or nothing
 
 
-def start_call(actor: Actor, payload: schemas.StartInput) -> schemas.StartOutput:
+def start_call(actor: Actor, payload: schemas.StartCallInput) -> schemas.StartCallOutput:
     """Only now does the runner learn the arguments."""
     _require_operator(actor, _runner_of_call(actor, payload.id))
     call = lifecycle.start(payload.id, payload.fence, payload.digest)
     if not (call and call.connection):
-        return schemas.StartOutput(go=False)
-    return schemas.StartOutput(
+        return schemas.StartCallOutput(go=False)
+    return schemas.StartCallOutput(
         go=True,
         arguments=json.loads(call.arguments),
         timeout_seconds=call.connection.timeout_seconds,
     )
 
 
-def finish_call(actor: Actor, payload: schemas.FinishInput) -> Output:
+def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
     _runner_of_call(actor, payload.id)
     try:
         size = len(json.dumps(payload.result, ensure_ascii=False, allow_nan=False).encode())
@@ -144,6 +146,14 @@ def report_listing(actor: Actor, payload: schemas.ListingInput) -> Output:
             catalogue.record_tools(connection, {tool["name"]: tool for tool in payload.tools})
         wake(connection.pk)
     return Output()
+
+
+def _distrust_inherited(actor: Actor, name: str) -> None:
+    """Taking a removed runner's name moves its connections, which only Manage may approve."""
+    inherited = actor.brain.connections.filter(runs_on=name)
+    for connection in inherited.exclude(group__in=groups_with(actor, ToolRight.MANAGE)):
+        count = connection.tools.update(approved_digest="", approved_definition=None)
+        audit.record(actor, "connection.withhold", connection, tools=count)
 
 
 def _own_runner(actor: Actor, instance: UUID) -> Runner:
@@ -175,8 +185,8 @@ def _described_by(actor: Actor, runner: Runner) -> QuerySet[Connection]:
     return actor.brain.connections.filter(runs_on=Connection.DEVICE, group__in=managed)
 
 
-def _target(connection: Connection) -> schemas.Target:
-    return schemas.Target(
+def _target(connection: Connection) -> schemas.RunnerTarget:
+    return schemas.RunnerTarget(
         connection=connection.name,
         version=connection.version,
         url=connection.url,

@@ -28,7 +28,7 @@ class HelloInput(RunnerInput):
     version: str = Field("", max_length=40)
 
 
-class Target(Output):
+class RunnerTarget(Output):
     """A runner starts it only if its operator has allowed exactly this."""
 
     connection: str
@@ -38,10 +38,10 @@ class Target(Output):
 
 
 class TargetsOutput(Output):
-    items: list[Target]
+    items: list[RunnerTarget]
 
 
-class PollInput(RunnerInput):
+class WorkInput(RunnerInput):
     holding: list[UUID] = Field([], max_length=100, description="Calls whose leases to renew.")
     cancelled: list[UUID] = Field([], max_length=100, description="Those it has been told to stop.")
     room: int = Field(1, ge=0, le=100, description="How many more calls it can take.")
@@ -52,14 +52,14 @@ class PollInput(RunnerInput):
 class Order(Output):
     id: UUID
     fence: int
-    target: Target
+    target: RunnerTarget
     tool: str
     caller: int = Field(description="Callers do not share a server's session.")
 
 
-class PollOutput(Output):
+class WorkOutput(Output):
     calls: list[Order]
-    discover: list[Target]
+    discover: list[RunnerTarget]
     cancel: list[UUID]
 
 
@@ -70,17 +70,17 @@ class HeldInput(Input):
     fence: int
 
 
-class StartInput(HeldInput):
+class StartCallInput(HeldInput):
     digest: str = Field(description="Of the tool, as its server has just listed it.")
 
 
-class StartOutput(Output):
+class StartCallOutput(Output):
     go: bool
     arguments: dict[str, Any] = {}
     timeout_seconds: int = 0
 
 
-class FinishInput(HeldInput):
+class FinishCallInput(HeldInput):
     state: Literal["succeeded", "tool_error", "unknown", "failed"]
     result: dict[str, Any] | None = None
     message: str = Field("", max_length=2000)

@@ -104,3 +104,9 @@ def test_health_needs_no_token(client, db):
 )
 def test_unusual_values_are_stored(writer, arguments):
     assert writer.api("memory.contribute", **arguments)["status"] == "active"
+
+
+def test_no_two_schemas_share_a_name(client):
+    """Pydantic would rename both, and generated clients would break."""
+    names = client.get("/api/openapi.json").json()["components"]["schemas"]
+    assert [name for name in names if "__" in name] == []

@@ -51,7 +51,8 @@ async def list_tools(context, params):
     folder = folder_of(context)
     settings = settings_in(folder)
     if settings.get("stalls"):
-        (folder / "listing").touch()
+        with (folder / "listing").open("a") as listing:
+            listing.write(".")
         await until_exists(folder / "go")
     tools = [
         types.Tool.model_validate(
@@ -85,7 +86,7 @@ async def call_tool(context, params):
         case "flood":
             text = f"head{'x' * 2_000_000}tail"
         case "reject":
-            raise MCPError(-32602, "That is no date")
+            raise MCPError(-32602, "That is no date", {"field": "day"})
         case "die":
             os._exit(1)
     return types.CallToolResult(
@@ -96,6 +97,15 @@ async def call_tool(context, params):
 async def serve_http(server, port):
     manager = StreamableHTTPSessionManager(server, json_response=True)
 
+    async def answer_by_hand(settings, receive, send):
+        """As servers do that are not built on the SDK."""
+        request = json.loads((await receive())["body"])
+        content_type, body = settings["answers"]
+        headers = [(b"content-type", content_type.encode())]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        body = body.replace("$ID", json.dumps(request["id"]))
+        await send({"type": "http.response.body", "body": body.encode()})
+
     async def application(scope, receive, send):
         settings, version = (
             settings_in(Path(scope["path"])),
@@ -104,6 +114,8 @@ async def serve_http(server, port):
         status = settings.get("status") or (
             settings.get("has_sessions") and version == b"2026-07-28" and 400
         )
+        if "answers" in settings and (b"mcp-method", b"tools/call") in scope["headers"]:
+            return await answer_by_hand(settings, receive, send)
         if not status:
             return await manager.handle_request(scope, receive, send)
         await send(

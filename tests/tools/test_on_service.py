@@ -1,6 +1,7 @@
 """Calls from the real server to a real MCP server."""
 
 import base64
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,6 +75,7 @@ def test_a_tools_own_error_reaches_the_caller_and_its_description_is_shown_escap
         "size is 0",
     )
     assert (rejected["state"], text_of(rejected)) == ("tool_error", "That is no date.")
+    assert rejected["result"]["structuredContent"] == {"code": -32602, "data": {"field": "day"}}
     page = browser.open(f"{demo.url}/brains/{demo.brain}/tools/connections/demo/")
     assert "size &gt; 0 &lt;b&gt;" in page
 
@@ -218,3 +220,64 @@ def test_an_echoed_secret_is_in_no_answer_page_or_log(brain, upstream, browser, 
 def test_a_secret_is_masked_wherever_it_lies_in_base64(secret, before):
     encoded = base64.b64encode(before + secret.encode() + b"after").decode()
     assert "[redacted]" in Mask([secret])({"blob": [encoded]})["blob"][0]
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        r"Zq9\u0026w/Kp+3!xTT0k",
+        r"Zq9&w\/Kp+3!xTT0k",
+        "Zq9%26w%2FKp%2B3!xTT0k",
+        "Zq9%26w%2fKp%2b3%21xTT0k",
+        "Zq9&amp;w&#x2F;Kp&#43;3!xTT0k",
+        b"Zq9&w/Kp+3!xTT0k".hex().upper(),
+    ],
+)
+def test_a_secret_is_masked_however_its_signs_are_escaped(echo):
+    assert Mask(["Zq9&w/Kp+3!xTT0k"])(f"Sent {echo}.") == "Sent [redacted]."
+
+
+@pytest.mark.parametrize(
+    ("size", "state", "message"),
+    [(1_200_000, "succeeded", "exceeds 1 MiB"), (17_000_000, "unknown", "exceeds 16 MiB")],
+)
+def test_a_large_streamed_answer_is_never_taken_for_an_error(demo, upstream, size, state, message):
+    result = {"content": [{"type": "text", "text": "x" * size}], "resultType": "complete"}
+    event = f'data: {{"jsonrpc": "2.0", "id": $ID, "result": {json.dumps(result)}}}\n\n'
+    upstream.set(answers=["text/event-stream", event])
+
+    answer = call(demo, "echo", "a")
+
+    assert (answer["state"], message in answer["message"]) == (state, True)
+
+
+def test_a_malformed_answer_is_not_quoted(demo, upstream):
+    upstream.set(answers=["application/json", f"{{'debug': '{'x' * 99}', 'auth': 'KESTREL'}}"])
+
+    message = call(demo, "echo", "a")["message"]
+
+    assert "not valid MCP" in message
+    assert "KESTREL" not in message
+
+
+def test_a_retry_may_order_its_arguments_otherwise(demo):
+    first, second = (
+        demo.call("mcp.call", connection="demo", tool="echo", arguments=given, request_id="r")
+        for given in ({"text": "a", "b": 1}, {"b": 1, "text": "a"})
+    )
+    assert first["id"] == second["id"]
+
+
+def test_servers_that_are_slow_to_be_added_hold_up_no_recall(brain, upstream):
+    upstream.set(stalls=True)
+    with ThreadPoolExecutor(18) as pool:
+        adding = [
+            pool.submit(brain.call, "connection.create", name=f"slow-{number}", url=upstream.url)
+            for number in range(18)
+        ]
+        # More than the database's pool holds are waiting at once.
+        listing = upstream.folder / "listing"
+        eventually(lambda: listing.exists() and listing.stat().st_size == 18)
+        assert brain.call("memory.recall", query="anything")["items"] == []
+        (upstream.folder / "go").touch()
+        assert [added.result()["tools"] for added in adding] == [sorted(TOOLS)] * 18

@@ -1,18 +1,16 @@
 """Whether a call may run. Asked when it is requested, and again just before it is sent."""
 
 import json
-from functools import lru_cache
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.utils.crypto import salted_hmac
-from jsonschema import Draft202012Validator, exceptions, protocols, validators
-from referencing import Registry
 
 from brains.access import role_in
-from brains.errors import DomainError, Forbidden, Invalid, NotFound
+from brains.errors import DomainError, Forbidden, NotFound
 from brains.prepared import Prepared, one
 from tools.access import Rights, lacking
+from tools.calls.arguments import check_arguments
 from tools.models import Call, Connection, Tool, ToolRight
 
 _TOOL = Prepared(
@@ -41,7 +39,7 @@ def check(
         raise NotFound(f"{connection} has no tool '{name}'. mcp.discover shows its tools.")
     if tool.status != Tool.Status.APPROVED:
         raise Forbidden(f"The tool {name} {_WITHHELD[tool.status]}.", audited_on=connection)
-    _check_arguments(tool, arguments)
+    check_arguments(tool, arguments)
     return tool
 
 
@@ -77,31 +75,3 @@ def seal_of(connection: Connection, tool: Tool, arguments: str) -> str:
         [str(connection.pk), connection.version, tool.digest, tool.approval, arguments]
     )
     return salted_hmac("recollect.call", bound, algorithm="sha256").hexdigest()
-
-
-def _check_arguments(tool: Tool, arguments: dict[str, Any]) -> None:
-    try:
-        validator = _validator(json.dumps(tool.definition.get("inputSchema", {})))
-        fault = exceptions.best_match(validator.iter_errors(arguments))
-    except Exception:  # An upstream's schema can be broken in any way.
-        raise Invalid(
-            f"The schema of {tool} is not valid, so no call of it can be checked."
-        ) from None
-    if fault:
-        place = ".".join(["arguments", *map(str, fault.absolute_path)])
-        # Most messages quote the value, which may be a secret.
-        names_only = fault.validator in ("required", "additionalProperties")
-        rule = (
-            fault.message
-            if names_only
-            else f"It fails {fault.validator}: {json.dumps(fault.validator_value)}"
-        )
-        raise Invalid(f"{place[:200]}: {rule[:300]}. mcp.discover shows the tool's schema.")
-
-
-@lru_cache(maxsize=256)
-def _validator(source: str) -> protocols.Validator:
-    schema = json.loads(source)
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    # With an empty registry, no `$ref` is ever fetched.
-    return kind(schema, registry=Registry())

@@ -106,7 +106,7 @@ class ReconcileOutput(CallOutput):
     check: CallOutput | None = Field(None, description="The read-only call.")
 
 
-class DecideInput(Input):
+class DecideCallInput(Input):
     id: UUID
     approve: bool
     seal: str = Field(description="That of the call as you saw it.")
@@ -117,7 +117,7 @@ class LogInput(PageInput):
     connection: Slug | None = None
 
 
-class InspectInput(Input):
+class InspectCallInput(Input):
     id: UUID
 
 

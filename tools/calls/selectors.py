@@ -48,7 +48,7 @@ def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
     return schemas.LogOutput(items=[_logged(call) for call in page], next=cursor)
 
 
-def inspect_call(actor: Actor, payload: schemas.InspectInput) -> schemas.CallDetailOutput:
+def inspect_call(actor: Actor, payload: schemas.InspectCallInput) -> schemas.CallDetailOutput:
     call = access_call(visible_calls(actor), payload.id)
     is_own = call.user_id == actor.user.pk
     manages = call.connection and rights_of(actor).has(ToolRight.MANAGE, call.connection.group_id)

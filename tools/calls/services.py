@@ -81,7 +81,7 @@ def await_cancellation(
     return _await(actor, answer.id, 3)
 
 
-def decide(actor: Actor, payload: schemas.DecideInput) -> schemas.CallOutput:
+def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput:
     lifecycle.expire(Call.objects.filter(pk=payload.id))
     call = _lock(access_call(visible_calls(actor), payload.id))
     if call.state != State.AWAITING_APPROVAL:

@@ -70,7 +70,7 @@ class ConnectionInput(WriteInput):
     name: Slug
 
 
-class UpdateInput(ConnectionInput):
+class UpdateConnectionInput(ConnectionInput):
     """What is left out stays as it is. A new address drops the credential and the approvals."""
 
     url: Url | None = Field(None, description="Of a Streamable HTTP server.")
@@ -89,7 +89,7 @@ class UpdateInput(ConnectionInput):
         return self
 
 
-class CreateInput(UpdateInput):
+class CreateConnectionInput(UpdateConnectionInput):
     """The group is made if it is missing."""
 
     group: Slug | None = Field(None, description="Default: the connection's name.")
@@ -107,7 +107,7 @@ class ApproveInput(WithholdInput):
     approval: Tool.Approval | None = Field(None, description="Who must approve each call.")
 
 
-class InspectInput(Input):
+class InspectConnectionInput(Input):
     name: Slug
 
 
@@ -148,6 +148,8 @@ class ConnectionDetailOutput(ConnectionOutput):
     url: str | None
     command: list[str] | None
     credential: str | None = Field(description="Where it is kept.")
+    header: str | None
+    scheme: str | None
     problem: str | None
     timeout_seconds: int
     calls_per_minute: int

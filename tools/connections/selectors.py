@@ -24,7 +24,7 @@ def list_connections(actor: Actor, payload: Input) -> schemas.ConnectionsOutput:
 
 
 def inspect_connection(
-    actor: Actor, payload: schemas.InspectInput
+    actor: Actor, payload: schemas.InspectConnectionInput
 ) -> schemas.ConnectionDetailOutput:
     connection, rights = (
         _counted(actor).get(pk=find_connection(actor, payload.name).pk),
@@ -39,6 +39,8 @@ def inspect_connection(
         url=connection.url or None,
         command=connection.command or None,
         credential=describe_credential(connection),
+        header=connection.header or None,
+        scheme=connection.scheme if connection.header else None,
         problem=connection.problem or None,
         timeout_seconds=connection.timeout_seconds,
         calls_per_minute=connection.calls_per_minute,

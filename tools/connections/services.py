@@ -7,9 +7,9 @@ from brains import audit
 from brains.actors import Actor, Right
 from brains.errors import Conflict, Forbidden, Invalid, NotFound
 from brains.locks import hold_until_commit
-from brains.wakeups import wait_for, wake
+from brains.wakeups import release_connection, wait_for, wake
 from recollect_client._upstream import transport
-from recollect_client._upstream.model import Json, NotSent
+from recollect_client._upstream.model import NotSent
 from tools.access import access_connection, require
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.connections import catalogue, credentials, schemas
@@ -21,26 +21,41 @@ from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
 _RUNNER_SECONDS = 35
 
 
-def create(actor: Actor, payload: schemas.CreateInput) -> schemas.ToolsOutput:
-    if not (payload.url or payload.command):
-        raise Invalid("Give the server's url, or its command.")
+def try_new(actor: Actor, payload: schemas.CreateConnectionInput) -> None:
+    """Before anything is stored, so that a mistyped address leaves nothing behind."""
+    if actor.brain.connections.filter(name=payload.name).exists():
+        return  # A retry, or a conflict that `create` reports.
     _existing_group(actor, payload)
-    connection = Connection(brain=actor.brain, name=payload.name)
-    _set_address(actor, connection, payload)
-    _apply_settings(connection, payload)
-    tools = _try_on_service(actor, connection)
+    connection = _draft(actor, payload)
+    if connection.runs_on == Connection.SERVICE:
+        _refuse_private(actor, connection)
+        try:
+            with link_to(connection, actor.user.pk):
+                pass
+        except NotSent as error:
+            raise Invalid(f"{connection} was not added. {error}") from None
+
+
+def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
+    connection = _draft(actor, payload)
     hold_until_commit("tools", actor.brain.pk)
     connection.group = _existing_group(actor, payload) or add_group(
         actor, payload.group or payload.name, payload.environment or ""
     )
     connection.save(force_insert=True)
     audit.record(actor, "connection.create", connection, private=connection.allows_private)
-    if tools is not None:
-        catalogue.record_tools(connection, tools)
     return schemas.ToolsOutput(name=connection.name, tools=[])
 
 
-def update(actor: Actor, payload: schemas.UpdateInput) -> schemas.ToolsOutput:
+def try_change(actor: Actor, payload: schemas.UpdateConnectionInput) -> None:
+    connection = access_connection(actor, payload.name, ToolRight.MANAGE)
+    before = _address_of(connection)
+    _set_address(actor, connection, payload)
+    if _address_of(connection) != before and connection.runs_on == Connection.SERVICE:
+        _refuse_private(actor, connection)
+
+
+def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
     before, warnings = _address_of(connection), []
     _set_address(actor, connection, payload)
@@ -148,7 +163,16 @@ def _lock(actor: Actor, name: str) -> Connection:
     return access_connection(actor, name, ToolRight.MANAGE)
 
 
-def _existing_group(actor: Actor, payload: schemas.CreateInput) -> ToolGroup | None:
+def _draft(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
+    if not (payload.url or payload.command):
+        raise Invalid("Give the server's url, or its command.")
+    connection = Connection(brain=actor.brain, name=payload.name, wants_discovery=True)
+    _set_address(actor, connection, payload)
+    _apply_settings(connection, payload)
+    return connection
+
+
+def _existing_group(actor: Actor, payload: schemas.CreateConnectionInput) -> ToolGroup | None:
     if actor.brain.connections.filter(name=payload.name).exists():
         raise Conflict(f"There is a connection called {payload.name} already. Choose another name.")
     group = actor.brain.tool_groups.filter(name=payload.group or payload.name).first()
@@ -163,7 +187,9 @@ def _address_of(connection: Connection) -> tuple[str, list[str], str]:
     return connection.url, connection.command, connection.runs_on
 
 
-def _set_address(actor: Actor, connection: Connection, payload: schemas.UpdateInput) -> None:
+def _set_address(
+    actor: Actor, connection: Connection, payload: schemas.UpdateConnectionInput
+) -> None:
     before = _address_of(connection)
     if payload.url or payload.command:
         connection.url, connection.command = payload.url or "", payload.command or []
@@ -177,13 +203,17 @@ def _set_address(actor: Actor, connection: Connection, payload: schemas.UpdateIn
             raise Invalid(
                 "runs_on: The service starts no commands. Give `device` or a runner's name."
             )
-        connection.allows_private = _is_private(connection.url)
-        if connection.allows_private and not actor.user.is_superuser:
-            raise Forbidden(transport.NEEDS_ADMINISTRATOR)
+        connection.allows_private = actor.user.is_superuser and _is_private(connection.url)
     elif place != Connection.DEVICE and not actor.brain.runners.filter(name=place).exists():
         raise NotFound(
             f"There is no runner '{place}'. Start `recollect runner --name {place}` first."
         )
+
+
+def _refuse_private(actor: Actor, connection: Connection) -> None:
+    release_connection()
+    if not actor.user.is_superuser and _is_private(connection.url):
+        raise Forbidden(transport.NEEDS_ADMINISTRATOR)
 
 
 def _is_private(url: str) -> bool:
@@ -193,23 +223,11 @@ def _is_private(url: str) -> bool:
     return False
 
 
-def _apply_settings(connection: Connection, payload: schemas.UpdateInput) -> None:
+def _apply_settings(connection: Connection, payload: schemas.UpdateConnectionInput) -> None:
     if "credential" in payload.model_fields_set:
         credentials.bind(connection, payload.credential)
     connection.timeout_seconds = payload.timeout_seconds or connection.timeout_seconds
     connection.calls_per_minute = payload.calls_per_minute or connection.calls_per_minute
-
-
-def _try_on_service(actor: Actor, connection: Connection) -> dict[str, Json] | None:
-    """Before anything is stored, so that a mistyped address leaves nothing behind."""
-    connection.wants_discovery = connection.runs_on != Connection.SERVICE
-    if connection.wants_discovery:
-        return None
-    try:
-        with link_to(connection, actor.user.pk) as link:
-            return link.tools
-    except NotSent as error:
-        raise Invalid(f"{connection} was not added. {error}") from None
 
 
 def _chosen(tools: QuerySet[Tool], names: list[str] | None) -> QuerySet[Tool]:

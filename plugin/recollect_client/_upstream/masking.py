@@ -1,12 +1,10 @@
 """Taking known secrets out of what an upstream sends back, in whatever form it echoes them."""
 
 import base64
-import html
-import json
 import re
 from collections.abc import Iterable, Iterator
+from html.entities import codepoint2name
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from recollect_client.text import clean_text
 
@@ -17,10 +15,10 @@ _SHORTEST_ENCODING = 8
 
 class Mask:
     def __init__(self, secrets: Iterable[str]) -> None:
-        forms = sorted(
-            {form for secret in secrets for form in _forms(secret)}, key=len, reverse=True
-        )
-        self._pattern = re.compile("|".join(map(re.escape, forms))) if forms else None
+        # Of `Bearer abc`, an upstream may echo only the token.
+        texts = {text for secret in secrets for text in (secret, secret.rpartition(" ")[2])}
+        forms = [form for text in sorted(texts, key=len, reverse=True) for form in _forms(text)]
+        self._pattern = re.compile("|".join(forms)) if forms else None
 
     def __call__(self, value: Any) -> Any:
         """For any JSON value, keys included. What cannot be stored is replaced too."""
@@ -34,19 +32,30 @@ class Mask:
         return "[redacted]" if is_secret else value
 
 
-def _forms(secret: str) -> Iterator[str]:
-    # Of `Bearer abc`, an upstream may echo only the token.
-    for text in {secret, secret.rpartition(" ")[2]}:
-        if len(text) < SHORTEST_SECRET:
-            continue
-        in_json = json.dumps(text)[1:-1]
-        yield from (text, in_json, in_json.replace("/", "\\/"), repr(text)[1:-1], html.escape(text))
-        yield from (quote(text), quote(text, safe=""), quote_plus(text))
-        yield from (form for form in _encodings(text.encode()) if len(form) >= _SHORTEST_ENCODING)
+def _forms(text: str) -> Iterator[str]:
+    if len(text) < SHORTEST_SECRET:
+        return
+    yield "".join(map(_spellings, text))
+    yield f"(?i:{text.encode().hex()})"
+    encoded = sorted(set(_base64(text.encode())), key=len, reverse=True)
+    yield from ("".join(map(_spellings, e)) for e in encoded if len(e) >= _SHORTEST_ENCODING)
 
 
-def _encodings(data: bytes) -> Iterator[str]:
-    yield data.hex()
+def _spellings(character: str) -> str:
+    """Each encoder has its own idea of which characters to escape, so any may be."""
+    if character.isascii() and character.isalnum():
+        return character
+    code = ord(character)
+    escapes = [
+        "".join(f"%{byte:02x}" for byte in character.encode()),
+        rf"\\u{code:04x}|\\x{code:02x}|&#0*{code};|&#x0*{code:x};",
+        *([f"&{codepoint2name[code]};"] if code in codepoint2name else []),
+        *{" ": [r"\+"], "'": ["&apos;"], "\n": [r"\\n"]}.get(character, []),
+    ]
+    return rf"(?:(?i:{'|'.join(escapes)})|\\?{re.escape(character)})"
+
+
+def _base64(data: bytes) -> Iterator[str]:
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         yield encode(data).decode()
         # Inside a longer text, its base64 depends on where in a group of three bytes it begins.

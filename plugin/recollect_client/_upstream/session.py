@@ -37,6 +37,7 @@ _INHERITED = ("PATH", "HOME")
 _TRUNCATED_CHARACTERS = 64_000
 # The SDK makes these up itself when an answer is lost, so they prove nothing about the call.
 _LOST = (types.PARSE_ERROR, types.INVALID_REQUEST)
+_LOST_STREAM = "SSE stream failed"
 
 # The SDK logs what it cannot parse, which may be an echoed secret.
 for _name in ("mcp.client", "client", "mcp.shared.jsonrpc_dispatcher", "httpx2"):
@@ -82,17 +83,22 @@ class Session:
         except TimeoutError:
             return Outcome("unknown", message=f"No answer came within {seconds:g} s.")
         except Exception as error:
-            is_refusal = type(error) is MCPError and error.code not in _LOST
-            if is_refusal and not (self._http and self._http.problem):
-                text = self._explain(error)
-                return Outcome(
-                    "tool_error", {"content": [{"type": "text", "text": text}], "isError": True}
-                )
+            if isinstance(error, MCPError) and self._is_refusal(error):
+                refusal = {
+                    "content": [{"type": "text", "text": self._explain(error)}],
+                    "structuredContent": self._mask(_as_json(error.error, "message")),
+                    "isError": True,
+                }
+                return _within_limit(Outcome("tool_error", refusal))
             return Outcome("unknown", message=f"Its answer was lost. {self._explain(error)}")
         result = self._mask(
             _as_json(answer, "result_type", "meta") | {"isError": bool(answer.is_error)}
         )
         return _within_limit(Outcome("tool_error" if answer.is_error else "succeeded", result))
+
+    def _is_refusal(self, error: MCPError) -> bool:
+        is_lost = error.code in _LOST or error.message.startswith(_LOST_STREAM)
+        return type(error) is MCPError and not (is_lost or (self._http and self._http.problem))
 
     async def _hold(self) -> None:
         async with AsyncExitStack() as stack:
@@ -122,7 +128,10 @@ class Session:
             )
             await stack.enter_async_context(http)
             return streamable_http_client(
-                upstream.url, http_client=http, keep_open_on_network_error=True
+                upstream.url,
+                http_client=http,
+                keep_open_on_network_error=True,
+                max_sse_event_size=None,  # The transport limits the whole answer.
             )
         command = list(upstream.command)
         if sys.platform != "win32":
@@ -157,9 +166,10 @@ class Session:
         if isinstance(error, TimeoutError):
             return f"It did not answer within {_LIST_SECONDS} s."
         # Other errors may quote the answer cut short, and half a secret would not be masked.
-        text = (
-            str(error) if isinstance(error, MCPError | OSError) else "Its answer is not valid MCP"
+        is_whole = isinstance(error, OSError) or (
+            isinstance(error, MCPError) and error.code != types.PARSE_ERROR
         )
+        text = str(error) if is_whole else "Its answer is not valid MCP"
         text = (self._http and self._http.problem) or text
         if self._stderr and isinstance(error, ConnectionClosedError):
             self._stderr.seek(max(0, os.fstat(self._stderr.fileno()).st_size - 64_000))

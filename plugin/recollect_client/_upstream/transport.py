@@ -56,7 +56,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             await response.aclose()
             raise httpx2.TransportError(self.problem)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Bounded(response.stream)
+        response.stream = _Bounded(response.stream, self)
         return response
 
     async def aclose(self) -> None:
@@ -87,14 +87,15 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
+    def __init__(self, stream: httpx2.AsyncByteStream, transport: GuardedTransport) -> None:
+        self._stream, self._transport = stream, transport
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > _ANSWER_BYTES:
-                raise httpx2.ReadError(f"Its answer exceeds {_ANSWER_BYTES >> 20} MiB")
+                self._transport.problem = f"Its answer exceeds {_ANSWER_BYTES >> 20} MiB"
+                raise httpx2.ReadError(self._transport.problem)
             yield chunk
 
     async def aclose(self) -> None:
