@@ -14,7 +14,7 @@ DEV := .venv/.dev-installed
 HOSTS := .cache/hosts/.installed-$(firstword $(shell echo $(HOST_PACKAGES) | cksum))
 VAULT := .cache/vault/bin/vault
 
-.PHONY: help up test e2e lint format bench requirements system-packages
+.PHONY: help up demo test e2e lint format bench requirements system-packages
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -23,6 +23,10 @@ help: ## List these targets
 # exec: make passes SIGTERM to its own child only, so no shell may stand in between.
 up: $(PROJECT) ## Install, then run the server until Ctrl-C
 	@exec $(BIN)/recollect up
+
+demo: $(PROJECT) ## Start the server in the background, and fill a Brain with example data
+	@$(BIN)/recollect up --detach || true # It may be running already.
+	@$(BIN)/recollect manage demo
 
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)

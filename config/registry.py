@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import brains.activity.operations
 import brains.operations
 import coordination.operations
 import memory.curation.operations
@@ -21,6 +22,7 @@ from brains.operation import Operation
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *brains.operations.ALL,
+    *brains.activity.operations.ALL,
     *memory.operations.ALL,
     *memory.curation.operations.ALL,
     *memory.erasure.operations.ALL,

@@ -6,7 +6,6 @@ from memory.views import (
     embeddings,
     erasure,
     graph,
-    overview,
     policies,
     recall,
     sources,
@@ -14,7 +13,6 @@ from memory.views import (
 )
 
 _IN_BRAIN = [
-    path("", overview.home, name="home"),
     path("search/", recall.search, name="search"),
     path("explain/", recall.explain, name="explain"),
     path("explain/threshold/", recall.threshold, name="threshold"),

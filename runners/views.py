@@ -2,6 +2,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib import messages
@@ -9,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
 
 from brains.access import actor_for_user
 from brains.actors import Actor
@@ -18,6 +20,7 @@ from brains.operation import invoke
 from brains.operations import CREATE_TOKEN
 from brains.portal import in_brain, signed_in, submit
 from runners import client_wheel, operations
+from runners.devices import disconnect_device, list_devices
 from runners.forms import HostTokenForm
 from runners.pairing import access_pending_pairing
 from runners.serving import operations as serving
@@ -56,6 +59,18 @@ def runners(request: HttpRequest, actor: Actor) -> HttpResponse:
         "server": settings.PUBLIC_URL,
     }
     return render(request, "runners/runners.html", context)
+
+
+@in_brain
+def devices(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(request, "runners/devices.html", {"devices": list_devices(actor)})
+
+
+@require_POST
+@in_brain
+def disconnect(request: HttpRequest, actor: Actor, device_id: UUID) -> HttpResponse:
+    messages.success(request, f"Disconnected {disconnect_device(actor, device_id).name}.")
+    return redirect("devices", actor.brain.slug)
 
 
 def pair(request: HttpRequest) -> HttpResponse:

@@ -16,31 +16,42 @@ async function copyCommand(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
+function command(textContent, run) {
+  const onclick = (event) => {
+    event.preventDefault();
+    find("#palette").close();
+    run();
+  };
+  return Object.assign(document.createElement("a"), { href: "#", textContent, onclick });
+}
+
 function listCommands() {
-  const wanted = find("#palette input").value.trim().toLowerCase();
-  const links = [...document.querySelectorAll(".sidebar [data-command]")]
-    .map((link) => ({ href: link.href, textContent: link.querySelector("span").textContent }))
-    .filter((link) => link.textContent.toLowerCase().includes(wanted));
+  const typed = find("#palette input").value.trim();
+  const label = (control) => control.dataset.command || (control.querySelector("span") ?? control).textContent;
+  const commands = [...document.querySelectorAll(".sidebar [data-command], [data-commands] a")]
+    .filter((control) => label(control).toLowerCase().includes(typed.toLowerCase()))
+    .map((control) => command(label(control), () => control.click()));
   const search = find("[data-page=search]");
-  if (wanted && search) {
-    links.push({
-      href: `${search.href}?q=${encodeURIComponent(wanted)}`,
-      textContent: `Search for “${wanted}”`,
-    });
+  if (typed && search) {
+    const address = `${search.href}?q=${encodeURIComponent(typed)}`;
+    commands.push(command(`Search for “${typed}”`, () => location.assign(address)));
   }
-  const anchors = links.map((link) => Object.assign(document.createElement("a"), link));
-  anchors[0]?.classList.add("chosen");
-  find("#palette nav").replaceChildren(...anchors);
+  commands[0]?.classList.add("chosen");
+  find("#palette nav").replaceChildren(...commands);
 }
 
 function steerPalette(event) {
   const chosen = find("#palette .chosen");
   const next = { ArrowDown: chosen?.nextElementSibling, ArrowUp: chosen?.previousElementSibling }[event.key];
-  if (event.key === "Enter") chosen?.click();
+  if (event.key === "Enter" && event.target.matches("input")) {
+    event.preventDefault();
+    chosen?.click();
+  }
   if (!next) return;
   event.preventDefault();
   chosen.classList.remove("chosen");
   next.classList.add("chosen");
+  next.scrollIntoView({ block: "nearest" });
 }
 
 document.addEventListener("click", ({ target }) => {
@@ -82,4 +93,10 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("htmx:sendError", () => {
   const textContent = "The server did not answer. Try again.";
   find(".toasts").append(Object.assign(document.createElement("p"), { className: "toast error", textContent }));
+});
+
+// A poll that may reload the page waits while that would lose what someone is typing.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const isBusy = document.hidden || document.activeElement.matches("input, textarea");
+  if (event.target.matches("[data-unless-typing]") && isBusy) event.preventDefault();
 });

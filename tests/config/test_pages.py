@@ -3,12 +3,7 @@
 import pytest
 from django.urls import reverse
 
-import brains.urls
-import coordination.urls
-import memory.urls
-import runners.urls
-import skills.urls
-import tools.urls
+from config.urls import urlpatterns
 from memory.models import Provider
 from tests.support.runners import connect_demo
 from tests.support.sessions import A_FIX, HostSession, prompt
@@ -25,8 +20,7 @@ def routes(patterns, inherited=()):
             yield pattern.name, parts
 
 
-APPS = (brains, memory, skills, coordination, tools, runners)
-PAGES = dict(route for app in APPS for route in routes(app.urls.urlpatterns))
+PAGES = dict(routes(entry for entry in urlpatterns if not str(entry.pattern)))
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ ANYONE, WRITERS, ANY_PERSON, CURATORS, MANAGERS = (
 )
 EXPECTED = {
     "brain.create": (ANY_PERSON, lambda own: {"name": "Billing"}),
+    "activity.list": (MANAGERS, lambda own: {}),
     "member.list": (ANYONE, lambda own: {}),
     "member.grant": (MANAGERS, lambda own: {"user": "outsider", "role": "reader"}),
     "member.revoke": (MANAGERS, lambda own: {"user": "reader"}),

@@ -1,0 +1,1 @@
+"""The audit log, as a Brain's managers read it."""

@@ -1,0 +1,33 @@
+from datetime import date, datetime
+
+from pydantic import Field
+
+from brains.actors import Surface
+from brains.shapes import Input, Output, PageInput
+
+
+class Filters(Input):
+    action: str | None = Field(None, description="An action, or a family such as `memory`.")
+    user: str | None = Field(None, description="A username.")
+    surface: Surface | None = None
+    since: date | None = Field(None, description="The first day, in UTC.")
+    until: date | None = Field(None, description="The last day, in UTC.")
+
+
+class ListInput(Filters, PageInput):
+    pass
+
+
+class EventOutput(Output):
+    id: int
+    at: datetime
+    user: str | None = Field(description="Null when the server acted, or the account is gone.")
+    surface: str
+    action: str
+    target: str
+    details: dict[str, str | int | bool | None]
+
+
+class EventsOutput(Output):
+    items: list[EventOutput]
+    next: str | None

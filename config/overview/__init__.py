@@ -1,0 +1,1 @@
+"""A Brain's home page, which draws on every app."""

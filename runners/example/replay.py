@@ -1,0 +1,57 @@
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import yaml
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from brains.access import actor_for_token, actor_for_user, authenticate_token
+from brains.actors import Actor, Surface
+from brains.models import PERSONAL_SLUG, Brain, Token
+from brains.operation import invoke
+from brains.operations import CREATE_BRAIN, CREATE_TOKEN, REVOKE_TOKEN
+from memory.learning.scheduling import due_sessions
+from memory.learning.services import learn_from_session
+from memory.operations import CONTRIBUTE, IMPORT_SOURCE
+from runners.operations import CAPTURE, GIVE_CONTEXT
+from skills.operations import PUBLISH
+
+SLUG = "example-shop"
+_REPOSITORY = "git.example/example/shop"
+
+
+@transaction.atomic
+def fill_example_brain(user: User) -> Brain:
+    """No claim is written directly: each is learned, or contributed and checked, as any other."""
+    example = yaml.safe_load(Path(__file__).with_name("shop.yaml").read_text("utf-8"))
+    invoke(CREATE_BRAIN, actor_for_user(user, PERSONAL_SLUG), example["brain"])
+    manager = actor_for_user(user, SLUG)
+    issued = invoke(CREATE_TOKEN, manager, {"name": "Example laptop", "kind": Token.Kind.AGENT})
+    agent = actor_for_token(authenticate_token(issued.token), SLUG, Surface.REST)
+    for document in example["documents"]:
+        invoke(IMPORT_SOURCE, manager, document)
+    invoke(PUBLISH, manager, example["skill"])
+    for session in example["sessions"]:
+        _replay(agent, session)
+    for claim in example["contributions"]:
+        invoke(CONTRIBUTE, agent, claim | {"repository": _REPOSITORY})
+    invoke(REVOKE_TOKEN, manager, {"id": issued.id})
+    return manager.brain
+
+
+def _replay(agent: Actor, script: dict[str, Any]) -> None:
+    session = {"host": script["host"], "id": str(uuid4()), "repository": _REPOSITORY}
+    start = timezone.now() - timedelta(hours=script["hours_ago"])
+    events = [
+        {"id": uuid4().hex, "at": start + timedelta(seconds=40 * position), **event}
+        for position, event in enumerate(script["events"])
+    ]
+    invoke(
+        GIVE_CONTEXT, agent, {"session": session, "event": "prompt", "prompt": events[0]["text"]}
+    )
+    invoke(CAPTURE, agent, {"session": session, "events": events})
+    for due in due_sessions().filter(source__brain=agent.brain):
+        learn_from_session(due.pk)
