@@ -8,7 +8,7 @@ from django.urls import reverse
 from brains.models import Role
 from tests.support.people import Person
 from tests.support.runners import PlayedRunner, connect_demo
-from tests.support.sessions import A_FIX, HostSession, prompt
+from tests.support.sessions import A_FIX, SHOP, HostSession, prompt
 
 LISTS = (
     *("home", "search", "claims", "review", "sessions", "sources", "working", "skills"),
@@ -26,7 +26,7 @@ def add_one_of_everything(manager, name):
     HostSession(manager.agent, f"git.example/acme/{name}").play(remark, *A_FIX)
     person.api("source.import", title=name, text=f"Invoices are kept by {name}.")
     person.agent("memory.contribute", text=f"{name} is wise.", evidence=[{"quote": "Unsaid."}])
-    person.agent("coordination.announce", goal=name, files=["calc.py"])
+    person.agent("coordination.announce", goal=name, files=["calc.py"], repository=SHOP)
     person.api("skills.publish", files={f"{name}/SKILL.md": "Do it."})
     PlayedRunner(person, name)
     manager.api("connection.create", name=name, command=name)

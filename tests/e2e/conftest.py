@@ -4,6 +4,7 @@ from uuid import uuid4
 import pytest
 
 from recollect_client.client import Client
+from tests.e2e.chromium import open_page, sign_in
 from tests.e2e.developer import Developer
 from tests.e2e.hosts import CLAUDE_CODE
 from tests.e2e.network import LoopbackNetwork
@@ -22,6 +23,14 @@ def browsers(server):
     )
     server.manage("shell", "-c", script)
     return {name: Browser(server.url, name, PASSWORD) for name in ("alice", "bob")}
+
+
+@pytest.fixture
+def page(server):
+    """Signed in as the owner."""
+    with open_page(server.url) as page:
+        sign_in(page, server.owner_username, server.owner_password)
+        yield page
 
 
 @pytest.fixture

@@ -1,35 +1,16 @@
 """The portal in a real browser."""
 
 import json
-import shutil
 from urllib.request import urlopen
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from recollect_client.client import Client
+from tests.e2e.chromium import audit
 from tests.support import documents
 from tests.support.sessions import A_FIX, HostSession
-
-
-@pytest.fixture
-def page(server):
-    """Signed in as the owner. A script error or a blocked resource fails the test."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "Chromium is not on PATH. `make e2e` installs it."
-    problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        page = browser.new_page(base_url=server.url)
-        page.on("pageerror", problems.append)
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.goto("/")
-        page.get_by_label("Username").fill(server.owner_username)
-        page.get_by_label("Password").fill(server.owner_password)
-        page.get_by_role("button", name="Sign in").click()
-        yield page
-        browser.close()
-    assert problems == []
+from tests.support.upstreams import call
 
 
 def post(url, **body):
@@ -38,6 +19,7 @@ def post(url, **body):
 
 
 def test_from_a_new_brain_to_a_claim_beside_its_evidence(server, page):
+    audit(page)
     page.get_by_role("main").get_by_role("link", name="Create a Brain").or_(
         page.get_by_role("banner").get_by_role("link", name="New Brain")
     ).first.click()
@@ -49,18 +31,23 @@ def test_from_a_new_brain_to_a_claim_beside_its_evidence(server, page):
     started = post(f"{server.url}/api/pairing/start", device_name="laptop")
     page.goto(started["verification_url"])
     page.get_by_label("Web Shop").check()
+    audit(page)
     page.get_by_role("button", name="Approve").click()
     page.get_by_role("link", name="Open Web Shop").click()
     paired = post(f"{server.url}/api/pairing/poll", device_code=started["device_code"])
     HostSession(Client(server.url, paired["brain"], paired["token"]).call).post(*A_FIX)
+    expect(page.get_by_role("img", name="Done")).to_have_count(2, timeout=30_000)
     server.wait_until_idle()
 
     page.keyboard.press("Control+k")
     page.keyboard.type("search")
+    audit(page)
     page.keyboard.press("Enter")
     page.wait_for_url("**/search/")
     page.get_by_role("searchbox").press_sequentially("AssertionError")
     page.wait_for_url("**/brains/web-shop/search/?q=AssertionError&*")
+    expect(page.locator("main mark").first).to_contain_text("Assertion")
+    audit(page)
     page.get_by_role("link").filter(has_text="Fix: in").click()
 
     statement = page.locator(".statement")
@@ -129,3 +116,50 @@ def test_upload_files_then_pan_zoom_and_walk_the_graph(server, page, tmp_path):
     assert node.bounding_box()["width"] == pytest.approx(before["width"] / 1.25, abs=2)
     node.click()
     expect(drawing.locator(".centre")).to_contain_text("shop/tax.py")
+
+
+def test_publish_a_skill(page, team):
+    page.goto(f"/brains/{team.brain}/skills/")
+    page.get_by_role("link", name="Write a skill").click()
+    page.locator("main textarea").fill("---\nname: release\ndescription: Ship it.\n---\nTag first.")
+    page.get_by_role("button", name="Publish").click()
+
+    expect(page.get_by_role("heading", level=1)).to_contain_text("release")
+    assert "Tag first." in str(team.call("skills.fetch", name="release"))
+
+
+def test_grant_use_of_a_tool(server, page, team, upstream):
+    team.call("connection.create", name="demo", url=upstream.url)
+    team.call("connection.approve", name="demo")
+    assert team.call("mcp.profiles")["items"] == []
+
+    page.goto(f"/brains/{team.brain}/tools/groups/demo/")
+    switch = page.get_by_role("switch", name=f"Use for {server.owner_username}")
+    switch.click()
+
+    expect(switch).to_be_checked()
+    expect(page.get_by_text("self-granted").first).to_be_visible()
+    assert call(team, "echo", "hello")["state"] == "succeeded"
+
+
+def test_the_chosen_theme_outlasts_a_reload(page):
+    page.wait_for_load_state()
+    page.keyboard.press("Control+k")
+    page.keyboard.type("light and ink")
+    page.keyboard.press("Enter")
+    page.reload()
+
+    expect(page.locator("body")).to_have_css("background-color", "rgb(19, 20, 24)")
+
+
+def test_filter_the_activity_log_and_export_it(page, team):
+    team.call("memory.contribute", text="Refunds take a day.")
+    page.goto(f"/brains/{team.brain}/activity/")
+    page.get_by_label("Action").select_option("memory")
+    expect(page.locator("#events li")).to_have_count(1)
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+
+    _, row = download.value.path().read_text("utf-8-sig").splitlines()
+    assert "memory.contribute" in row
