@@ -25,7 +25,7 @@ def open_page(url):
         yield page
         audit(page)
         browser.close()
-    assert problems == []
+    assert not problems, "\n".join(map(str, problems))
 
 
 def audit(page):
