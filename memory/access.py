@@ -10,7 +10,7 @@ from brains.access import visible_brains
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import Brain, Role
-from memory.models import Claim, Passage, Shelf, Source, Tree
+from memory.models import Claim, Page, Passage, Shelf, Source, Tree
 
 Brains = QuerySet[Brain] | Iterable[int]
 
@@ -61,6 +61,18 @@ def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:
 
 def visible_trees(actor: Actor) -> QuerySet[Tree]:
     return Tree.objects.filter(brain__in=actor.readable_brain_ids)
+
+
+def visible_pages(actor: Actor) -> QuerySet[Page]:
+    """Deleted ones too. A wiki belongs to one Brain, so the personal one's stays apart."""
+    return Page.objects.filter(brain=actor.brain)
+
+
+def access_page(actor: Actor, page_id: UUID) -> Page:
+    page = visible_pages(actor).select_related("brain", "source__author").filter(pk=page_id).first()
+    if page is None:
+        raise NotFound("There is no such page in this Brain. page.list shows their ids.")
+    return page
 
 
 def access_tree(actor: Actor, tree_id: UUID) -> Tree:

@@ -11,6 +11,7 @@ from brains.models import Tombstone
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
 from memory.claims.verification import is_supported
+from memory.erasure import pages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
@@ -28,6 +29,7 @@ from memory.models import (
 from memory.recall import indexing, tallies
 from memory.sources.capture import name_session
 from memory.sources.importing import versions_of
+from memory.wiki.services import lock_wiki
 
 _COUNTED = {
     "memory.Source": "sources",
@@ -36,6 +38,7 @@ _COUNTED = {
     "memory.Revision": "revisions",
     "memory.Citation": "citations",
     "memory.Embedding": "vectors",
+    "memory.Page": "pages",
 }
 
 
@@ -43,6 +46,7 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     sessions = Session.objects.filter(pk__in=erasure.ids)
     for task_id in sessions.values_list("task", flat=True):
         hold_until_commit("session", task_id)
+    lock_wiki(erasure.brain.pk)
     lock_claims(erasure.brain.pk)
     if erasure.kind == Tombstone.Kind.CLAIM:
         _erase_claim(actor, erasure)
@@ -65,7 +69,7 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     quoted = list(citations.values_list("source", "quote"))
     _delete(erasure, Claim.objects.filter(pk=claim.pk))
     for source_id, quote in quoted:
-        source = Source.objects.filter(pk=source_id)
+        source = Source.objects.filter(Q(pk=source_id) | pages.history_of(actor, source_id))
         citing = Claim.objects.filter(
             pk__in=Citation.objects.filter(source=source_id).values("claim")
         )
@@ -80,7 +84,8 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
 def _erase_source(actor: Actor, erasure: Erasure) -> None:
     """Claims go with it, unless their other evidence supports them by itself."""
     source = Source.objects.get(pk__in=erasure.ids)
-    sources = Source.objects.filter(Q(pk=source.pk) | _earlier_versions(actor, source))
+    earlier = pages.release(actor, source) or _earlier_versions(actor, source)
+    sources = Source.objects.filter(Q(pk=source.pk) | earlier)
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
@@ -151,6 +156,7 @@ def _blot_out(
         "speaker",
         "heading",
     )
+    pages.blot_out_pages(erasure, literal, sources, renamed)
     blot_out(Symbol.objects.filter(file__source__in=sources), literal, "name")
     # With a word blotted out, an anchor would never match again.
     anchors = blot_out(Anchor.objects.filter(claim__in=claims), literal, "path", "text", "branch")

@@ -29,6 +29,7 @@ class ErasedOutput(Output):
     revisions: int = 0
     citations: int = 0
     vectors: int = 0
+    pages: int = 0
     skills: int = 0
     notes: int = 0
     calls: int = 0

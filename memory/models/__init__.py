@@ -2,6 +2,7 @@ from memory.models.claims import RECALLED, Anchor, Citation, Claim, Conflict, Pr
 from memory.models.generations import Generation
 from memory.models.graph import GraphSummary
 from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
+from memory.models.pages import Page, PageLink, PageRevision
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
 from memory.models.trees import File, Import, Symbol, Tree
@@ -22,6 +23,9 @@ __all__ = [
     "ModelPolicy",
     "ModelWork",
     "Origin",
+    "Page",
+    "PageLink",
+    "PageRevision",
     "Passage",
     "Posting",
     "Predicate",

@@ -31,6 +31,7 @@ class Source(models.Model):
         OUTLINE = "outline"
         COMMIT = "commit"
         OUTCOME = "outcome"
+        PAGE = "page"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="sources")
@@ -60,7 +61,7 @@ class Source(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
-        return reverse("source", args=[self.brain.slug, self.pk])
+        return _source_path(self.brain.slug, self.pk, self.kind)
 
 
 class Session(models.Model):
@@ -144,8 +145,12 @@ class Passage(models.Model):
         return f"Passage {self.position}"
 
     def get_absolute_url(self) -> str:
-        return passage_path(self.source.brain.slug, self.source_id, self.position)
+        return passage_path(self.source.brain.slug, self.source_id, self.position, self.source.kind)
 
 
-def passage_path(slug: str, source_id: uuid.UUID, position: int) -> str:
-    return f"{reverse('source', args=[slug, source_id])}?at={position}#p{position}"
+def passage_path(slug: str, source_id: uuid.UUID, position: int, kind: str) -> str:
+    return f"{_source_path(slug, source_id, kind)}?at={position}#p{position}"
+
+
+def _source_path(slug: str, source_id: uuid.UUID, kind: str) -> str:
+    return reverse("cited_page" if kind == Source.Kind.PAGE else "source", args=[slug, source_id])

@@ -65,7 +65,9 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
 
 def versions_of(source: Source) -> QuerySet[Source]:
     """Its `ref` names a source. Without one its file name and title do, or else its content."""
-    versions = Source.objects.exclude(kind=Source.Kind.SESSION).filter(
+    if source.kind == Source.Kind.PAGE:
+        return Source.objects.filter(page_revision__page__revisions=source.pk)
+    versions = Source.objects.exclude(kind__in=[Source.Kind.SESSION, Source.Kind.PAGE]).filter(
         brain=source.brain,
         ref=source.ref,
         tree=source.tree,

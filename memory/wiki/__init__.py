@@ -1,0 +1,1 @@
+"""The wiki: pages that people write, and topic pages that are views of live claims."""

@@ -1,0 +1,67 @@
+"""Wiki pages. Each revision is a source, which holds its title, author and time."""
+
+import uuid
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from brains.models import Brain
+from memory.models.sources import Source
+
+SLUG_CHARACTERS = 200
+
+
+class Page(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="pages")
+    slug = models.CharField(max_length=SLUG_CHARACTERS)
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    source = models.OneToOneField(
+        Source, models.CASCADE, related_name="page", help_text="That of its newest revision."
+    )
+    deleted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["brain", "slug"], condition=Q(deleted_at=None), name="page_slug_unique"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Page {str(self.pk)[:8]}"
+
+    def get_absolute_url(self) -> str:
+        if self.deleted_at:
+            return reverse("page_history", args=[self.brain.slug, self.pk])
+        return reverse("page", args=[self.brain.slug, self.slug])
+
+
+class PageRevision(models.Model):
+    """Its number is its source's version. Only erasure alters these rows."""
+
+    source = models.OneToOneField(
+        Source, models.CASCADE, primary_key=True, related_name="page_revision"
+    )
+    page = models.ForeignKey(Page, models.CASCADE, related_name="revisions")
+    slug = models.CharField(
+        max_length=SLUG_CHARACTERS,
+        db_index=True,
+        help_text="The page's at the time, so that links outlive a new title.",
+    )
+    text = models.TextField(blank=True)
+    note = models.CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        return f"Page revision {str(self.pk)[:8]}"
+
+
+class PageLink(models.Model):
+    """A `[[link]]` in a page's newest revision. Its target need not exist."""
+
+    page = models.ForeignKey(Page, models.CASCADE, related_name="links")
+    slug = models.CharField(max_length=SLUG_CHARACTERS, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Page link {self.pk}"

@@ -1,0 +1,137 @@
+"""Markdown as HTML that is safe to show, and the `[[links]]` in it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from memory.wiki.slugs import slug_of
+
+# A parenthesis after it makes an ordinary link, as in [[1]](https://…).
+_WIKI_LINK = re.compile(r"\[\[([^\[\]|`\n]{1,200})(?:\|([^\[\]`\n]{0,200}))?\]\](?!\()")
+_SAFE_ADDRESS = re.compile(r"(?i)https?://|mailto:|[^:/?#]*(?:[/?#]|$)")
+_OWN_HOST = re.compile(r"/(?!/)")
+
+Resolver = Callable[[set[str]], Mapping[str, str]]
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return bool(_SAFE_ADDRESS.match(url))
+
+
+class _Renderer(RendererHTML):
+    def wiki_link(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        token = tokens[idx]
+        return format_html("<a{}>{}</a>", SafeString(self.renderAttrs(token)), token.content)
+
+    def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """Another host would learn who reads the page, so its image becomes a link."""
+        token = tokens[idx]
+        address = str(token.attrs["src"])
+        if _OWN_HOST.match(address):
+            return super().image(tokens, idx, options, env)
+        if token.meta.get("in_link"):
+            return format_html("{}", token.content or address)
+        token.attrs.pop("alt", None)
+        token.attrs["href"] = token.attrs.pop("src")
+        attributes = SafeString(self.renderAttrs(token))
+        return format_html("<a{}>{}</a>", attributes, token.content or address)
+
+    def fence(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        # What scrolls must be within reach of the keyboard.
+        return format_html('<pre tabindex="0"><code>{}</code></pre>\n', tokens[idx].content)
+
+    code_block = fence
+
+
+def _parse_wiki_link(state: StateInline, silent: bool) -> bool:
+    found = _WIKI_LINK.match(state.src, state.pos, state.posMax)
+    if not found or not (slug := slug_of(found[1])):
+        return False
+    if not silent:
+        token = state.push("wiki_link", "a", 0)
+        token.meta = {"title": found[1].strip(), "slug": slug}
+        token.content = (found[2] or "").strip() or found[1].strip()
+    state.pos = found.end()
+    return True
+
+
+_MARKDOWN = _Parser("commonmark", {"html": False}, renderer_cls=_Renderer)
+_MARKDOWN.enable(["table", "strikethrough"])
+_MARKDOWN.inline.ruler.before("link", "wiki_link", _parse_wiki_link)
+
+
+def linked_slugs(text: str) -> set[str]:
+    return {link.meta["slug"] for link in _inline(_MARKDOWN.parse(text), "wiki_link")}
+
+
+def anchor_of(heading: str) -> str:
+    """The prefix keeps a heading from taking the id of a part of the portal."""
+    return f"h-{slug_of(heading)}"
+
+
+def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = False) -> SafeString:
+    """`resolve` maps the slugs that name a page to that page's present slug."""
+    tokens = _MARKDOWN.parse(text)
+    links = list(_inline(tokens, "wiki_link"))
+    known = resolve({link.meta["slug"] for link in links})
+    for link in links:
+        if slug := known.get(link.meta["slug"]):
+            link.attrs = {"href": reverse("page", args=[brain_slug, slug])}
+        else:
+            query = urlencode({"title": link.meta["title"]})
+            link.attrs = {
+                "href": f"{reverse('new_page', args=[brain_slug])}?{query}",
+                "class": "missing",
+                "title": "This page does not exist yet",
+            }
+    if new_tab:
+        for link in _inline(tokens, "wiki_link", "link_open", "image"):
+            link.attrs["target"] = "_blank"
+    _mark_linked_images(tokens)
+    _place_headings(tokens)
+    _prepare_tables(tokens)
+    return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _inline(tokens: Sequence[Token], *types: str) -> Iterator[Token]:
+    return (child for token in tokens for child in token.children or () if child.type in types)
+
+
+def _mark_linked_images(tokens: Sequence[Token]) -> None:
+    """Links do not nest, so an image that is a link's label cannot become one itself."""
+    depth = 0
+    for token in _inline(tokens, "link_open", "link_close", "image"):
+        depth += token.nesting
+        token.meta["in_link"] = depth > 0
+
+
+def _place_headings(tokens: Sequence[Token]) -> None:
+    """The title is the only h1, so the text's highest heading becomes an h2."""
+    headings = [(i, token) for i, token in enumerate(tokens) if token.type == "heading_open"]
+    shift = 2 - min((int(token.tag[1]) for _, token in headings), default=2)
+    seen: Counter[str] = Counter()
+    for index, token in headings:
+        token.tag = tokens[index + 2].tag = f"h{min(int(token.tag[1]) + shift, 6)}"
+        anchor = anchor_of(tokens[index + 1].content)
+        seen[anchor] += 1
+        token.attrs["id"] = anchor if seen[anchor] == 1 else f"{anchor}--{seen[anchor]}"
+
+
+def _prepare_tables(tokens: Sequence[Token]) -> None:
+    for token in tokens:
+        if token.type == "table_open":
+            token.attrs["tabindex"] = "0"
+        # The Content-Security-Policy allows no style attribute.
+        if alignment := token.attrs.pop("style", None):
+            token.attrs["class"] = str(alignment).replace("text-align:", "align-")

@@ -1,0 +1,144 @@
+from collections import defaultdict
+from difflib import unified_diff
+from functools import partial
+from itertools import islice
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from brains.actors import Actor
+from brains.errors import NotFound
+from brains.text import scrub_written
+from memory.access import access_page, visible_pages
+from memory.links import link_to
+from memory.models import Page, PageLink, PageRevision
+from memory.wiki import schemas
+from memory.wiki.markup import to_html
+from memory.wiki.slugs import slug_of
+
+
+def live_pages(actor: Actor) -> QuerySet[Page]:
+    return visible_pages(actor).filter(deleted_at=None).select_related("brain", "source__author")
+
+
+def resolve_slugs(actor: Actor, slugs: set[str]) -> dict[str, str]:
+    """A former slug leads to the page that had it last, until another page takes it."""
+    pages = live_pages(actor)
+    former = PageRevision.objects.filter(page__in=pages, slug__in=slugs)
+    found = dict(former.order_by("source__created_at").values_list("slug", "page__slug"))
+    return found | dict(pages.filter(slug__in=slugs).values_list("slug", "slug"))
+
+
+def revision_of(page: Page, number: int | None) -> PageRevision:
+    revision = _revisions(page).filter(source__version=number or page.source.version).first()
+    if revision is None:
+        raise NotFound(f"This page has no revision {number}. Its history lists those it has.")
+    return revision
+
+
+def list_pages(actor: Actor, payload: schemas.ListPagesInput) -> schemas.PagesOutput:
+    pages = visible_pages(actor).filter(deleted_at__isnull=not payload.deleted)
+    under: dict[UUID | None, list[Page]] = defaultdict(list)
+    for page in pages.select_related("brain", "source__author").order_by("-slug"):
+        under[None if payload.deleted else page.parent_id].append(page)
+    items, pending = [], [(page, 0) for page in under[None]]
+    while pending:
+        page, depth = pending.pop()
+        items.append(schemas.ListedPageOutput(**dict(describe_page(page)), depth=depth))
+        pending += [(child, depth + 1) for child in under[page.pk]]
+    return schemas.PagesOutput(items=items)
+
+
+def inspect_page(actor: Actor, payload: schemas.InspectPageInput) -> schemas.PageDetailOutput:
+    page = access_page(actor, payload.id) if payload.id else _named(actor, payload.slug or "")
+    revision = revision_of(page, payload.revision)
+    return schemas.PageDetailOutput(
+        **dict(describe_page(page)),
+        shown=_describe_revision(revision),
+        text=revision.text,
+        html=to_html(revision.text, actor.brain.slug, partial(resolve_slugs, actor)),
+        backlinks=[describe_page(other) for other in _linking_to(actor, page)],
+    )
+
+
+def preview_page(actor: Actor, payload: schemas.PreviewInput) -> schemas.PreviewOutput:
+    """Its links open in a new tab, as following one would otherwise discard the edit."""
+    text, resolve = scrub_written(payload.text), partial(resolve_slugs, actor)
+    return schemas.PreviewOutput(html=to_html(text, actor.brain.slug, resolve, new_tab=True))
+
+
+def show_history(actor: Actor, payload: schemas.PageHistoryInput) -> schemas.PageHistoryOutput:
+    page = access_page(actor, payload.id)
+    revisions = _revisions(page).defer("text")
+    if payload.before:
+        revisions = revisions.filter(source__version__lt=payload.before)
+    found = [_describe_revision(revision) for revision in revisions[: payload.limit + 1]]
+    return schemas.PageHistoryOutput(
+        page=describe_page(page),
+        items=found[: payload.limit],
+        next=found[-2].number if len(found) > payload.limit else None,
+    )
+
+
+def diff_page(actor: Actor, payload: schemas.DiffPageInput) -> schemas.PageDiffOutput:
+    page = access_page(actor, payload.id)
+    new = revision_of(page, payload.revision)
+    # The nearest one, since the revision that was asked for may have been erased.
+    old = _revisions(page).filter(source__version__lte=payload.since or new.source.version - 1)
+    since = old.first()
+    lines = unified_diff(
+        since.text.splitlines() if since else [], new.text.splitlines(), lineterm=""
+    )
+    return schemas.PageDiffOutput(
+        since=_describe_revision(since) if since else None,
+        revision=_describe_revision(new),
+        changes="\n".join(islice(lines, 2, None)),
+    )
+
+
+def describe_page(page: Page) -> schemas.PageOutput:
+    return schemas.PageOutput(
+        id=page.pk,
+        slug=page.slug,
+        title=page.source.title,
+        parent=page.parent_id,
+        revision=page.source.version,
+        source=page.source_id,
+        author=page.source.author.username,
+        updated_at=page.source.created_at,
+        deleted_at=page.deleted_at,
+        url=link_to(page),
+    )
+
+
+def _named(actor: Actor, name: str) -> Page:
+    slug = slug_of(name)
+    page = live_pages(actor).filter(slug=resolve_slugs(actor, {slug}).get(slug)).first()
+    if page is None:
+        raise NotFound("This wiki has no page of that name. It may have been deleted.")
+    return page
+
+
+def _linking_to(actor: Actor, page: Page) -> QuerySet[Page]:
+    if page.deleted_at:
+        return Page.objects.none()
+    names = resolve_slugs(actor, set(page.revisions.values_list("slug", flat=True)))
+    links = PageLink.objects.filter(slug__in=[name for name in names if names[name] == page.slug])
+    return (
+        live_pages(actor).filter(pk__in=links.values("page")).exclude(pk=page.pk).order_by("slug")
+    )
+
+
+def _revisions(page: Page) -> QuerySet[PageRevision]:
+    return page.revisions.select_related("source__author").order_by("-source__version")
+
+
+def _describe_revision(revision: PageRevision) -> schemas.PageRevisionOutput:
+    return schemas.PageRevisionOutput(
+        number=revision.source.version,
+        source=revision.pk,
+        title=revision.source.title,
+        note=revision.note or None,
+        author=revision.source.author.username,
+        created_at=revision.source.created_at,
+    )

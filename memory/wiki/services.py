@@ -1,0 +1,158 @@
+"""Writing pages. Each revision is stored as the next version of the page's source."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Conflict, Invalid
+from brains.locks import hold_until_commit
+from brains.text import scrub_written
+from memory.access import access_page
+from memory.claims.outdating import follow_quotes
+from memory.documents.passages import passages_of_text
+from memory.models import Page, PageLink, PageRevision, Source
+from memory.sources.importing import versions_of
+from memory.sources.storing import draft_source, retire, store_version
+from memory.wiki import schemas
+from memory.wiki.markup import linked_slugs
+from memory.wiki.selectors import describe_page, live_pages, revision_of
+from memory.wiki.slugs import slug_of
+
+_SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
+
+
+def lock_wiki(brain_id: int) -> None:
+    """One writer at a time: two moves that are each sound could together make a cycle."""
+    hold_until_commit("wiki", brain_id)
+
+
+def create_page(actor: Actor, payload: schemas.CreatePageInput) -> schemas.SavedPageOutput:
+    lock_wiki(actor.brain.pk)
+    page = Page(brain=actor.brain, slug=slug_of(payload.title))
+    _place(actor, page, payload.parent)
+    text = scrub_written(payload.text)
+    _store_revision(actor, page, payload.title, text, previous=None)
+    audit.record(actor, "page.create", page)
+    return _saved(page, changed=True, scrubbed=text != payload.text)
+
+
+def update_page(actor: Actor, payload: schemas.UpdatePageInput) -> schemas.SavedPageOutput:
+    page = _open(actor, payload.id)
+    _require_live(page)
+    newest = revision_of(page, None)
+    title = payload.title or page.source.title
+    text = newest.text if payload.text is None else scrub_written(payload.text)
+    changed = (title, text) != (page.source.title, newest.text)
+    if changed:
+        _require_newest(page, payload.base_revision)
+        if title != page.source.title:
+            page.slug = slug_of(title)
+        _store_revision(actor, page, title, text, previous=page.source, note=payload.note)
+        audit.record(actor, "page.update", page, revision=page.source.version)
+    return _saved(page, changed=changed, scrubbed=payload.text not in (None, text))
+
+
+def restore_page(actor: Actor, payload: schemas.RestorePageInput) -> schemas.SavedPageOutput:
+    """History only grows: the old text comes back as a new revision, on a deleted page too."""
+    page = _open(actor, payload.id)
+    old = revision_of(page, payload.revision)
+    if payload.base_revision:
+        _require_newest(page, payload.base_revision)
+    changed = bool(page.deleted_at) or old.source != page.source
+    if changed:
+        page.slug, page.deleted_at = old.slug, None
+        note = f"Restored revision {payload.revision}"
+        _store_revision(actor, page, old.source.title, old.text, previous=page.source, note=note)
+        audit.record(actor, "page.restore", page, revision=payload.revision)
+    return _saved(page, changed=changed)
+
+
+def move_page(actor: Actor, payload: schemas.MovePageInput) -> schemas.PageOutput:
+    page = _open(actor, payload.id)
+    _require_live(page)
+    _place(actor, page, payload.parent)
+    page.save(update_fields=["parent"])
+    audit.record(actor, "page.move", page, parent=payload.parent)
+    return describe_page(page)
+
+
+def delete_page(actor: Actor, payload: schemas.DeletePageInput) -> schemas.PageOutput:
+    """It leaves the tree and recall. Its history stays until it is erased."""
+    page = _open(actor, payload.id)
+    if not page.deleted_at:
+        lift_children(page)
+        page.deleted_at = timezone.now()
+        page.save(update_fields=["deleted_at"])
+        retire(page.source)
+        follow_quotes(versions_of(page.source), by_agent=actor.is_agent)
+        audit.record(actor, "page.delete", page)
+    return describe_page(page)
+
+
+def lift_children(page: Page) -> None:
+    """Deleted ones too, so that no page is ever restored under a deleted one."""
+    page.children.update(parent=page.parent_id)
+
+
+def store_links(page: Page, text: str) -> None:
+    page.links.all().delete()
+    PageLink.objects.bulk_create(PageLink(page=page, slug=slug) for slug in linked_slugs(text))
+
+
+def _open(actor: Actor, page_id: UUID) -> Page:
+    lock_wiki(actor.brain.pk)
+    return access_page(actor, page_id)
+
+
+def _require_live(page: Page) -> None:
+    if page.deleted_at:
+        raise Conflict("This page has been deleted. Restore it from its history first.")
+
+
+def _require_newest(page: Page, base_revision: int) -> None:
+    if base_revision != page.source.version:
+        raise Conflict(
+            f"This page has changed: you began from revision {base_revision}, and "
+            f"{page.source.author.username} has saved revision {page.source.version}. "
+            "Nothing was saved. Compare the two, then try again."
+        )
+
+
+def _place(actor: Actor, page: Page, parent_id: UUID | None) -> None:
+    parents = dict(live_pages(actor).values_list("pk", "parent"))
+    if parent_id and parent_id not in parents:
+        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
+    above = parent_id
+    while above:
+        if above == page.pk:
+            raise Invalid("parent: A page cannot go under itself, or under one of its own pages.")
+        above = parents[above]
+    page.parent_id = parent_id
+
+
+def _store_revision(
+    actor: Actor, page: Page, title: str, text: str, *, previous: Source | None, note: str = ""
+) -> None:
+    if rival := live_pages(actor).filter(slug=page.slug).exclude(pk=page.pk).first():
+        raise Conflict(
+            f"The page “{rival.source.title}” already has the address {page.slug}. "
+            "Give one of the two another title, or edit that page instead."
+        )
+    passages = passages_of_text(text)
+    # The id, not the slug: citations copy a ref, and it must outlive a new title.
+    source = draft_source(
+        actor, passages, kind=Source.Kind.PAGE, title=title, ref=f"page:{page.pk}"
+    )
+    store_version(source, passages, previous)
+    page.source = source
+    page.save()
+    PageRevision.objects.create(source=source, page=page, slug=page.slug, text=text, note=note)
+    store_links(page, text)
+    follow_quotes(versions_of(source), by_agent=actor.is_agent)
+
+
+def _saved(page: Page, *, changed: bool, scrubbed: bool = False) -> schemas.SavedPageOutput:
+    warnings = [_SCRUBBED] if scrubbed else []
+    return schemas.SavedPageOutput(**dict(describe_page(page)), changed=changed, warnings=warnings)
