@@ -3,6 +3,7 @@ from typing import Any, get_args
 
 from django import forms
 
+from memory.asking.schemas import QUESTION_CHARACTERS
 from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.models import Claim
 from memory.models.policies import Sendable
@@ -130,6 +131,28 @@ class PredicateForm(forms.Form):
     )
     description = forms.CharField(required=False, max_length=200)
     multi_valued = forms.BooleanField(label="May have several values at once", required=False)
+
+
+class AskForm(forms.Form):
+    question = forms.CharField(
+        max_length=QUESTION_CHARACTERS,
+        widget=forms.TextInput(
+            {
+                "aria-label": "Question",
+                "placeholder": "How do we…?",
+                "autocomplete": "off",
+                "autofocus": True,
+            }
+        ),
+    )
+    repository = forms.ChoiceField(
+        required=False, widget=forms.Select({"aria-label": "Repository"})
+    )
+
+    def __init__(self, data: Any, repositories: Sequence[str]) -> None:
+        super().__init__(data)
+        choices = [("", "All repositories"), *((key, key) for key in repositories)]
+        self.fields["repository"].choices = choices  # type: ignore[attr-defined]
 
 
 class ExplainForm(forms.Form):

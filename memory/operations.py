@@ -5,6 +5,8 @@ from typing import Any
 from brains.actors import Right
 from brains.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.shapes import Input
+from memory.asking import services as asking
+from memory.asking.schemas import AskInput, AskOutput
 from memory.claims import contributing, predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims import selectors as claims
@@ -40,6 +42,18 @@ EXPLAIN = Operation(
     surfaces=NOT_MCP,
     handler=explain,
     reads_only=True,
+)
+
+# It may spend the model's budget, so it is not one of those that answer GET.
+ASK = Operation(
+    name="memory.ask",
+    summary="Answer a question with cited evidence, and in checked sentences if a model is on.",
+    input=AskInput,
+    output=AskOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=asking.gather_evidence,
+    follow_up=asking.write_answer,
 )
 
 CONTRIBUTE = Operation(
@@ -165,6 +179,7 @@ INDEX_STATUS = Operation(
 ALL: tuple[Operation[Any, Any], ...] = (
     RECALL,
     EXPLAIN,
+    ASK,
     CONTRIBUTE,
     INSPECT_CLAIM,
     LIST_CLAIMS,

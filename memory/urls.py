@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from memory.views import (
+    asking,
     claims,
     curation,
     embeddings,
@@ -14,6 +15,7 @@ from memory.views import (
 
 _IN_BRAIN = [
     path("search/", recall.search, name="search"),
+    path("ask/", asking.ask, name="ask"),
     path("explain/", recall.explain, name="explain"),
     path("explain/threshold/", recall.threshold, name="threshold"),
     path("claims/", claims.claims, name="claims"),
@@ -23,6 +25,7 @@ _IN_BRAIN = [
     path("claims/<uuid:claim_id>/erase/", erasure.erase_claim, name="erase_claim"),
     path("review/", curation.review, name="review"),
     path("review/decide/", curation.decide, name="decide"),
+    path("review/undo/", curation.undo, name="undo"),
     path("sessions/", sources.sessions, name="sessions"),
     path("sources/", sources.sources, name="sources"),
     path("sources/upload/", uploads.upload, name="upload"),

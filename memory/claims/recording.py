@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from memory.claims import relatives
+from memory.claims import journal, relatives
 from memory.claims.evidence import Evidence, evidence_of, locate
 from memory.claims.outdating import ACTION
 from memory.claims.revising import cite, lock_claims, revise, set_text
@@ -94,6 +94,7 @@ def take_effect(claim: Claim) -> None:
 
 def _hand_over(old: Claim, successor: Claim, *, update: Claim) -> None:
     """A pin passes to the successor only if a person made the update."""
+    journal.note(successor)
     was_pinned = old.pinned
     supersede(old, successor, "An update replaced it.", user=update.author)
     if was_pinned and update.origin == Claim.Proposer.PERSON:
@@ -132,6 +133,7 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
     """Saying it again earns nothing. Only trusted evidence, or a person, raises a claim's trust."""
     if verdict.status is Claim.Status.HELD:
         return
+    journal.note(twin)
     # What a judge or a reviewer has put in doubt waits for a person, however well it is restated.
     # So does what is outdated, unless a rule has just seen it anew.
     doubts = ["judged", "reinstated", *([] if draft.origin == Claim.Proposer.RULE else [ACTION])]
@@ -144,6 +146,7 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
         and (draft.origin == Claim.Proposer.PERSON or not is_in_doubt)
     )
     if confirms:
+        journal.note_irreversible()
         twin.anchors.filter(is_gone=True).delete()
     cite(twin, evidence, is_repetition=not confirms)
     if twin.predicate and (verdict.status is Claim.Status.ACTIVE or not twin.trusted_at):

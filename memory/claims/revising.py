@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from brains.locks import hold_until_commit
+from memory.claims import journal
 from memory.claims.anchoring import anchor_to_evidence
 from memory.claims.evidence import Evidence
 from memory.claims.verification import Verdict
@@ -31,6 +32,7 @@ def set_text(claim: Claim, text: str) -> None:
 
 
 def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = None) -> None:
+    journal.note(claim)
     claim.status, claim.reason = verdict
     claim.revision += 1
     if claim.status == Claim.Status.ACTIVE:

@@ -116,6 +116,8 @@ class EvidenceOutput(CitationOutput):
     author: str | None
     at: datetime | None
     passage_url: str | None = Field(description="The quote in context, if you may read its source.")
+    before: str = Field(description="The text that leads up to the quote, for people who may.")
+    after: str
 
 
 class RevisionOutput(Output):
@@ -187,11 +189,21 @@ class ReviewInput(PageInput):
     )
 
 
+class DecisionOutput(Output):
+    id: UUID
+    action: str
+    claim: UUID = Field(description="The first claim that it changed.")
+    text: str
+    others: int = Field(description="How many more claims it changed.")
+    at: datetime
+
+
 class ReviewOutput(Output):
     items: list[ClaimDetailOutput]
     next: str | None
     waiting: int
     unverified: int
+    decisions: list[DecisionOutput] = Field(description="Your latest, for memory.undo.")
 
 
 class ReceiptsInput(PageInput):

@@ -11,6 +11,8 @@ from memory.claims import schemas
 from memory.links import link_to
 from memory.models import Anchor, Citation, Claim, Conflict, Origin, Passage, Revision
 
+_SURROUNDING = 200
+
 
 def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.ClaimsOutput:
     in_scope = resolve_scope(actor, payload).as_filter(actor)
@@ -52,7 +54,7 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
     return [
         schemas.ClaimDetailOutput(
             **dict(describe_claim(claim)),
-            citations=[_describe_evidence(row, readable) for row in claim.citations.all()],
+            citations=[_describe_evidence(actor, row, readable) for row in claim.citations.all()],
             anchors=[describe_anchor(row) for row in claim.anchors.all()],
             possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
             revisions=[_describe_revision(row) for row in claim.revisions.all()],
@@ -112,8 +114,12 @@ def describe_anchor(anchor: Anchor) -> schemas.AnchorOutput:
     )
 
 
-def _describe_evidence(citation: Citation, readable: Container[UUID]) -> schemas.EvidenceOutput:
+def _describe_evidence(
+    actor: Actor, citation: Citation, readable: Container[UUID]
+) -> schemas.EvidenceOutput:
     passage = citation.passage if citation.source_id in readable else None
+    # The text around a quote may be outside content, or withdrawn, so no agent gets it here.
+    before, after = _around(citation.quote, passage.text if passage and not actor.is_agent else "")
     return schemas.EvidenceOutput(
         **dict(describe_citation(citation)),
         id=citation.pk,
@@ -124,7 +130,20 @@ def _describe_evidence(citation: Citation, readable: Container[UUID]) -> schemas
         author=citation.source.author.username if citation.source else None,
         at=citation.at,
         passage_url=link_to(passage) if passage else None,
+        before=before,
+        after=after,
     )
+
+
+def _around(quote: str, text: str) -> tuple[str, str]:
+    if not quote or quote not in text:
+        return "", ""
+    before, _, after = text.partition(quote)
+    if len(before) > _SURROUNDING:
+        before = "…" + before[-_SURROUNDING:].split(" ", 1)[-1]
+    if len(after) > _SURROUNDING:
+        after = after[:_SURROUNDING].rsplit(" ", 1)[0] + "…"
+    return before, after
 
 
 def _describe_revision(revision: Revision) -> schemas.RevisionOutput:

@@ -6,6 +6,7 @@ from uuid import uuid4
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
+from memory.claims import journal
 from memory.claims.predicates import find_predicate
 from memory.claims.revising import revise
 from memory.claims.verification import ACTIVE, Verdict
@@ -46,6 +47,7 @@ def settle_timeline(claim: Claim) -> None:
 def _resume(value: Claim) -> Claim:
     """It was restated after the value that now interrupts it, so it holds again from then."""
     assert value.restated_at is not None
+    journal.note(value)
     resumed = Claim.objects.get(pk=value.pk)
     resumed.pk, resumed._state.adding, resumed.revision = uuid4(), True, 0
     resumed.valid_from, resumed.restated_at, value.restated_at = value.restated_at, None, None

@@ -5,7 +5,7 @@ from brains.operation import NOT_MCP, Operation
 from memory.claims import predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims.schemas import ClaimOutput
-from memory.curation import schemas, selectors, services
+from memory.curation import schemas, selectors, services, undoing
 
 REVIEW = Operation(
     name="memory.review",
@@ -88,6 +88,16 @@ WITHDRAW_LEARNED = Operation(
     handler=services.withdraw_learned,
 )
 
+UNDO = Operation(
+    name="memory.undo",
+    summary="Take back a decision of yours. Returns every claim that it had changed.",
+    input=schemas.UndoInput,
+    output=schemas.CuratedOutput,
+    right=Right.CURATE,
+    surfaces=NOT_MCP,
+    handler=undoing.undo,
+)
+
 LIST_RECEIPTS = Operation(
     name="memory.receipts",
     summary="List the tasks that received a claim, and why it ranked.",
@@ -118,6 +128,7 @@ ALL: tuple[Operation[Any, Any], ...] = (
     PIN,
     CURATE,
     WITHDRAW_LEARNED,
+    UNDO,
     LIST_RECEIPTS,
     ADD_PREDICATE,
 )

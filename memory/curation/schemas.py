@@ -70,5 +70,11 @@ class WithdrawLearnedInput(WriteInput):
         return self
 
 
+class UndoInput(WriteInput):
+    decision: UUID | None = Field(
+        None, description="One of memory.review's `decisions`. Default: your latest."
+    )
+
+
 class CuratedOutput(Output):
     items: list[ClaimOutput]

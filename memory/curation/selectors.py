@@ -1,8 +1,10 @@
 """Reads for curators: what needs a decision, how a claim came about, and who received it."""
 
+from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
 
 from brains.actors import Actor
 from brains.pagination import newest_first
@@ -11,15 +13,19 @@ from memory.access import access_claim, visible_claims
 from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
-from memory.models import RECALLED, Anchor, Claim, Conflict, Receipt
+from memory.curation.undoing import own_decisions
+from memory.models import RECALLED, Anchor, Change, Claim, Conflict, Receipt
 from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
 
 _LONGEST_HISTORY = 200
+_DECISIONS_LISTED = 5
 
 
 def awaiting_review(actor: Actor) -> QuerySet[Claim]:
-    outdated = Anchor.objects.filter(claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED)
+    outdated = Anchor.in_force.filter(
+        claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
+    )
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
     return visible_claims(actor).filter(Q(status=Claim.Status.HELD) | flagged, brain=actor.brain)
 
@@ -34,7 +40,23 @@ def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.Revie
         next=cursor,
         waiting=awaiting_review(actor).count(),
         unverified=unverified.count(),
+        decisions=_recent_decisions(actor),
     )
+
+
+def _recent_decisions(actor: Actor) -> list[schemas.DecisionOutput]:
+    first = Change.objects.filter(decision=OuterRef("pk"), claim__in=visible_claims(actor))[:1]
+    rows = (
+        own_decisions(actor)
+        .filter(Exists(first), undone_at=None, created_at__gt=timezone.now() - timedelta(days=1))
+        .annotate(
+            claim=Subquery(first.values("claim")),
+            text=Subquery(first.values("claim__text")),
+            others=Count("changes") - 1,
+        )
+        .values("id", "action", "claim", "text", "others", "created_at")
+    )
+    return [schemas.DecisionOutput(**row, at=row["created_at"]) for row in rows[:_DECISIONS_LISTED]]
 
 
 def show_history(actor: Actor, payload: schemas.HistoryInput) -> schemas.HistoryOutput:

@@ -11,6 +11,7 @@ from brains.actors import Actor, Right
 from brains.errors import Conflict, Forbidden, NotFound
 from brains.models import Device
 from memory.access import access_claim, visible_claims
+from memory.claims import journal
 from memory.claims.contributing import draft_by
 from memory.claims.predicates import find_predicate
 from memory.claims.recording import record_claim, take_effect
@@ -20,75 +21,86 @@ from memory.claims.selectors import describe_claim
 from memory.claims.timeline import last_standing, release_predecessors, settle_timeline, supersede
 from memory.claims.verification import Verdict
 from memory.curation import schemas
+from memory.curation.undoing import undoable
 from memory.models import RECALLED, Citation, Claim
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
 
 
 def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
-    claim = _open(actor, payload, "accept", *RECALLED, _HELD)
-    rivals = list(Claim.objects.filter(challenges__claim=claim))
-    claim.conflicts.all().delete()
-    claim.anchors.filter(is_gone=True).delete()
-    claim.reviewed_at = timezone.now()
-    revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
-    for rival in rivals if payload.replace else []:
-        supersede(rival, claim, "A reviewer chose a contradicting claim.", user=actor.user)
-    take_effect(claim)
-    return _done(actor, "accept", claim)
+    with undoable(actor, "accept"):
+        claim = _open(actor, payload, "accept", *RECALLED, _HELD)
+        rivals = list(Claim.objects.filter(challenges__claim=claim))
+        claim.conflicts.all().delete()
+        claim.anchors.filter(is_gone=True).update(is_dismissed=True)
+        claim.reviewed_at = timezone.now()
+        revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
+        for rival in rivals if payload.replace else []:
+            supersede(rival, claim, "A reviewer chose a contradicting claim.", user=actor.user)
+        take_effect(claim)
+        return _done(actor, "accept", claim)
 
 
 def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
     """The correction is a new claim, in the person's own words, that supersedes the old one."""
-    old = _open(actor, payload, "correct", *RECALLED, _HELD)
-    draft = draft_by(actor, payload.text)
-    draft.brain, draft.kind, draft.replaces = old.brain, payload.kind or old.kind, old
-    draft.repository, draft.environment = old.repository, old.environment
-    # The old wording was never right, so the correction holds from the same moment.
-    draft.valid_from, draft.reviewed_at = old.valid_from, timezone.now()
-    value = payload.value or (old.value if old.value.casefold() in payload.text.casefold() else "")
-    if value and old.predicate and find_predicate(old.brain, old.predicate):
-        draft.subject, draft.predicate, draft.value = old.subject, old.predicate, value
-    claim, _ = record_claim(draft, [])
-    if claim.status == _WITHDRAWN:
-        raise Conflict("That wording was withdrawn before. Restore that claim instead.")
-    if payload.reason:
-        revise(
-            claim, Verdict(Claim.Status(claim.status), payload.reason), "corrected", user=actor.user
+    with undoable(actor, "correct"):
+        old = _open(actor, payload, "correct", *RECALLED, _HELD)
+        draft = draft_by(actor, payload.text)
+        draft.brain, draft.kind, draft.replaces = old.brain, payload.kind or old.kind, old
+        draft.repository, draft.environment = old.repository, old.environment
+        # The old wording was never right, so the correction holds from the same moment.
+        draft.valid_from, draft.reviewed_at = old.valid_from, timezone.now()
+        value = payload.value or (
+            old.value if old.value.casefold() in payload.text.casefold() else ""
         )
-    audit.record(actor, "memory.correct", old, successor=claim.pk)
-    return describe_claim(claim)
+        if value and old.predicate and find_predicate(old.brain, old.predicate):
+            draft.subject, draft.predicate, draft.value = old.subject, old.predicate, value
+        claim, _ = record_claim(draft, [])
+        if claim.status == _WITHDRAWN:
+            raise Conflict("That wording was withdrawn before. Restore that claim instead.")
+        if payload.reason:
+            revise(
+                claim,
+                Verdict(Claim.Status(claim.status), payload.reason),
+                "corrected",
+                user=actor.user,
+            )
+        audit.record(actor, "memory.correct", old, successor=claim.pk)
+        return describe_claim(claim)
 
 
 def withdraw(actor: Actor, payload: schemas.WithdrawInput) -> ClaimOutput:
-    claim = _open(actor, payload, "withdraw", *Claim.Status)
-    if claim.status != _WITHDRAWN:
-        revise(claim, Verdict(_WITHDRAWN, payload.reason), "withdrawn", user=actor.user)
-        release_predecessors(claim)
-    return _done(actor, "withdraw", claim)
+    with undoable(actor, "withdraw"):
+        claim = _open(actor, payload, "withdraw", *Claim.Status)
+        if claim.status != _WITHDRAWN:
+            revise(claim, Verdict(_WITHDRAWN, payload.reason), "withdrawn", user=actor.user)
+            release_predecessors(claim)
+        return _done(actor, "withdraw", claim)
 
 
 def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Undo withdrawing or forgetting. It regains the status that it had, and no better."""
-    claim = _open(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
-    status, reason = last_standing(claim)
-    if claim.valid_until:
-        status, reason = Claim.Status.SUPERSEDED, "It had been replaced."
-    revise(claim, Verdict(status, payload.reason or reason), "restored", user=actor.user)
-    if claim.status in RECALLED:
-        take_effect(claim)
-    elif claim.status == Claim.Status.SUPERSEDED:
-        settle_timeline(claim)
-    return _done(actor, "restore", claim)
+    with undoable(actor, "restore"):
+        claim = _open(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
+        status, reason = last_standing(claim)
+        if claim.valid_until:
+            status, reason = Claim.Status.SUPERSEDED, "It had been replaced."
+        revise(claim, Verdict(status, payload.reason or reason), "restored", user=actor.user)
+        if claim.status in RECALLED:
+            take_effect(claim)
+        elif claim.status == Claim.Status.SUPERSEDED:
+            settle_timeline(claim)
+        return _done(actor, "restore", claim)
 
 
 def pin(actor: Actor, payload: schemas.PinInput) -> ClaimOutput:
-    claim = _open(actor, payload, "pin", Claim.Status.ACTIVE)
-    action = "pinned" if payload.pinned else "unpinned"
-    if claim.pinned != payload.pinned:
-        claim.pinned, claim.reviewed_at = payload.pinned, timezone.now()
-        revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), action, user=actor.user)
-    return _done(actor, "pin" if payload.pinned else "unpin", claim)
+    with undoable(actor, "pin" if payload.pinned else "unpin"):
+        claim = _open(actor, payload, "pin", Claim.Status.ACTIVE)
+        action = "pinned" if payload.pinned else "unpinned"
+        if claim.pinned != payload.pinned:
+            claim.pinned, claim.reviewed_at = payload.pinned, timezone.now()
+            revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), action, user=actor.user)
+        return _done(actor, "pin" if payload.pinned else "unpin", claim)
 
 
 def forget(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
@@ -114,36 +126,41 @@ _IN_BULK: dict[str, Callable[[Actor, dict[str, object]], ClaimOutput]] = {
 
 def curate(actor: Actor, payload: schemas.CurateInput) -> schemas.CuratedOutput:
     """One decision for many claims: all of them, or none."""
-    # Revisions are compared first, because one decision may itself revise the next claim.
-    for target in payload.claims:
-        _open(actor, target, payload.action, *Claim.Status)
-    decided = [
-        _IN_BULK[payload.action](
-            actor,
-            target.model_dump(exclude={"revision"}, exclude_none=True) | {"reason": payload.reason},
-        )
-        for target in payload.claims
-    ]
-    return schemas.CuratedOutput(items=decided)
+    with undoable(actor, payload.action):
+        # Revisions are compared first, because one decision may itself revise the next claim.
+        for target in payload.claims:
+            _open(actor, target, payload.action, *Claim.Status)
+        decided = [
+            _IN_BULK[payload.action](
+                actor,
+                target.model_dump(exclude={"revision"}, exclude_none=True)
+                | {"reason": payload.reason},
+            )
+            for target in payload.claims
+        ]
+        return schemas.CuratedOutput(items=decided)
 
 
 def withdraw_learned(actor: Actor, payload: schemas.WithdrawLearnedInput) -> schemas.CuratedOutput:
     """Withdraw what rests on a source or device, but not what was merely repeated there."""
-    lock_claims(*actor.readable_brain_ids)
-    if payload.device:
-        _require_device(actor, payload.device)
-        began_there, cites_it = Q(device=payload.device), Q(source__device=payload.device)
-    else:
-        began_there = Q(task__session=payload.source) | Q(learned_from=payload.source)
-        cites_it = Q(source=payload.source)
-    founding = Citation.objects.filter(cites_it, claim=OuterRef("pk"), is_repetition=False)
-    claims = visible_claims(actor).filter(began_there | Exists(founding)).exclude(status=_WITHDRAWN)
-    return schemas.CuratedOutput(
-        items=[
-            withdraw(actor, schemas.WithdrawInput(id=claim_id, reason=payload.reason))
-            for claim_id in claims.order_by("created_at").values_list("pk", flat=True)
-        ]
-    )
+    with undoable(actor, "withdraw"):
+        lock_claims(*actor.readable_brain_ids)
+        if payload.device:
+            _require_device(actor, payload.device)
+            began_there, cites_it = Q(device=payload.device), Q(source__device=payload.device)
+        else:
+            began_there = Q(task__session=payload.source) | Q(learned_from=payload.source)
+            cites_it = Q(source=payload.source)
+        founding = Citation.objects.filter(cites_it, claim=OuterRef("pk"), is_repetition=False)
+        claims = (
+            visible_claims(actor).filter(began_there | Exists(founding)).exclude(status=_WITHDRAWN)
+        )
+        return schemas.CuratedOutput(
+            items=[
+                withdraw(actor, schemas.WithdrawInput(id=claim_id, reason=payload.reason))
+                for claim_id in claims.order_by("created_at").values_list("pk", flat=True)
+            ]
+        )
 
 
 def _require_device(actor: Actor, device_id: UUID) -> None:
@@ -166,6 +183,7 @@ def _open(
         )
     if claim.status not in statuses:
         raise Conflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
+    journal.note(claim)
     return claim
 
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from django.db.models import F
 from django.utils import timezone
 
-from memory.llm.providers import Question
+from memory.llm import providers
+from memory.llm.providers import AnswerT, ProviderError, Question
 from memory.models import ModelPolicy, Spend
 
 # Prose takes about four bytes for a token, and code about three.
@@ -40,6 +41,18 @@ def settle(reservation: Reservation, used: int | None) -> None:
         Spend.objects.filter(pk=reservation.spend_id).update(
             tokens=F("tokens") + max(0, used) - reservation.tokens
         )
+
+
+def spend(policy: ModelPolicy, question: Question[AnswerT], reservation: Reservation) -> AnswerT:
+    """Ask the policy's model, and settle the reservation whether or not it answers."""
+    assert policy.provider is not None
+    try:
+        answer, tokens = providers.ask(policy.provider, policy.model, question)
+    except ProviderError as error:
+        settle(reservation, error.tokens)
+        raise
+    settle(reservation, tokens)
+    return answer
 
 
 def spent_today(brain_id: int) -> int:

@@ -67,7 +67,7 @@ def _run(policy: ModelPolicy, step: _Step) -> None:
 
     rows.update(attempts=F("attempts") + 1)
     try:
-        answer = _ask(policy, question, reservation) if question and reservation else None
+        answer = budget.spend(policy, question, reservation) if question and reservation else None
         with transaction.atomic():
             if rows.exists() and step.apply(answer):
                 rows.delete()
@@ -85,14 +85,3 @@ def _run(policy: ModelPolicy, step: _Step) -> None:
     else:
         if question:
             policies.update(last_success_at=timezone.now(), failures=0)
-
-
-def _ask(policy: ModelPolicy, question: Question[Any], reservation: budget.Reservation) -> Any:
-    assert policy.provider is not None
-    try:
-        answer, tokens = providers.ask(policy.provider, policy.model, question)
-    except ProviderError as error:
-        budget.settle(reservation, error.tokens)
-        raise
-    budget.settle(reservation, tokens)
-    return answer

@@ -1,4 +1,14 @@
-from memory.models.claims import RECALLED, Anchor, Citation, Claim, Conflict, Predicate, Revision
+from memory.models.claims import (
+    RECALLED,
+    Anchor,
+    Change,
+    Citation,
+    Claim,
+    Conflict,
+    Decision,
+    Predicate,
+    Revision,
+)
 from memory.models.generations import Generation
 from memory.models.graph import GraphSummary
 from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
@@ -11,9 +21,11 @@ __all__ = [
     "RECALLED",
     "Anchor",
     "CapturePolicy",
+    "Change",
     "Citation",
     "Claim",
     "Conflict",
+    "Decision",
     "Embedding",
     "Entry",
     "File",

@@ -145,6 +145,11 @@ class Citation(models.Model):
         return f"Citation {self.pk}"
 
 
+class AnchorsInForce(models.Manager["Anchor"]):
+    def get_queryset(self) -> models.QuerySet["Anchor"]:
+        return super().get_queryset().filter(is_dismissed=False)
+
+
 class Anchor(models.Model):
     """Code that a claim rests on. Clients look for its text, so lines may move."""
 
@@ -158,6 +163,13 @@ class Anchor(models.Model):
     whole_lines = models.BooleanField(default=False)
     copies = models.PositiveSmallIntegerField(default=1)
     is_gone = models.BooleanField(default=False, help_text="The default branch no longer has it.")
+    is_dismissed = models.BooleanField(
+        default=False, help_text="A reviewer accepted the claim without it. Kept for undoing that."
+    )
+
+    # The first manager is the one behind `claim.anchors`. Erasure needs the second.
+    in_force = AnchorsInForce()
+    objects = models.Manager()
 
     class Meta:
         ordering = ["id"]
@@ -177,6 +189,37 @@ class Conflict(models.Model):
 
     def __str__(self) -> str:
         return f"Conflict {self.pk}"
+
+
+class Decision(models.Model):
+    """One act of review, kept so that its user can undo it."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    action = models.CharField(max_length=20)
+    is_reversible = models.BooleanField(default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    undone_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Decision {str(self.pk)[:8]}"
+
+
+class Change(models.Model):
+    """What a decision did to one claim, as ids and times. It holds no text."""
+
+    decision = models.ForeignKey(Decision, models.CASCADE, related_name="changes")
+    claim = models.ForeignKey(Claim, models.SET_NULL, null=True, related_name="+")
+    revision = models.PositiveIntegerField(help_text="At any other, the claim has changed since.")
+    before = models.JSONField(null=True, help_text="Null if the decision made the claim.")
+    after = models.JSONField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Change {self.pk}"
 
 
 class Predicate(models.Model):

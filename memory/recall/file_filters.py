@@ -21,7 +21,7 @@ def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Cor
         return Q(*((f"{field}__iregex", pattern) for pattern in patterns))
 
     citing = Citation.objects.filter(matches("source__path")).values("claim")
-    anchored = Anchor.objects.filter(matches("path")).values("claim")
+    anchored = Anchor.in_force.filter(matches("path")).values("claim")
     return corpus.narrowed(matches("source__path") | Q(claim__in=citing) | Q(claim__in=anchored))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
-from memory.models import Claim, Origin
+from memory.models import Claim
 from memory.recall.schemas import Item
 from recollect_client._anchors import OUTDATED_MARK
 
@@ -43,12 +43,9 @@ def pack(items: Sequence[Item], *, budget: int, matches: int, preface: str = "")
 
 
 def _render(item: Item) -> str:
-    is_unverified = item.status == Claim.Status.UNVERIFIED or (
-        item.status is None and item.origin == Origin.AGENT
-    )
     attributes = {
         "kind": item.kind,
-        "status": "unverified" if is_unverified else _unless_active(item.status),
+        "status": "unverified" if item.is_unverified else _unless_active(item.status),
         "from": item.title,
         "file": item.path if item.path != item.title else None,
         "page": item.page and str(item.page),

@@ -43,6 +43,7 @@ class RecallInput(ScopedInput):
         None, min_length=1, max_length=500, description="Only this file, folder or glob."
     )
     extension: str | None = Field(None, max_length=100, description="Such as pdf, or md,txt.")
+    kind: Claim.Kind | Literal["passage"] | None = None
     channels: list[Channel] | None = Field(None, min_length=1, description="Default: all.")
     threshold: float | None = Field(
         None, ge=0, le=1, description="The least similarity that counts. Default: the Brain's."
@@ -68,6 +69,11 @@ class Item(Output):
     repository: str | None
     environment: str | None
     url: str
+
+    @property
+    def is_unverified(self) -> bool:
+        is_agents_passage = self.status is None and self.origin == Origin.AGENT
+        return is_agents_passage or self.status == Claim.Status.UNVERIFIED
 
 
 class RecallOutput(Output):

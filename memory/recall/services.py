@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import TextChoices
+from django.db.models import Q, TextChoices
 
 from brains.actors import Actor
 from brains.prepared import Prepared, one
@@ -48,6 +48,9 @@ def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
         open_files=open_files(actor),
     )
     corpus = open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of)
+    if payload.kind:
+        is_passage = payload.kind == "passage"
+        corpus = corpus.narrowed(Q(claim=None) if is_passage else Q(claim__kind=payload.kind))
     return rank(within_files(corpus, payload.path, payload.extension), search)
 
 

@@ -4,11 +4,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_POST
 
 from brains.actors import Actor, Right
-from brains.errors import Conflict, Invalid
+from brains.errors import Conflict, Invalid, NotFound
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain, submit
 from memory.curation import operations
@@ -28,9 +29,11 @@ _DONE = {
 @in_brain
 def review(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = {"limit": 20, **filters_from(request, "unverified", "cursor")}
-    return render(
-        request, "memory/review.html", {"queue": invoke(operations.REVIEW, actor, filters)}
-    )
+    queue = invoke(operations.REVIEW, actor, filters)
+    if not queue.items and "cursor" in filters:
+        # This page has been cleared, but newer claims may still wait.
+        return redirect(f"{request.path}?{urlencode(filters_from(request, 'unverified'))}")
+    return render(request, "memory/review.html", {"queue": queue})
 
 
 @require_POST
@@ -51,9 +54,26 @@ def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
         messages.error(request, error.message)
     else:
         messages.success(request, f"{_DONE[action]} {len(claims)} claim{pluralize(len(claims))}.")
-    back = request.POST.get("next", "")
-    is_ours = back.startswith("/") and url_has_allowed_host_and_scheme(back, None)
-    return redirect(back) if is_ours else redirect("review", actor.brain.slug)
+    return redirect(_way_back(request) or reverse("review", args=[actor.brain.slug]))
+
+
+@require_POST
+@in_brain
+def undo(request: HttpRequest, actor: Actor) -> HttpResponse:
+    try:
+        undone = invoke(operations.UNDO, actor, {"decision": request.POST.get("decision", "")})
+    except (Conflict, Invalid, NotFound) as error:
+        messages.error(request, error.message)
+    else:
+        messages.success(
+            request, f"Undone, for {len(undone.items)} claim{pluralize(len(undone.items))}."
+        )
+    return redirect(_way_back(request) or reverse("review", args=[actor.brain.slug]))
+
+
+def _way_back(request: HttpRequest) -> str | None:
+    back = request.POST.get("next") or request.GET.get("next", "")
+    return back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else None
 
 
 @in_brain
@@ -65,11 +85,15 @@ def correct(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
         del form.fields["value"]
     if corrected := submit(form, operations.CORRECT, actor, id=claim_id):
         messages.success(request, "Corrected. The old wording is in its history.")
-        return redirect("claim", actor.brain.slug, corrected.id)
+        return redirect(
+            _way_back(request) or reverse("claim", args=[actor.brain.slug, corrected.id])
+        )
     if form.is_bound:
         # The page now shows the claim as it stands, so saving again overwrites nothing unseen.
         form.data = {**request.POST.dict(), "revision": claim.revision}
-    return render(request, "memory/correct.html", {"claim": claim, "form": form})
+    return render(
+        request, "memory/correct.html", {"claim": claim, "form": form, "back": _way_back(request)}
+    )
 
 
 @in_brain

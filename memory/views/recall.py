@@ -6,13 +6,17 @@ from django.shortcuts import redirect, render
 
 from brains import operations as workspace
 from brains.actors import Actor
-from brains.operation import invoke
+from brains.errors import Invalid, NotFound
+from brains.operation import invoke, parse
 from brains.portal import filters_from, in_brain, render_page_or_fragment, submit
+from brains.scopes import ScopedInput
 from memory import operations
 from memory.embeddings import embedding
 from memory.embeddings.vector_status import progress_if_behind
 from memory.forms import ExplainForm, RecallPolicyForm
+from memory.models import Claim
 from memory.policies.operations import SET_RECALL, SHOW_RECALL
+from memory.recall.completing import complete_last_word
 
 # A person skims more results than an agent's budget would hold.
 _SEARCH = {"limit": 30, "budget_bytes": 200_000}
@@ -21,19 +25,31 @@ _SEARCH = {"limit": 30, "budget_bytes": 200_000}
 @in_brain
 def search(request: HttpRequest, actor: Actor) -> HttpResponse:
     query = request.GET.get("q", "").strip()
-    arguments = {
-        "query": query,
-        **_SEARCH,
-        **filters_from(request, "repository", "path", "extension"),
-    }
     context = {
         "query": query,
-        "found": invoke(operations.RECALL, actor, arguments),
+        **_find(request, actor, query),
+        "kinds": [*Claim.Kind.choices, ("passage", "Passage")],
         "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories,
         "keyword_only": embedding.why_unavailable(),
         "embedding_progress": partial(progress_if_behind, actor),
     }
     return render_page_or_fragment(request, "memory/search.html", "memory/_results.html", context)
+
+
+def _find(request: HttpRequest, actor: Actor, query: str) -> dict[str, object]:
+    scope = filters_from(request, "repository", "environment")
+    arguments = {**_SEARCH, **scope, **filters_from(request, "kind", "path", "extension")}
+    try:
+        found = invoke(operations.RECALL, actor, {"query": query, **arguments})
+        if not found.items and (
+            completed := complete_last_word(actor, query, parse(ScopedInput, scope))
+        ):
+            query = completed
+            found = invoke(operations.RECALL, actor, {"query": query, **arguments})
+    except (Invalid, NotFound) as error:
+        # Shown among the results, so that the form keeps what was typed.
+        return {"fault": error.message}
+    return {"found": found, "searched": query}
 
 
 @in_brain

@@ -10,6 +10,7 @@ from brains.operation import invoke
 from brains.portal import filters_from, in_brain
 from memory import operations
 from memory.models import Source
+from memory.sources.turns import read_timeline
 from memory.trees.operations import FORGET, STATS
 
 _PAGE = 100
@@ -45,8 +46,14 @@ def source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
     at = request.GET.get("at", "")[:9]
     start = int(at) // _PAGE * _PAGE if at.isdecimal() else 0
     page = {"id": source_id, "start": start, "limit": _PAGE}
+    found = invoke(operations.INSPECT_SOURCE, actor, page)
+    is_session = found.kind == Source.Kind.SESSION
     context = {
-        "source": invoke(operations.INSPECT_SOURCE, actor, page),
+        "source": found,
+        "timeline": read_timeline(actor, source_id, start=start, limit=_PAGE)
+        if is_session
+        else None,
+        "linked": int(at) if at.isdecimal() else None,
         "claims": invoke(operations.LIST_CLAIMS, actor, {"source": source_id}),
         "previous": start - _PAGE if start else None,
     }

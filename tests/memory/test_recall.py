@@ -52,7 +52,7 @@ def test_without_its_model_recall_works_and_the_portal_says_why(writer, notes, s
     settings.EMBEDDING_MODEL = str(tmp_path)
     assert embedding.current(wait=None) is None
     page = writer.browser.get("/brains/shop/search/", {"q": "staging"}).text
-    assert NOTES[1] in page
+    assert NOTES[1].replace("staging", "<mark>staging</mark>") in page
     assert "by keyword only" in page
     assert "did not load" in page
 
