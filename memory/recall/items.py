@@ -113,7 +113,7 @@ def _claim_item(claim: Claim) -> Item:
 
 def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, float]) -> Item:
     slug = actor.brain.slug if row["source__brain"] == actor.brain.pk else PERSONAL_SLUG
-    url = link_to_passage(slug, row["source"], row["position"])
+    url = link_to_passage(slug, row["source"], row["position"], row["source__kind"])
     text = clip(row["entry__excerpt"] or row["text"], _PASSAGE_CHARACTERS)
     ref = row["ref"] or row["source__ref"] or row["source__path"] or None
     offset, match = _best_line(text, terms) if row["source__path"] else (0, None)

@@ -16,6 +16,7 @@ from brains.operations import CREATE_BRAIN, CREATE_TOKEN, REVOKE_TOKEN
 from memory.learning.scheduling import due_sessions
 from memory.learning.services import learn_from_session
 from memory.operations import CONTRIBUTE, IMPORT_SOURCE
+from memory.wiki.operations import CREATE_PAGE
 from runners.operations import CAPTURE, GIVE_CONTEXT
 from skills.operations import PUBLISH
 
@@ -33,6 +34,8 @@ def fill_example_brain(user: User) -> Brain:
     agent = actor_for_token(authenticate_token(issued.token), SLUG, Surface.REST)
     for document in example["documents"]:
         invoke(IMPORT_SOURCE, manager, document)
+    for page in example["pages"]:
+        invoke(CREATE_PAGE, manager, page)
     invoke(PUBLISH, manager, example["skill"])
     for session in example["sessions"]:
         _replay(agent, session)

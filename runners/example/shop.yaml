@@ -13,6 +13,25 @@ documents:
       ## Webhooks
       The payment provider retries a webhook for three days, so each handler must be idempotent.
 
+pages:
+  - title: Start here
+    text: |
+      The shop sells to customers in the EU. Before you change anything, read the [[Release plan]].
+
+      | Part | Folder |
+      |---|---|
+      | Cart and tax | `shop/` |
+      | Payments and refunds | `shop/payments/` |
+  - title: Release plan
+    text: |
+      Releases go out on Tuesday and Thursday mornings, and never before a holiday.
+
+      1. Merge to `main`.
+      2. Place a test order on staging.
+      3. Tag the commit, and watch payments for an hour.
+
+      New here? See [[Start here]].
+
 skill:
   files:
     release/SKILL.md: |

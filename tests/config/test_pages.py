@@ -33,7 +33,10 @@ def address(manager, shop):
     manager.agent("coordination.announce", goal=MARKUP, files=[MARKUP], repository=MARKUP)
     connect_demo(manager, {"name": MARKUP, "description": MARKUP})
     manager.api("group.grant", group="demo", user="manager", right="use")
+    page = manager.api("page.create", title=MARKUP, text=f"{MARKUP} [[{MARKUP}]]")
     parts = {
+        "page_id": page["id"],
+        "number": 1,
         "name": manager.api("skills.publish", files={"demo/SKILL.md": MARKUP})["name"],
         "call_id": manager.agent(
             "mcp.call", connection="demo", tool=MARKUP, arguments={MARKUP: MARKUP}, wait=0
@@ -44,7 +47,10 @@ def address(manager, shop):
         "device_id": manager.api("token.list")["items"][0]["device_id"],
         "token_id": manager.token(name=MARKUP).id,
     }
-    return lambda name: reverse(name, kwargs={part: parts[part] for part in PAGES[name]})
+    exceptions = {"page": {"name": page["slug"]}, "cited_page": {"source_id": page["source"]}}
+    return lambda name: reverse(
+        name, kwargs={part: parts[part] for part in PAGES[name]} | exceptions.get(name, {})
+    )
 
 
 def test_no_page_opens_without_signing_in(client, address):
@@ -62,7 +68,7 @@ def test_no_page_of_a_brain_opens_for_an_outsider(outsider, address):
 def test_every_page_shows_users_text_as_text(manager, address):
     browser = manager.browser
     for name in PAGES:
-        response = browser.get(address(name), {"q": MARKUP + "\x00"})
+        response = browser.get(address(name), {"q": MARKUP + "\x00"}, follow=True)
         if response.status_code != 405:
             assert response.status_code == 200, name
             assert MARKUP not in response.text, name

@@ -13,7 +13,7 @@ from tests.support.sessions import A_FIX, SHOP, HostSession, prompt
 LISTS = (
     *("home", "search", "claims", "review", "sessions", "sources", "working", "skills"),
     *("tools", "tool_groups", "approvals", "calls", "runners"),
-    *("activity", "members", "devices", "tokens"),
+    *("wiki", "topics", "activity", "members", "devices", "tokens"),
 )
 
 
@@ -28,6 +28,7 @@ def add_one_of_everything(manager, name):
     person.agent("memory.contribute", text=f"{name} is wise.", evidence=[{"quote": "Unsaid."}])
     person.agent("coordination.announce", goal=name, files=["calc.py"], repository=SHOP)
     person.api("skills.publish", files={f"{name}/SKILL.md": "Do it."})
+    person.api("page.create", title=name, text="See [[ash]].")
     PlayedRunner(person, name)
     manager.api("connection.create", name=name, command=name)
     manager.api("group.grant", group="demo", user=name, right="use")

@@ -57,6 +57,18 @@ EXPECTED = {
     "memory.handover": (WRITERS, lambda own: {"goal": "Export"}),
     "memory.predicates": (ANYONE, lambda own: {}),
     "memory.review": (CURATORS, lambda own: {}),
+    "memory.ask": (ANYONE, lambda own: {"question": "Who pays invoices?"}),
+    "memory.undo": (CURATORS, lambda own: {}),
+    **{
+        f"page.{verb}": (ANYONE, lambda own: {"id": own.page})
+        for verb in ("inspect", "history", "diff")
+    },
+    **{name: (ANYONE, lambda own: {}) for name in ("page.list", "topic.list", "topic.inspect")},
+    "page.preview": (ANYONE, lambda own: {"text": "# Plan"}),
+    "page.create": (CURATORS, lambda own: {"title": "Plan"}),
+    "page.update": (CURATORS, lambda own: {"id": own.page, "base_revision": 1, "text": "Later."}),
+    "page.restore": (CURATORS, lambda own: {"id": own.page, "revision": 1}),
+    **{f"page.{verb}": (CURATORS, lambda own: {"id": own.page}) for verb in ("move", "delete")},
     "memory.accept": (CURATORS, lambda own: {"id": own.claim}),
     "memory.correct": (CURATORS, lambda own: {"id": own.claim, "text": "Other."}),
     "memory.withdraw": (CURATORS, lambda own: {"id": own.claim, "reason": "Wrong"}),
@@ -190,6 +202,7 @@ def belongings(person, author):
     peer = author.api("coordination.announce", task=author.api("workspace.start_task")["id"])["id"]
     return SimpleNamespace(
         peer=peer,
+        page=author.api("page.create", title=f"About {person.user}")["id"],
         note=author.api("coordination.send", to=peer, text="Good morning")["id"],
         task=person.api("workspace.start_task")["id"],
         token=person.agent.id,

@@ -163,3 +163,49 @@ def test_filter_the_activity_log_and_export_it(page, team):
 
     _, row = download.value.path().read_text("utf-8-sig").splitlines()
     assert "memory.contribute" in row
+
+
+def test_an_edit_that_meets_another_is_kept_and_can_be_saved_over_it(page, team):
+    page.goto(f"/brains/{team.brain}/wiki/new/")
+    page.get_by_label("Title").fill("Release plan")
+    text = page.get_by_label("Text", exact=True)
+    text.fill("We ship on **Friday**.")
+    expect(page.locator("#preview strong")).to_have_text("Friday")
+    page.get_by_role("button", name="Create page").click()
+    page.get_by_role("link", name="Edit", exact=True).click()
+    text.fill("We ship on Monday.")
+    stored = team.call("page.inspect", slug="release-plan")
+    team.call("page.update", id=stored["id"], base_revision=1, text="We ship on Tuesday.")
+    page.get_by_role("button", name="Save").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("has changed")
+    expect(page.get_by_role("main")).to_contain_text("We ship on Tuesday.")
+    expect(text).to_have_value("We ship on Monday.")
+    audit(page)
+    page.get_by_role("button", name="Save over revision 2").click()
+    expect(page.get_by_role("article")).to_contain_text("We ship on Monday.")
+    assert "Monday" in team.call("memory.recall", query="When do we ship?")["items"][0]["text"]
+
+
+def test_clear_the_inbox_from_the_keyboard_and_undo(page, team):
+    agent = Client(team.url, team.brain, team.call("token.renew")["token"])
+    for text in ("Caches are warm.", "Queues are short."):
+        agent.call("memory.contribute", text=text, evidence=[{"quote": "Nobody said this."}])
+    page.goto(f"/brains/{team.brain}/review/")
+    cases = page.get_by_role("article")
+
+    def press(key, *, leaving):
+        page.keyboard.press(key)
+        expect(cases).to_have_count(leaving)
+        expect(page.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+
+    press("j", leaving=2)
+    press("a", leaving=1)
+    press("u", leaving=2)
+    press("a", leaving=1)
+    press("w", leaving=1)
+    page.keyboard.type("Invented")
+    press("Enter", leaving=0)
+
+    statuses = sorted(claim["status"] for claim in team.call("memory.list")["items"])
+    assert statuses == ["active", "withdrawn"]

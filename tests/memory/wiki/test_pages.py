@@ -20,6 +20,8 @@ def test_agents_recall_the_current_revision_only(writer, reader, plan):
     (item,) = reader.agent("memory.recall", query="when do releases ship")["items"]
     assert (item["text"], item["title"]) == (MONDAY, "release-plan")
     assert item["citations"][0]["source"] == saved["source"]
+    led_to = reader.browser.get(item["citations"][0]["url"])["Location"]
+    assert led_to == "/brains/shop/wiki/pages/release-plan/"
 
 
 def test_a_claim_follows_its_quote_and_goes_to_review_when_it_is_gone(writer, plan):

@@ -11,7 +11,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("brains", "0002_guards_and_cache"),
-        ("memory", "0003_index_triggers"),
+        ("memory", "0004_pages"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
