@@ -15,6 +15,7 @@ from brains.models import (
     AuditEvent,
     Brain,
     GroupRole,
+    Invitation,
     Role,
     Task,
     TaskScope,
@@ -145,6 +146,25 @@ def access_token(actor: Actor, token_id: UUID) -> Token:
     if token is None:
         raise NotFound("There is no such token in this Brain. token.list shows their ids.")
     return token
+
+
+def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
+    invitations = actor.brain.invitations.select_related("created_by", "accepted_by")
+    return invitations if actor.can_manage else invitations.none()
+
+
+def access_invitation(actor: Actor, invitation_id: UUID) -> Invitation:
+    invitation = visible_invitations(actor).filter(pk=invitation_id).first()
+    if invitation is None:
+        raise NotFound("There is no such invitation in this Brain. invitation.list shows the ids.")
+    return invitation
+
+
+def access_invitation_by_link(secret: str) -> Invitation:
+    invitation = Invitation.objects.filter(digest=Token.digest_of(secret)).first()
+    if invitation is None:
+        raise NotFound("There is no such invitation. Check that you have the whole link.")
+    return invitation
 
 
 def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:

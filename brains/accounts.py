@@ -1,20 +1,13 @@
 import secrets
 from dataclasses import dataclass
 
-from allauth.account.adapter import DefaultAccountAdapter
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.http import HttpRequest
 
 from brains import audit
 from brains.locks import hold_until_commit
 
 DEFAULT_OWNER = "admin"
-
-
-class ClosedSignUpAdapter(DefaultAccountAdapter):  # type: ignore[misc]
-    def is_open_for_signup(self, request: HttpRequest) -> bool:
-        return False
 
 
 @dataclass(frozen=True)

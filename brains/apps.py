@@ -9,3 +9,4 @@ class BrainsConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(tune_connection)
+        from brains.sso import admin, signals  # noqa: F401

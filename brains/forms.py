@@ -1,6 +1,8 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import User
 
 from brains.models import Role, Token
 
@@ -22,6 +24,26 @@ class MemberForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
         return {} if self.errors else {values["holder"]: values["name"], "role": values["role"]}
+
+
+class InvitationForm(forms.Form):
+    label = forms.CharField(label="For", max_length=200, required=False)
+    role = forms.ChoiceField(label="Joins as", choices=Role.choices, initial=Role.WRITER)
+    days = forms.TypedChoiceField(
+        label="Expires in",
+        choices=[(1, "1 day"), (7, "7 days"), (30, "30 days")],
+        coerce=int,
+        initial=7,
+    )
+
+
+class NewcomerForm(UserCreationForm[User]):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].help_text = "Letters, digits and @ . + - _"
+        self.fields["password1"].help_text = "At least 8 characters, and not a common one."
+        self.fields["password2"].label = "Password again"
+        self.fields["password2"].help_text = ""
 
 
 class TokenForm(forms.Form):

@@ -3,7 +3,7 @@ from typing import Any
 from brains import schemas, selectors
 from brains.actors import Right, Surface
 from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.services import brains, members, tasks, tokens
+from brains.services import brains, invitations, members, tasks, tokens
 from brains.shapes import Input
 
 CREATE_BRAIN = Operation(
@@ -45,6 +45,38 @@ REVOKE_ROLE = Operation(
     right=Right.MANAGE,
     surfaces=NOT_MCP,
     handler=members.revoke_role,
+)
+
+# Only in a browser: the link makes an account, which would outlive a stolen token.
+CREATE_INVITATION = Operation(
+    name="invitation.create",
+    summary="Make a link that lets one person join with a role. It is shown once.",
+    input=schemas.CreateInvitationInput,
+    output=schemas.NewInvitationOutput,
+    right=Right.MANAGE,
+    surfaces={Surface.PORTAL},
+    handler=invitations.create_invitation,
+)
+
+LIST_INVITATIONS = Operation(
+    name="invitation.list",
+    summary="List the Brain's invitations, until a week after each expires.",
+    input=Input,
+    output=schemas.InvitationsOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=selectors.list_invitations,
+    reads_only=True,
+)
+
+REVOKE_INVITATION = Operation(
+    name="invitation.revoke",
+    summary="Stop an unused invitation's link from working.",
+    input=schemas.RevokeInvitationInput,
+    output=schemas.InvitationOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=invitations.revoke_invitation,
 )
 
 # Only in a browser: a token that could mint tokens would survive its own revocation.
@@ -166,6 +198,9 @@ ALL: tuple[Operation[Any, Any], ...] = (
     LIST_MEMBERS,
     GRANT_ROLE,
     REVOKE_ROLE,
+    CREATE_INVITATION,
+    LIST_INVITATIONS,
+    REVOKE_INVITATION,
     CREATE_TOKEN,
     LIST_TOKENS,
     RENEW_TOKEN,

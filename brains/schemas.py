@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import Field, StringConstraints, model_validator
 
-from brains.models import Role, Token
+from brains.models import Invitation, Role, Token
 from brains.shapes import Environment, Input, Label, Output, RepositoryKey, WriteInput
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -44,6 +44,35 @@ class Member(Output):
 
 class MembersOutput(Output):
     items: list[Member]
+
+
+class CreateInvitationInput(Input):
+    role: Role
+    label: Label = Field("", description="Who it is for. Only managers see it.")
+    days: int = Field(7, ge=1, le=30, description="How long the link works.")
+
+
+class RevokeInvitationInput(WriteInput):
+    id: UUID
+
+
+class InvitationOutput(Output):
+    id: UUID
+    role: Role
+    label: str
+    state: Invitation.State
+    created_by: str
+    created_at: datetime
+    expires_at: datetime
+    accepted_by: str | None
+
+
+class NewInvitationOutput(InvitationOutput):
+    link: str
+
+
+class InvitationsOutput(Output):
+    items: list[InvitationOutput]
 
 
 class CreateTokenInput(Input):

@@ -1,10 +1,15 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from brains import schemas
-from brains.access import own_tasks, visible_tokens
+from brains.access import own_tasks, visible_invitations, visible_tokens
 from brains.actors import Actor
-from brains.models import Brain, Role, Task, TaskScope, Token
+from brains.models import Brain, Invitation, Role, Task, TaskScope, Token
 from brains.shapes import Input
 
 _OPEN_TASKS_SHOWN = 20
+_LISTED_AFTER_EXPIRY = timedelta(days=7)
 
 
 def describe_brain(brain: Brain) -> schemas.BrainOutput:
@@ -85,3 +90,21 @@ def list_members(actor: Actor, payload: Input) -> schemas.MembersOutput:
 def list_tokens(actor: Actor, payload: Input) -> schemas.TokensOutput:
     tokens = visible_tokens(actor).select_related("user", "device").order_by("-created_at")
     return schemas.TokensOutput(items=[describe_token(token) for token in tokens])
+
+
+def describe_invitation(invitation: Invitation) -> schemas.InvitationOutput:
+    return schemas.InvitationOutput(
+        id=invitation.pk,
+        role=Role(invitation.role),
+        label=invitation.label,
+        state=invitation.state,
+        created_by=invitation.created_by.username,
+        created_at=invitation.created_at,
+        expires_at=invitation.expires_at,
+        accepted_by=invitation.accepted_by.username if invitation.accepted_by else None,
+    )
+
+
+def list_invitations(actor: Actor, payload: Input) -> schemas.InvitationsOutput:
+    recent = visible_invitations(actor).filter(expires_at__gt=timezone.now() - _LISTED_AFTER_EXPIRY)
+    return schemas.InvitationsOutput(items=[describe_invitation(row) for row in recent])

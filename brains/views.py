@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -9,10 +10,13 @@ from django.views.decorators.http import require_POST
 from brains import operations
 from brains.access import actor_for_user, role_in
 from brains.actors import Actor
-from brains.forms import BrainForm, MemberForm, TokenForm
+from brains.forms import BrainForm, InvitationForm, MemberForm, TokenForm
 from brains.models import PERSONAL_SLUG
 from brains.operation import invoke
 from brains.portal import in_brain, signed_in, submit
+
+# Both forms of the Members page have a role.
+_INVITATION_IDS = "invitation_%s"
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -33,8 +37,37 @@ def members(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = MemberForm(request.POST or None)
     if submit(form, operations.GRANT_ROLE, actor):
         return _after_role_change(request, actor, "Role granted.")
-    listing = invoke(operations.LIST_MEMBERS, actor, {})
-    return render(request, "brains/members.html", {"form": form, "members": listing.items})
+    return _members_page(request, actor, form=form)
+
+
+@never_cache
+@in_brain
+def invite(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("members", actor.brain.slug)
+    form = InvitationForm(request.POST, auto_id=_INVITATION_IDS)
+    if invited := submit(form, operations.CREATE_INVITATION, actor):
+        return _members_page(request, actor, invited=invited)
+    return _members_page(request, actor, invitation_form=form)
+
+
+@require_POST
+@in_brain
+def revoke_invitation(request: HttpRequest, actor: Actor, invitation_id: UUID) -> HttpResponse:
+    invoke(operations.REVOKE_INVITATION, actor, {"id": invitation_id})
+    messages.success(request, "Invitation revoked.")
+    return redirect("members", actor.brain.slug)
+
+
+def _members_page(request: HttpRequest, actor: Actor, **changed: Any) -> HttpResponse:
+    context: dict[str, Any] = {
+        "form": MemberForm(),
+        "invitation_form": InvitationForm(auto_id=_INVITATION_IDS),
+        "members": invoke(operations.LIST_MEMBERS, actor, {}).items,
+    }
+    if actor.can_manage:
+        context["invitations"] = invoke(operations.LIST_INVITATIONS, actor, {}).items
+    return render(request, "brains/members.html", context | changed)
 
 
 @require_POST

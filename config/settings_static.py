@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
+from brains.sso import environment as sso_environment
+
 # Lets annotations such as ModelAdmin[Brain] be evaluated at run time.
 django_stubs_ext.monkeypatch()
 
@@ -79,6 +81,7 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 # Cookies ignore ports, and developers run other Django sites on the same host.
 SESSION_COOKIE_NAME = "recollect_session"
+SESSION_ENGINE = "brains.sso.sessions"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 
@@ -92,6 +95,11 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.github",
+    "allauth.socialaccount.providers.google",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "django_q",
     "guardian",
@@ -145,6 +153,8 @@ CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "recollect_cache",
+        # It holds the counts of failed sign-ins, which a full cache would forget.
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
     },
     # The worker writes its statistics twice a second; they are not worth a database write.
     "process": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
@@ -160,11 +170,24 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
-ACCOUNT_ADAPTER = "brains.accounts.ClosedSignUpAdapter"
+ACCOUNT_ADAPTER = "brains.sso.adapters.AccountAdapter"
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = "https" if SESSION_COOKIE_SECURE else "http"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*", "password2*"]
 ANONYMOUS_USER_NAME = None
+MFA_ADAPTER = "brains.sso.adapters.SecondFactorAdapter"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_ISSUER = "Recollect"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "brains.sso.adapters.ProviderAdapter"
+SOCIALACCOUNT_QUERY_EMAIL = True
+SOCIALACCOUNT_PROVIDERS = {
+    kind: {"OAUTH_PKCE_ENABLED": True} for kind in ("github", "google", "openid_connect")
+}
+SSO_PROVIDERS = sso_environment.providers(os.environ)
+SSO_ALLOWED_DOMAINS = sso_environment.allowed_domains(os.environ)
+SSO_ONLY = sso_environment.switch(os.environ, "RECOLLECT_SSO_ONLY")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["config.api.authentication.BearerAuthentication"],

@@ -1,4 +1,3 @@
-from allauth.account import views as account
 from django.contrib import admin
 from django.urls import include, path, re_path
 
@@ -17,13 +16,7 @@ urlpatterns = [
     path("api/brains/<slug:slug>/mcp/agent", mcp.agent, name="mcp"),
     path("api/brains/<slug:slug>/<slug:family>/<slug:verb>", rest.OperationView.as_view()),
     re_path(r"^api/", errors.unknown_route),
-    # Recollect sends no e-mail, so allauth's pages that need it are left out.
-    path("accounts/login/", account.login, name="account_login"),
-    path("accounts/logout/", account.logout, name="account_logout"),
-    path("accounts/signup/", account.signup, name="account_signup"),
-    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
-    path("accounts/password/change/", account.password_change, name="account_change_password"),
-    path("accounts/password/set/", account.password_set, name="account_set_password"),
+    path("accounts/", include("brains.sso.urls")),
     path("client/<str:filename>", client_wheel.download, name="client_wheel"),
     path("admin/", admin.site.urls),
     path("", include("config.overview.urls")),

@@ -7,6 +7,9 @@ PUBLIC_URL = "http://testserver"
 EMBEDDING_MODEL = "off"
 EMBEDDING_URL = EMBEDDING_KEY = EMBEDDING_QUERY_PREFIX = EMBEDDING_PASSAGE_PREFIX = ""
 QUIET_SECONDS = 30
+SSO_PROVIDERS = []
+SSO_ALLOWED_DOMAINS = []
+SSO_ONLY = False
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise each test client would index every static file.
 WHITENOISE_AUTOREFRESH = True

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from brains.services.accounts import reset_two_factor
+
+
+class Command(BaseCommand):
+    help = "Turn off a user's two-factor sign-in, so that their password alone lets them in."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username")
+
+    def handle(self, *args: Any, username: str, **options: Any) -> None:
+        user = User.objects.filter(username=username).first()
+        if user is None:
+            raise CommandError(f"There is no user '{username}'.")
+        news = "is now off" if reset_two_factor(user) else "was not on"
+        self.stdout.write(f"Two-factor sign-in {news} for {username}.")

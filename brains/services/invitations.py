@@ -1,0 +1,100 @@
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from brains import audit, schemas
+from brains.access import access_invitation, actor_for_user, role_in
+from brains.actors import Actor
+from brains.errors import Conflict, Forbidden, NotFound
+from brains.locks import hold_until_commit
+from brains.models import Invitation, Role, Token
+from brains.selectors import describe_invitation
+from brains.services.members import set_role
+
+_WHY_CLOSED = {
+    Invitation.State.ACCEPTED: "has already been used",
+    Invitation.State.REVOKED: "was revoked",
+    Invitation.State.EXPIRED: "has expired",
+}
+
+
+def create_invitation(
+    actor: Actor, payload: schemas.CreateInvitationInput
+) -> schemas.NewInvitationOutput:
+    if actor.brain.is_personal:
+        raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
+    secret = secrets.token_urlsafe(32)
+    invitation = actor.brain.invitations.create(
+        digest=Token.digest_of(secret),
+        role=payload.role,
+        label=payload.label,
+        created_by=actor.user,
+        expires_at=timezone.now() + timedelta(days=payload.days),
+    )
+    audit.record(actor, "invitation.create", invitation, role=payload.role, days=payload.days)
+    link = settings.PUBLIC_URL + reverse("join", args=[secret])
+    return schemas.NewInvitationOutput(**dict(describe_invitation(invitation)), link=link)
+
+
+def revoke_invitation(
+    actor: Actor, payload: schemas.RevokeInvitationInput
+) -> schemas.InvitationOutput:
+    hold_until_commit("invitation", payload.id)
+    invitation = access_invitation(actor, payload.id)
+    if invitation.accepted_by:
+        raise Conflict(
+            f"{invitation.accepted_by.username} has already used this invitation. "
+            "Remove their role instead."
+        )
+    if invitation.revoked_at is None:
+        invitation.revoked_at = timezone.now()
+        invitation.save(update_fields=["revoked_at"])
+        audit.record(actor, "invitation.revoke", invitation)
+    return describe_invitation(invitation)
+
+
+def require_open(invitation: Invitation) -> None:
+    reason = _WHY_CLOSED.get(invitation.state)
+    if not reason and role_in(invitation.created_by, invitation.brain) is not Role.MANAGER:
+        reason = "came from someone who no longer manages the Brain"
+    if reason:
+        raise NotFound(f"This invitation {reason}. Ask one of the Brain's managers for another.")
+
+
+def adds_nothing(invitation: Invitation, user: User) -> bool:
+    held = role_in(user, invitation.brain)
+    return held is not None and held.rank >= Role(invitation.role).rank
+
+
+@transaction.atomic
+def accept_invitation(invitation: Invitation, user: User) -> None:
+    """It never lowers a role, and someone who gains nothing leaves it unused."""
+    if adds_nothing(invitation, user):
+        return
+    hold_until_commit("invitation", invitation.pk)
+    invitation.refresh_from_db()
+    require_open(invitation)
+    invitation.accepted_by = user
+    invitation.save(update_fields=["accepted_by"])
+    set_role(invitation.brain, user, Role(invitation.role))
+    actor = actor_for_user(user, invitation.brain.slug)
+    audit.record(actor, "invitation.accept", invitation, role=invitation.role)
+
+
+@transaction.atomic
+def sign_up(invitation: Invitation, username: str, password: str) -> User:
+    """Make a local account, which exists only if the invitation could be used."""
+    if settings.SSO_ONLY:
+        raise Forbidden("This server takes no passwords. Use single sign-on.")
+    hold_until_commit("identities")
+    if User.objects.filter(username__iexact=username).exists():
+        raise Conflict("That username is taken. Choose another.")
+    user = User.objects.create_user(username, password=password)
+    audit.record_by_server(None, "user.create", user, invitation=invitation.pk)
+    accept_invitation(invitation, user)
+    return user

@@ -1,0 +1,102 @@
+"""Where allauth asks the project for its decisions."""
+
+import logging
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
+from allauth.socialaccount.providers.base import AuthProcess
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from brains.errors import Conflict, Unauthenticated
+from brains.models import Invitation
+from brains.portal import signed_in
+from brains.sealing import CannotUnseal, seal, unseal
+from brains.sso import identities, providers
+
+logger = logging.getLogger(__name__)
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "too_many_login_attempts": "Too many failed attempts. Wait five minutes, then try again."
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def pre_authenticate(self, request: HttpRequest, **credentials: Any) -> None:
+        # Someone who is signed in is only confirming a change to their account.
+        if settings.SSO_ONLY and not request.user.is_authenticated:
+            raise ValidationError("This server takes no passwords. Use single sign-on.")
+        super().pre_authenticate(request, **credentials)
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        # allauth's own key holds the Host header, so each of the server's names would count anew.
+        return f"password:{credentials.get('username', '').casefold()}"
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("account")
+
+
+class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def list_apps(
+        self, request: HttpRequest, provider: str | None = None, client_id: str | None = None
+    ) -> list[SocialApp]:
+        apps = providers.configured().items()
+        return [app for name, app in apps if provider in (None, name, app.provider)]
+
+    def get_app(
+        self, request: HttpRequest, provider: str, client_id: str | None = None
+    ) -> SocialApp:
+        return providers.with_secret(provider)
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        """Settle the account here, so that allauth's sign-up, which wants e-mail, never runs."""
+        if sociallogin.state.get("process") == AuthProcess.CONNECT:
+            if not request.user.is_authenticated:
+                raise Unauthenticated("You were signed out. Sign in, then link the provider.")
+            identities.link(signed_in(request), sociallogin)
+            messages.success(request, f"Linked {sociallogin.provider.app.name}.")
+            raise ImmediateHttpResponse(redirect("account"))
+        invited = (sociallogin.state.get("data") or {}).get("invitation")
+        invitation = Invitation.objects.filter(pk=invited).first() if invited else None
+        sociallogin.user = identities.admit(sociallogin, invitation)
+
+    def on_authentication_error(
+        self,
+        request: HttpRequest,
+        provider: Any,
+        error: str | None = None,
+        exception: Exception | None = None,
+        extra_context: dict[str, Any] | None = None,
+    ) -> None:
+        name = provider.app.name
+        if request.GET.get("error") == "access_denied":
+            raise Unauthenticated(f"The sign-in was cancelled or refused at {name}.")
+        if "state" not in (extra_context or {}):
+            raise Unauthenticated("This sign-in has expired, or began in another browser.")
+        logger.warning("Sign-in through %s failed: %r", name, exception or request.GET.get("error"))
+        raise Unauthenticated(f"{name} did not confirm the sign-in. The server's log says why.")
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
+    def encrypt(self, text: str) -> str:
+        return seal(text)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        try:
+            return unseal(encrypted_text)
+        except CannotUnseal:
+            raise Conflict(
+                "Your second factor was stored under another secret key. Ask whoever runs this "
+                "server to run `recollect manage reset_two_factor` for you."
+            ) from None

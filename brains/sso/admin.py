@@ -1,0 +1,122 @@
+from typing import Any
+
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from brains import operations
+from brains.access import visible_brains
+from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly
+from brains.models import GroupMapping, Invitation, Role
+from brains.portal import signed_in
+from brains.sso import identities, providers
+from brains.sso.admin_forms import GroupMappingForm, ProviderForm, redirect_uri_patterns
+from brains.sso.environment import BRANDS
+
+# allauth's own pages show client secrets, tokens and the seeds of second factors.
+admin.site.unregister([Authenticator, SocialAccount, SocialApp, SocialToken])
+SocialApp._meta.app_config.verbose_name = "Single sign-on"
+
+
+class ForSuperusers(Audited):
+    """Whoever can add a provider or a mapping can become any user, or join any group."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+
+@admin.register(SocialApp)
+class ProviderAdmin(ForSuperusers):
+    form = ProviderForm
+    list_display = ["name", "kind", "domains", "redirect_uri"]
+    search_fields = ["name", "provider_id"]
+    readonly_fields = ["redirect_uri"]
+    fieldsets = [
+        (None, {"fields": ["provider", "name", "redirect_uri", "client_id", "client_secret"]}),
+        ("Who gets an account", {"fields": ["allowed_domains"]}),
+        (
+            "OpenID Connect only",
+            {"fields": ["provider_id", "server_url", "scope", "groups_claim", "trusts_addresses"]},
+        ),
+    ]
+
+    @admin.display(ordering="provider")
+    def kind(self, app: SocialApp) -> str:
+        return BRANDS.get(app.provider, "OpenID Connect")
+
+    @admin.display(description="Allowed domains")
+    def domains(self, app: SocialApp) -> str:
+        return ", ".join(providers.allowed_domains(app)) or "By invitation only"
+
+    @admin.display(description="Redirect URI")
+    def redirect_uri(self, app: SocialApp) -> str:
+        return providers.redirect_uri(app) if app.pk else redirect_uri_patterns()
+
+    def delete_model(self, request: HttpRequest, obj: SocialApp) -> None:
+        """Or a later provider of the same short name would inherit these accounts."""
+        provider = providers.id_of(obj)
+        if provider not in providers.from_environment():
+            for identity in SocialAccount.objects.filter(provider=provider):
+                identities.forget(identity)
+            GroupMapping.objects.filter(provider=provider).delete()
+        obj.delete()
+
+
+@admin.register(GroupMapping)
+class GroupMappingAdmin(ForSuperusers):
+    form = GroupMappingForm
+    list_display = ["provider_group", "provider", "group"]
+    list_filter = ["provider"]
+    list_select_related = ["group"]
+    search_fields = ["provider_group", "group__name"]
+    autocomplete_fields = ["group"]
+
+
+@admin.register(SocialAccount)
+class IdentityAdmin(ForSuperusers):
+    list_display = ["user", "provider", "uid", "last_login"]
+    fields = ["user", "provider", "uid", "date_joined", "last_login"]
+    list_filter = ["provider"]
+    list_select_related = ["user"]
+    search_fields = ["user__username", "user__email", "uid"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
+        identities.forget(obj)
+
+
+@admin.register(Invitation)
+class InvitationAdmin(ReadOnly, InBrainAdmin):
+    list_display = ["__str__", "label", "brain", "role", "state", "created_by", "accepted_by"]
+    list_filter = ["role", ("brain", BrainFilter)]
+    list_select_related = ["brain", "created_by", "accepted_by"]
+    search_fields = ["label", "created_by__username", "accepted_by__username"]
+    actions = ["revoke"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
+        managed = visible_brains(signed_in(request), Role.MANAGER)
+        return super().get_queryset(request).filter(brain__in=managed)
+
+    @admin.action(description="Revoke the selected invitations")
+    def revoke(self, request: HttpRequest, invitations: QuerySet[Invitation]) -> None:
+        self.invoke_on_each(request, operations.REVOKE_INVITATION, invitations)

@@ -1,0 +1,53 @@
+"""A provider's groups as Django groups. A group that no mapping names is never touched."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+from allauth.socialaccount.models import SocialApp
+from django.contrib.auth.models import Group, User
+
+from brains import audit
+from brains.models import GroupMapping
+from brains.sso.environment import DEFAULT_GROUPS_CLAIM
+from brains.sso.providers import id_of
+
+
+def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
+    """A missing claim means no groups: many providers leave an empty one out."""
+    claim = app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
+    groups: set[str] = set()
+    for part in ("userinfo", "id_token"):
+        value = _look_up(answer.get(part) or {}, claim)
+        listed = value if isinstance(value, list | dict) else [value]
+        groups.update(str(name) for name in listed if isinstance(name, str | int))
+    return groups
+
+
+def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
+    mappings = _mappings(app)
+    due = {group for theirs, group in mappings if theirs in claimed}
+    held = set(user.groups.filter(pk__in=[group.pk for _, group in mappings]))
+    for group in due - held:
+        user.groups.add(group)
+        audit.record_by_server(None, "group.join", group, user=user.pk, provider=id_of(app))
+    for group in held - due:
+        user.groups.remove(group)
+        audit.record_by_server(None, "group.leave", group, user=user.pk, provider=id_of(app))
+
+
+def _mappings(app: SocialApp) -> list[tuple[str, Group]]:
+    rows = GroupMapping.objects.filter(provider=id_of(app)).select_related("group")
+    return [(row.provider_group, row.group) for row in rows] + [
+        (theirs, Group.objects.get_or_create(name=ours)[0])
+        for theirs, ours in app.settings.get("group_map", [])
+    ]
+
+
+def _look_up(claims: Any, name: str) -> Any:
+    """A claim's own name may hold dots, as a URL does. Otherwise they lead into nested claims."""
+    if not isinstance(claims, dict):
+        return None
+    if name in claims or "." not in name:
+        return claims.get(name)
+    outer, inner = name.split(".", 1)
+    return _look_up(claims.get(outer), inner)

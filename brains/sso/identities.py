@@ -1,0 +1,161 @@
+"""Which account an identity at a provider belongs to, and who may have a new one."""
+
+import re
+from itertools import count
+
+from allauth.account.models import EmailAddress
+from allauth.socialaccount.models import SocialAccount, SocialLogin
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from brains import audit
+from brains.errors import Conflict, Forbidden, NotFound
+from brains.locks import hold_until_commit
+from brains.models import Invitation
+from brains.services.invitations import accept_invitation
+from brains.sso import providers
+from brains.sso.groups import claimed_groups, sync_groups
+
+
+@transaction.atomic
+def admit(login: SocialLogin, invitation: Invitation | None) -> User:
+    """Find or make the account of someone whom a provider has just vouched for."""
+    user = _linked_user(login) or _user_with_same_address(login) or _new_user(login, invitation)
+    if not user.is_active:
+        raise Forbidden("This account is deactivated. Ask whoever runs this server.")
+    _bring_up_to_date(user, login)
+    if invitation:
+        accept_invitation(invitation, user)
+    return user
+
+
+@transaction.atomic
+def link(user: User, login: SocialLogin) -> None:
+    """The person has proved both sides by signing in to each, so no address is compared."""
+    name = login.provider.app.name
+    owner = _linked_user(login)
+    if owner and owner != user:
+        raise Conflict(f"That identity at {name} is already linked to another account.")
+    if owner is None and _has_identity_at(user, login):
+        raise Conflict(f"Your account has another identity at {name}. Unlink that one first.")
+    _bring_up_to_date(user, login)
+
+
+@transaction.atomic
+def unlink(user: User, provider: str) -> None:
+    hold_until_commit("identities")
+    apps = providers.configured()
+    identities = SocialAccount.objects.filter(user=user, provider__in=apps)
+    identity = identities.filter(provider=provider).first()
+    if identity is None:
+        raise NotFound("That provider is not linked to your account.")
+    if not can_use_password(user) and not identities.exclude(pk=identity.pk).exists():
+        raise Conflict("That is your only way to sign in. Link another provider first.")
+    audit.record_in_admin(user, "identity.unlink", user, provider=provider)
+    forget(identity)
+
+
+def forget(identity: SocialAccount) -> None:
+    """What the provider vouched for goes with it, as no later sign-in could take it back."""
+    if app := providers.configured().get(identity.provider):
+        sync_groups(identity.user, app, set())
+    identity.delete()
+    if not SocialAccount.objects.filter(user=identity.user).exists():
+        EmailAddress.objects.filter(user=identity.user).delete()
+
+
+def can_use_password(user: User) -> bool:
+    return user.has_usable_password() and not settings.SSO_ONLY
+
+
+def _linked_user(login: SocialLogin) -> User | None:
+    # Two first sign-ins at once must not make two accounts.
+    hold_until_commit("identities")
+    key = {"provider": login.account.provider, "uid": login.account.uid}
+    if identity := SocialAccount.objects.filter(**key).first():
+        identity.extra_data = login.account.extra_data
+        login.account = identity
+    return identity.user if identity else None
+
+
+def _has_identity_at(user: User, login: SocialLogin) -> bool:
+    return bool(SocialAccount.objects.filter(user=user, provider=login.account.provider).exists())
+
+
+def _verified_addresses(login: SocialLogin) -> list[str]:
+    # Outside ASCII, two different addresses can have the same lower case.
+    return [a.email.lower() for a in login.email_addresses if a.verified and a.email.isascii()]
+
+
+def _user_with_same_address(login: SocialLogin) -> User | None:
+    for address in _verified_addresses(login):
+        known = EmailAddress.objects.filter(email=address, verified=True).first()
+        # A second identity at one provider is an address that has passed to someone else.
+        if known and not _has_identity_at(known.user, login):
+            user: User = known.user
+            return user
+        if known or User.objects.filter(email__iexact=address).exists():
+            raise Conflict(
+                f"An account here already has the address {address}. Sign in to it as before, "
+                f"then link {login.provider.app.name} on your account page."
+            )
+    return None
+
+
+def _new_user(login: SocialLogin, invitation: Invitation | None) -> User:
+    if invitation is None and not _is_in_allowed_domain(login):
+        name = login.provider.app.name
+        cause = (
+            f"your address at {name} is not in a domain that may sign up"
+            if _verified_addresses(login)
+            else f"{name} gave no verified address for you"
+        )
+        raise Forbidden(
+            f"You have no account here, and {cause}. Ask a Brain's manager for an invitation."
+        )
+    user = User.objects.create_user(
+        _free_username(login.user.username or login.user.email.partition("@")[0]),
+        first_name=login.user.first_name,
+        last_name=login.user.last_name,
+    )
+    audit.record_by_server(None, "user.create", user, provider=login.account.provider)
+    return user
+
+
+def _is_in_allowed_domain(login: SocialLogin) -> bool:
+    app = login.provider.app
+    addresses = _verified_addresses(login)
+    claims = login.account.extra_data.get("userinfo", {})
+    if app.settings.get("trusts_addresses") and "email_verified" not in claims:
+        addresses = [address.email.lower() for address in login.email_addresses]
+    domains = providers.allowed_domains(app)
+    return any(address.rpartition("@")[2] in domains for address in addresses)
+
+
+def _free_username(wanted: str) -> str:
+    stem = re.sub(r"[^\w.+-]", "", wanted.partition("@")[0])[:140] or "user"
+    candidates = (stem if number == 1 else f"{stem}{number}" for number in count(1))
+    return next(c for c in candidates if not User.objects.filter(username__iexact=c).exists())
+
+
+def _bring_up_to_date(user: User, login: SocialLogin) -> None:
+    identity, app = login.account, login.provider.app
+    if identity.pk is None:
+        audit.record_in_admin(user, "identity.link", user, provider=identity.provider)
+    identity.user = user
+    identity.save()
+    _note_addresses(user, _verified_addresses(login))
+    sync_groups(user, app, claimed_groups(app, identity.extra_data))
+
+
+def _note_addresses(user: User, verified: list[str]) -> None:
+    """Only the latest provider's are kept, so an address that was given up links nobody."""
+    if not verified:
+        return
+    EmailAddress.objects.filter(user=user).exclude(email__in=verified, verified=True).delete()
+    for address in verified:
+        EmailAddress.objects.get_or_create(email=address, verified=True, defaults={"user": user})
+    if user.email != verified[0]:
+        user.email = verified[0]
+        user.save(update_fields=["email"])

@@ -1,0 +1,55 @@
+"""The providers that people can sign in through, from the environment and from admin."""
+
+from allauth.socialaccount.models import SocialApp
+from django.conf import settings
+from django.urls import reverse
+
+from brains.errors import Conflict, NotFound
+from brains.sealing import CannotUnseal, unseal
+from brains.sso.environment import OIDC
+
+
+def id_of(app: SocialApp) -> str:
+    """As allauth names the provider on a linked identity."""
+    return str(app.provider_id or app.provider)
+
+
+def from_environment() -> dict[str, SocialApp]:
+    apps = [SocialApp(**fields) for fields in settings.SSO_PROVIDERS]
+    return {id_of(app): app for app in apps}
+
+
+def configured() -> dict[str, SocialApp]:
+    apps = from_environment()
+    for app in SocialApp.objects.order_by("name"):
+        apps.setdefault(id_of(app), app)
+    return apps
+
+
+def names() -> dict[str, str]:
+    return {provider: app.name for provider, app in configured().items()}
+
+
+def with_secret(provider: str) -> SocialApp:
+    app = configured().get(provider)
+    if app is None:
+        raise NotFound("This server has no such sign-in provider.")
+    # In the settings, because a sealed secret can outgrow allauth's column.
+    if sealed := app.settings.get("sealed_secret"):
+        try:
+            app.secret = unseal(sealed)
+        except CannotUnseal:
+            raise Conflict(
+                f"The client secret of {app.name} was stored under another secret key. "
+                "An administrator must enter it again."
+            ) from None
+    return app
+
+
+def allowed_domains(app: SocialApp) -> list[str]:
+    return [*settings.SSO_ALLOWED_DOMAINS, *app.settings.get("allowed_domains", [])]
+
+
+def redirect_uri(app: SocialApp) -> str:
+    arguments = [app.provider_id] if app.provider == OIDC else []
+    return f"{settings.PUBLIC_URL}{reverse(f'{app.provider}_callback', args=arguments)}"

@@ -1,0 +1,94 @@
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from allauth.account.utils import get_next_redirect_url
+from allauth.account.views import LoginView
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
+from allauth.socialaccount.providers.base import AuthProcess
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+from requests import RequestException
+
+from brains.errors import DomainError
+from brains.portal import signed_in
+from brains.sso import identities, providers
+
+logger = logging.getLogger(__name__)
+
+
+def ways_in() -> dict[str, Any]:
+    return {"providers": providers.names(), "sso_only": settings.SSO_ONLY}
+
+
+def explaining_failure(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """For the views on the way in, whose visitors may have no Brains to go back to."""
+
+    @wraps(view)
+    def explain(request: HttpRequest, **parts: Any) -> HttpResponse:
+        try:
+            return view(request, **parts)
+        except DomainError as error:
+            reason, status = error.message, error.status
+        except RequestException as error:
+            logger.warning("A sign-in provider did not answer: %r", error)
+            reason, status = "The provider did not answer. The server's log says why.", 502
+        return render(request, "account/refused.html", {"reason": reason}, status=status)
+
+    return explain
+
+
+def leave_for(request: HttpRequest, provider: str, process: str, **state: Any) -> HttpResponse:
+    chosen = providers.with_secret(provider).get_provider(request)
+    response: HttpResponse = chosen.redirect(request, process, **state)
+    return response
+
+
+class SignInView(LoginView):  # type: ignore[misc]
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return {**super().get_context_data(**context), **ways_in()}
+
+
+@login_not_required
+@require_POST
+@explaining_failure
+def start(request: HttpRequest, provider: str) -> HttpResponse:
+    return leave_for(request, provider, AuthProcess.LOGIN, next_url=get_next_redirect_url(request))
+
+
+@require_POST
+@explaining_failure
+def link(request: HttpRequest, provider: str) -> HttpResponse:
+    return leave_for(request, provider, AuthProcess.CONNECT)
+
+
+@require_POST
+@explaining_failure
+def unlink(request: HttpRequest, provider: str) -> HttpResponse:
+    identities.unlink(signed_in(request), provider)
+    messages.success(request, "Provider unlinked.")
+    return redirect("account")
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    linked = {identity.provider: identity for identity in SocialAccount.objects.filter(user=user)}
+    factors = {factor.type: factor for factor in Authenticator.objects.filter(user=user)}
+    context = {
+        "has_password": identities.can_use_password(user),
+        "factors": factors,
+        "providers": [
+            {"id": provider, "name": name, "identity": linked.get(provider)}
+            for provider, name in providers.names().items()
+        ],
+        "groups": user.groups.order_by("name"),
+    }
+    return render(request, "account/account.html", context)

@@ -1,0 +1,110 @@
+"""Single sign-on in a real browser, against a real OpenID Connect provider."""
+
+import shutil
+import time
+
+import pytest
+from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.identity_provider import running_identity_provider
+from tests.support.server import RunningServer
+
+
+@pytest.fixture
+def idp():
+    with running_identity_provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def server(idp, tmp_path):
+    variables = {
+        "RECOLLECT_OIDC_URL": idp.url,
+        "RECOLLECT_OIDC_CLIENT_ID": "recollect",
+        "RECOLLECT_OIDC_CLIENT_SECRET": "a client secret",
+        "RECOLLECT_OIDC_NAME": "Acme ID",
+        "RECOLLECT_OIDC_GROUP_MAP": "eng=Engineering",
+        "RECOLLECT_SSO_ALLOWED_DOMAINS": "acme.example",
+    }
+    with RunningServer(tmp_path / "home", env=variables) as running:
+        yield running
+
+
+@pytest.fixture
+def visit(server):
+    """Opens a path in a new profile. A script error or a blocked resource fails the test."""
+    problems = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def visit(path):
+            page = browser.new_page(base_url=server.url)
+            # The provider's own page asks another host for its styles.
+            page.route("https://**", lambda route: route.fulfill(content_type="text/css", body=""))
+            page.route("**/favicon.ico", lambda route: route.fulfill(body=""))
+            page.on("pageerror", problems.append)
+            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+            page.goto(path)
+            return page
+
+        yield visit
+        browser.close()
+    assert problems == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def through_provider(page, sub, button="Continue with Acme ID"):
+    press(page, button)
+    page.get_by_placeholder("sub").fill(sub)
+    press(page, "Authorize")
+    return page
+
+
+def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit):
+    idp.knows("ana", email="ana@acme.example", email_verified=True, groups=["eng"])
+    ana = through_provider(visit("/accounts/"), "ana")
+    expect(ana.get_by_role("main")).to_contain_text("Engineering")
+
+    owner = visit("/new-brain/")
+    owner.get_by_label("Username").fill(server.owner_username)
+    owner.get_by_label("Password").fill(server.owner_password)
+    press(owner, "Sign in")
+    owner.get_by_label("Name").fill("Shop")
+    press(owner, "Create Brain")
+    owner.wait_for_url("**/brains/shop/")
+    owner.goto("/brains/shop/members/")
+    owner.get_by_label("Add a").select_option("Group")
+    owner.get_by_label("Name").fill("Engineering")
+    press(owner, "Grant role")
+    expect(owner.get_by_text("Role granted.")).to_be_visible()
+    assert ana.goto("/brains/shop/").ok
+
+    idp.knows("ana", email="ana@acme.example", email_verified=True, groups=[])
+    expect(through_provider(visit("/accounts/"), "ana").get_by_text("Signed in as")).to_be_visible()
+    assert ana.request.get("/brains/shop/").status == 404
+
+    press(owner, "Create invitation")
+    link = owner.locator(".command code").inner_text()
+    idp.knows("guest", email="guest@other.example", email_verified=True)
+    expect(through_provider(visit(link), "guest")).to_have_url(f"{server.url}/brains/shop/")
+
+    owner.goto("/accounts/")
+    through_provider(owner, "boss", button="Link Acme ID")
+    owner.get_by_role("link", name="Set up").click()
+    owner.get_by_label("Password").fill(server.owner_password)
+    press(owner, "Confirm")
+    expect(owner.get_by_role("img", name="QR code").locator("path")).to_be_visible()
+    secret = owner.locator(".command code").inner_text()
+    code = format_hotp_value(hotp_value(secret, int(time.time()) // 30))
+    owner.get_by_label("Authenticator code").fill(code)
+    press(owner, "Turn on")
+    recovery_code = owner.get_by_role("listitem").first.inner_text()
+
+    again = through_provider(visit("/accounts/"), "boss")
+    again.get_by_label("Code").fill(recovery_code)
+    press(again, "Sign in")
+    expect(again.get_by_role("main")).to_contain_text(f"Signed in as {server.owner_username}")
