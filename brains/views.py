@@ -41,10 +41,9 @@ def members(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @never_cache
+@require_POST
 @in_brain
 def invite(request: HttpRequest, actor: Actor) -> HttpResponse:
-    if request.method != "POST":
-        return redirect("members", actor.brain.slug)
     form = InvitationForm(request.POST, auto_id=_INVITATION_IDS)
     if invited := submit(form, operations.CREATE_INVITATION, actor):
         return _members_page(request, actor, invited=invited)

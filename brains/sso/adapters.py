@@ -51,13 +51,18 @@ class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def list_apps(
         self, request: HttpRequest, provider: str | None = None, client_id: str | None = None
     ) -> list[SocialApp]:
-        apps = providers.configured().items()
-        return [app for name, app in apps if provider in (None, name, app.provider)]
+        return [
+            app
+            for name, app in providers.configured().items()
+            if provider in (None, name, app.provider) and client_id in (None, app.client_id)
+        ]
 
     def get_app(
         self, request: HttpRequest, provider: str, client_id: str | None = None
     ) -> SocialApp:
-        return providers.with_secret(provider)
+        # A sign-in that paused for a second factor names its provider by kind and client.
+        matches = self.list_apps(request, provider, client_id)
+        return providers.with_secret(providers.id_of(matches[0]) if matches else provider)
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """Settle the account here, so that allauth's sign-up, which wants e-mail, never runs."""

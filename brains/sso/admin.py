@@ -17,7 +17,6 @@ from brains.sso.environment import BRANDS
 
 # allauth's own pages show client secrets, tokens and the seeds of second factors.
 admin.site.unregister([Authenticator, SocialAccount, SocialApp, SocialToken])
-SocialApp._meta.app_config.verbose_name = "Single sign-on"
 
 
 class ForSuperusers(Audited):

@@ -40,9 +40,6 @@ def visit(server):
 
         def visit(path):
             page = browser.new_page(base_url=server.url)
-            # The provider's own page asks another host for its styles.
-            page.route("https://**", lambda route: route.fulfill(content_type="text/css", body=""))
-            page.route("**/favicon.ico", lambda route: route.fulfill(body=""))
             page.on("pageerror", problems.append)
             page.on("console", lambda line: line.type == "error" and problems.append(line.text))
             page.goto(path)
@@ -84,7 +81,7 @@ def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit
     assert ana.goto("/brains/shop/").ok
 
     idp.knows("ana", email="ana@acme.example", email_verified=True, groups=[])
-    expect(through_provider(visit("/accounts/"), "ana").get_by_text("Signed in as")).to_be_visible()
+    expect(through_provider(visit("/accounts/"), "ana")).to_have_url(f"{server.url}/accounts/")
     assert ana.request.get("/brains/shop/").status == 404
 
     press(owner, "Create invitation")

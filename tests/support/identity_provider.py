@@ -1,5 +1,6 @@
 """A real OpenID Connect provider on loopback."""
 
+import re
 from contextlib import contextmanager
 
 import requests
@@ -30,7 +31,17 @@ class IdentityProvider:
         return browser.get(reply.headers["Location"])
 
 
+def _without_other_hosts(response):
+    """Its pages ask a CDN for their styles, and a browser would ask it for an icon."""
+    if response.mimetype == "text/html":
+        response.set_data(
+            re.sub(rb"<link[^>]*>", b'<link rel="icon" href="data:,">', response.data)
+        )
+    return response
+
+
 @contextmanager
 def running_identity_provider():
     with run_server_in_thread() as server:
+        server.app.after_request(_without_other_hosts)
         yield IdentityProvider(f"http://127.0.0.1:{server.server_port}")

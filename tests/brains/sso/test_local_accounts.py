@@ -30,13 +30,14 @@ def lee(db):
 
 
 @pytest.fixture
-def second_factor(lee):
+def second_factor(lee, django_capture_on_commit_callbacks):
     """Turns it on through the pages, and gives the key and the recovery codes."""
     browser = sign_in().client
     confirm = browser.get("/accounts/two-factor/app/activate/")["Location"]
     page = browser.post(confirm, {"password": PASSWORD}, follow=True)
     secret = re.search(r"<code>(\w+)</code>", page.text)[1]
-    page = browser.post(page.request["PATH_INFO"], {"code": code_for(secret)}, follow=True)
+    with django_capture_on_commit_callbacks(execute=True):
+        page = browser.post(page.request["PATH_INFO"], {"code": code_for(secret)}, follow=True)
     return secret, re.findall(r"<li>(\d+)</li>", page.text)
 
 
@@ -79,6 +80,23 @@ def test_a_recovery_code_works_once(second_factor, who):
     _, codes = second_factor
     outcomes = [who(sign_in().client.post(CODE, {"code": codes[0]}).client) for _ in range(2)]
     assert (len(codes), outcomes) == (10, ["lee", None])
+
+
+def test_a_linked_provider_does_not_skip_the_code(second_factor, arrive, who):
+    _, codes = second_factor
+    signed_in = sign_in().client.post(CODE, {"code": codes[0]}).client
+    arrive("lee", at="/accounts/providers/sso/link/", browser=signed_in)
+    browser = arrive("lee").client
+    assert who(browser) is None
+    browser.post(CODE, {"code": codes[1]})
+    assert who(browser) == "lee"
+
+
+def test_cancelling_at_the_code_ends_the_attempt(second_factor, who):
+    browser = sign_in().client
+    browser.post("/accounts/logout/")
+    browser.post(CODE, {"code": second_factor[1][0]})
+    assert who(browser) is None
 
 
 def test_guessing_codes_is_limited(second_factor):
