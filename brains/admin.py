@@ -1,19 +1,33 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.contrib.auth.models import Permission
-from django.db.models import QuerySet
+from django.contrib import admin, messages
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html_join
 
-from brains import operations
+from brains import audit, operations
 from brains.access import actor_for_user, audit_events_visible_to, visible_brains
-from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
+from brains.actors import Actor
+from brains.admin_base import (
+    Audited,
+    BrainFilter,
+    ConsoleAdmin,
+    InBrainAdmin,
+    ReadOnly,
+    ReadOnlyInline,
+    annotation,
+    badge,
+    count_of,
+    link,
+)
+from brains.admin_grants import Grant, GrantInline, edited_grants
+from brains.errors import Invalid
+from brains.managers import unmanaged_brains
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
     Brain,
-    Device,
     GroupRole,
     Repository,
     RepositoryAlias,
@@ -24,36 +38,34 @@ from brains.models import (
     Tombstone,
     UserRole,
 )
+from brains.operation import invoke
 from brains.portal import signed_in
 from brains.services.members import record_role_change, set_role
 from recollect_client.remotes import normalise_remote
 
 
-class RoleField(forms.ModelChoiceField[Permission]):
-    def label_from_instance(self, obj: Permission) -> str:
-        return Role.from_codename(obj.codename).label
-
-
-class RoleForm(forms.ModelForm[Any]):
-    permission = RoleField(
-        Permission.objects.filter(codename__in=[role.codename for role in Role]), label="Role"
-    )
-
-
-class UserRoleInline(admin.TabularInline[UserRole, Brain]):
+class UserRoleInline(GrantInline):
     model = UserRole
-    form = RoleForm
     fields = ["user", "permission"]
     autocomplete_fields = ["user"]
-    extra = 0
+    permission_label = "Role"
 
 
-class GroupRoleInline(admin.TabularInline[GroupRole, Brain]):
+class GroupRoleInline(GrantInline):
     model = GroupRole
-    form = RoleForm
     fields = ["group", "permission"]
     autocomplete_fields = ["group"]
-    extra = 0
+    permission_label = "Role"
+
+
+class ManagerFilter(admin.SimpleListFilter):
+    title = parameter_name = "manager"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Has one"), ("no", "Has none")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(is_managed=self.value() == "yes") if self.value() else queryset
 
 
 class BrainForm(forms.ModelForm[Brain]):
@@ -68,16 +80,39 @@ class BrainForm(forms.ModelForm[Brain]):
 class BrainAdmin(Audited):
     form = BrainForm
     fields = ["name", "slug", "description", "share_sessions"]
-    list_display = ["name", "slug", "share_sessions", "created_at"]
+    list_display = ["name", "slug", "users", "groups", "managed", "share_sessions", "created_at"]
+    list_filter = [ManagerFilter, "share_sessions"]
     search_fields = ["name", "slug"]
     inlines = [UserRoleInline, GroupRoleInline]
 
+    users = annotation("user_count", "Users")
+    groups = annotation("group_count", "Groups")
+    managed = annotation("is_managed", "Has a manager", boolean=True)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Brain]:
-        return visible_brains(signed_in(request), Role.MANAGER).filter(owner=None)
+        brains = visible_brains(signed_in(request), Role.MANAGER).filter(owner=None)
+        return brains.annotate(
+            user_count=count_of(UserRole.objects.filter(content_object=OuterRef("pk"))),
+            group_count=count_of(GroupRole.objects.filter(content_object=OuterRef("pk"))),
+            is_managed=~Exists(unmanaged_brains().filter(pk=OuterRef("pk"))),
+        )
+
+    def get_fields(self, request: HttpRequest, obj: Brain | None = None) -> Any:
+        return [*self.fields, "portal"] if obj else self.fields
 
     def get_readonly_fields(self, request: HttpRequest, obj: Brain | None = None) -> list[str]:
         # Connected devices and shared links hold the slug.
-        return ["slug"] if obj else []
+        return ["slug", "portal"] if obj else []
+
+    @admin.display(description="In the portal")
+    def portal(self, brain: Brain) -> str:
+        pages = {
+            "capture": "Capture policy",
+            "learning": "Model policy",
+            "erase_text": "Erase text",
+        }
+        links = [(link(label, page, brain.slug),) for page, label in pages.items()]
+        return format_html_join(" · ", "{}", links)
 
     def has_delete_permission(self, request: HttpRequest, obj: Brain | None = None) -> bool:
         # The confirmation page would list private sessions by their titles.
@@ -86,23 +121,33 @@ class BrainAdmin(Audited):
     def save_model(self, request: HttpRequest, obj: Brain, form: Any, change: bool) -> None:
         obj.save()
         if not change:
-            set_role(obj, signed_in(request), Role.MANAGER)
+            user = signed_in(request)
+            set_role(obj, user, Role.MANAGER)
+            record_role_change(actor_for_user(user, obj.slug), obj, user, Role.MANAGER)
 
-    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
-        """Apply the edited rows as the portal would: one role for each holder, and audited."""
-        actor = actor_for_user(signed_in(request), PERSONAL_SLUG)
-        field = "user" if formset.model is UserRole else "group"
-        granted = formset.save(commit=False)
-        edited = [row.pk for row in (*granted, *formset.deleted_objects) if row.pk]
-        changes: dict[Any, Role | None] = {
-            getattr(row, field): None for row in formset.model.objects.filter(pk__in=edited)
-        }
-        changes |= {
-            getattr(row, field): Role.from_codename(row.permission.codename) for row in granted
-        }
-        for holder, role in changes.items():
-            set_role(form.instance, holder, role)
-            record_role_change(actor, form.instance, holder, role)
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        brain = form.instance
+        actor = actor_for_user(signed_in(request), brain.slug)
+        added, removed = edited_grants(formsets)
+        holders = [grant.holder for grant in added]
+        if twice := next((holder for holder in holders if holders.count(holder) > 1), None):
+            raise Invalid(f"{twice} is given two roles. Keep one: each includes those below it.")
+        # Managers first, so that one save can hand the Brain over.
+        for grant in sorted(added, key=lambda grant: grant.codename != Role.MANAGER.codename):
+            _grant_role(actor, grant)
+        for grant in removed:
+            # Unless a new role has replaced it already.
+            if grant.holder not in holders:
+                invoke(operations.REVOKE_ROLE, actor, grant.naming)
+        if unmanaged_brains().filter(pk=brain.pk).exists():
+            self.message_user(request, f"{brain} has no manager. Appoint one.", messages.WARNING)
+
+
+def _grant_role(actor: Actor, grant: Grant) -> None:
+    role = Role.from_codename(grant.codename)
+    invoke(operations.GRANT_ROLE, actor, {"role": role, **grant.naming})
+    if grant.holder == actor.user or grant.holder in actor.user.groups.all():
+        audit.record(actor, "member.self_grant", actor.brain, role=role, self_granted=True)
 
 
 class AliasForm(forms.ModelForm[RepositoryAlias]):
@@ -136,26 +181,39 @@ class RepositoryAdmin(Audited, InBrainAdmin):
         return False
 
 
-@admin.register(Device)
-class DeviceAdmin(ReadOnly, admin.ModelAdmin[Device]):
-    list_display = ["name", "user", "created_at"]
-    search_fields = ["name", "user__username"]
+class TokenInline(ReadOnlyInline):
+    model = Token
+    brain_path = "brain"
+    fields = ["kind", "device", "brain", "read_only", "last_used_at", "revoked_at"]
+    ordering = ["-created_at"]
+    show_change_link = True
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
-        tokens = Token.objects.filter(brain__in=visible_brains(signed_in(request)))
-        return Device.objects.filter(pk__in=tokens.values("device")).order_by("-created_at")
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        return super().get_queryset(request).filter(parent=None)
 
 
 @admin.register(Token)
 class TokenAdmin(ReadOnly, InBrainAdmin):
-    list_display = ["__str__", "user", "device", "brain", "last_used_at", "revoked_at"]
-    list_filter = ["kind", ("brain", BrainFilter)]
-    search_fields = ["user__username", "device__name"]
+    least_role = Role.MANAGER
+    list_display = ["__str__", "state", "user", "device", "brain", "read_only", "last_used_at"]
+    list_filter = [
+        "kind",
+        ("revoked_at", admin.EmptyFieldListFilter),
+        "last_used_at",
+        ("brain", BrainFilter),
+    ]
+    search_fields = ["user__username", "device__name", "^id"]
+    ordering = ["-created_at"]
     exclude = ["parent"]
+    readonly_fields = ["created_at"]
     actions = ["revoke"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
         return super().get_queryset(request).filter(parent=None)
+
+    @admin.display(ordering="revoked_at")
+    def state(self, token: Token) -> str:
+        return badge("Revoked") if token.revoked_at else badge("Live", "good")
 
     @admin.action(description="Revoke the selected tokens")
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
@@ -172,17 +230,40 @@ class TaskAdmin(ReadOnly, InBrainAdmin):
     list_display = ["__str__", "user", "brain", "created_at", "closed_at"]
     list_filter = [("brain", BrainFilter)]
     search_fields = ["user__username"]
+    least_role = Role.MANAGER
+    ordering = ["-created_at"]
     # An agent writes the title from its session, which is private.
-    exclude = ["title"]
+    exclude = ["title", "session_key"]
     inlines = [ScopeInline]
 
 
+class FlagFilter(admin.SimpleListFilter):
+    title = parameter_name = "flag"
+    _FLAGS = {"self": Q(details__self_granted=True), "refused": Q(action__endswith=".refused")}
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("self", "Granted to oneself"), ("refused", "Refused")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(self._FLAGS.get(self.value() or "", Q()))
+
+
 @admin.register(AuditEvent)
-class AuditEventAdmin(ReadOnly, admin.ModelAdmin[AuditEvent]):
-    list_display = ["at", "user", "action", "target", "brain", "surface"]
-    list_filter = ["action", "surface", ("brain", BrainFilter)]
-    list_select_related = ["user", "brain"]
-    search_fields = ["target", "user__username"]
+class AuditEventAdmin(ReadOnly, ConsoleAdmin):
+    heading = "Audit log"
+    list_display = ["at", "user", "action", "target", "summary", "brain", "surface", "flag"]
+    list_filter = [FlagFilter, "at", "surface", ("brain", BrainFilter), "action"]
+    search_fields = ["action", "target", "user__username"]
+    readonly_fields = ["at"]
+    # The log only grows, so it is not counted a second time.
+    show_full_result_count = False
+
+    @admin.display(description="Details")
+    def summary(self, event: AuditEvent) -> str:
+        return ", ".join(f"{key}: {value}" for key, value in event.details.items() if value)
+
+    def flag(self, event: AuditEvent) -> str:
+        return badge("To oneself", "warn") if event.details.get("self_granted") else ""
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
         return audit_events_visible_to(signed_in(request))
@@ -190,5 +271,7 @@ class AuditEventAdmin(ReadOnly, admin.ModelAdmin[AuditEvent]):
 
 @admin.register(Tombstone)
 class TombstoneAdmin(ReadOnly, InBrainAdmin):
+    heading = "Erasures"
+    search_fields = ["user__username"]
     list_display = ["__str__", "brain", "user", "counts", "created_at"]
     list_filter = ["kind", ("brain", BrainFilter)]

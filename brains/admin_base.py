@@ -1,17 +1,150 @@
 """What every app's admin shares."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
+from django import forms
 from django.contrib import admin, messages
-from django.db.models import Model, QuerySet
-from django.http import HttpRequest
+from django.contrib.admin.utils import NestedObjects
+from django.db.models import Func, IntegerField, Model, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.text import capfirst
 
 from brains import audit
 from brains.access import actor_for_user, visible_brains
-from brains.errors import DomainError
+from brains.errors import DomainError, TooLarge
+from brains.models import Role
 from brains.operation import Operation, invoke
 from brains.portal import signed_in
+
+MOST_TO_CONFIRM = 100
+_FILTER_LOOKUPS = ("", "__exact", "__id__exact", "__isnull", "__isempty", "__gte", "__lt")
+
+
+class Effect(NamedTuple):
+    """What an action will do to one row, for its confirmation page."""
+
+    subject: str
+    lines: Sequence[str]
+
+
+def count_of(rows: QuerySet[Any]) -> Subquery:
+    """For a column. Unlike joined counts, several of these do not multiply each other."""
+    counted = rows.order_by().annotate(total=Func("pk", function="COUNT")).values("total")
+    return Subquery(counted, output_field=IntegerField())
+
+
+def annotation(name: str, description: str, *, boolean: bool = False) -> Callable[..., Any]:
+    """A sortable column for a value that `get_queryset` annotates."""
+
+    @admin.display(description=description, ordering=name, boolean=boolean)
+    def column(model_admin: Any, row: Model) -> Any:
+        return getattr(row, name, None)
+
+    return column
+
+
+def badge(label: str, tone: str = "plain") -> str:
+    return format_html('<span class="state {}">{}</span>', tone, label)
+
+
+def link(label: str, page: str, *parts: object) -> str:
+    return format_html('<a href="{}">{}</a>', reverse(page, args=parts), label)
+
+
+class ConsoleAdmin(admin.ModelAdmin[Any]):
+    """Closes the side doors by which stock admin shows what its pages leave out."""
+
+    # In place of the model's own plural, in the index and over the list.
+    heading = ""
+    list_per_page = 50
+
+    def has_administer_permission(self, request: HttpRequest) -> bool:
+        """For actions on the whole installation, which no Brain's role covers."""
+        return signed_in(request).is_superuser
+
+    def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest | None = None) -> bool:
+        """Only the page's own filters. `?title__startswith=` would spell out a hidden field."""
+        for entry in self.list_filter:
+            name = entry[0] if isinstance(entry, tuple | list) else entry
+            name = getattr(name, "parameter_name", name)
+            if lookup in [f"{name}{suffix}" for suffix in _FILTER_LOOKUPS]:
+                return True
+        return False
+
+    def get_list_select_related(self, request: HttpRequest) -> Any:
+        """Stock admin skips relations that may be null, and then fetches them row by row."""
+        relations = [field.name for field in self.opts.fields if field.is_relation]
+        shown = [name for name in relations if name in self.list_display]
+        return self.list_select_related or shown
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """What depends on the rows is counted and never named, as it may be someone's own."""
+        _, counts, lacking, _ = super().get_deleted_objects(objs, request)
+        collector = NestedObjects(using="default")
+        collector.collect(objs)
+        users = Counter(row._meta.verbose_name_plural for row in collector.protected)
+        protected = [f"{capfirst(kind)}: {count}" for kind, count in users.items()]
+        return [str(row) for row in objs], counts, lacking, protected
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = self.heading or capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A refusal rolls the save back, and the form returns with it and with what was typed."""
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except DomainError as error:
+            request.refusal = error.message  # type: ignore[attr-defined]
+            return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any
+    ) -> Any:
+        form = super().get_form(request, obj, change=change, **options)
+        if not (refusal := getattr(request, "refusal", None)):
+            return form
+
+        def clean(refused: forms.ModelForm[Any]) -> None:
+            raise forms.ValidationError(refusal)
+
+        return type(form.__name__, (form,), {"clean": clean})
+
+    def is_confirmed(self, request: HttpRequest) -> bool:
+        return "confirmed" in request.POST
+
+    def ask_to_confirm(
+        self,
+        request: HttpRequest,
+        rows: QuerySet[Any],
+        effect_on: Callable[[Any], Effect],
+        *,
+        verb: str,
+        warning: str,
+        form: forms.Form | None = None,
+    ) -> HttpResponse:
+        """The page posts back the ids that it showed, so that nothing newer is swept along."""
+        shown = list(rows[: MOST_TO_CONFIRM + 1])
+        if len(shown) > MOST_TO_CONFIRM:
+            raise TooLarge(f"Select at most {MOST_TO_CONFIRM} rows, so that each can be checked.")
+        noun = self.opts.verbose_name if len(shown) == 1 else self.opts.verbose_name_plural
+        context = {
+            **self.admin_site.each_context(request),
+            "title": f"{verb}?" if " " in verb else f"{verb} {len(shown)} {noun}?",
+            "opts": self.opts,
+            "action": request.POST["action"],
+            "rows": shown,
+            "effects": [effect_on(row) for row in shown],
+            "verb": verb,
+            "warning": warning,
+            "form": form,
+        }
+        return TemplateResponse(request, "admin/confirm.html", context)
 
 
 class ReadOnly:
@@ -27,7 +160,7 @@ class ReadOnly:
         return False
 
 
-class Audited(admin.ModelAdmin[Any]):
+class Audited(ConsoleAdmin):
     """Copies what admin's own history records into the audit log, without the values."""
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
@@ -50,6 +183,16 @@ class Audited(admin.ModelAdmin[Any]):
 
 class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
     extra = 0
+    # The path to its Brain, where the parent row spans several: only managed ones are listed.
+    brain_path = ""
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        relations = [field.name for field in self.opts.fields if field.is_relation]
+        rows = super().get_queryset(request).select_related(*relations)
+        if not self.brain_path:
+            return rows
+        managed = visible_brains(signed_in(request), Role.MANAGER)
+        return rows.select_related(self.brain_path).filter(**{f"{self.brain_path}__in": managed})
 
 
 class BrainFilter(admin.RelatedFieldListFilter):
@@ -59,14 +202,24 @@ class BrainFilter(admin.RelatedFieldListFilter):
         return list(visible_brains(signed_in(request)).values_list("pk", "name"))
 
 
-class InBrainAdmin(admin.ModelAdmin[Any]):
+class InBrainAdmin(ConsoleAdmin):
     """Rows of the Brains that the administrator may read, which excludes others' personal ones."""
 
     # The field, and the argument, by which operations name a row.
     addressed_by = "id"
+    least_role = Role.READER
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).filter(brain__in=visible_brains(signed_in(request)))
+        brains = visible_brains(signed_in(request), self.least_role)
+        return super().get_queryset(request).filter(brain__in=brains)
+
+    def invoke_on(
+        self, request: HttpRequest, operation: Operation[Any, Any], row: Any, **arguments: Any
+    ) -> Any:
+        key = self.addressed_by
+        target = {key: getattr(row, key)} if key in operation.input.model_fields else {}
+        actor = actor_for_user(signed_in(request), row.brain.slug)
+        return invoke(operation, actor, target | arguments)
 
     def invoke_on_each(
         self,
@@ -75,14 +228,13 @@ class InBrainAdmin(admin.ModelAdmin[Any]):
         rows: Iterable[Model],
         **arguments: Any,
     ) -> None:
-        done, key = 0, self.addressed_by
+        done = 0
         for row in rows:
             try:
-                actor = actor_for_user(signed_in(request), row.brain.slug)  # type: ignore[attr-defined]
-                target = {key: getattr(row, key)} if key in operation.input.model_fields else {}
-                invoke(operation, actor, target | arguments)
+                self.invoke_on(request, operation, row, **arguments)
                 done += 1
             except DomainError as error:
                 self.message_user(request, f"{row}: {error.message}", messages.ERROR)
         if done:
-            self.message_user(request, f"{operation.name}: {done} done.", messages.SUCCESS)
+            noun = self.opts.verbose_name if done == 1 else self.opts.verbose_name_plural
+            self.message_user(request, f"Done for {done} {noun}.", messages.SUCCESS)

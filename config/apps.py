@@ -4,9 +4,10 @@ from django.contrib.admin.apps import AdminConfig
 
 
 class ConsoleConfig(AdminConfig):
-    default_site = "config.console.Console"
+    default_site = "config.console.site.Console"
 
     def ready(self) -> None:
         super().ready()
-        # Last, because it replaces what other packages have registered.
-        import_module("config.stock_admin")
+        # Last, because they replace what other packages have registered.
+        import_module("config.console.people")
+        import_module("config.console.jobs")

@@ -2,10 +2,8 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from brains.access import visible_brains
 from brains.admin_base import BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
 from brains.models import Role
-from brains.portal import signed_in
 from skills import operations
 from skills.models import Installation, Revision, Skill
 
@@ -30,9 +28,7 @@ class SkillAdmin(ReadOnly, InBrainAdmin):
     inlines = [RevisionInline, InstallationInline]
     actions = ["disable", "enable"]
     addressed_by = "name"
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Skill]:
-        return Skill.objects.filter(brain__in=visible_brains(signed_in(request), Role.MANAGER))
+    least_role = Role.MANAGER
 
     @admin.action(description="Disable the selected skills")
     def disable(self, request: HttpRequest, skills: QuerySet[Skill]) -> None:

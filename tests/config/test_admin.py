@@ -1,20 +1,11 @@
 import pytest
-from django.contrib import admin
 from django.contrib.auth.models import Permission
 from django.urls import reverse
 
-from brains.models import AuditEvent, Repository, Token
+from brains.models import AuditEvent, Repository
 from memory.models import Claim, Passage, Source
+from tests.support.console import without_inlines
 from tests.support.sessions import SHOP, HostSession, prompt
-
-
-def pages():
-    """The list of each model, and the page of each row."""
-    for model in admin.site._registry:
-        prefix = f"admin:{model._meta.app_label}_{model._meta.model_name}"
-        yield reverse(f"{prefix}_changelist")
-        for key in model.objects.values_list("pk", flat=True):
-            yield reverse(f"{prefix}_change", args=[key])
 
 
 @pytest.fixture
@@ -25,16 +16,6 @@ def secrets(writer):
         "source.import", title="KESTREL", text="KESTREL", repository="kestrel"
     )
     writer.agent("workspace.start_task", title="KESTREL work")
-
-
-def test_no_admin_page_shows_a_personal_brain_a_session_or_a_secret(superuser, writer, secrets):
-    browser = superuser.browser
-    responses = [browser.get(page, follow=True) for page in pages()]
-    assert {response.status_code for response in responses} == {200}
-    everything = "".join(response.text for response in responses)
-    assert "tabs, not spaces" in everything
-    assert "kestrel" not in everything.lower()
-    assert Token.digest_of(writer.api.secret) not in everything
 
 
 def test_admin_shows_a_session_once_its_brain_shares_them(superuser, shop, secrets):
@@ -97,8 +78,7 @@ def test_a_change_to_an_account_is_audited(superuser, writer):
     form = {
         "username": "writer",
         "is_superuser": "on",
-        "date_joined_0": "2026-01-01",
-        "date_joined_1": "09:00",
+        **without_inlines("userrole_set", "usergrant_set", "tokens"),
     }
     superuser.browser.post(f"/admin/auth/user/{writer.user.pk}/change/", form)
     event = AuditEvent.objects.get(action="user.update")

@@ -1,0 +1,1 @@
+"""Django admin: the site, its landing page, and the pages for other packages' models."""

@@ -1,0 +1,219 @@
+"""The landing page's checks. Each has a deadline, and names no other user's personal Brain."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from enum import Enum
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import DatabaseError, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Count, Max, Min, Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.timesince import timesince
+from django_q.models import Failure, OrmQ, Task
+
+from brains.access import visible_brains
+from brains.managers import unmanaged_brains
+from config.console.vaults import vault_problems
+from memory.embeddings.vector_status import status_of
+from memory.llm.budget import today
+from memory.models import Entry, ModelPolicy, Spend
+from tools.models import Connection, Runner, Vault
+
+# A sweep runs each minute, so a worker that is alive finishes jobs at least that often.
+_WORKER_SILENCE = timedelta(minutes=3)
+_LONG_WAIT = timedelta(minutes=5)
+_NEARLY_SPENT = 0.9
+
+
+class State(Enum):
+    GOOD = "OK"
+    WARN = "Attention"
+    BAD = "Failing"
+    PLAIN = "Not in use"
+
+
+Finding = tuple[State, str]
+
+
+class Check(NamedTuple):
+    name: str
+    state: State
+    detail: str
+    url: str
+
+
+class Database(NamedTuple):
+    version: str
+    pgvector: str | None
+    size: str
+    connections: int
+    most_connections: int
+
+
+def describe_database() -> Database:
+    with connection.cursor() as cursor:
+        cursor.execute("""
+            SELECT split_part(current_setting('server_version'), ' ', 1),
+                (SELECT extversion FROM pg_extension WHERE extname = 'vector'),
+                pg_size_pretty(pg_database_size(current_database())),
+                (SELECT count(*) FROM pg_stat_activity WHERE datname IS NOT NULL),
+                current_setting('max_connections')::int
+        """)
+        return Database(*cursor.fetchone())
+
+
+def pending_migrations() -> list[str]:
+    executor = MigrationExecutor(connection)
+    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    return [str(migration) for migration, _ in plan]
+
+
+def _database(user: User) -> Finding:
+    database = describe_database()
+    if not database.pgvector:
+        return State.BAD, "The pgvector extension is missing."
+    if database.connections >= 0.9 * database.most_connections:
+        return State.WARN, f"{database.connections} of {database.most_connections} connections."
+    return (
+        State.GOOD,
+        f"PostgreSQL {database.version}, pgvector {database.pgvector}, {database.size}.",
+    )
+
+
+def _migrations(user: User) -> Finding:
+    if pending := pending_migrations():
+        return State.BAD, f"{len(pending)} pending. Restart the server, which applies them."
+    return State.GOOD, "All are applied."
+
+
+def _worker(user: User) -> Finding:
+    last = Task.objects.aggregate(last=Max("stopped"))["last"]
+    if last is None:
+        return State.WARN, "No job has finished yet. The first is due a minute after the start."
+    if timezone.now() - last > _WORKER_SILENCE:
+        return State.BAD, f"No job has finished for {timesince(last)}. Check that a worker runs."
+    return (
+        State.GOOD,
+        f"A job finished {max(0, int((timezone.now() - last).total_seconds()))} s ago.",
+    )
+
+
+def _queue(user: User) -> Finding:
+    now = timezone.now()
+    due = OrmQ.objects.filter(lock__lte=now).aggregate(count=Count("pk"), since=Min("lock"))
+    if due["count"] and now - due["since"] > _LONG_WAIT:
+        return State.WARN, f"{due['count']:,} waiting, the oldest for {timesince(due['since'])}."
+    return State.GOOD, f"{due['count']:,} waiting."
+
+
+def _failed_jobs(user: User) -> Finding:
+    if failed := Failure.objects.count():
+        return State.WARN, f"{failed:,} to retry or discard."
+    return State.GOOD, "None."
+
+
+def _embeddings(user: User) -> Finding:
+    status = status_of(Entry.objects.all())
+    if status.state == "off":
+        return State.PLAIN, "No model is set, so recall goes by words alone."
+    if status.state in ("unavailable", "stalled"):
+        return State.BAD, status.last_error or "The model is unavailable."
+    if status.state == "loading":
+        return State.WARN, f"{status.model} is loading."
+    state = State.GOOD if status.state == "ready" else State.WARN
+    return state, f"{status.done:,} of {status.total:,} done, {status.refused:,} refused."
+
+
+def _model_spend(user: User) -> Finding:
+    brains = visible_brains(user)
+    policies = list(ModelPolicy.objects.filter(enabled=True, brain__in=brains))
+    spent = dict(Spend.objects.filter(day=today(), brain__in=brains).values_list("brain", "tokens"))
+    if not policies and not spent:
+        return State.PLAIN, "No shared Brain uses a language model."
+    detail = f"{sum(spent.values()):,} of {sum(p.daily_tokens for p in policies):,} tokens today."
+    if failing := sum(1 for policy in policies if policy.failures):
+        return State.BAD, f"{detail} Brains whose calls fail: {failing}."
+    if near := sum(spent.get(p.brain_id, 0) >= _NEARLY_SPENT * p.daily_tokens for p in policies):
+        return State.WARN, f"{detail} Brains near their budget: {near}."
+    return State.GOOD, detail
+
+
+def _vaults(user: User) -> Finding:
+    if not (vaults := list(Vault.objects.order_by("name"))):
+        return State.PLAIN, "None is set up."
+    if problems := vault_problems(vaults):
+        return State.BAD, " ".join(f"{vault}: {problem}" for vault, problem in problems.items())
+    return State.GOOD, f"{len(vaults)} of {len(vaults)} unsealed and signed in."
+
+
+def _connections(user: User) -> Finding:
+    counts = Connection.objects.filter(brain__in=visible_brains(user)).aggregate(
+        all=Count("pk"),
+        failing=Count("pk", filter=~Q(problem="")),
+        unchecked=Count("pk", filter=Q(problem="", checked_at=None)),
+    )
+    if not counts["all"]:
+        return State.PLAIN, "No MCP server is connected."
+    if counts["failing"]:
+        return State.BAD, f"{counts['failing']} of {counts['all']} failed their last check."
+    if counts["unchecked"]:
+        return State.WARN, f"{counts['unchecked']} of {counts['all']} not checked yet."
+    return State.GOOD, f"{counts['all']} of {counts['all']} passed their last check."
+
+
+def _runners(user: User) -> Finding:
+    is_online = Q(seen_at__gt=timezone.now() - Runner.ONLINE_FOR)
+    counts = Runner.objects.filter(brain__in=visible_brains(user)).aggregate(
+        all=Count("pk"),
+        online=Count("pk", filter=is_online),
+        # A device's own runner sleeps with its laptop, which is no fault.
+        missed=Count("pk", filter=~is_online & ~Q(name="")),
+    )
+    if not counts["all"]:
+        return State.PLAIN, "None has registered."
+    detail = f"{counts['online']} of {counts['all']} online."
+    if counts["missed"]:
+        return State.WARN, f"{detail} Named runners offline: {counts['missed']}."
+    return State.GOOD, detail
+
+
+def _managers(user: User) -> Finding:
+    if unmanaged := unmanaged_brains().count():
+        return State.WARN, f"Brains with no active manager: {unmanaged}."
+    return State.GOOD, "Every Brain has one."
+
+
+_CHECKS: list[tuple[str, Callable[[User], Finding], str]] = [
+    ("Database", _database, "database"),
+    ("Migrations", _migrations, "database"),
+    ("Worker", _worker, "django_q_success_changelist"),
+    ("Queue", _queue, "django_q_ormq_changelist"),
+    ("Failed jobs", _failed_jobs, "django_q_failure_changelist"),
+    ("Embeddings", _embeddings, "memory_generation_changelist"),
+    ("Model spend", _model_spend, "memory_modelpolicy_changelist"),
+    ("Vault", _vaults, "tools_vault_changelist"),
+    ("Connections", _connections, "tools_connection_changelist"),
+    ("Runners", _runners, "tools_runner_changelist"),
+    ("Managers", _managers, "brains_brain_changelist"),
+]
+
+
+def run_checks(user: User) -> list[Check]:
+    return [
+        Check(name, *_run(check, user), reverse(f"admin:{page}")) for name, check, page in _CHECKS
+    ]
+
+
+def _run(check: Callable[[User], Finding], user: User) -> Finding:
+    """A locked or unmigrated table fails its own check, and leaves the others standing."""
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL statement_timeout = '2s'")
+            finding = check(user)
+            transaction.set_rollback(True)
+    except DatabaseError:
+        return State.WARN, "The database did not answer this check."
+    return finding

@@ -1,0 +1,296 @@
+"""Users and groups."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from allauth.account.models import EmailAddress
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.widgets import AutocompleteSelectMultiple
+from django.contrib.auth.admin import GroupAdmin, UserAdmin
+from django.contrib.auth.forms import UserChangeForm
+from django.contrib.auth.models import Group, User
+from django.db.models import OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+
+from brains import audit
+from brains.access import visible_brains
+from brains.admin import TokenInline
+from brains.admin_base import Audited, Effect, ReadOnlyInline, annotation, badge, count_of, link
+from brains.errors import Conflict, Forbidden
+from brains.managers import brains_relying_on_groups, brains_relying_on_users, unmanaged_brains
+from brains.models import GroupRole, Role, Token, UserRole
+from brains.portal import signed_in
+from config.console.offboarding import check_may_offboard, describe_offboarding, offboard
+from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.models import Call, TeamGrant, ToolRight, UserGrant
+
+admin.site.unregister([EmailAddress, Group, User])
+
+Membership = User.groups.through
+
+
+class _RolesInline(ReadOnlyInline):
+    verbose_name_plural = "Brain roles"
+    brain_path = "content_object"
+    fields = ["brain", "role"]
+    readonly_fields = ["brain", "role"]
+
+    def brain(self, row: Any) -> str:
+        return link(row.content_object.name, "admin:brains_brain_change", row.content_object_id)
+
+    def role(self, row: Any) -> str:
+        return Role.from_codename(row.permission.codename).label
+
+
+class _RightsInline(ReadOnlyInline):
+    verbose_name_plural = "tool rights"
+    brain_path = "content_object__brain"
+    fields = ["tool_group", "right", "flag"]
+    readonly_fields = ["tool_group", "right", "flag"]
+
+    def tool_group(self, row: Any) -> str:
+        group = row.content_object
+        return link(f"{group} in {group.brain}", "admin:tools_toolgroup_change", group.pk)
+
+    def right(self, row: Any) -> str:
+        return ToolRight.from_codename(row.permission.codename).label
+
+    def flag(self, row: Any) -> str:
+        return badge("Self-granted", "warn") if row.self_granted else ""
+
+
+class UserRolesInline(_RolesInline):
+    model = UserRole
+
+
+class UserRightsInline(_RightsInline):
+    model = UserGrant
+
+
+class GroupRolesInline(_RolesInline):
+    model = GroupRole
+
+
+class GroupRightsInline(_RightsInline):
+    model = TeamGrant
+
+
+class _MembershipAdmin(Audited):
+    """Joining a group gives its roles and rights, so it is audited like a grant."""
+
+    # The side of a membership that this page edits.
+    side = ""
+
+    def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.inlines if obj else []
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        administrator = signed_in(request)
+        rows = Membership.objects.filter(**{self.side: form.instance}).select_related("user")
+        before = {(row.user, row.group_id) for row in rows.all()}
+        super().save_related(request, form, formsets, change)
+        if "members" in form.changed_data:
+            form.instance.user_set.set(form.cleaned_data["members"])
+        after = {(row.user, row.group_id) for row in rows.all()}
+        for user, group in after - before:
+            details = {"group": group, "self_granted": user == administrator}
+            audit.record_in_admin(administrator, "user.join_group", user, **details)
+        _record_leaving(administrator, before - after)
+        if before - after or "is_active" in form.changed_data:
+            managed = visible_brains(administrator, Role.MANAGER)
+            for brain in unmanaged_brains().filter(pk__in=managed):
+                self.message_user(
+                    request, f"{brain} has no manager. Appoint one.", messages.WARNING
+                )
+
+
+def _record_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
+    for user, group in memberships:
+        audit.record_in_admin(administrator, "user.leave_group", user, group=group)
+        refuse_what_may_not_run(Call.objects.filter(user=user))
+
+
+class PersonForm(UserChangeForm[User]):
+    # The stock field shows the start of the hash and of its salt.
+    password = None  # type: ignore[assignment]
+
+
+class SuccessorForm(forms.Form):
+    successor = forms.ModelChoiceField(User.objects.none(), label="New manager")
+
+    def __init__(self, data: Any, leaving: list[User]) -> None:
+        super().__init__(data)
+        field: Any = self.fields["successor"]
+        staying = User.objects.filter(is_active=True).exclude(pk__in=[user.pk for user in leaving])
+        field.queryset = staying.order_by("username")
+        self.brains = [brain.name for brain in brains_relying_on_users(leaving)]
+        field.required = bool(self.brains)
+        field.help_text = f"These Brains would have no manager: {', '.join(self.brains)}."
+
+
+@admin.register(User)
+class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
+    side = "user"
+    form = PersonForm
+    fieldsets = [
+        (None, {"fields": ["username", "password_state", "first_name", "last_name", "email"]}),
+        ("Access", {"fields": ["is_active", "groups", "last_login", "date_joined"]}),
+        (
+            "Administration",
+            {"fields": ["is_staff", "is_superuser", "user_permissions"], "classes": ["collapse"]},
+        ),
+    ]
+    list_display = ["username", "email", "state", "teams", "roles", "live_tokens", "last_login"]
+    list_filter = ["is_active", "is_staff", "is_superuser", "groups", "last_login"]
+    autocomplete_fields = ["groups"]
+    filter_horizontal = ["user_permissions"]
+    inlines = [UserRolesInline, UserRightsInline, TokenInline]
+    actions = ["offboard"]
+
+    roles = annotation("role_count", "Brain roles")
+    live_tokens = annotation("token_count", "Live tokens")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        managed, user = visible_brains(signed_in(request), Role.MANAGER), OuterRef("pk")
+        tokens = Token.objects.filter(user=user, brain__in=managed, parent=None, revoked_at=None)
+        rows: QuerySet[User] = super().get_queryset(request)
+        return rows.prefetch_related("groups").annotate(
+            role_count=count_of(UserRole.objects.filter(user=user, content_object__in=managed)),
+            token_count=count_of(tokens),
+        )
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        fixed = ["password_state", "last_login", "date_joined"]
+        if not signed_in(request).is_superuser:
+            # Otherwise whoever may edit users could give themselves everything.
+            return [*fixed, "is_staff", "is_superuser", "user_permissions", "groups", "email"]
+        # So that nobody locks themselves out.
+        return [*fixed, "is_active", "is_staff", "is_superuser"] if obj == request.user else fixed
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        outranks = obj is not None and (obj.is_staff or obj.is_superuser)
+        return super().has_change_permission(request, obj) and (
+            signed_in(request).is_superuser or not outranks
+        )
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        # Claims keep their authors. Offboarding ends an account's access.
+        return False
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        if not signed_in(request).is_superuser:
+            raise Forbidden("Only a superuser may set a password, since it opens the account.")
+        return super().user_change_password(request, id, form_url)
+
+    @admin.display(description="Password")
+    def password_state(self, user: User) -> str:
+        change = link("Set a new one", "admin:auth_user_password_change", user.pk)
+        return format_html("{} · {}", "Set" if user.has_usable_password() else "None", change)
+
+    @admin.display(ordering="is_active")
+    def state(self, user: User) -> str:
+        if not user.is_active:
+            return badge("Deactivated")
+        if user.is_superuser or user.is_staff:
+            return badge("Superuser" if user.is_superuser else "Staff", "warn")
+        return badge("Active", "good")
+
+    @admin.display(description="Groups")
+    def teams(self, user: User) -> str:
+        return ", ".join(sorted(group.name for group in user.groups.all()))
+
+    @admin.action(description="Offboard the selected users…", permissions=["administer"])
+    def offboard(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
+        administrator, leaving = signed_in(request), list(users)
+        form = SuccessorForm(request.POST if self.is_confirmed(request) else None, leaving)
+        try:
+            check_may_offboard(administrator, leaving)
+            if form.is_valid():
+                offboard(administrator, leaving, form.cleaned_data["successor"])
+                names = ", ".join(user.username for user in leaving)
+                self.message_user(request, f"Offboarded {names}.", messages.SUCCESS)
+                return None
+        except (Conflict, Forbidden) as error:
+            self.message_user(request, error.message, messages.ERROR)
+            return None
+        return self.ask_to_confirm(
+            request,
+            users,
+            lambda user: Effect(user.username, describe_offboarding(user)),
+            verb="Offboard",
+            warning="The account is deactivated and signed out. All its tokens, devices and "
+            "runners are revoked, and it loses what is listed here. What the user wrote stays, "
+            "and their personal Brain stays private.",
+            form=form if form.brains or form.errors else None,
+        )
+
+
+class TeamForm(forms.ModelForm[Group]):
+    members = forms.ModelMultipleChoiceField(
+        User.objects.all(),
+        required=False,
+        widget=AutocompleteSelectMultiple(Membership._meta.get_field("user"), admin.site),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["members"] = list(self.instance.user_set.all())
+
+
+@admin.register(Group)
+class TeamAdmin(_MembershipAdmin, GroupAdmin):
+    side = "group"
+    form = TeamForm
+    fieldsets = [
+        (None, {"fields": ["name", "members"]}),
+        ("Administration", {"fields": ["permissions"], "classes": ["collapse"]}),
+    ]
+    list_display = ["name", "size", "roles", "rights"]
+    inlines = [GroupRolesInline, GroupRightsInline]
+
+    size = annotation("member_count", "Members")
+    roles = annotation("role_count", "Brain roles")
+    rights = annotation("right_count", "Tool rights")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        managed, group = visible_brains(signed_in(request), Role.MANAGER), OuterRef("pk")
+        rows: QuerySet[Group] = super().get_queryset(request)
+        return rows.annotate(
+            member_count=count_of(Membership.objects.filter(group=group)),
+            role_count=count_of(GroupRole.objects.filter(group=group, content_object__in=managed)),
+            right_count=count_of(
+                TeamGrant.objects.filter(group=group, content_object__brain__in=managed)
+            ),
+        )
+
+    # A group carries roles in any Brain and permissions here, so only superusers edit one.
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_administer_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_administer_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_administer_permission(request)
+
+    def members(self, group: Group) -> str:
+        """In place of the form's field, for those who may only look."""
+        return ", ".join(user.username for user in group.user_set.order_by("username"))
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        names, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        relying = brains_relying_on_groups(list(objs))
+        protected += [f"The last manager of {brain}. Appoint another first." for brain in relying]
+        return names, counts, lacking, protected
+
+    def delete_model(self, request: HttpRequest, obj: Group) -> None:
+        self.delete_queryset(request, Group.objects.filter(pk=obj.pk))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Group]) -> None:
+        rows = Membership.objects.filter(group__in=list(queryset)).select_related("user")
+        memberships = [(row.user, row.group_id) for row in rows]
+        queryset.delete()
+        _record_leaving(signed_in(request), memberships)

@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.contrib.auth import REDIRECT_FIELD_NAME
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.contrib.contenttypes.models import ContentType
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import path, reverse
+from django.utils.decorators import method_decorator
+
+from brains.errors import Forbidden
+from brains.portal import signed_in
+from config.console.sections import group_by_purpose
+
+
+class Console(AdminSite):
+    site_header = "Recollect administration"
+    site_title = "Recollect"
+    index_title = "Administration"
+
+    @method_decorator(login_not_required)
+    def login(
+        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
+    ) -> HttpResponse:
+        """Hand sign-in to allauth, so that its rate limits guard admin too."""
+        index = reverse("admin:index")
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.GET.get(REDIRECT_FIELD_NAME, index))
+        if not self.has_permission(request):
+            raise Forbidden("Administration is for staff accounts. Ask an administrator.")
+        return redirect(index)
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("database/", self.admin_view(self.database), name="database"),
+            # Ahead of the stock route, which gives away the address, and so the name, of any row.
+            path("r/<path:content_type_id>/<path:object_id>/", self.admin_view(self.to_portal)),
+            *super().get_urls(),
+        ]
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        apps = super().get_app_list(request, app_label)
+        for entry in (entry for app in apps for entry in app["models"]):
+            heading = getattr(self.get_model_admin(entry["model"]), "heading", "")
+            entry["name"] = heading or entry["name"]
+        return apps if app_label else group_by_purpose(apps)
+
+    def index(
+        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
+    ) -> TemplateResponse:
+        # Imported late, because this site is made while the apps are still loading.
+        from config.console.health import run_checks
+
+        user = signed_in(request)
+        checks = run_checks(user) if user.is_superuser else []
+        return super().index(request, {"checks": checks, **(extra_context or {})})
+
+    def database(self, request: HttpRequest) -> HttpResponse:
+        from config.console.health import describe_database, pending_migrations
+
+        if not signed_in(request).is_superuser:
+            raise Forbidden("The installation's health is for superusers.")
+        facts = {"database": describe_database(), "pending": pending_migrations()}
+        context = {**self.each_context(request), "title": "Database", **facts}
+        return TemplateResponse(request, "admin/database.html", context)
+
+    def to_portal(self, request: HttpRequest, content_type_id: str, object_id: str) -> HttpResponse:
+        if not content_type_id.isdecimal():
+            raise Http404
+        model = get_object_or_404(ContentType, pk=content_type_id).model_class()
+        if model is None or not self.is_registered(model):
+            raise Http404
+        model_admin = self.get_model_admin(model)
+        row: Any = model_admin.get_object(request, object_id)
+        if not hasattr(row, "get_absolute_url") or not model_admin.has_view_permission(
+            request, row
+        ):
+            raise Http404
+        return redirect(row.get_absolute_url())

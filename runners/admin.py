@@ -1,0 +1,130 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from brains.access import visible_brains
+from brains.admin import TokenInline
+from brains.admin_base import (
+    BrainFilter,
+    ConsoleAdmin,
+    Effect,
+    InBrainAdmin,
+    ReadOnly,
+    ReadOnlyInline,
+    annotation,
+    badge,
+    count_of,
+)
+from brains.models import Device, Role, Token
+from brains.portal import signed_in
+from runners.revoking import revoke_device
+from runners.serving.operations import REMOVE
+from tools.models import Call, Runner
+
+
+class RunnerInline(ReadOnlyInline):
+    model = Runner
+    brain_path = "brain"
+    fields = ["name", "brain", "version", "seen_at"]
+
+
+class AccessFilter(admin.SimpleListFilter):
+    title = parameter_name = "access"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("live", "Has live tokens"), ("revoked", "Has none")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() == "live":
+            return queryset.filter(token_count__gt=0)
+        return queryset.filter(token_count=0) if self.value() else queryset
+
+
+@admin.register(Device)
+class DeviceAdmin(ReadOnly, ConsoleAdmin):
+    list_display = ["name", "user", "live_tokens", "last_used", "created_at"]
+    fields = ["name", "user", "created_at"]
+    list_filter = [AccessFilter, "created_at"]
+    search_fields = ["name", "user__username"]
+    inlines = [TokenInline, RunnerInline]
+    actions = ["revoke"]
+
+    live_tokens = annotation("token_count", "Live tokens")
+    last_used = annotation("last_used_at", "Last used")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
+        managed = visible_brains(signed_in(request), Role.MANAGER)
+        tokens = Token.objects.filter(device=OuterRef("pk"), parent=None, brain__in=managed)
+        uses = tokens.order_by(F("last_used_at").desc(nulls_last=True)).values("last_used_at")
+        return (
+            Device.objects.filter(Exists(tokens))
+            .order_by("-created_at")
+            .annotate(
+                token_count=count_of(tokens.filter(revoked_at=None)),
+                last_used_at=Subquery(uses[:1]),
+            )
+        )
+
+    @admin.action(description="Revoke the selected devices…", permissions=["administer"])
+    def revoke(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse | None:
+        if not self.is_confirmed(request):
+            return self.ask_to_confirm(
+                request,
+                devices,
+                lambda device: Effect(
+                    f"{device} ({device.user})", [f"Live tokens: {device.token_count}"]
+                ),
+                verb="Revoke",
+                warning="Each loses its tokens and runners in every Brain, its user's personal "
+                "one included. Its user can pair it again.",
+            )
+        for device in devices:
+            revoke_device(signed_in(request), device)
+        self.message_user(request, f"Devices revoked: {len(devices)}.", messages.SUCCESS)
+        return None
+
+
+class OnlineFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("online", "Online"), ("offline", "Offline")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        lookup = {"online": "seen_at__gt", "offline": "seen_at__lte"}.get(self.value() or "")
+        since = timezone.now() - Runner.ONLINE_FOR
+        return queryset.filter(**{lookup: since}) if lookup else queryset
+
+
+@admin.register(Runner)
+class RunnerAdmin(ReadOnly, InBrainAdmin):
+    least_role = Role.MANAGER
+    list_display = ["__str__", "state", "brain", "operator", "open_calls", "version", "seen_at"]
+    fields = ["name", "state", "brain", "device", "operator", "token", "version", "seen_at"]
+    list_filter = [OnlineFilter, "version", ("brain", BrainFilter)]
+    list_select_related = ["brain", "device__user"]
+    search_fields = ["name", "device__name", "device__user__username"]
+    ordering = ["-seen_at"]
+    actions = ["revoke"]
+
+    open_calls = annotation("call_count", "Open calls")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Runner]:
+        calls = Call.objects.filter(runner=OuterRef("pk"), finished_at=None)
+        rows: QuerySet[Runner] = super().get_queryset(request)
+        return rows.annotate(call_count=count_of(calls))
+
+    @admin.display(ordering="seen_at")
+    def state(self, runner: Runner) -> str:
+        return badge("Online", "good") if runner.is_online else badge("Offline")
+
+    @admin.display(ordering="device__user__username")
+    def operator(self, runner: Runner) -> str:
+        return runner.device.user.username
+
+    @admin.action(description="Revoke the selected runners")
+    def revoke(self, request: HttpRequest, runners: QuerySet[Runner]) -> None:
+        self.invoke_on_each(request, REMOVE, runners)

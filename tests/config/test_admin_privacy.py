@@ -1,0 +1,189 @@
+"""Every registered page, over data that holds a marker wherever admin must not look."""
+
+from html import unescape
+from re import findall
+
+import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Group, User
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django_q.models import Schedule
+from django_q.tasks import async_task
+
+from brains.models import Brain, Role, Task, Token
+from brains.sealing import seal
+from brains.services.members import set_role
+from memory.llm.budget import today
+from memory.models import CapturePolicy, Generation, ModelPolicy, Predicate, Provider, Spend
+from skills.models import Skill
+from tests.support.console import as_staff, finished_job, page_of
+from tests.support.people import Person
+from tests.support.runners import connect_demo
+from tests.support.sessions import HostSession, prompt
+from tests.support.trees import snapshot
+from tools.models import Call, Connection, Runner, ToolGroup, Vault, VaultPrefix
+
+MARKER = "kestrel"
+
+
+def skill(name):
+    return {"SKILL.md": f"---\nname: {name}\ndescription: About {name}.\n---\nDo it.\n"}
+
+
+def fill(name):
+    """A shared Brain and a personal one, each with a row of nearly everything."""
+    brain = Brain.objects.create(slug=name, name=name.title())
+    person = Person(f"{name}-owner", brain, Role.MANAGER)
+    user, team = person.user, Group.objects.create(name=f"{name}-team")
+    user.groups.add(team)
+    set_role(brain, team, Role.READER)
+    User.objects.filter(pk=user.pk).update(password="pbkdf2_sha256$1$kestrelsalt$kestrelhash")
+    user.refresh_from_db()
+
+    HostSession(person.agent).play(prompt("KESTREL plan"), prompt("Remember: tabs, not spaces"))
+    person.agent("workspace.start_task", title="KESTREL work")
+    person.api("skills.publish", files=skill("release"))
+    person.api("memory.erase", id=person.api("memory.contribute", text="Tag first.")["id"])
+    snapshot(person.api, {"README.md": "Invoices round half-even."})
+    runner = connect_demo(person)
+    person.api("group.grant", group="demo", user=user.username, right="use")
+    person.api("group.grant", group="demo", team=team.name, right="use")
+    demo = Connection.objects.get(brain=brain)
+    Connection.objects.filter(pk=demo.pk).update(sealed_secret="kestrel-sealed")
+    Call.objects.create(
+        brain=brain,
+        user=user,
+        connection=demo,
+        connection_name="demo",
+        tool="echo",
+        arguments="kestrel",
+        result="kestrel",
+        message="kestrel",
+        seal="kestrel",
+        state="succeeded",
+        due_at=user.date_joined,
+        approved_by=user,
+    )
+
+    own, mine = user.personal_brain, person.api.at("personal")
+    Brain.objects.filter(pk=own.pk).update(name="Kestrel's own")
+    person.api("memory.contribute", text="KESTREL is mine", personal=True)
+    mine("source.import", title="KESTREL", text="KESTREL", repository="kestrel")
+    mine("skills.publish", files=skill("kestrel"))
+    mine("group.create", group="kestrel")
+    mine("memory.erase", id=mine("memory.contribute", text="KESTREL flies.")["id"])
+    snapshot(mine, {"kestrel.md": "KESTREL"}, branch="kestrel")
+    group = ToolGroup.objects.get(brain=own)
+    Connection.objects.create(brain=own, name="kestrel", group=group, problem="kestrel")
+    device = user.devices.create(name="kestrel-laptop")
+    Token.objects.create(user=user, device=device, brain=own, digest=f"kestrel-{name}")
+    for machine in device, Token.objects.get(pk=runner.caller.id).device:
+        Runner.objects.create(
+            brain=own,
+            device=machine,
+            name=f"kestrel-{machine.name}",
+            instance=runner.instance,
+            seen_at=user.date_joined,
+        )
+
+    provider = Provider.objects.create(name=name, protocol="openai", sealed_key="kestrel")
+    for place, word in (brain, "plain"), (own, MARKER):
+        ModelPolicy.objects.create(brain=place, provider=provider, model=word, last_error=word)
+        CapturePolicy.objects.create(brain=place, excluded_paths=[word])
+        Predicate.objects.create(brain=place, name=word)
+        Spend.objects.create(brain=place, day=today(), tokens=5)
+    vault = Vault.objects.create(name=name, address="http://127.0.0.1", sealed_secret="kestrel")
+    VaultPrefix.objects.create(vault=vault, brain=brain, prefix=name)
+    Generation.objects.get_or_create(model="a-model", probe=[1.0])
+
+    private = {"args": (MARKER,), "kwargs": {"text": MARKER}}
+    finished_job(success=True, result=MARKER, **private)
+    finished_job(success=False, result="kestrel : Traceback\nValueError: a\nkestrel: b", **private)
+    Schedule.objects.create(name=name, func="memory.tasks.sweep", args="'kestrel'")
+    async_task("memory.tasks.learn_session", MARKER)
+    return person
+
+
+def pages():
+    yield from ["/admin/", "/admin/database/"]
+    for model, model_admin in admin.site._registry.items():
+        yield f"/admin/{model._meta.app_label}/"
+        yield from [page_of(model), page_of(model) + "?_facets=1", page_of(model, "add")]
+        for key in model.objects.values_list("pk", flat=True)[:12]:
+            yield from (page_of(model, view, key) for view in ("change", "history", "delete"))
+            yield f"/admin/r/{ContentType.objects.get_for_model(model).pk}/{key}/"
+        for options in model_admin, *model_admin.inlines:
+            meta = options.model._meta
+            for field in options.autocomplete_fields:
+                query = f"app_label={meta.app_label}&model_name={meta.model_name}"
+                yield f"/admin/autocomplete/?{query}&field_name={field}"
+
+
+def test_no_page_shows_a_secret_a_personal_brain_or_an_unshared_session(superuser):
+    fill("acme")
+    browser, seen = superuser.browser, ""
+    for page in dict.fromkeys(pages()):
+        response = browser.get(page)
+        assert response.status_code in (200, 302, 403, 404), page
+        shown = response.text + response.get("Location", "")
+        assert MARKER not in shown.lower(), page
+        seen += shown
+    for expected in "tabs, not spaces", "ValueError", "/brains/acme/tools/connections/demo/":
+        assert expected in seen
+    assert not any(digest in seen for digest in Token.objects.values_list("digest", flat=True))
+
+
+def test_every_filter_and_search_works_and_finds_nothing_private(superuser):
+    fill("acme")
+    browser = superuser.browser
+    for model, model_admin in admin.site._registry.items():
+        listing = browser.get(page_of(model)).text
+        for query in set(findall(r'<a href="(\?[^"]+)"', listing)):
+            response = browser.get(page_of(model) + unescape(query))
+            assert response.status_code == 200, (model, query)
+            assert MARKER not in response.text.lower()
+        if model_admin.search_fields:
+            assert browser.get(page_of(model), {"q": MARKER}).context["cl"].result_count == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "lookup"),
+    [(Task, "title"), (Token, "digest"), (Call, "arguments"), (Provider, "sealed_key")],
+)
+def test_an_address_cannot_filter_by_a_hidden_field(superuser, model, lookup):
+    assert superuser.browser.get(page_of(model), {f"{lookup}__startswith": "k"}).status_code == 400
+
+
+def test_each_list_makes_a_fixed_number_of_queries(superuser):
+    browser = superuser.browser
+
+    def counts():
+        found = {}
+        for page in ["/admin/", *map(page_of, admin.site._registry)]:
+            browser.get(page)
+            with CaptureQueriesContext(connection) as queries:
+                assert browser.get(page).status_code == 200
+            found[page] = len(queries)
+        return found
+
+    fill("acme")
+    small = counts()
+    fill("bolt")
+    fill("cask")
+    assert counts() == small
+
+
+def test_staff_see_only_what_their_roles_show_in_the_portal(db):
+    person = fill("acme")
+    Provider.objects.update(sealed_key=seal("a-key"))
+    reader = Person("reader", person.brain, Role.READER)
+    browser = as_staff(reader.user, "view_connection", "view_token", "view_call", "view_skill")
+    for model in Call, Skill, Token:
+        assert browser.get(page_of(model)).context["cl"].result_count == 0
+    demo = browser.get(page_of(Connection, "change", person.brain.connections.get().pk)).text
+    assert "field-runs_on" in demo
+    assert "field-command" not in demo
+    assert browser.get("/admin/").context["checks"] == []
+    assert browser.get("/admin/database/").status_code == 403
