@@ -4,7 +4,8 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html_join
+from django.template.defaultfilters import truncatechars
+from django.utils.html import format_html, format_html_join
 
 from brains import audit, operations
 from brains.access import actor_for_user, audit_events_visible_to, visible_brains
@@ -248,22 +249,33 @@ class FlagFilter(admin.SimpleListFilter):
         return queryset.filter(self._FLAGS.get(self.value() or "", Q()))
 
 
+class DateFilter(admin.DateFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "date"
+
+
 @admin.register(AuditEvent)
 class AuditEventAdmin(ReadOnly, ConsoleAdmin):
     heading = "Audit log"
-    list_display = ["at", "user", "action", "target", "summary", "brain", "surface", "flag"]
-    list_filter = [FlagFilter, "at", "surface", ("brain", BrainFilter), "action"]
+    list_display = ["at", "user", "action", "brain", "subject", "summary"]
+    list_filter = [FlagFilter, ("at", DateFilter), "surface", ("brain", BrainFilter), "action"]
     search_fields = ["action", "target", "user__username"]
     readonly_fields = ["at"]
     # The log only grows, so it is not counted a second time.
     show_full_result_count = False
 
+    @admin.display(description="Target", ordering="target")
+    def subject(self, event: AuditEvent) -> str:
+        kind, _, key = event.target.partition(":")
+        return f"{kind}:{key[:8]}"
+
     @admin.display(description="Details")
     def summary(self, event: AuditEvent) -> str:
-        return ", ".join(f"{key}: {value}" for key, value in event.details.items() if value)
-
-    def flag(self, event: AuditEvent) -> str:
-        return badge("To oneself", "warn") if event.details.get("self_granted") else ""
+        details = dict(event.details)
+        flag = badge("To oneself", "warn") if details.pop("self_granted", False) else ""
+        listed = [f"{key}: {truncatechars(value, 24)}" for key, value in details.items()]
+        return format_html("{} {}", flag, ", ".join(listed))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
         return audit_events_visible_to(signed_in(request))

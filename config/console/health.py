@@ -133,7 +133,7 @@ def _model_spend(user: User) -> Finding:
     spent = dict(Spend.objects.filter(day=today(), brain__in=brains).values_list("brain", "tokens"))
     if not policies and not spent:
         return State.PLAIN, "No shared Brain uses a language model."
-    detail = f"{sum(spent.values()):,} of {sum(p.daily_tokens for p in policies):,} tokens today."
+    detail = f"{sum(spent.values()):,} tokens today."
     if failing := sum(1 for policy in policies if policy.failures):
         return State.BAD, f"{detail} Brains whose calls fail: {failing}."
     if near := sum(spent.get(p.brain_id, 0) >= _NEARLY_SPENT * p.daily_tokens for p in policies):

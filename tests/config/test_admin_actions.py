@@ -6,12 +6,11 @@ from django_q.models import Failure, OrmQ, Schedule
 from brains.access import role_in
 from brains.models import AuditEvent, Role, Token, UserRole
 from brains.services.members import set_role
-from memory.embeddings import embedding
+from memory.embeddings import embedding, vectors
 from memory.models import Claim, Embedding, Generation, Source, Tree
 from tests.support.console import act, as_staff, finished_job
 from tests.support.people import Person
 from tests.support.runners import PlayedRunner
-from tests.support.sessions import run_jobs
 from tests.support.trees import snapshot
 from tools.models import Runner, UserGrant
 
@@ -151,7 +150,7 @@ def test_an_indexed_folder_is_forgotten(superuser, writer):
 def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer):
     writer.api("memory.contribute", text="Tag first.")
     assert embedding.current(wait=None)
-    run_jobs()
+    vectors.take_turn()
     old = Generation.objects.get()
     # In place of a commit: PostgreSQL truncates no table whose deferred checks are pending.
     connection.check_constraints()
@@ -159,7 +158,7 @@ def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer):
     assert "1 of 1" in act(superuser.browser, "re_embed", old).text
     act(superuser.browser, "re_embed", old, confirmed="yes")
     assert not Embedding.objects.exists()
-    run_jobs()
+    vectors.take_turn()
     assert Embedding.objects.count() == 1
     assert Generation.objects.get().pk > old.pk
     assert {"embeddings.retry", "embeddings.rebuild"} <= actions_by(superuser)

@@ -1,5 +1,6 @@
 """Every registered page, over data that holds a marker wherever admin must not look."""
 
+from datetime import timedelta
 from html import unescape
 from re import findall
 
@@ -10,8 +11,8 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django_q.models import Schedule
-from django_q.tasks import async_task
 
+from brains.jobs import enqueue_at
 from brains.models import Brain, Role, Task, Token
 from brains.sealing import seal
 from brains.services.members import set_role
@@ -102,7 +103,7 @@ def fill(name):
     finished_job(success=True, result=MARKER, **private)
     finished_job(success=False, result="kestrel : Traceback\nValueError: a\nkestrel: b", **private)
     Schedule.objects.create(name=name, func="memory.tasks.sweep", args="'kestrel'")
-    async_task("memory.tasks.learn_session", MARKER)
+    enqueue_at(user.date_joined + timedelta(days=1), "memory.tasks.learn_session", MARKER)
     return person
 
 
