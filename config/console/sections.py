@@ -8,7 +8,7 @@ from django.utils.text import slugify
 # Models in the order shown. An app's label stands for those of its models that are not named.
 _SECTIONS = {
     "People": "auth.user auth.group brains.device brains.token",
-    "Sign-in": "account socialaccount mfa sso",
+    "Sign-in": "socialaccount brains.groupmapping brains.invitation",
     "Brains and policies": "brains.brain memory.capturepolicy brains.repository memory.predicate",
     "Models": "memory.provider memory.modelpolicy memory.spend memory.generation",
     "Tools": "tools.toolgroup tools.connection tools.runner tools.vault tools.call tools",
