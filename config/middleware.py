@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
-from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from brains.errors import DomainError
 
@@ -24,10 +24,14 @@ class PortalMiddleware(MiddlewareMixin):
     ) -> HttpResponseBase:
         if request.headers.get("HX-Request") and _leads_to_sign_in(response):
             # Otherwise an expired session would swap the sign-in page into a fragment.
-            response = HttpResponseClientRefresh()
+            response = HttpResponseClientRefresh() if request.method == "GET" else _keep_the_form()
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         patch_vary_headers(response, ["HX-Request"])
         return response
+
+
+def _keep_the_form() -> HttpResponse:
+    return trigger_client_event(HttpResponse(status=204), "signedOut")
 
 
 def _leads_to_sign_in(response: HttpResponseBase) -> bool:

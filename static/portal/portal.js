@@ -90,10 +90,12 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("htmx:sendError", () => {
-  const textContent = "The server did not answer. Try again.";
-  find(".toasts").append(Object.assign(document.createElement("p"), { className: "toast error", textContent }));
-});
+function complain(textContent) {
+  find(".toasts").replaceChildren(Object.assign(document.createElement("p"), { className: "toast error", textContent }));
+}
+
+document.addEventListener("htmx:sendError", () => complain("The server did not answer. Try again."));
+document.addEventListener("signedOut", () => complain("You are signed out. Copy what you typed, then reload."));
 
 // A poll that may reload the page waits while that would lose what someone is typing.
 document.addEventListener("htmx:beforeRequest", (event) => {

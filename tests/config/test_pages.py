@@ -23,6 +23,13 @@ def routes(patterns, inherited=()):
 PAGES = dict(routes(entry for entry in urlpatterns if not str(entry.pattern)))
 
 
+def invite(manager, label):
+    manager.browser.post(
+        reverse("invite", args=["shop"]), {"role": "reader", "label": label, "days": 7}
+    )
+    return manager.api("invitation.list")["items"][0]["id"]
+
+
 @pytest.fixture
 def address(manager, shop):
     shop.name = MARKUP
@@ -37,6 +44,7 @@ def address(manager, shop):
     parts = {
         "page_id": page["id"],
         "number": 1,
+        "invitation_id": invite(manager, MARKUP),
         "name": manager.api("skills.publish", files={"demo/SKILL.md": MARKUP})["name"],
         "call_id": manager.agent(
             "mcp.call", connection="demo", tool=MARKUP, arguments={MARKUP: MARKUP}, wait=0
@@ -78,6 +86,11 @@ def test_every_page_shows_users_text_as_text(manager, address):
 def test_an_expired_session_reloads_the_page_instead_of_swapping_sign_in(client, shop):
     response = client.get("/brains/shop/search/", headers={"HX-Request": "true"})
     assert response["HX-Refresh"] == "true"
+
+
+def test_an_expired_session_leaves_a_typed_form_on_the_page(client, shop):
+    response = client.post("/brains/shop/wiki/new/", headers={"HX-Request": "true"})
+    assert (response.status_code, "signedOut" in response["HX-Trigger"]) == (204, True)
 
 
 def test_sign_up_is_closed(client, db, django_user_model):

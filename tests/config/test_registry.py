@@ -10,6 +10,7 @@ from brains.access import actor_for_user
 from brains.actors import Surface
 from brains.errors import DomainError
 from brains.operation import invoke
+from brains.operations import CREATE_INVITATION
 from config.registry import OPERATIONS
 from memory.models import Provider
 from runners.pairing import start_pairing
@@ -36,6 +37,9 @@ EXPECTED = {
     "member.list": (ANYONE, lambda own: {}),
     "member.grant": (MANAGERS, lambda own: {"user": "outsider", "role": "reader"}),
     "member.revoke": (MANAGERS, lambda own: {"user": "reader"}),
+    "invitation.create": (MANAGERS, lambda own: {"role": "reader"}),
+    "invitation.list": (MANAGERS, lambda own: {}),
+    "invitation.revoke": (MANAGERS, lambda own: {"id": own.invitation}),
     "token.create": (ANY_PERSON, lambda own: {"name": "CI"}),
     "token.list": (ANY_PERSON, lambda own: {}),
     "token.renew": (ANYONE, lambda own: {}),
@@ -251,6 +255,9 @@ def test_only_the_right_callers_get_through(surface, manager, writer, reader, ou
         manager.api("skills.publish", files={"release/SKILL.md": text})
     manager.api("skills.draft", claim=owned[manager].claim, name="draft")
     add_tools(manager, owned)
+    invitation = invoke(CREATE_INVITATION, actor_for_user(manager.user, "shop"), {"role": "reader"})
+    for own in owned.values():
+        own.invitation = str(invitation.id)
     callers = {
         "manager": (manager.api, manager),
         "writer": (writer.api, writer),

@@ -13,17 +13,25 @@ _AUDIT = """async () => (await axe.run({resultTypes: ["violations"]})).violation
 
 
 @contextmanager
-def open_page(url):
+def open_browser(url):
+    """Yields a function that opens a path in a new profile."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "Chromium is not on PATH. `make e2e` installs it."
+    pages, problems = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
-        page = browser.new_context(base_url=url, reduced_motion="reduce").new_page()
-        page.problems = problems = []
-        page.context.on("weberror", lambda event: problems.append(event.error))
-        page.context.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        yield page
-        audit(page)
+
+        def visit(path):
+            pages.append(page := browser.new_page(base_url=url))
+            page.problems = problems
+            page.on("pageerror", problems.append)
+            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+            page.goto(path)
+            return page
+
+        yield visit
+        for page in pages:
+            audit(page)
         browser.close()
     assert not problems, "\n".join(map(str, problems))
 
@@ -36,7 +44,6 @@ def audit(page):
 
 
 def sign_in(page, username, password):
-    page.goto("/")
     page.get_by_label("Username").fill(username)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in", exact=True).click()

@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 
 from recollect_client.client import Client
-from tests.e2e.chromium import open_page, sign_in
+from tests.e2e.chromium import open_browser, sign_in
 from tests.e2e.developer import Developer
 from tests.e2e.hosts import CLAUDE_CODE
 from tests.e2e.network import LoopbackNetwork
@@ -26,11 +26,16 @@ def browsers(server):
 
 
 @pytest.fixture
-def page(server):
+def visit(server):
+    with open_browser(server.url) as visit:
+        yield visit
+
+
+@pytest.fixture
+def page(server, visit):
     """Signed in as the owner."""
-    with open_page(server.url) as page:
-        sign_in(page, server.owner_username, server.owner_password)
-        yield page
+    sign_in(page := visit("/"), server.owner_username, server.owner_password)
+    return page
 
 
 @pytest.fixture

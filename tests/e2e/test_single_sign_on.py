@@ -1,12 +1,12 @@
 """Single sign-on in a real browser, against a real OpenID Connect provider."""
 
-import shutil
 import time
 
 import pytest
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.e2e.chromium import audit, sign_in
 from tests.support.identity_provider import running_identity_provider
 from tests.support.server import RunningServer
 
@@ -31,30 +31,12 @@ def server(idp, tmp_path):
         yield running
 
 
-@pytest.fixture
-def visit(server):
-    """Opens a path in a new profile. A script error or a blocked resource fails the test."""
-    problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-        def visit(path):
-            page = browser.new_page(base_url=server.url)
-            page.on("pageerror", problems.append)
-            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-            page.goto(path)
-            return page
-
-        yield visit
-        browser.close()
-    assert problems == []
-
-
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
 def through_provider(page, sub, button="Continue with Acme ID"):
+    audit(page)
     press(page, button)
     page.get_by_placeholder("sub").fill(sub)
     press(page, "Authorize")
@@ -67,9 +49,7 @@ def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit
     expect(ana.get_by_role("main")).to_contain_text("Engineering")
 
     owner = visit("/new-brain/")
-    owner.get_by_label("Username").fill(server.owner_username)
-    owner.get_by_label("Password").fill(server.owner_password)
-    press(owner, "Sign in")
+    sign_in(owner, server.owner_username, server.owner_password)
     owner.get_by_label("Name").fill("Shop")
     press(owner, "Create Brain")
     owner.wait_for_url("**/brains/shop/")
@@ -95,6 +75,7 @@ def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit
     owner.get_by_label("Password").fill(server.owner_password)
     press(owner, "Confirm")
     expect(owner.get_by_role("img", name="QR code").locator("path")).to_be_visible()
+    audit(owner)
     secret = owner.locator(".command code").inner_text()
     code = format_hotp_value(hotp_value(secret, int(time.time()) // 30))
     owner.get_by_label("Authenticator code").fill(code)
