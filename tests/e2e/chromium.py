@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.e2e.hosts import MODULES
 
-_AUDIT = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+_AUDIT = """async () => (await axe.run({preload: false, resultTypes: ["violations"]})).violations
     .filter(({impact}) => impact === "serious" || impact === "critical")
     .map(({id, nodes}) => `${location.pathname}: ${id}: ${nodes[0].html.slice(0, 150)}`)"""
 
