@@ -97,3 +97,16 @@ def test_withdrawing_in_admin_goes_through_the_operation(superuser, writer):
     )
     assert writer.api.recalled("tag") == []
     assert AuditEvent.objects.get(action="memory.withdraw").user == superuser.user
+
+
+def test_a_vault_is_added_with_a_prefix_for_a_shared_brain_only(superuser, writer, shop):
+    form = {"name": "main", "address": "http://127.0.0.1", "secret": "the-token"}
+    form |= {"prefixes-TOTAL_FORMS": 1, "prefixes-INITIAL_FORMS": 0}
+    form |= {"prefixes-0-mount": "secret", "prefixes-0-prefix": "teams/shop"}
+    for brain, status in (writer.user.personal_brain, 200), (shop, 302):
+        page = superuser.browser.post(
+            "/admin/tools/vault/add/", form | {"prefixes-0-brain": brain.pk}
+        )
+        assert page.status_code == status
+        assert "the-token" not in page.text
+    assert shop.vault_prefix.vault.name == "main"
