@@ -22,6 +22,7 @@ from brains.errors import Conflict, Forbidden
 from brains.managers import brains_relying_on_groups, brains_relying_on_users, unmanaged_brains
 from brains.models import GroupRole, Role, Token, UserRole
 from brains.portal import signed_in
+from brains.services import accounts
 from config.console.offboarding import check_may_offboard, describe_offboarding, offboard
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.models import Call, TeamGrant, ToolRight, UserGrant
@@ -147,7 +148,7 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
     autocomplete_fields = ["groups"]
     filter_horizontal = ["user_permissions"]
     inlines = [UserRolesInline, UserRightsInline, TokenInline]
-    actions = ["offboard"]
+    actions = ["offboard", "reset_two_factor"]
 
     roles = annotation("role_count", "Brain roles")
     live_tokens = annotation("token_count", "Live tokens")
@@ -200,6 +201,11 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
     @admin.display(description="Groups")
     def teams(self, user: User) -> str:
         return ", ".join(sorted(group.name for group in user.groups.all()))
+
+    @admin.action(description="Turn off two-factor sign-in", permissions=["administer"])
+    def reset_two_factor(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        count = sum(accounts.reset_two_factor(user, by=signed_in(request)) for user in users)
+        self.message_user(request, f"Turned it off for {count} of {len(users)}.", messages.SUCCESS)
 
     @admin.action(description="Offboard the selected users…", permissions=["administer"])
     def offboard(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:

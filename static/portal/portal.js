@@ -102,3 +102,6 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   const isBusy = document.hidden || document.activeElement.matches("input, textarea");
   if (event.target.matches("[data-unless-typing]") && isBusy) event.preventDefault();
 });
+document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+  if (target.matches("[data-unless-typing]") && detail.xhr.status >= 400) target.remove();
+});

@@ -168,3 +168,12 @@ def test_vectors_are_kept_while_nothing_could_replace_them(superuser):
     old = Generation.objects.create(model="a-model", probe=[1.0])
     assert "Embedding is off" in act(superuser.browser, "re_embed", old, confirmed="yes").text
     assert Generation.objects.get() == old
+
+
+def test_two_factor_sign_in_is_turned_off_for_the_chosen_user_alone(superuser, writer, reader):
+    for person in (writer, reader):
+        person.user.authenticator_set.create(type="totp", data={})
+
+    act(superuser.browser, "reset_two_factor", writer.user)
+
+    assert [person.user.authenticator_set.count() for person in (writer, reader)] == [0, 1]

@@ -5,6 +5,8 @@ from html import unescape
 from re import findall
 
 import pytest
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount, SocialApp
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
 from django.contrib.contenttypes.models import ContentType
@@ -73,6 +75,14 @@ def fill(name):
     person.api("memory.contribute", text="KESTREL is mine", personal=True)
     mine("source.import", title="KESTREL", text="KESTREL", repository="kestrel")
     mine("skills.publish", files=skill("kestrel"))
+    mine("page.create", title="KESTREL", text="KESTREL")
+    SocialApp.objects.create(
+        provider="openid_connect", provider_id=name, name=name, secret="kestrel"
+    )
+    SocialAccount.objects.create(
+        user=user, provider=name, uid=name, extra_data={"token": "kestrel"}
+    )
+    Authenticator.objects.create(user=user, type="totp", data={"secret": "kestrel"})
     mine("group.create", group="kestrel")
     mine("memory.erase", id=mine("memory.contribute", text="KESTREL flies.")["id"])
     snapshot(mine, {"kestrel.md": "KESTREL"}, branch="kestrel")

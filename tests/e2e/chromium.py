@@ -21,11 +21,15 @@ def open_browser(url):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
 
+        def note_error(line):
+            if line.type == "error":
+                problems.append(f"{line.location['url']}: {line.text}")
+
         def visit(path):
             pages.append(page := browser.new_page(base_url=url))
             page.problems = problems
             page.on("pageerror", problems.append)
-            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+            page.on("console", note_error)
             page.goto(path)
             return page
 

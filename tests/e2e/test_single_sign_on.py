@@ -58,7 +58,7 @@ def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit
     owner.get_by_label("Name").fill("Engineering")
     press(owner, "Grant role")
     expect(owner.get_by_text("Role granted.")).to_be_visible()
-    assert ana.goto("/brains/shop/").ok
+    assert ana.request.get("/brains/shop/").ok
 
     idp.knows("ana", email="ana@acme.example", email_verified=True, groups=[])
     expect(through_provider(visit("/accounts/"), "ana")).to_have_url(f"{server.url}/accounts/")
