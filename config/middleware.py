@@ -4,7 +4,7 @@ from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from brains.errors import DomainError
+from brains.errors import DomainError, Forbidden
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
@@ -28,6 +28,16 @@ class PortalMiddleware(MiddlewareMixin):
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         patch_vary_headers(response, ["HX-Request"])
         return response
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if request.headers.get("HX-Request") and reason.startswith(("CSRF token", "CSRF cookie")):
+        return _keep_the_form()
+    error = Forbidden(
+        f"The form was refused: {reason} Go back and reload it. If that does not help, check that "
+        "RECOLLECT_PUBLIC_URL is the address in your browser."
+    )
+    return render(request, "error.html", {"error": error}, status=error.status)
 
 
 def _keep_the_form() -> HttpResponse:

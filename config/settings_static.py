@@ -77,6 +77,7 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PUBLIC_URL).hostname or ""]
+CSRF_FAILURE_VIEW = "config.middleware.csrf_failure"
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 # Cookies ignore ports, and developers run other Django sites on the same host.

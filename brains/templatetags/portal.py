@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -11,6 +12,7 @@ from django.utils.timesince import timesince
 
 register = template.Library()
 
+_PAGES = {"claim": "claim", "source": "source", "page": "page_history", "call": "call"}
 _CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
 
 
@@ -56,6 +58,13 @@ def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
 def as_json(value: object) -> str:
     """Escaped to ASCII, so that invisible characters show."""
     return json.dumps(value, indent=2)
+
+
+@register.filter
+def page_of(target: str, slug: str) -> str:
+    """Where an audit event's target is shown, if it has a page that is named by its id."""
+    kind, _, key = target.partition(":")
+    return reverse(_PAGES[kind], args=[slug, key]) if kind in _PAGES else ""
 
 
 @register.filter

@@ -51,7 +51,7 @@ def first_steps(actor: Actor) -> list[Step]:
             "Connect agent",
             "Pair Claude Code, Codex or OpenCode with this Brain.",
             "connect",
-            actor.brain.tokens.exists() or tasks.exists(),
+            tasks.exists() or actor.brain.tokens.exclude(last_used_at=None).exists(),
         ),
         Step(
             "Learn a first claim",

@@ -47,6 +47,7 @@ class Target(Shape):
 class CurateInput(WriteInput):
     action: Literal["accept", "correct", "withdraw", "restore", "pin", "unpin"]
     claims: list[Target] = Field(min_length=1, max_length=200)
+    keep_both: bool = Field(True, description="If not, accept refuses a claim that has a rival.")
     reason: Reason = ""
 
     @model_validator(mode="after")

@@ -129,7 +129,11 @@ def curate(actor: Actor, payload: schemas.CurateInput) -> schemas.CuratedOutput:
     with undoable(actor, payload.action):
         # Revisions are compared first, because one decision may itself revise the next claim.
         for target in payload.claims:
-            _open(actor, target, payload.action, *Claim.Status)
+            claim = _open(actor, target, payload.action, *Claim.Status)
+            if payload.action == "accept" and not payload.keep_both and claim.conflicts.exists():
+                raise Conflict(
+                    "One of these seems to contradict another claim. Decide that one by itself."
+                )
         decided = [
             _IN_BULK[payload.action](
                 actor,

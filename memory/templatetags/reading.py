@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 from brains.templatetags.portal import with_code
 from memory.asking.schemas import Sentence
 from memory.language.terms import terms_of
+from memory.recall.schemas import Item
 
 register = template.Library()
 
@@ -17,6 +18,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
 # Unicode's noncharacters carry the marks through escaping. Any in the text are removed first.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_MARKUP = re.compile(r"^#{1,6} |^[|: -]+$|^\| | \|$|\[\[|\]\]|\*\*", re.MULTILINE)
 _LEAD = 80
 _QUERY_CHARACTERS = 2000
 
@@ -31,6 +33,18 @@ def highlight(text: str, query: str) -> SafeString:
     )
     html = with_code(marked.replace(_CLOSE + _OPEN, ""))
     return mark_safe(html.replace(_OPEN, "<mark>").replace(_CLOSE, "</mark>"))
+
+
+@register.filter
+def is_wiki_page(item: Item) -> bool:
+    return "/wiki/cited/" in item.url
+
+
+@register.filter
+def without_markup(item: Item) -> str:
+    """Markdown's headings and table rules are only noise in a result of a few lines."""
+    is_markdown = is_wiki_page(item) or (item.path or item.title or "").endswith(".md")
+    return _MARKUP.sub("", item.text) if is_markdown else item.text
 
 
 @register.filter

@@ -1,5 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.http import urlencode
+from django_htmx.http import push_url
 
 from brains import operations as workspace
 from brains.actors import Actor
@@ -23,4 +25,6 @@ def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
         "repositories": repositories,
         "has_model": active_policy(actor.brain.pk) is not None,
     }
-    return render(request, "memory/ask.html", context)
+    response = render(request, "memory/ask.html", context)
+    asked = {name: value for name in form.fields if (value := form.data.get(name))}
+    return push_url(response, f"{request.path}?{urlencode(asked)}") if is_posted else response

@@ -49,7 +49,8 @@ def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
         if action == "replace":
             invoke(operations.ACCEPT, actor, {**claims[0], "reason": reason, "replace": True})
         else:
-            invoke(operations.CURATE, actor, {"action": action, "claims": claims, "reason": reason})
+            decision = {"action": action, "claims": claims, "reason": reason}
+            invoke(operations.CURATE, actor, decision | {"keep_both": "bulk" not in request.POST})
     except (Conflict, Invalid) as error:
         messages.error(request, error.message)
     else:

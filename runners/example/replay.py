@@ -13,6 +13,7 @@ from brains.actors import Actor, Surface
 from brains.models import PERSONAL_SLUG, Brain, Token
 from brains.operation import invoke
 from brains.operations import CREATE_BRAIN, CREATE_TOKEN, REVOKE_TOKEN
+from memory.graph.analysis import request_analysis
 from memory.learning.scheduling import due_sessions
 from memory.learning.services import learn_from_session
 from memory.operations import CONTRIBUTE, IMPORT_SOURCE
@@ -42,11 +43,17 @@ def fill_example_brain(user: User) -> Brain:
     for claim in example["contributions"]:
         invoke(CONTRIBUTE, agent, claim | {"repository": _REPOSITORY})
     invoke(REVOKE_TOKEN, manager, {"id": issued.id})
+    request_analysis(manager.brain.pk)
     return manager.brain
 
 
 def _replay(agent: Actor, script: dict[str, Any]) -> None:
-    session = {"host": script["host"], "id": str(uuid4()), "repository": _REPOSITORY}
+    session = {
+        "host": script["host"],
+        "id": str(uuid4()),
+        "repository": _REPOSITORY,
+        "branch": script["branch"],
+    }
     start = timezone.now() - timedelta(hours=script["hours_ago"])
     events = [
         {"id": uuid4().hex, "at": start + timedelta(seconds=40 * position), **event}

@@ -3,7 +3,7 @@ brain:
   description: Example data. The shop, its code and these sessions are invented.
 
 documents:
-  - title: Payments runbook
+  - title: payments-runbook.md
     text: |
       # Payments runbook
 
@@ -45,13 +45,16 @@ skill:
 
 sessions:
   - host: claude-code
+    branch: integer-cents
     hours_ago: 220
     events:
       - {kind: prompt, text: "We decided to store prices as integer cents, because floats lost a cent on split orders. Update the cart."}
       - {kind: edit, path: shop/cart.py, before: "total: float = 0.0", after: "total_cents: int = 0"}
       - {kind: command, command: pytest tests/test_cart.py, text: 14 passed, ok: true}
       - {kind: reply, text: The cart now adds up integer cents.}
+      - {kind: session_end}
   - host: codex
+    branch: irish-tax
     hours_ago: 150
     events:
       - {kind: prompt, text: The tax test fails for orders from Ireland. Fix it.}
@@ -66,7 +69,9 @@ sessions:
       - {kind: edit, path: shop/tax.py, before: "return RATES[country]", after: "return RATES[country.upper()]"}
       - {kind: command, command: pytest tests/test_tax.py, text: 9 passed, ok: true}
       - {kind: reply, text: "The address form sends lower-case country codes, and the table's keys are upper-case."}
+      - {kind: session_end}
   - host: opencode
+    branch: main
     hours_ago: 98
     events:
       - {kind: prompt, text: "Remember: The staging database listens on port 5433."}
@@ -74,7 +79,9 @@ sessions:
       - {kind: prompt, text: "From now on, always run `make check` before you push."}
       - {kind: command, command: make check, text: All checks passed., ok: true}
       - {kind: reply, text: The checks pass.}
+      - {kind: session_end}
   - host: claude-code
+    branch: webhook-retries
     hours_ago: 50
     events:
       - {kind: prompt, text: A retried payment webhook crashes the handler. Find out why.}
@@ -92,7 +99,9 @@ sessions:
         after: Payment.objects.get_or_create(event_id=event.id)
       - {kind: command, command: pytest tests/test_webhooks.py, text: 6 passed, ok: true}
       - {kind: reply, text: The handler now takes a repeated event as done.}
+      - {kind: session_end}
   - host: codex
+    branch: partial-refunds
     hours_ago: 3
     events:
       - {kind: prompt, text: "Add partial refunds. How do we store prices?"}
@@ -102,6 +111,7 @@ sessions:
       - {kind: reply, text: "Partial refunds work. Still to do: refuse a second refund that exceeds what was paid."}
 
 contributions:
+  - {text: Checkout listens on port 8080., subject: checkout, predicate: port, value: "8080"}
   - text: The staging database listens on port 6432.
   - text: Refunds take two days to reach the card.
     evidence: [{quote: Refunds arrive within two days.}]

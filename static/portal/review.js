@@ -48,7 +48,7 @@ function askForReason(button) {
 
 function steerReason(event) {
   if (event.key === "Escape") {
-    focusCase(currentCase());
+    focusCase(currentCase() ?? cases()[0]);
   } else if (event.key === "Enter" && "withdrawing" in event.target.dataset) {
     event.preventDefault();
     if (!isWaiting) event.target.form.querySelector("[data-key=w]").click();
@@ -56,7 +56,9 @@ function steerReason(event) {
 }
 
 function press(key) {
-  const button = (key === "u" ? document : currentCase())?.querySelector(`[data-key=${key}]`);
+  const selection = document.querySelector("[form=bulk]:checked")?.form;
+  const find = (scope) => scope?.querySelector(`[data-key=${key}]`);
+  const button = key === "u" ? find(document) : find(selection) ?? find(currentCase());
   if (button && key === "w") askForReason(button);
   else button?.click();
 }
@@ -68,8 +70,11 @@ document.addEventListener("keydown", (event) => {
     if (key === "Enter") target.closest("[data-correction]")?.querySelector("button").click();
     return;
   }
+  if (key === "Escape" && target.closest("[data-correction]") && target.value === target.defaultValue) {
+    target.form?.querySelector("a.button").click();
+  }
   if (!inbox()) return;
-  if (target.matches(".case [name=reason]")) return steerReason(event);
+  if (target.matches(".decide [name=reason]")) return steerReason(event);
   if (target.matches("input:not([type=checkbox]), textarea, select") || !/^[jkabcwxu]$/.test(key)) return;
   event.preventDefault();
   if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);

@@ -48,6 +48,11 @@ def test_a_name_that_looks_like_a_formula_is_exported_as_text(manager, shop, use
     assert {row["user"] for row in exported(manager)} == {"manager", "Zoë", f"'{username}"}
 
 
+def test_an_event_links_to_its_claim(manager):
+    claim = manager.api("memory.contribute", text="Refunds take a day.")
+    assert f"/claims/{claim['id']}/" in manager.browser.get("/brains/shop/activity/").text
+
+
 def test_only_managers_read_or_export_it(writer):
     for path in ("/brains/shop/activity/", "/brains/shop/activity.csv"):
         assert writer.browser.get(path).status_code == 403

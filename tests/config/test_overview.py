@@ -13,18 +13,20 @@ def home(person):
 
 
 def test_the_checklist_ticks_itself_off_and_then_goes(manager, shop):
-    def ticks(slug):
-        return [step.done for step in manager.browser.get(f"/brains/{slug}/").context["steps"]]
+    def ticks():
+        return [step.done for step in home(manager)["steps"]]
 
     def poll():
         return manager.browser.get("/brains/shop/?steps_left=2", headers={"HX-Request": "true"})
 
-    assert (ticks("personal"), ticks("shop")) == ([False] * 3, [True, False, False])
+    assert ticks() == [False] * 3
+    manager.agent("token.renew")
+    assert ticks() == [True, False, False]
     assert poll().status_code == 204
     HostSession(manager.agent).play(*A_FIX)
-    assert (ticks("shop"), poll()["HX-Refresh"]) == ([True, True, False], "true")
+    assert (ticks(), poll()["HX-Refresh"]) == ([True, True, False], "true")
     HostSession(manager.agent).context_for("AssertionError: add is wrong")
-    assert ticks("shop") == []
+    assert ticks() == []
 
 
 def test_charts_count_each_day_of_two_weeks(manager, shop):

@@ -1,6 +1,7 @@
 """Every page of the portal, for every kind of visitor."""
 
 import pytest
+from django.test import Client
 from django.urls import reverse
 
 from config.urls import urlpatterns
@@ -91,6 +92,15 @@ def test_an_expired_session_reloads_the_page_instead_of_swapping_sign_in(client,
 def test_an_expired_session_leaves_a_typed_form_on_the_page(client, shop):
     response = client.post("/brains/shop/wiki/new/", headers={"HX-Request": "true"})
     assert (response.status_code, "signedOut" in response["HX-Trigger"]) == (204, True)
+
+
+def test_a_stale_form_is_explained_and_stays_on_the_page(manager):
+    browser = Client(enforce_csrf_checks=True)
+    browser.force_login(manager.user)
+
+    assert browser.post("/new-brain/", headers={"HX-Request": "true"}).status_code == 204
+    refused = browser.post("/new-brain/")
+    assert (refused.status_code, "Go back and reload" in refused.text) == (403, True)
 
 
 def test_sign_up_is_closed(client, db, django_user_model):

@@ -209,3 +209,25 @@ def test_clear_the_inbox_from_the_keyboard_and_undo(page, team):
 
     statuses = sorted(claim["status"] for claim in team.call("memory.list")["items"])
     assert statuses == ["active", "withdrawn"]
+
+
+def test_an_unsaved_draft_outlasts_leaving_until_it_is_saved_or_cancelled(page, team):
+    text = page.get_by_label("Text", exact=True)
+
+    def open_editor():
+        page.get_by_role("navigation", name="Pages").first.get_by_role("link", name="Wiki").click()
+        page.get_by_role("banner").get_by_role("link", name="New page").click()
+
+    page.goto(f"/brains/{team.brain}/wiki/new/")
+    for button in ("Cancel", "Create page"):
+        page.get_by_label("Title").fill("Draft")
+        text.fill("Half a **thought**")
+        open_editor()
+        expect(text).to_have_value("Half a **thought**")
+        page.reload()
+        expect(page.locator("#preview strong")).to_have_text("thought")
+        page.get_by_text(button, exact=True).click()
+        expect(text).to_have_count(0)
+        open_editor()
+        expect(page.locator("#editor:not(.htmx-added *)")).to_be_visible()
+        expect(text).to_have_value("")

@@ -96,3 +96,26 @@ def test_a_long_session_is_paged_in_a_fixed_number_of_queries(writer):
     assert "?at=100" in page.text
     assert "Turn 2, continued" in session_page(browser, at=100).text
     assert "nothing this far in" in session_page(browser, at=900).text
+
+
+def test_accepting_in_bulk_does_not_keep_both_sides_of_a_contradiction(writer):
+    writer.api("memory.contribute", text="The staging port is 8100.")
+    rival = writer.agent("memory.contribute", text="The staging port is 8200.")
+    form = {"action": "accept", "claim": f"{rival['id']}:1"}
+
+    def decide(**more):
+        return writer.browser.post("/brains/shop/review/decide/", form | more, follow=True).text
+
+    assert "Decide that one by itself" in decide(bulk="")
+    assert "Accepted 1 claim." in decide()
+
+
+def test_search_shows_a_wiki_page_as_one_without_its_markup(writer):
+    text = "## Owners\n\n| Part | Who |\n|---|---|\n| Refunds | [[On call]] |"
+    writer.api("page.create", title="Refunds", text=text)
+
+    page = writer.browser.get("/brains/shop/search/", {"q": "refunds"}).text
+
+    assert "Wiki page" in page
+    assert page.count("<mark>Refunds</mark>") == 2
+    assert [mark for mark in ("##", "|---", "[[") if mark in page] == []
