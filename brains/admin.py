@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import truncatechars
@@ -41,6 +42,7 @@ from brains.models import (
 )
 from brains.operation import invoke
 from brains.portal import signed_in
+from brains.services.brains import delete_brain
 from brains.services.members import record_role_change, set_role
 from recollect_client.remotes import normalise_remote
 
@@ -116,8 +118,31 @@ class BrainAdmin(Audited):
         return format_html_join(" · ", "{}", links)
 
     def has_delete_permission(self, request: HttpRequest, obj: Brain | None = None) -> bool:
-        # The confirmation page would list private sessions by their titles.
-        return False
+        return self.has_administer_permission(request)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Only counts: the stock page would load every row, and name private sessions."""
+        brains = list(objs)
+        counts = {}
+        for relation in self.opts.related_objects:
+            model: Any = relation.related_model
+            rows = model._base_manager.filter(**{f"{relation.field.name}__in": brains})
+            if count := rows.count():
+                counts[str(model._meta.verbose_name_plural)] = count
+        names = [f"{brain}, with all that it holds. Only its audit log stays." for brain in brains]
+        return names, dict(sorted(counts.items())), set(), []
+
+    def log_deletions(self, request: HttpRequest, queryset: QuerySet[Brain]) -> Any:
+        # `delete_brain` writes the audit row, in the transaction that deletes.
+        return ConsoleAdmin.log_deletions(self, request, queryset)
+
+    def delete_model(self, request: HttpRequest, obj: Brain) -> None:
+        delete_brain(signed_in(request), obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Brain]) -> None:
+        for brain in queryset:
+            self.delete_model(request, brain)
 
     def save_model(self, request: HttpRequest, obj: Brain, form: Any, change: bool) -> None:
         obj.save()

@@ -160,8 +160,28 @@ class ReadOnly:
         return False
 
 
+class SuperusersOnly:
+    """For what reaches across Brains, whatever permissions a staff account holds."""
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+
 class Audited(ConsoleAdmin):
     """Copies what admin's own history records into the audit log, without the values."""
+
+    def audit_details(self, obj: Any) -> dict[str, audit.Detail]:
+        """The few values that the log does keep: ids, switches and fixed words."""
+        return {}
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         self._audit(request, "create", obj)
@@ -177,7 +197,8 @@ class Audited(ConsoleAdmin):
             self._audit(request, "delete", obj)
         return super().log_deletions(request, queryset)
 
-    def _audit(self, request: HttpRequest, verb: str, obj: Model, **details: str) -> None:
+    def _audit(self, request: HttpRequest, verb: str, obj: Model, **more: str) -> None:
+        details = self.audit_details(obj) | more
         audit.record_in_admin(signed_in(request), f"{obj._meta.model_name}.{verb}", obj, **details)
 
 

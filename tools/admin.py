@@ -13,6 +13,7 @@ from brains.admin_base import (
     InBrainAdmin,
     ReadOnly,
     ReadOnlyInline,
+    SuperusersOnly,
     annotation,
     badge,
     count_of,
@@ -280,14 +281,16 @@ class VaultForm(forms.ModelForm[Vault]):
         return str(self.cleaned_data["secret"])
 
 
-class PrefixInline(InSharedBrain, admin.TabularInline[VaultPrefix, Vault]):
+class PrefixInline(SuperusersOnly, InSharedBrain, admin.TabularInline[VaultPrefix, Vault]):
     model = VaultPrefix
     autocomplete_fields = ["brain"]
     extra = 1
 
 
 @admin.register(Vault)
-class VaultAdmin(Audited):
+class VaultAdmin(SuperusersOnly, Audited):
+    """Whoever can move a prefix can read the secrets of another Brain."""
+
     form = VaultForm
     list_display = ["name", "address", "namespace", "signs_in_with", "brains"]
     search_fields = ["name", "address"]

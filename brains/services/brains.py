@@ -1,10 +1,11 @@
+from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.utils.text import slugify
 from guardian.shortcuts import assign_perm
 
 from brains import audit, schemas
 from brains.actors import Actor
-from brains.errors import Conflict
+from brains.errors import Conflict, Forbidden
 from brains.models import PERSONAL_SLUG, Brain, Role
 from brains.selectors import describe_brain
 
@@ -29,6 +30,19 @@ def add_brain(*, slug: str, name: str, description: str = "") -> Brain:
             return Brain.objects.create(slug=slug, name=name, description=description)
     except IntegrityError:
         raise Conflict(f"A Brain already has the address '{slug}'. Choose another name.") from None
+
+
+@transaction.atomic
+def delete_brain(user: User, brain: Brain) -> None:
+    """Everything in it goes too, except its audit log."""
+    if not user.is_superuser:
+        raise Forbidden("Only a superuser may delete a Brain.")
+    if brain.owner_id is not None:
+        raise Forbidden("A personal Brain cannot be deleted.")
+    audit.record_in_admin(user, "brain.delete", brain, slug=brain.slug)
+    # First, because their revisions protect the repositories that they name.
+    brain.skills.all().delete()
+    brain.delete()
 
 
 def _next_numbered_slug() -> str:

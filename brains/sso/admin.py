@@ -2,16 +2,19 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
 
-from brains import operations
+from brains import audit, operations
 from brains.access import visible_brains
-from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly
+from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly, SuperusersOnly
+from brains.managers import unmanaged_brains
 from brains.models import GroupMapping, Invitation, Role
 from brains.portal import signed_in
-from brains.sso import identities, providers
+from brains.sso import groups, identities, providers
 from brains.sso.admin_forms import GroupMappingForm, ProviderForm, redirect_uri_patterns
 from brains.sso.environment import BRANDS
 
@@ -19,21 +22,10 @@ from brains.sso.environment import BRANDS
 admin.site.unregister([Authenticator, SocialAccount, SocialApp, SocialToken])
 
 
-class ForSuperusers(Audited):
+class ForSuperusers(SuperusersOnly, Audited):
     """Whoever can add a provider or a mapping can become any user, or join any group."""
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
+    @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for row in queryset:
             self.delete_model(request, row)
@@ -66,6 +58,28 @@ class ProviderAdmin(ForSuperusers):
     def redirect_uri(self, app: SocialApp) -> str:
         return providers.redirect_uri(app) if app.pk else redirect_uri_patterns()
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """No foreign key leads to what goes with a provider, so the stock page would miss it."""
+        names, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        going = {providers.id_of(app) for app in objs} - set(providers.from_environment())
+        stranded = identities.users_relying_on(going)
+        counts |= {
+            "linked identities": SocialAccount.objects.filter(provider__in=going).count(),
+            "group mappings": GroupMapping.objects.filter(provider__in=going).count(),
+        }
+        if count := stranded.count():
+            yours = ", yours among them" if stranded.contains(signed_in(request)) else ""
+            names.append(
+                format_html(
+                    "<strong>Accounts left with no way to sign in: {}{}.</strong> They are kept, "
+                    "but adding the provider again does not link them again. Each will need a "
+                    "password from a superuser, on a server that takes passwords.",
+                    count,
+                    yours,
+                )
+            )
+        return names, counts, lacking, protected
+
     def delete_model(self, request: HttpRequest, obj: SocialApp) -> None:
         """Or a later provider of the same short name would inherit these accounts."""
         provider = providers.id_of(obj)
@@ -85,6 +99,29 @@ class GroupMappingAdmin(ForSuperusers):
     search_fields = ["provider_group", "group__name"]
     autocomplete_fields = ["group"]
 
+    def audit_details(self, obj: GroupMapping) -> dict[str, audit.Detail]:
+        return {"group": obj.group_id, "provider": obj.provider}
+
+    def save_model(self, request: HttpRequest, obj: GroupMapping, form: Any, change: bool) -> None:
+        before = GroupMapping.objects.get(pk=obj.pk) if change else None
+        obj.save()
+        if before:
+            self._release(request, before)
+
+    def delete_model(self, request: HttpRequest, obj: GroupMapping) -> None:
+        obj.delete()
+        self._release(request, obj)
+
+    def _release(self, request: HttpRequest, former: GroupMapping) -> None:
+        group = former.group
+        if count := groups.release_if_unmapped(group, former.provider, by=signed_in(request)):
+            news = f"{former.provider} no longer maps to {group}. Members removed: {count}."
+            self.message_user(request, news, messages.WARNING)
+            for brain in unmanaged_brains().filter(group_roles__group=group):
+                self.message_user(
+                    request, f"{brain} has no manager. Appoint one.", messages.WARNING
+                )
+
 
 @admin.register(SocialAccount)
 class IdentityAdmin(ForSuperusers):
@@ -94,7 +131,7 @@ class IdentityAdmin(ForSuperusers):
     list_select_related = ["user"]
     search_fields = ["user__username", "user__email", "uid"]
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:

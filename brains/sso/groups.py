@@ -5,11 +5,13 @@ from typing import Any
 
 from allauth.socialaccount.models import SocialApp
 from django.contrib.auth.models import Group, User
+from django.db import transaction
 
 from brains import audit
+from brains.locks import hold_until_commit
 from brains.models import GroupMapping
 from brains.sso.environment import DEFAULT_GROUPS_CLAIM
-from brains.sso.providers import id_of
+from brains.sso.providers import configured, id_of
 
 
 def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
@@ -33,6 +35,22 @@ def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
     for group in held - due:
         user.groups.remove(group)
         audit.record_by_server(None, "group.leave", group, user=user.pk, provider=id_of(app))
+
+
+@transaction.atomic
+def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
+    """Remove a provider's users from a group that it has ceased to map, as no sign-in would."""
+    # A sign-in that read the old mapping must not add its user afterwards.
+    hold_until_commit("identities")
+    app = configured().get(provider)
+    by_environment = [ours for _, ours in app.settings.get("group_map", [])] if app else []
+    if group.name in by_environment or group.mappings.filter(provider=provider).exists():
+        return 0
+    members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
+    for user in members:
+        user.groups.remove(group)
+        audit.record_in_admin(by, "user.leave_group", user, group=group.pk, provider=provider)
+    return len(members)
 
 
 def _mappings(app: SocialApp) -> list[tuple[str, Group]]:

@@ -6,8 +6,10 @@ from itertools import count
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialAccount, SocialLogin
 from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 
 from brains import audit
 from brains.errors import Conflict, Forbidden, NotFound
@@ -67,6 +69,16 @@ def forget(identity: SocialAccount) -> None:
 
 def can_use_password(user: User) -> bool:
     return user.has_usable_password() and not settings.SSO_ONLY
+
+
+def users_relying_on(going: set[str]) -> QuerySet[User]:
+    """The active accounts that could not sign in without these providers."""
+    linked = SocialAccount.objects.values("user")
+    users = User.objects.filter(is_active=True, pk__in=linked.filter(provider__in=going))
+    users = users.exclude(pk__in=linked.filter(provider__in=set(providers.configured()) - going))
+    if settings.SSO_ONLY:
+        return users
+    return users.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX)
 
 
 def _linked_user(login: SocialLogin) -> User | None:

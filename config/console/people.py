@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from allauth.account.models import EmailAddress
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.widgets import AutocompleteSelectMultiple
@@ -23,6 +25,7 @@ from brains.managers import brains_relying_on_groups, brains_relying_on_users, u
 from brains.models import GroupRole, Role, Token, UserRole
 from brains.portal import signed_in
 from brains.services import accounts
+from brains.sso import providers
 from config.console.offboarding import check_may_offboard, describe_offboarding, offboard
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.models import Call, TeamGrant, ToolRight, UserGrant
@@ -117,6 +120,16 @@ class PersonForm(UserChangeForm[User]):
     # The stock field shows the start of the hash and of its salt.
     password = None  # type: ignore[assignment]
 
+    def clean_username(self) -> str:
+        """Sign-in ignores case, so a namesake would lock one of the two out."""
+        username: str = self.cleaned_data["username"]
+        namesakes = User.objects.filter(username__iexact=username).exclude(pk=self.instance.pk)
+        if "username" in self.changed_data and namesakes.exists():
+            raise forms.ValidationError(
+                "A user with that username already exists. Case is ignored."
+            )
+        return username
+
 
 class SuccessorForm(forms.Form):
     successor = forms.ModelChoiceField(User.objects.none(), label="New manager")
@@ -136,7 +149,7 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
     side = "user"
     form = PersonForm
     fieldsets = [
-        (None, {"fields": ["username", "password_state", "first_name", "last_name", "email"]}),
+        (None, {"fields": ["username", "first_name", "last_name", "email"]}),
         ("Access", {"fields": ["is_active", "groups", "last_login", "date_joined"]}),
         (
             "Administration",
@@ -162,9 +175,24 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
             token_count=count_of(tokens),
         )
 
+    def audit_details(self, obj: User) -> dict[str, audit.Detail]:
+        return {name: getattr(obj, name) for name in ("is_active", "is_staff", "is_superuser")}
+
+    def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if obj is None:
+            return self.add_fieldsets
+        password = "password_with_link" if signed_in(request).is_superuser else "password_state"
+        sign_in = {"fields": [password, "linked_providers", "two_factor"]}
+        identity, *rest = self.fieldsets
+        return [identity, ("Sign-in", sign_in), *rest]
+
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
-        fixed = ["password_state", "last_login", "date_joined"]
+        fixed = ["password_state", "password_with_link", "linked_providers", "two_factor"]
+        fixed += ["last_login", "date_joined"]
         if not signed_in(request).is_superuser:
+            if obj and not obj.is_active:
+                # Reactivating would undo a superuser's offboarding.
+                fixed.append("is_active")
             # Otherwise whoever may edit users could give themselves everything.
             return [*fixed, "is_staff", "is_superuser", "user_permissions", "groups", "email"]
         # So that nobody locks themselves out.
@@ -187,8 +215,22 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
 
     @admin.display(description="Password")
     def password_state(self, user: User) -> str:
+        return "Set" if user.has_usable_password() else "None"
+
+    @admin.display(description="Password")
+    def password_with_link(self, user: User) -> str:
         change = link("Set a new one", "admin:auth_user_password_change", user.pk)
-        return format_html("{} · {}", "Set" if user.has_usable_password() else "None", change)
+        return format_html("{} · {}", self.password_state(user), change)
+
+    def linked_providers(self, user: User) -> str:
+        names = providers.names()
+        linked = SocialAccount.objects.filter(user=user).values_list("provider", flat=True)
+        return ", ".join(sorted(names.get(key, f"{key} (not set up)") for key in linked)) or "None"
+
+    @admin.display(description="Two-factor sign-in")
+    def two_factor(self, user: User) -> str:
+        is_on = Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).exists()
+        return "On" if is_on else "Off"
 
     @admin.display(ordering="is_active")
     def state(self, user: User) -> str:

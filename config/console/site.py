@@ -33,6 +33,12 @@ class Console(AdminSite):
             raise Forbidden("Administration is for staff accounts. Ask an administrator.")
         return redirect(index)
 
+    def password_change(
+        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
+    ) -> Any:
+        """The stock page has no rate limit, and leaves no audit row."""
+        return redirect("account_change_password")
+
     def get_urls(self) -> list[Any]:
         return [
             path("database/", self.admin_view(self.database), name="database"),
