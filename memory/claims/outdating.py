@@ -1,25 +1,34 @@
-"""Sending a claim to review when the text or code beneath it has changed."""
+"""Sending a claim to review when the text or code beneath it has changed, and back."""
 
 from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
 from memory.claims.anchoring import anchor_to_evidence
-from memory.claims.evidence import Evidence, locate
+from memory.claims.evidence import Evidence, evidence_of, locate
 from memory.claims.revising import lock_claims, revise
-from memory.claims.verification import Verdict, is_supported
+from memory.claims.verification import Verdict, find_fault, is_supported
 from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, Source
 from memory.recall import indexing
 
 ACTION = "outdated"
+_RETURNED = "reattached"
+_NO_LONGER_SAID = "Its source has changed, and no longer says this."
 
 
 def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
-    """Move citations from the replaced ones of these sources to the current ones."""
-    replaced = versions.filter(replaced_at__isnull=False)
-    citations = Citation.objects.filter(source__in=replaced, is_gone=False)
+    """Move citations from the replaced ones of these sources to the current ones.
+
+    Lost ones too: a quote may come back, and only its citation keeps withdrawn text out of recall.
+    """
+    is_adrift = Q(source__replaced_at__isnull=False)
+    if is_settled:
+        # These came back on another branch, which may since have been merged.
+        is_adrift |= Q(is_gone=True) & ~Q(claim__origin=Claim.Proposer.RULE)
+    citations = Citation.objects.filter(is_adrift, source__in=versions)
     lock_claims(*citations.values_list("claim__brain", flat=True))
     current = Passage.objects.filter(source__in=versions.filter(replaced_at=None))
+    returned = []
     for citation in citations.select_related("source"):
         assert citation.source is not None
         successor = current.filter(source__path=citation.source.path)
@@ -27,9 +36,15 @@ def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: boo
         if not found.passage:
             found = locate(citation.quote, _elsewhere(citation, current))
         if found.passage:
-            _move(citation, found)
-        elif is_settled and _has_gone(citation, successor):
+            is_back = citation.is_gone and is_settled and not _was_unlearned(citation, found)
+            _move(citation, found, is_gone=citation.is_gone and not is_back)
+            if is_back and not citation.is_repetition:
+                returned.append(citation)
+        elif is_settled and not citation.is_gone and _has_gone(citation, successor):
             lose_citation(citation, by_agent=by_agent)
+    # Last, so that a rival which rested on the replaced text has already gone to review.
+    for citation in returned:
+        _reinstate(Claim.objects.get(pk=citation.claim_id), citation.ref, by_agent=by_agent)
 
 
 def outdate_anchors(anchors: Iterable[Anchor], *, may_hold: bool) -> None:
@@ -52,14 +67,53 @@ def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passa
     return current.filter(source__in=citation.claim.citations.values("source"))
 
 
-def _move(citation: Citation, found: Evidence) -> None:
+def _was_unlearned(citation: Citation, found: Evidence) -> bool:
+    """A narrowed rule or a superseded record is lost although its words never left the file."""
+    assert citation.source is not None
+    assert found.passage is not None
+    old, new = citation.source, found.passage.source
+    is_next = (new.path, new.version) == (old.path, old.version + 1)
+    return is_next and citation.claim.origin == Claim.Proposer.RULE
+
+
+def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
+    """Undo what losing a quote from `ref` did, unless a person has acted on the claim since."""
+    # Here, because that module imports this one.
+    from memory.claims.recording import admit
+
+    if not claim.is_current or claim.reason != _NO_LONGER_SAID:
+        return
+    loss = claim.revisions.filter(action=ACTION).last()
+    if loss is None or claim.revisions.filter(number__gt=loss.number, user__isnull=False).exists():
+        return
+    if lost := claim.citations.filter(is_gone=True, is_repetition=False):
+        rest = [Evidence.of(other) for other in claim.citations.filter(is_gone=False)]
+        trusted = [item for item in rest if item.origin and item.origin.is_trusted]
+        if any(other.ref == ref for other in lost) or not is_supported(claim, trusted):
+            return
+    before = claim.revisions.filter(number__lt=loss.number).exclude(reason=_NO_LONGER_SAID).last()
+    if before is None:
+        return
+    verdict = Verdict(Claim.Status(before.status), before.reason)
+    if claim.status in RECALLED:
+        revise(claim, verdict._replace(status=Claim.Status(claim.status)), _RETURNED)
+    # An agent's change cannot hold a trusted claim, so it cannot release one either.
+    elif not (by_agent and claim.trusted_at):
+        # The same words may have come back in a sentence that denies them.
+        fault = find_fault(claim, evidence_of(claim))
+        admit(claim, Verdict(Claim.Status.HELD, fault) if fault else verdict, _RETURNED)
+
+
+def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
     assert found.passage is not None
     moved = found.cite(citation.claim)
     moved.pk, moved.is_repetition = citation.pk, citation.is_repetition
+    moved.is_gone = is_gone
     moved.save()
-    citation.anchors.all().delete()
-    if not moved.is_repetition:
-        anchor_to_evidence(citation.claim, [moved])
+    if not is_gone:
+        citation.anchors.all().delete()
+        if not moved.is_repetition:
+            anchor_to_evidence(citation.claim, [moved])
     indexing.retie([citation.claim])
     indexing.reindex_passages([found.passage.pk])
 
@@ -94,4 +148,4 @@ def lose_citation(citation: Citation, *, by_agent: bool) -> None:
     if by_agent and claim.trusted_at:
         status = Claim.Status(claim.status)
         claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
-    revise(claim, Verdict(status, "Its source has changed, and no longer says this."), ACTION)
+    revise(claim, Verdict(status, _NO_LONGER_SAID), ACTION)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from brains.actors import Actor
 from brains.erasure import Erasure, blot_out, without
@@ -40,7 +40,11 @@ def blot_out_pages(
     erasure: Erasure, literal: str, sources: QuerySet[Source], renamed: Sequence[Source]
 ) -> None:
     revisions = PageRevision.objects.filter(source__in=sources)
-    changed = {revision.page_id for revision in blot_out(revisions, literal, "text", "note")}
+    reworded = blot_out(revisions, literal, "text", "note")
+    changed = {revision.page_id for revision in reworded}
+    # An editor that is open still holds the text. A new number makes its save a conflict.
+    altered = [row.pk for row in (*reworded, *renamed)]
+    Source.objects.filter(pk__in=altered, page__isnull=False).update(version=F("version") + 1)
     misnamed = revisions.filter(Q(source__in=renamed) | Q(slug__icontains=literal))
     for revision in misnamed.select_related("source"):
         revision.slug = slug_of(without(slug_of(revision.source.title), literal))

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from django.urls import reverse
 from django.utils.html import format_html
@@ -18,6 +18,8 @@ from memory.wiki.slugs import slug_of
 
 # A parenthesis after it makes an ordinary link, as in [[1]](https://…).
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|`\n]{1,200})(?:\|([^\[\]`\n]{0,200}))?\]\](?!\()")
+# The sign touches both sides, unlike in "C# style" and "Issue #12".
+_SECTION = re.compile(r"(|.*?\S)#([^\s#].*)")
 _SAFE_ADDRESS = re.compile(r"(?i)https?://|mailto:|[^:/?#]*(?:[/?#]|$)")
 _OWN_HOST = re.compile(r"/(?!/)")
 
@@ -60,8 +62,11 @@ def _parse_wiki_link(state: StateInline, silent: bool) -> bool:
         return False
     if not silent:
         token = state.push("wiki_link", "a", 0)
-        token.meta = {"title": found[1].strip(), "slug": slug}
-        token.content = (found[2] or "").strip() or found[1].strip()
+        title = found[1].strip()
+        parts = _SECTION.fullmatch(title)
+        page, section = parts.groups() if parts else (title, "")
+        token.meta = {"slug": slug, "page": page, "section": section}
+        token.content = (found[2] or "").strip() or title
     state.pos = found.end()
     return True
 
@@ -72,24 +77,34 @@ _MARKDOWN.inline.ruler.before("link", "wiki_link", _parse_wiki_link)
 
 
 def linked_slugs(text: str) -> set[str]:
-    return {link.meta["slug"] for link in _inline(_MARKDOWN.parse(text), "wiki_link")}
+    return _slugs_of(_inline(_MARKDOWN.parse(text), "wiki_link"))
 
 
-def anchor_of(heading: str) -> str:
-    """The prefix keeps a heading from taking the id of a part of the portal."""
-    return f"h-{slug_of(heading)}"
+def anchor_at(text: str, line: int) -> str | None:
+    """The id of the heading whose section holds this line, counted from 1."""
+    tokens = _MARKDOWN.parse(text)
+    _place_headings(tokens)
+    above = [h for h in _headings(tokens) if h.level == 0 and h.map and h.map[0] < line]
+    return str(above[-1].attrs["id"]) if above else None
 
 
 def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = False) -> SafeString:
     """`resolve` maps the slugs that name a page to that page's present slug."""
     tokens = _MARKDOWN.parse(text)
     links = list(_inline(tokens, "wiki_link"))
-    known = resolve({link.meta["slug"] for link in links})
+    known = resolve(_slugs_of(links))
     for link in links:
+        page, section = link.meta["page"], link.meta["section"]
+        # A title may itself hold the sign, so the whole of it is tried first.
         if slug := known.get(link.meta["slug"]):
             link.attrs = {"href": reverse("page", args=[brain_slug, slug])}
+        elif slug := known.get(slug_of(page)):
+            address = reverse("page", args=[brain_slug, slug])
+            link.attrs = {"href": f"{address}#{quote(_anchor_of(section))}"}
+        elif not page:
+            link.attrs = {"href": f"#{quote(_anchor_of(section))}"}
         else:
-            query = urlencode({"title": link.meta["title"]})
+            query = urlencode({"title": page})
             link.attrs = {
                 "href": f"{reverse('new_page', args=[brain_slug])}?{query}",
                 "class": "missing",
@@ -97,15 +112,45 @@ def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = Fa
             }
     if new_tab:
         for link in _inline(tokens, "wiki_link", "link_open", "image"):
-            link.attrs["target"] = "_blank"
+            if not str(link.attrs.get("href")).startswith("#"):
+                link.attrs["target"] = "_blank"
     _mark_linked_images(tokens)
     _place_headings(tokens)
+    _aim_at_headings(tokens)
     _prepare_tables(tokens)
     return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
 
 def _inline(tokens: Sequence[Token], *types: str) -> Iterator[Token]:
     return (child for token in tokens for child in token.children or () if child.type in types)
+
+
+def _headings(tokens: Sequence[Token]) -> Iterator[Token]:
+    return (token for token in tokens if token.type == "heading_open")
+
+
+def _slugs_of(links: Iterable[Token]) -> set[str]:
+    slugs = {slug for link in links for slug in (link.meta["slug"], slug_of(link.meta["page"]))}
+    return slugs - {""}
+
+
+def _anchor_of(heading: str) -> str:
+    """The prefix keeps a heading from taking the id of a part of the portal."""
+    return f"h-{slug_of(heading)}"
+
+
+def _aim_at_headings(tokens: Sequence[Token]) -> None:
+    """People write `#steps`, and `#steps-1` for the second of that name, as on GitHub."""
+    ids = {str(heading.attrs["id"]) for heading in _headings(tokens)}
+    for link in _inline(tokens, "link_open"):
+        address, _, name = unquote(str(link.attrs["href"])).partition("#")
+        if address or not name or name in ids:
+            continue
+        anchor = _anchor_of(name)
+        if anchor not in ids and (repeat := re.fullmatch(r"(.+)-([0-9]{1,4})", anchor)):
+            anchor = f"{repeat[1]}--{int(repeat[2]) + 1}"
+        if anchor in ids:
+            link.attrs["href"] = f"#{quote(anchor)}"
 
 
 def _mark_linked_images(tokens: Sequence[Token]) -> None:
@@ -123,7 +168,7 @@ def _place_headings(tokens: Sequence[Token]) -> None:
     seen: Counter[str] = Counter()
     for index, token in headings:
         token.tag = tokens[index + 2].tag = f"h{min(int(token.tag[1]) + shift, 6)}"
-        anchor = anchor_of(tokens[index + 1].content)
+        anchor = _anchor_of(tokens[index + 1].content)
         seen[anchor] += 1
         token.attrs["id"] = anchor if seen[anchor] == 1 else f"{anchor}--{seen[anchor]}"
 

@@ -12,7 +12,7 @@ from brains.text import scrub_written
 from memory.access import access_page
 from memory.claims.outdating import follow_quotes
 from memory.documents.passages import passages_of_text
-from memory.models import Page, PageLink, PageRevision, Source
+from memory.models import Page, PageLink, PageRevision, Passage, Source
 from memory.sources.importing import versions_of
 from memory.sources.storing import draft_source, retire, store_version
 from memory.wiki import schemas
@@ -112,6 +112,13 @@ def _require_live(page: Page) -> None:
 
 
 def _require_newest(page: Page, base_revision: int) -> None:
+    is_earlier = base_revision < page.source.version
+    if is_earlier and not page.revisions.filter(source__version=base_revision).exists():
+        raise Conflict(
+            f"Text has been erased from this page since you began from revision {base_revision}. "
+            "Nothing was saved. Compare your text with the page as it is now, and take out what "
+            "was erased before you try again."
+        )
     if base_revision != page.source.version:
         raise Conflict(
             f"This page has changed: you began from revision {base_revision}, and "
@@ -140,7 +147,8 @@ def _store_revision(
             f"The page “{rival.source.title}” already has the address {page.slug}. "
             "Give one of the two another title, or edit that page instead."
         )
-    passages = passages_of_text(text)
+    # Only passages are indexed, so a page without text is found through one that is its title.
+    passages = passages_of_text(text) or [Passage(kind=Passage.Kind.TEXT, text=title)]
     # The id, not the slug: citations copy a ref, and it must outlive a new title.
     source = draft_source(
         actor, passages, kind=Source.Kind.PAGE, title=title, ref=f"page:{page.pk}"

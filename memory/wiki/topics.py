@@ -25,6 +25,7 @@ _SECTIONS = {
     Claim.Kind.PROCEDURE: "Procedures",
     Claim.Kind.FACT: "Facts",
     Claim.Kind.HANDOVER: "Open handovers",
+    Claim.Kind.NOTE: "Notes",
 }
 
 

@@ -45,14 +45,15 @@ def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
         rescued = _new_page_form(actor, request.POST, {})
         rescued.add_error(None, "That page has been erased. You can save your text as a new one.")
         return _editor(request, actor, rescued)
-    theirs = None
+    theirs, erased = None, False
     if not form.is_bound:
         form.initial = {"title": page.title, "text": page.text, "base_revision": page.revision}
     elif 0 < (base := form.cleaned_data.get("base_revision", 0)) < page.revision:
         theirs = invoke(operations.DIFF_PAGE, actor, {"id": page_id, "since": base})
+        erased = theirs.since is None or theirs.since.number != base
         # Now that their changes are shown, saving again is a choice to replace them.
         form.data["base_revision"] = theirs.revision.number  # type: ignore[index]
-    return _editor(request, actor, form, page=page, theirs=theirs)
+    return _editor(request, actor, form, page=page, theirs=theirs, erased=erased)
 
 
 @require_POST

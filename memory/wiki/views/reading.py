@@ -12,7 +12,7 @@ from memory.access import access_source
 from memory.models import Source
 from memory.operations import LIST_CLAIMS
 from memory.wiki import operations
-from memory.wiki.markup import anchor_of
+from memory.wiki.markup import anchor_at
 
 
 @in_brain
@@ -62,8 +62,11 @@ def cited_page(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpRespo
         response = redirect(cited)
     at = request.GET.get("at", "")[:9]
     passage = source.passages.filter(position=int(at)).first() if at.isdecimal() else None
-    if passage and passage.heading:
-        response["Location"] += "#" + quote(anchor_of(passage.heading.rpartition(" > ")[2]))
+    if passage and passage.heading and passage.line:
+        # By its end, since a passage may open with the headings above its own.
+        last_line = passage.line + passage.text.count("\n")
+        if anchor := anchor_at(source.page_revision.text, last_line):
+            response["Location"] += "#" + quote(anchor)
     return response
 
 

@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 
 from brains.actors import Actor
 from brains.operation import invoke
@@ -15,4 +16,5 @@ def topics(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def topic(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = filters_from(request, "repository", "folder", "subject", "kind", "start")
-    return render(request, "wiki/topic.html", {"topic": invoke(INSPECT_TOPIC, actor, filters)})
+    context = {"topic": invoke(INSPECT_TOPIC, actor, filters), "now": timezone.now()}
+    return render(request, "wiki/topic.html", context)

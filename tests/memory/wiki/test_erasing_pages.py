@@ -60,3 +60,18 @@ def test_pages_go_with_their_brain(shop, writer, page):
     shop.delete()
     merge_tallies()
     assert tables_holding("kestrel") == []
+
+
+def test_an_edit_begun_before_an_erasure_is_a_conflict(manager, writer, page):
+    manager.api("memory.erase_text", text="half-even")
+    edit = {"base_revision": 2, "title": page["title"], "text": "Invoices round half-even. Mine."}
+    status, message = writer.api.refusal("page.update", id=page["id"], **edit)
+    assert (status, "has been erased" in message) == (409, True)
+
+    address = f"/brains/shop/wiki/{page['id']}/edit/"
+    shown = writer.browser.post(address, edit | {"text": "My draft"}).text
+    assert "text was erased from this page" in shown
+    assert "My draft</textarea>" in shown
+    assert "half-even" not in shown
+    assert tables_holding("half-even") == []
+    assert writer.api("page.update", id=page["id"], base_revision=3, text="Mine.")["revision"] == 4

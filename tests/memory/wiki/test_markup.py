@@ -72,3 +72,23 @@ def test_tables_need_no_style_and_headings_stay_below_the_title():
     assert '<h2 id="h-a">A</h2>\n<h3 id="h-a--2">A</h3>' in shown
     assert '<td class="align-right"><a href="/brains/shop/wiki/pages/plan/">p</a>' in shown
     assert "style" not in shown
+
+
+@pytest.mark.parametrize(
+    ("link", "address"),
+    [
+        ("[jump](#steps)", "#h-steps"),
+        ("[jump](#steps-1)", "#h-steps--2"),
+        ("[jump](#h-steps--2)", "#h-steps--2"),
+        ("[[#Steps]]", "#h-steps"),
+        ("[[Plan#Next steps]]", "/brains/shop/wiki/pages/plan/#h-next-steps"),
+        ("[[Runbook#Steps]]", "/brains/shop/wiki/new/?title=Runbook"),
+        ("[[C# style]]", "/brains/shop/wiki/new/?title=C%23+style"),
+    ],
+)
+def test_links_to_headings(link, address):
+    assert f'href="{address}"' in html(f"{link}\n\n# Steps\n\n# Steps")
+
+
+def test_a_link_to_a_heading_counts_as_a_link_to_its_page():
+    assert "plan" in linked_slugs("[[Plan#Steps]]")

@@ -129,3 +129,18 @@ def test_readers_and_agents_only_read_and_outsiders_see_nothing(writer, reader, 
         assert caller("page.inspect", slug="Release Plan")["text"] == FRIDAY
         assert caller.refusal("page.delete", id=plan["id"])[0] == 403
     assert outsider.api.refusal("page.inspect", id=plan["id"])[0] == 404
+
+
+def test_a_citation_leads_to_its_own_section_among_those_of_one_name(writer):
+    text = f"# Deploy\n\n## Steps\n\n{FRIDAY}\n\n# Roll back\n\n## Steps\n\nRevert the tag."
+    page = writer.api("page.create", title="Runbook", text=text)
+    for quote, anchor in ((FRIDAY, "#h-steps"), ("Revert the tag.", "#h-steps--2")):
+        evidence = [{"source": page["source"], "quote": quote}]
+        claim = writer.api("memory.contribute", text=quote, evidence=evidence)["id"]
+        (citation,) = writer.api("memory.inspect", id=claim)["citations"]
+        assert writer.browser.get(citation["passage_url"])["Location"].endswith(anchor)
+
+
+def test_a_page_without_text_is_found_by_its_title(writer):
+    writer.api("page.create", title="Onboarding checklist")
+    assert writer.agent.recalled("onboarding") == ["Onboarding checklist"]

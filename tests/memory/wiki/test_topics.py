@@ -64,3 +64,12 @@ def test_a_long_section_is_read_in_parts(writer):
     (section,) = writer.api("topic.inspect", limit=2)["sections"]
     assert (section["total"], len(section["items"])) == (3, 2)
     assert topic(writer, kind="decision", start=section["next"]) == {"decision": ["Tag first."]}
+
+
+def test_notes_come_last_and_a_claim_that_is_not_valid_yet_says_from_when(writer):
+    remember(writer.api, "The office has a dog.", "note")
+    remember(writer.api, "Invoices are in euros.", valid_from="2099-03-01T12:00:00Z")
+    assert list(topic(writer)) == ["decision", "note"]
+    shown = writer.browser.get("/brains/shop/topics/about/").text
+    assert ">from 1 Mar 2099<" in shown
+    assert shown.count(">from ") == 1

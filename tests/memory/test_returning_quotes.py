@@ -1,0 +1,61 @@
+import pytest
+
+from tests.support.documents import as_file
+
+FRIDAY = "Releases ship every Friday."
+
+
+@pytest.fixture(params=["page", "document"])
+def write(request, writer):
+    """Stores the next version of one source, and returns its id."""
+
+    def page(text):
+        for old in writer.api("page.list")["items"]:
+            saved = writer.api(
+                "page.update", id=old["id"], base_revision=old["revision"], text=text
+            )
+            return saved["source"]
+        return writer.api("page.create", title="Plan", text=text)["source"]
+
+    def document(text):
+        return writer.api("source.import", **as_file("plan.md", text))["id"]
+
+    return page if request.param == "page" else document
+
+
+def quote(writer, source):
+    evidence = [{"source": source, "quote": FRIDAY}]
+    return writer.agent("memory.contribute", text=FRIDAY, evidence=evidence)["id"]
+
+
+def test_withdrawn_text_stays_out_of_recall_when_it_comes_back(writer, write):
+    writer.api("memory.withdraw", id=quote(writer, write(FRIDAY)), reason="Wrong")
+    write("oops")
+    write(FRIDAY)
+    assert writer.agent.recalled("when do releases ship") == []
+
+
+def test_withdrawn_text_stays_out_of_recall_when_its_page_is_restored(writer):
+    page = writer.api("page.create", title="Plan", text=FRIDAY)
+    writer.api("memory.withdraw", id=quote(writer, page["source"]), reason="Wrong")
+    writer.api("page.delete", id=page["id"])
+    writer.api("page.restore", id=page["id"], revision=1)
+    assert writer.agent.recalled("when do releases ship") == []
+
+
+def test_a_held_claim_is_active_again_when_its_quote_is_back(writer, write):
+    claim = quote(writer, write(FRIDAY))
+    write("oops")
+    assert writer.api("memory.inspect", id=claim)["status"] == "held"
+    source = write(FRIDAY)
+    shown = writer.api("memory.inspect", id=claim)
+    assert shown["status"] == "active"
+    assert [(row["source"], row["gone"]) for row in shown["citations"]] == [(source, False)]
+
+
+def test_a_claim_that_was_contradicted_meanwhile_is_not_active_again(writer, write):
+    claim = quote(writer, write(FRIDAY))
+    write("oops")
+    writer.api("memory.contribute", text="Releases do not ship every Friday.")
+    write(FRIDAY)
+    assert writer.api("memory.inspect", id=claim)["status"] == "held"
