@@ -6,12 +6,12 @@ from django.db.models import Q, QuerySet
 
 from memory.claims.anchoring import anchor_to_evidence
 from memory.claims.evidence import Evidence, evidence_of, locate
-from memory.claims.revising import lock_claims, revise
+from memory.claims.recording import admit
+from memory.claims.revising import OUTDATED, lock_claims, revise
 from memory.claims.verification import Verdict, find_fault, is_supported
 from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, Source
 from memory.recall import indexing
 
-ACTION = "outdated"
 _RETURNED = "reattached"
 _NO_LONGER_SAID = "Its source has changed, and no longer says this."
 
@@ -57,7 +57,7 @@ def outdate_anchors(anchors: Iterable[Anchor], *, may_hold: bool) -> None:
     for claim in Claim.objects.filter(pk__in=paths, status__in=RECALLED):
         status = Claim.Status.HELD if may_hold else Claim.Status(claim.status)
         reason = f"What it rests on in {paths[claim.pk]} has changed on the default branch."
-        revise(claim, Verdict(status, reason), ACTION)
+        revise(claim, Verdict(status, reason), OUTDATED)
 
 
 def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
@@ -78,12 +78,9 @@ def _was_unlearned(citation: Citation, found: Evidence) -> bool:
 
 def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
     """Undo what losing a quote from `ref` did, unless a person has acted on the claim since."""
-    # Here, because that module imports this one.
-    from memory.claims.recording import admit
-
     if not claim.is_current or claim.reason != _NO_LONGER_SAID:
         return
-    loss = claim.revisions.filter(action=ACTION).last()
+    loss = claim.revisions.filter(action=OUTDATED).last()
     if loss is None or claim.revisions.filter(number__gt=loss.number, user__isnull=False).exists():
         return
     if lost := claim.citations.filter(is_gone=True, is_repetition=False):
@@ -148,4 +145,4 @@ def lose_citation(citation: Citation, *, by_agent: bool) -> None:
     if by_agent and claim.trusted_at:
         status = Claim.Status(claim.status)
         claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
-    revise(claim, Verdict(status, _NO_LONGER_SAID), ACTION)
+    revise(claim, Verdict(status, _NO_LONGER_SAID), OUTDATED)

@@ -6,8 +6,7 @@ from django.db.models import QuerySet
 
 from memory.claims import journal, relatives
 from memory.claims.evidence import Evidence, evidence_of, locate
-from memory.claims.outdating import ACTION
-from memory.claims.revising import cite, lock_claims, revise, set_text
+from memory.claims.revising import OUTDATED, cite, lock_claims, revise, set_text
 from memory.claims.timeline import settle_timeline, supersede
 from memory.claims.verification import BEYOND_QUOTES, QUOTE_NOT_FOUND, Verdict, verify
 from memory.llm.backlog import queue_judgement, will_judge
@@ -136,7 +135,7 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
     journal.note(twin)
     # What a judge or a reviewer has put in doubt waits for a person, however well it is restated.
     # So does what is outdated, unless a rule has just seen it anew.
-    doubts = ["judged", "reinstated", *([] if draft.origin == Claim.Proposer.RULE else [ACTION])]
+    doubts = ["judged", "reinstated", *([] if draft.origin == Claim.Proposer.RULE else [OUTDATED])]
     is_in_doubt = (
         twin.status == Claim.Status.HELD and twin.revisions.filter(action__in=doubts).exists()
     )

@@ -16,6 +16,7 @@ from memory.language.stance import content_terms
 from memory.models import Citation, Claim, Conflict
 from memory.recall import indexing
 
+OUTDATED = "outdated"
 # Enough to show that a claim is well supported, without growing for ever.
 _MOST_CITATIONS = 24
 

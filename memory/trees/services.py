@@ -18,8 +18,8 @@ from brains.scopes import ScopedInput, resolve_scope
 from brains.services.repositories import register_repository
 from memory.access import access_tree, visible_claims
 from memory.claims.anchoring import anchor_to_files
-from memory.claims.outdating import ACTION, follow_quotes, outdate_anchors
-from memory.claims.revising import lock_claims
+from memory.claims.outdating import follow_quotes, outdate_anchors
+from memory.claims.revising import OUTDATED, lock_claims
 from memory.claims.selectors import describe_anchor
 from memory.documents.passages import passages_of_text
 from memory.graph.analysis import request_analysis
@@ -79,7 +79,7 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     request_analysis(tree.brain_id)
     audit.record(actor, "tree.finish", tree, commits=commits)
     revisions = Revision.objects.filter(claim__brain=tree.brain_id, created_at__gte=began)
-    outdated = revisions.filter(action=ACTION).values("claim")
+    outdated = revisions.filter(action=OUTDATED).values("claim")
     return schemas.FinishOutput(
         commits=commits,
         learned=revisions.filter(number=1).count(),
