@@ -1,7 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
+
+from recollect_client.client import RecollectError
 
 FRIDAY, MONDAY = "Releases ship every Friday.", "Releases ship every Monday."
 
@@ -45,17 +46,19 @@ def test_a_taken_title_and_an_old_revision_are_conflicts(writer, teammate, plan)
     assert (status, "teammate has saved revision 2" in message) == (409, True)
 
 
-@pytest.mark.django_db(transaction=True)
-def test_of_two_saves_at_once_one_wins(writer, teammate, plan):
-    def save(person):
+def test_of_two_saves_at_once_one_wins(brain):
+    """On the real server: a transactional test would flush the rows that migrations make."""
+    plan = brain.call("page.create", title="release-plan", text=FRIDAY)
+
+    def save(text):
         try:
-            edit = {"id": plan["id"], "base_revision": 1, "text": person.user.username}
-            return person.api.post("page.update", **edit).status_code
-        finally:
-            connection.close()
+            brain.call("page.update", id=plan["id"], base_revision=1, text=text)
+        except RecollectError as refusal:
+            return refusal.status
+        return 200
 
     with ThreadPoolExecutor() as pool:
-        assert sorted(pool.map(save, [writer, teammate])) == [200, 409]
+        assert sorted(pool.map(save, ["One.", "Another."])) == [200, 409]
 
 
 def test_the_same_text_with_other_line_ends_is_no_revision(writer):
