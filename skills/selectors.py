@@ -1,7 +1,5 @@
-from difflib import unified_diff
-from itertools import islice
-
 from brains.actors import Actor
+from brains.diffs import diff_of
 from brains.errors import NotFound
 from brains.scopes import resolve_scope
 from skills import schemas
@@ -79,12 +77,8 @@ def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutp
     old, new = access_revision(skill, since).files if since else {}, revision.files
     return schemas.DiffOutput(
         files={
-            path: _diff(old.get(path, ""), new.get(path, ""))
+            path: diff_of(old.get(path, ""), new.get(path, ""))
             for path in sorted({*old, *new})
             if old.get(path) != new.get(path)
         }
     )
-
-
-def _diff(old: str, new: str) -> str:
-    return "\n".join(islice(unified_diff(old.splitlines(), new.splitlines(), lineterm=""), 2, None))

@@ -15,10 +15,10 @@ import Stemmer
 EXACT = "="
 
 _LONGEST_TERM = 120
-_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e00-\u0e7f"
-_WORD = rf"[^\W{_CJK}]+"
+UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e00-\u0e7f"
+_WORD = rf"[^\W{UNSPACED}]+"
 _TOKEN = re.compile(
-    rf"([{_CJK}]+)|((?:(?<!\S)--?)?{_WORD}(?:(?:[./:@'-]|::|://){_WORD})*(?:\+\+|#)?)"
+    rf"([{UNSPACED}]+)|((?:(?<!\S)--?)?{_WORD}(?:(?:[./:@'-]|::|://){_WORD})*(?:\+\+|#)?)"
 )
 _PART = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")

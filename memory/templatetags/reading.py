@@ -9,13 +9,12 @@ from django.utils.safestring import SafeString, mark_safe
 
 from brains.templatetags.portal import with_code
 from memory.asking.schemas import Sentence
-from memory.language.terms import terms_of
+from memory.language.terms import UNSPACED, terms_of
 from memory.recall.schemas import Item
 
 register = template.Library()
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\u0e00-\u0e7f"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f])+")
 # Unicode's noncharacters carry the marks through escaping. Any in the text are removed first.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _MARKUP = re.compile(r"^#{1,6} |^[|: -]+$|^\| | \|$|\[\[|\]\]|\*\*", re.MULTILINE)

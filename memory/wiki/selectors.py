@@ -1,12 +1,11 @@
 from collections import defaultdict
-from difflib import unified_diff
 from functools import partial
-from itertools import islice
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from brains.actors import Actor
+from brains.diffs import diff_of
 from brains.errors import NotFound
 from brains.text import scrub_written
 from memory.access import access_page, visible_pages
@@ -86,13 +85,10 @@ def diff_page(actor: Actor, payload: schemas.DiffPageInput) -> schemas.PageDiffO
     # The nearest one, since the revision that was asked for may have been erased.
     old = _revisions(page).filter(source__version__lte=payload.since or new.source.version - 1)
     since = old.first()
-    lines = unified_diff(
-        since.text.splitlines() if since else [], new.text.splitlines(), lineterm=""
-    )
     return schemas.PageDiffOutput(
         since=_describe_revision(since) if since else None,
         revision=_describe_revision(new),
-        changes="\n".join(islice(lines, 2, None)),
+        changes=diff_of(since.text if since else "", new.text),
     )
 
 

@@ -152,7 +152,7 @@ def _distrust_inherited(actor: Actor, name: str) -> None:
     """Taking a removed runner's name moves its connections, which only Manage may approve."""
     inherited = actor.brain.connections.filter(runs_on=name)
     for connection in inherited.exclude(group__in=groups_with(actor, ToolRight.MANAGE)):
-        count = connection.tools.update(approved_digest="", approved_definition=None)
+        count = catalogue.withdraw_approval(connection.tools.all())
         audit.record(actor, "connection.withhold", connection, tools=count)
 
 

@@ -34,6 +34,10 @@ def record_tools(connection: Connection, tools: Mapping[str, Json]) -> None:
     record_health(connection)
 
 
+def withdraw_approval(tools: QuerySet[Tool]) -> int:
+    return tools.update(approved_digest="", approved_definition=None)
+
+
 def record_health(connection: Connection, problem: str = "") -> None:
     now, checked_at = timezone.now(), connection.checked_at
     is_recent = checked_at and checked_at > now - _HEALTH_PRECISION

@@ -1,11 +1,10 @@
 import json
-from difflib import unified_diff
-from itertools import islice
 from typing import Literal
 
 from django.db.models import Count, F, Q, QuerySet
 
 from brains.actors import Actor
+from brains.diffs import diff_of
 from brains.errors import Forbidden
 from brains.shapes import Input
 from tools.access import Rights, find_connection, lacking, rights_of
@@ -99,7 +98,7 @@ def _health(connection: Connection) -> Literal["ok", "failing", "unchecked"]:
 def _diff(tool: Tool) -> str:
     # Escaped to ASCII, so that a change in invisible characters shows.
     old, new = (
-        json.dumps(definition, indent=2, sort_keys=True).split("\n")
+        json.dumps(definition, indent=2, sort_keys=True)
         for definition in (tool.approved_definition, tool.definition)
     )
-    return "\n".join(islice(unified_diff(old, new, lineterm=""), 2, None))
+    return diff_of(old, new)

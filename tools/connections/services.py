@@ -67,9 +67,7 @@ def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.Tool
         if credentials.describe_credential(connection) and not payload.credential:
             warnings.append("Its address changed, so its credential was dropped. Give it again.")
         credentials.bind(connection, None)
-        if connection.tools.exclude(approved_digest="").update(
-            approved_digest="", approved_definition=None
-        ):
+        if catalogue.withdraw_approval(connection.tools.exclude(approved_digest="")):
             warnings.append("Its address changed, so its tools need approving again.")
         connection.version, connection.checked_at, connection.problem = (
             connection.version + 1,
@@ -141,9 +139,7 @@ def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
 
 def withhold(actor: Actor, payload: schemas.WithholdInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    count = _chosen(connection.tools.all(), payload.tools).update(
-        approved_digest="", approved_definition=None
-    )
+    count = catalogue.withdraw_approval(_chosen(connection.tools.all(), payload.tools))
     audit.record(actor, "connection.withhold", connection, tools=count)
     return _approved(connection)
 
