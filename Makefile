@@ -5,7 +5,8 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 UV := .cache/uv/bin/uv
 COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
 HOST_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5 \
-	@modelcontextprotocol/server-filesystem@2026.8.31 axe-core@4.14.1
+	@modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/conformance@0.1.16 \
+	axe-core@4.14.1
 
 # Stamps: each install happens once per change of what it reads.
 BASE := .venv/.base-installed
@@ -13,6 +14,7 @@ PROJECT := .venv/.project-installed
 DEV := .venv/.dev-installed
 HOSTS := .cache/hosts/.installed-$(firstword $(shell echo $(HOST_PACKAGES) | cksum))
 VAULT := .cache/vault/bin/vault
+DEPLOY_TOOLS := .cache/deploy/bin/docker-compose
 
 .PHONY: help up demo test e2e lint format bench requirements system-packages
 .NOTPARALLEL:
@@ -31,7 +33,7 @@ demo: $(PROJECT) ## Start the server in the background, and fill a Brain with ex
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
 
-e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) $(VAULT) ## Run the tests with a real browser, hosts and Vault
+e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) $(VAULT) $(DEPLOY_TOOLS) ## Run the tests that need other programs
 	$(BIN)/pytest --numprocesses=2 tests/e2e $(ARGS)
 
 lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations
@@ -103,3 +105,10 @@ $(VAULT):
 	elif conda=$$(command -v micromamba || command -v conda); then \
 		rm -rf .cache/vault && "$$conda" create --yes --quiet --prefix ./.cache/vault --channel conda-forge vault=2.0.1; \
 	else echo "The end-to-end tests need Vault. Install it or micromamba, then try again." >&2; exit 1; fi
+
+# Compose checks the stack's file, and Caddy is its HTTPS proxy. Neither needs a container engine.
+$(DEPLOY_TOOLS):
+	@conda=$$(command -v micromamba || command -v conda) || { \
+		echo "The end-to-end tests need micromamba or conda, to install Compose and Caddy." >&2; exit 1; }; \
+	rm -rf .cache/deploy && "$$conda" create --yes --quiet --prefix ./.cache/deploy --channel conda-forge \
+		docker-compose=5.5.1 caddy=2.11.2

@@ -27,6 +27,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
+    from config.backups.commands import add_backup_commands
+
     up = commands.add_parser("up", help="run the database, the worker and the web server")
     up.add_argument(
         "--detach", action="store_true", help="run in the background, until `recollect stop`"
@@ -34,6 +36,7 @@ def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
     up.set_defaults(run=_up)
     stop = commands.add_parser("stop", help="stop the server that `recollect up` started")
     stop.set_defaults(run=_stop)
+    add_backup_commands(commands)
     commands.add_parser("manage", help="run a Django management command")
 
 

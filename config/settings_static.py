@@ -49,6 +49,7 @@ MODELS_DIR: Path | None = None
 # When the environment was read. Where machines disagree on the model, the later start wins.
 STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
+RATE_LIMIT = _number("RECOLLECT_RATE_LIMIT", "requests a minute", default=6000)
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = [
     "tools.eraser.erase_from_tools",
@@ -111,6 +112,8 @@ INSTALLED_APPS = [
     "coordination",
     "tools",
     "runners",
+    "config.backups",
+    "config.exports",
 ]
 
 MIDDLEWARE = [

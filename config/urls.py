@@ -20,6 +20,7 @@ urlpatterns = [
     path("client/<str:filename>", client_wheel.download, name="client_wheel"),
     path("admin/", admin.site.urls),
     path("", include("config.overview.urls")),
+    path("", include("config.exports.urls")),
     path("", include("brains.urls")),
     path("", include("brains.activity.urls")),
     path("", include("memory.urls")),

@@ -17,6 +17,7 @@ from config.launcher.database_checks import check_database
 from config.launcher.errors import LaunchError
 from config.launcher.greeting import forget_password, keep_password, unshown_password
 from config.launcher.home import server_home
+from config.launcher.migrating import migrate
 
 _FINISH_REQUESTS_SECONDS = 5
 
@@ -26,7 +27,7 @@ def _prepare(report_descriptor: int) -> None:
     try:
         django.setup()
         check_database(connection)
-        call_command("migrate", interactive=False, verbosity=0)
+        migrate()
         report = {"owner": _ensure_owner(), "url": settings.PUBLIC_URL.rstrip("/")}
     except (LaunchError, ImproperlyConfigured) as error:
         report = {"error": str(error)}

@@ -1,0 +1,1 @@
+"""One Brain as a file, and back."""
