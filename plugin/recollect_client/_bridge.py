@@ -12,6 +12,7 @@ from argparse import Namespace
 from typing import Any
 
 from recollect_client import __version__
+from recollect_client._autostart import start_and_wait, start_in_background
 from recollect_client._checkout_checks import mark_outdated
 from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
@@ -132,6 +133,10 @@ class _Bridge:
             # Looked up each time, since the folder may be connected while the session runs.
             workspace = require_workspace(self._folder)
             connection = workspace.connection
+            if request["method"] == "tools/call":
+                start_and_wait(connection.url)
+            elif request["method"] == "initialize":
+                start_in_background(connection)
             reply = post_as_agent(
                 connection, "mcp/agent", request, timeout=timeout, headers=headers
             )

@@ -32,6 +32,10 @@ _MOST_PATHS = 200
 _PROMPT_CHARACTERS = 256_000
 # The server takes 2 MB, and a proxy in front of it often only 1.
 _PROMPT_BYTES = 900_000
+_STARTING = (
+    "Recollect's server was down, and is starting in the background. Events are queued until it "
+    "answers. If it stays down, `recollect doctor` says why."
+)
 _ONLY_RECALLS = (
     "This session recalls, but is not captured. Capture needs the writer role, which a manager of "
     "the Brain can give, and a token that is not read-only."
@@ -79,6 +83,8 @@ def ask(
             with Ignoring(OSError):
                 discard_token(connection)
         notice = note_failure(connection, error, waited=time.monotonic() - started)
+        if error.code == "unreachable" and _start_local_server(connection):
+            notice = notice and _STARTING
         return Answer(notice=notice), None
     end_outage(connection)
     if answer.get("items"):
@@ -91,6 +97,14 @@ def ask(
     notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
     context = answer.get("context")
     return Answer(context if isinstance(context, str) else "", notice), answer.get("skills")
+
+
+def _start_local_server(connection: Connection) -> bool:
+    from recollect_client._autostart import start_in_background
+
+    with Ignoring(OSError):
+        return start_in_background(connection)
+    return False
 
 
 def _question_on_tool(events: list[Event]) -> dict[str, Any] | None:

@@ -10,6 +10,7 @@ from http.client import HTTPException
 from typing import Any, NamedTuple
 
 from recollect_client import _routed_http
+from recollect_client._autostart import last_failure
 from recollect_client._background import own_command
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
@@ -78,9 +79,8 @@ class _Chain:
         try:
             response = _routed_http.post(f"{url}/healthz", {}, None, _REQUEST_SECONDS)
         except (OSError, HTTPException) as error:
-            raise _fault(
-                f"Cannot reach {url} ({error}). Check your network, or run `recollect up`."
-            ) from error
+            remedy = last_failure(url) or "Check your network, or run `recollect up`."
+            raise _fault(f"Cannot reach {url} ({error}). {remedy}") from error
         try:
             health = dict(json.loads(response.body))
         except (ValueError, TypeError):

@@ -24,6 +24,7 @@ _HOOK_SECONDS = 10
 # Codex starts an MCP server without any variable that is not listed.
 _BRIDGE_VARIABLES = (
     *("RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN", "RECOLLECT_ENVIRONMENT"),
+    "RECOLLECT_AUTOSTART",
     *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "PYTHON_KEYRING_BACKEND"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "http_proxy", "https_proxy", "no_proxy"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),

@@ -1,0 +1,98 @@
+"""Leaves the plugin what it needs to start this server again. Run as a module, this is that start.
+
+The reader is `recollect_client._autostart`, which may be a separate install of another version.
+"""
+
+import os
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from config.launcher.address import Address
+from config.launcher.children import python_command
+from config.launcher.errors import LaunchError, reports_errors
+from config.launcher.files import write_record
+from config.launcher.home import server_home
+from config.launcher.processes import wait_until
+from config.launcher.state import running_launcher
+from recollect_client._autostart import RECORD, is_listening, is_switched_off
+
+# A hook has the agent's environment, so the server's own is kept: its settings, and what the
+# libraries and the tool servers read. The rest of a shell may hold secrets that are not ours.
+_KEPT = (
+    *("RECOLLECT_*", "DATABASE_URL*", "PG*", "HF_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY"),
+    *("HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", "XDG_*_HOME", "LANG", "LC_*", "TZ"),
+    *("PYTHONPATH", "PYTHONUSERBASE", "*LD_LIBRARY_PATH"),
+)
+# The owner exists by now, and the others are the client's.
+_DROPPED = ("RECOLLECT_OWNER_*", "RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN")
+_OTHER_LAUNCHER_SECONDS = 90
+
+
+def record_start(home: Path, address: Address, url: str) -> None:
+    """Call this once the server answers, so that settings which do not work are never repeated."""
+    if is_switched_off():
+        forget_start(home)
+        return
+    host = f"[{address.local_host}]" if ":" in address.local_host else address.local_host
+    names = [host, "localhost"] if host in ("127.0.0.1", "[::1]") else [host]
+    record = {
+        "urls": sorted({url, *(f"http://{name}:{address.port}" for name in names)}),
+        "host": address.local_host,
+        "port": address.port,
+        "command": python_command("config.launcher.autostart"),
+        "folder": _working_folder(home),
+        "environment": _own_environment() | {"RECOLLECT_HOME": str(home)},
+    }
+    write_record(home / RECORD, record)
+
+
+def forget_start(home: Path) -> None:
+    (home / RECORD).unlink(missing_ok=True)
+
+
+def will_autostart(home: Path) -> bool:
+    return (home / RECORD).exists()
+
+
+def _working_folder(home: Path) -> str:
+    """A setting may be a relative path."""
+    try:
+        return str(Path.cwd())
+    except FileNotFoundError:
+        return str(home)
+
+
+def _own_environment() -> dict[str, str]:
+    def is_among(name: str, patterns: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
+
+    return {
+        name: value
+        for name, value in os.environ.items()
+        # A secret that has a file of its own is not copied.
+        if is_among(name, _KEPT)
+        and not (is_among(name, _DROPPED) or os.environ.get(f"{name}_FILE"))
+    }
+
+
+@reports_errors
+def _start() -> int:
+    from config.launcher.background import up_detached
+
+    home, address = server_home(), Address.from_environment()
+
+    def is_up() -> bool:
+        return is_listening(address.local_host, address.port)
+
+    # A launcher whose port is closed is starting or stopping.
+    wait_until(lambda: not running_launcher(home) or is_up(), _OTHER_LAUNCHER_SECONDS)
+    if is_up():
+        return 0
+    if not will_autostart(home):
+        raise LaunchError("It was told to stay stopped. `recollect up` starts it.")
+    return up_detached()
+
+
+if __name__ == "__main__":
+    sys.exit(_start())
