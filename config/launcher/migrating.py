@@ -1,7 +1,59 @@
 """Brings the database up to date as the server starts."""
 
-from django.core.management import call_command
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.db import Error
+
+from config.backups import saving, schema
+from config.backups.errors import cause_of
+from config.launcher import SETTINGS_MODULE
+from config.launcher.errors import LaunchError
+from config.launcher.postgres import uses_embedded_database
+
+_BACKUP_NAME = "before-upgrade"
+_BACKUPS_KEPT = 3
 
 
 def migrate() -> None:
-    call_command("migrate", interactive=False, verbosity=0)
+    """Any number of processes may call this at once: one migrates, and the others wait for it."""
+    with ready_to_migrate() as is_behind:
+        if not is_behind:
+            return
+        try:
+            schema.apply_migrations()
+        except Error as error:
+            raise LaunchError(
+                f"Cannot migrate the database: {cause_of(error)}. Nothing was changed, so the "
+                "version before still runs. Mend that, and start again."
+            ) from error
+
+
+@contextmanager
+def ready_to_migrate(*, backs_up: bool = True) -> Iterator[bool]:
+    """Hold the lock, refuse a newer database, back up an older one, and yield whether it is so."""
+    with schema.schema_lock():
+        schema.refuse_newer_database()
+        is_behind = schema.has_pending_migrations()
+        is_embedded = settings.SETTINGS_MODULE == SETTINGS_MODULE and uses_embedded_database()
+        if is_behind and backs_up and is_embedded and schema.applied_migrations():
+            _back_up()
+        yield is_behind
+
+
+def _back_up() -> None:
+    try:
+        path = saving.backups_folder() / saving.dated_name(_BACKUP_NAME)
+        saving.save(path)
+    except (LaunchError, OSError, Error) as error:
+        raise LaunchError(
+            "The database was not upgraded, because backing it up failed. "
+            f"{cause_of(error).rstrip('.')}."
+        ) from error
+    print(f"Backed up the database to {path}, before upgrading it.", file=sys.stderr, flush=True)
+    # The new one stays even if the clock has gone back.
+    earlier = sorted(set(path.parent.glob(f"{_BACKUP_NAME}-*{saving.SUFFIX}")) - {path})
+    for outdated in earlier[: 1 - _BACKUPS_KEPT]:
+        outdated.unlink()

@@ -1,0 +1,159 @@
+"""The backup file: a ZIP archive of a manifest and each table's rows. docs/backups.md has more."""
+
+import hashlib
+import json
+import os
+import tempfile
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from config.launcher.errors import LaunchError
+
+_VERSION = 1
+_MANIFEST = "manifest.json"
+_CHUNK_BYTES = 1 << 20
+_ABANDONED_SECONDS = 24 * 3600
+# What zipfile and the parsers raise, according to which byte is wrong.
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+class Table(BaseModel):
+    columns: list[str]
+    sha256: str
+
+
+class Manifest(BaseModel):
+    format: Literal["recollect-backup"] = "recollect-backup"
+    version: int = _VERSION
+    recollect_version: str
+    created_at: AwareDatetime
+    secret_key: str = Field(min_length=1, repr=False)
+    migrations: list[str] = Field(min_length=1)
+    tables: dict[str, Table]
+    sequences: dict[str, int]
+    indexes: dict[str, str]
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """A 0600 file that gets its name only once all of it is on the disk."""
+    draft = None
+    try:
+        for earlier in path.parent.glob(".recollect-draft-*"):
+            with suppress(OSError):
+                if earlier.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    earlier.unlink()
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".recollect-draft-")
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    except OSError as error:
+        raise LaunchError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check its folder, its permissions and the free space on its disk."
+        ) from error
+    finally:
+        if draft:
+            Path(draft).unlink(missing_ok=True)
+    with suppress(OSError):  # Not every file system can sync a folder.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+class Writer:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+
+    def add_rows(self, table: str, rows: Iterable[bytes | memoryview]) -> str:
+        """Return their checksum."""
+        digest, pending = hashlib.sha256(), bytearray()
+        with self._archive.open(_member(table), "w", force_zip64=True) as member:
+            for row in rows:
+                pending += row
+                if len(pending) >= _CHUNK_BYTES:
+                    digest.update(pending)
+                    member.write(pending)
+                    pending.clear()
+            digest.update(pending)
+            member.write(pending)
+        return digest.hexdigest()
+
+    def add_manifest(self, manifest: Manifest) -> None:
+        self._archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Writer]:
+    with written_whole(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        yield Writer(archive)
+
+
+class Backup:
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path = path
+        with self._reporting_damage():
+            self._archive = ZipFile(file)
+            fields = json.loads(self._archive.read(_MANIFEST))
+            version = fields.get("version") if isinstance(fields, dict) else None
+            if isinstance(version, int) and version > _VERSION:
+                raise LaunchError(
+                    f"{path} has backup format {version}, and this Recollect reads up to "
+                    f"{_VERSION}. Nothing was changed. Upgrade Recollect."
+                )
+            self.manifest = Manifest.model_validate(fields)
+
+    def rows(self, table: str) -> Iterator[bytes]:
+        digest = hashlib.sha256()
+        with self._reporting_damage(), self._archive.open(_member(table)) as member:
+            while chunk := member.read(_CHUNK_BYTES):
+                digest.update(chunk)
+                yield chunk
+            if digest.hexdigest() != self.manifest.tables[table].sha256:
+                raise BadZipFile
+
+    def verify(self) -> None:
+        for table in self.manifest.tables:
+            for _ in self.rows(table):
+                pass
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE:
+            # Without its cause, which could quote the key.
+            raise LaunchError(
+                f"{self.path} is damaged, cut short, or not a file from `recollect backup`. "
+                "Nothing was changed. Copy it again, or use another backup."
+            ) from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Backup]:
+    with open_to_read(path) as file:
+        yield Backup(path, file)
+
+
+def open_to_read(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise LaunchError(
+            f"Cannot read {path}: {error.strerror}. Check its name and its permissions."
+        ) from error
+
+
+def _member(table: str) -> str:
+    return f"tables/{table}.tsv"

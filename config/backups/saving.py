@@ -1,0 +1,53 @@
+"""Writing a backup, of a database at this version or any earlier one."""
+
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from config.backups import archive, schema, tables
+from config.launcher.home import server_home
+from recollect_client import __version__
+
+SUFFIX = ".backup"
+
+
+def backups_folder() -> Path:
+    folder = server_home() / "backups"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def dated_name(prefix: str) -> str:
+    return f"{prefix}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}{SUFFIX}"
+
+
+def save(path: Path) -> None:
+    """One moment's data, while others go on writing. The caller holds the schema lock."""
+    names, migrations = schema.own_tables(), schema.applied_migrations()
+    is_outermost = not connection.in_atomic_block
+    with archive.writing(path) as writer, transaction.atomic():
+        if is_outermost:
+            schema.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        schema.allow_bulk_work()
+        schema.run("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
+        # Before the snapshot, which does not protect from a TRUNCATE.
+        schema.run(f"LOCK {schema.quoted(*names)} IN ACCESS SHARE MODE")
+        created_at, saved = datetime.now(UTC), {}
+        for name in names:
+            columns = tables.columns_of(name)
+            with closing(tables.read_rows(name, columns)) as rows:
+                saved[name] = archive.Table(columns=columns, sha256=writer.add_rows(name, rows))
+        writer.add_manifest(
+            archive.Manifest(
+                recollect_version=__version__,
+                created_at=created_at,
+                secret_key=settings.SECRET_KEY,
+                migrations=sorted(migrations),
+                tables=saved,
+                sequences=tables.last_ids(names),
+                indexes=tables.indexes_of(names),
+            )
+        )
