@@ -1,4 +1,4 @@
-"""The server distribution's `recollect` command: the client's, plus `up`, `stop` and `manage`.
+"""The server distribution's `recollect` command: the client's, plus those that run a server.
 
 `recollect hook` passes through here before every prompt, so the launcher is imported only by the
 commands that need it.
@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace, _SubParsersAction
 
+_NEED_SECRETS = ("up", "web", "worker", "status", "backup", "restore")
+
 
 def main(argv: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else argv
@@ -23,7 +25,21 @@ def main(argv: list[str] | None = None) -> int:
         from config.launcher.manage import manage
 
         return manage(["recollect manage", *arguments[1:]])
+    if arguments and arguments[0] in _NEED_SECRETS and (status := _load_secret_files()):
+        return status
     return client.main(arguments, extend=_add_server_commands)
+
+
+def _load_secret_files() -> int:
+    from config.launcher.errors import reports_errors
+    from config.launcher.secret_files import load_secret_files
+
+    @reports_errors
+    def load() -> int:
+        load_secret_files()
+        return 0
+
+    return load()
 
 
 def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
@@ -36,6 +52,15 @@ def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
     up.set_defaults(run=_up)
     stop = commands.add_parser("stop", help="stop the server that `recollect up` started")
     stop.set_defaults(run=_stop)
+    web = commands.add_parser("web", help="run only the web server, in the foreground")
+    web.set_defaults(run=_web)
+    worker = commands.add_parser("worker", help="run only the worker, in the foreground")
+    worker.add_argument(
+        "--check",
+        action="store_true",
+        help="exit 0 if this machine's worker is alive and reaches the database",
+    )
+    worker.set_defaults(run=_worker)
     add_backup_commands(commands)
     commands.add_parser("manage", help="run a Django management command")
 
@@ -51,3 +76,15 @@ def _stop(args: Namespace) -> int:
     from config.launcher.stop import stop
 
     return stop()
+
+
+def _web(args: Namespace) -> int:
+    from config.launcher.apart import web
+
+    return web()
+
+
+def _worker(args: Namespace) -> int:
+    from config.launcher.apart import check_worker, worker
+
+    return check_worker() if args.check else worker()

@@ -7,8 +7,10 @@ import dj_database_url
 
 from config.launcher.home import secret_key, server_home
 from config.launcher.postgres import embedded_database_settings
+from config.launcher.secret_files import load_secret_files
 from config.settings_static import *  # noqa: F403
 
+load_secret_files()
 SECRET_KEY = secret_key()
 MODELS_DIR = server_home() / "models"
 

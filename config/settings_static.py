@@ -3,6 +3,7 @@
 `config.settings` completes them for a running installation.
 """
 
+import ipaddress
 import os
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,6 +29,19 @@ def _number(variable: str, unit: str, *, default: int) -> int:
     return int(value)
 
 
+def _networks(variable: str, *, default: str) -> list[str]:
+    entries = (os.environ.get(variable) or default).replace(",", " ").split()
+    if entries == ["*"]:
+        return entries
+    try:
+        return [str(ipaddress.ip_network(entry, strict=False)) for entry in entries]
+    except ValueError as error:
+        raise SystemExit(
+            f"recollect: In {variable}, {error}. List addresses or networks such as 10.0.0.0/8."
+        ) from None
+
+
+TRUSTED_PROXIES = _networks("RECOLLECT_TRUSTED_PROXIES", default="127.0.0.1, ::1")
 PUBLIC_URL = (
     os.environ.get("RECOLLECT_PUBLIC_URL")
     or f"http://127.0.0.1:{os.environ.get('RECOLLECT_PORT') or 8787}"
@@ -114,6 +128,7 @@ INSTALLED_APPS = [
     "runners",
     "config.backups",
     "config.exports",
+    "config.installation",
 ]
 
 MIDDLEWARE = [

@@ -4,8 +4,11 @@ import errno
 import os
 import re
 import socket
+from contextlib import closing
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
 from typing import Self
+from urllib.parse import urlsplit
 
 from config.launcher.errors import LaunchError
 
@@ -39,6 +42,17 @@ class Address:
             listener.close()
             raise LaunchError(self._explain(error)) from error
         return listener
+
+    def ask_health(self, public_url: str, seconds: float = 2) -> tuple[int | None, bytes]:
+        """Return the status and body of `/healthz`, with no status if nothing answers."""
+        with closing(HTTPConnection(self.local_host, self.port, timeout=seconds)) as connection:
+            try:
+                # The public name is the one that Django is sure to accept.
+                connection.request("GET", "/healthz", headers={"Host": urlsplit(public_url).netloc})
+                response = connection.getresponse()
+                return response.status, response.read()
+            except (OSError, HTTPException):
+                return None, b""
 
     def _explain(self, error: Exception) -> str:
         match getattr(error, "errno", None):

@@ -35,7 +35,12 @@ def up_detached() -> int:
             start_new_session=True,
         )
         if state := _await_ready(home, launcher, stop_request):
-            greet(home, state, how_to_stop=f"It logs to {log_path}. `recollect stop` ends it.")
+            greet(
+                home,
+                str(state.url),
+                state.owner,
+                how_to_stop=f"It logs to {log_path}. `recollect stop` ends it.",
+            )
             return 0
         launcher.terminate()
         status = launcher.wait()

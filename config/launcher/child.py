@@ -22,16 +22,23 @@ from config.launcher.migrating import migrate
 _FINISH_REQUESTS_SECONDS = 5
 
 
-def _prepare(report_descriptor: int) -> None:
+def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
     """Migrate and make the first owner, then report the outcome to the launcher."""
     try:
         django.setup()
         check_database(connection)
         migrate()
-        report = {"owner": _ensure_owner(), "url": settings.PUBLIC_URL.rstrip("/")}
+        _check_secret_key()
+        report = {"owner": _ensure_owner() if with_owner else None, "url": settings.PUBLIC_URL}
     except (LaunchError, ImproperlyConfigured) as error:
         report = {"error": str(error)}
     os.write(report_descriptor, json.dumps(report).encode())
+
+
+def _check_secret_key() -> None:
+    from config.installation.keys import check_secret_key
+
+    check_secret_key()
 
 
 def _ensure_owner() -> str:
@@ -62,6 +69,7 @@ def _serve(listener_descriptor: int) -> None:
         "config.asgi:application",
         lifespan="off",
         ws="none",
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
         access_log=False,  # Query strings hold what people search for.
         log_level="warning",
         timeout_graceful_shutdown=_FINISH_REQUESTS_SECONDS,
@@ -83,8 +91,8 @@ def _end_with_launcher() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     match sys.argv[1:]:
-        case ["prepare", descriptor]:
-            _prepare(int(descriptor))
+        case ["migrate" | "prepare" as role, descriptor]:
+            _prepare(int(descriptor), with_owner=role == "prepare")
         case ["web", descriptor]:
             _serve(int(descriptor))
         case ["worker"]:

@@ -13,7 +13,12 @@ import psutil
 from config.launcher import SETTINGS_MODULE
 from config.launcher.processes import group_members, is_alive, signal_and_wait
 
-_DESCRIPTIONS = {"prepare": "database migration", "web": "web server", "worker": "worker"}
+_DESCRIPTIONS = {
+    "migrate": "database migration",
+    "prepare": "database migration",
+    "web": "web server",
+    "worker": "worker",
+}
 
 
 class Child:
@@ -25,6 +30,7 @@ class Child:
     """
 
     def __init__(self, role: str, home: Path, descriptor: int | None = None) -> None:
+        self.role = role
         self.description = _DESCRIPTIONS[role]
         descriptors = [] if descriptor is None else [descriptor]
         self._popen = subprocess.Popen(

@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from config.launcher.files import read_record, write_record
-from config.launcher.state import ServerState
 
 _UNSHOWN_PASSWORD = "first-password.json"
 
@@ -27,16 +26,16 @@ def forget_password(home: Path) -> None:
     (home / _UNSHOWN_PASSWORD).unlink(missing_ok=True)
 
 
-def greet(home: Path, state: ServerState, *, how_to_stop: str) -> None:
+def greet(home: Path, url: str, owner: str | None, *, how_to_stop: str) -> None:
     password = unshown_password(home)
     if password:
         about_password = f"{password}\n            (shown only this once: keep it now)"
     else:
-        about_password = f"to reset it, run `recollect manage changepassword {state.owner}`"
+        about_password = f"to reset it, run `recollect manage changepassword {owner}`"
     print(
-        f"\nRecollect is running at {state.url}\n\n"
-        f"  Sign in:  {state.url}/accounts/login/\n"
-        f"  Username: {state.owner}\n"
+        f"\nRecollect is running at {url}\n\n"
+        f"  Sign in:  {url}/accounts/login/\n"
+        f"  Username: {owner}\n"
         f"  Password: {about_password}\n"
         f"  Data:     {home}\n\n"
         f"{how_to_stop}",

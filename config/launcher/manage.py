@@ -18,6 +18,7 @@ from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import server_home
 from config.launcher.postgres import embedded_database, uses_embedded_database
 from config.launcher.programs import installed_programs
+from config.launcher.secret_files import load_secret_files
 from config.launcher.signals import StopRequest, on_stop_signals
 
 _WITHOUT_DATABASE = {
@@ -30,6 +31,7 @@ _WITHOUT_DATABASE = {
 def manage(argv: list[str]) -> int:
     """Run a command line whose first item is the program's name."""
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
+    load_secret_files()
     check_database_url()
     is_embedded = settings_module == SETTINGS_MODULE and uses_embedded_database()
     with _running_database() if is_embedded and _needs_database(argv[1:]) else nullcontext():

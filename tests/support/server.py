@@ -12,6 +12,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from config.launcher.postgres import embedded_cluster
+from config.launcher.presence import running
 from config.launcher.processes import wait_until
 
 RECOLLECT = Path(sysconfig.get_path("scripts")) / "recollect"
@@ -35,6 +36,8 @@ def remove_database(home):
 
 class RunningServer:
     """`home` is its RECOLLECT_HOME. In `env`, a value of None unsets that variable."""
+
+    command = "up"
 
     def __init__(self, home, port=None, env=None, keeps_data=False):
         self._keeps_data = keeps_data
@@ -81,7 +84,7 @@ class RunningServer:
         self.log_path.parent.mkdir(parents=True, exist_ok=True)
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [RECOLLECT, "up"],
+                [RECOLLECT, self.command],
                 env=self.env,
                 cwd=self._scratch,
                 stdin=subprocess.DEVNULL,
@@ -90,13 +93,16 @@ class RunningServer:
                 start_new_session=True,
             )
 
-    def start(self):
-        def is_ready():
-            return "Press Ctrl-C" in self.output
+    def is_ready(self):
+        return "Press Ctrl-C" in self.output
 
+    def start(self):
         self.launch()
-        wait_until(lambda: is_ready() or self.process.poll() is not None, PATIENCE_SECONDS)
-        assert is_ready(), f"The server did not start:\n{self.output}"
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
+        wait_until(lambda: self.is_ready() or self.process.poll() is not None, PATIENCE_SECONDS)
+        assert self.is_ready(), f"The server did not start:\n{self.output}"
 
     def stop(self):
         """Stop the server but keep its data, so that `start` can bring it back."""
@@ -142,3 +148,18 @@ class RunningServer:
     def wait_until_idle(self, seconds=PATIENCE_SECONDS):
         is_idle = wait_until(lambda: self.health()["pending_jobs"] == 0, seconds)
         assert is_idle, f"Jobs are still pending: {self.health()}\n{self.output}"
+
+
+class RunningWeb(RunningServer):
+    """`recollect web`. Give it DATABASE_URL and RECOLLECT_SECRET_KEY in `env`."""
+
+    command = "web"
+
+    def is_ready(self):
+        return bool(running(self.home, self.command))
+
+
+class RunningWorker(RunningWeb):
+    """`recollect worker`, likewise."""
+
+    command = "worker"

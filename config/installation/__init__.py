@@ -1,0 +1,1 @@
+"""What all the machines of one installation must agree on."""

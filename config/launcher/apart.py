@@ -1,0 +1,52 @@
+"""`recollect web` and `recollect worker`: the halves of `up`, for several machines."""
+
+import math
+import os
+
+from config.launcher.address import Address
+from config.launcher.database_checks import check_database_url, connect
+from config.launcher.errors import LaunchError, reports_errors
+from config.launcher.greeting import greet, unshown_password
+from config.launcher.home import server_home
+from config.launcher.postgres import embedded_database_settings, uses_embedded_database
+from config.launcher.presence import running
+from config.launcher.supervisor import supervising
+
+
+@reports_errors
+def web() -> int:
+    address = Address.from_environment()
+    with supervising() as supervisor:
+        address.listen().close()
+        url, owner = supervisor.start(web=address, worker=False)
+        if unshown_password(supervisor.home):
+            greet(supervisor.home, url, owner, how_to_stop="Press Ctrl-C to stop it.")
+        supervisor.watch(math.inf)
+    return 0
+
+
+@reports_errors
+def worker() -> int:
+    with supervising() as supervisor:
+        supervisor.start(web=None, worker=True)
+        supervisor.watch(math.inf)
+    return 0
+
+
+@reports_errors
+def check_worker() -> int:
+    """Without Django, which would cost a container seconds of processor time at every check."""
+    check_database_url()
+    home = server_home()
+    if not running(home, "worker"):
+        raise LaunchError(f"No worker runs from {home}. Start one with `recollect worker`.")
+    with connect(_database_parameters()):
+        print("The worker is running, and reaches the database.")
+    return 0
+
+
+def _database_parameters() -> dict[str, str]:
+    if not uses_embedded_database():
+        return {"conninfo": os.environ["DATABASE_URL"]}
+    embedded = embedded_database_settings()
+    return {"dbname": embedded.pop("NAME")} | {name.lower(): v for name, v in embedded.items()}

@@ -1,0 +1,65 @@
+"""Which web servers and workers run from this data folder, for `status` and `worker --check`."""
+
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+from config.launcher.files import read_record, write_record
+from config.launcher.processes import find, identify
+from recollect_client import __version__
+
+_FOLDER = "running"
+
+
+@dataclass(frozen=True)
+class Presence:
+    roles: list[str]
+    launcher: str  # As `processes.identify` names it.
+    host: str
+    release: str
+    url: str
+    local_host: str | None
+    port: int | None
+    database: str | None  # An external one, without its password.
+
+
+@contextmanager
+def announced(
+    home: Path,
+    roles: list[str],
+    *,
+    url: str,
+    local_host: str | None,
+    port: int | None,
+    database: str | None,
+) -> Iterator[None]:
+    host = socket.gethostname()
+    (home / _FOLDER).mkdir(mode=0o700, exist_ok=True)
+    for path, earlier in _records(home):
+        # Containers may share the folder, and cannot see each other's processes.
+        if earlier.host == host and not find(earlier.launcher):
+            path.unlink(missing_ok=True)
+    launcher = identify(psutil.Process())
+    presence = Presence(roles, launcher, host, __version__, url, local_host, port, database)
+    path = home / _FOLDER / f"{secrets.token_hex(8)}.json"
+    write_record(path, asdict(presence))
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def running(home: Path, role: str) -> list[Presence]:
+    return [each for _, each in _records(home) if role in each.roles and find(each.launcher)]
+
+
+def _records(home: Path) -> Iterator[tuple[Path, Presence]]:
+    for path in sorted((home / _FOLDER).glob("*.json")):
+        if fields := read_record(path):
+            yield path, Presence(**fields)
