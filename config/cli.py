@@ -51,6 +51,11 @@ def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
     )
     up.set_defaults(run=_up)
     stop = commands.add_parser("stop", help="stop the server that `recollect up` started")
+    stop.add_argument(
+        "--no-autostart",
+        action="store_true",
+        help="also keep the plugin from starting it again, until the next `recollect up`",
+    )
     stop.set_defaults(run=_stop)
     web = commands.add_parser("web", help="run only the web server, in the foreground")
     web.set_defaults(run=_web)
@@ -75,7 +80,7 @@ def _up(args: Namespace) -> int:
 def _stop(args: Namespace) -> int:
     from config.launcher.stop import stop
 
-    return stop()
+    return stop(autostart=not args.no_autostart)
 
 
 def _web(args: Namespace) -> int:

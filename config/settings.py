@@ -19,10 +19,17 @@ if _url := os.environ.get("DATABASE_URL"):
     _database |= dj_database_url.parse(_url, conn_health_checks=True)
 else:
     _database |= embedded_database_settings()
+_database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 
 if os.environ.get("RECOLLECT_PROCESS") == "web":
     EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
     # Only here: the worker's forks would share pooled connections, and read each other's results.
-    _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 2, "max_size": 16}
+    _database["OPTIONS"]["pool"] = {
+        "min_size": 2,
+        "max_size": 16,
+        # While PostgreSQL is down, refuse soon. A longer back-off would outlast its return.
+        "timeout": 5,
+        "reconnect_timeout": 3,
+    }
 
 DATABASES = {"default": _database}

@@ -14,12 +14,13 @@ _VARIABLES = (
 
 
 def load_secret_files() -> None:
-    """Replace each NAME_FILE in the environment by NAME, for this process and its children."""
+    """Set NAME in the environment from each NAME_FILE, for this process and its children."""
     for name in _VARIABLES:
-        if path := os.environ.pop(f"{name}_FILE", None):
-            if os.environ.get(name):
+        if path := os.environ.get(f"{name}_FILE"):
+            value = _read(f"{name}_FILE", path)
+            if (os.environ.get(name) or value) != value:
                 raise LaunchError(f"Both {name} and {name}_FILE are set. Unset one of them.")
-            os.environ[name] = _read(f"{name}_FILE", path)
+            os.environ[name] = value
 
 
 def _read(variable: str, path: str) -> str:

@@ -2,6 +2,7 @@
 
 import signal
 
+from config.launcher.autostart import forget_start, will_autostart
 from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.files import locked_if_free
 from config.launcher.home import server_home
@@ -13,8 +14,10 @@ _PATIENCE_SECONDS = 60
 
 
 @reports_errors
-def stop() -> int:
+def stop(*, autostart: bool = True) -> int:
     home = server_home()
+    if not autostart:
+        forget_start(home)
     launcher = running_launcher(home)
     if launcher and not signal_and_wait([launcher], signal.SIGTERM, _PATIENCE_SECONDS):
         signal_and_wait([launcher], signal.SIGKILL, _PATIENCE_SECONDS)
@@ -28,4 +31,9 @@ def stop() -> int:
                 "If it runs in a container, stop it there."
             )
     print("Recollect has stopped." if launcher else "Recollect is not running.")
+    if will_autostart(home):
+        print(
+            "A connected agent will start it again. "
+            "To prevent that, run `recollect stop --no-autostart`."
+        )
     return 0

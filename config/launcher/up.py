@@ -6,6 +6,7 @@ from dataclasses import replace
 import psutil
 
 from config.launcher.address import Address
+from config.launcher.autostart import record_start
 from config.launcher.errors import reports_errors
 from config.launcher.files import locked_if_free
 from config.launcher.greeting import greet
@@ -25,6 +26,7 @@ def up(*, attended: bool = True) -> int:
         address.listen().close()  # Fail before the slow steps, yet keep no caller waiting on them.
         print("Starting Recollect...", flush=True)
         url, owner = supervisor.start(web=address, worker=True)
+        record_start(home, address, url)
         state = replace(state, url=url, owner=owner, children=supervisor.children())
         state.save(home)
         if attended:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from itertools import islice
 from typing import Any
 
+from recollect_client._autostart import start_and_wait
 from recollect_client._checkout_checks import mark_outdated
 from recollect_client._claim_text import details, field, summary
 from recollect_client._decoding import NOT_TEXT, decode_text
@@ -95,7 +96,7 @@ def run_forget(options: Namespace) -> None:
 
 
 def run_status(options: Namespace) -> int:
-    client, workspace = _client(options), find_workspace(".")
+    client, workspace = Client.for_folder(brain=options.brain), find_workspace(".")
     waiting, rejected = count_events()
     status: dict[str, Any] = {
         "url": client.url,
@@ -134,6 +135,7 @@ def _status_text(status: dict[str, Any]) -> str:
 
 def _client(options: Namespace) -> Client:
     client = Client.for_folder(brain=options.brain)
+    start_and_wait(client.url)
     if "everywhere" in options:
         client.repository = None if options.everywhere else options.repository or client.repository
         client.environment = options.environment or client.environment

@@ -26,9 +26,9 @@ def main(
         case ["hook", *rest] if rest not in (["-h"], ["--help"]):
             _run_hook(rest[0] if rest else "")
         case ["_upload", url, brain]:
-            from recollect_client._uploader import run_uploader
+            from recollect_client._autostart import upload_with_autostart
 
-            run_uploader(url, brain)
+            upload_with_autostart(url, brain)
             return 0
         case ["_report", url, brain, report]:
             from recollect_client._skills.reporting import report_quietly

@@ -154,5 +154,5 @@ def test_a_detached_server_runs_until_stop(detached):
     server, _ = detached
     assert server.health()["status"] == "ok"
     processes = processes_of(server)
-    assert server.run("stop").stdout == "Recollect has stopped.\n"
+    assert server.run("stop", "--no-autostart").stdout == "Recollect has stopped.\n"
     assert survivors(processes) == []
