@@ -9,5 +9,5 @@ class ConsoleConfig(AdminConfig):
     def ready(self) -> None:
         super().ready()
         # Last, because they replace what other packages have registered.
-        import_module("config.console.people")
-        import_module("config.console.jobs")
+        for pages in ("users", "groups", "jobs"):
+            import_module(f"config.console.{pages}")

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from brains.access import visible_brains
-from brains.admin import TokenInline
+from brains.admin.tokens import TokenInline
 from brains.admin_base import (
     BrainFilter,
     ConsoleAdmin,

@@ -1,25 +1,21 @@
+"""Brains and their roles."""
+
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
-from django.template.defaultfilters import truncatechars
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 
 from brains import audit, operations
-from brains.access import actor_for_user, audit_events_visible_to, visible_brains
+from brains.access import actor_for_user, visible_brains
 from brains.actors import Actor
 from brains.admin_base import (
     Audited,
-    BrainFilter,
     ConsoleAdmin,
-    InBrainAdmin,
-    ReadOnly,
-    ReadOnlyInline,
     annotation,
-    badge,
     count_of,
     link,
 )
@@ -28,23 +24,15 @@ from brains.errors import Invalid
 from brains.managers import unmanaged_brains
 from brains.models import (
     PERSONAL_SLUG,
-    AuditEvent,
     Brain,
     GroupRole,
-    Repository,
-    RepositoryAlias,
     Role,
-    Task,
-    TaskScope,
-    Token,
-    Tombstone,
     UserRole,
 )
 from brains.operation import invoke
 from brains.portal import signed_in
 from brains.services.brains import delete_brain
 from brains.services.members import record_role_change, set_role
-from recollect_client.remotes import normalise_remote
 
 
 class UserRoleInline(GrantInline):
@@ -174,141 +162,3 @@ def _grant_role(actor: Actor, grant: Grant) -> None:
     invoke(operations.GRANT_ROLE, actor, {"role": role, **grant.naming})
     if grant.holder == actor.user or grant.holder in actor.user.groups.all():
         audit.record(actor, "member.self_grant", actor.brain, role=role, self_granted=True)
-
-
-class AliasForm(forms.ModelForm[RepositoryAlias]):
-    def clean_key(self) -> str:
-        key = normalise_remote(self.cleaned_data["key"])
-        self.instance.brain = self.instance.repository.brain
-        others = RepositoryAlias.objects.exclude(pk=self.instance.pk)
-        if others.filter(brain=self.instance.brain, key=key).exists():
-            raise forms.ValidationError("This remote already names a repository of the Brain.")
-        return key
-
-
-class AliasInline(admin.TabularInline[RepositoryAlias, Repository]):
-    model = RepositoryAlias
-    form = AliasForm
-    extra = 0
-
-
-@admin.register(Repository)
-class RepositoryAdmin(Audited, InBrainAdmin):
-    list_display = ["key", "brain", "created_at"]
-    list_filter = [("brain", BrainFilter)]
-    readonly_fields = ["key", "brain"]
-    search_fields = ["key"]
-    inlines = [AliasInline]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-
-class TokenInline(ReadOnlyInline):
-    model = Token
-    brain_path = "brain"
-    fields = ["kind", "device", "brain", "read_only", "last_used_at", "revoked_at"]
-    ordering = ["-created_at"]
-    show_change_link = True
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
-        return super().get_queryset(request).filter(parent=None)
-
-
-@admin.register(Token)
-class TokenAdmin(ReadOnly, InBrainAdmin):
-    least_role = Role.MANAGER
-    list_display = ["__str__", "state", "user", "device", "brain", "read_only", "last_used_at"]
-    list_filter = [
-        "kind",
-        ("revoked_at", admin.EmptyFieldListFilter),
-        "last_used_at",
-        ("brain", BrainFilter),
-    ]
-    search_fields = ["user__username", "device__name", "^id"]
-    ordering = ["-created_at"]
-    exclude = ["parent"]
-    readonly_fields = ["created_at"]
-    actions = ["revoke"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
-        return super().get_queryset(request).filter(parent=None)
-
-    @admin.display(ordering="revoked_at")
-    def state(self, token: Token) -> str:
-        return badge("Revoked") if token.revoked_at else badge("Live", "good")
-
-    @admin.action(description="Revoke the selected tokens")
-    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
-        self.invoke_on_each(request, operations.REVOKE_TOKEN, tokens)
-
-
-class ScopeInline(ReadOnlyInline):
-    model = TaskScope
-    fields = ["number", "repositories", "environment"]
-
-
-@admin.register(Task)
-class TaskAdmin(ReadOnly, InBrainAdmin):
-    list_display = ["__str__", "user", "brain", "created_at", "closed_at"]
-    list_filter = [("brain", BrainFilter)]
-    search_fields = ["user__username"]
-    least_role = Role.MANAGER
-    ordering = ["-created_at"]
-    # An agent writes the title from its session, which is private.
-    exclude = ["title", "session_key"]
-    inlines = [ScopeInline]
-
-
-class FlagFilter(admin.SimpleListFilter):
-    title = parameter_name = "flag"
-    _FLAGS = {"self": Q(details__self_granted=True), "refused": Q(action__endswith=".refused")}
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("self", "Granted to oneself"), ("refused", "Refused")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(self._FLAGS.get(self.value() or "", Q()))
-
-
-class DateFilter(admin.DateFieldListFilter):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.title = "date"
-
-
-@admin.register(AuditEvent)
-class AuditEventAdmin(ReadOnly, ConsoleAdmin):
-    heading = "Audit log"
-    list_display = ["at", "user", "action", "brain", "subject", "summary"]
-    list_filter = [FlagFilter, ("at", DateFilter), "surface", ("brain", BrainFilter), "action"]
-    search_fields = ["action", "target", "user__username"]
-    readonly_fields = ["at"]
-    # The log only grows, so it is not counted a second time.
-    show_full_result_count = False
-
-    @admin.display(description="Target", ordering="target")
-    def subject(self, event: AuditEvent) -> str:
-        kind, _, key = event.target.partition(":")
-        return f"{kind}:{key[:8]}"
-
-    @admin.display(description="Details")
-    def summary(self, event: AuditEvent) -> str:
-        details = dict(event.details)
-        flag = badge("To oneself", "warn") if details.pop("self_granted", False) else ""
-        listed = [f"{key}: {truncatechars(value, 24)}" for key, value in details.items()]
-        return format_html("{} {}", flag, ", ".join(listed))
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
-        return audit_events_visible_to(signed_in(request))
-
-
-@admin.register(Tombstone)
-class TombstoneAdmin(ReadOnly, InBrainAdmin):
-    heading = "Erasures"
-    search_fields = ["user__username"]
-    list_display = ["__str__", "brain", "user", "counts", "created_at"]
-    list_filter = ["kind", ("brain", BrainFilter)]

@@ -1,6 +1,3 @@
-"""Users and groups."""
-
-from collections.abc import Iterable
 from typing import Any
 
 from allauth.account.models import EmailAddress
@@ -8,112 +5,36 @@ from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.admin.widgets import AutocompleteSelectMultiple
-from django.contrib.auth.admin import GroupAdmin, UserAdmin
+from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserChangeForm
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.db.models import OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from brains import audit
 from brains.access import visible_brains
-from brains.admin import TokenInline
-from brains.admin_base import Audited, Effect, ReadOnlyInline, annotation, badge, count_of, link
+from brains.admin.tokens import TokenInline
+from brains.admin_base import Effect, annotation, badge, count_of, link
 from brains.errors import Conflict, Forbidden
-from brains.managers import brains_relying_on_groups, brains_relying_on_users, unmanaged_brains
-from brains.models import GroupRole, Role, Token, UserRole
+from brains.managers import brains_relying_on_users
+from brains.models import Role, Token, UserRole
 from brains.portal import signed_in
 from brains.services import accounts
 from brains.sso import providers
+from config.console.memberships import MembershipAdmin, RightsInline, RolesInline
 from config.console.offboarding import check_may_offboard, describe_offboarding, offboard
-from tools.calls.lifecycle import refuse_what_may_not_run
-from tools.models import Call, TeamGrant, ToolRight, UserGrant
+from tools.models import UserGrant
 
-admin.site.unregister([EmailAddress, Group, User])
-
-Membership = User.groups.through
+admin.site.unregister([EmailAddress, User])
 
 
-class _RolesInline(ReadOnlyInline):
-    verbose_name_plural = "Brain roles"
-    brain_path = "content_object"
-    fields = ["brain", "role"]
-    readonly_fields = ["brain", "role"]
-
-    def brain(self, row: Any) -> str:
-        return link(row.content_object.name, "admin:brains_brain_change", row.content_object_id)
-
-    def role(self, row: Any) -> str:
-        return Role.from_codename(row.permission.codename).label
-
-
-class _RightsInline(ReadOnlyInline):
-    verbose_name_plural = "tool rights"
-    brain_path = "content_object__brain"
-    fields = ["tool_group", "right", "flag"]
-    readonly_fields = ["tool_group", "right", "flag"]
-
-    def tool_group(self, row: Any) -> str:
-        group = row.content_object
-        return link(f"{group} in {group.brain}", "admin:tools_toolgroup_change", group.pk)
-
-    def right(self, row: Any) -> str:
-        return ToolRight.from_codename(row.permission.codename).label
-
-    def flag(self, row: Any) -> str:
-        return badge("Self-granted", "warn") if row.self_granted else ""
-
-
-class UserRolesInline(_RolesInline):
+class UserRolesInline(RolesInline):
     model = UserRole
 
 
-class UserRightsInline(_RightsInline):
+class UserRightsInline(RightsInline):
     model = UserGrant
-
-
-class GroupRolesInline(_RolesInline):
-    model = GroupRole
-
-
-class GroupRightsInline(_RightsInline):
-    model = TeamGrant
-
-
-class _MembershipAdmin(Audited):
-    """Joining a group gives its roles and rights, so it is audited like a grant."""
-
-    # The side of a membership that this page edits.
-    side = ""
-
-    def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
-        return self.inlines if obj else []
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        administrator = signed_in(request)
-        rows = Membership.objects.filter(**{self.side: form.instance}).select_related("user")
-        before = {(row.user, row.group_id) for row in rows.all()}
-        super().save_related(request, form, formsets, change)
-        if "members" in form.changed_data:
-            form.instance.user_set.set(form.cleaned_data["members"])
-        after = {(row.user, row.group_id) for row in rows.all()}
-        for user, group in after - before:
-            details = {"group": group, "self_granted": user == administrator}
-            audit.record_in_admin(administrator, "user.join_group", user, **details)
-        _record_leaving(administrator, before - after)
-        if before - after or "is_active" in form.changed_data:
-            managed = visible_brains(administrator, Role.MANAGER)
-            for brain in unmanaged_brains().filter(pk__in=managed):
-                self.message_user(
-                    request, f"{brain} has no manager. Appoint one.", messages.WARNING
-                )
-
-
-def _record_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
-    for user, group in memberships:
-        audit.record_in_admin(administrator, "user.leave_group", user, group=group)
-        refuse_what_may_not_run(Call.objects.filter(user=user))
 
 
 class PersonForm(UserChangeForm[User]):
@@ -145,7 +66,7 @@ class SuccessorForm(forms.Form):
 
 
 @admin.register(User)
-class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
+class PersonAdmin(MembershipAdmin, UserAdmin[User]):
     side = "user"
     form = PersonForm
     fieldsets = [
@@ -273,72 +194,3 @@ class PersonAdmin(_MembershipAdmin, UserAdmin[User]):
             "and their personal Brain stays private.",
             form=form if form.brains or form.errors else None,
         )
-
-
-class TeamForm(forms.ModelForm[Group]):
-    members = forms.ModelMultipleChoiceField(
-        User.objects.all(),
-        required=False,
-        widget=AutocompleteSelectMultiple(Membership._meta.get_field("user"), admin.site),
-    )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.initial["members"] = list(self.instance.user_set.all())
-
-
-@admin.register(Group)
-class TeamAdmin(_MembershipAdmin, GroupAdmin):
-    side = "group"
-    form = TeamForm
-    fieldsets = [
-        (None, {"fields": ["name", "members"]}),
-        ("Administration", {"fields": ["permissions"], "classes": ["collapse"]}),
-    ]
-    list_display = ["name", "size", "roles", "rights"]
-    inlines = [GroupRolesInline, GroupRightsInline]
-
-    size = annotation("member_count", "Members")
-    roles = annotation("role_count", "Brain roles")
-    rights = annotation("right_count", "Tool rights")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
-        managed, group = visible_brains(signed_in(request), Role.MANAGER), OuterRef("pk")
-        rows: QuerySet[Group] = super().get_queryset(request)
-        return rows.annotate(
-            member_count=count_of(Membership.objects.filter(group=group)),
-            role_count=count_of(GroupRole.objects.filter(group=group, content_object__in=managed)),
-            right_count=count_of(
-                TeamGrant.objects.filter(group=group, content_object__brain__in=managed)
-            ),
-        )
-
-    # A group carries roles in any Brain and permissions here, so only superusers edit one.
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_administer_permission(request)
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_administer_permission(request)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_administer_permission(request)
-
-    def members(self, group: Group) -> str:
-        """In place of the form's field, for those who may only look."""
-        return ", ".join(user.username for user in group.user_set.order_by("username"))
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        names, counts, lacking, protected = super().get_deleted_objects(objs, request)
-        relying = brains_relying_on_groups(list(objs))
-        protected += [f"The last manager of {brain}. Appoint another first." for brain in relying]
-        return names, counts, lacking, protected
-
-    def delete_model(self, request: HttpRequest, obj: Group) -> None:
-        self.delete_queryset(request, Group.objects.filter(pk=obj.pk))
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Group]) -> None:
-        rows = Membership.objects.filter(group__in=list(queryset)).select_related("user")
-        memberships = [(row.user, row.group_id) for row in rows]
-        queryset.delete()
-        _record_leaving(signed_in(request), memberships)

@@ -1,0 +1,95 @@
+"""Agents' tasks, the audit log and erasures."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.template.defaultfilters import truncatechars
+from django.utils.html import format_html
+
+from brains.access import audit_events_visible_to
+from brains.admin_base import (
+    BrainFilter,
+    ConsoleAdmin,
+    InBrainAdmin,
+    ReadOnly,
+    ReadOnlyInline,
+    badge,
+)
+from brains.models import (
+    AuditEvent,
+    Role,
+    Task,
+    TaskScope,
+    Tombstone,
+)
+from brains.portal import signed_in
+
+
+class ScopeInline(ReadOnlyInline):
+    model = TaskScope
+    fields = ["number", "repositories", "environment"]
+
+
+@admin.register(Task)
+class TaskAdmin(ReadOnly, InBrainAdmin):
+    list_display = ["__str__", "user", "brain", "created_at", "closed_at"]
+    list_filter = [("brain", BrainFilter)]
+    search_fields = ["user__username"]
+    least_role = Role.MANAGER
+    ordering = ["-created_at"]
+    # An agent writes the title from its session, which is private.
+    exclude = ["title", "session_key"]
+    inlines = [ScopeInline]
+
+
+class FlagFilter(admin.SimpleListFilter):
+    title = parameter_name = "flag"
+    _FLAGS = {"self": Q(details__self_granted=True), "refused": Q(action__endswith=".refused")}
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("self", "Granted to oneself"), ("refused", "Refused")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(self._FLAGS.get(self.value() or "", Q()))
+
+
+class DateFilter(admin.DateFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = "date"
+
+
+@admin.register(AuditEvent)
+class AuditEventAdmin(ReadOnly, ConsoleAdmin):
+    heading = "Audit log"
+    list_display = ["at", "user", "action", "brain", "subject", "summary"]
+    list_filter = [FlagFilter, ("at", DateFilter), "surface", ("brain", BrainFilter), "action"]
+    search_fields = ["action", "target", "user__username"]
+    readonly_fields = ["at"]
+    # The log only grows, so it is not counted a second time.
+    show_full_result_count = False
+
+    @admin.display(description="Target", ordering="target")
+    def subject(self, event: AuditEvent) -> str:
+        kind, _, key = event.target.partition(":")
+        return f"{kind}:{key[:8]}"
+
+    @admin.display(description="Details")
+    def summary(self, event: AuditEvent) -> str:
+        details = dict(event.details)
+        flag = badge("To oneself", "warn") if details.pop("self_granted", False) else ""
+        listed = [f"{key}: {truncatechars(value, 24)}" for key, value in details.items()]
+        return format_html("{} {}", flag, ", ".join(listed))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
+        return audit_events_visible_to(signed_in(request))
+
+
+@admin.register(Tombstone)
+class TombstoneAdmin(ReadOnly, InBrainAdmin):
+    heading = "Erasures"
+    search_fields = ["user__username"]
+    list_display = ["__str__", "brain", "user", "counts", "created_at"]
+    list_filter = ["kind", ("brain", BrainFilter)]

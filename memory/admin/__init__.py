@@ -1,0 +1,3 @@
+"""Importing each module registers its pages."""
+
+from memory.admin import embeddings, knowledge, policies  # noqa: F401
