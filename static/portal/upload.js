@@ -10,7 +10,10 @@ async function send(form, file, list) {
     redirect: "error",
   }).catch(() => null);
   if (response?.ok) return list.insertAdjacentHTML("beforeend", await response.text());
-  const textContent = `${file.name} was not imported. Reload the page, and try again.`;
+  const textContent =
+    response?.status === 413
+      ? `${file.name} is too large to import.`
+      : `${file.name} was not imported. Reload the page, and try again.`;
   list.append(Object.assign(document.createElement("li"), { className: "row meta", textContent }));
 }
 
