@@ -22,6 +22,9 @@ _WIKI_LINK = re.compile(r"\[\[([^\[\]|`\n]{1,200})(?:\|([^\[\]`\n]{0,200}))?\]\]
 _SECTION = re.compile(r"(|.*?\S)#([^\s#].*)")
 _SAFE_ADDRESS = re.compile(r"(?i)https?://|mailto:|[^:/?#]*(?:[/?#]|$)")
 _OWN_HOST = re.compile(r"/(?!/)")
+# Of a long run, the last two are left, since they may open a wiki link.
+_OPENINGS = re.compile(r"\[+(?=\[\[)|!?\[")
+_MOST_INNER_BRACKETS = 5000
 
 Resolver = Callable[[set[str]], Mapping[str, str]]
 
@@ -71,9 +74,27 @@ def _parse_wiki_link(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _limit_brackets(state: StateInline, silent: bool) -> bool:
+    """The search for a label's end starts anew at each `[` inside it, so a text gets only so many.
+
+    Past that, a bracket opens nothing but a wiki link.
+    """
+    if state.env.get("inner_brackets", 0) < _MOST_INNER_BRACKETS:
+        if silent and state.src[state.pos] == "[":
+            state.env["inner_brackets"] = state.env.get("inner_brackets", 0) + 1
+        return False
+    if not (found := _OPENINGS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
 _MARKDOWN = _Parser("commonmark", {"html": False}, renderer_cls=_Renderer)
 _MARKDOWN.enable(["table", "strikethrough"])
 _MARKDOWN.inline.ruler.before("link", "wiki_link", _parse_wiki_link)
+_MARKDOWN.inline.ruler.before("link", "limit_brackets", _limit_brackets)
 
 
 def linked_slugs(text: str) -> set[str]:

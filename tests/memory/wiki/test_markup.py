@@ -1,4 +1,5 @@
 import pytest
+from markdown_it.parser_inline import ParserInline
 
 from memory.wiki.markup import linked_slugs, to_html
 from memory.wiki.slugs import slug_of
@@ -92,3 +93,20 @@ def test_links_to_headings(link, address):
 
 def test_a_link_to_a_heading_counts_as_a_link_to_its_page():
     assert "plan" in linked_slugs("[[Plan#Steps]]")
+
+
+@pytest.mark.parametrize("unit", ["[", "[a", "![", "[[a"])
+def test_a_flood_of_brackets_is_text_and_more_of_it_takes_no_more_searches(unit, monkeypatch):
+    searches, skip = [], ParserInline.skipToken
+    monkeypatch.setattr(
+        ParserInline, "skipToken", lambda parser, state: searches.append(skip(parser, state))
+    )
+
+    def searches_in(flood):
+        searches.clear()
+        shown = html(f"[first](/a) {flood} [[Plan]]")
+        assert flood in shown
+        assert shown.count("<a href") == 2
+        return len(searches)
+
+    assert searches_in(unit * 20_000) == searches_in(unit * 10_000)
