@@ -18,6 +18,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._files import digest
 from recollect_client._flush import flush_connection
 from recollect_client._queue import BATCH_BYTES, BATCH_EVENTS
+from recollect_client._rest import patiently
 from recollect_client._terminal import (
     can_ask,
     confirm,
@@ -135,14 +136,18 @@ def _send(session: _Session, counts: Counter[str]) -> None:
     # Today's branch and environment say nothing about that session's.
     described |= {"branch": entries[0].branch[:200] or None, "environment": None}
     for batch in _batches(_events(entries)):
-        payload = {"session": described, "events": batch, "backfill": True}
-        answer = post_as_agent(
-            workspace.connection, "plugin/capture", payload, timeout=_REQUEST_SECONDS
-        )
+        answer = _post(workspace, {"session": described, "events": batch, "backfill": True})
         counts.update(imported=answer["accepted"], known=answer["duplicates"])
         for rejection in answer["rejected"]:
             counts["rejected"] += 1
             tell(f"An event of session {described['id']} was rejected: {rejection['reason']}")
+
+
+def _post(workspace: Workspace, payload: object) -> dict[str, Any]:
+    return patiently(
+        lambda left: post_as_agent(workspace.connection, "plugin/capture", payload, timeout=left),
+        _REQUEST_SECONDS,
+    )
 
 
 def _events(entries: list[Entry]) -> Iterator[Event]:

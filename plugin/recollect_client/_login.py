@@ -12,7 +12,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
 from recollect_client._pairing import checked_address, pair
-from recollect_client._rest import Rest
+from recollect_client._rest import Rest, patiently
 from recollect_client._terminal import can_ask, confirm, show, show_json, tell, warn
 from recollect_client._workspace import find_workspace
 
@@ -109,7 +109,10 @@ class Reader:
             return self._person.call(operation, **arguments)
         path = operation.replace(".", "/")
         try:
-            return post_as_agent(self.connection, path, arguments, timeout=_REQUEST_SECONDS)
+            return patiently(
+                lambda left: post_as_agent(self.connection, path, arguments, timeout=left),
+                _REQUEST_SECONDS,
+            )
         except RecollectError as error:
             if error.status != 401:
                 raise

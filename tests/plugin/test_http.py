@@ -72,12 +72,12 @@ def test_a_broken_answer_is_not_taken_for_a_whole_one(peer, answer):
 
 @pytest.mark.parametrize("scheme", ["http", "HTTP"], ids=["socket", "urllib"])
 def test_both_routes_give_the_same_request_and_error(peer, scheme):
-    peer.fault = refuse(429, headers={"Retry-After": "7"})
+    peer.fault = refuse(429, headers={"Retry-After": "70"})
 
     with pytest.raises(RecollectError) as refusal:
         Client(peer.url.replace("http", scheme), "café/1", "a-token").call("memory.list", kind="é")
 
-    assert (refusal.value.status, refusal.value.retry_after) == (429, 7)
+    assert (refusal.value.status, refusal.value.retry_after) == (429, 70)
     assert peer.requests[-1] == ("/api/brains/caf%C3%A9%2F1/memory/list", {"kind": "é"})
 
 
