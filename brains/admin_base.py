@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.utils import NestedObjects
+from django.contrib.auth.models import Group
 from django.db.models import Func, IntegerField, Model, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -199,7 +200,9 @@ class Audited(ConsoleAdmin):
 
     def _audit(self, request: HttpRequest, verb: str, obj: Model, **more: str) -> None:
         details = self.audit_details(obj) | more
-        audit.record_in_admin(signed_in(request), f"{obj._meta.model_name}.{verb}", obj, **details)
+        # The family `group` is the tool groups'. The API calls a group of users a team.
+        family = "team" if isinstance(obj, Group) else obj._meta.model_name
+        audit.record_in_admin(signed_in(request), f"{family}.{verb}", obj, **details)
 
 
 class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):

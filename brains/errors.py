@@ -43,9 +43,17 @@ class TooLarge(DomainError):
     status, code, title = 413, "too_large", "That is too large"
 
 
-class Throttled(DomainError):
-    status, code, title = 429, "throttled", "That is too much at once"
+class Passing(DomainError):
+    """A refusal that waiting ends."""
 
     def __init__(self, message: str, *, retry_after: int) -> None:
         super().__init__(f"{message} Try again in {retry_after} s.")
         self.retry_after = retry_after
+
+
+class Throttled(Passing):
+    status, code, title = 429, "throttled", "That is too much at once"
+
+
+class Unavailable(Passing):
+    status, code, title = 503, "unavailable", "Recollect cannot answer just now"

@@ -13,6 +13,7 @@ from brains import audit
 from brains.access import access_task_scope
 from brains.actors import Actor, Right, Surface
 from brains.errors import Conflict, Forbidden, Invalid
+from brains.limits import check_extent
 from brains.models import StoredResult
 from brains.prepared import fetch
 from brains.shapes import Input, Output, WriteInput
@@ -81,8 +82,10 @@ def _handle(operation: Operation[InputT, OutputT], actor: Actor, payload: InputT
 def parse(model: type[ModelT], arguments: Any) -> ModelT:
     if not isinstance(arguments, Mapping):
         raise Invalid("The arguments must be a JSON object.")
+    arguments = dict(arguments)
+    check_extent(arguments)
     try:
-        return model.model_validate(clean_json(dict(arguments)))
+        return model.model_validate(clean_json(arguments))
     except ValidationError as error:
         raise Invalid(_explain(model, error)) from None
 

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import Field, StringConstraints, model_validator
 
 from brains.models import Invitation, Role, Token
-from brains.shapes import Environment, Input, Label, Output, RepositoryKey, WriteInput
+from brains.shapes import Environment, Input, Key, Label, Output, RepositoryKey, WriteInput
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
@@ -22,8 +22,8 @@ class BrainOutput(Output):
 
 
 class MemberInput(WriteInput):
-    user: str | None = Field(None, description="A username.")
-    team: str | None = Field(None, description="A group's name.")
+    user: Key | None = Field(None, description="A username.")
+    team: Key | None = Field(None, description="A group's name.")
 
     @model_validator(mode="after")
     def _names_one_holder(self) -> Self:

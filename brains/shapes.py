@@ -65,6 +65,12 @@ Slug = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=60), AfterValidator(_as_slug)
 ]
 Host = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
+# A name or a digest that is only looked up or compared.
+Key = Annotated[str, StringConstraints(max_length=500)]
+LongText = Annotated[str, StringConstraints(max_length=5_000_000)]
+# Above any file's own limit, whose refusal says more.
+Base64 = Annotated[str, StringConstraints(max_length=16 * 1024 * 1024)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 
 
@@ -88,7 +94,7 @@ class WriteInput(Input):
 
 
 class PageInput(Input):
-    cursor: str | None = Field(None, description="The `next` of the previous page.")
+    cursor: Key | None = Field(None, description="The `next` of the previous page.")
     limit: int = Field(50, ge=1, le=200)
 
 

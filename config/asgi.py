@@ -24,7 +24,10 @@ class _Handler(ASGIHandler):
 
 
 django.setup(set_prefix=False)
-application = _Handler()
+
+from config.api.body_limit import BodyLimit  # noqa: E402 (It needs the apps loaded.)
+
+application = BodyLimit(_Handler())
 
 
 def _warm_up() -> None:

@@ -5,6 +5,8 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from brains.errors import DomainError, Forbidden
+from config.api.errors import error_response
+from config.api.outages import ongoing_outage
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
@@ -12,7 +14,12 @@ CONTENT_SECURITY_POLICY = (
 
 
 class PortalMiddleware(MiddlewareMixin):
-    """What every page needs: domain errors as pages, and protective headers."""
+    """Domain errors as pages, protective headers, and a quick refusal during an outage."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        if request.path.startswith("/api/") and (outage := ongoing_outage()):
+            return error_response(outage)
+        return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, DomainError):

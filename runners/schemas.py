@@ -5,7 +5,17 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSc
 
 from brains.models import Role, Token
 from brains.schemas import Name
-from brains.shapes import Environment, Host, Input, Label, Output, RepositoryKey, WriteInput
+from brains.shapes import (
+    Environment,
+    Host,
+    Input,
+    Key,
+    Label,
+    LongText,
+    Output,
+    RepositoryKey,
+    WriteInput,
+)
 from memory.claims.schemas import AnchorOutput
 from memory.sources.events import Event
 from skills.schemas import Holdings, Manifest
@@ -25,7 +35,7 @@ class StartOutput(Output):
 
 
 class PollInput(BaseModel):
-    device_code: str
+    device_code: Key
 
 
 class PollOutput(Output):
@@ -38,7 +48,7 @@ class PollOutput(Output):
 
 
 class DecideInput(Input):
-    code: str
+    code: Key
     approve: bool
 
 
@@ -66,11 +76,11 @@ class ContextInput(PluginInput):
     event: Literal[
         "session_start", "prompt", "file_read", "file_edit", "command_failed", "tool_use"
     ]
-    source: str | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
-    prompt: str = ""
+    source: Key | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
+    prompt: LongText = ""
     paths: list[Annotated[str, StringConstraints(max_length=4000)]] = Field([], max_length=200)
-    command: str = ""
-    output: str = Field("", description="What the failed command printed.")
+    command: LongText = ""
+    output: LongText = Field("", description="What the failed command printed.")
     in_subagent: bool = False
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from brains.scopes import ScopedInput
-from brains.shapes import Host, Input, Output, WriteInput
+from brains.shapes import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
 from recollect_client._skills.paths import MOST_FILES
 from skills.models import Installation, Skill
 
@@ -13,19 +13,20 @@ from skills.models import Installation, Skill
 INSTRUCTION_BYTES = 6000
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Path = Annotated[str, StringConstraints(max_length=4000)]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
 
 
 class PublishInput(ScopedInput, WriteInput):
-    files: dict[str, str | None] | None = Field(
+    files: dict[Path, LongText | None] | None = Field(
         None,
         max_length=MOST_FILES,
         description="SKILL.md with its files, or AGENTS.md. Null stands for a binary file.",
     )
-    zip_base64: str | None = Field(None, description="The same, as a zip.")
+    zip_base64: Base64 | None = Field(None, description="The same, as a zip.")
     name: Name | None = Field(None, description="In place of the front matter's.")
-    after: int | None = Field(
-        None, ge=0, description="Refuse unless this is the latest revision, or 0 and there is none."
+    base_revision: Count | None = Field(
+        None, description="Refuse unless this is the latest revision, or 0 and there is none."
     )
     strict: bool = Field(False, description="Publish nothing if anything is refused.")
     preview: bool = Field(False, description="Only say what would happen.")
@@ -89,7 +90,7 @@ class SkillsOutput(Output):
 
 class FetchInput(ScopedInput):
     name: Name
-    path: str | None = Field(None, description="A file that the skill refers to.")
+    path: Path | None = Field(None, description="A file that the skill refers to.")
 
 
 class FetchOutput(Output):
@@ -137,8 +138,8 @@ class SkillDetailOutput(SkillOutput):
 class Holdings(BaseModel):
     """What a client has already, so that it is sent only what is new."""
 
-    state: str | None = Field(None, description="That of the manifest that it installed last.")
-    cached: list[str] = Field([], max_length=2000, description="The digests of bundles at hand.")
+    state: Key | None = Field(None, description="That of the manifest that it installed last.")
+    cached: list[Key] = Field([], max_length=2000, description="The digests of bundles at hand.")
 
 
 class SyncInput(ScopedInput, Holdings):

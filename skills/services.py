@@ -115,7 +115,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
         name=bundle.name or _name_of_instructions(actor, repository, environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
     )
-    _check_sequel(skill, bundle, payload.after)
+    _check_sequel(skill, bundle, payload.base_revision)
     latest = access_revision(skill) if skill.revision else None
     if latest:
         # Publishing a folder again must not widen a skill by accident. An explicit null does.

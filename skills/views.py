@@ -45,7 +45,7 @@ def write(request: HttpRequest, actor: Actor) -> HttpResponse:
     outcome = None
     if form.is_valid():
         files = {form.cleaned_data["path"]: form.cleaned_data["text"]}
-        outcome = _publish(request, actor, form, files=files, after=0, **form.scope())
+        outcome = _publish(request, actor, form, files=files, base_revision=0, **form.scope())
     return _answer(request, actor, "skills/write.html", form, outcome)
 
 
@@ -63,7 +63,7 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         files = shown.files | {path: form.cleaned_data["text"]}
         after = form.cleaned_data["after"]
         outcome = _publish(
-            request, actor, form, name=name, files=files, after=after, **form.scope()
+            request, actor, form, name=name, files=files, base_revision=after, **form.scope()
         )
         if form.errors:
             # Its author has now been told of the newer revision, and may overrule it.

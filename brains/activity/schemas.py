@@ -3,12 +3,12 @@ from datetime import date, datetime
 from pydantic import Field
 
 from brains.actors import Surface
-from brains.shapes import Input, Output, PageInput
+from brains.shapes import Input, Key, Output, PageInput
 
 
 class Filters(Input):
-    action: str | None = Field(None, description="An action, or a family such as `memory`.")
-    user: str | None = Field(None, description="A username.")
+    action: Key | None = Field(None, description="An action, or a family such as `memory`.")
+    user: Key | None = Field(None, description="A username.")
     surface: Surface | None = None
     since: date | None = Field(None, description="The first day, in UTC.")
     until: date | None = Field(None, description="The last day, in UTC.")
@@ -21,7 +21,7 @@ class ListInput(Filters, PageInput):
 class EventOutput(Output):
     id: int
     at: datetime
-    user: str | None = Field(description="Null when the server acted, or the account is gone.")
+    user: Key | None = Field(description="Null when the server acted, or the account is gone.")
     surface: str
     action: str
     target: str

@@ -5,6 +5,7 @@ from rest_framework.request import Request
 from brains.access import authenticate_token
 from brains.errors import Unauthenticated
 from brains.models import Token
+from config.api.rate import count_request
 
 
 def token_from_header(authorization: str | None) -> Token:
@@ -14,7 +15,9 @@ def token_from_header(authorization: str | None) -> Token:
             "No token was sent. Add the header 'Authorization: Bearer <token>'; "
             "the portal's Tokens page issues one."
         )
-    return authenticate_token(secret.strip())
+    token = authenticate_token(secret.strip())
+    count_request(token)
+    return token
 
 
 class BearerAuthentication(BaseAuthentication):

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.db import Error as DatabaseFailure
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
@@ -24,6 +25,7 @@ from brains.errors import DomainError, Forbidden, NotFound
 from brains.operation import invoke
 from config.api.authentication import token_from_header
 from config.api.errors import error_body, error_response
+from config.api.outages import as_outage
 from config.api.parsing import read_json
 from config.api.schemas import CompactSchema
 from config.registry import offered_on
@@ -48,7 +50,7 @@ async def agent(request: HttpRequest, slug: str) -> HttpResponse:
         message = read_json(request)
     except DomainError as error:
         return error_response(error)
-    return await _serve(request, actor, json.dumps(message).encode())
+    return await _serve(request, actor, json.dumps(message, ensure_ascii=False).encode())
 
 
 def _authenticate(request: HttpRequest, slug: str) -> Actor:
@@ -89,14 +91,17 @@ async def _serve(request: HttpRequest, actor: Actor, body: bytes) -> HttpRespons
         else:
             response.write(message.get("body", b""))
 
-    manager = StreamableHTTPSessionManager(_server, stateless=True, json_response=True)
+    # `read_json` has applied our limit, and the SDK's own is lower.
+    manager = StreamableHTTPSessionManager(
+        _server, stateless=True, json_response=True, max_request_body_size=len(body)
+    )
     async with manager.run():
         await manager.handle_request(scope, inbox.get, send)
     return response
 
 
 @cache
-def _tools() -> list[types.Tool]:
+def tools() -> list[types.Tool]:
     return [
         types.Tool(
             name=operation.name,
@@ -118,7 +123,7 @@ def _tools() -> list[types.Tool]:
 async def _list_tools(
     context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
 ) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=_tools())
+    return types.ListToolsResult(tools=tools())
 
 
 async def _call_tool(
@@ -132,11 +137,19 @@ async def _call_tool(
             _OPERATIONS[params.name], context.request.scope["actor"], params.arguments or {}
         )
     except DomainError as error:
-        refusal = _as_text(error_body(error.code, error.message))
-        return types.CallToolResult(content=[refusal], is_error=True)
+        return _as_tool_error(error)
+    except DatabaseFailure as error:
+        if outage := as_outage(error):
+            return _as_tool_error(outage)
+        raise
     # Some hosts show the model only the text, others only the structure.
     answer = result.model_dump(mode="json")
     return types.CallToolResult(content=[_as_text(answer)], structured_content=answer)
+
+
+def _as_tool_error(error: DomainError) -> types.CallToolResult:
+    refusal = _as_text(error_body(error.code, error.message))
+    return types.CallToolResult(content=[refusal], is_error=True)
 
 
 def _as_text(value: dict[str, Any]) -> types.TextContent:

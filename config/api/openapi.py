@@ -55,6 +55,7 @@ def build_document() -> Json:
         responses = {
             "200": {"description": "Done.", **body(output, "serialization")},
             "4XX": {"description": "Refused.", **body(ErrorOutput, "serialization")},
+            "503": {"description": "Try again later.", **body(ErrorOutput, "serialization")},
         }
         tags = [name.partition(".")[0]]
         return {

@@ -1,4 +1,5 @@
 import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
@@ -8,7 +9,9 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
-from brains.errors import Invalid, TooLarge
+from brains.errors import Invalid
+from brains.limits import TOO_DEEP, check_extent
+from config.api.body_limit import too_large
 from recollect_client.text import clean_json
 
 
@@ -17,13 +20,23 @@ def read_json(stream: IO[bytes] | Any) -> Any:
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     body = stream.read(limit + 1)
     if len(body) > limit:
-        raise TooLarge(f"The request is larger than {limit >> 20} MiB. Send it in parts.")
+        raise too_large(limit)
     try:
-        return clean_json(json.loads(body.decode(json.detect_encoding(body), errors="replace")))
+        text = body.decode(json.detect_encoding(body), errors="replace")
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except ValueError as error:
         raise Invalid(f"The request's body is not valid JSON: {error}.") from error
     except RecursionError as error:
-        raise Invalid("The request's JSON is nested too deeply. Flatten it.") from error
+        raise Invalid(TOO_DEEP) from error
+    check_extent(value)
+    return clean_json(value)
+
+
+def _finite(text: str) -> float:
+    """Python reads NaN and 1e999, which neither PostgreSQL nor an answer could hold."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError("a number is not finite")
+    return number
 
 
 class JSONBodyParser(BaseParser):

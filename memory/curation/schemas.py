@@ -3,14 +3,14 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.shapes import Output, Shape, WriteInput, require_content, scrubbed
+from brains.shapes import Count, Output, Shape, WriteInput, require_content, scrubbed
 from memory.claims.schemas import ClaimOutput, Statement, Value
 from memory.models import Claim
 
 Reason = Annotated[str, StringConstraints(max_length=1000), scrubbed(1000)]
 GivenReason = Annotated[Reason, AfterValidator(require_content)]
 SeenRevision = Annotated[
-    int | None, Field(description="The revision that you read. If it has changed, you get 409.")
+    Count | None, Field(description="The revision that you read. If it has changed, you get 409.")
 ]
 
 

@@ -27,7 +27,9 @@ class EdgeKind(StrEnum):
 
 
 class WalkInput(ScopedInput):
-    edges: list[EdgeKind] | None = Field(None, min_length=1, description="Default: all.")
+    edges: list[EdgeKind] | None = Field(
+        None, min_length=1, max_length=20, description="Default: all."
+    )
 
 
 class ExploreInput(WalkInput):

@@ -46,8 +46,8 @@ RETRY_MODEL = Operation(
     handler=services.retry_model,
 )
 
-SHOW_RECALL = Operation(
-    name="policy.show_recall",
+INSPECT_RECALL = Operation(
+    name="policy.inspect_recall",
     summary="Show the Brain's relevance threshold.",
     input=Input,
     output=schemas.RecallPolicyOutput,
@@ -72,6 +72,6 @@ ALL: tuple[Operation[Any, Any], ...] = (
     SET_CAPTURE,
     SET_MODEL,
     RETRY_MODEL,
-    SHOW_RECALL,
+    INSPECT_RECALL,
     SET_RECALL,
 )

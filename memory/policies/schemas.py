@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from brains.shapes import Output, WriteInput
+from brains.shapes import Key, Output, WriteInput
 from memory.models.policies import Sendable
 
 EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
@@ -16,7 +16,7 @@ Patterns = Annotated[
 class SetCaptureInput(WriteInput):
     """What is left out stays as it is."""
 
-    excluded_kinds: list[EventKind] | None = None
+    excluded_kinds: list[EventKind] | None = Field(None, max_length=20)
     excluded_tools: Patterns | None = Field(None, description="Such as WebFetch or mcp__hr__*.")
     excluded_paths: Patterns | None = Field(None, description="Such as customers/ or *.csv.")
     max_characters: int | None = Field(None, ge=200, le=16_000)
@@ -37,9 +37,9 @@ class SetModelInput(WriteInput):
     """What is left out stays as it is."""
 
     enabled: bool | None = None
-    provider: str | None = Field(None, description="The name of one that an administrator set up.")
+    provider: Key | None = Field(None, description="The name of one that an administrator set up.")
     model: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] | None = None
-    may_send: list[Sendable] | None = None
+    may_send: list[Sendable] | None = Field(None, max_length=20)
     daily_tokens: int | None = Field(None, ge=10_000, le=1_000_000_000)
 
 

@@ -6,7 +6,7 @@ from django.db.models import TextChoices
 from pydantic import Field
 
 from brains.scopes import ScopedInput
-from brains.shapes import Moment, Output
+from brains.shapes import LongText, Moment, Output
 from memory.claims.schemas import AnchorOutput, CitationOutput
 from memory.models import Claim, Origin
 
@@ -33,7 +33,7 @@ class Cut(TextChoices):
 
 
 class RecallInput(ScopedInput):
-    query: str = Field(description="A question, an error message, a path or an identifier.")
+    query: LongText = Field(description="A question, an error message, a path or an identifier.")
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=100)
     budget_bytes: int = Field(
         DEFAULT_BUDGET, ge=0, le=1_000_000, description="The most that `context` may take."
@@ -44,7 +44,9 @@ class RecallInput(ScopedInput):
     )
     extension: str | None = Field(None, max_length=100, description="Such as pdf, or md,txt.")
     kind: Claim.Kind | Literal["passage"] | None = None
-    channels: list[Channel] | None = Field(None, min_length=1, description="Default: all.")
+    channels: list[Channel] | None = Field(
+        None, min_length=1, max_length=20, description="Default: all."
+    )
     threshold: float | None = Field(
         None, ge=0, le=1, description="The least similarity that counts. Default: the Brain's."
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from brains.shapes import Moment
+from brains.shapes import LongText, Moment
 from memory.models import Origin, Passage
 from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip
 from recollect_client.shell import runs_recollect, touches_credentials
@@ -28,13 +28,13 @@ class Event(BaseModel):
     id: str = Field(min_length=1, max_length=64)
     at: Moment
     kind: Literal["prompt", "reply", "command", "edit", "read", "tool", "session_end"]
-    text: str = ""
-    command: str = ""
-    path: str = ""
-    before: str = ""
-    after: str = ""
-    tool: str = ""
-    input: str = ""
+    text: LongText = ""
+    command: LongText = ""
+    path: LongText = ""
+    before: LongText = ""
+    after: LongText = ""
+    tool: LongText = ""
+    input: LongText = ""
     line: int | None = Field(None, ge=1, lt=2**31, description="Where `after` now begins.")
     copies: int = Field(1, ge=1, le=1000, description="How often `after` stands in the file.")
     commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")

@@ -8,8 +8,10 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from brains.errors import Invalid
 from brains.scopes import ScopedInput
 from brains.shapes import (
+    Base64,
     Input,
     Label,
+    LongText,
     Moment,
     Output,
     PageInput,
@@ -50,10 +52,10 @@ class ImportInput(ScopedInput, WriteInput):
     ref: Ref | None = Field(
         None, description="Your name for it, such as a path. New text under it is a new version."
     )
-    text: str | None = Field(None, max_length=5_000_000)
+    text: LongText | None = None
     turns: list[Turn] | None = Field(None, min_length=1, max_length=10_000)
     filename: Ref | None = Field(None, description="Its extension tells the format.")
-    content_base64: str | None = Field(None, description="The file: at most 10 MiB.")
+    content_base64: Base64 | None = Field(None, description="The file: at most 10 MiB.")
     modified_at: Moment | None = Field(None, description="The document's date. Default: now.")
 
     @model_validator(mode="after")
@@ -74,7 +76,7 @@ class ImportOutput(Output):
 
 
 class ListSourcesInput(ScopedInput, PageInput):
-    kind: list[Source.Kind] | Source.Kind | None = None
+    kind: Annotated[list[Source.Kind], Field(max_length=20)] | Source.Kind | None = None
 
 
 class InspectSourceInput(Input):

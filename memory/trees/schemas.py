@@ -5,6 +5,7 @@ from uuid import UUID
 from pydantic import Field, StringConstraints, model_validator
 
 from brains.shapes import (
+    Base64,
     Commit,
     Input,
     Label,
@@ -64,7 +65,7 @@ class FileInput(Shape):
     path: RelativePath
     digest: str = Field(pattern=r"^[\w:.-]{0,100}$")
     modified_at: Moment | None = None
-    content_base64: str | None = None
+    content_base64: Base64 | None = None
     outline: OutlineInput | None = None
     skipped: Note = Field("", description="Why the client could not read it.")
 
@@ -100,7 +101,7 @@ class FinishInput(TreeInput):
     branch: Label = ""
     is_default_branch: bool = False
     commits: list[CommitInput] = Field([], max_length=200)
-    gone_anchors: list[int] = Field([], max_length=10_000)
+    gone_anchors: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field([], max_length=10_000)
 
 
 class FinishOutput(Output):

@@ -15,7 +15,7 @@ from memory.embeddings import embedding
 from memory.embeddings.vector_status import progress_if_behind
 from memory.forms import ExplainForm, RecallPolicyForm
 from memory.models import Claim
-from memory.policies.operations import SET_RECALL, SHOW_RECALL
+from memory.policies.operations import INSPECT_RECALL, SET_RECALL
 from memory.recall.completing import complete_last_word
 
 # A person skims more results than an agent's budget would hold.
@@ -61,14 +61,14 @@ def explain(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
         "form": form,
         "explanation": submit(form, operations.EXPLAIN, actor),
-        "threshold": invoke(SHOW_RECALL, actor, {}).threshold,
+        "threshold": invoke(INSPECT_RECALL, actor, {}).threshold,
     }
     return render(request, "memory/explain.html", context)
 
 
 @in_brain
 def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
-    current = invoke(SHOW_RECALL, actor, {})
+    current = invoke(INSPECT_RECALL, actor, {})
     form = RecallPolicyForm(request.POST or None, initial=current.model_dump())
     if submit(form, SET_RECALL, actor):
         messages.success(request, "Saved.")

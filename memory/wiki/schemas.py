@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from brains.scopes import ScopedInput
-from brains.shapes import Input, Label, Output, RelativePath, WriteInput, scrubbed
+from brains.shapes import Count, Input, Label, Output, RelativePath, WriteInput, scrubbed
 from memory.claims.schemas import ClaimOutput, EvidenceOutput
 from memory.documents.splitting import normalise_newlines
 from memory.models import Claim
@@ -35,7 +35,12 @@ Title = Annotated[
     scrubbed(TITLE_CHARACTERS),
     AfterValidator(_as_title),
 ]
-Text = Annotated[str, AfterValidator(_as_text), Field(description="Markdown.")]
+Text = Annotated[
+    str,
+    StringConstraints(max_length=2 * TEXT_CHARACTERS),
+    AfterValidator(_as_text),
+    Field(description=f"Markdown, of at most {TEXT_CHARACTERS:,} characters."),
+]
 Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
 
@@ -90,7 +95,7 @@ class InspectPageInput(Input):
 
 class PageHistoryInput(Input):
     id: UUID
-    before: Number | None = Field(None, description="The `next` of the previous answer.")
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$", description="The previous `next`.")
     limit: int = Field(50, ge=1, le=200)
 
 
@@ -145,7 +150,7 @@ class PageDetailOutput(PageOutput):
 class PageHistoryOutput(Output):
     page: PageOutput
     items: list[PageRevisionOutput]
-    next: int | None
+    next: str | None
 
 
 class PageDiffOutput(Output):
@@ -164,7 +169,7 @@ class InspectTopicInput(ScopedInput):
     folder: RelativePath | None = Field(None, description="In `repository`, or else in none.")
     subject: Label | None = None
     kind: Claim.Kind | None = Field(None, description="Only this section.")
-    start: int = Field(0, ge=0, description="How many claims of each section to skip.")
+    start: Count = Field(0, description="How many claims of each section to skip.")
     limit: int = Field(25, ge=1, le=200, description="For each section.")
 
 

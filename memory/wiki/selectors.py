@@ -69,13 +69,13 @@ def preview_page(actor: Actor, payload: schemas.PreviewInput) -> schemas.Preview
 def show_history(actor: Actor, payload: schemas.PageHistoryInput) -> schemas.PageHistoryOutput:
     page = access_page(actor, payload.id)
     revisions = _revisions(page).defer("text")
-    if payload.before:
-        revisions = revisions.filter(source__version__lt=payload.before)
+    if payload.cursor:
+        revisions = revisions.filter(source__version__lt=int(payload.cursor))
     found = [_describe_revision(revision) for revision in revisions[: payload.limit + 1]]
     return schemas.PageHistoryOutput(
         page=describe_page(page),
         items=found[: payload.limit],
-        next=found[-2].number if len(found) > payload.limit else None,
+        next=str(found[-2].number) if len(found) > payload.limit else None,
     )
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field, field_validator
 
-from brains.shapes import Input, Output, Slug, WriteInput
+from brains.shapes import Count, Input, Key, Output, Slug, WriteInput
 from recollect_client._upstream.model import MOST_TOOLS
 
 _PARTS = {
@@ -45,7 +45,7 @@ class WorkInput(RunnerInput):
     holding: list[UUID] = Field([], max_length=100, description="Calls whose leases to renew.")
     cancelled: list[UUID] = Field([], max_length=100, description="Those it has been told to stop.")
     room: int = Field(1, ge=0, le=100, description="How many more calls it can take.")
-    discovering: list[str] = Field([], max_length=1000)
+    discovering: list[Key] = Field([], max_length=1000)
     wait: float = Field(0, ge=0, le=10)
 
 
@@ -67,11 +67,11 @@ class HeldInput(Input):
     model_config = ConfigDict(extra="ignore")
 
     id: UUID
-    fence: int
+    fence: Count
 
 
 class StartCallInput(HeldInput):
-    digest: str = Field(description="Of the tool, as its server has just listed it.")
+    digest: Key = Field(description="Of the tool, as its server has just listed it.")
 
 
 class StartCallOutput(Output):
@@ -89,7 +89,7 @@ class FinishCallInput(HeldInput):
 
 class ListingInput(RunnerInput):
     connection: Slug
-    version: int
+    version: Count
     tools: list[dict[str, Any]] = Field([], max_length=MOST_TOOLS)
     problem: str = Field("", max_length=2000)
 

@@ -125,6 +125,7 @@ def test_a_groups_members_are_edited_and_audited(superuser, writer, reader):
         f"user:{superuser.user.pk}": True,
     }
     assert AuditEvent.objects.get(action="user.leave_group").target == f"user:{reader.user.pk}"
+    assert AuditEvent.objects.get(target=f"group:{team.pk}").action == "team.update"
     found = superuser.browser.get(
         "/admin/autocomplete/?app_label=auth&model_name=user_groups&field_name=user&term=writ"
     )

@@ -94,7 +94,7 @@ def test_the_threshold_is_the_brains_unless_a_call_names_one(manager, semantic):
     tasks.embed_entries()
     question = "How long until a customer gets their money returned?"
     manager.browser.post("/brains/shop/explain/threshold/", {"threshold": "0.9"})
-    assert manager.api("policy.show_recall") == {"threshold": 0.9}
+    assert manager.api("policy.inspect_recall") == {"threshold": 0.9}
     assert manager.api.recalled(question) == []
     assert HostSession(manager.agent).context_for(question) == ""
     assert manager.api.recalled(question, threshold=0.3)

@@ -5,7 +5,7 @@ from uuid import UUID
 from pydantic import Field, model_validator
 
 from brains.scopes import ScopedInput
-from brains.shapes import Environment, Input, Output, PageInput, Slug, WriteInput
+from brains.shapes import Environment, Input, Key, Output, PageInput, Slug, WriteInput
 from tools.models import State, Tool
 
 # Left out of a request's fingerprint, so that a retry may wait for another time.
@@ -81,8 +81,12 @@ class ReconcileInput(CancelInput):
     tool: ToolName | None = Field(None, description="A read-only tool that shows what happened.")
     arguments: dict[str, Any] = {}
     connection: Slug | None = Field(None, description="Default: the call's own.")
-    succeeded_if: str | None = Field(None, min_length=1, description="Text in that tool's result.")
-    failed_if: str | None = Field(None, min_length=1, description="Text that shows no effect.")
+    succeeded_if: str | None = Field(
+        None, min_length=1, max_length=2000, description="Text in that tool's result."
+    )
+    failed_if: str | None = Field(
+        None, min_length=1, max_length=2000, description="Text that shows no effect."
+    )
     wait: Wait = 30
 
     @model_validator(mode="after")
@@ -109,7 +113,7 @@ class ReconcileOutput(CallOutput):
 class DecideCallInput(Input):
     id: UUID
     approve: bool
-    seal: str = Field(description="That of the call as you saw it.")
+    seal: Key = Field(description="That of the call as you saw it.")
 
 
 class LogInput(PageInput):

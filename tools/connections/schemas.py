@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
-from brains.shapes import Environment, Input, Output, Shape, Slug, WriteInput
+from brains.shapes import Environment, Input, Key, Output, Shape, Slug, WriteInput
 from recollect_client._upstream.masking import SHORTEST_SECRET
 from recollect_client.redaction import redact
 from tools.models import Tool, ToolRight
@@ -36,14 +36,19 @@ def _as_words(command: str | list[str]) -> list[str]:
 Url = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_as_url)
 ]
-Command = Annotated[str | list[str], AfterValidator(_as_words)]
+_Word = Annotated[str, StringConstraints(max_length=4000)]
+Command = Annotated[
+    _Word | Annotated[list[_Word], Field(max_length=2000)], AfterValidator(_as_words)
+]
 ToolNames = Annotated[
     list[Annotated[str, StringConstraints(max_length=200)]], Field(max_length=1000)
 ]
 
 
 class Credential(Shape):
-    secret: SecretStr | None = Field(None, description="Stored encrypted, and never shown.")
+    secret: SecretStr | None = Field(
+        None, max_length=10_000, description="Stored encrypted, and never shown."
+    )
     vault_path: str | None = Field(None, max_length=500, pattern=VAULT_PATH)
     vault_key: str = Field("token", min_length=1, max_length=100)
     header: str = Field("Authorization", pattern=r"^[A-Za-z0-9-]{1,100}$")
@@ -101,8 +106,8 @@ class WithholdInput(ConnectionInput):
 
 
 class ApproveInput(WithholdInput):
-    digests: dict[str, str] = Field(
-        {}, description="Refuse a tool that is no longer as you saw it."
+    digests: dict[Key, Key] = Field(
+        {}, max_length=1000, description="Refuse a tool that is no longer as you saw it."
     )
     approval: Tool.Approval | None = Field(None, description="Who must approve each call.")
 

@@ -72,7 +72,7 @@ def cited_page(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpRespo
 
 @in_brain
 def page_history(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse:
-    arguments = {"id": page_id, **filters_from(request, "before")}
+    arguments = {"id": page_id, **filters_from(request, "cursor")}
     history = invoke(operations.PAGE_HISTORY, actor, arguments)
     return render(request, "wiki/history.html", {"page": history.page, "history": history})
 

@@ -19,7 +19,7 @@ def evaluate(options: Namespace) -> None:
     if options.csv:
         _check_destination(options.csv, source=options.file)
     brain = Reader()
-    current = float(brain.call("policy.show_recall")["threshold"])
+    current = float(brain.call("policy.inspect_recall")["threshold"])
     results: dict[float, list[Result]] = {
         threshold: [] for threshold in sorted({current, *options.thresholds})
     }

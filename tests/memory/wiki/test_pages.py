@@ -81,7 +81,7 @@ def test_history_diff_and_restore(writer, plan):
     writer.api("page.restore", id=plan["id"], revision=1)
     history = writer.api("page.history", id=plan["id"], limit=2)
     assert [row["note"] for row in history["items"]] == ["Restored revision 1", "Moved"]
-    older = writer.api("page.history", id=plan["id"], before=history["next"])
+    older = writer.api("page.history", id=plan["id"], cursor=history["next"])
     assert [row["number"] for row in older["items"]] == [1]
     assert writer.api.recalled("releases ship") == [FRIDAY]
 
