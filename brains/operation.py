@@ -46,7 +46,8 @@ class Operation(Generic[InputT, OutputT]):
     handler: Callable[[Actor, InputT], OutputT]
     reads_only: bool = False
     # What waits for other servers goes here: before the transaction or after it, on a retry too.
-    trial: Callable[[Actor, InputT], None] | None = None
+    # A trial may hand what it found on to the handler, in a copy of the payload.
+    trial: Callable[[Actor, InputT], InputT | None] | None = None
     follow_up: Callable[[Actor, InputT, OutputT], OutputT] | None = None
     acts_outside: bool = False
 
@@ -60,7 +61,7 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
         actor = replace(actor, task_scope=access_task_scope(actor, payload.task))
     try:
         if operation.trial:
-            operation.trial(actor, payload)
+            payload = operation.trial(actor, payload) or payload
         result = _handle(operation, actor, payload)
     except Forbidden as refusal:
         # Here, because the handler's own writes have been rolled back.

@@ -70,7 +70,7 @@ class HeldInput(Input):
     fence: Count
 
 
-class StartCallInput(HeldInput):
+class StartCallInput(HeldInput, RunnerInput):
     digest: Key = Field(description="Of the tool, as its server has just listed it.")
 
 

@@ -154,7 +154,10 @@ EXPECTED = {
         ANY_PERSON,
         lambda own: {"instance": INSTANCE, "connection": "a", "version": 1},
     ),
-    "runner.start": (ANY_PERSON, lambda own: {"id": own.call, "fence": 0, "digest": ""}),
+    "runner.start": (
+        ANY_PERSON,
+        lambda own: {"id": own.call, "fence": 0, "digest": "", "instance": INSTANCE},
+    ),
     "runner.finish": (ANY_PERSON, lambda own: {"id": own.call, "fence": 0, "state": "failed"}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
