@@ -3,21 +3,22 @@
 import threading
 
 import psycopg
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from brains.errors import Unavailable
 
 _RETRY_SECONDS = 5
 _PROBE_SECONDS = 2
 # SQLSTATE classes: connection, resources such as the disk, shutdown, and input or output.
-_CANNOT_SERVE = ("08", "53", "57", "58")
+# 25006 is a read-only database, as during a failover.
+_CANNOT_SERVE = ("08", "53", "57", "58", "25006")
 
 _suspected = threading.Event()
 
 
 def as_outage(error: BaseException | None) -> Unavailable | None:
     """The refusal that `error` amounts to, if it is the database that failed."""
-    if not isinstance(error, OperationalError | InterfaceError):
+    if not isinstance(error, OperationalError | InterfaceError | InternalError):
         return None
     state = getattr(error.__cause__, "sqlstate", None)
     if state and not state.startswith(_CANNOT_SERVE):
@@ -44,5 +45,6 @@ def ongoing_outage() -> Unavailable | None:
 
 def _refusal() -> Unavailable:
     return Unavailable(
-        "The server's database is unreachable, full or overloaded.", retry_after=_RETRY_SECONDS
+        "The server's database is unreachable, overloaded, full or read-only.",
+        retry_after=_RETRY_SECONDS,
     )

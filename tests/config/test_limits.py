@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import psycopg
 import pytest
-from django.db import OperationalError, connection
+from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from brains import limits
@@ -191,11 +191,17 @@ def test_the_client_waits_for_a_429_to_pass(gateway, brain_and_token):
 
 
 @pytest.mark.parametrize(
-    ("cause", "status"), [(psycopg.errors.DiskFull, 503), (psycopg.errors.DeadlockDetected, 500)]
+    ("cause", "status"),
+    [
+        (psycopg.errors.DiskFull, 503),
+        (psycopg.errors.ReadOnlySqlTransaction, 503),
+        (psycopg.errors.ProgramLimitExceeded, 500),
+    ],
 )
 def test_only_a_database_that_cannot_serve_is_an_outage(writer, monkeypatch, cause, status):
     def fail(*arguments):
-        raise OperationalError from cause()
+        with connection.wrap_database_errors:
+            raise cause
 
     monkeypatch.setattr(rest, "invoke", fail)
     monkeypatch.setattr(mcp, "invoke", fail)
