@@ -14,6 +14,7 @@ from brains.forms import BrainForm, InvitationForm, MemberForm, TokenForm
 from brains.models import PERSONAL_SLUG
 from brains.operation import invoke
 from brains.portal import in_brain, signed_in, submit
+from brains.services.invitations import may_invite_outsiders
 
 # Both forms of the Members page have a role.
 _INVITATION_IDS = "invitation_%s"
@@ -66,6 +67,7 @@ def _members_page(request: HttpRequest, actor: Actor, **changed: Any) -> HttpRes
     }
     if actor.can_manage:
         context["invitations"] = invoke(operations.LIST_INVITATIONS, actor, {}).items
+        context["insiders_only"] = not may_invite_outsiders(actor.user)
     return render(request, "brains/members.html", context | changed)
 
 

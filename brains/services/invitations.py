@@ -14,7 +14,8 @@ from brains.errors import Conflict, Forbidden, NotFound
 from brains.locks import hold_until_commit
 from brains.models import Invitation, Role, Token
 from brains.selectors import describe_invitation
-from brains.services.members import set_role
+from brains.services.members import require_shared, set_role
+from brains.sso import providers
 
 _WHY_CLOSED = {
     Invitation.State.ACCEPTED: "has already been used",
@@ -26,8 +27,7 @@ _WHY_CLOSED = {
 def create_invitation(
     actor: Actor, payload: schemas.CreateInvitationInput
 ) -> schemas.NewInvitationOutput:
-    if actor.brain.is_personal:
-        raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
+    require_shared(actor.brain)
     secret = secrets.token_urlsafe(32)
     invitation = actor.brain.invitations.create(
         digest=Token.digest_of(secret),
@@ -66,6 +66,11 @@ def require_open(invitation: Invitation) -> None:
         raise NotFound(f"This invitation {reason}. Ask one of the Brain's managers for another.")
 
 
+def may_invite_outsiders(user: User) -> bool:
+    """Anyone can make a Brain and manage it, so a manager's word cannot lift a rule on sign-up."""
+    return user.is_superuser or not providers.is_sign_up_restricted()
+
+
 def adds_nothing(invitation: Invitation, user: User) -> bool:
     held = role_in(user, invitation.brain)
     return held is not None and held.rank >= Role(invitation.role).rank
@@ -91,6 +96,11 @@ def sign_up(invitation: Invitation, username: str, password: str) -> User:
     """Make a local account, which exists only if the invitation could be used."""
     if settings.SSO_ONLY:
         raise Forbidden("This server takes no passwords. Use single sign-on.")
+    if not may_invite_outsiders(invitation.created_by):
+        raise Forbidden(
+            "This server restricts who may sign up, so this invitation makes no local account. "
+            "Sign in first, use single sign-on, or ask a superuser for an invitation."
+        )
     hold_until_commit("identities")
     if User.objects.filter(username__iexact=username).exists():
         raise Conflict("That username is taken. Choose another.")

@@ -18,9 +18,13 @@ def revoke_role(actor: Actor, payload: schemas.MemberInput) -> schemas.MembersOu
     return _change_role(actor, payload, None)
 
 
-def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
+def require_shared(brain: Brain) -> None:
     if brain.is_personal:
         raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
+
+
+def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
+    require_shared(brain)
     hold_until_commit("roles", brain.pk)
     for other in Role:
         remove_perm(other.codename, holder, brain)

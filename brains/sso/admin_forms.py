@@ -24,7 +24,7 @@ class ProviderForm(forms.ModelForm[SocialApp]):
     allowed_domains = forms.CharField(
         required=False,
         help_text="Anyone with a verified address in one of these gets an account. "
-        "Everyone else needs an invitation.",
+        "Everyone else then needs a superuser's invitation.",
     )
     provider_id = forms.SlugField(
         label="Short name",

@@ -15,7 +15,7 @@ from brains import audit
 from brains.errors import Conflict, Forbidden, NotFound
 from brains.locks import hold_until_commit
 from brains.models import Invitation
-from brains.services.invitations import accept_invitation
+from brains.services.invitations import accept_invitation, may_invite_outsiders
 from brains.sso import providers
 from brains.sso.groups import claimed_groups, sync_groups
 
@@ -116,16 +116,16 @@ def _user_with_same_address(login: SocialLogin) -> User | None:
 
 
 def _new_user(login: SocialLogin, invitation: Invitation | None) -> User:
-    if invitation is None and not _is_in_allowed_domain(login):
+    is_vouched_for = invitation and may_invite_outsiders(invitation.created_by)
+    if not is_vouched_for and not _is_in_allowed_domain(login):
         name = login.provider.app.name
         cause = (
             f"your address at {name} is not in a domain that may sign up"
             if _verified_addresses(login)
             else f"{name} gave no verified address for you"
         )
-        raise Forbidden(
-            f"You have no account here, and {cause}. Ask a Brain's manager for an invitation."
-        )
+        host = "a superuser" if providers.is_sign_up_restricted() else "a Brain's manager"
+        raise Forbidden(f"You have no account here, and {cause}. Ask {host} for an invitation.")
     user = User.objects.create_user(
         _free_username(login.user.username or login.user.email.partition("@")[0]),
         first_name=login.user.first_name,

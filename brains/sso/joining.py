@@ -44,7 +44,8 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         else:
             response: HttpResponse = perform_login(request, user, redirect_url=home)
             return response
-    return _page(request, invitation, form=form, **ways_in())
+    insiders_only = not invitations.may_invite_outsiders(invitation.created_by)
+    return _page(request, invitation, form=form, insiders_only=insiders_only, **ways_in())
 
 
 def _page(request: HttpRequest, invitation: Invitation, **context: object) -> HttpResponse:

@@ -50,6 +50,13 @@ def allowed_domains(app: SocialApp) -> list[str]:
     return [*settings.SSO_ALLOWED_DOMAINS, *app.settings.get("allowed_domains", [])]
 
 
+def is_sign_up_restricted() -> bool:
+    """Whether an administrator has said who belongs here, by domain or by refusing passwords."""
+    if settings.SSO_ONLY or settings.SSO_ALLOWED_DOMAINS:
+        return True
+    return any(map(allowed_domains, configured().values()))
+
+
 def redirect_uri(app: SocialApp) -> str:
     arguments = [app.provider_id] if app.provider == OIDC else []
     return f"{settings.PUBLIC_URL}{reverse(f'{app.provider}_callback', args=arguments)}"

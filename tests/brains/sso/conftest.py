@@ -45,10 +45,8 @@ def arrive(idp, configure):
 
 @pytest.fixture
 def invite(manager):
-    def invite(role="writer", **form):
-        page = manager.browser.post(
-            "/brains/shop/members/invite/", {"role": role, "days": 7, **form}
-        )
+    def invite(role="writer", by=manager, **form):
+        page = by.browser.post("/brains/shop/members/invite/", {"role": role, "days": 7, **form})
         return re.search(r"/accounts/join/[\w-]+/", page.text)[0]
 
     return invite

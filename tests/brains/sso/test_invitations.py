@@ -1,4 +1,5 @@
 import pytest
+from allauth.socialaccount.models import SocialApp
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
@@ -65,15 +66,55 @@ def test_it_never_lowers_a_role(invite, writer, shop):
     assert (role_of("writer", shop), Invitation.objects.get().state) == (Role.WRITER, "open")
 
 
-def test_it_admits_by_single_sign_on_from_any_domain(invite, arrive, shop, who):
+@pytest.mark.parametrize("is_restricted", [False, True])
+def test_it_admits_by_single_sign_on_from_any_domain(
+    invite, arrive, shop, who, settings, manager, superuser, is_restricted
+):
+    settings.SSO_ALLOWED_DOMAINS = ["acme.example"] if is_restricted else []
+    link = invite(by=superuser if is_restricted else manager)
     claims = {"email": "guest@other.example", "email_verified": False}
-    page = arrive("guest", at=invite(), form={"provider": "sso"}, **claims)
+    page = arrive("guest", at=link, form={"provider": "sso"}, **claims)
     assert (page["Location"], role_of("guest", shop)) == ("/brains/shop/", Role.WRITER)
     assert User.objects.get(username="guest").email == ""
     assert who(arrive("guest", **claims).client) == "guest"
 
 
-def test_revoking_it_during_the_sign_in_leaves_no_account(invite, idp, configure, manager, client):
+@pytest.mark.parametrize("rule", ["domains", "a provider's domains", "single sign-on only"])
+def test_where_sign_up_is_restricted_a_managers_link_admits_no_outsider(
+    invite, arrive, settings, outsider, shop, client, rule
+):
+    settings.SSO_ALLOWED_DOMAINS = []
+    link, accounts = invite(), User.objects.count()
+    if rule == "a provider's domains":
+        SocialApp.objects.create(provider="github", settings={"allowed_domains": ["acme.example"]})
+    settings.SSO_ALLOWED_DOMAINS = ["acme.example"] if rule == "domains" else []
+    settings.SSO_ONLY = rule == "single sign-on only"
+
+    by_provider = arrive("guest", at=link, form={"provider": "sso"}, email="guest@other.example")
+    assert "Ask a superuser for an invitation" in by_provider.text
+    assert client.post(link, NEWCOMER).status_code == 403
+    assert User.objects.count() == accounts
+
+    outsider.browser.post(link)
+    assert role_of("outsider", shop) is Role.WRITER
+
+
+def test_a_managers_link_admits_a_newcomer_from_an_allowed_domain(invite, arrive, shop):
+    arrive("ana", at=invite(), form={"provider": "sso"})
+    assert role_of("ana", shop) is Role.WRITER
+
+
+def test_a_superusers_link_makes_a_local_account_despite_allowed_domains(
+    invite, configure, superuser, shop, client
+):
+    client.post(invite(by=superuser), NEWCOMER)
+    assert role_of("nia", shop) is Role.WRITER
+
+
+def test_revoking_it_during_the_sign_in_leaves_no_account(
+    invite, idp, configure, settings, manager, client
+):
+    settings.SSO_ALLOWED_DOMAINS = []
     departure = client.post(invite(), {"provider": "sso"})
     manager.browser.post(f"/brains/shop/invitations/{Invitation.objects.get().pk}/revoke/")
     assert "was revoked" in idp.answer(client, departure, sub="late").text
