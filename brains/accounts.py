@@ -16,6 +16,13 @@ class Owner:
     generated_password: str | None = None
 
 
+def user_called(username: str) -> User | None:
+    """Case is ignored, as at sign-in, unless an account has exactly this name."""
+    namesakes = list(User.objects.filter(username__iexact=username).order_by("pk"))
+    exact = [user for user in namesakes if user.username == username]
+    return next(iter(exact or namesakes), None)
+
+
 @transaction.atomic
 def ensure_owner(username: str | None, password: str | None) -> Owner:
     """Create the first administrator, unless the installation already has one."""

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.models import Group, Permission, User
 from django.db.models import QuerySet
 from django.http import HttpRequest
+
+from brains.managers import unmanaged_brains
+from brains.models import Brain
 
 
 class Grant(NamedTuple):
@@ -64,6 +67,11 @@ def edited_grants(formsets: Iterable[Any]) -> tuple[list[Grant], list[Grant]]:
         added += [_grant_of(row) for row in rows]
         removed += [_grant_of(row) for row in formset.model.objects.filter(pk__in=edited)]
     return added, [grant for grant in removed if grant not in added]
+
+
+def warn_of_unmanaged(request: HttpRequest, brains: QuerySet[Brain]) -> None:
+    for brain in unmanaged_brains().filter(pk__in=brains):
+        messages.warning(request, f"{brain} has no manager. Appoint one.")
 
 
 def _grant_of(row: Any) -> Grant:

@@ -16,14 +16,22 @@ class BrainForm(forms.Form):
     description = forms.CharField(max_length=300, required=False)
 
 
-class MemberForm(forms.Form):
-    holder = forms.ChoiceField(label="Add a", choices=[("user", "User"), ("team", "Group")])
+class HolderForm(forms.Form):
+    """Names a user or a team, as the operations that grant take them."""
+
+    holder = forms.ChoiceField(label="Give a", choices=[("user", "User"), ("team", "Team")])
     name = forms.CharField(max_length=150)
-    role = forms.ChoiceField(choices=Role.choices, initial=Role.WRITER)
 
     def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return {}
         values = self.cleaned_data
-        return {} if self.errors else {values["holder"]: values["name"], "role": values["role"]}
+        holder, name = values.pop("holder"), values.pop("name")
+        return {holder: name, **values}
+
+
+class MemberForm(HolderForm):
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.WRITER)
 
 
 class InvitationForm(forms.Form):

@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 
+from brains.forms import HolderForm
 from tools.models import Connection, ToolRight
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
@@ -84,14 +85,8 @@ class EditConnectionForm(AddressForm):
     calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
 
 
-class GrantForm(forms.Form):
-    holder = forms.ChoiceField(label="Give a", choices=[("user", "User"), ("team", "Team")])
-    name = forms.CharField(max_length=150)
+class GrantForm(HolderForm):
     right = forms.ChoiceField(choices=ToolRight.choices)
-
-    def clean(self) -> dict[str, Any]:
-        values = self.cleaned_data
-        return {} if self.errors else {values["holder"]: values["name"], "right": values["right"]}
 
 
 class GroupForm(forms.Form):

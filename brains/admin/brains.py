@@ -3,15 +3,14 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
-from brains import audit, operations
+from brains import operations
 from brains.access import actor_for_user, visible_brains
-from brains.actors import Actor
 from brains.admin_base import (
     Audited,
     ConsoleAdmin,
@@ -19,7 +18,7 @@ from brains.admin_base import (
     count_of,
     link,
 )
-from brains.admin_grants import Grant, GrantInline, edited_grants
+from brains.admin_grants import GrantInline, edited_grants, warn_of_unmanaged
 from brains.errors import Invalid
 from brains.managers import unmanaged_brains
 from brains.models import (
@@ -148,17 +147,10 @@ class BrainAdmin(Audited):
             raise Invalid(f"{twice} is given two roles. Keep one: each includes those below it.")
         # Managers first, so that one save can hand the Brain over.
         for grant in sorted(added, key=lambda grant: grant.codename != Role.MANAGER.codename):
-            _grant_role(actor, grant)
+            role = Role.from_codename(grant.codename)
+            invoke(operations.GRANT_ROLE, actor, {"role": role, **grant.naming})
         for grant in removed:
             # Unless a new role has replaced it already.
             if grant.holder not in holders:
                 invoke(operations.REVOKE_ROLE, actor, grant.naming)
-        if unmanaged_brains().filter(pk=brain.pk).exists():
-            self.message_user(request, f"{brain} has no manager. Appoint one.", messages.WARNING)
-
-
-def _grant_role(actor: Actor, grant: Grant) -> None:
-    role = Role.from_codename(grant.codename)
-    invoke(operations.GRANT_ROLE, actor, {"role": role, **grant.naming})
-    if grant.holder == actor.user or grant.holder in actor.user.groups.all():
-        audit.record(actor, "member.self_grant", actor.brain, role=role, self_granted=True)
+        warn_of_unmanaged(request, Brain.objects.filter(pk=brain.pk))

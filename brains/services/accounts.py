@@ -6,17 +6,6 @@ from brains import audit
 
 
 @transaction.atomic
-def deactivate(user: User, *, by: User | None = None) -> None:
-    """End an account's sessions, tokens and open invitations for good, and refuse new ones.
-
-    A trigger on `is_active` does the ending, so that no other way of clearing it can skip that.
-    """
-    user.is_active = False
-    if User.objects.filter(pk=user.pk, is_active=True).update(is_active=False):
-        _record(by, "user.deactivate", user)
-
-
-@transaction.atomic
 def reset_two_factor(user: User, *, by: User | None = None) -> bool:
     """For someone who has lost both their authenticator and their recovery codes."""
     removed, _ = Authenticator.objects.filter(user=user).delete()
@@ -25,8 +14,17 @@ def reset_two_factor(user: User, *, by: User | None = None) -> bool:
     return bool(removed)
 
 
-def _record(by: User | None, action: str, user: User) -> None:
+def record_joining(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
+    """A group carries roles and rights, so its members are audited like grants."""
+    _record(by, "user.join_group", user, group=group_id, **details)
+
+
+def record_leaving(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
+    _record(by, "user.leave_group", user, group=group_id, **details)
+
+
+def _record(by: User | None, action: str, user: User, **details: audit.Detail) -> None:
     if by:
-        audit.record_in_admin(by, action, user)
+        audit.record_in_admin(by, action, user, **details)
     else:
-        audit.record_by_server(None, action, user)
+        audit.record_by_server(None, action, user, **details)

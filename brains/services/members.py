@@ -3,9 +3,11 @@ from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit, schemas
 from brains.access import role_in
+from brains.accounts import user_called
 from brains.actors import Actor
 from brains.errors import Conflict, Forbidden, NotFound
 from brains.locks import hold_until_commit
+from brains.managers import unmanaged_brains
 from brains.models import Brain, Role
 from brains.selectors import list_members
 
@@ -32,40 +34,42 @@ def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
         assign_perm(role.codename, holder, brain)
 
 
-def record_role_change(actor: Actor, brain: Brain, holder: User | Group, role: Role | None) -> None:
-    who = {"user" if isinstance(holder, User) else "group": holder.pk}
-    audit.record(actor, "member.grant" if role else "member.revoke", brain, role=role, **who)
+def record_role_change(
+    actor: Actor, brain: Brain, holder: User | Group, role: Role | None, **details: audit.Detail
+) -> None:
+    action = "member.grant" if role else "member.revoke"
+    audit.record(actor, action, brain, role=role, **audit_naming(holder), **details)
+
+
+def find_holder(payload: schemas.MemberInput) -> User | Group:
+    if payload.user:
+        if user := user_called(payload.user):
+            return user
+        raise NotFound(
+            f"There is no user '{payload.user}'. Invite them, or ask an administrator to add them."
+        )
+    if team := Group.objects.filter(name=payload.team).first():
+        return team
+    raise NotFound(
+        f"There is no team '{payload.team}'. An administrator adds teams under Groups, in admin."
+    )
+
+
+def is_or_includes(holder: User | Group, user: User) -> bool:
+    return holder == user if isinstance(holder, User) else user.groups.contains(holder)
+
+
+def audit_naming(holder: User | Group) -> dict[str, int]:
+    return {"user" if isinstance(holder, User) else "group": holder.pk}
 
 
 def _change_role(
     actor: Actor, payload: schemas.MemberInput, role: Role | None
 ) -> schemas.MembersOutput:
-    holder = find_holder(payload)
-    set_role(actor.brain, holder, role)
-    if role_in(actor.user, actor.brain) is not Role.MANAGER and not _has_manager(actor.brain):
+    user, brain, holder = actor.user, actor.brain, find_holder(payload)
+    set_role(brain, holder, role)
+    if role_in(user, brain) is not Role.MANAGER and unmanaged_brains().contains(brain):
         raise Conflict("That would leave the Brain without a manager. Appoint another first.")
-    record_role_change(actor, actor.brain, holder, role)
+    is_flagged = role and (user.is_staff or user.is_superuser) and is_or_includes(holder, user)
+    record_role_change(actor, brain, holder, role, **({"self_granted": True} if is_flagged else {}))
     return list_members(actor, payload)
-
-
-def find_holder(payload: schemas.MemberInput) -> User | Group:
-    holder: User | Group | None
-    if payload.user:
-        holder = User.objects.filter(username=payload.user).first()
-    else:
-        holder = Group.objects.filter(name=payload.team).first()
-    if holder is None:
-        kind = "user" if payload.user else "group"
-        raise NotFound(
-            f"There is no {kind} '{payload.user or payload.team}'. "
-            f"An administrator adds {kind}s under Administration."
-        )
-    return holder
-
-
-def _has_manager(brain: Brain) -> bool:
-    managing = {"permission__codename": Role.MANAGER.codename}
-    return (
-        brain.user_roles.filter(user__is_active=True, **managing).exists()
-        or brain.group_roles.filter(group__user__is_active=True, **managing).exists()
-    )

@@ -9,10 +9,9 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from brains import audit, operations
-from brains.access import visible_brains
 from brains.admin_base import Audited, BrainFilter, InBrainAdmin, ReadOnly, SuperusersOnly
-from brains.managers import unmanaged_brains
-from brains.models import GroupMapping, Invitation, Role
+from brains.admin_grants import warn_of_unmanaged
+from brains.models import Brain, GroupMapping, Invitation, Role
 from brains.portal import signed_in
 from brains.sso import groups, identities, providers
 from brains.sso.admin_forms import GroupMappingForm, ProviderForm, redirect_uri_patterns
@@ -117,10 +116,7 @@ class GroupMappingAdmin(ForSuperusers):
         if count := groups.release_if_unmapped(group, former.provider, by=signed_in(request)):
             news = f"{former.provider} no longer maps to {group}. Members removed: {count}."
             self.message_user(request, news, messages.WARNING)
-            for brain in unmanaged_brains().filter(group_roles__group=group):
-                self.message_user(
-                    request, f"{brain} has no manager. Appoint one.", messages.WARNING
-                )
+            warn_of_unmanaged(request, Brain.objects.filter(group_roles__group=group))
 
 
 @admin.register(SocialAccount)
@@ -143,15 +139,12 @@ class IdentityAdmin(ForSuperusers):
 
 @admin.register(Invitation)
 class InvitationAdmin(ReadOnly, InBrainAdmin):
+    least_role = Role.MANAGER
     list_display = ["__str__", "label", "brain", "role", "state", "created_by", "accepted_by"]
     list_filter = ["role", ("brain", BrainFilter)]
     list_select_related = ["brain", "created_by", "accepted_by"]
     search_fields = ["label", "created_by__username", "accepted_by__username"]
     actions = ["revoke"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Invitation]:
-        managed = visible_brains(signed_in(request), Role.MANAGER)
-        return super().get_queryset(request).filter(brain__in=managed)
 
     @admin.action(description="Revoke the selected invitations")
     def revoke(self, request: HttpRequest, invitations: QuerySet[Invitation]) -> None:

@@ -1,15 +1,15 @@
 """A provider's groups as Django groups. A group that no mapping names is never touched."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from allauth.socialaccount.models import SocialApp
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 
-from brains import audit
 from brains.locks import hold_until_commit
-from brains.models import GroupMapping
+from brains.models import AuditEvent, GroupMapping
+from brains.services.accounts import record_joining, record_leaving
 from brains.sso.environment import DEFAULT_GROUPS_CLAIM
 from brains.sso.providers import configured, id_of
 
@@ -31,10 +31,12 @@ def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
     held = set(user.groups.filter(pk__in=[group.pk for _, group in mappings]))
     for group in due - held:
         user.groups.add(group)
-        audit.record_by_server(None, "group.join", group, user=user.pk, provider=id_of(app))
+        rows = group.mappings.filter(provider=id_of(app), provider_group__in=claimed)
+        is_own = _has_edited(user, rows)
+        record_joining(None, user, group.pk, provider=id_of(app), self_granted=is_own)
     for group in held - due:
         user.groups.remove(group)
-        audit.record_by_server(None, "group.leave", group, user=user.pk, provider=id_of(app))
+        record_leaving(None, user, group.pk, provider=id_of(app))
 
 
 @transaction.atomic
@@ -49,8 +51,14 @@ def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
     members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
     for user in members:
         user.groups.remove(group)
-        audit.record_in_admin(by, "user.leave_group", user, group=group.pk, provider=provider)
+        record_leaving(by, user, group.pk, provider=provider)
     return len(members)
+
+
+def _has_edited(user: User, mappings: Iterable[GroupMapping]) -> bool:
+    """Whoever maps a group of their own at the provider has given themselves ours."""
+    targets = [f"groupmapping:{mapping.pk}" for mapping in mappings]
+    return AuditEvent.objects.filter(user=user, target__in=targets).exists()
 
 
 def _mappings(app: SocialApp) -> list[tuple[str, Group]]:

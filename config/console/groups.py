@@ -20,7 +20,7 @@ from config.console.memberships import (
     MembershipAdmin,
     RightsInline,
     RolesInline,
-    record_leaving,
+    after_leaving,
 )
 from tools.models import TeamGrant
 
@@ -101,4 +101,4 @@ class TeamAdmin(MembershipAdmin, GroupAdmin):
         rows = Membership.objects.filter(group__in=list(queryset)).select_related("user")
         memberships = [(row.user, row.group_id) for row in rows]
         queryset.delete()
-        record_leaving(signed_in(request), memberships)
+        after_leaving(signed_in(request), memberships)

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from brains import audit
 from brains.access import visible_brains
 from brains.admin_base import Audited, ReadOnlyInline, badge, link
-from brains.managers import unmanaged_brains
+from brains.admin_grants import warn_of_unmanaged
 from brains.models import Role
 from brains.portal import signed_in
+from brains.services import accounts
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.models import Call, ToolRight
 
@@ -50,8 +49,6 @@ class RightsInline(ReadOnlyInline):
 
 
 class MembershipAdmin(Audited):
-    """Joining a group gives its roles and rights, so it is audited like a grant."""
-
     # The side of a membership that this page edits.
     side = ""
 
@@ -67,18 +64,13 @@ class MembershipAdmin(Audited):
             form.instance.user_set.set(form.cleaned_data["members"])
         after = {(row.user, row.group_id) for row in rows.all()}
         for user, group in after - before:
-            details = {"group": group, "self_granted": user == administrator}
-            audit.record_in_admin(administrator, "user.join_group", user, **details)
-        record_leaving(administrator, before - after)
+            accounts.record_joining(administrator, user, group, self_granted=user == administrator)
+        after_leaving(administrator, before - after)
         if before - after or "is_active" in form.changed_data:
-            managed = visible_brains(administrator, Role.MANAGER)
-            for brain in unmanaged_brains().filter(pk__in=managed):
-                self.message_user(
-                    request, f"{brain} has no manager. Appoint one.", messages.WARNING
-                )
+            warn_of_unmanaged(request, visible_brains(administrator, Role.MANAGER))
 
 
-def record_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
+def after_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
     for user, group in memberships:
-        audit.record_in_admin(administrator, "user.leave_group", user, group=group)
+        accounts.record_leaving(administrator, user, group)
         refuse_what_may_not_run(Call.objects.filter(user=user))

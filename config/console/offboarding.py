@@ -12,6 +12,7 @@ from brains.managers import brains_relying_on_users
 from brains.models import Role, UserRole
 from brains.operation import invoke
 from brains.operations import GRANT_ROLE, REVOKE_ROLE
+from config.console.memberships import after_leaving
 from runners.models import Pairing
 from runners.revoking import revoke_device
 from tools.groups.operations import REVOKE
@@ -60,8 +61,6 @@ def offboard(administrator: User, users: list[User], successor: User | None) -> 
             raise Conflict(f"{brain} would have no manager. Choose someone who stays.")
         actor = actor_for_user(administrator, brain.slug)
         invoke(GRANT_ROLE, actor, {"user": successor.username, "role": Role.MANAGER})
-        if successor == administrator:
-            audit.record(actor, "member.self_grant", brain, role=Role.MANAGER, self_granted=True)
     for user in users:
         _offboard(administrator, user)
 
@@ -77,9 +76,9 @@ def _offboard(administrator: User, user: User) -> None:
     for role in _roles_of(user):
         actor = actor_for_user(administrator, role.content_object.slug)
         invoke(REVOKE_ROLE, actor, {"user": user.username})
-    for team in user.groups.all():
-        audit.record_in_admin(administrator, "user.leave_group", user, group=team.pk)
+    memberships = [(user, team.pk) for team in user.groups.all()]
     user.groups.clear()
+    after_leaving(administrator, memberships)
     user.user_permissions.clear()
     user.is_active = user.is_staff = user.is_superuser = False
     user.save(update_fields=["is_active", "is_staff", "is_superuser"])

@@ -87,3 +87,10 @@ def test_issue_token_makes_what_is_missing(db, capsys):
 def test_issue_token_says_what_is_wrong(shop, outsider, arguments, cause):
     with pytest.raises(CommandError, match=cause):
         call_command("issue_token", *arguments)
+
+
+def test_a_username_in_another_case_names_the_same_account(manager, writer, capsys):
+    call_command("issue_token", "Writer", "shop", "--create")
+    assert Caller(capsys.readouterr().out.strip(), "shop")("workspace.list")["user"] == "writer"
+    manager.api("member.grant", user="WRITER", role="reader")
+    assert writer.api("workspace.list")["role"] == "reader"

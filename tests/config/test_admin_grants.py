@@ -29,6 +29,14 @@ def test_a_role_given_to_oneself_is_flagged(superuser, manager, shop):
     assert [event.brain for event in flagged.context["cl"].result_list] == [shop]
 
 
+def test_a_role_given_to_ones_own_team_is_flagged_in_the_portal_too(superuser, manager):
+    Group.objects.create(name="ops").user_set.set([superuser.user, manager.user])
+    for person in (manager, superuser):
+        form = {"holder": "team", "name": "ops", "role": "manager"}
+        assert person.browser.post("/brains/shop/members/", form).status_code == 302
+    assert AuditEvent.objects.get(details__self_granted=True).user == superuser.user
+
+
 def test_the_last_manager_cannot_step_down_and_keeps_what_was_typed(manager, shop):
     browser = as_staff(manager.user, "change_brain")
     row = (manager.user, "brain_manager", stored(manager, DELETE="on"))

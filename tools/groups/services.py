@@ -1,11 +1,11 @@
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
 from brains.actors import Actor
 from brains.errors import Conflict, Forbidden
 from brains.locks import hold_until_commit
-from brains.services.members import find_holder
+from brains.services.members import audit_naming, find_holder, is_or_includes
 from tools.access import access_group
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.groups import schemas
@@ -64,9 +64,7 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
         raise Forbidden(
             "A personal Brain's tools cannot be shared. Connect them in a team's Brain."
         )
-    to_self = holder == actor.user or (
-        isinstance(holder, Group) and holder in actor.user.groups.all()
-    )
+    to_self = is_or_includes(holder, actor.user)
     assign_perm(payload.right.codename, holder, group)
     if to_self:
         grants = (
@@ -76,7 +74,12 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
         )
         grants.filter(permission__codename=payload.right.codename).update(self_granted=True)
     audit.record(
-        actor, "group.grant", group, right=payload.right, self_granted=to_self, **_naming(holder)
+        actor,
+        "group.grant",
+        group,
+        right=payload.right,
+        self_granted=to_self,
+        **audit_naming(holder),
     )
     return schemas.GrantsOutput(items=describe_group(actor, group).grants)
 
@@ -84,10 +87,6 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
 def revoke(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
     group, holder = access_group(actor, payload.group, ToolRight.SHARE), find_holder(payload)
     remove_perm(payload.right.codename, holder, group)
-    audit.record(actor, "group.revoke", group, right=payload.right, **_naming(holder))
+    audit.record(actor, "group.revoke", group, right=payload.right, **audit_naming(holder))
     refuse_what_may_not_run(Call.objects.filter(connection__group=group))
     return schemas.GrantsOutput(items=describe_group(actor, group).grants)
-
-
-def _naming(holder: User | Group) -> dict[str, int]:
-    return {"user" if isinstance(holder, User) else "group": holder.pk}

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from brains import audit
 from brains.access import actor_for_user, personal_brain_of, role_in
+from brains.accounts import user_called
 from brains.actors import Surface
 from brains.models import PERSONAL_SLUG, Brain, Role, Token
 from brains.schemas import CreateTokenInput
@@ -51,7 +52,7 @@ class Command(BaseCommand):
 
 
 def _find_user(username: str, *, create: bool) -> User:
-    if user := User.objects.filter(username=username).first():
+    if user := user_called(username):
         if not user.is_active:
             raise CommandError(f"{username} is deactivated. Activate the account in admin first.")
         return user

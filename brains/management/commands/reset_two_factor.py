@@ -1,8 +1,8 @@
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from brains.accounts import user_called
 from brains.services.accounts import reset_two_factor
 
 
@@ -13,7 +13,7 @@ class Command(BaseCommand):
         parser.add_argument("username")
 
     def handle(self, *args: Any, username: str, **options: Any) -> None:
-        user = User.objects.filter(username=username).first()
+        user = user_called(username)
         if user is None:
             raise CommandError(f"There is no user '{username}'.")
         news = "is now off" if reset_two_factor(user) else "was not on"

@@ -10,7 +10,6 @@ from django.db import connection
 from django.test import Client
 
 from brains.models import AuditEvent, Invitation
-from brains.services.accounts import deactivate
 
 PASSWORD = "a long phrase"
 CODE = "/accounts/two-factor/code/"
@@ -130,16 +129,11 @@ def by_admin(user, superuser):
     assert superuser.browser.post(page, form).status_code == 302
 
 
-def by_service(user, superuser):
-    deactivate(user, by=superuser.user)
-    assert AuditEvent.objects.get(action="user.deactivate").user == superuser.user
-
-
 def by_update(user, superuser):
     User.objects.filter(pk=user.pk).update(is_active=False)
 
 
-@pytest.mark.parametrize("end", [by_admin, by_service, by_update])
+@pytest.mark.parametrize("end", [by_admin, by_update])
 def test_deactivation_ends_access_for_good(end, manager, writer, superuser, invite):
     browser, bystander = manager.browser, writer.browser
     invite()
@@ -156,7 +150,7 @@ def test_a_changed_password_keeps_a_session_that_deactivation_still_ends(lee):
     browser = sign_in().client
     form = {"oldpassword": PASSWORD, "password1": "another phrase", "password2": "another phrase"}
     assert "Change password" in browser.post("/accounts/password/change/", form, follow=True).text
-    deactivate(lee)
+    User.objects.filter(pk=lee.pk).update(is_active=False)
     assert "deactivated" in sign_in("another phrase", follow=True).text
     User.objects.update(is_active=True)
     assert browser.get("/").status_code == 302

@@ -153,7 +153,7 @@ def test_groups_give_and_take_roles_at_each_sign_in(arrive, configure, shop):
     arrive("ana")
     assert groups_of("ana") == ["Book club"]
     assert browser.get("/brains/shop/").status_code == 404
-    assert AuditEvent.objects.filter(action="group.leave").count() == 2
+    assert AuditEvent.objects.filter(action="user.leave_group").count() == 2
 
 
 @pytest.mark.parametrize(
@@ -235,6 +235,20 @@ def test_a_mapping_from_admin_lasts_as_long_as_its_provider(arrive, superuser, o
     superuser.browser.post(f"/admin/socialaccount/socialapp/{okta.pk}/delete/", {"post": "yes"})
     assert groups_of("ana") == []
     assert (SocialAccount.objects.count(), GroupMapping.objects.count()) == (0, 0)
+
+
+def test_joining_a_group_through_ones_own_mapping_is_flagged(arrive, superuser):
+    group = Group.objects.create(name="Engineering")
+    mapping = {"provider": "sso", "provider_group": "eng", "group": group.pk}
+    superuser.browser.post("/admin/brains/groupmapping/add/", mapping)
+    arrive("ana", groups=["eng"])
+    arrive("root", at=LINK, browser=superuser.browser, groups=["eng"])
+
+    assert groups_of("ana") == groups_of("superuser") == ["Engineering"]
+    flagged = superuser.browser.get("/admin/brains/auditevent/", {"flag": "self"})
+    assert [(event.action, event.target) for event in flagged.context["cl"].result_list] == [
+        ("user.join_group", f"user:{superuser.user.pk}")
+    ]
 
 
 def test_only_superusers_set_providers_up_and_nobody_sees_tokens(writer, superuser):
