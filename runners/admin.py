@@ -108,7 +108,7 @@ class RunnerAdmin(ReadOnly, InBrainAdmin):
     list_select_related = ["brain", "device__user"]
     search_fields = ["name", "device__name", "device__user__username"]
     ordering = ["-seen_at"]
-    actions = ["revoke"]
+    actions = ["remove"]
 
     open_calls = annotation("call_count", "Open calls")
 
@@ -125,6 +125,6 @@ class RunnerAdmin(ReadOnly, InBrainAdmin):
     def operator(self, runner: Runner) -> str:
         return runner.device.user.username
 
-    @admin.action(description="Revoke the selected runners")
-    def revoke(self, request: HttpRequest, runners: QuerySet[Runner]) -> None:
+    @admin.action(description="Remove the selected runners")
+    def remove(self, request: HttpRequest, runners: QuerySet[Runner]) -> None:
         self.invoke_on_each(request, REMOVE, runners)

@@ -32,6 +32,7 @@ class ForSuperusers(SuperusersOnly, Audited):
 
 @admin.register(SocialApp)
 class ProviderAdmin(ForSuperusers):
+    heading = "Sign-in providers"
     form = ProviderForm
     list_display = ["name", "kind", "domains", "redirect_uri"]
     search_fields = ["name", "provider_id"]
@@ -121,6 +122,7 @@ class GroupMappingAdmin(ForSuperusers):
 
 @admin.register(SocialAccount)
 class IdentityAdmin(ForSuperusers):
+    heading = "Linked identities"
     list_display = ["user", "provider", "uid", "last_login"]
     fields = ["user", "provider", "uid", "date_joined", "last_login"]
     list_filter = ["provider"]

@@ -41,3 +41,12 @@ def group_by_purpose(apps: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for title, ranked in sections.items()
         if ranked
     ]
+
+
+def locate(sections: list[dict[str, Any]], path: str) -> dict[str, Any] | None:
+    """The section and the list that a page lies under, for its breadcrumbs."""
+    for section in sections:
+        for entry in section["models"]:
+            if entry["admin_url"] and path.startswith(entry["admin_url"]):
+                return {"section": section, "list": entry}
+    return None

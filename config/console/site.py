@@ -13,7 +13,7 @@ from django.utils.decorators import method_decorator
 
 from brains.errors import Forbidden
 from brains.portal import signed_in
-from config.console.sections import group_by_purpose
+from config.console.sections import group_by_purpose, locate
 
 
 class Console(AdminSite):
@@ -52,7 +52,17 @@ class Console(AdminSite):
         for entry in (entry for app in apps for entry in app["models"]):
             heading = getattr(self.get_model_admin(entry["model"]), "heading", "")
             entry["name"] = heading or entry["name"]
-        return apps if app_label else group_by_purpose(apps)
+        return group_by_purpose(apps)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context = super().each_context(request)
+        return context | {"place": locate(context["available_apps"], request.path)}
+
+    def app_index(
+        self, request: HttpRequest, app_label: str, extra_context: dict[str, Any] | None = None
+    ) -> Any:
+        """The index is arranged by purpose, so a Django app has no page."""
+        return redirect("admin:index")
 
     def index(
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db import OperationalError, transaction
 from django.db.models import QuerySet
@@ -21,9 +22,16 @@ from memory.models import (
 @admin.register(Generation)
 class GenerationAdmin(ReadOnly, ConsoleAdmin):
     heading = "Embeddings"
-    list_display = ["model", "dimensions", "progress", "started_at"]
-    fields = ["model", "dimensions", "progress", "started_at", "checked_at"]
+    list_display = ["model_name", "dimensions", "progress", "started_at"]
+    fields = ["model_name", "dimensions", "progress", "started_at", "checked_at"]
     actions = ["retry_refused", "re_embed"]
+
+    @admin.display(description="Model")
+    def model_name(self, generation: Generation) -> str:
+        """The row holds only a digest, so the name is known only of the model that is loaded."""
+        if not (embedder := embedding.current()):
+            return "A model that is not loaded"
+        return settings.EMBEDDING_MODEL if embedder.name == generation.model else "An earlier model"
 
     def progress(self, generation: Generation) -> str:
         status = status_of(Entry.objects.all())
@@ -49,7 +57,7 @@ class GenerationAdmin(ReadOnly, ConsoleAdmin):
             return self.ask_to_confirm(
                 request,
                 generations,
-                lambda generation: Effect(generation.model, [self.progress(generation)]),
+                lambda generation: Effect(self.model_name(generation), [self.progress(generation)]),
                 verb="Re-embed everything",
                 warning="Every Brain's vectors are dropped and made anew. Until then, "
                 "recall finds less by meaning.",

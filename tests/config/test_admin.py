@@ -1,6 +1,9 @@
+import re
+
 import pytest
 from django.contrib.auth.models import Permission
 from django.urls import reverse
+from django.utils.html import strip_tags
 
 from brains.models import AuditEvent, Repository
 from memory.models import Claim, Passage, Source
@@ -110,3 +113,17 @@ def test_a_vault_is_added_with_a_prefix_for_a_shared_brain_only(superuser, write
         assert page.status_code == status
         assert "the-token" not in page.text
     assert shop.vault_prefix.vault.name == "main"
+
+
+def test_breadcrumbs_follow_the_index(superuser, shop):
+    brain = f"/admin/brains/brain/{shop.pk}"
+    for path, trail in {
+        "/admin/django_q/ormq/": ["Jobs", "Queued jobs"],
+        "/admin/tools/vault/add/": ["Tools", "Vaults", "Add vault"],
+        f"{brain}/change/": ["Brains and policies", "Brains", shop.name],
+        f"{brain}/history/": ["Brains and policies", "Brains", f"Change history: {shop.name}"],
+        "/admin/database/": ["Database"],
+    }.items():
+        shown = re.search('"breadcrumbs">(.*?)</div>', superuser.browser.get(path).text, re.DOTALL)
+        assert [part.strip() for part in strip_tags(shown[1]).split("&rsaquo;")] == ["Home", *trail]
+    assert superuser.browser.get("/admin/memory/").url == "/admin/"

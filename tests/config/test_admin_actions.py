@@ -85,9 +85,9 @@ def test_revoking_a_device_ends_it_in_every_brain_and_spares_the_others(superuse
     assert "device.revoke" in actions_by(superuser)
 
 
-def test_revoking_a_runner_ends_its_token(superuser, manager):
+def test_removing_a_runner_ends_its_token(superuser, manager):
     runner = PlayedRunner(manager)
-    act(superuser.browser, "revoke", Runner.objects.get())
+    act(superuser.browser, "remove", Runner.objects.get())
     assert runner.caller.refusal("runner.targets")[0] == 401
     assert "runner.remove" in actions_by(superuser)
 
@@ -147,11 +147,13 @@ def test_an_indexed_folder_is_forgotten(superuser, writer):
     assert not Tree.objects.exists()
 
 
-def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer):
+def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer, settings):
     writer.api("memory.contribute", text="Tag first.")
     assert embedding.current(wait=None)
     vectors.take_turn()
     old = Generation.objects.get()
+    listing = superuser.browser.get("/admin/memory/generation/").text
+    assert (f">{settings.EMBEDDING_MODEL}<" in listing, old.model in listing) == (True, False)
     # In place of a commit: PostgreSQL truncates no table whose deferred checks are pending.
     connection.check_constraints()
     act(superuser.browser, "retry_refused", old)
