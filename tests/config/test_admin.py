@@ -66,6 +66,27 @@ def test_an_alias_added_in_admin_names_the_same_repository(superuser, writer):
     assert writer.api.recalled("invoices", repository="https://mirror.example/shop")
 
 
+@pytest.mark.parametrize(
+    ("keys", "error"),
+    [
+        (["git@mirror.example:shop.git", "https://mirror.example/shop"], "the same remote"),
+        (["/"], "Give a git remote"),
+    ],
+)
+def test_a_bad_alias_is_explained(superuser, writer, keys, error):
+    writer.api("memory.contribute", text="Invoices round half-even.", repository=SHOP)
+    form = {"aliases-TOTAL_FORMS": len(keys), "aliases-INITIAL_FORMS": 0}
+    form |= {f"aliases-{number}-key": key for number, key in enumerate(keys)}
+    page = f"/admin/brains/repository/{Repository.objects.get().pk}/change/"
+    assert error in superuser.browser.post(page, form).text
+
+
+def test_a_repositorys_own_key_is_not_offered_for_deletion(superuser, writer):
+    writer.api("memory.contribute", text="Invoices round half-even.", repository=SHOP)
+    page = superuser.browser.get(f"/admin/brains/repository/{Repository.objects.get().pk}/change/")
+    assert page.context["inline_admin_formsets"][0].formset.forms == []
+
+
 def test_revoking_in_admin_ends_the_token(superuser, writer):
     form = {"action": "revoke", "_selected_action": writer.agent.id}
     superuser.browser.post("/admin/brains/token/", form)
