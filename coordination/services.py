@@ -11,7 +11,7 @@ from brains.locks import hold_until_commit
 from brains.models import Task
 from brains.scopes import resolve_scope
 from brains.services.repositories import register_repository
-from brains.services.tasks import scope_of_session
+from brains.services.tasks import scope_of_session, set_task_open
 from brains.shapes import WriteInput
 from coordination import schemas
 from coordination.access import (
@@ -102,10 +102,14 @@ def lock_presence(actor: Actor) -> Presence:
 
 
 def _task_of(actor: Actor) -> Task:
-    scope = actor.task_scope or scope_of_session(
+    if actor.task_scope:
+        return actor.task_scope.task
+    task = scope_of_session(
         actor, host=TASKLESS_HOST, session=device_of(actor), repository=None
-    )
-    return scope.task
+    ).task
+    # workspace.list shows it, and once closed, nothing else could open it again.
+    set_task_open(task, True)
+    return task
 
 
 def _check_rate(recent: QuerySet[Note], limit: int, who: str) -> None:

@@ -187,3 +187,10 @@ def test_the_page_marks_only_the_paths_that_overlap(alice, bob, reader):
 def test_a_subagent_does_not_use_up_its_sessions_warning(alice, bob):
     told = [bool(opens(bob, in_subagent=inside)) for inside in (True, True, False, False)]
     assert told == [True, False, True, False]
+
+
+def test_calls_without_a_task_go_on_after_their_shared_one_is_closed(writer, teammate):
+    shared = writer.agent("coordination.announce", goal="Rounding")["id"]
+    writer.agent("workspace.close", task=shared)
+    writer.agent("coordination.announce", goal="Refunds")
+    assert [peer["goal"] for peer in teammate.agent("coordination.peers")["items"]] == ["Refunds"]
