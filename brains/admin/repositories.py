@@ -29,7 +29,7 @@ class AliasForm(forms.ModelForm[RepositoryAlias]):
         return key
 
 
-class AliasFormSet(forms.BaseInlineFormSet[RepositoryAlias, Repository, AliasForm]):
+class AliasFormSet(forms.BaseInlineFormSet[RepositoryAlias, Repository, Any]):
     def clean(self) -> None:
         super().clean()
         kept = [form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")]

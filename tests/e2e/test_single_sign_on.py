@@ -54,7 +54,7 @@ def test_a_team_arrives_by_group_by_invitation_and_by_linking(server, idp, visit
     press(owner, "Create Brain")
     owner.wait_for_url("**/brains/shop/")
     owner.goto("/brains/shop/members/")
-    owner.get_by_label("Add a").select_option("Group")
+    owner.get_by_label("Give a").select_option("Team")
     owner.get_by_label("Name").fill("Engineering")
     press(owner, "Grant role")
     expect(owner.get_by_text("Role granted.")).to_be_visible()
