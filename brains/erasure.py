@@ -4,21 +4,23 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import TypeVar
 from uuid import UUID
 
 from django.conf import settings
 from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
-from django.utils.crypto import salted_hmac
 from django.utils.module_loading import import_string
 from django_q.models import Task as JobResult
 
 from brains import audit
 from brains.actors import Actor
 from brains.models import Brain, Device, RepositoryAlias, StoredResult, Task, TaskScope, Tombstone
+from brains.text_prints import TextPrint, print_of, seal_prints, strings_in
 
 RowT = TypeVar("RowT", bound=Model)
 
@@ -35,25 +37,44 @@ class Erasure:
     reworded: set[UUID] = field(default_factory=set)
     text: str = ""
     counts: Counter[str] = field(default_factory=Counter)
+    # Of the quotes that went with a claim. A replay is given them, and its ids may name nothing.
+    prints: list[TextPrint] = field(default_factory=list)
+    is_replay: bool = False
 
 
 def erase(actor: Actor, erasure: Erasure, *, preview: bool) -> None:
     """A preview is the real thing, rolled back, so the two cannot differ."""
     with transaction.atomic():
-        for eraser in settings.ERASERS:
-            import_string(eraser)(actor, erasure)
+        run_erasers(actor, erasure)
+        if not preview:
+            tombstone = leave_tombstone(erasure, actor.user, by_manager=actor.can_manage)
+            audit.record(actor, f"erase.{erasure.kind}", tombstone)
         transaction.set_rollback(preview)
-    if not preview:
-        tombstone = Tombstone.objects.create(
-            brain=erasure.brain,
-            kind=erasure.kind,
-            erased_ids=sorted(erasure.ids),
-            text_digest=_digest(erasure.text) if erasure.text else "",
-            text_length=len(erasure.text) or None,
-            counts=dict(erasure.counts),
-            user=actor.user,
-        )
-        audit.record(actor, f"erase.{erasure.kind}", tombstone)
+
+
+def run_erasers(actor: Actor, erasure: Erasure) -> None:
+    for eraser in settings.ERASERS:
+        import_string(eraser)(actor, erasure)
+
+
+def leave_tombstone(erasure: Erasure, user: User, *, by_manager: bool) -> Tombstone:
+    return Tombstone.objects.create(
+        brain=erasure.brain,
+        brain_key=lasting_key(erasure.brain),
+        user=user,
+        user_key=lasting_key(user),
+        by_manager=by_manager,
+        kind=erasure.kind,
+        erased_ids=sorted(erasure.ids),
+        sealed_prints=seal_prints([print_of(erasure.text)] if erasure.text else erasure.prints),
+        counts=dict(erasure.counts),
+    )
+
+
+def lasting_key(row: Brain | User) -> str:
+    """Names it in every backup. In another installation, its id alone would name a stranger."""
+    made_at = row.created_at if isinstance(row, Brain) else row.date_joined
+    return f"{row.pk}@{made_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}"
 
 
 def without(text: str, literal: str) -> str:
@@ -85,9 +106,11 @@ def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
         results.filter(text__contains=str(erased_id)).update(result=None, fingerprint="")
     if not (literal := erasure.text):
         return
-    brain, in_json = erasure.brain, json.dumps(literal, ensure_ascii=False)[1:-1]
-    own_results = Q(brain=brain) | Q(user=brain.owner_id)
-    results.filter(own_results, text__icontains=in_json).update(result=None, fingerprint="")
+    brain, own_results = erasure.brain, Q(brain=erasure.brain) | Q(user=erasure.brain.owner_id)
+    word = json.dumps(max(literal.split(), key=len), ensure_ascii=False)[1:-1]
+    for stored in results.filter(own_results, text__icontains=word):
+        if any(without(text, literal) != text for text in strings_in(stored.result)):
+            results.filter(pk=stored.pk).update(result=None, fingerprint="")
     erasure.counts["labels"] += sum(
         len(changed)
         for changed in (
@@ -113,7 +136,3 @@ def _blot_out_scopes(brain: Brain, literal: str) -> list[TaskScope]:
         scope.environment = without(scope.environment, literal)[:60]
         scope.repositories = [without(key, literal)[:300] for key in scope.repositories]
     return TaskScope.objects.bulk_create(scopes)
-
-
-def _digest(text: str) -> str:
-    return salted_hmac("recollect.erasure", text.casefold(), algorithm="sha256").hexdigest()

@@ -14,13 +14,14 @@ def seal(secret: str) -> str:
     return _fernet().encrypt(secret.encode()).decode()
 
 
-def unseal(sealed: str) -> str:
+def unseal(sealed: str, secret_key: str | None = None) -> str:
+    """`secret_key` is for what another installation sealed."""
     try:
-        return _fernet().decrypt(sealed).decode()
+        return _fernet(secret_key).decrypt(sealed).decode()
     except InvalidToken:
         raise CannotUnseal from None
 
 
-def _fernet() -> Fernet:
-    key = salted_hmac("recollect.sealing", "key", algorithm="sha256").digest()
+def _fernet(secret_key: str | None = None) -> Fernet:
+    key = salted_hmac("recollect.sealing", "key", secret_key, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))

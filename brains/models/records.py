@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils import timezone
 
 from brains.models.brain import Brain
 
@@ -64,17 +65,21 @@ class Tombstone(models.Model):
         CLAIM = "claim"
         SOURCE = "source"
         TEXT = "text"
+        BRAIN = "brain"
 
-    brain = models.ForeignKey(Brain, models.CASCADE, related_name="tombstones")
+    # It outlives its Brain, and is carried into restored data that may lack its Brain or its user.
+    brain = models.ForeignKey(Brain, models.SET_NULL, null=True, related_name="tombstones")
+    brain_key = models.CharField(max_length=60, editable=False)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    user_key = models.CharField(max_length=60, editable=False)
+    by_manager = models.BooleanField(default=True, editable=False)
     kind = models.CharField(max_length=10, choices=Kind)
     erased_ids = ArrayField(models.UUIDField(), default=list)
-    text_digest = models.CharField(
-        max_length=64, blank=True, editable=False, help_text="Keyed with the secret key."
+    sealed_prints = models.TextField(
+        blank=True, editable=False, help_text="What finds its strings again. Encrypted."
     )
-    text_length = models.PositiveIntegerField(null=True, editable=False)
     counts = models.JSONField(default=dict)
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    created_at = models.DateTimeField(auto_now_add=True)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
         default_permissions = ["view"]

@@ -5,8 +5,9 @@ from guardian.shortcuts import assign_perm
 
 from brains import audit, schemas
 from brains.actors import Actor
+from brains.erasure import Erasure, leave_tombstone
 from brains.errors import Conflict, Forbidden
-from brains.models import PERSONAL_SLUG, Brain, Role
+from brains.models import PERSONAL_SLUG, Brain, Role, Tombstone
 from brains.selectors import describe_brain
 
 
@@ -34,12 +35,17 @@ def add_brain(*, slug: str, name: str, description: str = "") -> Brain:
 
 @transaction.atomic
 def delete_brain(user: User, brain: Brain) -> None:
-    """Everything in it goes too, except its audit log."""
+    """Everything in it goes too, except its audit log and its tombstones."""
     if not user.is_superuser:
         raise Forbidden("Only a superuser may delete a Brain.")
     if brain.owner_id is not None:
         raise Forbidden("A personal Brain cannot be deleted.")
     audit.record_in_admin(user, "brain.delete", brain, slug=brain.slug)
+    leave_tombstone(Erasure(brain, Tombstone.Kind.BRAIN), user, by_manager=True)
+    remove_brain(brain)
+
+
+def remove_brain(brain: Brain) -> None:
     # First, because their revisions protect the repositories that they name.
     brain.skills.all().delete()
     brain.delete()

@@ -1,13 +1,15 @@
 """This app's eraser: what goes with a claim, a source or a string."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from brains.actors import Actor
-from brains.erasure import MARK, Erasure, blot_out
+from brains.erasure import MARK, Erasure, blot_out, without
 from brains.locks import hold_until_commit
 from brains.models import Tombstone
+from brains.text_prints import print_of, recover, texts_of
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
 from memory.claims.verification import is_supported
@@ -19,6 +21,7 @@ from memory.models import (
     Claim,
     Embedding,
     File,
+    PageRevision,
     Passage,
     Revision,
     Session,
@@ -48,8 +51,12 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
         hold_until_commit("session", task_id)
     lock_wiki(erasure.brain.pk)
     lock_claims(erasure.brain.pk)
-    if erasure.kind == Tombstone.Kind.CLAIM:
+    if erasure.kind == Tombstone.Kind.CLAIM and erasure.is_replay:
+        _erase_claim_again(actor, erasure)
+    elif erasure.kind == Tombstone.Kind.CLAIM:
         _erase_claim(actor, erasure)
+    elif erasure.kind == Tombstone.Kind.SOURCE and erasure.is_replay:
+        _erase_source_again(erasure)
     elif erasure.kind == Tombstone.Kind.SOURCE:
         _erase_source(actor, erasure)
     else:
@@ -65,27 +72,65 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     citations = claim.citations.filter(source__isnull=False)
     own = Q(source__author=actor.user)
     citations = citations.filter(own | Q(source__brain=actor.brain) if actor.can_manage else own)
-    cited = list(claim.citations.values_list("passage", flat=True))
+    cited = [key for key in claim.citations.values_list("passage", flat=True) if key]
     quoted = list(citations.values_list("source", "quote"))
     _delete(erasure, Claim.objects.filter(pk=claim.pk))
+    wording = claim.text.rstrip(".!") if len(claim.text.split()) > 1 else ""
     for source_id, quote in quoted:
         source = Source.objects.filter(Q(pk=source_id) | pages.history_of(actor, source_id))
-        citing = Claim.objects.filter(
-            pk__in=Citation.objects.filter(source=source_id).values("claim")
+        for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
+            erasure.prints.append(print_of(literal, source.values_list("pk", flat=True)))
+            _blot_out(erasure, literal, source, _citing([source_id]))
+    _clear_targets(cited)
+
+
+def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
+    """The data may be from before the claim, or some of its citations, and still hold its words."""
+    recorded = list(erasure.prints)
+    if Claim.objects.filter(pk__in=erasure.ids).exists():
+        _erase_claim(actor, erasure)
+    for item in recorded:
+        sources, citing = Source.objects.filter(pk__in=item.sources), _citing(item.sources)
+        passages = Passage.objects.filter(source__in=sources)
+        texts = texts_of(
+            passages,
+            sources,
+            PageRevision.objects.filter(source__in=sources),
+            Citation.objects.filter(claim__in=citing),
+            Revision.objects.filter(claim__in=citing),
         )
-        _blot_out(erasure, quote, source, citing)
-        if len(claim.text.split()) > 1:
-            _blot_out(erasure, claim.text.rstrip(".!"), source, citing)
+        for literal in recover([item], texts).values():
+            held = [p.pk for p in passages.only("text") if without(p.text, literal) != p.text]
+            _blot_out(erasure, literal, sources, citing)
+            _clear_targets(held)
+
+
+def _citing(source_ids: Iterable[UUID]) -> QuerySet[Claim]:
+    citations = Citation.objects.filter(source__in=source_ids)
+    return Claim.objects.filter(pk__in=citations.values("claim"))
+
+
+def _clear_targets(cited: Sequence[int]) -> None:
     # An event's command or path is stored twice, and goes with the text that began with it.
     Passage.objects.filter(pk__in=cited, text__startswith=MARK).update(target="")
     indexing.reindex_passages(cited)
 
 
 def _erase_source(actor: Actor, erasure: Erasure) -> None:
-    """Claims go with it, unless their other evidence supports them by itself."""
     source = Source.objects.get(pk__in=erasure.ids)
     earlier = pages.release(actor, source) or _earlier_versions(actor, source)
-    sources = Source.objects.filter(Q(pk=source.pk) | earlier)
+    _erase_sources(erasure, Source.objects.filter(Q(pk=source.pk) | earlier))
+
+
+def _erase_source_again(erasure: Erasure) -> None:
+    """Just the versions that went then. The claims that went then go, whatever supports them."""
+    sources = Source.objects.filter(pk__in=list(erasure.ids))
+    pages.step_back(sources)
+    _erase_sources(erasure, sources)
+
+
+def _erase_sources(erasure: Erasure, sources: QuerySet[Source]) -> None:
+    """Claims go with them, unless their other evidence supports them by itself."""
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
@@ -105,6 +150,7 @@ def _erase_source(actor: Actor, erasure: Erasure) -> None:
         return bool(evidence) and is_supported(claim, evidence)
 
     doomed = [claim.pk for claim in claims if not stands_alone(claim)]
+    doomed += Claim.objects.filter(pk__in=erasure.ids).values_list("pk", flat=True)
     # The survivors now owe everything to what is left.
     Citation.objects.filter(claim__in=claims).update(is_repetition=False)
     erasure.ids.update(doomed)

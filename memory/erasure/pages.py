@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from brains.actors import Actor
 from brains.erasure import Erasure, blot_out, without
@@ -34,6 +35,21 @@ def release(actor: Actor, source: Source) -> Q | None:
         )
     lift_children(page)
     return Q(pk__in=list(page.revisions.values_list("source", flat=True)))
+
+
+def step_back(sources: QuerySet[Source]) -> None:
+    """In older data, a revision that was erased by itself may be its page's newest.
+
+    The page is then deleted rather than erased, so that its history can bring it back.
+    """
+    for page in Page.objects.filter(source__in=sources):
+        page.refresh_from_db()  # It may have been lifted.
+        lift_children(page)
+        if left := page.revisions.exclude(source__in=sources).order_by("source__version").last():
+            page.source, page.slug = left.source, left.slug
+            page.deleted_at = page.deleted_at or timezone.now()
+            page.save()
+            store_links(page, left.text)
 
 
 def blot_out_pages(

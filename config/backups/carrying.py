@@ -1,0 +1,66 @@
+"""Carrying a ledger into restored data."""
+
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from brains.erasure import lasting_key
+from brains.models import Brain, Invitation, Token, Tombstone
+from brains.sealing import CannotUnseal
+from brains.services.accounts import deactivate
+from config.backups.ledger import Ledger
+from config.backups.rekeying import resealed
+from memory.erasure.replaying import replay
+
+
+def describes_this_data(ledger: Ledger) -> bool:
+    return any(lasting_key(user) == ledger.first_user for user in User.objects.all())
+
+
+def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int]:
+    """Store and replay the tombstones that the data lacks. Count those replayed, and unreadable.
+
+    Those of other Brains are kept too, for the day when a backup that has them is restored.
+    """
+    brains = {lasting_key(brain): brain for brain in Brain.objects.all()}
+    users = {lasting_key(user): user for user in User.objects.all()}
+    known = set(Tombstone.objects.values_list("brain_key", "created_at"))
+    later, unreadable = [], 0
+    for entry in (entry for ledger in ledgers for entry in ledger.erasures):
+        if (entry.brain_key, entry.created_at) in known:
+            continue
+        known.add((entry.brain_key, entry.created_at))
+        tombstone = Tombstone(
+            **dict(entry), brain=brains.get(entry.brain_key), user=users.get(entry.user_key)
+        )
+        try:
+            sealed = entry.sealed_prints and resealed(entry.sealed_prints, former_key)
+        except CannotUnseal:
+            # It is stored as it came, for a restore that has its key. Its ids are replayed now.
+            tombstone.save()
+            sealed, unreadable = "", unreadable + (tombstone.brain is not None)
+        tombstone.sealed_prints = sealed
+        if tombstone.pk is None:
+            tombstone.save()
+        later.append(tombstone)
+    replay(later)
+    return sum(t.brain_key in brains for t in later), unreadable
+
+
+def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
+    """Return how many tokens were revoked, and how many users deactivated."""
+    now = timezone.now()
+    tokens = [key for ledger in ledgers for key in ledger.revoked_tokens]
+    revoked = Token.objects.filter(pk__in=tokens, revoked_at=None).update(revoked_at=now)
+    closed = [key for ledger in ledgers for key in ledger.closed_invitations]
+    still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
+    still_open.filter(pk__in=closed).update(revoked_at=now)
+    # Unlike a revocation, this can be undone, so only the newest ledger knows.
+    own = filter(describes_this_data, ledgers)
+    newest = max(own, key=lambda ledger: ledger.created_at, default=None)
+    inactive = set(newest.inactive_users if newest else ())
+    gone = [user for user in User.objects.filter(is_active=True) if lasting_key(user) in inactive]
+    for user in gone:
+        deactivate(user)
+    return revoked, len(gone)
