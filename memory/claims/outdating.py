@@ -47,17 +47,25 @@ def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: boo
         _reinstate(Claim.objects.get(pk=citation.claim_id), citation.ref, by_agent=by_agent)
 
 
-def outdate_anchors(anchors: Iterable[Anchor], *, may_hold: bool) -> None:
-    """Without `may_hold` the claims stay in recall, marked."""
+def outdate_anchors(anchors: Iterable[Anchor], *, by_agent: bool) -> None:
     paths = {}
     for anchor in anchors:
         anchor.is_gone = True
         anchor.save(update_fields=["is_gone"])
         paths[anchor.claim_id] = anchor.path
     for claim in Claim.objects.filter(pk__in=paths, status__in=RECALLED):
-        status = Claim.Status.HELD if may_hold else Claim.Status(claim.status)
         reason = f"What it rests on in {paths[claim.pk]} has changed on the default branch."
-        revise(claim, Verdict(status, reason), OUTDATED)
+        _outdate(claim, reason, by_agent=by_agent)
+
+
+def _outdate(claim: Claim, reason: str, *, by_agent: bool) -> None:
+    status = Claim.Status.HELD if _may_hold(claim, by_agent=by_agent) else claim.status
+    revise(claim, Verdict(Claim.Status(status), reason), OUTDATED)
+
+
+def _may_hold(claim: Claim, *, by_agent: bool) -> bool:
+    """An agent's change only has a trusted claim marked, or it could empty a Brain's recall."""
+    return not (by_agent and claim.trusted_at)
 
 
 def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
@@ -95,7 +103,7 @@ def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
     if claim.status in RECALLED:
         revise(claim, verdict._replace(status=Claim.Status(claim.status)), _RETURNED)
     # An agent's change cannot hold a trusted claim, so it cannot release one either.
-    elif not (by_agent and claim.trusted_at):
+    elif _may_hold(claim, by_agent=by_agent):
         # The same words may have come back in a sentence that denies them.
         fault = find_fault(claim, evidence_of(claim))
         admit(claim, Verdict(Claim.Status.HELD, fault) if fault else verdict, _RETURNED)
@@ -126,7 +134,6 @@ def _has_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:
 
 
 def lose_citation(citation: Citation, *, by_agent: bool) -> None:
-    """An agent's change only has a trusted claim marked, or it could empty a Brain's recall."""
     assert citation.source is not None
     citation.is_gone = True
     citation.save(update_fields=["is_gone"])
@@ -141,8 +148,6 @@ def lose_citation(citation: Citation, *, by_agent: bool) -> None:
     trusted = [item for item in rest if item.origin and item.origin.is_trusted]
     if trusted and is_supported(claim, trusted):
         return
-    status = Claim.Status.HELD
-    if by_agent and claim.trusted_at:
-        status = Claim.Status(claim.status)
+    if not _may_hold(claim, by_agent=by_agent):
         claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
-    revise(claim, Verdict(status, _NO_LONGER_SAID), OUTDATED)
+    _outdate(claim, _NO_LONGER_SAID, by_agent=by_agent)

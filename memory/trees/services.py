@@ -65,7 +65,7 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     lock_claims(tree.brain_id)
     tree.commit, tree.branch, tree.finished_at = payload.commit, payload.branch, began
     tree.save()
-    _adopt_imported_files(actor, tree)
+    _adopt_earlier_sources(actor, tree)
     current = tree.sources.filter(replaced_at=None)
     for orphan in current.filter(file=None).exclude(kind=Source.Kind.COMMIT):
         retire(orphan)
@@ -107,21 +107,31 @@ def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutpu
     return schemas.ForgetOutput(files=files)
 
 
-def _adopt_imported_files(actor: Actor, tree: Tree) -> None:
-    """A file that was imported on its own would otherwise stay beside its newer versions."""
-    tracked = tree.files.filter(source__kind=Source.Kind.DOCUMENT, skipped="").values("path")
-    imported = Source.objects.filter(
-        brain=tree.brain_id, repository__tree=tree, tree=None, environment="", path__in=tracked
+def _adopt_earlier_sources(actor: Actor, tree: Tree) -> None:
+    """Make them older versions of the tree's files, so that their citations follow.
+
+    A file that was imported on its own would otherwise stay beside its newer versions, and the
+    withdrawn text of a tree that was forgotten would return to recall.
+    """
+    loose = Source.objects.filter(
+        brain=tree.brain_id, repository=tree.repository, tree=None, environment=""
     )
     if actor.is_agent:
-        imported = imported.filter(by_agent=True, author=actor.user)
-    imported.update(tree=tree)
+        loose = loose.filter(by_agent=True)
+    if actor.is_agent or tree.repository is None:
+        loose = loose.filter(author=actor.user)
+    read = tree.files.filter(source__isnull=False, skipped="")
+    forgotten = loose.filter(replaced_at__isnull=False, passages=None)
+    forgotten.filter(path__in=read.values("source__path")).update(tree=tree)
+    if tree.repository:
+        documents = read.filter(source__kind=Source.Kind.DOCUMENT)
+        loose.filter(path__in=documents.values("path")).update(tree=tree)
 
 
 def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
     """Returns the number of new commit messages."""
     gone = _live_anchors(actor, tree).filter(pk__in=payload.gone_anchors)
-    outdate_anchors(gone, may_hold=not actor.is_agent)
+    outdate_anchors(gone, by_agent=actor.is_agent)
     current = tree.sources.filter(replaced_at=None)
     fresh = current.filter(created_at__gt=tree.learned_at) if tree.learned_at else current
     for source in filter(may_teach, fresh):

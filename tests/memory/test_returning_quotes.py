@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.documents import as_file
+from tests.support.trees import index_folder, snapshot
 
 FRIDAY = "Releases ship every Friday."
 
@@ -59,3 +60,45 @@ def test_a_claim_that_was_contradicted_meanwhile_is_not_active_again(writer, wri
     writer.api("memory.contribute", text="Releases do not ship every Friday.")
     write(FRIDAY)
     assert writer.api("memory.inspect", id=claim)["status"] == "held"
+
+
+TREES = [
+    (snapshot, {"plan.md": FRIDAY}),
+    (snapshot, {"plan.py": f'"""{FRIDAY}"""'}),
+    (index_folder, {"plan.md": FRIDAY}),
+]
+
+
+def quote_its_file(writer):
+    [source] = writer.api("source.list")["items"]
+    return quote(writer, source["id"])
+
+
+@pytest.mark.parametrize(("send", "files"), TREES)
+def test_withdrawn_text_stays_out_of_recall_when_a_forgotten_tree_is_back(writer, send, files):
+    tree = send(writer.api, files)["id"]
+    writer.api("memory.withdraw", id=quote_its_file(writer), reason="Wrong")
+    writer.api("tree.forget", id=tree)
+    send(writer.api, files)
+    assert writer.agent.recalled("when do releases ship") == []
+
+
+@pytest.mark.parametrize(("send", "files"), TREES)
+def test_a_held_claim_is_active_again_when_a_forgotten_tree_is_back(writer, send, files):
+    tree = send(writer.api, files)["id"]
+    claim = quote_its_file(writer)
+    writer.api("tree.forget", id=tree)
+    assert writer.api("memory.inspect", id=claim)["status"] == "held"
+    send(writer.api, files)
+    assert writer.api("memory.inspect", id=claim)["status"] == "active"
+
+
+def test_anothers_folder_or_an_agents_does_not_take_over_a_forgotten_one(writer, teammate):
+    files = {"plan.md": FRIDAY}
+    tree = index_folder(writer.api, files)["id"]
+    claim = quote_its_file(writer)
+    writer.api("tree.forget", id=tree)
+    index_folder(teammate.api, files)
+    index_folder(writer.agent, files)
+    shown = writer.api("memory.inspect", id=claim)
+    assert (shown["status"], shown["citations"][0]["gone"]) == ("held", True)

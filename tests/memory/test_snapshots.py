@@ -210,3 +210,11 @@ def test_a_snapshot_takes_over_an_imported_file_and_forgetting_leaves_only_quote
     writer.api("tree.forget", id=tree)
     assert (tables_holding("twenty"), tables_holding("Redis")) == ([], [])
     assert statuses(writer) == {DECISION: "held"}
+
+
+def test_an_agents_snapshot_holds_a_claim_that_was_never_trusted(writer):
+    anchors = [{"path": "tax.py", "text": "RATE = 19"}]
+    writer.agent("memory.contribute", text="Tax is fixed.", repository=SHOP, anchors=anchors)
+    [anchor] = writer.agent("tree.open", repository=SHOP)["anchors"]
+    snapshot(writer.agent, {}, gone_anchors=[anchor["id"]])
+    assert statuses(writer) == {"Tax is fixed.": "held"}

@@ -1,4 +1,4 @@
-"""Snapshots, as the client would send them."""
+"""Snapshots and indexed folders, as the client would send them."""
 
 import base64
 from hashlib import sha256
@@ -17,10 +17,17 @@ def _file(path, text):
 
 
 def snapshot(caller, files, **finish):
-    tree = caller("tree.open", repository=SHOP)
+    finish = {"commit": "c0ffee1", "branch": "main", "is_default_branch": True} | finish
+    return _send(caller, caller("tree.open", repository=SHOP), files, finish)
+
+
+def index_folder(caller, files):
+    return _send(caller, caller("tree.open", folder_key="notes", root="notes"), files, {})
+
+
+def _send(caller, tree, files, finish):
     changed = [_file(path, text) for path, text in files.items()]
     caller("tree.update", id=tree["id"], files=changed, removed=[*tree["files"].keys() - files])
-    finish = {"commit": "c0ffee1", "branch": "main", "is_default_branch": True} | finish
     finished = caller("tree.finish", id=tree["id"], **finish)
     run_jobs()
     return finished | {"id": tree["id"]}
