@@ -1,7 +1,7 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from brains.actors import Actor, Right
@@ -38,9 +38,13 @@ def claim(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
 @in_brain
 def new_claim(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.CONTRIBUTE)
-    predicates = invoke(operations.LIST_PREDICATES, actor, {}).items
-    form = ClaimForm(request.POST or None, [predicate.name for predicate in predicates])
+    form = new_claim_form(actor, request.POST or None)
     if saved := submit(form, operations.CONTRIBUTE, actor):
         messages.success(request, " ".join(saved.warnings) or "Remembered.")
         return redirect("claim", actor.brain.slug, saved.id)
     return render(request, "memory/new_claim.html", {"form": form})
+
+
+def new_claim_form(actor: Actor, data: QueryDict | None) -> ClaimForm:
+    predicates = invoke(operations.LIST_PREDICATES, actor, {}).items
+    return ClaimForm(data, [predicate.name for predicate in predicates])

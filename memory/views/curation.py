@@ -15,6 +15,7 @@ from brains.portal import filters_from, in_brain, submit
 from memory.curation import operations
 from memory.forms import CorrectionForm, ReasonForm
 from memory.operations import INSPECT_CLAIM
+from memory.views.claims import new_claim_form
 
 _DONE = {
     "accept": "Accepted",
@@ -51,7 +52,7 @@ def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
         else:
             decision = {"action": action, "claims": claims, "reason": reason}
             invoke(operations.CURATE, actor, decision | {"keep_both": "bulk" not in request.POST})
-    except (Conflict, Invalid) as error:
+    except (Conflict, Invalid, NotFound) as error:
         messages.error(request, error.message)
     else:
         messages.success(request, f"{_DONE[action]} {len(claims)} claim{pluralize(len(claims))}.")
@@ -80,7 +81,12 @@ def _way_back(request: HttpRequest) -> str | None:
 @in_brain
 def correct(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
     actor.require(Right.CURATE)
-    claim = invoke(INSPECT_CLAIM, actor, {"id": claim_id})
+    try:
+        claim = invoke(INSPECT_CLAIM, actor, {"id": claim_id})
+    except NotFound:
+        if "text" not in request.POST:
+            raise
+        return _offer_as_new_claim(request, actor)
     form = CorrectionForm(request.POST or None, initial=claim.model_dump(exclude={"reason"}))
     if not claim.predicate:
         del form.fields["value"]
@@ -95,6 +101,12 @@ def correct(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
     return render(
         request, "memory/correct.html", {"claim": claim, "form": form, "back": _way_back(request)}
     )
+
+
+def _offer_as_new_claim(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = new_claim_form(actor, request.POST)
+    form.add_error(None, "That claim has been erased. You can save your text as a new one.")
+    return render(request, "memory/new_claim.html", {"form": form})
 
 
 @in_brain

@@ -114,6 +114,25 @@ def test_a_stale_correction_in_the_portal_keeps_what_was_typed(writer, learned):
     assert "My typed words" in page
 
 
+def test_a_correction_of_an_erased_claim_can_be_saved_as_a_new_one(writer, learned):
+    writer.api("memory.erase", id=learned["id"])
+    address = f"/brains/shop/claims/{learned['id']}/correct/"
+    form = {"revision": learned["revision"], "text": "My typed words", "kind": "fact"}
+    page = writer.browser.post(address, form).text
+    assert "has been erased" in page
+    assert "My typed words" in page
+    assert 'action="/brains/shop/claims/new/"' in page
+    assert writer.browser.get(address).status_code == 404
+
+
+def test_a_decision_on_an_erased_claim_leads_back_to_the_inbox(writer, learned):
+    writer.api("memory.erase", id=learned["id"])
+    form = {"action": "accept", "claim": f"{learned['id']}:{learned['revision']}"}
+    page = writer.browser.post("/brains/shop/review/decide/", form, follow=True)
+    assert page.redirect_chain == [("/brains/shop/review/", 302)]
+    assert "no such claim" in page.text
+
+
 @pytest.mark.parametrize(("replace", "left"), [(True, 1), (False, 2)])
 def test_a_reviewer_settles_a_contradiction(writer, replace, left):
     writer.api("memory.contribute", text="The staging port is 8100.")
