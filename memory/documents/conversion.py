@@ -27,6 +27,8 @@ def _pages(data: bytes, media_type: str) -> Pages:
         case ["application/pdf"]:
             pages = _extract(data, media_type, "plain").pages or []
             return [(page["content"], page["page_number"]) for page in pages]
+        case ["application/rtf"]:
+            return [(_extract(data, media_type, "plain").content, None)]
         case ["text/html"]:
             return [(_extract(data, media_type, "markdown").content, None)]
         case ["wordprocessingml", _]:

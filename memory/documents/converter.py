@@ -26,6 +26,10 @@ class Exceeded(Exception):
     pass
 
 
+class TimedOut(Exceeded):
+    pass
+
+
 def convert(data: bytes, media_type: str) -> list[tuple[str, int | None]]:
     """Markdown for each page, with its number where the format has pages."""
     with _running, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
@@ -54,7 +58,7 @@ def _watch(process: psutil.Popen) -> int:
     deadline = time.monotonic() + SECONDS
     while (status := process.poll()) is None:
         if time.monotonic() > deadline:
-            raise Exceeded(f"{SECONDS} seconds")
+            raise TimedOut(f"{SECONDS} seconds")
         with suppress(psutil.Error):
             if process.memory_info().rss > MEMORY_BYTES:
                 raise Exceeded(f"{MEMORY_BYTES >> 20} MiB of memory")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from brains.errors import Invalid, TooLarge
 from brains.text import scrub_written
 from memory.documents import converter
-from memory.documents.formats import HTML, MEDIA_TYPES, PDF, Style, style_of
+from memory.documents.formats import HTML, PDF, RTF, Style, media_type_of, style_of
 from recollect_client._decoding import NOT_TEXT, decode_text
-from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE, extension_of
+from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE
 
 LARGEST_EXPANSION = 100 * 1024 * 1024
 _MOST_CHARACTERS = LARGEST_FILE
@@ -20,6 +20,10 @@ _DAMAGED = "It is damaged, or not the kind of file that its name says. Save it a
 
 class Unreadable(Invalid):
     code = "unreadable"
+
+
+class TooSlow(Unreadable):
+    """Unlike the other causes, it may only mean that the server was busy."""
 
 
 class Page(NamedTuple):
@@ -38,13 +42,13 @@ def extract(filename: str, data: bytes) -> Extracted:
         raise TooLarge(TOO_LARGE)
     if not data:
         raise Unreadable("It is empty.")
-    media_type = PDF if data.startswith(b"%PDF-") else MEDIA_TYPES.get(extension_of(filename))
+    media_type = media_type_of(filename, data)
     if media_type is None:
         return Extracted([Page(_as_text(data))], style_of(filename), keeps_lines=True)
     if media_type == HTML:
         # Now, because converting drops a <private> tag and keeps its text.
         data = scrub_written(_as_text(data)).encode()
-    elif media_type != PDF:
+    elif media_type not in (PDF, RTF):
         _check_archive(data)
     return Extracted(_convert(data, media_type), Style.PROSE, keeps_lines=False)
 
@@ -90,7 +94,8 @@ def _convert(data: bytes, media_type: str) -> list[Page]:
     try:
         pages = [Page(*page) for page in converter.convert(data, media_type)]
     except converter.Exceeded as limit:
-        raise Unreadable(f"Reading it takes more than {limit}. Split it.") from None
+        refusal = TooSlow if isinstance(limit, converter.TimedOut) else Unreadable
+        raise refusal(f"Reading it takes more than {limit}. Split it.") from None
     except converter.Failed:
         is_encrypted = media_type == PDF and b"/Encrypt" in data
         raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED) from None

@@ -1,4 +1,4 @@
-"""What a file's name says about its content."""
+"""What a file's name and first bytes say about its content."""
 
 from enum import Enum, auto
 
@@ -6,8 +6,8 @@ from recollect_client._file_kinds import extension_of, is_prose
 
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
-PDF, HTML = "application/pdf", "text/html"
-MEDIA_TYPES = {
+PDF, RTF, HTML = "application/pdf", "application/rtf", "text/html"
+_MEDIA_TYPES = {
     "pdf": PDF,
     "html": HTML,
     "htm": HTML,
@@ -25,6 +25,13 @@ class Style(Enum):
     PROSE = auto()
     CODE = auto()
     TABLE = auto()
+
+
+def media_type_of(filename: str, data: bytes) -> str | None:
+    """None for a file that needs no converting. RTF often goes by the name of a Word file."""
+    if data.startswith(b"%PDF-"):
+        return PDF
+    return RTF if data.startswith(rb"{\rtf") else _MEDIA_TYPES.get(extension_of(filename))
 
 
 def style_of(filename: str) -> Style:

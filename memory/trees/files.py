@@ -1,9 +1,12 @@
 """Storing one file of a tree: its text, its outline, or failing those its name."""
 
+from typing import NamedTuple
+
 from django.db.models import QuerySet
 
 from brains.actors import Actor
 from brains.errors import Invalid, TooLarge
+from memory.documents.extraction import TooSlow
 from memory.documents.passages import read_file
 from memory.models import File, Passage, Source, Symbol, Tree
 from memory.sources.schemas import decoded
@@ -12,13 +15,22 @@ from memory.trees.outlines import passages_of_outline
 from memory.trees.schemas import FileInput
 from recollect_client._read_guard import refusal_by_name
 
+# Stored in place of a file's digest. No client's can equal one, so the file is sent again.
+_TIMED_OUT_ONCE, _TIMED_OUT_TWICE = "timed out once", "timed out twice"
+
+
+class _Content(NamedTuple):
+    passages: list[Passage]
+    skipped: str = ""
+    was_too_slow: bool = False
+
 
 def store_file(actor: Actor, tree: Tree, given: FileInput) -> File:
     known = tree.files.filter(path=given.path).select_related("source")
     file = next(iter(known), None) or File(tree=tree, path=given.path)
     path = f"{tree.root}/{given.path}" if tree.root else given.path
     refusal = refusal_by_name(path)
-    passages, file.skipped = ([], refusal) if refusal else _read(given)
+    passages, file.skipped, was_too_slow = _Content([], refusal) if refusal else _read(given)
     outline = None if refusal else given.outline
 
     previous, file.source = file.source, None
@@ -44,7 +56,8 @@ def store_file(actor: Actor, tree: Tree, given: FileInput) -> File:
 
     if file.pk:
         file.symbols.all().delete()
-    file.digest, file.specifiers = given.digest, outline.imports if outline else []
+    file.digest = _digest_after_timeout(file, given) if was_too_slow else given.digest
+    file.specifiers = outline.imports if outline else []
     file.save()
     Symbol.objects.bulk_create(
         Symbol(file=file, name=symbol.name, kind=symbol.kind, line=symbol.line)
@@ -64,16 +77,24 @@ def remove_files(files: QuerySet[File]) -> None:
     files.delete()
 
 
-def _read(given: FileInput) -> tuple[list[Passage], str]:
+def _digest_after_timeout(file: File, given: FileInput) -> str:
+    """The third time is the last, or one file would cost every refresh a minute."""
+    if file.digest == _TIMED_OUT_TWICE:
+        return given.digest
+    return _TIMED_OUT_TWICE if file.digest == _TIMED_OUT_ONCE else _TIMED_OUT_ONCE
+
+
+def _read(given: FileInput) -> _Content:
     if given.outline:
-        return passages_of_outline(given.outline), ""
-    reason = given.skipped
-    if given.content_base64 is not None:
-        try:
-            return read_file(given.path, decoded(given.content_base64)).passages, ""
-        except (Invalid, TooLarge) as error:
-            reason = error.message
-    if not reason:
-        return [], ""
-    name = given.path.rpartition("/")[2]
-    return [Passage(kind=Passage.Kind.OUTLINE, text=f"{name} is not indexed. {reason}")], reason
+        return _Content(passages_of_outline(given.outline))
+    if given.content_base64 is None:
+        return _name_only(given, given.skipped) if given.skipped else _Content([])
+    try:
+        return _Content(read_file(given.path, decoded(given.content_base64)).passages)
+    except (Invalid, TooLarge) as error:
+        return _name_only(given, error.message)._replace(was_too_slow=isinstance(error, TooSlow))
+
+
+def _name_only(given: FileInput, reason: str) -> _Content:
+    text = f"{given.path.rpartition('/')[2]} is not indexed. {reason}"
+    return _Content([Passage(kind=Passage.Kind.OUTLINE, text=text)], reason)

@@ -13,7 +13,9 @@ LANGUAGES = {
     "rs": "rust",
 }
 # The server converts these, which takes far longer than reading text.
-CONVERTED = frozenset({"pdf", "docx", "xlsx", "pptx", "odt", "ods", "odp", "html", "htm", "xhtml"})
+CONVERTED = frozenset(
+    {"pdf", "docx", "xlsx", "pptx", "odt", "ods", "odp", "rtf", "html", "htm", "xhtml"}
+)
 _PROSE = frozenset({"md", "markdown", "mdx", "mdc", "rst", "adoc", "txt", "text", "org"})
 _PROSE_NAMES = frozenset({"readme", "contributing", "changelog", "changes", "install", "notes"})
 

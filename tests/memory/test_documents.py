@@ -36,6 +36,8 @@ def zipped(**members):
         ("a.odt", documents.open_text),
         ("a.ods", documents.open_sheet),
         ("a.odp", documents.open_slides),
+        ("a.rtf", documents.rich_text),
+        ("a.doc", documents.rich_text),
         ("a.html", lambda text: f"<script>hidden()</script><h1>Billing</h1><p>{escape(text)}</p>"),
         (
             "old.htm",
@@ -101,6 +103,31 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(writer, filename, 
 def test_extraction_is_ended_at_its_caps(writer, monkeypatch, cap, value, named):
     monkeypatch.setattr(converter, cap, value)
     assert named in writer.api.refusal("source.import", **as_file("a.pdf", documents.pdf("A")))[1]
+
+
+def send_if_due(person):
+    """As a client does. Returns whether the server asked for the file."""
+    tree = person.api("tree.open", folder_key="notes")
+    if tree["files"].get("a.pdf") == "1":
+        return False
+    content = as_file("a.pdf", documents.pdf(RULE))["content_base64"]
+    file = {"path": "a.pdf", "digest": "1", "content_base64": content}
+    person.api("tree.update", id=tree["id"], files=[file])
+    return True
+
+
+def test_an_indexed_file_that_timed_out_is_asked_for_again(writer, monkeypatch):
+    with monkeypatch.context() as busy:
+        busy.setattr(converter, "SECONDS", 0)
+        send_if_due(writer)
+    assert [send_if_due(writer) for _ in range(2)] == [True, False]
+    assert writer.api.recalled("invoices") == [RULE]
+
+
+@pytest.mark.parametrize(("cap", "value", "tries"), [("SECONDS", 0, 3), ("MEMORY_BYTES", 1, 1)])
+def test_an_indexed_file_is_not_asked_for_without_end(writer, monkeypatch, cap, value, tries):
+    monkeypatch.setattr(converter, cap, value)
+    assert sum(send_if_due(writer) for _ in range(5)) == tries
 
 
 def test_content_that_is_not_base64_is_refused(writer):

@@ -16,6 +16,12 @@ def _saved(document):
     return file.getvalue()
 
 
+def rich_text(text):
+    """As WordPad writes it."""
+    body = "".join(char if char.isascii() else rf"\'{char.encode('cp1252').hex()}" for char in text)
+    return r"{\rtf1\ansi\ansicpg1252{\fonttbl{\f0 hidden;}}\pard\f0 " + body + r"\par}"
+
+
 def pdf(*pages, password=None):
     document = FPDF()
     if password:
