@@ -142,3 +142,15 @@ def test_only_a_true_change_on_an_up_to_date_default_branch_outdates(online, clo
 
     online.git(clone, "reset", "--hard", "HEAD~")
     assert "Pull first" in online.recollect("snapshot", cwd=clone).stderr
+
+
+def test_a_snapshot_remembers_what_to_exclude_until_that_is_cleared(online, clone, brain):
+    def documents():
+        return [source["ref"] for source in brain.call("source.list", kind="document")["items"]]
+
+    commit(online, clone, {"hr/pay.md": "Salaries rise."})
+    snapshot(online, clone, "--exclude", "hr")
+    assert snapshot(online, clone)["excludes"] == ["hr"]
+    assert "hr/pay.md" not in documents()
+    assert snapshot(online, clone, "--exclude", "")["excludes"] == []
+    assert "hr/pay.md" in documents()

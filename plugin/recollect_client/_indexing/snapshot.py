@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from recollect_client._anchors import still_holds
+from recollect_client._connections import Connection
 from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import (
@@ -19,6 +20,7 @@ from recollect_client._file_kinds import (
     extension_of,
     is_prose,
 )
+from recollect_client._files import client_path, file_key, read_state, write_state
 from recollect_client._indexing.history import Blob, Git
 from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
@@ -65,10 +67,11 @@ def run(options: Namespace) -> int:
 
     is_private = partial(_is_private, root, workspace.foreign_folders, ReadGuard())
     blobs = {blob.path: blob for blob in git.blobs(commit) if not is_private(blob.path)}
+    excludes = _excludes(workspace.connection, names["repository"], options.exclude)
     dates = cache(partial(git.dates, commit))
     listing = [
         Listed(path, "excluded", dict)
-        if matches_any(path, options.exclude)
+        if matches_any(path, excludes)
         else Listed(path, f"{_EDITION}:{blob.id}", partial(_load, git, blob, dates))
         for path, blob in blobs.items()
     ]
@@ -87,16 +90,28 @@ def run(options: Namespace) -> int:
         gone_anchors=[a["id"] for a in anchors if _has_gone(git, commit, blobs.get(a["path"]), a)],
     )
     if options.json:
-        show_json({"commit": commit, "is_default_branch": is_default} | asdict(changes) | finished)
+        facts = {"commit": commit, "is_default_branch": is_default, "excludes": excludes}
+        show_json(facts | asdict(changes) | finished)
     else:
         show(f"Recorded {commit[:7]} of {names['repository']} in {brain}:")
         show(f"  {changes}; {counted(finished['commits'], 'commit message')}.")
+        if excludes:
+            show(f"  Excludes {', '.join(excludes)}")
         show_skipped(changes.skipped)
         show_claims(finished)
         if not is_default:
             show(f"  It is not the tip of {default}, so no claim is learned or sent to review.")
     note_if_agent(brain)
     return 0
+
+
+def _excludes(connection: Connection, repository: str, given: list[str] | None) -> list[str]:
+    """Those given replace the remembered ones, so a later run sends nothing that was kept back."""
+    name = file_key(connection.url, connection.brain, repository)
+    path = client_path("snapshots", f"{name}.json")
+    if given is not None:
+        write_state(path, {"excludes": list(filter(None, given))})
+    return list(read_state(path).get("excludes", []))
 
 
 def _is_private(root: str, foreign_folders: frozenset[str], guard: ReadGuard, path: str) -> bool:
