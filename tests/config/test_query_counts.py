@@ -9,10 +9,12 @@ from brains.models import Role
 from tests.support.people import Person
 from tests.support.runners import PlayedRunner, connect_demo
 from tests.support.sessions import A_FIX, SHOP, HostSession, prompt
+from tests.support.trees import index_folder
 
 LISTS = (
     *("home", "search", "claims", "review", "sessions", "sources", "working", "skills"),
     *("tools", "tool_groups", "approvals", "calls", "runners"),
+    *("indexed", "predicates"),
     *("wiki", "topics", "activity", "members", "devices", "tokens"),
 )
 
@@ -29,6 +31,8 @@ def add_one_of_everything(manager, name):
     person.agent("coordination.announce", goal=name, files=["calc.py"], repository=SHOP)
     person.api("skills.publish", files={f"{name}/SKILL.md": "Do it."})
     person.api("page.create", title=name, text="See [[ash]].")
+    person.api("memory.add_predicate", name=f"owner_{name}")
+    index_folder(person.api, {f"{name}.py": "def rate(): ...", "blank.md": " "})
     PlayedRunner(person, name)
     manager.api("connection.create", name=name, command=name)
     manager.api("group.grant", group="demo", user=name, right="use")
