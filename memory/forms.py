@@ -10,6 +10,21 @@ from memory.models.policies import Sendable
 from memory.policies.schemas import EventKind, ModelPolicyOutput
 
 
+def _repository_field() -> forms.CharField:
+    return forms.CharField(
+        required=False, help_text="A git remote. Leave it empty for the whole Brain."
+    )
+
+
+def _environment_field() -> forms.CharField:
+    return forms.CharField(required=False, help_text="A label such as staging.")
+
+
+class UploadForm(forms.Form):
+    repository = _repository_field()
+    environment = _environment_field()
+
+
 class ClaimForm(forms.Form):
     text = forms.CharField(
         label="Statement",
@@ -18,10 +33,8 @@ class ClaimForm(forms.Form):
         widget=forms.Textarea({"rows": 4, "autofocus": True}),
     )
     kind = forms.ChoiceField(choices=Claim.Kind.choices, initial=Claim.Kind.NOTE)
-    repository = forms.CharField(
-        required=False, help_text="A git remote. Leave it empty for the whole Brain."
-    )
-    environment = forms.CharField(required=False, help_text="A label such as staging.")
+    repository = _repository_field()
+    environment = _environment_field()
     predicate = forms.ChoiceField(
         required=False, help_text="With one, a later value replaces this claim by itself."
     )

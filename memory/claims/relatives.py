@@ -10,7 +10,7 @@ from memory.models import Claim
 _COMPARED = 20
 _MOST_CONFLICTS = 3
 # These record what happened. Two events do not contradict each other.
-_EVENTS = (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION)
+EVENT_KINDS = (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION)
 
 
 def find_withdrawn(claim: Claim) -> Claim | None:
@@ -52,10 +52,10 @@ def find_conflicts(claim: Claim, *, is_trusted: bool) -> list[Claim]:
         # Between trusted values the later one wins, and so it does in a personal Brain.
         settles_itself = is_trusted or claim.brain.is_personal
         return [] if settles_itself else list(rivals_at_its_time(claim))
-    if claim.kind in _EVENTS:
+    if claim.kind in EVENT_KINDS:
         return []
     active = _overlapping(claim).filter(status=Claim.Status.ACTIVE, environment=claim.environment)
-    others = _closest(active.exclude(kind__in=_EVENTS), claim)
+    others = _closest(active.exclude(kind__in=EVENT_KINDS), claim)
     found = [o for o in others if o.pk != claim.replaces_id and contradicts(o.text, claim.text)]
     return found[:_MOST_CONFLICTS]
 

@@ -6,6 +6,7 @@ from brains.access import personal_brain_of
 from brains.text import scrub_written
 from memory.claims.evidence import Evidence, locate_among
 from memory.claims.predicates import predicates_of
+from memory.claims.relatives import EVENT_KINDS
 from memory.claims.revising import lock_claims
 from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.learning.findings import Finding
@@ -75,7 +76,7 @@ def _tidy(text: str | None, limit: int) -> str:
 def _is_known_by_rule(finding: Finding) -> bool:
     """Whether a rule has already made a claim of the same words, or of the same fix."""
     cited = Citation.objects.filter(passage__in=finding.passages, claim__origin=Claim.Proposer.RULE)
-    if finding.kind in (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION):
+    if finding.kind in EVENT_KINDS:
         return cited.filter(claim__kind=finding.kind).exists()
     statements = cited.filter(kind=Passage.Kind.PROMPT).exclude(
         claim__kind__in=[Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION]

@@ -4,6 +4,7 @@ import re
 from fnmatch import fnmatchcase
 
 from memory.models import CapturePolicy, Passage
+from recollect_client._read_guard import matches_any
 from recollect_client.text import clip
 
 _WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
@@ -21,7 +22,7 @@ def is_excluded(policy: CapturePolicy, passage: Passage) -> bool:
 
 
 def is_excluded_path(policy: CapturePolicy, path: str) -> bool:
-    return any(_lies_under(path, pattern) for pattern in policy.excluded_paths)
+    return matches_any(path, policy.excluded_paths)
 
 
 def cut_to_size(policy: CapturePolicy, passage: Passage) -> bool:
@@ -44,12 +45,3 @@ def _paths_named(passage: Passage) -> list[str]:
         passage.text.partition("\n")[0] if passage.kind == Passage.Kind.TOOL else passage.target
     )
     return _WORD.findall(arguments)
-
-
-def _lies_under(path: str, pattern: str) -> bool:
-    """A pattern matches a file or a folder, at any depth."""
-    pattern = (
-        pattern.replace("\\", "/").removeprefix("./").removeprefix("**/").strip("/").casefold()
-    )
-    path = "/" + path.replace("\\", "/").strip("/").casefold() + "/"
-    return fnmatchcase(path, f"*/{pattern}/*")

@@ -85,8 +85,7 @@ class Resolver:
         """A module's name is unknown here, so the longest tail that is a folder counts."""
         steps = specifier.split("/")
         tails = ("/".join(steps[start:]) for start in range(1, len(steps)))
-        is_standard = "." not in steps[0] and len(steps) == 1
-        package = None if is_standard else next((t for t in tails if t in self._go_packages), None)
+        package = next((t for t in tails if t in self._go_packages), None)
         return self._go_packages[package][:_FILES_OF_A_PACKAGE] if package else []
 
     def _rust(self, path: str, specifier: str) -> Iterator[str]:

@@ -1,7 +1,6 @@
 import base64
 from typing import Any, NamedTuple
 
-from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -11,15 +10,9 @@ from brains.errors import Invalid, TooLarge
 from brains.operation import invoke
 from brains.portal import in_brain
 from memory import operations
+from memory.forms import UploadForm
 from memory.sources.schemas import ImportOutput
 from recollect_client._file_kinds import LARGEST_FILE
-
-
-class UploadForm(forms.Form):
-    repository = forms.CharField(
-        required=False, help_text="A git remote. Leave it empty for the whole Brain."
-    )
-    environment = forms.CharField(required=False, help_text="A label such as staging.")
 
 
 class Outcome(NamedTuple):

@@ -73,11 +73,6 @@ def may_name_credentials(pattern: str) -> bool:
     return any(map(_matches_a_usual_name, pattern.split("/")))
 
 
-def quotes_credentials(output: str) -> bool:
-    """Say whether a search or a diff shows lines of a credential file."""
-    return bool(_credential_sources(output))
-
-
 def withhold_credential_lines(output: str) -> str:
     """Replace the lines that a search or a diff took from credential files."""
     if not (sources := _credential_sources(output)):

@@ -20,7 +20,6 @@ _LABEL_SEPARATOR = re.compile(r"[,;|\n]")
 _GAP = re.compile(r"(?:[\s,]|(?:#|//).*)*+")
 _FENCED = re.compile(r"\A(\s*)```\w*(\n.*\n)```\s*\Z", re.DOTALL)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?::\d+)?", re.IGNORECASE)
-# UTF-32's mark begins with UTF-16's, so it comes first.
 _SPREADSHEET_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 

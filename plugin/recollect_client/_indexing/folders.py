@@ -1,6 +1,5 @@
 """`recollect index`: folders that stay searchable. It only ever reads them."""
 
-import ipaddress
 import os
 import platform
 from argparse import Namespace
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from recollect_client._errors import RecollectError
 from recollect_client._files import TryLock, file_key, log_failure
@@ -21,6 +19,7 @@ from recollect_client._indexing.syncing import Changes, Listed, send_changes
 from recollect_client._indexing.walking import Found, files_under, modified_at
 from recollect_client._login import Contributor, connection_to
 from recollect_client._read_guard import ReadGuard
+from recollect_client._routed_http import is_loopback
 from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell
 
 _NONE_YET = "No folder is indexed. Add one with `recollect index FOLDER`."
@@ -80,21 +79,13 @@ def _add(given: str, options: Namespace) -> Root:
         raise RecollectError(
             "usage", f"{path} overlaps {known.path}, which is indexed. Forget that one first."
         )
-    if not (known or options.yes or _is_this_machine(connection.url)):
+    if not (known or options.yes or is_loopback(connection.url)):
         _ask_first(path, Contributor(connection, brain))
     key = known.key if known else file_key(platform.node(), path, connection.url, brain)
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
     root = Root(path, key, connection.url, brain, connection.brain, list(filter(None, excludes)))
     roots.remember(root)
     return root
-
-
-def _is_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _ask_first(path: str, brain: Contributor) -> None:
