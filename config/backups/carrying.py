@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from brains import audit
 from brains.erasure import lasting_key
 from brains.models import Brain, Invitation, Token, Tombstone
 from brains.sealing import CannotUnseal
-from brains.services.accounts import deactivate
 from config.backups.ledger import Ledger
 from config.backups.rekeying import resealed
 from memory.erasure.replaying import replay
@@ -62,5 +62,7 @@ def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
     inactive = set(newest.inactive_users if newest else ())
     gone = [user for user in User.objects.filter(is_active=True) if lasting_key(user) in inactive]
     for user in gone:
-        deactivate(user)
+        # A trigger ends the user's tokens and invitations.
+        User.objects.filter(pk=user.pk).update(is_active=False)
+        audit.record_by_server(None, "user.deactivate", user)
     return revoked, len(gone)
