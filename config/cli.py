@@ -27,7 +27,7 @@ def main(argv: list[str] | None = None) -> int:
         return manage(["recollect manage", *arguments[1:]])
     if arguments and arguments[0] in _NEED_SECRETS and (status := _load_secret_files()):
         return status
-    return client.main(arguments, extend=_add_server_commands)
+    return client.main(arguments, extend=_add_server_commands, describe_server=_describe_server)
 
 
 def _load_secret_files() -> int:
@@ -93,3 +93,9 @@ def _worker(args: Namespace) -> int:
     from config.launcher.apart import check_worker, worker
 
     return check_worker() if args.check else worker()
+
+
+def _describe_server() -> dict[str, object]:
+    from config.launcher.status import describe_server
+
+    return describe_server()

@@ -12,11 +12,18 @@ from memory.llm.backlog import due_work
 @login_not_required
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
-    embedder = embedding.current()
+    # Asked first: a model that is ready by now has its batches counted.
+    is_semantic = bool(embedding.current())
     try:
-        # Counted from the work itself, not the queue, so that a lost job still shows.
-        pending = due_sessions().count() + due_work().count()
-        pending += count_embedding_batches(embedder) if embedder else 0
+        pending = pending_jobs()
     except DatabaseError:
         return JsonResponse({"status": "database unreachable"}, status=503)
-    return JsonResponse({"status": "ok", "pending_jobs": pending, "semantic": bool(embedder)})
+    return JsonResponse({"status": "ok", "pending_jobs": pending, "semantic": is_semantic})
+
+
+def pending_jobs() -> int:
+    """Counted from the work itself, not the queue, so that a lost job still shows."""
+    embedder = embedding.current()
+    # In the order in which one kind leads to the next, or work could slip between the counts.
+    pending = due_sessions().count() + due_work().count()
+    return pending + (count_embedding_batches(embedder) if embedder else 0)

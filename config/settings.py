@@ -12,6 +12,7 @@ from config.settings_static import *  # noqa: F403
 
 load_secret_files()
 SECRET_KEY = secret_key()
+METRICS_TOKEN = os.environ.get("RECOLLECT_METRICS_TOKEN", "").strip()
 MODELS_DIR = server_home() / "models"
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.postgresql", "CONN_HEALTH_CHECKS": True}
@@ -21,6 +22,8 @@ else:
     _database |= embedded_database_settings()
 _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 
+if os.environ.get("RECOLLECT_PROCESS"):
+    LOGGING_CONFIG = None  # The launcher's children have set it up by now.
 if os.environ.get("RECOLLECT_PROCESS") == "web":
     EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
     # Only here: the worker's forks would share pooled connections, and read each other's results.

@@ -5,6 +5,7 @@
 
 import ipaddress
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,16 @@ def _networks(variable: str, *, default: str) -> list[str]:
 
 TRUSTED_PROXIES = _networks("RECOLLECT_TRUSTED_PROXIES", default="127.0.0.1, ::1")
 PUBLIC_URL = (
-    os.environ.get("RECOLLECT_PUBLIC_URL")
-    or f"http://127.0.0.1:{os.environ.get('RECOLLECT_PORT') or 8787}"
+    os.environ.get("RECOLLECT_PUBLIC_URL", "").strip()
+    or f"http://127.0.0.1:{os.environ.get('RECOLLECT_PORT', '').strip() or 8787}"
 ).rstrip("/")
+_ORIGIN = r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?"
+if os.environ.get("RECOLLECT_PUBLIC_URL") and not re.fullmatch(_ORIGIN, PUBLIC_URL):
+    raise SystemExit(
+        "recollect: RECOLLECT_PUBLIC_URL must be an address with no path, "
+        "such as https://recollect.example.com."
+    )
+METRICS_TOKEN = ""
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
 EMBEDDING_MODEL = os.environ.get("RECOLLECT_EMBEDDING_MODEL") or DEFAULT_EMBEDDING_MODEL
 EMBEDDING_URL = os.environ.get("RECOLLECT_EMBEDDING_URL", "").strip()
@@ -95,6 +103,14 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", urlsplit(PUBLIC_URL).hostnam
 CSRF_FAILURE_VIEW = "config.middleware.csrf_failure"
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE
+SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+# Probes and clients on the machine itself speak plain HTTP. Nor would it help to redirect a call
+# whose token is already sent.
+SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SESSION_COOKIE_SECURE else 0
+# HSTS for subdomains and its preloading bind sites that are not ours, and for years.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore ports, and developers run other Django sites on the same host.
 SESSION_COOKIE_NAME = "recollect_session"
 SESSION_ENGINE = "brains.sso.sessions"
@@ -132,6 +148,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "config.monitoring.middleware.name_request",
+    "config.proxies.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -232,10 +250,11 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
+# For management commands. `config.monitoring.logs` has the servers'.
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": "config.monitoring.formatting.Readable"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -3,6 +3,7 @@ from django.urls import include, path, re_path
 
 from config import health
 from config.api import errors, mcp, openapi, rest
+from config.monitoring.metrics import metrics
 from runners import api as pairing
 from runners import client_wheel
 
@@ -10,6 +11,7 @@ handler500 = errors.server_error
 
 urlpatterns = [
     path("healthz", health.healthz),
+    path("metrics", metrics),
     path("api/openapi.json", openapi.document, name="openapi"),
     path("api/pairing/start", pairing.StartView.as_view()),
     path("api/pairing/poll", pairing.PollView.as_view()),

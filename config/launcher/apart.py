@@ -1,6 +1,5 @@
 """`recollect web` and `recollect worker`: the halves of `up`, for several machines."""
 
-import math
 import os
 
 from config.launcher.address import Address
@@ -11,25 +10,28 @@ from config.launcher.home import server_home
 from config.launcher.postgres import embedded_database_settings, uses_embedded_database
 from config.launcher.presence import running
 from config.launcher.supervisor import supervising
+from config.monitoring.logs import Console
 
 
 @reports_errors
 def web() -> int:
     address = Address.from_environment()
-    with supervising() as supervisor:
+    with supervising("web", Console.JSON) as supervisor:
         address.listen().close()
-        url, owner = supervisor.start(web=address, worker=False)
+        url, owner, _ = supervisor.start(web=address, worker=False)
         if unshown_password(supervisor.home):
             greet(supervisor.home, url, owner, how_to_stop="Press Ctrl-C to stop it.")
-        supervisor.watch(math.inf)
+        while True:
+            supervisor.watch()
     return 0
 
 
 @reports_errors
 def worker() -> int:
-    with supervising() as supervisor:
+    with supervising("worker", Console.JSON) as supervisor:
         supervisor.start(web=None, worker=True)
-        supervisor.watch(math.inf)
+        while True:
+            supervisor.watch()
     return 0
 
 

@@ -9,21 +9,25 @@ import psutil
 
 from config.launcher.children import describe_exit, python_command
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.files import open_private, read_from
+from config.launcher.files import open_private, read_from, trim_output
 from config.launcher.greeting import greet
 from config.launcher.home import server_home
+from config.launcher.presence import running
 from config.launcher.processes import identify, wait_until
 from config.launcher.signals import StopRequest, on_stop_signals
-from config.launcher.state import ServerState, already_running, running_launcher
+from config.launcher.state import OUTPUT, ServerState, running_launcher
 from config.launcher.up import up
+
+_HOW_TO_STOP = "`recollect logs` shows what it does, and `recollect stop` ends it."
 
 
 @reports_errors
 def up_detached() -> int:
     home = server_home()
-    if running_launcher(home):
-        raise already_running(home)
-    log_path = home / "server.log"
+    if _greet_running_server(home):
+        return 0
+    log_path = home / OUTPUT
+    trim_output(log_path)
     stop_request = StopRequest()
     with on_stop_signals(stop_request), open_private(log_path) as log:
         offset = log.tell()
@@ -39,16 +43,33 @@ def up_detached() -> int:
                 home,
                 str(state.url),
                 state.owner,
-                how_to_stop=f"It logs to {log_path}. `recollect stop` ends it.",
+                how_to_stop=_HOW_TO_STOP,
             )
             return 0
         launcher.terminate()
         status = launcher.wait()
+    if not stop_request and _greet_running_server(home):  # Another start won the race.
+        return 0
     sys.stderr.write(read_from(log_path, offset))
     if status != 1:  # With status 1, the launcher has given its own reason.
         outcome = describe_exit(status) if status else "was stopped"
         raise LaunchError(f"The server {outcome} before it was ready.")
     return status
+
+
+def _greet_running_server(home: Path) -> bool:
+    """Wait out a launcher that is starting or stopping, and return whether it now serves."""
+
+    def ready_state() -> ServerState | None:
+        state = ServerState.load(home)
+        launchers = [web.launcher for web in running(home, "web")]
+        return state if state and state.url and state.launcher in launchers else None
+
+    wait_until(lambda: not running_launcher(home) or ready_state(), math.inf)
+    if state := ready_state():
+        note = "It was already running, and keeps the settings that it started with."
+        greet(home, str(state.url), state.owner, how_to_stop=f"{note}\n{_HOW_TO_STOP}")
+    return state is not None
 
 
 def _await_ready(

@@ -1,4 +1,4 @@
-"""What the launcher's child processes run: `python -m config.launcher.child ROLE [DESCRIPTOR]`."""
+"""What the launcher's child processes run: `python -m config.launcher.child CONSOLE ROLE [FD]`."""
 
 import json
 import os
@@ -18,6 +18,7 @@ from config.launcher.errors import LaunchError
 from config.launcher.greeting import forget_password, keep_password, unshown_password
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
+from config.monitoring.logs import Console, log_stray_output, start_logging
 
 _FINISH_REQUESTS_SECONDS = 5
 
@@ -29,9 +30,10 @@ def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
         check_database(connection)
         migrate()
         _check_secret_key()
-        report = {"owner": _ensure_owner() if with_owner else None, "url": settings.PUBLIC_URL}
-    except (LaunchError, ImproperlyConfigured) as error:
-        report = {"error": str(error)}
+        owner = _ensure_owner() if with_owner else None
+        report = {"owner": owner, "url": settings.PUBLIC_URL, "model": settings.EMBEDDING_MODEL}
+    except (LaunchError, ImproperlyConfigured, SystemExit) as error:  # Settings exit with a line.
+        report = {"error": str(error).removeprefix("recollect: ")}
     os.write(report_descriptor, json.dumps(report).encode())
 
 
@@ -65,13 +67,24 @@ def _ensure_owner() -> str:
 def _serve(listener_descriptor: int) -> None:
     import uvicorn
 
+    from config.pooling import drop_dead_connections_together
+
+    django.setup(set_prefix=False)
+    drop_dead_connections_together()
+
+    from config.asgi import application
+    from config.monitoring.jobs import pass_on_request_ids
+    from config.monitoring.requests import observed
+
+    pass_on_request_ids()
+    log_stray_output()
     configuration = uvicorn.Config(
-        "config.asgi:application",
+        observed(application),
         lifespan="off",
         ws="none",
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         access_log=False,  # Query strings hold what people search for.
-        log_level="warning",
+        log_config=None,
         timeout_graceful_shutdown=_FINISH_REQUESTS_SECONDS,
     )
     uvicorn.Server(configuration).run(sockets=[socket.socket(fileno=listener_descriptor)])
@@ -79,6 +92,12 @@ def _serve(listener_descriptor: int) -> None:
 
 def _work() -> None:
     django.setup()
+
+    from config.monitoring.jobs import log_jobs, pass_on_request_ids
+
+    pass_on_request_ids()
+    log_jobs()
+    log_stray_output()
     call_command("qcluster")
 
 
@@ -90,7 +109,8 @@ def _end_with_launcher() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_launcher, daemon=True).start()
-    match sys.argv[1:]:
+    start_logging(server_home(), sys.argv[2], Console(sys.argv[1]))
+    match sys.argv[2:]:
         case ["migrate" | "prepare" as role, descriptor]:
             _prepare(int(descriptor), with_owner=role == "prepare")
         case ["web", descriptor]:

@@ -29,12 +29,12 @@ class Child:
     `finish`, which keeps the group's id from being handed out again.
     """
 
-    def __init__(self, role: str, home: Path, descriptor: int | None = None) -> None:
+    def __init__(self, role: str, home: Path, console: str, descriptor: int | None = None) -> None:
         self.role = role
         self.description = _DESCRIPTIONS[role]
         descriptors = [] if descriptor is None else [descriptor]
         self._popen = subprocess.Popen(
-            python_command("config.launcher.child", role, *map(str, descriptors)),
+            python_command("config.launcher.child", console, role, *map(str, descriptors)),
             stdin=subprocess.PIPE,
             env=_environment(role, home),
             pass_fds=descriptors,

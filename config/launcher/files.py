@@ -12,6 +12,7 @@ from typing import IO, Any
 from config.launcher.errors import LaunchError
 
 _RECORD_VERSION = 1
+_OUTPUT_BYTES = 5 * 1024 * 1024
 
 
 def write_private(path: Path, text: str, *, keep_existing: bool = False) -> None:
@@ -53,6 +54,15 @@ def read_record(path: Path) -> dict[str, Any] | None:
 def open_private(path: Path) -> IO[bytes]:
     """Open a file for appending, and make it 0600 if it is new."""
     return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab")
+
+
+def trim_output(path: Path) -> None:
+    """Keep a file that another process appends to within bounds, and its latest part as `.1`."""
+    with suppress(OSError):
+        if (size := path.stat().st_size) > _OUTPUT_BYTES:
+            latest = read_from(path, size - _OUTPUT_BYTES)
+            os.truncate(path, 0)  # First, which also helps on a full disk.
+            write_private(path.with_name(f"{path.name}.1"), latest)
 
 
 def read_from(path: Path, offset: int) -> str:

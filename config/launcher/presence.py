@@ -4,7 +4,7 @@ import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import psutil
@@ -19,33 +19,23 @@ _FOLDER = "running"
 @dataclass(frozen=True)
 class Presence:
     roles: list[str]
-    launcher: str  # As `processes.identify` names it.
-    host: str
-    release: str
     url: str
+    model: str
+    database: str | None  # An external one, without its password.
     local_host: str | None
     port: int | None
-    database: str | None  # An external one, without its password.
+    launcher: str = field(default_factory=lambda: identify(psutil.Process()))
+    host: str = field(default_factory=socket.gethostname)
+    release: str = __version__
 
 
 @contextmanager
-def announced(
-    home: Path,
-    roles: list[str],
-    *,
-    url: str,
-    local_host: str | None,
-    port: int | None,
-    database: str | None,
-) -> Iterator[None]:
-    host = socket.gethostname()
+def announced(home: Path, presence: Presence) -> Iterator[None]:
     (home / _FOLDER).mkdir(mode=0o700, exist_ok=True)
     for path, earlier in _records(home):
         # Containers may share the folder, and cannot see each other's processes.
-        if earlier.host == host and not find(earlier.launcher):
+        if earlier.host == presence.host and not find(earlier.launcher):
             path.unlink(missing_ok=True)
-    launcher = identify(psutil.Process())
-    presence = Presence(roles, launcher, host, __version__, url, local_host, port, database)
     path = home / _FOLDER / f"{secrets.token_hex(8)}.json"
     write_record(path, asdict(presence))
     try:

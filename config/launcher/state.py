@@ -12,6 +12,7 @@ from config.launcher.files import read_record, write_record
 from config.launcher.processes import find, signal_and_wait
 
 SERVER_LOCK = "server.lock"
+OUTPUT = "server.log"  # What a launcher in the background prints.
 _RECORD = "server.json"
 
 

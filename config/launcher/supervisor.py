@@ -1,11 +1,14 @@
 """Starts the database and the child processes that a command asks for, and watches over them."""
 
 import json
+import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from http import HTTPStatus
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -14,16 +17,23 @@ from config.launcher.address import Address
 from config.launcher.children import Child, describe_exit, stop_children
 from config.launcher.database_checks import check_database_url, external_database
 from config.launcher.errors import LaunchError
+from config.launcher.files import trim_output
 from config.launcher.home import secret_key, server_home
 from config.launcher.postgres import embedded_cluster, embedded_database, uses_embedded_database
-from config.launcher.presence import announced
+from config.launcher.presence import Presence, announced
 from config.launcher.processes import identify, is_alive
 from config.launcher.signals import StopRequest, Terminal, on_stop_signals
+from config.launcher.state import OUTPUT
+from config.monitoring.logs import Console, log_to_file_only, start_logging
+from recollect_client import __version__
 
 _HEALTHY_SECONDS = 120
 _GRACE_SECONDS = 8  # With the database's stop, within the 10 s that container engines allow.
 _STARTING_POLL_SECONDS = 0.05
 _RUNNING_POLL_SECONDS = 0.25
+_ROUND_SECONDS = 5
+
+logger = logging.getLogger(__name__)
 
 
 class _Stopped(Exception):
@@ -33,21 +43,31 @@ class _Stopped(Exception):
 class Started(NamedTuple):
     url: str
     owner: str | None  # Only where a web server runs.
+    model: str
 
 
 @contextmanager
-def supervising() -> Iterator["Supervisor"]:
+def supervising(command: str, console: Console) -> Iterator["Supervisor"]:
     """A request to stop leaves the block, and ends all that was started in it."""
     stop_request = StopRequest()
-    with on_stop_signals(stop_request), suppress(_Stopped), ExitStack() as cleanup:
+    with on_stop_signals(stop_request), ExitStack() as cleanup:
         check_database_url()
-        yield Supervisor(stop_request, cleanup)
+        supervisor = Supervisor(stop_request, cleanup, console)
+        start_logging(supervisor.home, command, console)
+        try:
+            yield supervisor
+        except _Stopped:
+            logger.info("Recollect is stopping.")
+        except LaunchError as error:
+            log_to_file_only(logger, str(error))  # The command prints it.
+            raise
 
 
 class Supervisor:
     """Whatever it starts, it puts on `cleanup`, which undoes the steps in reverse."""
 
-    def __init__(self, stop_request: StopRequest, cleanup: ExitStack) -> None:
+    def __init__(self, stop_request: StopRequest, cleanup: ExitStack, console: Console) -> None:
+        self._console = console
         self.home = server_home()
         self.cleanup = cleanup
         self._stop_request = stop_request
@@ -64,24 +84,29 @@ class Supervisor:
         self.cleanup.callback(self._stop_services)
         if web:
             with web.listen() as listener:
-                self._services.append(Child("web", self.home, listener.fileno()))
+                self._services.append(Child("web", self.home, self._console, listener.fileno()))
         if worker:
-            self._services.append(Child("worker", self.home))
+            self._services.append(Child("worker", self.home, self._console))
         if web:
             self._await_health(web, started.url)
-        presence = announced(
-            self.home,
+        presence = Presence(
             [service.role for service in self._services],
             url=started.url,
+            model=started.model,
             local_host=web.local_host if web else None,
             port=web.port if web else None,
             database=external_database(),
         )
-        self.cleanup.enter_context(presence)
+        self.cleanup.enter_context(announced(self.home, presence))
+        logger.info("Recollect %s has started, for %s.", __version__, started.url)
         return started
 
-    def watch(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+    def watch(self) -> None:
+        """Watch for a few seconds. Call it in a loop."""
+        trim_output(self.home / OUTPUT)
+        if self._postmaster:
+            trim_output(self._postgres_log)
+        deadline = time.monotonic() + _ROUND_SECONDS
         while time.monotonic() < deadline:
             self._check()
             time.sleep(_RUNNING_POLL_SECONDS)
@@ -95,10 +120,16 @@ class Supervisor:
                     identities.append(identify(process))
         return identities
 
+    @cached_property
+    def _postgres_log(self) -> Path:
+        return embedded_cluster(self.home).log
+
     def _prepare(self, *, with_owner: bool) -> Started:
         """Migrate and make the owner, in a child: it can be interrupted, and we stay small."""
         with tempfile.TemporaryFile(dir=self.home) as file:
-            child = Child("prepare" if with_owner else "migrate", self.home, file.fileno())
+            child = Child(
+                "prepare" if with_owner else "migrate", self.home, self._console, file.fileno()
+            )
             try:
                 self._wait_for(child.has_ended)
             finally:
@@ -111,13 +142,15 @@ class Supervisor:
             report = json.load(file)
         if "error" in report:
             raise LaunchError(report["error"])
-        return Started(report["url"], report["owner"])
+        return Started(**report)
 
     def _await_health(self, address: Address, url: str) -> None:
         deadline = time.monotonic() + _HEALTHY_SECONDS
 
         def is_healthy() -> bool:
             status, _ = address.ask_health(url)
+            if status == HTTPStatus.SERVICE_UNAVAILABLE and time.monotonic() < deadline:
+                return False  # On a busy machine, its first connections take a while.
             if status not in (None, HTTPStatus.OK):
                 raise LaunchError(f"/healthz answered {status}. The web server's output is above.")
             if status is None and time.monotonic() > deadline:
@@ -138,7 +171,7 @@ class Supervisor:
         if self._has_lost_database():
             raise LaunchError(
                 "PostgreSQL ended unexpectedly, so Recollect has stopped. "
-                f"See {embedded_cluster(self.home).log}, then start it again."
+                f"See {self._postgres_log}, then start it again."
             )
         for service in self._services:
             if service.has_ended():

@@ -13,26 +13,25 @@ from config.launcher.greeting import greet
 from config.launcher.processes import identify
 from config.launcher.state import SERVER_LOCK, ServerState, already_running, clear_state
 from config.launcher.supervisor import Supervisor, supervising
-
-_RECORD_SECONDS = 5
+from config.monitoring.logs import Console
 
 
 @reports_errors
 def up(*, attended: bool = True) -> int:
     """Serve until asked to stop. Unattended, the greeting is left to whoever started us."""
     address = Address.from_environment()
-    with supervising() as supervisor:
+    with supervising("up", Console.CALM) as supervisor:
         home, state = supervisor.home, _claim_home(supervisor)
         address.listen().close()  # Fail before the slow steps, yet keep no caller waiting on them.
         print("Starting Recollect...", flush=True)
-        url, owner = supervisor.start(web=address, worker=True)
+        url, owner, _ = supervisor.start(web=address, worker=True)
         record_start(home, address, url)
         state = replace(state, url=url, owner=owner, children=supervisor.children())
         state.save(home)
         if attended:
             greet(home, url, owner, how_to_stop="Press Ctrl-C to stop it.")
         while True:
-            supervisor.watch(_RECORD_SECONDS)
+            supervisor.watch()
             if (current := replace(state, children=supervisor.children())) != state:
                 with suppress(OSError):  # A full disk is no reason to stop answering.
                     current.save(home)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from recollect_client._arguments import HOSTS, add_command, add_host_option, count_up_to
 from recollect_client._eval.command import add_eval_command
 from recollect_client._indexing.commands import add_indexing_commands
+from recollect_client._log_text import LEVELS
 from recollect_client._personal_commands import add_personal_commands
 from recollect_client._runner.commands import add_runner_commands
 from recollect_client._skills.commands import add_skill_commands
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 def add_client_commands(commands: Subparsers) -> None:
     _add_setup_commands(commands)
     _add_everyday_commands(commands)
+    _add_watching_commands(commands)
     add_skill_commands(commands)
     add_indexing_commands(commands)
     add_personal_commands(commands)
@@ -105,7 +107,19 @@ def _add_everyday_commands(commands: Subparsers) -> None:
     add("text", metavar="TEXT", nargs="+", help="or - to read it from stdin")
 
     everyday("forget", "drop claims of your own").add_argument("ids", metavar="ID", nargs="+")
-    everyday("status", "show this folder's Brain, the hosts and the queue")
+
+
+def _add_watching_commands(commands: Subparsers) -> None:
+    summary = "show the local server, this folder's Brain, the hosts and the queue"
+    status = add_command(commands, "status", summary, "_status.run")
+    status.add_argument("--brain", metavar="SLUG", help="default: this folder's")
+
+    summary = "show the local server's log and the client's failures"
+    add = add_command(commands, "logs", summary, "_logs.run").add_argument
+    add("-f", "--follow", action="store_true", help="keep showing new entries")
+    add("-n", "--lines", type=count_up_to(1_000_000), default=50, metavar="N", help="default: 50")
+    add("--request", metavar="ID", help="only this request and its jobs")
+    add("--level", type=str.lower, choices=LEVELS, default=LEVELS[0], help="only this or worse")
 
 
 def _add_plumbing(commands: Subparsers) -> None:

@@ -1,18 +1,15 @@
-"""`recollect remember`, `recall`, `show`, `list`, `update`, `forget` and `status`."""
+"""`recollect remember`, `recall`, `show`, `list`, `update` and `forget`."""
 
 import sys
 from argparse import Namespace
 from itertools import islice
-from typing import Any
 
 from recollect_client._autostart import start_and_wait
 from recollect_client._checkout_checks import mark_outdated
 from recollect_client._claim_text import details, field, summary
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
-from recollect_client._plugin import INSTALLERS
-from recollect_client._queue import count_events
-from recollect_client._terminal import counted, show, show_json, tell, warn
+from recollect_client._terminal import show, show_json, tell, warn
 from recollect_client._workspace import find_workspace
 from recollect_client.client import Client
 from recollect_client.results import Item, Remembered
@@ -93,44 +90,6 @@ def run_forget(options: Namespace) -> None:
             show_json({"items": forgotten})
         elif forgotten:
             show("\n".join(map(summary, forgotten)))
-
-
-def run_status(options: Namespace) -> int:
-    client, workspace = Client.for_folder(brain=options.brain), find_workspace(".")
-    waiting, rejected = count_events()
-    status: dict[str, Any] = {
-        "url": client.url,
-        "brain": client.brain,
-        "folder": workspace and workspace.root,
-        "repository": client.repository,
-        "hosts": [name for name, installer in INSTALLERS.items() if installer.is_installed()],
-        "queued": waiting,
-        "rejected": rejected,
-    }
-    try:
-        answer = client.status()
-        status |= {"user": answer["user"], "role": answer["role"], "problem": None}
-    except RecollectError as error:
-        status |= {"user": None, "role": None, "problem": error.message}
-    if options.json:
-        show_json(status)
-    else:
-        show(_status_text(status))
-    return 1 if status["problem"] else 0
-
-
-def _status_text(status: dict[str, Any]) -> str:
-    queue = f"{counted(status['queued'], 'event')} waiting"
-    fields = [
-        ("You", status["user"] and f"{status['user']}, a {status['role']}"),
-        ("Folder", status["folder"] or "not connected, so sessions here are not captured"),
-        ("Repository", status["repository"]),
-        ("Hosts", ", ".join(status["hosts"]) or "none has the plugin"),
-        ("Queue", queue + (f", {status['rejected']} rejected" if status["rejected"] else "")),
-        ("Problem", status["problem"] and f"{status['problem']}\n`recollect doctor` says more."),
-    ]
-    lines = [field(label, text) for label, text in fields if text]
-    return "\n".join([f"{status['brain']} at {status['url']}", *lines])
 
 
 def _client(options: Namespace) -> Client:

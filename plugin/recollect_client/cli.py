@@ -14,12 +14,19 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
     Subparsers = argparse._SubParsersAction[argparse.ArgumentParser]
+    DescribeServer = Callable[[], dict[str, object]]
 
 
 def main(
-    argv: Sequence[str] | None = None, *, extend: Callable[[Subparsers], None] | None = None
+    argv: Sequence[str] | None = None,
+    *,
+    extend: Callable[[Subparsers], None] | None = None,
+    describe_server: DescribeServer | None = None,
 ) -> int:
-    """Run a command. `extend` adds subcommands, each with `set_defaults(run=function)`."""
+    """Run a command. `extend` adds subcommands, each with `set_defaults(run=function)`.
+
+    `describe_server` gives `status` its `server`.
+    """
     arguments = list(sys.argv[1:] if argv is None else argv)
     match arguments:
         # argparse exits 2 on a mistake, and a host takes that to mean "block the prompt".
@@ -40,7 +47,7 @@ def main(
 
             refresh_quietly()
             return 0
-    return _run_command(arguments, extend)
+    return _run_command(arguments, extend, describe_server)
 
 
 def _run_hook(host: str) -> NoReturn:
@@ -55,7 +62,11 @@ def _run_hook(host: str) -> NoReturn:
     os._exit(0)
 
 
-def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | None) -> int:
+def _run_command(
+    arguments: list[str],
+    extend: Callable[[Subparsers], None] | None,
+    describe_server: DescribeServer | None,
+) -> int:
     import argparse
 
     from recollect_client import __version__
@@ -67,6 +78,7 @@ def _run_command(arguments: list[str], extend: Callable[[Subparsers], None] | No
         prog="recollect", description="A shared Brain for your team's coding agents."
     )
     parser.add_argument("--version", action="version", version=f"recollect {__version__}")
+    parser.set_defaults(describe_server=describe_server)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     if extend:
         extend(commands)

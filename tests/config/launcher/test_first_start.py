@@ -36,12 +36,18 @@ def test_the_shown_password_is_kept_nowhere(server, password):
 
 
 def test_a_second_up_is_refused_and_harms_nothing(server):
-    for options in ([], ["--detach"]):
-        result = server.run("up", *options)
-        (line,) = result.stderr.splitlines()
-        assert result.returncode == 1
-        assert f"already running at {server.url}" in line
+    result = server.run("up")
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert f"already running at {server.url}" in line
     assert server.health()["status"] == "ok"
+
+
+def test_a_detached_up_is_content_with_a_server_that_runs(server):
+    result = server.run("up", "--detach")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert f"is running at {server.url}" in result.stdout
+    assert "already running" in result.stdout
 
 
 def test_only_the_web_server_pools_connections(server):

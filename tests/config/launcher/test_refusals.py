@@ -86,3 +86,34 @@ def test_a_processor_that_cannot_run_pgvector(monkeypatch):
     monkeypatch.setattr(cluster, "_TRY_PGVECTOR", "COPY (SELECT) TO PROGRAM 'kill -ILL $PPID'")
     with pytest.raises(LaunchError, match="processor lacks instructions"), temporary_postgres():
         pass
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [(None, "cannot be read"), (b"\r\n", "is empty"), ("key".encode("utf-16"), "is not UTF-8")],
+)
+def test_a_secret_file_that_holds_no_secret(server, tmp_path, content, problem):
+    if content:
+        (tmp_path / "key").write_bytes(content)
+    line = refusal(server.run("web", RECOLLECT_SECRET_KEY_FILE=str(tmp_path / "key")))
+    assert "RECOLLECT_SECRET_KEY_FILE names" in line
+    assert problem in line
+
+
+def test_a_secret_that_is_given_twice(server, tmp_path):
+    (tmp_path / "password").write_text("another")
+    line = refusal(server.run("worker", RECOLLECT_OWNER_PASSWORD_FILE=str(tmp_path / "password")))
+    assert "Both RECOLLECT_OWNER_PASSWORD and RECOLLECT_OWNER_PASSWORD_FILE" in line
+
+
+@pytest.mark.parametrize(
+    ("command", "variable", "value"),
+    [
+        (["web"], "RECOLLECT_LOG_LEVEL", "loud"),
+        (["manage", "check"], "RECOLLECT_TRUSTED_PROXIES", "10.0.0.0/8, caddy"),
+        (["manage", "check"], "RECOLLECT_PUBLIC_URL", "brain.example"),
+        (["manage", "check"], "RECOLLECT_PUBLIC_URL", "https://example.com/brain"),
+    ],
+)
+def test_a_setting_that_makes_no_sense(server, command, variable, value):
+    assert variable in refusal(server.run(*command, **{variable: value}))
