@@ -54,7 +54,8 @@ if sys.platform == "win32":
             stderr=subprocess.DEVNULL,
             cwd=folder,
             env=environment,
-            creationflags=subprocess.DETACHED_PROCESS,
+            # Not DETACHED_PROCESS: each program that it ran, such as git, would open a window.
+            creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
         )
 
 else:

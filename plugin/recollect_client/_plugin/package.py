@@ -21,6 +21,7 @@ SELECTOR = f"{PLUGIN}@{MARKETPLACE}"
 _DESCRIPTION = "Recalls what your team's agents have learned, and learns from this session."
 # Only a backstop: a hook keeps a shorter deadline of its own.
 _HOOK_SECONDS = 10
+_CODEX_BATCH_FILE = "hooks/codex.cmd"
 # Codex starts an MCP server without any variable that is not listed.
 _BRIDGE_VARIABLES = (
     *("RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN", "RECOLLECT_ENVIRONMENT"),
@@ -93,6 +94,8 @@ def _files() -> dict[str, str]:
     files = {name: json.dumps(manifest, indent=2) for name, manifest in manifests.items()}
     files["opencode.js"] = resources.files(__package__).joinpath("opencode.js").read_text("utf-8")
     files |= _skills()
+    if sys.platform == "win32":
+        files[_CODEX_BATCH_FILE] = _codex_batch_file()
     return {os.path.normpath(os.path.join(plugin_folder(), n)): text for n, text in files.items()}
 
 
@@ -113,7 +116,22 @@ def _codex_hooks() -> dict[str, Any]:
     for event in ("SessionStart", "UserPromptSubmit"):
         # In tokens. The list of skills comes on top of the server's 10,000 bytes.
         handlers[event]["additionalContextLimit"] = 6000
+    if sys.platform == "win32":
+        # Codex has no POSIX shell there. This form suits both PowerShell and cmd.
+        batch_file = os.path.normpath(os.path.join(plugin_folder(), _CODEX_BATCH_FILE))
+        for handler in handlers.values():
+            handler["commandWindows"] = f'cmd /d /c call "{batch_file}"'
     return manifest
+
+
+def _codex_batch_file() -> str:
+    lines = [
+        "chcp 65001 <nul >nul",  # The paths below are UTF-8, and stdin is for the hook.
+        f'set "RECOLLECT_HOME={data_home()}"',
+        " ".join(f'"{word}"' for word in [*own_command("-S"), "hook", "codex"]),
+        "exit /b 0",
+    ]
+    return "".join(f"@{line}\n" for line in lines).replace("%", "%%")
 
 
 def _skills() -> dict[str, str]:

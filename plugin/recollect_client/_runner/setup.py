@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+import sys
 from argparse import Namespace
 from importlib.util import find_spec
 
@@ -80,7 +81,7 @@ def list_allowed(options: Namespace) -> None:
 def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
     if options.command or options.url:
         try:
-            return options.url or "", shlex.split(options.command or "")
+            return options.url or "", _words(options.command or "")
         except ValueError as error:
             raise RecollectError("usage", f"--command cannot be read: {error}.") from None
     targets = {target["connection"]: target for target in rest.call("runner.targets")["items"]}
@@ -95,6 +96,14 @@ def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
         option = f"--{'url' if target['url'] else 'command'} {shlex.quote(address)}"
         raise RecollectError("unconfirmed", f"Nothing was allowed. If you trust it, add: {option}")
     return target["url"], target["command"]
+
+
+def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":
+        lexer.escape = ""  # There a backslash separates folders.
+    return list(lexer)
 
 
 def _pairs(given: list[str]) -> dict[str, str]:

@@ -26,7 +26,8 @@ def keep(names: list[str], command: list[str]) -> None:
     while server.returncode is None and os.getppid() == runner:
         with suppress(subprocess.TimeoutExpired):
             server.wait(_LOOK_SECONDS)
-    os.killpg(os.getpid(), signal.SIGKILL)
+    if sys.platform != "win32":  # There the SDK's job object does this, and no keeper runs.
+        os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

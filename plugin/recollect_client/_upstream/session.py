@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import anyio
 import httpx2
@@ -137,11 +137,12 @@ class Session:
         if sys.platform != "win32":
             names = ",".join([*_INHERITED, *upstream.variables])
             command = [sys.executable, "-I", "-S", keeper.__file__, names, *command]
-        self._stderr = stderr = stack.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
+        stderr = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._stderr = stack.enter_context(stderr)
         parameters = StdioServerParameters(
             command=command[0], args=command[1:], env=upstream.variables, cwd=upstream.folder
         )
-        return stdio_client(parameters, stderr)
+        return stdio_client(parameters, cast(Any, stderr))  # On Windows it only wraps a file.
 
     async def _all_pages(self, client: Client) -> dict[str, Json]:
         tools: dict[str, Json] = {}
