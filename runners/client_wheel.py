@@ -5,6 +5,7 @@ import hashlib
 import io
 import zipfile
 from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
 
 from django.contrib.auth.decorators import login_not_required
@@ -31,6 +32,7 @@ _DIST_INFO = {
         "Name: recollect-client",
         f"Version: {recollect_client.__version__}",
         "License-Expression: Apache-2.0",
+        "License-File: LICENSE",
         "Requires-Python: >=3.11",
         "Provides-Extra: runner",
         *(f"Requires-Dist: {requirement}" for requirement in _REQUIREMENTS),
@@ -62,6 +64,8 @@ def _wheel() -> bytes:
         if path.suffix in (".py", ".typed", ".md", ".js")
     }
     files |= {f"{_STEM}.dist-info/{name}": _text(lines) for name, lines in _DIST_INFO.items()}
+    licence = distribution("recollect-server").read_text("licenses/LICENSE") or ""
+    files[f"{_STEM}.dist-info/licenses/LICENSE"] = licence.encode()
     record = f"{_STEM}.dist-info/RECORD"
     rows = [f"{name},sha256={_digest(data)},{len(data)}" for name, data in files.items()]
     files[record] = _text([*rows, f"{record},,"])
