@@ -20,7 +20,7 @@ from recollect_client._autostart import RECORD, is_listening, is_switched_off
 # A hook has the agent's environment, so the server's own is kept: its settings, and what the
 # libraries and the tool servers read. The rest of a shell may hold secrets that are not ours.
 _KEPT = (
-    *("RECOLLECT_*", "DATABASE_URL*", "PG*", "HF_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY"),
+    *("RECOLLECT_*", "DATABASE_URL", "PG*", "HF_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY"),
     *("HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", "XDG_*_HOME", "LANG", "LC_*", "TZ"),
     *("PYTHONPATH", "PYTHONUSERBASE", "*LD_LIBRARY_PATH"),
 )
@@ -70,9 +70,7 @@ def _own_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        # A secret that has a file of its own is not copied.
-        if is_among(name, _KEPT)
-        and not (is_among(name, _DROPPED) or os.environ.get(f"{name}_FILE"))
+        if is_among(name, _KEPT) and not is_among(name, _DROPPED)
     }
 
 
