@@ -20,7 +20,8 @@ RECORD = "autostart.json"
 
 _FIRST_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 600
-_OTHER_START_SECONDS = 110
+# The first start after an upgrade backs up and migrates.
+_OTHER_START_SECONDS = 600
 
 
 class _Server(NamedTuple):
@@ -41,7 +42,7 @@ def is_listening(host: str, port: int) -> bool:
     import socket
 
     try:
-        socket.create_connection((host, port), timeout=1).close()
+        socket.create_connection((host, port), timeout=0.1).close()
     except OSError as error:
         # A server too busy to accept is not down.
         return isinstance(error, TimeoutError)
@@ -50,8 +51,7 @@ def is_listening(host: str, port: int) -> bool:
 
 def start_in_background(connection: Connection) -> bool:
     """Return whether a start is under way. This waits for nothing."""
-    server = _recorded_server(connection.url)
-    if not server or _is_paused(server):
+    if not _needs_start(connection.url):
         return False
     start_uploader(connection)
     return True
@@ -87,10 +87,14 @@ def last_failure(url: str) -> str:
     return str(_attempt(server).get("problem", "")) if server else ""
 
 
+def _needs_start(url: str) -> bool:
+    server = _recorded_server(url)
+    return bool(server and not _is_paused(server) and not is_listening(server.host, server.port))
+
+
 def _bring_back(connection: Connection) -> bool:
     """Return whether the server was down, and is now up."""
-    server = _recorded_server(connection.url)
-    if not server or _is_paused(server) or is_listening(server.host, server.port):
+    if not _needs_start(connection.url):
         return False
     # One process waits for each connection, and one of those starts the server.
     with TryLock(f"{connection.key}.autostart") as is_first:

@@ -83,7 +83,7 @@ def ask(
             with Ignoring(OSError):
                 discard_token(connection)
         notice = note_failure(connection, error, waited=time.monotonic() - started)
-        if error.code == "unreachable" and _start_local_server(connection):
+        if not error.status and _start_local_server(connection):
             notice = notice and _STARTING
         return Answer(notice=notice), None
     end_outage(connection)
