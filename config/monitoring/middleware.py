@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponseBase
 
 from config.monitoring.tracing import current_trace
@@ -16,23 +17,27 @@ GetResponse = Callable[[HttpRequest], HttpResponseBase]
 
 def name_request(get_response: GetResponse) -> GetResponse:
     def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not (trace := current_trace.get()):
+            return get_response(request)
+        message = _mcp_message(request)
         response = get_response(request)
-        if trace := current_trace.get():
-            if match := request.resolver_match:
-                trace.route = f"/{match.route.removeprefix('^')}"
-                name = _asked_for(request, response, match.url_name, match.kwargs)
-                trace.operation = name if name in _NAMES else None
-            elif request.path.startswith("/static/"):
-                trace.route = "/static/"
+        if match := request.resolver_match:
+            trace.route = f"/{match.route.removeprefix('^')}"
+            name = f"{match.kwargs.get('family')}.{match.kwargs.get('verb')}"
+            if message and response.status_code == 200:  # So it has passed the view's checks.
+                with suppress(ValueError, LookupError, TypeError):
+                    name = str(json.loads(message)["params"]["name"])
+            trace.operation = name if name in _NAMES else None
+        elif request.path.startswith("/static/"):
+            trace.route = "/static/"
         return response
 
     return middleware
 
 
-def _asked_for(
-    request: HttpRequest, response: HttpResponseBase, view: str | None, parts: dict[str, str]
-) -> str | None:
-    if view == "mcp" and response.status_code == 200:  # So the body has passed its checks.
-        with suppress(ValueError, LookupError, TypeError):
-            return str(json.loads(request.body)["params"]["name"])
-    return f"{parts.get('family')}.{parts.get('verb')}"
+def _mcp_message(request: HttpRequest) -> bytes | None:
+    """Taken ahead of the view, which uses up the stream."""
+    if request.method == "POST" and request.path.endswith("/mcp/agent"):
+        with suppress(RequestDataTooBig, ValueError):  # The view refuses it in its own words.
+            return request.body
+    return None
