@@ -1,0 +1,20 @@
+"""`make_secrets.py FOLDER HOST:PORT`: generate those of the stack's secrets that are missing."""
+
+import secrets
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from config.launcher.files import write_private
+
+
+def make_secrets(folder: Path, database_address: str) -> None:
+    for name in ("database_password", "owner_password", "metrics_token"):
+        write_private(folder / name, f"{secrets.token_urlsafe(32)}\n", keep_existing=True)
+    password = quote((folder / "database_password").read_text(encoding="utf-8").strip(), safe="")
+    url = f"postgresql://recollect:{password}@{database_address}/recollect"
+    write_private(folder / "database_url", f"{url}\n")
+
+
+if __name__ == "__main__":
+    make_secrets(Path(sys.argv[1]), sys.argv[2])
