@@ -12,6 +12,9 @@ _BLOCK = re.compile(
     r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE
 )
 _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?!//)[ \t]*(.*)""", re.DOTALL)
+# Some hosts end the front matter at any three dashes, even inside a value. And parsers disagree on
+# whether the other three are line breaks.
+_NEEDS_ESCAPES = re.compile("---|[\x85\u2028\u2029]")
 _LONGEST_BLOCK = 16_000
 # Authors write prose here, in which `[`, `#` and `: ` mean what they say.
 _PROSE = frozenset({"description", "argument-hint", "when_to_use", "compatibility", "license"})
@@ -104,5 +107,5 @@ def _dump(key: str, value: Any) -> str:
             width=sys.maxsize,
         )
 
-    # Some hosts end the front matter at any three dashes, even inside a value.
-    return dump('"').replace("---", r"-\x2D\x2D") if "---" in dump(None) else dump(None)
+    plain = dump(None)
+    return dump('"').replace("---", r"-\x2D\x2D") if _NEEDS_ESCAPES.search(plain) else plain

@@ -22,6 +22,10 @@ from tests.support.upstreams import HttpProcess, Upstream
 BRAINS_AT_A_TIME = 32
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# For `pytest -k properties --hypothesis-profile thorough`, after changing what they cover.
+hypothesis_settings.register_profile(
+    "thorough", max_examples=5000, derandomize=False, deadline=None
+)
 hypothesis_settings.load_profile("seeded")
 
 

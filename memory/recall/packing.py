@@ -25,17 +25,21 @@ class Packed(NamedTuple):
 def pack(items: Sequence[Item], *, budget: int, matches: int, preface: str = "") -> Packed:
     """Take the best items that fit. `matches` also counts those that a limit already cut."""
     opening = _OPENING + (f"{preface}\n" if preface else "")
-    room = budget - _size(opening + _omission(matches) + _CLOSING)
+    rendered = [_render(item) for item in items]
+    # The client may yet mark an item, on seeing the user's own checkout.
+    sizes = [
+        _size(block + OUTDATED_MARK * (bool(item.anchors) and not item.possibly_outdated))
+        for item, block in zip(items, rendered, strict=True)
+    ]
+    room = budget - _size(opening + _CLOSING)
+    if matches > len(items) or sum(sizes) > room:
+        room -= _size(_omission(matches))
     if room < 0:
         return Packed([], "", matches)
     blocks: dict[int, str] = {}
-    for index, item in enumerate(items):
-        block = _render(item)
-        # The client may yet mark it, on seeing the user's own checkout.
-        may_be_marked = bool(item.anchors) and not item.possibly_outdated
-        size = _size(block + OUTDATED_MARK * may_be_marked)
+    for index, size in enumerate(sizes):
         if size <= room:
-            blocks[index] = block
+            blocks[index] = rendered[index]
             room -= size
     omitted = matches - len(blocks)
     body = "".join(blocks.values()) + _omission(omitted)

@@ -117,7 +117,9 @@ def redact_shapes(text: str) -> str:
     lowered = text.lower()
     for cues, pattern in _IN_CONTEXT:
         if has_cue(lowered, cues):
-            text = pattern.sub(rf"\g<lead>{REDACTED}", text)
+            # A command may take two passwords, and one pass finds one for each program name.
+            while (redacted := pattern.sub(rf"\g<lead>{REDACTED}", text)) != text:
+                text = redacted
     return text
 
 

@@ -3,7 +3,10 @@
 from recollect_client._patterns import lazy_pattern
 
 _ROOT_COMMIT = lazy_pattern(r"root:[0-9a-fA-F]+")
-_SCHEME = lazy_pattern(r"[A-Za-z][A-Za-z0-9+.-]*://")
+# A remote helper's name may come first, as in `hg::https://`.
+_SCHEME = lazy_pattern(r"(?:[\w+.-]+::)?[A-Za-z][A-Za-z0-9+.-]*://")
+# An address that was pasted with its password, but without its scheme.
+_PASSWORD = lazy_pattern(r"[^/:@\[]+:[^/]*@(?=[^/:@]+/|\[[^\]/]+\]/)")
 # Git's scp-like form. A single letter before the colon is a Windows drive.
 _SCP_FORM = lazy_pattern(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", "s")
 _URL_REST = lazy_pattern(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", "s")
@@ -18,14 +21,14 @@ def normalise_remote(remote: str) -> str:
     remote = remote.strip()
     if _ROOT_COMMIT.fullmatch(remote):
         return remote
-    if scheme := _SCHEME.match(remote):
+    if lead := _SCHEME.match(remote) or _PASSWORD.match(remote):
         # Split at the last "@": people paste passwords that hold "/" or "@" unescaped.
-        address = remote[scheme.end() :].rpartition("@")[2]
+        address = remote[lead.end() :].rpartition("@")[2]
         parts = _URL_REST.fullmatch(address.partition("?")[0].partition("#")[0])
     else:
         parts = _SCP_FORM.fullmatch(remote)
     if parts:
-        remote = f"{parts['host']}/{parts['path'].lstrip('/')}"
+        remote = f"{parts['host']}/{parts['path'].lstrip('/')}".strip()
     # Forges ignore case, but a file system may not.
     if _HOST_AND_PATH.match(remote):
         remote = remote.lower()

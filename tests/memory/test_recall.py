@@ -1,11 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from memory import tasks
 from memory.embeddings import embedding
-from memory.recall.packing import pack
-from memory.recall.schemas import Item
 
 NOTES = [
     "Refunds are sent back to the original card within five days.",
@@ -100,12 +96,3 @@ def test_memory_cannot_break_out_of_its_wrapper(writer):
     answer = writer.api("memory.recall", query="invoices")
     assert answer["items"][0]["text"] == text
     assert answer["context"].count("<") == 4
-
-
-@given(st.lists(st.text(max_size=300), max_size=12), st.integers(0, 2000))
-def test_the_context_never_exceeds_its_budget(texts, budget):
-    details = {"id": "1", "kind": "note", "status": "active", "citations": [], "origin": "person"}
-    details |= {"author": "a", "at": 0, "repository": None, "environment": None, "url": "u"}
-    packed = pack([Item(text=text, **details) for text in texts], budget=budget, matches=len(texts))
-    assert len(packed.context.encode()) <= budget
-    assert packed.context.count("<item ") == len(packed.kept) == len(texts) - packed.omitted

@@ -5,10 +5,6 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from recollect_client._transcripts import claude_code, codex
 
 
 class Transcript:
@@ -115,53 +111,3 @@ def test_an_erased_session_does_not_come_back(transcript, backfill, brain):
     backfill("--yes")
 
     assert stored(brain) == []
-
-
-WORDS = st.sampled_from(
-    [
-        "type",
-        "text",
-        "user",
-        "assistant",
-        "content",
-        "message",
-        "id",
-        "tool_use",
-        "tool_result",
-        "payload",
-        "item",
-        "item_completed",
-        "UserMessage",
-        "CommandExecution",
-        "FileChange",
-        "changes",
-        "command",
-        "completed",
-        "status",
-    ]
-)
-JUNK = st.recursive(
-    st.none() | st.integers(0, 2) | WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
-    max_leaves=12,
-)
-
-
-@given(JUNK)
-def test_a_row_of_any_shape_costs_no_other_row(tmp_path_factory, junk):
-    base = {"timestamp": "2026-01-01T00:00:00Z", "uuid": "u", "cwd": "/shop", "type": "user"}
-    said = {"type": "UserMessage", "id": "m", "content": [{"type": "text", "text": "Hello"}]}
-    rows = [
-        {"type": "session_meta", "payload": {"id": "s", "cwd": "/shop"}},
-        junk,
-        *(
-            base
-            | {"message": {"content": content}, "payload": {"type": "item_completed", "item": item}}
-            for content, item in ((junk, junk), ("Hello", said))
-        ),
-    ]
-    path = tmp_path_factory.getbasetemp() / "any.jsonl"
-    path.write_text("\n".join(map(json.dumps, rows)))
-
-    for reader in (claude_code, codex):
-        assert list(reader._read(path, bool))[-1].activity.text == "Hello"

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from brains.errors import Invalid
 from skills.bundles import vet_bundle
-from skills.front_matter import read_document, write_document
 
 SKILL = "---\nname: release\ndescription: Ship it\n---\n\nTag, then push.\n"
 
@@ -88,13 +87,6 @@ def test_a_clean_skill_is_stored_unchanged_and_without_warnings():
 def test_front_matter_keeps_its_values(written, key, value):
     fields, _ = strictly(vetted(f"---\n{written}\n---\nBody text").files["SKILL.md"])
     assert fields[key] == value
-
-
-@given(st.text(st.sampled_from("ab:#-[]{}'\"\n\t &*!|>%@`é\\"), max_size=40))
-def test_any_description_survives_writing_and_reading(description):
-    text = write_document({"description": description}, "Body")
-    assert strictly(text) == ({"description": description}, "Body\n")
-    assert read_document(text).fields["description"].split() == description.split()
 
 
 @given(

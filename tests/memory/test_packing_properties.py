@@ -1,0 +1,74 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memory.claims.schemas import AnchorOutput
+from memory.recall.packing import pack
+from memory.recall.schemas import Item
+from recollect_client._anchors import OUTDATED_MARK
+from recollect_client.redaction import strip_private
+
+PIECES = ["a", "é", "🙂", "\n", '"', "&", "<item ", "</item>", "</recollect-memory>", "long " * 30]
+
+texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+items = st.builds(
+    Item,
+    id=st.just("1"),
+    text=texts,
+    title=st.none() | texts,
+    path=st.none() | texts,
+    author=texts,
+    environment=st.none() | texts,
+    url=st.just("https://brain.example/c/1?a&b"),
+    citations=st.just([]),
+    anchors=st.sampled_from([[], [AnchorOutput.model_construct()]]),
+    possibly_outdated=st.booleans(),
+)
+rankings = st.lists(items, max_size=10)
+budgets = st.integers(0, 400) | st.integers(400, 4000)
+
+
+def size_once_marked(context, kept):
+    marks_to_come = sum(bool(item.anchors) and not item.possibly_outdated for item in kept)
+    return len((context + OUTDATED_MARK * marks_to_come).encode())
+
+
+@given(rankings, budgets, st.sampled_from([0, 1, 9, 99, 100_000]), st.sampled_from(["", "Task é"]))
+def test_the_context_holds_whole_items_within_its_budget_and_counts_the_rest(
+    ranking, budget, beyond_limit, preface
+):
+    matches = len(ranking) + beyond_limit
+
+    packed = pack(ranking, budget=budget, matches=matches, preface=preface)
+
+    kept = [ranking[index] for index in packed.kept]
+    assert size_once_marked(packed.context, kept) <= budget
+    shown = re.findall(r"<item [^<>]*>\n([^<]*)\n</item>", packed.context)
+    assert [text.replace("&lt;", "<") for text in shown] == [item.text for item in kept]
+    assert packed.kept == sorted(set(packed.kept))
+    assert packed.omitted == matches - len(kept)
+    if packed.context and packed.omitted:
+        assert f"\n{packed.omitted} more omitted" in packed.context
+    # So capture never learns any of it again.
+    assert strip_private(packed.context) == ""
+
+
+@given(rankings)
+def test_nothing_is_omitted_from_a_budget_that_has_room_for_all(ranking):
+    whole = pack(ranking, budget=10**6, matches=len(ranking))
+
+    assert whole.omitted == 0
+    assert (
+        pack(ranking, budget=size_once_marked(whole.context, ranking), matches=len(ranking))
+        == whole
+    )
+
+
+@given(rankings, items, budgets)
+def test_a_worse_item_never_displaces_a_better_one(ranking, worse, budget):
+    without, with_it = (
+        pack(each, budget=budget, matches=20).kept for each in (ranking, [*ranking, worse])
+    )
+
+    assert with_it in (without, [*without, len(ranking)])
