@@ -52,9 +52,19 @@ def write_private(path: str, text: str, *, durable: bool = False) -> None:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(draft, path)
+        _replace(draft, path)
     finally:
         remove(draft)
+
+
+def _replace(draft: str, path: str) -> None:
+    # Windows refuses while another process has the file open, which a reader does for an instant.
+    for _ in range(10 if sys.platform == "win32" else 0):
+        with Ignoring(PermissionError):
+            os.replace(draft, path)
+            return
+        time.sleep(0.01)
+    os.replace(draft, path)
 
 
 def remove(path: str) -> None:

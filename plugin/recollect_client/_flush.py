@@ -3,9 +3,10 @@
 import time
 from argparse import Namespace
 
+from recollect_client._autostart import start_and_wait
 from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._errors import RecollectError
-from recollect_client._queue import Backlog, Queue, open_queue
+from recollect_client._queue import DAMAGED, Backlog, Queue, open_queue
 from recollect_client._terminal import counted, tell
 from recollect_client._uploader import upload
 
@@ -37,13 +38,19 @@ def _flush(*, retry: bool, discard: bool) -> bool:
             print(f"Discarded {counted(queue.clear(), 'event')}.")
             return True
         for reason, count in queue.rejections().items():
-            tell(
-                f"The server rejected {counted(count, 'event')}: {reason}\n"
-                "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
-            )
+            tell(_describe_set_aside(reason, counted(count, "event")))
     if is_empty:
         print("The queue is empty.")
     return is_empty
+
+
+def _describe_set_aside(reason: str, events: str) -> str:
+    if reason == DAMAGED:
+        return f"Damage to the queue spoiled {events}. Delete with `recollect flush --discard`."
+    return (
+        f"The server rejected {events}: {reason}\n"
+        "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
+    )
 
 
 def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
@@ -58,6 +65,7 @@ def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
         queue.reassign(backlog.key, connection)
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     try:
+        start_and_wait(connection.url)
         while not upload(connection):
             if time.monotonic() > deadline:
                 return "Another upload is still running. Try again shortly."

@@ -10,11 +10,12 @@ import sys
 import time
 
 from recollect_client import _quick_json as json
-from recollect_client._activity import Answer, Event, HostEvent, Load, Prompt, SessionStart, Unload
+from recollect_client._activity import Answer, HostEvent, Load, Prompt, SessionStart, Unload
 from recollect_client._background import start_folder_refresh, start_uploader
 from recollect_client._capture import capture
 from recollect_client._connections import Connection
 from recollect_client._context import ask, question_for
+from recollect_client._enqueueing import enqueue
 from recollect_client._errors import RecollectError
 from recollect_client._files import digest, log_failure
 from recollect_client._hook_tokens import read_token
@@ -26,9 +27,6 @@ from recollect_client._workspace import find_workspace
 
 # Waiting for the server ends by then, which leaves time to start and stop within 2 s.
 _WAIT_SECONDS = 1.4
-# Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
-# waits long for it. Being late is then better than losing the event.
-_QUEUE_SECONDS = 6
 # Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
 _HEAD_START_SECONDS = 0.003
 
@@ -85,13 +83,15 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     stamped = [
         {"id": f"{payload_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)
     ]
-    problem = stamped and _enqueue(connection, session, stamped)
+    notice = stamped and enqueue(
+        connection, session, stamped, is_prompt=isinstance(activity, Prompt)
+    )
     answer, manifest = asking.result() if asking else (Answer(), None)
     if manifest:
         answer = skills.install(manifest, answer)
         follow_ups.append(lambda: skills.report(connection))
-    if problem and isinstance(activity, Prompt):
-        answer = answer._replace(notice=f"This prompt was not captured. {problem}")
+    if notice:
+        answer = answer._replace(notice=notice)
     if events or (is_start and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
     return _Outcome(answer, follow_ups)
@@ -107,21 +107,6 @@ def _print(output: dict[str, Any]) -> None:
         # Not through sys.stdout, whose failed flush at exit would change the exit code.
         with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
             stdout.write(f"{json.dumps(output)}\n".encode())
-
-
-def _enqueue(connection: Connection, session: dict[str, Any], events: list[Event]) -> str:
-    """Return what went wrong, if anything: a full disk must not cost the agent its memory too."""
-    # Here, so that SQLite loads while the server works.
-    from recollect_client._queue import open_queue
-
-    try:
-        with open_queue(_QUEUE_SECONDS) as queue:
-            for event in events:
-                queue.add(connection, session, event)
-    except (OSError, RecollectError) as error:
-        log_failure("hook", error)
-        return str(error)
-    return ""
 
 
 def _has_background_work(connection: Connection) -> bool:

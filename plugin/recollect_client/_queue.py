@@ -4,13 +4,14 @@
 import _sqlite3 as sqlite3
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from recollect_client import _quick_json as json
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, open_private
 from recollect_client._typing import Any, NamedTuple
+from recollect_client.text import clean_text
 
 _FORMAT_VERSION = 1
 _SCHEMA = f"""
@@ -35,6 +36,7 @@ BATCH_EVENTS = 200
 # The server takes 2 MB, and a proxy in front of it often only 1.
 BATCH_BYTES = 900_000
 _REJECTED_KEPT = 5000
+DAMAGED = "Damaged in the queue."
 
 
 class Batch(NamedTuple):
@@ -43,11 +45,24 @@ class Batch(NamedTuple):
     session: dict[str, Any]
     events: list[dict[str, Any]]
 
+    @property
+    def ids(self) -> list[str]:
+        return [event["id"] for event in self.events]
+
+    def part(self, start: int, end: int | None = None) -> "Batch":
+        return Batch(self.session, self.events[start:end])
+
 
 class Backlog(NamedTuple):
     key: str
     url: str
     brain: str
+
+
+class _Row(NamedTuple):
+    session: dict[str, Any]
+    event: dict[str, Any]
+    size: int
 
 
 class Queue:
@@ -62,26 +77,23 @@ class Queue:
             [(*origin, event["id"], json.dumps(event))],
         )
 
-    def next_batch(self, key: str) -> Batch | None:
+    def next_batch(
+        self, key: str, skipped_events: Collection[str] = (), skipped_sessions: Collection[str] = ()
+    ) -> Batch | None:
         """Return the oldest waiting event, with those of its session that can follow it."""
-        rows = self._database.execute(
-            "SELECT session, event FROM events WHERE connection = ? AND rejection IS NULL"
-            " ORDER BY position LIMIT ?",
-            (key, BATCH_EVENTS),
-        ).fetchall()
+        rows = self._oldest(key, skipped_events, skipped_sessions)
         if not rows:
             return None
-        batch = Batch(json.loads(rows[0][0]), [])
+        batch = Batch(rows[0].session, [])
         size = 0
-        for session_json, event_json in rows:
-            session = json.loads(session_json)
-            if session["id"] != batch.session["id"]:
+        for row in rows:
+            if row.session["id"] != batch.session["id"]:
                 continue
-            size += len(event_json)
+            size += row.size
             # A session's description changes with its branch, and order must hold across that.
-            if session != batch.session or (batch.events and size > BATCH_BYTES):
+            if row.session != batch.session or (batch.events and size > BATCH_BYTES):
                 break
-            batch.events.append(json.loads(event_json))
+            batch.events.append(row.event)
         return batch
 
     def remove(self, key: str, event_ids: Sequence[str]) -> None:
@@ -94,7 +106,7 @@ class Queue:
         """Take rejected events out of the line, and keep the newest for another try."""
         self._write(
             "UPDATE events SET rejection = ? WHERE connection = ? AND event_id = ?",
-            [(reason, key, event_id) for event_id, reason in reasons.items()],
+            [(clean_text(reason), key, event_id) for event_id, reason in reasons.items()],
         )
         self._write(
             "DELETE FROM events WHERE position IN (SELECT position FROM events"
@@ -129,6 +141,31 @@ class Queue:
             )
         )
 
+    def _oldest(
+        self, key: str, skipped_events: Collection[str], skipped_sessions: Collection[str]
+    ) -> list[_Row]:
+        """Read a batch's worth of rows, and set aside those that are damaged."""
+        rows, damaged = [], []
+        # As bytes, since SQLite's own decoding would fail the whole query for one bad row.
+        cursor = self._database.execute(
+            "SELECT position, CAST(event_id AS BLOB), CAST(session AS BLOB), CAST(event AS BLOB)"
+            " FROM events WHERE connection = ? AND rejection IS NULL ORDER BY position",
+            (key,),
+        )
+        with contextlib.closing(cursor):
+            for position, *columns in cursor:
+                if not (row := _parse(*columns)):
+                    damaged.append((DAMAGED, position))
+                elif not (
+                    row.event["id"] in skipped_events or row.session["id"] in skipped_sessions
+                ):
+                    rows.append(row)
+                if len(rows) == BATCH_EVENTS:
+                    break
+        if damaged:
+            self._write("UPDATE events SET rejection = ? WHERE position = ?", damaged)
+        return rows
+
     def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> int:
         with self._database:
             return self._database.executemany(statement, rows).rowcount
@@ -138,13 +175,22 @@ class Queue:
 def open_queue(timeout: float = 10) -> Iterator[Queue]:
     """Open the queue. `timeout` bounds each wait for another process's write."""
     path = client_path("queue.sqlite3")
+    if not os.path.exists(path):
+        os.close(open_private(path, os.O_RDWR))
+    opened = os.stat(path)
     try:
-        with contextlib.closing(_connect(path, timeout)) as database:
+        database = sqlite3.connect(path, timeout=timeout, isolation_level="IMMEDIATE")
+        with contextlib.closing(database):
+            if not _has_schema(database, path):
+                database.executescript(_SCHEMA)
             yield Queue(database)
     except sqlite3.Error as error:
         remedy = "Check that the disk has room and is writable."
         if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            os.replace(path, f"{path}.damaged")
+            # Another process may have found the same damage, and begun a new queue by now.
+            with contextlib.suppress(FileNotFoundError):
+                if os.path.samestat(opened, os.stat(path)):
+                    os.replace(path, f"{path}.damaged")
             remedy = f"It was moved to {path}.damaged, and a new one takes its place."
         raise RecollectError("queue", f"Cannot use {path} ({error}). {remedy}") from error
 
@@ -157,6 +203,8 @@ def count_events() -> tuple[int, int]:
         return 0, 0
     try:
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            if not _has_schema(database, str(path)):
+                return 0, 0
             total, rejected = database.execute(
                 "SELECT count(*), count(rejection) FROM events"
             ).fetchone()
@@ -165,14 +213,17 @@ def count_events() -> tuple[int, int]:
     return total - rejected, rejected
 
 
-def _connect(path: str, timeout: float) -> sqlite3.Connection:
-    if not os.path.exists(path):
-        os.close(open_private(path, os.O_RDWR))
-    database = sqlite3.connect(path, timeout=timeout, isolation_level="IMMEDIATE")
+def _has_schema(database: sqlite3.Connection, path: str) -> bool:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > _FORMAT_VERSION:
-        database.close()
         raise RecollectError("queue", f"A newer client wrote {path}. Upgrade this one.")
-    if version == 0:
-        database.executescript(_SCHEMA)
-    return database
+    return bool(version)
+
+
+def _parse(event_id: bytes, session_json: bytes, event_json: bytes) -> _Row | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        match json.loads(session_json), json.loads(event_json):
+            # Under another id it could never be removed, and would be sent for ever.
+            case {"id": str()} as session, {"id": str(own)} as event if own == event_id.decode():
+                return _Row(session, event, len(event_json))
+    return None
