@@ -7,7 +7,7 @@ from memory.graph import analysis
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
 from memory.llm.backlog import due_work, wake
-from memory.llm.services import work_off_one
+from memory.llm.services import end_abandoned_leases, work_off_one
 from memory.models import ModelPolicy
 from memory.policies import enforcing
 from memory.recall import tallies
@@ -37,6 +37,7 @@ def sweep() -> None:
     """Each minute, queue what is due: work whose job was lost, or whose pause has ended."""
     for session in due_sessions():
         queue_learning(session)
+    end_abandoned_leases()
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
         wake(policy)
     vectors.request_what_is_due()

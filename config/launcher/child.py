@@ -10,7 +10,6 @@ import threading
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
 from django.db import connection, transaction
 
 from config.launcher.database_checks import check_database
@@ -93,12 +92,13 @@ def _serve(listener_descriptor: int) -> None:
 def _work() -> None:
     django.setup()
 
+    from config.launcher.working import work
     from config.monitoring.jobs import log_jobs, pass_on_request_ids
 
     pass_on_request_ids()
     log_jobs()
     log_stray_output()
-    call_command("qcluster")
+    work()
 
 
 def _end_with_launcher() -> None:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from brains.locks import held_if_free
 from memory.llm import budget, providers
 from memory.llm.backlog import active_policy, wake
 from memory.llm.extracting import Window
@@ -33,15 +34,25 @@ def work_off_one(brain_id: int) -> None:
     now = timezone.now()
     policies = ModelPolicy.objects.filter(brain=brain_id)
     is_free = policies.filter(enabled=True, paused_until__lte=now, leased_until__lte=now)
-    if not is_free.update(leased_until=now + _LEASE):
-        return
-    try:
-        if (policy := active_policy(brain_id)) and (step := _next_step(policy)):
-            _run(policy, step)
-    finally:
-        policies.update(leased_until=now)
+    with held_if_free("model", brain_id) as is_ours:
+        if not (is_ours and is_free.update(leased_until=now + _LEASE)):
+            return
+        try:
+            if (policy := active_policy(brain_id)) and (step := _next_step(policy)):
+                _run(policy, step)
+        finally:
+            policies.update(leased_until=now)
     if (policy := active_policy(brain_id)) and ModelWork.objects.filter(brain=brain_id).exists():
         wake(policy)
+
+
+def end_abandoned_leases() -> None:
+    """A worker holds a lock for as long as its lease, so a lease without one is a dead worker's."""
+    leased = ModelPolicy.objects.filter(leased_until__gt=timezone.now())
+    for brain_id in leased.values_list("brain", flat=True):
+        with held_if_free("model", brain_id) as is_abandoned:
+            if is_abandoned:
+                leased.filter(brain=brain_id).update(leased_until=timezone.now())
 
 
 def _next_step(policy: ModelPolicy) -> _Step | None:
