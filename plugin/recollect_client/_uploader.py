@@ -38,6 +38,8 @@ def run_uploader(url: str, brain: str) -> None:
         upload(environment_connection() or Connection(url, brain))
     except Exception as error:
         log_failure("upload", error)
+    finally:
+        watchdog.cancel()
 
 
 def upload(connection: Connection) -> bool:
