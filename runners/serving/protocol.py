@@ -113,7 +113,7 @@ def await_work(
 
 def start_call(actor: Actor, payload: schemas.StartCallInput) -> schemas.StartCallOutput:
     """Only now does the runner learn the arguments."""
-    _require_operator(actor, _runner_of_call(actor, payload.id))
+    _require_given(_own_runner(actor, payload.instance).calls.all(), payload.id)
     call = lifecycle.start(payload.id, payload.fence, payload.digest)
     if not (call and call.connection):
         return schemas.StartCallOutput(go=False)
@@ -125,7 +125,8 @@ def start_call(actor: Actor, payload: schemas.StartCallInput) -> schemas.StartCa
 
 
 def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
-    _runner_of_call(actor, payload.id)
+    # Any token of its operator's will do, so that a result outlasts pairing again.
+    _require_given(actor.brain.calls.filter(runner__device__user=actor.user), payload.id)
     try:
         size = len(json.dumps(payload.result, ensure_ascii=False, allow_nan=False).encode())
     except ValueError:
@@ -164,12 +165,9 @@ def _own_runner(actor: Actor, instance: UUID) -> Runner:
     return runner
 
 
-def _runner_of_call(actor: Actor, call_id: UUID) -> str:
-    """Its name. Any token of its operator's will do, so a result outlasts pairing again."""
-    own = actor.brain.calls.filter(pk=call_id, runner__device__user=actor.user)
-    for name in own.values_list("runner__name", flat=True):
-        return str(name)
-    raise NotFound("No runner of yours has been given this call.")
+def _require_given(calls: QuerySet[Call], call_id: UUID) -> None:
+    if not calls.filter(pk=call_id).exists():
+        raise NotFound("No runner of yours has been given this call.")
 
 
 def _require_operator(actor: Actor, name: str) -> None:

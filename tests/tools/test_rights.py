@@ -153,6 +153,19 @@ def test_a_lapsed_claim_is_fenced_off(writer, lab):
     assert actions() == ["mcp.call", "mcp.succeeded"]
 
 
+def test_only_the_process_that_serves_a_runner_learns_a_calls_arguments(manager, writer, lab):
+    replaced = lab.instance
+    lab.restart()
+    call = writer.agent("mcp.call", **CALL)
+    (order,) = lab.claim()
+    other = PlayedRunner(manager, "other")
+    asked = {"id": order["id"], "fence": order["fence"], "digest": "any"}
+
+    assert lab.caller.refusal("runner.start", instance=replaced, **asked)[0] == 409
+    assert other.caller.refusal("runner.start", instance=other.instance, **asked)[0] == 404
+    assert (state_of(writer, call), lab.start(order)["go"]) == ("claimed", True)
+
+
 def test_a_lost_call_is_unknown_until_its_late_result_is_reconciled(writer, lab):
     call = writer.agent("mcp.call", **CALL, request_id="once")
     (order,) = lab.claim()
