@@ -66,6 +66,15 @@ def test_a_server_whose_tools_cannot_be_listed_is_not_added(brain, upstream, set
     assert brain.call("connection.list")["items"] == brain.call("group.list")["items"] == []
 
 
+def test_adding_a_server_lists_its_tools_once_and_a_retry_not_at_all(superuser, upstream):
+    upstream.set(stalls=True)
+    upstream.go()
+    for _ in range(2):
+        added = superuser.api("connection.create", name="demo", url=upstream.url, request_id="add")
+        assert (added["tools"], added["problem"]) == (sorted(TOOLS), None)
+    assert (upstream.folder / "listing").read_text() == "."
+
+
 def test_a_tools_own_error_reaches_the_caller_and_its_description_is_shown_escaped(demo, browser):
     failed, rejected = call(demo, "measure"), call(demo, "reject")
 

@@ -2,6 +2,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from django.db.models import F, QuerySet
+from pydantic import Field
 
 from brains import audit
 from brains.actors import Actor, Right
@@ -9,7 +10,7 @@ from brains.errors import Conflict, Forbidden, Invalid, NotFound
 from brains.locks import hold_until_commit
 from brains.wakeups import release_connection, wait_for, wake
 from recollect_client._upstream import transport
-from recollect_client._upstream.model import NotSent
+from recollect_client._upstream.model import Json, NotSent
 from tools.access import access_connection, require
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.connections import catalogue, credentials, schemas
@@ -21,19 +22,27 @@ from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
 _RUNNER_SECONDS = 35
 
 
-def try_new(actor: Actor, payload: schemas.CreateConnectionInput) -> None:
+class _Tried(schemas.CreateConnectionInput):
+    """With the tools that its server has just listed. They are no part of the request."""
+
+    listed: dict[str, Json] = Field(exclude=True)
+
+
+def try_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _Tried | None:
     """Before anything is stored, so that a mistyped address leaves nothing behind."""
     if actor.brain.connections.filter(name=payload.name).exists():
-        return  # A retry, or a conflict that `create` reports.
+        return None  # A retry, or a conflict that `create` reports.
     _existing_group(actor, payload)
     connection = _draft(actor, payload)
-    if connection.runs_on == Connection.SERVICE:
-        _refuse_private(actor, connection)
-        try:
-            with link_to(connection, actor.user.pk):
-                pass
-        except NotSent as error:
-            raise Invalid(f"{connection} was not added. {error}") from None
+    if connection.runs_on != Connection.SERVICE:
+        return None
+    _refuse_private(actor, connection)
+    try:
+        with link_to(connection, actor.user.pk) as link:
+            given = payload.model_fields_set
+            return _Tried.model_construct(given, **dict(payload), listed=link.tools)
+    except NotSent as error:
+        raise Invalid(f"{connection} was not added. {error}") from None
 
 
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
@@ -44,6 +53,8 @@ def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.Tool
     )
     connection.save(force_insert=True)
     audit.record(actor, "connection.create", connection, private=connection.allows_private)
+    if isinstance(payload, _Tried):
+        catalogue.record_tools(connection, payload.listed)
     return schemas.ToolsOutput(name=connection.name, tools=[])
 
 
