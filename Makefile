@@ -16,7 +16,7 @@ HOSTS := .cache/hosts/.installed-$(firstword $(shell echo $(HOST_PACKAGES) | cks
 VAULT := .cache/vault/bin/vault
 DEPLOY_TOOLS := .cache/deploy/bin/docker-compose
 
-.PHONY: help up demo test e2e lint format bench requirements system-packages
+.PHONY: help up demo test e2e lint format contracts bench requirements system-packages
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -27,7 +27,7 @@ up: $(PROJECT) ## Install, then run the server until Ctrl-C
 	@exec $(BIN)/recollect up
 
 demo: $(PROJECT) ## Start the server in the background, and fill a Brain with example data
-	@$(BIN)/recollect up --detach || true # It may be running already.
+	@$(BIN)/recollect up --detach
 	@$(BIN)/recollect manage demo
 
 test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
@@ -40,12 +40,17 @@ lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 plugin/recollect_client
 	$(BIN)/lint-imports
 	DJANGO_SETTINGS_MODULE=config.settings_static $(BIN)/python manage.py makemigrations --check --dry-run
 
 format: $(DEV) ## Mend what ruff can
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+contracts: $(DEV) $(PROJECT) ## Rewrite docs/contracts, unless a change would break a client
+	$(BIN)/python -m tests.contracts
 
 bench: $(DEV) $(PROJECT) ## Run the benchmarks
 	$(BIN)/python -m tests.benchmarks $(ARGS)
