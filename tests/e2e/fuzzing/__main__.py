@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import closing
 from pathlib import Path
 from random import Random
+from urllib.parse import quote
 
 import hypothesis
 import requests
@@ -85,6 +86,8 @@ class Fuzzer:
             case.path_parameters = {"slug": "shop"}
         case.body = self.pinned(name, self.made_real(name, case.body))
         case.query = self.pinned(name, self.made_real(name, case.query))
+        if len(quote(ascii(case.query))) > 20_000:
+            return  # The HTTP server refuses so long an address itself, in plain text.
         case.headers = {"Authorization": f"Bearer {self.token}"}
         response = case.call(base_url=self.server.url, session=self.session, timeout=120)
         self.statuses[name][response.status_code] += 1
