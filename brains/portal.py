@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from django.contrib.auth.models import User
 from django.forms import Form
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from brains.access import actor_for_user, personal_brain_of, visible_brains
@@ -14,7 +14,7 @@ from brains.actors import Actor
 from brains.errors import Conflict, Forbidden, Invalid, NotFound
 from brains.operation import InputT, Operation, OutputT, invoke
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 
 def signed_in(request: HttpRequest) -> User:
@@ -26,7 +26,7 @@ def in_brain(view: View) -> View:
     """Hand the view an actor in place of the address's slug."""
 
     @wraps(view)
-    def resolve(request: HttpRequest, slug: str, **parts: Any) -> HttpResponse:
+    def resolve(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
         actor = actor_for_user(signed_in(request), slug)
         request.actor = actor  # type: ignore[attr-defined]
         return view(request, actor, **parts)

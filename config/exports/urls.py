@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from config.exports import views
+
+urlpatterns = [
+    path("brains/<slug:slug>/export/", views.export, name="export"),
+    path("brains/<slug:slug>/export/download/", views.download, name="download_export"),
+]

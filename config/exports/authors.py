@@ -1,0 +1,60 @@
+"""Finding an account for each author in an export. None of them is given a role."""
+
+from collections.abc import Mapping
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+
+from brains import audit
+from brains.errors import Invalid
+from brains.models import Brain
+from config.exports import records
+from config.exports.reading import Export
+from memory.models import Source
+
+
+class Authors:
+    def __init__(self, export: Export, renamed: Mapping[str, str], *, owner: User | None) -> None:
+        """The one author of a personal Brain is its owner, whatever they were called."""
+        self.accounts: dict[str, User] = {}
+        self._made: set[User] = set()
+        for place, person in export.records(records.Person):
+            is_owner = owner and export.manifest.brain.is_personal
+            username = renamed.get(person.username, str(owner) if is_owner else person.username)
+            try:
+                self.accounts[person.username] = _existing(username) or self._make(username)
+            except ValidationError as error:
+                raise place.error(
+                    f"{username[:200]!r} cannot be a username here. {' '.join(error.messages)} "
+                    "Choose another with --author."
+                ) from None
+        if unknown := renamed.keys() - self.accounts.keys():
+            raise Invalid(f"--author: There is no {min(unknown)!r} in {records.Person.file}.")
+
+    def report(self, brain: Brain) -> list[str]:
+        return [
+            f"Author {name!r}: {self._fate(user, brain)}." for name, user in self.accounts.items()
+        ]
+
+    def _fate(self, user: User, brain: Brain) -> str:
+        if user in self._made:
+            return f"a new account {user.username!r}, deactivated and without a password"
+        fate = f"the existing account {user.username!r}"
+        sessions = brain.sources.filter(author=user, kind=Source.Kind.SESSION)
+        private = 0 if brain.share_sessions else sessions.filter(session__expired_at=None).count()
+        return f"{fate}, which now owns their private sessions ({private})" if private else fate
+
+    def _make(self, username: str) -> User:
+        user = User(username=username, is_active=False)
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+        audit.record_by_server(None, "user.create", user)
+        self._made.add(user)
+        return user
+
+
+def _existing(username: str) -> User | None:
+    """Signing in ignores case, so a second account that differs only by it must not be made."""
+    alike = User.objects.filter(username__iexact=username).order_by("pk")
+    return alike.filter(username=username).first() or alike.first()

@@ -1,0 +1,241 @@
+"""What an export holds of a Brain, as records. Each kind is read from the database in chunks."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import F, Model, Prefetch, Q, QuerySet
+
+from brains.models import Brain
+from config.exports import records
+from memory.models import (
+    Anchor,
+    Citation,
+    Claim,
+    Conflict,
+    File,
+    Import,
+    PageRevision,
+    Passage,
+    Revision,
+    Session,
+    Source,
+    Symbol,
+)
+from memory.policies.selectors import capture_policy_of, model_policy_of
+from memory.sources.capture import UNTITLED
+from runners.models import Coverage
+from skills.models import Revision as SkillRevision
+
+PartT = TypeVar("PartT", bound=records.Part)
+
+_CHUNK = 200
+# A page's or a skill's revision can hold a megabyte.
+LARGE_ROWS = 10
+
+
+def _record(kind: type[PartT], row: Model, /, **given: Any) -> PartT:
+    """Fields that are not given come from the row's attributes of the same name."""
+    return kind(**{name: getattr(row, name) for name in kind.model_fields.keys() - given}, **given)
+
+
+class Contents:
+    """A reference to anything outside the export, such as another Brain's session, is dropped."""
+
+    def __init__(self, brain: Brain, readable: QuerySet[Source]) -> None:
+        self.brain = brain
+        self._readable = readable.filter(brain=brain)
+        self._usernames: set[str] = set()
+
+    @cached_property
+    def withheld(self) -> set[UUID]:
+        """The sessions whose text stays behind."""
+        sessions = self.brain.sources.filter(kind=Source.Kind.SESSION)
+        return set(sessions.exclude(pk__in=self._readable).values_list("pk", flat=True))
+
+    def describe_brain(self) -> records.Brain:
+        return _record(
+            records.Brain,
+            self.brain,
+            capture_policy=_record(records.CapturePolicy, capture_policy_of(self.brain)),
+            model_policy=_record(records.ModelPolicy, model_policy_of(self.brain)),
+        )
+
+    def files_of_records(self) -> dict[str, Iterator[records.Record]]:
+        """To be read in this order: the people are those whom the other records have named."""
+        return {
+            records.Repository.file: self._repositories(),
+            records.Predicate.file: self._predicates(),
+            records.Tree.file: self._trees(),
+            records.Source.file: self._sources(),
+            records.Passage.file: self._passages(),
+            records.File.file: self._files(),
+            records.Claim.file: self.claims(),
+            records.Page.file: self._pages(),
+            records.PageRevision.file: self._page_revisions(),
+            records.Skill.file: self._skills(),
+            records.SkillRevision.file: self._skill_revisions(),
+            records.Person.file: self._people(),
+        }
+
+    def claims(self, **filters: str) -> Iterator[records.Claim]:
+        citations = Citation.objects.annotate(position=F("passage__position"))
+        conflicts = Conflict.objects.filter(other__brain=self.brain).order_by("pk")
+        claims = (
+            self.brain.claims.filter(**filters)
+            .select_related("author")
+            .annotate(session_id=F("task__session"))
+            .prefetch_related(
+                Prefetch("revisions", Revision.objects.select_related("user")),
+                Prefetch("citations", citations),
+                Prefetch("anchors", Anchor.objects.all()),
+                Prefetch("conflicts", conflicts),
+            )
+        )
+        return map(self._claim, claims.order_by("created_at", "pk").iterator(_CHUNK))
+
+    @cached_property
+    def repository_keys(self) -> dict[int | None, str]:
+        """By the id that a repository has in the export."""
+        return {record.id: record.key for record in self._repositories()}
+
+    @cached_property
+    def _repository_ids(self) -> dict[int | None, int]:
+        keys = self.brain.repositories.order_by("pk").values_list("pk", flat=True)
+        return {pk: number for number, pk in enumerate(keys, 1)}
+
+    @cached_property
+    def _exported_sources(self) -> QuerySet[Source]:
+        cited = Citation.objects.filter(claim__brain=self.brain).values("source")
+        return self.brain.sources.filter(Q(pk__in=self._readable) | Q(pk__in=cited))
+
+    @cached_property
+    def _ids(self) -> set[UUID]:
+        rows = (self._exported_sources, self.brain.claims)
+        return {pk for kind in rows for pk in kind.values_list("pk", flat=True).iterator()}
+
+    def _inside(self, claim_or_source: UUID | None) -> UUID | None:
+        return claim_or_source if claim_or_source in self._ids else None
+
+    def _name(self, user: User) -> str:
+        self._usernames.add(user.username)
+        return user.username
+
+    def _owner_and_scope(self, row: Any) -> dict[str, Any]:
+        repository = self._repository_ids.get(row.repository_id)
+        return {"author": self._name(row.author), "repository": repository}
+
+    def _people(self) -> Iterator[records.Person]:
+        for username in sorted(self._usernames):
+            yield records.Person(username=username)
+
+    def _repositories(self) -> Iterator[records.Repository]:
+        for row in self.brain.repositories.order_by("pk").prefetch_related("aliases"):
+            aliases = sorted(alias.key for alias in row.aliases.all())
+            yield _record(records.Repository, row, id=self._repository_ids[row.pk], aliases=aliases)
+
+    def _predicates(self) -> Iterator[records.Predicate]:
+        for row in self.brain.predicates.all():
+            yield _record(records.Predicate, row)
+
+    def _trees(self) -> Iterator[records.Tree]:
+        trees = self.brain.trees.select_related("author")
+        for row in trees.order_by("repository", "root", "folder_key", "pk"):
+            yield _record(records.Tree, row, **self._owner_and_scope(row))
+
+    def _sources(self) -> Iterator[records.Source]:
+        sources = self._exported_sources.select_related("author", "session__task")
+        for row in sources.order_by("created_at", "pk").iterator(_CHUNK):
+            fields = self._owner_and_scope(row) | {"tree": row.tree_id, "session": None}
+            if row.pk in self.withheld:
+                fields |= {"title": UNTITLED, "ref": "", "session": _shell_of(row.session)}
+            elif row.kind == Source.Kind.SESSION:
+                fields["session"] = _session(row.session)
+            yield _record(records.Source, row, **fields)
+
+    def _passages(self) -> Iterator[records.Passage]:
+        passages = Passage.objects.filter(source__in=self._readable)
+        for row in passages.order_by("pk").iterator(_CHUNK):
+            yield _record(records.Passage, row, source=row.source_id)
+
+    def _files(self) -> Iterator[records.File]:
+        files = File.objects.filter(tree__brain=self.brain).prefetch_related(
+            Prefetch("symbols", Symbol.objects.order_by("pk")),
+            Prefetch("imports", Import.objects.select_related("target")),
+        )
+        for row in files.order_by("pk").iterator(_CHUNK):
+            yield _record(
+                records.File,
+                row,
+                tree=row.tree_id,
+                source=self._inside(row.source_id),
+                symbols=[_record(records.Symbol, symbol) for symbol in row.symbols.all()],
+                imports=sorted(edge.target.path for edge in row.imports.all()),
+            )
+
+    def _claim(self, row: Claim) -> records.Claim:
+        places: dict[int | None, int] = {c.pk: i for i, c in enumerate(row.citations.all())}
+        return _record(
+            records.Claim,
+            row,
+            **self._owner_and_scope(row),
+            **{
+                name: self._inside(getattr(row, f"{name}_id"))
+                for name in ("superseded_by", "replaces", "learned_from", "session")
+            },
+            conflicts=[conflict.other_id for conflict in row.conflicts.all()],
+            revisions=[
+                _record(records.ClaimRevision, old, user=self._name(old.user) if old.user else None)
+                for old in row.revisions.all()
+            ],
+            citations=[self._citation(citation) for citation in row.citations.all()],
+            anchors=[
+                _record(records.Anchor, anchor, citation=places.get(anchor.citation_id))
+                for anchor in row.anchors.all()
+            ],
+        )
+
+    def _citation(self, row: Citation) -> records.Citation:
+        source = self._inside(row.source_id)
+        without_passage = {"position": None} if source is None or source in self.withheld else {}
+        return _record(records.Citation, row, source=source, **without_passage)
+
+    def _pages(self) -> Iterator[records.Page]:
+        for row in self.brain.pages.order_by("slug", "deleted_at").iterator(_CHUNK):
+            yield _record(records.Page, row, parent=row.parent_id, source=row.source_id)
+
+    def _page_revisions(self) -> Iterator[records.PageRevision]:
+        revisions = PageRevision.objects.filter(page__brain=self.brain)
+        for row in revisions.order_by("source__created_at", "pk").iterator(LARGE_ROWS):
+            yield _record(records.PageRevision, row, page=row.page_id, source=row.source_id)
+
+    def _skills(self) -> Iterator[records.Skill]:
+        for row in self.brain.skills.all():
+            yield _record(records.Skill, row, drafted_from=self._inside(row.drafted_from))
+
+    def _skill_revisions(self) -> Iterator[records.SkillRevision]:
+        revisions = SkillRevision.objects.filter(skill__brain=self.brain).select_related("author")
+        for row in revisions.order_by("skill__name", "number").iterator(LARGE_ROWS):
+            fields = self._owner_and_scope(row)
+            yield _record(records.SkillRevision, row, skill=row.skill_id, **fields)
+
+
+def _session(session: Session) -> records.Session:
+    coverage = Coverage.objects.filter(task=session.task_id).first() or Coverage()
+    return _record(
+        records.Session,
+        session,
+        key=session.task.session_key,
+        live_turns=coverage.live_turns,
+        backfilled_until=coverage.backfilled_until,
+    )
+
+
+def _shell_of(session: Session) -> records.Session:
+    """Like a session that has expired: only there for the citations that name it."""
+    began = session.source.created_at
+    return records.Session(
+        host=session.host, last_event_at=began, received_at=began, expired_at=began
+    )

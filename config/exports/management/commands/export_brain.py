@@ -1,0 +1,85 @@
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from brains.access import actor_for_user
+from brains.actors import Actor, Surface
+from brains.errors import DomainError
+from brains.models import PERSONAL_SLUG, Brain
+from config.exports.exporting import export_as, export_for_operator
+from config.exports.summary import summarise
+
+
+class Command(BaseCommand):
+    help = "Write a Brain to a zip of records and readable Markdown, which import_brain reads."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("brain", help=f"a Brain's slug, or '{PERSONAL_SLUG}' with --user")
+        parser.add_argument("file", type=Path, help="the zip to write")
+        reach = parser.add_mutually_exclusive_group()
+        reach.add_argument("--user", help="export what this manager or owner may see")
+        reach.add_argument(
+            "--private-sessions", action="store_true", help="include everyone's private sessions"
+        )
+        parser.add_argument(
+            "--overwrite", action="store_true", help="replace the file if it exists"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        slug, path = options["brain"], options["file"]
+        if path.exists() and not path.is_file():
+            raise CommandError(f"{path} is not a file. Name the zip to write, such as {slug}.zip.")
+        if path.exists() and not options["overwrite"]:
+            raise CommandError(f"{path} exists. Choose another name, or add --overwrite.")
+        try:
+            with _whole_or_absent(path) as file:
+                if options["user"]:
+                    manifest = export_as(_actor(options["user"], slug), file)
+                else:
+                    private = options["private_sessions"]
+                    manifest = export_for_operator(_shared(slug), file, private=private)
+        except DomainError as error:
+            raise CommandError(f"For {options['user']}: {error.message}") from None
+        except OSError as error:
+            raise CommandError(f"{path} cannot be written: {error.strerror}.") from None
+        self.stdout.write(f"Exported '{slug}' to {path}. {summarise(manifest)}")
+        if manifest.withheld_sessions:
+            self.stdout.write(
+                f"Private sessions left out, but for what claims quote: "
+                f"{manifest.withheld_sessions:,}. --private-sessions includes them."
+            )
+
+
+def _shared(slug: str) -> Brain:
+    if slug == PERSONAL_SLUG:
+        raise CommandError("Each user has a personal Brain. Say whose with --user.")
+    if brain := Brain.objects.filter(slug=slug).first():
+        return brain
+    slugs = Brain.objects.filter(owner=None).values_list("slug", flat=True)
+    raise CommandError(f"There is no Brain '{slug}'. There are: {', '.join(slugs) or 'none'}.")
+
+
+def _actor(username: str, slug: str) -> Actor:
+    if user := User.objects.filter(username=username, is_active=True).first():
+        return actor_for_user(user, slug, Surface.SERVER)
+    raise CommandError(f"There is no active user '{username}'.")
+
+
+@contextmanager
+def _whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
+    """The file is readable by its owner alone."""
+    file = NamedTemporaryFile(dir=path.parent, prefix=".export-", delete=False)  # noqa: SIM115
+    try:
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)
+    finally:
+        Path(file.name).unlink(missing_ok=True)

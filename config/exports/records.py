@@ -1,0 +1,330 @@
+"""The export format. It shares nothing with the models, because it has to outlive their changes.
+
+Any change here raises VERSION, and must leave the files of every earlier version readable.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, ClassVar, Final, Literal
+from uuid import UUID
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+
+FORMAT: Final = "recollect-export"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+
+def _without_nul(text: str) -> str:
+    if "\x00" in text:
+        raise ValueError("It holds a NUL character, which cannot be stored")
+    return text
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("That time is out of range") from None
+
+
+Text = Annotated[str, AfterValidator(_without_nul)]
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Number = Annotated[int, Field(ge=0, lt=2**31)]
+Copies = Annotated[int, Field(ge=0, lt=2**15)]
+Pattern = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_without_nul)]
+
+Origin = Literal["user", "document", "local", "agent", "outside"]
+EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
+PassageKind = Literal["text", "code", "outline", "turn", EventKind]
+SourceKind = Literal["session", "document", "conversation", "outline", "commit", "outcome", "page"]
+Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
+ClaimKind = Literal[
+    "decision",
+    "fix",
+    "investigation",
+    "procedure",
+    "handover",
+    "fact",
+    "preference",
+    "constraint",
+    "note",
+]
+
+
+class Part(BaseModel):
+    # A misspelt field would otherwise be lost without a word.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Record(Part):
+    """One line of a JSON Lines file."""
+
+    file: ClassVar[str]
+
+
+class CapturePolicy(Part):
+    excluded_kinds: list[EventKind]
+    excluded_tools: list[Pattern]
+    excluded_paths: list[Pattern]
+    max_characters: Annotated[Number, Field(ge=200)]
+    retention_days: Annotated[int, Field(ge=1, le=36_500)]
+
+
+class ModelPolicy(Part):
+    model: Text
+    may_send: list[Literal["prompts", "replies", "commands", "edits", "tools", "documents"]]
+    daily_tokens: Number
+
+
+class Brain(Part):
+    slug: Text
+    name: Text
+    description: Text
+    is_personal: bool
+    created_at: Time
+    share_sessions: bool
+    recall_threshold: Annotated[float, Field(ge=0, le=1)] | None
+    capture_policy: CapturePolicy
+    model_policy: ModelPolicy
+
+
+class Manifest(Part):
+    format: Literal["recollect-export"]
+    version: Annotated[int, Field(ge=1)]
+    written_by: Text
+    exported_at: Time
+    brain: Brain
+    withheld_sessions: Number
+    counts: dict[str, Number]
+
+
+class Person(Record):
+    file = "records/people.jsonl"
+
+    username: Text
+
+
+class Repository(Record):
+    file = "records/repositories.jsonl"
+
+    id: Number
+    key: Text
+    aliases: list[Text]
+    created_at: Time
+
+
+class Predicate(Record):
+    file = "records/predicates.jsonl"
+
+    name: Text
+    description: Text = ""
+    multi_valued: bool = False
+
+
+class Tree(Record):
+    file = "records/trees.jsonl"
+
+    id: UUID
+    repository: Number | None = None
+    folder_key: Text = ""
+    root: Text = ""
+    author: Text
+    by_agent: bool
+    commit: Text = ""
+    branch: Text = ""
+    finished_at: Time | None = None
+    learned_commit: Text = ""
+    learned_at: Time | None = None
+
+
+class Session(Part):
+    host: Text
+    key: Text = ""
+    branch: Text = ""
+    passage_count: Number = 0
+    learned_count: Number = 0
+    learn_due_at: Time | None = None
+    last_event_at: Time
+    received_at: Time
+    ended_at: Time | None = None
+    expired_at: Time | None = None
+    live_turns: list[tuple[float, float]] = []
+    backfilled_until: Time | None = None
+
+
+class Source(Record):
+    file = "records/sources.jsonl"
+
+    id: UUID
+    kind: SourceKind
+    title: Text
+    ref: Text = ""
+    path: Text = ""
+    tree: UUID | None = None
+    version: Number = 1
+    digest: Text = ""
+    author: Text
+    by_agent: bool = False
+    repository: Number | None = None
+    environment: Text = ""
+    created_at: Time
+    replaced_at: Time | None = None
+    session: Session | None = None
+
+
+class Passage(Record):
+    file = "records/passages.jsonl"
+
+    source: UUID
+    position: Number
+    kind: PassageKind
+    origin: Origin
+    text: Text
+    ref: Text = ""
+    speaker: Text = ""
+    at: Time | None = None
+    line: Number | None = None
+    page: Number | None = None
+    heading: Text = ""
+    commit: Text = ""
+    copies: Copies = 1
+    event_id: Text = ""
+    target: Text = ""
+    succeeded: bool | None = None
+
+
+class Symbol(Part):
+    name: Text
+    kind: Text
+    line: Number
+
+
+class File(Record):
+    file = "records/files.jsonl"
+
+    tree: UUID
+    path: Text
+    digest: Text = ""
+    source: UUID | None = None
+    skipped: Text = ""
+    specifiers: list[Text] = []
+    symbols: list[Symbol] = []
+    imports: list[Text] = []
+
+
+class ClaimRevision(Part):
+    number: Number
+    action: Text
+    text: Text
+    status: Status
+    reason: Text = ""
+    user: Text | None = None
+    created_at: Time
+
+
+class Citation(Part):
+    quote: Text
+    source: UUID | None = None
+    position: Number | None = None
+    ref: Text = ""
+    kind: PassageKind | Literal[""] = ""
+    origin: Origin | Literal[""] = ""
+    succeeded: bool | None = None
+    is_repetition: bool = False
+    is_gone: bool = False
+    at: Time | None = None
+
+
+class Anchor(Part):
+    path: Text
+    citation: Number | None = None
+    commit: Text = ""
+    branch: Text = ""
+    line: Number | None = None
+    text: Text = ""
+    whole_lines: bool = False
+    copies: Copies = 1
+    is_gone: bool = False
+    is_dismissed: bool = False
+
+
+class Claim(Record):
+    file = "records/claims.jsonl"
+
+    id: UUID
+    kind: ClaimKind
+    text: Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
+    status: Status
+    reason: Text = ""
+    subject: Text = ""
+    predicate: Text = ""
+    value: Text = ""
+    pinned: bool = False
+    origin: Literal["person", "agent", "rule", "model"]
+    author: Text
+    repository: Number | None = None
+    environment: Text = ""
+    valid_from: Time
+    valid_until: Time | None = None
+    restated_at: Time | None = None
+    created_at: Time
+    reviewed_at: Time | None = None
+    trusted_at: Time | None = None
+    superseded_by: UUID | None = None
+    replaces: UUID | None = None
+    conflicts: list[UUID] = []
+    learned_from: UUID | None = None
+    session: UUID | None = None
+    revisions: Annotated[list[ClaimRevision], Field(min_length=1)]
+    citations: list[Citation] = []
+    anchors: list[Anchor] = []
+
+
+class Page(Record):
+    file = "records/pages.jsonl"
+
+    id: UUID
+    slug: Text
+    parent: UUID | None = None
+    source: UUID
+    deleted_at: Time | None = None
+
+
+class PageRevision(Record):
+    file = "records/page_revisions.jsonl"
+
+    page: UUID
+    source: UUID
+    slug: Text
+    text: Text
+    note: Text = ""
+
+
+class Skill(Record):
+    file = "records/skills.jsonl"
+
+    id: UUID
+    name: Text
+    kind: Literal["skill", "instructions"]
+    status: Literal["draft", "published", "disabled"]
+    revision: Number
+    drafted_from: UUID | None = None
+
+
+class SkillRevision(Record):
+    file = "records/skill_revisions.jsonl"
+
+    skill: UUID
+    number: Annotated[Number, Field(ge=1)]
+    files: dict[Text, Text]
+    repository: Number | None = None
+    environment: Text = ""
+    restores: Number | None = None
+    author: Text
+    created_at: Time
+
+
+KINDS: tuple[type[Record], ...] = (
+    *(Person, Repository, Predicate, Tree, Source, Passage, File, Claim),
+    *(Page, PageRevision, Skill, SkillRevision),
+)
