@@ -15,6 +15,7 @@ from tests.support.people import Person
 from tests.support.sessions import A_FIX, SHOP, HostSession, fetched, prompt, run_jobs
 from tests.support.trees import snapshot
 
+ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 PRIVATE = "My interview at Globex is on Friday"
 WITHDRAWN = "We decided to use MongoDB for invoices."
 SKILL = "---\nname: release\ndescription: Cut a release.\n---\nTag it, then {}.\n"
@@ -37,8 +38,7 @@ def records_in(files, name):
 def number_ids(text):
     """Each id as the order of its first appearance."""
     seen = {}
-    pattern = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-    return re.sub(pattern, lambda found: f"<{seen.setdefault(found[0], len(seen))}>", text)
+    return re.sub(ID, lambda found: f"<{seen.setdefault(found[0], len(seen))}>", text)
 
 
 def add_people(brain):

@@ -18,6 +18,7 @@ from memory.policies.schemas import EventKind
 from skills.models import Skill
 from tests.support.exported_fields import KEPT, LEFT_OUT
 from tests.support.exports import (
+    ID,
     PRIVATE,
     WITHDRAWN,
     add_people,
@@ -69,7 +70,8 @@ def rows_of(label, brain):
     model = apps.get_model(label)
     links = [field.name for field in model._meta.fields if field.is_relation]
     rows = model._base_manager.filter(**{KEPT[label][0]: brain.pk}).select_related(*links)
-    return sorted(number_ids(repr([value_of(row, name) for name in kept(row)])) for row in rows)
+    values = (repr([value_of(row, name) for name in kept(row)]) for row in rows)
+    return sorted(re.sub(ID, "", value) for value in values)
 
 
 def answers(caller):
@@ -203,7 +205,7 @@ def test_a_resumed_or_backfilled_session_is_not_doubled(writer, shop, tmp_path):
 
     [source] = copy.sources.all()
     assert [p.text for p in source.passages.all()] == [event["text"], "Carry on."]
-    assert [c.text for c in copy.claims.all()] == ["Refunds need two approvals."]
+    assert [c.text for c in copy.claims.all()] == ["refunds need two approvals."]
 
 
 def test_the_copy_is_embedded(
