@@ -123,3 +123,7 @@ def emptied_for_loading(tables: Sequence[str]) -> Iterator[None]:
         run(f"ALTER TABLE {table} ADD CONSTRAINT {quoted(name)} {definition}")
     for table in tables:
         run(f"ALTER TABLE {quoted(table)} ENABLE TRIGGER USER")
+
+
+def lock(tables: Sequence[str]) -> None:
+    run(f"LOCK {quoted(*tables)} IN ACCESS EXCLUSIVE MODE")

@@ -49,7 +49,9 @@ def _add_decisions(commands: Subparsers) -> None:
     withdraw.add_argument("--reason", required=True, help=_REASON_HELP)
     withdraw.set_defaults(action="withdraw")
 
-    _add_decision(commands, "restore", "bring back withdrawn or forgotten claims")
+    # `recollect restore` is the server's, for backups.
+    reinstate = _add_decision(commands, "reinstate", "bring back withdrawn or forgotten claims")
+    reinstate.set_defaults(action="restore")
     _add_decision(commands, "pin", "deliver claims at the start of every session")
     _add_decision(commands, "unpin", "deliver claims only when they are relevant")
 

@@ -135,7 +135,7 @@ def test_each_decision_changes_the_claims_that_it_names(online, brain):
     assert states("pin", first) == [("active", True)]
     assert states("unpin", first) == [("active", False)]
     assert states("withdraw", second, "--reason", "Untrue") == [("withdrawn", False)]
-    assert states("restore", second) == [("active", False)]
+    assert states("reinstate", second) == [("active", False)]
     assert "Invoices round up" in succeed(online, "correct", first, "Invoices round up")
     assert status(brain, first) == "superseded"
 
