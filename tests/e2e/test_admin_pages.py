@@ -16,7 +16,7 @@ def test_admin_is_accessible(page, team):
     page.goto(f"/admin/brains/brain/?q={team.brain}")
     with page.expect_navigation():
         page.locator("#result_list tbody a").click()
-    page.wait_for_selector(".tabular select[aria-label]")
+    page.wait_for_selector(".tabular select[aria-label]", state="attached")
     audit_both_themes()
 
     page.goto("/admin/brains/device/")
