@@ -39,6 +39,9 @@ class PollInput(BaseModel):
 
 
 class PollOutput(Output):
+    # Until it is approved, the answer holds only the status.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     status: Literal["pending", "approved", "denied", "expired"]
     token: str | None = None
     brain: str | None = None

@@ -1,3 +1,4 @@
+import jsonschema
 import pytest
 from openapi_spec_validator import validate
 
@@ -88,6 +89,12 @@ def test_the_openapi_document_is_valid_and_lists_every_rest_operation(client):
         methods = document["paths"]["/api/brains/{slug}/" + name.replace(".", "/")]
         assert "post" in methods
         assert ("get" in methods) == operation.reads_only
+
+
+def test_a_pairing_that_is_not_approved_answers_as_documented(client, db):
+    schema = client.get("/api/openapi.json").json()["components"]["schemas"]["PollOutput"]
+    answer = client.post("/api/pairing/poll", {"device_code": ""}, "application/json").json()
+    jsonschema.validate(answer, schema)
 
 
 def test_health_needs_no_token(client, db):

@@ -94,6 +94,7 @@ def _tools(brain, tag, upstream):
         "connection.create:name": [f"{tag}-{n}" for n in range(20)],
         "tools": [["echo"]],
         "tool": ["echo"],
+        "arguments": [{"text": "hello"}],
         "id": [finished["id"]],
     }
 
