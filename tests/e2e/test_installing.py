@@ -48,8 +48,10 @@ def test_both_distributions_install_both_ways_and_do_the_main_job(machine, tmp_p
 
     server.uninstall("recollect-server")
     client.uninstall("recollect-client")
-    server.install(f"git+{repository.as_uri()}")
-    client.install(f"recollect-client[runner] @ git+{repository.as_uri()}#subdirectory=plugin")
+    # Older versions of pip want a host in a URL that follows a name.
+    url = repository.as_uri().replace("file://", "git+file://localhost")
+    server.install(url)
+    client.install(f"recollect-client[runner] @ {url}#subdirectory=plugin")
 
     assert client.missing_imports(modules(client_files)) == set()
     do_the_main_job(tmp_path / "from git", server, client, client_files)
