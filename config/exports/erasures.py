@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 from uuid import UUID
 
-from brains.text_prints import seal_prints, unseal_prints
 from django.db.models import Q
-from memory.erasure.replaying import replay
 
 from brains.erasure import lasting_key
 from brains.errors import Invalid
 from brains.models import Brain, Tombstone
 from brains.sealing import CannotUnseal
+from brains.text_prints import seal_prints, unseal_prints
 from config.exports import records
 from config.exports.references import References
+from memory.erasure.replaying import replay
 
 
 def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
