@@ -31,7 +31,10 @@ def normalise_remote(remote: str) -> str:
         remote = f"{parts['host']}/{parts['path'].lstrip('/')}".strip()
     # Forges ignore case, but a file system may not.
     if _HOST_AND_PATH.match(remote):
-        remote = remote.lower()
+        # "İ" becomes two characters, which may make a host of what was too short to be one.
+        if (lowered := remote.lower()) != remote and not parts and _SCP_FORM.fullmatch(lowered):
+            return normalise_remote(lowered)
+        remote = lowered
     return _without_suffixes(remote)
 
 

@@ -1,6 +1,6 @@
 import string
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from recollect_client.remotes import normalise_remote
@@ -48,5 +48,6 @@ def test_no_password_survives(scheme, password, host, path):
 
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=8).map("".join))
+@example("İ:https://")
 def test_normalising_twice_changes_nothing_more(remote):
     assert normalise_remote(normalise_remote(remote)) == normalise_remote(remote)
