@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import hook, importing, learning, retrieval, speed, tools
+from tests.benchmarks import hook, importing, learning, load, retrieval, speed, tools
 
 BENCHMARKS = {
     "learning": learning.run,
@@ -9,6 +9,7 @@ BENCHMARKS = {
     "cosqa": retrieval.cosqa,
     "peer": speed.against_peer,
     "scale": speed.at_scale,
+    "load": load.run,
     "hook": hook.run,
     "import": importing.run,
     "tools": tools.run,
@@ -17,7 +18,7 @@ BENCHMARKS = {
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
-parser.add_argument("--keep", type=Path, help="a folder in which `scale` keeps its databases")
+parser.add_argument("--keep", type=Path, help="a folder where `scale` and `load` keep their data")
 learning.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():

@@ -11,6 +11,7 @@ from pathlib import Path
 import django
 import psutil
 
+from tests.benchmarks.memory_use import megabytes
 from tests.benchmarks.stack import Brain, running_stack
 from tests.plugin.machine import Machine
 from tests.support.server import RECOLLECT
@@ -64,19 +65,10 @@ def _watch(server, machine, folder, command):
             [RECOLLECT, *command, "--json"], env=machine.env, cwd=folder, stdout=output
         )
         while client.poll() is None:
-            sizes = (_megabytes(each) for each in (client.pid, server.process.pid))
+            sizes = (megabytes(each) for each in (client.pid, server.process.pid))
             peaks = list(map(max, peaks, sizes))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
                 client.wait(0.25)
         output.seek(0)
         assert "error" not in json.load(output).get("items", [{}])[0]
     return time.perf_counter() - began, *peaks
-
-
-def _megabytes(pid):
-    total = 0
-    with suppress(psutil.Error):
-        for process in (parent := psutil.Process(pid), *parent.children(recursive=True)):
-            with suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total / 1e6

@@ -70,16 +70,13 @@ def against_peer(options):
 
 def at_scale(options):
     """Both sizes stay up, and are asked in turn."""
-    sentences = list(islice(technical_sentences(), SIZES[-1] + 2000))
-    assert len(sentences) == SIZES[-1] + 2000, f"Only {len(sentences)} sentences are installed."
-    stored, spare = sentences[: SIZES[-1]], sentences[SIZES[-1] :]
+    stored, spare = stored_and_spare_sentences(spare=2000)
     short = [query for query, _ in next(read_cosqa(options.data)).questions][:300]
     long = [" ".join(spare[n : n + 20])[:LONG_PROMPT_CHARACTERS] for n in range(0, 2000, 20)]
-    files = find_model(DEFAULT_EMBEDDING_MODEL, Path(".cache/models"))
     homes = [options.keep and options.keep.absolute() / str(size) for size in SIZES]
     with running_stack(homes[0]) as small, running_stack(homes[1]) as large:
         brains = [
-            _fill(server, stored[:: SIZES[-1] // size], OnnxModel(files))
+            fill(server, stored[:: SIZES[-1] // size])
             for server, size in zip((small, large), SIZES, strict=True)
         ]
         host = embedded_cluster(large.home.resolve()).socket_folder
@@ -87,17 +84,27 @@ def at_scale(options):
             db.execute("SET jit = off; SET hnsw.ef_search = 100")
             for name, queries in (("Short prompts", short), ("Long prompts", long)):
                 print(name)
-                _compare(brains, db, OnnxModel(files, threads=2), queries)
+                _compare(brains, db, _bare_model(threads=2), queries)
 
 
-def _fill(server, sentences, model):
+def stored_and_spare_sentences(*, spare):
+    sentences = list(islice(technical_sentences(), SIZES[-1] + spare))
+    assert len(sentences) == SIZES[-1] + spare, f"Only {len(sentences)} sentences are installed."
+    return sentences[: SIZES[-1]], sentences[SIZES[-1] :]
+
+
+def _bare_model(*, threads):
+    return OnnxModel(find_model(DEFAULT_EMBEDDING_MODEL, Path(".cache/models")), threads)
+
+
+def fill(server, sentences):
     brain = Brain(server, "scale")
     if brain("source.list", limit=1)["items"]:
         server.wait_until_idle(7200)
         print(f"Using the {brain('index.status')['done']:,} passages that were kept")
         return brain
     sample = sentences[:: len(sentences) // 2000]
-    bare = len(sample) / timed(model.embed, sample, is_urgent=False)[1]
+    bare = len(sample) / timed(_bare_model(threads=1).embed, sample, is_urgent=False)[1]
     began = time.perf_counter()
     for start in range(0, len(sentences), PASSAGES_PER_SOURCE):
         turns = [{"text": text} for text in sentences[start : start + PASSAGES_PER_SOURCE]]

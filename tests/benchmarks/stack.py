@@ -26,8 +26,12 @@ def running_stack(kept_home=None, **variables):
         ) as server,
     ):
         if not env["RECOLLECT_EMBEDDING_MODEL"]:
-            assert wait_until(lambda: server.health()["semantic"], 300), server.output
+            wait_for_model(server)
         yield server
+
+
+def wait_for_model(server):
+    assert wait_until(lambda: server.health()["semantic"], 300), server.output
 
 
 class Brain:

@@ -1,0 +1,162 @@
+"""Fifty agents at work in one large Brain: errors, recall's delay beside its idle one, memory."""
+
+import json
+import random
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
+from http.client import HTTPConnection, HTTPException
+from itertools import cycle
+from statistics import quantiles
+from uuid import uuid4
+
+from tests.benchmarks.memory_use import megabytes
+from tests.benchmarks.speed import SIZES, fill, in_milliseconds, stored_and_spare_sentences
+from tests.benchmarks.stack import running_stack, wait_for_model
+from tests.support.sessions import SHOP, edit, fails, passes, prompt, reply
+
+AGENTS = 50
+TURN_SECONDS = 5
+TURNS = 24
+IDLE_PROMPTS = 300
+RECALL = "recall"
+
+
+class Calls:
+    """Makes requests as hooks do, each on a new connection, and keeps their times and failures."""
+
+    def __init__(self, port, slug):
+        self._port, self._slug = port, slug
+        self.seconds, self.failures = defaultdict(list), []
+
+    def make(self, label, token, operation, **arguments):
+        path = f"/api/brains/{self._slug}/{operation.replace('.', '/')}"
+        body, began = json.dumps(arguments).encode(), time.perf_counter()
+        with closing(HTTPConnection("127.0.0.1", self._port, timeout=30)) as connection:
+            try:
+                connection.request("POST", path, body, {"Authorization": f"Bearer {token}"})
+                response = connection.getresponse()
+                answer = response.read()
+                if response.status != 200:
+                    self.failures.append(f"{label}: status {response.status}")
+                elif json.loads(answer).get("rejected"):
+                    self.failures.append(f"{label}: an event was rejected")
+            except (OSError, HTTPException) as error:
+                self.failures.append(f"{label}: {type(error).__name__}")
+        self.seconds[label].append(time.perf_counter() - began)
+
+
+class Agent:
+    """One user's session. Every third turn completes a fix, so there is something to learn."""
+
+    def __init__(self, calls, token, sentences):
+        self._calls, self._token, self._sentences = calls, token, sentences
+        self._session = {"host": "claude-code", "id": str(uuid4()), "repository": SHOP}
+        self._ask("session start", "session_start", source="startup")
+
+    def recall(self):
+        self._ask(RECALL, "prompt", prompt=(text := next(self._sentences)))
+        return text
+
+    def work(self, start):
+        # The plugin uploads from another process, so a slow capture holds up no prompt.
+        with ThreadPoolExecutor(1) as uploader:
+            for turn in range(TURNS):
+                began = start + turn * TURN_SECONDS
+                _sleep_until(began)
+                uploader.submit(self._capture, prompt(self.recall()))
+                _sleep_until(began + TURN_SECONDS / 3)
+                uploader.submit(self._capture, self._use_tool(turn))
+                _sleep_until(began + TURN_SECONDS * 2 / 3)
+                uploader.submit(self._capture, reply(next(self._sentences)))
+
+    def _use_tool(self, turn):
+        name = f"part_{self._session['id'][:8]}_{turn // 3}"
+        command, path = f"pytest tests/test_{name}.py", f"shop/{name}.py"
+        if turn % 3 == 0:
+            output = f"FAILED tests/test_{name}.py\nValueError: {next(self._sentences)}"
+            self._ask("recall for an error", "command_failed", command=command, output=output)
+            return fails(command, output)
+        if turn % 3 == 1:
+            self._ask("announcing an edit", "file_edit", paths=[path])
+            return edit(path, f"limit = {turn}", f"limit = {turn + 1}")
+        return passes(command, "1 passed")
+
+    def _ask(self, label, event, **arguments):
+        self._calls.make(
+            label, self._token, "plugin.context", session=self._session, event=event, **arguments
+        )
+
+    def _capture(self, event):
+        stamped = {"id": uuid4().hex, "at": datetime.now(UTC).isoformat(), **event}
+        self._calls.make(
+            "capture", self._token, "plugin.capture", session=self._session, events=[stamped]
+        )
+
+
+def run(options):
+    stored, spare = stored_and_spare_sentences(spare=5000)
+    random.Random(0).shuffle(spare)
+    sentences, home = cycle(spare), options.keep and options.keep.absolute() / "load"
+    with running_stack(home) as server:
+        brain = fill(server, stored)
+        tokens = _agent_tokens(server, brain.slug)
+        # The memory that filling took is no part of this load.
+        server.stop()
+        server.start()
+        wait_for_model(server)
+        # The first round warms the caches, so that the idle figure is not flattered by a cold one.
+        for _ in range(2):
+            idle = Calls(server.port, brain.slug)
+            agents = cycle([Agent(idle, token, sentences) for token in tokens])
+            for _ in range(IDLE_PROMPTS):
+                next(agents).recall()
+        busy = Calls(server.port, brain.slug)
+        peak = _work_together([Agent(busy, token, sentences) for token in tokens], server)
+        began = time.monotonic()
+        server.wait_until_idle(600)
+        _report(idle, busy, peak, catching_up=time.monotonic() - began)
+
+
+def _agent_tokens(server, slug):
+    script = (
+        "from django.core.management import call_command\n"
+        f"for n in range({AGENTS}): "
+        f"call_command('issue_token', f'agent-{{n}}', {slug!r}, '--create', '--agent')"
+    )
+    lines = server.manage("shell", "-c", script).splitlines()
+    return [line for line in lines if line.startswith("rcl_")]
+
+
+def _work_together(agents, server):
+    """Return the server's peak memory. Agents start at random, so some prompts coincide."""
+    offsets, start = random.Random(0), time.monotonic() + 1
+    with ThreadPoolExecutor(len(agents)) as threads:
+        running = [
+            threads.submit(agent.work, start + offsets.uniform(0, TURN_SECONDS)) for agent in agents
+        ]
+        peak = 0
+        while not all(each.done() for each in running):
+            peak = max(peak, megabytes(server.process.pid))
+            time.sleep(2)
+    for each in running:
+        each.result()
+    return peak
+
+
+def _sleep_until(moment):
+    time.sleep(max(0, moment - time.monotonic()))
+
+
+def _report(idle, busy, peak, *, catching_up):
+    print(f"{AGENTS} agents for {TURNS * TURN_SECONDS} s, on {SIZES[-1]:,} passages")
+    print(f"  Idle, {len(idle.seconds[RECALL])} x recall: {in_milliseconds(idle.seconds[RECALL])}")
+    for label, seconds in busy.seconds.items():
+        print(f"  {len(seconds)} x {label}: {in_milliseconds(seconds)}, most {max(seconds):.2f} s")
+    p95_idle, p95_busy = (quantiles(calls.seconds[RECALL], n=20)[-1] for calls in (idle, busy))
+    print(f"Recall's p95 is {p95_busy / p95_idle:.2f} times its idle p95")
+    print(f"Errors and refusals: {dict(Counter(idle.failures + busy.failures)) or 'none'}")
+    print(f"Peak memory of the whole stack: {peak:.0f} MB")
+    print(f"Learning and indexing had caught up {catching_up:.1f} s after the last request")
