@@ -23,7 +23,7 @@ from brains.models import (
     UserRole,
 )
 from brains.prepared import Prepared, one
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)

@@ -17,7 +17,7 @@ from brains.limits import check_extent
 from brains.models import StoredResult
 from brains.prepared import fetch
 from brains.shapes import Input, Output, WriteInput
-from recollect_client.text import clean_json
+from recollect_client._text import clean_json
 
 InputT = TypeVar("InputT", bound=Input)
 OutputT = TypeVar("OutputT", bound=Output)

@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from brains.text import scrub_written
-from recollect_client.remotes import normalise_remote
+from recollect_client._remotes import normalise_remote
 
 
 def _as_utc(moment: datetime) -> datetime:

@@ -1,6 +1,6 @@
 import re
 
-from recollect_client.redaction import OWN_TAGS, redact, strip_private
+from recollect_client._redaction import OWN_TAGS, redact, strip_private
 
 _CLOSING_TAG = re.compile(rf"</(?:private|{OWN_TAGS})\s*>", re.IGNORECASE)
 

@@ -14,7 +14,7 @@ from brains.models import (
     Repository,
     RepositoryAlias,
 )
-from recollect_client.remotes import normalise_remote
+from recollect_client._remotes import normalise_remote
 
 
 class AliasForm(forms.ModelForm[RepositoryAlias]):

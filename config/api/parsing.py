@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from brains.errors import Invalid
 from brains.limits import TOO_DEEP, check_extent
 from config.api.body_limit import too_large
-from recollect_client.text import clean_json
+from recollect_client._text import clean_json
 
 
 def read_json(stream: IO[bytes] | Any) -> Any:

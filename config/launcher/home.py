@@ -6,7 +6,7 @@ from pathlib import Path
 
 from config.launcher.errors import LaunchError
 from config.launcher.files import write_private
-from recollect_client.home import data_home
+from recollect_client._home import data_home
 
 
 def server_home() -> Path:

@@ -14,7 +14,7 @@ from config.launcher.presence import Presence, running
 from config.launcher.state import running_launcher
 from recollect_client import __version__
 from recollect_client._errors import RecollectError
-from recollect_client.home import data_home
+from recollect_client._home import data_home
 
 _ANSWER_SECONDS = 10
 

@@ -9,7 +9,7 @@ from pythonjsonlogger.json import JsonFormatter
 from config.monitoring.failures import describe, summarize
 from config.monitoring.tracing import current_request_id
 from recollect_client._log_text import entry_text
-from recollect_client.redaction import scrub_and_clip
+from recollect_client._redaction import scrub_and_clip
 
 OWN_LOGGERS = ("brains", "config", "coordination", "memory", "runners", "skills", "tools")
 # These speak of processes and connections only.

@@ -10,7 +10,7 @@ from memory.claims.evidence import locate_among
 from memory.claims.verification import is_supported
 from memory.llm.prompts import WrittenSentence
 from memory.models import Claim, Passage
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 _MOST_SENTENCES = 12
 _MOST_QUOTES = 8

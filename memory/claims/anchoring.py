@@ -6,7 +6,7 @@ from memory.language.specifics import paths_in
 from memory.models import Anchor, Citation, Claim, File, Passage, Source
 from memory.sources.events import edited_lines
 from recollect_client._anchors import is_comparable
-from recollect_client.text import is_cut_mark
+from recollect_client._text import is_cut_mark
 
 _MOST_ANCHORS = 10
 _PATH_CHARACTERS = 500

@@ -7,7 +7,7 @@ from memory.language.sentences import sentences
 from memory.language.stance import content_terms
 from memory.language.terms import terms_of
 from memory.models import Origin, Passage
-from recollect_client.shell import may_carry_contents
+from recollect_client._shell import may_carry_contents
 
 _RECENT_PAGES = 20
 _FEWEST_WORDS = 2

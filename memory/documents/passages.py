@@ -11,7 +11,7 @@ from memory.documents.extraction import Extracted, Page, Unreadable, extract
 from memory.documents.formats import Style
 from memory.documents.splitting import normalise_newlines, split_document
 from memory.models import Passage
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 # Beyond this, finding which lines a removed block held would take too long.
 _MOST_LINES_ALIGNED = 20_000

@@ -7,7 +7,7 @@ from memory.language.errors import ERROR_CHARACTERS, error_line, last_line
 from memory.learning.shell import Command, parse_command
 from memory.models import Passage
 from memory.sources.events import command_output
-from recollect_client.redaction import WITHHELD
+from recollect_client._redaction import WITHHELD
 
 _REPORTS_FAILURE = re.compile(
     r"^(?:FAILED|FAIL|ERROR|--- FAIL|Traceback \(|panic:|fatal:|npm ERR!|npm error|make.*\*\*\*)"

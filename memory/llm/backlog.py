@@ -9,7 +9,7 @@ from django_q.tasks import async_task
 from memory.claims.evidence import Evidence
 from memory.models import Claim, ModelPolicy, ModelWork, Origin, Passage, Source
 from memory.models.policies import Sendable
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 # With its instructions and answer, one window fits the smallest daily budget that is allowed.
 WINDOW_BYTES = 8000

@@ -15,7 +15,7 @@ from memory.llm import prompts
 from memory.llm.backlog import may_send
 from memory.llm.providers import Question
 from memory.models import Citation, Claim, ModelPolicy, ModelWork, Passage, Source
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 _MOST_CLAIMS = 12
 _MOST_QUOTES = 8

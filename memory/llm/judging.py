@@ -13,7 +13,7 @@ from memory.llm import prompts
 from memory.llm.backlog import WINDOW_BYTES, may_send
 from memory.llm.providers import ProviderError, Question
 from memory.models import RECALLED, Claim, ModelPolicy, ModelWork
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 MOST_CLAIMS = 8
 

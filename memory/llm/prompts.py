@@ -12,7 +12,7 @@ from memory.llm.backlog import text_to_send
 from memory.llm.providers import Question
 from memory.models import Claim, Passage
 from memory.recall.schemas import Item
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 _EXTRACT = """\
 You keep a software team's memory. The JSON holds passages of a coding session or a document. \

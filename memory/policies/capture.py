@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from memory.models import CapturePolicy, Passage
 from recollect_client._read_guard import matches_any
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 _WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
 

@@ -22,7 +22,7 @@ from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel, Recall
 from memory.recall.selection import select
 from memory.recall.services import Occasion, deliver, open_files
 from memory.recall.ties import file_keys
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 _STANDING_CLAIMS = 50
 # What interrupts the agent in the middle of a turn has a small budget of its own.

@@ -17,7 +17,7 @@ from memory.models import Claim, Origin, Passage, Source
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from memory.trees.outlines import line_of
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 _PASSAGE_CHARACTERS = 2000
 _CITATIONS_SHOWN = 5

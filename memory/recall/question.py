@@ -8,7 +8,7 @@ from memory.language.dates import Period, period_in
 from memory.language.errors import error_line
 from memory.language.specifics import paths_in
 from memory.language.terms import fold, joined, terms_of
-from recollect_client.text import clip
+from recollect_client._text import clip
 
 _MOST_CHARACTERS = 300_000
 # Up to here a query is one thought. A longer one is likely a request around something pasted.

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from brains.shapes import LongText, Moment
 from memory.models import Origin, Passage
-from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip
-from recollect_client.shell import runs_recollect, touches_credentials
+from recollect_client._redaction import WITHHELD, is_credential_path, scrub_and_clip
+from recollect_client._shell import runs_recollect, touches_credentials
 
 TEXT_CHARACTERS = 16_000
 _TARGET_CHARACTERS = 4_000

@@ -12,9 +12,9 @@ from recollect_client._background import start_uploader
 from recollect_client._connections import Connection, environment_connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import Lock, TryLock, client_path, log_failure, read_state, write_state
+from recollect_client._home import data_home
 from recollect_client._outages import end_outage
 from recollect_client._typing import Any, NamedTuple
-from recollect_client.home import data_home
 
 RECORD = "autostart.json"
 

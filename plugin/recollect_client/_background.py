@@ -5,7 +5,7 @@ import sys
 
 from recollect_client._connections import Connection
 from recollect_client._files import TryLock, client_path, log_failure
-from recollect_client.home import data_home
+from recollect_client._home import data_home
 
 _INHERITED_DESCRIPTORS = 1024
 

@@ -11,8 +11,8 @@ from recollect_client._activity import (
     SessionStart,
     Unload,
 )
+from recollect_client._redaction import scrub_and_clip
 from recollect_client._workspace import Workspace
-from recollect_client.redaction import scrub_and_clip
 
 
 def capture(activity: Activity, workspace: Workspace) -> Event | None:

@@ -21,10 +21,10 @@ from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
 from recollect_client._note_signals import take_note_signal
 from recollect_client._outages import end_outage, is_paused, note_failure
+from recollect_client._redaction import scrub_and_clip
+from recollect_client._text import clip
 from recollect_client._typing import Any
 from recollect_client._workspace import Workspace
-from recollect_client.redaction import scrub_and_clip
-from recollect_client.text import clip
 
 # However late the request starts, it gets this long, or a busy laptop would pass for an outage.
 _LEAST_REQUEST_SECONDS = 0.3

@@ -10,10 +10,10 @@ from recollect_client._claim_text import details, field, summary
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._terminal import show, show_json, tell, warn
+from recollect_client._text import clip
 from recollect_client._workspace import find_workspace
 from recollect_client.client import Client
 from recollect_client.results import Item, Remembered
-from recollect_client.text import clip
 
 _PASSAGE_CHARACTERS = 500
 

@@ -6,9 +6,9 @@ import time
 
 from recollect_client import _quick_json as json
 from recollect_client._errors import Ignoring
+from recollect_client._home import data_home
+from recollect_client._redaction import scrub_and_clip
 from recollect_client._typing import Any
-from recollect_client.home import data_home
-from recollect_client.redaction import scrub_and_clip
 
 try:
     # CPython's own, because `hashlib` loads all of OpenSSL.

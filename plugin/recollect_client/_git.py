@@ -105,7 +105,7 @@ def folder_and_parents(folder: str) -> Iterator[str]:
 
 
 def _remote_in(config: str) -> str:
-    from recollect_client.remotes import normalise_remote
+    from recollect_client._remotes import normalise_remote
 
     urls: dict[str, str] = {}
     remote_name = None

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, file_key, read_state, remove, write_state
+from recollect_client._home import data_home
 from recollect_client._rest import Rest
 from recollect_client._terminal import warn
-from recollect_client.home import data_home
 
 TokenKind = Literal["agent", "personal", "runner"]
 

@@ -11,9 +11,9 @@ from itertools import count, islice
 from typing import Any
 
 from recollect_client._files import client_path
+from recollect_client._home import data_home
 from recollect_client._log_text import LEVELS, SERVER_LOG, entry_text
 from recollect_client._terminal import show, tell
-from recollect_client.home import data_home
 
 Entry = dict[str, Any]
 

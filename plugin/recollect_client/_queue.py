@@ -10,8 +10,8 @@ from recollect_client import _quick_json as json
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, open_private
+from recollect_client._text import clean_text
 from recollect_client._typing import Any, NamedTuple
-from recollect_client.text import clean_text
 
 _FORMAT_VERSION = 1
 _SCHEMA = f"""

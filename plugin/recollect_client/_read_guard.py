@@ -7,8 +7,8 @@ from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE
 from recollect_client._files import client_path
-from recollect_client.home import data_home
-from recollect_client.redaction import is_credential_path
+from recollect_client._home import data_home
+from recollect_client._redaction import is_credential_path
 
 ON_YOUR_LIST = "It is on your never-read list."
 _OWN_DATA = "It is Recollect's own data."

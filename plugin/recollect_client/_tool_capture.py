@@ -2,7 +2,7 @@
 
 import os
 
-from recollect_client import shell
+from recollect_client import _shell as shell
 from recollect_client._activity import (
     LONG_TEXT,
     SHORT_TEXT,
@@ -17,10 +17,10 @@ from recollect_client._anchors import starts_of
 from recollect_client._decoding import decode_text
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._read_guard import ReadGuard
+from recollect_client._redaction import WITHHELD, is_credential_path, scrub_and_clip, strip_private
 from recollect_client._secret_shapes import redact_private_keys
+from recollect_client._text import clean_text
 from recollect_client._workspace import Workspace
-from recollect_client.redaction import WITHHELD, is_credential_path, scrub_and_clip, strip_private
-from recollect_client.text import clean_text
 
 _MOST_COPIES = 1000
 

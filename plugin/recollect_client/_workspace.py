@@ -5,8 +5,8 @@ import os
 from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._errors import RecollectError
 from recollect_client._git import Checkout, find_checkout, folder_and_parents
+from recollect_client._text import clean_json
 from recollect_client._typing import Any, NamedTuple
-from recollect_client.text import clean_json
 
 _GIT_SECONDS = 0.4
 

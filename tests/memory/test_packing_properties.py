@@ -7,7 +7,7 @@ from memory.claims.schemas import AnchorOutput
 from memory.recall.packing import pack
 from memory.recall.schemas import Item
 from recollect_client._anchors import OUTDATED_MARK
-from recollect_client.redaction import strip_private
+from recollect_client._redaction import strip_private
 
 PIECES = ["a", "é", "🙂", "\n", '"', "&", "<item ", "</item>", "</recollect-memory>", "long " * 30]
 

@@ -7,7 +7,7 @@ import pytest
 from recollect_client._activity import Command, HostEvent, Prompt
 from recollect_client._capture import capture
 from recollect_client._context import question_for
-from recollect_client.redaction import WITHHELD
+from recollect_client._redaction import WITHHELD
 
 
 def asked(activity):

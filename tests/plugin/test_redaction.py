@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from recollect_client.redaction import (
+from recollect_client._redaction import (
     is_credential_path,
     redact,
     scrub,
@@ -178,7 +178,7 @@ def test_hostile_input_does_not_hang_redaction():
         "redis-cli ",
     ]
     script = (
-        "from recollect_client.redaction import scrub\n"
+        "from recollect_client._redaction import scrub\n"
         f"for unit in {units!r}: scrub(unit * (200_000 // len(unit)))"
     )
     # Quadratic matching would need many minutes.

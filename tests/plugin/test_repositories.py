@@ -1,6 +1,6 @@
 import pytest
 
-from recollect_client.remotes import normalise_remote
+from recollect_client._remotes import normalise_remote
 from tests.plugin.session import Session
 
 SHOP = "git.example/acme/shop"

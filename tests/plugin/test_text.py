@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recollect_client import _quick_json
-from recollect_client.text import clean_json, clip
+from recollect_client._text import clean_json, clip
 
 
 def test_nul_and_lone_surrogates_are_replaced_in_values_and_keys():

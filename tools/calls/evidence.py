@@ -5,8 +5,8 @@ import json
 from memory.models import Origin, Passage, Source
 from memory.sources.events import TEXT_CHARACTERS
 from memory.sources.storing import store_passages
+from recollect_client._redaction import scrub_and_clip
 from recollect_client._upstream.model import text_of_result
-from recollect_client.redaction import scrub_and_clip
 from tools.models import Call, State
 
 

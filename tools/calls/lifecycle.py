@@ -17,8 +17,8 @@ from django.utils import timezone
 from brains import audit
 from brains.prepared import Prepared, one
 from brains.wakeups import wake
+from recollect_client._redaction import redact
 from recollect_client._upstream.model import Outcome
-from recollect_client.redaction import redact
 from tools.calls.checks import objection_to
 from tools.calls.evidence import keep_as_evidence
 from tools.models import Call, State

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
 from brains.shapes import Environment, Input, Key, Output, Shape, Slug, WriteInput
+from recollect_client._redaction import redact
 from recollect_client._upstream.masking import SHORTEST_SECRET
-from recollect_client.redaction import redact
 from tools.models import Tool, ToolRight
 from tools.models.vaults import VAULT_PATH
 

@@ -9,7 +9,7 @@ from typing import Any
 from tree_sitter import Language, Node, Parser
 
 from recollect_client._indexing.specifiers import specifiers_in, text_of
-from recollect_client.redaction import redact, scrub
+from recollect_client._redaction import redact, scrub
 
 _GRAMMARS = {
     "typescript": ("tree_sitter_typescript", "language_typescript"),

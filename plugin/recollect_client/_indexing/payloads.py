@@ -5,8 +5,8 @@ import base64
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import CONVERTED, extension_of
-from recollect_client.redaction import redact
-from recollect_client.text import clean_text
+from recollect_client._redaction import redact
+from recollect_client._text import clean_text
 
 LONGEST_PATH = 500
 

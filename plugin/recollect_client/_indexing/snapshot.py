@@ -28,9 +28,9 @@ from recollect_client._indexing.reporting import note_if_agent, show_claims, sho
 from recollect_client._indexing.syncing import Listed, send_changes
 from recollect_client._login import Contributor
 from recollect_client._read_guard import ReadGuard, matches_any, refusal_by_name
+from recollect_client._redaction import scrub
 from recollect_client._terminal import counted, show, show_json
 from recollect_client._workspace import find_workspace
-from recollect_client.redaction import scrub
 
 # Raised when what is sent of a file changes, so that each is sent again.
 _EDITION = 1

@@ -11,8 +11,8 @@ from typing import Any
 from recollect_client import __version__
 from recollect_client._background import own_command
 from recollect_client._files import client_path, write_private
+from recollect_client._home import data_home
 from recollect_client._hosts import claude_code, codex
-from recollect_client.home import data_home
 
 MARKETPLACE = "recollect-local"
 PLUGIN = "recollect"

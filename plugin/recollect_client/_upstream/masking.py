@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from html.entities import codepoint2name
 from typing import Any
 
-from recollect_client.text import clean_text
+from recollect_client._text import clean_text
 
 # Masking less than this would garble ordinary text.
 SHORTEST_SECRET = 4

@@ -17,6 +17,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
+from recollect_client._text import clip
 from recollect_client._upstream import keeper
 from recollect_client._upstream.masking import Mask
 from recollect_client._upstream.model import (
@@ -29,7 +30,6 @@ from recollect_client._upstream.model import (
     text_of_result,
 )
 from recollect_client._upstream.transport import GuardedTransport
-from recollect_client.text import clip
 
 _LIST_SECONDS = 30
 _LIST_BYTES = 8 * 1024 * 1024

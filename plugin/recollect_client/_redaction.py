@@ -3,7 +3,7 @@
 from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_assignments import redact_assignments
 from recollect_client._secret_shapes import redact_private_keys, redact_shapes
-from recollect_client.text import clean_text, clip, join_ends
+from recollect_client._text import clean_text, clip, join_ends
 
 # Stands in for text that a credential file may have supplied.
 WITHHELD = "[withheld: credential file]"

@@ -6,9 +6,9 @@ This is a reading of the text, not a shell parser. Where it errs, it withholds.
 from fnmatch import fnmatchcase
 
 from recollect_client._patterns import lazy_pattern
+from recollect_client._redaction import WITHHELD, is_credential_path
 from recollect_client._shell_expressions import without_expressions
-from recollect_client.redaction import WITHHELD, is_credential_path
-from recollect_client.text import is_cut_mark
+from recollect_client._text import is_cut_mark
 
 _WORD = lazy_pattern(r"""[^\s"'`=<>|;&(){},:@]+""")
 _OWN_COMMAND = lazy_pattern(
