@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from django.db import transaction
 from django.utils.crypto import salted_hmac
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic_core import to_jsonable_python
 
 from brains import audit
 from brains.access import access_task_scope
@@ -108,7 +109,7 @@ def _explain(model: type[BaseModel], error: ValidationError) -> str:
 def _invoke_once(
     operation: Operation[InputT, OutputT], actor: Actor, payload: InputT, request_id: str
 ) -> OutputT:
-    request = json.dumps(payload.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    request = json.dumps(payload.model_dump(exclude_defaults=True), sort_keys=True, default=_plain)
     # Keyed, since it outlasts an erasure and a short text can be guessed.
     fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
     key = {"brain": actor.brain.pk, "user": actor.user.pk, "request_id": request_id}
@@ -123,3 +124,8 @@ def _invoke_once(
     if stored.fingerprint != fingerprint:
         raise Conflict("This request_id was used for a different request. Choose a new one.")
     return operation.output.model_validate(stored.result)
+
+
+def _plain(value: object) -> Any:
+    """Pydantic writes every secret as the same asterisks."""
+    return value.get_secret_value() if isinstance(value, SecretStr) else to_jsonable_python(value)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
+from recollect_client._callers import Person
 from recollect_client._claim_text import details, summary
 from recollect_client._errors import RecollectError
-from recollect_client._login import Person
 from recollect_client._terminal import counted, show, show_json
 
 Claim = dict[str, Any]

@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from recollect_client._callers import Person
 from recollect_client._errors import RecollectError
-from recollect_client._login import Person
 from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell
 
 _OPERATIONS = {"claim": "memory.erase", "source": "source.erase", "text": "memory.erase_text"}

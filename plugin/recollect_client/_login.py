@@ -6,18 +6,13 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from recollect_client._connections import Connection, connected_folders, environment_connection
-from recollect_client._credentials import current_token, post_as_agent
+from recollect_client._connections import Connection, connected_folders
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
 from recollect_client._pairing import checked_address, pair
-from recollect_client._rest import Rest, patiently
-from recollect_client._terminal import can_ask, confirm, show, show_json, tell, warn
+from recollect_client._terminal import show, show_json, warn
 from recollect_client._workspace import find_workspace
-
-# Erasing a string reads the whole Brain.
-_REQUEST_SECONDS = 300
 
 
 def run_login(options: Namespace) -> None:
@@ -31,15 +26,15 @@ def run_logout(options: Namespace) -> int:
 def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Connection:
     url = checked_address(url or usual_server("login"))
     # Find out now, before anyone approves a code, whether the result can be saved.
-    _save_logins(_logins())
+    _save_logins(known_logins())
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
         pairing = pair(url, "personal", open_browser=open_browser)
         connection = Connection(url, pairing.brain)
         place = Credential(connection, "personal").replace(pairing.token)
-        _save_logins([*(other for other in _logins() if other != connection), connection])
+        _save_logins([*(other for other in known_logins() if other != connection), connection])
         show(f"Logged in to {pairing.brain_name}, as {pairing.username}.\n{place}")
         show("An agent with a shell here can use it too, until you run `recollect logout`.")
-    if (chosen := _chosen_brain()) != connection:
+    if (chosen := environment_connection() or folder_connection() or connection) != connection:
         source = "RECOLLECT_TOKEN" if chosen.environment_token else "this folder's connection"
         warn(f"Commands here still go to {chosen}, because of {source}.")
     if as_json:
@@ -49,7 +44,7 @@ def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Conn
 
 def logout(*, as_json: bool) -> bool:
     """End every login. Return whether each server confirmed it."""
-    ended = {connection: Credential(connection, "personal").end() for connection in _logins()}
+    ended = {connection: Credential(connection, "personal").end() for connection in known_logins()}
     if ended:
         _save_logins([])
     if as_json:
@@ -59,138 +54,23 @@ def logout(*, as_json: bool) -> bool:
     return all(ended.values())
 
 
-class Person:
-    """Calls a Brain with the user's own rights, and offers to log in when that is needed."""
-
-    def __init__(self) -> None:
-        self.connection = _chosen_brain()
-        self._credential = Credential(self.connection, "personal")
-        self._token = (
-            self.connection.environment_token
-            or self._credential.read()
-            or self._offer_login(f"This needs you to log in to {self.connection}.")
-        )
-
-    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        try:
-            return self._client().call(operation, **arguments)
-        except RecollectError as error:
-            if error.status != 401 or self.connection.environment_token:
-                raise
-        self._token = self._offer_login(f"Your login to {self.connection} has ended.")
-        return self._client().call(operation, **arguments)
-
-    def _client(self) -> Rest:
-        url, brain, _ = self.connection
-        return Rest(url, brain, self._token, timeout=_REQUEST_SECONDS)
-
-    def _offer_login(self, problem: str) -> str:
-        url = self.connection.url
-        if can_ask():
-            tell(problem)
-            if confirm("Log in now?"):
-                with contextlib.redirect_stdout(sys.stderr):
-                    picked = login(url, open_browser=True)
-                if picked == self.connection and (token := self._credential.read()):
-                    return token
-        raise RecollectError("login", f"{problem} Run `recollect login {url}`, and pick it.")
-
-
-class Reader:
-    """Calls a Brain with any token at hand: the environment's, this folder's, or a login."""
-
-    def __init__(self) -> None:
-        own = environment_connection() or _folder_connection()
-        self._person = None if own else Person()
-        self.connection = own or _chosen_brain()
-
-    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        if self._person:
-            return self._person.call(operation, **arguments)
-        path = operation.replace(".", "/")
-        try:
-            return patiently(
-                lambda left: post_as_agent(self.connection, path, arguments, timeout=left),
-                _REQUEST_SECONDS,
-            )
-        except RecollectError as error:
-            if error.status != 401:
-                raise
-            raise RecollectError(error.code, f"{error} {self.connection.sign_in_remedy}") from error
-
-
-class Contributor:
-    """Calls a Brain as the user where they have logged in, and otherwise as their agent.
-
-    `slug` may be `personal`, which any of the user's tokens reaches.
-    """
-
-    def __init__(self, connection: Connection, slug: str | None = None) -> None:
-        self.connection, self.slug = connection, slug or connection.brain
-        self._token = connection.environment_token or (
-            connection in _logins() and Credential(connection, "personal").read()
-        )
-        self.is_agent = not self._token
-
-    def __str__(self) -> str:
-        return f"{self.slug} at {self.connection.url}"
-
-    def token(self) -> str:
-        return self._token or current_token(self.connection)
-
-    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        client = Rest(self.connection.url, self.slug, self.token(), timeout=_REQUEST_SECONDS)
-        return client.call(operation, **arguments)
-
-
-def connection_to(brain: str | None, folder: str) -> Connection:
-    """Prefer the environment, then the folder's connection, then the latest login."""
-    workspace = find_workspace(folder)
-    own = workspace.connection if workspace else environment_connection()
-    known = [*filter(None, [own]), *reversed(_logins()), *connected_folders().values()]
-    if brain not in (None, "personal"):
-        known = [each for each in known if each.brain == brain]
-    elif not (own or _logins()) and len({each if not brain else each.url for each in known}) > 1:
-        raise RecollectError("configuration", "Run this in a connected folder, or pass --brain.")
-    if not known:
-        wanted = f"the Brain {brain}" if brain not in (None, "personal") else "a Brain"
-        raise RecollectError(
-            "login",
-            f"You are not connected to {wanted}. Run `recollect connect URL` in your project, "
-            "or `recollect login URL`.",
-        )
-    return known[0]
-
-
-def _chosen_brain() -> Connection:
-    """The environment's Brain, or else this folder's, or else that of the latest login."""
-    if connection := environment_connection() or _folder_connection():
-        return connection
-    if logins := _logins():
-        return logins[-1]
-    if can_ask() and confirm("This needs you to log in. Log in now?"):
-        with contextlib.redirect_stdout(sys.stderr):
-            return login(None, open_browser=True)
-    raise RecollectError("login", "This needs you to log in. Run `recollect login URL`.")
-
-
 def usual_server(command: str) -> str:
     if url := os.environ.get("RECOLLECT_URL", "").strip():
         return url
-    if connection := _folder_connection():
+    if connection := folder_connection():
         return connection.url
-    known = {connection.url for connection in (*connected_folders().values(), *_logins())}
+    known = {connection.url for connection in (*connected_folders().values(), *known_logins())}
     if len(known) != 1:
         raise RecollectError("configuration", f"Name the server: `recollect {command} URL`.")
     return known.pop()
 
 
-def _folder_connection() -> Connection | None:
+def folder_connection() -> Connection | None:
     workspace = find_workspace(os.getcwd())
     return workspace.connection if workspace else None
 
 
-def _logins() -> list[Connection]:
+def known_logins() -> list[Connection]:
     """Oldest first. They are listed in a file because a keychain cannot be searched."""
     entries = read_state(client_path("logins.json")).get("logins", [])
     return [Connection(entry["url"], entry["brain"]) for entry in entries]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Self, cast
 
+from recollect_client._callers import Contributor, connection_to
 from recollect_client._errors import RecollectError
-from recollect_client._login import Contributor, connection_to
 from recollect_client._rest import Rest
 from recollect_client._workspace import find_workspace
 from recollect_client.results import (

@@ -59,3 +59,17 @@ def test_a_new_secret_keeps_its_header_and_scheme():
 def test_what_the_form_cannot_apply_it_refuses():
     assert "Give the secret" in str(edited(header="X-Other").errors)
     assert "https://" in str(edited(address="a.example/mcp").errors)
+
+
+def test_another_secret_makes_another_request(manager, upstream):
+    manager.user.is_superuser = True  # The upstream is on loopback.
+    manager.user.save()
+    request = {"name": "demo", "url": upstream.url, "request_id": "once"}
+    for _ in range(2):
+        manager.api("connection.create", credential={"secret": "first"}, **request)
+
+    status, message = manager.api.refusal(
+        "connection.create", credential={"secret": "b"}, **request
+    )
+
+    assert (status, "different request" in message) == (409, True)

@@ -3,11 +3,11 @@
 import os
 from argparse import Namespace
 
+from recollect_client._callers import Reader
 from recollect_client._errors import RecollectError
 from recollect_client._eval.queries import Query, read_queries
 from recollect_client._eval.report import Report, as_json, as_text, write_csv
 from recollect_client._eval.scores import Result, best_threshold, judge, score
-from recollect_client._login import Reader
 from recollect_client._terminal import show, show_json, show_progress
 
 # The largest that the server takes, so that only the limit cuts a result.

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from recollect_client._callers import Contributor, connection_to
 from recollect_client._errors import RecollectError
 from recollect_client._files import TryLock, file_key, log_failure
 from recollect_client._indexing import roots
@@ -17,7 +18,6 @@ from recollect_client._indexing.reporting import note_if_agent, show_claims, sho
 from recollect_client._indexing.roots import Root
 from recollect_client._indexing.syncing import Changes, Listed, send_changes
 from recollect_client._indexing.walking import Found, files_under, modified_at
-from recollect_client._login import Contributor, connection_to
 from recollect_client._read_guard import ReadGuard
 from recollect_client._routed_http import is_loopback
 from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell

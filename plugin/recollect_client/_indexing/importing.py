@@ -5,12 +5,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from recollect_client._callers import Contributor, connection_to
 from recollect_client._errors import RecollectError
 from recollect_client._git import find_checkout
 from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
 from recollect_client._indexing.reporting import note_if_agent
 from recollect_client._indexing.walking import Found, files_under, modified_at
-from recollect_client._login import Contributor, connection_to
 from recollect_client._read_guard import ReadGuard
 from recollect_client._terminal import counted, show, show_json, show_progress, tell
 from recollect_client._workspace import find_workspace

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from recollect_client._login import Contributor
+from recollect_client._callers import Contributor
 from recollect_client._terminal import counted, show, tell
 
 _NAMES_SHOWN = 5

@@ -4,10 +4,10 @@ import json
 import os
 from typing import NamedTuple
 
+from recollect_client._callers import Contributor
 from recollect_client._connections import Connection, environment_connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, remove, write_private
-from recollect_client._login import Contributor
 
 _FORMAT_VERSION = 1
 

@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from recollect_client._anchors import still_holds
+from recollect_client._callers import Contributor
 from recollect_client._connections import Connection
 from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
@@ -26,7 +27,6 @@ from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
 from recollect_client._indexing.reporting import note_if_agent, show_claims, show_skipped
 from recollect_client._indexing.syncing import Listed, send_changes
-from recollect_client._login import Contributor
 from recollect_client._read_guard import ReadGuard, matches_any, refusal_by_name
 from recollect_client._redaction import scrub
 from recollect_client._terminal import counted, show, show_json

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from recollect_client._callers import Contributor
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import CONVERTED, extension_of
 from recollect_client._indexing.payloads import LONGEST_PATH, sendable_name
-from recollect_client._login import Contributor
 from recollect_client._terminal import counted, show_progress
 
 _BATCH_BYTES, _BATCH_FILES = 500_000, 100

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from recollect_client._login import Reader
+from recollect_client._callers import Reader
 from recollect_client._terminal import show, show_json
 
 

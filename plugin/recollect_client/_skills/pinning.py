@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from recollect_client._activity import HostEvent
+from recollect_client._callers import Reader
 from recollect_client._errors import RecollectError
-from recollect_client._login import Reader
 from recollect_client._plugin import INSTALLERS
 from recollect_client._skills import cache
 from recollect_client._skills.copies import Copies

@@ -4,8 +4,8 @@ import os
 from argparse import Namespace
 from typing import Any
 
+from recollect_client._callers import Person
 from recollect_client._errors import RecollectError
-from recollect_client._login import Person
 from recollect_client._read_guard import ReadGuard
 from recollect_client._skills.catalogue import skill_text
 from recollect_client._skills.paths import INSTRUCTIONS_FILE, SKILL_FILE

@@ -4,7 +4,6 @@ import codecs
 import json
 import shutil
 from pathlib import Path
-from uuid import uuid4
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import pytest
@@ -22,7 +21,7 @@ FILES = {
     path.relative_to(VERSION_1).as_posix(): path.read_bytes() for path in VERSION_1.rglob("*.json*")
 }
 CLAIMS = 16
-NOBODY = str(uuid4())
+NOBODY = "00000000-0000-4000-8000-000000000000"
 
 pytestmark = pytest.mark.django_db
 
