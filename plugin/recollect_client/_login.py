@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from recollect_client._connections import Connection, connected_folders
+from recollect_client._connections import Connection, connected_folders, environment_connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path, read_state, write_state
 from recollect_client._keychain import Credential
