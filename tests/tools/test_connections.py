@@ -66,10 +66,10 @@ def test_another_secret_makes_another_request(manager, upstream):
     manager.user.save()
     request = {"name": "demo", "url": upstream.url, "request_id": "once"}
     for _ in range(2):
-        manager.api("connection.create", credential={"secret": "first"}, **request)
+        manager.api("connection.create", credential={"secret": "the first secret"}, **request)
 
     status, message = manager.api.refusal(
-        "connection.create", credential={"secret": "b"}, **request
+        "connection.create", credential={"secret": "another secret"}, **request
     )
 
     assert (status, "different request" in message) == (409, True)
