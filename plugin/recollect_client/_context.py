@@ -33,7 +33,7 @@ _PROMPT_CHARACTERS = 256_000
 # The server takes 2 MB, and a proxy in front of it often only 1.
 _PROMPT_BYTES = 900_000
 _STARTING = (
-    "Recollect's server was down, and is starting in the background. Events are queued until it "
+    "The server was down, and is starting in the background. Events are queued until it "
     "answers. If it stays down, `recollect doctor` says why."
 )
 _ONLY_RECALLS = (

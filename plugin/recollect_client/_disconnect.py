@@ -35,6 +35,8 @@ def run(options: Namespace) -> int:
             warn(f"Events for {connection} stay queued until you connect again. {problem}")
     if leaving:
         save_connected_folders(staying)
+    elif not connected:
+        show("No folder is connected.")
     remove_copies(lambda project: not staying or not find_workspace(project))
     for folder, connection in leaving.items():
         show(f"Disconnected {folder} from {connection}. What was captured stays there.")
