@@ -28,7 +28,7 @@ def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
     known = set(Tombstone.objects.values_list("brain_key", "created_at"))
     later, unreadable = [], 0
     for entry in (entry for ledger in ledgers for entry in ledger.erasures):
-        if (entry.brain_key, entry.created_at) in known:
+        if (entry.brain_key, entry.created_at) in known or entry.kind not in Tombstone.Kind.values:
             continue
         known.add((entry.brain_key, entry.created_at))
         tombstone = Tombstone(
@@ -48,18 +48,27 @@ def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
     return sum(t.brain_key in brains for t in later), unreadable
 
 
+def count_unknown_erasures(ledgers: Sequence[Ledger]) -> int:
+    """Those of a kind that only a later release can repeat."""
+    entries = (entry for ledger in ledgers for entry in ledger.erasures)
+    return len(
+        {(e.brain_key, e.created_at) for e in entries if e.kind not in Tombstone.Kind.values}
+    )
+
+
 def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
-    """Return how many tokens were revoked, and how many users deactivated."""
+    """The replaced database's ledger comes first. Count revoked tokens, and deactivated users."""
     now = timezone.now()
     tokens = [key for ledger in ledgers for key in ledger.revoked_tokens]
     revoked = Token.objects.filter(pk__in=tokens, revoked_at=None).update(revoked_at=now)
     closed = [key for ledger in ledgers for key in ledger.closed_invitations]
     still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
     still_open.filter(pk__in=closed).update(revoked_at=now)
-    # Unlike a revocation, this can be undone, so only the newest ledger knows.
-    own = filter(describes_this_data, ledgers)
-    newest = max(own, key=lambda ledger: ledger.created_at, default=None)
-    inactive = set(newest.inactive_users if newest else ())
+    # Unlike a revocation, this can be undone, so of the files only the newest counts. The database
+    # cannot overrule it, since it may itself have been restored without a ledger.
+    replaced, *files = ledgers
+    newest = sorted(files, key=lambda ledger: ledger.created_at)[-1:]
+    inactive = {key for ledger in (replaced, *newest) for key in ledger.inactive_users}
     gone = [user for user in User.objects.filter(is_active=True) if lasting_key(user) in inactive]
     for user in gone:
         # A trigger ends the user's tokens and invitations.

@@ -1,4 +1,8 @@
-"""What a restore must not undo: erasures, and access that was ended. It holds no content."""
+"""What a restore must not undo: erasures, and access that was ended. It holds no content.
+
+Going back a version has an older release read a newer one's ledger. So a new field or kind of
+erasure keeps the version, and readers pass over what they do not know.
+"""
 
 import hashlib
 import json
@@ -27,7 +31,7 @@ class Entry(BaseModel):
 
     model_config = ConfigDict(from_attributes=True)
 
-    kind: Tombstone.Kind
+    kind: str
     created_at: AwareDatetime
     brain_key: Key
     user_key: Key

@@ -138,6 +138,11 @@ def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> 
             "Erasures that were recorded under a lost secret key, so that the text which they "
             f"blotted out is back: {unreadable}. Erase that text again."
         )
+    if unknown := carrying.count_unknown_erasures(ledgers):
+        outcome.warnings.append(
+            f"Erasures of a kind that only a newer Recollect can repeat: {unknown}. What they "
+            "erased may be back. Erase it again, and keep the ledger."
+        )
     known_until = [each.created_at for each in ledgers if carrying.describes_this_data(each)]
     if not known_until:
         outcome.warnings.append(_NO_LEDGER)

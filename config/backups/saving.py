@@ -26,6 +26,10 @@ def dated_name(prefix: str) -> str:
 
 def save(path: Path) -> None:
     """One moment's data, while others go on writing. The caller holds the schema lock."""
+    # The launcher imports this module before Django has loaded the models.
+    from config.installation.keys import refuse_another_key
+
+    refuse_another_key()  # It would open none of the secrets.
     names, migrations = schema.own_tables(), schema.applied_migrations()
     is_outermost = not connection.in_atomic_block
     with archive.writing(path) as writer, transaction.atomic():

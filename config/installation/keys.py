@@ -1,5 +1,6 @@
 """With another key, a machine could read no stored secret, and would discard every queued job."""
 
+from django.db import connection
 from django.utils.crypto import salted_hmac
 
 from config.installation.models import Installation
@@ -8,10 +9,15 @@ from config.launcher.errors import LaunchError
 
 def check_secret_key() -> None:
     """The first machine to start decides which key is the installation's."""
-    installation, _ = Installation.objects.get_or_create(
-        pk=1, defaults={"key_fingerprint": _fingerprint()}
-    )
-    if installation.key_fingerprint != _fingerprint():
+    Installation.objects.get_or_create(pk=1, defaults={"key_fingerprint": _fingerprint()})
+    refuse_another_key()
+
+
+def refuse_another_key() -> None:
+    """It writes nothing, and the database may be at any earlier version."""
+    if Installation._meta.db_table not in connection.introspection.table_names():
+        return
+    if Installation.objects.exclude(key_fingerprint=_fingerprint()).exists():
         raise LaunchError(
             "This machine's secret key is not the one that the database was set up with. Set "
             "RECOLLECT_SECRET_KEY to that key, which the first machine has in the same variable or "

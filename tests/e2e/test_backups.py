@@ -4,6 +4,7 @@ import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import pytest
@@ -15,6 +16,7 @@ from tests.support.server import PATIENCE_SECONDS, RECOLLECT, RunningServer
 from tests.support.sessions import HostSession, prompt, reply
 
 PROMPTLY = {"RECOLLECT_QUIET_SECONDS": "0"}
+PASSWORD = "p@ss w:rd/%41#?"
 SEAL = (
     "from brains.sealing import seal; from memory.models import Provider; "
     "Provider.objects.create(name='model', sealed_key=seal('the provider key'))"
@@ -41,6 +43,24 @@ def last_line(server, script):
 def recalled(brain):
     items = brain.call("memory.recall", query="invoices")["items"]
     return sorted(item["text"] for item in items)
+
+
+def as_ordinary_user(admin, url):
+    """The URL of a role that owns the database, is no superuser, and must give its password."""
+    admin.execute(f"CREATE EXTENSION vector; CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
+    admin.execute("ALTER DATABASE recollect OWNER TO app")
+    rules = Path(admin.execute("SHOW hba_file").fetchone()[0])
+    rules.write_text(f"local all app scram-sha-256\n{rules.read_text()}")
+    admin.execute("SELECT pg_reload_conf()")
+
+    def is_asked_for_it():
+        try:
+            psycopg.connect(url.replace("postgres@", "app@")).close()
+        except psycopg.OperationalError as error:
+            return "password" in str(error)
+
+    assert wait_until(is_asked_for_it, PATIENCE_SECONDS)
+    return url.replace("postgres@", f"app:{quote(PASSWORD, safe='')}@")
 
 
 @contextmanager
@@ -112,9 +132,7 @@ def test_a_new_machine_takes_the_key_and_warns_unless_it_has_the_ledger(saved, t
 def test_an_external_database_with_its_own_key_survives_a_killed_restore(saved, tmp_path):
     _, token, backup, ledger = saved
     with temporary_postgres() as url, psycopg.connect(url, autocommit=True) as admin:
-        admin.execute("CREATE EXTENSION vector; CREATE ROLE app LOGIN")
-        admin.execute("ALTER DATABASE recollect OWNER TO app")
-        env = {"DATABASE_URL": url.replace("postgres@", "app@"), "RECOLLECT_SECRET_KEY": "k" * 60}
+        env = {"DATABASE_URL": as_ordinary_user(admin, url), "RECOLLECT_SECRET_KEY": "k" * 60}
         with RunningServer(tmp_path / "home", env=env) as server:
             present = Client(server.url, "mine", server.issue_token("owner", "mine", role="writer"))
             present.call("source.import", title="Mine", text="Invoices of the present.")
@@ -137,3 +155,4 @@ def test_an_external_database_with_its_own_key_survives_a_killed_restore(saved, 
             assert recalled(Client(server.url, "shop", token)) == ["Send invoices to [erased]."]
             assert last_line(server, UNSEAL) == "the provider key"
             succeed(server, "backup", tmp_path)
+            assert "p@ss" not in result.stdout + result.stderr + server.output

@@ -1,3 +1,4 @@
+import re
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,6 @@ def require_replaceable(path: Path, *, beginning: bytes, kind: str) -> None:
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(100)
-        if not start or beginning in start:
+        if not start or re.match(beginning, start, re.DOTALL):
             return
     raise LaunchError(f"{path} exists, and is not a {kind}. Choose another name.")

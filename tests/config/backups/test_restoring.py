@@ -37,6 +37,7 @@ def run(*arguments):
 
 @pytest.fixture
 def backup(manager, tmp_path):
+    check_secret_key()  # As starting the server does.
     run("backup", tmp_path / "one.backup")
     return tmp_path / "one.backup"
 
@@ -167,7 +168,7 @@ def test_a_ledger_holds_no_content_and_a_changed_one_is_refused(backup, manager,
         (text[:-20], "not JSON"),
         ("[]", "not a ledger"),
         (text.replace('"version": 1', '"version": 2'), "ledger format 2"),
-        (text.replace('"text"', '"poem"'), "damaged at erasures.0.kind"),
+        (text.replace('"text"', "7"), "damaged at erasures.0.kind"),
         (text.replace('"text"', '"brain"'), "checksum"),
         (foreign, "neither the backup's nor this"),
     ):
@@ -176,10 +177,22 @@ def test_a_ledger_holds_no_content_and_a_changed_one_is_refused(backup, manager,
             run("restore", backup, "--yes", "--ledger", path)
 
 
+def test_a_ledger_is_not_replaced_by_one_that_lacks_its_erasures(manager, tmp_path):
+    path = tmp_path / "ledger.json"
+    run("ledger", path)
+    with transaction.atomic():
+        manager.api("memory.erase_text", text="kestrel")
+        assert "Erasures: 1." in run("ledger", path)
+        transaction.set_rollback(True)
+    with pytest.raises(LaunchError, match="erasures that this database lacks: 1"):
+        run("ledger", path)
+    assert len(json.loads(path.read_text())["erasures"]) == 1
+
+
 def test_only_a_backup_is_overwritten_and_never_with_the_wrong_key(backup, tmp_path, settings):
     run("backup", backup)
     other = tmp_path / "thesis.txt"
-    other.write_text("Years of work.")
+    other.write_text("Years of work on tables/ and a recollect-ledger.")
     for command in ("backup", "ledger"):
         with pytest.raises(LaunchError, match=f"is not a {command}"):
             run(command, other)

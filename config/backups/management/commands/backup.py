@@ -4,8 +4,9 @@ from typing import Any
 from config.backups import saving, schema
 from config.backups.commands import SUMMARIES
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
-from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
+
+_BEGINNING = rb"PK\x03\x04.{26}tables/\w+\.tsv"  # A ZIP archive, and its first member.
 
 
 class Command(BackupCommand):
@@ -18,11 +19,9 @@ class Command(BackupCommand):
         path = Path(file) if file else saving.backups_folder()
         if path.is_dir() or (file or "").endswith("/"):
             path /= saving.dated_name("recollect")
-        require_replaceable(path, beginning=b"tables/", kind="backup")
+        require_replaceable(path, beginning=_BEGINNING, kind="backup")
         with schema.schema_lock(shared=True):
             require_data()
-            if not schema.has_pending_migrations():
-                check_secret_key()  # Another would open none of the secrets.
             saving.save(path.resolve())
         self.stdout.write("The backup holds all data and the secret key, so keep it private.")
         self.stdout.write(str(path.absolute()))

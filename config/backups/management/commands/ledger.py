@@ -6,8 +6,11 @@ from django.db import transaction
 from config.backups import schema
 from config.backups.archive import written_whole
 from config.backups.commands import SUMMARIES
-from config.backups.ledger import as_text, current_ledger
+from config.backups.ledger import Ledger, as_text, current_ledger, read_ledger
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
+from config.launcher.errors import LaunchError
+
+_BEGINNING = rb'\{\s*"format": "recollect-ledger"'
 
 
 class Command(BackupCommand):
@@ -26,7 +29,24 @@ class Command(BackupCommand):
             self.stdout.write(as_text(ledger))
             return
         path = Path(str(file))
-        require_replaceable(path, beginning=b"recollect-ledger", kind="ledger")
+        require_replaceable(path, beginning=_BEGINNING, kind="ledger")
+        _refuse_to_lose_erasures(path, ledger)
         with written_whole(path.resolve()) as target:
             target.write(as_text(ledger).encode())
         self.stdout.write(f"Wrote {path}. Erasures: {len(ledger.erasures)}.")
+
+
+def _refuse_to_lose_erasures(path: Path, ledger: Ledger) -> None:
+    """After a lost disk that file is their only record, and a scheduled run would wipe it."""
+    if not path.exists():
+        return
+    try:
+        earlier = read_ledger(path)
+    except LaunchError:
+        return
+    kept = {(entry.brain_key, entry.created_at) for entry in ledger.erasures}
+    if lost := {(entry.brain_key, entry.created_at) for entry in earlier.erasures} - kept:
+        raise LaunchError(
+            f"{path} holds erasures that this database lacks: {len(lost)}. Keep it for "
+            "`recollect restore --ledger`, and choose another name."
+        )
