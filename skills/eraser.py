@@ -29,7 +29,7 @@ def _blot_out(skill: Skill, literal: str) -> bool:
     for revision in skill.revisions.all():
         before = (revision.files, revision.description, revision.environment)
         revision.files = {
-            without(path, literal): _text_without(skill, path, text, literal)
+            _path_without(skill, path, literal): _text_without(skill, path, text, literal)
             for path, text in revision.files.items()
         }
         revision.description = without(revision.description, literal)
@@ -41,6 +41,11 @@ def _blot_out(skill: Skill, literal: str) -> bool:
     Revision.objects.filter(pk__in=[revision.pk for revision in changed]).delete()
     Revision.objects.bulk_create(changed)
     return bool(changed) or skill.name != was_called
+
+
+def _path_without(skill: Skill, path: str, literal: str) -> str:
+    """The main file's name is the hosts' own, and without it the skill would be none."""
+    return path if path == skill.main_file else without(path, literal)
 
 
 def _text_without(skill: Skill, path: str, text: str, literal: str) -> str:

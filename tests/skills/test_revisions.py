@@ -181,3 +181,14 @@ def test_neither_a_rollback_nor_other_instructions_change_a_limit(manager):
         "First": SHOP,
         "All": None,
     }
+
+
+@pytest.mark.parametrize("main_file", ["SKILL.md", "AGENTS.md"])
+def test_erasing_a_word_of_the_main_files_name_leaves_the_file(manager, main_file):
+    word = main_file.removesuffix(".md").lower()
+    files = {main_file: f"# Release\n\nTag first, {word} second."}
+    name = manager.api("skills.publish", files=files, name="release")["name"]
+
+    manager.api("memory.erase_text", text=word)
+
+    assert "Tag first, [erased] second." in manager.api("skills.fetch", name=name)["content"]
