@@ -103,8 +103,8 @@ document.addEventListener("htmx:beforeRequest", ({ detail: { elt, xhr } }) => {
 });
 
 document.addEventListener("htmx:afterSettle", () => {
-  // After htmx has scrolled the new page to its top.
-  setTimeout(() => {
+  // After htmx has scrolled the new page to its top. A timer would let a quick key get in first.
+  queueMicrotask(() => {
     isWaiting = false;
     if (resume && inbox()) resumePlace();
   });
