@@ -43,20 +43,28 @@ class Prepared(Generic[ModelT]):
     def rows(self, **arguments: Any) -> list[tuple[Any, ...]]:
         return fetch(self._compiled[1], arguments)
 
-    def first(self, **arguments: Any) -> ModelT | None:
-        """An instance, with what `select_related` names."""
-        rows = self.rows(**arguments)
-        if not rows:
-            return None
+    def instances(self, **arguments: Any) -> list[ModelT]:
+        """Each with what `select_related` names."""
+        if not (rows := self.rows(**arguments)):
+            return []
         compiler, model = self._compiled[0], self._queryset.model
         if converters := self._converters:
-            rows = list(compiler.apply_converters(rows[:1], converters))
+            rows = list(compiler.apply_converters(rows, converters))
         names = [field.attname for field in model._meta.concrete_fields]
-        instance = model.from_db(connection.alias, names, rows[0][: len(names)])
+        instances = [model.from_db(connection.alias, names, row[: len(names)]) for row in rows]
+        for related in self._populators:
+            for row, instance in zip(rows, instances, strict=True):
+                related.populate(row, instance)
+        return instances
+
+    def first(self, **arguments: Any) -> ModelT | None:
+        return next(iter(self.instances(**arguments)), None)
+
+    @cached_property
+    def _populators(self) -> Any:
+        compiler = self._compiled[0]
         layout = (compiler.klass_info, compiler.select, connection.alias)
-        for related in get_related_populators(*layout):  # type: ignore[call-arg]
-            related.populate(rows[0], instance)
-        return instance
+        return get_related_populators(*layout)  # type: ignore[call-arg]
 
     @cached_property
     def _converters(self) -> Any:

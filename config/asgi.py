@@ -8,6 +8,8 @@ from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import get_resolver
 
+from config.api.uploads import UploadTurns
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 # WhiteNoise reads files synchronously, and ours are small enough for that.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
@@ -16,11 +18,14 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 class _Handler(ASGIHandler):
     """Runs a request in one thread. Django's own changes threads twice for each middleware."""
 
+    _uploads = UploadTurns()
+
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        return await sync_to_async(self.get_response)(request)
+        async with self._uploads.turn_for(request):
+            return await sync_to_async(self.get_response)(request)
 
 
 django.setup(set_prefix=False)

@@ -24,6 +24,10 @@ _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 
 if os.environ.get("RECOLLECT_PROCESS"):
     LOGGING_CONFIG = None  # The launcher's children have set it up by now.
+    EMBEDDING_GATHER_SECONDS = 1.0
+if os.environ.get("RECOLLECT_PROCESS") == "worker":
+    # Connecting costs more than most jobs do, and each job would connect three times.
+    _database["CONN_MAX_AGE"] = 600
 if os.environ.get("RECOLLECT_PROCESS") == "web":
     EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
     # Only here: the worker's forks would share pooled connections, and read each other's results.

@@ -67,6 +67,8 @@ if EMBEDDING_URL and not os.environ.get("RECOLLECT_EMBEDDING_MODEL"):
     raise SystemExit("recollect: Name the endpoint's model in RECOLLECT_EMBEDDING_MODEL.")
 # Jobs already run side by side, so more threads would only contend for the cores.
 EMBEDDING_THREADS = 1
+# While writes keep coming, one job embeds those of this long.
+EMBEDDING_GATHER_SECONDS = 0.0
 MODELS_DIR: Path | None = None
 # When the environment was read. Where machines disagree on the model, the later start wins.
 STARTED_AT = datetime.now(UTC)
@@ -246,7 +248,7 @@ Q_CLUSTER = {
     "retry": 600,
     "max_attempts": 3,
     "catch_up": False,
-    "save_limit": 100,
+    "save_limit": 20,  # Each finished job loads them all.
     "log_level": "WARNING",
 }
 

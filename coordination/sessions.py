@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
@@ -61,7 +61,7 @@ class Visit(NamedTuple):
 
 def check_in(actor: Actor, visit: Visit) -> str:
     """Renew the session's presence, and return what it should hear of its peers."""
-    repositories, has_notes = _renew(actor, visit)
+    repositories, has_notes = _renew(actor, visit, _own_presence(actor))
     blocks = _alerts(actor, repositories, visit)
     # A subagent would keep a note from the session that it is meant for.
     if has_notes and visit.has_room_for_notes and not visit.in_subagent:
@@ -71,17 +71,21 @@ def check_in(actor: Actor, visit: Visit) -> str:
 
 def keep_alive(actor: Actor, visit: Visit) -> bool:
     """For a session that only runs commands. Return whether notes are waiting for it."""
+    known = _own_presence(actor)
+    return known is not None and _renew(actor, visit, known)[1]
+
+
+def _own_presence(actor: Actor) -> tuple[Any, ...] | None:
     assert actor.task_scope is not None
-    return bool(_OWN.rows(task=actor.task_scope.task_id)) and _renew(actor, visit)[1]
+    return next(iter(_OWN.rows(task=actor.task_scope.task_id)), None)
 
 
-def _renew(actor: Actor, visit: Visit) -> tuple[set[int], bool]:
+def _renew(actor: Actor, visit: Visit, known: tuple[Any, ...] | None) -> tuple[set[int], bool]:
     scope, now = actor.task_scope, timezone.now()
     assert scope is not None
     if not actor.can_contribute:
         return find_repositories(actor.brain, scope.repositories), False
-    rows = _OWN.rows(task=scope.task_id)
-    expires_at, branch, repository_id, has_notes = rows[0] if rows else (now, None, None, False)
+    expires_at, branch, repository_id, has_notes = known or (now, None, None, False)
     if visit.edited or branch != visit.branch or expires_at < now + LEASE - _RENEWAL:
         own = lock_presence(actor)
         if own.repository_id is None:

@@ -1,9 +1,11 @@
 from brains.models import Task
+from brains.prepared import Prepared, one
 from memory.sources.events import Event
 from runners.models import Coverage
 
 # A transcript may stamp an event this long before its hook has run, or after.
 _SECONDS_BEFORE, _SECONDS_AFTER = 5, 2
+_LOCKED = Prepared(Coverage.objects.select_for_update().filter(task=one("task", "uuid")))
 
 
 def note_live_events(task: Task, events: list[Event]) -> None:
@@ -38,4 +40,6 @@ def not_yet_covered(task: Task, events: list[Event]) -> list[Event]:
 
 
 def _lock(task: Task) -> Coverage:
+    if coverage := _LOCKED.first(task=task.pk):
+        return coverage
     return Coverage.objects.select_for_update().get_or_create(task=task)[0]

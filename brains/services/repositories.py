@@ -10,6 +10,11 @@ _NAMED = Prepared(
         "repository"
     )
 )
+_KNOWN = Prepared(
+    RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text")).select_related(
+        "repository"
+    )
+)
 
 
 def register_repository(
@@ -40,8 +45,8 @@ def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
 
 
 def _known(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:
-    aliases = RepositoryAlias.objects.filter(brain=brain, key__in=keys)
-    return {alias.key: alias.repository for alias in aliases.select_related("repository")}
+    aliases = _KNOWN.instances(brain=brain.pk, keys=list(keys))
+    return {alias.key: alias.repository for alias in aliases}
 
 
 def _adopt(known: dict[str, Repository], key: str) -> Repository | None:

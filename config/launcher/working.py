@@ -1,8 +1,10 @@
 """The worker: django-q2's cluster, with a guard that gets over killed forks and lost databases."""
 
 import logging
+import os
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from django.core.management import call_command
 from django.db import Error, connections
@@ -10,6 +12,8 @@ from django_q import cluster
 from django_q.conf import Conf
 from django_q.queues import Queue
 from django_q.tasks import async_task
+
+_NICENESS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +45,15 @@ class _Guard(cluster.Sentinel):  # type: ignore[misc]
 
 
 def work() -> None:
+    _give_way()
     # Django-q2 has no setting for its guard.
     cluster.Sentinel = _Guard
     call_command("qcluster")
+
+
+def _give_way() -> None:
+    """Somebody is waiting for a recall, and nobody for a job."""
+    os.nice(_NICENESS)
+    # Linux may share the processors out among sessions first, and the worker has its own.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))

@@ -34,13 +34,32 @@ class Failure(NamedTuple):
     at: datetime
 
 
-def request_embedding(*, after: float = 0) -> None:
+def request_embedding(*, after: float = 0) -> bool:
     """Queue the job, unless one is waiting: a bulk import must not flood the queue.
 
     The work is marked on the entries themselves, so the sweep recovers a request that is lost.
     """
-    if embedding.is_enabled() and cache.add(_REQUESTED, True, timeout=60):
-        enqueue_at(timezone.now() + timedelta(seconds=after), "memory.tasks.embed_entries")
+    if not (embedding.is_enabled() and cache.add(_REQUESTED, True, timeout=60)):
+        return False
+    enqueue_at(timezone.now() + timedelta(seconds=after), "memory.tasks.embed_entries")
+    return True
+
+
+class _Gatherer:
+    """A lone write is embedded at once. In a stream of them, many share one job."""
+
+    _job_starts_at = -math.inf
+
+    def __call__(self) -> None:
+        now, gather = time.monotonic(), settings.EMBEDDING_GATHER_SECONDS
+        if now < self._job_starts_at:
+            return
+        delay = gather if now < self._job_starts_at + gather else 0
+        if request_embedding(after=delay):
+            self._job_starts_at = now + delay
+
+
+embed_committed_entries = _Gatherer()
 
 
 def embed_once_model_is_ready() -> None:
@@ -133,12 +152,15 @@ def _embed_for_a_turn(embedder: Embedder, generation: Generation) -> None:
     while True:
         began = time.monotonic()
         batch = embed_batch(embedder, generation, size)
-        if not batch.claimed:
-            return None
+        # What was stored since has asked for a job of its own.
+        if batch.finished == batch.claimed < size:
+            return
         if not batch.finished:  # Another transaction holds these entries.
-            return request_embedding(after=TURN_SECONDS)
+            request_embedding(after=TURN_SECONDS)
+            return
         if time.monotonic() >= deadline:
-            return request_embedding()
+            request_embedding()
+            return
         if wants_help and batch.claimed == size:
             # The other worker joins in. With both at work, this job waits to take over at once.
             request_embedding()

@@ -13,8 +13,9 @@ from memory.models import Session
 def schedule_learning(session: Session, *, now: bool) -> None:
     """Set the session's due time, which the caller saves in the same transaction as the job."""
     moment, was_due_at = timezone.now(), session.learn_due_at
-    if now or was_due_at is None or was_due_at > moment:
-        session.learn_due_at = moment + timedelta(seconds=0 if now else settings.QUIET_SECONDS)
+    if was_due_at and was_due_at <= moment:
+        return  # Its job is waiting for a worker, and will see these events too.
+    session.learn_due_at = moment + timedelta(seconds=0 if now else settings.QUIET_SECONDS)
     # A job that finds the time put off queues itself again, so one is enough.
     if now or was_due_at is None:
         queue_learning(session)

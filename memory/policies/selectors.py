@@ -2,14 +2,17 @@ from django.utils import timezone
 
 from brains.actors import Actor
 from brains.models import Brain
+from brains.prepared import Prepared, one
 from brains.shapes import Input
 from memory.llm.budget import spent_today
 from memory.models import CapturePolicy, ModelPolicy, Provider
 from memory.policies import schemas
 
+_CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
+
 
 def capture_policy_of(brain: Brain) -> CapturePolicy:
-    return CapturePolicy.objects.filter(brain=brain).first() or CapturePolicy(brain=brain)
+    return _CAPTURE_POLICY.first(brain=brain.pk) or CapturePolicy(brain=brain)
 
 
 def model_policy_of(brain: Brain) -> ModelPolicy:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from django.db import connection, transaction
 
-from memory.embeddings.vectors import request_embedding
+from brains.prepared import Prepared, one
+from memory.embeddings.vectors import embed_committed_entries
 from memory.language.definitions import definition_terms
 from memory.language.terms import terms_of
 from memory.models import RECALLED, Claim, Entry, Origin, Passage, Shelf, Source
@@ -117,7 +119,21 @@ def _shelf_for(
         "in_session": in_session,
         "superseded": superseded,
     }
-    return Shelf.objects.filter(**label).first() or Shelf.objects.create(**label)
+    query = _shelves_labelled(owner.repository_id is not None, private_to_id is not None)
+    return query.first(**label) or Shelf.objects.create(**label)
+
+
+@cache
+def _shelves_labelled(has_repository: bool, is_private: bool) -> Prepared[Shelf]:
+    shelves = Shelf.objects.filter(
+        brain=one("brain_id"),
+        repository=one("repository_id") if has_repository else None,
+        environment=one("environment", "text"),
+        private_to=one("private_to_id") if is_private else None,
+        in_session=one("in_session", "boolean"),
+        superseded=one("superseded", "boolean"),
+    )
+    return Prepared(shelves.order_by("pk")[:1])
 
 
 def _terms_of_entry(entry: Entry) -> list[str]:
@@ -137,4 +153,4 @@ def _add(entries: Sequence[Entry]) -> None:
         for entry, terms in zip(entries, counts, strict=True):
             for term, frequency in terms.items():
                 rows.write_row((entry.pk, entry.shelf_id, term, min(frequency, 1000), entry.length))
-    transaction.on_commit(request_embedding, robust=True)
+    transaction.on_commit(embed_committed_entries, robust=True)

@@ -10,6 +10,7 @@ from brains import audit
 from brains.actors import Actor
 from brains.locks import hold_until_commit
 from brains.models import Repository, Task
+from brains.prepared import Prepared, many, one
 from memory.learning.scheduling import schedule_learning
 from memory.models import Passage, Session, Source
 from memory.policies.capture import cut_to_size, is_excluded
@@ -18,6 +19,13 @@ from memory.sources.events import Event, to_passage
 from memory.sources.storing import store_passages
 
 UNTITLED = "Untitled session"
+_SESSION = Prepared(Session.objects.select_related("source").filter(task=one("task", "uuid")))
+_STORED = Prepared(
+    Passage.objects.filter(source=one("source", "uuid"), event_id__in=many("ids", "text"))
+    .exclude(event_id="")
+    .order_by()
+    .values_list("event_id")
+)
 
 
 class Captured(NamedTuple):
@@ -38,14 +46,13 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
     """Store each event once, however often and however concurrently it is posted."""
     passages = _allowed_passages(actor, events)
     hold_until_commit("session", task.pk)
-    session = Session.objects.select_related("source").filter(task=task).first()
+    session = _SESSION.first(task=task.pk)
     if session is None:
         if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
             return Captured(accepted=len(events), duplicates=0)
         session = _open_session(actor, task, place, events[0])
 
-    known = session.source.passages.filter(event_id__in=passages).exclude(event_id="")
-    stored = set(known.values_list("event_id", flat=True))
+    stored = {event_id for (event_id,) in _STORED.rows(source=session.pk, ids=list(passages))}
     fresh = [passage for event_id, passage in passages.items() if event_id not in stored]
     store_passages(session.source, fresh, start=session.passage_count)
     if session.source.title == UNTITLED:

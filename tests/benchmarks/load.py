@@ -140,7 +140,7 @@ def _work_together(agents, server):
         peak = 0
         while not all(each.done() for each in running):
             peak = max(peak, megabytes(server.process.pid))
-            time.sleep(2)
+            time.sleep(5)  # A sample is slow, and shares the processors with the server.
     for each in running:
         each.result()
     return peak
