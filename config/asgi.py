@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 import warnings
 
 import django
@@ -28,6 +29,8 @@ class _Handler(ASGIHandler):
             return await sync_to_async(self.get_response)(request)
 
 
+# After each query, a request waits this long for a busy thread to yield. The default is 5 ms.
+sys.setswitchinterval(0.001)
 django.setup(set_prefix=False)
 
 from config.api.body_limit import BodyLimit  # noqa: E402 (It needs the apps loaded.)
@@ -41,6 +44,7 @@ def _warm_up() -> None:
 
     get_resolver().url_patterns  # noqa: B018
     gc.freeze()  # Or each full collection would walk all that was imported.
+    gc.set_threshold(20_000)  # A request makes thousands of objects, and hardly any cycles.
     embed_once_model_is_ready()
 
 

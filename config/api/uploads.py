@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from django.http import HttpRequest
 
 # After this an upload goes ahead anyway: the one before it may be huge, or wait for a lock.
-_PATIENCE_SECONDS = 2
+_PATIENCE_SECONDS = 5
 
 
 class UploadTurns:

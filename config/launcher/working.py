@@ -13,7 +13,7 @@ from django_q.conf import Conf
 from django_q.queues import Queue
 from django_q.tasks import async_task
 
-_NICENESS = 10
+_NICENESS = 19
 
 logger = logging.getLogger(__name__)
 

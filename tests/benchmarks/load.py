@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
@@ -54,23 +54,29 @@ class Agent:
     def __init__(self, calls, token, sentences):
         self._calls, self._token, self._sentences = calls, token, sentences
         self._session = {"host": "claude-code", "id": str(uuid4()), "repository": SHOP}
+        self._queued = deque()
         self._ask("session start", "session_start", source="startup")
 
     def recall(self):
         self._ask(RECALL, "prompt", prompt=(text := next(self._sentences)))
         return text
 
-    def work(self, start):
-        # The plugin uploads from another process, so a slow capture holds up no prompt.
+    def work(self, start, first_step):
         with ThreadPoolExecutor(1) as uploader:
+
+            def capture(event):
+                at = datetime.now(UTC).isoformat()
+                self._queued.append({"id": uuid4().hex, "at": at, **event})
+                uploader.submit(self._upload)
+
             for turn in range(TURNS):
                 began = start + turn * TURN_SECONDS
                 _sleep_until(began)
-                uploader.submit(self._capture, prompt(self.recall()))
+                capture(prompt(self.recall()))
                 _sleep_until(began + TURN_SECONDS / 3)
-                uploader.submit(self._capture, self._use_tool(turn))
+                capture(self._use_tool(first_step + turn))
                 _sleep_until(began + TURN_SECONDS * 2 / 3)
-                uploader.submit(self._capture, reply(next(self._sentences)))
+                capture(reply(next(self._sentences)))
 
     def _use_tool(self, turn):
         name = f"part_{self._session['id'][:8]}_{turn // 3}"
@@ -89,11 +95,12 @@ class Agent:
             label, self._token, "plugin.context", session=self._session, event=event, **arguments
         )
 
-    def _capture(self, event):
-        stamped = {"id": uuid4().hex, "at": datetime.now(UTC).isoformat(), **event}
-        self._calls.make(
-            "capture", self._token, "plugin.capture", session=self._session, events=[stamped]
-        )
+    def _upload(self):
+        """As the plugin does: beside the prompts, and all that has queued since the last upload."""
+        if events := [self._queued.popleft() for _ in range(len(self._queued))]:
+            self._calls.make(
+                "capture", self._token, "plugin.capture", session=self._session, events=events
+            )
 
 
 def run(options):
@@ -135,7 +142,8 @@ def _work_together(agents, server):
     offsets, start = random.Random(0), time.monotonic() + 1
     with ThreadPoolExecutor(len(agents)) as threads:
         running = [
-            threads.submit(agent.work, start + offsets.uniform(0, TURN_SECONDS)) for agent in agents
+            threads.submit(agent.work, start + offsets.uniform(0, TURN_SECONDS), number % 3)
+            for number, agent in enumerate(agents)
         ]
         peak = 0
         while not all(each.done() for each in running):
