@@ -75,6 +75,7 @@ def describe_exit(status: int) -> str:
 
 def _environment(role: str, home: Path) -> dict[str, str]:
     environment = {
+        "MALLOC_ARENA_MAX": "2",  # Or glibc keeps a heap for each of many short-lived threads.
         **os.environ,
         "DJANGO_SETTINGS_MODULE": SETTINGS_MODULE,
         "PYTHONUNBUFFERED": "1",
