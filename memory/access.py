@@ -23,7 +23,7 @@ def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
     return has("brain__in", brains) & (is_shared | has("author", user))
 
 
-def _claims(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
+def claims_visible_to(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
     """What was never trusted is kept from other agents: only its author and reviewers see it."""
     readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)
     return Claim.objects.filter(readable, brain__in=brains)
@@ -42,8 +42,11 @@ def passages_visible_to(user: User, brains: Brains) -> QuerySet[Passage]:
 
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:
-    curated = [actor.brain.pk] if actor.can_curate else []
-    return _claims(actor.user, actor.readable_brain_ids, curated)
+    return claims_visible_to(actor.user, actor.readable_brain_ids, curated_brain_ids(actor))
+
+
+def curated_brain_ids(actor: Actor) -> list[int]:
+    return [actor.brain.pk] if actor.can_curate else []
 
 
 def sources_in_any_brain(user: User) -> QuerySet[Source]:
@@ -51,7 +54,7 @@ def sources_in_any_brain(user: User) -> QuerySet[Source]:
 
 
 def claims_in_any_brain(user: User) -> QuerySet[Claim]:
-    return _claims(user, visible_brains(user), visible_brains(user, Role.WRITER))
+    return claims_visible_to(user, visible_brains(user), visible_brains(user, Role.WRITER))
 
 
 def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:

@@ -79,7 +79,7 @@ class Claim(models.Model):
         indexes = [
             models.Index(fields=["brain", "fingerprint"], name="claim_by_fingerprint"),
             models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
-            GinIndex(fields=["terms"], name="claim_by_term"),
+            GinIndex(fields=["terms"], fastupdate=False, name="claim_by_term"),
             models.Index(fields=["brain", "-created_at"], name="claim_newest"),
         ]
 

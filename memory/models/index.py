@@ -28,6 +28,9 @@ class Shelf(models.Model):
     )
     in_session = models.BooleanField(default=False)
     superseded = models.BooleanField(default=False)
+    holds_claims = models.BooleanField(
+        help_text="Claims are kept apart, so a search for them reads no passages."
+    )
 
     class Meta:
         verbose_name_plural = "shelves"
@@ -66,7 +69,13 @@ class Entry(models.Model):
         indexes = [
             models.Index(fields=["generation", "-id"], name="entry_to_embed"),
             models.Index(fields=["source", "position"], name="entry_by_position"),
-            GinIndex(fields=["ties"], condition=Q(ties__isnull=False), name="entry_by_tie"),
+            # With fast updates, each search would read all that was written since the last vacuum.
+            GinIndex(
+                fields=["ties"],
+                condition=Q(ties__isnull=False),
+                fastupdate=False,
+                name="entry_by_tie",
+            ),
         ]
         constraints = [
             models.CheckConstraint(

@@ -16,7 +16,7 @@ from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error,
 from memory.models import Claim, Receipt
 from memory.policies.selectors import describe_stall, recall_threshold
 from memory.recall.corpus import Corpus, open_corpus
-from memory.recall.items import as_found, with_item_details
+from memory.recall.items import load_claims
 from memory.recall.ranking import Search, rank
 from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel, RecallOutput
 from memory.recall.selection import select
@@ -52,14 +52,10 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool, room: int) -> Recall
     news = _news(actor, standing)
     # The handover is one item and the most perishable, so it is the last to be left out.
     is_handover = Q(kind=Claim.Kind.HANDOVER, pinned=False)
-    best = (
-        with_item_details(news)
-        .alias(first=is_handover)
-        .order_by("-first", "-pinned", "-valid_from")
-    )
+    best = news.alias(first=is_handover).order_by("-first", "-pinned", "-valid_from")
     return deliver(
         actor,
-        [as_found(claim) for claim in best[:_STANDING_CLAIMS]],
+        load_claims(best[:_STANDING_CLAIMS]),
         Occasion.SESSION_START,
         budget=min(room, DEFAULT_BUDGET),
         matches=news.count(),
@@ -95,8 +91,8 @@ def brief_on_files(actor: Actor, paths: list[str]) -> RecallOutput:
     claims = _news(actor, visible_claims(actor).filter(entry__in=tied))
     claims = claims.exclude(kind=Claim.Kind.HANDOVER)
     is_ruling = Q(kind__in=[Claim.Kind.DECISION, Claim.Kind.CONSTRAINT])
-    best = with_item_details(claims).alias(first=is_ruling).order_by("-first", "-valid_from")
-    found = [as_found(claim) for claim in best[:_ASIDE_CLAIMS]]
+    best = claims.alias(first=is_ruling).order_by("-first", "-valid_from")
+    found = load_claims(best[:_ASIDE_CLAIMS])
     matches = claims.count() if len(found) == _ASIDE_CLAIMS else len(found)
     return deliver(actor, found, Occasion.FILE_READ, budget=_ASIDE_BUDGET, matches=matches)
 
@@ -112,7 +108,7 @@ def brief_on_failure(actor: Actor, output: str) -> RecallOutput:
         channels=(Channel.EXACT, Channel.KEYWORD),
         needs_topic=True,
     )
-    ranking = rank(_corpus(actor).narrowed(Q(claim__kind__in=_REMEDIES)), search)
+    ranking = rank(_corpus(actor).claims_of(*_REMEDIES), search)
     alike, _ = select(actor, ranking, search.limit, received=_received(actor))
     found = [row for row in alike.values() if is_about_error(row.item.text, error)]
     return deliver(

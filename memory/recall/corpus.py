@@ -18,28 +18,39 @@ from memory.models import Entry, Shelf
 class ShelfFacts(NamedTuple):
     is_specific: bool
     in_session: bool
+    holds_claims: bool
 
 
 @dataclass(frozen=True)
 class Corpus:
     shelves: dict[int, ShelfFacts]
     only: Q | None = None
+    only_claims: bool = False
 
     def narrowed(self, condition: Q) -> "Corpus":
         return replace(self, only=condition & self.only if self.only else condition)
 
+    def claims_of(self, *kinds: str) -> "Corpus":
+        return replace(self.narrowed(Q(claim__kind__in=kinds)), only_claims=True)
+
     def entries(self) -> QuerySet[Entry]:
-        return Entry.objects.filter(self.only or Q(), shelf__in=list(self.shelves))
+        return Entry.objects.filter(self.only or Q(), shelf__in=self._searched)
 
     def holds(self, table: str, entry_column: str = "entry_id") -> str:
         """SQL that is true for a row of the index which belongs to this corpus."""
-        on_shelves = f"{table}.shelf_id = ANY(%(shelves)s::bigint[])"
-        if self.only is None or not self.shelves:
+        on_shelves = f"{table}.shelf_id = ANY(%(searched)s::bigint[])"
+        if self.only is None or not self._searched:
             return on_shelves
         return f"{on_shelves} AND {table}.{entry_column} IN ({self._entry_ids})"
 
     def fetch(self, statement: str, **parameters: Any) -> list[tuple[Any, ...]]:
-        return fetch(statement, {"shelves": list(self.shelves), **parameters})
+        shelves = {"shelves": list(self.shelves), "searched": self._searched}
+        return fetch(statement, shelves | parameters)
+
+    @cached_property
+    def _searched(self) -> list[int]:
+        """Terms are still weighed on all the shelves, so narrowing changes no score."""
+        return [pk for pk, its in self.shelves.items() if its.holds_claims or not self.only_claims]
 
     @cached_property
     def _entry_ids(self) -> str:
@@ -64,8 +75,9 @@ def open_corpus(
                     (repository and scope.repositories) or (label and scope.environment)
                 ),
                 in_session=in_session,
+                holds_claims=holds_claims,
             )
-            for pk, repository, label, in_session, superseded in rows
+            for pk, repository, label, in_session, superseded, holds_claims in rows
             if (sessions or not in_session) and (as_of or not superseded)
         }
     )
@@ -82,6 +94,5 @@ def _shelves_in_scope(by_repository: bool, by_environment: bool) -> Prepared[She
         one("environment", "text") if by_environment else "",
     )
     shelves = shelves_visible_to(one("user"), many("brains")).filter(applies)
-    return Prepared(
-        shelves.values_list("pk", "repository", "environment", "in_session", "superseded")
-    )
+    labels = ("repository", "environment", "in_session", "superseded", "holds_claims")
+    return Prepared(shelves.values_list("pk", *labels))

@@ -118,6 +118,7 @@ def _shelf_for(
         "private_to_id": private_to_id,
         "in_session": in_session,
         "superseded": superseded,
+        "holds_claims": isinstance(owner, Claim),
     }
     query = _shelves_labelled(owner.repository_id is not None, private_to_id is not None)
     return query.first(**label) or Shelf.objects.create(**label)
@@ -132,6 +133,7 @@ def _shelves_labelled(has_repository: bool, is_private: bool) -> Prepared[Shelf]
         private_to=one("private_to_id") if is_private else None,
         in_session=one("in_session", "boolean"),
         superseded=one("superseded", "boolean"),
+        holds_claims=one("holds_claims", "boolean"),
     )
     return Prepared(shelves.order_by("pk")[:1])
 

@@ -1,5 +1,6 @@
 """Loading ranked entries as the items that a caller sees."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,12 +9,12 @@ from django.db.models import QuerySet
 from brains.actors import Actor
 from brains.models import PERSONAL_SLUG
 from brains.prepared import Prepared, many, one
-from memory.access import passages_visible_to, visible_claims
+from memory.access import claims_visible_to, curated_brain_ids, passages_visible_to
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
-from memory.models import Claim, Origin, Passage, Source
+from memory.models import Anchor, Citation, Claim, Origin, Passage, Source
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from memory.trees.outlines import line_of
@@ -52,11 +53,21 @@ _PASSAGES = Prepared(
     .order_by()
     .values_list(*_PASSAGE_FIELDS)
 )
+_CLAIM_RELATIONS = ("author", "brain", "repository")
+_CLAIMS = Prepared(
+    claims_visible_to(one("user"), many("brains"), many("curated"))
+    .filter(pk__in=many("ids", "uuid"))
+    .order_by()
+    .select_related(*_CLAIM_RELATIONS)
+)
+_CITATIONS = Prepared(Citation.objects.filter(claim__in=many("ids", "uuid")))
+_ANCHORS = Prepared(Anchor.in_force.filter(claim__in=many("ids", "uuid")))
 
 
 class Found(NamedTuple):
     item: Item
     claim: Claim | None = None
+    citations: Sequence[Citation] = ()
     passage_id: int | None = None
     scores: Mapping[str, float] = {}
 
@@ -64,11 +75,12 @@ class Found(NamedTuple):
 def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
     """The index holds only copies of who may see what, so the originals are asked again."""
     loaded: dict[object, Found] = {}
+    reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
-        claims = with_item_details(visible_claims(actor).filter(pk__in=claim_ids))
-        loaded |= {claim.pk: as_found(claim) for claim in claims}
+        claims = _CLAIMS.instances(**reader, curated=curated_brain_ids(actor), ids=claim_ids)
+        loaded |= zip((claim.pk for claim in claims), _with_evidence(claims), strict=True)
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
-        rows = _PASSAGES.rows(user=actor.user.pk, brains=actor.readable_brain_ids, ids=passage_ids)
+        rows = _PASSAGES.rows(**reader, ids=passage_ids)
         terms = {each.passage_id: each.term_scores for each in candidates}
         loaded |= {
             row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
@@ -82,26 +94,35 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
     }
 
 
-def with_item_details(claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    return claims.select_related("author", "brain", "repository").prefetch_related(
-        "citations", "anchors"
-    )
+def load_claims(claims: QuerySet[Claim]) -> list[Found]:
+    return _with_evidence(list(claims.select_related(*_CLAIM_RELATIONS)))
 
 
-def as_found(claim: Claim) -> Found:
-    return Found(_claim_item(claim), claim)
+def _with_evidence(claims: Sequence[Claim]) -> list[Found]:
+    if not (by_id := {claim.pk: claim for claim in claims}):
+        return []
+    citations, anchors = defaultdict(list), defaultdict(list)
+    for citation in _CITATIONS.instances(ids=list(by_id)):
+        citation.claim = by_id[citation.claim_id]
+        citations[citation.claim_id].append(citation)
+    for anchor in _ANCHORS.instances(ids=list(by_id)):
+        anchors[anchor.claim_id].append(anchor)
+    return [
+        Found(_claim_item(claim, citations[pk], anchors[pk]), claim, citations[pk])
+        for pk, claim in by_id.items()
+    ]
 
 
-def _claim_item(claim: Claim) -> Item:
-    citations = [citation for citation in claim.citations.all() if citation.source_id]
+def _claim_item(claim: Claim, citations: list[Citation], anchors: list[Anchor]) -> Item:
+    citations = [citation for citation in citations if citation.source_id]
     return Item(
         id=str(claim.pk),
         kind=Claim.Kind(claim.kind),
         text=claim.text,
         status=Claim.Status(claim.status),
         citations=[describe_citation(citation) for citation in citations[:_CITATIONS_SHOWN]],
-        anchors=[describe_anchor(anchor) for anchor in claim.anchors.all()],
-        possibly_outdated=any(anchor.is_gone for anchor in claim.anchors.all()),
+        anchors=[describe_anchor(anchor) for anchor in anchors],
+        possibly_outdated=any(anchor.is_gone for anchor in anchors),
         origin=Claim.Proposer(claim.origin),
         author=claim.author.username,
         at=claim.valid_from,

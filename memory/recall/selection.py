@@ -65,7 +65,7 @@ def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> 
         citation.quote
         for other in earlier
         if found.passage_id and other.claim and other.claim.trusted_at
-        for citation in other.claim.citations.all()
+        for citation in other.citations
         if citation.passage_id == found.passage_id
     ]
     if not quotes:

@@ -48,9 +48,10 @@ def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
         open_files=open_files(actor),
     )
     corpus = open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of)
-    if payload.kind:
-        is_passage = payload.kind == "passage"
-        corpus = corpus.narrowed(Q(claim=None) if is_passage else Q(claim__kind=payload.kind))
+    if payload.kind == "passage":
+        corpus = corpus.narrowed(Q(claim=None))
+    elif payload.kind:
+        corpus = corpus.claims_of(payload.kind)
     return rank(within_files(corpus, payload.path, payload.extension), search)
 
 
