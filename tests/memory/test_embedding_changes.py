@@ -186,3 +186,19 @@ def test_the_command_reports_and_rebuilds(writer, notes, restart):
     assert "State: ready\nDone: 140 of 140" in report.getvalue()
     assert "State: embedding\nDone: 0 of 140" in report.getvalue()
     assert run_until_done(writer)["done"] == 140
+
+
+def test_a_lone_write_is_embedded_at_once_and_a_stream_shares_a_job(writer, endpoint, settings):
+    settings.EMBEDDING_GATHER_SECONDS = 3600
+    after_a_write = vectors._Gatherer()
+
+    def jobs_are_due():
+        return [job.lock <= timezone.now() for job in OrmQ.objects.order_by("pk")]
+
+    after_a_write()
+    assert jobs_are_due() == [True]
+
+    for _ in range(3):
+        tasks.embed_entries()
+        after_a_write()
+    assert jobs_are_due() == [True, False]

@@ -2,6 +2,7 @@ import pytest
 
 from memory import tasks
 from memory.embeddings import embedding
+from memory.models import Entry, Posting
 
 NOTES = [
     "Refunds are sent back to the original card within five days.",
@@ -22,6 +23,23 @@ def embedded(semantic, notes):
 
 def test_keywords_match_across_word_forms(writer, notes):
     assert writer.api.recalled("Who wipes databases?") == [NOTES[1]]
+
+
+@pytest.mark.parametrize("is_mixed", [False, True], ids=["apart", "on a shelf with passages"])
+def test_a_kind_narrows_the_search(writer, notes, is_mixed):
+    decision, passage = "We wipe the cache on deploy.", "Wipe your feet at the door."
+    writer.api("memory.contribute", text=decision, kind="decision")
+    writer.api("source.import", title="House rules", text=passage)
+    if is_mixed:  # As the migration leaves a shelf.
+        shelf = Entry.objects.get(claim__text=decision).shelf
+        Entry.objects.update(shelf=shelf)
+        Posting.objects.update(shelf=shelf)
+
+    found = {
+        kind: writer.api.recalled("wipe", kind=kind) for kind in ("decision", "passage", "fix")
+    }
+
+    assert found == {"decision": [decision], "passage": [passage], "fix": []}
 
 
 def test_meaning_finds_what_shares_no_word(writer, embedded):

@@ -1,0 +1,104 @@
+"""The order in which a web process takes uploads and hooks' questions."""
+
+import asyncio
+
+import pytest
+from django.test import RequestFactory
+
+from config.api import uploads
+
+UPLOAD, QUESTION, OTHER = "plugin/capture", "plugin/context", "memory/recall"
+FOR_EVER = 3600
+
+
+class Traffic:
+    """Requests that stay under way until they are told to finish."""
+
+    def __init__(self):
+        self._turns, self._requests = uploads.UploadTurns(), {}
+        self.under_way = []
+
+    async def arrive(self, name, route):
+        finished = asyncio.Event()
+        self._requests[name] = finished, asyncio.create_task(self._serve(name, route, finished))
+        await self._settle()
+
+    async def finish(self, name):
+        self._requests[name][0].set()
+        await self._settle()
+
+    async def hang_up(self, name):
+        self._requests[name][1].cancel()
+        await self._settle()
+
+    async def _serve(self, name, route, finished):
+        async with self._turns.turn_for(RequestFactory().post(f"/api/brains/shop/{route}")):
+            self.under_way.append(name)
+            try:
+                await finished.wait()
+            finally:
+                self.under_way.remove(name)
+
+    async def _settle(self):
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def traffic(monkeypatch):
+    monkeypatch.setattr(uploads, "_PATIENCE_SECONDS", FOR_EVER)
+    monkeypatch.setattr(uploads, "_COURTESY_SECONDS", FOR_EVER)
+    return Traffic()
+
+
+@pytest.mark.anyio
+async def test_uploads_go_in_order_and_nothing_else_waits_for_them(traffic):
+    for name in ("first", "second", "third"):
+        await traffic.arrive(name, UPLOAD)
+    await traffic.arrive("question", QUESTION)
+    await traffic.arrive("other", OTHER)
+    assert traffic.under_way == ["first", "question", "other"]
+
+    await traffic.finish("first")
+    assert traffic.under_way == ["question", "other"]
+
+    await traffic.finish("question")
+    assert traffic.under_way == ["other", "second"]
+
+
+@pytest.mark.anyio
+async def test_a_client_that_hangs_up_does_not_keep_its_turn(traffic):
+    for name in ("served", "waiting", "last"):
+        await traffic.arrive(name, UPLOAD)
+
+    await traffic.hang_up("waiting")
+    assert traffic.under_way == ["served"]
+
+    await traffic.hang_up("served")
+    assert traffic.under_way == ["last"]
+
+
+@pytest.mark.anyio
+async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch):
+    monkeypatch.setattr(uploads, "_COURTESY_SECONDS", 0)
+    await traffic.arrive("question", QUESTION)
+    await traffic.arrive("upload", UPLOAD)
+    assert traffic.under_way == ["question", "upload"]
+
+
+@pytest.mark.anyio
+async def test_a_stuck_upload_is_passed_and_keeps_its_turn(traffic, monkeypatch):
+    await traffic.arrive("stuck", UPLOAD)
+    await traffic.arrive("patient", UPLOAD)
+    monkeypatch.setattr(uploads, "_PATIENCE_SECONDS", 0)
+
+    await traffic.arrive("impatient", UPLOAD)
+    assert traffic.under_way == ["stuck", "impatient"]
+
+    await traffic.finish("impatient")
+    assert traffic.under_way == ["stuck"]
