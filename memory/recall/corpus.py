@@ -6,13 +6,14 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import In
 
 from brains.actors import Actor
 from brains.prepared import Prepared, fetch, many, one
 from brains.scopes import Scope, applies_to
 from memory.access import shelves_visible_to
-from memory.models import Entry, Shelf
+from memory.models import Claim, Entry, Shelf
 
 
 class ShelfFacts(NamedTuple):
@@ -31,17 +32,30 @@ class Corpus:
         return replace(self, only=condition & self.only if self.only else condition)
 
     def claims_of(self, *kinds: str) -> "Corpus":
-        return replace(self.narrowed(Q(claim__kind__in=kinds)), only_claims=True)
+        # Not a join, which the planner would begin with all the claims while it thinks them few.
+        kind = Subquery(Claim.objects.filter(pk=OuterRef("claim")).order_by().values("kind"))
+        return replace(self.narrowed(Q(In(kind, kinds))), only_claims=True)
 
     def entries(self) -> QuerySet[Entry]:
         return Entry.objects.filter(self.only or Q(), shelf__in=self._searched)
 
     def holds(self, table: str, entry_column: str = "entry_id") -> str:
         """SQL that is true for a row of the index which belongs to this corpus."""
-        on_shelves = f"{table}.shelf_id = ANY(%(searched)s::bigint[])"
-        if self.only is None or not self._searched:
-            return on_shelves
-        return f"{on_shelves} AND {table}.{entry_column} IN ({self._entry_ids})"
+        return f"{self.on_shelves(table)} AND {self.admits(f'{table}.{entry_column}')}"
+
+    def holds_in_bulk(self, table: str) -> str:
+        """The same, for a query that reads the whole corpus once."""
+        admitted = f"{table}.entry_id IN ({self._admitted_ids})" if self.only else "true"
+        return f"{self.on_shelves(table)} AND {admitted}"
+
+    def on_shelves(self, table: str) -> str:
+        return f"{table}.shelf_id = ANY(%(searched)s::bigint[])"
+
+    def admits(self, entry_id: str) -> str:
+        """Looks up that one entry. With old statistics, a join may read them all for each row."""
+        if not self.only:
+            return "true"
+        return f"(SELECT true FROM ({self._admitted_ids}) AS kept (id) WHERE kept.id = {entry_id})"
 
     def fetch(self, statement: str, **parameters: Any) -> list[tuple[Any, ...]]:
         shelves = {"shelves": list(self.shelves), "searched": self._searched}
@@ -53,9 +67,9 @@ class Corpus:
         return [pk for pk, its in self.shelves.items() if its.holds_claims or not self.only_claims]
 
     @cached_property
-    def _entry_ids(self) -> str:
-        statement, parameters = self.entries().values("pk").query.sql_with_params()
-        composed: str = connection.ops.compose_sql(statement, parameters)  # type: ignore[attr-defined]
+    def _admitted_ids(self) -> str:
+        admitted = Entry.objects.filter(self.only or Q()).values("pk")
+        composed: str = connection.ops.compose_sql(*admitted.query.sql_with_params())  # type: ignore[attr-defined]
         return composed.replace("%", "%%")
 
 

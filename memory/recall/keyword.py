@@ -70,19 +70,24 @@ def search_keywords(
     terms = _within_budget(statistics.counts)
     if not terms:
         return KeywordHits([], 0)
-    # OFFSET keeps the planner from undoing the lateral join: one index range for each term.
+    is_admitted = corpus.admits("scored.entry_id")
+    # OFFSET keeps the planner to one index range for each term, and to looking up only the best.
     statement = f"""
         WITH scored AS (
             SELECT posting.entry_id, sum({BM25}) AS score, count(*) AS matched
             FROM {ASKED}, LATERAL (
                 SELECT entry_id, frequency, length FROM memory_posting AS posting
-                WHERE term = asked.term AND {corpus.holds("posting")} OFFSET 0
+                WHERE term = asked.term AND {corpus.on_shelves("posting")} OFFSET 0
             ) AS posting
             GROUP BY posting.entry_id
         )
         SELECT
-            ARRAY(SELECT entry_id FROM scored ORDER BY score DESC, entry_id DESC LIMIT %(depth)s),
-            (SELECT count(*) FROM scored WHERE matched >= %(all)s)
+            ARRAY(
+                SELECT entry_id
+                FROM (SELECT * FROM scored ORDER BY score DESC, entry_id DESC OFFSET 0) AS scored
+                WHERE {is_admitted} LIMIT %(depth)s
+            ),
+            (SELECT count(*) FROM scored WHERE matched >= %(all)s AND {is_admitted})
     """
     parameters = statistics.parameters(terms)
     return KeywordHits(

@@ -60,7 +60,7 @@ def search_meaning(corpus: Corpus, meaning: Meaning, size: int, depth: int) -> l
     statement = " UNION ALL ".join(
         f"""(
             SELECT entry_id FROM memory_embedding AS embedding
-            WHERE {meaning.same_model} AND ({corpus.holds("embedding")}){in_filter}
+            WHERE {meaning.same_model} AND ({corpus.holds_in_bulk("embedding")}){in_filter}
             ORDER BY {distance}{in_order} LIMIT {depth:d}
         )"""
         for distance in meaning.distances

@@ -30,8 +30,9 @@ def test_a_kind_narrows_the_search(writer, notes, is_mixed):
     decision, passage = "We wipe the cache on deploy.", "Wipe your feet at the door."
     writer.api("memory.contribute", text=decision, kind="decision")
     writer.api("source.import", title="House rules", text=passage)
+    shelf = Entry.objects.get(claim__text=decision).shelf
+    assert not shelf.entries.filter(claim=None).exists()
     if is_mixed:  # As the migration leaves a shelf.
-        shelf = Entry.objects.get(claim__text=decision).shelf
         Entry.objects.update(shelf=shelf)
         Posting.objects.update(shelf=shelf)
 
