@@ -152,8 +152,8 @@ def _embed_for_a_turn(embedder: Embedder, generation: Generation) -> None:
     while True:
         began = time.monotonic()
         batch = embed_batch(embedder, generation, size)
-        # What was stored since has asked for a job of its own.
-        if batch.finished == batch.claimed < size:
+        # What was stored since has asked for a job, which a busy endpoint turns away.
+        if batch.finished == batch.claimed < (1 if embedder.is_remote else size):
             return
         if not batch.finished:  # Another transaction holds these entries.
             request_embedding(after=TURN_SECONDS)

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 
 from memory import tasks
-from memory.embeddings import embedding
+from memory.embeddings import embedding, vectors
 from tests.support.database import tables_holding
 
 NOTE = "The staging database is wiped every night."
@@ -29,6 +29,22 @@ def test_passages_go_in_batches_and_each_gets_its_own_vector(writer, endpoint):
     assert by_meaning(writer, "staging database wiped")[0] == NOTE
     assert max(len(texts) for _, texts in endpoint.requests) == 32
     assert {h["Authorization"] for h, _ in endpoint.requests} == {"Bearer the-endpoint-key"}
+
+
+def test_what_is_stored_while_the_endpoint_works_is_not_left_behind(writer, endpoint, monkeypatch):
+    writer.api("memory.contribute", text="Refunds take five days.")
+    late, embed_batch = ["Invoices go out on Mondays."], vectors.embed_batch
+
+    def embed_then_store(*arguments):
+        batch = embed_batch(*arguments)
+        if late:
+            writer.api("memory.contribute", text=late.pop())
+        return batch
+
+    monkeypatch.setattr(vectors, "embed_batch", embed_then_store)
+    tasks.embed_entries()
+
+    assert "Invoices go out on Mondays." in endpoint.embedded
 
 
 def test_prefixes_are_sent_and_are_part_of_the_identity(writer, endpoint, settings):
