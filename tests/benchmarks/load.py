@@ -9,11 +9,12 @@ from contextlib import closing
 from datetime import UTC, datetime
 from http.client import HTTPConnection, HTTPException
 from itertools import cycle
-from statistics import quantiles
+from statistics import mean, quantiles
 from uuid import uuid4
 
+from recollect_client import _hook, _uploader
 from tests.benchmarks.memory_use import megabytes
-from tests.benchmarks.speed import SIZES, fill, in_milliseconds, stored_and_spare_sentences
+from tests.benchmarks.speed import fill, in_milliseconds, stored_and_spare_sentences
 from tests.benchmarks.stack import running_stack, wait_for_model
 from tests.support.sessions import SHOP, edit, fails, passes, prompt, reply
 
@@ -21,7 +22,10 @@ AGENTS = 50
 TURN_SECONDS = 5
 TURNS = 24
 IDLE_PROMPTS = 300
+CATCH_UP_SECONDS = 600
 RECALL = "recall"
+# A later answer is a failure, since the plugin has given up by then.
+DEADLINES = {"plugin.context": _hook._WAIT_SECONDS, "plugin.capture": _uploader._REQUEST_SECONDS}
 
 
 class Calls:
@@ -30,6 +34,7 @@ class Calls:
     def __init__(self, port, slug):
         self._port, self._slug = port, slug
         self.seconds, self.failures = defaultdict(list), []
+        self.answers = defaultdict(list)
 
     def make(self, label, token, operation, **arguments):
         path = f"/api/brains/{self._slug}/{operation.replace('.', '/')}"
@@ -39,13 +44,15 @@ class Calls:
                 connection.request("POST", path, body, {"Authorization": f"Bearer {token}"})
                 response = connection.getresponse()
                 answer = response.read()
-                if response.status != 200:
+                if response.status == 200:
+                    self.answers[label].append(json.loads(answer))
+                else:
                     self.failures.append(f"{label}: status {response.status}")
-                elif json.loads(answer).get("rejected"):
-                    self.failures.append(f"{label}: an event was rejected")
             except (OSError, HTTPException) as error:
                 self.failures.append(f"{label}: {type(error).__name__}")
-        self.seconds[label].append(time.perf_counter() - began)
+        self.seconds[label].append(seconds := time.perf_counter() - began)
+        if seconds > DEADLINES[operation]:
+            self.failures.append(f"{label}: too late")
 
 
 class Agent:
@@ -123,7 +130,10 @@ def run(options):
         busy = Calls(server.port, brain.slug)
         peak = _work_together([Agent(busy, token, sentences) for token in tokens], server)
         began = time.monotonic()
-        server.wait_until_idle(600)
+        while server.health()["pending_jobs"] and time.monotonic() < began + CATCH_UP_SECONDS:
+            peak = max(peak, megabytes(server.process.pid))
+            time.sleep(1)
+        server.wait_until_idle(1)
         _report(idle, busy, peak, catching_up=time.monotonic() - began)
 
 
@@ -159,12 +169,20 @@ def _sleep_until(moment):
 
 
 def _report(idle, busy, peak, *, catching_up):
-    print(f"{AGENTS} agents for {TURNS * TURN_SECONDS} s, on {SIZES[-1]:,} passages")
+    print(f"{AGENTS} agents for {TURNS * TURN_SECONDS} s")
     print(f"  Idle, {len(idle.seconds[RECALL])} x recall: {in_milliseconds(idle.seconds[RECALL])}")
     for label, seconds in busy.seconds.items():
         print(f"  {len(seconds)} x {label}: {in_milliseconds(seconds)}, most {max(seconds):.2f} s")
     p95_idle, p95_busy = (quantiles(calls.seconds[RECALL], n=20)[-1] for calls in (idle, busy))
     print(f"Recall's p95 is {p95_busy / p95_idle:.2f} times its idle p95")
-    print(f"Errors and refusals: {dict(Counter(idle.failures + busy.failures)) or 'none'}")
+    idle_share, busy_share = (
+        mean(bool(answer["context"]) for answer in calls.answers[RECALL]) for calls in (idle, busy)
+    )
+    print(f"Recalls that found something: {idle_share:.0%} when idle, {busy_share:.0%} under load")
+    captures = busy.answers["capture"]
+    print(f"Events accepted: {sum(each['accepted'] for each in captures)} of {AGENTS * TURNS * 3}")
+    failures = Counter(idle.failures + busy.failures)
+    failures.update(rejection["reason"] for each in captures for rejection in each["rejected"])
+    print(f"Errors, refusals and late answers: {dict(failures) or 'none'}")
     print(f"Peak memory of the whole stack: {peak:.0f} MB")
     print(f"Learning and indexing had caught up {catching_up:.1f} s after the last request")
