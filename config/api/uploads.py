@@ -2,14 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    ExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 
 from django.http import HttpRequest
 
-# After this an upload goes ahead anyway: the one before it may be huge, or wait for a lock.
-_PATIENCE_SECONDS = 8
+# An upload may be huge, or wait for a lock. After this the next one starts beside it.
+_TURN_SECONDS = 1
 # Or a steady stream of questions would keep every upload out.
 _COURTESY_SECONDS = 0.1
+# An upload that has queued for this long lets no question go first, or its sender would give up.
+_PATIENCE_SECONDS = 5
 
 
 class UploadTurns:
@@ -37,14 +45,13 @@ class UploadTurns:
 
     @asynccontextmanager
     async def _upload(self) -> AsyncIterator[None]:
-        has_turn = False
-        try:
+        loop = asyncio.get_running_loop()
+        hurry_at = loop.time() + _PATIENCE_SECONDS
+        await self._turn.acquire()
+        with ExitStack() as turn:
+            turn.callback(self._turn.release)
+            turn.callback(loop.call_later(_TURN_SECONDS, turn.close).cancel)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    has_turn = await self._turn.acquire()
-                async with asyncio.timeout(_COURTESY_SECONDS):
+                async with asyncio.timeout_at(min(hurry_at, loop.time() + _COURTESY_SECONDS)):
                     await self._no_questions.wait()
             yield
-        finally:
-            if has_turn:
-                self._turn.release()

@@ -13,7 +13,8 @@ from django_q.conf import Conf
 from django_q.queues import Queue
 from django_q.tasks import async_task
 
-_NICENESS = 19
+# Not the lowest priority: a job may hold a lock that a request needs.
+_NICENESS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def work() -> None:
 
 
 def _give_way() -> None:
-    """Somebody is waiting for a recall, and nobody for a job."""
+    """A prompt waits for its recall, so that comes before any job."""
     os.nice(_NICENESS)
     # Linux may share the processors out among sessions first, and the worker has its own.
     with suppress(OSError):

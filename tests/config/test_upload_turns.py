@@ -51,8 +51,8 @@ def anyio_backend():
 
 @pytest.fixture
 def traffic(monkeypatch):
-    monkeypatch.setattr(uploads, "_PATIENCE_SECONDS", FOR_EVER)
-    monkeypatch.setattr(uploads, "_COURTESY_SECONDS", FOR_EVER)
+    for limit in ("_TURN_SECONDS", "_PATIENCE_SECONDS", "_COURTESY_SECONDS"):
+        monkeypatch.setattr(uploads, limit, FOR_EVER)
     return Traffic()
 
 
@@ -84,21 +84,23 @@ async def test_a_client_that_hangs_up_does_not_keep_its_turn(traffic):
 
 
 @pytest.mark.anyio
-async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch):
-    monkeypatch.setattr(uploads, "_COURTESY_SECONDS", 0)
+@pytest.mark.parametrize("limit", ["_COURTESY_SECONDS", "_PATIENCE_SECONDS"])
+async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch, limit):
+    monkeypatch.setattr(uploads, limit, 0)
     await traffic.arrive("question", QUESTION)
     await traffic.arrive("upload", UPLOAD)
+    await traffic.arrive("next upload", UPLOAD)
     assert traffic.under_way == ["question", "upload"]
 
 
 @pytest.mark.anyio
-async def test_a_stuck_upload_is_passed_and_keeps_its_turn(traffic, monkeypatch):
+async def test_a_stuck_upload_loses_its_turn_once(traffic, monkeypatch):
+    monkeypatch.setattr(uploads, "_TURN_SECONDS", 0)
     await traffic.arrive("stuck", UPLOAD)
-    await traffic.arrive("patient", UPLOAD)
-    monkeypatch.setattr(uploads, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(uploads, "_TURN_SECONDS", FOR_EVER)
+    await traffic.arrive("next", UPLOAD)
+    await traffic.arrive("last", UPLOAD)
+    assert traffic.under_way == ["stuck", "next"]
 
-    await traffic.arrive("impatient", UPLOAD)
-    assert traffic.under_way == ["stuck", "impatient"]
-
-    await traffic.finish("impatient")
-    assert traffic.under_way == ["stuck"]
+    await traffic.finish("stuck")
+    assert traffic.under_way == ["next"]
