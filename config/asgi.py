@@ -9,7 +9,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import get_resolver
 
-from config.api.uploads import UploadTurns
+from config.api.turns import Turns
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 # WhiteNoise reads files synchronously, and ours are small enough for that.
@@ -19,13 +19,13 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 class _Handler(ASGIHandler):
     """Runs a request in one thread. Django's own changes threads twice for each middleware."""
 
-    _uploads = UploadTurns()
+    _turns = Turns()
 
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
-        async with self._uploads.turn_for(request):
+        async with self._turns.turn_for(request):
             return await sync_to_async(self.get_response)(request)
 
 
