@@ -24,6 +24,14 @@ def server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(autouse=True)
+def hang_ups_count():
+    """Under nohup, each server would inherit the order to ignore them."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 def processes_of(server):
     launcher = running_launcher(server.home)
     postmaster = embedded_cluster(server.home).postmaster()
