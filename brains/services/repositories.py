@@ -5,16 +5,9 @@ from brains.models import Brain, Repository, RepositoryAlias
 from brains.prepared import Prepared, many, one
 
 _ROOT_COMMIT = "root:"
-_NAMED = Prepared(
-    RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text")).values_list(
-        "repository"
-    )
-)
-_KNOWN = Prepared(
-    RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text")).select_related(
-        "repository"
-    )
-)
+_ALIASES = RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text"))
+_NAMED = Prepared(_ALIASES.values_list("repository"))
+_KNOWN = Prepared(_ALIASES.select_related("repository"))
 
 
 def register_repository(

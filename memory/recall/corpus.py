@@ -39,12 +39,12 @@ class Corpus:
     def entries(self) -> QuerySet[Entry]:
         return Entry.objects.filter(self.only or Q(), shelf__in=self._searched)
 
-    def holds(self, table: str, entry_column: str = "entry_id") -> str:
-        """SQL that is true for a row of the index which belongs to this corpus."""
-        return f"{self.on_shelves(table)} AND {self.admits(f'{table}.{entry_column}')}"
+    def holds(self, table: str) -> str:
+        """SQL that is true for a row of the entries' table which belongs to this corpus."""
+        return f"{self.on_shelves(table)} AND {self.admits(f'{table}.id')}"
 
     def holds_in_bulk(self, table: str) -> str:
-        """The same, for a query that reads the whole corpus once."""
+        """The same for a row of an index, in a query that reads the whole corpus once."""
         admitted = f"{table}.entry_id IN ({self._admitted_ids})" if self.only else "true"
         return f"{self.on_shelves(table)} AND {admitted}"
 

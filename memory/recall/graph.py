@@ -45,7 +45,7 @@ def search_graph(
             )
             OFFSET 0
         ) AS entry
-        WHERE {corpus.holds("entry", "id")}
+        WHERE {corpus.holds("entry")}
         ORDER BY tie, since DESC LIMIT %(depth)s
     """
     rows = corpus.fetch(

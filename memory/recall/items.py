@@ -1,8 +1,9 @@
 """Loading ranked entries as the items that a caller sees."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -78,7 +79,7 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
     reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
         claims = _CLAIMS.instances(**reader, curated=curated_brain_ids(actor), ids=claim_ids)
-        loaded |= zip((claim.pk for claim in claims), _with_evidence(claims), strict=True)
+        loaded |= _with_evidence(claims).items()
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
         rows = _PASSAGES.rows(**reader, ids=passage_ids)
         terms = {each.passage_id: each.term_scores for each in candidates}
@@ -95,22 +96,22 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
 
 
 def load_claims(claims: QuerySet[Claim]) -> list[Found]:
-    return _with_evidence(list(claims.select_related(*_CLAIM_RELATIONS)))
+    return list(_with_evidence(claims.select_related(*_CLAIM_RELATIONS)).values())
 
 
-def _with_evidence(claims: Sequence[Claim]) -> list[Found]:
+def _with_evidence(claims: Iterable[Claim]) -> dict[UUID, Found]:
     if not (by_id := {claim.pk: claim for claim in claims}):
-        return []
+        return {}
     citations, anchors = defaultdict(list), defaultdict(list)
     for citation in _CITATIONS.instances(ids=list(by_id)):
         citation.claim = by_id[citation.claim_id]
         citations[citation.claim_id].append(citation)
     for anchor in _ANCHORS.instances(ids=list(by_id)):
         anchors[anchor.claim_id].append(anchor)
-    return [
-        Found(_claim_item(claim, citations[pk], anchors[pk]), claim, citations[pk])
+    return {
+        pk: Found(_claim_item(claim, citations[pk], anchors[pk]), claim, citations[pk])
         for pk, claim in by_id.items()
-    ]
+    }
 
 
 def _claim_item(claim: Claim, citations: list[Citation], anchors: list[Anchor]) -> Item:

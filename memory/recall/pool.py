@@ -120,5 +120,5 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
             ) AS claim
             WHERE citation.passage_id = entry.passage_id
         ) AS citing
-        WHERE {corpus.holds("entry", "id")}
+        WHERE {corpus.holds("entry")}
     """
