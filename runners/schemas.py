@@ -99,6 +99,7 @@ class ContextOutput(Output):
     context: str
     items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
+    checkpoints: bool = Field(description="Whether the agent may be asked to save what lasts.")
     skills: Manifest | None = Field(description="Null while the client's are current.")
 
 

@@ -40,10 +40,11 @@ class Event(BaseModel):
     commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
     ok: bool | None = None
     remote: bool = False
+    interim: bool = Field(False, description="True for a reply that does not end its turn.")
 
     @property
     def ends_turn(self) -> bool:
-        return self.kind in ("reply", "session_end")
+        return self.kind in ("reply", "session_end") and not self.interim
 
 
 def to_passage(event: Event) -> Passage | None:
@@ -87,7 +88,9 @@ def _render(event: Event, target: str) -> str:
     if not target:
         return ""
     if event.kind == "read":
-        return f"Read {target}"
+        # Only the lines that a claim quotes are sent, and only when it is contributed.
+        lines = "" if is_credential_path(event.path) else _scrub(event.text, _TARGET_CHARACTERS)
+        return f"Read {target}\n{lines}".rstrip()
     if event.kind == "edit":
         return f"Edited {target}\n{_diff(event)}".rstrip()
     arguments = target if event.kind == "command" else _scrub(event.input, _TARGET_CHARACTERS)

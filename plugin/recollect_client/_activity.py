@@ -21,6 +21,8 @@ class Prompt(NamedTuple):
 
 class Reply(NamedTuple):
     text: str
+    # True for the agent's words that do not end a turn, such as a remark or a plan.
+    interim: bool = False
 
 
 class Command(NamedTuple):

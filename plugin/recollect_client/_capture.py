@@ -21,8 +21,9 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
         case Prompt(text):
             text = scrub_and_clip(text, LONG_TEXT)
             return {"kind": "prompt", "text": text} if text.strip() else None
-        case Reply(text):
-            return {"kind": "reply", "text": scrub_and_clip(text, LONG_TEXT)}
+        case Reply(text, interim):
+            reply = {"kind": "reply", "text": scrub_and_clip(text, LONG_TEXT)}
+            return reply | {"interim": True} if interim else reply
         case SessionEnd():
             return {"kind": "session_end"}
         case SessionStart() | Load() | Unload():

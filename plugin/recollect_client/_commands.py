@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from datetime import date
 from typing import TYPE_CHECKING, get_args
 
@@ -51,6 +51,11 @@ def _add_setup_commands(commands: Subparsers) -> None:
     add("url", metavar="URL", nargs="?", help="the server; not needed to reinstall the plugin")
     add("--folder", metavar="DIR", help="connect DIR, not the current folder")
     add("--no-browser", action="store_true", help="only print the approval link")
+    add(
+        "--checkpoints",
+        action=BooleanOptionalAction,
+        help="ask this machine's agents to save what lasts; on until you turn it off",
+    )
     add_host_option(connect)
 
     summary = "remove what `connect` added for this folder"

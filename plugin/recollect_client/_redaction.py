@@ -9,7 +9,7 @@ from recollect_client._text import clean_text, clip, join_ends
 WITHHELD = "[withheld: credential file]"
 
 # What Recollect tells an agent comes in one of these, so that it is never captured again.
-OWN_TAGS = "recollect-(?:memory|notice|instructions|skills|peers)"
+OWN_TAGS = "recollect-(?:memory|notice|instructions|skills|peers|checkpoint)"
 
 _HIDING_TAG = lazy_pattern(
     rf"<(?P<closing>\\?/)?(?P<name>private|{OWN_TAGS})"

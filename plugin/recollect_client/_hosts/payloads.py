@@ -1,6 +1,7 @@
 """Reading payloads, in which any field may be missing or of another type."""
 
-from recollect_client._activity import Activity, Answer, Prompt, SessionStart
+from recollect_client._activity import Activity, Answer, Prompt, Reply, SessionStart, ToolCall
+from recollect_client._authorship import AGENT, HOST, USER, split_prompt
 from recollect_client._typing import Any
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
@@ -13,6 +14,19 @@ def session_start(payload: dict[str, Any]) -> SessionStart:
 
 
 def prompt_of(text: str) -> list[Activity]:
+    """Return a prompt's parts: the user's words, the agent's own text, and the host's notices."""
+    activities: list[Activity] = []
+    for author, part in split_prompt(text):
+        if author == USER:
+            activities += _typed(part)
+        elif author == AGENT:
+            activities.append(Reply(part, interim=True))
+        else:
+            activities.append(ToolCall(HOST, "", part, ok=True, remote=False, paths=[]))
+    return activities
+
+
+def _typed(text: str) -> list[Activity]:
     """What a user asks the plugin's own commands to recall or forget is no statement of theirs."""
     if not text.startswith(_OWN_COMMANDS):
         return [Prompt(text)]
