@@ -19,7 +19,7 @@ from brains.managers import unmanaged_brains
 from config.console.vaults import vault_problems
 from memory.embeddings.vector_status import status_of
 from memory.llm.budget import today
-from memory.models import Entry, ModelPolicy, Spend
+from memory.models import Entry, ModelPolicy, ModelWork, Spend
 from tools.models import Connection, Runner, Vault
 
 # A sweep runs each minute, so a worker that is alive finishes jobs at least that often.
@@ -136,6 +136,8 @@ def _model_spend(user: User) -> Finding:
     detail = f"{sum(spent.values()):,} tokens today."
     if failing := sum(1 for policy in policies if policy.failures):
         return State.BAD, f"{detail} Brains whose calls fail: {failing}."
+    if aside := ModelWork.objects.filter(brain__in=brains).exclude(set_aside_for="").count():
+        return State.WARN, f"{detail} Windows or claims set aside: {aside:,}."
     if near := sum(spent.get(p.brain_id, 0) >= _NEARLY_SPENT * p.daily_tokens for p in policies):
         return State.WARN, f"{detail} Brains near their budget: {near}."
     return State.GOOD, detail

@@ -22,6 +22,7 @@ from brains.admin_base import (
 from brains.models import Role
 from brains.portal import signed_in
 from brains.sealing import seal
+from memory.llm.backlog import open_work
 from memory.llm.budget import today
 from memory.models import (
     CapturePolicy,
@@ -56,10 +57,20 @@ class ProviderForm(forms.ModelForm[Provider]):
     )
 
     def clean_base_url(self) -> str:
-        url: str = self.cleaned_data["base_url"].rstrip("/")
-        if url and not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", url):
+        address, _, query = self.cleaned_data["base_url"].partition("?")
+        url: str = address.rstrip("/")
+        if (url or query) and not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", url):
             raise forms.ValidationError("Give an http or https address, with no password in it.")
-        return url
+        if not query:
+            if "/openai/deployments/" in url and ".azure." in url:
+                raise forms.ValidationError("Add ?api-version=…, as in Azure's target URI.")
+            return url
+        # The address is stored and shown in clear, so no other parameter may carry a key.
+        if not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
+            raise forms.ValidationError("Only api-version=… may follow the question mark.")
+        if self.cleaned_data.get("protocol") == Provider.Protocol.ANTHROPIC:
+            raise forms.ValidationError("An api-version needs the OpenAI-compatible protocol.")
+        return f"{url}?{query}"
 
 
 @admin.register(Provider)
@@ -104,6 +115,7 @@ class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
         "spent",
         "daily_tokens",
         "backlog",
+        "set_aside",
         "last_error",
         "edit",
     ]
@@ -113,13 +125,16 @@ class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
 
     spent = annotation("spent_today", "Spent today")
     backlog = annotation("work_count", "Backlog")
+    set_aside = annotation("set_aside_count", "Set aside")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ModelPolicy]:
         spend = Spend.objects.filter(brain=OuterRef("brain"), day=today())
+        set_aside = ModelWork.objects.exclude(set_aside_for="")
         rows: QuerySet[ModelPolicy] = super().get_queryset(request)
         return rows.annotate(
             spent_today=Coalesce(Subquery(spend.values("tokens")), 0),
-            work_count=count_of(ModelWork.objects.filter(brain=OuterRef("brain"))),
+            work_count=count_of(open_work().filter(brain=OuterRef("brain"))),
+            set_aside_count=count_of(set_aside.filter(brain=OuterRef("brain"))),
         )
 
     @admin.display(description="In the portal")

@@ -56,7 +56,7 @@ def write_answer(actor: Actor, payload: AskInput, result: AskOutput) -> AskOutpu
     if not given:
         return _ending(result, Outcome.NOTHING_SENDABLE)
     items = {row.number: row.item for row in result.evidence if row.number in given}
-    question = prompts.ask_to_answer(payload.question, items)
+    question = budget.with_first_cap(policy, prompts.ask_to_answer(payload.question, items))
     reservation = budget.reserve(policy, question)
     if reservation is None:
         return _ending(result, Outcome.OVER_BUDGET)
@@ -65,7 +65,7 @@ def write_answer(actor: Actor, payload: AskInput, result: AskOutput) -> AskOutpu
     evidence = [row.model_copy(update={"sent": row.number in given}) for row in result.evidence]
     result = result.model_copy(update={"evidence": evidence})
     try:
-        written = budget.spend(policy, question, reservation)
+        written = budget.spend_until_whole(policy, question, reservation)
     except ProviderError as error:
         return _ending(result, Outcome.MODEL_FAILED, reason=f"No answer was written. {error}")
     answer, dropped = check_answer(written.sentences, given, actor.user)

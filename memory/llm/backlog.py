@@ -1,4 +1,4 @@
-"""Work that waits for a Brain's model. It stays until it is done, whatever the provider does."""
+"""Work that waits for a Brain's model. It stays until it is done, even if it is set aside."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +15,7 @@ from recollect_client._text import clip
 WINDOW_BYTES = 8000
 _PASSAGE_CHARACTERS = 2400
 _LABEL_BYTES = 80
+_UNTRIED = {"faults": 0, "cut_off_at": 0, "deferred_until": None, "set_aside_for": ""}
 
 _SENT_AS = {
     Passage.Kind.PROMPT: Sendable.PROMPTS,
@@ -60,7 +61,10 @@ def will_judge(claim: Claim, evidence: Sequence[Evidence]) -> bool:
 
 def queue_judgement(claim: Claim, evidence: Sequence[Evidence]) -> None:
     if policy := _judging_policy(claim, evidence):
-        ModelWork.objects.get_or_create(claim=claim, defaults={"brain_id": policy.brain_id})
+        # If its earlier judgement stayed set aside, the claim would wait for ever.
+        ModelWork.objects.update_or_create(
+            claim=claim, defaults={"brain_id": policy.brain_id, **_UNTRIED}
+        )
         wake(policy)
 
 
@@ -71,10 +75,24 @@ def wake(policy: ModelPolicy) -> None:
         async_task("memory.tasks.ask_model", policy.brain_id)
 
 
+def open_work() -> QuerySet[ModelWork]:
+    """What is not set aside."""
+    return ModelWork.objects.filter(set_aside_for="")
+
+
+def ready_work() -> QuerySet[ModelWork]:
+    return open_work().exclude(deferred_until__gt=timezone.now())
+
+
 def due_work() -> QuerySet[ModelWork]:
-    return ModelWork.objects.filter(
+    return ready_work().filter(
         brain__model_policy__enabled=True, brain__model_policy__paused_until__lte=timezone.now()
     )
+
+
+def bring_back(brain_id: int) -> None:
+    """Give what was set aside or deferred a new round of tries."""
+    ModelWork.objects.filter(brain=brain_id).exclude(**_UNTRIED).update(**_UNTRIED)
 
 
 def _judging_policy(claim: Claim, evidence: Sequence[Evidence]) -> ModelPolicy | None:

@@ -1,25 +1,28 @@
 """One structured answer from Anthropic's API, or from any OpenAI-compatible endpoint."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from brains.sealing import CannotUnseal, unseal
+from memory.llm.addresses import anthropic_root, chat_endpoint
+from memory.llm.diagnosis import diagnose, refuses_parameter, seconds_to_wait
 from memory.models import Provider
+from memory.models.policies import Fault
 
 AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 TIMEOUT_SECONDS = 120
-_ANTHROPIC_URL = "https://api.anthropic.com"
-_OPENAI_URL = "https://api.openai.com/v1"
-_REMEDIES = {
-    400: "Check that the model supports structured output.",
-    401: "An administrator should check its key.",
-    403: "An administrator should check its key.",
-    404: "Check the model's name and the provider's address.",
-    429: "It is limiting requests.",
+# Anthropic's stop reasons, then OpenAI's finish reasons.
+_STOPS = {
+    "max_tokens": Fault.CUT_OFF,
+    "refusal": Fault.REFUSED,
+    "model_context_window_exceeded": Fault.TOO_LONG,
+    "length": Fault.CUT_OFF,
+    "content_filter": Fault.REFUSED,
 }
 
 
@@ -34,9 +37,28 @@ class Question(Generic[AnswerT]):
 class ProviderError(Exception):
     """Its message is shown and stored, so it never holds what was sent or what came back."""
 
-    def __init__(self, message: str, *, tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        tokens: int | None = None,
+        fault: Fault | None = None,
+        retry_after: int = 0,
+    ) -> None:
         super().__init__(message)
         self.tokens = tokens  # None when the provider may have charged an unknown amount.
+        self.fault = fault  # None when any other question would have failed too.
+        self.retry_after = retry_after
+
+
+class ProviderTimeout(ProviderError):
+    """The provider took the request, and did not answer in time."""
+
+
+class _Reply(NamedTuple):
+    text: str
+    tokens: int | None
+    stop_reason: str | None
 
 
 def ask(provider: Provider, model: str, question: Question[AnswerT]) -> tuple[AnswerT, int | None]:
@@ -48,23 +70,21 @@ def ask(provider: Provider, model: str, question: Question[AnswerT]) -> tuple[An
             "The provider's key was stored under another secret key. Enter it again.", tokens=0
         ) from None
     speak = _ask_anthropic if provider.protocol == Provider.Protocol.ANTHROPIC else _ask_openai
-    text, tokens = speak(provider.base_url, key, model, question)
-    try:
-        return question.answer.model_validate_json(text), tokens
-    except ValidationError:
-        raise ProviderError(
-            "The model's answer was not the JSON asked for.", tokens=tokens
-        ) from None
+    reply = speak(provider.base_url, key, model, question)
+    fault = _STOPS.get(reply.stop_reason or "", Fault.MALFORMED)
+    # An answer that is whole counts even at the cap: some models pad theirs with white space.
+    if fault is not Fault.REFUSED:
+        with suppress(ValidationError):
+            return question.answer.model_validate_json(reply.text), reply.tokens
+    raise ProviderError(fault.label, tokens=reply.tokens, fault=fault)
 
 
-def _ask_anthropic(
-    url: str, key: str, model: str, question: Question[AnswerT]
-) -> tuple[str, int | None]:
+def _ask_anthropic(url: str, key: str, model: str, question: Question[AnswerT]) -> _Reply:
     import anthropic  # Slow to import, and most installations never need it.
 
     # Address and key are always passed, so that the SDK takes neither from the environment.
     client = anthropic.Anthropic(
-        base_url=url or _ANTHROPIC_URL,
+        base_url=anthropic_root(url),
         api_key=key or "none",
         max_retries=0,
         timeout=TIMEOUT_SECONDS,
@@ -81,21 +101,24 @@ def _ask_anthropic(
                 output_config={"format": {"type": "json_schema", "schema": schema}},
             )
         text = "".join(block.text for block in message.content if block.type == "text")
-        return text, message.usage.input_tokens + message.usage.output_tokens
+        tokens = message.usage.input_tokens + message.usage.output_tokens
+        return _Reply(text, tokens, message.stop_reason)
     except anthropic.APIStatusError as error:
-        raise _refusal(error.status_code) from None
+        raise _http_error(error.response) from None
     except anthropic.APIConnectionError as error:
-        raise _no_answer(is_timeout=isinstance(error, anthropic.APITimeoutError)) from None
+        raise _no_answer(error.__cause__) from None
     except (anthropic.AnthropicError, AttributeError, TypeError, ValueError):
         raise _wrong_protocol() from None
 
 
 class _Message(BaseModel):
     content: str | None = None
+    refusal: str | None = None
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None  # A content filter may leave it out.
+    finish_reason: str | None = None
 
 
 class _Usage(BaseModel):
@@ -107,10 +130,27 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
-def _ask_openai(
-    url: str, key: str, model: str, question: Question[AnswerT]
-) -> tuple[str, int | None]:
-    url = url.rstrip("/") or _OPENAI_URL
+def _ask_openai(url: str, key: str, model: str, question: Question[AnswerT]) -> _Reply:
+    response = _post_chat(url, key, model, question)
+    if not response.is_success:
+        raise _http_error(response)
+    try:
+        completion = _Completion.model_validate_json(response.content)
+    except ValidationError:
+        raise _wrong_protocol() from None
+    tokens = completion.usage.total_tokens if completion.usage else None
+    choice = completion.choices[0]
+    if choice.finish_reason == "error":  # How a gateway reports an outage behind it.
+        raise ProviderError("The provider failed while the model was answering.", tokens=tokens)
+    if choice.message is None and choice.finish_reason not in _STOPS:
+        raise _wrong_protocol()
+    message = choice.message or _Message()
+    stop_reason = "refusal" if message.refusal else choice.finish_reason
+    return _Reply(message.content or "", tokens, stop_reason)
+
+
+def _post_chat(url: str, key: str, model: str, question: Question[AnswerT]) -> httpx2.Response:
+    """Send the question, and again with the output cap's other name if the first is refused."""
     schema = {"name": "answer", "strict": True, "schema": question.answer.model_json_schema()}
     request = {
         "model": model,
@@ -119,35 +159,38 @@ def _ask_openai(
             {"role": "user", "content": question.material},
         ],
         "response_format": {"type": "json_schema", "json_schema": schema},
-        # OpenAI's newer models refuse the older name, which is the one that other servers know.
-        "max_completion_tokens" if url == _OPENAI_URL else "max_tokens": question.max_tokens,
     }
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:
-        response = httpx2.post(
-            f"{url}/chat/completions", json=request, headers=headers, timeout=TIMEOUT_SECONDS
-        )
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise _no_answer(is_timeout=isinstance(error, httpx2.ReadTimeout)) from None
-    if not response.is_success:
-        raise _refusal(response.status_code)
-    try:
-        completion = _Completion.model_validate_json(response.content)
-    except ValidationError:
-        raise _wrong_protocol() from None
-    tokens = completion.usage.total_tokens if completion.usage else None
-    return completion.choices[0].message.content or "", tokens
-
-
-def _refusal(status: int) -> ProviderError:
-    return ProviderError(
-        f"The provider answered {status}. {_REMEDIES.get(status, '')}".strip(), tokens=0
+        endpoint = chat_endpoint(url, key, model)
+        for cap_name in endpoint.cap_names:
+            response = httpx2.post(
+                endpoint.url,
+                json=request | {cap_name: question.max_tokens},
+                headers=endpoint.headers,
+                timeout=TIMEOUT_SECONDS,
+            )
+            if not refuses_parameter(response, cap_name):
+                return response
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        raise _no_answer(error) from None
+    raise ProviderError(
+        "The provider takes neither max_tokens nor max_completion_tokens, "
+        "so its answers cannot be kept within the budget.",
+        tokens=0,
     )
 
 
-def _no_answer(*, is_timeout: bool) -> ProviderError:
-    if is_timeout:
-        return ProviderError(f"The provider did not answer within {TIMEOUT_SECONDS} seconds.")
+def _http_error(response: httpx2.Response) -> ProviderError:
+    cause, seconds = diagnose(response), seconds_to_wait(response)
+    message = f"The provider answered {response.status_code}. {cause.message}"
+    if seconds:
+        message += f" It can be tried again after {seconds} s."
+    return ProviderError(message, tokens=0, fault=cause.fault, retry_after=seconds)
+
+
+def _no_answer(cause: BaseException | None) -> ProviderError:
+    if isinstance(cause, httpx2.ReadTimeout):
+        return ProviderTimeout(f"The provider did not answer within {TIMEOUT_SECONDS} seconds.")
     return ProviderError("The provider cannot be reached. Check its address.", tokens=0)
 
 

@@ -4,20 +4,23 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Any, Protocol
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from brains.locks import held_if_free
+from memory.claims.revising import lock_claims
 from memory.llm import budget, providers
-from memory.llm.backlog import active_policy, wake
+from memory.llm.backlog import active_policy, ready_work, wake
 from memory.llm.extracting import Window
-from memory.llm.judging import MOST_CLAIMS, Hearing
-from memory.llm.providers import ProviderError, Question
-from memory.models import ModelPolicy, ModelWork
+from memory.llm.judging import MOST_CLAIMS, Hearing, stop_waiting
+from memory.llm.providers import ProviderError, ProviderTimeout, Question
+from memory.models import Claim, ModelPolicy, ModelWork
+from memory.models.policies import Fault
 
 _LEASE = timedelta(seconds=providers.TIMEOUT_SECONDS * 3)
 _FIRST_PAUSE = timedelta(seconds=30)
 _LONGEST_PAUSE = timedelta(hours=1)
+_MOST_FAULTS = 3
 
 
 class _Step(Protocol):
@@ -42,7 +45,7 @@ def work_off_one(brain_id: int) -> None:
                 _run(policy, step)
         finally:
             policies.update(leased_until=now)
-    if (policy := active_policy(brain_id)) and ModelWork.objects.filter(brain=brain_id).exists():
+    if (policy := active_policy(brain_id)) and ready_work().filter(brain=brain_id).exists():
         wake(policy)
 
 
@@ -55,9 +58,18 @@ def end_abandoned_leases() -> None:
                 leased.filter(brain=brain_id).update(leased_until=timezone.now())
 
 
+def release_claims(work: QuerySet[ModelWork]) -> None:
+    """Let the checks by rule decide the claims that wait for these judgements."""
+    waiting = Claim.objects.filter(model_work__in=work)
+    lock_claims(*waiting.values_list("brain", flat=True))
+    # Each is read afresh, because one decision may supersede the next claim.
+    for claim_id in list(waiting.order_by("created_at").values_list("pk", flat=True)):
+        stop_waiting(Claim.objects.get(pk=claim_id))
+
+
 def _next_step(policy: ModelPolicy) -> _Step | None:
     # What has failed goes to the back, so that one bad window cannot block the rest.
-    backlog = ModelWork.objects.filter(brain=policy.brain_id).order_by("attempts", "claim", "pk")
+    backlog = ready_work().filter(brain=policy.brain_id).order_by("attempts", "claim", "pk")
     work = backlog.first()
     if work is None:
         return None
@@ -67,32 +79,105 @@ def _next_step(policy: ModelPolicy) -> _Step | None:
 
 
 def _run(policy: ModelPolicy, step: _Step) -> None:
-    policies = ModelPolicy.objects.filter(pk=policy.pk)
-    rows = ModelWork.objects.filter(pk__in=[work.pk for work in step.work])
     question = step.question()
-    reservation = budget.reserve(policy, question) if question else None
-    if question and not reservation:
-        tomorrow = datetime.combine(budget.today() + timedelta(days=1), time(), UTC)
-        policies.update(paused_until=tomorrow)
-        return
-
-    rows.update(attempts=F("attempts") + 1)
-    try:
-        answer = budget.spend(policy, question, reservation) if question and reservation else None
-        with transaction.atomic():
-            if rows.exists() and step.apply(answer):
-                rows.delete()
-    except ProviderError as error:
-        now, pause = (
-            timezone.now(),
-            min(_FIRST_PAUSE * 2 ** min(policy.failures, 10), _LONGEST_PAUSE),
-        )
-        policies.update(
-            last_error=str(error),
-            last_error_at=now,
-            failures=F("failures") + 1,
-            paused_until=now + pause,
-        )
+    if question is None:
+        _finish(step, None)
+    elif not (cut_off_at := step.work[0].cut_off_at):
+        question = budget.with_first_cap(policy, question)
+        if reservation := budget.reserve(policy, question):
+            _ask(policy, step, question, reservation)
+        else:
+            _update(policy, paused_until=_tomorrow())
     else:
-        if question:
-            policies.update(last_success_at=timezone.now(), failures=0)
+        _ask_with_higher_cap(policy, step, question, cut_off_at)
+
+
+def _ask_with_higher_cap(
+    policy: ModelPolicy, step: _Step, question: Question[Any], cut_off_at: int
+) -> None:
+    spent = budget.spent_today(policy.brain_id)
+    higher = budget.with_higher_cap(policy, question, cut_off_at, spent=spent)
+    if higher and (reservation := budget.reserve(policy, higher)):
+        _ask(policy, step, higher, reservation)
+    elif budget.with_higher_cap(policy, question, cut_off_at, spent=0):
+        # What is left may be enough for other work, so the Brain is not paused.
+        _rows(step).update(deferred_until=_tomorrow())
+        _note_error(policy, f"{Fault.CUT_OFF.label} Today's budget has no room for a higher one.")
+    else:
+        _set_aside(_rows(step), Fault.CUT_OFF)
+
+
+def _ask(
+    policy: ModelPolicy, step: _Step, question: Question[Any], reservation: budget.Reservation
+) -> None:
+    _rows(step).update(attempts=F("attempts") + 1)
+    try:
+        answer = budget.spend(policy, question, reservation)
+    except ProviderError as error:
+        # Given a higher cap, a model that never stops thinking runs out of time instead.
+        ran_on = isinstance(error, ProviderTimeout) and step.work[0].cut_off_at
+        if fault := Fault.CUT_OFF if ran_on else error.fault:
+            _note_error(policy, str(error), failures=0)
+            _count_fault(step, fault, question.max_tokens)
+        else:
+            _pause(policy, error)
+        return
+    try:
+        _finish(step, answer)
+    except ProviderError as error:
+        _note_error(policy, str(error), failures=0)
+        _count_fault(step, Fault.MALFORMED, question.max_tokens)
+    else:
+        _update(policy, last_success_at=timezone.now(), failures=0)
+
+
+@transaction.atomic
+def _finish(step: _Step, answer: object) -> None:
+    if _rows(step).exists() and step.apply(answer):
+        _rows(step).delete()
+
+
+def _pause(policy: ModelPolicy, error: ProviderError) -> None:
+    """Stop all of the Brain's calls for a while. An outage is not held against the work."""
+    backoff = min(_FIRST_PAUSE * 2 ** min(policy.failures, 10), _LONGEST_PAUSE)
+    until = timezone.now() + max(backoff, timedelta(seconds=error.retry_after))
+    _note_error(policy, str(error), failures=F("failures") + 1, paused_until=until)
+
+
+def _count_fault(step: _Step, fault: Fault, cap: int) -> None:
+    """Prepare the work's next try, or set it aside after its last."""
+    rows = _rows(step)
+    rows.update(faults=F("faults") + 1)
+    if len(step.work) > 1:
+        return  # Any of these claims may be the cause. Next, each goes alone.
+    if step.work[0].faults + 1 >= _MOST_FAULTS:
+        # If it is too long only with the higher cap, the cause is still that it was cut off.
+        is_over_limit = fault is Fault.TOO_LONG and step.work[0].cut_off_at
+        _set_aside(rows, Fault.CUT_OFF if is_over_limit else fault)
+    elif fault is Fault.CUT_OFF:
+        rows.update(cut_off_at=cap)
+    elif fault is Fault.MALFORMED:
+        # Unlike the other faults, this may be a passing trouble of the server's.
+        rows.update(deferred_until=timezone.now() + _FIRST_PAUSE)
+
+
+@transaction.atomic
+def _set_aside(rows: QuerySet[ModelWork], fault: Fault) -> None:
+    release_claims(rows)
+    rows.update(set_aside_for=fault)
+
+
+def _rows(step: _Step) -> QuerySet[ModelWork]:
+    return ModelWork.objects.filter(pk__in=[work.pk for work in step.work])
+
+
+def _note_error(policy: ModelPolicy, message: str, **fields: object) -> None:
+    _update(policy, last_error=message, last_error_at=timezone.now(), **fields)
+
+
+def _update(policy: ModelPolicy, **fields: object) -> None:
+    ModelPolicy.objects.filter(pk=policy.pk).update(**fields)
+
+
+def _tomorrow() -> datetime:
+    return datetime.combine(budget.today() + timedelta(days=1), time(), UTC)

@@ -44,7 +44,10 @@ class Provider(models.Model):
         "base URL",
         max_length=300,
         blank=True,
-        help_text="Such as http://127.0.0.1:11434/v1. Leave it empty for the vendor's own API.",
+        help_text=(
+            "Such as http://127.0.0.1:11434/v1, or an Azure OpenAI endpoint or target URI. "
+            "Leave it empty for the vendor's own API."
+        ),
     )
     sealed_key = models.TextField(blank=True, editable=False)
 
@@ -85,7 +88,10 @@ class ModelPolicy(models.Model):
     last_success_at = models.DateTimeField(null=True)
     last_error = models.CharField(max_length=300, blank=True)
     last_error_at = models.DateTimeField(null=True)
-    failures = models.PositiveIntegerField(default=0, help_text="Since the last success.")
+    failures = models.PositiveIntegerField(default=0, help_text="Since the model last answered.")
+    was_cut_off = models.BooleanField(
+        default=False, help_text="Whether this model has run past an output cap."
+    )
     paused_until = models.DateTimeField(default=timezone.now)
     leased_until = models.DateTimeField(default=timezone.now, editable=False)
 
@@ -94,6 +100,15 @@ class ModelPolicy(models.Model):
 
     def __str__(self) -> str:
         return f"Model policy of {self.brain}"
+
+
+class Fault(models.TextChoices):
+    """Why a provider that works gave no usable answer to one question."""
+
+    CUT_OFF = "cut_off", "The model reached its output cap before it finished its answer."
+    REFUSED = "refused", "The model, or its provider's content filter, refused to answer."
+    TOO_LONG = "too_long", "The request was too long for the model."
+    MALFORMED = "malformed", "The model's answer was not the JSON asked for."
 
 
 class ModelWork(models.Model):
@@ -105,6 +120,10 @@ class ModelWork(models.Model):
     last = models.PositiveIntegerField(default=0)
     claim = models.OneToOneField(Claim, models.CASCADE, null=True, related_name="model_work")
     attempts = models.PositiveIntegerField(default=0)
+    faults = models.PositiveIntegerField(default=0, help_text="Attempts with no usable answer.")
+    cut_off_at = models.PositiveIntegerField(default=0, help_text="The cap that was too low.")
+    deferred_until = models.DateTimeField(null=True)
+    set_aside_for = models.CharField(max_length=10, choices=Fault, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

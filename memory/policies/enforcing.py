@@ -3,11 +3,13 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from brains import audit
 from brains.locks import hold_until_commit
 from brains.models import Brain, StoredResult
+from memory.llm.backlog import open_work
 from memory.models import CapturePolicy, Passage, Session
 from memory.policies.capture import cut_to_size, is_excluded
 from memory.policies.selectors import capture_policy_of
@@ -47,9 +49,10 @@ def _apply_to_stored(policy: CapturePolicy) -> None:
 def _expire_sessions(brain: Brain) -> None:
     cutoff = timezone.now() - timedelta(days=capture_policy_of(brain).retention_days)
     # A session that is still to be learned from is kept until it has been.
+    unlearned = open_work().filter(source=OuterRef("source"), brain__model_policy__enabled=True)
     old = Session.objects.filter(
         source__brain=brain, received_at__lt=cutoff, expired_at=None, learn_due_at=None
-    ).exclude(source__model_work__brain__model_policy__enabled=True)
+    ).exclude(Exists(unlearned))
     for session in old.select_related("source"):
         with transaction.atomic():
             hold_until_commit("session", session.task_id)

@@ -38,7 +38,7 @@ SET_MODEL = Operation(
 
 RETRY_MODEL = Operation(
     name="policy.retry_model",
-    summary="Try the model's backlog again now.",
+    summary="Try the model's backlog again now, with what was set aside.",
     input=WriteInput,
     output=schemas.PoliciesOutput,
     right=Right.MANAGE,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from brains.shapes import Key, Output, WriteInput
-from memory.models.policies import Sendable
+from memory.models.policies import Fault, Sendable
 
 EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
 Patterns = Annotated[
@@ -43,6 +43,13 @@ class SetModelInput(WriteInput):
     daily_tokens: int | None = Field(None, ge=10_000, le=1_000_000_000)
 
 
+class SetAsideOutput(Output):
+    cause: Fault
+    message: str
+    windows: int
+    claims: int
+
+
 class ModelPolicyOutput(Output):
     enabled: bool
     provider: str | None
@@ -52,6 +59,9 @@ class ModelPolicyOutput(Output):
     daily_tokens: int
     spent_today: int
     backlog: int
+    set_aside: list[SetAsideOutput] = Field(
+        description="Work that got no usable answer, by cause. It is not part of the backlog."
+    )
     last_success_at: datetime | None
     last_error: str | None
     last_error_at: datetime | None

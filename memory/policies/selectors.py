@@ -1,11 +1,14 @@
+from django.db.models import Count
 from django.utils import timezone
 
 from brains.actors import Actor
 from brains.models import Brain
 from brains.prepared import Prepared, one
 from brains.shapes import Input
+from memory.llm.backlog import open_work, ready_work
 from memory.llm.budget import spent_today
 from memory.models import CapturePolicy, ModelPolicy, Provider
+from memory.models.policies import Fault
 from memory.policies import schemas
 
 _CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
@@ -21,15 +24,30 @@ def model_policy_of(brain: Brain) -> ModelPolicy:
 
 def describe_stall(brain: Brain) -> str | None:
     policy = model_policy_of(brain)
-    if not policy.enabled or not brain.model_work.exists():
+    if not policy.enabled or not open_work().filter(brain=brain).exists():
         return None
-    if policy.failures:
+    if policy.failures or not ready_work().filter(brain=brain).exists():
         return f"Learning with the model has stalled, and its work is kept. {policy.last_error}"
     if policy.paused_until > timezone.now():
         return (
             "Learning with the model has stalled: today's token budget is spent. Its work is kept."
         )
     return None
+
+
+def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
+    counts = (
+        brain.model_work.exclude(set_aside_for="")
+        .values_list("set_aside_for")
+        .annotate(windows=Count("source"), claims=Count("claim"))
+        .order_by("set_aside_for")
+    )
+    return [
+        schemas.SetAsideOutput(
+            cause=Fault(cause), message=Fault(cause).label, windows=windows, claims=claims
+        )
+        for cause, windows, claims in counts
+    ]
 
 
 # With the default embedding model, unrelated texts seldom come closer than this.
@@ -56,7 +74,8 @@ def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
             may_send=model.may_send,
             daily_tokens=model.daily_tokens,
             spent_today=spent_today(brain.pk),
-            backlog=brain.model_work.count(),
+            backlog=open_work().filter(brain=brain).count(),
+            set_aside=_count_set_aside(brain),
             last_success_at=model.last_success_at,
             last_error=model.last_error or None,
             last_error_at=model.last_error_at,

@@ -7,12 +7,11 @@ from brains import audit
 from brains.actors import Actor
 from brains.errors import Invalid, NotFound
 from brains.shapes import WriteInput
-from memory.claims.revising import lock_claims
-from memory.llm.backlog import wake
-from memory.llm.judging import stop_waiting
-from memory.models import CapturePolicy, Claim, ModelPolicy, Provider
+from memory.llm.backlog import bring_back, open_work, wake
+from memory.llm.services import release_claims
+from memory.models import CapturePolicy, ModelPolicy, Provider
 from memory.policies import schemas
-from memory.policies.selectors import show_policies, show_recall_policy
+from memory.policies.selectors import model_policy_of, show_policies, show_recall_policy
 
 
 def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schemas.PoliciesOutput:
@@ -35,6 +34,7 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
                 f"There is no provider '{payload.provider}'. An administrator adds providers "
                 f"under Administration."
             )
+    before = model_policy_of(actor.brain)
     policy, _ = ModelPolicy.objects.update_or_create(brain=actor.brain, defaults=changes)
     if policy.enabled and not (policy.provider and policy.model):
         raise Invalid("Choose a provider and a model before you turn learning with a model on.")
@@ -44,10 +44,11 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
     if policy.enabled:
         _resume(policy)
     else:
-        waiting = Claim.objects.filter(model_work__brain=actor.brain)
-        lock_claims(*waiting.values_list("brain", flat=True))
-        for claim_id in list(waiting.order_by("created_at").values_list("pk", flat=True)):
-            stop_waiting(Claim.objects.get(pk=claim_id))
+        release_claims(actor.brain.model_work.all())
+    if (policy.provider_id, policy.model) != (before.provider_id, before.model):
+        # What one model could not do says nothing about the next.
+        ModelPolicy.objects.filter(pk=policy.pk).update(was_cut_off=False)
+        bring_back(policy.brain_id)
     return show_policies(actor, payload)
 
 
@@ -62,6 +63,7 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
     policy = ModelPolicy.objects.filter(brain=actor.brain, enabled=True).first()
     if policy is None:
         raise Invalid("Learning with a model is off in this Brain, so there is nothing to retry.")
+    bring_back(policy.brain_id)
     _resume(policy)
     audit.record(actor, "policy.retry_model", actor.brain)
     return show_policies(actor, payload)
@@ -70,6 +72,9 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
 def _resume(policy: ModelPolicy) -> None:
     policy.paused_until = timezone.now()
     policy.save(update_fields=["paused_until"])
+    open_work().filter(brain=policy.brain_id).exclude(deferred_until=None).update(
+        deferred_until=None
+    )
     wake(policy)
 
 

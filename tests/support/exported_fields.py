@@ -18,7 +18,7 @@ KEPT = {
         "brain",
         "model may_send daily_tokens",
         "enabled provider last_success_at last_error last_error_at failures paused_until "
-        "leased_until",
+        "leased_until was_cut_off",
     ),
     "memory.Predicate": ("brain", "name description multi_valued", ""),
     "memory.Source": (

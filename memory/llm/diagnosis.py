@@ -1,0 +1,134 @@
+"""The cause of a provider's HTTP error, in our own words: theirs may repeat a key or a prompt."""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+import httpx2
+from django.utils import timezone
+from django.utils.http import parse_http_date_safe
+
+from memory.models.policies import Fault
+
+LONGEST_WAIT_SECONDS = 3600
+
+
+class Diagnosis(NamedTuple):
+    message: str
+    fault: Fault | None = None
+
+
+class _Sign(NamedTuple):
+    statuses: tuple[int, ...]
+    pattern: str
+    message: str
+    fault: Fault | None = None
+
+
+_BILLING = (400, 402, 403, 429)
+_INVALID = (400, 422)
+# Vendors use one status for many causes, and give only some of them a code. The first match wins.
+_SIGNS = (
+    _Sign(
+        _BILLING,
+        r"credit.balance|(insufficient|no more) (credits|balance)",
+        "Its account has no credit left. An administrator should add some.",
+    ),
+    _Sign(
+        _BILLING,
+        r"(spend|usage|billing_hard)_limit|reached your specified .{0,20}usage limits",
+        "Its account has reached a spend limit. An administrator can raise it with the vendor.",
+    ),
+    _Sign(
+        _BILLING,
+        r"insufficient_quota|billing_error|billing_not_active",
+        "Its account's quota or credit is used up. An administrator should check its billing.",
+    ),
+    _Sign(
+        _INVALID,
+        r"content.filter|content_policy_violation|invalid_prompt",
+        Fault.REFUSED.label,
+        Fault.REFUSED,
+    ),
+    _Sign(
+        (*_INVALID, 429),
+        r"context.(length|window|size|limit)|(prompt|input) is too long|request too large"
+        r"|max_(completion_)?tokens\W{1,3}(is too large|\d+ >|must be (less|at most|<))",
+        Fault.TOO_LONG.label,
+        Fault.TOO_LONG,
+    ),
+    _Sign(
+        (400, 404),
+        r"api.version",
+        "Check the api-version in its address. Structured output needs 2024-08-01 or later.",
+    ),
+    _Sign(
+        (404,),
+        r"deploymentnotfound",
+        "It has no such deployment. Check the model's name and the provider's address.",
+    ),
+    _Sign(
+        _INVALID,
+        r"response_format|json_schema|output_config|output.format|structured output",
+        "Check that the model supports structured output.",
+    ),
+)
+_BY_STATUS = {
+    400: Diagnosis("Check the model's name, and that it supports structured output."),
+    401: Diagnosis("An administrator should check its key."),
+    402: Diagnosis("It asks for payment. An administrator should check its account's billing."),
+    403: Diagnosis("An administrator should check its key, and that it may use this model."),
+    404: Diagnosis("Check the model's name and the provider's address."),
+    413: Diagnosis(Fault.TOO_LONG.label, Fault.TOO_LONG),
+    429: Diagnosis("It is limiting requests."),
+}
+_UNKNOWN_PARAMETER = re.compile(
+    r"unsupported|not (supported|permitted|allowed)|un(recognized|known|expected)|extra_forbidden",
+    re.IGNORECASE,
+)
+
+
+def diagnose(response: httpx2.Response) -> Diagnosis:
+    """What is wrong, with a fault if it lies in what was sent and not with the provider."""
+    status, said = response.status_code, _what_it_said(response)
+    for sign in _SIGNS:
+        if status in sign.statuses and re.search(sign.pattern, said):
+            return Diagnosis(sign.message, sign.fault)
+    if response.is_server_error:
+        return Diagnosis("It is down or overloaded.")
+    return _BY_STATUS.get(status, Diagnosis("Check the provider's address and protocol."))
+
+
+def refuses_parameter(response: httpx2.Response, name: str) -> bool:
+    """Whether the server does not take a parameter of this name, whatever its value."""
+    return (
+        response.status_code in _INVALID
+        and name in response.text
+        and bool(_UNKNOWN_PARAMETER.search(response.text))
+        and diagnose(response).fault is None
+    )
+
+
+def seconds_to_wait(response: httpx2.Response) -> int:
+    """What `Retry-After` asks for, in seconds or as a date, within a bound. 0 if it does not."""
+    header = response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        seconds = float(header)
+    else:
+        seconds = (parse_http_date_safe(header) or 0) - timezone.now().timestamp()
+    return math.ceil(min(max(seconds, 0), LONGEST_WAIT_SECONDS))
+
+
+def _what_it_said(response: httpx2.Response) -> str:
+    """The error's codes and message in lower case, without fields that may echo the request."""
+    try:
+        body: Any = response.json()
+    except ValueError:
+        return ""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    if not isinstance(error, dict):
+        return error.lower() if isinstance(error, str) else ""
+    details = error.get("details")
+    words = [error.get(name) for name in ("type", "code", "param", "message")]
+    words.append(details.get("error_code") if isinstance(details, dict) else None)
+    return " ".join(word for word in words if isinstance(word, str)).lower()
