@@ -20,6 +20,12 @@ def _environment_field() -> forms.CharField:
     return forms.CharField(required=False, help_text="A label such as staging.")
 
 
+def _applies_when_field() -> forms.CharField:
+    return forms.CharField(
+        required=False, max_length=200, help_text="The task or symptom for which it matters."
+    )
+
+
 class UploadForm(forms.Form):
     repository = _repository_field()
     environment = _environment_field()
@@ -32,7 +38,11 @@ class ClaimForm(forms.Form):
         help_text="One statement that makes sense on its own.",
         widget=forms.Textarea({"rows": 4, "autofocus": True}),
     )
+    applies_when = _applies_when_field()
     kind = forms.ChoiceField(choices=Claim.Kind.choices, initial=Claim.Kind.NOTE)
+    standing = forms.BooleanField(
+        label="A standing rule", required=False, help_text="Every session in its scope gets it."
+    )
     repository = _repository_field()
     environment = _environment_field()
     predicate = forms.ChoiceField(
@@ -58,6 +68,7 @@ class CorrectionForm(forms.Form):
         max_length=CLAIM_CHARACTERS,
         widget=forms.Textarea({"rows": 6, "autofocus": True}),
     )
+    applies_when = _applies_when_field()
     kind = forms.ChoiceField(choices=Claim.Kind.choices)
     value = forms.CharField(required=False, max_length=500, help_text="Only for a typed claim.")
     reason = forms.CharField(required=False, max_length=1000)
@@ -116,6 +127,19 @@ class CapturePolicyForm(forms.Form):
         label="Let every member read raw sessions",
         required=False,
         help_text="This includes sessions that were captured before now. Tell the team first.",
+    )
+
+
+class LearningPolicyForm(forms.Form):
+    checkpoints = forms.BooleanField(
+        label="Ask agents to save what lasts",
+        required=False,
+        help_text="A checkpoint adds a short turn to a member's session, about 1.5 times in each.",
+    )
+    review_findings = forms.BooleanField(
+        label="Review agents' findings before they are shared",
+        required=False,
+        help_text="A finding rests on an agent's own words, not on a person's or on a result.",
     )
 
 

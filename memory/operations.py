@@ -18,6 +18,7 @@ from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
 from memory.recall.explaining import explain
 from memory.recall.services import recall
+from memory.recall.similar import add_similar
 from memory.sources import importing
 from memory.sources import schemas as source_schemas
 from memory.sources import selectors as sources
@@ -59,7 +60,7 @@ ASK = Operation(
 CONTRIBUTE = Operation(
     name="memory.contribute",
     summary=(
-        "Remember one statement for later sessions. Quote the user or a command's result as "
+        "Save one decision, rule, root cause or trap for later sessions. Quote the session as "
         "evidence: without it, an agent's claim reaches only its own user."
     ),
     input=claim_schemas.ContributeInput,
@@ -67,6 +68,7 @@ CONTRIBUTE = Operation(
     right=Right.CONTRIBUTE,
     surfaces=EVERYWHERE,
     handler=contributing.contribute,
+    follow_up=add_similar,
 )
 
 INSPECT_CLAIM = Operation(
@@ -114,7 +116,7 @@ FORGET = Operation(
 
 HANDOVER = Operation(
     name="memory.handover",
-    summary="Leave a handover for the next session. Given only `task`, it sums that session up.",
+    summary="Write a handover for the next session. Given only `task`, it lists commits and files.",
     input=claim_schemas.HandoverInput,
     output=claim_schemas.ContributeOutput,
     right=Right.CONTRIBUTE,

@@ -39,6 +39,7 @@ _IN_BRAIN = [
     path("embeddings/", embeddings.embeddings, name="embeddings"),
     path("capture/", policies.capture, name="capture"),
     path("learning/", policies.learning, name="learning"),
+    path("learning/agents/", policies.set_learning, name="set_learning"),
     path("learning/retry/", policies.retry_model, name="retry_model"),
     path("learning/predicates/", policies.predicates, name="predicates"),
 ]

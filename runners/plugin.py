@@ -48,7 +48,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         task=scope.task_id,
         context="\n".join(filter(None, [instructions, peers, brief.context])),
         captures=actor.can_contribute,
-        checkpoints=actor.can_contribute,
+        checkpoints=actor.can_contribute and actor.brain.checkpoints,
         skills=manifest,
         items=[
             schemas.AnchoredItem(url=item.url, repository=item.repository, anchors=item.anchors)

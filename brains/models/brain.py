@@ -45,6 +45,12 @@ class Brain(models.Model):
         default=False,
         help_text="Let every member read raw sessions, including those captured before now.",
     )
+    checkpoints = models.BooleanField(
+        default=True, help_text="Ask members' agents to save what lasts."
+    )
+    review_findings = models.BooleanField(
+        default=False, help_text="Share what rests only on an agent's words once it is reviewed."
+    )
     recall_threshold = models.FloatField(
         null=True,
         blank=True,

@@ -85,7 +85,8 @@ def _open_brain(exported: records.Brain, choices: Choices) -> Brain:
     brain.name = choices.name or (brain.name if choices.owner else exported.name)
     if not 0 < len(brain.name.strip()) <= len(brain.name) <= 100:
         raise Invalid("A Brain's name has 1 to 100 characters. Give one with --name.")
-    for name in ("description", "share_sessions", "recall_threshold"):
+    settings = ("share_sessions", "checkpoints", "review_findings", "recall_threshold")
+    for name in ("description", *settings):
         setattr(brain, name, getattr(exported, name))
     # The policy may have changed just before the export, and not have been applied yet.
     capture = row_of(CapturePolicy, exported.capture_policy, brain=brain, applied=False)

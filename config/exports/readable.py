@@ -56,6 +56,10 @@ def _claims_with_status(contents: Contents, status: str) -> Iterator[str]:
         facts = {
             "Id": claim.id,
             "Author": f"{claim.author} ({claim.origin})",
+            "Basis": claim.basis,
+            "Applies when": claim.applies_when,
+            "Files": ", ".join(claim.files),
+            "Standing rule": claim.standing and "yes",
             "Repository": contents.repository_keys.get(claim.repository),
             "Environment": claim.environment,
             "Value": claim.predicate and f"{claim.subject} {claim.predicate} {claim.value}",

@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 FORMAT: Final = "recollect-export"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -38,6 +38,24 @@ EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
 PassageKind = Literal["text", "code", "outline", "turn", EventKind]
 SourceKind = Literal["session", "document", "conversation", "outline", "commit", "outcome", "page"]
 Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
+ReasonCode = Literal[
+    "",
+    "quote_not_found",
+    "detail_not_found",
+    "misstated",
+    "outside_content",
+    "no_evidence",
+    "unreviewed_finding",
+    "awaiting_judgement",
+    "judged_unsupported",
+    "contradiction",
+    "proposed_replacement",
+    "source_changed",
+    "code_changed",
+    "later_value",
+    "replaced",
+    "replacement_rejected",
+]
 ClaimKind = Literal[
     "decision",
     "fix",
@@ -83,6 +101,8 @@ class Brain(Part):
     is_personal: bool
     created_at: Time
     share_sessions: bool
+    checkpoints: bool = True
+    review_findings: bool = False
     recall_threshold: Annotated[float, Field(ge=0, le=1)] | None
     capture_policy: CapturePolicy
     model_policy: ModelPolicy
@@ -218,6 +238,7 @@ class ClaimRevision(Part):
     text: Text
     status: Status
     reason: Text = ""
+    reason_code: ReasonCode = ""
     user: Text | None = None
     created_at: Time
 
@@ -256,6 +277,12 @@ class Claim(Record):
     text: Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
     status: Status
     reason: Text = ""
+    reason_code: ReasonCode = ""
+    basis: Literal["", "person", "result", "finding"] = ""
+    applies_when: Text = ""
+    files: list[Annotated[str, Field(max_length=500), AfterValidator(_without_nul)]] = []
+    standing: bool = False
+    by_retired_rule: bool = False
     subject: Text = ""
     predicate: Text = ""
     value: Text = ""

@@ -1,4 +1,4 @@
-"""A model's sentence is shown only if it passes the checks that a model's claim must."""
+"""A model's sentence is shown only if its quotes say it, and it passes the checks of a claim."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 
 from brains.text import scrub_written
 from memory.asking.schemas import AnswerCitation, Fault, Sentence
+from memory.claims.checks import is_supported
 from memory.claims.evidence import locate_among
-from memory.claims.verification import is_supported
 from memory.llm.prompts import WrittenSentence
 from memory.models import Claim, Passage
 from recollect_client._text import clean_text

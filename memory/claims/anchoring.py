@@ -16,7 +16,7 @@ def anchor_to_evidence(claim: Claim, citations: Sequence[Citation]) -> None:
     """To the edits and tracked files that it cites, and to the tracked files that it names."""
     if _is_anchored(claim):
         add_anchors(claim, [anchor for citation in citations for anchor in _anchors_of(citation)])
-        anchor_to_files(claim, paths_in(claim.text))
+        anchor_to_files(claim, [*claim.files, *paths_in(claim.text)])
 
 
 def anchor_to_files(claim: Claim, paths: Sequence[str]) -> None:

@@ -1,5 +1,10 @@
-from datetime import timedelta
+"""`memory.contribute`: a claim from an agent or a person, and what to mend if a check fails."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Q
 from django.utils import timezone
 
 from brains import audit
@@ -8,26 +13,50 @@ from brains.errors import Conflict, Forbidden, Invalid
 from brains.models import Brain
 from brains.scopes import resolve_scope, scope_of_arguments
 from brains.services.repositories import register_repository
-from memory.access import access_claim, access_source, visible_passages
+from memory.access import access_claim, access_source, visible_claims, visible_passages
 from memory.claims import schemas
 from memory.claims.anchoring import add_anchors
+from memory.claims.checks import find_faults
 from memory.claims.evidence import Evidence, locate
 from memory.claims.predicates import find_predicate, name_subject
-from memory.claims.recording import record_claim
+from memory.claims.recording import confirm_claim, record_claim
+from memory.claims.relatives import is_mendable
 from memory.claims.revising import lock_claims
+from memory.claims.verification import verify
 from memory.links import link_to
-from memory.models import Anchor, Claim
+from memory.models import Anchor, Basis, Claim, ReasonCode, Source
 from memory.recall.indexing import retie
 from recollect_client._anchors import is_comparable
 from recollect_client._read_guard import refusal_by_name
+from recollect_client._text import clip
 
 _CLOCK_SKEW = timedelta(days=1)
+_ADVICE: dict[str, str] = {
+    ReasonCode.NO_EVIDENCE: (
+        "Only your own user will get it. To share it, send it again with `evidence`: exact quotes "
+        "of the user, your replies, a result or a file that you read."
+    ),
+    ReasonCode.OUTSIDE_CONTENT: (
+        "It repeats a fetched page, a remote result or pasted text, so a person will review it. "
+        "If the user or a local result confirmed it, send it again with that quote."
+    ),
+    ReasonCode.PROPOSED_REPLACEMENT: (
+        "A person will decide. You may replace only your own user's claim, by quoting what they "
+        "said after it."
+    ),
+}
 
 
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
     draft = _draft_update(actor, payload) if payload.replaces else _draft(actor, payload)
     warnings = _set_type(actor, draft, payload)
+    for name in ("applies_when", "files", "standing"):
+        given = getattr(payload, name)
+        setattr(draft, name, getattr(draft.replaces or draft, name) if given is None else given)
+    draft.applies_when = " ".join(draft.applies_when.split())
     evidence = [_find(actor, draft.brain, item) for item in payload.evidence]
+    if payload.confirms:
+        return _confirm(actor, payload.confirms, draft, evidence)
     anchors = _anchors(draft, payload)
     claim, is_new = record_claim(draft, evidence)
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
@@ -39,17 +68,57 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
         warnings.append("A person withdrew this claim, so it was not stored again.")
     elif claim.status == Claim.Status.ACTIVE and claim.conflicts.exists():
         warnings.append("It seems to contradict another claim, and is flagged for review.")
-    return describe_contribution(claim, warnings)
+    if claim.standing and claim.rests_on is Basis.FINDING:
+        warnings.append("It counts as your finding. A standing rule needs the user's words.")
+    return describe_contribution(claim, warnings, _advise(actor, claim, evidence))
 
 
-def describe_contribution(claim: Claim, warnings: list[str]) -> schemas.ContributeOutput:
+def describe_contribution(
+    claim: Claim, warnings: Sequence[str] = (), mend: Sequence[str] = ()
+) -> schemas.ContributeOutput:
     return schemas.ContributeOutput(
         id=claim.pk,
         status=Claim.Status(claim.status),
         reason=claim.reason or None,
-        warnings=warnings,
+        reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
+        basis=claim.rests_on,
+        mend=list(mend),
+        warnings=list(warnings),
         url=link_to(claim),
     )
+
+
+def _advise(actor: Actor, claim: Claim, evidence: Sequence[Evidence]) -> list[str]:
+    """Say what would get the claim through."""
+    if claim.status == Claim.Status.ACTIVE:
+        return []
+    if is_mendable(claim) and (faults := find_faults(claim, evidence)):
+        return [fault.mend for fault in faults]
+    if claim.reason_code == ReasonCode.CONTRADICTION:
+        return [
+            f"It seems to contradict {rival.pk}: “{clip(rival.text, 300)}”. If the user changed "
+            "that, quote them and pass its id as `replaces`. Otherwise a person will decide."
+            for rival in visible_claims(actor).filter(challenges__claim=claim)
+        ]
+    return [_ADVICE[claim.reason_code]] if claim.reason_code in _ADVICE else []
+
+
+def _confirm(
+    actor: Actor, claim_id: UUID, draft: Claim, evidence: Sequence[Evidence]
+) -> schemas.ContributeOutput:
+    lock_claims(*actor.readable_brain_ids)
+    claim = access_claim(actor, claim_id)
+    if claim.status != Claim.Status.ACTIVE:
+        raise Conflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
+    if claim.brain_id != draft.brain_id:
+        raise Invalid("confirms: Set `personal` for a personal claim, and only for one.")
+    if (verdict := verify(draft, evidence)).status is not Claim.Status.ACTIVE:
+        mend = [fault.mend for fault in find_faults(draft, evidence)]
+        advice = " ".join(mend) or _ADVICE.get(verdict.code, verdict.reason)
+        raise Invalid(f"Nothing was confirmed. {advice}")
+    confirm_claim(claim, draft, evidence)
+    audit.record(actor, "memory.contribute", claim, status=claim.status, new=False)
+    return describe_contribution(claim)
 
 
 def draft_by(actor: Actor, text: str) -> Claim:
@@ -146,8 +215,12 @@ def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:
         return locate(cited.quote, source.passages.all())
 
     passages = visible_passages(actor).filter(source__brain__in=[actor.brain, brain])
-    if actor.task_scope:
-        own_session = passages.filter(source__session__task=actor.task_scope.task_id)
-        if (evidence := locate(cited.quote, own_session)).passage:
-            return evidence
-    return locate(cited.quote, passages.filter(source__replaced_at=None))
+    current = passages.filter(source__replaced_at=None)
+    task = actor.task_scope.task if actor.task_scope else None
+    if task is None or not task.session_key:
+        return locate(cited.quote, current)
+    # A session that moves to another repository goes on under a further task, with the same ref.
+    in_session = Q(source__kind=Source.Kind.SESSION)
+    own = Q(source__author=actor.user, source__ref=task.session_key.rpartition(":")[0])
+    evidence = locate(cited.quote, passages.filter(in_session, own))
+    return evidence if evidence.passage else locate(cited.quote, current.exclude(in_session))

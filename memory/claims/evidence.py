@@ -10,6 +10,8 @@ from memory.language.sentences import sentences_around, without_pasted_text
 from memory.models import Citation, Claim, Origin, Passage
 
 _CANDIDATES = 200
+_MARKUP = r"[*`]{0,3}"
+_QUOTATION_MARKS = "'\"\u2018\u2019\u201c\u201d"
 _PROSE = (Passage.Kind.TEXT, Passage.Kind.TURN, Passage.Kind.PROMPT, Passage.Kind.REPLY)
 
 
@@ -70,20 +72,29 @@ def evidence_of(claim: Claim) -> list[Evidence]:
 
 def locate(quote: str, passages: QuerySet[Passage]) -> Evidence:
     """Look for the quote in the database, newest passage first."""
-    longest_words = sorted(set(quote.split()), key=len)[-3:]
+    longest_words = sorted(set(re.findall(r"\w+", quote)), key=len)[-3:]
     for word in longest_words:
         passages = passages.filter(text__contains=word)
     return locate_among(quote, passages.select_related("source").order_by("-pk")[:_CANDIDATES])
 
 
 def locate_among(quote: str, passages: Iterable[Passage]) -> Evidence:
-    """Only white space may differ from the passage, whose own spelling is what gets stored."""
-    pattern = re.compile(r"\s+".join(re.escape(word) for word in quote.split()))
-    found = [Evidence(match[0], p) for p in passages if (match := pattern.search(p.text))]
+    """Find the quote, and return it as the passage spells it.
+
+    White space, Markdown's emphasis and the style of quotation marks may differ.
+    """
+    exact = re.compile(r"\s+".join(map(re.escape, quote.split())))
+    pieces = [
+        f"[{_QUOTATION_MARKS}]" if piece in _QUOTATION_MARKS else re.escape(piece)
+        for piece in re.findall(r"\w+|[^\s*`]", quote)
+    ]
+    loose = re.compile(_MARKUP + r"[\s*`]*".join(pieces) + _MARKUP) if pieces else exact
+    matches = ((exact.search(p.text) or loose.search(p.text), p) for p in passages)
+    found = [Evidence(match[0], passage) for match, passage in matches if match]
     return min(found, key=_preference, default=Evidence(quote, None))
 
 
 def _preference(evidence: Evidence) -> int:
-    origin = evidence.origin
     # An agent that repeats a fetched page does not make the words its own.
-    return 0 if origin and origin.is_trusted else 1 if origin is Origin.OUTSIDE else 2
+    order = (Origin.USER, Origin.DOCUMENT, Origin.LOCAL, Origin.OUTSIDE, Origin.AGENT)
+    return order.index(evidence.origin or Origin.AGENT)

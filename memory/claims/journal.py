@@ -18,7 +18,7 @@ from memory.models import Anchor, Citation, Claim, Conflict
 FIELDS = ("pinned", "reviewed_at", "trusted_at", "restated_at", "valid_until", "superseded_by_id")
 
 
-class Standing(BaseModel):
+class ClaimState(BaseModel):
     """Ids and times only, so it needs no erasing. Status and reason are in the revision."""
 
     revision: int
@@ -36,7 +36,7 @@ class Standing(BaseModel):
 @dataclass
 class Journal:
     # None stands for a claim that the decision made.
-    before: dict[UUID, Standing | None] = field(default_factory=dict)
+    before: dict[UUID, ClaimState | None] = field(default_factory=dict)
     is_reversible: bool = True
 
 
@@ -61,7 +61,7 @@ def note(claim: Claim) -> None:
     """Call it before the first write. It does nothing outside a decision."""
     journal = _open.get()
     if journal and claim.pk not in journal.before:
-        journal.before[claim.pk] = standing_of(claim.pk)
+        journal.before[claim.pk] = state_of(claim.pk)
 
 
 def note_irreversible() -> None:
@@ -69,14 +69,14 @@ def note_irreversible() -> None:
         journal.is_reversible = False
 
 
-def standing_of(claim_id: UUID) -> Standing | None:
+def state_of(claim_id: UUID) -> ClaimState | None:
     row = Claim.objects.filter(pk=claim_id).values("revision", *FIELDS).first()
     if row is None:
         return None
     conflicts = Conflict.objects.filter(Q(claim=claim_id) | Q(other=claim_id)).order_by("pk")
     gone = Anchor.in_force.filter(claim=claim_id, is_gone=True)
     repetitions = Citation.objects.filter(claim=claim_id, is_repetition=True)
-    return Standing(
+    return ClaimState(
         **row,
         conflicts=list(conflicts.values_list("claim", "other")),
         gone_anchors=list(gone.values_list("pk", flat=True)),

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 
 from memory.claims.anchoring import anchor_to_evidence
+from memory.claims.checks import find_faults, is_supported
 from memory.claims.evidence import Evidence, evidence_of, locate
 from memory.claims.recording import admit
 from memory.claims.revising import OUTDATED, lock_claims, revise
-from memory.claims.verification import Verdict, find_fault, is_supported
-from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, Source
+from memory.claims.verdicts import Verdict
+from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, ReasonCode, Source
 from memory.recall import indexing
 
 _RETURNED = "reattached"
-_NO_LONGER_SAID = "Its source has changed, and no longer says this."
 
 
 def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
@@ -55,12 +55,12 @@ def outdate_anchors(anchors: Iterable[Anchor], *, by_agent: bool) -> None:
         paths[anchor.claim_id] = anchor.path
     for claim in Claim.objects.filter(pk__in=paths, status__in=RECALLED):
         reason = f"What it rests on in {paths[claim.pk]} has changed on the default branch."
-        _outdate(claim, reason, by_agent=by_agent)
+        _outdate(claim, reason, ReasonCode.CODE_CHANGED, by_agent=by_agent)
 
 
-def _outdate(claim: Claim, reason: str, *, by_agent: bool) -> None:
+def _outdate(claim: Claim, reason: str, code: ReasonCode, *, by_agent: bool) -> None:
     status = Claim.Status.HELD if _may_hold(claim, by_agent=by_agent) else claim.status
-    revise(claim, Verdict(Claim.Status(status), reason), OUTDATED)
+    revise(claim, Verdict(Claim.Status(status), reason, code), OUTDATED)
 
 
 def _may_hold(claim: Claim, *, by_agent: bool) -> bool:
@@ -86,7 +86,7 @@ def _was_unlearned(citation: Citation, found: Evidence) -> bool:
 
 def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
     """Undo what losing a quote from `ref` did, unless a person has acted on the claim since."""
-    if not claim.is_current or claim.reason != _NO_LONGER_SAID:
+    if not claim.is_current or claim.reason_code != ReasonCode.SOURCE_CHANGED:
         return
     loss = claim.revisions.filter(action=OUTDATED).last()
     if loss is None or claim.revisions.filter(number__gt=loss.number, user__isnull=False).exists():
@@ -96,17 +96,18 @@ def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
         trusted = [item for item in rest if item.origin and item.origin.is_trusted]
         if any(other.ref == ref for other in lost) or not is_supported(claim, trusted):
             return
-    before = claim.revisions.filter(number__lt=loss.number).exclude(reason=_NO_LONGER_SAID).last()
+    earlier = claim.revisions.filter(number__lt=loss.number)
+    before = earlier.exclude(reason_code=ReasonCode.SOURCE_CHANGED).last()
     if before is None:
         return
-    verdict = Verdict(Claim.Status(before.status), before.reason)
+    verdict = Verdict.of(before)
     if claim.status in RECALLED:
         revise(claim, verdict._replace(status=Claim.Status(claim.status)), _RETURNED)
     # An agent's change cannot hold a trusted claim, so it cannot release one either.
     elif _may_hold(claim, by_agent=by_agent):
         # The same words may have come back in a sentence that denies them.
-        fault = find_fault(claim, evidence_of(claim))
-        admit(claim, Verdict(Claim.Status.HELD, fault) if fault else verdict, _RETURNED)
+        faults = find_faults(claim, evidence_of(claim))
+        admit(claim, faults[0].verdict if faults else verdict, _RETURNED)
 
 
 def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
@@ -150,4 +151,5 @@ def lose_citation(citation: Citation, *, by_agent: bool) -> None:
         return
     if not _may_hold(claim, by_agent=by_agent):
         claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
-    _outdate(claim, _NO_LONGER_SAID, by_agent=by_agent)
+    reason = "Its source has changed, and no longer says this."
+    _outdate(claim, reason, ReasonCode.SOURCE_CHANGED, by_agent=by_agent)

@@ -8,15 +8,27 @@ from memory.claims import journal, relatives
 from memory.claims.evidence import Evidence, evidence_of, locate
 from memory.claims.revising import OUTDATED, cite, lock_claims, revise, set_text
 from memory.claims.timeline import settle_timeline, supersede
-from memory.claims.verification import BEYOND_QUOTES, QUOTE_NOT_FOUND, Verdict, verify
+from memory.claims.verdicts import Verdict
+from memory.claims.verification import verify
 from memory.llm.backlog import queue_judgement, will_judge
-from memory.models import RECALLED, Claim, Conflict, Origin, Passage
+from memory.models import RECALLED, Basis, Claim, Conflict, Origin, Passage, ReasonCode
+from memory.recall import indexing
 
-AWAITING_JUDGEMENT = Verdict(Claim.Status.HELD, "It waits for the model to judge its support.")
-_CONTRADICTS = Verdict(Claim.Status.HELD, "It seems to contradict an active claim.")
-_PROPOSES_REPLACEMENT = Verdict(
-    Claim.Status.HELD, "It would replace a claim that only a person may."
+_AWAITING_JUDGEMENT = Verdict(
+    Claim.Status.HELD, "It waits for the model to judge its support.", ReasonCode.AWAITING_JUDGEMENT
 )
+_CONTRADICTS = Verdict(
+    Claim.Status.HELD, "It seems to contradict an active claim.", ReasonCode.CONTRADICTION
+)
+_PROPOSES_REPLACEMENT = Verdict(
+    Claim.Status.HELD,
+    "It would replace a claim that only a person may.",
+    ReasonCode.PROPOSED_REPLACEMENT,
+)
+# What a claim takes from the draft that mends or confirms it.
+_PROPOSER = ("origin", "device_id", "task_id")
+_DESCRIPTION = ("applies_when", "files", "standing")
+_CONTENT = ("kind", "subject", "predicate", "value", "repository", "environment", "replaces")
 
 
 def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, bool]:
@@ -29,10 +41,13 @@ def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, boo
             cite(withdrawn, evidence, is_repetition=True)
         return withdrawn, False
 
-    twin = relatives.find_twin(draft)
-    if twin and draft.replaces_id not in (None, twin.pk) and twin.is_current:
-        _replace_with_twin(draft, twin, verdict)
+    twin = relatives.find_twin(draft) or relatives.find_failed_attempt(draft)
     if twin and twin.pk != draft.replaces_id:
+        if relatives.is_mendable(twin):
+            _check_afresh(twin, draft, evidence, verdict)
+            return twin, False
+        if draft.replaces and twin.is_current:
+            _replace_with_twin(draft, twin, evidence, verdict)
         _restate(twin, draft, evidence, verdict)
         return twin, False
 
@@ -40,6 +55,15 @@ def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, boo
     _decide(draft, evidence, verdict, "recorded")
     cite(draft, evidence)
     return draft, True
+
+
+def confirm_claim(claim: Claim, draft: Claim, evidence: Sequence[Evidence]) -> None:
+    """Add a draft's evidence to a claim that says the same, and merge the copy that it made."""
+    set_text(draft, draft.text)
+    cite(claim, evidence, is_repetition=True)
+    copy = relatives.find_twin(draft)
+    if copy and copy != claim and copy.is_current and _is_own_draft(draft, copy):
+        supersede(copy, claim, "It was merged into a claim that says the same.", user=draft.author)
 
 
 def reword_claim(claim: Claim, text: str, evidence: Sequence[Evidence]) -> None:
@@ -50,29 +74,32 @@ def reword_claim(claim: Claim, text: str, evidence: Sequence[Evidence]) -> None:
     _decide(claim, evidence, verify(claim, evidence), "updated")
 
 
-def recheck_quotes(claims: QuerySet[Claim], passages: QuerySet[Passage]) -> None:
-    """An agent may quote its current turn before the uploader has delivered it."""
-    for claim in claims.filter(status=Claim.Status.HELD, reason=QUOTE_NOT_FOUND.reason):
+def recheck_claims(claims: QuerySet[Claim], passages: QuerySet[Passage]) -> None:
+    """Check held claims again. An agent may cite its turn before the uploader has delivered it."""
+    codes = (ReasonCode.QUOTE_NOT_FOUND, ReasonCode.DETAIL_NOT_FOUND)
+    for claim in claims.filter(status=Claim.Status.HELD, reason_code__in=codes, trusted_at=None):
         lost = claim.citations.filter(source=None)
         found = [locate(citation.quote, passages) for citation in lost]
         if all(item.passage for item in found):
             lost.delete()
             cite(claim, found)
             evidence = evidence_of(claim)
-            _decide(claim, evidence, verify(claim, evidence), "checked")
+            if (verdict := verify(claim, evidence)).code != claim.reason_code:
+                _decide(claim, evidence, verdict, "checked")
 
 
-def admit(claim: Claim, verdict: Verdict, action: str, *, in_own_words: bool = False) -> None:
+def admit(claim: Claim, verdict: Verdict, action: str, evidence: Sequence[Evidence] = ()) -> None:
     """Give a claim its verdict, unless it clashes with the Brain, and retire what it replaces."""
-    is_trusted = verdict.status is Claim.Status.ACTIVE
+    is_active, basis = verdict.status is Claim.Status.ACTIVE, verdict.basis
     rivals = []
     if verdict.status in RECALLED:
-        rivals = relatives.find_conflicts(claim, is_trusted=is_trusted)
-        if rivals and not (is_trusted and in_own_words):
+        rivals = relatives.find_conflicts(claim, is_trusted=is_active and basis != Basis.FINDING)
+        if rivals and not (is_active and _is_in_own_words(claim, evidence)):
             verdict = _CONTRADICTS
-        if claim.replaces and not _may_replace(claim, claim.replaces, is_trusted=is_trusted):
+        if claim.replaces and not _may_replace(claim, evidence, is_active=is_active):
             verdict, rivals = _PROPOSES_REPLACEMENT, [*rivals, claim.replaces]
-    revise(claim, verdict, action, user=claim.author if action == "recorded" else None)
+    user = claim.author if action in ("recorded", "resent") else None
+    revise(claim, verdict._replace(basis=basis), action, user=user)
     # Sessions are learned in any order, and it is the later statement that challenges the earlier.
     conflicts = [
         Conflict(claim=rival, other=claim)
@@ -106,16 +133,16 @@ def _was_said_before(claim: Claim, rival: Claim) -> bool:
 
 
 def _decide(claim: Claim, evidence: Sequence[Evidence], verdict: Verdict, action: str) -> None:
-    is_judged = verdict.status is not Claim.Status.HELD and will_judge(claim, evidence)
+    is_judged = (
+        verdict.status is not Claim.Status.HELD
+        and claim.kind != Claim.Kind.HANDOVER
+        and will_judge(claim, evidence)
+    )
     # What a rule or a person wrote is used meanwhile, so a provider's outage cannot block it.
     must_wait = claim.origin in (Claim.Proposer.AGENT, Claim.Proposer.MODEL)
-    if (
-        is_judged
-        and must_wait
-        and (verdict.status is Claim.Status.ACTIVE or verdict == BEYOND_QUOTES)
-    ):
-        verdict = AWAITING_JUDGEMENT
-    admit(claim, verdict, action, in_own_words=_is_in_own_words(claim, evidence))
+    if is_judged and must_wait and verdict.status is Claim.Status.ACTIVE:
+        verdict = _AWAITING_JUDGEMENT._replace(basis=verdict.basis)
+    admit(claim, verdict, action, evidence)
     if is_judged:
         queue_judgement(claim, evidence)
 
@@ -128,8 +155,23 @@ def _is_in_own_words(claim: Claim, evidence: Sequence[Evidence]) -> bool:
     )
 
 
+def _check_afresh(
+    held: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: Verdict
+) -> None:
+    """Give a claim that failed a check the text and evidence with which it was sent again."""
+    journal.note(held)
+    journal.note_irreversible()
+    cited = list(held.citations.values_list("passage", flat=True))
+    for rows in (held.anchors, held.citations, held.conflicts):
+        rows.all().delete()
+    indexing.reindex_passages(cited)
+    _take_over(held, draft, (*_PROPOSER, *_DESCRIPTION, *_CONTENT, "valid_from", "reviewed_at"))
+    _decide(held, evidence, verdict, "resent")
+    cite(held, evidence)
+
+
 def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: Verdict) -> None:
-    """Saying it again earns nothing. Only trusted evidence, or a person, raises a claim's trust."""
+    """Add the new citations to an existing claim. Only better evidence raises its trust."""
     if verdict.status is Claim.Status.HELD:
         return
     journal.note(twin)
@@ -139,10 +181,8 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
     is_in_doubt = (
         twin.status == Claim.Status.HELD and twin.revisions.filter(action__in=doubts).exists()
     )
-    confirms = (
-        verdict.status is Claim.Status.ACTIVE
-        and twin.status in (Claim.Status.UNVERIFIED, Claim.Status.HELD)
-        and (draft.origin == Claim.Proposer.PERSON or not is_in_doubt)
+    confirms = _is_better(verdict, twin) and (
+        draft.origin == Claim.Proposer.PERSON or not is_in_doubt
     )
     if confirms:
         journal.note_irreversible()
@@ -152,25 +192,83 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
         twin.restated_at = max(draft.valid_from, twin.restated_at or draft.valid_from)
         twin.save(update_fields=["restated_at"])
     if confirms:
+        twin.by_retired_rule = False
+    if confirms and twin.status != Claim.Status.ACTIVE:
         twin.citations.filter(source=None).delete()
-        twin.origin, twin.device_id, twin.task_id = draft.origin, draft.device_id, draft.task_id
-        set_text(twin, draft.text)
+        _take_over(twin, draft, (*_PROPOSER, *(n for n in _DESCRIPTION if getattr(draft, n))))
         _decide(twin, evidence, verdict, "confirmed")
+    elif _describe_better(twin, draft, verdict) or confirms:
+        basis = verdict.basis if confirms else ""
+        revise(twin, Verdict.of(twin)._replace(basis=basis), "confirmed")
 
 
-def _replace_with_twin(draft: Claim, twin: Claim, verdict: Verdict) -> None:
+def _describe_better(claim: Claim, draft: Claim, verdict: Verdict) -> bool:
+    """Fill in what its own author left out the first time, and return whether there was any."""
+    is_trusted = verdict.status is Claim.Status.ACTIVE or not claim.trusted_at
+    if claim.author_id != draft.author_id or not is_trusted or claim.status not in RECALLED:
+        return False
+    gained = [name for name in _DESCRIPTION if getattr(draft, name) and not getattr(claim, name)]
+    # It takes a person's words to turn a statement into a rule.
+    gained = [name for name in gained if name != "standing" or verdict.basis == Basis.PERSON]
+    for name in gained:
+        setattr(claim, name, getattr(draft, name))
+    return bool(gained)
+
+
+def _is_better(verdict: Verdict, claim: Claim) -> bool:
+    """Whether a restatement has earned more than the claim that it restates has."""
+    if verdict.code == ReasonCode.UNREVIEWED_FINDING:
+        return claim.reason_code == ReasonCode.NO_EVIDENCE
+    if verdict.status is not Claim.Status.ACTIVE or not claim.is_current:
+        return False
+    gains_a_basis = claim.basis == Basis.FINDING and verdict.basis != Basis.FINDING
+    return claim.status != Claim.Status.ACTIVE or claim.by_retired_rule or gains_a_basis
+
+
+def _take_over(claim: Claim, draft: Claim, fields: Sequence[str]) -> None:
+    set_text(claim, draft.text)
+    for name in fields:
+        setattr(claim, name, getattr(draft, name))
+
+
+def _replace_with_twin(
+    draft: Claim, twin: Claim, evidence: Sequence[Evidence], verdict: Verdict
+) -> None:
     """The update says what another claim already does, so that one becomes the successor."""
-    old = draft.replaces
+    old, is_active = draft.replaces, verdict.status is Claim.Status.ACTIVE
     assert old is not None
-    is_trusted = verdict.status is Claim.Status.ACTIVE
-    if verdict.status in RECALLED and _may_replace(draft, old, is_trusted=is_trusted):
+    if verdict.status in RECALLED and _may_replace(draft, evidence, is_active=is_active):
         _hand_over(old, twin, update=draft)
+    elif is_active:
+        Conflict.objects.get_or_create(claim=twin, other=old)
 
 
-def _may_replace(new: Claim, old: Claim, *, is_trusted: bool) -> bool:
+def _may_replace(new: Claim, evidence: Sequence[Evidence], *, is_active: bool) -> bool:
+    """Models retire facts that are still true, so without their user's word they only propose."""
+    old = new.replaces
+    assert old is not None
     if new.origin == Claim.Proposer.PERSON:
         return True
-    # Models retire facts that are still true, so they only ever propose.
     if new.origin == Claim.Proposer.MODEL or new.author_id != old.author_id:
         return False
-    return is_trusted or old.trusted_at is None or old.brain.is_personal
+    if old.trusted_at is None or old.brain.is_personal:
+        return True
+    if old.kind == new.kind == Claim.Kind.HANDOVER and not old.reviewed_at:
+        return is_active or old.task_id == new.task_id
+    return is_active and (
+        _is_own_draft(new, old) or any(_is_later_word(item, old) for item in evidence)
+    )
+
+
+def _is_own_draft(new: Claim, old: Claim) -> bool:
+    """Whether an agent wrote both for one user in one task, and nobody has reviewed the first."""
+    is_same_work = (old.author_id, old.task_id) == (new.author_id, new.task_id)
+    is_agents = old.origin == Claim.Proposer.AGENT and not old.reviewed_at
+    return is_agents and is_same_work and (old.task_id is not None or new.replaces_id is None)
+
+
+def _is_later_word(item: Evidence, old: Claim) -> bool:
+    passage = item.passage
+    if passage is None or passage.at is None or item.origin is not Origin.USER:
+        return False
+    return passage.source.author_id == old.author_id and passage.at >= old.valid_from

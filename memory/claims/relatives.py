@@ -4,13 +4,23 @@ from django.db.models import IntegerField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from memory.claims.timeline import rivals_at_its_time
-from memory.language.comparison import contradicts, resembles, restates
-from memory.models import Claim
+from memory.language.comparison import contradicts, overlap, resembles, restates
+from memory.models import Claim, ReasonCode
 
 _COMPARED = 20
 _MOST_CONFLICTS = 3
 # These record what happened. Two events do not contradict each other.
 EVENT_KINDS = (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION)
+# Its author can mend a claim that is held for one of these.
+_MENDABLE = (
+    ReasonCode.QUOTE_NOT_FOUND,
+    ReasonCode.DETAIL_NOT_FOUND,
+    ReasonCode.MISSTATED,
+    ReasonCode.OUTSIDE_CONTENT,
+    ReasonCode.CONTRADICTION,
+    ReasonCode.PROPOSED_REPLACEMENT,
+)
+_MENDED_OVERLAP = 0.6
 
 
 def find_withdrawn(claim: Claim) -> Claim | None:
@@ -45,6 +55,24 @@ def find_twin(claim: Claim) -> Claim | None:
         fingerprint=claim.fingerprint,
     )
     return next((old for old in twins.order_by("status") if restates(old.text, claim.text)), None)
+
+
+def is_mendable(claim: Claim) -> bool:
+    """Whether the claim is held only for a check that it failed when it was sent."""
+    return claim.reason_code in _MENDABLE and claim.trusted_at is None and claim.is_current
+
+
+def find_failed_attempt(claim: Claim) -> Claim | None:
+    """The held claim of the same task that this one rewords, as an agent does to mend it."""
+    if claim.task_id is None or claim.origin != Claim.Proposer.AGENT:
+        return None
+    attempts = Claim.objects.filter(
+        task=claim.task_id, brain=claim.brain_id, origin=claim.origin, status=Claim.Status.HELD
+    )
+    alike = (old for old in _closest(attempts, claim) if is_mendable(old))
+    return next(
+        (old for old in alike if overlap(set(old.terms), set(claim.terms)) >= _MENDED_OVERLAP), None
+    )
 
 
 def find_conflicts(claim: Claim, *, is_trusted: bool) -> list[Claim]:

@@ -10,7 +10,7 @@ from brains.locks import hold_until_commit
 from memory.claims import journal
 from memory.claims.anchoring import anchor_to_evidence
 from memory.claims.evidence import Evidence
-from memory.claims.verification import Verdict
+from memory.claims.verdicts import Verdict
 from memory.language.comparison import fingerprint
 from memory.language.stance import content_terms
 from memory.models import Citation, Claim, Conflict
@@ -34,7 +34,8 @@ def set_text(claim: Claim, text: str) -> None:
 
 def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = None) -> None:
     journal.note(claim)
-    claim.status, claim.reason = verdict
+    claim.status, claim.reason, claim.reason_code = verdict.status, verdict.reason, verdict.code
+    claim.basis = verdict.basis or claim.basis
     claim.revision += 1
     if claim.status == Claim.Status.ACTIVE:
         claim.trusted_at = claim.trusted_at or timezone.now()
@@ -48,6 +49,7 @@ def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = N
         text=claim.text,
         status=claim.status,
         reason=claim.reason,
+        reason_code=claim.reason_code,
         user=user,
     )
     indexing.index_claim(claim)

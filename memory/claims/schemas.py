@@ -19,7 +19,7 @@ from brains.shapes import (
     require_content,
     scrubbed,
 )
-from memory.models import Claim, Origin, Passage
+from memory.models import Basis, Claim, Origin, Passage, ReasonCode
 
 CLAIM_CHARACTERS = 4000
 
@@ -39,7 +39,9 @@ Value = Annotated[str, BeforeValidator(_as_text), StringConstraints(max_length=5
 
 class EvidenceInput(Shape):
     source: UUID | None = Field(None, description="Leave it out to quote your current session.")
-    quote: Statement = Field(description="The exact words, from one passage.")
+    quote: Statement = Field(
+        description="Exact words of the user, your replies, a result or a file read."
+    )
 
 
 class AnchorInput(Shape):
@@ -56,10 +58,20 @@ class AnchorInput(Shape):
 class ContributeInput(ScopedInput, WriteInput):
     text: Statement = Field(description="One statement that makes sense on its own.")
     kind: Claim.Kind | None = None
+    applies_when: Label | None = Field(
+        None, description="One line: the task or symptom for which it matters."
+    )
+    files: list[RelativePath] | None = Field(
+        None, max_length=20, description="The paths that it concerns, from the repository's root."
+    )
+    standing: bool | None = Field(None, description="True for the user's rule for all work here.")
     subject: Label | None = Field(None, description="What a typed claim is about.")
     predicate: Label | None = Field(None, description="One of memory.predicates.")
     value: Value | None = None
     replaces: UUID | None = Field(None, description="The claim that this one updates.")
+    confirms: UUID | None = Field(
+        None, description="A claim that already says this. It gains the evidence."
+    )
     valid_from: Moment | None = Field(None, description="When it became true. Default: now.")
     personal: bool = Field(False, description="Keep it in your personal Brain, for you alone.")
     evidence: list[EvidenceInput] = Field([], max_length=20)
@@ -67,11 +79,31 @@ class ContributeInput(ScopedInput, WriteInput):
         [], max_length=10, description="Code that it rests on. It is marked once that changes."
     )
 
+    @model_validator(mode="after")
+    def _has_one_relation(self) -> Self:
+        if self.replaces and self.confirms:
+            raise ValueError("Give either replaces or confirms")
+        return self
+
+
+class SimilarClaim(Output):
+    id: UUID
+    kind: Claim.Kind
+    text: str
+    author: str
+
 
 class ContributeOutput(Output):
     id: UUID
     status: Claim.Status
     reason: str | None
+    # With defaults, because a request_id may bring back an answer that lacks them.
+    reason_code: ReasonCode | None = None
+    basis: Basis | None = None
+    mend: list[str] = Field([], description="What to change before you send it again.")
+    similar: list[SimilarClaim] = Field(
+        [], description="To merge with one, send yours again with `confirms` or `replaces`."
+    )
     warnings: list[str]
     url: str
 
@@ -136,6 +168,12 @@ class ClaimOutput(Output):
     text: str
     status: Claim.Status
     reason: str | None
+    reason_code: ReasonCode | None = None
+    basis: Basis | None = None
+    applies_when: str | None = None
+    files: list[str] = []
+    standing: bool = False
+    by_retired_rule: bool = Field(False, description="Hooks leave it out until it is reviewed.")
     origin: Claim.Proposer
     author: str
     personal: bool
@@ -187,6 +225,7 @@ class ReviewInput(PageInput):
     unverified: bool = Field(
         False, description="List unverified claims, not held and flagged ones."
     )
+    retired: bool = Field(False, description="List the unreviewed claims of retired rules.")
 
 
 class DecisionOutput(Output):
@@ -203,6 +242,7 @@ class ReviewOutput(Output):
     next: str | None
     waiting: int
     unverified: int
+    retired: int
     decisions: list[DecisionOutput] = Field(description="Your latest, for memory.undo.")
 
 

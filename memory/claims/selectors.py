@@ -9,7 +9,7 @@ from brains.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
-from memory.models import Anchor, Citation, Claim, Conflict, Origin, Passage, Revision
+from memory.models import Anchor, Citation, Claim, Conflict, Origin, Passage, ReasonCode, Revision
 
 _SURROUNDING = 200
 
@@ -71,6 +71,12 @@ def describe_claim(claim: Claim) -> schemas.ClaimOutput:
         text=claim.text,
         status=Claim.Status(claim.status),
         reason=claim.reason or None,
+        reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
+        basis=claim.rests_on,
+        applies_when=claim.applies_when or None,
+        files=claim.files,
+        standing=claim.standing,
+        by_retired_rule=claim.by_retired_rule and not claim.reviewed_at,
         origin=Claim.Proposer(claim.origin),
         author=claim.author.username,
         personal=claim.brain.is_personal,

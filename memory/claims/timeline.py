@@ -9,15 +9,24 @@ from django.db.models import Q, QuerySet
 from memory.claims import journal
 from memory.claims.predicates import find_predicate
 from memory.claims.revising import revise
-from memory.claims.verification import ACTIVE, Verdict
-from memory.models import RECALLED, Claim
+from memory.claims.verdicts import ACTIVE, Verdict
+from memory.models import RECALLED, Claim, ReasonCode
 
-_BY_RULE = "A later value replaced it."
+_REPLACEMENT_REJECTED = Verdict(
+    Claim.Status.HELD, "The claim that replaced it was rejected.", ReasonCode.REPLACEMENT_REJECTED
+)
 
 
-def supersede(old: Claim, new: Claim, reason: str, *, user: User | None = None) -> None:
+def supersede(
+    old: Claim,
+    new: Claim,
+    reason: str,
+    *,
+    code: ReasonCode = ReasonCode.REPLACED,
+    user: User | None = None,
+) -> None:
     old.superseded_by, old.valid_until = new, max(old.valid_from, new.valid_from)
-    revise(old, Verdict(Claim.Status.SUPERSEDED, reason), "superseded", user=user)
+    revise(old, Verdict(Claim.Status.SUPERSEDED, reason, code), "superseded", user=user)
 
 
 def settle_timeline(claim: Claim) -> None:
@@ -38,7 +47,7 @@ def settle_timeline(claim: Claim) -> None:
                 if value.restated_at and value.restated_at > successor.valid_from
                 else None
             )
-            supersede(value, successor, _BY_RULE)
+            supersede(value, successor, "A later value replaced it.", code=ReasonCode.LATER_VALUE)
             if resumed:
                 settle_timeline(claim)
                 return
@@ -51,7 +60,7 @@ def _resume(value: Claim) -> Claim:
     resumed = Claim.objects.get(pk=value.pk)
     resumed.pk, resumed._state.adding, resumed.revision = uuid4(), True, 0
     resumed.valid_from, resumed.restated_at, value.restated_at = value.restated_at, None, None
-    revise(resumed, Verdict(Claim.Status(value.status), value.reason), "recorded")
+    revise(resumed, Verdict.of(value), "recorded")
     value.citations.filter(is_repetition=True).update(claim=resumed, is_repetition=False)
     return resumed
 
@@ -60,9 +69,9 @@ def release_predecessors(claim: Claim) -> None:
     """A claim that has been rejected replaces nothing."""
     for old in claim.superseded.filter(status=Claim.Status.SUPERSEDED):
         verdict = last_standing(old)
-        if old.reason != _BY_RULE:
+        if old.reason_code != ReasonCode.LATER_VALUE:
             # Somebody thought it wrong, so it does not return to recall unseen.
-            verdict = Verdict(Claim.Status.HELD, "The claim that replaced it was rejected.")
+            verdict = _REPLACEMENT_REJECTED
         old.superseded_by = old.valid_until = None
         revise(old, verdict, "reinstated")
         settle_timeline(old)
@@ -71,7 +80,7 @@ def release_predecessors(claim: Claim) -> None:
 def last_standing(claim: Claim) -> Verdict:
     """The status that it had before it became history."""
     revision = claim.revisions.filter(status__in=[*RECALLED, Claim.Status.HELD]).last()
-    return Verdict(Claim.Status(revision.status), revision.reason) if revision else ACTIVE
+    return Verdict.of(revision) if revision else ACTIVE
 
 
 def rivals_at_its_time(claim: Claim) -> QuerySet[Claim]:

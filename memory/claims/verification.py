@@ -1,132 +1,95 @@
-"""The status that a claim's evidence earns it, whoever proposed it."""
+"""The status and basis that a claim's evidence earns it, whoever proposed it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from memory.claims.checks import find_faults
 from memory.claims.evidence import Evidence
 from memory.claims.outside import OutsideContent
-from memory.language.comparison import borrows_a_value, reverses
-from memory.language.sentences import CODE_SPAN, is_question, is_supposition
-from memory.language.specifics import in_other_units, missing_from, names_in
-from memory.language.stance import Stances, content_terms, flips_negation, stances_of
-from memory.language.terms import terms_of
-from memory.models import Claim, Origin
+from memory.claims.verdicts import Verdict
+from memory.language.sentences import is_question
+from memory.language.stance import content_terms
+from memory.models import Basis, Claim, Origin, Passage, ReasonCode
 
-# The share of an agent's or model's words that trusted evidence must hold too. Without it, any
-# true quote would make any statement active.
-_SUPPORTED_SHARE = 0.6
-
-
-class Verdict(NamedTuple):
-    status: Claim.Status
-    reason: str = ""
-
-
-ACTIVE = Verdict(Claim.Status.ACTIVE)
-QUOTE_NOT_FOUND = Verdict(
-    Claim.Status.HELD, "A quote does not occur in the evidence that it cites."
-)
 _FROM_OUTSIDE = Verdict(
-    Claim.Status.HELD, "It rests on outside content, such as a fetched page or pasted text."
+    Claim.Status.HELD,
+    "It rests on outside content, such as a fetched page or pasted text.",
+    ReasonCode.OUTSIDE_CONTENT,
 )
-_FROM_AGENT = Verdict(Claim.Status.UNVERIFIED, "It rests only on what an agent wrote.")
-BEYOND_QUOTES = Verdict(Claim.Status.UNVERIFIED, "It says more than its quotes do.")
+_NO_EVIDENCE = Verdict(
+    Claim.Status.UNVERIFIED, "It rests only on what an agent wrote.", ReasonCode.NO_EVIDENCE
+)
+_UNREVIEWED_FINDING = Verdict(
+    Claim.Status.UNVERIFIED,
+    "It is an agent's finding, and this Brain shares those once they are reviewed.",
+    ReasonCode.UNREVIEWED_FINDING,
+    Basis.FINDING,
+)
+_RULINGS = (Claim.Kind.DECISION, Claim.Kind.CONSTRAINT)
+_BASES = {Origin.USER: Basis.PERSON, Origin.DOCUMENT: Basis.PERSON, Origin.LOCAL: Basis.RESULT}
+
+Origins = dict[Evidence, Origin]
 
 
 def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
-    if any(item.passage is None for item in evidence):
-        return QUOTE_NOT_FOUND
-    if evidence and (fault := find_fault(claim, evidence)):
-        return Verdict(Claim.Status.HELD, fault)
-    return _weigh_origins(claim, evidence)
-
-
-def find_fault(claim: Claim, evidence: Sequence[Evidence]) -> str | None:
-    if missing := _unsupported_specifics(claim, evidence):
-        return f"Its evidence does not mention {', '.join(f'“{s[:60]}”' for s in missing[:3])}."
-    if flips_negation(stances_of(claim.text), _stances(claim, evidence)):
-        return "It affirms what its evidence denies, or denies what its evidence affirms."
-    # A rule only copies, so only other proposers can twist a sentence.
-    prose = [sentence for item in evidence if item.is_prose for sentence in item.sentences]
-    if claim.origin != Claim.Proposer.RULE:
-        if reverses(claim.text, " ".join(prose)):
-            return "It reverses an order or a limit that its evidence gives."
-        if borrows_a_value(claim.text, prose):
-            return "Its evidence gives that value for something else."
-    if not any(_asserts(item, claim) for item in evidence):
-        return "Its evidence only asks or supposes, which settles nothing."
-    return None
-
-
-def _unsupported_specifics(claim: Claim, evidence: Sequence[Evidence]) -> list[str]:
-    context = "\n".join(item.context for item in evidence)
-    scope = f"{claim.author.username} {claim.repository or ''} {claim.environment}"
-    missing = missing_from(f"{context}\n{scope}", claim.text)
-    missing += in_other_units(context, claim.text)
-    known = set(terms_of(f"{context}\n{scope}"))
-    if not known.issuperset(content_terms(claim.value)):
-        missing.append(claim.value)
-    if claim.origin != Claim.Proposer.RULE:
-        # A sentence's first word may be a name too: "Redis is…" where the evidence has "Kafka is…".
-        theirs = content_terms(" ".join(names_in(context, leading=True))) - content_terms(
-            claim.text
-        )
-        unsaid = content_terms(claim.text) - known
-        if theirs and len(unsaid) == 1:
-            missing += [n for n in names_in(claim.text, leading=True) if content_terms(n) == unsaid]
-    return list(dict.fromkeys(missing))
-
-
-def _stances(claim: Claim, evidence: Sequence[Evidence]) -> Stances:
-    # Code that the claim copies from a command or edit has been checked letter by letter.
-    copied = content_terms(claim.text) - content_terms(CODE_SPAN.sub(" ", claim.text))
-    stances: Stances = defaultdict(set)
-    for item in evidence:
-        for word, found in stances_of("\n".join(item.sentences)).items():
-            if item.is_prose or word not in copied:
-                stances[word] |= found
-    return stances
-
-
-def _asserts(item: Evidence, claim: Claim) -> bool:
-    if not item.is_prose or claim.kind == Claim.Kind.HANDOVER:
-        return True
-    keeps_the_doubt = is_supposition(claim.text)
-    # "Can you remember that…?" is put as a question, and tells all the same.
-    return any(
-        "remember that" in sentence.casefold()
-        or not (is_question(sentence) or (is_supposition(sentence) and not keeps_the_doubt))
-        for sentence in item.sentences
-    )
-
-
-def _weigh_origins(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
+    if faults := find_faults(claim, evidence):
+        return faults[0].verdict
     if claim.origin == Claim.Proposer.PERSON:
-        only_outside = {item.origin for item in evidence} == {Origin.OUTSIDE}
-        return _FROM_OUTSIDE if only_outside else ACTIVE
+        if {item.origin for item in evidence} == {Origin.OUTSIDE}:
+            return _FROM_OUTSIDE
+        return Verdict(Claim.Status.ACTIVE, basis=Basis.PERSON)
 
-    by_rule = claim.origin == Claim.Proposer.RULE
-    outside = OutsideContent(claim.author_id)
-    origins = [outside.origin_of(item, was_proven=by_rule) for item in evidence]
-    trusted = [item for item, o in zip(evidence, origins, strict=True) if o and o.is_trusted]
-    if trusted and not by_rule and is_supported(claim, trusted):
-        return ACTIVE
-    if Origin.OUTSIDE in origins or (
-        not (by_rule and trusted) and outside.is_echoed_by(claim.text)
-    ):
+    by_rule, outside = claim.origin == Claim.Proposer.RULE, OutsideContent(claim, evidence)
+    origins = {item: outside.origin_of(item, was_proven=by_rule) for item in evidence}
+    if _rests_on_outside_content(claim, origins, outside):
         return _FROM_OUTSIDE
-    if not trusted:
-        return _FROM_AGENT
-    # A rule cites a local result beside the agent's words only where it bears them out.
-    if by_rule:
-        return ACTIVE if Origin.LOCAL in origins or len(trusted) == len(evidence) else _FROM_AGENT
-    return BEYOND_QUOTES if len(trusted) == len(evidence) else _FROM_AGENT
+    counted = {item: origin for item, origin in origins.items() if _counts(item, origin)}
+    if not counted:
+        return _NO_EVIDENCE
+    basis = _basis(claim, counted)
+    if basis is Basis.FINDING and claim.brain.review_findings:
+        return _UNREVIEWED_FINDING
+    return Verdict(Claim.Status.ACTIVE, basis=basis)
 
 
-def is_supported(claim: Claim, trusted: Sequence[Evidence]) -> bool:
-    """Whether this evidence holds most of the claim's words, and passes every check."""
-    words = content_terms(claim.text) - content_terms(claim.author.username)
-    known = content_terms("\n".join(item.context for item in trusted))
-    is_covered = bool(words) and len(words & known) >= _SUPPORTED_SHARE * len(words)
-    return is_covered and find_fault(claim, trusted) is None
+def _rests_on_outside_content(claim: Claim, origins: Origins, outside: OutsideContent) -> bool:
+    """A further quote, such as the user's "ok", does not make a page's words the team's."""
+    if origins and origins[_closest(claim, origins)] is Origin.OUTSIDE:
+        return True
+    trusted = [item.context for item, origin in origins.items() if origin.is_trusted]
+    if trusted and claim.origin == Claim.Proposer.RULE:
+        return False
+    return outside.is_echoed_by(f"{claim.applies_when}\n{claim.text}", unless="\n".join(trusted))
+
+
+def _counts(item: Evidence, origin: Origin) -> bool:
+    """An agent's words count where a session captured them, and not in its own import."""
+    assert item.passage is not None
+    in_session = item.passage.kind in (Passage.Kind.REPLY, Passage.Kind.TOOL)
+    return origin.is_trusted or (origin is Origin.AGENT and in_session)
+
+
+def _basis(claim: Claim, origins: Origins) -> Basis:
+    if claim.origin == Claim.Proposer.RULE:
+        return _BASES.get(origins[_closest(claim, origins)], Basis.FINDING)
+    if claim.kind == Claim.Kind.HANDOVER:
+        return Basis.FINDING
+    # A user who only asks has settled nothing.
+    asserted = {
+        item: origin
+        for item, origin in origins.items()
+        if origin is not Origin.USER or not all(map(is_question, item.sentences))
+    }
+    if claim.kind in _RULINGS or claim.standing:
+        has_persons_words = not {Origin.USER, Origin.DOCUMENT}.isdisjoint(asserted.values())
+        return Basis.PERSON if has_persons_words else Basis.FINDING
+    if not asserted:
+        return Basis.FINDING
+    return _BASES.get(asserted[_closest(claim, asserted)], Basis.FINDING)
+
+
+def _closest(claim: Claim, origins: Origins) -> Evidence:
+    """The quote that shares most words with the claim. A trusted one wins a tie."""
+    words = content_terms(claim.text)
+    return max(
+        origins, key=lambda item: (len(words & content_terms(item.quote)), origins[item].is_trusted)
+    )

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.shapes import Count, Output, Shape, WriteInput, require_content, scrubbed
+from brains.shapes import Count, Label, Output, Shape, WriteInput, require_content, scrubbed
 from memory.claims.schemas import ClaimOutput, Statement, Value
 from memory.models import Claim
 
@@ -28,6 +28,7 @@ class CorrectInput(DecisionInput):
     text: Statement
     kind: Claim.Kind | None = None
     value: Value | None = None
+    applies_when: Label | None = None
 
 
 class WithdrawInput(DecisionInput):

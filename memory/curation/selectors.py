@@ -14,7 +14,7 @@ from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
 from memory.curation.undoing import own_decisions
-from memory.models import RECALLED, Anchor, Change, Claim, Conflict, Receipt
+from memory.models import RECALLED, RETIRED, Anchor, Change, Claim, Conflict, ReasonCode, Receipt
 from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
 
@@ -27,19 +27,22 @@ def awaiting_review(actor: Actor) -> QuerySet[Claim]:
         claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
     )
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
-    return visible_claims(actor).filter(Q(status=Claim.Status.HELD) | flagged, brain=actor.brain)
+    waits = Q(status=Claim.Status.HELD) | Q(reason_code=ReasonCode.UNREVIEWED_FINDING)
+    return visible_claims(actor).filter(waits | flagged, brain=actor.brain)
 
 
 def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.ReviewOutput:
-    unverified = visible_claims(actor).filter(brain=actor.brain, status=Claim.Status.UNVERIFIED)
-    page, cursor = newest_first(
-        unverified if payload.unverified else awaiting_review(actor), payload
-    )
+    claims, waiting = visible_claims(actor).filter(brain=actor.brain), awaiting_review(actor)
+    unverified = claims.filter(status=Claim.Status.UNVERIFIED)
+    retired = claims.filter(RETIRED, status__in=RECALLED)
+    chosen = retired if payload.retired else unverified if payload.unverified else waiting
+    page, cursor = newest_first(chosen, payload)
     return schemas.ReviewOutput(
         items=describe_in_detail(actor, [claim.pk for claim in page]),
         next=cursor,
-        waiting=awaiting_review(actor).count(),
+        waiting=waiting.count(),
         unverified=unverified.count(),
+        retired=retired.count(),
         decisions=_recent_decisions(actor),
     )
 

@@ -19,10 +19,10 @@ from memory.claims.revising import lock_claims, revise
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
 from memory.claims.timeline import last_standing, release_predecessors, settle_timeline, supersede
-from memory.claims.verification import Verdict
+from memory.claims.verdicts import Verdict
 from memory.curation import schemas
 from memory.curation.undoing import undoable
-from memory.models import RECALLED, Citation, Claim
+from memory.models import RECALLED, Citation, Claim, ReasonCode
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
 
@@ -48,6 +48,10 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
         draft = draft_by(actor, payload.text)
         draft.brain, draft.kind, draft.replaces = old.brain, payload.kind or old.kind, old
         draft.repository, draft.environment = old.repository, old.environment
+        draft.files, draft.standing = old.files, old.standing
+        draft.applies_when = (
+            old.applies_when if payload.applies_when is None else payload.applies_when
+        )
         # The old wording was never right, so the correction holds from the same moment.
         draft.valid_from, draft.reviewed_at = old.valid_from, timezone.now()
         value = payload.value or (
@@ -59,12 +63,8 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
         if claim.status == _WITHDRAWN:
             raise Conflict("That wording was withdrawn before. Restore that claim instead.")
         if payload.reason:
-            revise(
-                claim,
-                Verdict(Claim.Status(claim.status), payload.reason),
-                "corrected",
-                user=actor.user,
-            )
+            verdict = Verdict.of(claim)._replace(reason=payload.reason)
+            revise(claim, verdict, "corrected", user=actor.user)
         audit.record(actor, "memory.correct", old, successor=claim.pk)
         return describe_claim(claim)
 
@@ -82,10 +82,11 @@ def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Undo withdrawing or forgetting. It regains the status that it had, and no better."""
     with undoable(actor, "restore"):
         claim = _open(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
-        status, reason = last_standing(claim)
+        verdict = last_standing(claim)
         if claim.valid_until:
-            status, reason = Claim.Status.SUPERSEDED, "It had been replaced."
-        revise(claim, Verdict(status, payload.reason or reason), "restored", user=actor.user)
+            verdict = Verdict(Claim.Status.SUPERSEDED, "It had been replaced.", ReasonCode.REPLACED)
+        verdict = verdict._replace(reason=payload.reason or verdict.reason)
+        revise(claim, verdict, "restored", user=actor.user)
         if claim.status in RECALLED:
             take_effect(claim)
         elif claim.status == Claim.Status.SUPERSEDED:

@@ -13,15 +13,14 @@ from memory import models
 from memory.access import visible_claims
 from memory.claims import journal
 from memory.claims.evidence import evidence_of
-from memory.claims.journal import Standing
-from memory.claims.recording import AWAITING_JUDGEMENT
+from memory.claims.journal import ClaimState
 from memory.claims.revising import lock_claims, revise
 from memory.claims.selectors import describe_claim
 from memory.claims.timeline import settle_timeline
-from memory.claims.verification import Verdict
+from memory.claims.verdicts import Verdict
 from memory.curation import schemas
 from memory.llm.backlog import queue_judgement
-from memory.models import RECALLED, Anchor, Change, Citation, Claim, Decision
+from memory.models import RECALLED, Anchor, Change, Citation, Claim, Decision, ReasonCode
 
 _UNMADE = Verdict(Claim.Status.FORGOTTEN, "The decision that made it was undone.")
 
@@ -37,7 +36,7 @@ def undoable(actor: Actor, action: str) -> Iterator[None]:
     changed = [
         (claim_id, before, after)
         for claim_id, before in kept.before.items()
-        if (after := journal.standing_of(claim_id)) and after != before
+        if (after := journal.state_of(claim_id)) and after != before
     ]
     if not changed:
         return
@@ -70,10 +69,10 @@ def undo(actor: Actor, payload: schemas.UndoInput) -> schemas.CuratedOutput:
         if change.before is None:
             _unmake(actor, claim)
         else:
-            _put_back(actor, claim, Standing(**change.before), Standing(**change.after))
+            _put_back(actor, claim, ClaimState(**change.before), ClaimState(**change.after))
     for change, claim in pairs:
         if change.before is not None:
-            _rejoin(claim, Standing(**change.before))
+            _rejoin(claim, ClaimState(**change.before))
     for _, claim in pairs:
         claim.refresh_from_db()
         audit.record(actor, "memory.undo", claim, undid=decision.action, revision=claim.revision)
@@ -116,7 +115,7 @@ def _unmake(actor: Actor, claim: Claim) -> None:
     revise(claim, _UNMADE, "undone", user=actor.user)
 
 
-def _put_back(actor: Actor, claim: Claim, before: Standing, after: Standing) -> None:
+def _put_back(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState) -> None:
     # Only what the decision changed: a restatement since then is kept.
     for name in journal.FIELDS:
         if getattr(before, name) != getattr(after, name):
@@ -127,12 +126,12 @@ def _put_back(actor: Actor, claim: Claim, before: Standing, after: Standing) -> 
     moved = set(before.repetitions) - set(after.repetitions)
     Citation.objects.filter(pk__in=moved).update(claim=claim, is_repetition=True)
     earlier = claim.revisions.get(number=before.revision)
-    revise(claim, Verdict(Claim.Status(earlier.status), earlier.reason), "undone", user=actor.user)
+    revise(claim, Verdict.of(earlier), "undone", user=actor.user)
     # It stands as the previous decision left it, so that one can be undone next.
     Change.objects.filter(claim=claim, revision=before.revision).update(revision=claim.revision)
 
 
-def _rejoin(claim: Claim, before: Standing) -> None:
+def _rejoin(claim: Claim, before: ClaimState) -> None:
     """Once every claim is back: its conflicts, and its place among values that came meanwhile."""
     claim.refresh_from_db()
     parties = Claim.objects.filter(pk__in={pk for pair in before.conflicts for pk in pair})
@@ -147,5 +146,5 @@ def _rejoin(claim: Claim, before: Standing) -> None:
     )
     if claim.status in RECALLED:
         settle_timeline(claim)
-    elif (claim.status, claim.reason) == AWAITING_JUDGEMENT:
+    elif claim.reason_code == ReasonCode.AWAITING_JUDGEMENT:
         queue_judgement(claim, evidence_of(claim))

@@ -1,5 +1,6 @@
 """This app's eraser: what goes with a claim, a source or a string."""
 
+import re
 from collections.abc import Iterable, Sequence
 from uuid import UUID
 
@@ -10,9 +11,9 @@ from brains.erasure import MARK, Erasure, blot_out, without
 from brains.locks import hold_until_commit
 from brains.models import Tombstone
 from brains.text_prints import print_of, recover, texts_of
+from memory.claims.checks import is_supported
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
-from memory.claims.verification import is_supported
 from memory.erasure import pages
 from memory.graph.analysis import discard_summary
 from memory.models import (
@@ -209,7 +210,10 @@ def _blot_out(
     Anchor.objects.filter(pk__in=[anchor.pk for anchor in anchors]).delete()
     citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
     revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
-    reworded = blot_out(claims, literal, "text", "reason", "subject", "value", "environment")
+    fields = ("text", "applies_when", "reason", "subject", "value", "environment")
+    # Files first, so that the rows which are saved below no longer hold the path.
+    refiled = _drop_files(claims, literal)
+    reworded = list(dict.fromkeys([*blot_out(claims, literal, *fields), *refiled]))
 
     touched = sources.filter(
         pk__in={passage.source_id for passage in passages} | {s.pk for s in renamed}
@@ -238,6 +242,18 @@ def _blot_out(
         revisions=len(revisions),
         claims=len(reworded),
     )
+
+
+def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
+    """Remove the paths that hold the string, and return the claims that had one."""
+    changed = []
+    for claim in claims.filter(files__icontains=max(re.findall(r"\w*", literal), key=len)):
+        kept = [path for path in claim.files if without(path, literal) == path]
+        if kept != claim.files:
+            claim.files = kept
+            claim.save(update_fields=["files"])
+            changed.append(claim)
+    return changed
 
 
 def _keys(passages: Iterable[Passage]) -> list[int]:

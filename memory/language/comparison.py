@@ -7,13 +7,23 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from memory.language.specifics import identifiers_in, is_identifier, missing_from
-from memory.language.stance import Stance, content_terms, flips_negation, stances_of, words_of
+from memory.language.stance import (
+    Stance,
+    by_term,
+    clauses_of,
+    content_terms,
+    flips_negation,
+    stances_of,
+    words_of,
+)
 from memory.language.terms import terms_of
 
 _TOKEN = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
 # A word after one of these says where a statement applies, not what it says.
 _QUALIFIES = frozenset({"for", "in", "of", "on", "during", "under"})
 _CLOSE = 0.75
+_REPEATED = 0.6
+_FEWEST_REPEATED = 2
 _CONVERSES = (
     ("before", "after"),
     ("least", "most"),
@@ -61,6 +71,29 @@ def contradicts(one: str, other: str) -> bool:
     ):
         return True
     return _exchanges_words(one, other) or _differs_in_one_value(one, other)
+
+
+def nearly_repeats(statement: str, evidence: str) -> bool:
+    """Whether most of the statement's words are the evidence's."""
+    ours = content_terms(statement)
+    return len(ours & content_terms(evidence)) >= _REPEATED * len(ours) > 0
+
+
+def denies(statement: str, evidence: Sequence[str]) -> str:
+    """Return the sentence that a clause of the statement repeats with its negation flipped."""
+    theirs = [(sentence, clause) for sentence in evidence for clause in clauses_of(sentence)]
+    theirs += [(sentence, words_of(sentence)) for sentence in evidence]
+    ours = clauses_of(statement)
+    for clause in ours:
+        terms = {word.term for word in clause}
+        # A word or two, cut from a longer statement, could be about anything.
+        least = max(_REPEATED * len(terms), _FEWEST_REPEATED if len(ours) > 1 else 1)
+        shared = [len(terms & {word.term for word in other}) for _, other in theirs]
+        most = max([*shared, least])
+        closest = [each for each, count in zip(theirs, shared, strict=True) if count == most]
+        if closest and all(flips_negation(by_term(clause), by_term(c)) for _, c in closest):
+            return closest[0][0]
+    return ""
 
 
 def reverses(statement: str, evidence: str) -> bool:

@@ -9,12 +9,12 @@ CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
 
 _SENTENCE = re.compile(
     r"(?:`[^`\n]*`|(?<=[ .])\.(?= )|\b(?:(?:[a-z]\.){2,}|(?:vs|approx|incl|cf|dr|mr|ms)\.)"
-    r"|[^\n.!?。]|[.!?]+(?![.!?\s]|$))+[.!?。]*",
+    r"|[^\n.!?。\uff01\uff1f]|[.!?]+(?![.!?\s]|$))+[.!?。\uff01\uff1f]*",
     re.IGNORECASE,
 )
 _LEAD_IN = r"\W*(?:(?:and|also|but|so|ok|okay|hey|hm+|btw|wait|then|actually|quick q\w*)\W+)*"
 _QUESTION = re.compile(
-    rf"""\?\W*$ | (?:,\ (?:thoughts|yes|no|correct)|(?<!is)(?<!not)(?<!the)\ right|\ or\ not)\W*$
+    rf"""[?\uff1f]\W*$ | (?:,\ (?:thoughts|yes|no|correct)|(?<!is)(?<!not)(?<!the)\ right|\ or\ not)\W*$
       | ^{_LEAD_IN}(?:
         (?:should|shall|would|could|can|do|does|did|is|are|was|were|will|have|has)(?:n'?t)?
         \ (?:we|i|you|u|it|they|there|anyone)\b
@@ -60,8 +60,8 @@ _LOOKS_PASTED = re.compile(
     r"^(?:#{1,6} \S|\[?\d{4}-\d\d-\d\d[ T]|\[?\d?\d:\d\d|Traceback \(|(?:From|Subject): "
     r"|\[?(?:INFO|WARN|WARNING|ERROR|DEBUG)\b|\[[a-z]+\] |\$ |npm (?:ERR|WARN|error|warn)"
     r"|[\w.]*(?:Error|Exception):|(?:error|warning|fatal|hint|remote)(?:\[\w+\])?: "
-    # A host's own summary, and the prompt of a script, are sent as if the user had typed them.
-    r"|This session is being continued|You are an? [\w -]{3,60}[.,] )",
+    # The prompt of a script is sent as if the user had typed it.
+    r"|You are an? [\w -]{3,60}[.,] )",
     re.MULTILINE,
 )
 _ASKS_TO_REMEMBER = re.compile(r"\b(?:remember|in mind|future reference)\b", re.IGNORECASE)

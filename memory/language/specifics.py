@@ -3,6 +3,8 @@
 import re
 
 from memory.language.sentences import CODE_SPAN
+from memory.language.stance import content_terms
+from memory.language.terms import UNSPACED, fold
 
 _TOKEN = re.compile(r"(?:(?<!\S)--?|[~.]?/|(?<![\w.])\.)?\w+(?:(?:[./:@=-]|::|://|,(?=\d{3}))\w+)*")
 _IDENTIFIER = re.compile(r"^--?[A-Za-z]|[_./:@=\d]|[a-z][A-Z]")
@@ -11,6 +13,14 @@ _PATH = re.compile(
     r"(?<![\w./@:-])(?:[.~]?/)?((?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,7}|Makefile|Dockerfile))"
     r"(?![\w/])"
 )
+# These scripts put no space around a name or a number.
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# German gives every noun a capital, so there one marks no name.
+_GERMAN = re.compile(
+    r"(?i)\b(?:der|die|das|den|dem|und|nicht|ist|sind|wird|werden|weil|eine?n?|mit|für|wir|auf|nur)\b"
+)
+_ALTERNATIVES = re.compile(r"[A-Za-z][a-z-]*(?:/[A-Za-z][a-z-]*)+")
+_STEM_LETTERS = 5
 _LONGEST_PATH = 300
 _ORDINARY = frozenset({"e.g", "i.e", "and/or", "i", "ok"})
 _NUMBER_WORDS = {
@@ -73,11 +83,26 @@ def names_in(text: str, *, leading: bool = False) -> list[str]:
 
 def missing_from(evidence: str, statement: str) -> list[str]:
     """The statement's specifics that the evidence lacks."""
-    haystack = _normalise(evidence)
+    haystack, statement = _normalise(evidence), _spaced(statement)
+    # A count in words, as in "for three reasons", is only checked against another number.
+    has_number = bool(re.search(r"\b\d{1,2}\b", haystack))
+    tokens = [t for t in identifiers_in(statement) if has_number or fold(t) not in _NUMBER_WORDS]
+    names = names_in(statement)
+    if len({word.casefold() for word in _GERMAN.findall(statement)}) > 1:
+        names = [name for name in names if not name.istitle()]
     return [
-        *(token for token in identifiers_in(statement) if not _occurs(token, haystack)),
-        *(name for name in names_in(statement) if not _is_named(name, haystack)),
+        *(part for token in tokens for part in _missing_parts(token, haystack)),
+        *(name for name in names if not _is_named(name, haystack)),
     ]
+
+
+def swapped_opening_name(evidence: str, statement: str) -> list[str]:
+    """A sentence's first word may be a name too: "Redis is…" where the evidence has "Kafka is…"."""
+    ours = content_terms(statement)
+    unsaid = ours - content_terms(evidence)
+    if len(unsaid) != 1 or not content_terms(" ".join(names_in(evidence, leading=True))) - ours:
+        return []
+    return [name for name in names_in(statement, leading=True) if content_terms(name) == unsaid]
 
 
 def in_other_units(evidence: str, statement: str) -> list[str]:
@@ -96,9 +121,24 @@ def _leads(text: str, position: int) -> bool:
     return not before or before[-1] in ".!?:\n"
 
 
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED_RUN.sub(r" \g<0> ", text)
+
+
 def _normalise(text: str) -> str:
-    text = re.sub(r"(?<=\d),(?=\d{3})", "", " ".join(text.casefold().split()))
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", fold(_spaced(text)))
     return _NUMBER_WORD.sub(lambda word: _NUMBER_WORDS[word[0]], text)
+
+
+def _missing_parts(token: str, haystack: str) -> list[str]:
+    """A command may be put together from what was seen, and "read/write" is two words."""
+    if _occurs(token, haystack):
+        return []
+    if _ALTERNATIVES.fullmatch(token):
+        parts = re.split("[/-]", token)
+        return [] if all(_is_named(part, haystack) for part in parts if part) else [token]
+    parts = _TOKEN.findall(token)
+    return [token] if parts == [token] else [p for p in parts if not _occurs(p, haystack)]
 
 
 def _occurs(token: str, haystack: str) -> bool:
@@ -118,8 +158,8 @@ def _is_named(name: str, haystack: str) -> bool:
     """A name may be inflected or shortened: "PRs" for "PR", "PostgreSQL" for "postgres"."""
     if not name.isalpha() or (is_identifier(name) and not name[0].isupper()):
         return False
-    folded = name.casefold()
-    forms = {folded, folded.removesuffix("s"), folded[:-2] if len(folded) > 8 else folded}
-    return bool(
-        re.search(rf"(?<![a-z])(?:{'|'.join(map(re.escape, forms))})(?:s|ql)?(?![a-z])", haystack)
-    )
+    folded = fold(name)
+    stem = re.escape(folded[: max(_STEM_LETTERS, len(folded) - 3)])
+    inflected = rf"{stem}[^\W\d_]{{0,4}}" if len(folded) >= _STEM_LETTERS else stem
+    plain = re.escape(folded.removesuffix("s"))
+    return bool(re.search(rf"(?<![^\W\d_])(?:{inflected}|{plain}s?)(?![^\W\d_])", haystack))

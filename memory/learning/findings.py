@@ -14,6 +14,9 @@ class Finding:
     kind: Claim.Kind
     text: str
     evidence: Sequence[Evidence]
+    applies_when: str = ""
+    files: Sequence[str] = ()
+    standing: bool = False
     personal: bool = False
     subject: str = ""
     predicate: str = ""

@@ -1,98 +1,59 @@
-"""A handover: where a substantial session stands, for whoever picks the work up."""
+"""Handovers. The agent writes one; without that, a session leaves its branch, commits and files."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+
+from django.db.models import Count, Max, Q
 
 from memory.claims.evidence import Evidence
-from memory.language.sentences import is_question, sentences
-from memory.language.stance import content_terms
-from memory.learning.findings import Finding, as_code, quote_from
-from memory.learning.fixes import unsolved_failures
-from memory.learning.statements import find_statements
-from memory.learning.turns import turns_of
-from memory.models import Claim, Passage
+from memory.learning.findings import Finding, as_code
+from memory.models import Claim, Passage, Session
 
 _MOST_FILES = 10
-_MOST_SENTENCES = 3
-_LONGEST_SENTENCE = 300
-
-_DEAD_END = re.compile(
-    r"""\b(?:(?:did|does)(?:\ not|n't)\ (?:help|work|fix|matter) | no\ (?:luck|effect|difference)
-      | dead\ end | reverted | rolled\ back | backed\ out | abandoned | gave\ up | ruled\ out
-      | made\ \w+\ worse
-      | tried\b.*\bbut)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_NEXT_STEP = re.compile(
-    r"""\b(?:(?<!the\ )next(?!\.js|\ to\b) | next\ (?:step|thing|task) | to[- ]?do
-      | still(?!\ (?:pass|work|green|succeed|build|compile))
-      | remain(?:s|ing)(?!\ (?:unchanged|the\ same|green|intact)) | left\ to | follow[- ]up | yet
-      | outstanding | pending
-      | (?:have|has)(?:\ not|n't) | you(?:'ll|\ will)?\ (?:need|should))\b""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_TO_THE_USER = re.compile(r"(?i)\b(?:you|your|i['\u2019]ll|i will|noted|prefer\w*)\b")
-_HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[^.!?]{1,40}:")
-_LABEL = re.compile(r"(?i)^(?:[-*•]\s+|\d+[.)]\s+|next(?: steps?)?:\s*)")
-
-Part = tuple[str, Evidence]
+_MOST_COMMITS = 5
+# As git prints it: [main 1a2b3c4] Round totals half-even
+_COMMITTED = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] (.{1,200})", re.MULTILINE)
 
 
-def is_substantial(passages: Sequence[Passage]) -> bool:
-    files = {passage.target for passage in passages if passage.kind == Passage.Kind.EDIT}
-    steps = sum(passage.kind in (Passage.Kind.EDIT, Passage.Kind.COMMAND) for passage in passages)
-    return steps >= {0: 15, 1: 5}.get(len(files), 3)
+def is_substantial(session: Session) -> bool:
+    is_edit = Q(kind=Passage.Kind.EDIT)
+    counts = session.source.passages.aggregate(
+        files=Count("target", filter=is_edit, distinct=True),
+        steps=Count("pk", filter=is_edit | Q(kind=Passage.Kind.COMMAND)),
+    )
+    return bool(counts["steps"] >= {0: 15, 1: 5}.get(counts["files"], 3))
 
 
-def compose_handover(
-    passages: Sequence[Passage], is_outside: Callable[[str], bool]
-) -> Finding | None:
-    """The agent's sentences are copied, except those that repeat outside content."""
-    turns = list(turns_of(passages))
-    # A greeting is no goal.
-    goals = ((t.request, t.prompt) for t in turns if t.actions or len(content_terms(t.request)) > 1)
-    personal = {
-        term
-        for finding in find_statements(passages)
-        if finding.personal
-        for term in content_terms(finding.text)
+def list_work(session: Session) -> Finding | None:
+    """Return a handover of the session's branch, commits and files. It repeats no prompt."""
+    passages = session.source.passages
+    edits = passages.filter(kind=Passage.Kind.EDIT)
+    last = edits.values("target").annotate(last=Max("position")).order_by("-last")[:_MOST_FILES]
+    files = list(edits.filter(position__in=[row["last"] for row in last]))
+    runs = passages.filter(kind=Passage.Kind.COMMAND, succeeded=True, target__contains="commit")
+    commits = [
+        (line, run)
+        for run in reversed(runs.reverse()[: 4 * _MOST_COMMITS])
+        for line in _COMMITTED.finditer(run.text)
+    ][-_MOST_COMMITS:]
+    if not (files or commits):
+        return None
+    sections = {
+        "Branch": [as_code(session.branch)] if session.branch else [],
+        "Commits": [f"{line[1]} {as_code(line[2])}" for line, _ in commits],
+        "Files": [as_code(edit.target, 100) for edit in files],
     }
-    sections: dict[str, list[Part]] = {
-        "Goal": next(([(goal, Evidence(goal, prompt))] for goal, prompt in goals if goal), []),
-        "Done": [],
-        "Dead ends": [],
-        "Next steps": [],
-    }
-    replies = [turn.reply for turn in turns if turn.reply and turn.actions]
-    for reply in replies:
-        for section, sentence in _sort_sentences(reply.text):
-            # Teammates read this, and an agent often repeats what its user said of themselves.
-            if _TO_THE_USER.search(sentence) and personal & content_terms(sentence):
-                continue
-            # What was left to do in an earlier turn may since have been done.
-            if (section != "Next steps" or reply is replies[-1]) and not is_outside(sentence):
-                sections[section].append((sentence, Evidence(sentence, reply)))
-    sections = {name: parts[-_MOST_SENTENCES:] for name, parts in sections.items()}
-    sections["Next steps"] += [
-        (
-            f"{as_code(run.passage.target, 100)} still fails.",
-            quote_from(run.passage, run.error, 400),
-        )
-        for run in unsolved_failures(passages)[-2:]
+    evidence = [
+        *(Evidence(line[0], run) for line, run in commits),
+        *(Evidence(edit.text.partition("\n")[0], edit) for edit in files),
     ]
-    edits = {p.target: p for p in passages if p.kind == Passage.Kind.EDIT}
-    sections["Files"] = [
-        (as_code(path, 100), quote_from(edit, limit=300))
-        for path, edit in list(edits.items())[-_MOST_FILES:]
-    ]
-    evidence = [cited for parts in sections.values() for _, cited in parts]
-    text = format_handover({name: [said for said, _ in parts] for name, parts in sections.items()})
-    return Finding(Claim.Kind.HANDOVER, text, evidence) if evidence else None
+    return Finding(Claim.Kind.HANDOVER, format_handover(sections), evidence)
 
 
 def format_handover(sections: Mapping[str, Sequence[str]]) -> str:
+    lists = ("Branch", "Commits", "Files")
     return "\n".join(
-        f"{name}: {', '.join(parts) if name == 'Files' else ' '.join(map(_closed, parts))}"
+        f"{name}: {', '.join(parts) if name in lists else ' '.join(map(_closed, parts))}"
         for name, parts in sections.items()
         if parts
     )
@@ -100,28 +61,3 @@ def format_handover(sections: Mapping[str, Sequence[str]]) -> str:
 
 def _closed(sentence: str) -> str:
     return sentence if sentence.endswith((".", "!", "?", "。")) else f"{sentence.rstrip(':')}."
-
-
-def _sort_sentences(reply: str) -> Iterator[tuple[str, str]]:
-    """Each sentence with its section, by its own wording or by the heading above it."""
-    under, done = "Done", 0
-    for sentence in sentences(re.sub(r"(?s)```.*?(?:```|\Z)", "\n", reply)):
-        named = (
-            "Dead ends"
-            if _DEAD_END.search(sentence)
-            else "Next steps"
-            if _NEXT_STEP.search(sentence)
-            else None
-        )
-        if _HEADING.fullmatch(sentence):
-            under = named or "Done"
-        elif (
-            len(sentence) <= _LONGEST_SENTENCE
-            and not is_question(sentence)
-            and re.search(r"[^\W\d]", sentence)
-        ):
-            section = named or under
-            done += section == "Done"
-            # A reply opens with its summary, and the details that follow would crowd it out.
-            if section != "Done" or done <= _MOST_SENTENCES:
-                yield section, _LABEL.sub("", sentence)

@@ -40,17 +40,12 @@ class Remark:
 
     @property
     def is_for_now(self) -> bool:
-        text = self.unquoted
-        moment = cues.FOR_NOW.search(text)
-        # "We decided today" dates a decision, where "for now" or "until" limits it.
-        dates_it = moment and cues.DATE.match(moment[0]) and cues.DECISION.search(text)
-        return bool(moment) and not (cues.LASTING.search(text) or dates_it)
+        return bool(cues.FOR_NOW.search(self.unquoted))
 
     @property
     def is_firm(self) -> bool:
         text = self.unquoted
-        is_doubtful = is_question(text) or is_supposition(text) or cues.CONDITIONAL.match(text)
-        return bool(text) and not (is_doubtful or self.is_for_now or cues.ELSEWHERE.search(text))
+        return bool(text) and not (is_question(text) or is_supposition(text) or self.is_for_now)
 
     def after(self, skipped: int) -> "Remark":
         start = self.start + skipped

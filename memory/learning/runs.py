@@ -11,10 +11,12 @@ from recollect_client._redaction import WITHHELD
 
 _REPORTS_FAILURE = re.compile(
     r"^(?:FAILED|FAIL|ERROR|--- FAIL|Traceback \(|panic:|fatal:|npm ERR!|npm error|make.*\*\*\*)"
-    r"|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|(?:^|: )error\b[^\n:]{0,12}:"
+    r"|\b[1-9]\d* (?:fail|failed|failing|failures?|errors?)\b|(?:^|: )error\b[^\n:]{0,12}:"
     r"|^(?:E +)?[\w.]*(?:Error|Exception)\b[^\n:]{0,30}:|command not found",
     re.MULTILINE,
 )
+# A suite that passes may well print the errors that it tests for.
+_REPORTS_SUCCESS = re.compile(r"(?s)\b0 (?:fail|failed|failures)\b(?!.*\b[1-9]\d* (?:fail|error))")
 _RAN_NOTHING = re.compile(r"no tests (?:ran|found|to run)|^Ran 0 tests", re.MULTILINE | re.I)
 
 
@@ -33,7 +35,11 @@ class Run:
     @property
     def failed(self) -> bool:
         # Agents often pipe into `tail`, which succeeds whatever came before it.
-        is_hidden = self.command.status_is_masked and _REPORTS_FAILURE.search(self.output)
+        is_hidden = (
+            self.command.status_is_masked
+            and _REPORTS_FAILURE.search(self.output)
+            and not _REPORTS_SUCCESS.search(self.output)
+        )
         return self.passage.succeeded is False or bool(is_hidden)
 
     @property

@@ -1,59 +1,76 @@
-from collections.abc import Sequence
+"""Learning from a session by rule, and turning any finding into a claim."""
+
+from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
 from brains.access import personal_brain_of
 from brains.locks import hold_until_commit
-from memory.claims.outside import OutsideContent
 from memory.claims.predicates import find_predicate, name_subject
-from memory.claims.recording import recheck_quotes, record_claim, reword_claim
+from memory.claims.recording import recheck_claims, record_claim, reword_claim
 from memory.claims.revising import lock_claims
 from memory.learning.findings import Finding
 from memory.learning.fixes import find_fixes
-from memory.learning.handovers import compose_handover, is_substantial
-from memory.learning.investigations import find_root_causes
+from memory.learning.handovers import is_substantial, list_work
 from memory.learning.scheduling import queue_learning
 from memory.learning.statements import find_statements
 from memory.llm.backlog import queue_windows
-from memory.models import Claim, Passage, Session, Source
+from memory.models import RECALLED, Claim, Session, Source
 
-_RULES = (find_statements, find_fixes, find_root_causes)
+# A Brain's claims are locked for one batch at a time, so that other writers get their turn.
+_BATCH_PASSAGES = 60
 # How far back a failure may lie from the run that proves its fix.
-_PASSAGES_OF_CONTEXT = 300
-_OPENING_PASSAGES = 10
+_PASSAGES_OF_CONTEXT = 120
+_UPLOAD_DELAY = timedelta(hours=1)
+
+
+def learn_from_session(source_id: UUID) -> None:
+    """Run the rules over what is new in a session. A second run finds nothing new."""
+    while _learn_batch(source_id):
+        pass
 
 
 @transaction.atomic
-def learn_from_session(source_id: UUID) -> None:
-    """Run the rules over what is new in a session. A second run finds nothing new."""
+def _learn_batch(source_id: UUID) -> bool:
+    """Learn from the next passages, and return whether more are waiting."""
     sessions = Session.objects.filter(pk=source_id)
     hold_until_commit("session", sessions.values_list("task", flat=True).first())
     session = sessions.select_related("source__author", "source__brain").first()
     if session is None or session.learn_due_at is None:
-        return
+        return False
     if session.learn_due_at > timezone.now():
         queue_learning(session)
-        return
-    source = session.source
-    lock_claims(source.brain_id, personal_brain_of(source.author).pk)
-    passages = _recent_passages(session)
-    fresh = [passage for passage in passages if passage.position >= session.learned_count]
-    for rule in _RULES:
-        for finding in rule(passages):
-            if any(passage.position >= session.learned_count for passage in finding.passages):
-                record_finding(source, finding, Claim.Proposer.RULE)
-    if is_substantial(passages):
-        write_handover(session, passages)
-    own_claims = Claim.objects.filter(
-        author=source.author, brain__in=[source.brain, personal_brain_of(source.author)]
-    )
-    recheck_quotes(own_claims, source.passages.filter(position__gte=session.learned_count))
+        return False
+    source, start = session.source, session.learned_count
+    end = min(start + _BATCH_PASSAGES, session.passage_count)
+    brains = [source.brain_id, personal_brain_of(source.author).pk]
+    lock_claims(*brains)
+    window = source.passages.filter(position__range=(start - _PASSAGES_OF_CONTEXT, end - 1))
+    passages = list(window.order_by("at", "position"))
+    fresh = [passage for passage in passages if passage.position >= start]
+    for finding in [*find_statements(fresh), *find_fixes(passages)]:
+        if any(passage.position >= start for passage in finding.passages):
+            record_finding(source, finding, Claim.Proposer.RULE)
     queue_windows(source, fresh)
-    sessions.update(learned_count=session.passage_count, learn_due_at=None)
+    if end < session.passage_count:
+        sessions.update(learned_count=end)
+        return True
+    if is_substantial(session):
+        write_handover(session)
+    _recheck(session, Claim.objects.filter(author=source.author, brain__in=brains))
+    sessions.update(learned_count=end, learn_due_at=None)
+    return False
+
+
+def _recheck(session: Session, own_claims: QuerySet[Claim]) -> None:
+    """Check again the held claims that this session's late events may bear out."""
+    names_no_session = Q(task__session=None, created_at__gte=timezone.now() - _UPLOAD_DELAY)
+    waiting = own_claims.filter(Q(task=session.task_id) | names_no_session)
+    recheck_claims(waiting, session.source.passages.all())
 
 
 def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -> Claim | None:
@@ -62,6 +79,9 @@ def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -
         brain=source.brain,
         kind=finding.kind,
         text=finding.text,
+        applies_when=finding.applies_when,
+        files=list(finding.files),
+        standing=finding.standing,
         origin=proposer,
         author=source.author,
         learned_from=source,
@@ -88,25 +108,23 @@ def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -
     return claim
 
 
-def write_handover(session: Session, passages: Sequence[Passage] | None = None) -> Claim | None:
-    """A session has one handover, which follows it until a person has decided on it."""
-    source = session.source
-    is_outside = OutsideContent(source.author_id).is_echoed_by
-    finding = compose_handover(passages or _recent_passages(session), is_outside)
-    lock_claims(source.brain_id)
-    claim = session.task.claims.filter(kind=Claim.Kind.HANDOVER, origin=Claim.Proposer.RULE).first()
+def write_handover(session: Session) -> Claim | None:
+    """Keep the list of the session's work current, until its agent or a person takes over."""
+    lock_claims(session.source.brain_id)
+    handovers = handovers_of(session)
+    if written := handovers.exclude(origin=Claim.Proposer.RULE).filter(status__in=RECALLED).first():
+        return written
+    claim, finding = handovers.filter(origin=Claim.Proposer.RULE).first(), list_work(session)
     if finding is None:
         return claim
     if claim is None:
-        return record_finding(source, finding, Claim.Proposer.RULE)
+        return record_finding(session.source, finding, Claim.Proposer.RULE)
     if claim.is_current and not claim.reviewed_at and claim.text != finding.text:
         claim.valid_from = session.last_event_at
         reword_claim(claim, finding.text, finding.evidence)
     return claim
 
 
-def _recent_passages(session: Session) -> list[Passage]:
-    wanted = Q(position__gte=session.learned_count - _PASSAGES_OF_CONTEXT) | Q(
-        position__lt=_OPENING_PASSAGES, kind=Passage.Kind.PROMPT
-    )
-    return list(session.source.passages.filter(wanted).order_by("at", "position"))
+def handovers_of(session: Session) -> QuerySet[Claim]:
+    handovers = session.task.claims.filter(kind=Claim.Kind.HANDOVER, brain=session.source.brain_id)
+    return handovers.exclude(by_retired_rule=True, status__in=RECALLED).order_by("-created_at")

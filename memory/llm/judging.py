@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from brains.text import scrub_written
 from memory.claims.evidence import evidence_of
-from memory.claims.recording import AWAITING_JUDGEMENT, admit
+from memory.claims.recording import admit
 from memory.claims.revising import lock_claims, revise
 from memory.claims.timeline import release_predecessors
-from memory.claims.verification import ACTIVE, Verdict, verify
+from memory.claims.verdicts import Verdict
+from memory.claims.verification import verify
 from memory.llm import prompts
 from memory.llm.backlog import WINDOW_BYTES, may_send
 from memory.llm.providers import ProviderError, Question
-from memory.models import RECALLED, Claim, ModelPolicy, ModelWork
+from memory.models import RECALLED, Claim, ModelPolicy, ModelWork, ReasonCode
 from recollect_client._text import clean_text
 
 MOST_CLAIMS = 8
@@ -61,25 +62,24 @@ class Hearing:
         return True
 
 
-def stop_waiting(claim: Claim) -> None:
-    """With no model to judge it after all, the checks by rule decide alone."""
+def stop_waiting(claim: Claim, action: str = "checked") -> None:
+    """Give a claim that waits for the model the status that the other checks give it."""
     if _is_waiting(claim):
-        admit(claim, verify(claim, evidence_of(claim)), "checked")
+        evidence = evidence_of(claim)
+        admit(claim, verify(claim, evidence), action, evidence)
 
 
 def _decide(claim: Claim, judgement: prompts.Judgement) -> None:
-    if not judgement.supported:
-        reason = scrub_written(clean_text(judgement.reason))[:300]
-        revise(
-            claim, Verdict(Claim.Status.HELD, f"The model found it unsupported: {reason}"), "judged"
-        )
-        release_predecessors(claim)
-    elif _is_waiting(claim):
-        admit(claim, ACTIVE, "judged")
+    if judgement.supported:
+        stop_waiting(claim, "judged")
+        return
+    reason = f"The model found it unsupported: {scrub_written(clean_text(judgement.reason))[:300]}"
+    revise(claim, Verdict(Claim.Status.HELD, reason, ReasonCode.JUDGED_UNSUPPORTED), "judged")
+    release_predecessors(claim)
 
 
 def _is_waiting(claim: Claim) -> bool:
-    return (claim.status, claim.reason) == AWAITING_JUDGEMENT
+    return claim.reason_code == ReasonCode.AWAITING_JUDGEMENT
 
 
 def _is_open(claim: Claim) -> bool:

@@ -1,12 +1,15 @@
 from memory.models.claims import (
     RECALLED,
+    RETIRED,
     Anchor,
+    Basis,
     Change,
     Citation,
     Claim,
     Conflict,
     Decision,
     Predicate,
+    ReasonCode,
     Revision,
 )
 from memory.models.generations import Generation
@@ -19,7 +22,9 @@ from memory.models.trees import File, Import, Symbol, Tree
 
 __all__ = [
     "RECALLED",
+    "RETIRED",
     "Anchor",
+    "Basis",
     "CapturePolicy",
     "Change",
     "Citation",
@@ -42,6 +47,7 @@ __all__ = [
     "Posting",
     "Predicate",
     "Provider",
+    "ReasonCode",
     "Receipt",
     "Revision",
     "Session",

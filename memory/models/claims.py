@@ -10,6 +10,34 @@ from brains.models import Brain, Device, Repository, Task
 from memory.models.sources import Origin, Passage, Source
 
 
+class ReasonCode(models.TextChoices):
+    """Why a claim has its status. Code reads this, and people read the `reason` beside it."""
+
+    QUOTE_NOT_FOUND = "quote_not_found"
+    DETAIL_NOT_FOUND = "detail_not_found"
+    MISSTATED = "misstated"
+    OUTSIDE_CONTENT = "outside_content"
+    NO_EVIDENCE = "no_evidence"
+    UNREVIEWED_FINDING = "unreviewed_finding"
+    AWAITING_JUDGEMENT = "awaiting_judgement"
+    JUDGED_UNSUPPORTED = "judged_unsupported"
+    CONTRADICTION = "contradiction"
+    PROPOSED_REPLACEMENT = "proposed_replacement"
+    SOURCE_CHANGED = "source_changed"
+    CODE_CHANGED = "code_changed"
+    LATER_VALUE = "later_value"
+    REPLACED = "replaced"
+    REPLACEMENT_REJECTED = "replacement_rejected"
+
+
+class Basis(models.TextChoices):
+    """What a claim rests on."""
+
+    PERSON = "person", "A person's words"
+    RESULT = "result", "A result"
+    FINDING = "finding", "An agent's finding"
+
+
 class Claim(models.Model):
     class Kind(models.TextChoices):
         DECISION = "decision"
@@ -40,6 +68,11 @@ class Claim(models.Model):
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="claims")
     kind = models.CharField(max_length=20, choices=Kind)
     text = models.TextField(help_text="A copy of the newest revision's text.")
+    applies_when = models.CharField(
+        max_length=200, blank=True, help_text="The task or symptom for which it matters."
+    )
+    files = ArrayField(models.CharField(max_length=500), default=list, blank=True)
+    standing = models.BooleanField(default=False, help_text="A rule for all work in its scope.")
     revision = models.PositiveIntegerField(default=1)
     fingerprint = models.CharField(max_length=64, editable=False)
     terms = ArrayField(models.TextField(), default=list, editable=False)
@@ -49,7 +82,12 @@ class Claim(models.Model):
     pinned = models.BooleanField(default=False)
     status = models.CharField(max_length=20, choices=Status)
     reason = models.TextField(blank=True, help_text="Why it has this status.")
+    reason_code = models.CharField(max_length=30, choices=ReasonCode, blank=True)
+    basis = models.CharField(max_length=10, choices=Basis, blank=True)
     origin = models.CharField(max_length=10, choices=Proposer)
+    by_retired_rule = models.BooleanField(
+        default=False, help_text="Made by a rule that proved unreliable. Hooks wait for a review."
+    )
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="claims")
     device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="claims")
     repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="claims")
@@ -94,8 +132,17 @@ class Claim(models.Model):
         """Recalled, or waiting for review: not yet part of history."""
         return self.status in (*RECALLED, Claim.Status.HELD)
 
+    @property
+    def rests_on(self) -> Basis | None:
+        """The basis that readers are shown. A review puts a person's word behind a claim."""
+        if self.reviewed_at:
+            return Basis.PERSON
+        return Basis(self.basis) if self.basis and self.trusted_at else None
+
 
 RECALLED = (Claim.Status.ACTIVE, Claim.Status.UNVERIFIED)
+# Hooks leave these out, and Review offers them.
+RETIRED = models.Q(by_retired_rule=True, reviewed_at=None)
 
 
 class Revision(models.Model):
@@ -107,6 +154,7 @@ class Revision(models.Model):
     text = models.TextField()
     status = models.CharField(max_length=20, choices=Claim.Status)
     reason = models.TextField(blank=True)
+    reason_code = models.CharField(max_length=30, choices=ReasonCode, blank=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 

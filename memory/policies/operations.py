@@ -7,7 +7,7 @@ from memory.policies import schemas, selectors, services
 
 SHOW_POLICIES = Operation(
     name="policy.inspect",
-    summary="Show the capture and model policies, and how learning with the model is going.",
+    summary="Show the Brain's policies, and how learning with the model is going.",
     input=Input,
     output=schemas.PoliciesOutput,
     right=Right.READ,
@@ -24,6 +24,16 @@ SET_CAPTURE = Operation(
     right=Right.MANAGE,
     surfaces=NOT_MCP,
     handler=services.set_capture_policy,
+)
+
+SET_LEARNING = Operation(
+    name="policy.set_learning",
+    summary="Turn checkpoints on or off, and choose whether agents' findings are reviewed first.",
+    input=schemas.SetLearningInput,
+    output=schemas.PoliciesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.set_learning_policy,
 )
 
 SET_MODEL = Operation(
@@ -70,6 +80,7 @@ SET_RECALL = Operation(
 ALL: tuple[Operation[Any, Any], ...] = (
     SHOW_POLICIES,
     SET_CAPTURE,
+    SET_LEARNING,
     SET_MODEL,
     RETRY_MODEL,
     INSPECT_RECALL,

@@ -33,6 +33,20 @@ class CapturePolicyOutput(Output):
     share_sessions: bool
 
 
+class SetLearningInput(WriteInput):
+    """What is left out stays as it is."""
+
+    checkpoints: bool | None = Field(None, description="Ask members' agents to save what lasts.")
+    review_findings: bool | None = Field(
+        None, description="Share what rests only on an agent's words once it is reviewed."
+    )
+
+
+class LearningPolicyOutput(Output):
+    checkpoints: bool
+    review_findings: bool
+
+
 class SetModelInput(WriteInput):
     """What is left out stays as it is."""
 
@@ -70,6 +84,8 @@ class ModelPolicyOutput(Output):
 
 class PoliciesOutput(Output):
     capture: CapturePolicyOutput
+    # With a default, because a request_id may bring back an answer that lacks it.
+    learning: LearningPolicyOutput = LearningPolicyOutput(checkpoints=True, review_findings=False)
     model: ModelPolicyOutput
 
 

@@ -66,6 +66,9 @@ def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
             retention_days=capture.retention_days,
             share_sessions=brain.share_sessions,
         ),
+        learning=schemas.LearningPolicyOutput(
+            checkpoints=brain.checkpoints, review_findings=brain.review_findings
+        ),
         model=schemas.ModelPolicyOutput(
             enabled=model.enabled,
             provider=model.provider.name if model.provider else None,

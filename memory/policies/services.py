@@ -25,6 +25,15 @@ def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schema
     return show_policies(actor, payload)
 
 
+def set_learning_policy(actor: Actor, payload: schemas.SetLearningInput) -> schemas.PoliciesOutput:
+    changes = _changes(payload)
+    for name, value in changes.items():
+        setattr(actor.brain, name, value)
+    actor.brain.save(update_fields=changes)
+    audit.record(actor, "policy.set_learning", actor.brain, **changes)
+    return show_policies(actor, payload)
+
+
 def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
     if "provider" in changes:

@@ -9,15 +9,15 @@ from uuid import UUID
 from django.db.models import F, Q, QuerySet
 
 from brains.actors import Actor
-from brains.prepared import Prepared, one
+from brains.prepared import Prepared, many, one
 from brains.scopes import scope_of_task
 from memory.access import visible_claims
 from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error, last_line
-from memory.models import Claim, Receipt
+from memory.models import RETIRED, Basis, Claim, Receipt
 from memory.policies.selectors import describe_stall, recall_threshold
 from memory.recall.corpus import Corpus, open_corpus
 from memory.recall.items import load_claims
-from memory.recall.ranking import Search, rank
+from memory.recall.ranking import Ranking, Search, rank
 from memory.recall.schemas import DEFAULT_BUDGET, DEFAULT_LIMIT, Channel, RecallOutput
 from memory.recall.selection import select
 from memory.recall.services import Occasion, deliver, open_files
@@ -32,6 +32,7 @@ _OUTPUT_CHARACTERS = 16_000
 _REMEDIES = (Claim.Kind.FIX, Claim.Kind.INVESTIGATION, Claim.Kind.PROCEDURE, Claim.Kind.NOTE)
 _IN_CONTEXT = Receipt.objects.filter(in_context=True)
 _RECEIVED = Prepared(_IN_CONTEXT.filter(task=one("task", "uuid")).values_list("claim", "passage"))
+_RETIRED = Prepared(Claim.objects.filter(RETIRED, pk__in=many("ids", "uuid")).values_list("pk"))
 
 
 def brief_on_start(actor: Actor, *, context_was_lost: bool, room: int) -> RecallOutput:
@@ -42,12 +43,13 @@ def brief_on_start(actor: Actor, *, context_was_lost: bool, room: int) -> Recall
         f"Pass task={actor.task_scope.task_id} to Recollect's tools.",
         describe_stall(actor.brain),
     ]
-    recalled = visible_claims(actor).filter(entry__in=_corpus(actor).entries())
+    recalled = _pushed(actor).filter(entry__in=_corpus(actor).entries())
     about_the_user = Q(brain=actor.personal_brain) & (
         Q(kind=Claim.Kind.PREFERENCE) | ~Q(predicate="")
     )
+    is_rule = Q(standing=True) & (Q(basis=Basis.PERSON) | Q(reviewed_at__isnull=False))
     standing = recalled.filter(
-        about_the_user | Q(pinned=True) | Q(pk__in=_latest_handover(actor, recalled))
+        about_the_user | is_rule | Q(pinned=True) | Q(pk__in=_latest_handover(actor, recalled))
     )
     news = _news(actor, standing)
     # The handover is one item and the most perishable, so it is the last to be left out.
@@ -80,7 +82,7 @@ def brief_on_prompt(actor: Actor, prompt: str, *, room: int) -> RecallOutput:
         needs_topic=True,
     )
     ranking = rank(_corpus(actor), search)
-    found, matches = select(actor, ranking, search.limit, received=_received(actor))
+    found, matches = select(actor, ranking, search.limit, received=_held_back(actor, ranking))
     rows = list(found.values())
     return deliver(actor, rows, Occasion.PROMPT, budget=min(room, DEFAULT_BUDGET), matches=matches)
 
@@ -88,7 +90,7 @@ def brief_on_prompt(actor: Actor, prompt: str, *, room: int) -> RecallOutput:
 def brief_on_files(actor: Actor, paths: list[str]) -> RecallOutput:
     """The claims that are tied to these files, rulings first. A handover only lists its files."""
     tied = _corpus(actor).entries().filter(ties__isnull=False, ties__overlap=file_keys(paths))
-    claims = _news(actor, visible_claims(actor).filter(entry__in=tied))
+    claims = _news(actor, _pushed(actor).filter(entry__in=tied))
     claims = claims.exclude(kind=Claim.Kind.HANDOVER)
     is_ruling = Q(kind__in=[Claim.Kind.DECISION, Claim.Kind.CONSTRAINT])
     best = claims.alias(first=is_ruling).order_by("-first", "-valid_from")
@@ -109,7 +111,7 @@ def brief_on_failure(actor: Actor, output: str) -> RecallOutput:
         needs_topic=True,
     )
     ranking = rank(_corpus(actor).claims_of(*_REMEDIES), search)
-    alike, _ = select(actor, ranking, search.limit, received=_received(actor))
+    alike, _ = select(actor, ranking, search.limit, received=_held_back(actor, ranking))
     found = [row for row in alike.values() if is_about_error(row.item.text, error)]
     return deliver(
         actor,
@@ -129,9 +131,16 @@ def _news(actor: Actor, claims: QuerySet[Claim]) -> QuerySet[Claim]:
     return claims.exclude(pk__in=_receipts(actor).exclude(claim=None).values("claim"))
 
 
-def _received(actor: Actor) -> set[UUID | int]:
+def _pushed(actor: Actor) -> QuerySet[Claim]:
+    return visible_claims(actor).exclude(RETIRED)
+
+
+def _held_back(actor: Actor, ranking: Ranking) -> set[UUID | int]:
+    """What the task has already received, and the candidates that a retired rule made."""
     assert actor.task_scope is not None
-    return {claim or passage for claim, passage in _RECEIVED.rows(task=actor.task_scope.task_id)}
+    held = {claim or passage for claim, passage in _RECEIVED.rows(task=actor.task_scope.task_id)}
+    ids = [each.claim_id for each in ranking.candidates if each.claim_id and not each.cut]
+    return held | {claim for (claim,) in _RETIRED.rows(ids=ids)} if ids else held
 
 
 def _receipts(actor: Actor) -> QuerySet[Receipt]:

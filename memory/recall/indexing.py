@@ -64,10 +64,11 @@ def index_claim(claim: Claim) -> None:
             "since": claim.valid_from,
             "until": claim.valid_until,
         }
-        if not entries.filter(shelf=shelf, excerpt=claim.text).update(**standing):
+        text = "\n".join(filter(None, [claim.applies_when, claim.text]))
+        if not entries.filter(shelf=shelf, excerpt=text).update(**standing):
             entries.delete()
             author = claim.author.username
-            _add([Entry(shelf=shelf, claim=claim, excerpt=claim.text, author=author, **standing)])
+            _add([Entry(shelf=shelf, claim=claim, excerpt=text, author=author, **standing)])
     reindex_passages(claim.citations.values_list("passage", flat=True))
 
 

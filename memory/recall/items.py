@@ -15,7 +15,7 @@ from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
-from memory.models import Anchor, Citation, Claim, Origin, Passage, Source
+from memory.models import Anchor, Basis, Citation, Claim, Origin, Passage, Source
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from memory.trees.outlines import line_of
@@ -24,6 +24,11 @@ from recollect_client._text import clip
 _PASSAGE_CHARACTERS = 2000
 _CITATIONS_SHOWN = 5
 _MATCH_CHARACTERS = 300
+_ORIGINS_OF: dict[str, tuple[Origin, ...]] = {
+    Basis.PERSON: (Origin.USER, Origin.DOCUMENT),
+    Basis.RESULT: (Origin.LOCAL,),
+    Basis.FINDING: (Origin.AGENT,),
+}
 # Rows, not model instances: building those took a third of a recall's time.
 _PASSAGE_FIELDS = (
     "pk",
@@ -115,13 +120,19 @@ def _with_evidence(claims: Iterable[Claim]) -> dict[UUID, Found]:
 
 
 def _claim_item(claim: Claim, citations: list[Citation], anchors: list[Anchor]) -> Item:
-    citations = [citation for citation in citations if citation.source_id]
+    # First comes the quote that gave it its basis.
+    citations = sorted(
+        (citation for citation in citations if citation.source_id),
+        key=lambda citation: citation.origin not in _ORIGINS_OF.get(claim.basis, ()),
+    )
     return Item(
         id=str(claim.pk),
         kind=Claim.Kind(claim.kind),
         text=claim.text,
         status=Claim.Status(claim.status),
         citations=[describe_citation(citation) for citation in citations[:_CITATIONS_SHOWN]],
+        basis=claim.rests_on,
+        applies_when=claim.applies_when or None,
         anchors=[describe_anchor(anchor) for anchor in anchors],
         possibly_outdated=any(anchor.is_gone for anchor in anchors),
         origin=Claim.Proposer(claim.origin),

@@ -8,7 +8,7 @@ from pydantic import Field
 from brains.scopes import ScopedInput
 from brains.shapes import LongText, Moment, Output
 from memory.claims.schemas import AnchorOutput, CitationOutput
-from memory.models import Claim, Origin
+from memory.models import Basis, Claim, Origin
 
 DEFAULT_BUDGET = 8192
 DEFAULT_LIMIT = 10
@@ -58,6 +58,8 @@ class Item(Output):
     text: str
     status: Claim.Status | None
     citations: list[CitationOutput]
+    basis: Basis | None = Field(None, description="What an active claim rests on.")
+    applies_when: str | None = None
     title: str | None = Field(None, description="A passage's source.")
     path: str | None = Field(None, description="A passage's file.")
     page: int | None = None

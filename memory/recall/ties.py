@@ -19,12 +19,12 @@ _EVERYWHERE = re.compile(
 
 
 def ties_of(claim: Claim) -> list[str]:
-    """The files that it names, cites or is anchored to, and its subject."""
+    """The files that it lists, names, cites or is anchored to, and its subject."""
     mentions = [claim.text]
     for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
     anchored = claim.anchors.values_list("path", flat=True)
-    paths = [*anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
+    paths = [*claim.files, *anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
     ties = {FILE + path for path in paths}
     ties |= {_TAIL + tail for path in paths for tail in _tails(path)}
     return sorted(ties | {subject_key(claim.subject)} if claim.subject else ties)

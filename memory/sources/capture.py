@@ -15,7 +15,7 @@ from memory.learning.scheduling import schedule_learning
 from memory.models import Passage, Session, Source
 from memory.policies.capture import cut_to_size, is_excluded
 from memory.policies.selectors import capture_policy_of
-from memory.sources.events import Event, to_passage
+from memory.sources.events import Event, by_author, to_passage
 from memory.sources.storing import store_passages
 
 UNTITLED = "Untitled session"
@@ -68,14 +68,17 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
         schedule_learning(session, now=any(event.ends_turn for event in events))
     session.save()
 
-    seen_twice = sum(event.id in passages for event in events) - len(fresh)
+    posted = {event.id for event in events}
+    seen_twice = sum(event.id in passages for event in events) - sum(
+        passage.event_id in posted for passage in fresh
+    )
     return Captured(accepted=len(events) - seen_twice, duplicates=seen_twice)
 
 
 def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passage]:
     policy = capture_policy_of(actor.brain)
     passages = {}
-    for event in events:
+    for event in (part for whole in events for part in by_author(whole)):
         if (passage := to_passage(event)) and not is_excluded(policy, passage):
             cut_to_size(policy, passage)
             passages[event.id] = passage

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from brains.shapes import LongText, Moment
 from memory.models import Origin, Passage
+from recollect_client._authorship import AGENT, HOST, USER, split_prompt
 from recollect_client._redaction import WITHHELD, is_credential_path, scrub_and_clip
 from recollect_client._shell import runs_recollect, touches_credentials
 
@@ -45,6 +46,27 @@ class Event(BaseModel):
     @property
     def ends_turn(self) -> bool:
         return self.kind in ("reply", "session_end") and not self.interim
+
+
+def by_author(event: Event) -> list[Event]:
+    """Split a prompt into the user's words, the agent's text and the host's notices.
+
+    The client does this first. The server does not count on that, as with redaction.
+    """
+    if event.kind != "prompt":
+        return [event]
+    kinds: dict[str, dict[str, object]] = {
+        USER: {},
+        AGENT: {"kind": "reply", "interim": True},
+        HOST: {"kind": "tool", "tool": HOST},
+    }
+    return [
+        event.model_copy(
+            update={"id": f"{number}{event.id}"[:64] if number else event.id, "text": text}
+            | kinds[author]
+        )
+        for number, (author, text) in enumerate(split_prompt(event.text))
+    ]
 
 
 def to_passage(event: Event) -> Passage | None:

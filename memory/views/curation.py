@@ -29,11 +29,13 @@ _DONE = {
 
 @in_brain
 def review(request: HttpRequest, actor: Actor) -> HttpResponse:
-    filters = {"limit": 20, **filters_from(request, "unverified", "cursor")}
+    tab = filters_from(request, "unverified", "retired")
+    # A retired rule's claims are decided in bulk, as many as one decision takes.
+    filters = {"limit": 200 if "retired" in tab else 20, **tab, **filters_from(request, "cursor")}
     queue = invoke(operations.REVIEW, actor, filters)
     if not queue.items and "cursor" in filters:
         # This page has been cleared, but newer claims may still wait.
-        return redirect(f"{request.path}?{urlencode(filters_from(request, 'unverified'))}")
+        return redirect(f"{request.path}?{urlencode(tab)}")
     return render(request, "memory/review.html", {"queue": queue})
 
 
@@ -90,7 +92,8 @@ def correct(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
     form = CorrectionForm(request.POST or None, initial=claim.model_dump(exclude={"reason"}))
     if not claim.predicate:
         del form.fields["value"]
-    if corrected := submit(form, operations.CORRECT, actor, id=claim_id):
+    headline = {"applies_when": request.POST.get("applies_when")}  # An emptied field counts too.
+    if corrected := submit(form, operations.CORRECT, actor, id=claim_id, **headline):
         messages.success(request, "Corrected. The old wording is in its history.")
         return redirect(
             _way_back(request) or reverse("claim", args=[actor.brain.slug, corrected.id])

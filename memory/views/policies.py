@@ -7,7 +7,7 @@ from brains.actors import Actor
 from brains.operation import invoke
 from brains.portal import in_brain, render_page_or_fragment, submit
 from memory.curation.operations import ADD_PREDICATE
-from memory.forms import CapturePolicyForm, ModelPolicyForm, PredicateForm
+from memory.forms import CapturePolicyForm, LearningPolicyForm, ModelPolicyForm, PredicateForm
 from memory.operations import LIST_PREDICATES
 from memory.policies import operations
 
@@ -24,15 +24,24 @@ def capture(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    current = invoke(operations.SHOW_POLICIES, actor, {}).model
-    form = ModelPolicyForm(request.POST or None, current)
+    policies = invoke(operations.SHOW_POLICIES, actor, {})
+    form = ModelPolicyForm(request.POST or None, policies.model)
     if submit(form, operations.SET_MODEL, actor):
         messages.success(request, "Saved.")
         return redirect("learning", actor.brain.slug)
-    context = {"form": form, "model": current}
+    agents_form = LearningPolicyForm(initial=policies.learning.model_dump())
+    context = {"form": form, "agents_form": agents_form, "model": policies.model}
     return render_page_or_fragment(
         request, "memory/learning.html", "memory/_model_status.html", context
     )
+
+
+@require_POST
+@in_brain
+def set_learning(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if submit(LearningPolicyForm(request.POST), operations.SET_LEARNING, actor):
+        messages.success(request, "Saved.")
+    return redirect("learning", actor.brain.slug)
 
 
 @require_POST

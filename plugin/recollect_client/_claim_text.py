@@ -12,7 +12,12 @@ def summary(claim: Mapping[str, Any]) -> str:
 
 
 def details(claim: Mapping[str, Any]) -> str:
-    fields = [("Reason", claim["reason"])]
+    fields = [
+        ("Applies when", claim.get("applies_when")),
+        ("Files", ", ".join(claim.get("files", []))),
+        ("Basis", claim.get("basis")),
+        ("Reason", claim["reason"]),
+    ]
     fields += [
         ("Quote", f"({citation['origin'] or 'not found'}) {citation['quote']}")
         for citation in claim["citations"]

@@ -16,6 +16,7 @@ _PAGE_SIZE = 200
 def review(options: Namespace) -> None:
     person = Person()
     question = {"unverified": options.unverified, "limit": _PAGE_SIZE}
+    question |= {"retired": True} if options.retired else {}
     page = person.call("memory.review", **question)
     claims = page["items"]
     while page["next"]:
@@ -28,6 +29,8 @@ def review(options: Namespace) -> None:
         show(f"{summary(claim)}\n{details(claim)}\n")
     waiting, unverified = counted(page["waiting"], "claim"), page["unverified"]
     show(f"{waiting} to review in {person.connection}, and {unverified} unverified.")
+    if retired := page.get("retired"):
+        show(f"{counted(retired, 'claim')} of retired rules: `recollect review --retired`.")
     if claims:
         show("Decide with `recollect accept`, `correct` or `withdraw`.")
 

@@ -25,6 +25,7 @@ def add_personal_commands(commands: Subparsers) -> None:
         commands, "review", "list the claims that wait for a person", "_curation.review"
     )
     review.add_argument("--unverified", action="store_true", help="list unverified claims instead")
+    review.add_argument("--retired", action="store_true", help="list retired rules' claims instead")
     _add_decisions(commands)
     _add_erase(commands)
 

@@ -14,6 +14,7 @@ Kind = Literal[
     "note",
 ]
 Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
+Basis = Literal["person", "result", "finding"]
 
 
 class Citation(TypedDict):
@@ -23,10 +24,20 @@ class Citation(TypedDict):
     url: str
 
 
+class Similar(TypedDict):
+    id: str
+    kind: Kind
+    text: str
+    author: str
+
+
 class Remembered(TypedDict):
     id: str
     status: Status
     reason: str | None
+    basis: Basis | None
+    mend: list[str]
+    similar: list[Similar]
     warnings: list[str]
     url: str
 
@@ -37,6 +48,7 @@ class Item(TypedDict):
     text: str
     status: Status | None
     citations: list[Citation]
+    basis: Basis | None
     title: str | None
     author: str
     at: str
@@ -56,6 +68,10 @@ class Claim(TypedDict):
     text: str
     status: Status
     reason: str | None
+    basis: Basis | None
+    applies_when: str | None
+    files: list[str]
+    standing: bool
     author: str
     personal: bool
     pinned: bool

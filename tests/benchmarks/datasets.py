@@ -12,7 +12,7 @@ class Collection:
     questions: list[tuple[str, set[str]]]  # Each with the refs that answer it.
 
 
-def _require(data, name):
+def require(data, name):
     if data is None or not (data / name).exists():
         raise SystemExit(f'This needs {name}. Name its folder: make bench ARGS="--data DIR"')
     return data / name
@@ -20,7 +20,7 @@ def _require(data, name):
 
 def read_locomo(data):
     """One collection for each conversation, with the questions of categories 1 to 4."""
-    for sample in json.loads(_require(data, "locomo-dev.json").read_text()):
+    for sample in json.loads(require(data, "locomo-dev.json").read_text()):
         conversation, sources = sample["conversation"], []
         for key, turns in conversation.items():
             if isinstance(turns, list):
@@ -49,7 +49,7 @@ def read_cosqa(data):
     """One collection, with a source for each function."""
 
     def rows(name):
-        with _require(data, f"cosqa/{name}.jsonl").open() as lines:
+        with require(data, f"cosqa/{name}.jsonl").open() as lines:
             return [json.loads(line) for line in lines]
 
     sources = [

@@ -37,9 +37,9 @@ def wait_for_model(server):
 class Brain:
     """A new Brain, called over one kept-alive connection."""
 
-    def __init__(self, server, slug, user="benchmark"):
+    def __init__(self, server, slug, user="benchmark", *, agent=False):
         self.slug = slug
-        self.token = server.issue_token(user, slug)
+        self.token = server.issue_token(user, slug, role="writer" if agent else None, agent=agent)
         self.connection = HTTPConnection("127.0.0.1", server.port, timeout=600)
 
     def __call__(self, operation, /, **arguments):

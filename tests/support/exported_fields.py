@@ -4,7 +4,7 @@
 KEPT = {
     "brains.Brain": (
         "pk",
-        "name description share_sessions recall_threshold created_at",
+        "name description share_sessions checkpoints review_findings recall_threshold created_at",
         "slug owner",
     ),
     "brains.Repository": ("brain", "key created_at", ""),
@@ -45,12 +45,13 @@ KEPT = {
         "brain",
         "kind text revision fingerprint terms subject predicate value pinned status reason origin "
         "author repository environment valid_from valid_until restated_at superseded_by replaces "
-        "learned_from task created_at reviewed_at trusted_at",
+        "learned_from task created_at reviewed_at trusted_at reason_code basis applies_when files "
+        "standing by_retired_rule",
         "device",
     ),
     "memory.Revision": (
         "claim__brain",
-        "claim number action text status reason user created_at",
+        "claim number action text status reason reason_code user created_at",
         "",
     ),
     "memory.Citation": (

@@ -75,7 +75,10 @@ def claim(text, quote, *, passage=0, kind="fact", **more):
     return {
         "kind": kind,
         "text": text,
-        "quotes": [{"passage": passage, "quote": quote}],
+        "evidence": [{"passage": passage, "quote": quote}],
+        "applies_when": "",
+        "files": [],
+        "standing": False,
         **blank,
         **more,
     }

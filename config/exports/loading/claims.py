@@ -8,6 +8,7 @@ from config.exports.references import References
 from config.exports.storing import Rows, row_of
 from memory.claims.revising import set_text
 from memory.models import Anchor, Citation, Claim, Conflict, Passage, Predicate, Revision, Session
+from memory.upgrades import Quote, code_of, derive_fields
 
 PassageIds = dict[tuple[UUID | None, int], int]
 
@@ -27,7 +28,8 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
     tasks: dict[UUID | None, UUID] = dict(sessions.values_list("pk", "task"))
     for batch in export.batches(records.Claim):
         passages = _cited_passages(batch, known)
-        for place, record in batch:
+        for place, stored in batch:
+            record = _upgraded(stored) if export.manifest.version == 1 else stored
             claim = rows.add(place, _claim(place, record, brain, known))
             claim.task_id = tasks.get(known.id(records.Source, record.session, place))
             for old in record.revisions:
@@ -44,6 +46,16 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
                 anchors.add(place, _anchor(place, claim, anchor, citations, known))
         rows.save()
         anchors.save()
+
+
+def _upgraded(record: records.Claim) -> records.Claim:
+    """Give a claim of version 1 what the database's migration gives one."""
+    quotes = [Quote(c.kind, c.origin, c.quote) for c in record.citations if not c.is_repetition]
+    revisions = [
+        old.model_copy(update={"reason_code": code_of(old.reason)}) for old in record.revisions
+    ]
+    codes = {"reason_code": code_of(record.reason), "revisions": revisions}
+    return record.model_copy(update=derive_fields(record, quotes) | codes)
 
 
 def _claim(place: Place, record: records.Claim, brain: Brain, known: References) -> Claim:

@@ -1,0 +1,91 @@
+"""What a claim of format version 1 lacks, worked out from what it has.
+
+The migration and the import of an export both use this, so it takes plain values.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from memory.learning.fixes import is_distinctive
+from memory.learning.statements import is_instruction
+
+# How version 1 began each reason that the server gave.
+_CODES = {
+    "A quote does not occur": "quote_not_found",
+    "Its evidence does not mention": "detail_not_found",
+    "It affirms what its evidence": "misstated",
+    "It reverses an order": "misstated",
+    "Its evidence gives that value": "misstated",
+    "Its evidence only asks": "misstated",
+    "It rests on outside content": "outside_content",
+    "It rests only on what an agent": "no_evidence",
+    "It says more than its quotes": "no_evidence",
+    "It waits for the model": "awaiting_judgement",
+    "The model found it unsupported": "judged_unsupported",
+    "It seems to contradict": "contradiction",
+    "It would replace a claim": "proposed_replacement",
+    "Its source has changed": "source_changed",
+    "What it rests on in": "code_changed",
+    "A later value replaced it": "later_value",
+    "An update replaced it": "replaced",
+    "A reviewer chose a contradicting": "replaced",
+    "It had been replaced": "replaced",
+    "The claim that replaced it": "replacement_rejected",
+}
+_EVENTS = ("prompt", "reply", "command", "edit", "read", "tool")
+_PLAIN_FIX = re.compile(r"failed with `+ ?(.+?) ?`+\. Fix: (?!edited)(?!.*; (?:in|ran|also) `)")
+
+
+class StoredClaim(Protocol):
+    @property
+    def kind(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def origin(self) -> str: ...
+    @property
+    def predicate(self) -> str: ...
+
+
+class Quote(NamedTuple):
+    kind: str
+    origin: str
+    text: str
+
+
+def code_of(reason: str) -> str:
+    return next((code for opening, code in _CODES.items() if reason.startswith(opening)), "")
+
+
+def derive_fields(claim: StoredClaim, quotes: Sequence[Quote]) -> dict[str, object]:
+    """Return its `basis`, `standing` and `by_retired_rule`. `quotes` are those that founded it."""
+    from_session = claim.origin == "rule" and any(quote.kind in _EVENTS for quote in quotes)
+    is_rule = from_session and claim.kind == "constraint" and is_instruction(claim.text)
+    return {
+        "basis": _basis(claim, {quote.origin for quote in quotes}),
+        "standing": is_rule,
+        "by_retired_rule": from_session and not (is_rule or _is_still_learned(claim, quotes)),
+    }
+
+
+def _basis(claim: StoredClaim, origins: set[str]) -> str:
+    if claim.origin == "person":
+        return "person"
+    if claim.origin == "rule" and claim.kind in ("handover", "investigation"):
+        return "finding"
+    if origins & {"user", "document"}:
+        return "person"
+    is_ruling = claim.kind in ("decision", "constraint")
+    return "result" if "local" in origins and not is_ruling else "finding"
+
+
+def _is_still_learned(claim: StoredClaim, quotes: Sequence[Quote]) -> bool:
+    if claim.kind in ("handover", "investigation"):
+        return False
+    if claim.kind == "fix":
+        fix = _PLAIN_FIX.search(claim.text)
+        return bool(fix and is_distinctive(fix[1]))
+    # The quote of a request to remember is longer than the claim, since it holds the request.
+    was_requested = any(len(quote.text.rstrip(" ,;?")) > len(claim.text) for quote in quotes)
+    return was_requested or claim.kind == "note" or bool(claim.predicate)
