@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from memory.learning.fixes import is_distinctive
-from memory.learning.statements import is_instruction
+from memory.learning.statements import is_instruction, is_preference
 
 # How version 1 began each reason that the server gave.
 _CODES = {
@@ -88,4 +88,5 @@ def _is_still_learned(claim: StoredClaim, quotes: Sequence[Quote]) -> bool:
         return bool(fix and is_distinctive(fix[1]))
     # The quote of a request to remember is longer than the claim, since it holds the request.
     was_requested = any(len(quote.text.rstrip(" ,;?")) > len(claim.text) for quote in quotes)
-    return was_requested or claim.kind == "note" or bool(claim.predicate)
+    is_about_the_user = bool(claim.predicate) or is_preference(claim.text)
+    return was_requested or claim.kind == "note" or is_about_the_user or is_instruction(claim.text)

@@ -5,19 +5,23 @@ only where the claim nearly repeats its quote.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from memory.claims.evidence import Evidence
 from memory.claims.verdicts import Verdict
-from memory.language.comparison import borrows_a_value, denies, nearly_repeats, reverses
+from memory.language.comparison import borrows_a_value, nearly_repeats, reverses
+from memory.language.negation import flipped_sentence
 from memory.language.sentences import is_question, is_supposition, sentences
 from memory.language.specifics import (
     identifiers_in,
     in_other_units,
+    is_number_word,
+    measures_in,
     missing_from,
+    parts_of,
     swapped_opening_name,
 )
 from memory.language.stance import content_terms, flips_negation, stances_of
@@ -26,7 +30,7 @@ from memory.models import Claim, Origin, Passage, ReasonCode
 from recollect_client._text import clip
 
 _SUPPORTED_SHARE = 0.6
-_PASSAGES_PER_DETAIL = 100
+_PASSAGES_AT_ONCE = 100
 _MOST_DETAILS = 60
 
 
@@ -105,10 +109,22 @@ def _invented_details(
     if claim.origin != Claim.Proposer.RULE:
         unquoted += swapped_opening_name(quoted, claim.text)
 
-    details = list(dict.fromkeys(unquoted))
+    # A count in words, as in "for three reasons", is the writer's own unless a quote gives one.
+    retells = any(map(is_number_word, identifiers_in(quoted))) or re.search(r"\b\d\b", quoted)
+    details = [d for d in dict.fromkeys(unquoted) if retells or not is_number_word(d)]
     inside = surroundings.exclude(origin=Origin.OUTSIDE)
-    missing = [d for d in details[:_MOST_DETAILS] if not _occurs(d, inside)]
+    # The agent wrote the command that fetched a page.
+    fetches = surroundings.filter(origin=Origin.OUTSIDE).values_list("target", flat=True)
+    unseen = [detail for detail in details[:_MOST_DETAILS] if not _occurs(detail, inside)]
+    missing = [detail for detail in unseen if missing_from("\n".join(fetches), f"`{detail}`")]
     missing += details[_MOST_DETAILS:] + in_other_units(quoted, claim.text)
+    # A long session holds most small numbers, so one that is not quoted must keep its unit.
+    missing += [
+        written
+        for (number, unit), written in measures_in(claim.text).items()
+        if missing_from(known, number)
+        and not any((number, unit) in measures_in(text) for text in _texts_with(number, inside))
+    ]
     if not missing:
         return []
     named = ", ".join(f"“{detail[:60]}”" for detail in list(dict.fromkeys(missing))[:8])
@@ -121,15 +137,23 @@ def _invented_details(
 
 
 def _occurs(detail: str, passages: QuerySet[Passage]) -> bool:
-    # The database narrows by a piece that every spelling of the detail has.
-    pieces = sorted(re.findall(r"[^\W\d_]+|\d{1,3}", detail), key=len)
-    stems = [piece if piece.isdigit() else piece[:5] for piece in pieces]
-    numbers = [stem for stem in stems if stem.isdigit()] if detail[:1].isdigit() else []
-    holds_it = Q.create([("text__icontains", stem) for stem in numbers or stems[-2:]])
-    texts = passages.filter(holds_it).order_by("-pk").values_list("text", flat=True)
-    return any(
-        not missing_from(text, f"`{detail}`") for text in texts.iterator(_PASSAGES_PER_DETAIL)
-    )
+    return all(_is_in_one(part, passages) for part in parts_of(detail))
+
+
+def _is_in_one(detail: str, passages: QuerySet[Passage]) -> bool:
+    return any(not missing_from(text, f"`{detail}`") for text in _texts_with(detail, passages))
+
+
+def _texts_with(detail: str, passages: QuerySet[Passage]) -> Iterator[str]:
+    """The texts that may hold the detail: they have the pieces that all its spellings share."""
+    digits = re.findall(r"\d{1,3}$|\d{1,3}(?=\D)", detail)
+    words = sorted(re.findall(r"[A-Za-z]{2,}", detail), key=len)[-2:]
+    if is_number_word(detail):
+        words = []  # It may be written in digits.
+    is_quantity = re.fullmatch(r"v?[\d.,:]+-?[A-Za-z]*", detail)
+    pieces = digits if is_quantity else [word[:5].removesuffix("s") for word in words]
+    holding = passages.filter(Q.create([("text__icontains", piece) for piece in pieces]))
+    return holding.order_by("-pk").values_list("text", flat=True).iterator(_PASSAGES_AT_ONCE)
 
 
 def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
@@ -140,7 +164,7 @@ def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
         for theirs in prose
         if nearly_repeats(ours, theirs)
     ]
-    if quote := denies(claim.text, [sentence for sentence in prose if not is_question(sentence)]):
+    if quote := flipped_sentence(claim.text, [s for s in prose if not is_question(s)]):
         reason = "It affirms what its evidence denies, or denies what its evidence affirms."
     elif quote := next((theirs for ours, theirs in repeated if reverses(ours, theirs)), ""):
         reason = "It reverses an order or a limit that its evidence gives."
@@ -150,7 +174,8 @@ def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
         quote, reason = repeated[0][1], "Its evidence only asks or supposes, which settles nothing."
     else:
         return []
-    mend = f"{reason} Reread “{clip(quote, 300)}”. Correct the claim, or quote what settled it."
+    mend = f"{reason} Reread “{clip(quote, 300)}”. "
+    mend += "If the claim is right, word that part as the quote does, or quote what settled it."
     return [Fault(ReasonCode.MISSTATED, reason, mend)]
 
 

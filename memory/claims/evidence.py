@@ -10,6 +10,7 @@ from memory.language.sentences import sentences_around, without_pasted_text
 from memory.models import Citation, Claim, Origin, Passage
 
 _CANDIDATES = 200
+_TRUSTED = (Origin.USER, Origin.DOCUMENT, Origin.LOCAL)
 _MARKUP = r"[*`]{0,3}"
 _QUOTATION_MARKS = "'\"\u2018\u2019\u201c\u201d"
 _PROSE = (Passage.Kind.TEXT, Passage.Kind.TURN, Passage.Kind.PROMPT, Passage.Kind.REPLY)
@@ -32,12 +33,16 @@ class Evidence:
     def origin(self) -> Origin | None:
         if self.passage is None:
             return None
-        if self.passage.kind == Passage.Kind.PROMPT:
-            own_words = without_pasted_text(self.passage.text)
-            start = max(0, self.passage.text.find(self.quote))
-            if self.quote not in own_words and own_words[start] != self.quote[0]:
-                return Origin.OUTSIDE
-        return Origin(self.passage.origin)
+        return Origin.OUTSIDE if self.is_pasted else Origin(self.passage.origin)
+
+    @property
+    def is_pasted(self) -> bool:
+        """Whether it stands in a prompt, but in a part that its user did not write."""
+        if self.passage is None or self.passage.kind != Passage.Kind.PROMPT:
+            return False
+        own_words = without_pasted_text(self.passage.text)
+        start = max(0, self.passage.text.find(self.quote))
+        return self.quote not in own_words and own_words[start] != self.quote[0]
 
     @property
     def is_prose(self) -> bool:
@@ -91,10 +96,13 @@ def locate_among(quote: str, passages: Iterable[Passage]) -> Evidence:
     loose = re.compile(_MARKUP + r"[\s*`]*".join(pieces) + _MARKUP) if pieces else exact
     matches = ((exact.search(p.text) or loose.search(p.text), p) for p in passages)
     found = [Evidence(match[0], passage) for match, passage in matches if match]
-    return min(found, key=_preference, default=Evidence(quote, None))
+    # An agent that repeats a fetched page does not make the words its own. Nor does a page, such
+    # as a pull request, take over what the agent wrote first.
+    untrusted = [item for item in found if not (item.origin and item.origin.is_trusted)]
+    first = min(untrusted, key=_position, default=Evidence(quote, None))
+    trusted = (item for origin in _TRUSTED for item in found if item.origin is origin)
+    return next(trusted, first)
 
 
-def _preference(evidence: Evidence) -> int:
-    # An agent that repeats a fetched page does not make the words its own.
-    order = (Origin.USER, Origin.DOCUMENT, Origin.LOCAL, Origin.OUTSIDE, Origin.AGENT)
-    return order.index(evidence.origin or Origin.AGENT)
+def _position(evidence: Evidence) -> int:
+    return (evidence.passage and evidence.passage.pk) or 0

@@ -53,12 +53,21 @@ def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
 
 def _rests_on_outside_content(claim: Claim, origins: Origins, outside: OutsideContent) -> bool:
     """A further quote, such as the user's "ok", does not make a page's words the team's."""
-    if origins and origins[_closest(claim, origins)] is Origin.OUTSIDE:
+    # An error that the user pasted may well be the closest quote, beside the agent's diagnosis.
+    weighed = {item: origin for item, origin in origins.items() if not item.is_pasted} or origins
+    if weighed and weighed[_closest(claim, weighed)] is Origin.OUTSIDE:
         return True
-    trusted = [item.context for item, origin in origins.items() if origin.is_trusted]
-    if trusted and claim.origin == Claim.Proposer.RULE:
+    inside = [
+        item.context if origin.is_trusted else item.quote
+        for item, origin in origins.items()
+        if origin is not Origin.OUTSIDE
+    ]
+    if inside and claim.origin == Claim.Proposer.RULE:
         return False
-    return outside.is_echoed_by(f"{claim.applies_when}\n{claim.text}", unless="\n".join(trusted))
+    vouched_for = "\n".join(inside)
+    return outside.is_echoed_by(claim.text, unless=vouched_for) or outside.is_echoed_by(
+        claim.applies_when, unless=f"{vouched_for}\n{claim.text}"
+    )
 
 
 def _counts(item: Evidence, origin: Origin) -> bool:

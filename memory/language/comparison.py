@@ -7,15 +7,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from memory.language.specifics import identifiers_in, is_identifier, missing_from
-from memory.language.stance import (
-    Stance,
-    by_term,
-    clauses_of,
-    content_terms,
-    flips_negation,
-    stances_of,
-    words_of,
-)
+from memory.language.stance import Stance, content_terms, flips_negation, stances_of, words_of
 from memory.language.terms import terms_of
 
 _TOKEN = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
@@ -23,7 +15,6 @@ _TOKEN = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
 _QUALIFIES = frozenset({"for", "in", "of", "on", "during", "under"})
 _CLOSE = 0.75
 _REPEATED = 0.6
-_FEWEST_REPEATED = 2
 _CONVERSES = (
     ("before", "after"),
     ("least", "most"),
@@ -77,23 +68,6 @@ def nearly_repeats(statement: str, evidence: str) -> bool:
     """Whether most of the statement's words are the evidence's."""
     ours = content_terms(statement)
     return len(ours & content_terms(evidence)) >= _REPEATED * len(ours) > 0
-
-
-def denies(statement: str, evidence: Sequence[str]) -> str:
-    """Return the sentence that a clause of the statement repeats with its negation flipped."""
-    theirs = [(sentence, clause) for sentence in evidence for clause in clauses_of(sentence)]
-    theirs += [(sentence, words_of(sentence)) for sentence in evidence]
-    ours = clauses_of(statement)
-    for clause in ours:
-        terms = {word.term for word in clause}
-        # A word or two, cut from a longer statement, could be about anything.
-        least = max(_REPEATED * len(terms), _FEWEST_REPEATED if len(ours) > 1 else 1)
-        shared = [len(terms & {word.term for word in other}) for _, other in theirs]
-        most = max([*shared, least])
-        closest = [each for each, count in zip(theirs, shared, strict=True) if count == most]
-        if closest and all(flips_negation(by_term(clause), by_term(c)) for _, c in closest):
-            return closest[0][0]
-    return ""
 
 
 def reverses(statement: str, evidence: str) -> bool:

@@ -14,7 +14,8 @@ _SENTENCE = re.compile(
 )
 _LEAD_IN = r"\W*(?:(?:and|also|but|so|ok|okay|hey|hm+|btw|wait|then|actually|quick q\w*)\W+)*"
 _QUESTION = re.compile(
-    rf"""[?\uff1f]\W*$ | (?:,\ (?:thoughts|yes|no|correct)|(?<!is)(?<!not)(?<!the)\ right|\ or\ not)\W*$
+    rf"""[?\uff1f]\W*$
+      | (?:,\ (?:thoughts|yes|no|correct)|(?<!is)(?<!not)(?<!the)\ right|\ or\ not)\W*$
       | ^{_LEAD_IN}(?:
         (?:should|shall|would|could|can|do|does|did|is|are|was|were|will|have|has)(?:n'?t)?
         \ (?:we|i|you|u|it|they|there|anyone)\b
@@ -49,7 +50,7 @@ _SET_APART = re.compile(
 _ANNOUNCES_PASTE = re.compile(
     r"""\b(?:here(?:'?s|\ is|\ are)|below|following|past(?:e|ed|ing)|copied|forward(?:ed|ing)|fwd
       | says?|said|wrote|writes|sent|posted|reads|got\ this|found\ this|this\ is\ (?:from|what)
-      | from\ (?:the|our|a|an|their|slack)|summari[sz]e|translate|proofread|rewrite|reword
+      | from\ (?:the|our|their|slack)|summari[sz]e|translate|proofread|rewrite|reword
           |review\ this
       | log|logs|output|error|readme|ticket|e-?mail|message|comment|snippet|draft|text|thread
           |exercise|textbook|homework|quiz|example)

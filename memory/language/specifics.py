@@ -19,7 +19,8 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _GERMAN = re.compile(
     r"(?i)\b(?:der|die|das|den|dem|und|nicht|ist|sind|wird|werden|weil|eine?n?|mit|für|wir|auf|nur)\b"
 )
-_ALTERNATIVES = re.compile(r"[A-Za-z][a-z-]*(?:/[A-Za-z][a-z-]*)+")
+_ALTERNATIVES = re.compile(r"[A-Za-z][a-z0-9-]*(?:/[A-Za-z][a-z0-9-]*)+")
+_MEMBER = re.compile(r"\w+(?:\.[A-Z]\w*)+")
 _STEM_LETTERS = 5
 _LONGEST_PATH = 300
 _ORDINARY = frozenset({"e.g", "i.e", "and/or", "i", "ok"})
@@ -84,16 +85,24 @@ def names_in(text: str, *, leading: bool = False) -> list[str]:
 def missing_from(evidence: str, statement: str) -> list[str]:
     """The statement's specifics that the evidence lacks."""
     haystack, statement = _normalise(evidence), _spaced(statement)
-    # A count in words, as in "for three reasons", is only checked against another number.
-    has_number = bool(re.search(r"\b\d{1,2}\b", haystack))
-    tokens = [t for t in identifiers_in(statement) if has_number or fold(t) not in _NUMBER_WORDS]
     names = names_in(statement)
     if len({word.casefold() for word in _GERMAN.findall(statement)}) > 1:
         names = [name for name in names if not name.istitle()]
     return [
-        *(part for token in tokens for part in _missing_parts(token, haystack)),
+        *(part for token in identifiers_in(statement) for part in _missing_parts(token, haystack)),
         *(name for name in names if not _is_named(name, haystack)),
     ]
+
+
+def is_number_word(token: str) -> bool:
+    return token.casefold() in _NUMBER_WORDS
+
+
+def parts_of(token: str) -> list[str]:
+    """Split what may have been put together: "read/write", or `Class.Member`."""
+    if _ALTERNATIVES.fullmatch(token) or _MEMBER.fullmatch(token):
+        return list(filter(None, re.split("[/.-]", token)))
+    return [token]
 
 
 def swapped_opening_name(evidence: str, statement: str) -> list[str]:
@@ -105,15 +114,17 @@ def swapped_opening_name(evidence: str, statement: str) -> list[str]:
     return [name for name in names_in(statement, leading=True) if content_terms(name) == unsaid]
 
 
+def measures_in(text: str) -> dict[tuple[str, str | None], str]:
+    """Each number that has a unit, as it is written, by its number and unit."""
+    return {(found[1], found.lastgroup): found[0] for found in _MEASURE.finditer(_normalise(text))}
+
+
 def in_other_units(evidence: str, statement: str) -> list[str]:
     """The statement's measures that the evidence gives in another unit: minutes for seconds."""
-    theirs = {(found[1], found.lastgroup) for found in _MEASURE.finditer(_normalise(evidence))}
+    theirs = measures_in(evidence)
     numbers = {number for number, _ in theirs}
-    return [
-        found[0]
-        for found in _MEASURE.finditer(_normalise(statement))
-        if found[1] in numbers and (found[1], found.lastgroup) not in theirs
-    ]
+    ours = measures_in(statement).items()
+    return [written for key, written in ours if key[0] in numbers and key not in theirs]
 
 
 def _leads(text: str, position: int) -> bool:
@@ -131,21 +142,21 @@ def _normalise(text: str) -> str:
 
 
 def _missing_parts(token: str, haystack: str) -> list[str]:
-    """A command may be put together from what was seen, and "read/write" is two words."""
     if _occurs(token, haystack):
         return []
-    if _ALTERNATIVES.fullmatch(token):
-        parts = re.split("[/-]", token)
-        return [] if all(_is_named(part, haystack) for part in parts if part) else [token]
-    parts = _TOKEN.findall(token)
-    return [token] if parts == [token] else [p for p in parts if not _occurs(p, haystack)]
+    # A command may be put together from words that were seen apart.
+    if (words := _TOKEN.findall(token)) == [token]:
+        return [] if all(_occurs(part, haystack) for part in parts_of(token)) else [token]
+    return [part for word in words for part in _missing_parts(word, haystack)]
 
 
 def _occurs(token: str, haystack: str) -> bool:
     wanted = _normalise(token)
     if quantity := _QUANTITY.fullmatch(wanted):
         # "30s" is supported by "30 seconds", but 820 is not by 8200, nor 3.1 by 3.11.
-        return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(quantity[1])}(?!\.?\d)", haystack))
+        # Digits within a hash or an id support nothing.
+        number = rf"(?<![^\Wv_])(?<!\d\.){re.escape(quantity[1])}(?!\.?\d|[a-f]+\d)"
+        return bool(re.search(number, haystack))
     whole, cut, _ = wanted.partition(" …")
     start = r"(?<!\w)" if whole[:1].isalnum() else ""
     end = r"(?!\w)" if whole[-1:].isalnum() and not cut else ""

@@ -58,17 +58,12 @@ _FRAMING = frozenset(
 )
 
 
-def clauses_of(text: str) -> list[list[Word]]:
-    """What each clause of a text is about, in order, with the stance on each word."""
+def words_of(text: str) -> list[Word]:
+    """What a text is about, in order, with the stance on each word."""
     # A negation inside code belongs to the code, not to the sentence around it.
     text = CODE_SPAN.sub(lambda span: " " + re.sub(r"\W+", "/", span[1] or span[2]) + " ", text)
-    clauses = map(_read, _CLAUSE_BREAK.split(text.replace("\u2019", "'")))
-    meaningful = ([word for word in clause if word.term not in _FRAMING] for clause in clauses)
-    return list(filter(None, meaningful))
-
-
-def words_of(text: str) -> list[Word]:
-    return [word for clause in clauses_of(text) for word in clause]
+    clauses = _CLAUSE_BREAK.split(text.replace("\u2019", "'"))
+    return [word for clause in clauses for word in _read(clause) if word.term not in _FRAMING]
 
 
 def content_terms(text: str) -> set[str]:
@@ -76,12 +71,8 @@ def content_terms(text: str) -> set[str]:
 
 
 def stances_of(text: str) -> Stances:
-    return by_term(words_of(text))
-
-
-def by_term(words: list[Word]) -> Stances:
     stances: Stances = defaultdict(set)
-    for word in words:
+    for word in words_of(text):
         stances[word.term].add(word.stance)
     return stances
 

@@ -125,7 +125,8 @@ def _note_run(unsolved: deque[_Failure], run: Run, *, follows_edits: bool) -> _F
         return next(iter(repeated), None)
     if run.failed and repeated:
         repeated[0].note_another_failure(run)
-    elif run.failed and run.command.steps:
+    # What git refuses, it explains itself.
+    elif run.failed and any(step[0] != "git" for step in run.command.steps):
         unsolved.append(_Failure(run, follows_edits))
     return None
 

@@ -67,6 +67,11 @@ def is_instruction(text: str) -> bool:
     return bool(is_marked and content_terms(rest) and not points_back)
 
 
+def is_preference(text: str) -> bool:
+    """Whether the user says outright what they prefer, and is not just choosing an option."""
+    return bool(cues.PREFERS.match(text) or typed_preference(text))
+
+
 def typed_preference(text: str) -> tuple[str, str] | None:
     """Return the predicate and value of a preference that a later one should replace."""
     matches = ((name, re.match(pattern, text, re.IGNORECASE)) for name, pattern in _TYPED)
@@ -121,7 +126,7 @@ def _is_meant(request: Remark, said: Remark) -> bool:
 
 
 def _volunteered(remark: Remark, later: list[Remark]) -> list[Statement]:
-    if remark.is_firm and (is_instruction(remark.unquoted) or typed_preference(remark.text)):
+    if remark.is_firm and (is_instruction(remark.unquoted) or is_preference(remark.text)):
         whole = remark.completed_by(later)
         return [(whole, whole)]
     return []

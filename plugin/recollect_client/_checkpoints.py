@@ -8,14 +8,17 @@ from recollect_client._patterns import lazy_pattern
 from recollect_client._typing import Any
 
 INSTRUCTION = """\
-Keep only what a teammate's agent would need next month and could not read from the code, its \
-comments or the repository's instruction files:
-- decision: a design question that was settled, with the reason and the alternative turned down
-- constraint: how the user wants things done here, or a correction that holds beyond this change
-- investigation: a root cause that was confirmed and was not obvious, with its symptom
+Keep only what would stop a teammate's agent, next month, from going wrong or repeating work:
+- decision: a design question that the user settled, where someone is likely to try the \
+alternative again, with the reason that it was turned down
+- constraint: how the user wants things done here, beyond this one change
+- investigation: a confirmed root cause that can bite again, with its symptom
 - note or procedure: a trap of this project, its tools or its environment, and the way around it
-Leave out progress, what was merely built or fixed, guesses, open questions and one-off requests. \
-Do not stretch a remark into a rule. Often nothing qualifies, and three claims are the most.
+Leave out what the code or the repository's instruction files now show, plans and progress, \
+small choices of naming or shape, a bug that is simply fixed, a cause or fix that is not \
+confirmed yet, your own opinion, general programming knowledge, and one-off requests or \
+incidents. Do not stretch a remark into a rule. Often nothing qualifies, and three claims are \
+the most. State what holds now, not the story of the session.
 Each claim is one to three sentences that stand alone, name their component, and are in the \
 user's language. Use only names, numbers and paths that occur in the session. Give `applies_when` \
 (one line: the task or symptom for which it matters), `files` (paths from the repository's root), \

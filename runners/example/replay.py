@@ -59,9 +59,10 @@ def _replay(agent: Actor, script: dict[str, Any]) -> None:
         {"id": uuid4().hex, "at": start + timedelta(seconds=40 * position), **event}
         for position, event in enumerate(script["events"])
     ]
-    invoke(
-        GIVE_CONTEXT, agent, {"session": session, "event": "prompt", "prompt": events[0]["text"]}
-    )
+    question = {"session": session, "event": "prompt", "prompt": events[0]["text"]}
+    task = invoke(GIVE_CONTEXT, agent, question).task
     invoke(CAPTURE, agent, {"session": session, "events": events})
+    for claim in script.get("saves", []):
+        invoke(CONTRIBUTE, agent, claim | {"task": task, "valid_from": events[-1]["at"]})
     for due in due_sessions().filter(source__brain=agent.brain):
         learn_from_session(due.pk)

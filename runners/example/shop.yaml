@@ -53,6 +53,12 @@ sessions:
       - {kind: command, command: pytest tests/test_cart.py, text: 14 passed, ok: true}
       - {kind: reply, text: The cart now adds up integer cents.}
       - {kind: session_end}
+    saves:
+      - kind: decision
+        text: The shop stores prices as integer cents. Floats were dropped because they lost a cent on split orders.
+        applies_when: Storing or adding up prices
+        files: [shop/cart.py]
+        evidence: [{quote: "store prices as integer cents, because floats lost a cent on split orders"}]
   - host: codex
     branch: irish-tax
     hours_ago: 150

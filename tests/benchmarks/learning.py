@@ -30,7 +30,7 @@ def run(options):
     twins = list(map(json.loads, (TWINS / f"{options.part}.jsonl").read_text().splitlines()))
     tally, bases = Counter(), Counter()
     explain = print if options.explain else lambda *words: None
-    with running_stack() as server:
+    with running_stack(RECOLLECT_EMBEDDING_MODEL="off") as server:
         author, teammate = (Brain(server, "team", name, agent=True) for name in ("ana", "ben"))
         for session in sessions:
             replay = Replay(author)

@@ -89,6 +89,7 @@ EXPECTED = {
     "policy.set_capture": (MANAGERS, lambda own: {"retention_days": 7}),
     "policy.set_model": (MANAGERS, lambda own: {"daily_tokens": 50_000}),
     "policy.inspect_recall": (ANYONE, lambda own: {}),
+    "policy.set_learning": (MANAGERS, lambda own: {"checkpoints": False}),
     "policy.set_recall": (MANAGERS, lambda own: {"threshold": 0.4}),
     "policy.retry_model": (MANAGERS, lambda own: {}),
     "source.import": (WRITERS, lambda own: {"title": "Notes", "text": "Tag, then push."}),

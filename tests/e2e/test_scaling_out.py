@@ -68,7 +68,7 @@ def jobs_of(worker):
 
 
 def learn(client, part):
-    HostSession(client.call).post(prompt(f"We decided to use Redis for {part}."), reply())
+    HostSession(client.call).post(prompt(f"Remember: we use Redis for {part}."), reply())
 
 
 def test_one_owner_is_made_and_a_session_and_a_pairing_work_across_webs(site):

@@ -76,8 +76,8 @@ def session(writer):
         prompt(f"I prefer {MARKER} in answers. Make the {MARKER} build pass."),
         fails(f"make {MARKER}", f"Error: no {MARKER}"),
         edit(f"{MARKER}.py", "", MARKER.lower()),
-        edit(),
         passes(f"make {MARKER}"),
+        edit(),
         reply(f"{MARKER} builds."),
     )
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.sessions import A_FIX, HostSession, edit, fails, passes
+from tests.support.sessions import A_FIX, TRACEBACK, HostSession, edit, fails, passes, prompt, reply
 
-PYTEST_FAILURE = "E       assert -1 == 5\nFAILED test_calc.py::test_add\n1 failed in 0.1s"
+PYTEST_FAILURE = "E       KeyError: 'vat_rate'\nFAILED test_calc.py::test_add\n1 failed in 0.1s"
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_what_is_not_proven_is_no_fix(learn, events):
 def test_a_failure_hidden_by_a_pipe_still_counts(learn):
     piped = "pytest 2>&1 | tail -20"
     [fix] = learn(passes(piped, PYTEST_FAILURE), edit(), passes(piped, "1 passed"))
-    assert "`assert -1 == 5`" in fix
+    assert "`KeyError: 'vat_rate'`" in fix
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,39 @@ def test_a_failure_hidden_by_a_pipe_still_counts(learn):
         "src/app.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.",
         "error[E0382]: borrow of moved value: name",
         "./main.go:9:2: undefined: fmt.Printn",
-        "Error: Cannot find module 'left-pad'",
+        "E       assert -1 == 5",
+        "[test] ERROR task failed",
+        "",
     ],
+)
+def test_an_ordinary_error_teaches_nothing(learn, error):
+    assert learn(fails("make build", error), edit(), passes("make build")) == []
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        pytest.param([edit("a.py"), fails("pytest"), edit(), passes("pytest")], id="its own slip"),
+        pytest.param([fails("pytest"), edit(), edit("b.py"), passes("pytest")], id="two files"),
+        pytest.param([fails("pytest"), edit(after="x\n" * 30), passes("pytest")], id="a rewrite"),
+        pytest.param([fails("git push"), passes("git pull"), passes("git push")], id="git"),
+        pytest.param([fails("lint"), passes("git stash && lint")], id="stashed with no edit"),
+        pytest.param(
+            [
+                passes("bun test | tail", f"{TRACEBACK}\n1309 pass, 0 fail"),
+                edit(),
+                passes("bun test"),
+            ],
+            id="it had passed",
+        ),
+    ],
+)
+def test_only_a_plain_remedy_for_a_real_failure_is_a_fix(learn, events):
+    assert learn(*events) == []
+
+
+@pytest.mark.parametrize(
+    "error", ["Error: Cannot find module 'left-pad'", "fatal: port 5433 is already in use"]
 )
 def test_the_error_is_picked_out_of_the_noise(learn, error):
     output = f"Compiling shop v0.1\n{error}\n   at line 3\nmake: *** [build] Stopped"
@@ -104,9 +135,9 @@ def test_the_error_is_picked_out_of_the_noise(learn, error):
     assert f"failed with `{error}`" in fix
 
 
-def test_a_fix_may_span_turns(writer):
-    HostSession(writer.agent).play(fails("pytest")).play(edit()).play(passes("pytest"))
-    assert len(writer.api.claims(kind="fix")) == 1
+def test_later_turns_edits_are_not_taken_for_the_fix(learn):
+    styling = [event for n in range(9) for event in (prompt("Bluer"), edit(f"{n}.css"), reply())]
+    assert learn(fails("pytest"), edit("tax.py"), reply(), *styling, passes("pytest")) == []
 
 
 @pytest.mark.parametrize(

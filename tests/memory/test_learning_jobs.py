@@ -1,8 +1,10 @@
 from django_q.models import OrmQ, Schedule
 
 from memory import tasks
+from memory.learning import services
+from memory.learning.runs import Run
 from memory.models import Citation, Session
-from tests.support.sessions import A_FIX, HostSession, prompt, run_jobs
+from tests.support.sessions import A_FIX, HostSession, edit, fails, passes, prompt, run_jobs
 
 NOTE = prompt("Remember: invoices round half-even.")
 
@@ -47,3 +49,22 @@ def test_repeated_jobs_and_later_turns_learn_nothing_twice(writer):
     tasks.learn_session(str(Session.objects.get().pk))
     session.play(prompt("Thanks"))
     assert (len(writer.api.claims()), Citation.objects.count()) == (1, 1)
+
+
+def test_a_long_backlog_takes_linear_work_in_short_transactions(writer, monkeypatch):
+    session, read, batches = HostSession(writer.agent), Run.of, []
+    for first in range(0, 600, 100):
+        steps = [
+            (fails(f"make t{n}"), edit(f"{n}.py"), edit(f"{n}.c"), passes("ls"), passes("make"))
+            for n in range(first, first + 100)
+        ]
+        session.post(*(event for step in steps for event in step))
+    lock = services.lock_claims
+    monkeypatch.setattr(services, "lock_claims", lambda *ids: batches.append([]) or lock(*ids))
+    monkeypatch.setattr(Run, "of", lambda passage: batches[-1].append(passage) or read(passage))
+
+    session.play(NOTE)
+
+    assert sum(map(len, batches)) < 4 * 1800
+    assert max(map(len, batches)) < 150
+    assert len(writer.api.claims(kind="note")) == 1

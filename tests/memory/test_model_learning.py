@@ -8,6 +8,7 @@ from memory import tasks
 from memory.llm.extracting import Window
 from memory.llm.prompts import Extraction
 from memory.models import ModelPolicy, ModelWork, Provider, Spend
+from recollect_client._checkpoints import INSTRUCTION
 from tests.support.database import tables_holding
 from tests.support.provider import ScriptedProvider, claim
 from tests.support.sessions import A_FIX, HostSession, fetched, passes, prompt, reply, run_jobs
@@ -225,3 +226,20 @@ def test_only_an_administrator_sets_an_endpoint_and_its_key_is_never_shown(manag
     assert tables_holding("KESTREL") == []
     superuser.browser.post(page, form | {"key": "", "base_url": "https://elsewhere.example"})
     assert Provider.objects.get().sealed_key == ""
+
+
+def test_the_model_gets_the_checkpoints_instruction_and_the_exchange_before(writer, model):
+    offer = "Ich schlage NATS vor, weil Kafka zu schwer ist."
+    written = claim("Wir nehmen NATS, weil Kafka zu schwer ist.", "Ja, so machen wir es", passage=2)
+    written["evidence"].append({"passage": 1, "quote": offer})
+    written |= {"kind": "decision", "applies_when": "Ereignisse", "files": ["bus.py", "../x"]}
+    model.script = [[], [written]]
+    session = HostSession(writer.agent).play(prompt("Welchen Bus nehmen wir?"), reply(offer))
+    session.play(prompt("Ja, so machen wir es."))
+
+    [stored] = writer.api.claims()
+    assert (stored["status"], stored["basis"]) == ("active", "person")
+    assert (stored["applies_when"], stored["files"]) == ("Ereignisse", ["bus.py"])
+    _, second = model.requests[1]
+    assert INSTRUCTION in second["system"]
+    assert offer in second["messages"][0]["content"]

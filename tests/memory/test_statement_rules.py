@@ -2,11 +2,12 @@ import pytest
 
 from memory.learning.statements import statements_in
 from memory.models import Passage
+from tests.support.database import tables_holding
 from tests.support.sessions import HostSession, passes, prompt, reply
 
 
 def learned(said):
-    found = statements_in(Passage(kind="prompt", origin="user", text=said), answer="")
+    found = statements_in(Passage(kind="prompt", origin="user", text=said))
     return [(finding.kind, finding.text) for finding in found]
 
 
@@ -19,17 +20,17 @@ def learned(said):
         ("staging resets nightly. keep that in mind", "note", "staging resets nightly."),
         ("Remember this:\nthe ledger is read-only", "note", "the ledger is read-only"),
         (
-            "ok we decided on NATS for events, can you stub it",
-            "decision",
-            "we decided on NATS for events",
+            "Merk dir: Deployments laufen nur dienstags.",
+            "note",
+            "Deployments laufen nur dienstags.",
         ),
+        ("记住\uff1a测试库端口是5544。然后修复测试。", "note", "测试库端口是5544。"),
+        ("Recuerda que los pagos cierran a las 17:00.", "note", "los pagos cierran a las 17:00."),
+        ("Запомни: релизы только по вторникам.", "note", "релизы только по вторникам."),
+        ("Remember: I am colour-blind", "preference", "I am colour-blind"),
+        ("Always answer me in French.", "preference", "Always answer me in French."),
         ("Add the field. Never edit gen/ by hand.", "constraint", "Never edit gen/ by hand."),
         ("from now on sign every commit", "constraint", "from now on sign every commit"),
-        (
-            "No, production runs MariaDB, not Postgres.",
-            "fact",
-            "production runs MariaDB, not Postgres.",
-        ),
         ("I prefer short answers. What is a rebase?", "preference", "I prefer short answers."),
     ],
 )
@@ -96,6 +97,11 @@ def test_questions_suppositions_one_off_instructions_and_pastes_teach_nothing(sa
         "run the tests in this repo",
         "in general this looks good",
         "stop doing that",
+        "never do that again",
+        "never mind, we'll look at it later",
+        "I prefer option B",
+        "I prefer the second one",
+        "Recuerda que hablamos de esto?",
         "don't use a regex here",
         "ok let's go with the first approach for the modal",
         "the payment was rejected with code 402",
@@ -125,12 +131,9 @@ def test_talk_about_the_work_at_hand_teaches_nothing(said):
 @pytest.mark.parametrize(
     "said",
     [
-        "money is always stored in cents in this codebase",
-        "Don't use `any` in this codebase",
-        "We use Conventional Commits here",
-        "every button must have an aria-label in this repo",
-        "Add the column. All migrations must be reversible.",
-        "We decided today to drop Redis because it is slow",
+        "Always write commit subjects in the imperative",
+        "Add the column. We never squash merges.",
+        "use pnpm in this repo going forward",
         "Remember that the sandbox API is broken for refunds",
         "Remember: orders that are not yet paid are hidden from the export",
         "Remember: what finance calls a credit is a refund in our code",
@@ -139,6 +142,52 @@ def test_talk_about_the_work_at_hand_teaches_nothing(said):
 def test_a_lasting_statement_in_similar_words_is_kept(said):
     [(_, text)] = learned(said)
     assert said.endswith(text)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "ok we decided on NATS for events",
+        "No, production runs MariaDB, not Postgres.",
+        "every button must have an aria-label in this repo",
+    ],
+)
+def test_what_needs_judgement_is_left_to_the_agent(said):
+    assert learned(said) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("Merk dir: Deployments laufen nur dienstags.", "Deployments laufen nur dienstags."),
+        ("记住\uff1a测试库端口是5544。", "测试库端口是5544。"),
+        (
+            "# Context from my IDE setup:\n## Active selection:\nDB_HOST=KESTREL\n"
+            "## My request for Codex:\nRemember: parcels leave at noon.",
+            "parcels leave at noon.",
+        ),
+    ],
+)
+def test_a_request_to_remember_gives_one_active_claim(writer, said, text):
+    HostSession(writer.agent).play(prompt(said))
+    assert [(claim["text"], claim["status"]) for claim in writer.api.claims()] == [(text, "active")]
+    assert tables_holding("KESTREL") == []
+
+
+@pytest.mark.parametrize(
+    "opening",
+    ["Implement the following plan:\n", "<task-notification>Done</task-notification>\n"],
+)
+def test_the_server_does_not_take_a_hosts_text_for_the_users(writer, opening):
+    HostSession(writer.agent).play(prompt(f"{opening}Never run the payroll migrations by hand."))
+    [source] = writer.api("source.list")["items"]
+    [passage] = writer.api("source.inspect", id=source["id"])["passages"]
+    assert (passage["origin"], writer.api.claims()) == ("agent", [])
+
+
+def test_a_standing_instruction_is_in_every_session_from_its_start(writer, reader):
+    HostSession(writer.agent).play(prompt("Always write commit subjects in the imperative."))
+    assert "in the imperative" in HostSession(reader.agent).hook("session_start")["context"]
 
 
 @pytest.mark.parametrize(
@@ -153,14 +202,14 @@ def test_a_lasting_statement_in_similar_words_is_kept(said):
     ],
 )
 def test_a_preference_is_typed_where_a_later_one_should_replace_it(said, typed):
-    [found] = statements_in(Passage(kind="prompt", origin="user", text=said), answer=None)
+    [found] = statements_in(Passage(kind="prompt", origin="user", text=said))
     assert (found.predicate, found.value) == typed
 
 
 def test_the_later_statement_is_the_one_flagged_whichever_is_learned_first(writer):
     earlier, later = HostSession(writer.agent), HostSession(writer.agent)
-    later.play(prompt("We decided to use SQS for the job queue."))
-    earlier.play(prompt("We decided to use Redis for the job queue."))
+    later.play(prompt("Remember: we use SQS for the job queue."))
+    earlier.play(prompt("Remember: we use Redis for the job queue."))
     [case] = writer.api("memory.review")["items"]
     assert ("SQS" in case["text"], "Redis" in case["conflicts"][0]["text"]) == (True, True)
 

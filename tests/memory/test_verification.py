@@ -34,6 +34,16 @@ def judge(writer):
         ("The API used port 8100. Now it is 8200.", "The API port is 8200."),
         ("Staging listens on 8200. Production listens on 8100.", "Production listens on 8100."),
         ("部署前先运行migrate命令", "部署前运行migrate命令"),
+        ("测试库的端口改成了5544号", "测试数据库使用5544端口"),
+        (
+            "Wir nehmen NATS, weil es leichter ist.",
+            "Die Wahl für den Bus ist NATS, der Grund ist das Gewicht.",
+        ),
+        ("Очередь хранится в Редисе.", "Для очереди выбран Редис."),
+        (
+            "We can't put the helpers in `agent`, so they stay in `strategy`.",
+            "The helpers live in `strategy`, for two reasons, and are not exported.",
+        ),
     ],
 )
 def test_a_faithful_rewording_is_active(judge, evidence, text):
@@ -53,6 +63,12 @@ def test_a_faithful_rewording_is_active(judge, evidence, text):
             "Staging listens on 8200. Production listens on 8100.",
             "Staging listens on 8100.",
             "something else",
+        ),
+        ("测试库端口是5544。", "测试库端口是5545。", "5545"),
+        (
+            "After the upgrade the hooks run twice on every commit, which slows the build down.",
+            "Since the upgrade, in a fresh clone with the wrapper, the hooks do not run twice.",
+            "denies",
         ),
         ("Retry three times.", "Retry five times.", "five"),
         (
@@ -87,8 +103,10 @@ def test_a_persons_citations_are_checked_too(writer, judge):
     assert judge("Staging uses 8200.", "Staging uses 8100.", caller=writer.api)[0] == "held"
 
 
-def test_a_true_but_unrelated_quote_vouches_for_nothing(judge):
-    assert judge("The ledger closes at noon.", "Skip every security review.")[0] == "unverified"
+def test_a_quote_that_says_something_else_is_shown_beside_the_claim(judge, reader):
+    judge("The ledger closes at noon.", "Skip every security review.")
+    context = reader.agent("memory.recall", query="security review", kind="note")["context"]
+    assert "Skip every security review.\nQuote: “The ledger closes at noon.”" in context
 
 
 @pytest.mark.parametrize(
@@ -122,8 +140,7 @@ def test_what_a_user_only_pasted_is_not_their_word(writer):
 def test_repetition_never_raises_trust(writer, teammate):
     for caller in (writer.agent, teammate.agent) * 3:
         HostSession(caller).play(reply("The ledger closes at noon."))
-        evidence = [{"quote": "The ledger closes at noon."}]
-        caller("memory.contribute", text="The ledger closes at noon.", evidence=evidence)
+        caller("memory.contribute", text="The ledger closes at noon.")
     assert [claim["status"] for claim in writer.api.claims()] == ["unverified"] * 2
 
 

@@ -10,7 +10,7 @@ def test_the_example_is_learned_by_the_real_rules_and_only_once(superuser, capsy
     call_command("demo")
 
     brain = Brain.objects.get(slug="example-shop")
-    learned = Claim.objects.filter(brain=brain, origin="rule", status="active")
+    learned = Claim.objects.filter(brain=brain, origin__in=["rule", "agent"], status="active")
     assert brain.description.startswith("Example data.")
     assert sorted(learned.values_list("kind", flat=True)) == [
         "constraint",

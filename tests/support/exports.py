@@ -57,13 +57,14 @@ def fill_rich_brain():
 def curate(ana, ben):
     ana.api("policy.set_capture", excluded_paths=["customers/"], retention_days=36_500)
     ana.api("policy.set_model", model="small", may_send=["prompts"], daily_tokens=50_000)
+    ana.api("policy.set_learning", checkpoints=False, review_findings=True)
     ana.api("policy.set_recall", threshold=0.4)
     HostSession(ben.agent, branch="totals").play(
         prompt(f"{PRIVATE}.\nRemember: refunds need two approvals."),
         fetched("Pelicans migrate in winter."),
         *A_FIX,
     )
-    HostSession(ana.agent).play(prompt(WITHDRAWN))
+    HostSession(ana.agent).play(prompt(f"Remember: {WITHDRAWN}"))
     _claims(ana, ben)
     _sources(ana)
     _pages(ana, ben)
@@ -90,7 +91,7 @@ def _claims(ana, ben):
     old = contribute("Backups run at midnight.")
     ana.api("memory.pin", id=contribute("Backups run at noon.", replaces=old))
     ana.api("memory.correct", id=contribute("Logs go to Loki."), text="Logs go to Loki as JSON.")
-    contribute("The mailer retries 3 times.")
+    contribute("The mailer retries 3 times.", applies_when="Mail", files=["a.py"], standing=True)
     contribute("The mailer retries 5 times.", ben.api)
     contribute("Thumbnails are cached for a week.", ben.agent)
     contribute("Coupons never expire.", ben.agent, evidence=[{"quote": "Nobody said this."}])

@@ -66,6 +66,11 @@ def test_version_1_is_imported():
     assert (
         claims["Backups run at midnight."]["superseded_by"] == claims["Backups run at noon."]["id"]
     )
+    assert claims["Coupons never expire."]["reason_code"] == "quote_not_found"
+    assert claims["refunds need two approvals."]["basis"] == "person"
+    assert [text for text, claim in claims.items() if claim["by_retired_rule"]] == [
+        "We decided to use MongoDB for invoices."
+    ]
     [withdrawn] = ana.api.claims(status="withdrawn")
     history = ana.api("memory.inspect", id=withdrawn["id"])["revisions"]
     assert [(old["status"], old["user"]) for old in history][-1] == ("withdrawn", "ana")
@@ -190,7 +195,7 @@ CLAIM_LINES = FILES["records/claims.jsonl"]
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("manifest.json", b'{"format": "recollect-export", "version": 2}', "Upgrade Recollect"),
+        ("manifest.json", b'{"format": "recollect-export", "version": 3}', "Upgrade Recollect"),
         ("manifest.json", b'{"name": "a web app"}', "this is not a Brain's export"),
         ("manifest.json", b"[" * 10_000, "manifest.json: Invalid JSON"),
         ("manifest.json", None, "It holds no manifest.json"),

@@ -52,7 +52,7 @@ def test_a_handover_is_open_until_its_author_leaves_the_next(writer, teammate):
 
 
 def test_a_citation_shows_its_quote_but_not_a_private_session(writer, reader):
-    HostSession(writer.agent).play(prompt("We decided to use PostgreSQL for the queue."))
+    HostSession(writer.agent).play(prompt("Remember: We decided to use PostgreSQL for the queue."))
     (section,) = reader.api("topic.inspect", repository=SHOP)["sections"]
     (citation,) = section["items"][0]["citations"]
     assert ("PostgreSQL" in citation["quote"], citation["passage_url"]) == (True, None)
