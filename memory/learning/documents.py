@@ -17,7 +17,16 @@ from memory.models import Claim, Passage, Source
 _MOST_FINDINGS = 40
 _LONGEST_CLAIM = 600
 
-_INSTRUCTIONS = re.compile(r"(?i)(?:^|/)(?:agents|claude)\.md$")
+_INSTRUCTIONS = re.compile(
+    r"(?i)(?:^|/)(?:(?:agents|claude|gemini)\.md|\.cursorrules|\.cursor/rules/.+\.mdc"
+    r"|\.github/(?:copilot-instructions|instructions/.+\.instructions)\.md)$"
+)
+_FRONT_MATTER = re.compile(r"(?s)--- *\n(?:.*?\n)??--- *(?:\n|\Z)")
+# Cursor's and Copilot's keys for the files that a rule is limited to.
+_GLOBS = re.compile(r"(?m)^(?:globs|applyTo):(.*(?:\n *- .*)*)")
+_GLOB = re.compile(r"(?:\{[^{}]*\}|[^\s,\"'\[\]{])+")
+_EVERY_FILE = {"*", "**", "**/*"}
+_ALWAYS_APPLIES = re.compile(r"(?im)^alwaysApply: *true\b")
 _RECORD = re.compile(r"(?i)(?:^|/)(?:adrs?|decisions?|decision-records)/|(?:^|/)adr[-_ ]?\d")
 _DECISION_HEADING = re.compile(r"(?i)(?:^| > )(?:\d+\.? )?decisions?(?: outcome)?:?$")
 _STATUS = re.compile(r"(?im)^\W*status\b\W*(\w[^\n]*)")
@@ -65,11 +74,20 @@ def may_teach(source: Source) -> bool:
 
 
 def _from_instructions(passages: Sequence[Passage]) -> Iterator[Finding]:
+    """A rule that its front matter limits to some files says so, and cites that line too."""
+    head = _FRONT_MATTER.match(passages[0].text) if passages else None
+    front_matter, limit, limit_evidence = head[0] if head else "", "", []
+    if (line := _GLOBS.search(front_matter)) and not _ALWAYS_APPLIES.search(front_matter):
+        globs = [glob for glob in _GLOB.findall(line[1]) if glob not in ("-", "null")]
+        if globs and _EVERY_FILE.isdisjoint(globs):
+            limit = f"For {', '.join(f'`{glob}`' for glob in globs)}: "
+            limit_evidence = [Evidence(line[0].strip(), passages[0])]
     for passage in passages:
-        for block in _blocks(passage):
+        for block in _blocks(passage.text.removeprefix(front_matter)):
             is_whole = len(block) <= _LONGEST_CLAIM and not block.endswith(":")
             if is_whole and len(block.split()) > 2 and _RULE.search(block) and _is_firm(block):
-                yield Finding(Claim.Kind.CONSTRAINT, _unwrapped(block), [Evidence(block, passage)])
+                evidence = [Evidence(block, passage), *limit_evidence]
+                yield Finding(Claim.Kind.CONSTRAINT, limit + _unwrapped(block), evidence)
 
 
 def _from_record(passages: Sequence[Passage]) -> Iterator[Finding]:
@@ -82,7 +100,7 @@ def _from_record(passages: Sequence[Passage]) -> Iterator[Finding]:
         return
     sections = (passage for passage in passages if _DECISION_HEADING.search(passage.heading))
     for passage in islice(sections, 1):
-        blocks = _blocks(passage)
+        blocks = _blocks(passage.text)
         for block in islice(blocks, 1):
             # "We will use:" has its substance in the list below it.
             last = [block, *blocks][-1] if block.endswith(":") else block
@@ -106,11 +124,11 @@ def _from_commit(passage: Passage) -> Iterator[Finding]:
         )
 
 
-def _blocks(passage: Passage) -> Iterator[str]:
+def _blocks(text: str) -> Iterator[str]:
     """Its paragraphs and list items."""
-    prose = _NOT_PROSE.sub("\n", passage.text)
+    prose = _NOT_PROSE.sub("\n", text)
     blocks = (block[1].rstrip() for block in _BLOCK.finditer(prose))
-    return (block for block in blocks if block in passage.text)
+    return (block for block in blocks if block in text)
 
 
 def _opening(text: str) -> str:

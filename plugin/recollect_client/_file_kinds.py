@@ -17,7 +17,9 @@ CONVERTED = frozenset(
     {"pdf", "docx", "xlsx", "pptx", "odt", "ods", "odp", "rtf", "html", "htm", "xhtml"}
 )
 _PROSE = frozenset({"md", "markdown", "mdx", "mdc", "rst", "adoc", "txt", "text", "org"})
-_PROSE_NAMES = frozenset({"readme", "contributing", "changelog", "changes", "install", "notes"})
+_PROSE_NAMES = frozenset(
+    {"readme", "contributing", "changelog", "changes", "install", "notes", ".cursorrules"}
+)
 
 
 def extension_of(path: str) -> str:

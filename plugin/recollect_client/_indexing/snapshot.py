@@ -33,7 +33,7 @@ from recollect_client._terminal import counted, show, show_json
 from recollect_client._workspace import find_workspace
 
 # Raised when what is sent of a file changes, so that each is sent again.
-_EDITION = 1
+_EDITION = 2
 _LARGEST_PARSED = 1_000_000
 _IN_DOCS = re.compile(r"(?i)(?:^|/)(?:docs?|documentation|adrs?|decisions|rfcs?|wiki)/")
 _NOT_THE_PROJECTS = re.compile(
