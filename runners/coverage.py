@@ -1,10 +1,18 @@
+"""Which of a transcript's events are stored already, whoever sent them."""
+
+from datetime import timedelta
+
 from brains.models import Task
 from brains.prepared import Prepared, one
+from memory.models import Passage
 from memory.sources.events import Event
 from runners.models import Coverage
 
 # A transcript may stamp an event this long before its hook has run, or after.
 _SECONDS_BEFORE, _SECONDS_AFTER = 5, 2
+# Backfill moves an event by microseconds, to keep a session's times apart.
+_SAME_MOMENT = timedelta(seconds=1)
+_OPENING_EVENTS = 5
 _LOCKED = Prepared(Coverage.objects.select_for_update().filter(task=one("task", "uuid")))
 
 
@@ -33,10 +41,27 @@ def not_yet_covered(task: Task, events: list[Event]) -> list[Event]:
             for start, end in coverage.live_turns
         )
 
-    if news := [event for event in events if not is_covered(event)]:
+    if news := _not_in_another_session(task, [event for event in events if not is_covered(event)]):
         coverage.backfilled_until = max(event.at for event in news)
         coverage.save(update_fields=["backfilled_until"])
     return news
+
+
+def _not_in_another_session(task: Task, events: list[Event]) -> list[Event]:
+    """Leave out the history that a fork shares, where its transcript does not name its original."""
+    if not events:
+        return []
+    others = Passage.objects.filter(
+        source__brain=task.brain_id,
+        source__author=task.user_id,
+        source__session__last_event_at__gte=events[0].at - _SAME_MOMENT,
+    ).exclude(event_id="")
+    # Shared history comes first, so a few events find the sessions that have it.
+    opening = others.filter(event_id__in=[event.id for event in events[:_OPENING_EVENTS]])
+    relatives = set(opening.values_list("source", flat=True))
+    shared = others.filter(source__in=relatives, event_id__in=[event.id for event in events])
+    times = {event_id: at for event_id, at in shared.values_list("event_id", "at") if at}
+    return [e for e in events if e.id not in times or abs(times[e.id] - e.at) > _SAME_MOMENT]
 
 
 def _lock(task: Task) -> Coverage:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from recollect_client._activity import Event
@@ -17,6 +18,7 @@ from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
 from recollect_client._files import digest
 from recollect_client._flush import flush_connection
+from recollect_client._memory_import import import_memories, not_yet_imported
 from recollect_client._queue import BATCH_BYTES, BATCH_EVENTS
 from recollect_client._rest import patiently
 from recollect_client._terminal import (
@@ -27,13 +29,16 @@ from recollect_client._terminal import (
     show_json,
     show_progress,
     tell,
+    warn,
 )
-from recollect_client._transcripts import READERS
-from recollect_client._transcripts.entries import Entry
+from recollect_client._transcripts import READERS, memory_files
+from recollect_client._transcripts.entries import Entry, Skipped
+from recollect_client._transcripts.memory_files import Memory
 from recollect_client._workspace import Workspace, find_workspace
 
 _REQUEST_SECONDS = 120
 _TICK = timedelta(microseconds=1)
+_OUTCOMES = ("imported", "known", "rejected")
 
 
 class _Session(NamedTuple):
@@ -49,27 +54,85 @@ def run(options: Namespace) -> int:
         raise RecollectError(
             "not_connected", "No folder is connected. Run `recollect connect URL`."
         )
-    groups = _survey(options)
-    for group in groups:
-        (tell if options.json else show)(
-            f"{group['host']}: {counted(group['sessions'], 'session')} in {group['folder']}, "
-            f"from {group['first']} to {group['last']}, for {group['brain']}"
-        )
-    total, counts = sum(group["sessions"] for group in groups), Counter[str]()
-    if total and not options.preview:
-        _ask_to_go_on(options, total)
-        counts = _send_all(options, total)
+    skipped: Skipped = {}
+    groups, memories = _survey(options, skipped), _new_memories(options, skipped)
+    _show_found(options, groups, memories, skipped)
+    total = sum(group["sessions"] for group in groups)
+    counts, memory_counts = Counter[str](), Counter[str]()
+    if not options.preview:
+        sends_sessions = bool(total) and _may_send_sessions(options, total)
+        sends_memories = bool(memories) and _may_send_memories(options, len(memories))
+        if total and not (sends_sessions or sends_memories):
+            raise RecollectError("unconfirmed", "Nothing was sent. Pass --yes to send them.")
+        if sends_sessions:
+            counts = _send_all(options, total)
+            _report(
+                options,
+                f"Imported {counted(counts['imported'], 'event')}; {counts['known']} were there "
+                "already. Learning goes on in the background, and `recollect learn` finds more.",
+            )
+        elif total:
+            tell("No session was sent. Pass --yes to send them.")
+        if sends_memories:
+            memory_counts = import_memories(memories)
+            _report(
+                options,
+                f"Imported {counted(memory_counts['imported'], 'memory', 'memories')} as personal "
+                f"claims; {memory_counts['known']} were known already.",
+            )
+        elif memories:
+            tell("Claude Code's memories were left out. Pass --memories to import them.")
     if options.json:
-        totals = {name: counts[name] for name in ("imported", "known", "rejected")}
-        show_json({"found": groups, "preview": options.preview, **totals})
-    elif not total:
-        show("There are no earlier sessions in the connected folders.")
-    elif not options.preview:
-        show(
-            f"Imported {counted(counts['imported'], 'event')}; {counts['known']} were there "
-            "already. Learning goes on in the background."
+        found = [{"path": str(memory.path), "repository": memory.repository} for memory in memories]
+        show_json(
+            {
+                "found": groups,
+                "preview": options.preview,
+                **{name: counts[name] for name in _OUTCOMES},
+                "memories": {"found": found, **{name: memory_counts[name] for name in _OUTCOMES}},
+                "skipped": [{"path": str(path), "reason": why} for path, why in skipped.items()],
+            }
         )
-    return 1 if counts["rejected"] else 0
+    return 1 if counts["rejected"] or memory_counts["rejected"] else 0
+
+
+def _report(options: Namespace, line: str) -> None:
+    (tell if options.json else show)(line)
+
+
+def _show_found(
+    options: Namespace, groups: list[dict[str, Any]], memories: list[Memory], skipped: Skipped
+) -> None:
+    for group in groups:
+        _report(
+            options,
+            f"{group['host']}: {counted(group['sessions'], 'session')} in {group['folder']}, "
+            f"from {group['first']} to {group['last']}, for {group['brain']}",
+        )
+    if not groups:
+        _report(options, "There are no earlier sessions in the connected folders.")
+    for root, own in groupby(memories, lambda memory: memory.workspace.root):
+        names = [memory.path.name for memory in own]
+        _report(
+            options,
+            f"claude-code: {counted(len(names), 'memory', 'memories')} of {root}, for your "
+            f"personal Brain, in {', '.join(dict.fromkeys(names))}",
+        )
+    if skipped:
+        warn(f"Skipped {counted(len(skipped), 'file')}, wholly or in part:")
+    for path, reason in skipped.items():
+        tell(f"  {path}: {reason}")
+
+
+def _new_memories(options: Namespace, skipped: Skipped) -> list[Memory]:
+    if options.memories is False or "claude-code" not in (options.host or READERS):
+        return []
+    memories = memory_files.read_all(skipped)
+    return not_yet_imported([each for each in memories if _is_recent(options, each.modified_at)])
+
+
+def _is_recent(options: Namespace, moment: datetime) -> bool:
+    return not options.since or moment.astimezone().date() >= options.since
 
 
 @cache
@@ -81,42 +144,47 @@ def _workspace(folder: str) -> Workspace | None:
     )
 
 
-def _sessions(options: Namespace) -> Iterator[_Session]:
+def _sessions(options: Namespace, skipped: Skipped) -> Iterator[_Session]:
     for host in dict.fromkeys(options.host or READERS):
-        for transcript in READERS[host](lambda folder: _workspace(folder) is not None):
+        for transcript in READERS[host](lambda folder: _workspace(folder) is not None, skipped):
             parts: dict[tuple[str, str], _Session] = {}
             for entry in transcript:
                 if workspace := _workspace(entry.folder):
                     key = (entry.session_id, workspace.root)
                     parts.setdefault(key, _Session(host, workspace, [])).entries.append(entry)
-            for part in parts.values():
-                if not options.since or part.entries[-1].at.astimezone().date() >= options.since:
-                    yield part
+            yield from (part for part in parts.values() if _is_recent(options, part.entries[-1].at))
 
 
-def _survey(options: Namespace) -> list[dict[str, Any]]:
-    days: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for number, (host, workspace, entries) in enumerate(_sessions(options), 1):
+def _survey(options: Namespace, skipped: Skipped) -> list[dict[str, Any]]:
+    # By session, since two forks may each hold a part of an original that is gone.
+    days: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
+    for number, (host, workspace, entries) in enumerate(_sessions(options, skipped), 1):
         show_progress(f"Found {counted(number, 'session')}")
         day = entries[-1].at.astimezone().date().isoformat()
-        days[host, workspace.root, str(workspace.connection)].append(day)
+        days[host, workspace.root, str(workspace.connection)][entries[0].session_id] = day
     show_progress("")
     return [
         {"host": host, "folder": folder, "brain": brain, "sessions": len(each)}
-        | {"first": min(each), "last": max(each)}
+        | {"first": min(each.values()), "last": max(each.values())}
         for (host, folder, brain), each in days.items()
     ]
 
 
-def _ask_to_go_on(options: Namespace, total: int) -> None:
+def _may_send_sessions(options: Namespace, total: int) -> bool:
     question = f"Send {counted(total, 'session')}, redacted like any other?"
-    if not (options.yes or (can_ask() and confirm(question))):
-        raise RecollectError("unconfirmed", "Nothing was sent. Pass --yes to send them.")
+    return options.yes or (can_ask() and confirm(question))
+
+
+def _may_send_memories(options: Namespace, total: int) -> bool:
+    """--yes answers for the sessions only, and still means that nothing is asked."""
+    question = f"Import {counted(total, 'memory', 'memories')}, redacted and for you alone?"
+    return options.memories or (not options.yes and can_ask() and confirm(question))
 
 
 def _send_all(options: Namespace, total: int) -> Counter[str]:
     counts, flushed = Counter[str](), set()
-    for number, session in enumerate(_sessions(options), 1):
+    for position, session in enumerate(_sessions(options, {}), 1):
+        number = min(position, total)
         connection = session.workspace.connection
         # The server can only leave out what hooks have captured once it has those events.
         if connection not in flushed and (problem := flush_connection(connection)):

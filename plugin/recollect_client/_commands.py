@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 def add_client_commands(commands: Subparsers) -> None:
     _add_setup_commands(commands)
+    _add_earlier_sessions_commands(commands)
     _add_everyday_commands(commands)
     _add_watching_commands(commands)
     add_skill_commands(commands)
@@ -65,11 +66,18 @@ def _add_setup_commands(commands: Subparsers) -> None:
 
     add_command(commands, "doctor", "check the set-up, and say how to fix it", "_doctor.run")
 
+
+def _add_earlier_sessions_commands(commands: Subparsers) -> None:
     summary = "import the hosts' earlier sessions in connected folders"
     backfill = add_command(commands, "backfill", summary, "_backfill.run")
     add = backfill.add_argument
     add("--preview", action="store_true", help="only count what there is")
-    add("--yes", action="store_true", help="do not ask")
+    add("--yes", action="store_true", help="send the sessions, and ask nothing")
+    add(
+        "--memories",
+        action=BooleanOptionalAction,
+        help="import Claude Code's memory files as personal claims, or do not offer to",
+    )
     add(
         "--since",
         metavar="YYYY-MM-DD",

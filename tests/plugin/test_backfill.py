@@ -6,6 +6,8 @@ from uuid import uuid4
 
 import pytest
 
+from tests.plugin.session import Session
+
 
 class Transcript:
     def __init__(self, machine, session):
@@ -20,6 +22,26 @@ class Transcript:
         place = {"sessionId": self.session.id, "cwd": str(self.session.folder)}
         self.rows.append(json.dumps(row | place | {"timestamp": self.clock.isoformat()} | more))
         self.path.write_text("\n".join(self.rows) + "\n")
+
+    def fork(self, machine, mark):
+        """`mark` gives the fields that a copied row gains."""
+        fork = Transcript(machine, Session(self.session.folder))
+        rows = [json.loads(row) | {"sessionId": fork.session.id} for row in self.rows]
+        fork.rows = [json.dumps(row | mark(row, self.session.id)) for row in rows]
+        fork.clock = self.clock + timedelta(minutes=1)
+        return fork
+
+
+def by_request(row, original):
+    return {"requestSessionId": original} if row["type"] == "assistant" else {}
+
+
+def by_branch(row, original):
+    return {"forkedFrom": {"sessionId": original, "messageUuid": row["uuid"]}}
+
+
+def unmarked(row, original):
+    return {}
 
 
 @pytest.fixture
@@ -62,7 +84,7 @@ def test_only_what_was_said_and_done_in_a_connected_folder_is_sent(
     transcript.add("user", "KESTREL", cwd="/elsewhere")
     transcript.add("attachment", "KESTREL")
     transcript.add("user", [{"type": "hologram"}, 7])
-    transcript.add("assistant", [{"type": "text", "text": "Let me look. KESTREL"}])
+    transcript.add("assistant", [{"type": "text", "text": "Let me look."}])
     call = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "make"}}
     transcript.add("assistant", [call])
     result = {"type": "tool_result", "tool_use_id": "t", "is_error": True}
@@ -75,7 +97,9 @@ def test_only_what_was_said_and_done_in_a_connected_folder_is_sent(
 
     assert backfill("--yes").returncode == 0
 
-    assert stored(brain) == ["Why?", "$ make\npassword=[redacted]", "It is broken."]
+    assert stored(brain) == ["Why?", "Let me look.", "$ make\npassword=[redacted]", "It is broken."]
+    (batch,) = gateway.bodies("/plugin/capture")
+    assert [e.get("interim") for e in batch["events"] if e["kind"] == "reply"] == [True, None]
     assert "KESTREL" not in str(gateway.requests)
     assert brain.call("coordination.board")["items"] == []
 
@@ -111,3 +135,90 @@ def test_an_erased_session_does_not_come_back(transcript, backfill, brain):
     backfill("--yes")
 
     assert stored(brain) == []
+
+
+def test_what_no_person_typed_is_not_the_users(transcript, backfill, brain, gateway):
+    rule = "Never run the payroll migrations by hand."
+    transcript.add("user", "<command-name>/go</command-name><command-args>now</command-args>")
+    transcript.add("user", "Always KESTREL.", timestamp=transcript.clock.isoformat())
+    transcript.add("assistant", "Going.")
+    transcript.add("user", "Stop hook feedback:\nAlways KESTREL.")
+    transcript.add("user", "Always KESTREL.", rowSource="hook")
+    transcript.add("user", rule, turnOrigin="scheduled", isMeta=True)
+    transcript.add("user", "Implement the following plan: pay.", turnOrigin="human")
+
+    backfill("--yes")
+
+    (batch,) = gateway.bodies("/plugin/capture")
+    assert [(e["kind"], e["text"], "interim" in e) for e in batch["events"][:-1]] == [
+        ("prompt", "/go now", False),
+        ("reply", "Going.", False),
+        ("reply", rule, True),
+        ("reply", "Implement the following plan: pay.", True),
+    ]
+
+
+@pytest.mark.parametrize("mark", [by_request, by_branch, unmarked])
+@pytest.mark.parametrize("original", ["new", "imported", "deleted", "imported deleted", "resumed"])
+def test_a_forks_shared_history_is_stored_once(online, transcript, backfill, brain, mark, original):
+    transcript.add("user", "Shared")
+    transcript.add("assistant", "Also shared")
+    if original.startswith(("imported", "resumed")):
+        backfill("--yes")
+    for name in ("One fork", "Another"):
+        transcript.fork(online, mark).add("user", name)
+    if original == "resumed":
+        transcript.add("user", "Resumed")
+    if original.endswith("deleted"):
+        transcript.path.unlink()
+
+    assert [backfill("--yes").returncode for _ in range(2)] == [0, 0]
+
+    resumed = ["Resumed"] * (original == "resumed")
+    assert sorted(stored(brain)) == ["Also shared", "Another", "One fork", *resumed, "Shared"]
+
+
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_a_fork_repeats_nothing_that_hooks_captured(
+    online, session, transcript, backfill, brain, is_erased
+):
+    for role, payload in [("user", session.prompt("Live")), ("assistant", session.stop("Yes"))]:
+        online.hook(payload)
+        text = payload.get("prompt", "Yes")
+        transcript.add(role, text, timestamp=datetime.now(UTC).isoformat())
+    online.flush()
+    if is_erased:
+        brain.call("source.erase", id=brain.call("source.list", kind="session")["items"][0]["id"])
+    transcript.clock = datetime.now(UTC)
+    transcript.fork(online, by_request).add("user", "Forked")
+    transcript.path.unlink()
+
+    backfill("--yes")
+
+    assert sorted(stored(brain)) == (["Forked"] if is_erased else ["Forked", "Live", "Yes"])
+
+
+def test_files_that_cannot_be_read_are_counted_and_named(online, transcript, backfill):
+    transcript.add("user", "Hello")
+    transcript.rows.insert(0, "{broken")
+    transcript.add("assistant", "Hi")
+    folder, sessions = transcript.path.parent, online.home / ".codex/sessions"
+    (folder / "folder.jsonl").mkdir()
+    (folder / "future.jsonl").write_text('{"type": "turn", "said": "Hello"}\n')
+    (folder / "unused.jsonl").write_text('{"type": "file-history-snapshot"}\n')
+    (folder / "other.jsonl").write_text('{"type": "user", "cwd": "/elsewhere"}\n{broken\n')
+    sessions.mkdir(parents=True)
+    (sessions / "binary.jsonl").write_bytes(bytes(range(256)))
+
+    result = backfill("--yes", "--json")
+
+    answer = json.loads(result.stdout)
+    assert {item["path"].rpartition("/")[2]: item["reason"][:18] for item in answer["skipped"]} == {
+        transcript.path.name: "1 line of it canno",
+        "folder.jsonl": "It cannot be read:",
+        "future.jsonl": "It holds nothing t",
+        "binary.jsonl": "It holds nothing t",
+    }
+    assert (result.returncode, answer["imported"]) == (0, 3)
+    assert "Skipped 4 files" in result.stderr
+    assert str(folder / "future.jsonl") in result.stderr

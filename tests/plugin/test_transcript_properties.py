@@ -68,7 +68,7 @@ class ClaudeCode:
 
     def read(self, lines):
         self.write(lines)
-        transcripts = READERS[self.name](lambda folder: folder == str(self.home))
+        transcripts = READERS[self.name](lambda folder: folder == str(self.home), {})
         return [entry for transcript in transcripts for entry in transcript]
 
 
@@ -88,6 +88,23 @@ class Codex(ClaudeCode):
             {"timestamp": stamp(n), "payload": {"type": "item_completed", "item": item | {"id": n}}}
             for n, item in enumerate(items)
         ]
+
+
+class OlderCodex(Codex):
+    def rows(self):
+        patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch\n"
+        head = "Exit code: 0\nWall time: 0.1 seconds\nOutput:\n"
+        call = {"name": "exec_command", "arguments": '{"cmd": "make"}'}
+        payloads = [
+            {"type": "user_message", "message": PROMPT},
+            {"type": "function_call", "call_id": "c", **call},
+            {"type": "function_call_output", "call_id": "c", "output": f"{head}built"},
+            {"type": "custom_tool_call", "call_id": "p", "name": "apply_patch", "input": patch},
+            {"type": "custom_tool_call_output", "call_id": "p", "output": "Success. Updated"},
+            {"type": "agent_message", "message": REPLY},
+        ]
+        rows = [{"timestamp": stamp(n), "payload": payload} for n, payload in enumerate(payloads)]
+        return [super().rows()[0], *rows]
 
 
 class OpenCode(ClaudeCode):
@@ -121,7 +138,7 @@ class OpenCode(ClaudeCode):
             )
 
 
-@pytest.fixture(scope="module", params=[ClaudeCode, Codex, OpenCode])
+@pytest.fixture(scope="module", params=[ClaudeCode, Codex, OlderCodex, OpenCode])
 def host(request, tmp_path_factory):
     home = tmp_path_factory.mktemp("home").resolve()
     variables = {"HOME": home, "RECOLLECT_HOME": home / "data", "RECOLLECT_BRAIN": "shop"}
@@ -173,7 +190,7 @@ def test_a_file_cut_at_any_byte_gives_only_entries_of_the_whole(host, data):
     stored = host.path.read_bytes()
     host.path.write_bytes(stored[: data.draw(st.integers(0, len(stored)))])
 
-    entries = [entry for transcript in READERS[host.name](bool) for entry in transcript]
+    entries = [entry for transcript in READERS[host.name](bool, {}) for entry in transcript]
 
     # SQLite fills a page from its end, so what is lost need not be the last rows.
     assert entries == [entry for entry in host.whole if entry in entries]
@@ -201,7 +218,7 @@ def test_a_field_of_any_shape_costs_one_event_at_most_and_the_rest_can_be_sent(h
     entries = host.read(as_lines(rows))
 
     missing = [entry for entry in host.whole if entry not in entries]
-    # A reply counts only if it ends its turn, which a row with another time can undo.
+    # A row with another time can make a reply an interim one.
     assert len([entry for entry in missing if not isinstance(entry.activity, Reply)]) <= 1
     for entry in entries:
         event = capture(entry.activity, host.workspace)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from recollect_client._transcripts import claude_code, codex, opencode
-from recollect_client._transcripts.entries import Entry, IsConnected
+from recollect_client._transcripts.entries import Entry, IsConnected, Skipped
 
-Reader = Callable[[IsConnected], Iterator[list[Entry]]]
+Reader = Callable[[IsConnected, Skipped], Iterator[list[Entry]]]
 
 # Each yields one transcript at a time, oldest entry first.
 READERS: dict[str, Reader] = {

@@ -1,13 +1,19 @@
+"""What the hosts' readers share."""
+
 import json
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recollect_client._activity import Activity, Prompt, Reply
-from recollect_client._terminal import warn
+from recollect_client._activity import Activity, Reply
+from recollect_client._terminal import counted
 
 IsConnected = Callable[[str], bool]
+Row = dict[str, Any]
+# The files that were left out, wholly or in part, each with the reason.
+Skipped = dict[Path, str]
+NOTHING_KNOWN = "It holds nothing that is recognisable as a session."
 # What a row of an unknown shape may raise.
 ODD_ROW = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
@@ -20,15 +26,27 @@ class Entry(NamedTuple):
     row_id: str
     at: datetime
     activity: Activity
+    # Whether it came in the user's role, whoever wrote it.
+    opens_turn: bool = False
 
 
-def rows_of(path: Path) -> Iterator[dict[str, Any]]:
-    """The objects of a JSON Lines file. A broken line, such as a cut-off last one, is skipped."""
+def rows_of(path: Path, skipped: Skipped) -> Iterator[Row]:
+    """Yield the objects of a JSON Lines file, and note in `skipped` what cannot be read."""
+    broken, has_rows = 0, False
     try:
         with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
-            yield from filter(None, map(object_in, file))
+            for line in file:
+                if row := object_in(line):
+                    has_rows = True
+                    yield row
+                # A last line without its end may still be being written.
+                elif line.strip() and line.endswith("\n"):
+                    broken += 1
     except OSError as error:
-        warn(f"Skipped {path}: {error.strerror}.")
+        skipped[path] = f"It cannot be read: {error.strerror}."
+    else:
+        if broken and has_rows:
+            skipped[path] = f"{counted(broken, 'line')} of it cannot be read. The rest was."
 
 
 def object_in(text: str) -> dict[str, Any]:
@@ -44,13 +62,12 @@ def moment_of(stamp: str) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def with_last_replies(entries: list[Entry]) -> list[Entry]:
-    """In order of time. As with hooks, only the message that ends a turn is the reply."""
+def in_order(entries: list[Entry]) -> list[Entry]:
+    """Sort by time, and mark each reply that does not end its turn as interim."""
     entries = sorted(entries, key=lambda entry: entry.at)
     return [
-        entry
+        entry._replace(activity=entry.activity._replace(interim=True))
+        if isinstance(entry.activity, Reply) and following and not following.opens_turn
+        else entry
         for entry, following in zip(entries, [*entries[1:], None], strict=False)
-        if not isinstance(entry.activity, Reply)
-        or following is None
-        or isinstance(following.activity, Prompt)
     ]

@@ -9,13 +9,13 @@ from typing import Any
 from recollect_client._activity import Activity, Reply
 from recollect_client._hosts.opencode import prompt_activities, tool_activities
 from recollect_client._hosts.payloads import fields_of, text_of
-from recollect_client._terminal import warn
 from recollect_client._transcripts.entries import (
     ODD_ROW,
     Entry,
     IsConnected,
+    Skipped,
+    in_order,
     object_in,
-    with_last_replies,
 )
 
 _SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
@@ -29,7 +29,7 @@ _PARTS = """
 """
 
 
-def read_all(is_connected: IsConnected) -> Iterator[list[Entry]]:
+def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry]]:
     root = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
     for path in sorted(Path(root, "opencode").absolute().glob("opencode*.db")):
         try:
@@ -37,9 +37,9 @@ def read_all(is_connected: IsConnected) -> Iterator[list[Entry]]:
                 database.text_factory = lambda data: data.decode(errors="replace")
                 for session_id, folder in database.execute(_SESSIONS).fetchall():
                     if is_connected(folder):
-                        yield with_last_replies(list(_read(database, session_id, folder)))
+                        yield in_order(list(_read(database, session_id, folder)))
         except sqlite3.Error as error:
-            warn(f"Skipped {path}: {error}.")
+            skipped[path] = f"It cannot be read: {error}."
 
 
 def _read(database: sqlite3.Connection, session_id: str, folder: str) -> Iterator[Entry]:
@@ -47,9 +47,11 @@ def _read(database: sqlite3.Connection, session_id: str, folder: str) -> Iterato
     for part_id, owner, milliseconds, message, part in rows:
         with suppress(*ODD_ROW):
             at = datetime.fromtimestamp(milliseconds / 1000, UTC)
-            activities = _activities(object_in(message), object_in(part), owner != session_id)
+            fields = object_in(message)
+            activities = _activities(fields, object_in(part), owner != session_id)
+            opens_turn = fields.get("role") == "user"
             for number, activity in enumerate(activities):
-                yield Entry(session_id, folder, "", f"{part_id}-{number}", at, activity)
+                yield Entry(session_id, folder, "", f"{part_id}-{number}", at, activity, opens_turn)
 
 
 def _activities(message: dict[str, Any], part: dict[str, Any], in_subagent: bool) -> list[Activity]:
