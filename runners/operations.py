@@ -2,7 +2,7 @@ from typing import Any
 
 from brains.actors import Right, Surface
 from brains.operation import Operation
-from runners import pairing, plugin, schemas
+from runners import backfilled, pairing, plugin, schemas
 
 DECIDE_PAIRING = Operation(
     name="pairing.decide",
@@ -34,4 +34,15 @@ CAPTURE = Operation(
     handler=plugin.capture,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (DECIDE_PAIRING, GIVE_CONTEXT, CAPTURE)
+LIST_BACKFILLED = Operation(
+    name="plugin.backfilled",
+    summary="List your own backfilled sessions, with their tasks and sizes, latest first.",
+    input=backfilled.BackfilledInput,
+    output=backfilled.BackfilledOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=backfilled.list_backfilled,
+    reads_only=True,
+)
+
+ALL: tuple[Operation[Any, Any], ...] = (DECIDE_PAIRING, GIVE_CONTEXT, CAPTURE, LIST_BACKFILLED)

@@ -86,6 +86,26 @@ def _add_earlier_sessions_commands(commands: Subparsers) -> None:
     )
     add_host_option(backfill)
 
+    summary = "have your own agent host learn from your backfilled sessions"
+    add = add_command(commands, "learn", summary, "_learning.command.run").add_argument
+    add("--preview", action="store_true", help="only estimate the cost")
+    add("--yes", action="store_true", help="do not ask")
+    add(
+        "--budget",
+        metavar="TOKENS",
+        type=count_up_to(1_000_000_000),
+        default=200_000,
+        help="the most that this run may spend; default: %(default)s",
+    )
+    add("--since", metavar="YYYY-MM-DD", type=_day, help="skip sessions that ended earlier")
+    add(
+        "--host",
+        choices=("claude-code", "codex", "opencode"),
+        help="the host that reads; default: the one that ran most of the sessions",
+    )
+    add("--model", metavar="NAME", help="as the host names it; default: the host's own")
+    add("--brain", metavar="SLUG", help="default: this folder's")
+
 
 def _add_everyday_commands(commands: Subparsers) -> None:
     def everyday(name: str, summary: str, *, scoped: bool = False) -> ArgumentParser:

@@ -162,6 +162,7 @@ EXPECTED = {
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
     "plugin.capture": (WRITERS, lambda own: {"session": HOST_SESSION, "events": []}),
+    "plugin.backfilled": (WRITERS, lambda own: {}),
 }
 MCP_CODES = {"forbidden": 403, "not_found": 404, "invalid": 400, "conflict": 409}
 
