@@ -70,7 +70,8 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
         warnings.append("It seems to contradict another claim, and is flagged for review.")
     if claim.standing and claim.rests_on is Basis.FINDING:
         warnings.append("It counts as your finding. A standing rule needs the user's words.")
-    return describe_contribution(claim, warnings, _advise(actor, claim, evidence))
+    answer = describe_contribution(claim, warnings, _advise(actor, claim, evidence))
+    return answer.model_copy(update={"new": is_new})
 
 
 def describe_contribution(

@@ -100,6 +100,7 @@ class ContributeOutput(Output):
     # With defaults, because a request_id may bring back an answer that lacks them.
     reason_code: ReasonCode | None = None
     basis: Basis | None = None
+    new: bool | None = Field(None, description="False if the Brain had this claim already.")
     mend: list[str] = Field([], description="What to change before you send it again.")
     similar: list[SimilarClaim] = Field(
         [], description="To merge with one, send yours again with `confirms` or `replaces`."

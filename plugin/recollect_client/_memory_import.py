@@ -72,7 +72,7 @@ def _import(
         valid_from=memory.modified_at.isoformat(),
         replaces=record.get("id"),
     )
-    return "known" if answer["id"] in claims else "imported", {"id": answer["id"], "sent": sent}
+    return "imported" if answer["new"] else "known", {"id": answer["id"], "sent": sent}
 
 
 def _ledger_path() -> str:

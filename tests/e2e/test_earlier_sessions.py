@@ -38,7 +38,7 @@ def refuse(request):
 
 
 class RefusingHandler(Handler):
-    def do_POST(self):
+    def do_POST(self):  # noqa: N802
         try:
             super().do_POST()
         except Refusal:

@@ -66,3 +66,11 @@ def test_a_model_sets_only_the_fields_that_it_was_asked_for():
 
     claim = {"text": "Tea.", "kind": "note", "evidence": ["Use tea"], "standing": False}
     assert claims_in({"claims": [given] * 5}) == [claim | {"applies_when": "", "files": []}] * 3
+
+
+def test_what_the_server_would_refuse_is_trimmed_and_costs_no_claim():
+    files = ["/etc/hosts", "C:\\a.py", "../a.py", "./src/a.py"]
+
+    (claim,) = claims_in({"claims": [{"text": "Tea.", "applies_when": "x" * 300, "files": files}]})
+
+    assert (claim["files"], claim["applies_when"]) == (["src/a.py"], "x" * 200)

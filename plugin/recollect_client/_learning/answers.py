@@ -1,11 +1,16 @@
 """What a host's model is asked for, and how its answer is read."""
 
+import re
+from posixpath import normpath
 from typing import Any
 
 from recollect_client._checkpoints import INSTRUCTION
 
 _KINDS = ("decision", "constraint", "investigation", "note", "procedure")
 _MOST_CLAIMS = 3
+# The server would refuse the whole claim over one of these, and it is already paid for.
+_HEADLINE_CHARACTERS, _MOST_ITEMS = 200, 20
+_OUTSIDE_THE_REPOSITORY = re.compile(r"^(?:[/\\~]|\w:)|(?:^|[/\\])\.\.(?:[/\\]|$)")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _FIELDS = {
     "kind": {"type": "string", "enum": list(_KINDS)},
@@ -44,12 +49,12 @@ def _claim_in(given: object) -> dict[str, Any] | None:
     """Keep only the fields that were asked for, so that a model cannot choose a claim's scope."""
     if not (isinstance(given, dict) and isinstance(given.get("text"), str)):
         return None
-    headline = given.get("applies_when")
+    headline, files = given.get("applies_when"), _strings(given.get("files"))
     return {
         "kind": given["kind"] if given.get("kind") in _KINDS else "note",
         "text": given["text"],
-        "applies_when": headline if isinstance(headline, str) else "",
-        "files": _strings(given.get("files")),
+        "applies_when": headline[:_HEADLINE_CHARACTERS] if isinstance(headline, str) else "",
+        "files": [normpath(path) for path in files if not _OUTSIDE_THE_REPOSITORY.search(path)],
         "standing": given.get("standing") is True,
         "evidence": _strings(given.get("evidence")),
     }
@@ -57,4 +62,4 @@ def _claim_in(given: object) -> dict[str, Any] | None:
 
 def _strings(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, str) and item.strip()]
+    return [item for item in items if isinstance(item, str) and item.strip()][:_MOST_ITEMS]
