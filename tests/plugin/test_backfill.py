@@ -158,6 +158,27 @@ def test_what_no_person_typed_is_not_the_users(transcript, backfill, brain, gate
     ]
 
 
+def test_a_plan_is_the_agents_and_what_was_typed_about_it_is_the_users(
+    transcript, backfill, gateway
+):
+    call = {"type": "tool_use", "id": "t", "name": "ExitPlanMode", "input": {"plan": "Use Redis."}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "Decided"}
+    approval = {"decision": "accept", "source": "user_temporary"}
+    transcript.add("assistant", [call])
+    transcript.add("user", [result | {"is_error": True}], userFeedback="No Redis.")
+    transcript.add("user", [result, {"type": "text", "text": "Go."}], permissionDecision=approval)
+    transcript.add("user", [result, {"type": "text", "text": "A hook's words."}])
+
+    backfill("--yes")
+
+    (batch,) = gateway.bodies("/plugin/capture")
+    assert [(event["kind"], event["text"]) for event in batch["events"][:-1]] == [
+        ("reply", "Use Redis."),
+        ("prompt", "No Redis."),
+        ("prompt", "Go."),
+    ]
+
+
 @pytest.mark.parametrize("mark", [by_request, by_branch, unmarked])
 @pytest.mark.parametrize("original", ["new", "imported", "deleted", "imported deleted", "resumed"])
 def test_a_forks_shared_history_is_stored_once(online, transcript, backfill, brain, mark, original):

@@ -141,6 +141,17 @@ def test_a_turn_with_items_is_read_from_those_alone(read):
     assert activities == [Prompt("Old"), Reply("Yes"), Prompt("New")]
 
 
+def test_a_question_to_the_user_is_read_from_its_call_in_either_format(read):
+    item = {"type": "UserMessage", "id": "u", "content": [{"text": "Go"}]}
+    answers = json.dumps({"answers": {"q": {"answers": ["Tea"]}}})
+    asking = call("request_user_input", {"questions": [{"id": "q", "question": "What?"}]}, answers)
+
+    newer = read(meta(), {"type": "item_completed", "item": item}, *asking)
+
+    assert newer == read(meta(), user("Go"), *asking)
+    assert "Tea" in str(newer[-1])
+
+
 @pytest.mark.parametrize("beginning", [turn("4000"), 5])
 def test_a_fork_is_read_without_the_history_that_it_copied(read, beginning):
     copied = [meta(), turn("2000"), user("Shared")]

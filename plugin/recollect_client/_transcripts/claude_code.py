@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from recollect_client._activity import Activity, Reply
+from recollect_client._activity import Activity, Prompt, Reply
 from recollect_client._authorship import without_surroundings
 from recollect_client._hosts.claude_code import home_folder, tool_use
 from recollect_client._hosts.payloads import fields_of, output_text, prompt_of, text_of
@@ -31,6 +31,7 @@ _COMMAND = re.compile(
     r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL
 )
 _HOOK_FEEDBACK = re.compile(r"\w+ hook feedback:")
+_PLAN_TOOL = "ExitPlanMode"
 _NOBODYS_WORDS = ("isSidechain", "isCompactSummary", "isApiErrorMessage")
 # A session in which nothing was said leaves only these.
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "system", "attachment")
@@ -94,10 +95,11 @@ def _entries_by_row(rows: list[Row], default_session: str) -> Iterator[list[Entr
             calls |= {block["id"]: block for block in blocks if block["type"] == "tool_use"}
             results = [block for block in blocks if block["type"] == "tool_result"]
             uses = [use for result in results for use in _tool_uses(row, result, calls)]
+            activities = [*uses, *_feedback(row)] if results else _words(row, previous)
             opens_turn = row["type"] == "user" and not results
             yield [
                 Entry(*place, f"{row['uuid']}-{number}", at, activity, opens_turn)
-                for number, activity in enumerate(uses if results else _words(row, previous))
+                for number, activity in enumerate(activities)
             ]
 
 
@@ -123,7 +125,9 @@ def _words(row: Row, previous: Row) -> list[Activity]:
         return []
     text = _text_of(row)
     if row["type"] == "assistant":
-        return [Reply(text)] if text and not row.get("isMeta") else []
+        calls = [block for block in _blocks_of(row) if block.get("name") == _PLAN_TOOL]
+        plans = [Reply(text_of(call["input"], "plan"), interim=True) for call in calls]
+        return [reply for reply in (Reply(text), *plans) if reply.text and not row.get("isMeta")]
     text = without_surroundings(text).strip()
     if command := _COMMAND.match(text):
         text = f"{command[1]} {command[2]}" if command[2] else ""
@@ -132,6 +136,15 @@ def _words(row: Row, previous: Row) -> list[Activity]:
     if row.get("turnOrigin") == "scheduled":
         return [Reply(text, interim=True)]
     return [] if row.get("isMeta") or row.get("rowSource") == "hook" else prompt_of(text)
+
+
+def _feedback(row: Row) -> list[Activity]:
+    """Return what the user typed while refusing or approving a tool call or a plan."""
+    decision = fields_of(row, "permissionDecision")
+    text = text_of(row, "userFeedback")
+    if decision.get("decision") == "accept" and text_of(decision, "source").startswith("user"):
+        text = text or without_surroundings(_text_of(row))
+    return [Prompt(text)] if text and not row.get("isSidechain") else []
 
 
 def _is_expansion(row: Row, previous: Row) -> bool:
@@ -145,6 +158,8 @@ def _tool_uses(
 ) -> list[Activity]:
     """Rebuild the hook's payload. A subagent's rows have only the text that the model saw."""
     call, response = calls[result["tool_use_id"]], row.get("toolUseResult")
+    if call["name"] == _PLAN_TOOL:
+        return []
     shown = without_surroundings(output_text(result.get("content"))).strip()
     if not isinstance(response, dict):
         response = {"stdout": shown} if call["name"] == "Bash" else shown

@@ -105,6 +105,12 @@ def _turns(rows: list[Row]) -> list[list[Row]]:
 
 def _items(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
     """Only completed items count. The raw rows also hold what hooks and the host have added."""
+    # A question to the user leaves no item.
+    payloads = [fields_of(row, "payload") for row in turn]
+    asked = [each.get("call_id") for each in payloads if each.get("name") == "request_user_input"]
+    yield from codex_legacy.read_turn(
+        [row for row, each in zip(turn, payloads, strict=True) if each.get("call_id", "") in asked]
+    )
     for row in turn:
         with suppress(*ODD_ROW):
             if item := _item_of(row):
