@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 def add_client_commands(commands: Subparsers) -> None:
     _add_setup_commands(commands)
+    _add_earlier_sessions_commands(commands)
     _add_everyday_commands(commands)
     _add_watching_commands(commands)
     add_skill_commands(commands)
@@ -65,11 +66,18 @@ def _add_setup_commands(commands: Subparsers) -> None:
 
     add_command(commands, "doctor", "check the set-up, and say how to fix it", "_doctor.run")
 
+
+def _add_earlier_sessions_commands(commands: Subparsers) -> None:
     summary = "import the hosts' earlier sessions in connected folders"
     backfill = add_command(commands, "backfill", summary, "_backfill.run")
     add = backfill.add_argument
     add("--preview", action="store_true", help="only count what there is")
-    add("--yes", action="store_true", help="do not ask")
+    add("--yes", action="store_true", help="send the sessions, and ask nothing")
+    add(
+        "--memories",
+        action=BooleanOptionalAction,
+        help="import Claude Code's memory files as personal claims, or do not offer to",
+    )
     add(
         "--since",
         metavar="YYYY-MM-DD",
@@ -77,6 +85,26 @@ def _add_setup_commands(commands: Subparsers) -> None:
         help="skip sessions that ended earlier",
     )
     add_host_option(backfill)
+
+    summary = "have your own agent host learn from your backfilled sessions"
+    add = add_command(commands, "learn", summary, "_learning.command.run").add_argument
+    add("--preview", action="store_true", help="only estimate the cost")
+    add("--yes", action="store_true", help="do not ask")
+    add(
+        "--budget",
+        metavar="TOKENS",
+        type=count_up_to(1_000_000_000),
+        default=200_000,
+        help="the most that this run may spend; default: %(default)s",
+    )
+    add("--since", metavar="YYYY-MM-DD", type=_day, help="skip sessions that ended earlier")
+    add(
+        "--host",
+        choices=("claude-code", "codex", "opencode"),
+        help="the host that reads; default: the one that ran most of the sessions",
+    )
+    add("--model", metavar="NAME", help="as the host names it; default: the host's own")
+    add("--brain", metavar="SLUG", help="default: this folder's")
 
 
 def _add_everyday_commands(commands: Subparsers) -> None:
