@@ -21,6 +21,7 @@ _REJECTION = re.compile(
     r"(?i)\b(?:instead of|rather than|unless|nor|none|nothing|zero|regardless|stops"
     r"|(?:reject|avoid|drop|skip|lack|prevent|unnecessar|ignor)\w*)\b"
 )
+_PREFIXED = re.compile(r"(?:un|non-?)([a-z]{4,})")
 _CLAUSE_BREAK = re.compile(
     r"(?i)[,;:](?=\s)|[()\u2013\u2014]|\s-+\s|\b(?:but|because|since|so|when|while|which)\b"
 )
@@ -49,6 +50,8 @@ def flipped_sentence(statement: str, evidence: Sequence[str]) -> str:
     """Return the sentence of the evidence whose negation the statement flips, or nothing."""
     if retold := _retold_and_flipped(statement, evidence):
         return retold
+    if prefixed := _flipped_by_prefix(statement, evidence):
+        return prefixed
     ours = [clause for sentence in sentences(statement) for clause in _clauses(sentence)]
     theirs = [clause for sentence in evidence for clause in _clauses(sentence)]
     for denial in (denial for clause in ours for denial in clause.negations):
@@ -68,6 +71,18 @@ def _retold_and_flipped(statement: str, evidence: Sequence[str]) -> str:
         same = [s for s in evidence if overlap(terms, content_terms(s)) >= _SAME_SENTENCE]
         if same and all(flips_negation(stances_of(ours), stances_of(s)) for s in same):
             return same[0]
+    return ""
+
+
+def _flipped_by_prefix(statement: str, evidence: Sequence[str]) -> str:
+    """As "unsafe" does to "safe", where neither text has the other's form or a plain negation."""
+    for sentence in evidence:
+        ours, theirs = (set(re.findall(r"[\w-]+", s.casefold())) for s in (statement, sentence))
+        for one, other, text in ((ours, theirs, sentence), (theirs, ours, statement)):
+            stems = {found[1] for word in one - other if (found := _PREFIXED.fullmatch(word))}
+            for stem in stems & (other - one):
+                if not re.search(rf"{_NEGATION.pattern}(?: \w+){{0,2}} {stem}", text):
+                    return sentence
     return ""
 
 
@@ -93,13 +108,14 @@ def _clauses(sentence: str) -> Iterator[_Clause]:
     # A negation inside code belongs to the code, not to the sentence around it.
     text = CODE_SPAN.sub(lambda span: re.sub(r"\W+", "/", span[1] or span[2]), sentence)
     for clause in _CLAUSE_BREAK.split(text.replace("\u2019", "'")):
-        denials = (list(_denials(clause, pattern)) for pattern in (_NEGATION, _REJECTION))
-        yield _Clause(sentence, set(_words(clause)), *denials)
+        negations = list(_denials(clause, _NEGATION, words_before=1))
+        rejections = list(_denials(clause, _REJECTION, words_before=0))
+        yield _Clause(sentence, set(_words(clause)), negations, rejections)
 
 
-def _denials(clause: str, pattern: re.Pattern[str]) -> Iterator[_Denial]:
+def _denials(clause: str, pattern: re.Pattern[str], *, words_before: int) -> Iterator[_Denial]:
     for found in pattern.finditer(clause):
-        before = _words(clause[: found.start()])[-1:]
+        before = _words(clause[: found.start()])[::-1][:words_before]
         after = _words(clause[found.end() :])[:_WORDS_AFTER]
         if before or after:
             yield _Denial((after or before)[0], {*before, *after})

@@ -8,17 +8,18 @@ from recollect_client._patterns import lazy_pattern
 from recollect_client._typing import Any
 
 INSTRUCTION = """\
-Keep only what would stop a teammate's agent, next month, from going wrong or repeating work:
-- decision: a design question that the user settled, where someone is likely to try the \
-alternative again, with the reason that it was turned down
-- constraint: how the user wants things done here, beyond this one change
-- investigation: a confirmed root cause that can bite again, with its symptom
+Keep only what a teammate's agent would need next month and could not read from the code, its \
+comments or the repository's instruction files:
+- decision: a design question that was settled, with the reason and the alternative turned down
+- constraint: how the user wants things done here from now on
+- investigation: a root cause that was confirmed and was not obvious, with its symptom
 - note or procedure: a trap of this project, its tools or its environment, and the way around it
-Leave out what the code or the repository's instruction files now show, plans and progress, \
-small choices of naming or shape, a bug that is simply fixed, a cause or fix that is not \
-confirmed yet, your own opinion, general programming knowledge, and one-off requests or \
-incidents. Do not stretch a remark into a rule. Often nothing qualifies, and three claims are \
-the most. State what holds now, not the story of the session.
+Test each one: name to yourself the mistake that a capable teammate, with today's code open, would \
+still make without it, such as trying again what was turned down for a hard reason. If there is \
+none, drop the claim. That drops mere choices of taste between two workable designs, and bugs that \
+cannot recur. Also leave out plans and progress, what is not confirmed yet, a request or goal for \
+this task alone, one-off incidents and general programming knowledge. Often nothing qualifies, and \
+three claims are the most. Lead with the lesson, and make it no wider than the session showed.
 Each claim is one to three sentences that stand alone, name their component, and are in the \
 user's language. Use only names, numbers and paths that occur in the session. Give `applies_when` \
 (one line: the task or symptom for which it matters), `files` (paths from the repository's root), \

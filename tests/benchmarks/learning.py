@@ -51,8 +51,7 @@ def run(options):
                     if not was_stopped and twin["kind"] in ("invented", "negated"):
                         explain("let through", twin)
         server.wait_until_idle(600)
-        by_rule = [c for c in author("memory.list", limit=200)["items"] if c["origin"] == "rule"]
-        by_rule += author("memory.list", personal=True)["items"]
+        by_rule = [claim for claim in stored_claims(author) if claim["origin"] == "rule"]
 
     print(f"{len(sessions)} sessions. Reference claims that reach a teammate:")
     print(f"{ratio(bases.total(), len(claims))}, with these bases: {dict(bases)}")
@@ -68,3 +67,12 @@ def is_stopped(replay, claim, twin):
     answer = replay.contribute(claim, text=claim["text"].replace(twin["old"], twin["new"]))
     replay.agent("memory.forget", id=answer["id"])
     return answer["status"] != "active"
+
+
+def stored_claims(brain):
+    for personal in (False, True):
+        page = {"next": None}
+        while page := brain("memory.list", personal=personal, cursor=page["next"]):
+            yield from page["items"]
+            if not page["next"]:
+                break
