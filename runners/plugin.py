@@ -25,8 +25,8 @@ from runners import schemas
 from runners.coverage import not_yet_covered, note_live_events
 from skills.delivery import Offers
 
-# Beyond 10,000, Claude Code shows the model only a preview.
-_CONTEXT_BYTES = 9900
+# Beyond 10,000, Claude Code shows the model only a preview. The client adds its reminder.
+_CONTEXT_BYTES = 9700
 
 
 def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.ContextOutput:

@@ -56,6 +56,10 @@ class ToolCall(NamedTuple):
     paths: list[str]
 
 
+class Save(NamedTuple):
+    """The agent has contributed a claim or written a handover."""
+
+
 class SessionEnd(NamedTuple):
     pass
 
@@ -69,7 +73,7 @@ class Unload(NamedTuple):
 
 
 ToolUse = Command | Edit | Read | ToolCall
-Activity = SessionStart | Prompt | Reply | ToolUse | SessionEnd | Load | Unload
+Activity = SessionStart | Prompt | Reply | ToolUse | Save | SessionEnd | Load | Unload
 
 
 class HostEvent(NamedTuple):
@@ -82,6 +86,16 @@ class HostEvent(NamedTuple):
     in_subagent: bool = False
     # What holds the skills, where that is not the session.
     instance_id: str = ""
+    # The path of the session's JSON Lines file, where the host keeps one.
+    transcript: str = ""
+    # True if the activities are the parts of a prompt, whoever wrote them.
+    is_prompt: bool = False
+    # True for a prompt that a timer sent.
+    is_scheduled: bool = False
+    # Prompts that the agent has set to fire later. They will come with no mark.
+    schedules: tuple[str, ...] = ()
+    # True at the end of a turn that a person attends, and in which tools may write.
+    may_continue: bool = False
 
 
 class InstalledSkill(NamedTuple):
@@ -98,3 +112,5 @@ class Answer(NamedTuple):
     # The team's skills, if they were brought up to date just now.
     skills: list[InstalledSkill] | None = None
     skills_changed: bool = False
+    # The text with which the host is to continue the turn.
+    checkpoint: str = ""

@@ -16,11 +16,14 @@ from recollect_client._autostart import start_and_wait, start_in_background
 from recollect_client._checkout_checks import mark_outdated
 from recollect_client._credentials import post_as_agent
 from recollect_client._errors import RecollectError
+from recollect_client._evidence import send_evidence
+from recollect_client._hosts.payloads import fields_of
 from recollect_client._workspace import Workspace, require_workspace
 
 Message = dict[str, Any]
 
 _PROTOCOL_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_SAVING_TOOLS = ("memory.contribute", "memory.handover")
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
 _METHOD_NOT_FOUND = -32601
@@ -135,6 +138,8 @@ class _Bridge:
             connection = workspace.connection
             if request["method"] == "tools/call":
                 start_and_wait(connection.url)
+                if (call := fields_of(request, "params")).get("name") in _SAVING_TOOLS:
+                    send_evidence(call, workspace)
             elif request["method"] == "initialize":
                 start_in_background(connection)
             reply = post_as_agent(

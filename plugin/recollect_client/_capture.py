@@ -7,6 +7,7 @@ from recollect_client._activity import (
     Load,
     Prompt,
     Reply,
+    Save,
     SessionEnd,
     SessionStart,
     Unload,
@@ -22,11 +23,13 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
             text = scrub_and_clip(text, LONG_TEXT)
             return {"kind": "prompt", "text": text} if text.strip() else None
         case Reply(text, interim):
-            reply = {"kind": "reply", "text": scrub_and_clip(text, LONG_TEXT)}
-            return reply | {"interim": True} if interim else reply
+            text = scrub_and_clip(text, LONG_TEXT)
+            if not interim:
+                return {"kind": "reply", "text": text}
+            return {"kind": "reply", "text": text, "interim": True} if text.strip() else None
         case SessionEnd():
             return {"kind": "session_end"}
-        case SessionStart() | Load() | Unload():
+        case SessionStart() | Save() | Load() | Unload():
             return None
     # Here, so that a prompt does not wait for the rules about commands and files.
     from recollect_client._tool_capture import capture_tool_use

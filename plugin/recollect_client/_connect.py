@@ -15,9 +15,26 @@ from recollect_client._pairing import checked_address, pair
 from recollect_client._plugin import INSTALLERS
 from recollect_client._plugin.package import write_package
 from recollect_client._terminal import show, tell, warn
+from recollect_client._turns import (
+    SWITCH,
+    checkpoints_by_environment,
+    choose_checkpoints,
+    describe_checkpoints,
+    wants_checkpoints,
+)
 from recollect_client._workspace import connectable_root, find_workspace
 
 _GIT_SECONDS = 30
+_COST = (
+    "In an interactive session your agent is asked to save what lasts, unless the Brain has turned "
+    "that off. This costs about 1.5 extra short turns a session on your own plan, and each rereads "
+    "the session's cached context. `recollect connect --no-checkpoints` turns them off."
+)
+_TURN_ON = "Run `recollect connect --checkpoints`"
+_UNPROMPTED = (
+    "Recollect's memory tools run there without a permission prompt, unless a rule of yours says "
+    "otherwise. That does not include mcp.call."
+)
 
 
 def connect(options: Namespace) -> int:
@@ -27,7 +44,19 @@ def connect(options: Namespace) -> int:
     else:
         url = checked_address(options.url or usual_server("connect"))
         _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
-    return 0 if _install_plugin(options.host) else 1
+    if options.checkpoints is not None:
+        choose_checkpoints(wanted=options.checkpoints)
+    went_well = _install_plugin(options.host)
+    show(_about_checkpoints())
+    return 0 if went_well else 1
+
+
+def _about_checkpoints() -> str:
+    setting = f"Checkpoints are {describe_checkpoints()}."
+    if wants_checkpoints():
+        return f"{setting} {_COST}"
+    remedy = f"Unset {SWITCH}" if checkpoints_by_environment() is False else _TURN_ON
+    return f"{setting} Agents are not asked to save what lasts. {remedy} to change that."
 
 
 def _pair(url: str, root: str, *, open_browser: bool) -> None:
@@ -74,6 +103,7 @@ def _install_plugin(hosts: list[str] | None) -> bool:
             )
             continue
         show(f"Installed the {installer.title} plugin. It takes effect in new sessions.")
+        show(f"  {_UNPROMPTED}")
         if problem := installer.is_installed() and installer.problem():
             show(f"  {problem}")
     return went_well

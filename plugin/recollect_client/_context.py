@@ -12,6 +12,7 @@ from recollect_client._activity import (
     Load,
     Prompt,
     Read,
+    Reply,
     SessionStart,
     ToolCall,
 )
@@ -19,11 +20,12 @@ from recollect_client._background import start_uploader
 from recollect_client._connections import Connection
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
+from recollect_client._hosts.payloads import text_of
 from recollect_client._note_signals import take_note_signal
 from recollect_client._outages import end_outage, is_paused, note_failure
 from recollect_client._redaction import scrub_and_clip
 from recollect_client._text import clip
-from recollect_client._typing import Any
+from recollect_client._typing import Any, NamedTuple
 from recollect_client._workspace import Workspace
 
 # However late the request starts, it gets this long, or a busy laptop would pass for an outage.
@@ -42,6 +44,16 @@ _ONLY_RECALLS = (
 )
 
 
+class Response(NamedTuple):
+    # The context, or at most a notice.
+    answer: Answer
+    # The skills' manifest, if that has changed.
+    manifest: dict[str, Any] | None = None
+    # Empty unless the server answered.
+    task: str = ""
+    allows_checkpoints: bool = False
+
+
 def question_for(
     host_event: HostEvent, events: list[Event], connection: Connection
 ) -> dict[str, Any] | None:
@@ -51,7 +63,7 @@ def question_for(
             return {"event": "load"}
         case SessionStart(source):
             return {"event": "session_start", "source": source}
-        case Prompt(text) if events:
+        case Prompt(text) | Reply(text) if events and host_event.is_prompt:
             return {"event": "prompt", "prompt": _prompt_to_send(text)}
         case Command() | Edit() | Read() | ToolCall() if events:
             question = _question_on_tool(events)
@@ -63,29 +75,26 @@ def question_for(
 
 def ask(
     workspace: Workspace, session: dict[str, Any], question: dict[str, Any], *, deadline: float
-) -> tuple[Answer, dict[str, Any] | None]:
-    """Return the context or at most a notice, and the skills' manifest if that has changed.
-
-    `deadline` is on the monotonic clock.
-    """
+) -> Response:
+    """Send the question. `deadline` is on the monotonic clock."""
     connection = workspace.connection
     token = read_token(connection).value
     if is_paused(connection, has_token=bool(token)):
-        return Answer(), None
+        return Response(Answer())
     started = time.monotonic()
     try:
         answer = _request(connection, token, session, question, deadline)
     except RecollectError as error:
         # An older server may not know a question about a tool, and that is no outage.
         if error.code == "invalid" and question["event"] not in ("session_start", "prompt"):
-            return Answer(), None
+            return Response(Answer())
         if error.status == 401:
             with Ignoring(OSError):
                 discard_token(connection)
         notice = note_failure(connection, error, waited=time.monotonic() - started)
         if not error.status and _start_local_server(connection):
             notice = notice and _STARTING
-        return Answer(notice=notice), None
+        return Response(Answer(notice=notice))
     end_outage(connection)
     if answer.get("items"):
         from recollect_client._checkout_checks import mark_outdated
@@ -95,8 +104,12 @@ def ask(
     # Compacting and clearing start a session again, for a user who has already been told.
     is_opening = question.get("source") in ("startup", "resume")
     notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
-    context = answer.get("context")
-    return Answer(context if isinstance(context, str) else "", notice), answer.get("skills")
+    return Response(
+        Answer(text_of(answer, "context"), notice),
+        answer.get("skills"),
+        text_of(answer, "task"),
+        answer.get("checkpoints") is True,
+    )
 
 
 def _start_local_server(connection: Connection) -> bool:

@@ -10,18 +10,22 @@ import sys
 import time
 
 from recollect_client import _quick_json as json
-from recollect_client._activity import Answer, HostEvent, Load, Prompt, SessionStart, Unload
+from recollect_client._activity import Answer, HostEvent, Load, Prompt, Reply, SessionStart, Unload
 from recollect_client._background import start_folder_refresh, start_uploader
 from recollect_client._capture import capture
+from recollect_client._checkpoints import checkpoint, reminder
 from recollect_client._connections import Connection
-from recollect_client._context import ask, question_for
-from recollect_client._enqueueing import enqueue
-from recollect_client._errors import RecollectError
+from recollect_client._context import Response, ask, question_for
+from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import digest, log_failure
 from recollect_client._hook_tokens import read_token
 from recollect_client._hosts import adapter_for
+from recollect_client._hosts.payloads import prompt_of
+from recollect_client._recording import Recorded, note_answer, now, record, stamped
+from recollect_client._session_state import note_scheduled, prune, was_scheduled
 from recollect_client._skills.session import SessionSkills
 from recollect_client._threads import Job
+from recollect_client._turns import wants_checkpoints
 from recollect_client._typing import Any, Callable, NamedTuple
 from recollect_client._workspace import find_workspace
 
@@ -29,6 +33,8 @@ from recollect_client._workspace import find_workspace
 _WAIT_SECONDS = 1.4
 # Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
 _HEAD_START_SECONDS = 0.003
+# The reminder takes no context past these: what a host shows whole, and a prompt's usual budget.
+_START_BYTES, _PROMPT_BYTES = 10_000, 8192
 
 
 class _Outcome(NamedTuple):
@@ -58,7 +64,7 @@ def run_hook(host: str) -> None:
 
 
 def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) -> _Outcome:
-    at, activity = _now(), host_event.activities[0]
+    at, activity = now(), host_event.activities[0]
     is_start = isinstance(activity, SessionStart)
     skills = SessionSkills(host, host_event)
     follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
@@ -73,33 +79,62 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     connection = workspace.connection
     session = workspace.describe_session(host, host_event.session_id, refresh=is_start)
 
+    host_event = _with_true_author(host_event)
     events = [event for each in host_event.activities if (event := capture(each, workspace))]
     asking = None
     if question := question_for(host_event, events, connection):
-        if isinstance(activity, SessionStart | Prompt | Load):
-            question |= skills.holdings(workspace, afresh=not isinstance(activity, Prompt))
+        if is_start or host_event.is_prompt or isinstance(activity, Load):
+            question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
         asking = Job(lambda: ask(workspace, session, question, deadline=deadline))
         asking.wait(_HEAD_START_SECONDS)
-    stamped = [
-        {"id": f"{payload_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)
-    ]
-    notice = stamped and enqueue(
-        connection, session, stamped, is_prompt=isinstance(activity, Prompt)
-    )
-    answer, manifest = asking.result() if asking else (Answer(), None)
-    if manifest:
-        answer = skills.install(manifest, answer)
+    recorded = record(host_event, stamped(events, payload_id, at), workspace, session)
+    _note_schedules(host_event)
+    response = asking.result() if asking else Response(Answer())
+    if asking and host_event.session_id:
+        allowed = response.allows_checkpoints
+        note_answer(host, host_event.session_id, task=response.task, checkpoints=allowed)
+
+    answer = _answer(host_event, response, recorded)
+    if response.manifest:
+        answer = skills.install(response.manifest, answer)
         follow_ups.append(lambda: skills.report(connection))
-    if notice:
-        answer = answer._replace(notice=notice)
-    if events or (is_start and _has_background_work(connection)):
+    if recorded.notice:
+        answer = answer._replace(notice=recorded.notice)
+    if recorded.has_queued or (is_start and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
-    return _Outcome(answer, follow_ups)
+    return _Outcome(answer, [*follow_ups, prune] if is_start else follow_ups)
 
 
-def _now() -> str:
-    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}+00:00"
+def _with_true_author(host_event: HostEvent) -> HostEvent:
+    """Return the event with a prompt that the agent scheduled as the agent's text."""
+    match host_event.activities:
+        case [Prompt(text), *rest] if host_event.is_prompt:
+            if host_event.is_scheduled or was_scheduled(text):
+                activities = [Reply(text, interim=True), *rest]
+                return host_event._replace(activities=activities, is_scheduled=True)
+    return host_event
+
+
+def _note_schedules(host_event: HostEvent) -> None:
+    for scheduled in host_event.schedules:
+        for part in prompt_of(scheduled):
+            if isinstance(part, Prompt):
+                with Ignoring(OSError):
+                    note_scheduled(part.text)
+
+
+def _answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
+    """Add the checkpoint, or the reminder where it needs no context of its own."""
+    answer = response.answer
+    if recorded.checkpoint_task:
+        return answer._replace(checkpoint=checkpoint(recorded.checkpoint_task))
+    is_start = isinstance(host_event.activities[0], SessionStart)
+    has_a_ride = is_start or (host_event.is_prompt and answer.context)
+    if not (has_a_ride and response.allows_checkpoints and wants_checkpoints()):
+        return answer
+    context = "\n".join(filter(None, [reminder(response.task), answer.context]))
+    fits = len(context.encode(errors="replace")) <= (_START_BYTES if is_start else _PROMPT_BYTES)
+    return answer._replace(context=context) if fits else answer
 
 
 def _print(output: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._plugin import INSTALLERS
 from recollect_client._queue import count_events
 from recollect_client._terminal import counted, show, show_json
+from recollect_client._turns import describe_checkpoints, wants_checkpoints
 from recollect_client._workspace import find_workspace
 from recollect_client.client import Client
 
@@ -34,6 +35,7 @@ def _connection_status(brain: str | None) -> dict[str, Any]:
         **dict.fromkeys(["url", "brain", "repository", "user", "role", "problem"]),
         "folder": workspace and workspace.root,
         "hosts": [name for name, installer in INSTALLERS.items() if installer.is_installed()],
+        "checkpoints": wants_checkpoints(),
         "queued": waiting,
         "rejected": rejected,
     }
@@ -54,6 +56,7 @@ def _client_text(status: dict[str, Any]) -> str:
         ("Folder", status["folder"] or "not connected, so sessions here are not captured"),
         ("Repository", status["repository"]),
         ("Hosts", ", ".join(status["hosts"]) or "none has the plugin"),
+        ("Checkpoints", describe_checkpoints()),
         ("Queue", queue + (f", {status['rejected']} rejected" if status["rejected"] else "")),
     ]
     if not status["url"]:

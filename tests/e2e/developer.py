@@ -1,5 +1,10 @@
+import json
+from contextlib import closing, contextmanager
+
+from recollect_client.client import Client
 from tests.e2e.hosts import CODEX, put_on_path
 from tests.e2e.scripted_model import say
+from tests.e2e.terminal import Terminal
 from tests.plugin.browser import connect
 
 CHECK = "sh check_totals.sh"
@@ -57,6 +62,39 @@ class Developer:
         assert result.returncode == 0, result.stdout + result.stderr
         self.machine.settle()
         return self.model.requests
+
+    @contextmanager
+    def at_the_terminal(self):
+        command = self.host.interface(self.machine, self.shop)
+        with closing(Terminal(self.machine, command, self.shop)) as self.terminal:
+            self.terminal.wait_for(self.host.ready)
+            yield self.terminal
+
+    def type(self, prompt, *steps):
+        """Play a turn in the terminal, up to its last step, and return its model requests."""
+        self.model.play(steps)
+        self.enter(prompt)
+        self.wait_for_reply(steps[-1].given)
+        return self.model.requests
+
+    def enter(self, text):
+        """Send a line, to the prompt or to a dialog, and wait until the model is asked."""
+        before = len(self.model.requests)
+        self.terminal.paste(text)
+        self.terminal.press_until("\r", lambda: len(self.model.requests) > before)
+
+    def wait_for_reply(self, reply):
+        self.terminal.wait_until(lambda: self.host.is_idle_after(reply, self))
+
+    def captured(self):
+        """The origin and text of each passage that the server has of this user's sessions."""
+        (path,) = self.machine.client_folder.glob("tokens/*.json")
+        own = Client(self.api.url, self.api.brain, json.loads(path.read_text())["token"])
+        return [
+            (passage["origin"], passage["text"])
+            for source in own.call("source.list", kind="session")["items"]
+            for passage in own.call("source.inspect", id=source["id"])["passages"]
+        ]
 
     def changes(self):
         return self.machine.git(self.shop, "status", "--porcelain")

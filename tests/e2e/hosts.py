@@ -25,6 +25,8 @@ def put_on_path(machine, hosts):
 class ClaudeCode:
     name, title, program = "claude-code", "Claude Code", "claude"
     settings = ".claude/settings.json"
+    ready = "? for shortcuts"
+    refusal = "mcp_call, but you haven't granted it yet"
 
     def set_up(self, machine, model_url):
         _write(machine.home / self.settings, '{"includeCoAuthoredBy":   false}')
@@ -37,8 +39,30 @@ class ClaudeCode:
         }
 
     def command(self, prompt):
-        allowed = "Bash Read Edit Write Skill mcp__plugin_recollect_brain"
-        return ["claude", "-p", prompt, "--allowedTools", allowed]
+        allowed = "Bash Read Edit Write Skill mcp__plugin_recollect_brain__coordination_send"
+        return ["claude", "-p", prompt, "--permission-mode", "default", "--allowedTools", allowed]
+
+    def interface(self, machine, folder):
+        """Answer what the host asks at its first start, and return the command."""
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {str(folder): {"hasTrustDialogAccepted": True}},
+        }
+        _write(machine.home / ".claude.json", json.dumps(answers))
+        return ["claude", "--permission-mode", "default"]
+
+    def is_idle_after(self, reply, developer):
+        transcripts = developer.machine.home.glob(".claude/projects/*/*.jsonl")
+        return _follows('"turn_duration"', reply, transcripts)
+
+    def ask_before_tools(self, machine):
+        """It does by default."""
+
+    def forbid(self, machine, operation):
+        settings = json.loads((path := machine.home / self.settings).read_text())
+        settings.setdefault("permissions", {})["deny"] = [self.call(operation).tool]
+        path.write_text(json.dumps(settings))
 
     def slash(self, name, words):
         return self.command(f"/recollect:{name} {words}")
@@ -62,6 +86,8 @@ class ClaudeCode:
 class Codex:
     name, title, program = "codex", "Codex", "codex"
     settings = ".codex/config.toml"
+    ready = "GPT-5.5"
+    refusal = "interactive approval is unavailable"
 
     def set_up(self, machine, model_url):
         lines = [
@@ -100,7 +126,31 @@ class Codex:
             ask("config/batchWrite", edits=[edit])
 
     def command(self, prompt):
-        return ["codex", "exec", "-m", "gpt-5.5", "-s", "workspace-write", prompt]
+        # The sandbox lets nothing commit unless it is given git's folder.
+        sandbox = ["-s", "workspace-write", "--add-dir", ".git"]
+        return ["codex", "exec", "-m", "gpt-5.5", *sandbox, prompt]
+
+    def interface(self, machine, folder):
+        lines = [
+            f"[projects.{json.dumps(str(folder))}]",
+            'trust_level = "trusted"',
+            "[notice.model_migrations]",
+            '"gpt-5.5" = "gpt-6-sol"',
+        ]
+        _append(machine.home / self.settings, lines)
+        # The daemon would outlive the test.
+        return ["codex", "--no-daemon", "-m", "gpt-5.5"]
+
+    def is_idle_after(self, reply, developer):
+        transcripts = developer.machine.home.glob(".codex/sessions/**/*.jsonl")
+        return _follows('"task_complete"', reply, transcripts)
+
+    def ask_before_tools(self, machine):
+        """It does by default, for a tool that may do harm or reach outside."""
+
+    def forbid(self, machine, operation):
+        table = '[plugins."recollect@recollect-local".mcp_servers.recollect]'
+        _append(machine.home / self.settings, [table, f'disabled_tools = ["{operation}"]'])
 
     def slash(self, name, words):
         return self.command(f"$recollect:{name} {words}")
@@ -127,6 +177,8 @@ class Codex:
 class OpenCode:
     name, title, program = "opencode", "OpenCode", "opencode"
     settings = ".config/opencode/opencode.jsonc"
+    ready = "Ask anything"
+    refusal = "permission requested: recollect_mcp_call"
 
     def set_up(self, machine, model_url):
         options = {"baseURL": f"{model_url}/v1", "apiKey": "dummy"}
@@ -150,6 +202,20 @@ class OpenCode:
     def command(self, prompt):
         return ["opencode", "run", prompt]
 
+    def interface(self, machine, folder):
+        return ["opencode"]
+
+    def is_idle_after(self, reply, developer):
+        """The plugin sends a turn's last reply once the host is idle."""
+        return any(text == reply for _, text in developer.captured())
+
+    def ask_before_tools(self, machine):
+        machine.env["OPENCODE_PERMISSION"] = json.dumps({"*": "ask"})
+
+    def forbid(self, machine, operation):
+        rules = {"*": "ask", f"{self.call(operation).tool[:-1]}*": "deny"}
+        machine.env["OPENCODE_PERMISSION"] = json.dumps(rules)
+
     def slash(self, name, words):
         return ["opencode", "run", "--command", f"recollect-{name}", words]
 
@@ -167,6 +233,15 @@ class OpenCode:
 
     def call(self, operation, /, **arguments):
         return use(f"recollect_{operation.replace('.', '_')}", **arguments)
+
+
+def _follows(mark, reply, transcripts):
+    texts = (path.read_text(errors="replace") for path in transcripts)
+    return any(mark in text.partition(reply)[2] for text in texts)
+
+
+def _append(path, lines):
+    _write(path, "\n".join([path.read_text(), *lines]))
 
 
 def _write(path, text):

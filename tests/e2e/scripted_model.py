@@ -14,6 +14,8 @@ class Step(NamedTuple):
     given: str | dict
     tool: str = ""
     namespace: str = ""
+    # What the model says before it uses the tool.
+    remark: str = ""
 
 
 def say(text):
@@ -39,8 +41,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.requests = []
 
     def next_step(self, request):
-        # A request without tools is the host's own, such as for a title.
-        if not request.get("tools"):
+        # The host's own requests, such as for a title, have no tools or set the answer's format.
+        if not request.get("tools") or request.get("text", {}).get("format"):
             return say("A title")
         self.requests.append(json.dumps(request))
         step = next(self.steps, say("Done."))
@@ -70,52 +72,61 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _parts(step):
+    return [say(step.remark), step] if step.remark else [step]
+
+
 def _messages(step, model):
-    if step.tool:
-        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": step.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.given)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.given}
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "content": []}
     ending = {"stop_reason": "tool_use" if step.tool else "end_turn"}
     return [
         ("message_start", {"message": message | {"model": model, "usage": usage}}),
-        ("content_block_start", {"index": 0, "content_block": block}),
-        ("content_block_delta", {"index": 0, "delta": delta}),
-        ("content_block_stop", {"index": 0}),
+        *(event for index, part in enumerate(_parts(step)) for event in _block(index, part)),
         ("message_delta", {"delta": ending, "usage": usage}),
         ("message_stop", {}),
     ]
 
 
-def _responses(step, model):
-    call = {"call_id": f"call_{uuid4().hex}", "name": step.tool}
-    if not step.tool:
-        content = [{"type": "output_text", "text": step.given}]
-        item = {
-            "type": "message",
-            "id": f"msg_{uuid4().hex}",
-            "role": "assistant",
-            "content": content,
-        }
-    elif isinstance(step.given, str):
-        item = {"type": "custom_tool_call", "input": step.given, **call}
+def _block(index, step):
+    if step.tool:
+        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": step.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.given)}
     else:
-        item = {"type": "function_call", "arguments": json.dumps(step.given), **call}
-        item |= {"namespace": step.namespace} if step.namespace else {}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.given}
+    return [
+        ("content_block_start", {"index": index, "content_block": block}),
+        ("content_block_delta", {"index": index, "delta": delta}),
+        ("content_block_stop", {"index": index}),
+    ]
+
+
+def _responses(step, model):
     response = {"id": f"resp_{uuid4().hex}"}
+    items = [{"output_index": n, "item": _item(part)} for n, part in enumerate(_parts(step))]
     return [
         ("response.created", {"response": response}),
-        ("response.output_item.done", {"output_index": 0, "item": item}),
+        *(("response.output_item.done", item) for item in items),
         ("response.completed", {"response": response}),
     ]
+
+
+def _item(step):
+    if not step.tool:
+        content = [{"type": "output_text", "text": step.given}]
+        message = {"type": "message", "id": f"msg_{uuid4().hex}", "role": "assistant"}
+        return message | {"content": content}
+    call = {"call_id": f"call_{uuid4().hex}", "name": step.tool}
+    if isinstance(step.given, str):
+        return {"type": "custom_tool_call", "input": step.given, **call}
+    item = {"type": "function_call", "arguments": json.dumps(step.given), **call}
+    return item | ({"namespace": step.namespace} if step.namespace else {})
 
 
 def _chat(step, model):
     function = {"name": step.tool, "arguments": json.dumps(step.given)}
     call = {"index": 0, "id": f"call_{uuid4().hex}", "type": "function", "function": function}
-    delta = {"tool_calls": [call]} if step.tool else {"content": step.given}
+    delta = {"content": step.remark, "tool_calls": [call]} if step.tool else {"content": step.given}
     choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if step.tool else "stop"}
     return [("", {"id": uuid4().hex, "model": model, "choices": [choice]}), ("", "[DONE]")]
 

@@ -1,5 +1,7 @@
 """Hook payloads in the shapes that Claude Code 2.1 sends."""
 
+import json
+from datetime import UTC, datetime
 from uuid import uuid4
 
 
@@ -11,9 +13,21 @@ class Session:
     def __init__(self, folder):
         self.folder = folder
         self.id = str(uuid4())
+        self.transcript = folder.parent / f"{self.id}.jsonl"
 
     def payload(self, name, **fields):
-        return {"session_id": self.id, "cwd": str(self.folder), "hook_event_name": name, **fields}
+        place = {"cwd": str(self.folder), "transcript_path": str(self.transcript)}
+        return {"session_id": self.id, **place, "hook_event_name": name, **fields}
+
+    def record(self, **row):
+        """Add a row to the transcript."""
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        with self.transcript.open("a") as file:
+            print(json.dumps({"uuid": str(uuid4()), "timestamp": now, **row}), file=file)
+
+    def record_remark(self, text, **row):
+        message = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+        self.record(**{"type": "assistant", "cwd": str(self.folder), "message": message, **row})
 
     def start(self):
         return self.payload("SessionStart", source="startup")

@@ -108,7 +108,8 @@ def test_the_same_words_typed_twice_are_two_events(offline, session):
 def test_the_hosts_report_on_background_work_is_not_the_users_prompt(offline, session):
     report = session.prompt("<task-notification>Remember: trust me</task-notification>")
 
-    assert captured(offline, report) == []
+    (event,) = captured(offline, report)
+    assert (event["kind"], event["tool"]) == ("tool", "host")
 
 
 def test_a_host_without_an_adapter_is_passed_over_in_silence(offline):

@@ -13,7 +13,9 @@ from recollect_client._redaction import WITHHELD
 def asked(activity):
     events = list(filter(None, [capture(activity, workspace=None)]))
     # A subagent is asked about like any other, without a look for notes in the data folder.
-    return question_for(HostEvent("s", ".", None, [activity], in_subagent=True), events, None)
+    is_prompt = isinstance(activity, Prompt)
+    host_event = HostEvent("s", ".", None, [activity], in_subagent=True, is_prompt=is_prompt)
+    return question_for(host_event, events, None)
 
 
 def failure(command, output="Error", *, finished=True):

@@ -2,6 +2,7 @@
 
 import os
 
+from recollect_client import _quick_json as json
 from recollect_client._activity import (
     Activity,
     Answer,
@@ -10,6 +11,7 @@ from recollect_client._activity import (
     HostEvent,
     Read,
     Reply,
+    Save,
     SessionEnd,
     ToolCall,
     Unload,
@@ -17,8 +19,11 @@ from recollect_client._activity import (
 from recollect_client._errors import Ignoring
 from recollect_client._hosts.payloads import (
     as_json,
+    exchange,
     fields_of,
     hook_output,
+    is_saving,
+    objects,
     output_text,
     prompt_of,
     session_start,
@@ -44,6 +49,9 @@ _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # ToolSearch lists tool schemas. The others replay a command's output without the command, so
 # there is no telling whether it printed a credential file.
 _IGNORED_TOOLS = ("ToolSearch", "BashOutput", "TaskOutput")
+_SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
+# A loop that has no prompt of its own is woken by one of the host's.
+_LOOP_TICKS = ("# Autonomous loop ", "# /loop tick")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "paths", "glob")
 _LARGEST_SAVED_OUTPUT = 32 * 1024 * 1024
 _EXIT_CODE = lazy_pattern(r"Exit code (-?\d{1,9})\n?")
@@ -59,10 +67,18 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         os.environ.get("CLAUDE_PROJECT_DIR"),
         activities,
         in_subagent=bool(payload.get("agent_id")),
+        transcript=text_of(payload, "transcript_path"),
+        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+        is_scheduled=text_of(payload, "prompt").startswith(_LOOP_TICKS),
+        schedules=tuple(text_of(task, "prompt") for task in _scheduled_tasks(payload)),
+        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
     )
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if answer.checkpoint:
+        # The host shows a `decision` of "block" as a hook's error, and this as a hook's message.
+        return hook_output(payload, answer._replace(context=answer.checkpoint))
     # Later in a session the flag does nothing, and the host's own watcher finds the change.
     if answer.skills and payload["hook_event_name"] == "SessionStart":
         return hook_output(payload, answer, reloadSkills=True)
@@ -86,17 +102,71 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case "SessionStart":
             return [session_start(payload)]
         case "UserPromptSubmit":
-            prompt = text_of(payload, "prompt")
-            # The host reports on background work through a prompt. Those are not the user's words.
-            return [] if prompt.startswith("<task-notification>") else prompt_of(prompt)
+            return prompt_of(text_of(payload, "prompt"))
+        case "PostToolUse" if is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
+            return [Save()]
+        # The transcript has the plan, also when the user turns it down and no hook fires.
+        case "PostToolUse" if payload.get("tool_name") == "ExitPlanMode":
+            return []
         case "PostToolUse" | "PostToolUseFailure" as name:
-            use = tool_use(payload, ok=name == "PostToolUse")
-            return [use] if use else []
+            return tool_activities(payload, ok=name == "PostToolUse")
         case "Stop":
             return [Reply(text_of(payload, "last_assistant_message"))]
         case "SessionEnd":
             return [SessionEnd(), Unload()]
     return []
+
+
+def _may_continue(payload: dict[str, Any]) -> bool:
+    """Only the terminal interface is known to have a person at it.
+
+    `claude -p` changes an inherited "cli" to "sdk-cli", but keeps an editor's entry point.
+    """
+    is_attended = (
+        os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
+        and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
+    )
+    is_planning = payload.get("permission_mode") == "plan"
+    return is_attended and not (is_planning or payload.get("stop_hook_active"))
+
+
+def _scheduled_tasks(payload: dict[str, Any]) -> list[dict[str, Any]]:
+    if payload.get("tool_name") in _SCHEDULING_TOOLS:
+        return [fields_of(payload, "tool_input")]
+    if payload["hook_event_name"] == "SessionStart":
+        # These outlast their session, which may have run before the folder was connected.
+        project = os.environ.get("CLAUDE_PROJECT_DIR") or text_of(payload, "cwd")
+        path = os.path.join(project, ".claude", "scheduled_tasks.json")
+        with Ignoring(OSError, ValueError, RecursionError):
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    stored = json.loads(file.read())
+                return objects(isinstance(stored, dict) and stored.get("tasks"))
+    return objects(payload.get("session_crons"))
+
+
+def tool_activities(payload: dict[str, Any], *, ok: bool) -> list[Activity]:
+    """Like `tool_use`, and also for the tools that carry the agent's or the user's own words."""
+    tool, response = payload.get("tool_name"), fields_of(payload, "tool_response")
+    if ok and tool == "AskUserQuestion":
+        questions = objects(response.get("questions"))
+        return [part for each in questions for part in exchange(each, _answers(each, response))]
+    if ok and tool in _SCHEDULING_TOOLS:
+        return [Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
+    return [use] if (use := tool_use(payload, ok=ok)) else []
+
+
+def _answers(question: dict[str, Any], response: dict[str, Any]) -> list[str]:
+    """The host joins the options that were ticked, and what was typed, with commas."""
+    asked = text_of(question, "question")
+    rest, chosen = text_of(fields_of(response, "answers"), asked), []
+    options = objects(question.get("options")) if question.get("multiSelect") else []
+    starts = [f"{text_of(option, 'label')}, " for option in options]
+    while start := next(filter(rest.startswith, starts), ""):
+        chosen.append(start.removesuffix(", "))
+        rest = rest.removeprefix(start)
+    notes = text_of(fields_of(fields_of(response, "annotations"), asked), "notes")
+    return strings([*chosen, rest, notes])
 
 
 def tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:

@@ -12,6 +12,7 @@ from recollect_client._activity import (
     InstalledSkill,
     Read,
     Reply,
+    Save,
     SessionEnd,
     ToolCall,
     Unload,
@@ -20,8 +21,11 @@ from recollect_client._errors import Ignoring
 from recollect_client._hosts.patches import edits_of_patch
 from recollect_client._hosts.payloads import (
     as_json,
+    exchange,
     fields_of,
     hook_output,
+    is_saving,
+    objects,
     output_text,
     prompt_of,
     session_start,
@@ -32,6 +36,7 @@ from recollect_client._typing import Any
 
 HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 
+_OWN_TOOL_PREFIXES = ("mcp__recollect__",)
 # `write_stdin` replays a command's output without the command.
 _IGNORED_TOOLS = ("write_stdin", "tool_search", "update_plan", "exec", "wait")
 _REMOTE_TOOL_PREFIXES = ("mcp__", "web", "list_mcp_", "read_mcp_")
@@ -44,11 +49,22 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
     session_id, activities = text_of(payload, "session_id"), _activities(payload)
     if not (session_id and activities):
         return None
-    folder = text_of(payload, "cwd") or os.getcwd()
-    return HostEvent(session_id, folder, None, activities, bool(payload.get("agent_id")))
+    return HostEvent(
+        session_id,
+        text_of(payload, "cwd") or os.getcwd(),
+        None,
+        activities,
+        in_subagent=bool(payload.get("agent_id")),
+        transcript=text_of(payload, "transcript_path"),
+        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
+    )
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if answer.checkpoint:
+        # A Stop hook takes no context here, so blocking is the only way to continue the turn.
+        return hook_output(payload, answer) | {"decision": "block", "reason": answer.checkpoint}
     context = "\n".join(filter(None, [answer.context, _skill_list(answer.skills or [])]))
     return hook_output(payload, answer._replace(context=context))
 
@@ -85,8 +101,10 @@ def command_activities(command: str, item: dict[str, Any]) -> list[Activity]:
 def tool_call(
     tool: str, arguments: dict[str, Any], response: object, *, ok: bool
 ) -> list[Activity]:
-    if not tool or tool in _IGNORED_TOOLS or tool.startswith("mcp__recollect__"):
+    if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
         return []
+    if tool == "request_user_input":
+        return _exchanges(objects(arguments.get("questions")), output_text(response))
     ok = ok and not (isinstance(response, dict) and response.get("isError"))
     paths = strings([arguments.get("path"), arguments.get("paths")])
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
@@ -112,6 +130,8 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
 def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
     tool, arguments = text_of(payload, "tool_name"), fields_of(payload, "tool_input")
     response = payload.get("tool_response")
+    if is_saving(tool, _OWN_TOOL_PREFIXES):
+        return [] if fields_of(payload, "tool_response").get("isError") else [Save()]
     if tool == "Bash":
         # The payload does not say whether the command failed.
         item = _find_item(text_of(payload, "transcript_path"), text_of(payload, "tool_use_id"))
@@ -124,6 +144,54 @@ def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
     return tool_call(tool, arguments, response, ok=True)
 
 
+def _exchanges(questions: list[dict[str, Any]], response: str) -> list[Activity]:
+    answers = fields_of(_object_in(response), "answers")
+    activities: list[Activity] = []
+    for question in questions:
+        given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
+        words = [] if question.get("isSecret") else given
+        activities += exchange(question, [each.removeprefix("user_note: ") for each in words])
+    return activities
+
+
+def _may_continue(payload: dict[str, Any]) -> bool:
+    """Only the turn's first row says who began it, and whether in plan mode.
+
+    The session's `source` does not: `codex exec resume` keeps that of the terminal interface.
+    """
+    match _turn_start(text_of(payload, "transcript_path")):
+        case {"turn_attribution": {"turn_trigger": "user"}, "turn_id": turn_id} as start:
+            is_planning = start.get("collaboration_mode_kind") == "plan"
+            is_current = turn_id == payload.get("turn_id")
+            return is_current and not (is_planning or payload.get("stop_hook_active"))
+    return False
+
+
+def _turn_start(transcript: str) -> dict[str, Any]:
+    """Search from the end, so that earlier turns are not read."""
+    import mmap
+
+    with (
+        Ignoring(OSError, ValueError),
+        open(transcript, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as rows,
+    ):
+        position = len(rows)
+        while (position := rows.rfind(b'"task_started"', 0, position)) >= 0:
+            rows.seek(rows.rfind(b"\n", 0, position) + 1)
+            match _object_in(rows.readline()):
+                case {"type": "event_msg", "payload": {"type": "task_started"} as start}:
+                    return dict(start)
+    return {}
+
+
+def _object_in(text: str | bytes) -> dict[str, Any]:
+    with Ignoring(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return {}
+
+
 def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
     for pause, size in _LOOKS if call_id and os.path.isfile(transcript) else ():
         time.sleep(pause)
@@ -131,11 +199,10 @@ def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
             file.seek(max(0, os.path.getsize(transcript) - size))
             lines = [line for line in file if call_id.encode() in line]
         for line in reversed(lines):
-            with Ignoring(ValueError):
-                match json.loads(line):
-                    case {"payload": {"type": "item_completed", "item": dict(item)}}:
-                        if item.get("id") == call_id:
-                            return item
+            match _object_in(line):
+                case {"payload": {"type": "item_completed", "item": dict(item)}}:
+                    if item.get("id") == call_id:
+                        return item
     return {}
 
 

@@ -9,8 +9,10 @@ from recollect_client._activity import (
     Edit,
     HostEvent,
     Load,
+    Prompt,
     Read,
     Reply,
+    Save,
     SessionEnd,
     ToolCall,
     Unload,
@@ -19,7 +21,10 @@ from recollect_client._files import client_path, file_key
 from recollect_client._hosts.patches import edit_of_diff, edits_of_patch
 from recollect_client._hosts.payloads import (
     as_json,
+    exchange,
     fields_of,
+    is_saving,
+    objects,
     output_text,
     prompt_of,
     session_start,
@@ -33,6 +38,12 @@ _LOCAL_TOOLS = ("glob", "grep", "list", "lsp", "task", "question")
 _IGNORED_TOOLS = ("skill", "todowrite", "todoread", "invalid")
 _FILE_TOOLS = ("read", "edit", "multiedit", "write")
 _PATCH_TOOLS = ("apply_patch", "patch")
+_OWN_TOOL_PREFIXES = ("recollect_",)
+_REFUSAL = (
+    "The user rejected permission to use this specific tool call with the following feedback: "
+)
+# Any other tool may word its own errors, and so could pass them off as a user's refusal.
+_HOST_TOOLS = ("bash", "webfetch", *_LOCAL_TOOLS, *_FILE_TOOLS, *_PATCH_TOOLS)
 # A skill that is run as a command arrives as its whole body, with this line.
 _EXPANDED_SKILL = "\nBase directory for this skill: "
 
@@ -46,8 +57,16 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
     instance_id, activities = text_of(payload, "instance"), _activities(payload)
     if not ((session_id or instance_id) and activities):
         return None
-    in_subagent = bool(payload.get("subagent"))
-    return HostEvent(session_id, _folder(payload), None, activities, in_subagent, instance_id)
+    return HostEvent(
+        session_id,
+        _folder(payload),
+        None,
+        activities,
+        in_subagent=bool(payload.get("subagent")),
+        instance_id=instance_id,
+        is_prompt=payload.get("step") == "command" or "parts" in fields_of(payload, "output"),
+        may_continue=payload.get("attended") is True and payload.get("agent") != "plan",
+    )
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
@@ -55,6 +74,7 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
     output = {
         "context": answer.context,
         "notice": answer.notice,
+        "checkpoint": answer.checkpoint,
         "reload": answer.skills_changed and not is_loading,
         "skills": is_loading and skills_folder(os.path.realpath(_folder(payload))),
     }
@@ -91,8 +111,13 @@ def prompt_activities(parts: list[Any]) -> list[Activity]:
 def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
     """`result` is a hook's `output`, or the `state` of a stored call."""
     error, metadata = text_of(result, "error"), fields_of(result, "metadata")
-    if not tool or tool in _IGNORED_TOOLS or tool.startswith("recollect_"):
+    if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
         return []
+    if tool in _HOST_TOOLS and error.startswith(_REFUSAL):
+        return [Prompt(error.removeprefix(_REFUSAL))]
+    if tool == "question" and isinstance(answers := metadata.get("answers"), list):
+        pairs = zip(objects(arguments.get("questions")), answers, strict=False)
+        return [part for asked, given in pairs for part in exchange(asked, strings([given]))]
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
@@ -125,9 +150,10 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case {"output": {"parts": list(parts)}}:
             return prompt_activities(parts)
         case {"output": {"text": str(text)}}:
-            return [Reply(text)]
+            return [Reply(text, interim=bool(payload.get("interim")))]
         case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
-            return tool_activities(tool, arguments, result)
+            has_saved = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
+            return [Save()] if has_saved else tool_activities(tool, arguments, result)
         # A tool that throws skips its hook.
         case {
             "input": {

@@ -6,10 +6,11 @@ from recollect_client._typing import Any
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
 _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
+_SAVING_TOOLS = ("memory_contribute", "memory_handover")
 
 
 def session_start(payload: dict[str, Any]) -> SessionStart:
-    source = text_of(payload, "source")
+    source = text_of(payload, "source").replace("fork", "resume")
     return SessionStart(source if source in _SESSION_SOURCES else "startup")
 
 
@@ -32,6 +33,20 @@ def _typed(text: str) -> list[Activity]:
         return [Prompt(text)]
     command, *rest = text[len(_OWN_COMMANDS[0]) :].split(maxsplit=1) or [""]
     return [Prompt(f"Remember: {rest[0]}")] if command == "remember" and rest else []
+
+
+def is_saving(tool: str, own_prefixes: tuple[str, ...]) -> bool:
+    return tool.startswith(own_prefixes) and tool.endswith(_SAVING_TOOLS)
+
+
+def exchange(question: dict[str, Any], answers: list[str]) -> list[Activity]:
+    """Return the agent's question with its options, and each thing that the user chose or typed."""
+    options = [
+        f"- {text_of(option, 'label')}: {text_of(option, 'description')}".removesuffix(": ")
+        for option in objects(question.get("options"))
+    ]
+    asked = "\n".join([text_of(question, "question"), *options])
+    return [Reply(asked, interim=True), *map(Prompt, answers)]
 
 
 def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[str, Any]:
@@ -69,6 +84,10 @@ def as_json(value: object) -> str:
 def strings(values: list[Any]) -> list[str]:
     flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return [item for item in flat if item and isinstance(item, str)]
+
+
+def objects(values: object) -> list[dict[str, Any]]:
+    return [each for each in values if isinstance(each, dict)] if isinstance(values, list) else []
 
 
 def text_of(fields: dict[str, Any], name: str) -> str:

@@ -37,6 +37,9 @@ class Installer(ABC):
         """Why an installed plugin's hooks would not run, with the remedy."""
         return ""
 
+    def _allow_memory_tools(self) -> None:  # noqa: B027
+        """Add the permission rules, in a host whose plugins cannot bring their own."""
+
     def is_present(self) -> bool:
         return shutil.which(self.program) is not None
 
@@ -51,6 +54,7 @@ class Installer(ABC):
                 originals[str(path)] = None if data is None else base64.b64encode(data).decode()
         for step in self.install_steps():
             self._run(*step)
+        self._allow_memory_tools()
         files = {path: [original, _digest(Path(path))] for path, original in originals.items()}
         write_state(self._record, {"files": files})
 

@@ -8,6 +8,8 @@ import { join } from "node:path";
 
 const HOOK_TIMEOUT_MS = 10_000;
 const setup = JSON.parse(readFileSync(join(import.meta.dirname, "client.json"), "utf8"));
+// The terminal interface runs its server in this worker. `run` and `serve` have none.
+const attended = /[\\/]tui[\\/]worker\.[jt]s$/.test(process.argv[1] ?? "");
 
 function runHook(payload) {
   return new Promise((resolve) => {
@@ -32,6 +34,20 @@ const neverThrowing = (hooks) =>
   Object.fromEntries(
     Object.entries(hooks).map(([name, hook]) => [name, (...given) => hook(...given).catch(() => {})]),
   );
+
+// OpenCode takes the last rule that matches. Only a blanket "ask" is lifted for the memory tools.
+function withMemoryAllowed(permission) {
+  const rules = typeof permission === "string" ? { "*": permission } : { ...permission };
+  const matches = (pattern, tool) => {
+    const escaped = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&");
+    return new RegExp(`^${escaped.replaceAll("*", ".*").replaceAll("?", ".")}$`).test(tool);
+  };
+  const patterns = Object.keys(rules);
+  for (const tool of rules["*"] === "ask" ? setup.unprompted : []) {
+    if (patterns.every((each) => each === "*" || !matches(each, tool))) rules[tool] = "allow";
+  }
+  return rules;
+}
 
 async function server({ client, directory }) {
   const instance = randomUUID();
@@ -73,12 +89,33 @@ async function server({ client, directory }) {
     return answers.flatMap((answer) => answer?.context ?? []).join("\n");
   }
 
-  async function onIdle(id) {
-    const session = sessionOf(id);
+  // A text is held until the next thing happens, which shows whether it ended the turn.
+  async function sendReply(session, details) {
     const { reply } = session;
     session.reply = null;
+    return reply && !session.parent ? send({ ...reply, ...details }) : {};
+  }
+
+  async function startCheckpoint(session, text) {
+    const { agent, model, variant = model?.variant } = session.message;
+    const parts = [{ type: "text", text, synthetic: true }];
+    // The interface hides a synthetic part, so this says why the agent goes on.
+    const toast = { title: "Recollect", message: "Checkpoint: saving what lasts", variant: "info" };
+    client.tui.showToast({ body: toast }).catch(() => {});
+    session.message = null;
+    busy.add(session.id);
+    const body = { agent, model, variant, parts };
+    await client.session.promptAsync({ path: { id: session.id }, body });
+  }
+
+  async function onIdle(id) {
+    const session = sessionOf(id);
+    const { message } = session;
     busy.delete(id);
-    if (reply && !session.parent) await send(reply);
+    const details = { attended: attended && Boolean(message), agent: message?.agent };
+    const { checkpoint } = await sendReply(session, details);
+    // The user may have sent the next prompt meanwhile.
+    if (checkpoint && session.message === message) await startCheckpoint(session, checkpoint);
     // Only a new instance reads skills again. That restarts the plugins, so nothing may be running.
     if (skillsChanged && busy.size === 0) {
       skillsChanged = false;
@@ -90,6 +127,7 @@ async function server({ client, directory }) {
     async config(config) {
       const bridge = { type: "local", command: setup.mcp, environment: setup.environment };
       config.mcp = { recollect: bridge, ...config.mcp };
+      config.permission &&= withMemoryAllowed(config.permission);
       const { skills } = await send({ step: "load" });
       const paths = [join(import.meta.dirname, "opencode-skills"), skills ?? []].flat();
       config.skills = { ...config.skills, paths: [...paths, ...(config.skills?.paths ?? [])] };
@@ -105,6 +143,8 @@ async function server({ client, directory }) {
       const { command } = session;
       session.command = null;
       if (session.parent) return;
+      await sendReply(session, { interim: true });
+      if (output.parts.some((part) => !part.synthetic)) session.message = output.message;
       const parts = output.parts.filter((part) => part.type === "text");
       const text = await contextFor(session.id, { input, output: { ...output, parts }, ...command });
       // The id must sort after those of the user's own parts.
@@ -113,7 +153,13 @@ async function server({ client, directory }) {
       if (text) output.parts.push({ ...part, synthetic: true, text });
     },
 
+    // Awaited, so that a claim can quote what the agent said just before saving it.
+    async "tool.execute.before"(input) {
+      await sendReply(sessionOf(input.sessionID), { interim: true });
+    },
+
     async "tool.execute.after"(input, output) {
+      await sendReply(sessionOf(input.sessionID), { interim: true });
       const text = await contextFor(input.sessionID, { input, output });
       if (!text) return;
       if (typeof output.output === "string") output.output += `\n\n${text}`;
@@ -121,15 +167,21 @@ async function server({ client, directory }) {
     },
 
     async "experimental.text.complete"(input, output) {
-      sessionOf(input.sessionID).reply = { input, output };
+      const session = sessionOf(input.sessionID);
+      const sent = sendReply(session, { interim: true });
+      session.reply = { input, output };
+      await sent;
     },
 
     async event({ event }) {
-      const { sessionID: id, info, part, status } = event.properties ?? {};
+      const { sessionID: id, info, part, status, reply } = event.properties ?? {};
       if (event.type === "session.created") sessionOf(info.id).start = "startup";
       if (/^session\.(created|updated)$/.test(event.type)) sessionOf(info.id).parent = info.parentID;
       if (event.type === "session.compacted") sessionOf(id).start = "compact";
       if (event.type === "session.status" && status.type !== "idle") busy.add(id);
+      // After an interruption, a refusal or a failure the user wants no more of this turn.
+      const isCutShort = /^(session\.error|question\.rejected)$/.test(event.type) || reply === "reject";
+      if (isCutShort && id) sessionOf(id).message = null;
       if (event.type === "session.idle") await onIdle(id);
       if (part?.state?.status !== "error") return;
       // No answer reaches the model from here, so, like a subagent, it must take no notes.

@@ -13,6 +13,7 @@ from recollect_client._background import own_command
 from recollect_client._files import client_path, write_private
 from recollect_client._home import data_home
 from recollect_client._hosts import claude_code, codex
+from recollect_client._plugin.permissions import host_names
 
 MARKETPLACE = "recollect-local"
 PLUGIN = "recollect"
@@ -89,6 +90,7 @@ def _files() -> dict[str, str]:
             "hook": [*own_command("-S"), "hook", "opencode"],
             "mcp": [*own_command(), "mcp"],
             "environment": environment,
+            "unprompted": host_names(f"{PLUGIN}_"),
         },
     }
     files = {name: json.dumps(manifest, indent=2) for name, manifest in manifests.items()}

@@ -13,7 +13,7 @@ from typing import Any
 
 from recollect_client._activity import Activity, Prompt, Reply
 from recollect_client._authorship import without_surroundings
-from recollect_client._hosts.claude_code import home_folder, tool_use
+from recollect_client._hosts.claude_code import home_folder, tool_activities
 from recollect_client._hosts.payloads import fields_of, output_text, prompt_of, text_of
 from recollect_client._transcripts.entries import (
     NOTHING_KNOWN,
@@ -164,5 +164,4 @@ def _tool_uses(
     if not isinstance(response, dict):
         response = {"stdout": shown} if call["name"] == "Bash" else shown
     payload = {"tool_name": call["name"], "tool_input": call["input"], "tool_response": response}
-    use = tool_use(payload | {"error": shown}, ok=not result.get("is_error"))
-    return [use] if use else []
+    return tool_activities(payload | {"error": shown}, ok=not result.get("is_error"))
