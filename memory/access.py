@@ -23,6 +23,12 @@ def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
     return has("brain__in", brains) & (is_shared | has("author", user))
 
 
+def id_starts_with(prefix: str) -> Q:
+    """Match the UUID keys that begin with these hexadecimal digits, through their index."""
+    digits = prefix.replace("-", "")
+    return Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+
+
 def claims_visible_to(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
     """What was never trusted is kept from other agents: only its author and reviewers see it."""
     readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
 from memory.views import (
     asking,
@@ -9,6 +9,7 @@ from memory.views import (
     graph,
     policies,
     recall,
+    short_links,
     sources,
     uploads,
 )
@@ -44,4 +45,12 @@ _IN_BRAIN = [
     path("learning/predicates/", policies.predicates, name="predicates"),
 ]
 
-urlpatterns = [path("brains/<slug:slug>/", include(_IN_BRAIN))]
+_SHORT_ID = r"(?P<prefix>[0-9a-f]{8,32})"
+
+urlpatterns = [
+    path("brains/<slug:slug>/", include(_IN_BRAIN)),
+    re_path(rf"^c/{_SHORT_ID}$", short_links.claim, name="short_claim"),
+    re_path(
+        rf"^s/{_SHORT_ID}/(?P<position>[0-9]{{1,9}})$", short_links.passage, name="short_passage"
+    ),
+]

@@ -47,6 +47,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     return schemas.ContextOutput(
         task=scope.task_id,
         context="\n".join(filter(None, [instructions, peers, brief.context])),
+        summary="",
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
         skills=manifest,

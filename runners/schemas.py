@@ -77,7 +77,14 @@ class PluginInput(Input):
 
 class ContextInput(PluginInput):
     event: Literal[
-        "session_start", "prompt", "file_read", "file_edit", "command_failed", "tool_use"
+        "session_start",
+        "subagent_start",
+        "prompt",
+        "file_read",
+        "file_edit",
+        "command",
+        "command_failed",
+        "tool_use",
     ]
     source: Key | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
     prompt: LongText = ""
@@ -85,6 +92,8 @@ class ContextInput(PluginInput):
     command: LongText = ""
     output: LongText = Field("", description="What the failed command printed.")
     in_subagent: bool = False
+    subagent: Label = Field("", description="The subagent's id, since each has its own context.")
+    delivery: str = Field("", max_length=64, description="The hook's name for this request.")
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 
@@ -97,6 +106,7 @@ class AnchoredItem(Output):
 class ContextOutput(Output):
     task: UUID
     context: str
+    summary: str = Field(description="One line for the user on what was recalled, or nothing.")
     items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
     checkpoints: bool = Field(description="Whether the agent may be asked to save what lasts.")

@@ -51,6 +51,15 @@ class Brain(models.Model):
     review_findings = models.BooleanField(
         default=False, help_text="Share what rests only on an agent's words once it is reviewed."
     )
+    briefing_bytes = models.PositiveIntegerField(
+        default=5000, help_text="The most memory that a session or a subagent gets at its start."
+    )
+    prompt_bytes = models.PositiveIntegerField(
+        default=2000, help_text="The most memory that is added to a prompt."
+    )
+    action_bytes = models.PositiveIntegerField(
+        default=1500, help_text="The most memory that comes with a file or a command."
+    )
     recall_threshold = models.FloatField(
         null=True,
         blank=True,

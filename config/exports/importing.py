@@ -86,7 +86,7 @@ def _open_brain(exported: records.Brain, choices: Choices) -> Brain:
     if not 0 < len(brain.name.strip()) <= len(brain.name) <= 100:
         raise Invalid("A Brain's name has 1 to 100 characters. Give one with --name.")
     settings = ("share_sessions", "checkpoints", "review_findings", "recall_threshold")
-    for name in ("description", *settings):
+    for name in ("description", *settings, "briefing_bytes", "prompt_bytes", "action_bytes"):
         setattr(brain, name, getattr(exported, name))
     # The policy may have changed just before the export, and not have been applied yet.
     capture = row_of(CapturePolicy, exported.capture_policy, brain=brain, applied=False)

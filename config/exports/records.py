@@ -103,6 +103,9 @@ class Brain(Part):
     share_sessions: bool
     checkpoints: bool = True
     review_findings: bool = False
+    briefing_bytes: Annotated[Number, Field(le=9000)] = 5000
+    prompt_bytes: Annotated[Number, Field(le=9000)] = 2000
+    action_bytes: Annotated[Number, Field(le=9000)] = 1500
     recall_threshold: Annotated[float, Field(ge=0, le=1)] | None
     capture_policy: CapturePolicy
     model_policy: ModelPolicy

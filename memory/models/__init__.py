@@ -14,7 +14,7 @@ from memory.models.claims import (
 )
 from memory.models.generations import Generation
 from memory.models.graph import GraphSummary
-from memory.models.index import Embedding, Entry, Posting, Receipt, Shelf, Tally
+from memory.models.index import Delivery, Embedding, Entry, Posting, Receipt, Shelf, Tally
 from memory.models.pages import Page, PageLink, PageRevision
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
@@ -31,6 +31,7 @@ __all__ = [
     "Claim",
     "Conflict",
     "Decision",
+    "Delivery",
     "Embedding",
     "Entry",
     "File",

@@ -176,10 +176,31 @@ class Embedding(models.Model):
         return f"Embedding {self.pk}"
 
 
+class Delivery(models.Model):
+    """The memory in one hook's answer."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="deliveries")
+    key = models.CharField(max_length=64, blank=True, help_text="The hook's name for its request.")
+    subagent = models.CharField(max_length=200, blank=True, help_text="Empty for the main agent.")
+    occasion = models.CharField(max_length=20)
+    size = models.PositiveIntegerField(help_text="In bytes.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+
+    def __str__(self) -> str:
+        return f"Delivery {self.pk}"
+
+
 class Receipt(models.Model):
     """A task received a claim or passage."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="receipts")
+    delivery = models.ForeignKey(
+        Delivery, models.CASCADE, null=True, related_name="receipts", help_text="Null if asked for."
+    )
+    is_headline = models.BooleanField(default=False, help_text="It got only the claim's headline.")
     claim = models.ForeignKey(Claim, models.CASCADE, null=True, related_name="receipts")
     passage = models.ForeignKey(Passage, models.CASCADE, null=True, related_name="+")
     occasion = models.CharField(max_length=20)

@@ -179,6 +179,22 @@ def test_a_plan_is_the_agents_and_what_was_typed_about_it_is_the_users(
     ]
 
 
+def test_an_answer_to_the_agents_question_is_the_users(transcript, backfill, gateway):
+    asked = {"questions": [{"question": "Which queue?"}]}
+    call = {"type": "tool_use", "id": "t", "name": "AskUserQuestion", "input": asked}
+    response = asked | {"answers": {"Which queue?": "PostgreSQL"}}
+    transcript.add("assistant", [call])
+    transcript.add("user", [{"type": "tool_result", "tool_use_id": "t"}], toolUseResult=response)
+
+    backfill("--yes")
+
+    (batch,) = gateway.bodies("/plugin/capture")
+    assert [(event["kind"], event["text"]) for event in batch["events"][:-1]] == [
+        ("reply", "Which queue?"),
+        ("prompt", "PostgreSQL"),
+    ]
+
+
 @pytest.mark.parametrize("mark", [by_request, by_branch, unmarked])
 @pytest.mark.parametrize("original", ["new", "imported", "deleted", "imported deleted", "resumed"])
 def test_a_forks_shared_history_is_stored_once(online, transcript, backfill, brain, mark, original):

@@ -4,7 +4,8 @@
 KEPT = {
     "brains.Brain": (
         "pk",
-        "name description share_sessions checkpoints review_findings recall_threshold created_at",
+        "name description share_sessions checkpoints review_findings briefing_bytes "
+        "prompt_bytes action_bytes recall_threshold created_at",
         "slug owner",
     ),
     "brains.Repository": ("brain", "key created_at", ""),
@@ -99,7 +100,8 @@ LEFT_OUT = {
     "tools.Runner tools.Connection tools.Tool tools.Call tools.Vault tools.VaultPrefix",
     "this installation's records": "brains.AuditEvent brains.Tombstone brains.StoredResult "
     "installation.Installation "
-    "memory.Decision memory.Change memory.Receipt memory.Spend skills.Installation",
+    "memory.Decision memory.Change memory.Delivery memory.Receipt memory.Spend "
+    " skills.Installation",
     "work in progress": "memory.ModelWork skills.Briefing coordination.Presence "
     "coordination.Alert coordination.Note",
 }
