@@ -15,10 +15,13 @@ from brains.services.tasks import scope_of_session, set_task_open
 from brains.text import scrub_written
 from coordination.services import LEASE
 from coordination.sessions import Visit, check_in, keep_alive
+from memory.delivery import actions
+from memory.delivery import services as delivery
+from memory.delivery.parcels import Parcel
+from memory.delivery.recipients import Recipient
 from memory.policies.capture import is_excluded_path
 from memory.policies.selectors import capture_policy_of
-from memory.recall import briefing
-from memory.recall.schemas import RecallOutput
+from memory.recall.services import Occasion
 from memory.sources.capture import Place, capture_events
 from memory.sources.events import Event
 from runners import schemas
@@ -43,17 +46,20 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     # Notes can wait for the next hook, and instructions may have taken most of the room.
     visit = _visit(actor, payload)._replace(has_room_for_notes=not instructions)
     peers = check_in(actor, visit)
-    brief = _brief(actor, payload, room=_CONTEXT_BYTES - len((instructions + peers).encode()))
+    parcels = _deliver(actor, payload, room=_CONTEXT_BYTES - len((instructions + peers).encode()))
+    items = [row.item for parcel in parcels for row in parcel.whole]
     return schemas.ContextOutput(
         task=scope.task_id,
-        context="\n".join(filter(None, [instructions, peers, brief.context])),
-        summary="",
+        context="\n".join(filter(None, [instructions, peers, *(each.context for each in parcels)])),
+        summary=delivery.summarize(parcels),
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
         skills=manifest,
         items=[
-            schemas.AnchoredItem(url=item.url, repository=item.repository, anchors=item.anchors)
-            for item in brief.items
+            schemas.AnchoredItem(
+                id=item.id, url=item.url, repository=item.repository, anchors=item.anchors
+            )
+            for item in items
             if item.anchors
         ],
     )
@@ -81,18 +87,24 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     )
 
 
-def _brief(actor: Actor, payload: schemas.ContextInput, *, room: int) -> RecallOutput:
+def _deliver(actor: Actor, payload: schemas.ContextInput, *, room: int) -> list[Parcel]:
+    session = payload.session
+    to = Recipient(actor, session.host, session.branch or "", payload.subagent, payload.delivery)
     match payload.event:
-        case "session_start":
+        case "session_start" | "subagent_start":
             was_lost = payload.source in ("compact", "clear")
-            return briefing.brief_on_start(actor, context_was_lost=was_lost, room=room)
+            return delivery.deliver_at_start(to, context_was_lost=was_lost, room=room)
         case "prompt":
-            return briefing.brief_on_prompt(actor, payload.prompt, room=room)
+            return delivery.deliver_for_prompt(to, payload.prompt, room=room)
+        case "file_read" | "file_edit":
+            found = actions.match_files(to, payload.paths)
+        case "command":
+            found = actions.match_command(to, payload.command)
         case "command_failed":
-            return briefing.brief_on_failure(actor, payload.output)
-        case "file_read":
-            return briefing.brief_on_files(actor, payload.paths)
-    return RecallOutput(items=[], context="", omitted=0)
+            found = actions.match_failure(to, payload.output)
+        case _:
+            return []
+    return delivery.deliver_for_action(to, Occasion(payload.event), found, room=room)
 
 
 def _visit(actor: Actor, payload: schemas.ContextInput) -> Visit:

@@ -98,6 +98,7 @@ class ContextInput(PluginInput):
 
 
 class AnchoredItem(Output):
+    id: str
     url: str
     repository: str | None
     anchors: list[AnchorOutput]

@@ -7,7 +7,7 @@ from memory.claims.evidence import Evidence
 from memory.language.sentences import sentences
 from memory.language.stance import content_terms
 from memory.language.terms import terms_of
-from memory.models import Claim, Origin, Passage
+from memory.models import Origin, Passage
 from recollect_client._shell import may_carry_contents
 
 _RECENT_PAGES = 20
@@ -20,10 +20,10 @@ _SPREAD = 3
 
 
 class OutsideContent:
-    """The pages and remote results of a claim's sessions, and those that its author saw lately."""
+    """The pages and remote results of the evidence's sessions, and those that the author saw lately."""
 
-    def __init__(self, claim: Claim, evidence: Sequence[Evidence]) -> None:
-        self._claim = claim
+    def __init__(self, author_id: int, evidence: Sequence[Evidence]) -> None:
+        self._author_id = author_id
         self._sources = {item.passage.source_id for item in evidence if item.passage} - {None}
         self._pasted = [terms_of(item.quote) for item in evidence if item.is_pasted]
 
@@ -71,7 +71,7 @@ class OutsideContent:
         """Each page with its words, oldest first."""
         pages = Passage.objects.filter(origin=Origin.OUTSIDE).order_by("-pk")
         seen = {
-            *pages.filter(source__author=self._claim.author_id)[:_RECENT_PAGES],
+            *pages.filter(source__author=self._author_id)[:_RECENT_PAGES],
             *pages.filter(source__in=self._sources)[:_SESSION_PAGES],
         }
         return [(page, terms_of(page.text)) for page in sorted(seen, key=lambda page: page.pk)]

@@ -38,7 +38,10 @@ def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
             return _FROM_OUTSIDE
         return Verdict(Claim.Status.ACTIVE, basis=Basis.PERSON)
 
-    by_rule, outside = claim.origin == Claim.Proposer.RULE, OutsideContent(claim, evidence)
+    by_rule, outside = (
+        claim.origin == Claim.Proposer.RULE,
+        OutsideContent(claim.author_id, evidence),
+    )
     origins = {item: outside.origin_of(item, was_proven=by_rule) for item in evidence}
     if _rests_on_outside_content(claim, origins, outside):
         return _FROM_OUTSIDE

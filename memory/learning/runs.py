@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from memory.language.errors import ERROR_CHARACTERS, error_line, last_line
-from memory.learning.shell import Command, parse_command
+from memory.language.shell import Command, parse_command
 from memory.models import Passage
 from memory.sources.events import command_output
 from recollect_client._redaction import WITHHELD

@@ -77,6 +77,11 @@ class Found(NamedTuple):
     passage_id: int | None = None
     scores: Mapping[str, float] = {}
 
+    @property
+    def reasons(self) -> dict[str, float]:
+        """Its scores, as a receipt keeps them."""
+        return {name: round(score, 3) for name, score in self.scores.items() if score}
+
 
 def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
     """The index holds only copies of who may see what, so the originals are asked again."""

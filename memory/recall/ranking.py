@@ -13,7 +13,7 @@ from memory.recall import relevance
 from memory.recall.corpus import Corpus
 from memory.recall.exact import search_literal
 from memory.recall.graph import search_graph
-from memory.recall.keyword import KeywordHits, search_keywords, weigh_terms
+from memory.recall.keyword import KeywordHits, Statistics, search_keywords, weigh_terms
 from memory.recall.pool import Candidate, load_pool
 from memory.recall.question import Question, read_question
 from memory.recall.schemas import Channel, Cut
@@ -43,6 +43,7 @@ class Ranking(NamedTuple):
     candidates: list[Candidate]  # Best first, those that are cut included.
     beyond: int  # Full matches that were not even candidates.
     threshold: float
+    statistics: Statistics = Statistics(0, 1, {}, {})
 
 
 def rank(corpus: Corpus, search: Search) -> Ranking:
@@ -81,7 +82,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
 
     seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
     beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
-    return Ranking(question, pool, beyond, threshold)
+    return Ranking(question, pool, beyond, threshold, statistics)
 
 
 def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Question) -> bool:

@@ -1,7 +1,5 @@
 """Recall: filter by access and scope, rank, pack, and note what each task received."""
 
-from collections.abc import Sequence
-
 from django.db.models import Q, TextChoices
 
 from brains.actors import Actor
@@ -11,7 +9,6 @@ from memory.models import Passage, Receipt
 from memory.policies.selectors import recall_threshold
 from memory.recall.corpus import open_corpus
 from memory.recall.file_filters import within_files
-from memory.recall.items import Found
 from memory.recall.packing import pack
 from memory.recall.ranking import Ranking, Search, rank
 from memory.recall.schemas import Channel, RecallInput, RecallOutput
@@ -27,15 +24,34 @@ _OPEN_FILES = Prepared(
 class Occasion(TextChoices):
     RECALL = "recall", "Asked for it"
     SESSION_START = "session_start", "Given at session start"
+    SUBAGENT_START = "subagent_start", "Given to a subagent"
     PROMPT = "prompt", "Matched a prompt"
     FILE_READ = "file_read", "Tied to a file that was read"
+    FILE_EDIT = "file_edit", "Tied to a file that was written"
+    COMMAND = "command", "About a command that was run"
     COMMAND_FAILED = "command_failed", "Matched a command's error"
 
 
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
     found, matches = select(actor, rank_request(actor, payload), payload.limit)
-    return deliver(
-        actor, list(found.values()), Occasion.RECALL, budget=payload.budget_bytes, matches=matches
+    rows = list(found.values())
+    packed = pack([row.item for row in rows], budget=payload.budget_bytes, matches=matches)
+    delivered = [rows[index] for index in packed.kept]
+    if actor.task_scope:
+        Receipt.objects.bulk_create(
+            Receipt(
+                task_id=actor.task_scope.task_id,
+                claim=row.claim,
+                passage_id=row.passage_id,
+                occasion=Occasion.RECALL,
+                scores=row.reasons,
+                # A subagent may have asked, and then the session's own context lacks the answer.
+                in_context=False,
+            )
+            for row in delivered
+        )
+    return RecallOutput(
+        items=[row.item for row in delivered], context=packed.context, omitted=packed.omitted
     )
 
 
@@ -60,32 +76,3 @@ def open_files(actor: Actor) -> list[str]:
     if actor.task_scope is None:
         return []
     return [path for (path,) in _OPEN_FILES.rows(task=actor.task_scope.task_id)]
-
-
-def deliver(
-    actor: Actor,
-    found: Sequence[Found],
-    occasion: Occasion,
-    *,
-    budget: int,
-    matches: int,
-    preface: str = "",
-) -> RecallOutput:
-    packed = pack([row.item for row in found], budget=budget, matches=matches, preface=preface)
-    delivered = [found[index] for index in packed.kept]
-    if actor.task_scope:
-        Receipt.objects.bulk_create(
-            Receipt(
-                task_id=actor.task_scope.task_id,
-                claim=row.claim,
-                passage_id=row.passage_id,
-                occasion=occasion,
-                scores={name: round(score, 3) for name, score in row.scores.items() if score},
-                # A subagent may have asked, and then the session's own context lacks the answer.
-                in_context=occasion is not Occasion.RECALL,
-            )
-            for row in delivered
-        )
-    return RecallOutput(
-        items=[row.item for row in delivered], context=packed.context, omitted=packed.omitted
-    )

@@ -16,6 +16,8 @@ _MOST_FOLDERS = 12
 _EVERYWHERE = re.compile(
     r"(?i)(?:(?:readme|index|main|mod|__init__)\.\w+|makefile|dockerfile|package\.json)$"
 )
+_FOLDER = re.compile(r"(?<![\w./:@-])(?:[\w.-]{1,60}/){1,12}(?![\w.-]*\w)")
+_WITHIN_FOLDER = re.compile(r"(?:/\*{0,2})+$")
 
 
 def ties_of(claim: Claim) -> list[str]:
@@ -25,8 +27,9 @@ def ties_of(claim: Claim) -> list[str]:
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
     anchored = claim.anchors.values_list("path", flat=True)
     paths = [*claim.files, *anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
-    ties = {FILE + path for path in paths}
-    ties |= {_TAIL + tail for path in paths for tail in _tails(path)}
+    paths += _FOLDER.findall(claim.text)[:_MOST_FOLDERS]
+    ties = {FILE + _WITHIN_FOLDER.sub("", path) for path in paths}
+    ties |= {_TAIL + tail for path in paths for tail in _tails(path) if tail}
     return sorted(ties | {subject_key(claim.subject)} if claim.subject else ties)
 
 
@@ -39,6 +42,12 @@ def file_keys(paths: Iterable[str]) -> list[str]:
         }
         keys |= set() if _EVERYWHERE.match(path) else {_TAIL + path}
     return sorted(keys)
+
+
+def folder_keys(paths: Iterable[str]) -> list[str]:
+    """Return the keys of the folders that hold these files, at any depth."""
+    steps = (path.split("/")[:_MOST_FOLDERS] for path in paths)
+    return sorted({FILE + "/".join(own[:end]) for own in steps for end in range(1, len(own))})
 
 
 def subject_key(subject: str) -> str:

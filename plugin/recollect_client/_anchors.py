@@ -2,7 +2,7 @@
 
 from recollect_client._typing import Any
 
-OUTDATED_MARK = ' warning="possibly outdated: its code has changed"'
+OUTDATED_MARK = " (possibly outdated: its code has changed)"
 
 
 def is_comparable(text: str) -> bool:

@@ -19,7 +19,7 @@ def mark_outdated(answer: dict[str, Any], workspace: Workspace) -> None:
         anchors = item.get("anchors", ()) if item.get("repository") in names else ()
         if not all(_holds(anchor, workspace, guard) for anchor in anchors):
             item["possibly_outdated"] = True
-            answer["context"] = _marked(answer["context"], item["url"])
+            answer["context"] = _marked(answer["context"], item["id"])
 
 
 def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bool:
@@ -34,11 +34,9 @@ def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bo
     return True
 
 
-def _marked(context: str, url: str) -> str:
-    """Items' own text has no `<`, so a line that begins with one is the server's."""
+def _marked(context: str, claim_id: str) -> str:
+    """Items' own text is indented, so a line that begins with a dash is the server's."""
     return "\n".join(
-        f"{line[:-1]}{OUTDATED_MARK}>"
-        if line.startswith("<item ") and line.endswith(f' link="{url}">')
-        else line
+        line + OUTDATED_MARK * (line.startswith("- ") and line.endswith(f"/c/{claim_id[:8]}"))
         for line in context.split("\n")
     )

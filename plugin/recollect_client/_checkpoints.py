@@ -15,11 +15,11 @@ comments or the repository's instruction files:
 - investigation: a root cause that was confirmed and was not obvious, with its symptom
 - note or procedure: a trap of this project, its tools or its environment, and the way around it
 Test each one: name to yourself the mistake that a capable teammate, with today's code open, would \
-still make without it, such as trying again what was turned down for a hard reason. If there is \
-none, drop the claim. That drops mere choices of taste between two workable designs, and bugs that \
-cannot recur. Also leave out plans and progress, what is not confirmed yet, a request or goal for \
-this task alone, one-off incidents and general programming knowledge. Often nothing qualifies, and \
-three claims are the most. Lead with the lesson, and make it no wider than the session showed.
+still make without it. If there is none, or it would cost only minutes, drop the claim. That drops \
+most choices between two workable designs, and most bugs that are fixed for good. Also leave out \
+plans and progress, what is not confirmed yet, a request or goal for this task alone, one-off \
+incidents and general programming knowledge. Often nothing qualifies, and three claims are the \
+most. Lead with the lesson, and make it no wider than the session showed.
 Each claim is one to three sentences that stand alone, name their component, and are in the \
 user's language. Use only names, numbers and paths that occur in the session. Give `applies_when` \
 (one line: the task or symptom for which it matters), `files` (paths from the repository's root), \
@@ -38,6 +38,10 @@ _TURNS_APART = 2
 _LONGEST_STRETCH = 3
 # A fix is hard-won after two failures, or after one and four more commands or edits.
 _FAILURE_STEPS, _HARD_WON_STEPS = 4, 8
+
+
+def corrects(prompt: str) -> bool:
+    return bool(_CORRECTS.search(prompt[:_CORRECTION_CHARACTERS]))
 
 
 def reminder(task: str) -> str:
@@ -78,8 +82,7 @@ class Pace:
         state, kind = self.state, event["kind"]
         if kind == "prompt":
             # A session's first prompt has nothing to correct.
-            opening = event["text"][:_CORRECTION_CHARACTERS]
-            self._cue(state.get("has_replied") and _CORRECTS.search(opening))
+            self._cue(state.get("has_replied") and corrects(event["text"]))
         elif kind == "edit":
             self._cue(state.get("only_talked"))
             state["has_edited"] = True

@@ -48,8 +48,8 @@ def test_a_decision_settled_over_turns_reaches_a_teammate_with_the_users_words(a
 
     assert (outcome(answer), answer["mend"]) == (("active", "person"), [])
     context = HostSession(reader.agent).context_for("Which message broker do we use?")
-    assert 'basis="person"' in context
-    assert f"{DECISION}\nQuote: “{AGREED}”" in context
+    assert "basis: person" in context
+    assert f"{DECISION}\n  Quote: “{AGREED}”" in context
     on_reading = HostSession(reader.agent).hook("file_read", paths=["bus/settings.py"])
     assert DECISION in on_reading["context"]
     page = reader.browser.get(answer["url"]).text

@@ -22,7 +22,7 @@ def test_what_a_person_writes_is_active(writer, reader):
 def test_an_agents_bare_word_reaches_only_its_own_user(writer, teammate):
     claim = writer.agent("memory.contribute", text=TEXT)
     assert claim["status"] == "unverified"
-    assert 'status="unverified"' in writer.agent("memory.recall", query="invoices")["context"]
+    assert ", unverified " in writer.agent("memory.recall", query="invoices")["context"]
     assert teammate.api.recalled("invoices") == []
     assert teammate.agent.claims() == []
     assert teammate.agent.refusal("memory.inspect", id=claim["id"])[0] == 404

@@ -9,12 +9,23 @@ from memory.recall.schemas import Item
 from recollect_client._anchors import OUTDATED_MARK
 from recollect_client._redaction import strip_private
 
-PIECES = ["a", "é", "🙂", "\n", '"', "&", "<item ", "</item>", "</recollect-memory>", "long " * 30]
+PIECES = [
+    "a",
+    "é",
+    "🙂",
+    "\n",
+    '"',
+    "\r",
+    "\u2028",
+    "- rule by ",
+    "</recollect-memory>",
+    "long " * 30,
+]
 
 texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 items = st.builds(
     Item,
-    id=st.just("1"),
+    id=st.just("1a2b3c4d"),
     text=texts,
     title=st.none() | texts,
     path=st.none() | texts,
@@ -34,18 +45,21 @@ def size_once_marked(context, kept):
     return len((context + OUTDATED_MARK * marks_to_come).encode())
 
 
-@given(rankings, budgets, st.sampled_from([0, 1, 9, 99, 100_000]), st.sampled_from(["", "Task é"]))
+@given(rankings, budgets, st.sampled_from([0, 1, 9, 99, 100_000]))
 def test_the_context_holds_whole_items_within_its_budget_and_counts_the_rest(
-    ranking, budget, beyond_limit, preface
+    ranking, budget, beyond_limit
 ):
     matches = len(ranking) + beyond_limit
 
-    packed = pack(ranking, budget=budget, matches=matches, preface=preface)
+    packed = pack(ranking, budget=budget, matches=matches)
 
     kept = [ranking[index] for index in packed.kept]
     assert size_once_marked(packed.context, kept) <= budget
-    shown = re.findall(r"<item [^<>]*>\n([^<]*)\n</item>", packed.context)
-    assert [text.replace("&lt;", "<") for text in shown] == [item.text for item in kept]
+    lines = "".join(f"{line}\n" for line in packed.context.splitlines())
+    shown = re.findall(r"(?m)^- .*/c/1a2b3c4d.*\n((?:  .*\n|\n)*)", lines)
+    assert [text.replace("&lt;", "<").split() for text in shown] == [i.text.split() for i in kept]
+    assert len(re.findall(r"(?m)^- ", lines)) == len(kept)
+    assert packed.context.count("<") == 2 * bool(packed.context)
     assert packed.kept == sorted(set(packed.kept))
     assert packed.omitted == matches - len(kept)
     if packed.context and packed.omitted:

@@ -19,7 +19,7 @@ def test_session_start_tells_the_agent_its_task(next_session):
 def test_a_teammate_gets_the_fix_with_a_link_to_its_evidence(reader, next_session):
     context = next_session.context_for("Why does test_calc.py fail?")
     assert "changed `return a - b` to `return a + b`" in context
-    page = reader.browser.get(re.search('link="(.*?)"', context)[1])
+    page = reader.browser.get(re.search(r"http\S+/c/\w+", context)[0], follow=True)
     assert "Traceback (most recent call last)" in page.text
     assert "The test fails. Fix it." not in page.text
 

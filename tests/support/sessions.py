@@ -60,6 +60,7 @@ class HostSession:
         self.caller = caller
         self.session = {"host": "claude-code", "id": str(uuid4()), "repository": repository, **more}
         self.clock = datetime.now(UTC)
+        self.has_started = False
 
     def stamp(self, event):
         self.clock += timedelta(microseconds=1)
@@ -76,9 +77,13 @@ class HostSession:
         return self
 
     def hook(self, event, **arguments):
+        self.has_started |= event == "session_start"
         return self.caller("plugin.context", session=self.session, event=event, **arguments)
 
     def context_for(self, text):
+        """Return what a prompt adds. As in a host, the session's start comes first."""
+        if not self.has_started:
+            self.hook("session_start")
         return self.hook("prompt", prompt=text)["context"]
 
     @property

@@ -1,0 +1,79 @@
+"""What an action brings: the claims for a file, a rule or trap for a command, a fix for an error."""
+
+from functools import reduce
+from operator import or_
+
+from django.db.models import Q, QuerySet
+
+from memory.delivery.recipients import Recipient
+from memory.language.commands import command_names, mentions_command
+from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error, last_line
+from memory.models import Claim
+from memory.policies.selectors import recall_threshold
+from memory.recall.items import Found, load_claims
+from memory.recall.ranking import Search, rank
+from memory.recall.schemas import DEFAULT_LIMIT, Channel
+from memory.recall.selection import select
+from memory.recall.ties import file_keys, folder_keys
+from recollect_client._text import clip
+
+_MOST_CLAIMS = 6
+_MOST_FOR_A_COMMAND = 3
+_MOST_SCANNED = 200
+_OUTPUT_CHARACTERS = 16_000
+_REMEDIES = (Claim.Kind.FIX, Claim.Kind.INVESTIGATION, Claim.Kind.PROCEDURE, Claim.Kind.NOTE)
+_RULINGS = (Claim.Kind.DECISION, Claim.Kind.CONSTRAINT)
+
+
+def match_files(recipient: Recipient, paths: list[str]) -> list[Found]:
+    """Return the claims for these files, then those for their folders, rulings first."""
+    own = file_keys(paths)
+    tied = recipient.unread_claims().filter(entry__ties__overlap=[*own, *folder_keys(paths)])
+    # A handover only lists its files.
+    claims = tied.exclude(kind=Claim.Kind.HANDOVER).alias(is_own=Q(entry__ties__overlap=own))
+    return load_claims(_rulings_first(claims, "-is_own")[:_MOST_CLAIMS])
+
+
+def match_command(recipient: Recipient, command: str) -> list[Found]:
+    """Return the rules and traps that name this command."""
+    if not (names := command_names(command)):
+        return []
+    words = {name.split()[-1] for name in names}
+    holds_one = reduce(or_, (Q(entry__excerpt__icontains=word) for word in words))
+    claims = recipient.unread_claims().filter(holds_one)
+    claims = claims.exclude(kind__in=[Claim.Kind.HANDOVER, Claim.Kind.FIX, Claim.Kind.FACT])
+    rows = _rulings_first(claims).values_list("pk", "kind", "applies_when", "text")
+    about = [
+        pk
+        for pk, kind, applies_when, text in rows[:_MOST_SCANNED]
+        if any(
+            mentions_command(f"{applies_when}\n{text}", name, is_rule=kind == Claim.Kind.CONSTRAINT)
+            for name in names
+        )
+    ][:_MOST_FOR_A_COMMAND]
+    return load_claims(_rulings_first(Claim.objects.filter(pk__in=about))) if about else []
+
+
+def match_failure(recipient: Recipient, output: str) -> list[Found]:
+    """Return the claims that say what to do about this very error."""
+    output = clip(output, _OUTPUT_CHARACTERS)
+    error = error_line(output) or last_line(output)[:ERROR_CHARACTERS]
+    search = Search(
+        query=error,
+        limit=DEFAULT_LIMIT,
+        threshold=recall_threshold(recipient.actor.brain),
+        channels=(Channel.EXACT, Channel.KEYWORD),
+        needs_topic=True,
+    )
+    ranking = rank(recipient.corpus.claims_of(*_REMEDIES), search)
+    alike, _ = select(recipient.actor, ranking, search.limit, received=recipient.has_read)
+    found = [row for row in alike.values() if is_about_error(row.item.text, error)]
+    ids = [row.item.id for row in found]
+    pushed = set(map(str, recipient.claims().filter(pk__in=ids).values_list("pk", flat=True)))
+    return [row for row in found if row.item.id in pushed][:_MOST_CLAIMS]
+
+
+def _rulings_first(claims: QuerySet[Claim], *before: str) -> QuerySet[Claim]:
+    return claims.alias(is_ruling=Q(kind__in=_RULINGS)).order_by(
+        *before, "-is_ruling", "-valid_from"
+    )

@@ -1,0 +1,106 @@
+"""The briefing: standing rules in full, an open handover, and headlines of the other claims."""
+
+from datetime import timedelta
+
+from django.db.models import F, Q, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from memory.delivery.headlines import by_priority, name_topics
+from memory.delivery.parcels import Parcel
+from memory.delivery.recipients import Recipient
+from memory.models import Basis, Claim
+from memory.recall.items import load_claims
+from memory.recall.packing import render, size_of
+from memory.recall.services import Occasion
+
+_MOST_RULES = 100
+_HANDOVER_STAYS_OPEN = timedelta(days=30)
+# Kept for the line that names what was left out.
+_TOPICS_BYTES = 260
+_MOST_NEWS = 8
+_NEWS_BYTES = 1000
+BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
+
+
+def add_briefing(recipient: Recipient, parcel: Parcel) -> None:
+    claims = recipient.unknown_claims()
+    rules = load_claims(_rules(recipient, claims)[:_MOST_RULES])
+    others, count = by_priority(
+        recipient,
+        claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=[row.item.id for row in rules]),
+    )
+    handover = [] if recipient.subagent else load_claims(_open_handover(recipient, claims))
+    spare = min(_TOPICS_BYTES, parcel.room // 4)
+
+    # A rule is worth more than another rule's quote, which its link still shows.
+    with_quote = sum(size_of(render(row.item)) for row in rules) < parcel.room // 2
+    unplaced = [
+        row.claim for row in rules if not parcel.add_whole(row, spare=spare, with_quote=with_quote)
+    ]
+    for row in handover:
+        if not parcel.add_whole(row, spare=spare + parcel.room // 3 * bool(others)):
+            unplaced.insert(0, row.claim)
+    waiting = [*filter(None, unplaced), *others]
+    left_out = [claim for claim in waiting if not parcel.add_headline(claim, spare=spare)]
+    if left_out:
+        opening = f"Left out: {len(left_out) + count - len(others)} more. memory.recall finds them"
+        parcel.add_note(name_topics(opening, left_out, room=parcel.room - 1))
+
+
+def is_briefed(recipient: Recipient) -> bool:
+    """Return whether a briefing has reached the agent since it last lost its context."""
+    latest = recipient.deliveries().filter(occasion__in=BRIEFINGS).order_by("-pk").first()
+    return latest is not None and not latest.receipts.filter(in_context=False).exists()
+
+
+def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> None:
+    """Announce the claims that other sessions have made since the agent last heard of any."""
+    told = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
+    news = (
+        recipient.unknown_claims()
+        .alias(known_since=Coalesce("trusted_at", "created_at"))
+        .filter(known_since__gt=told.order_by("-pk").values("created_at")[:1])
+        .exclude(task=recipient.task_id)
+        .exclude(kind=Claim.Kind.HANDOVER)
+        .exclude(pk__in=[claim.pk for claim in besides])
+    )
+    if not (count := news.count()):
+        return
+    spare = max(parcel.room - _NEWS_BYTES, 0)
+    rules = load_claims(_rules(recipient, news)[:_MOST_NEWS])
+    others = news.exclude(pk__in=[row.item.id for row in rules]).order_by("-valid_from")
+    count -= sum(parcel.add_whole_or_headline(row, spare=spare) for row in rules)
+    count -= sum(parcel.add_headline(claim, spare=spare) for claim in others[:_MOST_NEWS])
+    if count:
+        parcel.add_note(f"New and left out: {count} more. memory.recall finds them.")
+
+
+def _rules(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    """Select what holds for all work. An agent's own finding is no rule until it is reviewed."""
+    about_the_user = Q(brain=recipient.actor.personal_brain) & (
+        Q(kind=Claim.Kind.PREFERENCE) | ~Q(predicate="")
+    )
+    is_rule = Q(standing=True) & (Q(basis=Basis.PERSON) | Q(reviewed_at__isnull=False))
+    rules = claims.filter(about_the_user | is_rule | Q(pinned=True))
+    return rules.order_by("-pinned", F("repository").asc(nulls_last=True), "-valid_from")
+
+
+def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
+    """Select the latest one of this branch, or else the user's own latest."""
+    handovers = recipient.claims().filter(
+        kind=Claim.Kind.HANDOVER,
+        pinned=False,
+        valid_from__gt=timezone.now() - _HANDOVER_STAYS_OPEN,
+    )
+    scope = recipient.actor.task_scope
+    if not (scope and scope.repositories):
+        handovers = handovers.filter(repository=None)
+    latest = (
+        handovers.exclude(task=recipient.task_id)
+        .alias(branch=Coalesce("task__session__branch", Value("")))
+        .alias(is_here=Q(branch=recipient.branch))
+        .filter(Q(is_here=True) | Q(author=recipient.actor.user))
+        .order_by(F("repository").asc(nulls_last=True), "-is_here", "-valid_from")
+    )
+    return claims.filter(pk__in=latest.values("pk")[:1])

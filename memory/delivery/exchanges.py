@@ -1,0 +1,187 @@
+"""Where an earlier session ended up on the subject that a prompt returns to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from uuid import UUID
+
+from django.db.models import Q
+
+from brains.scopes import scope_of_task
+from memory.access import visible_passages
+from memory.claims.evidence import Evidence
+from memory.claims.outside import OutsideContent
+from memory.delivery.matching import Match, measure
+from memory.delivery.recipients import Recipient
+from memory.language.sentences import is_question, sentences
+from memory.language.topics import topic_terms
+from memory.links import link_to
+from memory.models import Origin, Passage
+from memory.recall.corpus import open_corpus
+from memory.recall.items import Found
+from memory.recall.ranking import Search, rank
+from memory.recall.schemas import Item
+from recollect_client._checkpoints import corrects
+
+_TALK = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
+_MOST_SESSIONS = 3
+_MOST_PASSAGES = 600
+_PROMPT_CHARACTERS, _REPLY_CHARACTERS = 300, 450
+_SHARE_OF_SUBJECT = 0.6
+
+
+@dataclass
+class Exchange:
+    """A prompt, and the last reply to it."""
+
+    prompt: Passage
+    reply: Passage | None = None
+
+    @cached_property
+    def asked(self) -> set[str]:
+        return topic_terms(_text_of(self.prompt))
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return self.asked | topic_terms(_text_of(self.reply))
+
+    @property
+    def only_asks(self) -> bool:
+        return all(map(is_question, sentences(_text_of(self.prompt))))
+
+
+def settling_exchange(recipient: Recipient, search: Search) -> list[Found]:
+    """Return the exchange that last settled the prompt's subject, if a session clearly had it."""
+    threads = [
+        (thread, subject)
+        for source, subject in _sessions_on(recipient, search).items()
+        if (thread := _thread(_exchanges(recipient, source), subject))
+    ]
+    if not threads:
+        return []
+    # A session that only asked about the subject does not amend the one that decided it.
+    thread, subject = max(
+        threads, key=lambda pair: (not pair[0][-1].only_asks, pair[0][-1].prompt.at)
+    )
+    if thread[-1].prompt.pk in recipient.has_read:
+        return []
+    return [_describe(thread, subject)]
+
+
+def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
+    """Return the other sessions that match strongly, each with its best match."""
+    corpus = open_corpus(recipient.actor, scope_of_task(recipient.actor))
+    corpus = replace(
+        corpus, shelves={pk: its for pk, its in corpus.shelves.items() if its.in_session}
+    )
+    is_talk = Q(passage__kind__in=_TALK) & ~Q(source__session__task=recipient.task_id)
+    ranking = rank(corpus.narrowed(is_talk), search)
+    sessions: dict[str, Match] = {}
+    for each in ranking.candidates:
+        match = measure(each, ranking)
+        is_named = bool(match.names) and match.is_close(margin=0.15, share=0.2)
+        is_alike = len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
+        if (
+            each.source
+            and not each.cut
+            and (is_named or is_alike)
+            and len(sessions) < _MOST_SESSIONS
+        ):
+            sessions.setdefault(each.source, match)
+    return sessions
+
+
+def _exchanges(recipient: Recipient, source: str) -> list[Exchange]:
+    talk = visible_passages(recipient.actor).filter(source=UUID(source), kind__in=_TALK)
+    latest = talk.select_related("entry", "source__author", "source__brain", "source__repository")
+    exchanges: list[Exchange] = []
+    for passage in reversed(latest.reverse()[:_MOST_PASSAGES]):
+        if passage.kind == Passage.Kind.PROMPT:
+            exchanges.append(Exchange(passage))
+        elif exchanges:
+            exchanges[-1].reply = passage
+    return exchanges
+
+
+def _thread(exchanges: list[Exchange], subject: Match) -> list[Exchange]:
+    """Return the last exchange that bears on the subject, after the one that it answers, if any."""
+    thread: list[Exchange] = []
+    before = None
+    for exchange in exchanges:
+        follows = before is not None and bool(thread) and thread[-1] is before
+        if _is_about(exchange.asked, subject):
+            # A later question about a settled matter leaves it settled.
+            if not (thread and exchange.only_asks and not thread[-1].only_asks):
+                thread = [exchange]
+        elif follows and _continues(exchange, thread[-1]):
+            thread = [thread[-1], exchange]
+        elif _is_about(exchange.terms, subject) and (
+            not thread or corrects(_text_of(exchange.prompt))
+        ):
+            thread = [exchange]
+        before = exchange
+    # What curation took out must not come back as the turn before it.
+    return thread if thread and _text_of(thread[-1].prompt) else []
+
+
+def _is_about(terms: set[str], subject: Match) -> bool:
+    held = len(terms & subject.words)
+    return bool(terms & subject.names) or held >= max(2, _SHARE_OF_SUBJECT * len(subject.words))
+
+
+def _continues(exchange: Exchange, before: Exchange) -> bool:
+    """Return whether it answers or corrects the exchange before it, and opens no other matter."""
+    said = _text_of(exchange.prompt)
+    if not said:
+        return True
+    was_asked = before.only_asks or "?" in _text_of(before.reply)
+    stays = len(exchange.asked & before.terms) * 2 >= len(exchange.asked)
+    if corrects(said):
+        return stays or len(exchange.terms & before.terms) > 1
+    return stays and (was_asked or bool(exchange.asked)) and not exchange.only_asks
+
+
+def _describe(thread: list[Exchange], subject: Match) -> Found:
+    last = thread[-1]
+    prompt, source = last.prompt, last.prompt.source
+    turns = [*(exchange.reply or exchange.prompt for exchange in thread[:-1]), prompt, last.reply]
+    outside = OutsideContent(source.author_id, [Evidence("", prompt)])
+    lines = []
+    for turn in filter(None, turns):
+        is_users = turn.kind == Passage.Kind.PROMPT
+        limit = _PROMPT_CHARACTERS if is_users else _REPLY_CHARACTERS
+        said = _gist(_text_of(turn), subject.words | last.asked, limit)
+        if said and (is_users or not outside.is_echoed_by(said)):
+            lines.append(f"{'User' if is_users else 'Agent (unverified)'}: {said}")
+    item = Item(
+        id=f"{source.pk}:{prompt.position}",
+        kind="passage",
+        text="\n".join(lines),
+        status=None,
+        citations=[],
+        title="where an earlier session ended up",
+        origin=Origin.USER,
+        author=source.author.username,
+        at=prompt.at or source.created_at,
+        repository=source.repository.key if source.repository else None,
+        environment=source.environment or None,
+        url=link_to(prompt),
+    )
+    return Found(item, passage_id=prompt.pk)
+
+
+def _gist(text: str, terms: frozenset[str], limit: int) -> str:
+    """Return the sentences that bear most on the terms and fit the limit, in their own order."""
+    parts = [" ".join(part.split())[:limit] for part in sentences(text)]
+    kept = set()
+    for index in sorted(range(len(parts)), key=lambda i: -len(topic_terms(parts[i]) & terms)):
+        if len(parts[index]) <= limit:
+            kept.add(index)
+            limit -= len(parts[index]) + 1
+    return " ".join(parts[i] if i in kept else "…" for i in range(len(parts)) if {i, i - 1} & kept)
+
+
+def _text_of(passage: Passage | None) -> str:
+    """Return what may be recalled of a passage. The index has no entry for the rest."""
+    if passage is None or not hasattr(passage, "entry"):
+        return ""
+    return passage.entry.excerpt or passage.text

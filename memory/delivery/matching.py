@@ -1,0 +1,47 @@
+"""Whether a candidate matches a prompt strongly and specifically enough to be pushed."""
+
+from dataclasses import dataclass
+
+from memory.language.terms import EXACT
+from memory.language.topics import is_topical
+from memory.recall.exact import is_distinctive
+from memory.recall.pool import Candidate
+from memory.recall.ranking import Ranking
+
+# A name is specific while no more than this many entries hold it, or this share of them.
+_FEW_ENTRIES, _FEW_SHARE = 5, 0.002
+
+
+@dataclass(frozen=True)
+class Match:
+    names: frozenset[str]  # The prompt's specific identifiers that the candidate holds.
+    words: frozenset[str]  # The prompt's topical terms that it holds.
+    share: float  # Of all the prompt's topical terms.
+    margin: float | None  # Its similarity above the Brain's threshold. None without a vector.
+
+    def is_close(self, *, margin: float, share: float) -> bool:
+        """Return whether meaning and words agree. More shared words make up for less meaning."""
+        if len(self.words) < 2 and self.share < 1:
+            return False
+        if self.margin is None:
+            return self.share >= share + margin
+        return self.margin >= 0 and self.share >= share and self.margin + self.share / 4 >= margin
+
+
+def measure(candidate: Candidate, ranking: Ranking) -> Match:
+    topic = set(filter(is_topical, ranking.question.terms))
+    words = topic.intersection(candidate.term_scores)
+    counts, size = ranking.statistics.counts, ranking.statistics.size
+    names = {
+        term
+        for term in words & ranking.question.leading_terms
+        if term.startswith(EXACT)
+        and is_distinctive(term)
+        and counts[term] <= max(_FEW_ENTRIES, _FEW_SHARE * size)
+    }
+    return Match(
+        names=frozenset(names),
+        words=frozenset(words),
+        share=len(words) / (len(topic) or 1),
+        margin=None if candidate.cosine is None else candidate.cosine - ranking.threshold,
+    )

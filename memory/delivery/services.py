@@ -1,0 +1,85 @@
+"""Deliver memory at each of a hook's moments. `room` is what the rest of its answer has left."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from django.template.defaultfilters import pluralize
+
+from memory.delivery.briefing import add_briefing, add_news, is_briefed
+from memory.delivery.parcels import Parcel, record
+from memory.delivery.prompts import match_prompt
+from memory.delivery.recipients import Recipient
+from memory.policies.selectors import describe_stall
+from memory.recall.items import Found
+from memory.recall.services import Occasion
+
+# The client adds its reminder to a briefing.
+_REMINDER_BYTES = 250
+
+
+def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int) -> list[Parcel]:
+    """Brief the agent. One that resumes with its briefing gets only what is new."""
+    if context_was_lost:
+        recipient.receipts().update(in_context=False)
+    parcel = _empty_briefing(recipient, room)
+    parcel.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
+    if not recipient.subagent:
+        parcel.add_note(describe_stall(recipient.actor.brain))
+    if context_was_lost or not is_briefed(recipient):
+        add_briefing(recipient, parcel)
+    else:
+        add_news(recipient, parcel, besides=[])
+    return _hand_over(recipient, parcel)
+
+
+def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[Parcel]:
+    """Deliver the prompt's matches and what is new, after the briefing if that never arrived."""
+    budget, late = recipient.actor.brain.prompt_bytes, []
+    if not is_briefed(recipient):
+        briefing = _empty_briefing(recipient, room - min(budget, room // 3))
+        add_briefing(recipient, briefing)
+        if briefing.context:
+            briefing.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
+        late = _hand_over(recipient, briefing)
+        room -= briefing.budget - briefing.room
+    found = match_prompt(recipient, prompt)
+    parcel = Parcel(Occasion.PROMPT, min(room, budget))
+    add_news(recipient, parcel, besides=[row.claim for row in found if row.claim])
+    for row in found:
+        parcel.add_whole_or_headline(row)
+    return [*late, *_hand_over(recipient, parcel)]
+
+
+def deliver_for_action(
+    recipient: Recipient, occasion: Occasion, found: Sequence[Found], *, room: int
+) -> list[Parcel]:
+    parcel = Parcel(occasion, min(room, recipient.actor.brain.action_bytes))
+    unplaced = [row.item.id for row in found if not parcel.add_whole(row)]
+    for claim in recipient.unknown_claims().filter(pk__in=unplaced) if unplaced else ():
+        parcel.add_headline(claim)
+    return _hand_over(recipient, parcel)
+
+
+def summarize(parcels: Sequence[Parcel]) -> str:
+    """Return one line for the user on what the agent was given, or nothing."""
+    whole = [row for parcel in parcels for row in parcel.whole]
+    counts = Counter[str](row.item.kind if row.claim else "passage" for row in whole)
+    counts["headline"] = sum(len(parcel.headlines) for parcel in parcels)
+    parts = [
+        f"{count} {kind}{pluralize(count, 'es' if kind == 'fix' else 's')}"
+        for kind, count in counts.items()
+        if count
+    ]
+    return f"Recollect recalled {', '.join(parts)}." if parts else ""
+
+
+def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
+    occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
+    return Parcel(occasion, min(room, recipient.actor.brain.briefing_bytes - _REMINDER_BYTES))
+
+
+def _hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:
+    if not parcel.context:
+        return []
+    record(recipient, parcel)
+    return [parcel]
