@@ -25,7 +25,7 @@ def _as_repository_key(remote: str) -> str:
 
 
 def _as_relative_path(path: str) -> str:
-    path = path.removeprefix("./")
+    path = path.removeprefix("./").removesuffix("/")
     if not {"", ".", ".."}.isdisjoint(path.split("/")):
         raise ValueError("Give a path from the root, with forward slashes, such as src/app.py")
     return scrub_written(path)[:500]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from posixpath import dirname
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from memory.access import visible_passages
@@ -33,11 +33,11 @@ _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Claim], int]:
     """Order claims by scope, use and age. Return the best, and how many there are in all."""
     now = timezone.now()
-    needed = Receipt.objects.filter(
-        claim__in=claims, is_headline=False, created_at__gt=now - _USE_COUNTS_FOR
-    )
-    tasks = dict(needed.values_list("claim").annotate(Count("task", distinct=True)))
-    considered = claims.alias(is_used=Q(pk__in=list(tasks))).order_by("-is_used", "-valid_from")
+    needed = Receipt.objects.filter(is_headline=False, created_at__gt=now - _USE_COUNTS_FOR)
+    counted = needed.filter(claim__in=claims).values_list("claim")
+    tasks = dict(counted.annotate(Count("task", distinct=True)))
+    is_used = Exists(needed.filter(claim=OuterRef("pk")))
+    considered = claims.order_by(is_used.desc(), "-valid_from")
     rows = list(considered.defer("terms", "reason")[:_MOST_CONSIDERED])
     files = _active_files(recipient) if rows else set()
     folders = {dirname(path) for path in files} - {""}

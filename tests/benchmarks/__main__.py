@@ -1,11 +1,22 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import checkpoints, hook, importing, learning, load, retrieval, speed, tools
+from tests.benchmarks import (
+    checkpoints,
+    delivery,
+    hook,
+    importing,
+    learning,
+    load,
+    retrieval,
+    speed,
+    tools,
+)
 
 BENCHMARKS = {
     "learning": learning.run,
     "checkpoints": checkpoints.run,
+    "delivery": delivery.run,
     "locomo": retrieval.locomo,
     "cosqa": retrieval.cosqa,
     "peer": speed.against_peer,
@@ -22,6 +33,7 @@ parser.add_argument("--data", type=Path, help="the folder that holds the public 
 parser.add_argument("--keep", type=Path, help="a folder where `scale` and `load` keep their data")
 learning.add_arguments(parser)
 checkpoints.add_arguments(parser)
+delivery.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark called {unknown.pop()}")

@@ -1,3 +1,9 @@
+import re
+from datetime import timedelta
+
+from django.utils import timezone
+
+from memory.models import Claim
 from tests.support.sessions import A_FIX, HostSession, edit, fails, fetched, passes, prompt, reply
 
 WORK = (
@@ -17,8 +23,9 @@ def handovers(person):
     return [(claim["text"], claim["status"]) for claim in person.api.claims(kind="handover")]
 
 
-def at_start(person, *repository):
-    return HostSession(person.agent, *repository).hook("session_start")["context"]
+def at_start(person, *repository, branch="csv"):
+    session = HostSession(person.agent, *repository, branch=branch)
+    return session.hook("session_start")["context"].replace("\n  ", "\n")
 
 
 def test_without_the_agents_words_a_session_leaves_its_branch_commits_and_files(writer, reader):
@@ -35,10 +42,21 @@ def test_a_session_has_one_handover_which_follows_it(writer):
     assert handovers(writer) == [(f"{LISTED}, `button.js`", "active")]
 
 
-def test_session_start_gives_only_the_latest_handover(writer, reader):
+def test_session_start_gives_this_branchs_handover_or_else_the_users_latest(writer, reader):
     HostSession(writer.agent, branch="csv").play(*WORK)
     HostSession(writer.agent, branch="billing").play(*WORK)
-    assert ("`billing`" in at_start(reader), "`csv`" in at_start(reader)) == (True, False)
+
+    def branches(person, branch):
+        return re.findall(r"Branch: `(\w+)`", at_start(person, branch=branch))
+
+    assert branches(reader, "csv") == branches(writer, "csv") == ["csv"]
+    assert (branches(reader, "main"), branches(writer, "main")) == ([], ["billing"])
+
+
+def test_a_handover_closes_after_a_month(writer):
+    HostSession(writer.agent, branch="csv").play(*WORK)
+    Claim.objects.update(valid_from=timezone.now() - timedelta(days=31))
+    assert "Branch" not in at_start(writer)
 
 
 def test_a_withdrawn_handover_does_not_return(writer):

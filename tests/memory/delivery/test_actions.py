@@ -1,0 +1,65 @@
+import pytest
+
+from memory.language.commands import command_names
+from tests.support.sessions import SHOP, HostSession
+
+
+def write(person, text, **more):
+    return person.api("memory.contribute", text=text, repository=SHOP, **more)["id"]
+
+
+def brought(person, event, **arguments):
+    session = HostSession(person.agent)
+    session.hook("session_start")
+    return session.hook(event, **arguments)["context"]
+
+
+@pytest.mark.parametrize("event", ["file_read", "file_edit"])
+def test_a_file_brings_its_own_claims_and_its_folders(writer, reader, event):
+    write(writer, "Listed folder.", files=["shop/migrations/"])
+    write(writer, "Listed glob.", files=["shop/**"])
+    write(writer, "Nothing in `shop/migrations/` may import models.")
+    write(writer, "Own file.", files=["shop/migrations/0002.py"])
+    write(writer, "Sibling.", files=["shop/migrations/0001.py"])
+    write(writer, "Elsewhere.", files=["blog/migrations"])
+    context = brought(reader, event, paths=["shop/migrations/0002.py"])
+    texts = [line.strip() for line in context.splitlines() if line.startswith("  ")]
+    assert texts == [
+        "Own file.",
+        "Nothing in `shop/migrations/` may import models.",
+        "Listed glob.",
+        "Listed folder.",
+    ]
+
+
+def test_an_action_keeps_to_its_budget_and_lists_what_does_not_fit(writer, reader):
+    long_one = write(writer, "Tax is hard. " * 150, files=["tax.py"])
+    write(writer, "Tax is rounded for each line.", files=["tax.py"])
+    context = HostSession(reader.agent).hook("file_edit", paths=["tax.py"])["context"]
+    assert len(context.encode()) <= 1500
+    assert ("for each line" in context, f"\n{long_one[:8]} Tax is hard." in context) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cd api && TZ=UTC python -m pytest -x tests | tail", ["timezone"]),
+        ("git -C api push --force origin main", ["force-push"]),
+        ("npm run build:prod", ["laptop"]),
+        ("bash ./scripts/deploy.sh staging", ["VPN"]),
+        ("npm run build && make && git status && cat pytest.ini", []),
+        ("git commit -F - <<EOF\npytest is green\nEOF", []),
+    ],
+)
+def test_a_command_brings_the_rules_and_traps_about_it(writer, reader, command, expected):
+    write(writer, "pytest needs the timezone set to UTC.", kind="note")
+    write(writer, "Never force-push to main.", kind="constraint")
+    write(writer, "`npm run build:prod` runs out of memory on a laptop.", kind="note")
+    write(writer, "scripts/deploy.sh hangs without the VPN, so make sure of it.", kind="procedure")
+    context = brought(reader, "command", command=command)
+    assert [w for w in ("timezone", "force-push", "laptop", "VPN") if w in context] == expected
+
+
+@pytest.mark.parametrize("line", ["", "''", "'", "git", "git -C", "python", "&& ; |", "x" * 9000])
+def test_a_line_with_no_command_in_it_names_none(line):
+    assert command_names(line) == []

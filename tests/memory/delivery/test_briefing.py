@@ -1,0 +1,130 @@
+import re
+
+import pytest
+
+from tests.support.sessions import SHOP, HostSession, edit, prompt
+from tests.support.trees import snapshot
+
+RULE = "Always write commit subjects in the imperative"
+TRAP = "The sandbox of the payment provider forgets its cards each night."
+
+
+def write(person, text, **more):
+    return person.api("memory.contribute", text=text, **{"repository": SHOP} | more)["id"]
+
+
+def briefing(person, **more):
+    return HostSession(person.agent, **more).hook("session_start")["context"]
+
+
+def crowd(person, count=70, **more):
+    for number in range(count):
+        text = f"Widget {number} is cached under key {number * 7}. " + "It is old. " * 9
+        write(person, text, files=[f"widgets/w{number}.py"], **more)
+
+
+def test_a_standing_rule_is_in_context_from_the_start(writer, reader):
+    HostSession(writer.agent).play(prompt(f"{RULE}."))
+    session = HostSession(reader.agent)
+    answer = session.hook("session_start")
+    assert RULE in answer["context"]
+    assert answer["summary"] == "Recollect recalled 1 constraint."
+    assert session.context_for("fix the typo and push") == ""
+
+
+def test_other_claims_are_headlines_that_can_be_opened(writer, reader):
+    named = write(writer, TRAP, applies_when="Card tests fail <in> the morning")
+    plain = write(writer, "Invoices are numbered by year.\nThere is no gap.")
+    context = briefing(reader)
+    assert f"\n{named[:8]} Card tests fail &lt;in> the morning\n" in context
+    assert f"\n{plain[:8]} Invoices are numbered by year. There is no gap.\n" in context
+    assert TRAP not in context
+
+
+def test_an_unverified_headline_is_marked_and_only_its_authors(writer, reader):
+    writer.agent("memory.contribute", text=TRAP, repository=SHOP)
+    assert f"(unverified) {TRAP}" in briefing(writer)
+    assert "sandbox" not in briefing(reader)
+
+
+def test_a_crowded_briefing_keeps_its_rules_and_names_what_it_leaves_out(writer, reader):
+    write(writer, RULE, standing=True)
+    crowd(writer)
+    context = briefing(reader)
+    shown = len(re.findall(r"(?m)^[0-9a-f]{8} Widget", context))
+    assert 4000 < len(context.encode()) <= 4750
+    assert f"  {RULE}\n" in context
+    assert f"Left out: {70 - shown} more. memory.recall finds them. Topics: widgets/." in context
+
+
+def test_claims_that_were_used_or_concern_current_work_outlast_newer_ones(writer, reader):
+    used = write(writer, TRAP, files=["pay/cards.py"])
+    near = write(writer, "Tax is rounded for each line.", files=["tax/rates.py"])
+    idle = write(writer, "Mail goes through the relay. " * 5, files=["mail/send.py"])
+    assert TRAP in HostSession(reader.agent).hook("file_read", paths=["pay/cards.py"])["context"]
+    HostSession(writer.agent).post(edit("tax/totals.py"))
+    crowd(writer)
+    context = briefing(writer)
+    assert [each[:8] in context for each in (used, near, idle)] == [True, True, False]
+
+
+def test_rules_beyond_the_budget_become_headlines_or_are_counted(writer, reader):
+    long_rule = write(writer, "Never deploy on Friday. " + "It broke. " * 300, standing=True)
+    write(writer, "Never deploy at night. " + "It hurt. " * 300, standing=True)
+    context = briefing(reader)
+    assert context.count("It hurt.") == 300
+    assert f"\n{long_rule[:8]} Never deploy on Friday." in context
+
+
+@pytest.mark.parametrize(("host", "shown"), [("claude-code", []), ("codex", ["fonts"])])
+def test_what_the_host_loads_itself_is_left_out(writer, host, shown):
+    files = {"AGENTS.md": "Never edit the schema by hand.", "CLAUDE.md": "Never add more fonts."}
+    snapshot(writer.api, files)
+    session = HostSession(writer.agent, host=host)
+    context = session.hook("session_start")["context"]
+    context += session.context_for("Should we never edit the schema by hand?")
+    assert [word for word in ("schema", "fonts") if word in context] == shown
+
+
+def test_new_claims_are_announced_once(writer, reader):
+    session = HostSession(reader.agent)
+    session.hook("session_start")
+    trap = write(writer, TRAP, applies_when="Card tests fail")
+    write(writer, RULE, standing=True)
+    context = session.context_for("go on")
+    assert (f"{trap[:8]} Card tests fail" in context, RULE in context) == (True, True)
+    assert session.context_for("go on") == ""
+
+
+def test_a_flood_of_new_claims_is_counted_and_does_not_trickle_on(writer, reader):
+    session = HostSession(reader.agent)
+    session.hook("session_start")
+    crowd(writer, 20)
+    context = session.context_for("go on")
+    assert f"New and left out: {20 - context.count(' Widget ')} more" in context
+    assert session.context_for("go on") == ""
+
+
+def test_the_briefing_returns_after_compaction_but_not_on_resuming(writer, reader):
+    write(writer, RULE, standing=True)
+    session = HostSession(reader.agent)
+    sources = ("startup", "resume", "compact", "resume")
+    shown = [RULE in session.hook("session_start", source=each)["context"] for each in sources]
+    assert shown == [True, False, True, False]
+
+
+def test_each_subagent_has_a_context_of_its_own(writer, reader):
+    write(writer, RULE, standing=True)
+    write(writer, TRAP, files=["pay.py"])
+    session = HostSession(reader.agent)
+    session.hook("session_start")
+    for subagent in ("first", "second"):
+        assert RULE in session.hook("subagent_start", subagent=subagent)["context"]
+        assert TRAP in session.hook("file_read", paths=["pay.py"], subagent=subagent)["context"]
+    assert TRAP in session.hook("file_read", paths=["pay.py"])["context"]
+
+
+def test_a_session_whose_start_was_missed_is_briefed_with_its_first_prompt(writer, reader):
+    write(writer, RULE, standing=True)
+    session = HostSession(reader.agent)
+    assert [RULE in session.hook("prompt", prompt="go")["context"] for _ in "12"] == [True, False]
