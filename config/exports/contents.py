@@ -15,6 +15,7 @@ from memory.models import (
     Citation,
     Claim,
     Conflict,
+    Feedback,
     File,
     Import,
     PageRevision,
@@ -92,6 +93,7 @@ class Contents:
                 Prefetch("citations", citations),
                 Prefetch("anchors", Anchor.objects.all()),
                 Prefetch("conflicts", conflicts),
+                Prefetch("feedback", Feedback.objects.select_related("user")),
             )
         )
         return map(self._claim, claims.order_by("created_at", "pk").iterator(_CHUNK))
@@ -194,6 +196,10 @@ class Contents:
             anchors=[
                 _record(records.Anchor, anchor, citation=places.get(anchor.citation_id))
                 for anchor in row.anchors.all()
+            ],
+            feedback=[
+                _record(records.Feedback, given, user=self._name(given.user))
+                for given in row.feedback.all()
             ],
         )
 

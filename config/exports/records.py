@@ -272,6 +272,15 @@ class Anchor(Part):
     is_dismissed: bool = False
 
 
+class Feedback(Part):
+    user: Text
+    verdict: Literal["helped", "outdated", "wrong"]
+    reason: Text = ""
+    by_agent: bool = False
+    is_dismissed: bool = False
+    created_at: Time
+
+
 class Claim(Record):
     file = "records/claims.jsonl"
 
@@ -308,6 +317,9 @@ class Claim(Record):
     revisions: Annotated[list[ClaimRevision], Field(min_length=1)]
     citations: list[Citation] = []
     anchors: list[Anchor] = []
+    feedback: list[Feedback] = []
+    use_count: Number = 0
+    last_needed_at: Time | None = None
 
 
 class Page(Record):

@@ -19,6 +19,7 @@ from memory.models.pages import Page, PageLink, PageRevision
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
 from memory.models.trees import File, Import, Symbol, Tree
+from memory.models.usage import Feedback, Use, open_disputes
 
 __all__ = [
     "RECALLED",
@@ -34,6 +35,7 @@ __all__ = [
     "Delivery",
     "Embedding",
     "Entry",
+    "Feedback",
     "File",
     "Generation",
     "GraphSummary",
@@ -58,4 +60,6 @@ __all__ = [
     "Symbol",
     "Tally",
     "Tree",
+    "Use",
+    "open_disputes",
 ]

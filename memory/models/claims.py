@@ -112,6 +112,10 @@ class Claim(models.Model):
     trusted_at = models.DateTimeField(
         null=True, help_text="When it was first trusted. Until then, not every member sees it."
     )
+    use_count = models.PositiveIntegerField(
+        default=0, help_text="How often it was opened or helped: once a task, or a user and day."
+    )
+    last_needed_at = models.DateTimeField(null=True, help_text="When it was last opened or helped.")
 
     class Meta:
         indexes = [

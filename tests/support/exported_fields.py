@@ -47,7 +47,7 @@ KEPT = {
         "kind text revision fingerprint terms subject predicate value pinned status reason origin "
         "author repository environment valid_from valid_until restated_at superseded_by replaces "
         "learned_from task created_at reviewed_at trusted_at reason_code basis applies_when files "
-        "standing by_retired_rule",
+        "standing by_retired_rule use_count last_needed_at",
         "device",
     ),
     "memory.Revision": (
@@ -63,6 +63,11 @@ KEPT = {
     "memory.Anchor": (
         "claim__brain",
         "claim citation path commit branch line text whole_lines copies is_gone is_dismissed",
+        "",
+    ),
+    "memory.Feedback": (
+        "claim__brain",
+        "claim user verdict reason by_agent is_dismissed created_at",
         "",
     ),
     "memory.Conflict": ("claim__brain", "claim other", ""),
@@ -101,7 +106,7 @@ LEFT_OUT = {
     "this installation's records": "brains.AuditEvent brains.Tombstone brains.StoredResult "
     "installation.Installation "
     "memory.Decision memory.Change memory.Delivery memory.Receipt memory.Spend "
-    " skills.Installation",
+    "memory.Use skills.Installation",
     "work in progress": "memory.ModelWork skills.Briefing coordination.Presence "
     "coordination.Alert coordination.Note",
 }

@@ -7,7 +7,17 @@ from config.exports.reading import Export, Place
 from config.exports.references import References
 from config.exports.storing import Rows, row_of
 from memory.claims.revising import set_text
-from memory.models import Anchor, Citation, Claim, Conflict, Passage, Predicate, Revision, Session
+from memory.models import (
+    Anchor,
+    Citation,
+    Claim,
+    Conflict,
+    Feedback,
+    Passage,
+    Predicate,
+    Revision,
+    Session,
+)
 from memory.upgrades import Quote, code_of, derive_fields
 
 PassageIds = dict[tuple[UUID | None, int], int]
@@ -35,6 +45,10 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
             for old in record.revisions:
                 user = None if old.user is None else known.user(old.user, place)
                 rows.add(place, row_of(Revision, old, claim=claim, user=user))
+            # Several people may have been mapped to one user, whose latest verdict counts.
+            verdicts = {known.user(given.user, place): given for given in record.feedback}
+            for user, given in verdicts.items():
+                rows.add(place, row_of(Feedback, given, claim=claim, user=user))
             for other in record.conflicts:
                 rival = known.id(records.Claim, other, place)
                 rows.add(place, Conflict(claim=claim, other_id=rival))
