@@ -57,7 +57,7 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
     if actor.surface not in operation.surfaces:
         raise Forbidden(f"{operation.name} is not offered over {actor.surface}.")
     actor.require(operation.right)
-    payload = parse(operation.input, arguments)
+    payload = parse(operation.input, arguments, actor)
     if payload.task:
         actor = replace(actor, task_scope=access_task_scope(actor, payload.task))
     try:
@@ -81,13 +81,14 @@ def _handle(operation: Operation[InputT, OutputT], actor: Actor, payload: InputT
         return operation.handler(actor, payload)
 
 
-def parse(model: type[ModelT], arguments: Any) -> ModelT:
+def parse(model: type[ModelT], arguments: Any, actor: Actor | None = None) -> ModelT:
+    """Validate the arguments. Validators get the actor as their context, to resolve short ids."""
     if not isinstance(arguments, Mapping):
         raise Invalid("The arguments must be a JSON object.")
     arguments = dict(arguments)
     check_extent(arguments)
     try:
-        return model.model_validate(clean_json(arguments))
+        return model.model_validate(clean_json(arguments), context=actor)
     except ValidationError as error:
         raise Invalid(_explain(model, error)) from None
 

@@ -11,6 +11,7 @@ import memory.graph.operations
 import memory.operations
 import memory.policies.operations
 import memory.trees.operations
+import memory.usage.operations
 import memory.wiki.operations
 import runners.operations
 import runners.serving.operations
@@ -30,6 +31,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.graph.operations.ALL,
     *memory.policies.operations.ALL,
     *memory.trees.operations.ALL,
+    *memory.usage.operations.ALL,
     *memory.wiki.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,

@@ -7,7 +7,13 @@ from memory.asking.schemas import QUESTION_CHARACTERS
 from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.models import Claim
 from memory.models.policies import Sendable
-from memory.policies.schemas import EventKind, ModelPolicyOutput
+from memory.policies.schemas import (
+    LEAST_BRIEFING_BYTES,
+    LEAST_BYTES,
+    MOST_BYTES,
+    EventKind,
+    ModelPolicyOutput,
+)
 
 
 def _repository_field() -> forms.CharField:
@@ -141,6 +147,21 @@ class LearningPolicyForm(forms.Form):
         required=False,
         help_text="A finding rests on an agent's own words, not on a person's or on a result.",
     )
+
+
+def _budget_field(label: str, least: int) -> forms.IntegerField:
+    return forms.IntegerField(
+        label=label,
+        min_value=least,
+        max_value=MOST_BYTES,
+        help_text=f"From {least:,} to {MOST_BYTES:,} bytes.",
+    )
+
+
+class BudgetsForm(forms.Form):
+    briefing_bytes = _budget_field("At the start of a session or subagent", LEAST_BRIEFING_BYTES)
+    prompt_bytes = _budget_field("With a prompt", LEAST_BYTES)
+    action_bytes = _budget_field("With a file or a command", LEAST_BYTES)
 
 
 class ModelPolicyForm(forms.Form):

@@ -7,7 +7,7 @@ from brains.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.shapes import Input
 from memory.asking import services as asking
 from memory.asking.schemas import AskInput, AskOutput
-from memory.claims import contributing, predicates
+from memory.claims import contributing, opening, predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims import selectors as claims
 from memory.curation.schemas import DecisionInput
@@ -73,12 +73,12 @@ CONTRIBUTE = Operation(
 
 INSPECT_CLAIM = Operation(
     name="memory.inspect",
-    summary="Show a claim with its evidence and revisions.",
+    summary="Open several claims by `ids`, or one by `id` with all its evidence and revisions.",
     input=claim_schemas.InspectClaimInput,
-    output=claim_schemas.ClaimDetailOutput,
+    output=claim_schemas.InspectedOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=claims.inspect_claim,
+    handler=opening.inspect_claims,
     reads_only=True,
 )
 

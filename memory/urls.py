@@ -12,6 +12,7 @@ from memory.views import (
     short_links,
     sources,
     uploads,
+    usage,
 )
 
 _IN_BRAIN = [
@@ -38,6 +39,8 @@ _IN_BRAIN = [
     path("devices/<uuid:device_id>/withdraw/", curation.withdraw_learned, name="withdraw_device"),
     path("erase/", erasure.erase_text, name="erase_text"),
     path("embeddings/", embeddings.embeddings, name="embeddings"),
+    path("usage/", usage.usage, name="usage"),
+    path("budgets/", usage.budgets, name="budgets"),
     path("capture/", policies.capture, name="capture"),
     path("learning/", policies.learning, name="learning"),
     path("learning/agents/", policies.set_learning, name="set_learning"),

@@ -1,11 +1,11 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
-from uuid import UUID
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from brains.scopes import ScopedInput
 from brains.shapes import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
+from memory.short_ids import ClaimId
 from recollect_client._skills.paths import MOST_FILES
 from skills.models import Installation, Skill
 
@@ -66,7 +66,7 @@ class RollBackInput(SkillInput):
 
 
 class DraftInput(WriteInput):
-    claim: UUID
+    claim: ClaimId
     name: Name | None = None
 
 

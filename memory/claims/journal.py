@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db.models import Q
 from pydantic import BaseModel
 
-from memory.models import Anchor, Citation, Claim, Conflict
+from memory.models import Anchor, Citation, Claim, Conflict, open_disputes
 
 FIELDS = ("pinned", "reviewed_at", "trusted_at", "restated_at", "valid_until", "superseded_by_id")
 
@@ -31,6 +31,7 @@ class ClaimState(BaseModel):
     conflicts: list[tuple[UUID, UUID]]
     gone_anchors: list[int]
     repetitions: list[int]
+    disputes: list[int] = []
 
 
 @dataclass
@@ -81,4 +82,5 @@ def state_of(claim_id: UUID) -> ClaimState | None:
         conflicts=list(conflicts.values_list("claim", "other")),
         gone_anchors=list(gone.values_list("pk", flat=True)),
         repetitions=list(repetitions.values_list("pk", flat=True)),
+        disputes=list(open_disputes().filter(claim=claim_id).values_list("pk", flat=True)),
     )

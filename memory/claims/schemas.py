@@ -1,14 +1,23 @@
 import json
-from datetime import datetime
+from datetime import date, datetime
+from operator import not_
 from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from brains.scopes import ScopedInput
 from brains.shapes import (
     Commit,
     Input,
+    Key,
     Label,
     Moment,
     Output,
@@ -19,7 +28,8 @@ from brains.shapes import (
     require_content,
     scrubbed,
 )
-from memory.models import Basis, Claim, Origin, Passage, ReasonCode
+from memory.models import Basis, Claim, Feedback, Origin, Passage, ReasonCode
+from memory.short_ids import ClaimId, SourceId
 
 CLAIM_CHARACTERS = 4000
 
@@ -38,7 +48,7 @@ Value = Annotated[str, BeforeValidator(_as_text), StringConstraints(max_length=5
 
 
 class EvidenceInput(Shape):
-    source: UUID | None = Field(None, description="Leave it out to quote your current session.")
+    source: SourceId | None = Field(None, description="Leave it out to quote your current session.")
     quote: Statement = Field(
         description="Exact words of the user, your replies, a result or a file read."
     )
@@ -68,8 +78,8 @@ class ContributeInput(ScopedInput, WriteInput):
     subject: Label | None = Field(None, description="What a typed claim is about.")
     predicate: Label | None = Field(None, description="One of memory.predicates.")
     value: Value | None = None
-    replaces: UUID | None = Field(None, description="The claim that this one updates.")
-    confirms: UUID | None = Field(
+    replaces: ClaimId | None = Field(None, description="The claim that this one updates.")
+    confirms: ClaimId | None = Field(
         None, description="A claim that already says this. It gains the evidence."
     )
     valid_from: Moment | None = Field(None, description="When it became true. Default: now.")
@@ -110,13 +120,23 @@ class ContributeOutput(Output):
 
 
 class InspectClaimInput(Input):
-    id: UUID
+    id: ClaimId | None = Field(None, description="One claim, in detail.")
+    # Plain text, so that a bad one is reported beside the others.
+    ids: list[Annotated[Key, BeforeValidator(_as_text)]] | None = Field(
+        None, min_length=1, max_length=100, description="Several, in brief. Short ids will do."
+    )
+
+    @model_validator(mode="after")
+    def _names_claims(self) -> Self:
+        if bool(self.id) == bool(self.ids):
+            raise ValueError("Give either id or ids")
+        return self
 
 
 class ListClaimsInput(ScopedInput, PageInput):
     status: Claim.Status | None = None
     kind: Claim.Kind | None = None
-    source: UUID | None = Field(None, description="Only claims that cite this source.")
+    source: SourceId | None = Field(None, description="Only claims that cite this source.")
     pinned: bool | None = None
     personal: bool = Field(False, description="List your personal Brain instead.")
 
@@ -193,12 +213,57 @@ class ClaimOutput(Output):
     url: str
 
 
+class FeedbackOutput(Output):
+    user: str
+    by_agent: bool
+    verdict: Feedback.Verdict
+    reason: str | None
+    dismissed: bool
+    at: datetime
+
+
 class ClaimDetailOutput(ClaimOutput):
     citations: list[EvidenceOutput]
     anchors: list[AnchorOutput]
     possibly_outdated: bool
     revisions: list[RevisionOutput]
     conflicts: list[ClaimOutput] = Field(description="Earlier claims that it seems to contradict.")
+    disputed: bool = Field(description="Someone calls it outdated or wrong, and it awaits review.")
+    feedback: list[FeedbackOutput] = Field(description="An agent gets only its own user's.")
+
+
+class BriefClaimOutput(Output):
+    """Empty fields are left out."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
+    id: str
+    kind: Claim.Kind
+    status: Claim.Status
+    text: str
+    author: str
+    on: date
+    url: str
+    basis: Basis | None = Field(None, exclude_if=not_)
+    environment: str | None = Field(None, exclude_if=not_)
+    files: list[str] = Field([], exclude_if=not_)
+    quotes: list[str] = Field([], exclude_if=not_)
+    reason: str | None = Field(None, exclude_if=not_)
+    superseded_by: str | None = Field(None, exclude_if=not_)
+    possibly_outdated: bool = Field(False, exclude_if=not_)
+    disputed: bool = Field(False, exclude_if=not_)
+
+
+class IdErrorOutput(Output):
+    id: str
+    message: str
+
+
+class InspectedOutput(ClaimDetailOutput):
+    """With `ids`, the first claim found, with at most two citations and no revisions."""
+
+    others: list[BriefClaimOutput] = Field([], description="The rest of `ids`.")
+    errors: list[IdErrorOutput] = Field([], description="The `ids` that name no single claim.")
 
 
 class ClaimsOutput(Output):
@@ -207,7 +272,9 @@ class ClaimsOutput(Output):
 
 
 class HistoryInput(ScopedInput):
-    id: UUID | None = Field(None, description="A claim, for what it replaced and what replaced it.")
+    id: ClaimId | None = Field(
+        None, description="A claim, for what it replaced and what replaced it."
+    )
     subject: Label | None = None
     predicate: Label | None = None
 
@@ -248,7 +315,7 @@ class ReviewOutput(Output):
 
 
 class ReceiptsInput(PageInput):
-    id: UUID
+    id: ClaimId
 
 
 class ReceiptOutput(Output):

@@ -3,13 +3,23 @@ from uuid import UUID
 
 from django.db.models import Prefetch
 
-from brains.actors import Actor
+from brains.actors import Actor, Surface
 from brains.pagination import newest_first
 from brains.scopes import resolve_scope
-from memory.access import access_claim, visible_claims, visible_sources
+from memory.access import visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
-from memory.models import Anchor, Citation, Claim, Conflict, Origin, Passage, ReasonCode, Revision
+from memory.models import (
+    Anchor,
+    Citation,
+    Claim,
+    Conflict,
+    Feedback,
+    Origin,
+    Passage,
+    ReasonCode,
+    Revision,
+)
 
 _SURROUNDING = 200
 
@@ -32,10 +42,6 @@ def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.Claim
     return schemas.ClaimsOutput(items=[describe_claim(claim) for claim in page], next=cursor)
 
 
-def inspect_claim(actor: Actor, payload: schemas.InspectClaimInput) -> schemas.ClaimDetailOutput:
-    return describe_in_detail(actor, [access_claim(actor, payload.id).pk])[0]
-
-
 def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.ClaimDetailOutput]:
     """In the given order, and in a fixed number of queries."""
     ids = list(claim_ids)
@@ -48,6 +54,7 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
         Prefetch("revisions", Revision.objects.select_related("user")),
         Prefetch("conflicts", Conflict.objects.filter(other__in=visible_claims(actor))),
         Prefetch("conflicts__other", visible),
+        Prefetch("feedback", Feedback.objects.select_related("user")),
     ).in_bulk(ids)
     cited = visible_sources(actor).filter(citations__claim__in=ids)
     readable = set(cited.values_list("pk", flat=True))
@@ -59,9 +66,21 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
             possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
             revisions=[_describe_revision(row) for row in claim.revisions.all()],
             conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
+            disputed=claim.is_current and any(row.is_open_dispute for row in claim.feedback.all()),
+            # Nothing checks a reason, so it must not carry one agent's words to another.
+            feedback=[
+                _describe_feedback(row)
+                for row in claim.feedback.all()
+                if row.user_id == actor.user.pk or not is_model_reading(actor)
+            ],
         )
         for claim in (claims[claim_id] for claim_id in ids if claim_id in claims)
     ]
+
+
+def is_model_reading(actor: Actor) -> bool:
+    """Return whether the answer goes to a model. Over MCP it does, whatever the token."""
+    return actor.is_agent or actor.surface is Surface.MCP
 
 
 def describe_claim(claim: Claim) -> schemas.ClaimOutput:
@@ -161,4 +180,15 @@ def _describe_revision(revision: Revision) -> schemas.RevisionOutput:
         reason=revision.reason or None,
         user=revision.user.username if revision.user else None,
         created_at=revision.created_at,
+    )
+
+
+def _describe_feedback(feedback: Feedback) -> schemas.FeedbackOutput:
+    return schemas.FeedbackOutput(
+        user=feedback.user.username,
+        by_agent=feedback.by_agent,
+        verdict=Feedback.Verdict(feedback.verdict),
+        reason=feedback.reason or None,
+        dismissed=feedback.is_dismissed,
+        at=feedback.created_at,
     )

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 from brains.shapes import Count, Label, Output, Shape, WriteInput, require_content, scrubbed
 from memory.claims.schemas import ClaimOutput, Statement, Value
 from memory.models import Claim
+from memory.short_ids import ClaimId, SourceId
 
 Reason = Annotated[str, StringConstraints(max_length=1000), scrubbed(1000)]
 GivenReason = Annotated[Reason, AfterValidator(require_content)]
@@ -15,7 +16,7 @@ SeenRevision = Annotated[
 
 
 class DecisionInput(WriteInput):
-    id: UUID
+    id: ClaimId
     revision: SeenRevision = None
     reason: Reason = ""
 
@@ -40,13 +41,13 @@ class PinInput(DecisionInput):
 
 
 class Target(Shape):
-    id: UUID
+    id: ClaimId
     revision: SeenRevision = None
     text: Statement | None = Field(None, description="The new wording, when correcting.")
 
 
 class CurateInput(WriteInput):
-    action: Literal["accept", "correct", "withdraw", "restore", "pin", "unpin"]
+    action: Literal["accept", "correct", "withdraw", "restore", "pin", "unpin", "dismiss", "retire"]
     claims: list[Target] = Field(min_length=1, max_length=200)
     keep_both: bool = Field(True, description="If not, accept refuses a claim that has a rival.")
     reason: Reason = ""
@@ -61,7 +62,7 @@ class CurateInput(WriteInput):
 
 
 class WithdrawLearnedInput(WriteInput):
-    source: UUID | None = Field(None, description="A session or another source.")
+    source: SourceId | None = Field(None, description="A session or another source.")
     device: UUID | None = None
     reason: GivenReason
 

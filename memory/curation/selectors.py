@@ -14,7 +14,17 @@ from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
 from memory.curation.undoing import own_decisions
-from memory.models import RECALLED, RETIRED, Anchor, Change, Claim, Conflict, ReasonCode, Receipt
+from memory.models import (
+    RECALLED,
+    RETIRED,
+    Anchor,
+    Change,
+    Claim,
+    Conflict,
+    ReasonCode,
+    Receipt,
+    open_disputes,
+)
 from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
 
@@ -27,6 +37,7 @@ def awaiting_review(actor: Actor) -> QuerySet[Claim]:
         claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
     )
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
+    flagged |= Exists(open_disputes().filter(claim=OuterRef("pk"), claim__status__in=RECALLED))
     waits = Q(status=Claim.Status.HELD) | Q(reason_code=ReasonCode.UNREVIEWED_FINDING)
     return visible_claims(actor).filter(waits | flagged, brain=actor.brain)
 

@@ -22,7 +22,7 @@ from memory.claims.timeline import last_standing, release_predecessors, settle_t
 from memory.claims.verdicts import Verdict
 from memory.curation import schemas
 from memory.curation.undoing import undoable
-from memory.models import RECALLED, Citation, Claim, ReasonCode
+from memory.models import RECALLED, Citation, Claim, ReasonCode, open_disputes
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
 
@@ -33,6 +33,7 @@ def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
         rivals = list(Claim.objects.filter(challenges__claim=claim))
         claim.conflicts.all().delete()
         claim.anchors.filter(is_gone=True).update(is_dismissed=True)
+        open_disputes().filter(claim=claim).update(is_dismissed=True)
         claim.reviewed_at = timezone.now()
         revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
         for rival in rivals if payload.replace else []:
@@ -104,6 +105,31 @@ def pin(actor: Actor, payload: schemas.PinInput) -> ClaimOutput:
         return _done(actor, "pin" if payload.pinned else "unpin", claim)
 
 
+def dismiss(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
+    """Set aside the verdicts of outdated or wrong. Unlike accepting, it vouches for nothing."""
+    with undoable(actor, "dismiss"):
+        claim = _open(actor, payload, "dismiss feedback on", *RECALLED, _HELD)
+        if open_disputes().filter(claim=claim).update(is_dismissed=True):
+            verdict = Verdict.of(claim)._replace(reason=payload.reason or claim.reason)
+            revise(claim, verdict, "feedback dismissed", user=actor.user)
+        return _done(actor, "dismiss", claim)
+
+
+def retire(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
+    """Forget a claim that nobody needs. It was not wrong, so it may be learned again."""
+    with undoable(actor, "retire"):
+        claim = _open(actor, payload, "retire", *RECALLED, Claim.Status.FORGOTTEN)
+        if claim.pinned or claim.standing:
+            raise Conflict(
+                f"You cannot retire “{claim.text[:60]}”, because every session gets it. "
+                f"Withdraw it instead."
+            )
+        if claim.status in RECALLED:
+            verdict = Verdict(Claim.Status.FORGOTTEN, payload.reason or "Nobody needed it.")
+            revise(claim, verdict, "retired", user=actor.user)
+        return _done(actor, "retire", claim)
+
+
 def forget(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     claim = _open(actor, payload, "forget", *RECALLED, _HELD, Claim.Status.FORGOTTEN)
     if claim.author_id != actor.user.pk:
@@ -121,6 +147,8 @@ _IN_BULK: dict[str, Callable[[Actor, dict[str, object]], ClaimOutput]] = {
     "unpin": lambda actor, fields: pin(
         actor, schemas.PinInput.model_validate(fields | {"pinned": False})
     ),
+    "dismiss": lambda actor, fields: dismiss(actor, schemas.DecisionInput.model_validate(fields)),
+    "retire": lambda actor, fields: retire(actor, schemas.DecisionInput.model_validate(fields)),
     "correct": lambda actor, fields: correct(actor, schemas.CorrectInput.model_validate(fields)),
 }
 

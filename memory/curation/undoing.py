@@ -123,6 +123,7 @@ def _put_back(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState)
     if claim.superseded_by_id and not Claim.objects.filter(pk=claim.superseded_by_id).exists():
         claim.superseded_by = None
     Anchor.objects.filter(pk__in=before.gone_anchors).update(is_dismissed=False)
+    claim.feedback.filter(pk__in=before.disputes).update(is_dismissed=False)
     moved = set(before.repetitions) - set(after.repetitions)
     Citation.objects.filter(pk__in=moved).update(claim=claim, is_repetition=True)
     earlier = claim.revisions.get(number=before.revision)

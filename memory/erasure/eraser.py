@@ -21,6 +21,7 @@ from memory.models import (
     Citation,
     Claim,
     Embedding,
+    Feedback,
     File,
     PageRevision,
     Passage,
@@ -99,6 +100,7 @@ def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
             PageRevision.objects.filter(source__in=sources),
             Citation.objects.filter(claim__in=citing),
             Revision.objects.filter(claim__in=citing),
+            Feedback.objects.filter(claim__in=citing),
         )
         for literal in recover([item], texts).values():
             held = [p.pk for p in passages.only("text") if without(p.text, literal) != p.text]
@@ -133,6 +135,7 @@ def _erase_source_again(erasure: Erasure) -> None:
 def _erase_sources(erasure: Erasure, sources: QuerySet[Source]) -> None:
     """Claims go with them, unless their other evidence supports them by itself."""
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
+    Feedback.objects.filter(task__in=tasks).delete()
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
     derived = Q(pk__in=founding.values("claim")) | Q(task__in=tasks) | Q(learned_from__in=sources)
@@ -182,6 +185,7 @@ def _erase_text(erasure: Erasure) -> None:
     files.filter(specifiers__icontains=literal).update(specifiers=[])
     for rows, field in (
         (Session.objects.filter(source__brain=brain), "branch"),
+        (Feedback.objects.filter(task__brain=brain), "reason"),
         (brain.predicates.all(), "description"),
         (brain.trees.all(), "root"),
         (brain.trees.all(), "branch"),
@@ -210,6 +214,7 @@ def _blot_out(
     Anchor.objects.filter(pk__in=[anchor.pk for anchor in anchors]).delete()
     citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
     revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
+    verdicts = blot_out(Feedback.objects.filter(claim__in=claims), literal, "reason")
     fields = ("text", "applies_when", "reason", "subject", "value", "environment")
     # Files first, so that the rows which are saved below no longer hold the path.
     refiled = _drop_files(claims, literal)
@@ -236,7 +241,7 @@ def _blot_out(
     )
     erasure.reworded.update(claim.pk for claim in reworded)
     erasure.counts.update(
-        labels=len(renamed),
+        labels=len(renamed) + len(verdicts),
         passages=len(passages),
         citations=len(citations),
         revisions=len(revisions),

@@ -1,15 +1,20 @@
 from typing import Annotated
-from uuid import UUID
 
 from pydantic import Field, StringConstraints
 
 from brains.shapes import Input, Output, WriteInput
+from memory.short_ids import ClaimId, SourceId
 
 Preview = Annotated[bool, Field(description="Only count what would go.")]
 
 
 class EraseInput(WriteInput):
-    id: UUID
+    id: ClaimId
+    preview: Preview = False
+
+
+class EraseSourceInput(WriteInput):
+    id: SourceId
     preview: Preview = False
 
 

@@ -13,7 +13,7 @@ def erase_claim(actor: Actor, payload: schemas.EraseInput) -> schemas.ErasedOutp
     return _erase(actor, Erasure(claim.brain, Tombstone.Kind.CLAIM, {claim.pk}), payload.preview)
 
 
-def erase_source(actor: Actor, payload: schemas.EraseInput) -> schemas.ErasedOutput:
+def erase_source(actor: Actor, payload: schemas.EraseSourceInput) -> schemas.ErasedOutput:
     source = access_source(actor, payload.id)
     if source.author_id != actor.user.pk:
         actor.require(Right.MANAGE)

@@ -12,6 +12,7 @@ from memory.graph.view import Node, View, keys_by_kind, symbols_named
 from memory.links import link_to
 from memory.models import Entry, Source, Symbol
 from memory.recall import ties
+from memory.short_ids import ids_starting_with, is_id
 
 _LABEL_CHARACTERS = 200
 _CHOICES_SHOWN = 8
@@ -56,6 +57,14 @@ def _readings(view: View, name: str) -> Iterator[list[Node]]:
         yield [
             Node(NodeKind.SYMBOL, "#".join(row))
             for row in symbols.values_list("file__path", "name")
+        ]
+    kind, _, prefix = name.rpartition(":")
+    if is_id(prefix):
+        yield [
+            Node(each, str(key))
+            for each, rows in ((NodeKind.CLAIM, view.claims), (NodeKind.SOURCE, view.sources))
+            if kind in ("", each)
+            for key in ids_starting_with(rows, prefix)
         ]
 
 

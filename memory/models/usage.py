@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from brains.models import Task
 from memory.models.claims import Claim
 
 
@@ -29,6 +30,7 @@ class Feedback(models.Model):
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="feedback", db_index=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="+")
     verdict = models.CharField(max_length=10, choices=Verdict)
     reason = models.TextField(blank=True)
     by_agent = models.BooleanField(default=False)
@@ -42,6 +44,10 @@ class Feedback(models.Model):
 
     def __str__(self) -> str:
         return f"Feedback {self.pk}"
+
+    @property
+    def is_open_dispute(self) -> bool:
+        return self.verdict != self.Verdict.HELPED and not self.is_dismissed
 
 
 def open_disputes() -> models.QuerySet[Feedback]:

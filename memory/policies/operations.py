@@ -36,6 +36,16 @@ SET_LEARNING = Operation(
     handler=services.set_learning_policy,
 )
 
+SET_BUDGETS = Operation(
+    name="policy.set_budgets",
+    summary="Change how many bytes of memory hooks may add at the start, to a prompt or an action.",
+    input=schemas.SetBudgetsInput,
+    output=schemas.PoliciesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.set_budgets,
+)
+
 SET_MODEL = Operation(
     name="policy.set_model",
     summary="Change whether and how the Brain learns with a language model.",
@@ -81,6 +91,7 @@ ALL: tuple[Operation[Any, Any], ...] = (
     SHOW_POLICIES,
     SET_CAPTURE,
     SET_LEARNING,
+    SET_BUDGETS,
     SET_MODEL,
     RETRY_MODEL,
     INSPECT_RECALL,

@@ -6,6 +6,9 @@ from pydantic import Field, StringConstraints
 from brains.shapes import Key, Output, WriteInput
 from memory.models.policies import Fault, Sendable
 
+# Below the least, hardly an item fits. Claude Code takes 10,000 characters from a hook.
+LEAST_BYTES, LEAST_BRIEFING_BYTES, MOST_BYTES = 500, 1000, 9000
+
 EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
 Patterns = Annotated[
     list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]],
@@ -47,6 +50,20 @@ class LearningPolicyOutput(Output):
     review_findings: bool
 
 
+class SetBudgetsInput(WriteInput):
+    """What is left out stays as it is."""
+
+    briefing_bytes: int | None = Field(None, ge=LEAST_BRIEFING_BYTES, le=MOST_BYTES)
+    prompt_bytes: int | None = Field(None, ge=LEAST_BYTES, le=MOST_BYTES)
+    action_bytes: int | None = Field(None, ge=LEAST_BYTES, le=MOST_BYTES)
+
+
+class BudgetsOutput(Output):
+    briefing_bytes: int
+    prompt_bytes: int
+    action_bytes: int
+
+
 class SetModelInput(WriteInput):
     """What is left out stays as it is."""
 
@@ -84,8 +101,11 @@ class ModelPolicyOutput(Output):
 
 class PoliciesOutput(Output):
     capture: CapturePolicyOutput
-    # With a default, because a request_id may bring back an answer that lacks it.
+    # With defaults, because a request_id may bring back an answer that lacks them.
     learning: LearningPolicyOutput = LearningPolicyOutput(checkpoints=True, review_findings=False)
+    budgets: BudgetsOutput = BudgetsOutput(
+        briefing_bytes=5000, prompt_bytes=2000, action_bytes=1500
+    )
     model: ModelPolicyOutput
 
 

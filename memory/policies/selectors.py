@@ -69,6 +69,7 @@ def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
         learning=schemas.LearningPolicyOutput(
             checkpoints=brain.checkpoints, review_findings=brain.review_findings
         ),
+        budgets=schemas.BudgetsOutput.model_validate(brain, from_attributes=True),
         model=schemas.ModelPolicyOutput(
             enabled=model.enabled,
             provider=model.provider.name if model.provider else None,

@@ -26,11 +26,19 @@ def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schema
 
 
 def set_learning_policy(actor: Actor, payload: schemas.SetLearningInput) -> schemas.PoliciesOutput:
+    return _set_on_brain(actor, "policy.set_learning", payload)
+
+
+def set_budgets(actor: Actor, payload: schemas.SetBudgetsInput) -> schemas.PoliciesOutput:
+    return _set_on_brain(actor, "policy.set_budgets", payload)
+
+
+def _set_on_brain(actor: Actor, action: str, payload: WriteInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
     for name, value in changes.items():
         setattr(actor.brain, name, value)
     actor.brain.save(update_fields=changes)
-    audit.record(actor, "policy.set_learning", actor.brain, **changes)
+    audit.record(actor, action, actor.brain, **changes)
     return show_policies(actor, payload)
 
 

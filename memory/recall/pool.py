@@ -28,6 +28,7 @@ class Candidate:
     day: date
     length: int
     cosine: float | None  # None while it has no vector of the current model.
+    votes: int | None  # Users who say that it helped, less those who dispute it.
     term_scores: dict[str, float]
     text: str  # Only where it may hold the whole query.
     cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
@@ -99,6 +100,8 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
         )
         SELECT entry.id, entry.shelf_id, entry.claim_id, entry.passage_id, entry.source_id::text,
             entry.position, entry.author, entry.trusted, entry.since::date, entry.length, {cosine},
+            (SELECT sum(CASE verdict WHEN 'helped' THEN 1 ELSE -1 END) FROM memory_feedback
+                WHERE claim_id = entry.claim_id AND NOT is_dismissed),
             matched.terms, matched.scores,
             CASE WHEN matched.count >= %(needed)s::int THEN coalesce(
                 nullif(entry.excerpt, ''),

@@ -12,6 +12,7 @@ from memory.language.terms import fold
 from memory.recall import relevance
 from memory.recall.corpus import Corpus
 from memory.recall.exact import search_literal
+from memory.recall.feedback import apply_feedback
 from memory.recall.graph import search_graph
 from memory.recall.keyword import KeywordHits, Statistics, search_keywords, weigh_terms
 from memory.recall.pool import Candidate, load_pool
@@ -78,6 +79,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     threshold = relevance.threshold_for(search.threshold, statistics.size)
     relevance.cut_irrelevant(pool, question, channels, threshold)
     _put_claims_before_their_passages(pool)
+    apply_feedback(pool)
     pool.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
 
     seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)

@@ -21,6 +21,7 @@ from brains.shapes import (
     scrubbed,
 )
 from memory.models import Origin, Passage, Source
+from memory.short_ids import SourceId
 
 Ref = Annotated[str, StringConstraints(max_length=500), scrubbed(500)]
 Title = Annotated[
@@ -80,7 +81,7 @@ class ListSourcesInput(ScopedInput, PageInput):
 
 
 class InspectSourceInput(Input):
-    id: UUID
+    id: SourceId
     start: int = Field(0, ge=0, le=2**31 - 1, description="The first passage's position.")
     limit: int = Field(50, ge=1, le=200)
 

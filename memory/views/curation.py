@@ -24,6 +24,8 @@ _DONE = {
     "restore": "Restored",
     "pin": "Pinned",
     "unpin": "Unpinned",
+    "dismiss": "Dismissed the feedback on",
+    "retire": "Retired",
 }
 
 

@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+_SHORT_ID_CHARACTERS = 8
+
+
+def short_id(item_id: str) -> str:
+    """Shorten a claim's id, or a passage's `source:position`."""
+    key, colon, position = item_id.partition(":")
+    return key[:_SHORT_ID_CHARACTERS] + colon + position
+
 
 def summary(claim: Mapping[str, Any]) -> str:
     facts = [claim["status"], claim["pinned"] and "pinned", claim["kind"], f"by {claim['author']}"]
     facts += [claim["repository"], claim["environment"]]
-    heading = f"{claim['id']}  {', '.join(filter(None, facts))}".replace("\n", " ")
+    heading = f"{short_id(claim['id'])}  {', '.join(filter(None, facts))}".replace("\n", " ")
     return f"{heading}\n{field('Claim', claim['text'])}"
 
 
@@ -22,7 +30,14 @@ def details(claim: Mapping[str, Any]) -> str:
         ("Quote", f"({citation['origin'] or 'not found'}) {citation['quote']}")
         for citation in claim["citations"]
     ]
-    fields += [("Contradicts", f"{rival['id']}\n{rival['text']}") for rival in claim["conflicts"]]
+    fields += [
+        ("Contradicts", f"{short_id(rival['id'])}\n{rival['text']}") for rival in claim["conflicts"]
+    ]
+    fields += [
+        (given["verdict"].capitalize(), f"says {given['user']}. {given['reason'] or ''}".strip())
+        for given in claim.get("feedback", [])
+        if not given["dismissed"]
+    ]
     fields.append(("Link", claim["url"]))
     return "\n".join(field(label, text) for label, text in fields if text)
 

@@ -13,7 +13,7 @@ from recollect_client._log_text import LEVELS
 from recollect_client._personal_commands import add_personal_commands
 from recollect_client._runner.commands import add_runner_commands
 from recollect_client._skills.commands import add_skill_commands
-from recollect_client.results import Kind, Status
+from recollect_client.results import Kind, Status, Verdict
 
 if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
@@ -140,6 +140,11 @@ def _add_everyday_commands(commands: Subparsers) -> None:
     add("text", metavar="TEXT", nargs="+", help="or - to read it from stdin")
 
     everyday("forget", "drop claims of your own").add_argument("ids", metavar="ID", nargs="+")
+
+    add = everyday("feedback", "say that a claim helped, is outdated or is wrong").add_argument
+    add("id", metavar="ID")
+    add("verdict", choices=get_args(Verdict))
+    add("--reason", metavar="WHY", help="for the person who reviews it")
 
 
 def _add_watching_commands(commands: Subparsers) -> None:

@@ -32,7 +32,7 @@ def review(options: Namespace) -> None:
     if retired := page.get("retired"):
         show(f"{counted(retired, 'claim')} of retired rules: `recollect review --retired`.")
     if claims:
-        show("Decide with `recollect accept`, `correct` or `withdraw`.")
+        show("Decide with `recollect accept`, `correct`, `withdraw` or `dismiss`.")
 
 
 def decide(options: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""`recollect remember`, `recall`, `show`, `list`, `update` and `forget`."""
+"""`recollect remember`, `recall`, `show`, `list`, `update`, `forget` and `feedback`."""
 
 import sys
 from argparse import Namespace
@@ -6,7 +6,7 @@ from itertools import islice
 
 from recollect_client._autostart import start_and_wait
 from recollect_client._checkout_checks import mark_outdated
-from recollect_client._claim_text import details, field, summary
+from recollect_client._claim_text import details, field, short_id, summary
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._terminal import show, show_json, tell, warn
@@ -58,7 +58,7 @@ def run_show(options: Namespace) -> None:
             *(("Passage", p["text"]) for p in answer["passages"]),
         ]
         text = "\n".join(
-            [options.id, *(field(*each) for each in fields), field("Link", answer["url"])]
+            [short_id(options.id), *(field(*each) for each in fields), field("Link", answer["url"])]
         )
     else:
         answer = dict(client.show(options.id))
@@ -92,6 +92,16 @@ def run_forget(options: Namespace) -> None:
             show("\n".join(map(summary, forgotten)))
 
 
+def run_feedback(options: Namespace) -> None:
+    claim = _client(options).feedback(options.id, options.verdict, reason=options.reason)
+    if options.json:
+        show_json(claim)
+        return
+    show(summary(claim))
+    if options.verdict != "helped" and claim["status"] in ("active", "unverified"):
+        tell("It is in Review now, and is still recalled until someone decides.")
+
+
 def _client(options: Namespace) -> Client:
     client = Client.for_folder(brain=options.brain)
     start_and_wait(client.url)
@@ -112,13 +122,14 @@ def _report(stored: Remembered, options: Namespace) -> None:
     if options.json:
         show_json(stored)
         return
-    show(f"{stored['id']}  {stored['status']}\n{field('Link', stored['url'])}")
+    show(f"{short_id(stored['id'])}  {stored['status']}\n{field('Link', stored['url'])}")
     for warning in stored["warnings"]:
         warn(warning)
     if stored["status"] == "unverified":
         tell(
             "This ran with the agents' token, so only you recall it. To share it, run "
-            f"`recollect accept {stored['id']}`. After `recollect login` that is not needed."
+            f"`recollect accept {short_id(stored['id'])}`. "
+            "After `recollect login` that is not needed."
         )
     elif stored["status"] == "held":
         tell(f"It waits for review. {stored['reason']}")
@@ -127,7 +138,7 @@ def _report(stored: Remembered, options: Namespace) -> None:
 def _item_text(item: Item) -> str:
     facts = [item["kind"], item["status"] != "active" and item["status"], f"by {item['author']}"]
     facts += [item["at"][:10], item["possibly_outdated"] and "possibly outdated"]
-    lines = [f"{item['id']}  {', '.join(str(fact) for fact in facts if fact)}"]
+    lines = [f"{short_id(item['id'])}  {', '.join(str(fact) for fact in facts if fact)}"]
     if item["kind"] == "passage":
         lines += [
             field("Source", item["title"] or ""),

@@ -55,6 +55,7 @@ def _add_decisions(commands: Subparsers) -> None:
     reinstate.set_defaults(action="restore")
     _add_decision(commands, "pin", "deliver claims at the start of every session")
     _add_decision(commands, "unpin", "deliver claims only when they are relevant")
+    _add_decision(commands, "dismiss", "keep claims that were called outdated or wrong")
 
 
 def _add_erase(commands: Subparsers) -> None:

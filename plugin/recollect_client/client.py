@@ -16,6 +16,7 @@ from recollect_client.results import (
     Recalled,
     Remembered,
     Status,
+    Verdict,
     Workspace,
 )
 
@@ -100,6 +101,11 @@ class Client:
     def forget(self, claim_id: str) -> Claim:
         """Drop one of your own claims from answers. It stays in history."""
         return cast(Claim, self.call("memory.forget", id=claim_id))
+
+    def feedback(self, claim_id: str, verdict: Verdict, *, reason: str | None = None) -> Claim:
+        """Say that a claim helped, or send it to Review as outdated or wrong."""
+        arguments = {"id": claim_id, "verdict": verdict, "reason": reason}
+        return cast(Claim, self._ask("memory.feedback", arguments))
 
     def status(self) -> Workspace:
         return cast(Workspace, self.call("workspace.list"))

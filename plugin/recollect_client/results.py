@@ -15,6 +15,7 @@ Kind = Literal[
 ]
 Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
 Basis = Literal["person", "result", "finding"]
+Verdict = Literal["helped", "outdated", "wrong"]
 
 
 class Citation(TypedDict):

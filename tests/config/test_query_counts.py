@@ -14,7 +14,7 @@ from tests.support.trees import index_folder
 LISTS = (
     *("home", "search", "claims", "review", "sessions", "sources", "working", "skills"),
     *("tools", "tool_groups", "approvals", "calls", "runners"),
-    *("indexed", "predicates"),
+    *("indexed", "predicates", "usage"),
     *("wiki", "topics", "activity", "members", "devices", "tokens"),
 )
 
@@ -28,6 +28,9 @@ def add_one_of_everything(manager, name):
     HostSession(manager.agent, f"git.example/acme/{name}").play(remark, *A_FIX)
     person.api("source.import", title=name, text=f"Invoices are kept by {name}.")
     person.agent("memory.contribute", text=f"{name} is wise.", evidence=[{"quote": "Unsaid."}])
+    claim = person.api("memory.contribute", text=f"Ask {name} about {name}s.")["id"]
+    person.agent("memory.inspect", id=claim)
+    person.agent("memory.feedback", id=claim, verdict="wrong")
     person.agent("coordination.announce", goal=name, files=["calc.py"], repository=SHOP)
     person.api("skills.publish", files={f"{name}/SKILL.md": "Do it."})
     person.api("page.create", title=name, text="See [[ash]].")

@@ -191,3 +191,24 @@ def test_the_connect_page_fills_a_read_only_token_into_mcp_settings(browser, bra
     assert direct.recall("anything")["items"] == []
     with pytest.raises(RecollectError, match="read-only"):
         direct.remember("Tea is hot.")
+
+
+def test_the_commands_print_short_ids_and_take_them(online, run, brain):
+    short = run("remember", "Staging listens on port 8100.").split()[0]
+
+    [claim] = brain.list()
+    assert short == claim["id"][:8]
+    for command in (["list"], ["recall", "staging port"], ["show", short]):
+        assert run(*command).split()[0] == short
+    newer = run("update", short, "Staging listens on port 8200.").split()[0]
+    assert run("forget", newer).startswith(f"{newer}  forgotten")
+
+
+def test_feedback_reaches_review_where_it_can_be_dismissed(online, run):
+    short = run("remember", "Staging listens on port 8100.").split()[0]
+
+    run("feedback", short, "outdated", "--reason", "It moved.")
+
+    assert re.search(r"Outdated +says owner\. It moved\.", run("review"))
+    run("dismiss", short)
+    assert run("review", "--json")["items"] == []

@@ -68,7 +68,7 @@ KEPT = {
     "memory.Feedback": (
         "claim__brain",
         "claim user verdict reason by_agent is_dismissed created_at",
-        "",
+        "task",
     ),
     "memory.Conflict": ("claim__brain", "claim other", ""),
     "memory.Page": ("brain", "slug parent source deleted_at", ""),

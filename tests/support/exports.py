@@ -58,6 +58,7 @@ def curate(ana, ben):
     ana.api("policy.set_capture", excluded_paths=["customers/"], retention_days=36_500)
     ana.api("policy.set_model", model="small", may_send=["prompts"], daily_tokens=50_000)
     ana.api("policy.set_learning", checkpoints=False, review_findings=True)
+    ana.api("policy.set_budgets", prompt_bytes=1200)
     ana.api("policy.set_recall", threshold=0.4)
     HostSession(ben.agent, branch="totals").play(
         prompt(f"{PRIVATE}.\nRemember: refunds need two approvals."),
@@ -94,6 +95,9 @@ def _claims(ana, ben):
     contribute("The mailer retries 3 times.", applies_when="Mail", files=["a.py"], standing=True)
     contribute("The mailer retries 5 times.", ben.api)
     contribute("Thumbnails are cached for a week.", ben.agent)
+    rated = contribute("Invoices are numbered by year.")
+    ana.agent("memory.feedback", id=rated, verdict="helped")
+    ben.agent("memory.feedback", id=rated, verdict="outdated", reason="By month, since May.")
     contribute("Coupons never expire.", ben.agent, evidence=[{"quote": "Nobody said this."}])
     ben.agent("memory.forget", id=contribute("The office plant is a ficus.", ben.agent))
     contribute("部署前先运行migrate命令\u2028🚀 <b>now</b>")

@@ -3,6 +3,7 @@
 from statistics import fmean, harmonic_mean
 from typing import Any, NamedTuple
 
+from recollect_client._claim_text import short_id
 from recollect_client._eval.queries import Query, comparable
 
 
@@ -67,7 +68,8 @@ def _merit(scores: Scores) -> float:
 
 def _names(item: dict[str, Any]) -> set[str]:
     cited = [citation[field] for citation in item["citations"] for field in ("source", "ref")]
-    return {comparable(name) for name in (item["id"], *cited) if name}
+    ids = filter(None, [item["id"], *(citation["source"] for citation in item["citations"])])
+    return {comparable(name) for name in (item["id"], *cited, *map(short_id, ids)) if name}
 
 
 def _mean(values: list[float]) -> float | None:

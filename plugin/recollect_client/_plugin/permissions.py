@@ -6,7 +6,7 @@ Each is named in full, since a wildcard could come to cover `mcp.call`.
 UNPROMPTED_TOOLS = (
     *("memory.recall", "memory.inspect", "memory.list", "memory.history", "memory.predicates"),
     *("memory.graph_explore", "memory.graph_path"),
-    *("memory.contribute", "memory.handover", "memory.forget"),
+    *("memory.contribute", "memory.handover", "memory.forget", "memory.feedback"),
     *("source.inspect", "workspace.list"),
 )
 

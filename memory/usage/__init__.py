@@ -1,0 +1,1 @@
+"""What memory costs and what it is good for: use, feedback, and what nobody needs."""
