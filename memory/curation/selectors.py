@@ -37,9 +37,9 @@ def awaiting_review(actor: Actor) -> QuerySet[Claim]:
         claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
     )
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
-    flagged |= Exists(open_disputes().filter(claim=OuterRef("pk"), claim__status__in=RECALLED))
+    disputed = Exists(open_disputes().filter(claim=OuterRef("pk"), claim__status__in=RECALLED))
     waits = Q(status=Claim.Status.HELD) | Q(reason_code=ReasonCode.UNREVIEWED_FINDING)
-    return visible_claims(actor).filter(waits | flagged, brain=actor.brain)
+    return visible_claims(actor).filter(waits | flagged | disputed, brain=actor.brain)
 
 
 def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.ReviewOutput:

@@ -85,7 +85,7 @@ def test_usage_shows_no_personal_or_hidden_claim(writer, manager, reader):
     used = old_claim(writer.api, "Secret: I like tabs.", personal=True)
     writer.agent("memory.inspect", id=used)
     writer.agent("memory.feedback", id=used, verdict="wrong")
-    old_claim(writer.api, "Secret: my dentist is in Leeds.", personal=True)
+    old_claim(writer.api, "Secret: my dentist is in Leeds.", personal=True, kind="fact")
     old_claim(writer.agent, "Unchecked words.")
 
     assert "Secret" not in manager.browser.get("/brains/shop/usage/").text
