@@ -15,7 +15,7 @@ from memory.usage import schemas
 
 _MOST_LISTED = 5
 # A briefing is sent whatever the work is, so it shows no need.
-_BRIEFINGS = ("session_start", "subagent_start")
+_BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
 
 
 def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput:

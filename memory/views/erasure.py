@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,7 +11,7 @@ from brains.actors import Actor, Right
 from brains.operation import Operation, invoke
 from brains.portal import in_brain, submit
 from memory.erasure import operations
-from memory.erasure.schemas import ErasedOutput, EraseInput
+from memory.erasure.schemas import ErasedOutput
 from memory.forms import EraseTextForm
 from memory.operations import INSPECT_CLAIM, INSPECT_SOURCE
 
@@ -48,7 +49,7 @@ def erase_text(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _confirm(
     request: HttpRequest,
     actor: Actor,
-    operation: Operation[EraseInput, ErasedOutput],
+    operation: Operation[Any, ErasedOutput],
     target: UUID,
     noun: str,
     label: str,

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from brains.models import AuditEvent
 from memory.models import Claim, Delivery, Receipt
+from tests.support.sessions import HostSession
 
 LONG_AGO = timezone.now() - timedelta(days=100)
 
@@ -67,6 +68,16 @@ def test_cost_is_the_mean_of_this_brains_recent_sessions(writer, reader, outside
     assert (usage["sessions"], usage["bytes_per_session"]) == (2, 2300)
     costs = [(cost["occasion"], cost["bytes_per_session"]) for cost in usage["costs"]]
     assert costs == [("session_start", 2000), ("prompt", 300)]
+
+
+def test_a_briefing_has_a_cost_and_shows_no_need(writer):
+    claim = old_claim(writer.api)
+
+    briefing = HostSession(writer.agent).hook("session_start")["context"]
+
+    assert claim[:8] in briefing
+    assert 0 < writer.api("memory.usage")["bytes_per_session"] <= len(briefing.encode())
+    assert idle(writer) == [claim]
 
 
 def test_claims_are_counted_as_opened_helpful_and_disputed(manager, writer, teammate):
