@@ -69,7 +69,8 @@ def _among(visible: Callable[[Actor], Rows]) -> BeforeValidator:
     return BeforeValidator(expand)
 
 
-# Without the format "uuid", by which a client would refuse a short id.
-_AS_TEXT = WithJsonSchema({"type": "string"})
-ClaimId = Annotated[UUID, _among(visible_claims), _AS_TEXT]
-SourceId = Annotated[UUID, _among(visible_sources), _AS_TEXT]
+# By the format "uuid" alone, a client would refuse a short id.
+_SHORT = {"type": "string", "pattern": f"^[0-9a-fA-F-]{{{SHORT_ID_CHARACTERS},36}}$"}
+_SCHEMA = WithJsonSchema({"anyOf": [{"type": "string", "format": "uuid"}, _SHORT]})
+ClaimId = Annotated[UUID, _among(visible_claims), _SCHEMA]
+SourceId = Annotated[UUID, _among(visible_sources), _SCHEMA]

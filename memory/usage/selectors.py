@@ -9,13 +9,12 @@ from brains.actors import Actor
 from brains.pagination import newest_first
 from memory.access import visible_claims
 from memory.claims.selectors import describe_claim
+from memory.delivery.briefing import BRIEFINGS
 from memory.models import RECALLED, Claim, Delivery, Feedback, Receipt, open_disputes
 from memory.recall.services import Occasion
 from memory.usage import schemas
 
 _MOST_LISTED = 5
-# A briefing is sent whatever the work is, so it shows no need.
-_BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
 
 
 def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput:
@@ -79,7 +78,8 @@ def _idle(actor: Actor, claims: QuerySet[Claim], since: datetime) -> QuerySet[Cl
         Q(created_at__gte=since)
         | Q(reviewed_at__gte=since)
         | Q(last_needed_at__gte=since)
-        | Exists(sent.exclude(occasion__in=_BRIEFINGS))
+        # A briefing is sent whatever the work is, so it shows no need.
+        | Exists(sent.exclude(occasion__in=BRIEFINGS))
     )
     if actor.brain.is_personal:
         # They reach every session in the briefing, as standing rules do.

@@ -9,7 +9,7 @@ from mcp.client.streamable_http import streamable_http_client
 CONTRACT = {
     "workspace": "list start_task set_scope begin inspect_task close",
     "memory": "recall inspect contribute list handover history forget predicates "
-    "graph_explore graph_path",
+    "graph_explore graph_path feedback",
     "skills": "list fetch",
     "coordination": "announce peers inbox send ack close",
     "mcp": "profiles discover call status cancel reconcile",

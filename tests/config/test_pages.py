@@ -14,7 +14,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 def routes(patterns, inherited=()):
     for pattern in patterns:
-        parts = [*inherited, *pattern.pattern.converters]
+        parts = [*inherited, *pattern.pattern.regex.groupindex]
         if hasattr(pattern, "url_patterns"):
             yield from routes(pattern.url_patterns, parts)
         else:
@@ -57,6 +57,8 @@ def address(manager, shop):
         "token_id": manager.token(name=MARKUP).id,
     }
     exceptions = {"page": {"name": page["slug"]}, "cited_page": {"source_id": page["source"]}}
+    parts |= {"prefix": parts["claim_id"][:8], "position": 0}
+    exceptions["short_passage"] = {"prefix": parts["source_id"][:8]}
     return lambda name: reverse(
         name, kwargs={part: parts[part] for part in PAGES[name]} | exceptions.get(name, {})
     )

@@ -117,7 +117,7 @@ def test_review_shows_why_a_claim_waits_and_lets_no_text_drive_the_terminal(onli
     output = succeed(online, "review")
     error = online.recollect("pin", claim).stderr
 
-    assert output.startswith(f"{claim}  held")
+    assert output.startswith(f"{claim[:8]}  held")
     assert "(not found) Words that nobody said" in output
     assert "\nforged" not in output
     for text in (output, error):
@@ -143,7 +143,7 @@ def test_each_decision_changes_the_claims_that_it_names(online, brain):
 def test_accepting_can_replace_what_a_claim_contradicts(online, brain):
     old = contribute(brain, "The shop uses Redis for sessions.")
     new = contribute(brain, "The shop does not use Redis for sessions.")
-    assert old in succeed(online, "review")
+    assert old[:8] in succeed(online, "review")
 
     succeed(online, "accept", new, "--replace")
 
