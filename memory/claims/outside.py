@@ -20,7 +20,7 @@ _SPREAD = 3
 
 
 class OutsideContent:
-    """The pages and remote results of the evidence's sessions, and those that the author saw lately."""
+    """The pages and remote results of the evidence's sessions, and the author's latest ones."""
 
     def __init__(self, author_id: int, evidence: Sequence[Evidence]) -> None:
         self._author_id = author_id

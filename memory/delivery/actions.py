@@ -1,4 +1,4 @@
-"""What an action brings: the claims for a file, a rule or trap for a command, a fix for an error."""
+"""What an action brings: the claims for a file, the rules for a command, the fix for an error."""
 
 from functools import reduce
 from operator import or_

@@ -15,7 +15,7 @@ from memory.delivery.parcels import headline_of
 from memory.delivery.recipients import Recipient
 from memory.language.specifics import paths_in
 from memory.language.topics import topic_terms
-from memory.models import Claim, Passage, Receipt
+from memory.models import Claim, Feedback, Passage, Receipt
 from memory.recall.packing import one_line, size_of
 
 _MOST_CONSIDERED = 3000
@@ -26,6 +26,7 @@ _FRESH_DAYS = 90
 _REPOSITORY, _ENVIRONMENT, _ACTIVE_FILE, _ACTIVE_FOLDER = 1.0, 0.5, 2.0, 1.0
 # A rule's fix comes with its error, and a rule's excerpt is found with its document.
 _BY_RULE = -1.0
+_DISPUTED = -2.0
 _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 
@@ -37,8 +38,12 @@ def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Cla
     counted = needed.filter(claim__in=claims).values_list("claim")
     tasks = dict(counted.annotate(Count("task", distinct=True)))
     is_used = Exists(needed.filter(claim=OuterRef("pk")))
-    considered = claims.order_by(is_used.desc(), "-valid_from")
+    considered = claims.order_by(is_used.desc(), "-use_count", "-valid_from")
     rows = list(considered.defer("terms", "reason")[:_MOST_CONSIDERED])
+    objections = Feedback.objects.filter(claim__in=claims, is_dismissed=False)
+    disputed = set(
+        objections.exclude(verdict=Feedback.Verdict.HELPED).values_list("claim", flat=True)
+    )
     files = _active_files(recipient) if rows else set()
     folders = {dirname(path) for path in files} - {""}
 
@@ -49,12 +54,13 @@ def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Cla
             _ACTIVE_FOLDER * bool(set(map(dirname, paths)) & folders),
         )
         scope = _REPOSITORY * bool(claim.repository_id) + _ENVIRONMENT * bool(claim.environment)
-        age = now - max(filter(None, [claim.valid_from, claim.restated_at]))
+        age = now - max(filter(None, [claim.valid_from, claim.restated_at, claim.last_needed_at]))
         return (
             scope
             + nearness
-            + math.log1p(tasks.get(claim.pk, 0))
+            + math.log1p(tasks.get(claim.pk, 0) + claim.use_count)
             + math.exp(-max(age / timedelta(days=_FRESH_DAYS), 0))
+            + _DISPUTED * (claim.pk in disputed)
             + _BY_RULE * (claim.origin == Claim.Proposer.RULE)
         )
 

@@ -1,5 +1,6 @@
 """Whether a candidate matches a prompt strongly and specifically enough to be pushed."""
 
+import re
 from dataclasses import dataclass
 
 from memory.language.terms import EXACT
@@ -18,6 +19,11 @@ class Match:
     words: frozenset[str]  # The prompt's topical terms that it holds.
     share: float  # Of all the prompt's topical terms.
     margin: float | None  # Its similarity above the Brain's threshold. None without a vector.
+
+    @property
+    def names_code(self) -> bool:
+        """Whether it shares a name such as a function's. A file or flag is named in passing too."""
+        return any(not re.search(r"[./]|^=-", name) for name in self.names)
 
     def is_close(self, *, margin: float, share: float) -> bool:
         """Return whether meaning and words agree. More shared words make up for less meaning."""

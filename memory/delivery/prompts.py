@@ -59,7 +59,9 @@ def _strong_claims(
         if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
             is_strong = any(is_about_error(text, error) for error in errors)
         else:
-            is_strong = bool(match.names) or match.is_close(margin=0.25, share=0.2)
+            is_strong = match.names_code or match.is_close(
+                margin=0.15 if match.names else 0.25, share=0.2
+            )
         if is_strong:
             strong.add(by_id[pk])
     return strong
@@ -79,16 +81,11 @@ def _strong_passages(
         if pk not in kinds:
             continue
         match = measure(each, ranking)
-        if kinds[pk] == Source.Kind.COMMIT and _names_code(match):
+        if kinds[pk] == Source.Kind.COMMIT and match.names_code:
             commits.append(each)
         elif _answers(match, kinds[pk], asks=is_question(prompt)):
             answers.append(each)
     return {*commits, *answers[:1]}
-
-
-def _names_code(match: Match) -> bool:
-    """Many commits touch a file, so only another kind of name singles one out."""
-    return any("." not in name and "/" not in name for name in match.names)
 
 
 def _answers(match: Match, source_kind: str, *, asks: bool) -> bool:

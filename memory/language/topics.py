@@ -11,7 +11,7 @@ _STEERING = frozenset(
         create current debug diff don't done else error everything fail failure feedback file fine
         finish first fix format get git give go good got great hello help hey hi hmm implement issue
         item keep last latest let lgtm like lint look main make maybe merge message more much need
-        new next nice no nope not now number ok okay one open option other out perfect plan pls
+        new next nice no nope not now number ok okay one open option other out pass perfect plan pls
         point pr proceed pull push quick ready rebase remaining request rerun rest resume retry
         revert review right run same second see ship show sorry sounds start status step still stop
         stuff summarize summary sure task tell test thank thanks thing think third three thx try two

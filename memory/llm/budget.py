@@ -11,7 +11,7 @@ from django.utils import timezone
 from memory.llm import providers
 from memory.llm.providers import AnswerT, ProviderError, Question
 from memory.models import ModelPolicy, Spend
-from memory.models.policies import Fault
+from memory.models.policies import ModelFault
 
 # Prose takes about four bytes for a token, and code about three.
 _BYTES_PER_TOKEN = 2
@@ -69,7 +69,7 @@ def spend(policy: ModelPolicy, question: Question[AnswerT], reservation: Reserva
         answer, tokens = providers.ask(policy.provider, policy.model, question)
     except ProviderError as error:
         settle(reservation, error.tokens)
-        if error.fault is Fault.CUT_OFF:
+        if error.fault is ModelFault.CUT_OFF:
             ModelPolicy.objects.filter(pk=policy.pk, model=policy.model).update(was_cut_off=True)
         raise
     settle(reservation, tokens)
@@ -83,7 +83,7 @@ def spend_until_whole(
     try:
         return spend(policy, question, reservation)
     except ProviderError as error:
-        if error.fault is not Fault.CUT_OFF:
+        if error.fault is not ModelFault.CUT_OFF:
             raise
         spent = spent_today(policy.brain_id)
         higher = with_higher_cap(policy, question, question.max_tokens, spent=spent)

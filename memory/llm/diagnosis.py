@@ -8,21 +8,21 @@ import httpx2
 from django.utils import timezone
 from django.utils.http import parse_http_date_safe
 
-from memory.models.policies import Fault
+from memory.models.policies import ModelFault
 
 LONGEST_WAIT_SECONDS = 3600
 
 
 class Diagnosis(NamedTuple):
     message: str
-    fault: Fault | None = None
+    fault: ModelFault | None = None
 
 
 class _Sign(NamedTuple):
     statuses: tuple[int, ...]
     pattern: str
     message: str
-    fault: Fault | None = None
+    fault: ModelFault | None = None
 
 
 _BILLING = (400, 402, 403, 429)
@@ -47,15 +47,15 @@ _SIGNS = (
     _Sign(
         _INVALID,
         r"content.filter|content_policy_violation|invalid_prompt",
-        Fault.REFUSED.label,
-        Fault.REFUSED,
+        ModelFault.REFUSED.label,
+        ModelFault.REFUSED,
     ),
     _Sign(
         (*_INVALID, 429),
         r"context.(length|window|size|limit)|(prompt|input) is too long|request too large"
         r"|max_(completion_)?tokens\W{1,3}(is too large|\d+ >|must be (less|at most|<))",
-        Fault.TOO_LONG.label,
-        Fault.TOO_LONG,
+        ModelFault.TOO_LONG.label,
+        ModelFault.TOO_LONG,
     ),
     _Sign(
         (400, 404),
@@ -79,7 +79,7 @@ _BY_STATUS = {
     402: Diagnosis("It asks for payment. An administrator should check its account's billing."),
     403: Diagnosis("An administrator should check its key, and that it may use this model."),
     404: Diagnosis("Check the model's name and the provider's address."),
-    413: Diagnosis(Fault.TOO_LONG.label, Fault.TOO_LONG),
+    413: Diagnosis(ModelFault.TOO_LONG.label, ModelFault.TOO_LONG),
     429: Diagnosis("It is limiting requests."),
 }
 _UNKNOWN_PARAMETER = re.compile(

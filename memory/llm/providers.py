@@ -11,18 +11,18 @@ from brains.sealing import CannotUnseal, unseal
 from memory.llm.addresses import anthropic_root, chat_endpoint
 from memory.llm.diagnosis import diagnose, refuses_parameter, seconds_to_wait
 from memory.models import Provider
-from memory.models.policies import Fault
+from memory.models.policies import ModelFault
 
 AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 TIMEOUT_SECONDS = 120
 # Anthropic's stop reasons, then OpenAI's finish reasons.
 _STOPS = {
-    "max_tokens": Fault.CUT_OFF,
-    "refusal": Fault.REFUSED,
-    "model_context_window_exceeded": Fault.TOO_LONG,
-    "length": Fault.CUT_OFF,
-    "content_filter": Fault.REFUSED,
+    "max_tokens": ModelFault.CUT_OFF,
+    "refusal": ModelFault.REFUSED,
+    "model_context_window_exceeded": ModelFault.TOO_LONG,
+    "length": ModelFault.CUT_OFF,
+    "content_filter": ModelFault.REFUSED,
 }
 
 
@@ -42,7 +42,7 @@ class ProviderError(Exception):
         message: str,
         *,
         tokens: int | None = None,
-        fault: Fault | None = None,
+        fault: ModelFault | None = None,
         retry_after: int = 0,
     ) -> None:
         super().__init__(message)
@@ -71,9 +71,9 @@ def ask(provider: Provider, model: str, question: Question[AnswerT]) -> tuple[An
         ) from None
     speak = _ask_anthropic if provider.protocol == Provider.Protocol.ANTHROPIC else _ask_openai
     reply = speak(provider.base_url, key, model, question)
-    fault = _STOPS.get(reply.stop_reason or "", Fault.MALFORMED)
+    fault = _STOPS.get(reply.stop_reason or "", ModelFault.MALFORMED)
     # An answer that is whole counts even at the cap: some models pad theirs with white space.
-    if fault is not Fault.REFUSED:
+    if fault is not ModelFault.REFUSED:
         with suppress(ValidationError):
             return question.answer.model_validate_json(reply.text), reply.tokens
     raise ProviderError(fault.label, tokens=reply.tokens, fault=fault)

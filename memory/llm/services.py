@@ -15,7 +15,7 @@ from memory.llm.extracting import Window
 from memory.llm.judging import MOST_CLAIMS, Hearing, stop_waiting
 from memory.llm.providers import ProviderError, ProviderTimeout, Question
 from memory.models import Claim, ModelPolicy, ModelWork
-from memory.models.policies import Fault
+from memory.models.policies import ModelFault
 
 _LEASE = timedelta(seconds=providers.TIMEOUT_SECONDS * 3)
 _FIRST_PAUSE = timedelta(seconds=30)
@@ -102,9 +102,11 @@ def _ask_with_higher_cap(
     elif budget.with_higher_cap(policy, question, cut_off_at, spent=0):
         # What is left may be enough for other work, so the Brain is not paused.
         _rows(step).update(deferred_until=_tomorrow())
-        _note_error(policy, f"{Fault.CUT_OFF.label} Today's budget has no room for a higher one.")
+        _note_error(
+            policy, f"{ModelFault.CUT_OFF.label} Today's budget has no room for a higher one."
+        )
     else:
-        _set_aside(_rows(step), Fault.CUT_OFF)
+        _set_aside(_rows(step), ModelFault.CUT_OFF)
 
 
 def _ask(
@@ -116,7 +118,7 @@ def _ask(
     except ProviderError as error:
         # Given a higher cap, a model that never stops thinking runs out of time instead.
         ran_on = isinstance(error, ProviderTimeout) and step.work[0].cut_off_at
-        if fault := Fault.CUT_OFF if ran_on else error.fault:
+        if fault := ModelFault.CUT_OFF if ran_on else error.fault:
             _note_error(policy, str(error), failures=0)
             _count_fault(step, fault, question.max_tokens)
         else:
@@ -126,7 +128,7 @@ def _ask(
         _finish(step, answer)
     except ProviderError as error:
         _note_error(policy, str(error), failures=0)
-        _count_fault(step, Fault.MALFORMED, question.max_tokens)
+        _count_fault(step, ModelFault.MALFORMED, question.max_tokens)
     else:
         _update(policy, last_success_at=timezone.now(), failures=0)
 
@@ -144,7 +146,7 @@ def _pause(policy: ModelPolicy, error: ProviderError) -> None:
     _note_error(policy, str(error), failures=F("failures") + 1, paused_until=until)
 
 
-def _count_fault(step: _Step, fault: Fault, cap: int) -> None:
+def _count_fault(step: _Step, fault: ModelFault, cap: int) -> None:
     """Prepare the work's next try, or set it aside after its last."""
     rows = _rows(step)
     rows.update(faults=F("faults") + 1)
@@ -152,17 +154,17 @@ def _count_fault(step: _Step, fault: Fault, cap: int) -> None:
         return  # Any of these claims may be the cause. Next, each goes alone.
     if step.work[0].faults + 1 >= _MOST_FAULTS:
         # If it is too long only with the higher cap, the cause is still that it was cut off.
-        is_over_limit = fault is Fault.TOO_LONG and step.work[0].cut_off_at
-        _set_aside(rows, Fault.CUT_OFF if is_over_limit else fault)
-    elif fault is Fault.CUT_OFF:
+        is_over_limit = fault is ModelFault.TOO_LONG and step.work[0].cut_off_at
+        _set_aside(rows, ModelFault.CUT_OFF if is_over_limit else fault)
+    elif fault is ModelFault.CUT_OFF:
         rows.update(cut_off_at=cap)
-    elif fault is Fault.MALFORMED:
+    elif fault is ModelFault.MALFORMED:
         # Unlike the other faults, this may be a passing trouble of the server's.
         rows.update(deferred_until=timezone.now() + _FIRST_PAUSE)
 
 
 @transaction.atomic
-def _set_aside(rows: QuerySet[ModelWork], fault: Fault) -> None:
+def _set_aside(rows: QuerySet[ModelWork], fault: ModelFault) -> None:
     release_claims(rows)
     rows.update(set_aside_for=fault)
 

@@ -102,7 +102,7 @@ class ModelPolicy(models.Model):
         return f"Model policy of {self.brain}"
 
 
-class Fault(models.TextChoices):
+class ModelFault(models.TextChoices):
     """Why a provider that works gave no usable answer to one question."""
 
     CUT_OFF = "cut_off", "The model reached its output cap before it finished its answer."
@@ -123,7 +123,7 @@ class ModelWork(models.Model):
     faults = models.PositiveIntegerField(default=0, help_text="Attempts with no usable answer.")
     cut_off_at = models.PositiveIntegerField(default=0, help_text="The cap that was too low.")
     deferred_until = models.DateTimeField(null=True)
-    set_aside_for = models.CharField(max_length=10, choices=Fault, blank=True)
+    set_aside_for = models.CharField(max_length=10, choices=ModelFault, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from brains.shapes import Key, Output, WriteInput
-from memory.models.policies import Fault, Sendable
+from memory.models.policies import ModelFault, Sendable
 
 # Below the least, hardly an item fits. Claude Code takes 10,000 characters from a hook.
 LEAST_BYTES, LEAST_BRIEFING_BYTES, MOST_BYTES = 500, 1000, 9000
@@ -75,7 +75,7 @@ class SetModelInput(WriteInput):
 
 
 class SetAsideOutput(Output):
-    cause: Fault
+    cause: ModelFault
     message: str
     windows: int
     claims: int

@@ -8,7 +8,7 @@ from brains.shapes import Input
 from memory.llm.backlog import open_work, ready_work
 from memory.llm.budget import spent_today
 from memory.models import CapturePolicy, ModelPolicy, Provider
-from memory.models.policies import Fault
+from memory.models.policies import ModelFault
 from memory.policies import schemas
 
 _CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
@@ -44,7 +44,7 @@ def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
     )
     return [
         schemas.SetAsideOutput(
-            cause=Fault(cause), message=Fault(cause).label, windows=windows, claims=claims
+            cause=ModelFault(cause), message=ModelFault(cause).label, windows=windows, claims=claims
         )
         for cause, windows, claims in counts
     ]

@@ -128,3 +128,12 @@ def test_a_session_whose_start_was_missed_is_briefed_with_its_first_prompt(write
     write(writer, RULE, standing=True)
     session = HostSession(reader.agent)
     assert [RULE in session.hook("prompt", prompt="go")["context"] for _ in "12"] == [True, False]
+
+
+def test_feedback_moves_a_headline(writer, reader):
+    helped, plain, wrong = (
+        write(writer, f"The {name} is blue.") for name in ("van", "logo", "cup")
+    )
+    writer.agent("memory.feedback", id=helped, verdict="helped")
+    writer.agent("memory.feedback", id=wrong, verdict="wrong")
+    assert re.findall(r"(?m)^[0-9a-f]{8}", briefing(reader)) == [helped[:8], plain[:8], wrong[:8]]
