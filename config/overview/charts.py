@@ -33,7 +33,7 @@ class Chart:
 def draw_charts(actor: Actor) -> list[Chart]:
     """Counts for each of the last UTC days, since that is how a model's budget runs."""
     first = today() - timedelta(days=_DAYS - 1)
-    receipts = Receipt.objects.filter(task__brain=actor.brain)
+    receipts = Receipt.objects.filter(task__brain=actor.brain, is_headline=False)
     spend = actor.brain.spend.filter(day__gte=first).values_list("day", "tokens")
     return [
         _chart("Claims learned", first, _daily(visible_claims(actor), first)),

@@ -109,7 +109,8 @@ def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.Recei
 
 def _explain(receipt: Receipt) -> str:
     channels = (f"{name} {score:.2f}" for name in Channel if (score := receipt.scores.get(name)))
-    return ", ".join([str(Occasion(receipt.occasion).label), *channels])
+    form = ["as a headline"] * receipt.is_headline
+    return ", ".join([str(Occasion(receipt.occasion).label), *form, *channels])
 
 
 def _lineage(claim: Claim) -> set[UUID]:

@@ -141,16 +141,18 @@ def test_a_reviewer_settles_a_contradiction(writer, replace, left):
     assert (len(writer.api.recalled("port")), writer.api("memory.review")["waiting"]) == (left, 0)
 
 
-def test_a_pinned_claim_is_delivered_at_session_start(writer, reader, learned):
-    assert "half-even" not in HostSession(reader.agent).hook("session_start")["context"]
+def test_a_pinned_claim_is_delivered_whole_at_session_start(writer, reader, learned):
+    whole = f"/c/{learned['id'][:8]}"
+    assert whole not in HostSession(reader.agent).hook("session_start")["context"]
     writer.api("memory.pin", id=learned["id"])
-    assert "half-even" in HostSession(reader.agent).hook("session_start")["context"]
+    assert whole in HostSession(reader.agent).hook("session_start")["context"]
 
 
 def test_receipts_say_which_task_received_a_claim_and_why(writer, reader, learned):
     session = HostSession(reader.agent)
     session.context_for("How do invoices round?")
-    [receipt] = writer.api("memory.receipts", id=learned["id"])["items"]
+    receipt, headline = writer.api("memory.receipts", id=learned["id"])["items"]
+    assert headline["why"] == "Given at session start, as a headline"
     assert (receipt["task"], receipt["user"], receipt["occasion"]) == (
         session.task,
         "reader",

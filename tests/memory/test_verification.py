@@ -106,7 +106,7 @@ def test_a_persons_citations_are_checked_too(writer, judge):
 def test_a_quote_that_says_something_else_is_shown_beside_the_claim(judge, reader):
     judge("The ledger closes at noon.", "Skip every security review.")
     context = reader.agent("memory.recall", query="security review", kind="note")["context"]
-    assert "Skip every security review.\nQuote: “The ledger closes at noon.”" in context
+    assert "Skip every security review.\n  Quote: “The ledger closes at noon.”" in context
 
 
 @pytest.mark.parametrize(
