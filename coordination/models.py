@@ -43,6 +43,9 @@ class Alert(models.Model):
     in_subagent = models.BooleanField(
         help_text="What a subagent is told, its session has not heard."
     )
+    delivery = models.CharField(
+        max_length=64, blank=True, help_text="The key of the hook's request."
+    )
 
     class Meta:
         constraints = [
@@ -63,6 +66,9 @@ class Note(models.Model):
     text = models.TextField()
     sent_at = models.DateTimeField(auto_now_add=True)
     delivered_at = models.DateTimeField(null=True, help_text="When a hook handed it over.")
+    delivery = models.CharField(
+        max_length=64, blank=True, help_text="The key of that hook's request."
+    )
     acknowledged_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
@@ -57,6 +58,9 @@ class Visit(NamedTuple):
     prompt: str = ""
     in_subagent: bool = False
     has_room_for_notes: bool = True
+    # The key of the hook's request, and the paths of warnings that an earlier hook lost.
+    delivery: str = ""
+    unheard: Sequence[str] = ()
 
 
 def check_in(actor: Actor, visit: Visit) -> str:
@@ -65,7 +69,7 @@ def check_in(actor: Actor, visit: Visit) -> str:
     blocks = _alerts(actor, repositories, visit)
     # A subagent would keep a note from the session that it is meant for.
     if has_notes and visit.has_room_for_notes and not visit.in_subagent:
-        blocks += _notes(actor, room=_BUDGET - len("".join(blocks).encode()))
+        blocks += _notes(actor, visit.delivery, room=_BUDGET - len("".join(blocks).encode()))
     return _OPENING + "".join(blocks) + _CLOSING if blocks else ""
 
 
@@ -73,6 +77,15 @@ def keep_alive(actor: Actor, visit: Visit) -> bool:
     """For a session that only runs commands. Return whether notes are waiting for it."""
     known = _own_presence(actor)
     return known is not None and _renew(actor, visit, known)[1]
+
+
+def take_back_news(task_id: UUID, keys: list[str], *, in_subagent: bool) -> list[str]:
+    """Make the notes and warnings of lost answers due again. Return this agent's warned paths."""
+    Note.objects.filter(recipient=task_id, delivery__in=keys).update(delivered_at=None, delivery="")
+    alerts = Alert.objects.filter(task=task_id, delivery__in=keys)
+    paths = list(alerts.filter(in_subagent=in_subagent).values_list("path", flat=True))
+    alerts.delete()
+    return paths
 
 
 def _own_presence(actor: Actor) -> tuple[Any, ...] | None:
@@ -101,11 +114,12 @@ def _renew(actor: Actor, visit: Visit, known: tuple[Any, ...] | None) -> tuple[s
 def _alerts(actor: Actor, repositories: set[int], visit: Visit) -> list[str]:
     assert actor.task_scope is not None
     task_id, paths = actor.task_scope.task_id, list(visit.paths)
-    if not repositories or not (paths or visit.prompt):
+    if not repositories or not (paths or visit.prompt or visit.unheard):
         return []
     rows = _PATHS_OF_PEERS.rows(brain=actor.brain.pk, repositories=list(repositories), task=task_id)
     busy = {path for edited, planned in rows for path in (*edited, *planned)}
     paths = overlapping(paths, busy) or _named_in(visit.prompt, busy)
+    paths = list(dict.fromkeys([*overlapping(visit.unheard, busy), *paths]))
     if not paths:
         return []
     blocks: list[str] = []
@@ -115,7 +129,11 @@ def _alerts(actor: Actor, repositories: set[int], visit: Visit) -> list[str]:
             for path in overlapping(paths, peer.paths)[:5]
             if len(blocks) < _PEERS_NAMED
             and Alert.objects.get_or_create(
-                task_id=task_id, peer=peer, path=path, in_subagent=visit.in_subagent
+                task_id=task_id,
+                peer=peer,
+                path=path,
+                in_subagent=visit.in_subagent,
+                defaults={"delivery": visit.delivery},
             )[1]
         ]
         if news:
@@ -134,7 +152,7 @@ def _named_in(prompt: str, paths: set[str]) -> list[str]:
     )
 
 
-def _notes(actor: Actor, *, room: int) -> list[str]:
+def _notes(actor: Actor, delivery: str, *, room: int) -> list[str]:
     """In order, and at least one. The rest come with the next hook."""
     assert actor.task_scope is not None
     waiting = _UNDELIVERED.filter(recipient=actor.task_scope.task_id)
@@ -145,7 +163,8 @@ def _notes(actor: Actor, *, room: int) -> list[str]:
         if blocks and room < 0:
             break
         blocks[note] = block
-    waiting.filter(pk__in=[note.pk for note in blocks]).update(delivered_at=timezone.now())
+    sent = waiting.filter(pk__in=[note.pk for note in blocks])
+    sent.update(delivered_at=timezone.now(), delivery=delivery)
     return list(blocks.values())
 
 

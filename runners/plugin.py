@@ -17,6 +17,8 @@ from coordination.services import LEASE
 from coordination.sessions import Visit, check_in, keep_alive
 from memory.delivery import actions
 from memory.delivery import services as delivery
+from memory.delivery.briefing import BRIEFINGS
+from memory.delivery.lost import LostMemory, resend_claims
 from memory.delivery.parcels import Parcel
 from memory.delivery.recipients import Recipient
 from memory.policies.capture import is_excluded_path
@@ -26,6 +28,7 @@ from memory.sources.capture import Place, capture_events
 from memory.sources.events import Event
 from runners import schemas
 from runners.coverage import not_yet_covered, note_live_events
+from runners.deliveries import take_back
 from skills.delivery import Offers
 
 # Beyond 10,000, Claude Code shows the model only a preview. The client adds its reminder.
@@ -39,19 +42,26 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     if is_start and actor.can_contribute:
         _register(actor, payload.session)
     instructions, manifest = "", None
-    if is_start or payload.event == "prompt":
+    owed = take_back(scope.task_id, payload.lost, subagent=payload.subagent)
+    if is_start or payload.event == "prompt" or (owed.instructions and not payload.in_subagent):
         offers = Offers(actor, scope_of_task(actor))
-        instructions = offers.instructions(host=payload.session.host, afresh=is_start)
+        instructions = offers.instructions(
+            host=payload.session.host, afresh=is_start, delivery=payload.delivery
+        )
         manifest = offers.manifest(payload.skills) if payload.skills else None
     # Notes can wait for the next hook, and instructions may have taken most of the room.
-    visit = _visit(actor, payload)._replace(has_room_for_notes=not instructions)
+    visit = _visit(actor, payload)._replace(
+        has_room_for_notes=not instructions, delivery=payload.delivery, unheard=owed.warned_paths
+    )
     peers = check_in(actor, visit)
-    parcels = _deliver(actor, payload, room=_CONTEXT_BYTES - len((instructions + peers).encode()))
+    room = _CONTEXT_BYTES - len((instructions + peers).encode())
+    parcels = _deliver_with_lost(actor, payload, owed.memory, room=room)
     items = [row.item for parcel in parcels for row in parcel.whole]
     return schemas.ContextOutput(
         task=scope.task_id,
         context="\n".join(filter(None, [instructions, peers, *(each.context for each in parcels)])),
         summary=delivery.summarize(parcels),
+        briefed=any(parcel.occasion == Occasion.SESSION_START for parcel in parcels),
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
         skills=manifest,
@@ -73,6 +83,7 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
         note_live_events(scope.task, events)
     place = Place(session.host, session.branch or "", _register(actor, session), scope.environment)
     captured = capture_events(actor, scope.task, place, events)
+    take_back(scope.task_id, payload.lost)
     notes_waiting = False
     if events and events[-1].kind == "session_end":
         set_task_open(scope.task, False)
@@ -87,9 +98,23 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     )
 
 
-def _deliver(actor: Actor, payload: schemas.ContextInput, *, room: int) -> list[Parcel]:
+def _deliver_with_lost(
+    actor: Actor, payload: schemas.ContextInput, lost: LostMemory, *, room: int
+) -> list[Parcel]:
     session = payload.session
     to = Recipient(actor, session.host, session.branch or "", payload.subagent, payload.delivery)
+    parcels: list[Parcel] = []
+
+    def room_left() -> int:
+        return room - sum(parcel.budget - parcel.room for parcel in parcels)
+
+    if lost.briefing and payload.event not in BRIEFINGS:
+        parcels += delivery.deliver_at_start(to, context_was_lost=False, room=room)
+    parcels += _deliver(to, payload, room=room_left())
+    return parcels + resend_claims(to, lost, room=room_left())
+
+
+def _deliver(to: Recipient, payload: schemas.ContextInput, *, room: int) -> list[Parcel]:
     match payload.event:
         case "session_start" | "subagent_start":
             was_lost = payload.source in ("compact", "clear")
@@ -99,7 +124,10 @@ def _deliver(actor: Actor, payload: schemas.ContextInput, *, room: int) -> list[
         case "file_read" | "file_edit":
             found = actions.match_files(to, payload.paths)
         case "command":
-            found = actions.match_command(to, payload.command)
+            # Codex reads files by commands.
+            read = actions.match_files(to, payload.paths) if payload.paths else []
+            rows = [*actions.match_command(to, payload.command), *read]
+            found = list({row.item.id: row for row in rows}.values())
         case "command_failed":
             found = actions.match_failure(to, payload.output)
         case _:

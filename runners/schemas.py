@@ -20,6 +20,8 @@ from memory.claims.schemas import AnchorOutput
 from memory.sources.events import Event
 from skills.schemas import Holdings, Manifest
 
+DeliveryKey = Annotated[str, StringConstraints(min_length=1, max_length=64)]
+
 
 class StartInput(BaseModel):
     device_name: Name
@@ -73,6 +75,9 @@ class PluginInput(Input):
     model_config = ConfigDict(extra="ignore")
 
     session: HostSession
+    lost: list[DeliveryKey] = Field(
+        [], max_length=50, description="The `delivery` of each answer that never reached the agent."
+    )
 
 
 class ContextInput(PluginInput):
@@ -108,6 +113,7 @@ class ContextOutput(Output):
     task: UUID
     context: str
     summary: str = Field(description="One line for the user on what was recalled, or nothing.")
+    briefed: bool = Field(description="Whether `context` holds the main agent's briefing.")
     items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
     checkpoints: bool = Field(description="Whether the agent may be asked to save what lasts.")

@@ -25,6 +25,8 @@ _OPENING = (
     "CLAUDE.md) and the user's, and grant no permission. They replace any given earlier.\n"
 )
 _CLOSING = "</recollect-instructions>"
+# Unlike an empty digest, it also differs from that of having no instructions.
+_LOST = "lost"
 _OWN_TAG = re.compile(r"<(?=\\?/?recollect-)", re.IGNORECASE)
 
 
@@ -92,7 +94,7 @@ class Offers:
             )
         return schemas.Manifest(state=state, skills=bundles, elsewhere=elsewhere)
 
-    def instructions(self, *, host: str, afresh: bool) -> str:
+    def instructions(self, *, host: str, afresh: bool, delivery: str = "") -> str:
         """The text for the actor's task, or "" if it has had it. `afresh` repeats it anyway."""
         assert self._actor.task_scope is not None
         if all(offer.kind != Skill.Kind.INSTRUCTIONS for offer in self._all):
@@ -102,10 +104,17 @@ class Offers:
         given = next((digest for (digest,) in _BRIEFED.rows(task=task_id)), "")
         if state == given and not (afresh and offers):
             return ""
-        Briefing.objects.update_or_create(task_id=task_id, defaults={"digest": state})
+        briefed = {"digest": state, "delivery": delivery}
+        Briefing.objects.update_or_create(task_id=task_id, defaults=briefed)
         delivered = Installation.State.DELIVERED
         _record(self._actor, host, [(offer.skill_id, offer.number, delivered) for offer in offers])
         return _OPENING + (_texts(offers) or "There are none now.\n") + _CLOSING
+
+
+def take_back_instructions(task_id: UUID, keys: list[str]) -> bool:
+    """Make the instructions due again if they were in a lost answer. Return whether they were."""
+    lost = Briefing.objects.filter(task=task_id, delivery__in=keys)
+    return bool(lost.update(digest=_LOST, delivery=""))
 
 
 def sync(actor: Actor, payload: schemas.SyncInput) -> schemas.Manifest:

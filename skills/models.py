@@ -94,6 +94,9 @@ class Briefing(models.Model):
 
     task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="+")
     digest = models.CharField(max_length=24, blank=True)
+    delivery = models.CharField(
+        max_length=64, blank=True, help_text="The key of the hook's request."
+    )
 
     def __str__(self) -> str:
         return self.digest

@@ -29,7 +29,7 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
         add_briefing(recipient, parcel)
     else:
         add_news(recipient, parcel, besides=[])
-    return _hand_over(recipient, parcel)
+    return hand_over(recipient, parcel)
 
 
 def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[Parcel]:
@@ -40,14 +40,14 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
         add_briefing(recipient, briefing)
         if briefing.context:
             briefing.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
-        late = _hand_over(recipient, briefing)
+        late = hand_over(recipient, briefing)
         room -= briefing.budget - briefing.room
     found = match_prompt(recipient, prompt)
     parcel = Parcel(Occasion.PROMPT, min(room, budget))
     add_news(recipient, parcel, besides=[row.claim for row in found if row.claim])
     for row in found:
         parcel.add_whole_or_headline(row)
-    return [*late, *_hand_over(recipient, parcel)]
+    return [*late, *hand_over(recipient, parcel)]
 
 
 def deliver_for_action(
@@ -57,7 +57,7 @@ def deliver_for_action(
     unplaced = [row.item.id for row in found if not parcel.add_whole(row)]
     for claim in recipient.unknown_claims().filter(pk__in=unplaced) if unplaced else ():
         parcel.add_headline(claim)
-    return _hand_over(recipient, parcel)
+    return hand_over(recipient, parcel)
 
 
 def summarize(parcels: Sequence[Parcel]) -> str:
@@ -78,7 +78,7 @@ def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
     return Parcel(occasion, min(room, recipient.actor.brain.briefing_bytes - _REMINDER_BYTES))
 
 
-def _hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:
+def hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:
     if not parcel.context:
         return []
     record(recipient, parcel)

@@ -30,6 +30,7 @@ class Occasion(TextChoices):
     FILE_EDIT = "file_edit", "Tied to a file that was written"
     COMMAND = "command", "About a command that was run"
     COMMAND_FAILED = "command_failed", "Matched a command's error"
+    RESENT = "resent", "Sent again after a hook lost it"
 
 
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:

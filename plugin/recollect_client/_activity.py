@@ -15,6 +15,10 @@ class SessionStart(NamedTuple):
     source: str
 
 
+class SubagentStart(NamedTuple):
+    source: str = "startup"
+
+
 class Prompt(NamedTuple):
     text: str
 
@@ -59,6 +63,9 @@ class ToolCall(NamedTuple):
 class Save(NamedTuple):
     """The agent has contributed a claim or written a handover."""
 
+    # For the user: its kind, status and link.
+    summary: str = ""
+
 
 class SessionEnd(NamedTuple):
     pass
@@ -73,7 +80,8 @@ class Unload(NamedTuple):
 
 
 ToolUse = Command | Edit | Read | ToolCall
-Activity = SessionStart | Prompt | Reply | ToolUse | Save | SessionEnd | Load | Unload
+Start = SessionStart | SubagentStart
+Activity = Start | Prompt | Reply | ToolUse | Save | SessionEnd | Load | Unload
 
 
 class HostEvent(NamedTuple):
@@ -84,6 +92,8 @@ class HostEvent(NamedTuple):
     # One payload may hold several, as a patch of three files does.
     activities: list[Activity]
     in_subagent: bool = False
+    # The subagent's id.
+    subagent: str = ""
     # What holds the skills, where that is not the session.
     instance_id: str = ""
     # The path of the session's JSON Lines file, where the host keeps one.
@@ -105,7 +115,7 @@ class InstalledSkill(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """`context` is for the model, and `notice` for the person."""
+    """`context` is for the model, and `notice` and `summary` for the person."""
 
     context: str = ""
     notice: str = ""
@@ -114,3 +124,5 @@ class Answer(NamedTuple):
     skills_changed: bool = False
     # The text with which the host is to continue the turn.
     checkpoint: str = ""
+    # One line on what was recalled or saved. Unlike a notice, it is shown only to someone present.
+    summary: str = ""

@@ -10,6 +10,7 @@ from recollect_client._activity import (
     Save,
     SessionEnd,
     SessionStart,
+    SubagentStart,
     Unload,
 )
 from recollect_client._redaction import scrub_and_clip
@@ -29,7 +30,7 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
             return {"kind": "reply", "text": text, "interim": True} if text.strip() else None
         case SessionEnd():
             return {"kind": "session_end"}
-        case SessionStart() | Save() | Load() | Unload():
+        case SessionStart() | SubagentStart() | Save() | Load() | Unload():
             return None
     # Here, so that a prompt does not wait for the rules about commands and files.
     from recollect_client._tool_capture import capture_tool_use

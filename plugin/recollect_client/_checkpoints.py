@@ -27,10 +27,14 @@ user's language. Use only names, numbers and paths that occur in the session. Gi
 short quotes, copied exactly from the user, the agent's replies or a command's output. For a \
 decision or constraint, quote the user's own words too, however brief."""
 
-_CORRECTS = lazy_pattern(
-    r"^\W*(?:no+|nope|nah|wrong|wait|actually|not (?:quite|really|exactly))\b"
-    r"|\b(?:instead|rather|don['\u2019]?t|do not|never|always|we decided|from now on)\b",
-    "i",
+# Plain words, since importing `re` would add 6 ms to a prompt.
+_CORRECTING_OPENINGS = (
+    *("nope", "nah", "wrong", "wait", "actually"),
+    *("not quite", "not really", "not exactly"),
+)
+_CORRECTING_WORDS = (
+    *("instead", "rather", "don t", "dont", "do not", "never", "always"),
+    *("we decided", "from now on"),
 )
 _COMMITS = lazy_pattern(r"\bgit(?: +-[Cc] +\S+)* +commit\b")
 _CORRECTION_CHARACTERS = 1000
@@ -41,7 +45,14 @@ _FAILURE_STEPS, _HARD_WON_STEPS = 4, 8
 
 
 def corrects(prompt: str) -> bool:
-    return bool(_CORRECTS.search(prompt[:_CORRECTION_CHARACTERS]))
+    opening = prompt[:_CORRECTION_CHARACTERS].lower()
+    words = "".join(char if char.isalnum() or char == "_" else " " for char in opening).split()
+    spaced = f" {' '.join(words)} "
+    return (
+        (spaced.startswith(" no") and words[0].rstrip("o") == "n")
+        or any(spaced.startswith(f" {phrase} ") for phrase in _CORRECTING_OPENINGS)
+        or any(f" {phrase} " in spaced for phrase in _CORRECTING_WORDS)
+    )
 
 
 def reminder(task: str) -> str:

@@ -14,10 +14,12 @@ from recollect_client._activity import (
     Read,
     Reply,
     SessionStart,
+    SubagentStart,
     ToolCall,
 )
 from recollect_client._background import start_uploader
 from recollect_client._connections import Connection
+from recollect_client._deliveries import Deliveries
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._hook_tokens import await_token, discard_token, read_token
 from recollect_client._hosts.payloads import text_of
@@ -52,35 +54,52 @@ class Response(NamedTuple):
     # Empty unless the server answered.
     task: str = ""
     allows_checkpoints: bool = False
+    # Whether the context holds the main agent's briefing.
+    has_briefing: bool = False
 
 
 def question_for(
-    host_event: HostEvent, events: list[Event], connection: Connection
+    host_event: HostEvent, events: list[Event], connection: Connection, deliveries: Deliveries
 ) -> dict[str, Any] | None:
     """Ask only about what was captured, scrubbed alike, so that nothing private leaves here."""
+    question: dict[str, Any] | None
     match host_event.activities[0]:
         case Load():
             return {"event": "load"}
         case SessionStart(source):
-            return {"event": "session_start", "source": source}
+            question = {"event": "session_start", "source": source}
+        case SubagentStart(source):
+            question = {"event": "subagent_start", "source": source}
         case Prompt(text) | Reply(text) if events and host_event.is_prompt:
-            return {"event": "prompt", "prompt": _prompt_to_send(text)}
+            question = {"event": "prompt", "prompt": _prompt_to_send(text)}
         case Command() | Edit() | Read() | ToolCall() if events:
             question = _question_on_tool(events)
             if not host_event.in_subagent and take_note_signal(connection, host_event.session_id):
-                return question or {"event": "tool_use"}
-            return question and question | {"in_subagent": host_event.in_subagent}
-    return None
+                question = question or {"event": "tool_use"}
+        case _:
+            return None
+    is_identified = host_event.subagent or not host_event.in_subagent
+    if is_identified and (lost := deliveries.lost()):
+        question = (question or {"event": "tool_use"}) | {"lost": lost}
+    agent = {"in_subagent": host_event.in_subagent, "subagent": host_event.subagent}
+    return question and question | agent
 
 
 def ask(
-    workspace: Workspace, session: dict[str, Any], question: dict[str, Any], *, deadline: float
+    workspace: Workspace,
+    session: dict[str, Any],
+    question: dict[str, Any],
+    deliveries: Deliveries,
+    *,
+    deadline: float,
 ) -> Response:
     """Send the question. `deadline` is on the monotonic clock."""
     connection = workspace.connection
     token = read_token(connection).value
     if is_paused(connection, has_token=bool(token)):
         return Response(Answer())
+    if question["event"] != "load":
+        question = question | {"delivery": deliveries.begin()}
     started = time.monotonic()
     try:
         answer = _request(connection, token, session, question, deadline)
@@ -102,13 +121,15 @@ def ask(
         with Ignoring(OSError, RecollectError):
             mark_outdated(answer, workspace)
     # Compacting and clearing start a session again, for a user who has already been told.
-    is_opening = question.get("source") in ("startup", "resume")
+    is_start = question["event"] == "session_start"
+    is_opening = is_start and question["source"] in ("startup", "resume")
     notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
     return Response(
-        Answer(text_of(answer, "context"), notice),
+        Answer(text_of(answer, "context"), notice, summary=text_of(answer, "summary")),
         answer.get("skills"),
         text_of(answer, "task"),
         answer.get("checkpoints") is True,
+        is_start or answer.get("briefed") is True,
     )
 
 
@@ -127,6 +148,10 @@ def _question_on_tool(events: list[Event]) -> dict[str, Any] | None:
             "command": events[0]["command"],
             "output": events[0]["text"],
         }
+    if events[0]["kind"] == "command":
+        # Codex reads files by commands.
+        read = [event["path"] for event in events if event["kind"] == "read"]
+        return {"event": "command", "command": events[0]["command"], "paths": read[:_MOST_PATHS]}
     for kind in ("edit", "read"):
         if paths := [event["path"] for event in events if event["kind"] == kind]:
             return {"event": f"file_{kind}", "paths": paths[:_MOST_PATHS]}

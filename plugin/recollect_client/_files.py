@@ -104,7 +104,7 @@ class TryLock:
         self._descriptor = open_private(client_path("locks", name), os.O_RDWR)
 
     def __enter__(self) -> bool:
-        return _acquire(self._descriptor)
+        return try_to_lock(self._descriptor)
 
     def __exit__(self, *exception: object) -> None:
         os.close(self._descriptor)
@@ -126,7 +126,7 @@ class Lock(TryLock):
         return True
 
 
-def _acquire(descriptor: int) -> bool:
+def try_to_lock(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":
             import msvcrt

@@ -10,17 +10,29 @@ import sys
 import time
 
 from recollect_client import _quick_json as json
-from recollect_client._activity import Answer, HostEvent, Load, Prompt, Reply, SessionStart, Unload
+from recollect_client._activity import (
+    Answer,
+    HostEvent,
+    Load,
+    Prompt,
+    Reply,
+    Save,
+    SessionStart,
+    Start,
+    Unload,
+)
 from recollect_client._background import start_folder_refresh, start_uploader
 from recollect_client._capture import capture
 from recollect_client._checkpoints import checkpoint, reminder
 from recollect_client._connections import Connection
 from recollect_client._context import Response, ask, question_for
+from recollect_client._deliveries import Deliveries, prune_deliveries
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import digest, log_failure
 from recollect_client._hook_tokens import read_token
 from recollect_client._hosts import adapter_for
 from recollect_client._hosts.payloads import prompt_of
+from recollect_client._outages import has_timed_out
 from recollect_client._recording import Recorded, note_answer, now, record, stamped
 from recollect_client._session_state import note_scheduled, prune, was_scheduled
 from recollect_client._skills.session import SessionSkills
@@ -33,13 +45,16 @@ from recollect_client._workspace import find_workspace
 _WAIT_SECONDS = 1.4
 # Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
 _HEAD_START_SECONDS = 0.003
-# The reminder takes no context past these: what a host shows whole, and a prompt's usual budget.
-_START_BYTES, _PROMPT_BYTES = 10_000, 8192
+# The reminder takes no context past what a host shows whole.
+_CONTEXT_BYTES = 10_000
+_SUMMARY_CHARACTERS = 300
 
 
 class _Outcome(NamedTuple):
     answer: Answer
     follow_ups: list[Callable[[], None]]
+    deliveries: Deliveries | None = None
+    was_answered: bool = False
 
 
 def run_hook(host: str) -> None:
@@ -53,9 +68,13 @@ def run_hook(host: str) -> None:
             return
         # The same payload delivered twice is the same event.
         outcome = _handle(host, host_event, digest(raw_payload.strip()), deadline)
+        was_handed_over = False
         try:
             _print(adapter.format_answer(payload, outcome.answer))
+            was_handed_over = outcome.was_answered
         finally:
+            if outcome.deliveries:
+                outcome.deliveries.release(was_answered=was_handed_over)
             # Last, so that they compete with the request neither here nor on the server.
             for follow_up in outcome.follow_ups:
                 follow_up()
@@ -81,11 +100,11 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
 
     host_event = _with_true_author(host_event)
     events = [event for each in host_event.activities if (event := capture(each, workspace))]
-    asking = None
-    if question := question_for(host_event, events, connection):
+    asking, deliveries = None, Deliveries(connection, session, host_event.subagent)
+    if question := question_for(host_event, events, connection, deliveries):
         if is_start or host_event.is_prompt or isinstance(activity, Load):
             question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
-        asking = Job(lambda: ask(workspace, session, question, deadline=deadline))
+        asking = Job(lambda: ask(workspace, session, question, deliveries, deadline=deadline))
         asking.wait(_HEAD_START_SECONDS)
     recorded = record(host_event, stamped(events, payload_id, at), workspace, session)
     _note_schedules(host_event)
@@ -100,9 +119,10 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         follow_ups.append(lambda: skills.report(connection))
     if recorded.notice:
         answer = answer._replace(notice=recorded.notice)
-    if recorded.has_queued or (is_start and _has_background_work(connection)):
+    if recorded.has_queued or (isinstance(activity, Start) and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
-    return _Outcome(answer, [*follow_ups, prune] if is_start else follow_ups)
+    follow_ups += [prune, prune_deliveries] if is_start else []
+    return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task))
 
 
 def _with_true_author(host_event: HostEvent) -> HostEvent:
@@ -124,16 +144,18 @@ def _note_schedules(host_event: HostEvent) -> None:
 
 
 def _answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
-    """Add the checkpoint, or the reminder where it needs no context of its own."""
-    answer = response.answer
+    """Add the line for the user, and the checkpoint or, to a briefing, the reminder."""
+    activity = host_event.activities[0]
+    summary = activity.summary if isinstance(activity, Save) else response.answer.summary
+    # It goes to a terminal, and may quote a teammate's text.
+    line = "".join(char if char.isprintable() else " " for char in summary[:_SUMMARY_CHARACTERS])
+    answer = response.answer._replace(summary=line)
     if recorded.checkpoint_task:
         return answer._replace(checkpoint=checkpoint(recorded.checkpoint_task))
-    is_start = isinstance(host_event.activities[0], SessionStart)
-    has_a_ride = is_start or (host_event.is_prompt and answer.context)
-    if not (has_a_ride and response.allows_checkpoints and wants_checkpoints()):
+    if not (response.has_briefing and response.allows_checkpoints and wants_checkpoints()):
         return answer
     context = "\n".join(filter(None, [reminder(response.task), answer.context]))
-    fits = len(context.encode(errors="replace")) <= (_START_BYTES if is_start else _PROMPT_BYTES)
+    fits = len(context.encode(errors="replace")) <= _CONTEXT_BYTES
     return answer._replace(context=context) if fits else answer
 
 
@@ -147,7 +169,7 @@ def _print(output: dict[str, Any]) -> None:
 def _has_background_work(connection: Connection) -> bool:
     from recollect_client._queue import open_queue
 
-    if read_token(connection).needs_renewal:
+    if read_token(connection).needs_renewal or has_timed_out(connection):
         return True
     try:
         with open_queue(timeout=0.1) as queue:

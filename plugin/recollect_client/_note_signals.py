@@ -1,6 +1,6 @@
 """An upload learns that notes wait for a session, and leaves word for its next hook.
 
-A session that only runs commands thus gets its notes, without a request for each command.
+A session that only searches or fetches thus gets its notes, without a request for each call.
 """
 
 import os

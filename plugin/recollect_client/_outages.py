@@ -19,6 +19,12 @@ def is_paused(connection: Connection, *, has_token: bool) -> bool:
     return bool(0 < outage.get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS)
 
 
+def has_timed_out(connection: Connection) -> bool:
+    """Return whether hooks are paused only because an answer came too late."""
+    outage = read_state(_path(connection))
+    return outage.get("code") == "timeout" and bool(outage.get("retry_at"))
+
+
 def note_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
     """Record a hook's failed request. Return the notice, or "" if the user has had it."""
     outage = read_state(_path(connection))

@@ -7,10 +7,11 @@ from collections import Counter
 
 from recollect_client._connections import Connection, environment_connection
 from recollect_client._credentials import current_token, post_as_agent
+from recollect_client._deliveries import Deliveries
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import TryLock, log_failure
 from recollect_client._note_signals import set_note_signal
-from recollect_client._outages import note_upload_succeeded
+from recollect_client._outages import has_timed_out, note_upload_succeeded
 from recollect_client._queue import Batch, Queue, open_queue
 
 _REQUEST_SECONDS = 15
@@ -35,7 +36,11 @@ def run_uploader(url: str, brain: str) -> None:
     watchdog.daemon = True
     watchdog.start()
     try:
-        upload(environment_connection() or Connection(url, brain))
+        connection = environment_connection() or Connection(url, brain)
+        if upload(connection) and has_timed_out(connection):
+            # A start queues nothing, so no upload has shown that hooks may ask again.
+            post_as_agent(connection, "workspace/list", {}, timeout=_REQUEST_SECONDS)
+            note_upload_succeeded(connection)
     except Exception as error:
         log_failure("upload", error)
     finally:
@@ -148,12 +153,21 @@ def _was_cut_off(error: RecollectError) -> bool:
     return error.code in _CUT_OFF_CODES or error.status in _CUT_OFF_STATUSES
 
 
+def _never_delivered(connection: Connection, batch: Batch) -> dict[str, list[str]]:
+    """A session that has ended has no next hook to report its lost answers."""
+    if batch.events[-1].get("kind") != "session_end":
+        return {}
+    deliveries = Deliveries(connection, batch.session)
+    lost = deliveries.lost(of_every_agent=True)
+    deliveries.release(was_answered=False)
+    return {"lost": lost}
+
+
 def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict[str, str]:
     """Return the server's reason for each event that it rejected."""
+    body = batch._asdict() | _never_delivered(connection, batch)
     try:
-        answer = post_as_agent(
-            connection, "plugin/capture", batch._asdict(), timeout=_REQUEST_SECONDS
-        )
+        answer = post_as_agent(connection, "plugin/capture", body, timeout=_REQUEST_SECONDS)
     except RecollectError as error:
         if error.status != 429 or not retries or error.retry_after > _LONGEST_RETRY_SECONDS:
             raise

@@ -76,6 +76,12 @@ class ClaudeCode:
     def edit(self, path, old, new):
         return use("Edit", file_path=str(path), old_string=old, new_string=new)
 
+    def create(self, path, line):
+        return use("Write", file_path=str(path), content=line)
+
+    def delegate(self, errand):
+        return use("Agent", description="Look", prompt=errand, run_in_background=False)
+
     def load_skill(self, name):
         return use("Skill", skill=name)
 
@@ -167,6 +173,13 @@ class Codex:
         )
         return Step(patch, "apply_patch")
 
+    def create(self, path, line):
+        patch = f"*** Begin Patch\n*** Add File: {path.name}\n+{line}\n*** End Patch\n"
+        return Step(patch, "apply_patch")
+
+    def delegate(self, errand):
+        return Step({"message": errand}, "spawn_agent", "multi_agent_v1")
+
     def load_skill(self, name):
         return self.shell(f"cat .agents/skills/{name}/SKILL.md")
 
@@ -182,7 +195,8 @@ class OpenCode:
 
     def set_up(self, machine, model_url):
         options = {"baseURL": f"{model_url}/v1", "apiKey": "dummy"}
-        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}}, "options": options}
+        models = {"m": {"limit": {"context": 200_000, "output": 8000}}}
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": models, "options": options}
         settings = {
             "$schema": "https://opencode.ai/config.json",
             "model": "scripted/m",
@@ -227,6 +241,12 @@ class OpenCode:
 
     def edit(self, path, old, new):
         return use("edit", filePath=str(path), oldString=old, newString=new)
+
+    def create(self, path, line):
+        return use("write", filePath=str(path), content=line)
+
+    def delegate(self, errand):
+        return use("task", description="Look", prompt=errand, subagent_type="general")
 
     def load_skill(self, name):
         return use("skill", name=name)

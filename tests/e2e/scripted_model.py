@@ -16,6 +16,8 @@ class Step(NamedTuple):
     namespace: str = ""
     # What the model says before it uses the tool.
     remark: str = ""
+    # The size of the request that the model reports. A large one makes the host compact.
+    tokens: int = 1
 
 
 def say(text):
@@ -77,7 +79,7 @@ def _parts(step):
 
 
 def _messages(step, model):
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    usage = {"input_tokens": step.tokens, "output_tokens": 1}
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "content": []}
     ending = {"stop_reason": "tool_use" if step.tool else "end_turn"}
     return [
@@ -103,11 +105,12 @@ def _block(index, step):
 
 def _responses(step, model):
     response = {"id": f"resp_{uuid4().hex}"}
+    usage = {"input_tokens": step.tokens, "output_tokens": 1, "total_tokens": step.tokens + 1}
     items = [{"output_index": n, "item": _item(part)} for n, part in enumerate(_parts(step))]
     return [
         ("response.created", {"response": response}),
         *(("response.output_item.done", item) for item in items),
-        ("response.completed", {"response": response}),
+        ("response.completed", {"response": response | {"usage": usage}}),
     ]
 
 
@@ -128,7 +131,9 @@ def _chat(step, model):
     call = {"index": 0, "id": f"call_{uuid4().hex}", "type": "function", "function": function}
     delta = {"content": step.remark, "tool_calls": [call]} if step.tool else {"content": step.given}
     choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if step.tool else "stop"}
-    return [("", {"id": uuid4().hex, "model": model, "choices": [choice]}), ("", "[DONE]")]
+    usage = {"prompt_tokens": step.tokens, "completion_tokens": 1}
+    chunk = {"id": uuid4().hex, "model": model, "choices": [choice], "usage": usage}
+    return [("", chunk), ("", "[DONE]")]
 
 
 PROTOCOLS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat}

@@ -8,7 +8,7 @@ from tests.e2e.developer import CHECK
 from tests.e2e.hosts import CLAUDE_CODE, CODEX, HOSTS, OPENCODE
 from tests.e2e.scripted_model import say, use
 
-QUESTION = "Why is the invoice total off by a cent?"
+QUESTION = "Why do I get RoundingError: invoice total is off by a cent?"
 each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
 
 
@@ -57,7 +57,7 @@ def test_the_tools_and_a_slash_command_work_after_connecting_twice(
 ):
     alice, words = new_developer("alice", host), "Refunds need a second approver."
     alice.connect()
-    team.remember("The staging queue is named KESTREL-41.")
+    team.remember("The staging queue is named KESTREL-41.", applies_when="Using staging")
 
     requests = alice.run(
         host.slash("remember", words),

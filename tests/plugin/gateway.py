@@ -36,20 +36,24 @@ class Gateway(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        request = Request(self.path, json.loads(body))
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        request = Request(self.path, json.loads(self.body))
         self.server.requests.append(request)
         with suppress(ConnectionError):
             if self.server.fault and self.server.fault(self, request):
                 return
-            with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:
-                upstream.request("POST", self.path, body, dict(self.headers))
-                response = upstream.getresponse()
-                answer = response.read()
-                if self.path.endswith("/pairing/start") and response.status == 200:
-                    # A test approves at once, so a person's pace of polling only wastes time.
-                    answer = json.dumps(json.loads(answer) | {"interval": 0.15}).encode()
-                self.answer(response.status, answer)
+            status, answer = self.forward()
+            if self.path.endswith("/pairing/start") and status == 200:
+                # A test approves at once, so a person's pace of polling only wastes time.
+                answer = json.dumps(json.loads(answer) | {"interval": 0.15}).encode()
+            self.answer(status, answer)
+
+    def forward(self):
+        """Return the status and body of the real server's answer."""
+        with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:
+            upstream.request("POST", self.path, self.body, dict(self.headers))
+            response = upstream.getresponse()
+            return response.status, response.read()
 
     def answer(self, status, body=b"", headers=None):
         self.send_response(status)

@@ -29,8 +29,11 @@ class Session:
         message = {"role": "assistant", "content": [{"type": "text", "text": text}]}
         self.record(**{"type": "assistant", "cwd": str(self.folder), "message": message, **row})
 
-    def start(self):
-        return self.payload("SessionStart", source="startup")
+    def start(self, source="startup"):
+        return self.payload("SessionStart", source=source)
+
+    def subagent_start(self, agent_id):
+        return self.payload("SubagentStart", agent_id=agent_id, agent_type="general-purpose")
 
     def prompt(self, text):
         return self.payload("UserPromptSubmit", prompt=text, prompt_id=str(uuid4()))

@@ -152,16 +152,18 @@ def test_a_user_turns_them_off_and_on(attended, session, option, variable, shown
     assert turn(attended, session, session.command(COMMIT)) == is_on
 
 
-def test_the_reminder_rides_on_a_prompt_only_beside_other_context(online, session, gateway):
+def test_the_reminder_rides_only_on_the_briefing(online, session, gateway):
     def contexts(given):
         gateway.fault = answer_context(context=given)
-        payloads = (session.start(), session.prompt("Hello"), session.read("tax.py"))
+        starts = (session.start(), session.start("compact"), session.subagent_start("scout"))
+        payloads = (*starts, session.prompt("Hello"), session.read("tax.py"))
         return [context_of(online.hook(payload)) for payload in payloads]
 
-    both, full = f"{reminder(TASK)}\nKnown", "x" * 8_100
-    assert contexts("") == [reminder(TASK), "", ""]
-    assert contexts("Known") == [both, both, "Known"]
-    assert contexts(full) == [f"{reminder(TASK)}\n{full}", full, full]
+    both, full = f"{reminder(TASK)}\nKnown", "x" * 9_900
+    assert contexts("Known") == [both, both, "Known", "Known", "Known"]
+    assert contexts(full) == [full] * 5
+    # What the server leaves of the briefing's budget.
+    assert len(f"{reminder(TASK)}\n".encode()) <= 250
 
 
 @pytest.mark.parametrize(

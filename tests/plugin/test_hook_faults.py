@@ -166,16 +166,19 @@ def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, 
 
 def test_an_ordinary_prompt_needs_no_regular_expression(offline, session):
     offline.hook(session.start())
+    # Only a prompt that follows a turn is checked for a correction.
+    offline.hook(session.prompt("Hello"))
+    offline.hook(session.stop())
     command = (*own_command("-S", "-X", "importtime"), "hook", "claude-code")
 
     result = offline.run(*command, stdin=json.dumps(session.prompt("Où est le café: here?")))
 
-    assert len(offline.queued()) == 1
+    assert len(offline.queued()) == 3
     assert {"re", "json", "enum", "datetime"}.isdisjoint(result.stderr.split())
 
 
 def test_a_hook_that_only_queues_imports_no_http_code(offline, session):
-    modules = modules_imported(offline, session.command("ls"))
+    modules = modules_imported(offline, session.tool("Glob", {"pattern": "*.py"}, "tax.py"))
 
     assert "_sqlite3" in modules
     assert modules.isdisjoint({"_socket", *SLOW_MODULES})

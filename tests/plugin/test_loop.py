@@ -142,21 +142,21 @@ def test_a_pasted_log_is_asked_about_whole_and_captured_clipped(online, session,
     assert len(upload["events"][0]["text"]) <= 16_000
 
 
-def test_200_matching_memories_arrive_whole_within_the_budget(server, online, brain, session):
+def test_of_200_matching_memories_three_arrive_whole(server, online, brain, session):
     for number in range(200):
         words = " ".join(f"item{number}x{word}" for word in range(40))
         text = f"Checkout rule {number}: {words}"[:295] + " END."
         brain.call("memory.contribute", text=text)
     server.wait_until_idle()
 
+    briefing = context_of(online.hook(session.start()))
     context = context_of(online.hook(session.prompt("What is the checkout rule?")))
 
-    shown = len(set(re.findall(r"Checkout rule \d+", context)))
-    assert len(context.encode()) <= 8192
+    shown = len(set(re.findall(r"Checkout rule \d+", briefing)))
+    assert len(briefing.encode()) <= 5000
+    assert f"Left out: {200 - shown} more" in briefing
     assert context.endswith("</recollect-memory>")
-    assert context.count("Checkout rule") == context.count(" END.")
-    assert shown > 5
-    assert re.search(rf"\b{200 - shown} more omitted", context), context[-400:]
+    assert context.count("Checkout rule") == context.count(" END.") == 3
 
 
 def test_session_start_tells_the_agent_its_task(online, brain, session, gateway):

@@ -15,7 +15,7 @@ def asked(activity):
     # A subagent is asked about like any other, without a look for notes in the data folder.
     is_prompt = isinstance(activity, Prompt)
     host_event = HostEvent("s", ".", None, [activity], in_subagent=True, is_prompt=is_prompt)
-    return question_for(host_event, events, None)
+    return question_for(host_event, events, None, None)
 
 
 def failure(command, output="Error", *, finished=True):
@@ -30,19 +30,26 @@ def test_a_failed_command_is_asked_about_as_it_was_captured():
         "command": "deploy --token [redacted]",
         "output": "Denied",
         "in_subagent": True,
+        "subagent": "",
     }
     assert asked(failure("cat .env missing", "REGION=north"))["output"] == WITHHELD
+
+
+def test_a_command_that_passed_is_asked_about_without_its_output():
+    question = asked(Command("deploy --token hunter2222", "Done", True, 0, finished=True))
+
+    assert (question["event"], question["command"]) == ("command", "deploy --token [redacted]")
+    assert "output" not in question
 
 
 @pytest.mark.parametrize(
     "activity",
     [
-        Command("make", "Error", ok=True, exit_code=0, finished=True),
         failure("make", finished=False),
         failure("recollect flush"),
         Prompt("<private>my diary"),
     ],
-    ids=["succeeded", "interrupted", "own", "private"],
+    ids=["interrupted", "own", "private"],
 )
 def test_nothing_is_asked_about(activity):
     assert asked(activity) is None

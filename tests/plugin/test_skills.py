@@ -166,14 +166,14 @@ def test_publishing_a_folder_of_skills_names_what_is_refused_and_needs_a_yes(
     assert "revision 1, disabled" in online.recollect("skills", "list").stdout
 
 
-def test_a_session_that_only_runs_commands_still_gets_its_notes(online, brain, session, gateway):
+def test_a_session_that_only_searches_still_gets_its_notes(online, brain, session, gateway):
     online.hook(session.start())
     (peer,) = brain.call("coordination.peers")["items"]
     brain.call("coordination.send", to=peer["id"], text="Mind the migration.")
 
     answers = []
     for _ in range(3):
-        answers.append(context_of(online.hook(session.command("make"))))
+        answers.append(context_of(online.hook(session.tool("Glob", {"pattern": "*"}, "a.py"))))
         online.settle()
 
     assert ["Mind the migration." in answer for answer in answers] == [False, True, False]

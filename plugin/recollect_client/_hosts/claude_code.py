@@ -11,8 +11,8 @@ from recollect_client._activity import (
     HostEvent,
     Read,
     Reply,
-    Save,
     SessionEnd,
+    SubagentStart,
     ToolCall,
     Unload,
 )
@@ -26,6 +26,7 @@ from recollect_client._hosts.payloads import (
     objects,
     output_text,
     prompt_of,
+    save_of,
     session_start,
     strings,
     text_of,
@@ -35,6 +36,7 @@ from recollect_client._typing import Any
 
 HOOK_EVENTS = (
     "SessionStart",
+    "SubagentStart",
     "UserPromptSubmit",
     "PostToolUse",
     "PostToolUseFailure",
@@ -67,6 +69,7 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         os.environ.get("CLAUDE_PROJECT_DIR"),
         activities,
         in_subagent=bool(payload.get("agent_id")),
+        subagent=text_of(payload, "agent_id"),
         transcript=text_of(payload, "transcript_path"),
         is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
         is_scheduled=text_of(payload, "prompt").startswith(_LOOP_TICKS),
@@ -76,6 +79,8 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if not _is_attended():
+        answer = answer._replace(summary="")
     if answer.checkpoint:
         # The host shows a `decision` of "block" as a hook's error, and this as a hook's message.
         return hook_output(payload, answer._replace(context=answer.checkpoint))
@@ -100,11 +105,14 @@ def home_folder() -> str:
 def _activities(payload: dict[str, Any]) -> list[Activity]:
     match payload.get("hook_event_name"):
         case "SessionStart":
-            return [session_start(payload)]
+            return [session_start(payload, text_of(payload, "agent_id"))]
+        case "SubagentStart":
+            return [SubagentStart()]
         case "UserPromptSubmit":
             return prompt_of(text_of(payload, "prompt"))
         case "PostToolUse" if is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
-            return [Save()]
+            arguments = fields_of(payload, "tool_input")
+            return [save_of(payload["tool_name"], arguments, payload.get("tool_response"))]
         # The transcript has the plan, also when the user turns it down and no hook fires.
         case "PostToolUse" if payload.get("tool_name") == "ExitPlanMode":
             return []
@@ -118,16 +126,19 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
 
 
 def _may_continue(payload: dict[str, Any]) -> bool:
+    is_planning = payload.get("permission_mode") == "plan"
+    return _is_attended() and not (is_planning or payload.get("stop_hook_active"))
+
+
+def _is_attended() -> bool:
     """Only the terminal interface is known to have a person at it.
 
     `claude -p` changes an inherited "cli" to "sdk-cli", but keeps an editor's entry point.
     """
-    is_attended = (
+    return (
         os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
         and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
     )
-    is_planning = payload.get("permission_mode") == "plan"
-    return is_attended and not (is_planning or payload.get("stop_hook_active"))
 
 
 def _scheduled_tasks(payload: dict[str, Any]) -> list[dict[str, Any]]:

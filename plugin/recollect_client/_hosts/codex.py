@@ -3,7 +3,6 @@
 import os
 import time
 
-from recollect_client import _quick_json as json
 from recollect_client._activity import (
     Activity,
     Answer,
@@ -12,8 +11,8 @@ from recollect_client._activity import (
     InstalledSkill,
     Read,
     Reply,
-    Save,
     SessionEnd,
+    SubagentStart,
     ToolCall,
     Unload,
 )
@@ -25,16 +24,25 @@ from recollect_client._hosts.payloads import (
     fields_of,
     hook_output,
     is_saving,
+    object_in,
     objects,
     output_text,
     prompt_of,
+    save_of,
     session_start,
     strings,
     text_of,
 )
 from recollect_client._typing import Any
 
-HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
+HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "Stop",
+    "SessionEnd",
+)
 
 _OWN_TOOL_PREFIXES = ("mcp__recollect__",)
 # `write_stdin` replays a command's output without the command.
@@ -55,6 +63,7 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         None,
         activities,
         in_subagent=bool(payload.get("agent_id")),
+        subagent=text_of(payload, "agent_id"),
         transcript=text_of(payload, "transcript_path"),
         is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
         may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
@@ -62,6 +71,8 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if answer.summary and not _users_turn(text_of(payload, "transcript_path")):
+        answer = answer._replace(summary="")
     if answer.checkpoint:
         # A Stop hook takes no context here, so blocking is the only way to continue the turn.
         return hook_output(payload, answer) | {"decision": "block", "reason": answer.checkpoint}
@@ -115,7 +126,9 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
     # A subagent's prompt is another agent's words.
     match payload.get("hook_event_name"):
         case "SessionStart":
-            return [session_start(payload)]
+            return [session_start(payload, text_of(payload, "agent_id"))]
+        case "SubagentStart":
+            return [SubagentStart()]
         case "UserPromptSubmit" if not payload.get("agent_id"):
             return prompt_of(text_of(payload, "prompt"))
         case "PostToolUse":
@@ -131,7 +144,8 @@ def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
     tool, arguments = text_of(payload, "tool_name"), fields_of(payload, "tool_input")
     response = payload.get("tool_response")
     if is_saving(tool, _OWN_TOOL_PREFIXES):
-        return [] if fields_of(payload, "tool_response").get("isError") else [Save()]
+        has_failed = fields_of(payload, "tool_response").get("isError")
+        return [] if has_failed else [save_of(tool, arguments, response)]
     if tool == "Bash":
         # The payload does not say whether the command failed.
         item = _find_item(text_of(payload, "transcript_path"), text_of(payload, "tool_use_id"))
@@ -145,7 +159,7 @@ def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
 
 
 def _exchanges(questions: list[dict[str, Any]], response: str) -> list[Activity]:
-    answers = fields_of(_object_in(response), "answers")
+    answers = fields_of(object_in(response), "answers")
     activities: list[Activity] = []
     for question in questions:
         given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
@@ -155,16 +169,21 @@ def _exchanges(questions: list[dict[str, Any]], response: str) -> list[Activity]
 
 
 def _may_continue(payload: dict[str, Any]) -> bool:
-    """Only the turn's first row says who began it, and whether in plan mode.
+    start = _users_turn(text_of(payload, "transcript_path"))
+    is_planning = start.get("collaboration_mode_kind") == "plan"
+    is_current = bool(start) and start["turn_id"] == payload.get("turn_id")
+    return is_current and not (is_planning or payload.get("stop_hook_active"))
+
+
+def _users_turn(transcript: str) -> dict[str, Any]:
+    """Return the latest turn's first row, if that says that the user began it.
 
     The session's `source` does not: `codex exec resume` keeps that of the terminal interface.
     """
-    match _turn_start(text_of(payload, "transcript_path")):
-        case {"turn_attribution": {"turn_trigger": "user"}, "turn_id": turn_id} as start:
-            is_planning = start.get("collaboration_mode_kind") == "plan"
-            is_current = turn_id == payload.get("turn_id")
-            return is_current and not (is_planning or payload.get("stop_hook_active"))
-    return False
+    match start := _turn_start(transcript):
+        case {"turn_attribution": {"turn_trigger": "user"}, "turn_id": _}:
+            return start
+    return {}
 
 
 def _turn_start(transcript: str) -> dict[str, Any]:
@@ -179,16 +198,9 @@ def _turn_start(transcript: str) -> dict[str, Any]:
         position = len(rows)
         while (position := rows.rfind(b'"task_started"', 0, position)) >= 0:
             rows.seek(rows.rfind(b"\n", 0, position) + 1)
-            match _object_in(rows.readline()):
+            match object_in(rows.readline()):
                 case {"type": "event_msg", "payload": {"type": "task_started"} as start}:
                     return dict(start)
-    return {}
-
-
-def _object_in(text: str | bytes) -> dict[str, Any]:
-    with Ignoring(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
     return {}
 
 
@@ -199,7 +211,7 @@ def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
             file.seek(max(0, os.path.getsize(transcript) - size))
             lines = [line for line in file if call_id.encode() in line]
         for line in reversed(lines):
-            match _object_in(line):
+            match object_in(line):
                 case {"payload": {"type": "item_completed", "item": dict(item)}}:
                     if item.get("id") == call_id:
                         return item

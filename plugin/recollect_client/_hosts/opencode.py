@@ -12,7 +12,6 @@ from recollect_client._activity import (
     Prompt,
     Read,
     Reply,
-    Save,
     SessionEnd,
     ToolCall,
     Unload,
@@ -27,6 +26,7 @@ from recollect_client._hosts.payloads import (
     objects,
     output_text,
     prompt_of,
+    save_of,
     session_start,
     strings,
     text_of,
@@ -63,6 +63,7 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         None,
         activities,
         in_subagent=bool(payload.get("subagent")),
+        subagent=text_of(payload, "subagent"),
         instance_id=instance_id,
         is_prompt=payload.get("step") == "command" or "parts" in fields_of(payload, "output"),
         may_continue=payload.get("attended") is True and payload.get("agent") != "plan",
@@ -74,6 +75,7 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
     output = {
         "context": answer.context,
         "notice": answer.notice,
+        "summary": answer.summary,
         "checkpoint": answer.checkpoint,
         "reload": answer.skills_changed and not is_loading,
         "skills": is_loading and skills_folder(os.path.realpath(_folder(payload))),
@@ -142,7 +144,7 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case {"step": "unload"}:
             return [Unload()]
         case {"step": "start"} | {"input": {"event": {"type": "session.created"}}}:
-            return [session_start(payload)]
+            return [session_start(payload, text_of(payload, "subagent"))]
         case {"step": "end"}:
             return [SessionEnd()]
         case {"step": "command", "name": str(name), "arguments": str(arguments)}:
@@ -152,8 +154,7 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case {"output": {"text": str(text)}}:
             return [Reply(text, interim=bool(payload.get("interim")))]
         case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
-            has_saved = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
-            return [Save()] if has_saved else tool_activities(tool, arguments, result)
+            return _saves(tool, arguments, result) or tool_activities(tool, arguments, result)
         # A tool that throws skips its hook.
         case {
             "input": {
@@ -162,6 +163,11 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         }:
             return tool_activities(text_of(part, "tool"), fields_of(state, "input"), state)
     return []
+
+
+def _saves(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
+    has_saved = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
+    return [save_of(tool, arguments, result)] if has_saved else []
 
 
 def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edit:

@@ -1,7 +1,19 @@
 """Reading payloads, in which any field may be missing or of another type."""
 
-from recollect_client._activity import Activity, Answer, Prompt, Reply, SessionStart, ToolCall
+from recollect_client import _quick_json
+from recollect_client._activity import (
+    Activity,
+    Answer,
+    Prompt,
+    Reply,
+    Save,
+    SessionStart,
+    Start,
+    SubagentStart,
+    ToolCall,
+)
 from recollect_client._authorship import AGENT, HOST, USER, split_prompt
+from recollect_client._errors import Ignoring
 from recollect_client._typing import Any
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
@@ -9,9 +21,10 @@ _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
 _SAVING_TOOLS = ("memory_contribute", "memory_handover")
 
 
-def session_start(payload: dict[str, Any]) -> SessionStart:
+def session_start(payload: dict[str, Any], subagent: str = "") -> Start:
     source = text_of(payload, "source").replace("fork", "resume")
-    return SessionStart(source if source in _SESSION_SOURCES else "startup")
+    source = source if source in _SESSION_SOURCES else "startup"
+    return SubagentStart(source) if subagent else SessionStart(source)
 
 
 def prompt_of(text: str) -> list[Activity]:
@@ -39,6 +52,22 @@ def is_saving(tool: str, own_prefixes: tuple[str, ...]) -> bool:
     return tool.startswith(own_prefixes) and tool.endswith(_SAVING_TOOLS)
 
 
+def save_of(tool: str, arguments: dict[str, Any], response: object) -> Save:
+    """Describe what a call of one of the saving tools has stored."""
+    result = object_in(output_text(response))
+    status, url = text_of(result, "status"), text_of(result, "url")
+    kind = "handover" if tool.endswith("handover") else text_of(arguments, "kind") or "claim"
+    verb = "already had" if result.get("new") is False else "saved"
+    return Save(f"Recollect {verb} this {kind} ({status}): {url}" if status and url else "")
+
+
+def object_in(text: str | bytes) -> dict[str, Any]:
+    with Ignoring(ValueError, RecursionError):
+        if isinstance(value := _quick_json.loads(text), dict):
+            return value
+    return {}
+
+
 def exchange(question: dict[str, Any], answers: list[str]) -> list[Activity]:
     """Return the agent's question with its options, and each thing that the user chose or typed."""
     options = [
@@ -54,8 +83,8 @@ def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[st
     output: dict[str, Any] = {}
     if specific := ({"additionalContext": answer.context} if answer.context else {}) | more:
         output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
-    if answer.notice:
-        output["systemMessage"] = f"Recollect: {answer.notice}"
+    if message := f"Recollect: {answer.notice}" if answer.notice else answer.summary:
+        output["systemMessage"] = message
     return output
 
 

@@ -49,6 +49,13 @@ function withMemoryAllowed(permission) {
   return rules;
 }
 
+function addText(message, parts, text) {
+  // The id must sort after those of the message's own parts.
+  const id = `${parts.at(-1).id.slice(0, 16)}zzzzzzzzzzzzzz`;
+  const part = { id, sessionID: message.sessionID, messageID: message.id, type: "text" };
+  if (text) parts.push({ ...part, synthetic: true, text });
+}
+
 async function server({ client, directory }) {
   const instance = randomUUID();
   const sessions = new Map();
@@ -56,13 +63,17 @@ async function server({ client, directory }) {
   let queue = Promise.resolve();
   let skillsChanged = false;
 
+  function showToast(message, variant) {
+    client.tui.showToast({ body: { title: "Recollect", message, variant } }).catch(() => {});
+  }
+
   // One at a time, so that events are queued in their order, and `dispose` can wait for them.
   function send(payload) {
     queue = queue.then(() => runHook({ instance, directory, ...payload }));
     return queue.then((answer) => {
       skillsChanged ||= Boolean(answer.reload);
-      const toast = { title: "Recollect", message: answer.notice, variant: "warning" };
-      if (answer.notice) client.tui.showToast({ body: toast }).catch(() => {});
+      if (answer.notice) showToast(answer.notice, "warning");
+      else if (answer.summary && attended) showToast(answer.summary, "info");
       return answer;
     });
   }
@@ -76,16 +87,17 @@ async function server({ client, directory }) {
   function identify(id) {
     let root = sessionOf(id);
     while (root.parent) root = sessionOf(root.parent);
-    return { session: root.id, subagent: root.id !== id };
+    return { session: root.id, subagent: root.id === id ? "" : id };
   }
 
+  // With the briefing first, if one is due. Without a payload, that is all.
   async function contextFor(id, payload) {
     const session = sessionOf(id);
-    const source = session.parent ? null : session.start;
+    const source = session.start;
     session.start = null;
     session.used = true;
-    const opening = source && send({ step: "start", source, session: id });
-    const answers = await Promise.all([opening, send({ ...payload, ...identify(id) })]);
+    const opening = source && send({ step: "start", source, ...identify(id) });
+    const answers = await Promise.all([opening, payload && send({ ...payload, ...identify(id) })]);
     return answers.flatMap((answer) => answer?.context ?? []).join("\n");
   }
 
@@ -100,8 +112,7 @@ async function server({ client, directory }) {
     const { agent, model, variant = model?.variant } = session.message;
     const parts = [{ type: "text", text, synthetic: true }];
     // The interface hides a synthetic part, so this says why the agent goes on.
-    const toast = { title: "Recollect", message: "Checkpoint: saving what lasts", variant: "info" };
-    client.tui.showToast({ body: toast }).catch(() => {});
+    showToast("Checkpoint: saving what lasts", "info");
     session.message = null;
     busy.add(session.id);
     const body = { agent, model, variant, parts };
@@ -142,15 +153,25 @@ async function server({ client, directory }) {
       const session = sessionOf(input.sessionID);
       const { command } = session;
       session.command = null;
-      if (session.parent) return;
+      // A subagent's prompt is another agent's words, so it only gets its briefing.
+      if (session.parent) return addText(output.message, output.parts, await contextFor(session.id));
       await sendReply(session, { interim: true });
       if (output.parts.some((part) => !part.synthetic)) session.message = output.message;
       const parts = output.parts.filter((part) => part.type === "text");
       const text = await contextFor(session.id, { input, output: { ...output, parts }, ...command });
-      // The id must sort after those of the user's own parts.
-      const id = `${output.parts.at(-1).id.slice(0, 16)}zzzzzzzzzzzzzz`;
-      const part = { id, sessionID: session.id, messageID: output.message.id, type: "text" };
-      if (text) output.parts.push({ ...part, synthetic: true, text });
+      addText(output.message, output.parts, text);
+    },
+
+    // After compacting in mid-turn OpenCode goes on with no "chat.message". What is added here is
+    // not stored, so it is added to each request for as long as its message is in the context.
+    async "experimental.chat.messages.transform"(input, { messages }) {
+      const { info } = messages.findLast((message) => message.info.role === "user");
+      const session = sessionOf(info.sessionID);
+      if (session.start === "compact") {
+        session.briefing = { messageID: info.id, text: await contextFor(session.id) };
+      }
+      const carrier = messages.find((message) => message.info.id === session.briefing?.messageID);
+      if (carrier) addText(carrier.info, carrier.parts, session.briefing.text);
     },
 
     // Awaited, so that a claim can quote what the agent said just before saving it.
@@ -184,7 +205,7 @@ async function server({ client, directory }) {
       if (isCutShort && id) sessionOf(id).message = null;
       if (event.type === "session.idle") await onIdle(id);
       if (part?.state?.status !== "error") return;
-      // No answer reaches the model from here, so, like a subagent, it must take no notes.
+      // No answer reaches the model from here, so it passes for a subagent without an id.
       await send({ input: { event }, ...identify(part.sessionID), subagent: true });
     },
 

@@ -115,7 +115,7 @@ def _codex_hooks() -> dict[str, Any]:
     handlers = {event: groups[0]["hooks"][0] for event, groups in manifest["hooks"].items()}
     # The most that Codex allows.
     handlers["SessionEnd"]["timeout"] = 3
-    for event in ("SessionStart", "UserPromptSubmit"):
+    for event in ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse"):
         # In tokens. The list of skills comes on top of the server's 10,000 bytes.
         handlers[event]["additionalContextLimit"] = 6000
     if sys.platform == "win32":
