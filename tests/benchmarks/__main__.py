@@ -8,6 +8,7 @@ from tests.benchmarks import (
     importing,
     learning,
     load,
+    newcomer,
     retrieval,
     speed,
     tools,
@@ -19,6 +20,7 @@ BENCHMARKS = {
     "delivery": delivery.run,
     "locomo": retrieval.locomo,
     "cosqa": retrieval.cosqa,
+    "newcomer": newcomer.run,
     "peer": speed.against_peer,
     "scale": speed.at_scale,
     "load": load.run,
@@ -30,7 +32,9 @@ BENCHMARKS = {
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
-parser.add_argument("--keep", type=Path, help="a folder where `scale` and `load` keep their data")
+parser.add_argument(
+    "--keep", type=Path, help="a folder where `scale`, `load` and `newcomer` keep data"
+)
 learning.add_arguments(parser)
 checkpoints.add_arguments(parser)
 delivery.add_arguments(parser)
