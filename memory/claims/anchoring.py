@@ -55,7 +55,7 @@ def _anchors_of(citation: Citation) -> Iterator[Anchor]:
         return
     if passage.kind == Passage.Kind.EDIT:
         yield _anchor_of_edit(citation, passage)
-    elif source.tree and source.kind != Source.Kind.COMMIT:
+    elif source.tree and source.tree.repository_id and source.kind != Source.Kind.COMMIT:
         anchor = Anchor(
             citation=citation,
             path=source.path,

@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from recollect_client._file_kinds import extension_of, is_prose
+from recollect_client._project_files import role_of
 
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
@@ -25,6 +26,7 @@ class Style(Enum):
     PROSE = auto()
     CODE = auto()
     TABLE = auto()
+    SETTINGS = auto()
 
 
 def media_type_of(filename: str, data: bytes) -> str | None:
@@ -37,4 +39,6 @@ def media_type_of(filename: str, data: bytes) -> str | None:
 def style_of(filename: str) -> Style:
     if extension_of(filename) in ("csv", "tsv"):
         return Style.TABLE
+    if role_of(filename):
+        return Style.SETTINGS
     return Style.PROSE if is_prose(filename) else Style.CODE

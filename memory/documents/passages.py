@@ -11,6 +11,7 @@ from memory.documents.extraction import Extracted, Page, Unreadable, extract
 from memory.documents.formats import Style
 from memory.documents.splitting import normalise_newlines, split_document
 from memory.models import Passage
+from recollect_client._secret_settings import scrub_settings
 from recollect_client._text import clean_text
 
 # Beyond this, finding which lines a removed block held would take too long.
@@ -36,11 +37,14 @@ def passages_of_text(text: str, style: Style = Style.PROSE) -> list[Passage]:
 
 
 def _passages(document: Extracted) -> list[Passage]:
-    kind = Passage.Kind.CODE if document.style is Style.CODE else Passage.Kind.TEXT
+    is_code = document.style in (Style.CODE, Style.SETTINGS)
+    kind = Passage.Kind.CODE if is_code else Passage.Kind.TEXT
     pages = [clean_text(normalise_newlines(page.text)) for page in document.pages]
     # As one text, because a key or a private span may cross a page break.
     original = "\n".join(pages)
     text = scrub_written(original)
+    if document.style is Style.SETTINGS:
+        text = scrub_settings(text)
     original_line = _line_finder(original, text)
     last_lines = list(accumulate(page.count("\n") + 1 for page in pages))
     by_page = groupby(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory.documents.formats import Style
+from memory.documents.topics import topics_of
 from memory.language.definitions import DEFINITION
 
 PASSAGE_CHARACTERS = 1200
@@ -17,6 +18,15 @@ _FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
 # Where a long section may be cut, best first.
 _PROSE_BREAKS = [re.compile(mark) for mark in (r"\n\n", r"\n", r"\. |。", " ")]
 _CODE_BREAKS = [re.compile(r"\n\n(?=\S)"), re.compile(r"\n\n(?=(?: {1,4}|\t)\S)"), *_PROSE_BREAKS]
+# A table or list of TOML or INI, a key that opens a block of YAML or JSON, or a target of make.
+_SECTION = re.compile(
+    r"\[+(?P<table>[^\]\n]+)\]+\s*$"
+    r"""|(?P<indent> {0,4}|\t)["']?(?P<key>[\w.@/-]+)["']?: *[\[{]?\s*$"""
+    r"|(?P<list>[\w-]+) *= *\["
+    r"|(?P<target>\w[\w./-]*)(?: [^:\n]*)?:(?!=)"
+)
+# Shorter sections of settings share a passage, since a few words alone match too easily.
+_SECTION_CHARACTERS = 120
 
 
 class Piece(NamedTuple):
@@ -101,6 +111,29 @@ def _split_code(text: str) -> Iterator[tuple[str, str]]:
             trail.enter(len(definition[1]), definition[2])
 
 
+def _split_settings(text: str) -> Iterator[tuple[str, str]]:
+    for heading, section in _sections(text):
+        for piece in _within_size(section, _PROSE_BREAKS):
+            yield ", ".join(filter(None, [heading, *topics_of(piece)])), piece
+
+
+def _sections(text: str) -> Iterator[tuple[str, str]]:
+    """Split before each section, which keeps the comments above it."""
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    trail, heading, start = _Trail(), "", 0
+    for number, line in enumerate(lines):
+        if not (section := _SECTION.match(line)):
+            continue
+        level, end = len(section["indent"] or "") + bool(section["list"]), number
+        while end > start and lines[end - 1].lstrip().startswith(("#", ".PHONY")):
+            end -= 1
+        trail.enter(level, section[str(section.lastgroup)])
+        if len(above := "".join(lines[start:end])) >= _SECTION_CHARACTERS:
+            yield heading, above
+            heading, start = trail.describe(), end
+    yield heading, "".join(lines[start:])
+
+
 def _split_table(text: str) -> Iterator[tuple[str, str]]:
     """The column names are in the first wide row. A title above them is narrower."""
     rows = text.split("\n", 10)[:10]
@@ -124,4 +157,9 @@ def _within_size(section: str, breaks: list[re.Pattern[str]]) -> Iterator[str]:
     yield section[start:]
 
 
-_SPLITTERS = {Style.PROSE: _split_prose, Style.CODE: _split_code, Style.TABLE: _split_table}
+_SPLITTERS = {
+    Style.PROSE: _split_prose,
+    Style.CODE: _split_code,
+    Style.TABLE: _split_table,
+    Style.SETTINGS: _split_settings,
+}

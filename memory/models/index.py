@@ -1,5 +1,7 @@
 """The search index. It is derived from claims and passages, and can be rebuilt from them."""
 
+import re
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
@@ -9,8 +11,12 @@ from django.db.models.functions import Cast
 from pgvector.django import HalfVectorField, HnswIndex
 
 from brains.models import Brain, Repository, Task
+from memory.language.badges import without_badges
 from memory.models.claims import Claim
 from memory.models.sources import Passage, Source
+
+# It ends each symbol of an outline, and would match any question about lines.
+_LINE_NUMBER = re.compile(r"(?m) \(line \d+\)$")
 
 
 class Shelf(models.Model):
@@ -94,8 +100,10 @@ class Entry(models.Model):
         text = self.excerpt or passage.text
         if passage.kind in (Passage.Kind.TEXT, Passage.Kind.CODE, Passage.Kind.OUTLINE):
             source = passage.source
+            if passage.kind == Passage.Kind.OUTLINE:
+                text = _LINE_NUMBER.sub("", text)
             names = dict.fromkeys((source.title, source.path, passage.heading))
-            return "\n".join([*filter(None, names), text])
+            return "\n".join([*filter(None, names), without_badges(text)])
         return f"{passage.speaker}: {text}" if passage.speaker else text
 
 

@@ -1,4 +1,4 @@
-"""The exact channel: whole identifiers, and the query as a string."""
+"""The exact channel: whole identifiers, the query as a string, and a page's title."""
 
 import re
 
@@ -7,9 +7,11 @@ from django.db.models import Q
 from memory.language.terms import EXACT, fold
 from memory.recall.corpus import Corpus
 from memory.recall.keyword import Statistics
+from memory.wiki.slugs import slug_of
 
 # No index holds punctuation or stop words, so this many of the newest entries are read instead.
 _ENTRIES_SCANNED = 20_000
+_LONGEST_TITLE = 300
 # A quantity, a short flag, "and/or" or a brief name such as GitHub may turn up in any text.
 _COMMONPLACE = re.compile(r"\d+(?:[.:]\d+)?[a-z]{0,4}|-[a-z]{1,2}|[a-z]{1,3}/[a-z]{1,3}|[a-z]{1,6}")
 
@@ -24,6 +26,22 @@ def search_literal(corpus: Corpus, literal: str, depth: int) -> list[int]:
     holds_it = Q(excerpt__icontains=literal) | Q(excerpt="", passage__text__icontains=literal)
     found = corpus.entries().filter(holds_it, pk__in=newest.values("pk"))
     return list(found.order_by("-pk").values_list("pk", flat=True)[:depth])
+
+
+def search_title(corpus: Corpus, query: str) -> list[int]:
+    """The first entry of each page that has the query as its title, or as its address."""
+    if len(query) > _LONGEST_TITLE or corpus.only_claims:
+        return []
+    statement = f"""
+        SELECT opening.id FROM memory_page AS page, LATERAL (
+            SELECT id FROM memory_entry AS entry
+            WHERE source_id = page.source_id AND {corpus.holds("entry")} ORDER BY position LIMIT 1
+        ) AS opening
+        WHERE page.slug = %(slug)s AND page.deleted_at IS NULL AND page.brain_id = ANY(ARRAY(
+            SELECT brain_id FROM memory_shelf WHERE id = ANY(%(searched)s::bigint[])
+        ))
+    """
+    return [entry for (entry,) in corpus.fetch(statement, slug=slug_of(query))]
 
 
 def identifier_shares(statistics: Statistics) -> dict[str, float]:

@@ -13,6 +13,8 @@ from memory.recall.schemas import Cut
 from memory.recall.semantic import Meaning
 
 REACH = 2
+# Unrelated files may share so few characters, which are then copies only under the same file name.
+_SHORT_TEXT = 60
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +29,10 @@ class Candidate:
     trusted: bool
     day: date
     length: int
+    source_kind: str
+    title: str
+    path: str
+    text_digest: str | None  # The same for copies of a file's passage.
     cosine: float | None  # None while it has no vector of the current model.
     votes: int | None  # Users who say that it helped, less those who dispute it.
     term_scores: dict[str, float]
@@ -34,6 +40,7 @@ class Candidate:
     cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
     neighbours: dict[int, "Candidate"] = field(default_factory=dict)
     tie: Tie | None = None
+    is_titled: bool = False  # It opens the page whose title is the query.
     is_named: bool = False  # By the whole query, or by a distinctive identifier in it.
     scores: dict[str, float] = field(default_factory=dict)
     total: float = 0.0
@@ -99,7 +106,14 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
             ))
         )
         SELECT entry.id, entry.shelf_id, entry.claim_id, entry.passage_id, entry.source_id::text,
-            entry.position, entry.author, entry.trusted, entry.since::date, entry.length, {cosine},
+            entry.position, entry.author, entry.trusted, entry.since::date, entry.length,
+            coalesce(source.kind, ''), coalesce(source.title, ''), coalesce(source.path, ''),
+            CASE WHEN source.path <> '' THEN (
+                SELECT md5(source.environment || text || CASE WHEN length(text) < {_SHORT_TEXT}
+                    THEN regexp_replace(source.path, '.*/', '') ELSE '' END)
+                FROM memory_passage WHERE id = entry.passage_id
+            ) END,
+            {cosine},
             (SELECT sum(CASE verdict WHEN 'helped' THEN 1 ELSE -1 END) FROM memory_feedback
                 WHERE claim_id = entry.claim_id AND NOT is_dismissed),
             matched.terms, matched.scores,
@@ -108,7 +122,10 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
                 (SELECT text FROM memory_passage WHERE id = entry.passage_id)
             ) END,
             citing.entries, citing.most
-        FROM entry, LATERAL (
+        FROM entry LEFT JOIN LATERAL (
+            SELECT kind, title, path, environment FROM memory_source
+            WHERE id = entry.source_id OFFSET 0
+        ) AS source ON true, LATERAL (
             SELECT array_agg(asked.term) AS terms, array_agg({BM25}) AS scores, count(*)
             FROM (
                 SELECT * FROM memory_posting WHERE entry_id = entry.id OFFSET 0

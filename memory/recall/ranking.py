@@ -11,8 +11,9 @@ from memory.language.sentences import is_question
 from memory.language.terms import fold
 from memory.recall import relevance
 from memory.recall.corpus import Corpus
-from memory.recall.exact import search_literal
+from memory.recall.exact import search_literal, search_title
 from memory.recall.feedback import apply_feedback
+from memory.recall.file_signals import crowding
 from memory.recall.graph import search_graph
 from memory.recall.keyword import KeywordHits, Statistics, search_keywords, weigh_terms
 from memory.recall.pool import Candidate, load_pool
@@ -62,6 +63,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
         by_words = KeywordHits(search_literal(corpus, question.literal, depth), 0)
     elif Channel.EXACT in channels or Channel.KEYWORD in channels:
         by_words = search_keywords(corpus, question, statistics, depth)
+    titled = search_title(corpus, search.query) if Channel.EXACT in channels else []
     meaning = embedded.result() if embedded else None
     nearest = search_meaning(corpus, meaning, statistics.size, depth) if meaning else []
     tied = {}
@@ -71,13 +73,18 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
             corpus, question, open_files=search.open_files, leaders=leaders, depth=depth
         )
 
-    pool = load_pool(corpus, {*by_words.entry_ids, *nearest, *tied}, question, statistics, meaning)
+    seeds = {*by_words.entry_ids, *titled, *nearest, *tied}
+    pool = load_pool(corpus, seeds, question, statistics, meaning)
     pool = [each for each in pool if not _only_asks_the_same(each, corpus, question)]
     for candidate in pool:
         candidate.tie = tied.get(candidate.entry_id)
+        candidate.is_titled = candidate.entry_id in titled
     Scorer(corpus, question, statistics, channels, today).score(pool)
     threshold = relevance.threshold_for(search.threshold, statistics.size)
     relevance.cut_irrelevant(pool, question, channels, threshold)
+    for candidate, loss in crowding(pool).items():
+        candidate.scores["crowding"] = loss
+        candidate.total += loss
     _put_claims_before_their_passages(pool)
     apply_feedback(pool)
     pool.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
@@ -99,7 +106,7 @@ def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Question
 
 def _put_claims_before_their_passages(pool: Sequence[Candidate]) -> None:
     claims = {each.entry_id: each for each in pool if each.claim_id}
-    for passage in pool:
+    for passage in (each for each in pool if not each.is_titled):
         for entry_id, quotes_most in passage.cited_by.items():
             claim = claims.get(entry_id)
             # A claim from another part of a long passage may have nothing to do with the query.

@@ -12,6 +12,7 @@ from functools import lru_cache
 from memory.language.terms import fold
 from memory.recall import exact
 from memory.recall.corpus import Corpus
+from memory.recall.file_signals import file_signals, stands_apart
 from memory.recall.keyword import Statistics
 from memory.recall.pool import Candidate
 from memory.recall.question import Question
@@ -22,6 +23,7 @@ _NEIGHBOUR_SHARES = {-2: 0.05, -1: 0.15, 1: 0.10, 2: 0.05}
 _SOURCE_SHARE = 0.25
 _KEYWORD, _NEARBY_KEYWORD = 0.10, 0.20
 _IDENTIFIER, _LITERAL, _GRAPH = 0.15, 1.0, 0.15
+_TITLE = 2.0
 _AUTHOR, _DATE, _BREVITY = 0.15, 0.30, 0.07
 _SCOPE, _TRUST, _FRESHNESS = 0.03, 0.04, 0.03
 
@@ -62,20 +64,26 @@ class Scorer:
         by_day = {day: self._by_day(day) for day in {each.day for each in pool}}
         for each in pool:
             scores = self._by_channel(each, words[each]) | self._by_signal(each) | by_day[each.day]
-            if each.neighbours:
+            if each.neighbours and not stands_apart(each):
                 scores["neighbours"] = self._by_neighbours(each, words[each], meanings)
             if each.source:
                 scores["source"] = _SOURCE_SHARE * (source_best[each.source] - meanings[each])
             each.scores, each.total = scores, sum(scores.values())
+        for each, signal in file_signals(pool, self._question).items():
+            each.scores["file"] = signal
+            each.total += signal
 
     def _by_channel(self, candidate: Candidate, words: float) -> dict[str, float]:
         weight = _KEYWORD + _NEARBY_KEYWORD + (_WORDS_AS_MEANING if candidate.cosine is None else 0)
         held = self._identifiers.keys() & candidate.term_scores.keys()
         is_literal = self._is_exact and exact.holds_literal(candidate.text, self._question.literal)
-        candidate.is_named = is_literal or any(map(exact.is_distinctive, held))
+        candidate.is_named = (
+            is_literal or candidate.is_titled or any(map(exact.is_distinctive, held))
+        )
         return {
             "exact": _IDENTIFIER * sum(map(self._identifiers.__getitem__, held))
-            + _LITERAL * is_literal,
+            + _LITERAL * is_literal
+            + _TITLE * candidate.is_titled,
             "keyword": weight * words,
             "semantic": candidate.cosine or 0.0,
             "graph": _GRAPH * candidate.tie.value if candidate.tie else 0.0,

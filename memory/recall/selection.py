@@ -6,6 +6,7 @@ from uuid import UUID
 
 from brains.actors import Actor
 from memory.language.terms import terms_of
+from memory.models import Source
 from memory.recall.curated import without_quotes
 from memory.recall.items import Found, load_candidates
 from memory.recall.pool import Candidate
@@ -23,9 +24,11 @@ def select(
 ) -> Selection:
     """A hook passes `received`: the ids of claims and passages that the agent already has.
 
-    It gets each text once. A direct recall also names each further source that holds the text.
+    It gets each text once. A direct recall also names each further source that holds the text,
+    though of the same passage in several files it shows only the best.
     """
     _cut_received(ranking.candidates, received or ())
+    _cut_copies(ranking.candidates)
     had = [each for each in ranking.candidates if each.cut is Cut.DELIVERED_BEFORE][:limit]
     relevant = [each for each in ranking.candidates if not each.cut]
     # Any passage that a claim cites may fall away, so as many more are loaded.
@@ -57,6 +60,19 @@ def _cut_received(candidates: Sequence[Candidate], received: Collection[UUID | i
     for each in candidates if had else ():
         if not each.cut and (each.entry_id in had or not had.isdisjoint(each.cited_by)):
             each.cut = Cut.DELIVERED_BEFORE
+
+
+def _cut_copies(candidates: Sequence[Candidate]) -> None:
+    """Keep one copy of a file's passage, and in a search for a title one passage of each page."""
+    by_title = any(each.is_titled for each in candidates)
+    seen: set[object] = set()
+    for each in candidates:
+        is_page = by_title and each.source_kind == Source.Kind.PAGE
+        key = each.source if is_page else each.text_digest
+        if key and each.cut in (None, Cut.DELIVERED_BEFORE):
+            if key in seen:
+                each.cut = each.cut or Cut.REPEATS
+            seen.add(key)
 
 
 def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> Found | None:

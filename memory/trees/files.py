@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from brains.actors import Actor
 from brains.errors import Invalid, TooLarge
+from brains.models import Repository
 from memory.documents.extraction import TooSlow
 from memory.documents.passages import read_file
 from memory.models import File, Passage, Source, Symbol, Tree
@@ -25,7 +26,7 @@ class _Content(NamedTuple):
     was_too_slow: bool = False
 
 
-def store_file(actor: Actor, tree: Tree, given: FileInput) -> File:
+def store_file(actor: Actor, tree: Tree, given: FileInput, repository: Repository | None) -> File:
     known = tree.files.filter(path=given.path).select_related("source")
     file = next(iter(known), None) or File(tree=tree, path=given.path)
     path = f"{tree.root}/{given.path}" if tree.root else given.path
@@ -43,9 +44,9 @@ def store_file(actor: Actor, tree: Tree, given: FileInput) -> File:
             ref=path[-500:],
             path=path,
             tree=tree,
-            repository=tree.repository,
+            repository=repository,
         )
-        if previous and (previous.digest, previous.by_agent) == (source.digest, source.by_agent):
+        if previous and _identity(previous) == _identity(source):
             file.source = previous
         else:
             for passage in passages:
@@ -75,6 +76,10 @@ def remove_files(files: QuerySet[File]) -> None:
             tree=source.tree_id, brain=source.brain_id, ref=source.ref, citations=None
         ).delete()
     files.delete()
+
+
+def _identity(source: Source) -> tuple[str, bool, int | None]:
+    return source.digest, source.by_agent, source.repository_id
 
 
 def _digest_after_timeout(file: File, given: FileInput) -> str:

@@ -12,7 +12,18 @@ _PLACE = re.compile(r" \(line (\d+)\)$")
 
 def passages_of_outline(outline: OutlineInput) -> list[Passage]:
     passages = [_begin(outline.summary, 1)] if outline.summary else []
-    for symbol in outline.symbols:
+    # Among the longer text of functions, a constant's few words would be lost.
+    values = [each for each in outline.symbols if each.kind == "constant" and "=" in each.signature]
+    others = [
+        each for each in outline.symbols if each.kind != "constant" or "=" not in each.signature
+    ]
+    if not values:
+        return _add(passages, others)
+    return _add(passages, values) + _add([], others)
+
+
+def _add(passages: list[Passage], symbols: list[SymbolInput]) -> list[Passage]:
+    for symbol in symbols:
         text = _describe(symbol)
         if passages and len(passages[-1].text) + len(text) < _PASSAGE_CHARACTERS:
             passages[-1].text += f"\n{text}"

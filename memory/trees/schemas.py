@@ -68,6 +68,7 @@ class FileInput(Shape):
     content_base64: Base64 | None = None
     outline: OutlineInput | None = None
     skipped: Note = Field("", description="Why the client could not read it.")
+    repository: RepositoryKey | None = Field(None, description="For a folder's file in a checkout.")
 
 
 class CommitInput(Shape):
@@ -104,9 +105,16 @@ class FinishInput(TreeInput):
     gone_anchors: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field([], max_length=10_000)
 
 
+class LearnedOutput(Output):
+    id: UUID
+    kind: str
+    text: str
+
+
 class FinishOutput(Output):
     commits: int
     learned: int = Field(description="New claims.")
+    claims: list[LearnedOutput] = Field(description="The first ten of them.")
     to_review: int = Field(description="Claims whose quote or code has changed.")
 
 

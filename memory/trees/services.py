@@ -6,7 +6,7 @@ Each batch commits by itself, so an interrupted run resumes where it stopped.
 from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
@@ -31,11 +31,13 @@ from memory.sources.storing import draft_source, retire, store_version
 from memory.trees import schemas
 from memory.trees.files import remove_files, store_file
 from memory.trees.imports import link_imports
+from memory.trees.reverts import mark_reverted
+
+_CLAIMS_NAMED = 10
 
 
 def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
-    resolve_scope(actor, ScopedInput(repository=payload.repository))
-    repository = register_repository(actor.brain, payload.repository, payload.aliases)
+    repository = _register(actor, payload.repository, payload.aliases)
     tree = _lock(actor, _find_or_add(actor, repository, payload).pk)
     if tree.by_agent and not actor.is_agent:
         # A person vouches only for what they send themselves, so all of it is asked for again.
@@ -53,7 +55,9 @@ def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
 def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOutput:
     tree = _lock(actor, payload.id)
     remove_files(tree.files.filter(path__in=payload.removed))
-    stored = [store_file(actor, tree, given) for given in payload.files]
+    keys = dict.fromkeys(given.repository for given in payload.files)
+    repositories = {key: tree.repository or _register(actor, key) for key in keys}
+    stored = [store_file(actor, tree, f, repositories[f.repository]) for f in payload.files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
     return schemas.UpdateOutput(
         skipped=[schemas.SkippedOutput(path=f.path, reason=f.skipped) for f in stored if f.skipped]
@@ -80,9 +84,15 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     audit.record(actor, "tree.finish", tree, commits=commits)
     revisions = Revision.objects.filter(claim__brain=tree.brain_id, created_at__gte=began)
     outdated = revisions.filter(action=OUTDATED).values("claim")
+    learned = revisions.filter(number=1)
+    claims = visible_claims(actor).filter(pk__in=learned.values("claim"), status__in=RECALLED)
     return schemas.FinishOutput(
         commits=commits,
-        learned=revisions.filter(number=1).count(),
+        learned=learned.count(),
+        claims=[
+            schemas.LearnedOutput(id=claim.pk, kind=claim.kind, text=claim.text)
+            for claim in claims.order_by("created_at")[:_CLAIMS_NAMED]
+        ],
         to_review=Claim.objects.filter(pk__in=outdated).exclude(reason="").count(),
     )
 
@@ -113,9 +123,9 @@ def _adopt_earlier_sources(actor: Actor, tree: Tree) -> None:
     A file that was imported on its own would otherwise stay beside its newer versions, and the
     withdrawn text of a tree that was forgotten would return to recall.
     """
-    loose = Source.objects.filter(
-        brain=tree.brain_id, repository=tree.repository, tree=None, environment=""
-    )
+    # A folder's files may belong to any repository, or to none.
+    in_scope = Q(repository=tree.repository) if tree.repository else Q()
+    loose = Source.objects.filter(in_scope, brain=tree.brain_id, tree=None, environment="")
     if actor.is_agent:
         loose = loose.filter(by_agent=True)
     if actor.is_agent or tree.repository is None:
@@ -137,9 +147,16 @@ def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
     for source in filter(may_teach, fresh):
         learn_from_document(source, list(source.passages.all()))
     commits = _store_commits(actor, tree, payload.commits)
+    if commits:
+        mark_reverted(tree, by_agent=actor.is_agent)
     tree.learned_commit, tree.learned_at = payload.commit, timezone.now()
     tree.save()
     return commits
+
+
+def _register(actor: Actor, key: str | None, aliases: Sequence[str] = ()) -> Repository | None:
+    resolve_scope(actor, ScopedInput(repository=key))
+    return register_repository(actor.brain, key, aliases)
 
 
 def _find_or_add(actor: Actor, repository: Repository | None, payload: schemas.OpenInput) -> Tree:

@@ -17,6 +17,8 @@ from memory.forms import ExplainForm, RecallPolicyForm
 from memory.models import Claim
 from memory.policies.operations import INSPECT_RECALL, SET_RECALL
 from memory.recall.completing import complete_last_word
+from memory.recall.schemas import Item, RecallOutput
+from memory.templatetags.reading import is_wiki_page
 
 # A person skims more results than an agent's budget would hold.
 _SEARCH = {"limit": 30, "budget_bytes": 200_000}
@@ -49,7 +51,14 @@ def _find(request: HttpRequest, actor: Actor, query: str) -> dict[str, object]:
     except (Invalid, NotFound) as error:
         # Shown among the results, so that the form keeps what was typed.
         return {"fault": error.message}
-    return {"found": found, "searched": query}
+    return {"found": _one_row_for_each_page(found), "searched": query}
+
+
+def _one_row_for_each_page(found: RecallOutput) -> RecallOutput:
+    rows: dict[object, Item] = {}
+    for item in found.items:
+        rows.setdefault(item.citations[0].source if is_wiki_page(item) else item.id, item)
+    return found.model_copy(update={"items": list(rows.values())})
 
 
 @in_brain

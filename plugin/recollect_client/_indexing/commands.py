@@ -29,6 +29,7 @@ def add_indexing_commands(commands: Subparsers) -> None:
     add("words", metavar="FOLDER", nargs="*", help="a folder to index and remember")
     add("--brain", metavar="SLUG", help="default: your personal Brain")
     add("--exclude", metavar="GLOB", action="append", help=f"{_EXCLUDE_HELP}; is remembered")
+    add("--everywhere", action="store_true", help="recall a checkout's files in any repository")
     add("--yes", action="store_true", help="send files to another machine without asking")
 
     summary = "record a commit's files, symbols, docs and history"

@@ -6,12 +6,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from recollect_client._callers import Contributor, connection_to
 from recollect_client._errors import RecollectError
 from recollect_client._files import TryLock, file_key, log_failure
+from recollect_client._git import Checkout, find_checkout
 from recollect_client._indexing import roots
 from recollect_client._indexing.payloads import encode, sendable_name
 from recollect_client._indexing.reporting import note_if_agent, show_claims, show_skipped
@@ -22,6 +23,7 @@ from recollect_client._read_guard import ReadGuard
 from recollect_client._routed_http import is_loopback
 from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell
 
+_GIT_SECONDS = 20
 _NONE_YET = "No folder is indexed. Add one with `recollect index FOLDER`."
 
 
@@ -83,7 +85,8 @@ def _add(given: str, options: Namespace) -> Root:
         _ask_first(path, Contributor(connection, brain))
     key = known.key if known else file_key(platform.node(), path, connection.url, brain)
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
-    root = Root(path, key, connection.url, brain, connection.brain, list(filter(None, excludes)))
+    globs = list(filter(None, excludes))
+    root = Root(path, key, connection.url, brain, connection.brain, globs, not options.everywhere)
     roots.remember(root)
     return root
 
@@ -128,30 +131,50 @@ def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
         if tree["files"] and not os.listdir(root.path):
             raise RecollectError("file", "It is empty. `recollect index forget` drops its index.")
         closed = tuple(f"{file.relative}/" for file in files if file.is_closed_folder)
-        listing = [_list(file, guard) for file in files]
+        repositories = _repositories_of(files) if root.by_repository else {}
+        listing = [_list(file, guard, repositories.get(file)) for file in files]
         changes = send_changes(brain, tree, listing, lambda path: path.startswith(closed))
         finished = brain.call("tree.finish", id=tree["id"])
+    result = asdict(changes) | finished | {"repositories": sorted(set(repositories.values()))}
     if is_shown:
-        _report(root, brain, changes, finished)
-    return asdict(changes) | finished
+        _report(root, brain, changes, result)
+    return result
+
+
+def _repositories_of(files: list[Found]) -> dict[Found, str]:
+    """The repository of each file that lies in a checkout. A folder may hold several."""
+    checkout_at, name_of = cache(find_checkout), cache(_repository_name)
+    checkouts = {file: checkout_at(os.path.dirname(file.path)) for file in files}
+    return {file: name for file, its in checkouts.items() if its and (name := name_of(its))}
+
+
+def _repository_name(checkout: Checkout) -> str | None:
+    if remote := checkout.remote():
+        return remote
+    commit = checkout.root_commit() or checkout.find_root_commit(_GIT_SECONDS)
+    return f"root:{commit}" if commit else None
 
 
 def _report(root: Root, brain: Contributor, changes: Changes, finished: dict[str, Any]) -> None:
     show(f"Indexed {root.path} in {brain}: {changes}.")
+    if names := ", ".join(finished["repositories"]):
+        show(f"  Files of {names} are recalled only there. --everywhere lifts that.")
     show_skipped(changes.skipped)
     show_claims(finished)
     if changes.added:
         note_if_agent(brain)
 
 
-def _list(file: Found, guard: ReadGuard) -> Listed:
+def _list(file: Found, guard: ReadGuard, repository: str | None) -> Listed:
     """Size and times stand for the content, so an unchanged file is not even opened."""
     try:
         status = os.lstat(file.path)
         digest = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
     except OSError:
         digest = "unknown"
-    return Listed(file.relative, digest, partial(_load, file, guard))
+    if repository:
+        digest += f":{file_key(repository)}"
+    return Listed(file.relative, digest, partial(_load, file, guard), repository)
 
 
 def _load(file: Found, guard: ReadGuard) -> dict[str, Any]:

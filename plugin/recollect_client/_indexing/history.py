@@ -11,6 +11,7 @@ _COMMITS_READ, _COMMITS_SENT = 1000, 200
 _PATHS_OF_A_COMMIT = 5
 _TRAILER = re.compile(r"(?im)^(?:[\w-]+-(?:by|id)|refs?|closes|fixes|see|link|cc): .*\n?")
 _ROUTINE = re.compile(r"(?i)^(?:bump|release|merge|wip|fixup!|squash!|(?:chore|build)\(deps)")
+_REVERT = re.compile(r"(?i)(?:revert|reapply)\b")
 _FEWEST_WORDS = 8
 
 
@@ -60,12 +61,13 @@ class Git:
         return dates
 
     def informative_commits(self, commit: str, since: str | None) -> list[dict[str, Any]]:
-        """The newest ones that say why, oldest first."""
+        """The newest ones that say why or undo another, oldest first."""
         known = [f"^{since}"] if since and self.resolve(since) else []
         found = []
         for commit_id, at, author, message, paths in self._log(commit, *known):
             subject, _, body = _TRAILER.sub("", message).strip().partition("\n\n")
-            if len(body.split()) >= _FEWEST_WORDS and not _ROUTINE.match(subject):
+            says_why = len(body.split()) >= _FEWEST_WORDS and not _ROUTINE.match(subject)
+            if says_why or _REVERT.match(subject) or "This reverts commit" in body:
                 facts = {"id": commit_id, "at": at, "author": author[:200]}
                 few = paths if len(paths) <= _PATHS_OF_A_COMMIT else []
                 found.append(facts | {"message": f"{subject}\n\n{body}"[:20_000], "paths": few})

@@ -10,6 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from recollect_client._indexing.specifiers import specifiers_in, text_of
 from recollect_client._redaction import redact, scrub
+from recollect_client._secret_settings import may_be_secret
 
 _GRAMMARS = {
     "typescript": ("tree_sitter_typescript", "language_typescript"),
@@ -39,6 +40,17 @@ _WRAPPERS = frozenset(
 )
 _HAS_MEMBERS = ("class", "interface")
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
+# A literal is a number, a string or a truth value, or a sum or a list of those.
+_LITERALS = frozenset(
+    """integer float number true false none null nil string int_literal float_literal
+    interpreted_string_literal raw_string_literal integer_literal string_literal boolean_literal
+    """.split()  # noqa: SIM905
+)
+_OF_LITERALS = frozenset(
+    """binary_operator binary_expression unary_operator unary_expression parenthesized_expression
+    list tuple set array array_expression expression_list""".split()  # noqa: SIM905
+)
+_LONGEST_VALUE = 80
 _COMMENT_MARK = re.compile(r"(?m)^\s*(?:/\*\*?|\*/|\*|//[/!]?|#) ?|\*/\s*$")
 _BOILERPLATE = re.compile(r"(?i)copyright|licen[cs]e|eslint|@ts-|go:build|noqa|^!|coding[:=]")
 _MOST_SYMBOLS, _MOST_IMPORTS = 2000, 1000
@@ -83,7 +95,7 @@ def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
         value = node.child_by_field_name("value")
         if value and value.type in _FUNCTION_VALUES:
             kind, definition = "function", value
-        elif name.isupper() and not (owner or name.startswith("_")):
+        elif name.isupper() and not owner and (name[0] != "_" or _value_of(node, name)):
             kind = "constant"
         else:
             return None
@@ -94,14 +106,36 @@ def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
             else ""
         )
     body = definition.child_by_field_name("body")
+    summary = _docstring(body) or _comment_above(node)
+    if kind == "constant" and _value_of(node, name):
+        summary = summary or _comment_beside(node)
     return {
         "name": (f"{owner}.{name}" if owner else name)[:200],
         "kind": "method" if owner and kind == "function" else kind,
         "line": node.start_point.row + 1,
-        # A constant's value may be anything, a secret included.
-        "signature": name[:300] if kind == "constant" else _signature(node, body),
-        "summary": _shortened(_docstring(body) or _comment_above(node), 300 if owner else 600),
+        "signature": _constant(node, name) if kind == "constant" else _signature(node, body),
+        "summary": _shortened(summary, 300 if owner else 600),
     }
+
+
+def _constant(node: Node, name: str) -> str:
+    return " = ".join(filter(None, [name[:200], _value_of(node, name)]))
+
+
+def _value_of(constant: Node, name: str) -> str:
+    """Empty unless it is a short literal that cannot be taken for a secret."""
+    value = constant.child_by_field_name("value") or constant.child_by_field_name("right")
+    text = " ".join(text_of(value).split())
+    # In Go one declaration may name several constants, and any of them may be the secret.
+    is_alone = len(constant.children_by_field_name("name")) < 2
+    is_short = value and is_alone and len(text) <= _LONGEST_VALUE and _is_literal(value)
+    return text if is_short and not may_be_secret(name, text) else ""
+
+
+def _is_literal(node: Node) -> bool:
+    if node.type in _OF_LITERALS:
+        return all(map(_is_literal, node.named_children))
+    return node.type in _LITERALS
 
 
 def _signature(node: Node, body: Node | None) -> str:
@@ -143,6 +177,14 @@ def _comment_above(node: Node) -> str:
             break
         node = above
     return _without_marks(lines)
+
+
+def _comment_beside(node: Node) -> str:
+    while not node.next_named_sibling and node.parent and node.parent.type in _WRAPPERS:
+        node = node.parent
+    after = node.next_named_sibling
+    is_beside = after and "comment" in after.type and after.start_point.row == node.end_point.row
+    return _without_marks([text_of(after)]) if is_beside else ""
 
 
 def _opening_comment(root: Node) -> str:

@@ -5,7 +5,9 @@ import base64
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import CONVERTED, extension_of
+from recollect_client._project_files import role_of
 from recollect_client._redaction import redact
+from recollect_client._secret_settings import scrub_settings
 from recollect_client._text import clean_text
 
 LONGEST_PATH = 500
@@ -17,9 +19,13 @@ def sendable_name(path: str) -> str:
 
 
 def encode(path: str, data: bytes) -> str:
-    """Bytes that the server could only refuse are not sent."""
+    """Bytes that the server could only refuse are not sent, nor the secrets among settings."""
     is_document = extension_of(path) in CONVERTED or data.startswith(b"%PDF-")
     is_explained = extension_of(path) in ("doc", "xls", "ppt")
     if not (is_document or is_explained) and decode_text(data[:8192]) is None:
         raise RecollectError("binary", NOT_TEXT)
+    if role_of(path) and not is_document:
+        if (text := decode_text(data)) is None:
+            raise RecollectError("binary", NOT_TEXT)
+        data = scrub_settings(text.replace("\r\n", "\n")).encode()
     return base64.b64encode(data).decode()

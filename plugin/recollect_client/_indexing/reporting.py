@@ -1,12 +1,14 @@
 """What the indexing commands tell their user."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from textwrap import shorten
 from typing import Any
 
 from recollect_client._callers import Contributor
 from recollect_client._terminal import counted, show, tell
 
 _NAMES_SHOWN = 5
+_CLAIM_WIDTH = 100
 
 
 def show_skipped(skipped: dict[str, str], counts: dict[str, int] | None = None) -> None:
@@ -23,9 +25,22 @@ def show_skipped(skipped: dict[str, str], counts: dict[str, int] | None = None) 
             show(f"    and {count - len(names)} more")
 
 
+def show_kinds(kinds: Counter[str], files: int) -> None:
+    parts = [counted(count, kind) for kind, count in kinds.most_common()]
+    if others := files - kinds.total():
+        parts.append(f"the path alone of {counted(others, 'file')}")
+    if parts:
+        show(f"  It holds {', '.join(parts)}.")
+
+
 def show_claims(finished: dict[str, Any]) -> None:
-    if finished["learned"]:
-        show(f"  Learned {counted(finished['learned'], 'claim')}.")
+    if learned := finished["learned"]:
+        show(f"  Learned {counted(learned, 'claim')}.")
+        claims = finished.get("claims", [])
+        for claim in claims:
+            show(f"    {claim['kind']}: {shorten(claim['text'], _CLAIM_WIDTH, placeholder=' …')}")
+        if claims and learned > len(claims):
+            show(f"    and {learned - len(claims)} more")
     if count := finished["to_review"]:
         show(f"  Sent {counted(count, 'outdated claim')} to review.")
 

@@ -20,6 +20,8 @@ class Root(NamedTuple):
     # The Brain of the token to use, which differs where `brain` is the personal one.
     via: str
     excludes: list[str]
+    # Whether the files of a checkout belong to its repository.
+    by_repository: bool = False
 
     def contributor(self) -> Contributor:
         connection, own = Connection(self.url, self.via), environment_connection()
@@ -39,7 +41,7 @@ def remembered_roots() -> list[Root]:
             stored = json.load(file)
         if stored["version"] > _FORMAT_VERSION:
             raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
-        return [Root(*(entry[name] for name in Root._fields)) for entry in stored["roots"]]
+        return [Root(**entry) for entry in stored["roots"]]
     except FileNotFoundError:
         return []
     except (ValueError, LookupError, TypeError) as error:

@@ -1,8 +1,9 @@
-"""`recollect snapshot`. Of source code, only names, signatures and doc comments are sent."""
+"""`recollect snapshot`. Of source code it sends an outline, and no function's body."""
 
 import os
 import re
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
@@ -25,16 +26,25 @@ from recollect_client._files import client_path, file_key, read_state, write_sta
 from recollect_client._indexing.history import Blob, Git
 from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
-from recollect_client._indexing.reporting import note_if_agent, show_claims, show_skipped
+from recollect_client._indexing.reporting import (
+    note_if_agent,
+    show_claims,
+    show_kinds,
+    show_skipped,
+)
 from recollect_client._indexing.syncing import Listed, send_changes
+from recollect_client._project_files import role_of
 from recollect_client._read_guard import ReadGuard, matches_any, refusal_by_name
 from recollect_client._redaction import scrub
 from recollect_client._terminal import counted, show, show_json
 from recollect_client._workspace import find_workspace
 
 # Raised when what is sent of a file changes, so that each is sent again.
-_EDITION = 2
+_EDITION = 3
 _LARGEST_PARSED = 1_000_000
+# A larger manifest or script is generated, or a program.
+_LARGEST_PROJECT_FILE = 100_000
+_SOURCE, _DOCUMENT = "source file", "document"
 _IN_DOCS = re.compile(r"(?i)(?:^|/)(?:docs?|documentation|adrs?|decisions|rfcs?|wiki)/")
 _NOT_THE_PROJECTS = re.compile(
     r"(?i)(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/|\.min\.js$"
@@ -89,12 +99,15 @@ def run(options: Namespace) -> int:
         commits=[_sendable(each, [p for p in each["paths"] if p in blobs]) for each in commits],
         gone_anchors=[a["id"] for a in anchors if _has_gone(git, commit, blobs.get(a["path"]), a)],
     )
+    read = (blobs[each.path] for each in listing if each.digest != "excluded")
+    kinds = Counter(filter(None, map(_kind_of, read)))
     if options.json:
         facts = {"commit": commit, "is_default_branch": is_default, "excludes": excludes}
-        show_json(facts | asdict(changes) | finished)
+        show_json(facts | {"kinds": kinds} | asdict(changes) | finished)
     else:
         show(f"Recorded {commit[:7]} of {names['repository']} in {brain}:")
         show(f"  {changes}; {counted(finished['commits'], 'commit message')}.")
+        show_kinds(kinds, len(listing))
         if excludes:
             show(f"  Excludes {', '.join(excludes)}")
         show_skipped(changes.skipped)
@@ -139,17 +152,26 @@ def _default_branch(git: Git) -> str:
 def _load(git: Git, blob: Blob, dates: Callable[[], dict[str, str]]) -> dict[str, Any]:
     if reason := refusal_by_name(blob.path):
         return {"skipped": reason}
-    language = LANGUAGES.get(extension_of(blob.path))
-    if _NOT_THE_PROJECTS.search(blob.path) or not (language or _is_document(blob.path)):
+    if not (kind := _kind_of(blob)):
         return {}
     if blob.size > LARGEST_FILE:
         return {"skipped": TOO_LARGE}
-    if not blob.size or (language and blob.size > _LARGEST_PARSED):
-        return {}
     data, dated = git.content(blob), {"modified_at": dates().get(blob.path)}
-    if language:
+    if kind == _SOURCE:
+        language = LANGUAGES[extension_of(blob.path)]
         return dated | {"outline": outline_of(language, decode_text(data) or "")}
     return dated | {"content_base64": encode(blob.path, data)}
+
+
+def _kind_of(blob: Blob) -> str | None:
+    """What the file is read as. None if only its path is sent."""
+    if not blob.size or refusal_by_name(blob.path) or _NOT_THE_PROJECTS.search(blob.path):
+        return None
+    if (role := role_of(blob.path)) and blob.size <= _LARGEST_PROJECT_FILE:
+        return role
+    if extension_of(blob.path) in LANGUAGES:
+        return _SOURCE if blob.size <= _LARGEST_PARSED else None
+    return _DOCUMENT if _is_document(blob.path) else None
 
 
 def _is_document(path: str) -> bool:

@@ -19,6 +19,7 @@ class Listed(NamedTuple):
     path: str
     digest: str
     load: Callable[[], dict[str, Any]]
+    repository: str | None = None
 
 
 @dataclass
@@ -63,6 +64,8 @@ def send_changes(
     try:
         for number, path in enumerate(due, 1):
             file = {"path": path, "digest": files[path].digest, **_load(files[path])}
+            if repository := files[path].repository:
+                file["repository"] = repository
             batch.append(file)
             is_converted = extension_of(path) in CONVERTED and "content_base64" in file
             weight += len(str(file)) + _CONVERSION_WEIGHT * is_converted
