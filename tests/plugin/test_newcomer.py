@@ -99,7 +99,8 @@ def test_a_snapshot_says_what_it_taught_and_keeps_secrets_back(online, clone, br
 
 def test_an_indexed_checkout_is_recalled_once_and_only_in_its_repository(online, clone, brain):
     def index(*arguments):
-        result = online.recollect("index", clone, "--json", *arguments, cwd=clone)
+        options = ("--brain", brain.brain, "--json", *arguments)
+        result = online.recollect("index", clone, *options, cwd=clone)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)["items"][0]
 
