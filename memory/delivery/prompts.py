@@ -6,7 +6,7 @@ from dataclasses import replace
 from memory.delivery.exchanges import settling_exchange
 from memory.delivery.matching import Match, measure
 from memory.delivery.recipients import Recipient
-from memory.language.errors import error_line, is_about_error
+from memory.language.errors import brings_error
 from memory.language.sentences import is_question
 from memory.language.topics import topic_terms, without_slash_command
 from memory.models import Claim, Passage, Source
@@ -52,12 +52,11 @@ def _strong_claims(
     by_id = {each.claim_id: each for each in related if each.claim_id}
     claims = recipient.claims().filter(pk__in=list(by_id)).exclude(kind=Claim.Kind.HANDOVER)
     rows = claims.values_list("pk", "kind", "text", "learned_from__kind") if by_id else []
-    errors = [*filter(None, [error_line(prompt)]), prompt]
     strong = set()
     for pk, kind, text, source_kind in rows:
         match = measure(by_id[pk], ranking)
         if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
-            is_strong = any(is_about_error(text, error) for error in errors)
+            is_strong = brings_error(prompt, text)
         else:
             is_strong = match.names_code or match.is_close(
                 margin=0.15 if match.names else 0.25, share=0.2

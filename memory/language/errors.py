@@ -67,5 +67,14 @@ def is_about_error(text: str, error: str) -> bool:
     return names <= known and len(wanted & known) >= _SHARED_WORDS * len(wanted) > 0
 
 
+def brings_error(prompt: str, text: str) -> bool:
+    """Return whether a prompt holds the error that a text is about, or that error's message."""
+    messages = (span.rpartition(": ")[2] for span in _SPAN.findall(text) if error_line(span))
+    return any(
+        len(message.split()) >= _TELLING_WORDS and fold(message) in fold(prompt)
+        for message in messages
+    ) or any(is_about_error(text, error) for error in (error_line(prompt), prompt) if error)
+
+
 def _is_within(shorter: str, error: str) -> bool:
     return set(terms_of(shorter)) <= set(terms_of(error))

@@ -142,7 +142,7 @@ def test_a_result_names_its_page(writer, name, write):
     writer.api("source.import", **as_file(name, write("Welcome", "Refunds take five days")))
     answer = writer.api("memory.recall", query="refunds")
     assert [(item["page"], item["line"]) for item in answer["items"]] == [(2, None)]
-    assert 'page="2"' in answer["context"]
+    assert " page 2 " in answer["context"]
 
 
 def test_passages_follow_headings_and_keep_the_files_own_lines(writer):

@@ -60,6 +60,7 @@ def test_a_fix_comes_only_with_its_error(writer, reader):
     HostSession(writer.agent).play(*A_FIX)
     assert added(reader, "Add a multiply function to calc.py and test_calc.py") == ""
     assert "return a + b" in added(reader, f"What now?\n{TRACEBACK}")
+    assert "return a + b" in added(reader, "pytest says add is wrong")
 
 
 def test_the_commit_that_explains_a_named_function_comes(writer, reader):
