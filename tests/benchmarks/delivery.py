@@ -20,6 +20,7 @@ from tests.plugin.session import Session, context_of
 
 CONDITIONS = ("plain", "crowded", "snapshot")
 UNRELATED_CLAIMS = 1000
+BATCH = 100
 PROJECT = Path(__file__).parents[2]
 
 
@@ -58,6 +59,7 @@ class HookReplay:
         person = Brain(server, condition)
         self.agent = Brain(server, condition, "ana", agent=True)
         self.tally, self.ids, self.sessions, self.contexts = Counter(), {}, {}, {}
+        self.waiting, self.touched = {}, set()
         machine.configure(server.url, condition, person.token)
         if condition == "snapshot":
             self.clone = machine.home / "clone"
@@ -94,7 +96,7 @@ class HookReplay:
             elif step["kind"] == "edit":
                 self.touch(path, step["path"], self.sessions[path].edit(step["path"], "a", "b"))
             elif step["kind"] != "host":
-                self.post(path, step)
+                self.waiting.setdefault(path, []).append(step)
 
     def hook(self, path, payload):
         context = context_of(self.machine.hook(payload))
@@ -103,20 +105,28 @@ class HookReplay:
 
     def touch(self, path, file, payload):
         """Only a session's first step on a file goes through the hook, to save time."""
-        if (mark := f"\0{file}\0") not in self.contexts[path]:
-            self.contexts[path] += mark
+        if (path, file) not in self.touched:
+            self.touched.add((path, file))
             self.hook(path, payload)
 
-    def post(self, path, event):
-        session = {"host": "claude-code", "id": self.sessions[path].id, "repository": REPOSITORY}
-        # The prompt that this follows must be stored first.
+    def post_waiting(self):
+        """Post the replies and commands so far, after the prompts that they follow."""
         if self.machine.queued():
             self.machine.flush()
-        stamp = {"id": uuid4().hex, "at": datetime.now(UTC).isoformat()}
-        self.agent("plugin.capture", session=session, events=[event | stamp])
+        while self.waiting:
+            path, events = self.waiting.popitem()
+            session = {
+                "host": "claude-code",
+                "id": self.sessions[path].id,
+                "repository": REPOSITORY,
+            }
+            for event in events:
+                event |= {"id": uuid4().hex, "at": datetime.now(UTC).isoformat()}
+            for start in range(0, len(events), BATCH):
+                self.agent("plugin.capture", session=session, events=events[start : start + BATCH])
 
     def contribute(self, path, claim):
-        self.machine.flush()
+        self.post_waiting()
         answer = self.agent(
             "memory.contribute",
             **{name: claim[name] for name in ("text", "applies_when", "files", "standing")},
@@ -129,6 +139,7 @@ class HookReplay:
 
     def prompt(self, path, text, label):
         session = self.sessions[path]
+        self.post_waiting()
         for file in label["open_files"] if label else ():
             self.touch(path, file, session.read(file))
         added = self.hook(path, session.prompt(text))
