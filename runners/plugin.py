@@ -126,10 +126,10 @@ def _deliver(to: Recipient, payload: schemas.ContextInput, *, room: int) -> list
         case "command":
             # Codex reads files by commands.
             read = actions.match_files(to, payload.paths) if payload.paths else []
-            rows = [*actions.match_command(to, payload.command), *read]
-            found = list({row.item.id: row for row in rows}.values())
+            found = [*actions.match_command(to, payload.command), *read]
         case "command_failed":
             found = actions.match_failure(to, payload.output)
+            found += actions.match_command(to, payload.command)
         case _:
             return []
     return delivery.deliver_for_action(to, Occasion(payload.event), found, room=room)

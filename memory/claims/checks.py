@@ -122,7 +122,8 @@ def _invented_details(
     missing += [
         written
         for (number, unit), written in measures_in(claim.text).items()
-        if missing_from(known, number)
+        if number not in missing
+        and missing_from(known, number)
         and not any((number, unit) in measures_in(text) for text in _texts_with(number, inside))
     ]
     if not missing:

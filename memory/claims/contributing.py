@@ -58,6 +58,7 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     if payload.confirms:
         return _confirm(actor, payload.confirms, draft, evidence)
     anchors = _anchors(draft, payload)
+    began = timezone.now()
     claim, is_new = record_claim(draft, evidence)
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
     if anchors and (is_new or claim.author_id == actor.user.pk):
@@ -69,8 +70,17 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     elif claim.status == Claim.Status.ACTIVE and claim.conflicts.exists():
         warnings.append("It seems to contradict another claim, and is flagged for review.")
     if claim.standing and claim.rests_on is Basis.FINDING:
-        warnings.append("It counts as your finding. A standing rule needs the user's words.")
+        warnings.append(
+            "It counts as your finding. A standing rule needs the user's words. If they only "
+            "agreed, also quote what they agreed to."
+        )
     answer = describe_contribution(claim, warnings, _advise(actor, claim, evidence))
+    is_new = (
+        is_new
+        or claim.revisions.filter(
+            action="resent", status=Claim.Status.ACTIVE, created_at__gte=began
+        ).exists()
+    )
     return answer.model_copy(update={"new": is_new})
 
 

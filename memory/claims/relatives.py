@@ -69,10 +69,11 @@ def find_failed_attempt(claim: Claim) -> Claim | None:
     attempts = Claim.objects.filter(
         task=claim.task_id, brain=claim.brain_id, origin=claim.origin, status=Claim.Status.HELD
     )
-    alike = (old for old in _closest(attempts, claim) if is_mendable(old))
-    return next(
-        (old for old in alike if overlap(set(old.terms), set(claim.terms)) >= _MENDED_OVERLAP), None
-    )
+    for old in filter(is_mendable, _closest(attempts, claim)):
+        keeps_headline = claim.applies_when and claim.applies_when == old.applies_when
+        if keeps_headline or overlap(set(old.terms), set(claim.terms)) >= _MENDED_OVERLAP:
+            return old
+    return None
 
 
 def find_conflicts(claim: Claim, *, is_trusted: bool) -> list[Claim]:

@@ -1,4 +1,5 @@
 from collections.abc import Container, Iterable
+from itertools import dropwhile
 from uuid import UUID
 
 from django.db.models import Prefetch
@@ -6,7 +7,7 @@ from django.db.models import Prefetch
 from brains.actors import Actor, Surface
 from brains.pagination import newest_first
 from brains.scopes import resolve_scope
-from memory.access import visible_claims, visible_sources
+from memory.access import curated_brain_ids, visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
 from memory.models import (
@@ -64,7 +65,7 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
             citations=[_describe_evidence(actor, row, readable) for row in claim.citations.all()],
             anchors=[describe_anchor(row) for row in claim.anchors.all()],
             possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
-            revisions=[_describe_revision(row) for row in claim.revisions.all()],
+            revisions=[_describe_revision(row) for row in _readable_revisions(actor, claim)],
             conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
             disputed=claim.is_current and any(row.is_open_dispute for row in claim.feedback.all()),
             # Nothing checks a reason, so it must not carry one agent's words to another.
@@ -76,6 +77,14 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
         )
         for claim in (claims[claim_id] for claim_id in ids if claim_id in claims)
     ]
+
+
+def _readable_revisions(actor: Actor, claim: Claim) -> Iterable[Revision]:
+    """Leave out the drafts that failed a check, unless the reader could see them at the time."""
+    revisions = claim.revisions.all()
+    if claim.author_id == actor.user.pk or claim.brain_id in curated_brain_ids(actor):
+        return revisions
+    return dropwhile(lambda revision: revision.status != Claim.Status.ACTIVE, revisions)
 
 
 def is_model_reading(actor: Actor) -> bool:

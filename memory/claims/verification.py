@@ -91,6 +91,10 @@ def _basis(claim: Claim, origins: Origins) -> Basis:
         for item, origin in origins.items()
         if origin is not Origin.USER or not all(map(is_question, item.sentences))
     }
+    # It would open every session, so "Thanks, looks good" alone must not make it the user's rule.
+    words = content_terms(claim.text)
+    if claim.standing and not any(words & content_terms(item.quote) for item in origins):
+        return Basis.FINDING
     if claim.kind in _RULINGS or claim.standing:
         has_persons_words = not {Origin.USER, Origin.DOCUMENT}.isdisjoint(asserted.values())
         return Basis.PERSON if has_persons_words else Basis.FINDING

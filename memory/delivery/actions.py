@@ -38,7 +38,7 @@ def match_command(recipient: Recipient, command: str) -> list[Found]:
     """Return the rules and traps that name this command."""
     if not (names := command_names(command)):
         return []
-    words = {name.split()[-1] for name in names}
+    words = {word for name in names for word in name.split()} - {"git", "run"}
     holds_one = reduce(or_, (Q(entry__excerpt__icontains=word) for word in words))
     claims = recipient.unread_claims().filter(holds_one)
     claims = claims.exclude(kind__in=[Claim.Kind.HANDOVER, Claim.Kind.FIX, Claim.Kind.FACT])

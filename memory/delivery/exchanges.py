@@ -23,7 +23,9 @@ from memory.recall.schemas import Item
 from recollect_client._checkpoints import corrects
 
 _TALK = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
-_MOST_SESSIONS = 3
+_MOST_SESSIONS = 5
+# One discussion repeats the name of its subject in many turns.
+_FEW_TURNS = 30
 _MOST_PASSAGES = 600
 _PROMPT_CHARACTERS, _REPLY_CHARACTERS = 300, 450
 _SHARE_OF_SUBJECT = 0.6
@@ -74,10 +76,10 @@ def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
         corpus, shelves={pk: its for pk, its in corpus.shelves.items() if its.in_session}
     )
     is_talk = Q(passage__kind__in=_TALK) & ~Q(source__session__task=recipient.task_id)
-    ranking = rank(corpus.narrowed(is_talk), search)
+    ranking = rank(corpus.narrowed(is_talk), replace(search, finds_same_question=True))
     sessions: dict[str, Match] = {}
     for each in ranking.candidates:
-        match = measure(each, ranking)
+        match = measure(each, ranking, few_entries=_FEW_TURNS)
         is_named = bool(match.names) and match.is_close(margin=0.15, share=0.2)
         is_alike = len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
         if (
@@ -99,25 +101,32 @@ def _exchanges(recipient: Recipient, source: str) -> list[Exchange]:
             exchanges.append(Exchange(passage))
         elif exchanges:
             exchanges[-1].reply = passage
-    return exchanges
+    # A prompt that was never answered settled nothing.
+    return [exchange for exchange in exchanges if exchange.reply]
 
 
 def _thread(exchanges: list[Exchange], subject: Match) -> list[Exchange]:
     """Return the last exchange that bears on the subject, after the one that it answers, if any."""
     thread: list[Exchange] = []
     before = None
+    said: set[str] = set()  # The user's words on the subject so far.
     for exchange in exchanges:
-        follows = before is not None and bool(thread) and thread[-1] is before
+        last = thread[-1] if thread else None
+        is_correction = corrects(_text_of(exchange.prompt))
+        # A later question about a settled matter leaves it settled.
+        reopens = not (last and exchange.only_asks and not last.only_asks)
         if _is_about(exchange.asked, subject):
-            # A later question about a settled matter leaves it settled.
-            if not (thread and exchange.only_asks and not thread[-1].only_asks):
-                thread = [exchange]
-        elif follows and _continues(exchange, thread[-1]):
-            thread = [thread[-1], exchange]
-        elif _is_about(exchange.terms, subject) and (
-            not thread or corrects(_text_of(exchange.prompt))
+            thread = [exchange] if reopens else thread
+        elif last and last is before and _continues(exchange, last, subject):
+            thread = [last, exchange]
+        elif (is_correction and len(exchange.asked & said) > 1) or (
+            _is_about(exchange.terms, subject)
+            and reopens
+            and (last is None or is_correction or (last.only_asks and exchange.asked))
         ):
             thread = [exchange]
+        if thread and thread[-1] is exchange:
+            said |= exchange.asked
         before = exchange
     # What curation took out must not come back as the turn before it.
     return thread if thread and _text_of(thread[-1].prompt) else []
@@ -128,13 +137,15 @@ def _is_about(terms: set[str], subject: Match) -> bool:
     return bool(terms & subject.names) or held >= max(2, _SHARE_OF_SUBJECT * len(subject.words))
 
 
-def _continues(exchange: Exchange, before: Exchange) -> bool:
+def _continues(exchange: Exchange, before: Exchange, subject: Match) -> bool:
     """Return whether it answers or corrects the exchange before it, and opens no other matter."""
     said = _text_of(exchange.prompt)
     if not said:
         return True
     was_asked = before.only_asks or "?" in _text_of(before.reply)
     stays = len(exchange.asked & before.terms) * 2 >= len(exchange.asked)
+    if was_asked and exchange.asked and _is_about(exchange.terms, subject):
+        return True
     if corrects(said):
         return stays or len(exchange.terms & before.terms) > 1
     return stays and (was_asked or bool(exchange.asked)) and not exchange.only_asks

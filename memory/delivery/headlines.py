@@ -15,7 +15,8 @@ from memory.delivery.parcels import headline_of
 from memory.delivery.recipients import Recipient
 from memory.language.specifics import paths_in
 from memory.language.topics import topic_terms
-from memory.models import Claim, Feedback, Passage, Receipt
+from memory.models import Claim, Passage, Receipt
+from memory.models.usage import open_disputes
 from memory.recall.packing import one_line, size_of
 
 _MOST_CONSIDERED = 3000
@@ -40,10 +41,7 @@ def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Cla
     is_used = Exists(needed.filter(claim=OuterRef("pk")))
     considered = claims.order_by(is_used.desc(), "-use_count", "-valid_from")
     rows = list(considered.defer("terms", "reason")[:_MOST_CONSIDERED])
-    objections = Feedback.objects.filter(claim__in=claims, is_dismissed=False)
-    disputed = set(
-        objections.exclude(verdict=Feedback.Verdict.HELPED).values_list("claim", flat=True)
-    )
+    disputed = set(open_disputes().filter(claim__in=claims).values_list("claim", flat=True))
     files = _active_files(recipient) if rows else set()
     folders = {dirname(path) for path in files} - {""}
 

@@ -11,6 +11,7 @@ from memory.recall.ranking import Ranking
 
 # A name is specific while no more than this many entries hold it, or this share of them.
 _FEW_ENTRIES, _FEW_SHARE = 5, 0.002
+_MOST_WORDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class Match:
         if len(self.words) < 2 and self.share < 1:
             return False
         if self.margin is None:
-            return self.share >= share + margin
+            return self.share >= min(share + margin, _MOST_WORDS)
         return self.margin >= 0 and self.share >= share and self.margin + self.share / 4 >= margin
 
 
-def measure(candidate: Candidate, ranking: Ranking) -> Match:
+def measure(candidate: Candidate, ranking: Ranking, *, few_entries: int = _FEW_ENTRIES) -> Match:
     topic = set(filter(is_topical, ranking.question.terms))
     words = topic.intersection(candidate.term_scores)
     counts, size = ranking.statistics.counts, ranking.statistics.size
@@ -43,7 +44,7 @@ def measure(candidate: Candidate, ranking: Ranking) -> Match:
         for term in words & ranking.question.leading_terms
         if term.startswith(EXACT)
         and is_distinctive(term)
-        and counts[term] <= max(_FEW_ENTRIES, _FEW_SHARE * size)
+        and counts[term] <= max(few_entries, _FEW_SHARE * size)
     }
     return Match(
         names=frozenset(names),

@@ -54,7 +54,8 @@ def deliver_for_action(
     recipient: Recipient, occasion: Occasion, found: Sequence[Found], *, room: int
 ) -> list[Parcel]:
     parcel = Parcel(occasion, min(room, recipient.actor.brain.action_bytes))
-    unplaced = [row.item.id for row in found if not parcel.add_whole(row)]
+    distinct = {row.item.id: row for row in found}.values()
+    unplaced = [row.item.id for row in distinct if not parcel.add_whole(row)]
     for claim in recipient.unknown_claims().filter(pk__in=unplaced) if unplaced else ():
         parcel.add_headline(claim)
     return hand_over(recipient, parcel)

@@ -22,7 +22,7 @@ _NOT_PROGRAMS = frozenset({"do", "done", "else", "eof", "exit", "fi", "for", "if
 
 
 def command_names(line: str) -> list[str]:
-    """Return `git push` and `pytest` for `git push -f origin && python -m pytest tests`."""
+    """Return `git push` and `pytest` for `git push -f origin && python -m pytest -x`."""
     # What follows the first line of a here-document is data.
     line = re.sub(r"(?s)<<-?\s*['\"]?\w.*", "", line[:_COMMAND_CHARACTERS])
     names = map(_name_of, parse_command(line).steps[:_MOST_STEPS])
@@ -32,6 +32,10 @@ def command_names(line: str) -> list[str]:
 def mentions_command(text: str, name: str, *, is_rule: bool) -> bool:
     """Return whether the text names the command. A rule may say "push" for `git push`."""
     forms = [re.escape(name), re.escape(name.replace(" run ", " "))]
+    if (program := name.split()[0]) not in _TOOLBOXES:
+        # `alembic downgrade` in a text is not about `alembic upgrade`.
+        own = re.escape(program)
+        forms = [*forms * (name != program), rf"(?<!`){own}|{own}(?! {_SUBCOMMAND.pattern}[ `])"]
     if is_rule and name.startswith("git "):
         forms.append(rf"(?:force-)?{re.escape(name.split()[1])}(?:ing|ting)?")
     return bool(re.search(rf"(?<![\w-])(?:{'|'.join(forms)})(?![\w-]|[.:/]\w)", text, re.I))
@@ -45,7 +49,7 @@ def _name_of(step: Step) -> str:
         program, *arguments = arguments[0].rpartition("/")[2], *arguments[1:]
     if not _PROGRAM.fullmatch(program) or program.lower() in _NOT_PROGRAMS:
         return ""
-    if program not in _TOOLBOXES:
-        return program
     words = list(takewhile(_SUBCOMMAND.fullmatch, arguments))
+    if program not in _TOOLBOXES:
+        return " ".join([program, *words[:1]])
     return " ".join([program, *words[: 1 + (words[0] in _GROUPS)]]) if words else ""

@@ -16,6 +16,7 @@ from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
 from memory.models import Anchor, Basis, Citation, Claim, Origin, Passage, Source
+from memory.models.usage import open_disputes
 from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
 from memory.trees.outlines import line_of
@@ -67,6 +68,7 @@ _CLAIMS = Prepared(
     .select_related(*_CLAIM_RELATIONS)
 )
 _CITATIONS = Prepared(Citation.objects.filter(claim__in=many("ids", "uuid")))
+_DISPUTED = Prepared(open_disputes().filter(claim__in=many("ids", "uuid")).values_list("claim"))
 _ANCHORS = Prepared(Anchor.in_force.filter(claim__in=many("ids", "uuid")))
 
 
@@ -89,7 +91,8 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
     reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
         claims = _CLAIMS.instances(**reader, curated=curated_brain_ids(actor), ids=claim_ids)
-        loaded |= _with_evidence(claims).items()
+        has_feedback = any(each.votes is not None for each in candidates)
+        loaded |= _with_evidence(claims, may_be_disputed=has_feedback).items()
     if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
         rows = _PASSAGES.rows(**reader, ids=passage_ids)
         terms = {each.passage_id: each.term_scores for each in candidates}
@@ -109,7 +112,7 @@ def load_claims(claims: QuerySet[Claim]) -> list[Found]:
     return list(_with_evidence(claims.select_related(*_CLAIM_RELATIONS)).values())
 
 
-def _with_evidence(claims: Iterable[Claim]) -> dict[UUID, Found]:
+def _with_evidence(claims: Iterable[Claim], *, may_be_disputed: bool = True) -> dict[UUID, Found]:
     if not (by_id := {claim.pk: claim for claim in claims}):
         return {}
     citations, anchors = defaultdict(list), defaultdict(list)
@@ -118,13 +121,20 @@ def _with_evidence(claims: Iterable[Claim]) -> dict[UUID, Found]:
         citations[citation.claim_id].append(citation)
     for anchor in _ANCHORS.instances(ids=list(by_id)):
         anchors[anchor.claim_id].append(anchor)
+    disputed = {pk for (pk,) in _DISPUTED.rows(ids=list(by_id))} if may_be_disputed else ()
     return {
-        pk: Found(_claim_item(claim, citations[pk], anchors[pk]), claim, citations[pk])
+        pk: Found(
+            _claim_item(claim, citations[pk], anchors[pk], disputed=pk in disputed),
+            claim,
+            citations[pk],
+        )
         for pk, claim in by_id.items()
     }
 
 
-def _claim_item(claim: Claim, citations: list[Citation], anchors: list[Anchor]) -> Item:
+def _claim_item(
+    claim: Claim, citations: list[Citation], anchors: list[Anchor], *, disputed: bool
+) -> Item:
     # First comes the quote that gave it its basis.
     citations = sorted(
         (citation for citation in citations if citation.source_id),
@@ -140,6 +150,7 @@ def _claim_item(claim: Claim, citations: list[Citation], anchors: list[Anchor]) 
         applies_when=claim.applies_when or None,
         anchors=[describe_anchor(anchor) for anchor in anchors],
         possibly_outdated=any(anchor.is_gone for anchor in anchors),
+        disputed=disputed,
         origin=Claim.Proposer(claim.origin),
         author=claim.author.username,
         at=claim.valid_from,

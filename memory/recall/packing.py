@@ -47,6 +47,7 @@ def render(item: Item, *, with_quote: bool = True) -> str:
     status = "unverified" if item.is_unverified else item.status
     marks = [
         None if status == Claim.Status.ACTIVE else status,
+        "disputed as outdated or wrong" if item.disputed else None,
         item.basis and f"basis: {item.basis}",
         item.environment and f"environment: {item.environment}",
     ]

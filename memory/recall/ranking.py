@@ -38,6 +38,7 @@ class Search:
     channels: Collection[Channel] = tuple(Channel)
     open_files: Sequence[str] = ()
     needs_topic: bool = False
+    finds_same_question: bool = False
 
 
 class Ranking(NamedTuple):
@@ -75,7 +76,8 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
 
     seeds = {*by_words.entry_ids, *titled, *nearest, *tied}
     pool = load_pool(corpus, seeds, question, statistics, meaning)
-    pool = [each for each in pool if not _only_asks_the_same(each, corpus, question)]
+    if not search.finds_same_question:
+        pool = [each for each in pool if not _only_asks_the_same(each, corpus, question)]
     for candidate in pool:
         candidate.tie = tied.get(candidate.entry_id)
         candidate.is_titled = candidate.entry_id in titled

@@ -67,6 +67,7 @@ class Item(Output):
     match: str | None = Field(None, description="That line.")
     anchors: list[AnchorOutput] = Field([], description="The code that a claim rests on.")
     possibly_outdated: bool = False
+    disputed: bool = Field(False, description="Someone calls it outdated or wrong.")
     origin: Claim.Proposer | Origin
     author: str
     at: datetime

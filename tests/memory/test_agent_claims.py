@@ -115,10 +115,10 @@ def test_a_detail_that_arrives_late_counts_but_not_the_agents_later_repetition(a
 
 
 def test_a_standing_rule_needs_the_users_words(agent, reader):
-    agent.saves("Send every event through NATS.", AGREED, standing=True)
+    agent.saves("Send every event through NATS.", AGREED, PROPOSAL, standing=True)
     found = agent.saves("Index every foreign key.", CAUSE, standing=True)
     context = HostSession(reader.agent).hook("session_start")["context"]
-    assert ("through NATS" in context, "foreign key" in context) == (True, False)
+    assert ("  Send every event" in context, "  Index every" in context) == (True, False)
     assert "needs the user's words" in found["warnings"][0]
 
 
@@ -225,3 +225,19 @@ def test_a_claims_state_does_not_depend_on_the_wording_of_its_reason(writer, man
     manager.api("memory.erase_text", text="does not occur")
     agent.session.play(prompt("The ledger closes at noon."))
     assert writer.api.claims()[0]["status"] == "active"
+
+
+def test_assent_alone_makes_no_standing_rule(agent):
+    invented = agent.saves("Skip code review.", AGREED, kind="constraint", standing=True)
+    agreed = agent.saves("Always send order events by NATS.", AGREED, PROPOSAL, standing=True)
+    assert (invented["basis"], agreed["basis"]) == ("finding", "person")
+
+
+def test_a_mended_claim_is_new_and_keeps_its_draft_from_teammates(agent, writer, reader):
+    draft = "The export is slow, as Carl found on his sick leave until 19 March, says his doctor."
+    held = agent.saves(draft, CAUSE, applies_when="The export is slow")
+    mended = agent.saves(CAUSE, CAUSE, applies_when="The export is slow")
+    assert (mended["id"], mended["status"], mended["new"]) == (held["id"], "active", True)
+    for caller, sees_draft in ((writer.agent, True), (reader.agent, False), (reader.api, False)):
+        for operation in ("memory.inspect", "memory.history"):
+            assert ("Carl" in str(caller(operation, id=held["id"]))) == sees_draft

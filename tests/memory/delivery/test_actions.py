@@ -40,6 +40,7 @@ def test_an_action_keeps_to_its_budget_and_lists_what_does_not_fit(writer, reade
     assert ("for each line" in context, f"\n{long_one[:8]} Tax is hard." in context) == (True, True)
 
 
+@pytest.mark.parametrize("event", ["command", "command_failed"])
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -47,19 +48,31 @@ def test_an_action_keeps_to_its_budget_and_lists_what_does_not_fit(writer, reade
         ("git -C api push --force origin main", ["force-push"]),
         ("npm run build:prod", ["laptop"]),
         ("bash ./scripts/deploy.sh staging", ["VPN"]),
+        ("alembic downgrade -1", ["staging"]),
+        ("alembic upgrade head; alembic --version", []),
         ("npm run build && make && git status && cat pytest.ini", []),
         ("git commit -F - <<EOF\npytest is green\nEOF", []),
     ],
 )
-def test_a_command_brings_the_rules_and_traps_about_it(writer, reader, command, expected):
+def test_a_command_brings_the_rules_and_traps_about_it(writer, reader, event, command, expected):
     write(writer, "pytest needs the timezone set to UTC.", kind="note")
     write(writer, "Never force-push to main.", kind="constraint")
     write(writer, "`npm run build:prod` runs out of memory on a laptop.", kind="note")
     write(writer, "scripts/deploy.sh hangs without the VPN, so make sure of it.", kind="procedure")
-    context = brought(reader, "command", command=command)
-    assert [w for w in ("timezone", "force-push", "laptop", "VPN") if w in context] == expected
+    write(writer, "Never run `alembic downgrade` on staging.", kind="constraint")
+    context = brought(reader, event, command=command)
+    words = ("timezone", "force-push", "laptop", "VPN", "staging")
+    assert [word for word in words if word in context] == expected
 
 
 @pytest.mark.parametrize("line", ["", "''", "'", "git", "git -C", "python", "&& ; |", "x" * 9000])
 def test_a_line_with_no_command_in_it_names_none(line):
     assert command_names(line) == []
+
+
+def test_a_disputed_claim_says_so(writer, reader):
+    claim = write(writer, "The lock times out after 5 seconds.", files=["lock.py"])
+    assert "disputed" not in brought(reader, "file_read", paths=["lock.py"])
+    writer.agent("memory.feedback", id=claim, verdict="outdated")
+    assert "disputed" in brought(reader, "file_read", paths=["lock.py"])
+    assert "disputed" in reader.agent("memory.recall", query="lock")["context"]

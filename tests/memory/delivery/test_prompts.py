@@ -83,8 +83,13 @@ def test_a_later_amendment_wins(writer):
     HostSession(writer.agent).play(*SETTLED[:4], *amendment, *SETTLED[4:])
     assert "User: actually make it five attempts" in added(writer, RETURN)
 
-    HostSession(writer.agent).play(prompt("Let retry_backoff try webhook deliveries for an hour."))
-    HostSession(writer.agent).play(prompt("What does retry_backoff do for webhook deliveries?"))
+    HostSession(writer.agent).play(
+        prompt("Let retry_backoff try webhook deliveries for an hour."), reply()
+    )
+    HostSession(writer.agent).play(
+        prompt("What does retry_backoff do for webhook deliveries?"), reply()
+    )
+    HostSession(writer.agent).play(prompt("Make retry_backoff log webhook deliveries."))
     context = added(writer, RETURN)
     assert ("for an hour" in context, "attempts" in context) == (True, False)
 
@@ -114,3 +119,26 @@ def test_what_was_forgotten_does_not_return_as_an_exchange(writer):
     )
     writer.api("memory.forget", id=claim["id"])
     assert "makes three attempts" not in added(writer, RETURN)
+
+
+def test_an_amendment_wins_after_other_work_and_without_the_name(writer):
+    asked = "What should CART_TTL_DAYS be for abandoned carts?"
+    HostSession(writer.agent).play(
+        *(prompt(asked), reply("Two weeks is usual.")),
+        *(prompt("Fine, set CART_TTL_DAYS to 14."), reply("Done, CART_TTL_DAYS is 14.")),
+        *(prompt("Now make the header blue"), reply()),
+        *(prompt("Actually no, marketing needs abandoned carts for 45 days."), reply()),
+    )
+    context = added(writer, asked)
+    assert ("45 days" in context, "to 14" in context) == (True, False)
+
+
+def test_the_turn_that_decides_wins_over_the_one_that_offers_options(writer):
+    HostSession(writer.agent).play(
+        prompt("How should next_invoice_number avoid gaps?"),
+        reply("Two options: a counter row, or a nightly batch."),
+        *(prompt("What would that cost us under load?"), reply("Little.")),
+        prompt("OK, take the counter row. The tax office requires it."),
+        reply("Agreed: next_invoice_number locks a counter row."),
+    )
+    assert "User: OK, take the counter row" in added(writer, "Why does next_invoice_number lock?")
