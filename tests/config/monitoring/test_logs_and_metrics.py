@@ -72,7 +72,7 @@ def traffic(watched):
     ]
     assert statuses == [200, 400, 401, 404, 500, 200, 302, 302, 404, 404, 403, 400, 400, 200, 200]
     tool("memory.contribute", "doomed-tool", **doomed)
-    HostSession(capture).post(prompt("We decided to use KESTREL for doomed builds."), reply())
+    HostSession(capture).post(prompt("Remember: we use KESTREL for doomed builds."), reply())
     assert wait_until(lambda: len(logged(watched, "--request", "doomed-job")) > 1, PATIENCE_SECONDS)
     assert wait_until(lambda: scrape(watched)["recollect_failed_jobs",], PATIENCE_SECONDS)
     secret = urlsplit(link).path.split("/")[-2]
