@@ -110,7 +110,7 @@ def _responses(step, model):
     return [
         ("response.created", {"response": response}),
         *(("response.output_item.done", item) for item in items),
-        ("response.completed", {"response": response | {"usage": usage}}),
+        ("response.completed", {"response": response | {"usage": usage if step.tokens else None}}),
     ]
 
 

@@ -168,9 +168,9 @@ def test_nothing_runs_unasked(new_learner):
 def test_the_budget_is_settled_with_reported_usage_and_the_next_run_goes_on(
     new_learner, host, read
 ):
-    """Only through Claude Code's protocol does the scripted model report usage: two tokens."""
+    """The scripted model reports one token to Claude Code, and no usage to Codex."""
     backfill_prompts(alice := new_learner(host), "Later", "Earlier", "Long " * 2000)
-    steps = [answer(host)] * 3
+    steps = [answer(host)._replace(tokens=0)] * 3
 
     first = learn(alice, *steps, options=["--budget", "3000", "--model", "own-model"])
     requests = alice.model.requests

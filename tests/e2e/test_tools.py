@@ -117,9 +117,12 @@ def test_an_agent_in_a_real_host_calls_a_tool_once_it_has_use(team, new_develope
     open_up(team, url=upstream.url)
     step = alice.host.call("mcp.call", connection="demo", tool="history")
 
-    refused = alice.ask("Look", step)[-1]
+    # `connect` leaves this tool behind the host's prompt, so the user allows it.
+    command = [*alice.host.command("Look"), step.tool]
+
+    refused = alice.run(command, step)[-1]
     team.call("group.grant", group="demo", user="alice", right="use")
-    answered = alice.ask("Look", step)[-1]
+    answered = alice.run(command, step)[-1]
 
     assert "This needs Use" in refused
     assert "succeeded" in answered
