@@ -171,5 +171,5 @@ def unrelated_claims(data):
             "kind": "note",
             "text": f"`{name}` is the helper to use here: {summary}",
             "applies_when": summary.strip(),
-            "files": [f"lib/{slugify(summary.split()[0])}/{name}.py"],
+            "files": [f"lib/{slugify(summary).partition('-')[0] or 'misc'}/{name}.py"],
         }
