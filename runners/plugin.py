@@ -106,7 +106,7 @@ def _deliver_with_lost(
     parcels: list[Parcel] = []
 
     def room_left() -> int:
-        return room - sum(parcel.budget - parcel.room for parcel in parcels)
+        return room - sum(parcel.spent for parcel in parcels)
 
     if lost.briefing and payload.event not in BRIEFINGS:
         parcels += delivery.deliver_at_start(to, context_was_lost=False, room=room)

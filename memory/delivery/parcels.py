@@ -24,11 +24,11 @@ class Parcel:
     _notes: str = ""
     _items: str = ""
     _index: str = ""
-    _spent: int = size_of(OPENING + CLOSING)
+    spent: int = size_of(OPENING + CLOSING)
 
     @property
     def room(self) -> int:
-        return self.budget - self._spent
+        return self.budget - self.spent
 
     @property
     def context(self) -> str:
@@ -64,7 +64,7 @@ class Parcel:
 
     def _spend(self, size: int, spare: int) -> bool:
         if fits := size + spare <= self.room:
-            self._spent += size
+            self.spent += size
         return fits
 
 

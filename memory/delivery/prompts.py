@@ -42,7 +42,9 @@ def match_prompt(recipient: Recipient, prompt: str) -> list[Found]:
         selection = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.has_read)
         found = [_shortened(row) for row in selection.found.values()]
     if len(found) < MOST_ITEMS:
-        found += settling_exchange(recipient, replace(search, query=opening))
+        found += settling_exchange(
+            recipient, replace(search, query=opening, meaning=ranking.meaning)
+        )
     return found
 
 

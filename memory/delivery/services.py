@@ -22,7 +22,6 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
     if context_was_lost:
         recipient.receipts().update(in_context=False)
     parcel = _empty_briefing(recipient, room)
-    parcel.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
     if not recipient.subagent:
         parcel.add_note(describe_stall(recipient.actor.brain))
     if context_was_lost or not is_briefed(recipient):
@@ -38,10 +37,9 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
     if not is_briefed(recipient):
         briefing = _empty_briefing(recipient, room - min(budget, room // 3))
         add_briefing(recipient, briefing)
-        if briefing.context:
-            briefing.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
-        late = hand_over(recipient, briefing)
-        room -= briefing.budget - briefing.room
+        if briefing.whole or briefing.headlines:
+            late = hand_over(recipient, briefing)
+            room -= briefing.spent
     found = match_prompt(recipient, prompt)
     parcel = Parcel(Occasion.PROMPT, min(room, budget))
     add_news(recipient, parcel, besides=[row.claim for row in found if row.claim])
@@ -76,7 +74,9 @@ def summarize(parcels: Sequence[Parcel]) -> str:
 
 def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
     occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
-    return Parcel(occasion, min(room, recipient.actor.brain.briefing_bytes - _REMINDER_BYTES))
+    parcel = Parcel(occasion, min(room, recipient.actor.brain.briefing_bytes - _REMINDER_BYTES))
+    parcel.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
+    return parcel
 
 
 def hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:

@@ -4,18 +4,25 @@ import re
 
 from memory.language.terms import EXACT, terms_of
 
-_STEERING = frozenset(
+# What people type to move a session along.
+CHATTER = frozenset(
     terms_of(
-        """actually add address again agreed ahead all alright amend apply approach awesome both
-        branch bug build change check cheers ci clean code comment commit continue cool correct
-        create current debug diff don't done else error everything fail failure feedback file fine
-        finish first fix format get git give go good got great hello help hey hi hmm implement issue
-        item keep last latest let lgtm like lint look main make maybe merge message more much need
-        new next nice no nope not now number ok okay one open option other out pass perfect plan pls
-        point pr proceed pull push quick ready rebase remaining request rerun rest resume retry
-        revert review right run same second see ship show sorry sounds start status step still stop
-        stuff summarize summary sure task tell test thank thanks thing think third three thx try two
-        undo up update use wait want work yeah yep yes"""
+        """again agreed ahead all alright awesome bye carry cheers continue cool correct done fine
+        go good got great hello hey hi keep going lgtm looks morning much next nice no nope now ok
+        okay perfect proceed retry right run sorry sounds stop sure thank thanks thx try wait works
+        yeah yep yes"""
+    )
+)
+# With these words it is an errand, which a search may still be about.
+_STEERING = CHATTER.union(
+    terms_of(
+        """actually add address amend apply approach both branch bug build change check ci clean
+        code comment commit create current debug diff don't else error everything fail failure
+        feedback file finish first fix format get git give help hmm implement issue item last latest
+        let like lint main make maybe merge message more need new not number one open option other
+        out pass plan pls point pr pull push quick ready rebase remaining request rerun rest resume
+        revert review same second see ship show start status step still stuff summarize summary task
+        tell test thing think third three two undo up update use want"""
     )
 )
 _SLASH_COMMAND = re.compile(r"\A\s*/[\w:-]+(?!\S)")

@@ -8,6 +8,7 @@ from memory.language.dates import Period, period_in
 from memory.language.errors import error_line
 from memory.language.specifics import paths_in
 from memory.language.terms import fold, joined, terms_of
+from memory.language.topics import CHATTER
 from recollect_client._text import clip
 
 _MOST_CHARACTERS = 300_000
@@ -21,15 +22,6 @@ _OUTER_LINES = 8
 _NAME_IN_WORDS = re.compile(r"[^\W\d]+(?: [^\W\d]+){1,3}")
 _LONG_TOKEN = re.compile(r"\S{200}")
 _COUNTER = re.compile(r"(?:\d+[-:.,/TZ+]*){4,}|\W*\d{1,2}\W*")
-# What people type to move a session along.
-_CHATTER = frozenset(
-    terms_of(
-        """again agreed ahead all alright awesome bye carry cheers continue cool correct done fine
-        go good got great hello hey hi keep going lgtm looks morning much next nice no nope now ok
-        okay perfect proceed retry right run sorry sounds stop sure thank thanks thx try wait works
-        yeah yep yes"""
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,7 @@ class Question:
 
     @property
     def has_topic(self) -> bool:
-        return not self.terms <= _CHATTER
+        return not self.terms <= CHATTER
 
 
 def read_question(query: str, today: date) -> Question:

@@ -20,7 +20,7 @@ from memory.recall.pool import Candidate, load_pool
 from memory.recall.question import Question, read_question
 from memory.recall.schemas import Channel, Cut
 from memory.recall.scoring import Scorer
-from memory.recall.semantic import embed_question, search_meaning
+from memory.recall.semantic import Meaning, embed_question, search_meaning
 
 # Each channel names this many candidates more than are wanted.
 _SPARE_CANDIDATES = 10
@@ -39,6 +39,7 @@ class Search:
     open_files: Sequence[str] = ()
     needs_topic: bool = False
     finds_same_question: bool = False
+    meaning: Meaning | None = None  # The query's vectors, if an earlier search made them.
 
 
 class Ranking(NamedTuple):
@@ -47,6 +48,7 @@ class Ranking(NamedTuple):
     beyond: int  # Full matches that were not even candidates.
     threshold: float
     statistics: Statistics = Statistics(0, 1, {}, {})
+    meaning: Meaning | None = None
 
 
 def rank(corpus: Corpus, search: Search) -> Ranking:
@@ -56,7 +58,8 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     if not (corpus.shelves and is_asking):
         return Ranking(question, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
-    embedded = _EMBEDDING.submit(embed_question, question) if Channel.SEMANTIC in channels else None
+    needs_vectors = Channel.SEMANTIC in channels and not search.meaning
+    embedded = _EMBEDDING.submit(embed_question, question) if needs_vectors else None
     statistics = weigh_terms(corpus, question)
 
     by_words = KeywordHits([], 0)
@@ -65,7 +68,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     elif Channel.EXACT in channels or Channel.KEYWORD in channels:
         by_words = search_keywords(corpus, question, statistics, depth)
     titled = search_title(corpus, search.query) if Channel.EXACT in channels else []
-    meaning = embedded.result() if embedded else None
+    meaning = embedded.result() if embedded else search.meaning
     nearest = search_meaning(corpus, meaning, statistics.size, depth) if meaning else []
     tied = {}
     if Channel.GRAPH in channels:
@@ -93,7 +96,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
 
     seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
     beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
-    return Ranking(question, pool, beyond, threshold, statistics)
+    return Ranking(question, pool, beyond, threshold, statistics, meaning)
 
 
 def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Question) -> bool:

@@ -130,6 +130,13 @@ def test_a_session_whose_start_was_missed_is_briefed_with_its_first_prompt(write
     assert [RULE in session.hook("prompt", prompt="go")["context"] for _ in "12"] == [True, False]
 
 
+def test_a_late_briefing_that_is_full_still_names_the_task(writer, reader):
+    crowd(writer)
+    answer = HostSession(reader.agent).hook("prompt", prompt="go")
+    assert "Left out: " in answer["context"]
+    assert "Pass task=" in answer["context"]
+
+
 def test_feedback_moves_a_headline(writer, reader):
     helped, plain, wrong = (
         write(writer, f"The {name} is blue.") for name in ("van", "logo", "cup")
