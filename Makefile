@@ -87,6 +87,7 @@ system-packages:
 	@PATH="$$PATH:/usr/sbin:/sbin"; missing=; \
 	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing=chromium; \
 	command -v ip >/dev/null || missing="$${missing:+$$missing }iproute2"; \
+	command -v ssh >/dev/null || missing="$${missing:+$$missing }openssh-client"; \
 	if [ -z "$$missing" ]; then exit 0; fi; \
 	if [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then \
 		echo "The end-to-end tests need: $$missing. Install with your package manager, then try again." >&2; \

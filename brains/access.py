@@ -16,6 +16,7 @@ from brains.models import (
     Brain,
     GroupRole,
     Invitation,
+    Repository,
     Role,
     Task,
     TaskScope,
@@ -173,3 +174,10 @@ def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:
     # Selected by exclusion, so that events of deleted Brains stay in view.
     private = Brain.objects.filter(owner__isnull=False).exclude(owner=user)
     return AuditEvent.objects.exclude(brain__in=private)
+
+
+def access_repository(actor: Actor, key: str) -> Repository:
+    repository = actor.brain.repositories.filter(aliases__key=key).first()
+    if repository is None:
+        raise NotFound("There is no such repository in this Brain. repository.list shows them.")
+    return repository

@@ -114,7 +114,7 @@ def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
     erasure.counts["labels"] += sum(
         len(changed)
         for changed in (
-            blot_out(Task.objects.filter(brain=brain), literal, "title"),
+            blot_out(Task.objects.filter(brain=brain), literal, "title", "branch", "folder"),
             blot_out(Brain.objects.filter(pk=brain.pk), literal, "name", "description"),
             blot_out(Device.objects.filter(tokens__brain=brain).distinct(), literal, "name"),
             blot_out(brain.repositories.all(), literal, "key"),

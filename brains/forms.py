@@ -62,3 +62,13 @@ class TokenForm(forms.Form):
     )
     read_only = forms.BooleanField(required=False)
     reaches_personal_brain = forms.BooleanField(label="May use my personal Brain", required=False)
+
+
+class MergeForm(forms.Form):
+    repository = forms.ChoiceField(label="Merge")
+    into = forms.ChoiceField(help_text="This one stays, and gains the other's claims and names.")
+
+    def __init__(self, data: Any, keys: list[str]) -> None:
+        super().__init__(data)
+        for field in self.fields.values():
+            field.choices = [("", "Choose…"), *zip(keys, keys, strict=True)]  # type: ignore[attr-defined]

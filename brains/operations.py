@@ -3,7 +3,7 @@ from typing import Any
 from brains import schemas, selectors
 from brains.actors import Right, Surface
 from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.services import brains, invitations, members, tasks, tokens
+from brains.services import brains, invitations, members, repositories, tasks, tokens
 from brains.shapes import Input
 
 CREATE_BRAIN = Operation(
@@ -193,6 +193,47 @@ CLOSE_TASK = Operation(
     handler=tasks.close_task,
 )
 
+LIST_REPOSITORIES = Operation(
+    name="repository.list",
+    summary="List the Brain's repositories, with their names and those that may be the same.",
+    input=Input,
+    output=schemas.RepositoriesOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.list_repositories,
+    reads_only=True,
+)
+
+IDENTIFY_REPOSITORY = Operation(
+    name="repository.identify",
+    summary="Find the repository that a checkout's names stand for. A writer's names are kept.",
+    input=schemas.IdentifyInput,
+    output=schemas.IdentifiedOutput,
+    right=Right.READ,
+    surfaces={Surface.REST},
+    handler=repositories.identify_repository,
+)
+
+MERGE_REPOSITORIES = Operation(
+    name="repository.merge",
+    summary="Move a repository's claims, sources and names into another. It cannot be undone.",
+    input=schemas.MergeInput,
+    output=schemas.RepositoriesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=repositories.merge_repositories,
+)
+
+KEEP_REPOSITORY_APART = Operation(
+    name="repository.keep_apart",
+    summary="Say that a repository, or one of its other names, is a project of its own.",
+    input=schemas.RepositoryInput,
+    output=schemas.RepositoriesOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=repositories.keep_apart,
+)
+
 ALL: tuple[Operation[Any, Any], ...] = (
     CREATE_BRAIN,
     LIST_MEMBERS,
@@ -212,4 +253,8 @@ ALL: tuple[Operation[Any, Any], ...] = (
     BEGIN,
     INSPECT_TASK,
     CLOSE_TASK,
+    LIST_REPOSITORIES,
+    IDENTIFY_REPOSITORY,
+    MERGE_REPOSITORIES,
+    KEEP_REPOSITORY_APART,
 )

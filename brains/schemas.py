@@ -167,3 +167,32 @@ class WorkspaceOutput(Output):
     role: Role
     repositories: list[str]
     tasks: list[TaskOutput] = Field(description="Your newest open tasks.")
+
+
+class RepositoryInput(WriteInput):
+    repository: RepositoryKey
+
+
+class IdentifyInput(RepositoryInput):
+    aliases: list[RepositoryKey] = Field([], max_length=10, description="Its other names.")
+    formerly: list[RepositoryKey] = Field([], max_length=10, description="Its earlier remotes.")
+
+
+class IdentifiedOutput(Output):
+    repository: str
+
+
+class MergeInput(RepositoryInput):
+    into: RepositoryKey = Field(description="The one that stays.")
+
+
+class RepositoryOutput(Output):
+    key: str
+    aliases: list[str] = Field(description="Every name that it is known by.")
+    look_alikes: list[str] = Field(description="Those that may be the same repository.")
+    created_at: datetime
+
+
+class RepositoriesOutput(Output):
+    items: list[RepositoryOutput] = Field(description="Oldest first.")
+    url: str

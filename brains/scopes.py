@@ -37,7 +37,10 @@ class Scope:
 def applies_to(brains: Iterable[int], repositories: Iterable[str], environment: str) -> Q:
     applies = Q()
     if repositories:
-        known = RepositoryAlias.objects.filter(brain__in=brains, key__in=repositories)
+        aliases = RepositoryAlias.objects.filter(brain__in=brains)
+        # A personal Brain may know the repository only by a name that the team's has for it.
+        named = aliases.filter(key__in=repositories).values("repository")
+        known = aliases.filter(key__in=aliases.filter(repository__in=named).values("key"))
         applies &= Q(repository=None) | Q(repository__in=known.values("repository"))
     if environment:
         applies &= Q(environment="") | Q(environment=environment)

@@ -1,12 +1,15 @@
 from datetime import timedelta
 
+from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 
 from brains import schemas
 from brains.access import own_tasks, visible_invitations, visible_tokens
 from brains.actors import Actor
-from brains.models import Brain, Invitation, Role, Task, TaskScope, Token
+from brains.models import Brain, Invitation, Repository, Role, Task, TaskScope, Token
 from brains.shapes import Input
+from recollect_client._remotes import normalise_remote
 
 _OPEN_TASKS_SHOWN = 20
 _LISTED_AFTER_EXPIRY = timedelta(days=7)
@@ -108,3 +111,36 @@ def describe_invitation(invitation: Invitation) -> schemas.InvitationOutput:
 def list_invitations(actor: Actor, payload: Input) -> schemas.InvitationsOutput:
     recent = visible_invitations(actor).filter(expires_at__gt=timezone.now() - _LISTED_AFTER_EXPIRY)
     return schemas.InvitationsOutput(items=[describe_invitation(row) for row in recent])
+
+
+def list_repositories(actor: Actor, payload: Input) -> schemas.RepositoriesOutput:
+    repositories = list(actor.brain.repositories.order_by("pk").prefetch_related("aliases"))
+    signs = {repository: _signs_of(repository) for repository in repositories}
+    return schemas.RepositoriesOutput(
+        items=[
+            schemas.RepositoryOutput(
+                key=repository.key,
+                aliases=sorted(alias.key for alias in repository.aliases.all()),
+                look_alikes=[
+                    other.key
+                    for other in repositories
+                    if other != repository
+                    and not (other if other.pk > repository.pk else repository).is_distinct
+                    and (signs[other] & signs[repository] or _abbreviates(other, repository))
+                ],
+                created_at=repository.created_at,
+            )
+            for repository in repositories
+        ],
+        url=settings.PUBLIC_URL + reverse("repositories", args=[actor.brain.slug]),
+    )
+
+
+def _signs_of(repository: Repository) -> set[str]:
+    """Return what two repositories may share if they are one: a first commit, an owner and name."""
+    return {repository.root_commit, normalise_remote(repository.key).partition("/")[2]} - {""}
+
+
+def _abbreviates(one: Repository, other: Repository) -> bool:
+    short, long = sorted((one.key.casefold(), other.key.casefold()), key=len)
+    return long.endswith(f"/{short}")

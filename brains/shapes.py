@@ -6,8 +6,9 @@ from types import UnionType
 from typing import Annotated, Union, get_args, get_origin
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
 
+from brains.models import Brain
 from brains.text import scrub_written
 from recollect_client._remotes import normalise_remote
 
@@ -18,10 +19,21 @@ def _as_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _as_repository_key(remote: str) -> str:
+def _as_repository_key(remote: str, info: ValidationInfo) -> str:
     if not (key := normalise_remote(remote)):
         raise ValueError("Give a git remote, such as git.example/acme/shop")
-    return key[:300]
+    # As in "shop" or "acme/shop", which people and models write for a repository that they know.
+    is_short = re.fullmatch(r"[\w.-]+|[\w-]+/[\w./-]+", key)
+    return _in_full(key, info.context.brain) if is_short and info.context else key[:300]
+
+
+def _in_full(name: str, brain: Brain) -> str:
+    if brain.repositories.filter(aliases__key=name).exists():
+        return name
+    found = brain.repositories.filter(aliases__key__iendswith=f"/{name}").distinct()[:5]
+    if len(keys := [repository.key for repository in found]) > 1:
+        raise ValueError(f"Several repositories have that name. Choose from {', '.join(keys)}")
+    return keys[0] if keys else name[:300]
 
 
 def _as_relative_path(path: str) -> str:

@@ -13,6 +13,12 @@ urlpatterns = [
         views.revoke_invitation,
         name="revoke_invitation",
     ),
+    path("brains/<slug:slug>/repositories/", views.repositories, name="repositories"),
+    path(
+        "brains/<slug:slug>/repositories/apart/",
+        views.keep_repository_apart,
+        name="keep_repository_apart",
+    ),
     path("brains/<slug:slug>/tokens/", views.tokens, name="tokens"),
     path(
         "brains/<slug:slug>/tokens/<uuid:token_id>/revoke/", views.revoke_token, name="revoke_token"

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from brains import operations
 from brains.access import actor_for_user, role_in
 from brains.actors import Actor
-from brains.forms import BrainForm, InvitationForm, MemberForm, TokenForm
+from brains.forms import BrainForm, InvitationForm, MemberForm, MergeForm, TokenForm
 from brains.models import PERSONAL_SLUG
 from brains.operation import invoke
 from brains.portal import in_brain, signed_in, submit
@@ -104,3 +104,30 @@ def revoke_token(request: HttpRequest, actor: Actor, token_id: UUID) -> HttpResp
     token = invoke(operations.REVOKE_TOKEN, actor, {"id": token_id})
     messages.success(request, f"Revoked the token of {token.device}.")
     return redirect("tokens", actor.brain.slug)
+
+
+@in_brain
+def repositories(request: HttpRequest, actor: Actor) -> HttpResponse:
+    listing = invoke(operations.LIST_REPOSITORIES, actor, {})
+    form = MergeForm(request.POST or None, [each.key for each in listing.items])
+    if submit(form, operations.MERGE_REPOSITORIES, actor):
+        messages.success(request, "Merged. Claims that contradict each other will go to Review.")
+        return redirect("repositories", actor.brain.slug)
+    ages = {each.key: each.created_at for each in listing.items}
+    offers = [
+        (each.key, older)
+        for each in listing.items
+        for older in each.look_alikes
+        if ages[older] < each.created_at
+    ]
+    context = {"repositories": listing.items, "offers": offers, "form": form}
+    return render(request, "brains/repositories.html", context)
+
+
+@require_POST
+@in_brain
+def keep_repository_apart(request: HttpRequest, actor: Actor) -> HttpResponse:
+    name = request.POST.get("repository", "")
+    invoke(operations.KEEP_REPOSITORY_APART, actor, {"repository": name})
+    messages.success(request, f"{name} is a repository of its own.")
+    return redirect("repositories", actor.brain.slug)

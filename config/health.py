@@ -7,6 +7,7 @@ from memory.embeddings import embedding
 from memory.embeddings.vectors import count_embedding_batches
 from memory.learning.scheduling import due_sessions
 from memory.llm.backlog import due_work
+from memory.models import Claim
 
 
 @login_not_required
@@ -26,4 +27,5 @@ def pending_jobs() -> int:
     embedder = embedding.current()
     # In the order in which one kind leads to the next, or work could slip between the counts.
     pending = due_sessions().count() + due_work().count()
+    pending += Claim.objects.filter(awaits_comparison=True).count()
     return pending + (count_embedding_batches(embedder) if embedder else 0)

@@ -5,6 +5,7 @@ from typing import Any
 import brains.activity.operations
 import brains.operations
 import coordination.operations
+import memory.checkouts.operations
 import memory.curation.operations
 import memory.erasure.operations
 import memory.graph.operations
@@ -26,6 +27,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *brains.operations.ALL,
     *brains.activity.operations.ALL,
     *memory.operations.ALL,
+    *memory.checkouts.operations.ALL,
     *memory.curation.operations.ALL,
     *memory.erasure.operations.ALL,
     *memory.graph.operations.ALL,

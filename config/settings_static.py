@@ -82,6 +82,13 @@ ERASERS = [
     "coordination.eraser.erase_from_coordination",
     "brains.erasure.erase_from_brains",
 ]
+# Each moves its app's rows from a repository that is merged to the one that stays.
+REPOSITORY_MERGERS = [
+    "tools.calls.services.move_calls",
+    "memory.merging.move_memory",
+    "skills.services.move_skills",
+    "coordination.sessions.move_presences",
+]
 
 DEBUG = False
 SECRET_KEY = "static-checks-only"

@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from brains.actors import Actor
+from brains.models import Repository
 from brains.prepared import Prepared, many, one
 from brains.services.repositories import find_repositories, register_repository
 from coordination.access import live_presences
@@ -173,3 +174,7 @@ def _block(tag: str, peer: Presence, text: str, **more: str) -> str:
     attributes |= {"peer": str(peer.pk), **more}
     head = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)
     return f"<{tag} {head}>\n{text.replace('<', '&lt;')}\n</{tag}>\n"
+
+
+def move_presences(merged: Repository, kept: Repository) -> None:
+    Presence.objects.filter(repository=merged).update(repository=kept)

@@ -50,6 +50,9 @@ class ClaimForm(forms.Form):
         label="A standing rule", required=False, help_text="Every session in its scope gets it."
     )
     repository = _repository_field()
+    folder = forms.CharField(
+        required=False, help_text="If it holds only in one folder of that repository, such as web."
+    )
     environment = _environment_field()
     predicate = forms.ChoiceField(
         required=False, help_text="With one, a later value replaces this claim by itself."

@@ -10,6 +10,7 @@ from memory.asking.schemas import AskInput, AskOutput
 from memory.claims import contributing, opening, predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims import selectors as claims
+from memory.claims.similar import add_similar
 from memory.curation.schemas import DecisionInput
 from memory.curation.selectors import show_history
 from memory.curation.services import forget
@@ -18,7 +19,6 @@ from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
 from memory.recall.explaining import explain
 from memory.recall.services import recall
-from memory.recall.similar import add_similar
 from memory.sources import importing
 from memory.sources import schemas as source_schemas
 from memory.sources import selectors as sources

@@ -2,19 +2,37 @@
 
 from uuid import UUID
 
+from django.db import transaction
+from django_q.tasks import async_task
+
+from memory.claims.neighbours import compare_waiting_claims
+from memory.claims.revising import lock_claims
 from memory.embeddings import vectors
 from memory.graph import analysis
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
 from memory.llm.backlog import due_work, wake
 from memory.llm.services import end_abandoned_leases, work_off_one
-from memory.models import ModelPolicy
+from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import enforcing
-from memory.recall import tallies
+from memory.recall import indexing, tallies
 
 
 def learn_session(source_id: str) -> None:
     learn_from_session(UUID(source_id))
+
+
+def compare_claims(brain_id: int) -> None:
+    compare_waiting_claims(brain_id)
+
+
+def reindex_cited_documents() -> None:
+    cited = Citation.objects.filter(passage__isnull=False).exclude(source__kind=Source.Kind.SESSION)
+    with transaction.atomic():
+        lock_claims(*cited.values_list("claim__brain", flat=True))
+        indexing.reindex_passages(cited.values_list("passage", flat=True))
+        for claim in Claim.objects.exclude(folder=""):
+            indexing.index_claim(claim)
 
 
 def embed_entries() -> None:
@@ -37,6 +55,10 @@ def sweep() -> None:
     """Each minute, queue what is due: work whose job was lost, or whose pause has ended."""
     for session in due_sessions():
         queue_learning(session)
+    for brain_id in set(
+        Claim.objects.filter(awaits_comparison=True).values_list("brain", flat=True)
+    ):
+        async_task("memory.tasks.compare_claims", brain_id)
     end_abandoned_leases()
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
         wake(policy)

@@ -11,10 +11,11 @@ from brains.models import Repository, TaskScope
 from brains.operation import parse
 from brains.scopes import scope_of_task
 from brains.services.repositories import register_repository
-from brains.services.tasks import scope_of_session, set_task_open
+from brains.services.tasks import move_task, scope_of_session, set_task_open
 from brains.text import scrub_written
 from coordination.services import LEASE
 from coordination.sessions import Visit, check_in, keep_alive
+from memory.checkouts.selectors import needs_upkeep
 from memory.delivery import actions
 from memory.delivery import services as delivery
 from memory.delivery.briefing import BRIEFINGS
@@ -39,8 +40,10 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     scope, is_start = _task_scope(actor, payload.session), payload.event == "session_start"
     set_task_open(scope.task, True)
     actor = replace(actor, task_scope=scope)
-    if is_start and actor.can_contribute:
-        _register(actor, payload.session)
+    move_task(
+        scope.task, branch=payload.session.unmerged_branch, folder=payload.session.folder or ""
+    )
+    repository = _register(actor, payload.session) if is_start and actor.can_contribute else None
     instructions, manifest = "", None
     owed = take_back(scope.task_id, payload.lost, subagent=payload.subagent)
     if is_start or payload.event == "prompt" or (owed.instructions and not payload.in_subagent):
@@ -64,10 +67,15 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
         briefed=any(parcel.occasion == Occasion.SESSION_START for parcel in parcels),
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
+        upkeep=bool(repository and needs_upkeep(repository)),
         skills=manifest,
         items=[
             schemas.AnchoredItem(
-                id=item.id, url=item.url, repository=item.repository, anchors=item.anchors
+                id=item.id,
+                url=item.url,
+                repository=item.repository,
+                branch=item.branch,
+                anchors=item.anchors,
             )
             for item in items
             if item.anchors
@@ -79,9 +87,12 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     valid, rejected = _sort_out(payload.events)
     session, scope = payload.session, _task_scope(actor, payload.session)
     events = not_yet_covered(scope.task, valid) if payload.backfill else valid
+    place = Place(session.host, session.branch or "", _register(actor, session), scope.environment)
+    # What became of an earlier session's branch can no longer be told.
     if not payload.backfill:
         note_live_events(scope.task, events)
-    place = Place(session.host, session.branch or "", _register(actor, session), scope.environment)
+        place = place._replace(unmerged_branch=session.unmerged_branch)
+        move_task(scope.task, branch=place.unmerged_branch, folder=session.folder or "")
     captured = capture_events(actor, scope.task, place, events)
     take_back(scope.task_id, payload.lost)
     notes_waiting = False
@@ -153,12 +164,14 @@ def _task_scope(actor: Actor, session: schemas.HostSession) -> TaskScope:
         host=session.host,
         session=session.id,
         repository=session.repository,
+        aliases=session.aliases,
+        formerly=session.formerly,
         environment=session.environment,
     )
 
 
 def _register(actor: Actor, session: schemas.HostSession) -> Repository | None:
-    return register_repository(actor.brain, session.repository, session.aliases)
+    return register_repository(actor.brain, session.repository, session.aliases, session.formerly)
 
 
 def _sort_out(posted: list[Any]) -> tuple[list[Event], list[schemas.Rejection]]:

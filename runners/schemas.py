@@ -66,8 +66,15 @@ class HostSession(BaseModel):
     id: str = Field(min_length=1, max_length=200)
     repository: RepositoryKey | None = None
     aliases: list[RepositoryKey] = Field([], max_length=10)
+    formerly: list[RepositoryKey] = Field([], max_length=10, description="Its earlier remotes.")
     branch: Label | None = None
+    unmerged: bool = Field(False, description="Whether that is other than the default branch.")
+    folder: Label | None = Field(None, description="The package of a monorepo where it began.")
     environment: Environment | None = None
+
+    @property
+    def unmerged_branch(self) -> str:
+        return (self.branch or "") if self.unmerged else ""
 
 
 class PluginInput(Input):
@@ -106,6 +113,7 @@ class AnchoredItem(Output):
     id: str
     url: str
     repository: str | None
+    branch: str | None
     anchors: list[AnchorOutput]
 
 
@@ -117,6 +125,7 @@ class ContextOutput(Output):
     items: list[AnchoredItem] = Field(description="For the client to check in its checkout.")
     captures: bool = Field(description="Whether this token may post events.")
     checkpoints: bool = Field(description="Whether the agent may be asked to save what lasts.")
+    upkeep: bool = Field(description="At a start: whether checkout.inspect has anything to check.")
     skills: Manifest | None = Field(description="Null while the client's are current.")
 
 

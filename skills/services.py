@@ -221,3 +221,13 @@ def _add_revision(
         author=actor.user,
         created_at=timezone.now(),
     )
+
+
+def move_skills(merged: Repository, kept: Repository) -> None:
+    hold_until_commit("skills", kept.brain_id)
+    revisions = list(Revision.objects.filter(repository=merged))
+    for revision in revisions:
+        revision.repository = kept
+    # A trigger refuses updates, so each is stored anew under its own id.
+    Revision.objects.filter(repository=merged).delete()
+    Revision.objects.bulk_create(revisions)

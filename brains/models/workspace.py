@@ -13,6 +13,10 @@ class Repository(models.Model):
     key = models.CharField(
         max_length=300, help_text="The normalised git remote, or root:<commit> without one."
     )
+    root_commit = models.CharField(max_length=64, blank=True)
+    is_distinct = models.BooleanField(
+        default=False, help_text="A manager has said that it is none of the older ones."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -47,6 +51,12 @@ class Task(models.Model):
     title = models.CharField(max_length=200, blank=True)
     session_key = models.CharField(
         max_length=250, blank=True, help_text="The host and its session id, for a plugin's task."
+    )
+    branch = models.CharField(
+        max_length=200, blank=True, help_text="Where its session now works, unless on the default."
+    )
+    folder = models.CharField(
+        max_length=500, blank=True, help_text="The package in which its session began."
     )
     created_at = models.DateTimeField(auto_now_add=True)
     closed_at = models.DateTimeField(null=True)

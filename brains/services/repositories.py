@@ -1,35 +1,68 @@
+"""Knowing one repository by all its names, and merging two that turn out to be one."""
+
+import re
 from collections.abc import Sequence
 
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from brains import audit, schemas
+from brains.access import access_repository
+from brains.actors import Actor
+from brains.errors import Invalid
 from brains.locks import hold_until_commit
 from brains.models import Brain, Repository, RepositoryAlias
 from brains.prepared import Prepared, many, one
+from brains.selectors import list_repositories
 
 _ROOT_COMMIT = "root:"
+# Pointing a clone of one of these at a new remote starts a project, and renames nothing.
+_TEMPLATE = re.compile(r"(?:template|starter|boilerplate|skeleton|scaffold)[^/]*$")
 _ALIASES = RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text"))
 _NAMED = Prepared(_ALIASES.values_list("repository"))
 _KNOWN = Prepared(_ALIASES.select_related("repository"))
 
 
 def register_repository(
-    brain: Brain, key: str | None, aliases: Sequence[str] = ()
+    brain: Brain, key: str | None, aliases: Sequence[str] = (), formerly: Sequence[str] = ()
 ) -> Repository | None:
-    """Find or add the repository with this normalised key. No key means Brain-wide."""
+    """Find or add the repository with this normalised key. No key means Brain-wide.
+
+    `aliases` are a checkout's other names for it, and `formerly` those that it no longer has.
+    """
     if not key:
         return None
-    roots = [alias for alias in aliases if alias.startswith(_ROOT_COMMIT)]
-    known = _known(brain, [key, *roots])
-    if len(known) == len({key, *roots}):
+    names, root = {key, *aliases}, _root_among([key, *aliases])
+    known = _known(brain, list(names))
+    if known.keys() == names and (known[key].root_commit or not root):
         return known[key]
 
     hold_until_commit("repositories", brain.pk)
-    known = _known(brain, [key, *roots])
-    repository = known.get(key) or _adopt(known, key)
-    repository = repository or Repository.objects.create(brain=brain, key=key)
+    known = _known(brain, [*names, *formerly])
+    repository = _recognise(known, key, aliases, formerly) or Repository(brain=brain, key=key)
+    if key not in known and (repository.key in formerly or _is_root(repository.key)):
+        repository.key = key
+    repository.root_commit = repository.root_commit or root
+    repository.save()
     RepositoryAlias.objects.bulk_create(
         RepositoryAlias(brain=brain, repository=repository, key=alias)
-        for alias in {key, *roots} - known.keys()
+        for alias in names - known.keys()
     )
     return repository
+
+
+def known_key(brain: Brain, key: str, aliases: Sequence[str], formerly: Sequence[str]) -> str:
+    """Return a name that finds the repository's knowledge, without adding any."""
+    known = _known(brain, [key, *aliases, *formerly])
+    repository = _recognise(known, key, aliases, formerly)
+    return repository.key if repository and key not in known else key
+
+
+def identify_repository(actor: Actor, payload: schemas.IdentifyInput) -> schemas.IdentifiedOutput:
+    names = (payload.repository, payload.aliases, payload.formerly)
+    if actor.can_contribute:
+        register_repository(actor.brain, *names)
+    return schemas.IdentifiedOutput(repository=known_key(actor.brain, *names))
 
 
 def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
@@ -37,19 +70,63 @@ def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
     return {pk for (pk,) in _NAMED.rows(brain=brain.pk, keys=list(keys))} if keys else set()
 
 
+def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.RepositoriesOutput:
+    """Give one repository all that the other has, with its names. Each app moves its own rows."""
+    hold_until_commit("repositories", actor.brain.pk)
+    merged, kept = (access_repository(actor, key) for key in (payload.repository, payload.into))
+    if merged == kept:
+        raise Invalid("Those are two names of one repository already. Choose another.")
+    for merger in settings.REPOSITORY_MERGERS:
+        import_string(merger)(merged, kept)
+    merged.aliases.update(repository=kept)
+    kept.root_commit = kept.root_commit or merged.root_commit
+    kept.save()
+    audit.record(actor, "repository.merge", kept, merged=merged.pk)
+    merged.delete()
+    return list_repositories(actor, payload)
+
+
+def keep_apart(actor: Actor, payload: schemas.RepositoryInput) -> schemas.RepositoriesOutput:
+    """Stop offering to merge a repository. Given an alias, make that a repository of its own."""
+    hold_until_commit("repositories", actor.brain.pk)
+    repository = access_repository(actor, payload.repository)
+    if repository.key != payload.repository:
+        aliases = repository.aliases.filter(key=payload.repository)
+        repository = Repository.objects.create(brain=actor.brain, key=payload.repository)
+        aliases.update(repository=repository)
+    repository.is_distinct = True
+    repository.save()
+    audit.record(actor, "repository.keep_apart", repository)
+    return list_repositories(actor, payload)
+
+
 def _known(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:
     aliases = _KNOWN.instances(brain=brain.pk, keys=list(keys))
     return {alias.key: alias.repository for alias in aliases}
 
 
-def _adopt(known: dict[str, Repository], key: str) -> Repository | None:
-    """Give a repository its first remote.
+def _recognise(
+    known: dict[str, Repository], key: str, aliases: Sequence[str], formerly: Sequence[str]
+) -> Repository | None:
+    """Forks and templates share root commits, so a root alone names only one with no remote."""
+    root = _root_among(aliases)
+    same = [known[name] for name in (key, *aliases) if name in known and not _is_root(name)]
+    # Only its present key: a second project from the same origin is not the first one's rename.
+    renamed = [
+        each
+        for name, each in known.items()
+        if name in formerly
+        and name == each.key
+        and each.root_commit in ("", root)
+        and not _TEMPLATE.search(name)
+    ]
+    unnamed = [each for name, each in known.items() if _is_root(each.key) or name == key]
+    return next(iter([*same, *renamed, *unnamed]), None)
 
-    Forks and templates share root commits, so one that already has a remote is never merged.
-    """
-    for repository in known.values():
-        if repository.key.startswith(_ROOT_COMMIT):
-            repository.key = key
-            repository.save(update_fields=["key"])
-            return repository
-    return None
+
+def _root_among(names: Sequence[str]) -> str:
+    return next((name.removeprefix(_ROOT_COMMIT)[:64] for name in names if _is_root(name)), "")
+
+
+def _is_root(name: str) -> bool:
+    return name.startswith(_ROOT_COMMIT)

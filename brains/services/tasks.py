@@ -10,6 +10,7 @@ from brains.errors import Conflict
 from brains.models import Task, TaskScope
 from brains.prepared import Prepared, one
 from brains.selectors import describe_scope, describe_task
+from brains.services.repositories import known_key
 
 _SESSION_SCOPE = Prepared(
     TaskScope.objects.select_related("task")
@@ -61,7 +62,14 @@ def set_task_open(task: Task, is_open: bool) -> None:
 
 
 def scope_of_session(
-    actor: Actor, *, host: str, session: str, repository: str | None, environment: str | None = None
+    actor: Actor,
+    *,
+    host: str,
+    session: str,
+    repository: str | None,
+    aliases: Sequence[str] = (),
+    formerly: Sequence[str] = (),
+    environment: str | None = None,
 ) -> TaskScope:
     """The current scope of a host session's task, which is opened on first sight.
 
@@ -77,7 +85,14 @@ def scope_of_session(
     if not is_new:
         return task.scopes.latest("number")
     audit.record(actor, "workspace.start_task", task)
-    return _add_scope(task, [repository] if repository else [], environment)
+    names = [known_key(actor.brain, repository, aliases, formerly)] if repository else []
+    return _add_scope(task, names, environment)
+
+
+def move_task(task: Task, *, branch: str, folder: str) -> None:
+    if (task.branch, task.folder) != (branch, folder):
+        task.branch, task.folder = branch, folder
+        task.save(update_fields=["branch", "folder"])
 
 
 def session_key(host: str, session: str, repository: str | None) -> str:

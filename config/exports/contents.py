@@ -136,7 +136,14 @@ class Contents:
     def _repositories(self) -> Iterator[records.Repository]:
         for row in self.brain.repositories.order_by("pk").prefetch_related("aliases"):
             aliases = sorted(alias.key for alias in row.aliases.all())
-            yield _record(records.Repository, row, id=self._repository_ids[row.pk], aliases=aliases)
+            exclusions = [
+                records.Exclusion(user=self._name(each.user), glob=each.glob)
+                for each in row.exclusions.select_related("user")
+            ]
+            number = self._repository_ids[row.pk]
+            yield _record(
+                records.Repository, row, id=number, aliases=aliases, exclusions=exclusions
+            )
 
     def _predicates(self) -> Iterator[records.Predicate]:
         for row in self.brain.predicates.all():

@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 FORMAT: Final = "recollect-export"
-VERSION = 2
+VERSION = 3
 MANIFEST = "manifest.json"
 
 
@@ -55,6 +55,8 @@ ReasonCode = Literal[
     "later_value",
     "replaced",
     "replacement_rejected",
+    "restatement",
+    "branch_abandoned",
 ]
 ClaimKind = Literal[
     "decision",
@@ -127,12 +129,20 @@ class Person(Record):
     username: Text
 
 
+class Exclusion(Part):
+    user: Text
+    glob: Text
+
+
 class Repository(Record):
     file = "records/repositories.jsonl"
 
     id: Number
     key: Text
     aliases: list[Text]
+    root_commit: Text = ""
+    is_distinct: bool = False
+    exclusions: list[Exclusion] = []
     created_at: Time
 
 
@@ -210,6 +220,7 @@ class Passage(Record):
     page: Number | None = None
     heading: Text = ""
     commit: Text = ""
+    branch: Text = ""
     copies: Copies = 1
     event_id: Text = ""
     target: Text = ""
@@ -256,6 +267,7 @@ class Citation(Part):
     succeeded: bool | None = None
     is_repetition: bool = False
     is_gone: bool = False
+    is_corrected: bool = False
     at: Time | None = None
 
 
@@ -303,6 +315,8 @@ class Claim(Record):
     author: Text
     repository: Number | None = None
     environment: Text = ""
+    folder: Text = ""
+    branch: Text = ""
     valid_from: Time
     valid_until: Time | None = None
     restated_at: Time | None = None

@@ -18,11 +18,14 @@ from memory.claims import schemas
 from memory.claims.anchoring import add_anchors
 from memory.claims.checks import find_faults
 from memory.claims.evidence import Evidence, locate
+from memory.claims.placing import place_claim
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.recording import confirm_claim, record_claim
 from memory.claims.relatives import is_mendable
 from memory.claims.revising import lock_claims
 from memory.claims.verification import verify
+from memory.language.comparison import value_after
+from memory.language.topics import is_about_this_repository
 from memory.links import link_to
 from memory.models import Anchor, Basis, Claim, ReasonCode, Source
 from memory.recall.indexing import retie
@@ -57,6 +60,7 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     evidence = [_find(actor, draft.brain, item) for item in payload.evidence]
     if payload.confirms:
         return _confirm(actor, payload.confirms, draft, evidence)
+    _place(actor, draft, payload, evidence)
     anchors = _anchors(draft, payload)
     began = timezone.now()
     claim, is_new = record_claim(draft, evidence)
@@ -67,8 +71,6 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
     if claim.status == Claim.Status.WITHDRAWN:
         warnings.append("A person withdrew this claim, so it was not stored again.")
-    elif claim.status == Claim.Status.ACTIVE and claim.conflicts.exists():
-        warnings.append("It seems to contradict another claim, and is flagged for review.")
     if claim.standing and claim.rests_on is Basis.FINDING:
         warnings.append(
             "It counts as your finding. A standing rule needs the user's words. If they only "
@@ -94,6 +96,8 @@ def describe_contribution(
         reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
         basis=claim.rests_on,
         mend=list(mend),
+        folder=claim.folder or None,
+        branch=claim.branch or None,
         warnings=list(warnings),
         url=link_to(claim),
     )
@@ -153,7 +157,8 @@ def _draft(actor: Actor, payload: schemas.ContributeInput) -> Claim:
             raise Forbidden("This token does not reach your personal Brain. Issue one that does.")
         draft.brain, draft.kind = actor.personal_brain, Claim.Kind.PREFERENCE
     # What is personal follows its user everywhere, unless the call itself narrows it.
-    scope = scope_of_arguments(payload) if payload.personal else resolve_scope(actor, payload)
+    is_everywhere = payload.personal and not is_about_this_repository(payload.text)
+    scope = scope_of_arguments(payload) if is_everywhere else resolve_scope(actor, payload)
     draft.repository = register_repository(draft.brain, scope.only_repository())
     draft.environment = scope.environment
     draft.valid_from = payload.valid_from or draft.valid_from
@@ -180,14 +185,32 @@ def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     return draft
 
 
+def _place(
+    actor: Actor, draft: Claim, payload: schemas.ContributeInput, evidence: Sequence[Evidence]
+) -> None:
+    """What the call says comes first, then what the claim replaces, and then the session."""
+    if payload.folder and draft.repository is None:
+        raise Invalid("folder: It needs a repository. Name one, or pass the session's task.")
+    old, task = draft.replaces, actor.task_scope.task if actor.task_scope else None
+    if task:
+        place_claim(draft, evidence, task, is_now=True)
+    if old:
+        draft.folder, draft.branch = old.folder, draft.branch if task else old.branch
+    if payload.folder is not None:
+        draft.folder = payload.folder
+    if payload.every_branch is not None:
+        draft.branch = "" if payload.every_branch or not task else draft.branch or task.branch
+
+
 def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> list[str]:
     old, warnings = draft.replaces, []
     name = payload.predicate or (old.predicate if old else "")
-    predicate = find_predicate(draft.brain, name) if name and payload.value else None
+    value = payload.value or (value_after(old.text, old.value, draft.text) if old else "")
+    predicate = find_predicate(draft.brain, name) if name and value else None
     if predicate:
         subject = payload.subject or (old.subject if old else None)
         draft.subject = name_subject(subject, predicate, actor.user.username)
-        draft.predicate, draft.value = predicate.name, payload.value or ""
+        draft.predicate, draft.value = predicate.name, value
         draft.kind = Claim.Kind.PREFERENCE if predicate.about_person else Claim.Kind.FACT
     draft.kind = payload.kind or (old.kind if old else draft.kind)
     if predicate and draft.valid_from > timezone.now() + _CLOCK_SKEW:

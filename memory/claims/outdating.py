@@ -70,6 +70,9 @@ def _may_hold(claim: Claim, *, by_agent: bool) -> bool:
 
 def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
     """Where it may have moved. A few words, which any file may hold, follow the other quotes."""
+    if citation.source and citation.source.folder and citation.claim.folder:
+        # The same rule in another folder's instructions is another claim.
+        current = current.filter(source__path__startswith=f"{citation.claim.folder}/")
     if len(citation.quote.split()) > 3:
         return current.exclude(source__kind=Source.Kind.COMMIT)
     return current.filter(source__in=citation.claim.citations.values("source"))
@@ -114,7 +117,7 @@ def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
     assert found.passage is not None
     moved = found.cite(citation.claim)
     moved.pk, moved.is_repetition = citation.pk, citation.is_repetition
-    moved.is_gone = is_gone
+    moved.is_gone, moved.is_corrected = is_gone, citation.is_corrected
     moved.save()
     if not is_gone:
         citation.anchors.all().delete()

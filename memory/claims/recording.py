@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from memory.claims import journal, relatives
 from memory.claims.evidence import Evidence, evidence_of, locate
-from memory.claims.revising import OUTDATED, cite, lock_claims, revise, set_text
+from memory.claims.revising import OUTDATED, cite, lock_claims, request_comparison, revise, set_text
 from memory.claims.timeline import settle_timeline, supersede
 from memory.claims.verdicts import Verdict
 from memory.claims.verification import verify
@@ -17,18 +17,13 @@ from memory.recall import indexing
 _AWAITING_JUDGEMENT = Verdict(
     Claim.Status.HELD, "It waits for the model to judge its support.", ReasonCode.AWAITING_JUDGEMENT
 )
-_CONTRADICTS = Verdict(
-    Claim.Status.HELD, "It seems to contradict an active claim.", ReasonCode.CONTRADICTION
-)
-_PROPOSES_REPLACEMENT = Verdict(
-    Claim.Status.HELD,
-    "It would replace a claim that only a person may.",
-    ReasonCode.PROPOSED_REPLACEMENT,
-)
+_CONTRADICTS = "It seems to contradict an active claim.", ReasonCode.CONTRADICTION
+_PROPOSES = "It would replace a claim that only a person may.", ReasonCode.PROPOSED_REPLACEMENT
 # What a claim takes from the draft that mends or confirms it.
 _PROPOSER = ("origin", "device_id", "task_id")
 _DESCRIPTION = ("applies_when", "files", "standing")
-_CONTENT = ("kind", "subject", "predicate", "value", "repository", "environment", "replaces")
+_CONTENT = ("kind", "subject", "predicate", "value", "replaces")
+_SCOPE = ("repository", "environment", "folder", "branch")
 
 
 def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, bool]:
@@ -63,7 +58,18 @@ def confirm_claim(claim: Claim, draft: Claim, evidence: Sequence[Evidence]) -> N
     cite(claim, evidence, is_repetition=True)
     copy = relatives.find_twin(draft)
     if copy and copy != claim and copy.is_current and _is_own_draft(draft, copy):
-        supersede(copy, claim, "It was merged into a claim that says the same.", user=draft.author)
+        merge_claim(copy, claim)
+
+
+def merge_claim(copy: Claim, claim: Claim) -> None:
+    """Give a claim the evidence of another that says the same, which becomes history."""
+    cite(
+        claim,
+        [item for item in evidence_of(copy) if item.passage and item.passage.pk],
+        is_repetition=True,
+    )
+    reason = "It was merged into a claim that says the same."
+    supersede(copy, claim, reason, code=ReasonCode.RESTATEMENT)
 
 
 def reword_claim(claim: Claim, text: str, evidence: Sequence[Evidence]) -> None:
@@ -89,15 +95,20 @@ def recheck_claims(claims: QuerySet[Claim], passages: QuerySet[Passage]) -> None
 
 
 def admit(claim: Claim, verdict: Verdict, action: str, evidence: Sequence[Evidence] = ()) -> None:
-    """Give a claim its verdict, unless it clashes with the Brain, and retire what it replaces."""
+    """Give a claim its verdict, note what it disputes, and retire what it replaces.
+
+    One that has no evidence cannot put the team's claims in doubt, so it is held instead.
+    """
     is_active, basis = verdict.status is Claim.Status.ACTIVE, verdict.basis
     rivals = []
     if verdict.status in RECALLED:
+        status = Claim.Status.ACTIVE if is_active else Claim.Status.HELD
         rivals = relatives.find_conflicts(claim, is_trusted=is_active and basis != Basis.FINDING)
         if rivals and not (is_active and _is_in_own_words(claim, evidence)):
-            verdict = _CONTRADICTS
+            verdict = Verdict(status, *_CONTRADICTS)
         if claim.replaces and not _may_replace(claim, evidence, is_active=is_active):
-            verdict, rivals = _PROPOSES_REPLACEMENT, [*rivals, claim.replaces]
+            verdict = Verdict(status, *_PROPOSES)
+            rivals += [] if is_active else [claim.replaces]
     user = claim.author if action in ("recorded", "resent") else None
     revise(claim, verdict._replace(basis=basis), action, user=user)
     # Sessions are learned in any order, and it is the later statement that challenges the earlier.
@@ -109,20 +120,29 @@ def admit(claim: Claim, verdict: Verdict, action: str, evidence: Sequence[Eviden
     ]
     Conflict.objects.bulk_create(conflicts, ignore_conflicts=True)
     if claim.status in RECALLED:
-        take_effect(claim)
+        take_effect(claim, evidence)
+        request_comparison(claim)
 
 
-def take_effect(claim: Claim) -> None:
-    if (old := claim.replaces) and old.is_current:
-        _hand_over(old, claim, update=claim)
+def take_effect(claim: Claim, evidence: Sequence[Evidence] = ()) -> None:
+    """Retire what a claim replaces, or dispute it. A branch's claim waits for its merge."""
+    old, is_active = claim.replaces, claim.status == Claim.Status.ACTIVE
+    if old and old.is_current and claim.branch in ("", old.branch):
+        evidence = evidence or evidence_of(claim)
+        if claim.reviewed_at or _may_replace(claim, evidence, is_active=is_active):
+            hand_over(old, claim, update=claim)
+        else:
+            Conflict.objects.get_or_create(claim=claim, other=old)
     settle_timeline(claim)
 
 
-def _hand_over(old: Claim, successor: Claim, *, update: Claim) -> None:
-    """A pin passes to the successor only if a person made the update."""
+def hand_over(
+    old: Claim, successor: Claim, *, update: Claim, reason: str = "An update replaced it."
+) -> None:
+    """Supersede a claim. A pin passes to the successor only if a person made the update."""
     journal.note(successor)
     was_pinned = old.pinned
-    supersede(old, successor, "An update replaced it.", user=update.author)
+    supersede(old, successor, reason, user=update.author)
     if was_pinned and update.origin == Claim.Proposer.PERSON:
         successor.pinned = True
         successor.save(update_fields=["pinned"])
@@ -165,7 +185,8 @@ def _check_afresh(
     for rows in (held.anchors, held.citations, held.conflicts):
         rows.all().delete()
     indexing.reindex_passages(cited)
-    _take_over(held, draft, (*_PROPOSER, *_DESCRIPTION, *_CONTENT, "valid_from", "reviewed_at"))
+    fields = (*_PROPOSER, *_DESCRIPTION, *_CONTENT, *_SCOPE, "valid_from", "reviewed_at")
+    _take_over(held, draft, fields)
     _decide(held, evidence, verdict, "resent")
     cite(held, evidence)
 
@@ -237,8 +258,12 @@ def _replace_with_twin(
     """The update says what another claim already does, so that one becomes the successor."""
     old, is_active = draft.replaces, verdict.status is Claim.Status.ACTIVE
     assert old is not None
-    if verdict.status in RECALLED and _may_replace(draft, evidence, is_active=is_active):
-        _hand_over(old, twin, update=draft)
+    if twin.branch not in ("", old.branch):
+        if twin.author_id == draft.author_id and is_active:
+            twin.replaces = old
+            twin.save(update_fields=["replaces"])
+    elif verdict.status in RECALLED and _may_replace(draft, evidence, is_active=is_active):
+        hand_over(old, twin, update=draft)
     elif is_active:
         Conflict.objects.get_or_create(claim=twin, other=old)
 
@@ -256,7 +281,7 @@ def _may_replace(new: Claim, evidence: Sequence[Evidence], *, is_active: bool) -
     if old.kind == new.kind == Claim.Kind.HANDOVER and not old.reviewed_at:
         return is_active or old.task_id == new.task_id
     return is_active and (
-        _is_own_draft(new, old) or any(_is_later_word(item, old) for item in evidence)
+        _is_own_draft(new, old) or any(is_later_word(item, old) for item in evidence)
     )
 
 
@@ -267,7 +292,8 @@ def _is_own_draft(new: Claim, old: Claim) -> bool:
     return is_agents and is_same_work and (old.task_id is not None or new.replaces_id is None)
 
 
-def _is_later_word(item: Evidence, old: Claim) -> bool:
+def is_later_word(item: Evidence, old: Claim) -> bool:
+    """Return whether the old claim's own user said this after it."""
     passage = item.passage
     if passage is None or passage.at is None or item.origin is not Origin.USER:
         return False

@@ -1,14 +1,17 @@
 """The stored claims that a new one restates or contradicts."""
 
+from posixpath import dirname
+
 from django.db.models import IntegerField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from memory.claims.timeline import rivals_at_its_time
+from memory.folders import is_within
 from memory.language.comparison import contradicts, overlap, resembles, restates
 from memory.models import Claim, ReasonCode
 
 _COMPARED = 20
-_MOST_CONFLICTS = 3
+MOST_CONFLICTS = 3
 # These record what happened. Two events do not contradict each other.
 EVENT_KINDS = (Claim.Kind.FIX, Claim.Kind.HANDOVER, Claim.Kind.INVESTIGATION)
 # Its author can mend a claim that is held for one of these.
@@ -35,7 +38,12 @@ def find_withdrawn(claim: Claim) -> Claim | None:
 def find_twin(claim: Claim) -> Claim | None:
     """A claim that already says this, wherever this one would apply."""
     own_waiting = Q(status__in=[Claim.Status.UNVERIFIED, Claim.Status.HELD], author=claim.author_id)
-    in_brain = Claim.objects.filter(brain=claim.brain_id, environment=claim.environment)
+    in_brain = Claim.objects.filter(
+        brain=claim.brain_id,
+        environment=claim.environment,
+        folder=claim.folder,
+        branch__in=["", claim.branch],
+    )
     if claim.predicate:
         # A value that comes back after another is news, so the twin must hold at the same time.
         ended_later = Q(
@@ -83,10 +91,23 @@ def find_conflicts(claim: Claim, *, is_trusted: bool) -> list[Claim]:
         return [] if settles_itself else list(rivals_at_its_time(claim))
     if claim.kind in EVENT_KINDS:
         return []
-    active = _overlapping(claim).filter(status=Claim.Status.ACTIVE, environment=claim.environment)
+    active = in_same_place(claim).filter(status=Claim.Status.ACTIVE)
     others = _closest(active.exclude(kind__in=EVENT_KINDS), claim)
-    found = [o for o in others if o.pk != claim.replaces_id and contradicts(o.text, claim.text)]
-    return found[:_MOST_CONFLICTS]
+    near = (o for o in others if o.pk != claim.replaces_id and not are_apart(o, claim))
+    return [other for other in near if contradicts(other.text, claim.text)][:MOST_CONFLICTS]
+
+
+def in_same_place(claim: Claim) -> QuerySet[Claim]:
+    """Select the claims that it could contradict. A narrower scope only makes an exception."""
+    place = {"environment": claim.environment, "folder": claim.folder, "branch": claim.branch}
+    return _overlapping(claim).filter(**place)
+
+
+def are_apart(one: Claim, other: Claim) -> bool:
+    """Return whether their files lie in different folders."""
+    ours, theirs = ({dirname(path) for path in claim.files} for claim in (one, other))
+    is_near = any(is_within(a, b) or is_within(b, a) for a in ours for b in theirs)
+    return bool(ours and theirs) and not is_near
 
 
 def _brings_back(old: str, new: str) -> bool:
@@ -97,6 +118,8 @@ def _overlapping(claim: Claim) -> QuerySet[Claim]:
     others = Claim.objects.filter(brain=claim.brain_id).exclude(pk=claim.pk)
     if claim.repository_id:
         others = others.filter(Q(repository=None) | Q(repository=claim.repository_id))
+    if claim.folder:
+        others = others.filter(folder__in=["", claim.folder])
     return others.filter(environment__in=["", claim.environment]) if claim.environment else others
 
 

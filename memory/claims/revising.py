@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils import timezone
+from django_q.tasks import async_task
 
 from brains.locks import hold_until_commit
 from memory.claims import journal
@@ -13,7 +14,7 @@ from memory.claims.evidence import Evidence
 from memory.claims.verdicts import Verdict
 from memory.language.comparison import fingerprint
 from memory.language.stance import content_terms
-from memory.models import Citation, Claim, Conflict
+from memory.models import RECALLED, Citation, Claim, Conflict
 from memory.recall import indexing
 
 OUTDATED = "outdated"
@@ -53,6 +54,17 @@ def revise(claim: Claim, verdict: Verdict, action: str, *, user: User | None = N
         user=user,
     )
     indexing.index_claim(claim)
+
+
+def request_comparison(claim: Claim) -> None:
+    """Have a job compare it with its neighbours, since nothing may be embedded under the lock."""
+    if claim.kind == Claim.Kind.HANDOVER or claim.status not in RECALLED:
+        return
+    # A job that has yet to finish another claim will come to this one too.
+    if not Claim.objects.filter(brain=claim.brain_id, awaits_comparison=True).exists():
+        async_task("memory.tasks.compare_claims", claim.brain_id)
+    claim.awaits_comparison = True
+    claim.save(update_fields=["awaits_comparison"])
 
 
 def cite(claim: Claim, evidence: Sequence[Evidence], *, is_repetition: bool = False) -> None:

@@ -1,7 +1,7 @@
 import json
 from datetime import date, datetime
 from operator import not_
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from uuid import UUID
 
 from pydantic import (
@@ -75,6 +75,12 @@ class ContributeInput(ScopedInput, WriteInput):
         None, max_length=20, description="The paths that it concerns, from the repository's root."
     )
     standing: bool | None = Field(None, description="True for the user's rule for all work here.")
+    folder: RelativePath | Literal[""] | None = Field(
+        None, description="The one folder in which it holds. Empty: the whole repository."
+    )
+    every_branch: bool | None = Field(
+        None, description="True if it holds whether or not this branch is merged."
+    )
     subject: Label | None = Field(None, description="What a typed claim is about.")
     predicate: Label | None = Field(None, description="One of memory.predicates.")
     value: Value | None = None
@@ -115,6 +121,9 @@ class ContributeOutput(Output):
     similar: list[SimilarClaim] = Field(
         [], description="To merge with one, send yours again with `confirms` or `replaces`."
     )
+    next: str | None = Field(None, description="What to do about `similar`.")
+    folder: str | None = Field(None, description="It holds only there.")
+    branch: str | None = Field(None, description="It is marked as unmerged until that is merged.")
     warnings: list[str]
     url: str
 
@@ -163,6 +172,7 @@ class AnchorOutput(Output):
 class EvidenceOutput(CitationOutput):
     id: int
     gone: bool = Field(description="Whether its source's next version lacks the quote.")
+    corrected: bool = Field(False, description="It says what a correction has since changed.")
     kind: Passage.Kind | None
     origin: Origin | None = Field(description="Null when the quote was found in no passage.")
     succeeded: bool | None
@@ -200,6 +210,8 @@ class ClaimOutput(Output):
     personal: bool
     repository: str | None
     environment: str | None
+    folder: str | None = None
+    branch: str | None = Field(None, description="The unmerged branch of which it is true.")
     subject: str | None
     predicate: str | None
     value: str | None
@@ -228,6 +240,7 @@ class ClaimDetailOutput(ClaimOutput):
     possibly_outdated: bool
     revisions: list[RevisionOutput]
     conflicts: list[ClaimOutput] = Field(description="Earlier claims that it seems to contradict.")
+    challengers: list[ClaimOutput] = Field([], description="Later ones that seem to contradict it.")
     disputed: bool = Field(description="Someone calls it outdated or wrong, and it awaits review.")
     feedback: list[FeedbackOutput] = Field(description="An agent gets only its own user's.")
 
@@ -246,6 +259,9 @@ class BriefClaimOutput(Output):
     url: str
     basis: Basis | None = Field(None, exclude_if=not_)
     environment: str | None = Field(None, exclude_if=not_)
+    folder: str | None = Field(None, exclude_if=not_)
+    unmerged_branch: str | None = Field(None, exclude_if=not_)
+    contradicted_by: list[str] = Field([], exclude_if=not_)
     files: list[str] = Field([], exclude_if=not_)
     quotes: list[str] = Field([], exclude_if=not_)
     reason: str | None = Field(None, exclude_if=not_)

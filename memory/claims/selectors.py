@@ -11,6 +11,7 @@ from memory.access import curated_brain_ids, visible_claims, visible_sources
 from memory.claims import schemas
 from memory.links import link_to
 from memory.models import (
+    RECALLED,
     Anchor,
     Citation,
     Claim,
@@ -55,6 +56,10 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
         Prefetch("revisions", Revision.objects.select_related("user")),
         Prefetch("conflicts", Conflict.objects.filter(other__in=visible_claims(actor))),
         Prefetch("conflicts__other", visible),
+        Prefetch(
+            "challenges", Conflict.objects.filter(claim__in=visible.filter(status__in=RECALLED))
+        ),
+        Prefetch("challenges__claim", visible),
         Prefetch("feedback", Feedback.objects.select_related("user")),
     ).in_bulk(ids)
     cited = visible_sources(actor).filter(citations__claim__in=ids)
@@ -67,6 +72,7 @@ def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.
             possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
             revisions=[_describe_revision(row) for row in _readable_revisions(actor, claim)],
             conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
+            challengers=[describe_claim(row.claim) for row in claim.challenges.all()],
             disputed=claim.is_current and any(row.is_open_dispute for row in claim.feedback.all()),
             # Nothing checks a reason, so it must not carry one agent's words to another.
             feedback=[
@@ -110,6 +116,8 @@ def describe_claim(claim: Claim) -> schemas.ClaimOutput:
         personal=claim.brain.is_personal,
         repository=claim.repository.key if claim.repository else None,
         environment=claim.environment or None,
+        folder=claim.folder or None,
+        branch=claim.branch or None,
         subject=claim.subject or None,
         predicate=claim.predicate or None,
         value=claim.value or None,
@@ -158,6 +166,7 @@ def _describe_evidence(
         **dict(describe_citation(citation)),
         id=citation.pk,
         gone=citation.is_gone,
+        corrected=citation.is_corrected,
         kind=Passage.Kind(citation.kind) if citation.kind else None,
         origin=Origin(citation.origin) if citation.origin else None,
         succeeded=citation.succeeded,

@@ -12,10 +12,6 @@ from memory.claims.revising import revise
 from memory.claims.verdicts import ACTIVE, Verdict
 from memory.models import RECALLED, Claim, ReasonCode
 
-_REPLACEMENT_REJECTED = Verdict(
-    Claim.Status.HELD, "The claim that replaced it was rejected.", ReasonCode.REPLACEMENT_REJECTED
-)
-
 
 def supersede(
     old: Claim,
@@ -68,13 +64,18 @@ def _resume(value: Claim) -> Claim:
 def release_predecessors(claim: Claim) -> None:
     """A claim that has been rejected replaces nothing."""
     for old in claim.superseded.filter(status=Claim.Status.SUPERSEDED):
-        verdict = last_standing(old)
-        if old.reason_code != ReasonCode.LATER_VALUE:
-            # Somebody thought it wrong, so it does not return to recall unseen.
-            verdict = _REPLACEMENT_REJECTED
-        old.superseded_by = old.valid_until = None
-        revise(old, verdict, "reinstated")
-        settle_timeline(old)
+        reinstate(old, "The claim that replaced it was rejected.")
+
+
+def reinstate(old: Claim, reason: str) -> None:
+    """Bring back a claim that has lost its successor."""
+    verdict = last_standing(old)
+    if old.reason_code != ReasonCode.LATER_VALUE:
+        # Somebody thought it wrong, so it does not return to recall unseen.
+        verdict = Verdict(Claim.Status.HELD, reason, ReasonCode.REPLACEMENT_REJECTED)
+    old.superseded_by = old.valid_until = None
+    revise(old, verdict, "reinstated")
+    settle_timeline(old)
 
 
 def last_standing(claim: Claim) -> Verdict:
@@ -98,12 +99,14 @@ def _same_slot(claim: Claim) -> QuerySet[Claim]:
         predicate=claim.predicate,
         repository=claim.repository_id,
         environment=claim.environment,
+        folder=claim.folder,
+        branch=claim.branch,
     )
 
 
 def _outranks(new: Claim, old: Claim) -> bool:
     if new.trusted_at:
-        return True
+        return not new.conflicts.filter(other=old).exists()
     was_held = (
         new.status == Claim.Status.FORGOTTEN and last_standing(new).status == Claim.Status.HELD
     )

@@ -13,15 +13,18 @@ from brains.models import Device
 from memory.access import access_claim, visible_claims
 from memory.claims import journal
 from memory.claims.contributing import draft_by
+from memory.claims.inheriting import inherit_roots
 from memory.claims.predicates import find_predicate
 from memory.claims.recording import record_claim, take_effect
-from memory.claims.revising import lock_claims, revise
+from memory.claims.revising import lock_claims, request_comparison, revise
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
 from memory.claims.timeline import last_standing, release_predecessors, settle_timeline, supersede
 from memory.claims.verdicts import Verdict
 from memory.curation import schemas
 from memory.curation.undoing import undoable
+from memory.language.comparison import value_after
+from memory.language.specifics import missing_from
 from memory.models import RECALLED, Citation, Claim, ReasonCode, open_disputes
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
@@ -31,6 +34,7 @@ def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
     with undoable(actor, "accept"):
         claim = _open(actor, payload, "accept", *RECALLED, _HELD)
         rivals = list(Claim.objects.filter(challenges__claim=claim))
+        claim.awaits_comparison = False
         claim.conflicts.all().delete()
         claim.anchors.filter(is_gone=True).update(is_dismissed=True)
         open_disputes().filter(claim=claim).update(is_dismissed=True)
@@ -50,24 +54,34 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
         draft.brain, draft.kind, draft.replaces = old.brain, payload.kind or old.kind, old
         draft.repository, draft.environment = old.repository, old.environment
         draft.files, draft.standing = old.files, old.standing
+        draft.folder, draft.branch = old.folder, old.branch
         draft.applies_when = (
             old.applies_when if payload.applies_when is None else payload.applies_when
         )
         # The old wording was never right, so the correction holds from the same moment.
         draft.valid_from, draft.reviewed_at = old.valid_from, timezone.now()
-        value = payload.value or (
-            old.value if old.value.casefold() in payload.text.casefold() else ""
-        )
+        value = _corrected_value(old, payload)
         if value and old.predicate and find_predicate(old.brain, old.predicate):
             draft.subject, draft.predicate, draft.value = old.subject, old.predicate, value
-        claim, _ = record_claim(draft, [])
+        claim, is_new = record_claim(draft, [])
         if claim.status == _WITHDRAWN:
             raise Conflict("That wording was withdrawn before. Restore that claim instead.")
+        if is_new:
+            inherit_roots(claim, old)
         if payload.reason:
             verdict = Verdict.of(claim)._replace(reason=payload.reason)
             revise(claim, verdict, "corrected", user=actor.user)
         audit.record(actor, "memory.correct", old, successor=claim.pk)
         return describe_claim(claim)
+
+
+def _corrected_value(old: Claim, payload: schemas.CorrectInput) -> str:
+    """A form sends the old value back unless it is edited too, so the wording decides then."""
+    if payload.value and payload.value != old.value:
+        return payload.value
+    if missing_from(old.text, f"`{old.value}`"):
+        return old.value
+    return value_after(old.text, old.value, payload.text)
 
 
 def withdraw(actor: Actor, payload: schemas.WithdrawInput) -> ClaimOutput:
@@ -84,12 +98,15 @@ def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     with undoable(actor, "restore"):
         claim = _open(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
         verdict = last_standing(claim)
+        if claim.reason_code == ReasonCode.BRANCH_ABANDONED:
+            claim.branch, claim.valid_until = "", None
         if claim.valid_until:
             verdict = Verdict(Claim.Status.SUPERSEDED, "It had been replaced.", ReasonCode.REPLACED)
         verdict = verdict._replace(reason=payload.reason or verdict.reason)
         revise(claim, verdict, "restored", user=actor.user)
         if claim.status in RECALLED:
             take_effect(claim)
+            request_comparison(claim)
         elif claim.status == Claim.Status.SUPERSEDED:
             settle_timeline(claim)
         return _done(actor, "restore", claim)

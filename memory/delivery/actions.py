@@ -1,16 +1,19 @@
 """What an action brings: the claims for a file, the rules for a command, the fix for an error."""
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
 from django.db.models import Q, QuerySet
 
 from memory.delivery.recipients import Recipient
+from memory.folders import folders_above
 from memory.language.commands import command_names, mentions_command
 from memory.language.errors import ERROR_CHARACTERS, error_line, is_about_error, last_line
-from memory.models import Claim
+from memory.models import RECALLED, Citation, Claim
 from memory.policies.selectors import recall_threshold
-from memory.recall.items import Found, load_claims
+from memory.recall.focus import without_overridden
+from memory.recall.items import Found, load_claims, load_passages
 from memory.recall.ranking import Search, rank
 from memory.recall.schemas import DEFAULT_LIMIT, Channel
 from memory.recall.selection import select
@@ -31,7 +34,34 @@ def match_files(recipient: Recipient, paths: list[str]) -> list[Found]:
     tied = recipient.unread_claims().filter(entry__ties__overlap=[*own, *folder_keys(paths)])
     # A handover only lists its files.
     claims = tied.exclude(kind=Claim.Kind.HANDOVER).alias(is_own=Q(entry__ties__overlap=own))
-    return load_claims(_rulings_first(claims, "-is_own")[:_MOST_CLAIMS])
+    claims = claims.filter(folder__in=_folders_of(paths))
+    found = load_claims(_rulings_first(claims, "-is_own", "-folder")[:_MOST_CLAIMS])
+    return without_overridden(found, paths) + _nearest_instructions(recipient, paths)
+
+
+def match_folders(recipient: Recipient, paths: Sequence[str]) -> list[Found]:
+    """Return the rules that belong to the folders of these paths, the nearest first."""
+    claims = recipient.unread_claims().filter(folder__in=_folders_of(paths) - {""})
+    rulings = claims.filter(Q(kind__in=_RULINGS) | Q(standing=True))
+    found = load_claims(rulings.order_by("-folder", "-valid_from")[:_MOST_CLAIMS])
+    return without_overridden(found, paths) + _nearest_instructions(recipient, paths)
+
+
+def _nearest_instructions(recipient: Recipient, paths: Sequence[str]) -> list[Found]:
+    """Return the opening of the nearest folder's instruction file, unless claims quote it."""
+    if not (folders := _folders_of(paths) - {""}):
+        return []
+    openings = recipient.corpus.entries().exclude(folder="").filter(folder__in=folders, position=0)
+    nearest = openings.exclude(source__path__in=recipient.loaded_files).order_by("-folder").first()
+    if nearest is None or nearest.passage_id is None or nearest.passage_id in recipient.has_read:
+        return []
+    if Citation.objects.filter(passage=nearest.passage_id, claim__status__in=RECALLED).exists():
+        return []
+    return list(load_passages(recipient.actor, {nearest.passage_id: {}}).values())
+
+
+def _folders_of(paths: Sequence[str]) -> set[str]:
+    return {folder for path in paths for folder in folders_above(path.rstrip("/"))}
 
 
 def match_command(recipient: Recipient, command: str) -> list[Found]:
@@ -41,6 +71,8 @@ def match_command(recipient: Recipient, command: str) -> list[Found]:
     words = {word for name in names for word in name.split()} - {"git", "run"}
     holds_one = reduce(or_, (Q(entry__excerpt__icontains=word) for word in words))
     claims = recipient.unread_claims().filter(holds_one)
+    if recipient.folder:
+        claims = claims.filter(folder__in=folders_above(recipient.folder))
     claims = claims.exclude(kind__in=[Claim.Kind.HANDOVER, Claim.Kind.FIX, Claim.Kind.FACT])
     rows = _rulings_first(claims).values_list("pk", "kind", "applies_when", "text")
     about = [

@@ -1,5 +1,6 @@
 """The briefing: standing rules in full, an open handover, and headlines of the other claims."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db.models import F, Q, QuerySet, Value
@@ -10,6 +11,8 @@ from memory.delivery.headlines import by_priority, name_topics
 from memory.delivery.parcels import Parcel
 from memory.delivery.recipients import Recipient
 from memory.models import Basis, Claim
+from memory.recall.disputes import disputed_pairs
+from memory.recall.focus import without_overridden
 from memory.recall.items import load_claims
 from memory.recall.packing import render, size_of
 from memory.recall.services import Occasion
@@ -24,11 +27,13 @@ BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
 
 
 def add_briefing(recipient: Recipient, parcel: Parcel) -> None:
-    claims = recipient.unknown_claims()
-    rules = load_claims(_rules(recipient, claims)[:_MOST_RULES])
+    claims = recipient.local_claims()
+    every_rule = load_claims(_rules(recipient, claims)[:_MOST_RULES])
+    rules = recipient.with_rivals(without_overridden(every_rule, [recipient.folder]))
+    ruled = [row.item.id for row in (*every_rule, *rules)]
     others, count = by_priority(
         recipient,
-        claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=[row.item.id for row in rules]),
+        claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=ruled),
     )
     handover = [] if recipient.subagent else load_claims(_open_handover(recipient, claims))
     spare = min(_TOPICS_BYTES, parcel.room // 4)
@@ -41,11 +46,28 @@ def add_briefing(recipient: Recipient, parcel: Parcel) -> None:
     for row in handover:
         if not parcel.add_whole(row, spare=spare + parcel.room // 3 * bool(others)):
             unplaced.insert(0, row.claim)
-    waiting = [*filter(None, unplaced), *others]
-    left_out = [claim for claim in waiting if not parcel.add_headline(claim, spare=spare)]
+    left_out = add_headlines(recipient, parcel, [*filter(None, unplaced), *others], spare=spare)
     if left_out:
         opening = f"Left out: {len(left_out) + count - len(others)} more. memory.recall finds them"
         parcel.add_note(name_topics(opening, left_out, room=parcel.room - 1))
+
+
+def add_headlines(
+    recipient: Recipient, parcel: Parcel, claims: Sequence[Claim], *, spare: int = 0
+) -> list[Claim]:
+    """Add those that fit, with the newer of two rivals just before the older. Return the rest."""
+    pairs = disputed_pairs(recipient.actor, claims)
+    disputed = {claim_id for pair in pairs for claim_id in pair}
+    places = {claim.pk: float(place) for place, claim in enumerate(claims)}
+    for newer, older in pairs:
+        if newer in places and older in places:
+            first = min(places[newer], places[older])
+            places[newer], places[older] = first, first + 0.5
+    return [
+        claim
+        for claim in sorted(claims, key=lambda each: places[each.pk])
+        if not parcel.add_headline(claim, spare=spare, is_disputed=claim.pk in disputed)
+    ]
 
 
 def is_briefed(recipient: Recipient) -> bool:
@@ -58,7 +80,7 @@ def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> N
     """Announce the claims that other sessions have made since the agent last heard of any."""
     told = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
     news = (
-        recipient.unknown_claims()
+        recipient.local_claims()
         .alias(known_since=Coalesce("trusted_at", "created_at"))
         .filter(known_since__gt=told.order_by("-pk").values("created_at")[:1])
         .exclude(task=recipient.task_id)
@@ -70,9 +92,11 @@ def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> N
     spare = max(parcel.room - _NEWS_BYTES, 0)
     rules = load_claims(_rules(recipient, news)[:_MOST_NEWS])
     others = news.exclude(pk__in=[row.item.id for row in rules]).order_by("-valid_from")
-    count -= sum(parcel.add_whole_or_headline(row, spare=spare) for row in rules)
-    count -= sum(parcel.add_headline(claim, spare=spare) for claim in others[:_MOST_NEWS])
-    if count:
+    latest = list(others[:_MOST_NEWS])
+    for row in recipient.with_rivals(rules):
+        count -= parcel.add_whole_or_headline(row, spare=spare)
+    count -= len(latest) - len(add_headlines(recipient, parcel, latest, spare=spare))
+    if count > 0:
         parcel.add_note(f"New and left out: {count} more. memory.recall finds them.")
 
 
@@ -98,8 +122,8 @@ def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Cl
         handovers = handovers.filter(repository=None)
     latest = (
         handovers.exclude(task=recipient.task_id)
-        .alias(branch=Coalesce("task__session__branch", Value("")))
-        .alias(is_here=Q(branch=recipient.branch))
+        .alias(worked_on=Coalesce("task__session__branch", Value("")))
+        .alias(is_here=Q(worked_on=recipient.branch))
         .filter(Q(is_here=True) | Q(author=recipient.actor.user))
         .order_by(F("repository").asc(nulls_last=True), "-is_here", "-valid_from")
     )

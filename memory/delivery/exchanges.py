@@ -17,6 +17,7 @@ from memory.language.topics import topic_terms
 from memory.links import link_to
 from memory.models import Origin, Passage
 from memory.recall.corpus import open_corpus
+from memory.recall.curated import without_echoes
 from memory.recall.items import Found
 from memory.recall.ranking import Search, rank
 from memory.recall.schemas import Item
@@ -66,7 +67,11 @@ def settling_exchange(recipient: Recipient, search: Search) -> list[Found]:
     )
     if thread[-1].prompt.pk in recipient.has_read:
         return []
-    return [_describe(thread, subject)]
+    found = _describe(thread, subject)
+    text = found.item.text
+    # It ended up on something that has since been replaced or withdrawn.
+    said = [(line.partition(": ")[2], found.item.repository) for line in text.split("\n")]
+    return [found] if without_echoes(recipient.actor, said) == [line for line, _ in said] else []
 
 
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:

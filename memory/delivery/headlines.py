@@ -27,7 +27,7 @@ _FRESH_DAYS = 90
 _REPOSITORY, _ENVIRONMENT, _ACTIVE_FILE, _ACTIVE_FOLDER = 1.0, 0.5, 2.0, 1.0
 # A rule's fix comes with its error, and a rule's excerpt is found with its document.
 _BY_RULE = -1.0
-_DISPUTED = -2.0
+_DISPUTED, _OTHER_BRANCH = -2.0, -1.5
 _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 
@@ -59,6 +59,7 @@ def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Cla
             + math.log1p(tasks.get(claim.pk, 0) + claim.use_count)
             + math.exp(-max(age / timedelta(days=_FRESH_DAYS), 0))
             + _DISPUTED * (claim.pk in disputed)
+            + _OTHER_BRANCH * (claim.branch not in ("", recipient.branch))
             + _BY_RULE * (claim.origin == Claim.Proposer.RULE)
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from memory.delivery.briefing import BRIEFINGS
+from memory.delivery.briefing import BRIEFINGS, add_headlines
 from memory.delivery.parcels import Parcel
 from memory.delivery.recipients import Recipient
 from memory.delivery.services import hand_over
@@ -43,8 +43,10 @@ def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[
     if not (lost.claims or lost.headlines):
         return []
     parcel = Parcel(Occasion.RESENT, room)
-    for row in load_claims(recipient.unread_claims().filter(pk__in=lost.claims)):
+    for row in recipient.with_rivals(
+        load_claims(recipient.unread_claims().filter(pk__in=lost.claims))
+    ):
         parcel.add_whole_or_headline(row)
-    for claim in recipient.unknown_claims().filter(pk__in={*lost.headlines} - {*lost.claims}):
-        parcel.add_headline(claim)
+    missed = recipient.unknown_claims().filter(pk__in={*lost.headlines} - {*lost.claims})
+    add_headlines(recipient, parcel, list(missed))
     return hand_over(recipient, parcel)

@@ -43,8 +43,14 @@ class Parcel:
             self._items += block
         return fits
 
-    def add_headline(self, claim: Claim, *, spare: int = 0) -> bool:
-        mark = " (unverified)" * (claim.status == Claim.Status.UNVERIFIED)
+    def add_headline(self, claim: Claim, *, spare: int = 0, is_disputed: bool = False) -> bool:
+        marks = {
+            "unverified": claim.status == Claim.Status.UNVERIFIED,
+            "disputed": is_disputed,
+            f"unmerged, on {one_line(claim.branch)}": claim.branch,
+            f"in {one_line(claim.folder)}/": claim.folder,
+        }
+        mark = "".join(f" ({text})" for text, applies in marks.items() if applies)
         line = f"{short_id(claim.pk)}{mark} {one_line(headline_of(claim))}\n"
         block = line if self.headlines else _HEADLINES_TITLE + line
         if fits := self._spend(size_of(block), spare):
@@ -54,7 +60,8 @@ class Parcel:
 
     def add_whole_or_headline(self, found: Found, *, spare: int = 0) -> bool:
         return self.add_whole(found, spare=spare) or bool(
-            found.claim and self.add_headline(found.claim, spare=spare)
+            found.claim
+            and self.add_headline(found.claim, spare=spare, is_disputed=found.item.disputed)
         )
 
     def add_note(self, text: str | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from memory.delivery.actions import match_folders
 from memory.delivery.exchanges import settling_exchange
 from memory.delivery.matching import Match, measure
 from memory.delivery.recipients import Recipient
@@ -11,6 +12,7 @@ from memory.language.sentences import is_question
 from memory.language.topics import topic_terms, without_slash_command
 from memory.models import Claim, Passage, Source
 from memory.policies.selectors import recall_threshold
+from memory.recall.focus import without_overridden
 from memory.recall.items import Found
 from memory.recall.pool import Candidate
 from memory.recall.ranking import Ranking, Search, rank
@@ -29,7 +31,10 @@ def match_prompt(recipient: Recipient, prompt: str) -> list[Found]:
     if not topic_terms(opening):
         return []
     search = Search(
-        query=prompt, limit=DEFAULT_LIMIT, threshold=recall_threshold(recipient.actor.brain)
+        query=prompt,
+        limit=DEFAULT_LIMIT,
+        threshold=recall_threshold(recipient.actor.brain),
+        folder=recipient.folder,
     )
     ranking = rank(recipient.corpus, search)
     related = [each for each in ranking.candidates if not each.cut]
@@ -41,6 +46,9 @@ def match_prompt(recipient: Recipient, prompt: str) -> list[Found]:
     if strong:
         selection = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.has_read)
         found = [_shortened(row) for row in selection.found.values()]
+    if named := [path for path in ranking.focus if path != recipient.folder]:
+        nearest = map(_shortened, match_folders(recipient, named))
+        found = without_overridden(list({r.item.id: r for r in (*found, *nearest)}.values()), named)
     if len(found) < MOST_ITEMS:
         found += settling_exchange(
             recipient, replace(search, query=opening, meaning=ranking.meaning)

@@ -1,18 +1,26 @@
 """The agent that a hook speaks for: what it may be given, and what it has already."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from posixpath import join
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from brains.actors import Actor
 from brains.scopes import scope_of_task
 from memory.access import visible_claims
+from memory.folders import folders_above
 from memory.models import RETIRED, Claim, Delivery, Receipt
 from memory.recall.corpus import Corpus, open_corpus
+from memory.recall.disputes import with_rivals
+from memory.recall.items import Found
 
-# The instruction files at a repository's root that a host reads by itself, beside AGENTS.md.
+_STALE_BRANCH = timedelta(days=30)
+# The instruction files that a host reads by itself, beside AGENTS.md.
 _HOSTS_OWN_FILES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md")}
 
 
@@ -31,6 +39,12 @@ class Recipient:
         assert self.actor.task_scope is not None
         return self.actor.task_scope.task_id
 
+    @property
+    def folder(self) -> str:
+        """The package of a monorepo in which the session began."""
+        assert self.actor.task_scope is not None
+        return self.actor.task_scope.task.folder
+
     @cached_property
     def corpus(self) -> Corpus:
         """The claims and documents in the task's scope."""
@@ -39,13 +53,31 @@ class Recipient:
     @property
     def loaded_files(self) -> tuple[str, ...]:
         """The repository's files that are in the agent's context without our help."""
-        return ("AGENTS.md", *_HOSTS_OWN_FILES.get(self.host, ()))
+        names = ("AGENTS.md", *_HOSTS_OWN_FILES.get(self.host, ()))
+        return tuple(join(folder, name) for folder in folders_above(self.folder) for name in names)
 
     def claims(self) -> QuerySet[Claim]:
         """Return the claims that may be pushed to this agent."""
         is_loaded = Q(learned_from__path__in=self.loaded_files, repository__isnull=False)
         claims = visible_claims(self.actor).filter(entry__in=self.corpus.entries())
-        return claims.exclude(RETIRED).exclude(is_loaded)
+        is_stale = ~Q(branch__in=["", self.branch]) & Q(
+            valid_from__lt=timezone.now() - _STALE_BRANCH
+        )
+        return claims.exclude(RETIRED).exclude(is_loaded).exclude(is_stale)
+
+    def local_claims(self) -> QuerySet[Claim]:
+        """Return the unknown ones that hold where it works. The rest come with their files."""
+        return self.unknown_claims().filter(folder__in=folders_above(self.folder))
+
+    def with_rivals(self, rows: Sequence[Found]) -> list[Found]:
+        """Add the claims that dispute these, unless it has read them."""
+        paired = with_rivals(self.actor, rows, scope_of_task(self.actor).as_filter(self.actor))
+        given = {row.item.id for row in rows}
+        return [
+            row
+            for row in paired
+            if row.item.id in given or not (row.claim and row.claim.pk in self.has_read)
+        ]
 
     def unread_claims(self) -> QuerySet[Claim]:
         """Return those that it does not have in full."""

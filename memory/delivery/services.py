@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from django.template.defaultfilters import pluralize
 
-from memory.delivery.briefing import add_briefing, add_news, is_briefed
+from memory.delivery.briefing import add_briefing, add_headlines, add_news, is_briefed
 from memory.delivery.parcels import Parcel, record
-from memory.delivery.prompts import match_prompt
+from memory.delivery.prompts import MOST_ITEMS, match_prompt
 from memory.delivery.recipients import Recipient
 from memory.policies.selectors import describe_stall
 from memory.recall.items import Found
@@ -40,7 +40,7 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
         if briefing.whole or briefing.headlines:
             late = hand_over(recipient, briefing)
             room -= briefing.spent
-    found = match_prompt(recipient, prompt)
+    found = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS]
     parcel = Parcel(Occasion.PROMPT, min(room, budget))
     add_news(recipient, parcel, besides=[row.claim for row in found if row.claim])
     for row in found:
@@ -52,10 +52,10 @@ def deliver_for_action(
     recipient: Recipient, occasion: Occasion, found: Sequence[Found], *, room: int
 ) -> list[Parcel]:
     parcel = Parcel(occasion, min(room, recipient.actor.brain.action_bytes))
-    distinct = {row.item.id: row for row in found}.values()
-    unplaced = [row.item.id for row in distinct if not parcel.add_whole(row)]
-    for claim in recipient.unknown_claims().filter(pk__in=unplaced) if unplaced else ():
-        parcel.add_headline(claim)
+    distinct = recipient.with_rivals(list({row.item.id: row for row in found}.values()))
+    unplaced = [row.claim for row in distinct if not parcel.add_whole(row)]
+    if ids := [claim.pk for claim in unplaced if claim]:
+        add_headlines(recipient, parcel, list(recipient.unknown_claims().filter(pk__in=ids)))
     return hand_over(recipient, parcel)
 
 

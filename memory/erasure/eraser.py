@@ -14,13 +14,17 @@ from brains.text_prints import print_of, recover, texts_of
 from memory.claims.checks import is_supported
 from memory.claims.evidence import evidence_of
 from memory.claims.revising import lock_claims, set_text
+from memory.claims.timeline import reinstate
 from memory.erasure import pages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
+    Branch,
     Citation,
     Claim,
     Embedding,
+    Entry,
+    Exclusion,
     Feedback,
     File,
     PageRevision,
@@ -76,7 +80,7 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     citations = citations.filter(own | Q(source__brain=actor.brain) if actor.can_manage else own)
     cited = [key for key in claim.citations.values_list("passage", flat=True) if key]
     quoted = list(citations.values_list("source", "quote"))
-    _delete(erasure, Claim.objects.filter(pk=claim.pk))
+    _delete_claims(erasure, [claim.pk])
     wording = claim.text.rstrip(".!") if len(claim.text.split()) > 1 else ""
     for source_id, quote in quoted:
         source = Source.objects.filter(Q(pk=source_id) | pages.history_of(actor, source_id))
@@ -159,7 +163,7 @@ def _erase_sources(erasure: Erasure, sources: QuerySet[Source]) -> None:
     Citation.objects.filter(claim__in=claims).update(is_repetition=False)
     erasure.ids.update(doomed)
     still_cited = list(Citation.objects.filter(claim__in=doomed).values_list("passage", flat=True))
-    _delete(erasure, Claim.objects.filter(pk__in=doomed))
+    _delete_claims(erasure, doomed)
     indexing.reindex_passages(still_cited)
     indexing.retie(Claim.objects.filter(pk__in=citing))
 
@@ -182,10 +186,13 @@ def _erase_text(erasure: Erasure) -> None:
     # The next run sends such a file again, so it has to be renamed at its origin too.
     files = File.objects.filter(tree__brain=brain)
     files.filter(path__icontains=literal).delete()
+    Branch.objects.filter(repository__brain=brain, name__icontains=literal).delete()
     files.filter(specifiers__icontains=literal).update(specifiers=[])
     for rows, field in (
         (Session.objects.filter(source__brain=brain), "branch"),
         (Feedback.objects.filter(task__brain=brain), "reason"),
+        (Exclusion.objects.filter(repository__brain=brain), "glob"),
+        (Entry.objects.filter(shelf__brain=brain), "folder"),
         (brain.predicates.all(), "description"),
         (brain.trees.all(), "root"),
         (brain.trees.all(), "branch"),
@@ -206,6 +213,7 @@ def _blot_out(
         "ref",
         "speaker",
         "heading",
+        "branch",
     )
     pages.blot_out_pages(erasure, literal, sources, renamed)
     blot_out(Symbol.objects.filter(file__source__in=sources), literal, "name")
@@ -215,7 +223,16 @@ def _blot_out(
     citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
     revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
     verdicts = blot_out(Feedback.objects.filter(claim__in=claims), literal, "reason")
-    fields = ("text", "applies_when", "reason", "subject", "value", "environment")
+    fields = (
+        "text",
+        "applies_when",
+        "reason",
+        "subject",
+        "value",
+        "environment",
+        "folder",
+        "branch",
+    )
     # Files first, so that the rows which are saved below no longer hold the path.
     refiled = _drop_files(claims, literal)
     reworded = list(dict.fromkeys([*blot_out(claims, literal, *fields), *refiled]))
@@ -263,6 +280,21 @@ def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
 
 def _keys(passages: Iterable[Passage]) -> list[int]:
     return [passage.pk for passage in passages]
+
+
+def _delete_claims(erasure: Erasure, ids: Sequence[UUID]) -> None:
+    """What they had replaced passes to their own successors, or else is reinstated."""
+    successors = dict(Claim.objects.filter(pk__in=ids).values_list("pk", "superseded_by"))
+    replaced = Claim.objects.filter(superseded_by__in=ids, status=Claim.Status.SUPERSEDED)
+    heirs = dict(replaced.exclude(pk__in=ids).values_list("pk", "superseded_by"))
+    _delete(erasure, Claim.objects.filter(pk__in=ids))
+    for claim_id, heir in heirs.items():
+        for _ in successors:
+            heir = successors.get(heir, heir)
+        if heir and heir not in successors:
+            Claim.objects.filter(pk=claim_id).update(superseded_by=heir)
+        else:
+            reinstate(Claim.objects.get(pk=claim_id), "The claim that replaced it was erased.")
 
 
 def _delete(erasure: Erasure, rows: QuerySet[Claim] | QuerySet[Source]) -> None:

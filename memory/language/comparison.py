@@ -97,6 +97,24 @@ def borrows_a_value(statement: str, evidence: Sequence[str]) -> bool:
     )
 
 
+def value_after(old_text: str, old_value: str, text: str) -> str:
+    """Return what a reworded statement has in the place of its value, if that is clear."""
+    if not old_value or missing_from(old_text, f"`{old_value}`"):
+        return ""
+    before, after = ([t.strip("`") for t in _TOKEN.findall(each)] for each in (old_text, text))
+    known = {token.casefold() for token in before}
+    if any(map(str.isdigit, old_value)):
+        fresh = {t for t in after if t.casefold() not in known and any(map(str.isdigit, t))}
+        if len(fresh) == 1 and len(old_value.split()) == 1:
+            return str(fresh.pop())
+    if not missing_from(text, f"`{old_value}`"):
+        return old_value
+    for _, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        if " ".join(before[start:end]).casefold() == old_value.casefold():
+            return " ".join(after[new_start:new_end])[:500]
+    return ""
+
+
 def overlap(one: set[str], other: set[str]) -> float:
     return len(one & other) / (len(one | other) or 1)
 

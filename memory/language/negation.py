@@ -21,6 +21,8 @@ _REJECTION = re.compile(
     r"(?i)\b(?:instead of|rather than|unless|nor|none|nothing|zero|regardless|stops"
     r"|(?:reject|avoid|drop|skip|lack|prevent|unnecessar|ignor)\w*)\b"
 )
+_FORBIDS = re.compile(r"(?i)\b(?:(?:must|should) ?n[o']t|never|do not|don't|avoid)\b")
+_TELLS_OF_THE_PAST = re.compile(r"(?i)\b(?:was|were|had been) \w+ing\b|\bused to\b")
 _PREFIXED = re.compile(r"(?:un|non-?)([a-z]{4,})")
 _CLAUSE_BREAK = re.compile(
     r"(?i)[,;:](?=\s)|[()\u2013\u2014]|\s-+\s|\b(?:but|because|since|so|when|while|which)\b"
@@ -54,14 +56,21 @@ def flipped_sentence(statement: str, evidence: Sequence[str]) -> str:
         return prefixed
     ours = [clause for sentence in sentences(statement) for clause in _clauses(sentence)]
     theirs = [clause for sentence in evidence for clause in _clauses(sentence)]
-    for denial in (denial for clause in ours for denial in clause.negations):
-        if affirming := _affirmed_in(theirs, denial, needs_head=False):
-            return affirming.sentence
+    for clause in ours:
+        for denial in clause.negations:
+            affirming = _affirmed_in(theirs, denial, needs_head=False)
+            if affirming and not _draws_a_lesson(clause.sentence, affirming.sentence):
+                return affirming.sentence
     # A claim often tells the same in other words, so a dropped negation needs the very word.
     for clause in theirs:
         if any(_affirmed_in(ours, denial, needs_head=True) for denial in clause.negations):
             return clause.sentence
     return ""
+
+
+def _draws_a_lesson(ours: str, theirs: str) -> bool:
+    """Return whether it forbids what the evidence only says was once being done."""
+    return bool(_FORBIDS.search(ours) and _TELLS_OF_THE_PAST.search(theirs))
 
 
 def _retold_and_flipped(statement: str, evidence: Sequence[str]) -> str:

@@ -25,12 +25,17 @@ _STEERING = CHATTER.union(
         tell test thing think third three two undo up update use want"""
     )
 )
+_HERE = re.compile(r"(?i)\b(?:in|for|on) this (?:repo|repository|project|code ?base)\b")
 _SLASH_COMMAND = re.compile(r"\A\s*/[\w:-]+(?!\S)")
 
 
 def without_slash_command(prompt: str) -> str:
     """Drop the name of a slash command, and keep its arguments."""
     return _SLASH_COMMAND.sub("", prompt).strip()
+
+
+def is_about_this_repository(text: str) -> bool:
+    return bool(_HERE.search(text))
 
 
 def topic_terms(text: str) -> set[str]:

@@ -83,11 +83,12 @@ POINTS_AT_SOMETHING = cue(
     r"""^\W*(?:\w+\W+){0,3}(?:it|that|this|these|those|them)\b
         (?!~(?:repo|repository|project|code~?base|team)\b)"""
 )
+_HERE = r"(?:(?:in|for|on)~this~(?:repo|repository|project|code~?base),?~)?"
 PREFERS = cue(
-    r"""i~(?:(?:generally|usually|always)~)?prefer~
+    rf"""{_HERE}i~(?:(?:generally|usually|always)~)?prefer~
         (?!(?:it|this|that|these|those|the|your|to|if|we|you|not|option|approach|\w)\b|\W*\d)"""
 )
 ABOUT_THE_USER = cue(
-    r"""^(?:i~(?:prefer|like|use|am)|i'm|my)\b
+    rf"""^{_HERE}(?:i~(?:prefer|like|use|am)|i'm|my)\b
       | \b(?:(?:give|show|tell|ask|answer|call|to|with|for)~me|(?:answer|reply|respond)~in)\b"""
 )

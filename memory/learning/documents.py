@@ -9,6 +9,7 @@ from itertools import islice
 
 from memory.claims.evidence import Evidence
 from memory.claims.outdating import lose_citation
+from memory.folders import is_instruction_file
 from memory.language.sentences import is_question, is_supposition, sentence_spans, sentences
 from memory.learning.findings import Finding
 from memory.learning.services import record_finding
@@ -17,10 +18,6 @@ from memory.models import Claim, Passage, Source
 _MOST_FINDINGS = 40
 _LONGEST_CLAIM = 600
 
-_INSTRUCTIONS = re.compile(
-    r"(?i)(?:^|/)(?:(?:agents|claude|gemini)\.md|\.cursorrules|\.cursor/rules/.+\.mdc"
-    r"|\.github/(?:copilot-instructions|instructions/.+\.instructions)\.md)$"
-)
 _FRONT_MATTER = re.compile(r"(?s)--- *\n(?:.*?\n)??--- *(?:\n|\Z)")
 # Cursor's and Copilot's keys for the files that a rule is limited to.
 _GLOBS = re.compile(r"(?m)^(?:globs|applyTo):(.*(?:\n *- .*)*)")
@@ -50,7 +47,7 @@ _GIVES_REASON = re.compile(
 def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Claim]:
     if source.kind == Source.Kind.COMMIT:
         findings = _from_commit(passages[0])
-    elif _INSTRUCTIONS.search(source.path):
+    elif is_instruction_file(source.path):
         findings = _from_instructions(passages)
     elif _RECORD.search(source.path):
         findings = _from_record(passages)
@@ -67,7 +64,7 @@ def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Cla
 
 
 def may_teach(source: Source) -> bool:
-    is_known = _INSTRUCTIONS.search(source.path) or _RECORD.search(source.path)
+    is_known = is_instruction_file(source.path) or _RECORD.search(source.path)
     return source.kind == Source.Kind.COMMIT or (
         source.kind == Source.Kind.DOCUMENT and bool(is_known)
     )

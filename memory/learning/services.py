@@ -1,6 +1,7 @@
 """Learning from a session by rule, and turning any finding into a claim."""
 
 from datetime import timedelta
+from itertools import chain
 from uuid import UUID
 
 from django.db import transaction
@@ -10,9 +11,13 @@ from django.utils import timezone
 from brains import audit
 from brains.access import personal_brain_of
 from brains.locks import hold_until_commit
+from brains.services.repositories import register_repository
+from memory.claims.placing import place_claim
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.recording import recheck_claims, record_claim, reword_claim
 from memory.claims.revising import lock_claims
+from memory.language.topics import is_about_this_repository
+from memory.learning.changes import find_changes
 from memory.learning.findings import Finding
 from memory.learning.fixes import find_fixes
 from memory.learning.handovers import is_substantial, list_work
@@ -52,7 +57,7 @@ def _learn_batch(source_id: UUID) -> bool:
     window = source.passages.filter(position__range=(start - _PASSAGES_OF_CONTEXT, end - 1))
     passages = list(window.order_by("at", "position"))
     fresh = [passage for passage in passages if passage.position >= start]
-    for finding in [*find_statements(fresh), *find_fixes(passages)]:
+    for finding in chain(find_statements(fresh), find_changes(source, fresh), find_fixes(passages)):
         if any(passage.position >= start for passage in finding.passages):
             record_finding(source, finding, Claim.Proposer.RULE)
     queue_windows(source, fresh)
@@ -89,17 +94,19 @@ def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -
         task_id=session.task_id if session else None,
         repository=source.repository,
         environment=source.environment,
+        folder=source.folder,
         valid_from=max((p.at for p in finding.passages if p.at), default=source.created_at),
     )
     if finding.personal:
         # It must reach nobody else, so without a way into the personal Brain it is dropped.
         if not (session and session.reaches_personal_brain):
             return None
-        draft.brain, draft.repository, draft.environment = (
-            personal_brain_of(source.author),
-            None,
-            "",
-        )
+        draft.brain, draft.repository = personal_brain_of(source.author), None
+        draft.environment = ""
+        if source.repository and any(is_about_this_repository(e.quote) for e in finding.evidence):
+            draft.repository = register_repository(draft.brain, source.repository.key)
+    elif session:
+        place_claim(draft, finding.evidence, session.task, is_now=False)
     if finding.value and (predicate := find_predicate(draft.brain, finding.predicate)):
         draft.subject = name_subject(finding.subject, predicate, source.author.username)
         draft.predicate, draft.value = predicate.name, finding.value

@@ -1,4 +1,5 @@
 from memory.models.claims import (
+    ENDED,
     RECALLED,
     RETIRED,
     Anchor,
@@ -18,14 +19,16 @@ from memory.models.index import Delivery, Embedding, Entry, Posting, Receipt, Sh
 from memory.models.pages import Page, PageLink, PageRevision
 from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
 from memory.models.sources import Origin, Passage, Session, Source
-from memory.models.trees import File, Import, Symbol, Tree
+from memory.models.trees import Branch, Exclusion, File, Import, Symbol, Tree
 from memory.models.usage import Feedback, Use, open_disputes
 
 __all__ = [
+    "ENDED",
     "RECALLED",
     "RETIRED",
     "Anchor",
     "Basis",
+    "Branch",
     "CapturePolicy",
     "Change",
     "Citation",
@@ -35,6 +38,7 @@ __all__ = [
     "Delivery",
     "Embedding",
     "Entry",
+    "Exclusion",
     "Feedback",
     "File",
     "Generation",

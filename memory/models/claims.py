@@ -28,6 +28,8 @@ class ReasonCode(models.TextChoices):
     LATER_VALUE = "later_value"
     REPLACED = "replaced"
     REPLACEMENT_REJECTED = "replacement_rejected"
+    RESTATEMENT = "restatement"
+    BRANCH_ABANDONED = "branch_abandoned"
 
 
 class Basis(models.TextChoices):
@@ -92,6 +94,13 @@ class Claim(models.Model):
     device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="claims")
     repository = models.ForeignKey(Repository, models.RESTRICT, null=True, related_name="claims")
     environment = models.CharField(max_length=60, blank=True)
+    folder = models.CharField(max_length=500, blank=True, help_text="It holds only in there.")
+    branch = models.CharField(
+        max_length=200, blank=True, help_text="The unmerged branch of which it is true."
+    )
+    awaits_comparison = models.BooleanField(
+        default=False, help_text="It has yet to be compared with the claims near it."
+    )
     valid_from = models.DateTimeField(help_text="When it became true.")
     valid_until = models.DateTimeField(null=True)
     restated_at = models.DateTimeField(
@@ -123,6 +132,20 @@ class Claim(models.Model):
             models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
             GinIndex(fields=["terms"], fastupdate=False, name="claim_by_term"),
             models.Index(fields=["brain", "-created_at"], name="claim_newest"),
+            models.Index(
+                fields=["brain"],
+                condition=models.Q(awaits_comparison=True),
+                name="claim_to_compare",
+            ),
+            models.Index(
+                fields=["repository"], condition=~models.Q(branch=""), name="claim_on_a_branch"
+            ),
+            GinIndex(
+                fields=["terms"],
+                condition=models.Q(status__in=["superseded", "forgotten", "withdrawn"]),
+                fastupdate=False,
+                name="ended_claim_by_term",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -145,6 +168,7 @@ class Claim(models.Model):
 
 
 RECALLED = (Claim.Status.ACTIVE, Claim.Status.UNVERIFIED)
+ENDED = (Claim.Status.SUPERSEDED, Claim.Status.FORGOTTEN, Claim.Status.WITHDRAWN)
 # Hooks leave these out, and Review offers them.
 RETIRED = models.Q(by_retired_rule=True, reviewed_at=None)
 
@@ -188,6 +212,9 @@ class Citation(models.Model):
     succeeded = models.BooleanField(null=True)
     is_repetition = models.BooleanField(default=False, help_text="It came with a restatement.")
     is_gone = models.BooleanField(default=False, help_text="Its source's next version lacks it.")
+    is_corrected = models.BooleanField(
+        default=False, help_text="It says what a correction has since changed."
+    )
     at = models.DateTimeField(null=True)
 
     class Meta:

@@ -59,6 +59,9 @@ class Entry(models.Model):
     author = models.CharField(max_length=200, blank=True)
     trusted = models.BooleanField()
     ties = ArrayField(models.TextField(), null=True, help_text="A claim's files and subject.")
+    folder = models.CharField(
+        max_length=500, blank=True, db_default="", help_text="A claim's or an instruction file's."
+    )
     since = models.DateTimeField()
     until = models.DateTimeField(null=True)
     excerpt = models.TextField(
@@ -75,6 +78,7 @@ class Entry(models.Model):
         indexes = [
             models.Index(fields=["generation", "-id"], name="entry_to_embed"),
             models.Index(fields=["source", "position"], name="entry_by_position"),
+            models.Index(fields=["folder"], condition=~Q(folder=""), name="entry_by_folder"),
             # With fast updates, each search would read all that was written since the last vacuum.
             GinIndex(
                 fields=["ties"],

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from brains.models import Brain, Device, Repository, Task
+from memory.folders import folder_of_instructions
 
 
 class Origin(models.TextChoices):
@@ -62,6 +63,13 @@ class Source(models.Model):
 
     def get_absolute_url(self) -> str:
         return _source_path(self.brain.slug, self.pk, self.kind)
+
+    @property
+    def folder(self) -> str:
+        """The folder that it governs, if it is an instruction file below a repository's root."""
+        folder = folder_of_instructions(self.path) if self.repository_id else ""
+        # An indexed folder's paths do not start at a repository's root.
+        return "" if folder and self.tree and not self.tree.repository_id else folder[:500]
 
 
 class Session(models.Model):
@@ -122,6 +130,9 @@ class Passage(models.Model):
     page = models.PositiveIntegerField(null=True, help_text="Its page or slide.")
     heading = models.CharField(max_length=300, blank=True, help_text="What it stands under.")
     commit = models.CharField(max_length=64, blank=True, help_text="HEAD, when an edit was made.")
+    branch = models.CharField(
+        max_length=200, blank=True, db_default="", help_text="An event's, unless the default."
+    )
     copies = models.PositiveSmallIntegerField(
         default=1, help_text="How often an edit's new lines then stood in the file."
     )

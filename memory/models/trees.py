@@ -72,3 +72,43 @@ class Import(models.Model):
 
     def __str__(self) -> str:
         return f"Import {self.pk}"
+
+
+class Exclusion(models.Model):
+    """Files that one user keeps out of a repository's snapshot, whoever takes it."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="exclusions")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    glob = models.CharField(max_length=500)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.glob
+
+
+class Branch(models.Model):
+    """The work on one user's branch, by which any clone can tell whether it has been merged."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="branches")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    clone = models.CharField(max_length=64, help_text="The client's id for the clone that has it.")
+    base = models.CharField(
+        max_length=64, blank=True, help_text="Where it left the default branch."
+    )
+    changes = ArrayField(
+        models.CharField(max_length=8), default=list, help_text="Digests of some changed lines."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    seen_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        verbose_name_plural = "branches"
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "user", "name"], name="branch_unique")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

@@ -100,6 +100,16 @@ def open_corpus(
     return corpus.narrowed(Q(since__lte=as_of) & (Q(until=None) | Q(until__gt=as_of)))
 
 
+def claims_around(claim: Claim) -> Corpus:
+    """Return the recalled claims of its Brain that its author may read, wherever it applies."""
+    shelves = shelves_visible_to(claim.author, [claim.brain_id])
+    if claim.repository_id:
+        shelves = shelves.filter(Q(repository=None) | Q(repository=claim.repository_id))
+    ids = shelves.filter(holds_claims=True, superseded=False).values_list("pk", flat=True)
+    facts = ShelfFacts(is_specific=False, in_session=False, holds_claims=True)
+    return Corpus(dict.fromkeys(ids, facts))
+
+
 @cache
 def _shelves_in_scope(by_repository: bool, by_environment: bool) -> Prepared[Shelf]:
     applies = applies_to(

@@ -61,6 +61,7 @@ def index_claim(claim: Claim) -> None:
         standing = {
             "trusted": claim.trusted_at is not None,
             "ties": ties_of(claim),
+            "folder": claim.folder,
             "since": claim.valid_from,
             "until": claim.valid_until,
         }
@@ -91,6 +92,7 @@ def _passage_entries(excerpts: Sequence[tuple[Passage, str]]) -> list[Entry]:
             source=passage.source,
             position=passage.position,
             excerpt=excerpt,
+            folder=passage.source.folder,
             author=passage.speaker,
             trusted=Origin(passage.origin).is_trusted,
             since=passage.at or passage.source.created_at,

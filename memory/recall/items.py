@@ -44,6 +44,7 @@ _PASSAGE_FIELDS = (
     "page",
     "at",
     "entry__excerpt",
+    "entry__folder",
     "source__kind",
     "source__title",
     "source__ref",
@@ -93,18 +94,23 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
         claims = _CLAIMS.instances(**reader, curated=curated_brain_ids(actor), ids=claim_ids)
         has_feedback = any(each.votes is not None for each in candidates)
         loaded |= _with_evidence(claims, may_be_disputed=has_feedback).items()
-    if passage_ids := [each.passage_id for each in candidates if each.passage_id]:
-        rows = _PASSAGES.rows(**reader, ids=passage_ids)
-        terms = {each.passage_id: each.term_scores for each in candidates}
-        loaded |= {
-            row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
-            for row in (dict(zip(_PASSAGE_FIELDS, values, strict=True)) for values in rows)
-            if row["entry__excerpt"] is not None
-        }
+    terms = {each.passage_id: each.term_scores for each in candidates if each.passage_id}
+    loaded |= load_passages(actor, terms).items()
     return {
         each: found._replace(scores={"total": each.total, **each.scores})
         for each in candidates
         if (found := loaded.get(each.claim_id or each.passage_id))
+    }
+
+
+def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dict[int, Found]:
+    """Load passages by their ids, each with the scores of the terms that it matched."""
+    reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
+    rows = _PASSAGES.rows(**reader, ids=list(terms)) if terms else []
+    return {
+        row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
+        for row in (dict(zip(_PASSAGE_FIELDS, values, strict=True)) for values in rows)
+        if row["entry__excerpt"] is not None
     }
 
 
@@ -137,7 +143,7 @@ def _claim_item(
 ) -> Item:
     # First comes the quote that gave it its basis.
     citations = sorted(
-        (citation for citation in citations if citation.source_id),
+        (citation for citation in citations if citation.source_id and not citation.is_corrected),
         key=lambda citation: citation.origin not in _ORIGINS_OF.get(claim.basis, ()),
     )
     return Item(
@@ -151,6 +157,8 @@ def _claim_item(
         anchors=[describe_anchor(anchor) for anchor in anchors],
         possibly_outdated=any(anchor.is_gone for anchor in anchors),
         disputed=disputed,
+        folder=claim.folder or None,
+        branch=claim.branch or None,
         origin=Claim.Proposer(claim.origin),
         author=claim.author.username,
         at=claim.valid_from,
@@ -183,6 +191,7 @@ def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, floa
         page=row["page"],
         line=line,
         match=match,
+        folder=row["entry__folder"] or None,
         origin=Origin(row["origin"]),
         author=row["speaker"] or row["source__author__username"],
         at=row["at"] or row["source__created_at"],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory.links import short_link
+from memory.links import short_id, short_link
 from memory.models import Claim
 from memory.recall.schemas import Item
 from recollect_client._anchors import OUTDATED_MARK
@@ -47,7 +47,9 @@ def render(item: Item, *, with_quote: bool = True) -> str:
     status = "unverified" if item.is_unverified else item.status
     marks = [
         None if status == Claim.Status.ACTIVE else status,
-        "disputed as outdated or wrong" if item.disputed else None,
+        _dispute(item),
+        item.branch and f"UNMERGED: true only on branch {item.branch}",
+        item.folder and f"only in {item.folder}/, where it overrides wider rules",
         item.basis and f"basis: {item.basis}",
         item.environment and f"environment: {item.environment}",
     ]
@@ -73,6 +75,13 @@ def size_of(text: str) -> int:
 def room_for_mark(item: Item) -> int:
     """Return the bytes that the client may yet add, on seeing the user's own checkout."""
     return size_of(OUTDATED_MARK) * (bool(item.anchors) and not item.possibly_outdated)
+
+
+def _dispute(item: Item) -> str | None:
+    for age, rivals in (("newer", item.newer_rivals), ("older", item.older_rivals)):
+        if rivals:
+            return f"disputed: seems to contradict the {age} {' and '.join(map(short_id, rivals))}"
+    return "disputed as outdated or wrong" if item.disputed else None
 
 
 def _place(item: Item) -> str:

@@ -29,6 +29,7 @@ class Candidate:
     trusted: bool
     day: date
     length: int
+    folder: str
     source_kind: str
     title: str
     path: str
@@ -107,6 +108,7 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
         )
         SELECT entry.id, entry.shelf_id, entry.claim_id, entry.passage_id, entry.source_id::text,
             entry.position, entry.author, entry.trusted, entry.since::date, entry.length,
+            entry.folder,
             coalesce(source.kind, ''), coalesce(source.title, ''), coalesce(source.path, ''),
             CASE WHEN source.path <> '' THEN (
                 SELECT md5(source.environment || text || CASE WHEN length(text) < {_SHORT_TEXT}

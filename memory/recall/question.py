@@ -9,6 +9,7 @@ from memory.language.errors import error_line
 from memory.language.specifics import paths_in
 from memory.language.terms import fold, joined, terms_of
 from memory.language.topics import CHATTER
+from memory.recall.ties import folders_in
 from recollect_client._text import clip
 
 _MOST_CHARACTERS = 300_000
@@ -62,7 +63,7 @@ def read_question(query: str, today: date) -> Question:
         literal=fold(text) if len(text) <= _LITERAL_CHARACTERS else "",
         pieces=pieces,
         words=re.findall(r"\w+", fold(own)),
-        paths=[*paths_in(own), *paths_in(distinct)][:_MOST_PATHS],
+        paths=[*paths_in(own), *folders_in(own), *paths_in(distinct)][:_MOST_PATHS],
         period=period_in(own, today),
     )
 

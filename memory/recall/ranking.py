@@ -14,6 +14,7 @@ from memory.recall.corpus import Corpus
 from memory.recall.exact import search_literal, search_title
 from memory.recall.feedback import apply_feedback
 from memory.recall.file_signals import crowding
+from memory.recall.focus import focus_of, weigh_folders
 from memory.recall.graph import search_graph
 from memory.recall.keyword import KeywordHits, Statistics, search_keywords, weigh_terms
 from memory.recall.pool import Candidate, load_pool
@@ -37,7 +38,9 @@ class Search:
     threshold: float
     channels: Collection[Channel] = tuple(Channel)
     open_files: Sequence[str] = ()
+    folder: str = ""  # The session's.
     needs_topic: bool = False
+    shows_the_past: bool = False
     finds_same_question: bool = False
     meaning: Meaning | None = None  # The query's vectors, if an earlier search made them.
 
@@ -49,6 +52,8 @@ class Ranking(NamedTuple):
     threshold: float
     statistics: Statistics = Statistics(0, 1, {}, {})
     meaning: Meaning | None = None
+    focus: Sequence[str] = ()
+    shows_the_past: bool = False
 
 
 def rank(corpus: Corpus, search: Search) -> Ranking:
@@ -91,12 +96,15 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
         candidate.scores["crowding"] = loss
         candidate.total += loss
     _put_claims_before_their_passages(pool)
+    weigh_folders(pool, question, focus := focus_of(question, search.folder))
     apply_feedback(pool)
     pool.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
 
     seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
     beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
-    return Ranking(question, pool, beyond, threshold, statistics, meaning)
+    return Ranking(
+        question, pool, beyond, threshold, statistics, meaning, focus, search.shows_the_past
+    )
 
 
 def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Question) -> bool:

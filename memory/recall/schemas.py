@@ -26,6 +26,7 @@ class Cut(TextChoices):
 
     UNRELATED = "unrelated", "Unrelated"
     OUTCLASSED = "outclassed", "Far below the best"
+    ELSEWHERE = "elsewhere", "Holds in another folder"
     REPEATS = "repeats", "Repeats another"
     DELIVERED_BEFORE = "delivered_before", "Delivered before"
     LIMIT = "limit", "Past the limit"
@@ -67,7 +68,11 @@ class Item(Output):
     match: str | None = Field(None, description="That line.")
     anchors: list[AnchorOutput] = Field([], description="The code that a claim rests on.")
     possibly_outdated: bool = False
-    disputed: bool = Field(False, description="Someone calls it outdated or wrong.")
+    disputed: bool = Field(False, description="It is called outdated or wrong, or has a rival.")
+    newer_rivals: list[str] = Field([], description="Later claims that seem to contradict it.")
+    older_rivals: list[str] = Field([], description="Earlier ones that it seems to contradict.")
+    folder: str | None = Field(None, description="It holds only there.")
+    branch: str | None = Field(None, description="The unmerged branch of which it is true.")
     origin: Claim.Proposer | Origin
     author: str
     at: datetime

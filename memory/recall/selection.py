@@ -6,8 +6,9 @@ from uuid import UUID
 
 from brains.actors import Actor
 from memory.language.terms import terms_of
-from memory.models import Source
-from memory.recall.curated import without_quotes
+from memory.models import Origin, Source
+from memory.recall.curated import without_echoes, without_quotes
+from memory.recall.focus import without_overridden
 from memory.recall.items import Found, load_candidates
 from memory.recall.pool import Candidate
 from memory.recall.ranking import Ranking
@@ -34,6 +35,12 @@ def select(
     # Any passage that a claim cites may fall away, so as many more are loaded.
     spare = sum(bool(each.cited_by) for each in relevant[: 2 * limit])
     loaded = load_candidates(actor, [*relevant[: limit + spare], *had])
+    if not ranking.shows_the_past:
+        _cut_echoes(actor, loaded, ranking)
+    kept = {row.item.id for row in without_overridden(list(loaded.values()), ranking.focus)}
+    for each, row in loaded.items():
+        each.cut = each.cut if row.item.id in kept else Cut.ELSEWHERE
+    relevant = [each for each in relevant if not each.cut]
     said = {_gist(loaded[each]) for each in had if each in loaded}
     found: dict[Candidate, Found] = {}
     for candidate in relevant:
@@ -75,6 +82,21 @@ def _cut_copies(candidates: Sequence[Candidate]) -> None:
             seen.add(key)
 
 
+def _cut_echoes(actor: Actor, loaded: dict[Candidate, Found], ranking: Ranking) -> None:
+    """Take out of talk and of agents' imports what repeats an ended claim."""
+    talk = {
+        each: row
+        for each, row in loaded.items()
+        if row.passage_id and row.item.origin in (Origin.USER, Origin.AGENT)
+    }
+    texts = [(row.item.text, row.item.repository) for row in talk.values()]
+    for (each, row), rest in zip(talk.items(), without_echoes(actor, texts), strict=True):
+        if rest != row.item.text:
+            loaded[each] = _reduced(row, rest)
+            if ranking.question.terms.isdisjoint(terms_of(rest)):
+                each.cut = Cut.REPEATS
+
+
 def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> Found | None:
     """A passage without what earlier claims quote, if the rest still bears on the query."""
     quotes = [
@@ -90,5 +112,12 @@ def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> 
     said = {term for quote in quotes for term in terms_of(quote)}
     if not (ranking.question.terms - said).intersection(terms_of(rest)):
         return None
-    citations = [each.model_copy(update={"quote": rest}) for each in found.item.citations]
-    return found._replace(item=found.item.model_copy(update={"text": rest, "citations": citations}))
+    return _reduced(found, rest)
+
+
+def _reduced(found: Found, rest: str) -> Found:
+    item = found.item
+    citations = [each.model_copy(update={"quote": rest}) for each in item.citations]
+    match = item.match if item.match and item.match in rest else None
+    changes = {"text": rest, "citations": citations, "match": match}
+    return found._replace(item=item.model_copy(update=changes))

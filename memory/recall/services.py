@@ -8,6 +8,7 @@ from brains.scopes import resolve_scope
 from memory.models import Passage, Receipt
 from memory.policies.selectors import recall_threshold
 from memory.recall.corpus import open_corpus
+from memory.recall.disputes import with_rivals
 from memory.recall.file_filters import within_files
 from memory.recall.packing import pack
 from memory.recall.ranking import Ranking, Search, rank
@@ -36,6 +37,9 @@ class Occasion(TextChoices):
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
     found, matches = select(actor, rank_request(actor, payload), payload.limit)
     rows = list(found.values())
+    if payload.as_of is None:
+        paired = with_rivals(actor, rows, resolve_scope(actor, payload).as_filter(actor))
+        rows, matches = paired[: payload.limit], max(matches, len(paired))
     packed = pack([row.item for row in rows], budget=payload.budget_bytes, matches=matches)
     delivered = [rows[index] for index in packed.kept]
     if actor.task_scope:
@@ -63,6 +67,8 @@ def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
         threshold=recall_threshold(actor.brain) if payload.threshold is None else payload.threshold,
         channels=payload.channels or tuple(Channel),
         open_files=open_files(actor),
+        folder=actor.task_scope.task.folder if actor.task_scope else "",
+        shows_the_past=payload.as_of is not None,
     )
     corpus = open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of)
     if payload.kind == "passage":

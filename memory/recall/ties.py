@@ -27,10 +27,15 @@ def ties_of(claim: Claim) -> list[str]:
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
     anchored = claim.anchors.values_list("path", flat=True)
     paths = [*claim.files, *anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
-    paths += _FOLDER.findall(claim.text)[:_MOST_FOLDERS]
+    paths += [*folders_in(claim.text), *filter(None, [claim.folder])]
     ties = {FILE + _WITHIN_FOLDER.sub("", path) for path in paths}
     ties |= {_TAIL + tail for path in paths for tail in _tails(path) if tail}
     return sorted(ties | {subject_key(claim.subject)} if claim.subject else ties)
+
+
+def folders_in(text: str) -> list[str]:
+    """Return the folders that a text names with a closing slash."""
+    return _FOLDER.findall(text)[:_MOST_FOLDERS]
 
 
 def file_keys(paths: Iterable[str]) -> list[str]:

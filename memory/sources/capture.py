@@ -40,6 +40,7 @@ class Place(NamedTuple):
     branch: str
     repository: Repository | None
     environment: str
+    unmerged_branch: str = ""
 
 
 def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Event]) -> Captured:
@@ -54,6 +55,8 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
 
     stored = {event_id for (event_id,) in _STORED.rows(source=session.pk, ids=list(passages))}
     fresh = [passage for event_id, passage in passages.items() if event_id not in stored]
+    for passage in fresh:
+        passage.branch = place.unmerged_branch
     store_passages(session.source, fresh, start=session.passage_count)
     if session.source.title == UNTITLED:
         name_session(session.source)

@@ -34,6 +34,16 @@ FINISH = Operation(
     handler=services.finish_tree,
 )
 
+INCLUDE = Operation(
+    name="tree.include",
+    summary="Drop one of a snapshot's excludes, whoever set it.",
+    input=schemas.IncludeInput,
+    output=schemas.IncludeOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.include_again,
+)
+
 FORGET = Operation(
     name="tree.forget",
     summary="Drop an indexed folder or a snapshot from the Brain.",
@@ -55,4 +65,4 @@ STATS = Operation(
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (OPEN, UPDATE, FINISH, FORGET, STATS)
+ALL: tuple[Operation[Any, Any], ...] = (OPEN, UPDATE, FINISH, INCLUDE, FORGET, STATS)

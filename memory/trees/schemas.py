@@ -20,12 +20,16 @@ from brains.shapes import (
 from memory.claims.schemas import AnchorOutput
 
 Note = Annotated[str, StringConstraints(max_length=300), scrubbed(300)]
+Glob = Annotated[str, StringConstraints(min_length=1, max_length=500)]
 Summary = Annotated[str, StringConstraints(max_length=600), scrubbed(600)]
 
 
 class OpenInput(WriteInput):
     repository: RepositoryKey | None = Field(None, description="For a snapshot.")
     aliases: list[RepositoryKey] = Field([], max_length=10)
+    excludes: list[Glob] | None = Field(
+        None, max_length=200, description="For a snapshot: these replace your own earlier ones."
+    )
     folder_key: str = Field("", pattern=r"^[\w-]{0,64}$", description="For a folder: your own id.")
     root: Annotated[str, StringConstraints(max_length=400), scrubbed(400)] = Field(
         "", description="For a folder: what to put before each file's path."
@@ -43,6 +47,7 @@ class OpenOutput(Output):
     commit: str | None = Field(description="That of the default branch's last snapshot.")
     files: dict[str, str] = Field(description="The digest of each stored path.")
     anchors: list[AnchorOutput] = Field(description="To check, for tree.finish.")
+    excludes: list[str] = Field([], description="Every member's. Send only these files' paths.")
 
 
 class SymbolInput(Shape):
@@ -118,6 +123,14 @@ class FinishOutput(Output):
     to_review: int = Field(description="Claims whose quote or code has changed.")
 
 
+class IncludeInput(TreeInput):
+    glob: Glob = Field(description="One of the snapshot's `excludes`.")
+
+
+class IncludeOutput(Output):
+    excludes: list[str] = Field(description="Those that are left.")
+
+
 class ForgetOutput(Output):
     files: int
 
@@ -135,6 +148,7 @@ class TreeOutput(Output):
     commit: str | None
     branch: str | None
     finished_at: datetime | None
+    excludes: list[str]
     files: int
     indexed: int = Field(description="Files whose text or outline is searchable.")
     symbols: int

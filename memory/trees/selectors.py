@@ -27,6 +27,12 @@ def show_stats(actor: Actor, payload: schemas.StatsInput) -> schemas.StatsOutput
     )
 
 
+def excludes_of(tree: Tree) -> list[str]:
+    """Return what any member keeps out of a snapshot."""
+    globs = tree.repository.exclusions.values_list("glob", flat=True) if tree.repository else ()
+    return list(dict.fromkeys(globs))
+
+
 def _describe_trees(trees: QuerySet[Tree], limit: int) -> list[schemas.TreeOutput]:
     files = File.objects.filter(tree__in=trees)
     totals = _counts(files, "tree")
@@ -48,6 +54,7 @@ def _describe_trees(trees: QuerySet[Tree], limit: int) -> list[schemas.TreeOutpu
             commit=tree.commit or None,
             branch=tree.branch or None,
             finished_at=tree.finished_at,
+            excludes=excludes_of(tree),
             files=totals.get(tree.pk, 0),
             indexed=indexed.get(tree.pk, 0),
             symbols=symbols.get(tree.pk, 0),

@@ -24,7 +24,7 @@ from memory.claims.selectors import describe_anchor
 from memory.documents.passages import passages_of_text
 from memory.graph.analysis import request_analysis
 from memory.learning.documents import learn_from_document, may_teach
-from memory.models import RECALLED, Anchor, Claim, Passage, Revision, Source, Tree
+from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision, Source, Tree
 from memory.recall.indexing import retie
 from memory.recall.tallies import merge_tallies
 from memory.sources.storing import draft_source, retire, store_version
@@ -32,6 +32,8 @@ from memory.trees import schemas
 from memory.trees.files import remove_files, store_file
 from memory.trees.imports import link_imports
 from memory.trees.reverts import mark_reverted
+from memory.trees.selectors import excludes_of
+from recollect_client._read_guard import matches_any
 
 _CLAIMS_NAMED = 10
 
@@ -44,7 +46,12 @@ def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
         tree.files.update(digest="")
         tree.by_agent, tree.author, tree.learned_commit = False, actor.user, ""
         tree.save()
+    if repository and payload.excludes is not None:
+        repository.exclusions.filter(user=actor.user).delete()
+        for glob in dict.fromkeys(payload.excludes):
+            repository.exclusions.create(user=actor.user, glob=glob)
     return schemas.OpenOutput(
+        excludes=excludes_of(tree),
         id=tree.pk,
         commit=tree.learned_commit or None,
         files=dict(tree.files.values_list("path", "digest")),
@@ -57,7 +64,13 @@ def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOut
     remove_files(tree.files.filter(path__in=payload.removed))
     keys = dict.fromkeys(given.repository for given in payload.files)
     repositories = {key: tree.repository or _register(actor, key) for key in keys}
-    stored = [store_file(actor, tree, f, repositories[f.repository]) for f in payload.files]
+    excludes = excludes_of(tree)
+    # The client leaves these out. The server does not count on that, as with redaction.
+    files = [
+        schemas.FileInput(path=f.path, digest="excluded") if matches_any(f.path, excludes) else f
+        for f in payload.files
+    ]
+    stored = [store_file(actor, tree, f, repositories[f.repository]) for f in files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
     return schemas.UpdateOutput(
         skipped=[schemas.SkippedOutput(path=f.path, reason=f.skipped) for f in stored if f.skipped]
@@ -95,6 +108,13 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
         ],
         to_review=Claim.objects.filter(pk__in=outdated).exclude(reason="").count(),
     )
+
+
+def include_again(actor: Actor, payload: schemas.IncludeInput) -> schemas.IncludeOutput:
+    tree = _lock(actor, payload.id)
+    Exclusion.objects.filter(repository=tree.repository_id, glob=payload.glob).delete()
+    audit.record(actor, "tree.include", tree)
+    return schemas.IncludeOutput(excludes=excludes_of(tree))
 
 
 def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutput:

@@ -21,6 +21,7 @@ _DONE = {
     "accept": "Accepted",
     "replace": "Accepted",
     "withdraw": "Withdrew",
+    "keep_earlier": "Withdrew",
     "restore": "Restored",
     "pin": "Pinned",
     "unpin": "Unpinned",
@@ -53,6 +54,9 @@ def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
             raise Invalid("Select at least one claim first.")
         if action == "replace":
             invoke(operations.ACCEPT, actor, {**claims[0], "reason": reason, "replace": True})
+        elif action == "keep_earlier":
+            reason = reason or "A reviewer kept the earlier claim."
+            invoke(operations.WITHDRAW, actor, {**claims[0], "reason": reason})
         else:
             decision = {"action": action, "claims": claims, "reason": reason}
             invoke(operations.CURATE, actor, decision | {"keep_both": "bulk" not in request.POST})

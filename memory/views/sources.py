@@ -11,7 +11,7 @@ from brains.portal import filters_from, in_brain
 from memory import operations
 from memory.models import Source
 from memory.sources.turns import read_timeline
-from memory.trees.operations import FORGET, STATS
+from memory.trees.operations import FORGET, INCLUDE, STATS
 
 _PAGE = 100
 
@@ -33,6 +33,10 @@ def sources(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def indexed(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if glob := request.POST.get("glob"):
+        invoke(INCLUDE, actor, {"id": request.POST.get("tree"), "glob": glob})
+        messages.success(request, f"The next snapshot sends {glob} again.")
+        return redirect("indexed", actor.brain.slug)
     if request.method == "POST":
         forgotten = invoke(FORGET, actor, {"id": request.POST.get("tree")})
         messages.success(request, f"Forgot {forgotten.files} file{pluralize(forgotten.files)}.")

@@ -1,4 +1,4 @@
-"""Whether the code that a claim rests on is still there. It may move, and be indented anew."""
+"""Whether the code that a claim rests on is still there. It may move, and be formatted anew."""
 
 from recollect_client._typing import Any
 
@@ -17,8 +17,14 @@ def still_holds(anchor: dict[str, Any], content: str | None) -> bool:
     if not anchor["text"].strip():
         return True
     if anchor["whole_lines"]:
-        return bool(len(starts_of(anchor["text"], content)) >= anchor["copies"])
-    return f" {_tokens(anchor['text'])} " in f" {_tokens(content)} "
+        if len(starts_of(anchor["text"], content)) >= anchor["copies"]:
+            return True
+    elif f" {_tokens(anchor['text'])} " in f" {_tokens(content)} ":
+        return True
+    from recollect_client._formatting import count_reformatted
+
+    found = count_reformatted(anchor["text"], content, whole_lines=anchor["whole_lines"])
+    return bool(found >= anchor["copies"])
 
 
 def starts_of(text: str, content: str) -> list[int]:

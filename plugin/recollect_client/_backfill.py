@@ -202,7 +202,7 @@ def _send(session: _Session, counts: Counter[str]) -> None:
     host, workspace, entries = session
     described = workspace.describe_session(host, entries[0].session_id, refresh=False)
     # Today's branch and environment say nothing about that session's.
-    described |= {"branch": entries[0].branch[:200] or None, "environment": None}
+    described |= {"branch": entries[0].branch[:200] or None, "environment": None, "unmerged": False}
     for batch in _batches(_events(entries)):
         answer = _post(workspace, {"session": described, "events": batch, "backfill": True})
         counts.update(imported=answer["accepted"], known=answer["duplicates"])

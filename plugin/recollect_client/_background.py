@@ -32,6 +32,10 @@ def start_folder_refresh() -> None:
         _start("_refresh")
 
 
+def start_upkeep(folder: str) -> None:
+    _start("_upkeep", folder)
+
+
 def start_report(connection: Connection, report: str) -> None:
     _start("_report", connection.url, connection.brain, report)
 

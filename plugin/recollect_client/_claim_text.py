@@ -14,9 +14,19 @@ def short_id(item_id: str) -> str:
 
 def summary(claim: Mapping[str, Any]) -> str:
     facts = [claim["status"], claim["pinned"] and "pinned", claim["kind"], f"by {claim['author']}"]
-    facts += [claim["repository"], claim["environment"]]
+    facts += [claim["repository"], claim["environment"], *marks(claim)]
     heading = f"{short_id(claim['id'])}  {', '.join(filter(None, facts))}".replace("\n", " ")
     return f"{heading}\n{field('Claim', claim['text'])}"
+
+
+def marks(claim: Mapping[str, Any]) -> list[str]:
+    """Return what narrows a claim or a recalled item, or puts it in doubt."""
+    found = [
+        claim.get("folder") and f"only in {claim['folder']}/",
+        claim.get("branch") and f"unmerged, on {claim['branch']}",
+        (claim.get("disputed") or claim.get("challengers")) and "disputed",
+    ]
+    return [" ".join(mark.split()) for mark in found if mark]
 
 
 def details(claim: Mapping[str, Any]) -> str:
@@ -31,7 +41,8 @@ def details(claim: Mapping[str, Any]) -> str:
         for citation in claim["citations"]
     ]
     fields += [
-        ("Contradicts", f"{short_id(rival['id'])}\n{rival['text']}") for rival in claim["conflicts"]
+        ("Contradicts", f"{short_id(rival['id'])}\n{rival['text']}")
+        for rival in [*claim["conflicts"], *claim.get("challengers", ())]
     ]
     fields += [
         (given["verdict"].capitalize(), f"says {given['user']}. {given['reason'] or ''}".strip())

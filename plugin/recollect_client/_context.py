@@ -56,6 +56,8 @@ class Response(NamedTuple):
     allows_checkpoints: bool = False
     # Whether the context holds the main agent's briefing.
     has_briefing: bool = False
+    # Whether the Brain has a snapshot, or claims that follow code or wait for a branch.
+    needs_upkeep: bool = False
 
 
 def question_for(
@@ -119,7 +121,7 @@ def ask(
         from recollect_client._checkout_checks import mark_outdated
 
         with Ignoring(OSError, RecollectError):
-            mark_outdated(answer, workspace)
+            mark_outdated(answer, workspace, in_scope=True)
     # Compacting and clearing start a session again, for a user who has already been told.
     is_start = question["event"] == "session_start"
     is_opening = is_start and question["source"] in ("startup", "resume")
@@ -130,6 +132,7 @@ def ask(
         text_of(answer, "task"),
         answer.get("checkpoints") is True,
         is_start or answer.get("briefed") is True,
+        answer.get("upkeep") is True,
     )
 
 

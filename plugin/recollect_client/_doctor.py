@@ -15,6 +15,7 @@ from recollect_client._background import own_command
 from recollect_client._connections import Connection
 from recollect_client._errors import RecollectError
 from recollect_client._files import client_path
+from recollect_client._git import Remotes
 from recollect_client._keychain import Credential
 from recollect_client._plugin import INSTALLERS
 from recollect_client._plugin.installer import Installer
@@ -50,6 +51,7 @@ class _Chain:
     """Each of these checks needs those before it."""
 
     _connection: Connection
+    _names: Remotes
     _rest: Rest
 
     def findings(self) -> Iterator[Finding]:
@@ -60,6 +62,7 @@ class _Chain:
             ("Credential", self._check_credential),
             ("Brain", self._check_brain),
             ("Recall", self._check_recall),
+            ("Repository", self._check_repository),
         ):
             finding = (
                 Finding(name, None, f"Fix {failed} first.") if failed else _attempt(name, check)
@@ -70,6 +73,7 @@ class _Chain:
     def _check_folder(self) -> str:
         workspace = require_workspace(os.getcwd())
         self._connection = workspace.connection
+        self._names = workspace.checkout.remotes() if workspace.checkout else Remotes([], [])
         source = ", by the RECOLLECT_ variables" if self._connection.environment_token else ""
         return f"{workspace.root} is connected to {self._connection}{source}."
 
@@ -128,6 +132,21 @@ class _Chain:
             if found
             else "It works. There is nothing to find yet."
         )
+
+    def _check_repository(self) -> str:
+        if not self._names.names:
+            return "This folder has no remote."
+        listing = self._rest.call("repository.list")
+        names = {*self._names.names, *self._names.former}
+        own = [each for each in listing["items"] if names.intersection(each["aliases"])]
+        if not own:
+            return f"{self._names.names[0]} is new to the Brain."
+        if others := ", ".join(own[0]["look_alikes"]):
+            return (
+                f"It is {own[0]['key']}, and may be the same as {others}. They share no memory "
+                f"until a manager merges them at {listing['url']}"
+            )
+        return f"It is {own[0]['key']}."
 
 
 def _host_findings() -> list[Finding]:

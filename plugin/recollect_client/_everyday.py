@@ -6,7 +6,7 @@ from itertools import islice
 
 from recollect_client._autostart import start_and_wait
 from recollect_client._checkout_checks import mark_outdated
-from recollect_client._claim_text import details, field, short_id, summary
+from recollect_client._claim_text import details, field, marks, short_id, summary
 from recollect_client._decoding import NOT_TEXT, decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._terminal import show, show_json, tell, warn
@@ -137,7 +137,7 @@ def _report(stored: Remembered, options: Namespace) -> None:
 
 def _item_text(item: Item) -> str:
     facts = [item["kind"], item["status"] != "active" and item["status"], f"by {item['author']}"]
-    facts += [item["at"][:10], item["possibly_outdated"] and "possibly outdated"]
+    facts += [item["at"][:10], item["possibly_outdated"] and "possibly outdated", *marks(item)]
     lines = [f"{short_id(item['id'])}  {', '.join(str(fact) for fact in facts if fact)}"]
     if item["kind"] == "passage":
         lines += [

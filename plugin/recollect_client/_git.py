@@ -5,11 +5,16 @@ import os
 from recollect_client import __version__
 from recollect_client._errors import Ignoring
 from recollect_client._files import client_path, file_key, read_state, write_state
-from recollect_client._patterns import lazy_pattern
 from recollect_client._typing import Iterator, NamedTuple
 
-_REMOTE_SECTION = lazy_pattern(r'\[remote\s+"(.*)"\]', "i")
-_URL_SETTING = lazy_pattern(r'url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)', "i")
+_USUAL_DEFAULTS = ("main", "master", "trunk")
+_SETTINGS = ("~/.gitconfig", "~/.config/git/config", "~/.ssh/config")
+
+
+class Remotes(NamedTuple):
+    names: list[str]  # Normalised, with the best first.
+    # What they were before `git remote set-url`, as after a rename.
+    former: list[str]
 
 
 class Checkout(NamedTuple):
@@ -35,24 +40,59 @@ class Checkout(NamedTuple):
         """Empty before the first commit, and with the reftable format."""
         head = _read(self.git_folder, "HEAD")
         if name := head.partition("ref: ")[2]:
-            packed = f"{_read(self.common_folder, 'packed-refs')}\n".partition(f" {name}\n")
-            head = _read(self.common_folder, name) or (packed[1] and packed[0].rpartition("\n")[2])
+            head = self._commit_of(name)
         return head if len(head) in (40, 64) and not head.strip("0123456789abcdef") else ""
 
+    def is_on_unmerged_branch(self) -> bool:
+        """Whether it is on a branch other than the default one."""
+        branch = self.branch()
+        return branch is not None and branch not in (*_USUAL_DEFAULTS, self.default_branch())
+
+    def default_branch(self) -> str | None:
+        """Return origin's, or else one of the usual names, or else the current branch."""
+        head = _read(self.common_folder, "refs/remotes/origin/HEAD")
+        named = head.partition("ref: refs/remotes/origin/")[2]
+        usual = (name for name in _USUAL_DEFAULTS if any(self.tips_of(name)))
+        return named or next(usual, None) or self.branch()
+
+    def tips_of(self, branch: str) -> list[str]:
+        """Return the commits of origin's branch and of the local one. A missing one is empty."""
+        return [self._commit_of(f"refs/{place}/{branch}") for place in ("remotes/origin", "heads")]
+
     def remote(self) -> str | None:
-        """The normalised URL of `origin`, or else of the first remote."""
+        return next(iter(self.remotes().names), None)
+
+    def remotes(self) -> Remotes:
         config = _read(self.common_folder, "config")
-        # Kept, because reading it takes patterns that a prompt would wait for.
-        path, key = self._state_path("remote"), file_key(config, __version__)
+        # Kept, because finding them takes programs and patterns that a prompt would wait for.
+        changed = (_modified_at(os.path.expanduser(path)) for path in _SETTINGS)
+        path, key = self.state_path("remote"), file_key(config, __version__, *changed)
         if (state := read_state(path)).get("config") != key:
-            state = {"config": key, "remote": _remote_in(config)}
+            from recollect_client._remote_names import remote_names
+
+            names, clone = remote_names(self.common_folder, config), self.clone_id()
+            # Another project may since have been cloned into the same folder.
+            earlier = [state.get("remote"), *state.get("former", ())]
+            earlier = earlier if state.get("clone", clone) == clone else []
+            state = {
+                "config": key,
+                "clone": clone,
+                "remote": next(iter(names), ""),
+                "others": names[1:],
+                "former": [name for name in dict.fromkeys(earlier) if name and name not in names],
+            }
             with Ignoring(OSError):
                 write_state(path, state)
-        return state["remote"] or None
+        return Remotes(list(filter(None, [state["remote"], *state["others"]])), state["former"][:3])
+
+    def clone_id(self) -> str:
+        """Return a name for this clone and its worktrees. Git writes that file only once."""
+        made_at = _modified_at(os.path.join(self.common_folder, "description"))
+        return file_key(self.common_folder, made_at)
 
     def root_commit(self) -> str | None:
         """The commit that `find_root_commit` last found: "" for none, None if it never ran."""
-        return read_state(self._state_path("json")).get("commit")
+        return read_state(self.state_path("json")).get("commit")
 
     def find_root_commit(self, timeout: float) -> str:
         """Ask git, and keep the answer for later hooks."""
@@ -75,11 +115,17 @@ class Checkout(NamedTuple):
             commit = ""
         if commit != known:
             with Ignoring(OSError):
-                write_state(self._state_path("json"), {"commit": commit})
+                write_state(self.state_path("json"), {"commit": commit})
         return commit
 
-    def _state_path(self, suffix: str) -> str:
+    def state_path(self, suffix: str) -> str:
         return client_path("repositories", f"{file_key(self.common_folder)}.{suffix}")
+
+    def _commit_of(self, ref: str) -> str:
+        if loose := _read(self.common_folder, ref):
+            return loose
+        before, found, _ = f"{_read(self.common_folder, 'packed-refs')}\n".partition(f" {ref}\n")
+        return found and before.rpartition("\n")[2]
 
 
 def find_checkout(folder: str) -> Checkout | None:
@@ -104,18 +150,11 @@ def folder_and_parents(folder: str) -> Iterator[str]:
         yield (folder := parent)
 
 
-def _remote_in(config: str) -> str:
-    from recollect_client._remotes import normalise_remote
-
-    urls: dict[str, str] = {}
-    remote_name = None
-    for line in map(str.strip, config.splitlines()):
-        if line.startswith("["):
-            section = _REMOTE_SECTION.match(line)
-            remote_name = section[1] if section else None
-        elif remote_name and (url := _URL_SETTING.match(line)):
-            urls.setdefault(remote_name, url[1] or url[2] or "")
-    return normalise_remote(urls.get("origin") or next(iter(urls.values()), ""))
+def _modified_at(path: str) -> str:
+    try:
+        return str(os.stat(path).st_mtime_ns)
+    except OSError:
+        return ""
 
 
 def _read(folder: str, name: str) -> str:

@@ -21,14 +21,14 @@ from recollect_client._activity import (
     Start,
     Unload,
 )
-from recollect_client._background import start_folder_refresh, start_uploader
+from recollect_client._background import start_folder_refresh, start_upkeep, start_uploader
 from recollect_client._capture import capture
 from recollect_client._checkpoints import checkpoint, reminder
 from recollect_client._connections import Connection
 from recollect_client._context import Response, ask, question_for
 from recollect_client._deliveries import Deliveries, prune_deliveries
 from recollect_client._errors import Ignoring, RecollectError
-from recollect_client._files import digest, log_failure
+from recollect_client._files import digest, log_failure, read_state
 from recollect_client._hook_tokens import read_token
 from recollect_client._hosts import adapter_for
 from recollect_client._hosts.payloads import prompt_of
@@ -39,7 +39,7 @@ from recollect_client._skills.session import SessionSkills
 from recollect_client._threads import Job
 from recollect_client._turns import wants_checkpoints
 from recollect_client._typing import Any, Callable, NamedTuple
-from recollect_client._workspace import find_workspace
+from recollect_client._workspace import Workspace, find_workspace
 
 # Waiting for the server ends by then, which leaves time to start and stop within 2 s.
 _WAIT_SECONDS = 1.4
@@ -121,8 +121,21 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         answer = answer._replace(notice=recorded.notice)
     if recorded.has_queued or (isinstance(activity, Start) and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
+    follow_ups.append(lambda: _keep_up_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
     return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task))
+
+
+def _keep_up_if_due(host_event: HostEvent, workspace: Workspace, response: Response) -> None:
+    """Start the upkeep if a branch's work or the default branch may have changed since its last."""
+    checkout, activity = workspace.checkout, host_event.activities[0]
+    ends_turn = isinstance(activity, Reply) and not (activity.interim or host_event.in_subagent)
+    if not (checkout and (ends_turn or isinstance(activity, SessionStart))):
+        return
+    seen = read_state(checkout.state_path("upkeep")).get("tips")
+    has_moved = seen and seen != checkout.tips_of(checkout.default_branch() or "")
+    if response.needs_upkeep or has_moved or checkout.is_on_unmerged_branch():
+        start_upkeep(workspace.root)
 
 
 def _with_true_author(host_event: HostEvent) -> HostEvent:

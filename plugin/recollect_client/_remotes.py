@@ -1,6 +1,7 @@
 """One name for a repository, however its remote is spelled."""
 
 from recollect_client._patterns import lazy_pattern
+from recollect_client._typing import Callable
 
 _ROOT_COMMIT = lazy_pattern(r"root:[0-9a-fA-F]+")
 # A remote helper's name may come first, as in `hg::https://`.
@@ -11,6 +12,19 @@ _PASSWORD = lazy_pattern(r"[^/:@\[]+:[^/]*@(?=[^/:@]+/|\[[^\]/]+\]/)")
 _SCP_FORM = lazy_pattern(r"(?:[^/]*@)?(?P<host>\[[^\]/]+\]|[^/:@\[\]]{2,}):(?P<path>.*)", "s")
 _URL_REST = lazy_pattern(r"(?P<host>\[[^\]/]+\]|[^/:]*)[^/]*(?P<path>.*)", "s")
 _HOST_AND_PATH = lazy_pattern(r"(?![A-Za-z]:)[\w\[][^/\\]*/")
+_AZURE = r"dev.azure.com/\1/\2/\3"
+# Where a forge spells one repository differently for SSH, HTTPS and its pages.
+_FORGE_FORMS = (
+    (r"(?:ssh|altssh|www)\.(github\.com|gitlab\.com|bitbucket\.org)(/.+)", r"\1\2"),
+    (r"(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/([^/]+)/([^/]+)/([^/]+)", _AZURE),
+    (r"dev\.azure\.com/([^/]+)/([^/]+)/_git/([^/]+)", _AZURE),
+    (r"dev\.azure\.com/([^/]+)/_git/(([^/]+))", _AZURE),
+    (r"([\w-]+)\.visualstudio\.com(?:/defaultcollection)?/_git/(([^/]+))", _AZURE),
+    (r"([\w-]+)\.visualstudio\.com(?:/defaultcollection)?/([^/]+)/_git/([^/]+)", _AZURE),
+    # Bitbucket Server.
+    (r"([^/]+)(?:/bitbucket|/stash)?/scm/([^/]+)/([^/]+)", r"\1/\2/\3"),
+    (r"([^/]+)(?:/bitbucket|/stash)?/projects/([^/]+)/repos/([^/]+)(?:/browse)?", r"\1/\2/\3"),
+)
 
 
 def normalise_remote(remote: str) -> str:
@@ -34,8 +48,25 @@ def normalise_remote(remote: str) -> str:
         # "İ" becomes two characters, which may make a host of what was too short to be one.
         if (lowered := remote.lower()) != remote and not parts and _SCP_FORM.fullmatch(lowered):
             return normalise_remote(lowered)
-        remote = lowered
+        return _in_plain_form(_without_suffixes(lowered))
     return _without_suffixes(remote)
+
+
+def with_ssh_host(remote: str, real_host: Callable[[str], str]) -> str:
+    """Return an SSH remote under the name that `real_host` gives its host. Others stay the same."""
+    if scheme := _SCHEME.match(remote):
+        address = remote[scheme.end() :].rpartition("@")[2]
+        parts = _URL_REST.fullmatch(address) if "ssh" in scheme[0] else None
+    else:
+        parts = _SCP_FORM.fullmatch(remote)
+    return f"ssh://{real_host(parts['host'])}/{parts['path']}" if parts else remote
+
+
+def _in_plain_form(name: str) -> str:
+    for pattern, plain in _FORGE_FORMS:
+        if found := lazy_pattern(pattern).fullmatch(name):
+            return normalise_remote(found.expand(plain))
+    return name
 
 
 def _without_suffixes(name: str) -> str:

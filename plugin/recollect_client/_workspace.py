@@ -9,6 +9,12 @@ from recollect_client._text import clean_json
 from recollect_client._typing import Any, NamedTuple
 
 _GIT_SECONDS = 0.4
+# A folder with one of these is a project of its own within the repository.
+_PACKAGE_FILES = (
+    *("AGENTS.md", "CLAUDE.md", "package.json", "pyproject.toml", "setup.py", "go.mod"),
+    *("Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "composer.json"),
+    *("mix.exs", "pubspec.yaml", "Package.swift"),
+)
 
 
 class Workspace(NamedTuple):
@@ -18,6 +24,7 @@ class Workspace(NamedTuple):
     checkout: Checkout | None
     # Folders that are connected to other Brains, and may lie inside `root`.
     foreign_folders: frozenset[str]
+    project_folder: str | None = None
 
     @property
     def environment(self) -> str | None:
@@ -25,9 +32,22 @@ class Workspace(NamedTuple):
 
     def describe_session(self, host: str, session_id: str, *, refresh: bool) -> dict[str, Any]:
         session = {"host": host, "id": session_id, **self.describe_repository(refresh=refresh)}
-        return dict(
-            clean_json(session | ({"environment": self.environment} if self.environment else {}))
-        )
+        more = {"environment": self.environment}
+        if self.checkout:
+            session |= {"unmerged": True} if self.checkout.is_on_unmerged_branch() else {}
+            more |= {"branch": self.checkout.branch(), "folder": self.package_folder()}
+        return dict(clean_json(session | {name: value for name, value in more.items() if value}))
+
+    def package_folder(self) -> str | None:
+        """Return the package of a monorepo in which the session began, if it did in one."""
+        for folder in folder_and_parents(
+            os.path.realpath(self.project_folder or self.working_folder)
+        ):
+            if len(folder) <= len(self.root):
+                break
+            if any(os.path.exists(os.path.join(folder, name)) for name in _PACKAGE_FILES):
+                return self.relative_path(folder)
+        return None
 
     def relative_path(self, path: str) -> str | None:
         """Return the path from the root with forward slashes, or None if it leads outside."""
@@ -40,19 +60,15 @@ class Workspace(NamedTuple):
         return None
 
     def describe_repository(self, *, refresh: bool) -> dict[str, Any]:
-        """Return a session's repository fields. Git runs only on `refresh`, or at first sight."""
+        """Return the repository's names. Git runs only on `refresh`, or at first sight."""
         if not self.checkout:
             return {}
-        remote = self.checkout.remote()
+        remotes, former = self.checkout.remotes()
         commit = self.checkout.root_commit()
-        if refresh or (commit is None and not remote):
+        if refresh or (commit is None and not remotes):
             commit = self.checkout.find_root_commit(_GIT_SECONDS)
-        names = [name for name in (remote, commit and f"root:{commit}") if name]
-        fields = {
-            "repository": names[0] if names else None,
-            "aliases": names[1:],
-            "branch": self.checkout.branch(),
-        }
+        names = [name for name in (*remotes, commit and f"root:{commit}") if name]
+        fields = {"repository": next(iter(names), None), "aliases": names[1:], "formerly": former}
         return {name: value for name, value in fields.items() if value}
 
 
@@ -76,7 +92,7 @@ def find_workspace(working_folder: str, project_folder: str | None = None) -> Wo
             # Paths start at the repository, unless only a part of it is connected.
             root = max(folder, checkout.root, key=len) if checkout else folder
             foreign = frozenset(path for path, other in folders.items() if other != connection)
-            return Workspace(connection, root, working_folder, checkout, foreign)
+            return Workspace(connection, root, working_folder, checkout, foreign, project_folder)
     return None
 
 

@@ -42,6 +42,11 @@ def main(
 
             report_quietly(url, brain, report)
             return 0
+        case ["_upkeep", folder]:
+            from recollect_client._indexing.upkeep import keep_up_quietly
+
+            keep_up_quietly(folder)
+            return 0
         case ["_refresh"]:
             from recollect_client._indexing.folders import refresh_quietly
 

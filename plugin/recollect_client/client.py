@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 
 from recollect_client._callers import Contributor, connection_to
 from recollect_client._errors import RecollectError
+from recollect_client._repositories import known_repository
 from recollect_client._rest import Rest
 from recollect_client._workspace import find_workspace
 from recollect_client.results import (
@@ -55,7 +56,7 @@ class Client:
         client._token = contributor.token
         workspace = find_workspace(os.fspath(folder))
         if workspace and workspace.connection.brain == client.brain:
-            client.repository = workspace.describe_repository(refresh=False).get("repository")
+            client.repository = known_repository(workspace)
             client.environment = workspace.environment
         return client
 

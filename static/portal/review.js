@@ -75,7 +75,7 @@ document.addEventListener("keydown", (event) => {
   }
   if (!inbox()) return;
   if (target.matches(".decide [name=reason]")) return steerReason(event);
-  if (target.matches("input:not([type=checkbox]), textarea, select") || !/^[jkabcdwxu]$/.test(key)) return;
+  if (target.matches("input:not([type=checkbox]), textarea, select") || !/^[jkabcdewxu]$/.test(key)) return;
   event.preventDefault();
   if (key === "j" || key === "k") return move(key === "j" ? 1 : -1);
   // A key that is held down must not decide claims that nobody has read.

@@ -10,6 +10,7 @@ from tests.benchmarks import (
     load,
     newcomer,
     retrieval,
+    reversals,
     speed,
     tools,
 )
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "learning": learning.run,
     "checkpoints": checkpoints.run,
     "delivery": delivery.run,
+    "reversals": reversals.run,
     "locomo": retrieval.locomo,
     "cosqa": retrieval.cosqa,
     "newcomer": newcomer.run,

@@ -91,6 +91,8 @@ class HookReplay:
                 self.hook(path, self.sessions[path].start())
             if step["kind"] == "prompt":
                 self.prompt(path, step["text"], labels.get((path, step["index"])))
+            elif step.get("why") == "approved plan":
+                self.prompt(path, step["text"], None)
             elif step["kind"] == "claim":
                 self.contribute(path, step["claim"])
             elif step["kind"] == "edit":
@@ -135,6 +137,8 @@ class HookReplay:
             task=re.search(r"task=([\w-]+)", self.contexts[path])[1],
         )
         self.ids[claim["id"]] = answer["id"][:8]
+        if answer["status"] != "active":
+            self.explain(answer["status"], claim["id"], answer["reason"])
         self.server.wait_until_idle(600)
 
     def prompt(self, path, text, label):

@@ -20,6 +20,7 @@ from tests.support.runners import ECHO
 from tools.models import Runner
 
 INSTANCE = "00000000-0000-0000-0000-000000000001"
+SHOP, BLOG = "git.example/acme/shop", "git.example/acme/blog"
 HOST_SESSION = {"host": "claude-code", "id": "one"}
 
 # Stated here, not read from the registry, so that a wrong declaration fails the test.
@@ -105,6 +106,13 @@ EXPECTED = {
     "tree.update": (WRITERS, lambda own: {"id": own.tree}),
     "tree.finish": (WRITERS, lambda own: {"id": own.tree}),
     "tree.forget": (WRITERS, lambda own: {"id": own.tree}),
+    "tree.include": (MANAGERS, lambda own: {"id": own.tree, "glob": "hr"}),
+    "repository.list": (ANYONE, lambda own: {}),
+    "repository.identify": (ANYONE, lambda own: {"repository": SHOP}),
+    "repository.merge": (MANAGERS, lambda own: {"repository": BLOG, "into": SHOP}),
+    "repository.keep_apart": (MANAGERS, lambda own: {"repository": SHOP}),
+    "checkout.inspect": (WRITERS, lambda own: {"repository": SHOP, "clone": "laptop"}),
+    "checkout.report": (WRITERS, lambda own: {"repository": SHOP, "clone": "laptop"}),
     "index.status": (ANYONE, lambda own: {}),
     "skills.list": (ANYONE, lambda own: {}),
     "skills.fetch": (ANYONE, lambda own: {"name": "release"}),

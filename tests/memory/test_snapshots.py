@@ -218,3 +218,15 @@ def test_an_agents_snapshot_holds_a_claim_that_was_never_trusted(writer):
     [anchor] = writer.agent("tree.open", repository=SHOP)["anchors"]
     snapshot(writer.agent, {}, gone_anchors=[anchor["id"]])
     assert statuses(writer) == {"Tax is fixed.": "held"}
+
+
+def test_excludes_belong_to_the_repository_whoever_sends_the_files(writer, teammate, manager):
+    files = {"hr/pay.md": "Salaries rise."}
+    writer.api("tree.open", repository=SHOP, excludes=["hr"])
+    assert teammate.api("tree.open", repository=SHOP, excludes=[])["excludes"] == ["hr"]
+    tree = snapshot(teammate.api, files)["id"]
+    assert teammate.api.recalled("salaries") == []
+
+    manager.browser.post("/brains/shop/sources/indexed/", {"tree": tree, "glob": "hr"})
+    snapshot(teammate.api, files)
+    assert teammate.api.recalled("salaries") == ["Salaries rise."]

@@ -29,6 +29,23 @@ def test_lines_may_move_but_not_change(content, holds):
     assert still_holds(anchor, content) == holds
 
 
+@pytest.mark.parametrize(
+    ("text", "content", "holds"),
+    [
+        ("x = add(a, 'b')", 'x = add(\n    a,\n    "b",\n)\n', True),
+        ("x = add(\n    a,\n    b,\n)", "x = add(a, b)\n", True),
+        ("return a + b", "return (\n    a\n    + b\n)\n", True),
+        ("const a = f('x')", 'const a = f("x");\n', True),
+        ("    retries=3,", "connect(url, retries=3)\n", True),
+        ("    retries=3,", "connect(url, retries=30)\n", False),
+        ("return (a - b) * c", "return a - b * c\n", False),
+        ("return a + b", "return (\n    a\n    + b\n    + c\n)\n", False),
+    ],
+)
+def test_a_formatter_changes_nothing(text, content, holds):
+    assert still_holds({"text": text, "whole_lines": True, "copies": 1}, content) == holds
+
+
 def commit(machine, clone, files, message="Change"):
     for path, text in files.items():
         (clone / path).parent.mkdir(parents=True, exist_ok=True)
@@ -154,3 +171,41 @@ def test_a_snapshot_remembers_what_to_exclude_until_that_is_cleared(online, clon
     assert "hr/pay.md" not in documents()
     assert snapshot(online, clone, "--exclude", "")["excludes"] == []
     assert "hr/pay.md" in documents()
+
+
+def test_a_fix_follows_its_file_its_lines_and_a_formatter(online, clone, brain):
+    def anchor_after(files):
+        commit(online, clone, files)
+        assert snapshot(online, clone)["to_review"] == 0
+        return brain.call("memory.inspect", id=claim)["anchors"][0]["path"]
+
+    commit(online, clone, {"calc.py": BROKEN})
+    claim = learn_the_fix(online, clone, brain)
+    assert anchor_after({}) == "calc.py"
+    online.git(clone, "mv", "calc.py", "sums.py")
+    context = context_of(online.hook(Session(clone).prompt("pytest says add is wrong")))
+    assert ("return a + b" in context, MARK in context) == (True, False)
+    assert anchor_after({}) == "sums.py"
+    assert anchor_after({"sums.py": "import lib.sums\n", "lib/plain.py": FIXED}) == "lib/plain.py"
+    wrapped = FIXED.replace("return a + b", "return (\n        a\n        + b\n    )")
+    assert anchor_after({"lib/plain.py": wrapped}) == "lib/plain.py"
+    assert "add is wrong" in context_of(online.hook(Session(clone).read("lib/plain.py")))
+
+
+def test_a_folders_claims_follow_its_rename(online, clone, brain):
+    commit(online, clone, {"web/AGENTS.md": "Always run tests with vitest.", "web/a.ts": "let a;"})
+    snapshot(online, clone)
+    online.git(clone, "mv", "web", "site")
+    commit(online, clone, {})
+    assert snapshot(online, clone)["to_review"] == 0
+    assert [claim["folder"] for claim in brain.call("memory.list")["items"]] == ["site"]
+
+
+def test_a_branchs_snapshot_leaves_the_default_branchs_in_place(online, clone, brain):
+    commit(online, clone, {"guide.md": "Deploys happen on Tuesdays."})
+    snapshot(online, clone)
+    online.git(clone, "switch", "--create", "spike")
+    commit(online, clone, {"guide.md": "Deploys happen on Sundays."})
+    assert "nothing was sent" in online.recollect("snapshot", cwd=clone).stdout
+    found = brain.call("memory.recall", query="deploys")["items"]
+    assert [item["text"] for item in found] == ["Deploys happen on Tuesdays."]

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from recollect_client._remotes import normalise_remote
@@ -82,3 +84,48 @@ def test_a_folder_without_git_has_no_repository(offline):
     (folder := offline.home / "plain").mkdir()
 
     assert described(offline, folder).keys() == {"host", "id"}
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        (
+            "https://acme@dev.azure.com/acme/Web/_git/shop",
+            "git@ssh.dev.azure.com:v3/acme/Web/shop",
+            "https://acme.visualstudio.com/DefaultCollection/Web/_git/shop",
+            "acme@vs-ssh.visualstudio.com:v3/acme/Web/shop",
+        ),
+        (
+            "https://git.example/scm/WEB/shop.git",
+            "ssh://git@git.example:7999/web/shop.git",
+            "https://git.example/projects/WEB/repos/shop/browse",
+        ),
+        ("ssh://git@ssh.github.com:443/acme/shop.git", "https://www.github.com/acme/shop"),
+    ],
+)
+def test_a_forges_forms_give_one_name(forms):
+    assert len(set(map(normalise_remote, forms))) == 1
+
+
+def names_in(machine, folder):
+    machine.hook(Session(folder).prompt("Hello"))
+    session = machine.queued("session")[-1]
+    return [session["repository"], *session.get("aliases", ())], session.get("formerly")
+
+
+def test_instead_of_and_a_forks_upstream_give_the_projects_own_name(offline):
+    folder = offline.repository("fork", remote="gh:ann/shop.git")
+    offline.git(folder, "config", "--global", "url.git@git.example:.insteadOf", "gh:")
+    offline.git(folder, "remote", "add", "base", "git@git.example:acme/template.git")
+    assert names_in(offline, folder)[0] == ["git.example/ann/shop", "gh/ann/shop"]
+    offline.git(folder, "remote", "add", "upstream", "https://git.example/acme/shop")
+    assert names_in(offline, folder)[0][:2] == ["git.example/acme/shop", "git.example/ann/shop"]
+
+
+def test_a_clone_remembers_its_former_remote_and_its_folder_does_not(offline):
+    folder = offline.repository("work")
+    names_in(offline, folder)
+    offline.git(folder, "remote", "set-url", "origin", "git@git.example:acme/store.git")
+    assert names_in(offline, folder) == (["git.example/acme/store"], ["git.example/acme/shop"])
+    shutil.rmtree(folder)
+    assert names_in(offline, offline.repository("work", "git@git.example:acme/blog"))[1] is None

@@ -8,8 +8,9 @@ KEPT = {
         "prompt_bytes action_bytes recall_threshold created_at",
         "slug owner",
     ),
-    "brains.Repository": ("brain", "key created_at", ""),
+    "brains.Repository": ("brain", "key root_commit is_distinct created_at", ""),
     "brains.RepositoryAlias": ("brain", "repository key", ""),
+    "memory.Exclusion": ("repository__brain", "repository user glob", ""),
     "memory.CapturePolicy": (
         "brain",
         "excluded_kinds excluded_tools excluded_paths max_characters retention_days",
@@ -34,12 +35,16 @@ KEPT = {
         "received_at expired_at",
         "reaches_personal_brain",
     ),
-    "brains.Task": ("session__source__brain", "user session_key", "title created_at closed_at"),
+    "brains.Task": (
+        "session__source__brain",
+        "user session_key",
+        "title branch folder created_at closed_at",
+    ),
     "runners.Coverage": ("task__session__source__brain", "task live_turns backfilled_until", ""),
     "memory.Passage": (
         "source__brain",
         "source position kind origin text ref speaker at line page heading commit copies "
-        "event_id target succeeded",
+        "branch event_id target succeeded",
         "",
     ),
     "memory.Claim": (
@@ -47,8 +52,8 @@ KEPT = {
         "kind text revision fingerprint terms subject predicate value pinned status reason origin "
         "author repository environment valid_from valid_until restated_at superseded_by replaces "
         "learned_from task created_at reviewed_at trusted_at reason_code basis applies_when files "
-        "standing by_retired_rule use_count last_needed_at",
-        "device",
+        "standing by_retired_rule use_count last_needed_at folder branch",
+        "device awaits_comparison",
     ),
     "memory.Revision": (
         "claim__brain",
@@ -57,7 +62,8 @@ KEPT = {
     ),
     "memory.Citation": (
         "claim__brain",
-        "claim source passage quote ref kind origin succeeded is_repetition is_gone at",
+        "claim source passage quote ref kind origin succeeded is_repetition is_gone at "
+        "is_corrected",
         "",
     ),
     "memory.Anchor": (
@@ -85,7 +91,7 @@ KEPT = {
     "memory.Import": ("file__tree__brain", "file target", ""),
     "memory.Entry": (
         "shelf__brain",
-        "claim passage source position author trusted ties since until excerpt length",
+        "claim passage source position author trusted ties folder since until excerpt length",
         "shelf generation",
     ),
     "skills.Skill": ("brain", "name kind status revision drafted_from", ""),
@@ -98,7 +104,7 @@ KEPT = {
 
 LEFT_OUT = {
     "made again": "brains.TaskScope memory.Shelf memory.Posting memory.Tally memory.Embedding "
-    "memory.Generation memory.GraphSummary",
+    "memory.Generation memory.GraphSummary memory.Branch",
     "access": "brains.UserRole brains.GroupRole brains.GroupMapping brains.Invitation "
     "brains.Device brains.Token brains.BrowserSession runners.Pairing",
     "secrets and addresses": "memory.Provider tools.ToolGroup tools.UserGrant tools.TeamGrant "

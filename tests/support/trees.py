@@ -16,9 +16,9 @@ def _file(path, text):
     return {"path": path, "digest": sha256(text.encode()).hexdigest(), **body}
 
 
-def snapshot(caller, files, **finish):
+def snapshot(caller, files, repository=SHOP, **finish):
     finish = {"commit": "c0ffee1", "branch": "main", "is_default_branch": True} | finish
-    return _send(caller, caller("tree.open", repository=SHOP), files, finish)
+    return _send(caller, caller("tree.open", repository=repository), files, finish)
 
 
 def index_folder(caller, files):

@@ -12,6 +12,7 @@ from brains import audit
 from brains.actors import Actor
 from brains.errors import Conflict, Forbidden, Invalid, Throttled, TooLarge
 from brains.locks import hold_until_commit
+from brains.models import Repository
 from brains.prepared import Prepared, one
 from brains.scopes import resolve_scope
 from brains.services.repositories import find_repositories
@@ -260,3 +261,7 @@ def _await(
 
     wait_for(call_id, has_ended, seconds)
     return describe_call(actor, seen[0])
+
+
+def move_calls(merged: Repository, kept: Repository) -> None:
+    Call.objects.filter(repository=merged).update(repository=kept)

@@ -36,12 +36,16 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
     rows, anchors = Rows(), Rows()
     sessions = Session.objects.filter(source__brain=brain)
     tasks: dict[UUID | None, UUID] = dict(sessions.values_list("pk", "task"))
+    nested = brain.sources.filter(path__contains="/").select_related("tree")
+    folders = {source.pk: folder for source in nested.iterator() if (folder := source.folder)}
     for batch in export.batches(records.Claim):
         passages = _cited_passages(batch, known)
         for place, stored in batch:
             record = _upgraded(stored) if export.manifest.version == 1 else stored
             claim = rows.add(place, _claim(place, record, brain, known))
             claim.task_id = tasks.get(known.id(records.Source, record.session, place))
+            if export.manifest.version < 3 and claim.learned_from_id:
+                claim.folder = folders.get(claim.learned_from_id, "")
             for old in record.revisions:
                 user = None if old.user is None else known.user(old.user, place)
                 rows.add(place, row_of(Revision, old, claim=claim, user=user))

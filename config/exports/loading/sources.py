@@ -1,11 +1,12 @@
 from uuid import UUID
 
 from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
+from brains.upgrades import upgrade_repositories
 from config.exports import records
 from config.exports.reading import Export, Place
 from config.exports.references import References, look_up
 from config.exports.storing import Rows, row_of
-from memory.models import File, Import, Passage, Session, Source, Symbol, Tree
+from memory.models import Exclusion, File, Import, Passage, Session, Source, Symbol, Tree
 from runners.models import Coverage
 
 
@@ -17,8 +18,13 @@ def load_repositories(export: Export, brain: Brain, known: References) -> None:
         repository = rows.add(place, row_of(Repository, record, brain=brain))
         for key in record.aliases:
             rows.add(place, RepositoryAlias(brain=brain, repository=repository, key=key))
+        for each in record.exclusions:
+            user = known.user(each.user, place)
+            rows.add(place, row_of(Exclusion, each, repository=repository, user=user))
         rows.save()
         known.repositories[record.id] = repository.pk
+    if export.manifest.version < 3:
+        upgrade_repositories(RepositoryAlias.objects.filter(brain=brain))
 
 
 def load_trees(export: Export, brain: Brain, known: References) -> None:

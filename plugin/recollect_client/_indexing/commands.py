@@ -35,5 +35,10 @@ def add_indexing_commands(commands: Subparsers) -> None:
     summary = "record a commit's files, symbols, docs and history"
     add = add_command(commands, "snapshot", summary, "_indexing.snapshot.run").add_argument
     add("commit", metavar="COMMIT", nargs="?", help="default: HEAD")
-    add("--exclude", metavar="GLOB", action="append", help=f"{_EXCLUDE_HELP}; is remembered")
+    add(
+        "--exclude",
+        metavar="GLOB",
+        action="append",
+        help=f"{_EXCLUDE_HELP}; holds for the whole team",
+    )
     add("--default-branch", metavar="NAME", help="default: origin's, or else main or master")

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
 
 _COMMITS_READ, _COMMITS_SENT = 1000, 200
@@ -22,8 +23,8 @@ class Blob(NamedTuple):
 
 
 class Git:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, *, timeout: float | None = None) -> None:
+        self._root, self._timeout = root, timeout
 
     def ask(self, *arguments: str) -> str:
         """Empty if git says no."""
@@ -52,6 +53,17 @@ class Git:
 
     def content(self, blob: Blob) -> bytes:
         return self._require("cat-file", "blob", blob.id)
+
+    def text_of(self, commit: str, path: str) -> str | None:
+        """Return a file's text at a commit. None if it has no such file."""
+        result = self._run("cat-file", "blob", f"{commit}:{path}")
+        return None if result.returncode else decode_text(result.stdout) or ""
+
+    def renames(self, *revisions: str) -> dict[str, str]:
+        """Return each renamed file's new path: between two commits, or since one."""
+        options = ("--relative", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+        fields = self.ask("diff", *options, "--end-of-options", *revisions, "--").split("\0")
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def dates(self, commit: str) -> dict[str, str]:
         """When each recently changed file last changed."""
@@ -101,11 +113,16 @@ class Git:
             "git",
             "-C",
             self._root,
+            *("-c", "core.quotePath=false"),
             "--literal-pathspecs",
             "--no-optional-locks",
             *arguments,
         ]
         try:
-            return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+            return subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout
+            )
+        except subprocess.TimeoutExpired:
+            raise RecollectError("git", "git took too long.") from None
         except FileNotFoundError:
             raise RecollectError("git", "A snapshot needs git. Install it.") from None

@@ -12,6 +12,7 @@ from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_n
 from recollect_client._indexing.reporting import note_if_agent
 from recollect_client._indexing.walking import Found, files_under, modified_at
 from recollect_client._read_guard import ReadGuard
+from recollect_client._repositories import known_repository
 from recollect_client._terminal import counted, show, show_json, show_progress, tell
 from recollect_client._workspace import find_workspace
 
@@ -91,7 +92,7 @@ def _place_of(file: Found, brain: Contributor) -> tuple[str, str | None]:
     path = os.path.join(folder, os.path.basename(file.path))
     workspace = find_checkout(folder) and find_workspace(folder, os.getcwd())
     if workspace and workspace.connection == brain.connection:
-        repository = workspace.describe_repository(refresh=False).get("repository")
+        repository = known_repository(workspace)
         if repository and (relative := workspace.relative_path(path)):
             return sendable_name(relative), repository
     return sendable_name(path.replace(os.sep, "/")), None

@@ -6,12 +6,11 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, partial
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 from recollect_client._anchors import still_holds
 from recollect_client._callers import Contributor
-from recollect_client._connections import Connection
 from recollect_client._decoding import decode_text
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import (
@@ -22,8 +21,10 @@ from recollect_client._file_kinds import (
     extension_of,
     is_prose,
 )
-from recollect_client._files import client_path, file_key, read_state, write_state
+from recollect_client._files import Lock, client_path, file_key, read_state, remove
+from recollect_client._indexing.branches import Branches
 from recollect_client._indexing.history import Blob, Git
+from recollect_client._indexing.moves import find_moves
 from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
 from recollect_client._indexing.reporting import (
@@ -32,15 +33,16 @@ from recollect_client._indexing.reporting import (
     show_kinds,
     show_skipped,
 )
-from recollect_client._indexing.syncing import Listed, send_changes
+from recollect_client._indexing.syncing import Changes, Listed, send_changes
 from recollect_client._project_files import role_of
 from recollect_client._read_guard import ReadGuard, matches_any, refusal_by_name
 from recollect_client._redaction import scrub
 from recollect_client._terminal import counted, show, show_json
-from recollect_client._workspace import find_workspace
+from recollect_client._workspace import Workspace, find_workspace
 
 # Raised when what is sent of a file changes, so that each is sent again.
 _EDITION = 3
+_TURN_SECONDS = 600
 _LARGEST_PARSED = 1_000_000
 # A larger manifest or script is generated, or a program.
 _LARGEST_PROJECT_FILE = 100_000
@@ -52,93 +54,155 @@ _NOT_THE_PROJECTS = re.compile(
 )
 
 
+class Sent(NamedTuple):
+    changes: Changes
+    finished: dict[str, Any]  # The answer of tree.finish.
+    kinds: Counter[str]
+    listed: int
+
+
+_NOTHING_SENT = Sent(
+    Changes(), {"commits": 0, "learned": 0, "claims": [], "to_review": 0}, Counter(), 0
+)
+
+
 def run(options: Namespace) -> int:
     workspace = find_workspace(os.getcwd())
     if not (workspace and workspace.checkout):
         raise RecollectError(
             "usage", "Run this in a git repository that `recollect connect` has connected."
         )
-    root, name = workspace.checkout.root, options.commit or "HEAD"
-    git, brain = Git(root), Contributor(workspace.connection)
-    if not (commit := git.resolve(name)):
+    brain, name = Contributor(workspace.connection), options.commit or "HEAD"
+    clone = Clone(workspace, brain, options.default_branch)
+    if not (commit := clone.git.resolve(name)):
         raise RecollectError("git", f"There is no commit {name} in this repository.")
-    names = workspace.describe_repository(refresh=True)
-    if "repository" not in names:
-        raise RecollectError("git", "This shallow clone has no remote to know it by. Add one.")
-    tree = brain.call("tree.open", repository=names["repository"], aliases=names.get("aliases", []))
-    default = options.default_branch or _default_branch(git)
-    is_default = commit in map(git.resolve, (f"refs/heads/{default}", f"origin/{default}"))
-    if is_default and not options.commit and _is_behind(git, commit, tree["commit"]):
-        raise RecollectError(
-            "git",
-            f"The Brain has {tree['commit'][:7]} of {default}, which this checkout lacks. "
-            "Pull first, or go back on purpose with `recollect snapshot HEAD`.",
-        )
+    with Lock(f"upkeep-{clone.checkout.clone_id()}", _TURN_SECONDS):
+        tree, default = clone.open_tree(options.exclude), clone.default
+        is_default = commit in clone.default_tips
+        if is_default and not options.commit and clone.is_behind(commit, tree["commit"]):
+            raise RecollectError(
+                "git",
+                f"The Brain has {tree['commit'][:7]} of {default}, which this checkout lacks. "
+                "Pull first, or go back on purpose with `recollect snapshot HEAD`.",
+            )
+        is_sent = is_default or not tree["commit"]
+        if is_default:
+            clone.report(commit)
+            tree = clone.open_tree(None)
+        branch = default if is_default else clone.git.ask("rev-parse", "--abbrev-ref", name)
+        sent = clone.send(tree, commit, branch) if is_sent else _NOTHING_SENT
 
-    is_private = partial(_is_private, root, workspace.foreign_folders, ReadGuard())
-    blobs = {blob.path: blob for blob in git.blobs(commit) if not is_private(blob.path)}
-    excludes = _excludes(workspace.connection, names["repository"], options.exclude)
-    dates = cache(partial(git.dates, commit))
-    listing = [
-        Listed(path, "excluded", dict)
-        if matches_any(path, excludes)
-        else Listed(path, f"{_EDITION}:{blob.id}", partial(_load, git, blob, dates))
-        for path, blob in blobs.items()
-    ]
-    changes = send_changes(brain, tree, listing, is_private)
-
-    branch = default if is_default else git.ask("rev-parse", "--abbrev-ref", name)
-    anchors = [a for a in tree["anchors"] if is_default and not is_private(a["path"])]
-    commits = git.informative_commits(commit, tree["commit"]) if is_default else []
-    finished = brain.call(
-        "tree.finish",
-        id=tree["id"],
-        commit=commit,
-        branch="" if branch == "HEAD" else branch[:200],
-        is_default_branch=is_default,
-        commits=[_sendable(each, [p for p in each["paths"] if p in blobs]) for each in commits],
-        gone_anchors=[a["id"] for a in anchors if _has_gone(git, commit, blobs.get(a["path"]), a)],
-    )
-    read = (blobs[each.path] for each in listing if each.digest != "excluded")
-    kinds = Counter(filter(None, map(_kind_of, read)))
     if options.json:
-        facts = {"commit": commit, "is_default_branch": is_default, "excludes": excludes}
-        show_json(facts | {"kinds": kinds} | asdict(changes) | finished)
+        facts = {"commit": commit, "is_default_branch": is_default, "excludes": tree["excludes"]}
+        show_json(facts | {"kinds": sent.kinds} | asdict(sent.changes) | sent.finished)
+    elif not is_sent:
+        show(f"{commit[:7]} is not the tip of {default}, so nothing was sent.")
+        show(
+            f"  The Brain keeps {tree['commit'][:7]}. `recollect snapshot {default}` updates that."
+        )
     else:
-        show(f"Recorded {commit[:7]} of {names['repository']} in {brain}:")
-        show(f"  {changes}; {counted(finished['commits'], 'commit message')}.")
-        show_kinds(kinds, len(listing))
-        if excludes:
-            show(f"  Excludes {', '.join(excludes)}")
-        show_skipped(changes.skipped)
-        show_claims(finished)
+        show(f"Recorded {commit[:7]} of {clone.repository} in {brain}:")
+        show(f"  {sent.changes}; {counted(sent.finished['commits'], 'commit message')}.")
+        show_kinds(sent.kinds, sent.listed)
+        if tree["excludes"]:
+            show(f"  Excludes {', '.join(tree['excludes'])}")
+        show_skipped(sent.changes.skipped)
+        show_claims(sent.finished)
         if not is_default:
             show(f"  It is not the tip of {default}, so no claim is learned or sent to review.")
     note_if_agent(brain)
     return 0
 
 
-def _excludes(connection: Connection, repository: str, given: list[str] | None) -> list[str]:
-    """Those given replace the remembered ones, so a later run sends nothing that was kept back."""
-    name = file_key(connection.url, connection.brain, repository)
-    path = client_path("snapshots", f"{name}.json")
-    if given is not None:
-        write_state(path, {"excludes": list(filter(None, given))})
-    return list(read_state(path).get("excludes", []))
+class Clone:
+    """A checkout, and what it can tell its Brain."""
 
+    def __init__(
+        self, workspace: Workspace, brain: Contributor, default: str | None = None
+    ) -> None:
+        assert workspace.checkout is not None
+        self._workspace, self._brain, self._guard = workspace, brain, ReadGuard()
+        self.checkout, self.git = workspace.checkout, Git(workspace.checkout.root)
+        self.default = default or _default_branch(self.git)
+        places = ("refs/remotes/origin", "refs/heads")
+        self.default_tips = [self.git.resolve(f"{place}/{self.default}") for place in places]
 
-def _is_private(root: str, foreign_folders: frozenset[str], guard: ReadGuard, path: str) -> bool:
-    """On the never-read list, or in a nested folder that is connected to another Brain."""
-    file = os.path.join(root, path)
-    nested = (folder for folder in foreign_folders if len(folder) > len(root))
-    return guard.is_listed(file) or file.startswith(tuple(os.path.join(f, "") for f in nested))
+    @cached_property
+    def repository(self) -> str:
+        if not (names := self._workspace.describe_repository(refresh=True)):
+            raise RecollectError("git", "This shallow clone has no remote to know it by. Add one.")
+        return str(self._brain.call("repository.identify", **names)["repository"])
 
+    def is_behind(self, commit: str, known: str | None) -> bool:
+        """Going back would have claims held that the newer commit bears out."""
+        if (
+            known in (None, commit)
+            or self.git.ask("rev-parse", "--is-shallow-repository") == "true"
+        ):
+            return False
+        return not self.git.resolve(str(known)) or self.git.is_ancestor(commit, str(known))
 
-def _is_behind(git: Git, commit: str, known: str | None) -> bool:
-    """Going back would have claims held that the newer commit bears out."""
-    if known in (None, commit) or git.ask("rev-parse", "--is-shallow-repository") == "true":
-        return False
-    return not git.resolve(str(known)) or git.is_ancestor(commit, str(known))
+    def report(self, commit: str) -> dict[str, Any]:
+        """Tell the Brain of merged branches and moved code, and return what it had asked for."""
+        names = {"repository": self.repository, "clone": self.checkout.clone_id()}
+        wanted = self._brain.call("checkout.inspect", **names)
+        current = self.checkout.branch() if self.checkout.is_on_unmerged_branch() else None
+        branches = Branches(self.git, list(filter(None, self.default_tips)), self._is_private)
+        found: dict[str, Any] = {"branches": branches.report(wanted["branches"], current)}
+        # Where only a part is connected, claims' paths do not start at the repository's root.
+        if self._workspace.root == self.checkout.root:
+            found |= find_moves(self.git, commit, wanted, self._is_private)
+        if any(found.values()):
+            self._brain.call("checkout.report", **names, **found)
+        return wanted
+
+    def open_tree(self, excludes: list[str] | None) -> dict[str, Any]:
+        """`excludes` replace the user's own. A list that this machine holds is handed over."""
+        url, brain, _ = self._workspace.connection
+        name = self._workspace.describe_repository(refresh=False).get("repository", "")
+        path = client_path("snapshots", f"{file_key(url, brain, name)}.json")
+        given = (
+            read_state(path).get("excludes") if excludes is None else list(filter(None, excludes))
+        )
+        tree = self._brain.call("tree.open", repository=self.repository, excludes=given)
+        remove(path)
+        return tree
+
+    def send(self, tree: dict[str, Any], commit: str, branch: str) -> Sent:
+        git, is_private, is_default = self.git, self._is_private, commit in self.default_tips
+        blobs = {blob.path: blob for blob in git.blobs(commit) if not is_private(blob.path)}
+        dates = cache(partial(git.dates, commit))
+        listing = [
+            Listed(path, "excluded", dict)
+            if matches_any(path, tree["excludes"])
+            else Listed(path, f"{_EDITION}:{blob.id}", partial(_load, git, blob, dates))
+            for path, blob in blobs.items()
+        ]
+        changes = send_changes(self._brain, tree, listing, is_private)
+        anchors = [a for a in tree["anchors"] if is_default and not is_private(a["path"])]
+        commits = git.informative_commits(commit, tree["commit"]) if is_default else []
+        finished = self._brain.call(
+            "tree.finish",
+            id=tree["id"],
+            commit=commit,
+            branch="" if branch == "HEAD" else branch[:200],
+            is_default_branch=is_default,
+            commits=[_sendable(each, [p for p in each["paths"] if p in blobs]) for each in commits],
+            gone_anchors=[
+                a["id"] for a in anchors if _has_gone(git, commit, blobs.get(a["path"]), a)
+            ],
+        )
+        read = (blobs[each.path] for each in listing if each.digest != "excluded")
+        return Sent(changes, finished, Counter(filter(None, map(_kind_of, read))), len(listing))
+
+    def _is_private(self, path: str) -> bool:
+        """On the never-read list, or in a nested folder that is connected to another Brain."""
+        root = self.checkout.root
+        file = os.path.join(root, path)
+        nested = (folder for folder in self._workspace.foreign_folders if len(folder) > len(root))
+        return self._guard.is_listed(file) or file.startswith(
+            tuple(os.path.join(f, "") for f in nested)
+        )
 
 
 def _default_branch(git: Git) -> str:

@@ -9,6 +9,7 @@ from recollect_client._activity import HostEvent
 from recollect_client._callers import Reader
 from recollect_client._errors import RecollectError
 from recollect_client._plugin import INSTALLERS
+from recollect_client._repositories import known_repository
 from recollect_client._skills import cache
 from recollect_client._skills.copies import Copies
 from recollect_client._skills.ledger import all_ledgers, cached_digests
@@ -69,7 +70,7 @@ def _session(host: str) -> SessionSkills:
 def _install(
     brain: Reader, workspace: Workspace, skills: SessionSkills, copies: Copies, names: list[str]
 ) -> set[str]:
-    repository = workspace.describe_repository(refresh=False).get("repository")
+    repository = known_repository(workspace)
     while True:
         cached = cached_digests()
         manifest = brain.call(

@@ -20,6 +20,7 @@ from recollect_client._errors import RecollectError
 from recollect_client._hosts.claude_code import home_folder
 from recollect_client._read_guard import ReadGuard
 from recollect_client._redaction import scrub
+from recollect_client._repositories import known_repository
 from recollect_client._transcripts.entries import Skipped
 from recollect_client._workspace import Workspace, connectable_root, find_workspace
 
@@ -52,7 +53,7 @@ def read_all(skipped: Skipped) -> Iterator[Memory]:
     for folder in sorted(Path(home_folder(), "projects").glob("*/memory")):
         if not (workspace := _workspace_named(folder.parent.name, list(roots))):
             continue
-        repository = workspace.describe_repository(refresh=False).get("repository")
+        repository = known_repository(workspace)
         for path in sorted(folder.glob("*.md")):
             if not repository:
                 skipped[path] = "Its folder is no repository, so its claims would have no scope."

@@ -1,0 +1,18 @@
+"""What the database's migration and an import both give repositories of format version 1."""
+
+from typing import Any
+
+from recollect_client._remotes import normalise_remote
+
+
+def upgrade_repositories(aliases: Any) -> None:
+    """Note root commits, and add each name in the form that clients now send."""
+    for alias in list(aliases.select_related("repository").order_by("pk")):
+        if alias.key.startswith("root:"):
+            alias.repository.root_commit = alias.key.removeprefix("root:")[:64]
+            alias.repository.save(update_fields=["root_commit"])
+        aliases.get_or_create(
+            brain_id=alias.brain_id,
+            key=normalise_remote(alias.key)[:300],
+            defaults={"repository": alias.repository},
+        )

@@ -1,0 +1,1 @@
+"""What only a clone can tell: which branches were merged, and where code has moved."""

@@ -1,0 +1,101 @@
+"""Acting on what a clone has found."""
+
+from collections import Counter
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.access import access_repository
+from brains.actors import Actor
+from brains.models import Repository
+from memory.checkouts import schemas
+from memory.checkouts.selectors import SECOND_CHANCE, settled_claims, unmerged_claims
+from memory.claims.recording import take_effect
+from memory.claims.revising import lock_claims, request_comparison, revise
+from memory.claims.timeline import last_standing
+from memory.claims.verdicts import Verdict
+from memory.models import RECALLED, Anchor, Claim, ReasonCode
+
+_ABANDONED = Verdict(
+    Claim.Status.FORGOTTEN,
+    "Its branch was deleted without being merged.",
+    ReasonCode.BRANCH_ABANDONED,
+)
+
+
+def report_checkout(actor: Actor, payload: schemas.ReportInput) -> schemas.ReportOutput:
+    repository = access_repository(actor, payload.repository)
+    lock_claims(actor.brain.pk)
+    counts: Counter[str] = Counter(merged=0, retired=0)
+    for branch in payload.branches:
+        username = branch.user or actor.user.username
+        claims = unmerged_claims(actor, repository).filter(
+            branch=branch.name, author__username=username
+        )
+        if branch.state == "merged":
+            counts["merged"] += _share(claims)
+        # Anyone's clone may lack a branch, so only its own user's can call it abandoned.
+        if username == actor.user.username:
+            _note_work(actor, repository, branch, payload.clone)
+            counts["retired"] += _retire(claims) if branch.state == "abandoned" else 0
+    counts["moved"] = _follow_moves(settled_claims(actor, repository), payload)
+    awaited = unmerged_claims(actor, repository).values("branch")
+    idle = repository.branches.filter(user=actor.user, seen_at__lt=timezone.now() - SECOND_CHANCE)
+    idle.exclude(name__in=awaited).delete()
+    if counts.total():
+        audit.record(actor, "checkout.report", repository, **counts)
+    return schemas.ReportOutput(**counts)
+
+
+def _note_work(
+    actor: Actor, repository: Repository, given: schemas.BranchInput, clone: str
+) -> None:
+    if given.changes is None:
+        return
+    row, _ = repository.branches.get_or_create(user=actor.user, name=given.name)
+    # Work that is stashed, or lies uncommitted in another worktree, has not gone.
+    if given.changes or given.base != row.base:
+        row.base, row.changes = given.base, given.changes
+    row.clone = clone
+    row.save()
+
+
+def _share(claims: QuerySet[Claim]) -> int:
+    """Make a merged branch's claims everyone's. Only now do they replace or dispute others."""
+    ids = list(claims.order_by("valid_from").values_list("pk", flat=True))
+    for claim_id in ids:
+        claim = Claim.objects.get(pk=claim_id)
+        verdict, claim.branch = Verdict.of(claim), ""
+        if claim.reason_code == ReasonCode.BRANCH_ABANDONED:
+            verdict, claim.valid_until = last_standing(claim), None
+        revise(claim, verdict, "branch merged")
+        if claim.status in RECALLED:
+            take_effect(claim)
+            request_comparison(claim)
+    return len(ids)
+
+
+def _retire(claims: QuerySet[Claim]) -> int:
+    """Forget an abandoned branch's claims. What a person has pinned is theirs to end."""
+    retired = list(claims.exclude(reason_code=ReasonCode.BRANCH_ABANDONED).filter(pinned=False))
+    for claim in retired:
+        claim.valid_until = timezone.now()
+        revise(claim, _ABANDONED, "retired")
+    return len(retired)
+
+
+def _follow_moves(claims: QuerySet[Claim], payload: schemas.ReportInput) -> int:
+    paths, anchored = payload.moved_paths, set()
+    for anchor in Anchor.in_force.filter(claim__in=claims, pk__in=payload.moved_anchors):
+        anchor.path = payload.moved_anchors[anchor.pk]
+        anchor.save(update_fields=["path"])
+        anchored.add(anchor.claim_id)
+    moved = list(
+        claims.filter(Q(pk__in=anchored) | Q(files__overlap=list(paths)) | Q(folder__in=paths))
+    )
+    for claim in moved:
+        claim.files = list(dict.fromkeys(paths.get(path, path) for path in claim.files))
+        claim.folder = paths.get(claim.folder, claim.folder)
+        revise(claim, Verdict.of(claim), "followed its code")
+    return len(moved)

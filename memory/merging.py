@@ -1,0 +1,44 @@
+"""This app's part in merging two repositories."""
+
+from brains.locks import hold_until_commit
+from brains.models import Repository
+from memory.claims.outdating import follow_quotes
+from memory.claims.revising import lock_claims, request_comparison
+from memory.claims.timeline import settle_timeline
+from memory.graph.analysis import request_analysis
+from memory.models import RECALLED, Branch, Claim, Exclusion, Shelf, Source, Tree
+from memory.sources.storing import retire
+
+
+def move_memory(merged: Repository, kept: Repository) -> None:
+    """Move claims and sources. Those that repeat or contradict each other are then compared."""
+    trees = list(Tree.objects.filter(repository__in=[merged, kept]).order_by("pk"))
+    for tree in trees:
+        hold_until_commit("tree", tree.pk)
+    lock_claims(kept.brain_id)
+    moved = list(merged.claims.filter(status__in=RECALLED).values_list("pk", flat=True))
+    for model in (Claim, Source, Shelf, Exclusion):
+        model.objects.filter(repository=merged).update(repository=kept)
+    # Each clone reports its branches again.
+    Branch.objects.filter(repository=merged).delete()
+    if trees:
+        _keep_newest(trees, kept)
+    for claim_id in moved:
+        claim = Claim.objects.get(pk=claim_id)
+        settle_timeline(claim)
+        request_comparison(claim)
+    request_analysis(kept.brain_id)
+
+
+def _keep_newest(trees: list[Tree], repository: Repository) -> None:
+    """Make the older snapshot's files earlier versions of the newer one's."""
+    trees.sort(key=lambda tree: tree.finished_at.timestamp() if tree.finished_at else 0)
+    *older, newest = trees
+    for tree in older:
+        for source in tree.sources.filter(replaced_at=None):
+            retire(source)
+        tree.sources.update(tree=newest)
+        tree.delete()
+    newest.repository = repository
+    newest.save(update_fields=["repository"])
+    follow_quotes(newest.sources.all(), by_agent=newest.by_agent)

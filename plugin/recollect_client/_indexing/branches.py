@@ -1,0 +1,167 @@
+"""Telling whether a branch's work has reached the default branch, by merge, rebase or squash.
+
+Commits differ after a rebase or a squash, and their changed lines do not. So a branch is known by
+a sample of those, which outlasts the branch and lets a teammate's clone judge it too.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from recollect_client._files import digest
+from recollect_client._indexing.history import Git
+from recollect_client._read_guard import refusal_by_name
+from recollect_client._redaction import scrub
+
+_SAMPLE = 100
+_COMMITS_READ = 500
+# Review may have changed some lines. Less is enough once its author has deleted the branch.
+_MOST_OF_IT, _HALF_OF_IT = 0.8, 0.5
+_PATCH = (
+    *("--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"),
+    *("--src-prefix=a/", "--dst-prefix=b/"),
+)
+_FILE_HEADER = "diff --git a/"
+_MAKES_A_COMMIT = ("commit", "cherry-pick", "revert", "am")
+
+
+class Work(NamedTuple):
+    base: str  # Where it left the default branch.
+    changes: list[str]
+
+
+class Branches:
+    """`defaults` are the tips of the default branch: origin's, and the local one."""
+
+    def __init__(self, git: Git, defaults: list[str], is_private: Callable[[str], bool]) -> None:
+        self._git, self._defaults, self._is_private = git, defaults, is_private
+        self._landed_since = cache(self._read_landed)
+
+    def report(self, known: list[dict[str, Any]], current: str | None) -> list[dict[str, Any]]:
+        """`known` comes from checkout.inspect, and the result goes into checkout.report."""
+        own = {row["name"] for row in known if row["is_yours"]}
+        fresh = (
+            [self._of_local(current, current, current)] if current and current not in own else []
+        )
+        return [*fresh, *(self._of_known(row, current) | {"user": row["user"]} for row in known)]
+
+    def _of_known(self, row: dict[str, Any], current: str | None) -> dict[str, Any]:
+        name = row["name"]
+        if row["is_yours"] and (local := self._local_name(name)):
+            return self._of_local(name, local, current)
+        pushed = self._git.ask("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{name}")
+        tip, has_commits = self._last_visit(name, row["since"]) if row["is_yours"] else ("", False)
+        tips = [*pushed.split(), *filter(None, [tip])]
+        works = [Work(row["base"], row["changes"]), *map(self._committed, tips)]
+        is_deleted = not pushed and (row["is_here"] or bool(tip))
+        if (
+            (has_commits and self._is_merged(tip))
+            or any(self._has_landed(w, _HALF_OF_IT if is_deleted else _MOST_OF_IT) for w in works)
+            or self._is_named_by_a_merge(name, row["since"])
+        ):
+            return {"name": name, "state": "merged"}
+        # Its commits may live on in another branch, which has yet to be merged.
+        lives_on = has_commits and self._git.ask("for-each-ref", "--contains", tip, "refs/heads")
+        return {"name": name, "state": "abandoned" if is_deleted and not lives_on else "open"}
+
+    def _of_local(self, name: str, local: str, current: str | None) -> dict[str, Any]:
+        tip = self._git.resolve(f"refs/heads/{local}")
+        work = self._committed(tip)
+        # A new branch is part of the default one too, so it takes a commit of its own.
+        has_commits = any(each.startswith(_MAKES_A_COMMIT) for each in self._reflog(local))
+        if self._has_landed(work, _MOST_OF_IT) or (has_commits and self._is_merged(tip)):
+            return {"name": name, "state": "merged"} | (work._asdict() if work.changes else {})
+        if local == current and work.base:
+            new = self._git.ask("ls-files", "--others", "--exclude-standard", "-z").split("\0")
+            patch = self._git.ask("diff", *_PATCH, work.base, "--")
+            work = Work(work.base, self._sample(patch) or self._sample(_as_additions(new)))
+        return {"name": name, "state": "open", **work._asdict()}
+
+    def _local_name(self, name: str) -> str | None:
+        """Return what the branch is called now, since `git branch --move` may have renamed it."""
+        branches = self._git.ask(
+            "for-each-ref", "--format=%(refname:strip=2)", "refs/heads"
+        ).split()
+        if name in branches:
+            return name
+        renamed = f"Branch: renamed refs/heads/{name} to "
+        entries = self._git.ask("log", "--walk-reflogs", "--format=%gD %gs", "--branches", "--")
+        found = re.search(rf"(?m)^(?:refs/heads/)?(\S+)@\{{\d+\}} {re.escape(renamed)}", entries)
+        return found[1] if found and found[1] in branches else None
+
+    def _last_visit(self, name: str, since: str) -> tuple[str, bool]:
+        """Return a deleted branch's last commit here, and whether any was made on it."""
+        log = self._git.ask(
+            "log", "--walk-reflogs", f"--since={since}", "--format=%H %gs", "HEAD", "--"
+        )
+        earlier = self._git.ask("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--")
+        entries = [line.partition(" ")[::2] for line in earlier.splitlines()]
+        leaving = f"checkout: moving from {name} to "
+        recent = enumerate(entries[: len(log.splitlines())], 1)
+        after = next((place for place, (_, what) in recent if what.startswith(leaving)), None)
+        if after is None or after == len(entries):
+            return "", False
+        has_commits = False
+        for _, what in entries[after:]:
+            if what.startswith("checkout: "):
+                break
+            has_commits |= what.startswith(_MAKES_A_COMMIT)
+        return entries[after][0], has_commits
+
+    def _is_named_by_a_merge(self, name: str, since: str) -> bool:
+        options = ("--first-parent", "--merges", f"--since={since}", "--format=%s")
+        subjects = self._git.ask("log", *options, *self._defaults, "--")
+        forms = (
+            r"branch '(?:origin/)?{0}'|pull request #\d+ from [^/\s]+/{0}$|in {0} \(pull request"
+        )
+        return bool(re.search(rf"(?m)^Merged? (?:{forms.format(re.escape(name))})", subjects))
+
+    def _is_merged(self, tip: str) -> bool:
+        return any(self._git.is_ancestor(tip, default) for default in self._defaults)
+
+    def _has_landed(self, work: Work, share: float) -> bool:
+        landed = self._landed_since(work.base).intersection(work.changes) if work.changes else ()
+        return len(landed) >= share * len(work.changes) > 0
+
+    def _committed(self, tip: str) -> Work:
+        base = self._git.ask("merge-base", tip, *self._defaults) if tip else ""
+        patch = base and self._git.ask("diff", *_PATCH, base, tip, "--")
+        return Work(base, self._sample(patch))
+
+    def _read_landed(self, base: str) -> set[str]:
+        history = ("--first-parent", "-m", f"-{_COMMITS_READ}", "--format=", *_PATCH)
+        revisions = (*self._defaults, f"^{base}", "--")
+        return set(_changes_in(self._git.ask("log", *history, *revisions)))
+
+    def _reflog(self, name: str) -> list[str]:
+        log = self._git.ask("log", "--walk-reflogs", "--format=%gs", f"refs/heads/{name}", "--")
+        return log.splitlines()
+
+    def _sample(self, patch: str) -> list[str]:
+        """A short digest of a secret could be guessed at, so none is sent."""
+        changes = _changes_in(patch)
+        shareable = (
+            key
+            for key, (path, line) in sorted(changes.items())[: 2 * _SAMPLE]
+            if not (self._is_private(path) or refusal_by_name(path)) and scrub(line) == line
+        )
+        return list(shareable)[:_SAMPLE]
+
+
+def _changes_in(patch: str) -> dict[str, tuple[str, str]]:
+    """Return each new file and each changed line that says something, by its digest."""
+    changes, path, in_header = {}, "", False
+    for line in patch.split("\n"):
+        if line.startswith(_FILE_HEADER):
+            both = line.removeprefix(_FILE_HEADER)
+            path, in_header = both[: (len(both) - len(" b/")) // 2], True
+        in_header &= not line.startswith("@@")
+        if line.startswith("new file") if in_header else re.match(r"[-+].*\w", line):
+            text = "" if in_header else line
+            changes[digest(f"{path}\0{''.join(text.split())}".encode())[:8]] = (path, text[1:])
+    return changes
+
+
+def _as_additions(paths: list[str]) -> str:
+    return "".join(f"{_FILE_HEADER}{path} b/{path}\nnew file\n" for path in paths if path)
