@@ -129,7 +129,8 @@ def _is_one_statement(text: str) -> bool:
 def _drops(earlier: str, later: str) -> bool:
     """Return whether the later drops what the earlier says, everywhere that the earlier says it."""
     ours, theirs = _terms(earlier), _terms(later)
-    for dropped in _hits(earlier, later):
+    # The whole phrase counts here: "no longer run Kafka ourselves" does not drop Kafka.
+    for dropped in filter(_affirmed_by(earlier).issuperset, _dropped_by(later)):
         is_narrower = any(own - dropped - ours for own in _qualifiers(later))
         is_about_more = _specifics(earlier) - dropped - theirs or len(ours - theirs) > 3
         if not (is_narrower or is_about_more or _subject(later) - ours - _specifics(later)):
@@ -173,11 +174,14 @@ def _clashes(earlier: str, later: str, similarity: float | None, *, is_change: b
 
 def _hits(earlier: str, later: str) -> list[set[str]]:
     """Return the phrases that the later drops and the earlier affirms."""
-    affirmed = {word.term for word in words_of(earlier) if word.stance is Stance.AFFIRMED}
-    affirmed -= {term for phrase in _dropped_by(earlier) for term in phrase}
     # The later may name it more briefly, or with a verb of its own before it.
     named = ((phrase & _specifics(later)) or phrase for phrase in _dropped_by(later))
-    return [phrase for phrase in named if phrase <= affirmed]
+    return list(filter(_affirmed_by(earlier).issuperset, named))
+
+
+def _affirmed_by(text: str) -> set[str]:
+    affirmed = {word.term for word in words_of(text) if word.stance is Stance.AFFIRMED}
+    return affirmed.difference(*_dropped_by(text))
 
 
 def _dropped_by(text: str) -> list[set[str]]:

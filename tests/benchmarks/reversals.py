@@ -1,9 +1,9 @@
 """Pairs of statements in one Brain: which earlier ones are superseded, disputed or left alone.
 
-Each claim is contributed as an agent would, with its user's words as evidence. With `--answers`,
-what the agent was then asked is written to `SET.questions.jsonl` in that folder. If a model's
-`SET.answers.json` is there, which maps a question's `n` to the text of the claim that it replaces,
-those calls are made too, and the result is measured again.
+Each claim is contributed as an agent would, with its user's words as evidence. Then come a model's
+answers to what the agent was asked: `SET.answers.json` maps a question's `n` to the text of the
+claim that it replaces. With `--answers DIR`, they are read from there, and the questions are
+written beside them.
 """
 
 import json
@@ -33,7 +33,10 @@ def run(options):
                     pair[f"{side} answer"] = say(replay, pair[side])
                 server.wait_until_idle(600)
             report(name, "the server", pairs, person)
-            if options.answers and apply_answers(options.answers, name, pairs, replay):
+            if options.answers:
+                write_questions(options.answers / f"{name}.questions.jsonl", pairs)
+            if (answers := (options.answers or PAIRS) / f"{name}.answers.json").exists():
+                apply_answers(json.loads(answers.read_text()), pairs, replay)
                 server.wait_until_idle(600)
                 report(name, "it and the agent", pairs, person)
 
@@ -46,7 +49,7 @@ def say(replay, text, **more):
     return replay.agent("memory.contribute", **arguments, **more)
 
 
-def apply_answers(folder, name, pairs, replay):
+def write_questions(path, pairs):
     questions = [
         {
             "n": number,
@@ -58,16 +61,16 @@ def apply_answers(folder, name, pairs, replay):
         if (answer := pair["later answer"])["next"]
     ]
     lines = (json.dumps(question, ensure_ascii=False) for question in questions)
-    (folder / f"{name}.questions.jsonl").write_text("\n".join(lines))
-    if not (path := folder / f"{name}.answers.json").exists():
-        return False
-    for number, text in json.loads(path.read_text()).items():
+    path.write_text("\n".join(lines))
+
+
+def apply_answers(answers, pairs, replay):
+    for number, text in answers.items():
         pair = pairs[int(number)]
         for claim in pair["later answer"]["similar"]:
             status = replay.agent("memory.inspect", id=claim["id"])["status"]
             if claim["text"] == text and status == "active":
                 say(replay, pair["later"], replaces=claim["id"])
-    return True
 
 
 def report(name, judge, pairs, person):

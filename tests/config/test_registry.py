@@ -220,6 +220,8 @@ def belongings(person, author):
     withdrawn = author.api("memory.contribute", text=f"{person.user} left.")["id"]
     author.api("memory.withdraw", id=withdrawn, reason="Wrong")
     peer = author.api("coordination.announce", task=author.api("workspace.start_task")["id"])["id"]
+    for name in (SHOP, BLOG):
+        author.api("repository.identify", repository=name)
     return SimpleNamespace(
         peer=peer,
         page=author.api("page.create", title=f"About {person.user}")["id"],

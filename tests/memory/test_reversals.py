@@ -151,6 +151,7 @@ def test_look_alikes_both_stand(writer, one, other):
     ("earlier", "later"),
     [
         ("We use Poetry.", "We switched from Poetry to uv in the billing service."),
+        ("Events go to Kafka.", "We no longer run Kafka ourselves."),
         ("We use Poetry and pytest.", "We switched from Poetry to uv."),
         ("Write shell scripts for bash, not zsh.", "My own terminal runs zsh, not bash."),
         ("We moved from Jest to Vitest.", "We moved from Vitest to Jest in the admin app."),

@@ -99,6 +99,12 @@ def test_a_quote_cannot_leave_its_negation_behind(judge):
     assert judge("Never deploy on Fridays.", "Deploy on Fridays.", "deploy on Fridays")[0] == "held"
 
 
+def test_a_lesson_may_forbid_what_its_evidence_says_was_being_done(judge):
+    told = "The exporter was using line-based slicing on transcripts that hold one message a row."
+    lesson = "Transcripts are indexed by message, so line-based slicing must not be used on them."
+    assert judge(told, lesson)[0] == "active"
+
+
 def test_a_persons_citations_are_checked_too(writer, judge):
     assert judge("Staging uses 8200.", "Staging uses 8100.", caller=writer.api)[0] == "held"
 
