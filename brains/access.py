@@ -76,10 +76,14 @@ def visible_brains(user: User, at_least: Role = Role.READER) -> QuerySet[Brain]:
     return Brain.objects.filter(Q(owner=user) | Q(pk__in=granted.values("pk")))
 
 
+def brains_at(slug: str) -> QuerySet[Brain]:
+    """Return the shared Brain that has, or once had, this address."""
+    return Brain.objects.filter(Q(slug=slug) | Q(former_slugs__contains=[slug]), owner=None)
+
+
 def actor_for_user(user: User, slug: str, surface: Surface = Surface.PORTAL) -> Actor:
     personal = personal_brain_of(user)
-    shared = Brain.objects.filter(owner=None, slug=clean_text(slug))
-    brain = personal if slug == PERSONAL_SLUG else shared.first()
+    brain = personal if slug == PERSONAL_SLUG else brains_at(clean_text(slug)).first()
     role = role_in(user, brain) if brain else None
     if brain is None or role is None:
         raise NotFound(f"You have no Brain called '{slug}'. Ask one of its managers for a role.")
@@ -103,7 +107,7 @@ def authenticate_token(secret: str) -> Token:
 def actor_for_token(token: Token, slug: str, surface: Surface) -> Actor:
     """The role is read afresh on each request, so a token never exceeds its user's rights."""
     personal = personal_brain_of(token.user) if token.reaches_personal_brain else None
-    brain = next((b for b in (token.brain, personal) if b and b.slug == slug), None)
+    brain = next((b for b in (token.brain, personal) if b and b.answers_to(slug)), None)
     role = role_in(token.user, brain) if brain else None
     if brain is None or role is None:
         raise NotFound(

@@ -6,23 +6,28 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.admin.utils import NestedObjects
+from django.contrib.admin.utils import NestedObjects, unquote
 from django.contrib.auth.models import Group
+from django.db import transaction
 from django.db.models import Func, IntegerField, Model, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 from django.utils.html import format_html
 from django.utils.text import capfirst
 
 from brains import audit
 from brains.access import actor_for_user, visible_brains
 from brains.errors import DomainError, TooLarge
+from brains.locks import hold_until_commit
 from brains.models import Role
 from brains.operation import Operation, invoke
 from brains.portal import signed_in
 
 MOST_TO_CONFIRM = 100
+_STALE = "Nothing was saved: this had changed since you opened it. Here it is as it stands now."
 _FILTER_LOOKUPS = ("", "__exact", "__id__exact", "__isnull", "__isempty", "__gte", "__lt")
 
 
@@ -96,13 +101,44 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
         title = self.heading or capfirst(self.opts.verbose_name_plural)
         return super().changelist_view(request, {"title": title, **(extra_context or {})})
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         """A refusal rolls the save back, and the form returns with it and with what was typed."""
         try:
-            return super().changeform_view(request, *args, **kwargs)
+            with transaction.atomic():
+                if object_id and self._is_stale(request, unquote(object_id)):
+                    self.message_user(request, _STALE, messages.ERROR)
+                    return redirect(request.get_full_path())
+                return super().changeform_view(request, object_id, *args, **kwargs)
         except DomainError as error:
             request.refusal = error.message  # type: ignore[attr-defined]
-            return super().changeform_view(request, *args, **kwargs)
+            return super().changeform_view(request, object_id, *args, **kwargs)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if (row := context["original"]) and self.has_change_permission(request, row):
+            context["version"] = request.POST.get("_version") or self._version_of(request, row)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def _is_stale(self, request: HttpRequest, key: str) -> bool:
+        if not (shown := request.POST.get("_version")):
+            return False
+        hold_until_commit("admin", f"{self.opts.label}:{key}")
+        row = self.get_object(request, key)
+        return row is not None and shown != self._version_of(request, row)
+
+    def _version_of(self, request: HttpRequest, row: Model) -> str:
+        """Return a digest of all that the row's page can change."""
+        form = self.get_form(request, row, change=True)(instance=row)
+        values = [field.value() for field in form]
+        values = [sorted(map(str, each)) if isinstance(each, list) else each for each in values]
+        for formset, inline in self.get_formsets_with_inlines(request, row):
+            if inline.has_change_permission(request, row):
+                inner = formset(instance=row, queryset=inline.get_queryset(request))
+                values += [[field.value() for field in each] for each in inner.initial_forms]
+        return salted_hmac("admin form", repr(values)).hexdigest()
 
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **options: Any
@@ -178,7 +214,7 @@ class SuperusersOnly:
 
 
 class Audited(ConsoleAdmin):
-    """Copies what admin's own history records into the audit log, without the values."""
+    """Copies what admin's own history records into the audit log, without any text."""
 
     def audit_details(self, obj: Any) -> dict[str, audit.Detail]:
         """The few values that the log does keep: ids, switches and fixed words."""
@@ -188,21 +224,34 @@ class Audited(ConsoleAdmin):
         self._audit(request, "create", obj)
         return super().log_addition(request, obj, message)
 
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        fields = [name for part in message for name in part.get("changed", {}).get("fields", [])]
-        self._audit(request, "update", obj, fields=", ".join(fields))
-        return super().log_change(request, obj, message)
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> Any:
+        message = super().construct_change_message(request, form, formsets, add)
+        if not add:
+            fields = [n for part in message for n in part.get("changed", {}).get("fields", [])]
+            self._audit(
+                request, "update", form.instance, fields=", ".join(fields), **_changes(form)
+            )
+        return message
 
     def log_deletions(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         for obj in queryset:
             self._audit(request, "delete", obj)
         return super().log_deletions(request, queryset)
 
-    def _audit(self, request: HttpRequest, verb: str, obj: Model, **more: str) -> None:
+    def _audit(self, request: HttpRequest, verb: str, obj: Model, /, **more: audit.Detail) -> None:
         details = self.audit_details(obj) | more
         # The family `group` is the tool groups'. The API calls a group of users a team.
         family = "team" if isinstance(obj, Group) else obj._meta.model_name
         audit.record_in_admin(signed_in(request), f"{family}.{verb}", obj, **details)
+
+
+def _changes(form: forms.ModelForm[Any]) -> dict[str, audit.Detail]:
+    """Return "from → to" for the switches, numbers and fixed choices that a form changed."""
+    plain = (forms.BooleanField, forms.IntegerField, forms.TypedChoiceField)
+    names = [name for name in form.changed_data if isinstance(form.fields[name], plain)]
+    return audit.changes(form.initial, {name: form.cleaned_data[name] for name in names})
 
 
 class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):

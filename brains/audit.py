@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -22,7 +23,7 @@ def record(actor: Actor, action: str, target: Model, **details: Detail) -> None:
     )
 
 
-def record_in_admin(user: User, action: str, target: Model, **details: Detail) -> None:
+def record_in_admin(user: User, action: str, target: Model, /, **details: Detail) -> None:
     """For configuration, some of which belongs to no Brain."""
     AuditEvent.objects.create(
         brain_id=_brain_of(target),
@@ -42,6 +43,31 @@ def record_by_server(brain_id: int | None, action: str, target: Model, **details
         target=_name(target),
         details=_plain(details),
     )
+
+
+def record_by(user: User | None, action: str, target: Model, /, **details: Detail) -> None:
+    """For what follows from an administrator's change, or else from the server's own."""
+    if user:
+        record_in_admin(user, action, target, **details)
+    else:
+        record_by_server(_brain_of(target), action, target, **details)
+
+
+def changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Detail]:
+    """Return "from → to" for each value that differs. Pass no text that a user wrote."""
+    return {
+        name: f"{_in_words(before.get(name))} → {_in_words(value)}"
+        for name, value in after.items()
+        if value != before.get(name)
+    }
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value)) or "none"
+    return "none" if value in (None, "") else str(value)
 
 
 def _brain_of(target: Model) -> int | None:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -5,6 +6,46 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 
 from brains.models import Role, Token
+
+
+class EditForm(forms.Form):
+    """Saves only what its user changed, so an old copy of the page undoes nobody's change."""
+
+    shown = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.initial["shown"] = {
+            name: self.initial[name] for name in self.fields if name in self.initial
+        }
+
+    def clean(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        shown = values.pop("shown", None)
+        for name in (
+            values.keys() & self.initial.keys() & (shown if isinstance(shown, dict) else {}).keys()
+        ):
+            with suppress(forms.ValidationError):
+                if _is_same(self._as_if_typed(name, shown[name]), values[name]):
+                    values[name] = self._as_if_typed(name, self.initial[name])
+        return values
+
+    def _as_if_typed(self, name: str, value: object) -> Any:
+        return self.fields[name].clean(self.fields[name].prepare_value(value))
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return bool(sorted(one) == sorted(other) if isinstance(one, list) else one == other)
+
+
+class EditBrainForm(EditForm):
+    name = forms.CharField(max_length=100)
+    description = forms.CharField(max_length=300, required=False)
+    slug = forms.SlugField(
+        label="Address",
+        max_length=60,
+        help_text="Links and connected devices with an earlier address go on working.",
+    )
 
 
 class BrainForm(forms.Form):

@@ -16,6 +16,16 @@ CREATE_BRAIN = Operation(
     handler=brains.create_brain,
 )
 
+UPDATE_BRAIN = Operation(
+    name="brain.update",
+    summary="Change the Brain's name, description or address.",
+    input=schemas.UpdateBrainInput,
+    output=schemas.BrainOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=brains.update_brain,
+)
+
 LIST_MEMBERS = Operation(
     name="member.list",
     summary="List the users and groups that hold a role in the Brain.",
@@ -39,7 +49,7 @@ GRANT_ROLE = Operation(
 
 REVOKE_ROLE = Operation(
     name="member.revoke",
-    summary="Take a user's or group's role away.",
+    summary="Take a user's or group's role away, with the tokens and tool rights that it held up.",
     input=schemas.MemberInput,
     output=schemas.MembersOutput,
     right=Right.MANAGE,
@@ -236,6 +246,7 @@ KEEP_REPOSITORY_APART = Operation(
 
 ALL: tuple[Operation[Any, Any], ...] = (
     CREATE_BRAIN,
+    UPDATE_BRAIN,
     LIST_MEMBERS,
     GRANT_ROLE,
     REVOKE_ROLE,

@@ -15,6 +15,16 @@ class CreateBrainInput(WriteInput):
     description: str = Field("", max_length=300)
 
 
+class UpdateBrainInput(WriteInput):
+    """What is left out stays as it is."""
+
+    name: Name | None = None
+    description: str | None = Field(None, max_length=300)
+    slug: str | None = Field(
+        None, pattern=r"^[-a-zA-Z0-9_]{1,60}$", description="Earlier addresses go on working."
+    )
+
+
 class BrainOutput(Output):
     slug: str
     name: str

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 
@@ -88,6 +89,15 @@ def list_members(actor: Actor, payload: Input) -> schemas.MembersOutput:
             ),
         ]
     )
+
+
+def other_ways_in(brain: Brain, user: User) -> list[str]:
+    """Say what gives the user access besides a role of their own."""
+    teams = brain.group_roles.filter(group__user=user).order_by("group__name")
+    return ["as a superuser"] * user.is_superuser + [
+        f"as a {Role.from_codename(held).value}, through the team {team}"
+        for team, held in teams.values_list("group__name", "permission__codename")
+    ]
 
 
 def list_tokens(actor: Actor, payload: Input) -> schemas.TokensOutput:

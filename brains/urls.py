@@ -5,6 +5,7 @@ from brains import views
 urlpatterns = [
     path("", views.index, name="index"),
     path("new-brain/", views.new_brain, name="new_brain"),
+    path("brains/<slug:slug>/general/", views.general, name="general"),
     path("brains/<slug:slug>/members/", views.members, name="members"),
     path("brains/<slug:slug>/members/remove/", views.remove_member, name="remove_member"),
     path("brains/<slug:slug>/members/invite/", views.invite, name="invite"),

@@ -2,6 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -9,12 +10,15 @@ from django.views.decorators.http import require_POST
 
 from brains import operations
 from brains.access import actor_for_user, role_in
-from brains.actors import Actor
-from brains.forms import BrainForm, InvitationForm, MemberForm, MergeForm, TokenForm
+from brains.actors import Actor, Right
+from brains.forms import BrainForm, EditBrainForm, InvitationForm, MemberForm, MergeForm, TokenForm
 from brains.models import PERSONAL_SLUG
-from brains.operation import invoke
+from brains.operation import invoke, parse
 from brains.portal import in_brain, signed_in, submit
+from brains.schemas import MemberInput
+from brains.selectors import describe_brain, other_ways_in
 from brains.services.invitations import may_invite_outsiders
+from brains.services.members import find_holder
 
 # Both forms of the Members page have a role.
 _INVITATION_IDS = "invitation_%s"
@@ -31,6 +35,18 @@ def new_brain(request: HttpRequest) -> HttpResponse:
         messages.success(request, f"Created {brain.name}.")
         return redirect("home", brain.slug)
     return render(request, "brains/new.html", {"form": form})
+
+
+@in_brain
+def general(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actor.require(Right.MANAGE)
+    form = EditBrainForm(request.POST or None, initial=dict(describe_brain(actor.brain)))
+    if form.is_valid() and (
+        brain := submit(form, operations.UPDATE_BRAIN, actor, **form.cleaned_data)
+    ):
+        messages.success(request, "Saved.")
+        return redirect("general", brain.slug)
+    return render(request, "brains/general.html", {"form": form})
 
 
 @in_brain
@@ -71,12 +87,20 @@ def _members_page(request: HttpRequest, actor: Actor, **changed: Any) -> HttpRes
     return render(request, "brains/members.html", context | changed)
 
 
-@require_POST
 @in_brain
 def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
-    holder = {name: request.POST.get(name) for name in ("user", "team")}
-    invoke(operations.REVOKE_ROLE, actor, holder)
-    return _after_role_change(request, actor, "Role removed.")
+    actor.require(Right.MANAGE)
+    naming = {name: (request.POST or request.GET).get(name) for name in ("user", "team")}
+    if not any(naming.values()):
+        return redirect("members", actor.brain.slug)
+    holder = find_holder(parse(MemberInput, naming))
+    ways_in = other_ways_in(actor.brain, holder) if isinstance(holder, User) else []
+    if request.method != "POST":
+        context = {"holder": holder, "is_team": bool(naming["team"]), "ways_in": ways_in}
+        return render(request, "brains/remove_member.html", context)
+    invoke(operations.REVOKE_ROLE, actor, naming)
+    rest = f" {holder} still has access {' and '.join(ways_in)}." if ways_in else ""
+    return _after_role_change(request, actor, f"Role removed.{rest}")
 
 
 def _after_role_change(request: HttpRequest, actor: Actor, news: str) -> HttpResponse:

@@ -1,10 +1,15 @@
+from pathlib import PurePosixPath
+
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import is_valid_path
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from brains.errors import DomainError, Forbidden
+from brains.errors import DomainError, Forbidden, Invalid
 from config.api.errors import error_response
 from config.api.outages import ongoing_outage
 
@@ -24,7 +29,9 @@ class PortalMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, DomainError):
             return None
-        return render(request, "error.html", {"error": error}, status=error.status)
+        return _refuse_in_place(request, error) or render(
+            request, "error.html", {"error": error}, status=error.status
+        )
 
     def process_response(
         self, request: HttpRequest, response: HttpResponseBase
@@ -32,6 +39,13 @@ class PortalMiddleware(MiddlewareMixin):
         if request.headers.get("HX-Request") and _leads_to_sign_in(response):
             # Otherwise an expired session would swap the sign-in page into a fragment.
             response = HttpResponseClientRefresh() if request.method == "GET" else _keep_the_form()
+        if (
+            response.status_code == 405
+            and request.method == "GET"
+            and (page := _page_above(request))
+        ):
+            # Reload and Back ask for the address that a form was posted to.
+            response = redirect(page)
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         patch_vary_headers(response, ["HX-Request"])
         return response
@@ -45,6 +59,29 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
         "RECOLLECT_PUBLIC_URL is the address in your browser."
     )
     return render(request, "error.html", {"error": error}, status=error.status)
+
+
+def _refuse_in_place(request: HttpRequest, error: DomainError) -> HttpResponse | None:
+    """Show a refused action or a bad filter on the page that it came from, if there is one."""
+    is_bad_filter = isinstance(error, Invalid) and bool(request.GET)
+    if request.method == "GET" and not is_bad_filter:
+        return None
+    if request.headers.get("HX-Request"):
+        headers = {"HX-Reswap": "none", "HX-Push-Url": "false"}
+        response = HttpResponse(error.message, "text/plain", error.status, headers=headers)
+        return trigger_client_event(response, "refused", {"message": error.message})
+    page = request.path if request.method == "GET" else request.headers.get("Referer")
+    if not (page and url_has_allowed_host_and_scheme(page, request.get_host())):
+        return None
+    messages.error(request, error.message)
+    return redirect(page)
+
+
+def _page_above(request: HttpRequest) -> str | None:
+    if request.path.startswith("/api/"):
+        return None
+    above = (f"{parent}/".replace("//", "/") for parent in PurePosixPath(request.path).parents)
+    return next(filter(is_valid_path, above), None)
 
 
 def _keep_the_form() -> HttpResponse:

@@ -74,6 +74,20 @@ MODELS_DIR: Path | None = None
 STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
 RATE_LIMIT = _number("RECOLLECT_RATE_LIMIT", "requests a minute", default=6000)
+TEXT_COLUMNS = [
+    f"{app}.columns.TABLES"
+    for app in (
+        "memory",
+        "skills",
+        "coordination",
+        "tools",
+        "runners",
+        "brains",
+        "config.installation",
+    )
+]
+# Each ends what its app gave a user or a team in a Brain that they have left.
+ACCESS_ENDERS = ["tools.groups.services.end_rights"]
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = [
     "tools.eraser.erase_from_tools",

@@ -10,17 +10,20 @@ from brains.access import visible_brains
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import Brain, Role
-from memory.models import Claim, Page, Passage, Shelf, Source, Tree
+from memory.models import Claim, Page, Passage, SharedBy, Shelf, Source, Tree
 
 Brains = QuerySet[Brain] | Iterable[int]
 
 
 def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
-    def has(lookup: str, value: object) -> Q:
-        return Q((via + lookup, value))
+    is_open = ~Q((f"{via}kind", Source.Kind.SESSION)) | is_shared_session(via)
+    return Q((f"{via}brain__in", brains)) & (is_open | Q((f"{via}author", user)))
 
-    is_shared = ~has("kind", Source.Kind.SESSION) | has("brain__share_sessions", True)
-    return has("brain__in", brains) & (is_shared | has("author", user))
+
+def is_shared_session(via: str = "") -> Q:
+    """Match the sources, or the shelves, of sessions that every member may read."""
+    by_policy = Q((f"{via}shared_by", SharedBy.BRAIN), (f"{via}brain__share_sessions", True))
+    return by_policy | Q((f"{via}shared_by", SharedBy.AUTHOR))
 
 
 def id_starts_with(prefix: str) -> Q:
@@ -64,7 +67,7 @@ def claims_in_any_brain(user: User) -> QuerySet[Claim]:
 
 
 def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:
-    is_shared = Q(private_to=None) | Q(in_session=True, brain__share_sessions=True)
+    is_shared = Q(private_to=None) | is_shared_session()
     return Shelf.objects.filter(is_shared | Q(private_to=user), brain__in=brains)
 
 

@@ -3,10 +3,12 @@ from typing import Any, get_args
 
 from django import forms
 
+from brains.forms import EditForm
 from memory.asking.schemas import QUESTION_CHARACTERS
 from memory.claims.schemas import CLAIM_CHARACTERS
+from memory.erasure.schemas import LONGEST_TEXT
 from memory.models import Claim
-from memory.models.policies import Sendable
+from memory.models.policies import LEAST_DAILY_TOKENS, Sendable
 from memory.policies.schemas import (
     LEAST_BRIEFING_BYTES,
     LEAST_BYTES,
@@ -33,8 +35,16 @@ def _applies_when_field() -> forms.CharField:
 
 
 class UploadForm(forms.Form):
+    replace = forms.BooleanField(
+        label="Replace files of the same name",
+        required=False,
+        help_text="Each becomes the next version of its namesake. Otherwise both stay.",
+    )
     repository = _repository_field()
     environment = _environment_field()
+    encoding = forms.CharField(
+        required=False, help_text="Of text files, such as cp1250. Leave it empty to detect it."
+    )
 
 
 class ClaimForm(forms.Form):
@@ -91,9 +101,9 @@ class EraseTextForm(forms.Form):
     text = forms.CharField(
         label="Text to erase",
         min_length=4,
-        max_length=2000,
-        help_text="Such as a leaked key. It is matched in any case.",
-        widget=forms.TextInput({"autocomplete": "off", "autofocus": True}),
+        max_length=LONGEST_TEXT,
+        help_text="Such as a leaked key. It is matched in any case, and across line breaks.",
+        widget=forms.Textarea({"rows": 3, "autocomplete": "off", "autofocus": True}),
     )
 
 
@@ -105,11 +115,14 @@ class LinesField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(value) if isinstance(value, list) else value
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return list(initial or []) != self.clean(data)
+
     def clean(self, value: Any) -> list[str]:
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
-class CapturePolicyForm(forms.Form):
+class CapturePolicyForm(EditForm):
     excluded_kinds = forms.MultipleChoiceField(
         label="Events to leave out",
         choices=[(kind, kind.capitalize()) for kind in get_args(EventKind)],
@@ -133,13 +146,14 @@ class CapturePolicyForm(forms.Form):
         help_text="Excerpts that claims cite outlive them.",
     )
     share_sessions = forms.BooleanField(
-        label="Let every member read raw sessions",
+        label="Let every member read new raw sessions",
         required=False,
-        help_text="This includes sessions that were captured before now. Tell the team first.",
+        help_text="Each user is told as a session starts. Earlier sessions stay private, and "
+        "turning this off closes those that it opened.",
     )
 
 
-class LearningPolicyForm(forms.Form):
+class LearningPolicyForm(EditForm):
     checkpoints = forms.BooleanField(
         label="Ask agents to save what lasts",
         required=False,
@@ -161,13 +175,13 @@ def _budget_field(label: str, least: int) -> forms.IntegerField:
     )
 
 
-class BudgetsForm(forms.Form):
+class BudgetsForm(EditForm):
     briefing_bytes = _budget_field("At the start of a session or subagent", LEAST_BRIEFING_BYTES)
     prompt_bytes = _budget_field("With a prompt", LEAST_BYTES)
     action_bytes = _budget_field("With a file or a command", LEAST_BYTES)
 
 
-class ModelPolicyForm(forms.Form):
+class ModelPolicyForm(EditForm):
     enabled = forms.BooleanField(label="Learn with a model", required=False)
     provider = forms.ChoiceField(required=False)
     model = forms.CharField(required=False, max_length=200)
@@ -177,7 +191,7 @@ class ModelPolicyForm(forms.Form):
         widget=forms.CheckboxSelectMultiple,
         required=False,
     )
-    daily_tokens = forms.IntegerField(label="Tokens a day", min_value=10_000)
+    daily_tokens = forms.IntegerField(label="Tokens a day", min_value=LEAST_DAILY_TOKENS)
 
     def __init__(self, data: Any, current: ModelPolicyOutput) -> None:
         super().__init__(data, initial=current.model_dump())

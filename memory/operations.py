@@ -19,7 +19,7 @@ from memory.learning.on_request import hand_over
 from memory.recall import schemas as recall_schemas
 from memory.recall.explaining import explain
 from memory.recall.services import recall
-from memory.sources import importing
+from memory.sources import importing, sharing
 from memory.sources import schemas as source_schemas
 from memory.sources import selectors as sources
 
@@ -167,6 +167,16 @@ INSPECT_SOURCE = Operation(
     reads_only=True,
 )
 
+SHARE_SESSION = Operation(
+    name="source.share",
+    summary="Let every member read a session of yours, or make it private again.",
+    input=source_schemas.ShareInput,
+    output=source_schemas.SourceOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=sharing.share_session,
+)
+
 INDEX_STATUS = Operation(
     name="index.status",
     summary="Show the embedding model, and how much of what you may recall it has embedded.",
@@ -192,5 +202,6 @@ ALL: tuple[Operation[Any, Any], ...] = (
     IMPORT_SOURCE,
     LIST_SOURCES,
     INSPECT_SOURCE,
+    SHARE_SESSION,
     INDEX_STATUS,
 )

@@ -12,7 +12,7 @@ from memory.graph import analysis
 from memory.learning.scheduling import due_sessions, queue_learning
 from memory.learning.services import learn_from_session
 from memory.llm.backlog import due_work, wake
-from memory.llm.services import end_abandoned_leases, work_off_one
+from memory.llm.services import end_abandoned_leases, release_unjudged, work_off_one
 from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import enforcing
 from memory.recall import indexing, tallies
@@ -60,6 +60,7 @@ def sweep() -> None:
     ):
         async_task("memory.tasks.compare_claims", brain_id)
     end_abandoned_leases()
+    release_unjudged()
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
         wake(policy)
     vectors.request_what_is_due()

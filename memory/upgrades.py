@@ -1,11 +1,13 @@
-"""What a claim of format version 1 lacks, worked out from what it has.
+"""What a claim or a snapshot of format version 1 lacks, worked out from what it has.
 
 The migration and the import of an export both use this, so it takes plain values.
 """
 
+import glob
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol
 
 from memory.learning.fixes import is_distinctive
 from memory.learning.statements import is_instruction, is_preference
@@ -90,3 +92,24 @@ def _is_still_learned(claim: StoredClaim, quotes: Sequence[Quote]) -> bool:
     was_requested = any(len(quote.text.rstrip(" ,;?")) > len(claim.text) for quote in quotes)
     is_about_the_user = bool(claim.predicate) or is_preference(claim.text)
     return was_requested or claim.kind == "note" or is_about_the_user or is_instruction(claim.text)
+
+
+def derive_exclusions(trees: Any) -> None:
+    """Give each snapshot the excludes that only its author's machine knew, from what it left out.
+
+    Otherwise a teammate's session would send those files.
+    """
+    for tree in trees.exclude(repository=None):
+        files = dict(tree.files.values_list("path", "digest"))
+        sent = {up for path in files if files[path] != "excluded" for up in _steps(path)}
+        left_out = (path for path in files if files[path] == "excluded")
+        places = {next(up for up in _steps(path) if up not in sent) for path in left_out}
+        for place in sorted(places):
+            tree.repository.exclusions.get_or_create(
+                user_id=tree.author_id, glob=glob.escape(place)[:500]
+            )
+
+
+def _steps(path: str) -> list[str]:
+    """Return the folders above a file, outermost first, and then the file."""
+    return list(accumulate(path.split("/"), "{}/{}".format))

@@ -34,6 +34,7 @@ _IN_BRAIN = [
     path("sources/indexed/", sources.indexed, name="indexed"),
     path("graph/", graph.graph, name="graph"),
     path("sources/<uuid:source_id>/", sources.source, name="source"),
+    path("sources/<uuid:source_id>/share/", sources.share, name="share_source"),
     path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
     path("sources/<uuid:source_id>/withdraw/", curation.withdraw_learned, name="withdraw_source"),
     path("devices/<uuid:device_id>/withdraw/", curation.withdraw_learned, name="withdraw_device"),

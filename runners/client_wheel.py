@@ -20,6 +20,7 @@ FILENAME = f"{_STEM}-py3-none-any.whl"
 # A test keeps these equal to plugin/pyproject.toml, which an installed server does not have.
 _REQUIREMENTS = (
     "argcomplete>=3.5",
+    "chardet>=7.8",
     "keyring>=25",
     "tree-sitter>=0.25",
     *(f"tree-sitter-{name}>=0.23" for name in ("go", "javascript", "python", "rust", "typescript")),

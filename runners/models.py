@@ -15,6 +15,7 @@ class Pairing(models.Model):
     device_code_digest = models.CharField(max_length=64, unique=True)
     user_code = models.CharField(max_length=9, unique=True)
     device_name = models.CharField(max_length=100)
+    device_key = models.CharField(max_length=64, blank=True)
     kind = models.CharField(max_length=10, choices=Token.Kind)
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,6 +14,7 @@ from brains import audit
 from brains.access import actor_for_user, role_in
 from brains.actors import Actor, Surface
 from brains.errors import NotFound
+from brains.locks import hold_until_commit
 from brains.models import Token
 from brains.schemas import CreateTokenInput
 from brains.services.tokens import device_called, issue_token
@@ -33,6 +35,7 @@ def start_pairing(payload: schemas.StartInput) -> schemas.StartOutput:
         device_code_digest=Token.digest_of(device_code),
         user_code=_format_code("".join(secrets.choice(_CODE_LETTERS) for _ in range(8))),
         device_name=payload.device_name,
+        device_key=payload.device_key,
         kind=payload.kind,
         expires_at=now + _LIFE,
     )
@@ -46,24 +49,18 @@ def start_pairing(payload: schemas.StartInput) -> schemas.StartOutput:
 
 
 def access_pending_pairing(code: str) -> Pairing:
-    pairing = Pairing.objects.filter(
-        user_code=_format_code(code), state=Pairing.State.PENDING, expires_at__gt=timezone.now()
-    ).first()
-    if pairing is None:
-        raise NotFound(
-            "That code is unknown, used or expired. Run `recollect connect` again for a new one."
-        )
-    return pairing
+    return _access(code, Q(state=Pairing.State.PENDING))
 
 
 def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
-    pairing = access_pending_pairing(payload.code)
+    """Of two people who answer at once only the first counts. The same answer twice is one."""
+    hold_until_commit("pairing", _format_code(payload.code))
     state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
-    # Conditional, so that of two people who answer at once only the first counts.
-    Pairing.objects.filter(pk=pairing.pk, state=Pairing.State.PENDING).update(
-        state=state, user=actor.user, brain=actor.brain
-    )
-    audit.record(actor, "pairing.decide", pairing, state=state)
+    answer = {"state": state, "user": actor.user, "brain": actor.brain}
+    pairing = _access(payload.code, Q(state=Pairing.State.PENDING) | Q(**answer))
+    if pairing.state == Pairing.State.PENDING:
+        Pairing.objects.filter(pk=pairing.pk).update(**answer)
+        audit.record(actor, "pairing.decide", pairing, state=state)
     return schemas.DecideOutput(device_name=pairing.device_name)
 
 
@@ -81,7 +78,9 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
     user, brain = pairing.user, pairing.brain
     if user is None or brain is None:
         return schemas.PollOutput(status="pending")
-    pairing.delete()
+    # The row stays until it expires, for the approver's browser, but no code opens it again.
+    pairing.device_code_digest = secrets.token_hex(32)
+    pairing.save(update_fields=["device_code_digest"])
     if pairing.state == Pairing.State.DENIED or role_in(user, brain) is None:
         return schemas.PollOutput(status="denied")
     kind = Token.Kind(pairing.kind)
@@ -89,7 +88,7 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
         name=pairing.device_name, kind=kind, reaches_personal_brain=kind != Token.Kind.RUNNER
     )
     actor = actor_for_user(user, brain.slug, Surface.SERVER)
-    device = device_called(user, request.name)
+    device = device_called(user, request.name, pairing.device_key)
     return schemas.PollOutput(
         status="approved",
         token=issue_token(actor, request, device).token,
@@ -97,6 +96,15 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
         brain=brain.slug,
         brain_name=brain.name,
         username=user.username,
+    )
+
+
+def _access(code: str, condition: Q) -> Pairing:
+    live = Pairing.objects.filter(user_code=_format_code(code), expires_at__gt=timezone.now())
+    if pairing := live.filter(condition).first():
+        return pairing
+    raise NotFound(
+        "That code is unknown, used or expired. Run `recollect connect` again for a new one."
     )
 
 

@@ -27,6 +27,7 @@ from memory.policies.selectors import capture_policy_of
 from memory.recall.services import Occasion
 from memory.sources.capture import Place, capture_events
 from memory.sources.events import Event
+from memory.sources.sharing import is_shared
 from runners import schemas
 from runners.coverage import not_yet_covered, note_live_events
 from runners.deliveries import take_back
@@ -60,10 +61,12 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     room = _CONTEXT_BYTES - len((instructions + peers).encode())
     parcels = _deliver_with_lost(actor, payload, owed.memory, room=room)
     items = [row.item for parcel in parcels for row in parcel.whole]
+    is_told = is_start and actor.can_contribute and is_shared(actor.brain, scope.task)
+    notice = f"Every member of {actor.brain.name} can read this session." if is_told else ""
     return schemas.ContextOutput(
         task=scope.task_id,
         context="\n".join(filter(None, [instructions, peers, *(each.context for each in parcels)])),
-        summary=delivery.summarize(parcels),
+        summary=" ".join(filter(None, [notice, delivery.summarize(parcels)])),
         briefed=any(parcel.occasion == Occasion.SESSION_START for parcel in parcels),
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
@@ -91,7 +94,7 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     # What became of an earlier session's branch can no longer be told.
     if not payload.backfill:
         note_live_events(scope.task, events)
-        place = place._replace(unmerged_branch=session.unmerged_branch)
+        place = place._replace(unmerged_branch=session.unmerged_branch, is_live=True)
         move_task(scope.task, branch=place.unmerged_branch, folder=session.folder or "")
     captured = capture_events(actor, scope.task, place, events)
     take_back(scope.task_id, payload.lost)

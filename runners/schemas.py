@@ -25,6 +25,9 @@ DeliveryKey = Annotated[str, StringConstraints(min_length=1, max_length=64)]
 
 class StartInput(BaseModel):
     device_name: Name
+    device_key: str = Field(
+        "", pattern=r"^[0-9a-f]{0,64}$", description="Random, and the same each time it pairs."
+    )
     kind: Token.Kind = Token.Kind.AGENT
 
 

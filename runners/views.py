@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from brains.access import actor_for_user
+from brains.access import actor_for_user, visible_brains
 from brains.actors import Actor
 from brains.errors import NotFound
 from brains.models import PERSONAL_SLUG
@@ -25,10 +25,14 @@ from runners.forms import HostTokenForm
 from runners.pairing import access_pending_pairing
 from runners.serving import operations as serving
 
+# The Brain whose page gave the command, and which the pairing page then offers.
+_PAIRING_BRAIN = "pairing_brain"
+
 
 @never_cache
 @in_brain
 def connect(request: HttpRequest, actor: Actor) -> HttpResponse:
+    request.session[_PAIRING_BRAIN] = actor.brain.pk
     form = HostTokenForm(request.POST or None)
     issued = submit(form, CREATE_TOKEN, actor)
     entry = {
@@ -53,6 +57,7 @@ def runners(request: HttpRequest, actor: Actor) -> HttpResponse:
         invoke(serving.REMOVE, actor, {"id": request.POST.get("runner")})
         messages.success(request, "Removed the runner.")
         return redirect("runners", actor.brain.slug)
+    request.session[_PAIRING_BRAIN] = actor.brain.pk
     context = {
         "runners": invoke(serving.LIST, actor, {}).items,
         "install": f"pipx install --force 'recollect-client[runner] @ {_wheel_url()}'",
@@ -88,7 +93,8 @@ def pair(request: HttpRequest) -> HttpResponse:
         pairing = access_pending_pairing(code) if code else None
     except NotFound as error:
         return render(request, "runners/pair.html", {"problem": error.message}, status=404)
-    return render(request, "runners/pair.html", {"pairing": pairing})
+    offered = visible_brains(signed_in(request)).filter(pk=request.session.get(_PAIRING_BRAIN, 0))
+    return render(request, "runners/pair.html", {"pairing": pairing, "offered": offered.first()})
 
 
 def _wheel_url() -> str:

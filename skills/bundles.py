@@ -116,7 +116,7 @@ def _main_file(files: Mapping[str, str | None]) -> str:
 def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
     # On its way here, each NUL of a binary file became U+FFFD.
     is_garbled = sent is None or sent.count("\ufffd") > max(3, len(sent) // 20)
-    text = None if sent is None or is_garbled else decode_text(sent.encode())
+    text = None if sent is None or is_garbled else decode_text(sent.encode(), "utf-8")
     if reason := paths.refusal_of(path):
         bundle.refuse(path, reason)
     elif text is None:

@@ -1,5 +1,6 @@
 from brains.actors import Actor
-from brains.erasure import Erasure, without
+from brains.blotting import without
+from brains.erasure import Erasure
 from brains.locks import hold_until_commit
 from recollect_client._skills.paths import SKILL_FILE
 from skills.bundles import as_name

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import yaml
@@ -16,6 +17,7 @@ _KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?!//)[ \t]*(.*)""", re.
 # whether the other three are line breaks.
 _NEEDS_ESCAPES = re.compile("---|[\x85\u2028\u2029]")
 _LONGEST_BLOCK = 16_000
+_DEEPEST_BRACKETS = 20
 # Authors write prose here, in which `[`, `#` and `: ` mean what they say.
 _PROSE = frozenset({"description", "argument-hint", "when_to_use", "compatibility", "license"})
 
@@ -74,6 +76,13 @@ def _value(key: str, written: str) -> tuple[Any, bool]:
     """The value, and whether a strict parser reads the same."""
     as_text = " ".join(written.split())
     source = "value: " + re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), written)
+    # The parser's time grows with the square of the depth.
+    steps = (1 if character in "[{" else -1 for character in re.findall(r"[][{}]", written))
+    if (
+        max(accumulate(steps, lambda depth, step: max(0, depth + step), initial=0))
+        > _DEEPEST_BRACKETS
+    ):
+        return as_text, False
     try:
         # An alias can make a few lines stand for gigabytes.
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):

@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 
 from brains import audit
 from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, Invalid
+from brains.errors import Conflict, DomainError, Forbidden, Invalid
 from brains.locks import hold_until_commit
 from brains.models import Repository
 from brains.scopes import resolve_scope
@@ -50,6 +50,7 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
     old = access_revision(skill, payload.revision)
     if old.number == skill.revision:
         raise Conflict(f"Revision {old.number} is the latest already.")
+    _require_fit(old)
     copy = Bundle(description=old.description, files=old.files)
     latest = access_revision(skill)
     revision = _add_revision(actor, skill, copy, latest.repository, latest.environment, old.number)
@@ -58,7 +59,9 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
 
 
 def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
-    return _set_status(actor, _lock_skill(actor, payload.name), Skill.Status.PUBLISHED)
+    skill = _lock_skill(actor, payload.name)
+    _require_fit(access_revision(skill))
+    return _set_status(actor, skill, Skill.Status.PUBLISHED)
 
 
 def disable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
@@ -95,6 +98,14 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
     )
     audit.record(actor, "skills.draft", skill, claim=claim.pk)
     return describe_skill(_add_revision(actor, skill, bundle, claim.repository, claim.environment))
+
+
+def _require_fit(revision: Revision) -> None:
+    """An import keeps old revisions that today's checks refuse, and they must reach no agent."""
+    try:
+        vet_bundle(revision.files, name=revision.skill.name)
+    except DomainError as error:
+        raise Conflict(f"Revision {revision.number} cannot be used: {error.message}") from None
 
 
 def _files_of(payload: schemas.PublishInput) -> Mapping[str, str | None]:

@@ -3,13 +3,13 @@ from typing import Any
 
 from django import forms
 
-from brains.forms import HolderForm
+from brains.forms import EditForm, HolderForm
 from tools.models import Connection, ToolRight
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
 
 
-class AddressForm(forms.Form):
+class AddressForm(EditForm):
     address = forms.CharField(
         help_text="An https:// address of a Streamable HTTP server, or a stdio server's command."
     )
@@ -44,7 +44,7 @@ class AddressForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return {}
-        values = self.cleaned_data
+        values = super().clean()
         address, (path, _, key) = values.pop("address"), values.pop("vault_path").partition("#")
         values["url" if address.lower().startswith(("http://", "https://")) else "command"] = (
             address
@@ -89,7 +89,7 @@ class GrantForm(HolderForm):
     right = forms.ChoiceField(choices=ToolRight.choices)
 
 
-class GroupForm(forms.Form):
+class GroupForm(EditForm):
     environment = forms.CharField(
         required=False, empty_value=None, help_text="Its tools run only there. Empty for any."
     )

@@ -26,6 +26,7 @@ class EventOutput(Output):
     action: str
     target: str
     details: dict[str, str | int | bool | None]
+    summary: str = Field(description="The details in words, with names in place of ids.")
 
 
 class EventsOutput(Output):

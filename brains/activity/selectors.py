@@ -1,10 +1,11 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, time
 
 from django.db.models import Q, QuerySet
 
 from brains.access import audit_events_visible_to
 from brains.activity import schemas
+from brains.activity.summaries import Summaries
 from brains.actors import Actor, Right
 from brains.models import AuditEvent
 from brains.pagination import newest_first
@@ -12,11 +13,11 @@ from brains.pagination import newest_first
 
 def list_events(actor: Actor, payload: schemas.ListInput) -> schemas.EventsOutput:
     events, cursor = newest_first(_matching(actor, payload), payload, by="at")
-    return schemas.EventsOutput(items=[_describe(event) for event in events], next=cursor)
+    return schemas.EventsOutput(items=list(_describe(events)), next=cursor)
 
 
 def all_events(actor: Actor, filters: schemas.Filters) -> Iterator[schemas.EventOutput]:
-    return map(_describe, _matching(actor, filters).iterator())
+    return _describe(_matching(actor, filters).iterator())
 
 
 def families(actor: Actor) -> list[str]:
@@ -40,13 +41,16 @@ def _matching(actor: Actor, filters: schemas.Filters) -> QuerySet[AuditEvent]:
     return events
 
 
-def _describe(event: AuditEvent) -> schemas.EventOutput:
-    return schemas.EventOutput(
-        id=event.pk,
-        at=event.at,
-        user=event.user.username if event.user else None,
-        surface=event.surface,
-        action=event.action,
-        target=event.target,
-        details=event.details,
-    )
+def _describe(events: Iterable[AuditEvent]) -> Iterator[schemas.EventOutput]:
+    summaries = Summaries()
+    for event in events:
+        yield schemas.EventOutput(
+            id=event.pk,
+            at=event.at,
+            user=event.user.username if event.user else None,
+            surface=event.surface,
+            action=event.action,
+            target=event.target,
+            details=event.details,
+            summary=summaries.of(event),
+        )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from brains.activity.schemas import EventOutput
 
-_COLUMNS = ("at", "user", "surface", "action", "target", "details")
+_COLUMNS = ("at", "user", "surface", "action", "target", "details", "summary")
 
 
 def as_csv(events: Iterable[EventOutput]) -> bytes:
@@ -18,7 +18,7 @@ def as_csv(events: Iterable[EventOutput]) -> bytes:
         at = event.at.isoformat(timespec="seconds")
         details = json.dumps(event.details, ensure_ascii=False)
         cells = (at, event.user or "", event.surface, event.action, event.target, details)
-        writer.writerow(map(_as_text, cells))
+        writer.writerow(map(_as_text, (*cells, event.summary)))
     # Without the mark, Excel reads the file in the local code page.
     return codecs.BOM_UTF8 + text.getvalue().encode()
 

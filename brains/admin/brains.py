@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from brains import operations
-from brains.access import actor_for_user, visible_brains
+from brains.access import actor_for_user, brains_at, visible_brains
 from brains.admin_base import (
     Audited,
     ConsoleAdmin,
@@ -61,7 +61,7 @@ class ManagerFilter(admin.SimpleListFilter):
 class BrainForm(forms.ModelForm[Brain]):
     def clean_slug(self) -> str:
         slug: str = self.cleaned_data["slug"]
-        if slug == PERSONAL_SLUG or Brain.objects.filter(slug=slug).exists():
+        if slug == PERSONAL_SLUG or brains_at(slug).exclude(pk=self.instance.pk).exists():
             raise forms.ValidationError("A Brain already has this address.")
         return slug
 
@@ -69,7 +69,7 @@ class BrainForm(forms.ModelForm[Brain]):
 @admin.register(Brain)
 class BrainAdmin(Audited):
     form = BrainForm
-    fields = ["name", "slug", "description", "share_sessions"]
+    fields = ["name", "slug", "description"]
     list_display = ["name", "slug", "users", "groups", "managed", "share_sessions", "created_at"]
     list_filter = [ManagerFilter, "share_sessions"]
     search_fields = ["name", "slug"]
@@ -91,18 +91,15 @@ class BrainAdmin(Audited):
         return [*self.fields, "portal"] if obj else self.fields
 
     def get_readonly_fields(self, request: HttpRequest, obj: Brain | None = None) -> list[str]:
-        # Connected devices and shared links hold the slug.
-        return ["slug", "portal"] if obj else []
+        return ["portal"] if obj else []
 
-    @admin.display(description="In the portal")
+    @admin.display(description="See also")
     def portal(self, brain: Brain) -> str:
-        pages = {
-            "capture": "Capture policy",
-            "learning": "Model policy",
-            "erase_text": "Erase text",
-        }
-        links = [(link(label, page, brain.slug),) for page, label in pages.items()]
-        return format_html_join(" · ", "{}", links)
+        links = [
+            link("Policies", "admin:memory_brainpolicies_change", brain.pk),
+            link("Erase text", "erase_text", brain.slug),
+        ]
+        return format_html_join(" · ", "{}", zip(links))
 
     def has_delete_permission(self, request: HttpRequest, obj: Brain | None = None) -> bool:
         return self.has_administer_permission(request)
@@ -132,11 +129,18 @@ class BrainAdmin(Audited):
             self.delete_model(request, brain)
 
     def save_model(self, request: HttpRequest, obj: Brain, form: Any, change: bool) -> None:
+        user = signed_in(request)
+        if change:
+            actor = actor_for_user(user, form.initial["slug"])
+            invoke(operations.UPDATE_BRAIN, actor, {n: getattr(obj, n) for n in form.changed_data})
+            return
         obj.save()
-        if not change:
-            user = signed_in(request)
-            set_role(obj, user, Role.MANAGER)
-            record_role_change(actor_for_user(user, obj.slug), obj, user, Role.MANAGER)
+        set_role(obj, user, Role.MANAGER)
+        record_role_change(actor_for_user(user, obj.slug), obj, user, Role.MANAGER)
+
+    def construct_change_message(self, *args: Any, **kwargs: Any) -> Any:
+        # The operations write the audit rows.
+        return ConsoleAdmin.construct_change_message(self, *args, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         brain = form.instance

@@ -5,10 +5,10 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from django.template.defaultfilters import truncatechars
 from django.utils.html import format_html
 
 from brains.access import audit_events_visible_to
+from brains.activity.summaries import Summaries
 from brains.admin_base import (
     BrainFilter,
     ConsoleAdmin,
@@ -78,10 +78,14 @@ class AuditEventAdmin(ReadOnly, ConsoleAdmin):
 
     @admin.display(description="Details")
     def summary(self, event: AuditEvent) -> str:
-        details = dict(event.details)
-        flag = badge("To oneself", "warn") if details.pop("self_granted", False) else ""
-        listed = [f"{key}: {truncatechars(value, 24)}" for key, value in details.items()]
-        return format_html("{} {}", flag, ", ".join(listed))
+        flag = badge("To oneself", "warn") if event.details.get("self_granted") else ""
+        return format_html("{} {}", flag, getattr(event, "summaries", Summaries()).of(event))
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing, summaries = super().get_changelist_instance(request), Summaries()
+        for event in listing.result_list:
+            event.summaries = summaries
+        return listing
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEvent]:
         return audit_events_visible_to(signed_in(request))

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -31,6 +32,12 @@ class Role(models.TextChoices):
 
 class Brain(models.Model):
     slug = models.SlugField(max_length=60)
+    former_slugs = ArrayField(
+        models.SlugField(max_length=60),
+        default=list,
+        editable=False,
+        help_text="Links and connected devices go on using them.",
+    )
     name = models.CharField(max_length=100)
     description = models.CharField(max_length=300, blank=True)
     owner = models.OneToOneField(
@@ -43,8 +50,9 @@ class Brain(models.Model):
     )
     share_sessions = models.BooleanField(
         default=False,
-        help_text="Let every member read raw sessions, including those captured before now.",
+        help_text="Let every member read the raw sessions that begin from now on.",
     )
+    sharing_changed_at = models.DateTimeField(null=True, editable=False)
     checkpoints = models.BooleanField(
         default=True, help_text="Ask members' agents to save what lasts."
     )
@@ -87,6 +95,9 @@ class Brain(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("home", args=[self.slug])
+
+    def answers_to(self, slug: str) -> bool:
+        return slug == self.slug or slug in self.former_slugs
 
     @property
     def is_personal(self) -> bool:

@@ -79,6 +79,7 @@ class Tombstone(models.Model):
         blank=True, editable=False, help_text="What finds its strings again. Encrypted."
     )
     counts = models.JSONField(default=dict)
+    spared_personal_claims = models.BooleanField(default=False, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

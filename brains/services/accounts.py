@@ -3,6 +3,8 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from brains import audit
+from brains.models import Brain
+from brains.services.leaving import end_lapsed_access
 
 
 @transaction.atomic
@@ -10,21 +12,16 @@ def reset_two_factor(user: User, *, by: User | None = None) -> bool:
     """For someone who has lost both their authenticator and their recovery codes."""
     removed, _ = Authenticator.objects.filter(user=user).delete()
     if removed:
-        _record(by, "two_factor.reset", user)
+        audit.record_by(by, "two_factor.reset", user)
     return bool(removed)
 
 
 def record_joining(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
     """A group carries roles and rights, so its members are audited like grants."""
-    _record(by, "user.join_group", user, group=group_id, **details)
+    audit.record_by(by, "user.join_group", user, group=group_id, **details)
 
 
-def record_leaving(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
-    _record(by, "user.leave_group", user, group=group_id, **details)
-
-
-def _record(by: User | None, action: str, user: User, **details: audit.Detail) -> None:
-    if by:
-        audit.record_in_admin(by, action, user, **details)
-    else:
-        audit.record_by_server(None, action, user, **details)
+def settle_leaving(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
+    """Record that a user has left a group, and end the access that they had through it alone."""
+    end_lapsed_access(by, user, Brain.objects.filter(group_roles__group=group_id))
+    audit.record_by(by, "user.leave_group", user, group=group_id, **details)

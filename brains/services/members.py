@@ -10,6 +10,7 @@ from brains.locks import hold_until_commit
 from brains.managers import unmanaged_brains
 from brains.models import Brain, Role
 from brains.selectors import list_members
+from brains.services.leaving import end_lapsed_access, end_rights
 
 
 def grant_role(actor: Actor, payload: schemas.GrantRoleInput) -> schemas.MembersOutput:
@@ -25,6 +26,13 @@ def require_shared(brain: Brain) -> None:
         raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
 
 
+def role_held(brain: Brain, holder: User | Group) -> Role | None:
+    """Return the holder's own role, which leaves out a user's teams."""
+    rows = brain.user_roles if isinstance(holder, User) else brain.group_roles
+    held = rows.filter(**audit_naming(holder)).values_list("permission__codename", flat=True)
+    return next(map(Role.from_codename, held), None)
+
+
 def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
     require_shared(brain)
     hold_until_commit("roles", brain.pk)
@@ -32,6 +40,14 @@ def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
         remove_perm(other.codename, holder, brain)
     if role:
         assign_perm(role.codename, holder, brain)
+
+
+def end_access(by: User | None, holder: User | Group, brain: Brain) -> None:
+    """Call it once the holder's role is gone."""
+    if isinstance(holder, Group):
+        end_rights(by, holder, brain)
+    for user in holder.user_set.all() if isinstance(holder, Group) else [holder]:
+        end_lapsed_access(by, user, [brain])
 
 
 def record_role_change(
@@ -67,9 +83,13 @@ def _change_role(
     actor: Actor, payload: schemas.MemberInput, role: Role | None
 ) -> schemas.MembersOutput:
     user, brain, holder = actor.user, actor.brain, find_holder(payload)
+    was = role_held(brain, holder)
     set_role(brain, holder, role)
     if role_in(user, brain) is not Role.MANAGER and unmanaged_brains().contains(brain):
         raise Conflict("That would leave the Brain without a manager. Appoint another first.")
     is_flagged = role and (user.is_staff or user.is_superuser) and is_or_includes(holder, user)
-    record_role_change(actor, brain, holder, role, **({"self_granted": True} if is_flagged else {}))
+    flag = {"self_granted": True} if is_flagged else {}
+    record_role_change(actor, brain, holder, role, was=was, **flag)
+    if role is None:
+        end_access(user, holder, brain)
     return list_members(actor, payload)

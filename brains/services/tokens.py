@@ -1,5 +1,6 @@
 import secrets
 from datetime import timedelta
+from itertools import count
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -22,9 +23,19 @@ def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.New
     return issue_token(actor, payload, actor.user.devices.create(name=payload.name))
 
 
-def device_called(user: User, name: str) -> Device:
-    """A machine that pairs again is the same device, so its claims and its runner stay with it."""
-    return user.devices.filter(name=name).first() or user.devices.create(name=name)
+def device_called(user: User, name: str, key: str = "") -> Device:
+    """Return a new device, or the one that pairs again, whose claims and runner stay with it."""
+    if key and (known := user.devices.filter(key=key).first()):
+        return known
+    # It may have paired before it had a key.
+    device = user.devices.filter(name=name, key="").first() or Device(user=user)
+    if not device.name:
+        taken = set(user.devices.values_list("name", flat=True))
+        names = (f"{name[:90]} ({number})" if number > 1 else name for number in count(1))
+        device.name = next(each for each in names if each not in taken)
+    device.key = key
+    device.save()
+    return device
 
 
 def issue_token(

@@ -15,7 +15,9 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 
+from brains.accounts import user_called
 from brains.errors import Conflict, Unauthenticated
 from brains.models import Invitation
 from brains.portal import signed_in
@@ -41,7 +43,11 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         # allauth's own key holds the Host header, so each of the server's names would count anew.
-        return f"password:{credentials.get('username', '').casefold()}"
+        username = credentials.get("username", "")
+        # A new password starts a new count: the guesses were at the old one.
+        user = user_called(username)
+        password = salted_hmac("sign-in attempts", user.password).hexdigest() if user else ""
+        return f"password:{username.casefold()}:{password}"
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("account")

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from brains.locks import hold_until_commit
 from brains.models import AuditEvent, GroupMapping
-from brains.services.accounts import record_joining, record_leaving
+from brains.services.accounts import record_joining, settle_leaving
 from brains.sso.environment import DEFAULT_GROUPS_CLAIM
 from brains.sso.providers import configured, id_of
 
@@ -25,6 +25,16 @@ def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
     return groups
 
 
+def has_too_many_groups(app: SocialApp, answer: Mapping[str, Any]) -> bool:
+    """Whether the provider left the claim out for its size, as Entra does beyond 200 groups."""
+    claim = app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
+    parts = [answer.get(part) or {} for part in ("userinfo", "id_token")]
+    return not claimed_groups(app, answer) and any(
+        claim in (part.get("_claim_names") or {}) or (claim == "groups" and part.get("hasgroups"))
+        for part in parts
+    )
+
+
 def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
     mappings = _mappings(app)
     due = {group for theirs, group in mappings if theirs in claimed}
@@ -36,7 +46,7 @@ def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
         record_joining(None, user, group.pk, provider=id_of(app), self_granted=is_own)
     for group in held - due:
         user.groups.remove(group)
-        record_leaving(None, user, group.pk, provider=id_of(app))
+        settle_leaving(None, user, group.pk, provider=id_of(app))
 
 
 @transaction.atomic
@@ -51,7 +61,7 @@ def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
     members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
     for user in members:
         user.groups.remove(group)
-        record_leaving(by, user, group.pk, provider=provider)
+        settle_leaving(by, user, group.pk, provider=provider)
     return len(members)
 
 

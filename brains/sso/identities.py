@@ -2,6 +2,7 @@
 
 import re
 from itertools import count
+from urllib.parse import urlsplit
 
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialAccount, SocialLogin
@@ -17,7 +18,7 @@ from brains.locks import hold_until_commit
 from brains.models import Invitation
 from brains.services.invitations import accept_invitation, may_invite_outsiders
 from brains.sso import providers
-from brains.sso.groups import claimed_groups, sync_groups
+from brains.sso.groups import claimed_groups, has_too_many_groups, sync_groups
 
 
 @transaction.atomic
@@ -97,7 +98,19 @@ def _has_identity_at(user: User, login: SocialLogin) -> bool:
 
 def _verified_addresses(login: SocialLogin) -> list[str]:
     # Outside ASCII, two different addresses can have the same lower case.
-    return [a.email.lower() for a in login.email_addresses if a.verified and a.email.isascii()]
+    verified = [a.email.lower() for a in login.email_addresses if a.verified and a.email.isascii()]
+    if _is_private_google_account(login):
+        return [each for each in verified if each.endswith(("@gmail.com", "@googlemail.com"))]
+    return verified
+
+
+def _is_private_google_account(login: SocialLogin) -> bool:
+    """Anyone can make one with a company's address, and keep it after they leave the company."""
+    claims = login.account.extra_data
+    parts = [claims, claims.get("userinfo") or {}, claims.get("id_token") or {}]
+    issuer = urlsplit(login.provider.app.settings.get("server_url", "")).hostname
+    is_google = login.account.provider == "google" or issuer == "accounts.google.com"
+    return is_google and not any(part.get("hd") for part in parts)
 
 
 def _user_with_same_address(login: SocialLogin) -> User | None:
@@ -124,6 +137,8 @@ def _new_user(login: SocialLogin, invitation: Invitation | None) -> User:
             if _verified_addresses(login)
             else f"{name} gave no verified address for you"
         )
+        if _is_private_google_account(login):
+            cause = "your Google account does not belong to an organisation's Workspace"
         host = "a superuser" if providers.is_sign_up_restricted() else "a Brain's manager"
         raise Forbidden(f"You have no account here, and {cause}. Ask {host} for an invitation.")
     user = User.objects.create_user(
@@ -158,7 +173,10 @@ def _bring_up_to_date(user: User, login: SocialLogin) -> None:
     identity.user = user
     identity.save()
     _note_addresses(user, _verified_addresses(login))
-    sync_groups(user, app, claimed_groups(app, identity.extra_data))
+    if has_too_many_groups(app, identity.extra_data):
+        audit.record_by_server(None, "user.groups_unknown", user, provider=identity.provider)
+    else:
+        sync_groups(user, app, claimed_groups(app, identity.extra_data))
 
 
 def _note_addresses(user: User, verified: list[str]) -> None:

@@ -25,7 +25,7 @@ urlpatterns = [
     # With a password of their own, someone whom the provider has let go could still sign in.
     path("password/set/", _TO_ACCOUNT, name="account_set_password"),
     path("two-factor/", _TO_ACCOUNT, name="mfa_index"),
-    path("two-factor/code/", second_factor.authenticate, name="mfa_authenticate"),
+    path("two-factor/code/", views.ask_for_code, name="mfa_authenticate"),
     path("two-factor/confirm/", second_factor.reauthenticate, name="mfa_reauthenticate"),
     path("two-factor/app/", include("allauth.mfa.totp.urls")),
     path("two-factor/recovery-codes/", include("allauth.mfa.recovery_codes.urls")),

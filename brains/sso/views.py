@@ -5,6 +5,7 @@ from typing import Any
 
 from allauth.account.utils import get_next_redirect_url
 from allauth.account.views import LoginView
+from allauth.mfa.base import views as second_factor
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
 from allauth.socialaccount.providers.base import AuthProcess
@@ -13,6 +14,7 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from requests import RequestException
@@ -39,7 +41,10 @@ def explaining_failure(view: Callable[..., HttpResponse]) -> Callable[..., HttpR
             reason, status = error.message, error.status
         except RequestException as error:
             logger.warning("A sign-in provider did not answer: %r", error)
-            reason, status = "The provider did not answer. The server's log says why.", 502
+            reason, status = (
+                "The provider did not answer as it should. The server's log says why.",
+                502,
+            )
         return render(request, "account/refused.html", {"reason": reason}, status=status)
 
     return explain
@@ -47,13 +52,26 @@ def explaining_failure(view: Callable[..., HttpResponse]) -> Callable[..., HttpR
 
 def leave_for(request: HttpRequest, provider: str, process: str, **state: Any) -> HttpResponse:
     chosen = providers.with_secret(provider).get_provider(request)
-    response: HttpResponse = chosen.redirect(request, process, **state)
+    try:
+        response: HttpResponse = chosen.redirect(request, process, **state)
+    except (KeyError, TypeError) as error:
+        logger.warning("The discovery document of %s is incomplete: %r", provider, error)
+        raise RequestException("Its discovery document lacks the endpoints.") from error
     return response
 
 
 class SignInView(LoginView):  # type: ignore[misc]
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return {**super().get_context_data(**context), **ways_in()}
+
+
+@login_not_required
+def ask_for_code(request: HttpRequest) -> HttpResponse:
+    response: HttpResponse = second_factor.authenticate(request)
+    if response.get("Location") == reverse("account_login") and not request.user.is_authenticated:
+        # Two-factor was turned off meanwhile. The sign-in page would send this attempt back here.
+        request.session.flush()
+    return response
 
 
 @login_not_required

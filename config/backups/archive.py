@@ -1,10 +1,11 @@
 """The backup file: a ZIP archive of a manifest and each table's rows. docs/backups.md has more."""
 
+import fcntl
 import hashlib
 import json
 import os
+import secrets
 import tempfile
-import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,16 +13,27 @@ from pathlib import Path
 from typing import IO, Literal
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from cryptography.fernet import Fernet, InvalidToken
 from pydantic import AwareDatetime, BaseModel, Field
 
+from config.backups import encryption
 from config.launcher.errors import LaunchError
 
 _VERSION = 1
+_ENCRYPTED_VERSION = 2
 _MANIFEST = "manifest.json"
 _CHUNK_BYTES = 1 << 20
-_ABANDONED_SECONDS = 24 * 3600
 # What zipfile and the parsers raise, according to which byte is wrong.
-_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+    OSError,
+    InvalidToken,
+)
 
 
 class Table(BaseModel):
@@ -41,21 +53,31 @@ class Manifest(BaseModel):
     indexes: dict[str, str]
 
 
+class SealedManifest(BaseModel):
+    format: Literal["recollect-backup"] = "recollect-backup"
+    version: int = _ENCRYPTED_VERSION
+    salt: str
+    sealed: str
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """A 0600 file that gets its name only once all of it is on the disk."""
     draft = None
     try:
         for earlier in path.parent.glob(".recollect-draft-*"):
-            with suppress(OSError):
-                if earlier.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                    earlier.unlink()
+            # A draft that nobody holds was left by a process that was killed.
+            with suppress(OSError), earlier.open("r+b") as abandoned:
+                fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                earlier.unlink()
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".recollect-draft-")
         with os.fdopen(descriptor, "wb") as file:
+            with suppress(OSError):  # Not every file system has locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(descriptor)
-        Path(draft).replace(path)
+            Path(draft).replace(path)
     except OSError as error:
         raise LaunchError(
             f"Cannot write {path}: {error.strerror or error}. "
@@ -73,8 +95,9 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
 
 
 class Writer:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: ZipFile, passphrase: str) -> None:
+        self._archive, self._salt = archive, secrets.token_bytes(16)
+        self._cipher = encryption.cipher_for(passphrase, self._salt) if passphrase else None
 
     def add_rows(self, table: str, rows: Iterable[bytes | memoryview]) -> str:
         """Return their checksum."""
@@ -84,40 +107,51 @@ class Writer:
                 pending += row
                 if len(pending) >= _CHUNK_BYTES:
                     digest.update(pending)
-                    member.write(pending)
+                    member.write(self._sealed(bytes(pending)))
                     pending.clear()
             digest.update(pending)
-            member.write(pending)
+            member.write(self._sealed(bytes(pending)))
         return digest.hexdigest()
 
     def add_manifest(self, manifest: Manifest) -> None:
-        self._archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+        text = manifest.model_dump_json(indent=2)
+        if self._cipher:
+            sealed = self._cipher.encrypt(text.encode()).decode()
+            text = SealedManifest(salt=self._salt.hex(), sealed=sealed).model_dump_json(indent=2)
+        self._archive.writestr(_MANIFEST, text)
+
+    def _sealed(self, chunk: bytes) -> bytes:
+        """One token a line. The checksum in the sealed manifest vouches for their order."""
+        return self._cipher.encrypt(zlib.compress(chunk, 1)) + b"\n" if self._cipher else chunk
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Writer]:
+def writing(path: Path, passphrase: str = "") -> Iterator[Writer]:
     with written_whole(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        yield Writer(archive)
+        yield Writer(archive, passphrase)
 
 
 class Backup:
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self.path = path
+        self._cipher: Fernet | None = None
         with self._reporting_damage():
             self._archive = ZipFile(file)
             fields = json.loads(self._archive.read(_MANIFEST))
             version = fields.get("version") if isinstance(fields, dict) else None
-            if isinstance(version, int) and version > _VERSION:
+            if isinstance(version, int) and version > _ENCRYPTED_VERSION:
                 raise LaunchError(
                     f"{path} has backup format {version}, and this Recollect reads up to "
-                    f"{_VERSION}. Nothing was changed. Upgrade Recollect."
+                    f"{_ENCRYPTED_VERSION}. Nothing was changed. Upgrade Recollect."
                 )
+            if version == _ENCRYPTED_VERSION:
+                fields = self._unsealed(SealedManifest.model_validate(fields))
             self.manifest = Manifest.model_validate(fields)
 
     def rows(self, table: str) -> Iterator[bytes]:
         digest = hashlib.sha256()
         with self._reporting_damage(), self._archive.open(_member(table)) as member:
-            while chunk := member.read(_CHUNK_BYTES):
+            for chunk in self._chunks(member):
                 digest.update(chunk)
                 yield chunk
             if digest.hexdigest() != self.manifest.tables[table].sha256:
@@ -127,6 +161,20 @@ class Backup:
         for table in self.manifest.tables:
             for _ in self.rows(table):
                 pass
+
+    def _unsealed(self, manifest: SealedManifest) -> object:
+        self._cipher = encryption.cipher_for(encryption.passphrase(), bytes.fromhex(manifest.salt))
+        try:
+            return json.loads(self._cipher.decrypt(manifest.sealed))
+        except InvalidToken:
+            raise LaunchError(
+                f"That passphrase does not open {self.path}. Nothing was changed."
+            ) from None
+
+    def _chunks(self, member: IO[bytes]) -> Iterator[bytes]:
+        if cipher := self._cipher:
+            return (zlib.decompress(cipher.decrypt(line.rstrip())) for line in member)
+        return iter(lambda: member.read(_CHUNK_BYTES), b"")
 
     @contextmanager
     def _reporting_damage(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Carrying a ledger into restored data."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -9,6 +10,7 @@ from brains import audit
 from brains.erasure import lasting_key
 from brains.models import Brain, Invitation, Token, Tombstone
 from brains.sealing import CannotUnseal
+from config.backups import endings
 from config.backups.ledger import Ledger
 from config.backups.rekeying import resealed
 from memory.erasure.replaying import replay
@@ -64,14 +66,24 @@ def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
     closed = [key for ledger in ledgers for key in ledger.closed_invitations]
     still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
     still_open.filter(pk__in=closed).update(revoked_at=now)
-    # Unlike a revocation, this can be undone, so of the files only the newest counts. The database
-    # cannot overrule it, since it may itself have been restored without a ledger.
-    replaced, *files = ledgers
-    newest = sorted(files, key=lambda ledger: ledger.created_at)[-1:]
-    inactive = {key for ledger in (replaced, *newest) for key in ledger.inactive_users}
+    inactive = {key for ledger in _latest(ledgers) for key in ledger.inactive_users}
     gone = [user for user in User.objects.filter(is_active=True) if lasting_key(user) in inactive]
     for user in gone:
         # A trigger ends the user's tokens and invitations.
         User.objects.filter(pk=user.pk).update(is_active=False)
         audit.record_by_server(None, "user.deactivate", user)
     return revoked, len(gone)
+
+
+def carry_endings(ledgers: Sequence[Ledger], *, since: datetime) -> int:
+    own = filter(describes_this_data, _latest(ledgers))
+    return endings.repeat(each for ledger in own for each in ledger.endings if each.at > since)
+
+
+def _latest(ledgers: Sequence[Ledger]) -> list[Ledger]:
+    """Return those that count for what can be undone: the database's, and the newest file.
+
+    The database cannot overrule the file, since it may itself have been restored without a ledger.
+    """
+    replaced, *files = ledgers
+    return [replaced, *sorted(files, key=lambda ledger: ledger.created_at)[-1:]]

@@ -28,6 +28,12 @@ def add_backup_commands(commands: Subparsers) -> None:
 
 
 def add_arguments(name: str, parser: ArgumentParser) -> None:
+    if name == "backup":
+        parser.add_argument(
+            "--encrypt",
+            action="store_true",
+            help="with a passphrase that is asked for, or is in RECOLLECT_BACKUP_PASSPHRASE",
+        )
     if name != "restore":
         parser.add_argument("file", metavar="FILE", nargs="?", help=_FILES[name])
         return
@@ -46,7 +52,7 @@ def _run(args: Namespace) -> int:
     from config.backups.new_machine import take_key_from
     from config.launcher.manage import manage
 
-    options = []
+    options = ["--encrypt"] if getattr(args, "encrypt", False) else []
     if args.backup_command == "restore":
         if status := take_key_from(args.file):
             return status

@@ -18,6 +18,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from brains.erasure import lasting_key
 from brains.models import Invitation, Token, Tombstone
 from config.backups.archive import open_to_read
+from config.backups.endings import Ending, find_all
 from config.launcher.errors import LaunchError
 
 _FORMAT = "recollect-ledger"
@@ -39,6 +40,7 @@ class Entry(BaseModel):
     erased_ids: list[UUID]
     sealed_prints: str = Field(pattern=r"^[A-Za-z0-9_=-]*$")
     counts: dict[str, int]
+    spared_personal_claims: bool = False
 
 
 class Ledger(BaseModel):
@@ -50,6 +52,7 @@ class Ledger(BaseModel):
     revoked_tokens: list[UUID]
     closed_invitations: list[UUID]
     inactive_users: list[Key]
+    endings: list[Ending] = []
 
 
 def current_ledger() -> Ledger:
@@ -65,6 +68,7 @@ def current_ledger() -> Ledger:
         revoked_tokens=list(revoked.values_list("pk", flat=True)),
         closed_invitations=list(closed.values_list("pk", flat=True)),
         inactive_users=[lasting_key(user) for user in User.objects.filter(is_active=False)],
+        endings=find_all(),
     )
 
 

@@ -10,6 +10,7 @@ from django.db import Error, transaction
 from django_q.models import OrmQ
 
 from brains.actors import Surface
+from brains.managers import unmanaged_brains
 from brains.models import AuditEvent, BrowserSession
 from brains.sealing import CannotUnseal
 from config.backups import carrying, loading, schema, tables
@@ -26,7 +27,7 @@ from tools.models import Call, State
 
 _NO_LEDGER = (
     "There was neither a database of this installation to replace nor a ledger. Whatever was "
-    "erased after the backup is back, and tokens revoked and users deactivated since work again. "
+    "erased or withdrawn after the backup is back, and so is any access that was taken away. "
     "Restore again with --ledger FILE, or repeat those steps."
 )
 
@@ -133,6 +134,10 @@ def _end_what_was_under_way(outcome: Outcome) -> None:
 def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> None:
     erased, unreadable = carrying.carry_erasures(ledgers, backup.manifest.secret_key)
     tokens, users = carrying.carry_revocations(ledgers)
+    unmanaged = set(unmanaged_brains())
+    ended = carrying.carry_endings(ledgers, since=backup.manifest.created_at)
+    for brain in set(unmanaged_brains()) - unmanaged:
+        outcome.warnings.append(f"The Brain {brain.slug} has no manager now. Appoint one in admin.")
     if unreadable:
         outcome.warnings.append(
             "Erasures that were recorded under a lost secret key, so that the text which they "
@@ -149,7 +154,7 @@ def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> 
         return
     outcome.notes.append(
         f"Carried over from after the backup: erasures {erased}, revoked tokens {tokens}, "
-        f"deactivated users {users}."
+        f"deactivated users {users}, and roles, rights, sharing or claims taken away {ended}."
     )
     if not carrying.describes_this_data(ledgers[0]):
         outcome.warnings.append(

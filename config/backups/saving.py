@@ -24,7 +24,7 @@ def dated_name(prefix: str) -> str:
     return f"{prefix}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}{SUFFIX}"
 
 
-def save(path: Path) -> None:
+def save(path: Path, passphrase: str = "") -> None:
     """One moment's data, while others go on writing. The caller holds the schema lock."""
     # The launcher imports this module before Django has loaded the models.
     from config.installation.keys import refuse_another_key
@@ -32,7 +32,7 @@ def save(path: Path) -> None:
     refuse_another_key()  # It would open none of the secrets.
     names, migrations = schema.own_tables(), schema.applied_migrations()
     is_outermost = not connection.in_atomic_block
-    with archive.writing(path) as writer, transaction.atomic():
+    with archive.writing(path, passphrase) as writer, transaction.atomic():
         if is_outermost:
             schema.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         schema.allow_bulk_work()

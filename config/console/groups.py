@@ -100,5 +100,7 @@ class TeamAdmin(MembershipAdmin, GroupAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Group]) -> None:
         rows = Membership.objects.filter(group__in=list(queryset)).select_related("user")
         memberships = [(row.user, row.group_id) for row in rows]
-        queryset.delete()
+        # While the groups stand, their roles tell which Brains their members leave.
+        rows.delete()
         after_leaving(signed_in(request), memberships)
+        queryset.delete()

@@ -16,6 +16,8 @@ from django_q.models import Failure, OrmQ, Task
 
 from brains.access import visible_brains
 from brains.managers import unmanaged_brains
+from brains.models import AuditEvent
+from brains.sso import providers
 from config.console.vaults import vault_problems
 from memory.embeddings.vector_status import status_of
 from memory.llm.budget import today
@@ -143,6 +145,18 @@ def _model_spend(user: User) -> Finding:
     return State.GOOD, detail
 
 
+def _sign_in(user: User) -> Finding:
+    since = timezone.now() - timedelta(days=30)
+    events = AuditEvent.objects.filter(action="user.groups_unknown", at__gt=since)
+    if count := events.values("target").distinct().count():
+        return State.WARN, (
+            f"Users with more groups than their provider sends: {count}. Their teams were left as "
+            "they were. Have the provider send only the groups that are assigned to Recollect."
+        )
+    names = ", ".join(providers.names().values())
+    return (State.GOOD, f"{names}.") if names else (State.PLAIN, "No provider is set up.")
+
+
 def _vaults(user: User) -> Finding:
     if not (vaults := list(Vault.objects.order_by("name"))):
         return State.PLAIN, "None is set up."
@@ -196,6 +210,7 @@ _CHECKS: list[tuple[str, Callable[[User], Finding], str]] = [
     ("Failed jobs", _failed_jobs, "django_q_failure_changelist"),
     ("Embeddings", _embeddings, "memory_generation_changelist"),
     ("Model spend", _model_spend, "memory_modelpolicy_changelist"),
+    ("Single sign-on", _sign_in, "socialaccount_socialapp_changelist"),
     ("Vault", _vaults, "tools_vault_changelist"),
     ("Connections", _connections, "tools_connection_changelist"),
     ("Runners", _runners, "tools_runner_changelist"),

@@ -95,7 +95,11 @@ class FailedJobAdmin(FinishedJobAdmin):
         taken = list(jobs.select_for_update())
         for job in taken:
             audit.record_in_admin(signed_in(request), action, job, function=job.func)
-        Failure.objects.filter(pk__in=[job.pk for job in taken]).delete()
+        ids = {job.pk for job in taken}
+        Failure.objects.filter(pk__in=ids).delete()
+        # The broker keeps a failed job, to try it again by itself.
+        kept = [row.pk for row in OrmQ.objects.iterator() if row.task_id() in ids]
+        OrmQ.objects.filter(pk__in=kept).delete()
         return taken
 
 

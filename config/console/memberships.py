@@ -9,9 +9,10 @@ from django.http import HttpRequest
 from brains.access import visible_brains
 from brains.admin_base import Audited, ReadOnlyInline, badge, link
 from brains.admin_grants import warn_of_unmanaged
-from brains.models import Role
+from brains.models import Brain, Role
 from brains.portal import signed_in
 from brains.services import accounts
+from brains.services.leaving import end_lapsed_access
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.models import Call, ToolRight
 
@@ -66,11 +67,13 @@ class MembershipAdmin(Audited):
         for user, group in after - before:
             accounts.record_joining(administrator, user, group, self_granted=user == administrator)
         after_leaving(administrator, before - after)
+        if "is_superuser" in form.changed_data:
+            end_lapsed_access(administrator, form.instance, Brain.objects.filter(owner=None))
         if before - after or "is_active" in form.changed_data:
             warn_of_unmanaged(request, visible_brains(administrator, Role.MANAGER))
 
 
 def after_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
     for user, group in memberships:
-        accounts.record_leaving(administrator, user, group)
+        accounts.settle_leaving(administrator, user, group)
         refuse_what_may_not_run(Call.objects.filter(user=user))

@@ -9,7 +9,7 @@ from django.utils.text import slugify
 _SECTIONS = {
     "People": "auth.user auth.group brains.device brains.token",
     "Sign-in": "socialaccount brains.groupmapping brains.invitation",
-    "Brains and policies": "brains.brain memory.capturepolicy brains.repository memory.predicate",
+    "Brains and policies": "brains.brain memory.brainpolicies brains.repository memory.predicate",
     "Models": "memory.provider memory.modelpolicy memory.spend memory.generation",
     "Tools": "tools.toolgroup tools.connection tools.runner tools.vault tools.call tools",
     "Knowledge": "memory.claim memory.source memory.passage memory.tree skills memory",

@@ -40,7 +40,11 @@ class Console(AdminSite):
         return redirect("account_change_password")
 
     def get_urls(self) -> list[Any]:
+        # Imported late, because this site is made while the apps are still loading.
+        from config.exports.admin import import_page
+
         return [
+            path("import/", self.admin_view(import_page), name="import_brain"),
             path("database/", self.admin_view(self.database), name="database"),
             # Ahead of the stock route, which gives away the address, and so the name, of any row.
             path("r/<path:content_type_id>/<path:object_id>/", self.admin_view(self.to_portal)),

@@ -10,6 +10,7 @@ from brains.errors import Invalid
 from brains.models import Brain
 from config.exports import records
 from config.exports.reading import Export
+from memory.access import is_shared_session
 from memory.models import Source
 
 
@@ -41,7 +42,7 @@ class Authors:
             return f"a new account {user.username!r}, deactivated and without a password"
         fate = f"the existing account {user.username!r}"
         sessions = brain.sources.filter(author=user, kind=Source.Kind.SESSION)
-        private = 0 if brain.share_sessions else sessions.filter(session__expired_at=None).count()
+        private = sessions.filter(session__expired_at=None).exclude(is_shared_session()).count()
         return f"{fate}, which now owns their private sessions ({private})" if private else fate
 
     def _make(self, username: str) -> User:

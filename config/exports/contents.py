@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import F, Model, Prefetch, Q, QuerySet
+from django.db.models import Exists, F, Model, OuterRef, Prefetch, Q, QuerySet
 
-from brains.models import Brain
+from brains.models import Brain, Task
 from config.exports import records
 from memory.models import (
     Anchor,
@@ -63,6 +63,15 @@ class Contents:
             capture_policy=_record(records.CapturePolicy, capture_policy_of(self.brain)),
             model_policy=_record(records.ModelPolicy, model_policy_of(self.brain)),
         )
+
+    def erased_sessions(self) -> list[records.ErasedSession]:
+        """Call it before the people are read."""
+        erased = self.brain.tombstones.filter(erased_ids__contains=[OuterRef("pk")])
+        tasks = Task.objects.filter(Exists(erased), brain=self.brain).select_related("user")
+        return [
+            records.ErasedSession(author=self._name(task.user), key=task.session_key)
+            for task in tasks.order_by("session_key", "user__username")
+        ]
 
     def files_of_records(self) -> dict[str, Iterator[records.Record]]:
         """To be read in this order: the people are those whom the other records have named."""
@@ -217,7 +226,13 @@ class Contents:
 
     def _pages(self) -> Iterator[records.Page]:
         for row in self.brain.pages.order_by("slug", "deleted_at").iterator(_CHUNK):
-            yield _record(records.Page, row, parent=row.parent_id, source=row.source_id)
+            yield _record(
+                records.Page,
+                row,
+                parent=row.parent_id,
+                lifted_from=row.lifted_from_id,
+                source=row.source_id,
+            )
 
     def _page_revisions(self) -> Iterator[records.PageRevision]:
         revisions = PageRevision.objects.filter(page__brain=self.brain)

@@ -1,15 +1,16 @@
-"""An old export must not bring back what this installation has erased since."""
+"""An old export must not bring back what this installation has erased or ended since."""
 
 from collections.abc import Iterable, Mapping
 from uuid import UUID
 
 from django.db.models import Q
 
-from brains.erasure import lasting_key
+from brains.erasure import Erasure, lasting_key, leave_tombstone
 from brains.errors import Invalid
-from brains.models import Brain, Tombstone
+from brains.models import Brain, Task, Tombstone
 from brains.sealing import CannotUnseal
 from brains.text_prints import seal_prints, unseal_prints
+from config.backups import endings
 from config.exports import records
 from config.exports.references import References
 from memory.erasure.replaying import replay
@@ -35,6 +36,28 @@ def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References)
             "cannot be repeated. Start Recollect with that key, or make a newer export."
         ) from None
     return len(due)
+
+
+def keep_sessions_erased(brain: Brain) -> None:
+    """Name the tasks that have no session in a tombstone, so that capture refuses their events."""
+    tasks = Task.objects.filter(brain=brain, session=None).exclude(session_key="")
+    if first := tasks.select_related("user").first():
+        erasure = Erasure(brain, Tombstone.Kind.SOURCE, set(tasks.values_list("pk", flat=True)))
+        leave_tombstone(erasure, first.user, by_manager=False)
+
+
+def repeat_endings(brain: Brain, manifest: records.Manifest, known: References) -> int:
+    """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
+    originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
+    here = {lasting_key(original): lasting_key(brain) for original in originals}
+    for kind in (records.Source, records.Claim, records.Skill):
+        here |= {str(old): str(new) for old, new in known.ids(kind).items()}
+    later = [
+        ending.model_copy(update={"of": here[ending.of]})
+        for ending in endings.find_in_content(since=manifest.exported_at)
+        if ending.of in here
+    ]
+    return endings.repeat(later)
 
 
 def _aim(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 
 from brains import audit
 from brains.access import personal_brain_of
@@ -20,7 +21,7 @@ from brains.services.members import set_role
 from config.exports import records
 from config.exports.archive import open_archive
 from config.exports.authors import Authors
-from config.exports.erasures import repeat_erasures
+from config.exports.erasures import keep_sessions_erased, repeat_endings, repeat_erasures
 from config.exports.loading import claims, pages, skills, sources
 from config.exports.reading import Export, Place
 from config.exports.references import References
@@ -33,6 +34,7 @@ _LOADERS = (
     sources.load_repositories,
     sources.load_trees,
     sources.load_sources,
+    sources.load_erased_sessions,
     sources.load_passages,
     sources.load_files,
     claims.load_predicates,
@@ -50,6 +52,7 @@ class Choices:
     owner: User | None = None  # Of the personal Brain to fill, in place of a new one.
     authors: Mapping[str, str] = field(default_factory=dict)
     dry_run: bool = False
+    by: User | None = None  # None for the operator, at a terminal.
 
 
 class Imported(NamedTuple):
@@ -59,7 +62,7 @@ class Imported(NamedTuple):
 
 
 def import_brain(path: Path, choices: Choices) -> Imported:
-    """For the operator alone: nothing can check what a file says of authors and origins."""
+    """For the operator and superusers: nothing can check what a file says of its authors."""
     with open_archive(path) as files, transaction.atomic():
         export = Export(files)
         # Or two imports could both find the same ids and usernames free.
@@ -71,8 +74,13 @@ def import_brain(path: Path, choices: Choices) -> Imported:
             load(export, brain, known)
         warnings = skills.load_skills(export, brain, known)
         _index(brain)
-        _record(brain, export.manifest, known, choices.manager)
+        _record(brain, export.manifest, known, choices)
         erased = repeat_erasures(brain, export.manifest, known)
+        keep_sessions_erased(brain)
+        if ended := repeat_endings(brain, export.manifest, known):
+            warnings.append(
+                f"Withdrawn, disabled or made private here since the export: {ended:,}."
+            )
         notes = [*authors.report(brain), *warnings]
         notes += _notes(brain, export.manifest, known, choices.manager, erased)
         transaction.set_rollback(choices.dry_run)
@@ -88,6 +96,7 @@ def _open_brain(exported: records.Brain, choices: Choices) -> Brain:
     settings = ("share_sessions", "checkpoints", "review_findings", "recall_threshold")
     for name in ("description", *settings, "briefing_bytes", "prompt_bytes", "action_bytes"):
         setattr(brain, name, getattr(exported, name))
+    brain.sharing_changed_at = timezone.now()
     # The policy may have changed just before the export, and not have been applied yet.
     capture = row_of(CapturePolicy, exported.capture_policy, brain=brain, applied=False)
     model = row_of(ModelPolicy, exported.model_policy, brain=brain)
@@ -139,11 +148,9 @@ def _index(brain: Brain) -> None:
     request_analysis(brain.pk)
 
 
-def _record(
-    brain: Brain, manifest: records.Manifest, known: References, manager: User | None
-) -> None:
-    audit.record_by_server(
-        brain.pk,
+def _record(brain: Brain, manifest: records.Manifest, known: References, choices: Choices) -> None:
+    audit.record_by(
+        choices.by,
         "brain.import",
         brain,
         version=manifest.version,
@@ -151,9 +158,9 @@ def _record(
         sources=len(known.ids(records.Source)),
         kept_ids=known.keeps_ids,
     )
-    if manager:
+    if manager := choices.manager:
         set_role(brain, manager, Role.MANAGER)
-        audit.record_by_server(brain.pk, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
+        audit.record_by(choices.by, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
 
 
 def _notes(

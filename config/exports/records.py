@@ -113,6 +113,13 @@ class Brain(Part):
     model_policy: ModelPolicy
 
 
+class ErasedSession(Part):
+    """What keeps a backfill from storing it again."""
+
+    author: Text
+    key: Text
+
+
 class Manifest(Part):
     format: Literal["recollect-export"]
     version: Annotated[int, Field(ge=1)]
@@ -120,6 +127,7 @@ class Manifest(Part):
     exported_at: Time
     brain: Brain
     withheld_sessions: Number
+    erased_sessions: list[ErasedSession] = []
     counts: dict[str, Number]
 
 
@@ -197,6 +205,7 @@ class Source(Record):
     version: Number = 1
     digest: Text = ""
     author: Text
+    shared_by: Literal["", "brain", "author"] = ""
     by_agent: bool = False
     repository: Number | None = None
     environment: Text = ""
@@ -342,6 +351,7 @@ class Page(Record):
     id: UUID
     slug: Text
     parent: UUID | None = None
+    lifted_from: UUID | None = None
     source: UUID
     deleted_at: Time | None = None
 

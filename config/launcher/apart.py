@@ -1,6 +1,9 @@
 """`recollect web` and `recollect worker`: the halves of `up`, for several machines."""
 
 import os
+from contextlib import suppress
+
+import psutil
 
 from config.launcher.address import Address
 from config.launcher.database_checks import check_database_url, connect
@@ -8,7 +11,8 @@ from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.greeting import greet, unshown_password
 from config.launcher.home import server_home
 from config.launcher.postgres import embedded_database_settings, uses_embedded_database
-from config.launcher.presence import running
+from config.launcher.presence import Presence, running
+from config.launcher.processes import find
 from config.launcher.supervisor import supervising
 from config.monitoring.logs import Console
 
@@ -40,11 +44,22 @@ def check_worker() -> int:
     """Without Django, which would cost a container seconds of processor time at every check."""
     check_database_url()
     home = server_home()
-    if not running(home, "worker"):
+    if not (workers := running(home, "worker")):
         raise LaunchError(f"No worker runs from {home}. Start one with `recollect worker`.")
+    if not any(map(_can_work, workers)):
+        raise LaunchError("The worker's processes are stopped or gone. Restart it.")
     with connect(_database_parameters()):
         print("The worker is running, and reaches the database.")
     return 0
+
+
+def _can_work(worker: Presence) -> bool:
+    """Whether its launcher has children, none of which is suspended. One would block the rest."""
+    with suppress(psutil.Error):
+        launcher = find(worker.launcher)
+        states = [child.status() for child in launcher.children(recursive=True)] if launcher else []
+        return bool(states) and psutil.STATUS_STOPPED not in states
+    return True  # A process was replaced just now.
 
 
 def _database_parameters() -> dict[str, str]:

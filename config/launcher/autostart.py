@@ -20,12 +20,18 @@ from recollect_client._autostart import RECORD, is_listening, is_switched_off
 # A hook has the agent's environment, so the server's own is kept: its settings, and what the
 # libraries and the tool servers read. The rest of a shell may hold secrets that are not ours.
 _KEPT = (
-    *("RECOLLECT_*", "DATABASE_URL", "PG*", "HF_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY"),
+    *("RECOLLECT_*", "DATABASE_URL", "HF_*", "SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY"),
     *("HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", "XDG_*_HOME", "LANG", "LC_*", "TZ"),
     *("PYTHONPATH", "PYTHONUSERBASE", "*LD_LIBRARY_PATH"),
 )
 # The owner exists by now, and the others are the client's.
-_DROPPED = ("RECOLLECT_OWNER_*", "RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN")
+_DROPPED = (
+    "RECOLLECT_OWNER_*",
+    "RECOLLECT_BACKUP_*",
+    "RECOLLECT_URL",
+    "RECOLLECT_BRAIN",
+    "RECOLLECT_TOKEN",
+)
 _OTHER_LAUNCHER_SECONDS = 90
 
 
@@ -67,10 +73,16 @@ def _own_environment() -> dict[str, str]:
     def is_among(name: str, patterns: tuple[str, ...]) -> bool:
         return any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
 
+    # PostgreSQL's own variables serve only an external database, and the default model is public.
+    kept = (*_KEPT, "PG*") if os.environ.get("DATABASE_URL") else _KEPT
+    is_own_model = os.environ.get("RECOLLECT_EMBEDDING_MODEL") and not os.environ.get(
+        "RECOLLECT_EMBEDDING_URL"
+    )
+    dropped = _DROPPED if is_own_model else (*_DROPPED, "HF_*TOKEN*")
     return {
         name: value
         for name, value in os.environ.items()
-        if is_among(name, _KEPT) and not is_among(name, _DROPPED)
+        if is_among(name, kept) and not is_among(name, dropped)
     }
 
 

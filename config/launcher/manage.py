@@ -17,6 +17,7 @@ from config.launcher.database_checks import check_database_url
 from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import server_home
 from config.launcher.postgres import embedded_database, uses_embedded_database
+from config.launcher.presence import running
 from config.launcher.programs import installed_programs
 from config.launcher.secret_files import load_secret_files
 from config.launcher.signals import StopRequest, on_stop_signals
@@ -33,10 +34,19 @@ def manage(argv: list[str]) -> int:
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
     load_secret_files()
     check_database_url()
+    if settings_module == SETTINGS_MODULE and _needs_database(argv[1:]):
+        _link_to_running_server()
     is_embedded = settings_module == SETTINGS_MODULE and uses_embedded_database()
     with _running_database() if is_embedded and _needs_database(argv[1:]) else nullcontext():
         _execute(argv)
     return 0
+
+
+def _link_to_running_server() -> None:
+    """Have the command's links name the server, which another shell may have given its port."""
+    is_named = os.environ.get("RECOLLECT_PUBLIC_URL") or os.environ.get("RECOLLECT_PORT")
+    if not is_named and (webs := running(server_home(), "web")):
+        os.environ["RECOLLECT_PUBLIC_URL"] = webs[0].url
 
 
 def _needs_database(arguments: list[str]) -> bool:

@@ -36,7 +36,9 @@ def draw_charts(actor: Actor) -> list[Chart]:
     receipts = Receipt.objects.filter(task__brain=actor.brain, is_headline=False)
     spend = actor.brain.spend.filter(day__gte=first).values_list("day", "tokens")
     return [
-        _chart("Claims learned", first, _daily(visible_claims(actor), first)),
+        _chart(
+            "Claims learned", first, _daily(visible_claims(actor).filter(brain=actor.brain), first)
+        ),
         _chart("Items recalled", first, _daily(receipts, first)),
         _chart("Tool calls", first, _daily(visible_calls(actor), first)),
         _chart("Model tokens", first, spend),

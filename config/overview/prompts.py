@@ -57,7 +57,7 @@ def first_steps(actor: Actor) -> list[Step]:
             "Learn a first claim",
             "Work as usual, or tell your agent “Remember: …”.",
             "claims",
-            visible_claims(actor).exists(),
+            visible_claims(actor).filter(brain=actor.brain).exists(),
         ),
         Step(
             "Recall it in another session",

@@ -1,6 +1,5 @@
 """What Brains capture, which models they use, and what those cost."""
 
-import re
 from typing import Any
 
 from django import forms
@@ -9,10 +8,10 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 
-from brains.access import visible_brains
+from brains.access import actor_for_user, visible_brains
 from brains.admin_base import (
-    Audited,
     BrainFilter,
+    ConsoleAdmin,
     InBrainAdmin,
     ReadOnly,
     annotation,
@@ -20,92 +19,98 @@ from brains.admin_base import (
     link,
 )
 from brains.models import Role
+from brains.operation import Operation, invoke
 from brains.portal import signed_in
-from brains.sealing import seal
+from memory.forms import BudgetsForm, CapturePolicyForm, LearningPolicyForm, ModelPolicyForm
 from memory.llm.backlog import open_work
 from memory.llm.budget import today
 from memory.models import (
-    CapturePolicy,
+    BrainPolicies,
     ModelPolicy,
     ModelWork,
-    Provider,
     Spend,
 )
-from memory.policies.operations import RETRY_MODEL
+from memory.models.policies import DEFAULT_RETENTION_DAYS
+from memory.policies import operations
+from memory.policies.selectors import describe_losses, policies_of
+
+# Each part of the page: the portal's form, the policy that it shows, and what saves it.
+_PARTS: dict[str, tuple[type[forms.Form], str, Operation[Any, Any]]] = {
+    "Capture": (CapturePolicyForm, "capture", operations.SET_CAPTURE),
+    "Learning": (LearningPolicyForm, "learning", operations.SET_LEARNING),
+    "Budgets": (BudgetsForm, "budgets", operations.SET_BUDGETS),
+    "Model": (ModelPolicyForm, "model", operations.SET_MODEL),
+}
+_FIELDS = {
+    title: {name: field for name, field in form.base_fields.items() if name != "shown"}
+    for title, (form, _, _) in _PARTS.items()
+}
 
 
-@admin.register(CapturePolicy)
-class CapturePolicyAdmin(ReadOnly, InBrainAdmin):
-    list_display = ["brain", "retention_days", "excluded_kinds", "excluded_paths", "edit"]
-    least_role = Role.MANAGER
-    list_filter = ["applied"]
-    search_fields = ["brain__name"]
-
-    @admin.display(description="In the portal")
-    def edit(self, policy: CapturePolicy) -> str:
-        return link("Edit", "capture", policy.brain.slug)
-
-
-class ProviderForm(forms.ModelForm[Provider]):
-    key = forms.RegexField(
-        r"^[!-~]+$",
-        strip=True,
-        required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        error_messages={"invalid": "The key has stray characters. Copy it again."},
-        help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
+class PoliciesForm(forms.ModelForm[BrainPolicies]):
+    is_confirmed = forms.BooleanField(
+        label="Remove what a stricter policy no longer allows", required=False
     )
 
-    def clean_base_url(self) -> str:
-        address, _, query = self.cleaned_data["base_url"].partition("?")
-        url: str = address.rstrip("/")
-        if (url or query) and not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", url):
-            raise forms.ValidationError("Give an http or https address, with no password in it.")
-        if not query:
-            if "/openai/deployments/" in url and ".azure." in url:
-                raise forms.ValidationError("Add ?api-version=…, as in Azure's target URI.")
-            return url
-        # The address is stored and shown in clear, so no other parameter may carry a key.
-        if not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
-            raise forms.ValidationError("Only api-version=… may follow the question mark.")
-        if self.cleaned_data.get("protocol") == Provider.Protocol.ANTHROPIC:
-            raise forms.ValidationError("An api-version needs the OpenAI-compatible protocol.")
-        return f"{url}?{query}"
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        policies = policies_of(self.instance)
+        for _, part, _ in _PARTS.values():
+            self.initial |= getattr(policies, part).model_dump()
+        if "provider" in self.fields:
+            names = policies.model.providers
+            self.fields["provider"].choices = [("", "None"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        if self.errors or self.cleaned_data["is_confirmed"]:
+            return
+        if losses := describe_losses(self.instance, self.cleaned_data):
+            self.add_error("is_confirmed", f"{losses} Tick this to go ahead.")
 
 
-@admin.register(Provider)
-class ProviderAdmin(Audited):
-    heading = "Model providers"
-    form = ProviderForm
-    list_display = ["name", "protocol", "base_url", "has_key", "brains"]
-    list_filter = ["protocol"]
-    search_fields = ["name", "base_url"]
+@admin.register(BrainPolicies)
+class PoliciesAdmin(ConsoleAdmin):
+    form = type(
+        "PoliciesForm",
+        (PoliciesForm,),
+        {k: v for part in _FIELDS.values() for k, v in part.items()},
+    )
+    fieldsets = [
+        (title, {"fields": [*fields, *["is_confirmed"] * (title == "Capture")]})
+        for title, fields in _FIELDS.items()
+    ]
+    list_display = ["name", "share_sessions", "retention", "checkpoints", "review_findings"]
+    list_filter = ["share_sessions", "checkpoints", "review_findings"]
+    search_fields = ["name", "slug"]
 
-    brains = annotation("brain_count", "Brains")
+    retention = annotation("retention_days", "Days to keep sessions")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
-        policies = ModelPolicy.objects.filter(
-            provider=OuterRef("pk"), brain__in=visible_brains(signed_in(request))
-        )
-        rows: QuerySet[Provider] = super().get_queryset(request)
-        return rows.annotate(brain_count=count_of(policies))
+    def get_queryset(self, request: HttpRequest) -> QuerySet[BrainPolicies]:
+        managed = visible_brains(signed_in(request), Role.MANAGER)
+        days = Coalesce("capture_policy__retention_days", DEFAULT_RETENTION_DAYS)
+        return BrainPolicies.objects.filter(pk__in=managed).annotate(retention_days=days)
 
-    @admin.display(boolean=True)
-    def has_key(self, provider: Provider) -> bool:
-        return bool(provider.sealed_key)
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
 
-    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
-        if key := form.cleaned_data["key"]:
-            obj.sealed_key = seal(key)
-        elif obj.sealed_key and {"base_url", "protocol"} & set(form.changed_data):
-            # Otherwise whoever may edit the address could have the key sent to themselves.
-            obj.sealed_key = ""
-            self.message_user(request, "The address changed, so enter the key again.", "WARNING")
-        obj.save()
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Only Brains that the user manages are listed, and the operations decide."""
+        return self.has_view_permission(request, obj)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        actor = actor_for_user(signed_in(request), obj.slug)
+        for title, (_, _, operation) in _PARTS.items():
+            names = _FIELDS[title].keys() & set(form.changed_data)
+            if changes := {name: form.cleaned_data[name] for name in names}:
+                invoke(operation, actor, {k: v for k, v in changes.items() if v != ""})
 
 
 @admin.register(ModelPolicy)
 class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
+    heading = "Model use"
     least_role = Role.MANAGER
     list_display = [
         "brain",
@@ -137,13 +142,13 @@ class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
             set_aside_count=count_of(set_aside.filter(brain=OuterRef("brain"))),
         )
 
-    @admin.display(description="In the portal")
+    @admin.display(description="Policies")
     def edit(self, policy: ModelPolicy) -> str:
-        return link("Edit", "learning", policy.brain.slug)
+        return link("Edit", "admin:memory_brainpolicies_change", policy.brain_id)
 
     @admin.action(description="Retry the backlog now")
     def retry(self, request: HttpRequest, policies: QuerySet[ModelPolicy]) -> None:
-        self.invoke_on_each(request, RETRY_MODEL, policies)
+        self.invoke_on_each(request, operations.RETRY_MODEL, policies)
 
 
 @admin.register(Spend)

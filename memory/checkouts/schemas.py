@@ -15,6 +15,8 @@ from brains.shapes import (
 )
 from memory.claims.schemas import AnchorOutput
 
+# As text, since it is a key in JSON.
+AnchorId = Annotated[str, StringConstraints(max_length=18, pattern=r"^[0-9]+$")]
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
 CloneId = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
 
@@ -51,12 +53,10 @@ class BranchInput(Shape):
     )
 
 
-class ReportInput(InspectInput, WriteInput):
+class CheckoutReportInput(InspectInput, WriteInput):
     branches: list[BranchInput] = Field([], max_length=200)
     moved_paths: dict[RelativePath, RelativePath] = Field({}, max_length=1000)
-    moved_anchors: dict[Annotated[int, Field(ge=0, lt=2**63)], RelativePath] = Field(
-        {}, max_length=1000
-    )
+    moved_anchors: dict[AnchorId, RelativePath] = Field({}, max_length=1000)
 
 
 class ReportOutput(Output):

@@ -24,7 +24,7 @@ _ABANDONED = Verdict(
 )
 
 
-def report_checkout(actor: Actor, payload: schemas.ReportInput) -> schemas.ReportOutput:
+def report_checkout(actor: Actor, payload: schemas.CheckoutReportInput) -> schemas.ReportOutput:
     repository = access_repository(actor, payload.repository)
     lock_claims(actor.brain.pk)
     counts: Counter[str] = Counter(merged=0, retired=0)
@@ -85,10 +85,10 @@ def _retire(claims: QuerySet[Claim]) -> int:
     return len(retired)
 
 
-def _follow_moves(claims: QuerySet[Claim], payload: schemas.ReportInput) -> int:
+def _follow_moves(claims: QuerySet[Claim], payload: schemas.CheckoutReportInput) -> int:
     paths, anchored = payload.moved_paths, set()
     for anchor in Anchor.in_force.filter(claim__in=claims, pk__in=payload.moved_anchors):
-        anchor.path = payload.moved_anchors[anchor.pk]
+        anchor.path = payload.moved_anchors[str(anchor.pk)]
         anchor.save(update_fields=["path"])
         anchored.add(anchor.claim_id)
     moved = list(

@@ -64,12 +64,15 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     anchors = _anchors(draft, payload)
     began = timezone.now()
     claim, is_new = record_claim(draft, evidence)
+    is_withdrawn = claim.status == Claim.Status.WITHDRAWN
+    if is_withdrawn and not visible_claims(actor).contains(claim):
+        raise Conflict("A person withdrew a claim that says this, so it was not stored.")
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
     if anchors and (is_new or claim.author_id == actor.user.pk):
         add_anchors(claim, anchors)
         retie([claim])
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
-    if claim.status == Claim.Status.WITHDRAWN:
+    if is_withdrawn:
         warnings.append("A person withdrew this claim, so it was not stored again.")
     if claim.standing and claim.rests_on is Basis.FINDING:
         warnings.append(

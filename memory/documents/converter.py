@@ -1,4 +1,4 @@
-"""Runs the extraction library in a process of its own, which is ended at a time or memory cap."""
+"""Runs an extraction library in a process of its own, which is ended at a time or memory cap."""
 
 import json
 import os
@@ -30,13 +30,13 @@ class TimedOut(Exceeded):
     pass
 
 
-def convert(data: bytes, media_type: str) -> list[tuple[str, int | None]]:
-    """Markdown for each page, with its number where the format has pages."""
+def convert(data: bytes, reader: str) -> tuple[list[tuple[str, int | None]], list[str]]:
+    """Return each page's Markdown, with its number where the format has pages, and warnings."""
     with _running, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
         given.write(data)
         given.seek(0)
         process = psutil.Popen(
-            [sys.executable, "-P", "-m", "memory.documents.conversion", media_type, str(SECONDS)],
+            [sys.executable, "-P", "-m", "memory.documents.conversion", reader, str(SECONDS)],
             stdin=given,
             stdout=answer,
             stderr=subprocess.DEVNULL,
@@ -51,7 +51,8 @@ def convert(data: bytes, media_type: str) -> list[tuple[str, int | None]]:
                 process.kill()
             process.wait()
         answer.seek(0)
-        return [(text, number) for text, number in json.load(answer)]
+        pages, warnings = json.load(answer)
+        return [(text, number) for text, number in pages], warnings
 
 
 def _watch(process: psutil.Popen) -> int:

@@ -1,19 +1,24 @@
 """A file's text, or the reason why it has none."""
 
 import io
+import json
+import re
 import zipfile
 from typing import NamedTuple
 
 from brains.errors import Invalid, TooLarge
 from brains.text import scrub_written
 from memory.documents import converter
-from memory.documents.formats import HTML, PDF, RTF, Style, media_type_of, style_of
-from recollect_client._decoding import NOT_TEXT, decode_text
-from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE
+from memory.documents.formats import COMPOUND_FILE, ZIP, Style, reader_for, style_of
+from recollect_client._decoding import NOT_TEXT, decode_text, detect_encoding
+from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE, extension_of
 
 LARGEST_EXPANSION = 100 * 1024 * 1024
 _MOST_CHARACTERS = LARGEST_FILE
-_ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIPPED = ("docx", "pptx", "workbook", "odt", "odp", "epub")
+_LFS_POINTER = b"version https://git-lfs"
+# An escaped backslash is matched too, so that the u after it is not taken for an escape.
+_JSON_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _ENCRYPTED = "It is encrypted. Save a copy without its password."
 _DAMAGED = "It is damaged, or not the kind of file that its name says. Save it anew."
 
@@ -35,37 +40,59 @@ class Extracted(NamedTuple):
     pages: list[Page]
     style: Style
     keeps_lines: bool
+    warnings: tuple[str, ...] = ()
 
 
-def extract(filename: str, data: bytes) -> Extracted:
+def extract(filename: str, data: bytes, encoding: str | None = None) -> Extracted:
     if len(data) > LARGEST_FILE:
         raise TooLarge(TOO_LARGE)
     if not data:
         raise Unreadable("It is empty.")
-    media_type = media_type_of(filename, data)
-    if media_type is None:
-        return Extracted([Page(_as_text(data))], style_of(filename), keeps_lines=True)
-    if media_type == HTML:
-        # Now, because converting drops a <private> tag and keeps its text.
-        data = scrub_written(_as_text(data)).encode()
-    elif media_type not in (PDF, RTF):
+    if data.startswith(_LFS_POINTER):
+        raise Unreadable("It is only a Git LFS pointer. Run `git lfs pull`, and import the file.")
+    reader, notes = reader_for(filename, data), tuple[str, ...]()
+    if reader in (None, "html", "ipynb"):
+        text, notes = _decode(filename, data, encoding)
+        if reader is None:
+            return Extracted([Page(text)], style_of(filename), keeps_lines=True, warnings=notes)
+        # Now, because markup can part a secret from its name.
+        data = (scrub_written(text) if reader == "html" else text).encode()
+    elif reader in _ZIPPED and not (extension_of(filename) == "xls" and data[:4] == COMPOUND_FILE):
         _check_archive(data)
-    return Extracted(_convert(data, media_type), Style.PROSE, keeps_lines=False)
+    assert reader is not None
+    pages, warnings = _convert(data, reader)
+    return Extracted(pages, Style.PROSE, keeps_lines=False, warnings=(*notes, *warnings))
 
 
-def _as_text(data: bytes) -> str:
-    if data.startswith(_COMPOUND_FILE):
-        raise Unreadable("It is in an old Office format. Save it as DOCX, XLSX or PPTX.")
-    if data.startswith((_ZIP, b"\x1f\x8b")):
+def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, tuple[str, ...]]:
+    """Return the text, and what its sender should know of how it was read."""
+    if data.startswith(COMPOUND_FILE):
+        raise Unreadable(
+            "It is an Outlook message. Save it as EML."
+            if extension_of(filename) == "msg"
+            else "It is in an old Office format. Save it as DOCX or PPTX."
+        )
+    if data.startswith((ZIP, b"\x1f\x8b")):
         raise Unreadable("It is an archive. Unpack it, and import its files.")
-    if (text := decode_text(data)) is None:
+    if not (encoding := given or detect_encoding(data)):
         raise Unreadable(NOT_TEXT)
-    return text
+    text, notes = decode_text(data, encoding) or "", []
+    if not given and not data.isascii() and not encoding.lower().startswith("utf-8"):
+        notes.append(f"It was read as {encoding}. If that is wrong, name its encoding.")
+    if given and (lost := text.count("\ufffd")):
+        notes.append(f"Characters that are not {given}, and were replaced: {lost:,}.")
+    if extension_of(filename) in ("json", "jsonl"):
+        text = _JSON_ESCAPES.sub(_unescaped, text)
+    return text, tuple(notes)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return escapes[0] if escapes[0] == "\\\\" else str(json.loads(f'"{escapes[0]}"'))
 
 
 def _check_archive(data: bytes) -> None:
     """Office formats are zip files. One that lies about its size meets the memory cap."""
-    if data.startswith(_COMPOUND_FILE):
+    if data.startswith(COMPOUND_FILE):
         is_encrypted = "Encrypt".encode("utf-16-le") in data
         raise Unreadable(
             _ENCRYPTED if is_encrypted else "It is encrypted, or in an old format. Save it anew."
@@ -84,27 +111,30 @@ def _check_archive(data: bytes) -> None:
 
 
 def _declares_encryption(archive: zipfile.ZipFile) -> bool:
+    if "META-INF/rights.xml" in archive.namelist():
+        return True  # An EPUB with copy protection.
     if "META-INF/manifest.xml" not in archive.namelist():
         return False
     with archive.open("META-INF/manifest.xml") as manifest:
         return b"encryption-data" in manifest.read(1_000_000)
 
 
-def _convert(data: bytes, media_type: str) -> list[Page]:
+def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
     try:
-        pages = [Page(*page) for page in converter.convert(data, media_type)]
+        texts, warnings = converter.convert(data, reader)
     except converter.Exceeded as limit:
         refusal = TooSlow if isinstance(limit, converter.TimedOut) else Unreadable
         raise refusal(f"Reading it takes more than {limit}. Split it.") from None
     except converter.Failed:
-        is_encrypted = media_type == PDF and b"/Encrypt" in data
+        is_encrypted = reader == "pdf" and b"/Encrypt" in data
         raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED) from None
+    pages = [Page(*page) for page in texts]
     if sum(len(page.text) for page in pages) > _MOST_CHARACTERS:
         raise TooLarge(f"Its text is longer than {_MOST_CHARACTERS >> 20} MiB. Split it.")
     if not any(page.text.strip() for page in pages):
         raise Unreadable(
             "It has no text layer, as when it is scanned. Run OCR on it first."
-            if media_type == PDF
+            if reader == "pdf"
             else "It holds no text."
         )
-    return pages
+    return pages, warnings

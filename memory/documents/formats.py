@@ -5,20 +5,12 @@ from enum import Enum, auto
 from recollect_client._file_kinds import extension_of, is_prose
 from recollect_client._project_files import role_of
 
-_OFFICE = "application/vnd.openxmlformats-officedocument."
-_OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
-PDF, RTF, HTML = "application/pdf", "application/rtf", "text/html"
-_MEDIA_TYPES = {
-    "pdf": PDF,
-    "html": HTML,
-    "htm": HTML,
-    "xhtml": HTML,
-    "docx": _OFFICE + "wordprocessingml.document",
-    "xlsx": _OFFICE + "spreadsheetml.sheet",
-    "pptx": _OFFICE + "presentationml.presentation",
-    "odt": _OPEN_DOCUMENT + "text",
-    "ods": _OPEN_DOCUMENT + "spreadsheet",
-    "odp": _OPEN_DOCUMENT + "presentation",
+ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_READERS = {
+    **{name: name for name in ("pdf", "docx", "pptx", "odt", "odp", "epub", "eml", "ipynb")},
+    **dict.fromkeys(("html", "htm", "xhtml"), "html"),
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "workbook"),
+    "docm": "docx",
 }
 
 
@@ -29,11 +21,16 @@ class Style(Enum):
     SETTINGS = auto()
 
 
-def media_type_of(filename: str, data: bytes) -> str | None:
-    """None for a file that needs no converting. RTF often goes by the name of a Word file."""
+def reader_for(filename: str, data: bytes) -> str | None:
+    """Name the converter's reader, or None for plain text. RTF often has a Word file's name."""
     if data.startswith(b"%PDF-"):
-        return PDF
-    return RTF if data.startswith(rb"{\rtf") else _MEDIA_TYPES.get(extension_of(filename))
+        return "pdf"
+    if data.startswith(rb"{\rtf"):
+        return "rtf"
+    if extension_of(filename) == "xls" and not data.startswith((ZIP, COMPOUND_FILE)):
+        # Many programs export a table of HTML, or of tabs, under this name.
+        return "html" if b"<table" in data[:20_000].lower() else None
+    return _READERS.get(extension_of(filename))
 
 
 def style_of(filename: str) -> Style:

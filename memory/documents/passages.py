@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from brains.diffs import LineMatcher
 from brains.text import scrub_written
 from memory.documents.extraction import Extracted, Page, Unreadable, extract
 from memory.documents.formats import Style
@@ -15,7 +15,7 @@ from recollect_client._secret_settings import scrub_settings
 from recollect_client._text import clean_text
 
 # Beyond this, finding which lines a removed block held would take too long.
-_MOST_LINES_ALIGNED = 20_000
+_MOST_LINES_ALIGNED = 100_000
 
 
 class Reading(NamedTuple):
@@ -23,13 +23,13 @@ class Reading(NamedTuple):
     warnings: list[str]
 
 
-def read_file(filename: str, data: bytes) -> Reading:
-    document = extract(filename, data)
+def read_file(filename: str, data: bytes, encoding: str | None = None) -> Reading:
+    document = extract(filename, data, encoding)
     if not (passages := _passages(document)):
         raise Unreadable("It has no text: it is blank, or all of it is private.")
     blank = [str(page.number) for page in document.pages if not page.text.strip()]
     warning = f"These pages have no text, as when they are scanned: {', '.join(blank[:20])}."
-    return Reading(passages, [warning] if blank else [])
+    return Reading(passages, [*document.warnings, *([warning] if blank else [])])
 
 
 def passages_of_text(text: str, style: Style = Style.PROSE) -> list[Passage]:
@@ -69,5 +69,11 @@ def _line_finder(original: str, scrubbed: str) -> Callable[[int], int]:
     before, after = original.split("\n"), scrubbed.split("\n")
     if len(before) == len(after) or len(before) > _MOST_LINES_ALIGNED:
         return lambda line: line
-    blocks = SequenceMatcher(None, before, after).get_matching_blocks()
-    return lambda line: line + next((b.a - b.b for b in reversed(blocks) if b.b < line), 0)
+    blocks = LineMatcher(before, after).get_opcodes()
+    starts = [start for _, _, _, start, _ in blocks]
+
+    def original_line(line: int) -> int:
+        _, old_start, _, new_start, _ = blocks[bisect_left(starts, line) - 1]
+        return int(line + old_start - new_start)
+
+    return original_line

@@ -7,31 +7,31 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from brains.actors import Actor
-from brains.erasure import MARK, Erasure, blot_out, without
+from brains.blotting import MARK, blot_out, delete_holding, holding, renamed, without
+from brains.erasure import Erasure
 from brains.locks import hold_until_commit
 from brains.models import Tombstone
+from brains.tables import tables
 from brains.text_prints import print_of, recover, texts_of
 from memory.claims.checks import is_supported
 from memory.claims.evidence import evidence_of
+from memory.claims.predicates import BUILT_IN
 from memory.claims.revising import lock_claims, set_text
 from memory.claims.timeline import reinstate
 from memory.erasure import pages
+from memory.erasure.matches import blot_out_across_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
-    Branch,
     Citation,
     Claim,
     Embedding,
-    Entry,
-    Exclusion,
     Feedback,
     File,
     PageRevision,
     Passage,
     Revision,
     Session,
-    Shelf,
     Source,
     Symbol,
 )
@@ -56,13 +56,13 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     for task_id in sessions.values_list("task", flat=True):
         hold_until_commit("session", task_id)
     lock_wiki(erasure.brain.pk)
-    lock_claims(erasure.brain.pk)
+    lock_claims(erasure.brain.pk, *_other_brains(actor, erasure))
     if erasure.kind == Tombstone.Kind.CLAIM and erasure.is_replay:
         _erase_claim_again(actor, erasure)
     elif erasure.kind == Tombstone.Kind.CLAIM:
         _erase_claim(actor, erasure)
     elif erasure.kind == Tombstone.Kind.SOURCE and erasure.is_replay:
-        _erase_source_again(erasure)
+        _erase_source_again(actor, erasure)
     elif erasure.kind == Tombstone.Kind.SOURCE:
         _erase_source(actor, erasure)
     else:
@@ -70,6 +70,16 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     discard_summary(erasure.brain.pk)
     # Until they are merged, the counts of an erased word still spell it out.
     tallies.merge_tallies()
+
+
+def _other_brains(actor: Actor, erasure: Erasure) -> set[int]:
+    """Return the personal Brains whose claims may quote what is erased."""
+    if erasure.text and erasure.spares_personal_claims:
+        return set()
+    quoting = Citation.objects.filter(source__brain=erasure.brain).exclude(
+        claim__brain=erasure.brain
+    )
+    return {*actor.readable_brain_ids, *quoting.values_list("claim__brain", flat=True)}
 
 
 def _erase_claim(actor: Actor, erasure: Erasure) -> None:
@@ -86,7 +96,7 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
         source = Source.objects.filter(Q(pk=source_id) | pages.history_of(actor, source_id))
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
             erasure.prints.append(print_of(literal, source.values_list("pk", flat=True)))
-            _blot_out(erasure, literal, source, _citing([source_id]))
+            _blot_out(erasure, literal, source, _citing(actor, [source_id]))
     _clear_targets(cited)
 
 
@@ -96,7 +106,7 @@ def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
     if Claim.objects.filter(pk__in=erasure.ids).exists():
         _erase_claim(actor, erasure)
     for item in recorded:
-        sources, citing = Source.objects.filter(pk__in=item.sources), _citing(item.sources)
+        sources, citing = Source.objects.filter(pk__in=item.sources), _citing(actor, item.sources)
         passages = Passage.objects.filter(source__in=sources)
         texts = texts_of(
             passages,
@@ -112,9 +122,12 @@ def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
             _clear_targets(held)
 
 
-def _citing(source_ids: Iterable[UUID]) -> QuerySet[Claim]:
+def _citing(actor: Actor, source_ids: Iterable[UUID]) -> QuerySet[Claim]:
+    """Return the claims that quote these sources, and that the actor could erase."""
     citations = Citation.objects.filter(source__in=source_ids)
-    return Claim.objects.filter(pk__in=citations.values("claim"))
+    own = Q(author=actor.user)
+    claims = Claim.objects.filter(own | Q(brain=actor.brain) if actor.can_manage else own)
+    return claims.filter(pk__in=citations.values("claim"))
 
 
 def _clear_targets(cited: Sequence[int]) -> None:
@@ -126,28 +139,31 @@ def _clear_targets(cited: Sequence[int]) -> None:
 def _erase_source(actor: Actor, erasure: Erasure) -> None:
     source = Source.objects.get(pk__in=erasure.ids)
     earlier = pages.release(actor, source) or _earlier_versions(actor, source)
-    _erase_sources(erasure, Source.objects.filter(Q(pk=source.pk) | earlier))
+    _erase_sources(actor, erasure, Source.objects.filter(Q(pk=source.pk) | earlier))
 
 
-def _erase_source_again(erasure: Erasure) -> None:
+def _erase_source_again(actor: Actor, erasure: Erasure) -> None:
     """Just the versions that went then. The claims that went then go, whatever supports them."""
     sources = Source.objects.filter(pk__in=list(erasure.ids))
     pages.step_back(sources)
-    _erase_sources(erasure, sources)
+    _erase_sources(actor, erasure, sources)
 
 
-def _erase_sources(erasure: Erasure, sources: QuerySet[Source]) -> None:
+def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) -> None:
     """Claims go with them, unless their other evidence supports them by itself."""
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     Feedback.objects.filter(task__in=tasks).delete()
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
     derived = Q(pk__in=founding.values("claim")) | Q(task__in=tasks) | Q(learned_from__in=sources)
-    claims = list(Claim.objects.filter(derived))
+    # Another user's personal claim is theirs. It loses only the quote, and is not counted.
+    theirs = Q(brain__owner__isnull=False) & ~Q(brain__owner=actor.user.pk)
+    claims = list(Claim.objects.filter(derived).exclude(theirs))
     # With its task's id in the tombstone, capture refuses late events of an erased session.
     erasure.ids |= {*sources.values_list("pk", flat=True), *tasks}
     citing = list(Citation.objects.filter(source__in=sources).values_list("claim", flat=True))
     Anchor.objects.filter(citation__source__in=sources).delete()
+    Citation.objects.filter(source__in=sources, claim__in=Claim.objects.filter(theirs)).delete()
     # The file keeps its digest, so that it is not sent again until it changes.
     Symbol.objects.filter(file__source__in=sources).delete()
     File.objects.filter(source__in=sources).update(skipped="It was erased.", specifiers=[])
@@ -176,75 +192,45 @@ def _earlier_versions(actor: Actor, source: Source) -> Q:
 
 
 def _erase_text(erasure: Erasure) -> None:
+    """What needs more than a mark. The last eraser takes the string from the other tables."""
     brain, literal = erasure.brain, erasure.text
-    sources = Source.objects.filter(brain=brain)
-    # Personal claims that were learned from this Brain's sessions hold its text too.
-    learned_here = Q(pk__in=Citation.objects.filter(source__brain=brain).values("claim")) | Q(
-        task__brain=brain
-    )
-    _blot_out(erasure, literal, sources, Claim.objects.filter(Q(brain=brain) | learned_here))
+    claims = Q(brain=brain)
+    if not erasure.spares_personal_claims:
+        quoting = Citation.objects.filter(source__brain=brain).values("claim")
+        claims |= Q(pk__in=quoting) | Q(task__brain=brain)
+    _blot_out(erasure, literal, brain.sources.all(), Claim.objects.filter(claims))
     # The next run sends such a file again, so it has to be renamed at its origin too.
-    files = File.objects.filter(tree__brain=brain)
-    files.filter(path__icontains=literal).delete()
-    Branch.objects.filter(repository__brain=brain, name__icontains=literal).delete()
-    files.filter(specifiers__icontains=literal).update(specifiers=[])
-    for rows, field in (
-        (Session.objects.filter(source__brain=brain), "branch"),
-        (Feedback.objects.filter(task__brain=brain), "reason"),
-        (Exclusion.objects.filter(repository__brain=brain), "glob"),
-        (Entry.objects.filter(shelf__brain=brain), "folder"),
-        (brain.predicates.all(), "description"),
-        (brain.trees.all(), "root"),
-        (brain.trees.all(), "branch"),
-        (Shelf.objects.filter(brain=brain), "environment"),
-    ):
-        erasure.counts["labels"] += len(blot_out(rows, literal, field))
+    delete_holding(File.objects.filter(tree__brain=brain), literal, "path")
+    blot_out(brain.predicates.all(), literal, "name", rewrite=renamed)
+    custom = brain.claims.exclude(predicate__in=[predicate.name for predicate in BUILT_IN])
+    blot_out(custom, literal, "predicate", rewrite=renamed)
 
 
 def _blot_out(
     erasure: Erasure, literal: str, sources: QuerySet[Source], claims: QuerySet[Claim]
 ) -> None:
-    renamed = blot_out(sources, literal, "title", "ref", "path", "environment")
-    passages = blot_out(
-        Passage.objects.filter(source__in=sources),
-        literal,
-        "text",
-        "target",
-        "ref",
-        "speaker",
-        "heading",
-        "branch",
-    )
-    pages.blot_out_pages(erasure, literal, sources, renamed)
-    blot_out(Symbol.objects.filter(file__source__in=sources), literal, "name")
-    # With a word blotted out, an anchor would never match again.
-    anchors = blot_out(Anchor.objects.filter(claim__in=claims), literal, "path", "text", "branch")
-    Anchor.objects.filter(pk__in=[anchor.pk for anchor in anchors]).delete()
-    citations = blot_out(Citation.objects.filter(claim__in=claims), literal, "quote", "ref")
-    revisions = blot_out(Revision.objects.filter(claim__in=claims), literal, "text", "reason")
-    verdicts = blot_out(Feedback.objects.filter(claim__in=claims), literal, "reason")
-    fields = (
-        "text",
-        "applies_when",
-        "reason",
-        "subject",
-        "value",
-        "environment",
-        "folder",
-        "branch",
-    )
+    retitled = blot_out(sources, literal)
+    split = blot_out_across_passages(sources, literal)
+    passages = list({*split, *blot_out(Passage.objects.filter(source__in=sources), literal)})
+    pages.blot_out_pages(erasure, literal, sources, retitled)
+    blot_out(Symbol.objects.filter(file__source__in=sources), literal)
+    anchors = delete_holding(Anchor.objects.filter(claim__in=claims), literal)
+    citations = blot_out(Citation.objects.filter(claim__in=claims), literal)
+    revisions = blot_out(Revision.objects.filter(claim__in=claims), literal)
+    verdicts = blot_out(Feedback.objects.filter(claim__in=claims), literal)
+    fields = set(tables()[Claim].erased.split()) - {"files", "predicate"}
     # Files first, so that the rows which are saved below no longer hold the path.
     refiled = _drop_files(claims, literal)
     reworded = list(dict.fromkeys([*blot_out(claims, literal, *fields), *refiled]))
 
     touched = sources.filter(
-        pk__in={passage.source_id for passage in passages} | {s.pk for s in renamed}
+        pk__in={passage.source_id for passage in passages} | {s.pk for s in retitled}
     )
     # A digest of the old content would let someone test guesses at it.
     touched.update(digest="")
     for source in touched.filter(kind=Source.Kind.SESSION):
         name_session(source)
-    stale = Passage.objects.filter(Q(pk__in=_keys(passages)) | Q(source__in=renamed))
+    stale = Passage.objects.filter(Q(pk__in=_keys(passages)) | Q(source__in=retitled))
     erasure.counts["vectors"] += Embedding.objects.filter(
         Q(entry__passage__in=stale) | Q(entry__claim__in=reworded)
     ).count()
@@ -258,23 +244,24 @@ def _blot_out(
     )
     erasure.reworded.update(claim.pk for claim in reworded)
     erasure.counts.update(
-        labels=len(renamed) + len(verdicts),
+        labels=len(retitled) + len(verdicts),
         passages=len(passages),
         citations=len(citations),
         revisions=len(revisions),
         claims=len(reworded),
     )
+    # A claim that says nothing any more must not stay active, or pinned.
+    emptied = [c.pk for c in reworded if not re.search(r"\w", c.text.replace(MARK, ""))]
+    erasure.counts["claims"] -= len(emptied)
+    _delete_claims(erasure, emptied)
 
 
 def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
     """Remove the paths that hold the string, and return the claims that had one."""
-    changed = []
-    for claim in claims.filter(files__icontains=max(re.findall(r"\w*", literal), key=len)):
-        kept = [path for path in claim.files if without(path, literal) == path]
-        if kept != claim.files:
-            claim.files = kept
-            claim.save(update_fields=["files"])
-            changed.append(claim)
+    changed = list(holding(claims, literal, "files"))
+    for claim in changed:
+        claim.files = [path for path in claim.files if without(path, literal) == path]
+        claim.save(update_fields=["files"])
     return changed
 
 

@@ -7,7 +7,8 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from brains.actors import Actor
-from brains.erasure import Erasure, blot_out, without
+from brains.blotting import blot_out, without
+from brains.erasure import Erasure
 from brains.errors import Forbidden
 from memory.models import Page, PageLink, PageRevision, Source
 from memory.models.pages import SLUG_CHARACTERS

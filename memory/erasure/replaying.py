@@ -1,15 +1,18 @@
 """Erasing again, from older data, what tombstones say was erased since."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from django.apps import apps
 from django.contrib.auth.models import User
 
 from brains.actors import Actor, Surface
-from brains.erasure import MARK, Erasure, run_erasers
+from brains.blotting import MARK
+from brains.erasure import Erasure, run_erasers
 from brains.models import Brain, Role, Tombstone
 from brains.services.brains import remove_brain
 from brains.text_prints import recover, texts_of, unseal_prints
+from memory.erasure.matches import whole_texts
 from memory.models import Claim, Posting, Source, Tally
 from memory.recall import tallies
 
@@ -24,12 +27,14 @@ def replay(tombstones: Sequence[Tombstone]) -> None:
         for item in unseal_prints(tombstone.sealed_prints)
     }
     # One search for all strings. They are erased in order, since each changes what the next sees.
-    found = {waiting.pop(item).pk: text for item, text in recover(waiting, _all_texts()).items()}
+    found = defaultdict(list)
+    for item, text in recover(waiting, _all_texts()).items():
+        found[waiting.pop(item).pk].append(text)
     for tombstone in ordered:
         if tombstone.kind in (Tombstone.Kind.CLAIM, Tombstone.Kind.SOURCE):
             _replay_ids(tombstone)
-        elif tombstone.pk in found:
-            _replay_string(tombstone, found[tombstone.pk])
+        for text in found[tombstone.pk]:
+            _replay_string(tombstone, text)
     # A string may include the mark that an earlier erasure left.
     while marked := recover(waiting, (text for text in _all_texts() if MARK in text)):
         for item, text in marked.items():
@@ -56,13 +61,15 @@ def _replay_ids(tombstone: Tombstone) -> None:
 def _replay_string(tombstone: Tombstone, text: str) -> None:
     assert tombstone.brain is not None
     erasure = Erasure(tombstone.brain, Tombstone.Kind.TEXT, text=text)
+    erasure.spares_personal_claims = tombstone.spared_personal_claims
     run_erasers(_actor(tombstone, tombstone.brain), erasure)
 
 
 def _all_texts() -> Iterator[str]:
     """Of every table, so that none that an eraser reaches is missed. The index only repeats."""
     models = [model for model in apps.get_models() if model not in (Posting, Tally)]
-    return texts_of(*(model._base_manager.all() for model in models if not model._meta.proxy))
+    yield from texts_of(*(model._base_manager.all() for model in models if not model._meta.proxy))
+    yield from whole_texts(Source.objects.all()).values_list("whole", flat=True).iterator(20)
 
 
 def _actor(tombstone: Tombstone, brain: Brain) -> Actor:

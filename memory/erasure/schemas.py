@@ -5,6 +5,8 @@ from pydantic import Field, StringConstraints
 from brains.shapes import Input, Output, WriteInput
 from memory.short_ids import ClaimId, SourceId
 
+LONGEST_TEXT = 10_000
+
 Preview = Annotated[bool, Field(description="Only count what would go.")]
 
 
@@ -20,12 +22,22 @@ class EraseSourceInput(WriteInput):
 
 # No request_id: its stored fingerprint would let someone test guesses at the secret.
 class EraseTextInput(Input):
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=2000)]
+    text: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=4, max_length=LONGEST_TEXT)
+    ]
     preview: Preview = False
 
 
+class MatchOutput(Output):
+    kind: str
+    before: str
+    text: str
+    after: str
+    url: str | None
+
+
 class ErasedOutput(Output):
-    """How many of each were removed, or had text removed."""
+    """How many of each were removed, or had text removed, among those that you may read."""
 
     preview: bool
     sources: int = 0
@@ -39,3 +51,7 @@ class ErasedOutput(Output):
     notes: int = 0
     calls: int = 0
     labels: int = Field(0, description="Titles and names, of tasks and repositories for example.")
+    matches: list[MatchOutput] = Field([], description="The first 50, in a string's preview.")
+    in_personal_brain: bool = Field(
+        False, description="Whether the string is also in yours, which is erased apart."
+    )

@@ -23,6 +23,10 @@ class Box:
     y: int = 0
 
     @property
+    def is_superseded(self) -> bool:
+        return self.node.kind is NodeKind.CLAIM and (self.node.detail or "").endswith("superseded")
+
+    @property
     def label(self) -> str:
         label = " ".join(self.node.label.split())
         if len(label) <= _LABEL_CHARACTERS:

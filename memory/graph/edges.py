@@ -9,10 +9,16 @@ from django.db.models.functions import Concat
 
 from memory.graph.schemas import EdgeKind, NodeKind
 from memory.graph.view import Node, View, keys_by_kind, symbols_named
-from memory.models import Citation, Conflict, Entry, Import, Symbol
+from memory.models import Anchor, Citation, Conflict, Entry, Import, Symbol
 from memory.recall import ties
+from recollect_client._file_kinds import CONVERTED, LANGUAGES, extension_of, is_prose
 
 _CLAIM, _SOURCE, _FILE = NodeKind.CLAIM, NodeKind.SOURCE, NodeKind.FILE
+_EXTENSIONS = {*LANGUAGES, *CONVERTED} | set(
+    """bash c cc cfg conf cpp cs css csv dart env erb ex exs gradle graphql h hpp ini java json
+    jsonl kt lock lua mod php png prisma properties proto ps1 rb scala scss sh sql svelte svg swift
+    tf tfvars toml vue xml yaml yml zig""".split()  # noqa: SIM905
+)
 
 
 class Edge(NamedTuple):
@@ -51,7 +57,24 @@ def edges_at(
             groups.append([_edge(start, kind, end, pair) for pair in pairs[: limit + 1]])
     edges = (edge for edge in chain(*zip_longest(*(g[:limit] for g in groups))) if edge)
     touching = [e for e in edges if nodes is None or e.start in nodes or e.end in nodes]
+    false = false_files(view, {e.end.key for e in touching if e.end.kind is _FILE})
+    touching = [e for e in touching if e.end.kind is not _FILE or e.end.key not in false]
     return list(dict.fromkeys(touching)), any(len(group) > limit for group in groups)
+
+
+def false_files(view: View, names: Collection[str]) -> set[str]:
+    """Return the names, such as `event.id`, that a claim's text only spells like a file's."""
+    unsure = {
+        name
+        for name in names
+        if "/" not in name and not is_prose(name) and extension_of(name) not in ("", *_EXTENSIONS)
+    }
+    if not unsure:
+        return unsure
+    listed = view.claims.filter(files__overlap=list(unsure)).values_list("files", flat=True)
+    known = (view.files, Anchor.objects.filter(claim__in=view.claims))
+    paths = (rows.filter(path__in=unsure).values_list("path", flat=True) for rows in known)
+    return unsure.difference(*listed, *paths)
 
 
 def tied_to(paths: list[str]) -> Q:

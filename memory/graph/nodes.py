@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from brains.errors import Invalid, NotFound
-from memory.graph.edges import tied_to
+from memory.graph.edges import false_files, tied_to
 from memory.graph.schemas import NodeKind, NodeOutput
 from memory.graph.view import Node, View, keys_by_kind, symbols_named
 from memory.links import link_to
@@ -88,6 +88,7 @@ def _details(
     if paths := keys[NodeKind.FILE]:
         tied = Entry.objects.filter(tied_to(paths), claim__in=view.claims)
         named = {tie for row in tied.values_list("ties", flat=True) for tie in row or ()}
+        named -= {ties.FILE + name for name in false_files(view, paths)}
         yield from (
             (Node(NodeKind.FILE, p), p, None, None) for p in paths if ties.FILE + p in named
         )

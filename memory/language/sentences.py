@@ -47,6 +47,7 @@ _SET_APART = re.compile(
       | ^[ \t]*>[^\n]* | ["“][^"“”\n]{40,}["”]""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
+_TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
 _ANNOUNCES_PASTE = re.compile(
     r"""\b(?:here(?:'?s|\ is|\ are)|below|following|past(?:e|ed|ing)|copied|forward(?:ed|ing)|fwd
       | says?|said|wrote|writes|sent|posted|reads|got\ this|found\ this|this\ is\ (?:from|what)
@@ -98,7 +99,7 @@ def is_supposition(sentence: str) -> bool:
 
 def without_pasted_text(prompt: str) -> str:
     """A prompt with all but the user's own words blanked out. Positions stay as they were."""
-    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), prompt)
+    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), _disarmed(prompt)).replace("\0", "<")
     starts = [match.start() for match in _LOOKS_PASTED.finditer(own)]
     for intro in _ANNOUNCES_PASTE.finditer(own):
         line = own[own.rfind("\n", 0, intro.start()) + 1 : intro.end()]
@@ -108,3 +109,12 @@ def without_pasted_text(prompt: str) -> str:
         if not was_set_apart and not _ASKS_TO_REMEMBER.search(line):
             starts.append(intro.end())
     return own[: min(starts, default=len(own))].ljust(len(prompt), "\n")
+
+
+def _disarmed(prompt: str) -> str:
+    """Hide the `<` of each tag that is never closed, as in `List<String>`."""
+    closed_at = {tag[2]: tag.start() for tag in _TAG.finditer(prompt) if tag[1]}
+    return _TAG.sub(
+        lambda tag: tag[0] if closed_at.get(tag[2], -1) >= tag.start() else f"\0{tag[0][1:]}",
+        prompt,
+    )

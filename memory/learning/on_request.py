@@ -5,6 +5,7 @@ from brains.actors import Actor
 from brains.errors import Invalid
 from memory.claims import schemas
 from memory.claims.contributing import contribute, describe_contribution
+from memory.claims.revising import lock_claims
 from memory.learning.handovers import format_handover, list_work
 from memory.learning.services import handovers_of, write_handover
 from memory.models import RECALLED, Claim, Session
@@ -26,6 +27,8 @@ def hand_over(actor: Actor, payload: schemas.HandoverInput) -> schemas.Contribut
         raise Invalid(
             f"A handover holds {schemas.CLAIM_CHARACTERS} characters at most. Shorten it."
         )
+    # Before the last handover is read, or two calls at once would both replace it.
+    lock_claims(*actor.readable_brain_ids)
     task_id = actor.task_scope.task_id if actor.task_scope else None
     session = Session.objects.filter(task=task_id).select_related("source").first()
     if text:

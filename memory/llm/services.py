@@ -15,6 +15,7 @@ from memory.llm.extracting import Window
 from memory.llm.judging import MOST_CLAIMS, Hearing, stop_waiting
 from memory.llm.providers import ProviderError, ProviderTimeout, Question
 from memory.models import Claim, ModelPolicy, ModelWork
+from memory.models.claims import ReasonCode
 from memory.models.policies import ModelFault
 
 _LEASE = timedelta(seconds=providers.TIMEOUT_SECONDS * 3)
@@ -65,6 +66,13 @@ def release_claims(work: QuerySet[ModelWork]) -> None:
     # Each is read afresh, because one decision may supersede the next claim.
     for claim_id in list(waiting.order_by("created_at").values_list("pk", flat=True)):
         stop_waiting(Claim.objects.get(pk=claim_id))
+
+
+@transaction.atomic
+def release_unjudged() -> None:
+    """Release the claims that wait for a model which their Brain no longer uses."""
+    waiting = ModelWork.objects.filter(claim__reason_code=ReasonCode.AWAITING_JUDGEMENT)
+    release_claims(waiting.filter(brain__model_policy__enabled=False))
 
 
 def _next_step(policy: ModelPolicy) -> _Step | None:

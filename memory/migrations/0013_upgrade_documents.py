@@ -4,6 +4,7 @@ from django.db import migrations
 from django.db.models import Q
 
 from memory.folders import folder_of_instructions
+from memory.upgrades import derive_exclusions
 
 
 def give_instructions_their_folders(apps: Any, schema_editor: Any) -> None:
@@ -27,10 +28,15 @@ def queue_reindexing(apps: Any, schema_editor: Any) -> None:
         )
 
 
+def keep_excludes(apps: Any, schema_editor: Any) -> None:
+    derive_exclusions(apps.get_model("memory", "Tree").objects.all())
+
+
 class Migration(migrations.Migration):
     dependencies = [("memory", "0012_branches_and_folders")]
 
     operations = [
         migrations.RunPython(give_instructions_their_folders, migrations.RunPython.noop),
+        migrations.RunPython(keep_excludes, migrations.RunPython.noop),
         migrations.RunPython(queue_reindexing, migrations.RunPython.noop),
     ]

@@ -17,8 +17,17 @@ from memory.models.generations import Generation
 from memory.models.graph import GraphSummary
 from memory.models.index import Delivery, Embedding, Entry, Posting, Receipt, Shelf, Tally
 from memory.models.pages import Page, PageLink, PageRevision
-from memory.models.policies import CapturePolicy, ModelPolicy, ModelWork, Provider, Spend
-from memory.models.sources import Origin, Passage, Session, Source
+from memory.models.policies import (
+    BrainPolicies,
+    CapturePolicy,
+    ModelPolicy,
+    ModelWork,
+    Provider,
+    ProviderGrant,
+    ProviderKeeper,
+    Spend,
+)
+from memory.models.sources import Origin, Passage, Session, SharedBy, Source
 from memory.models.trees import Branch, Exclusion, File, Import, Symbol, Tree
 from memory.models.usage import Feedback, Use, open_disputes
 
@@ -28,6 +37,7 @@ __all__ = [
     "RETIRED",
     "Anchor",
     "Basis",
+    "BrainPolicies",
     "Branch",
     "CapturePolicy",
     "Change",
@@ -54,10 +64,13 @@ __all__ = [
     "Posting",
     "Predicate",
     "Provider",
+    "ProviderGrant",
+    "ProviderKeeper",
     "ReasonCode",
     "Receipt",
     "Revision",
     "Session",
+    "SharedBy",
     "Shelf",
     "Source",
     "Spend",

@@ -13,7 +13,7 @@ from pgvector.django import HalfVectorField, HnswIndex
 from brains.models import Brain, Repository, Task
 from memory.language.badges import without_badges
 from memory.models.claims import Claim
-from memory.models.sources import Passage, Source
+from memory.models.sources import Passage, SharedBy, Source
 
 # It ends each symbol of an outline, and would match any question about lines.
 _LINE_NUMBER = re.compile(r"(?m) \(line \d+\)$")
@@ -33,6 +33,7 @@ class Shelf(models.Model):
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+"
     )
     in_session = models.BooleanField(default=False)
+    shared_by = models.CharField(max_length=6, choices=SharedBy, blank=True, default="")
     superseded = models.BooleanField(default=False)
     holds_claims = models.BooleanField(
         help_text="Claims are kept apart, so a search for them reads no passages."

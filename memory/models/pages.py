@@ -17,6 +17,13 @@ class Page(models.Model):
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="pages")
     slug = models.CharField(max_length=SLUG_CHARACTERS)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    lifted_from = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        related_name="lifted",
+        help_text="Its deleted parent, to which it returns if that is restored.",
+    )
     source = models.OneToOneField(
         Source, models.CASCADE, related_name="page", help_text="That of its newest revision."
     )

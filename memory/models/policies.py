@@ -1,12 +1,15 @@
 from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils import timezone
+from guardian.models import UserObjectPermissionBase
 
 from brains.models import Brain
 from memory.models.claims import Claim
 from memory.models.sources import Source
 
 DEFAULT_RETENTION_DAYS = 30
+LEAST_DAILY_TOKENS = 10_000
 
 
 class CapturePolicy(models.Model):
@@ -31,6 +34,15 @@ class CapturePolicy(models.Model):
         return f"Capture policy of {self.brain}"
 
 
+class BrainPolicies(Brain):
+    """A Brain as admin's page of policies sees it."""
+
+    class Meta:
+        proxy = True
+        verbose_name = verbose_name_plural = "policies"
+        default_permissions = ["view", "change"]
+
+
 class Provider(models.Model):
     """An endpoint and its key. Only an administrator sets these."""
 
@@ -53,9 +65,60 @@ class Provider(models.Model):
 
     class Meta:
         ordering = ["name"]
+        permissions = [("grant_provider", "May grant the provider to Brains")]
 
     def __str__(self) -> str:
         return self.name
+
+
+class ProviderKeeper(UserObjectPermissionBase):
+    """A staff user who may grant one provider, as a superuser may grant any."""
+
+    content_object = models.ForeignKey(Provider, models.CASCADE, related_name="keepers")
+
+
+class ProviderGrant(models.Model):
+    """Lets a Brain spend a provider's key. Without one, no Brain does."""
+
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="grants")
+    brain = models.ForeignKey(
+        Brain, models.CASCADE, null=True, blank=True, related_name="provider_grants"
+    )
+    for_personal_brains = models.BooleanField("or every personal Brain", default=False)
+    allowed_models = ArrayField(
+        models.CharField(max_length=200),
+        default=list,
+        blank=True,
+        help_text="Separated by commas. Leave it empty for any.",
+    )
+    daily_tokens = models.PositiveIntegerField(
+        "most tokens a day",
+        default=200_000,
+        validators=[MinValueValidator(LEAST_DAILY_TOKENS)],
+        help_text="For each Brain.",
+    )
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(brain=None, for_personal_brains=True)
+                | models.Q(brain__isnull=False, for_personal_brains=False),
+                name="grant_names_brain_or_personal",
+                violation_error_message="Choose either a Brain or every personal Brain.",
+            ),
+            models.UniqueConstraint(
+                fields=["provider", "brain"],
+                nulls_distinct=False,
+                name="provider_granted_once",
+                violation_error_message="That Brain has a grant already. Change that one.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Grant of {self.provider}"
+
+    def allows(self, model: str) -> bool:
+        return not self.allowed_models or model in self.allowed_models
 
 
 class Sendable(models.TextChoices):
@@ -78,7 +141,7 @@ class ModelPolicy(models.Model):
         Brain, models.CASCADE, primary_key=True, related_name="model_policy"
     )
     enabled = models.BooleanField(default=False)
-    provider = models.ForeignKey(Provider, models.PROTECT, null=True, related_name="+")
+    provider = models.ForeignKey(Provider, models.SET_NULL, null=True, related_name="+")
     model = models.CharField(max_length=200, blank=True)
     may_send = ArrayField(
         models.CharField(max_length=10, choices=Sendable), default=_conversation_only

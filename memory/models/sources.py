@@ -24,6 +24,13 @@ class Origin(models.TextChoices):
         return self in (Origin.USER, Origin.DOCUMENT, Origin.LOCAL)
 
 
+class SharedBy(models.TextChoices):
+    """Why every member may read a session."""
+
+    BRAIN = "brain", "Its Brain's policy"
+    AUTHOR = "author", "Its author"
+
+
 class Source(models.Model):
     class Kind(models.TextChoices):
         SESSION = "session"
@@ -43,6 +50,9 @@ class Source(models.Model):
     tree = models.ForeignKey("Tree", models.SET_NULL, null=True, related_name="sources")
     version = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64, blank=True, editable=False)
+    shared_by = models.CharField(
+        max_length=6, choices=SharedBy, blank=True, db_default="", default=""
+    )
     by_agent = models.BooleanField(default=False)
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="sources")
     device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="sources")
@@ -63,6 +73,11 @@ class Source(models.Model):
 
     def get_absolute_url(self) -> str:
         return _source_path(self.brain.slug, self.pk, self.kind)
+
+    @property
+    def is_shared_session(self) -> bool:
+        by_policy = self.shared_by == SharedBy.BRAIN and self.brain.share_sessions
+        return by_policy or self.shared_by == SharedBy.AUTHOR
 
     @property
     def folder(self) -> str:

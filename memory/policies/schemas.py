@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from brains.shapes import Key, Output, WriteInput
-from memory.models.policies import ModelFault, Sendable
+from memory.models.policies import LEAST_DAILY_TOKENS, ModelFault, Sendable
 
 # Below the least, hardly an item fits. Claude Code takes 10,000 characters from a hook.
 LEAST_BYTES, LEAST_BRIEFING_BYTES, MOST_BYTES = 500, 1000, 9000
@@ -24,7 +24,7 @@ class SetCaptureInput(WriteInput):
     excluded_paths: Patterns | None = Field(None, description="Such as customers/ or *.csv.")
     max_characters: int | None = Field(None, ge=200, le=16_000)
     retention_days: int | None = Field(None, ge=1, le=36_500)
-    share_sessions: bool | None = None
+    share_sessions: bool | None = Field(None, description="Those that begin from now on.")
 
 
 class CapturePolicyOutput(Output):
@@ -68,10 +68,10 @@ class SetModelInput(WriteInput):
     """What is left out stays as it is."""
 
     enabled: bool | None = None
-    provider: Key | None = Field(None, description="The name of one that an administrator set up.")
+    provider: Key | None = Field(None, description="One that is granted to the Brain.")
     model: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] | None = None
     may_send: list[Sendable] | None = Field(None, max_length=20)
-    daily_tokens: int | None = Field(None, ge=10_000, le=1_000_000_000)
+    daily_tokens: int | None = Field(None, ge=LEAST_DAILY_TOKENS, le=1_000_000_000)
 
 
 class SetAsideOutput(Output):
@@ -81,10 +81,17 @@ class SetAsideOutput(Output):
     claims: int
 
 
+class GrantOutput(Output):
+    provider: str
+    models: list[str] = Field(description="Empty for any.")
+    daily_tokens: int
+
+
 class ModelPolicyOutput(Output):
     enabled: bool
     provider: str | None
-    providers: list[str] = Field(description="Those that there are to choose from.")
+    providers: list[str] = Field(description="Those that are granted to the Brain.")
+    grants: list[GrantOutput] = []
     model: str
     may_send: list[str]
     daily_tokens: int

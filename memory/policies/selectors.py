@@ -1,4 +1,9 @@
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
 from django.db.models import Count
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from brains.actors import Actor
@@ -7,9 +12,10 @@ from brains.prepared import Prepared, one
 from brains.shapes import Input
 from memory.llm.backlog import open_work, ready_work
 from memory.llm.budget import spent_today
-from memory.models import CapturePolicy, ModelPolicy, Provider
+from memory.models import CapturePolicy, ModelPolicy, Session
 from memory.models.policies import ModelFault
 from memory.policies import schemas
+from memory.policies.grants import grants_of
 
 _CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
 
@@ -20,6 +26,24 @@ def capture_policy_of(brain: Brain) -> CapturePolicy:
 
 def model_policy_of(brain: Brain) -> ModelPolicy:
     return ModelPolicy.objects.filter(brain=brain).first() or ModelPolicy(brain=brain)
+
+
+def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
+    """Say what a stricter capture policy would remove for good, if anything."""
+    policy, losses = capture_policy_of(brain), []
+    sessions = Session.objects.filter(source__brain=brain, expired_at=None)
+    if (days := changes["retention_days"]) < policy.retention_days:
+        old = sessions.filter(received_at__lt=timezone.now() - timedelta(days=days)).count()
+        if old:
+            losses.append(f"{old:,} session{pluralize(old)} older than {days} day{pluralize(days)}")
+    # These are not counted: a count would confirm guesses at private sessions.
+    lists = ("excluded_kinds", "excluded_tools", "excluded_paths")
+    added = [each for name in lists for each in changes[name] if each not in getattr(policy, name)]
+    if added and sessions.exists():
+        losses.append(f"stored events that match {', '.join(added)}")
+    if (kept := changes["max_characters"]) < policy.max_characters and sessions.exists():
+        losses.append(f"all but {kept:,} characters of each stored event")
+    return f"This removes for good: {'; '.join(losses)}." if losses else ""
 
 
 def describe_stall(brain: Brain) -> str | None:
@@ -55,8 +79,12 @@ _DEFAULT_THRESHOLD = 0.30
 
 
 def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
-    brain = actor.brain
+    return policies_of(actor.brain)
+
+
+def policies_of(brain: Brain) -> schemas.PoliciesOutput:
     capture, model = capture_policy_of(brain), model_policy_of(brain)
+    grants = grants_of(brain)
     return schemas.PoliciesOutput(
         capture=schemas.CapturePolicyOutput(
             excluded_kinds=capture.excluded_kinds,
@@ -73,7 +101,13 @@ def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
         model=schemas.ModelPolicyOutput(
             enabled=model.enabled,
             provider=model.provider.name if model.provider else None,
-            providers=list(Provider.objects.values_list("name", flat=True)),
+            providers=list(grants),
+            grants=[
+                schemas.GrantOutput(
+                    provider=name, models=grant.allowed_models, daily_tokens=grant.daily_tokens
+                )
+                for name, grant in grants.items()
+            ],
             model=model.model,
             may_send=model.may_send,
             daily_tokens=model.daily_tokens,

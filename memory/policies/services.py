@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Model
 from django.utils import timezone
 from django_q.tasks import async_task
 
@@ -9,17 +10,25 @@ from brains.errors import Invalid, NotFound
 from brains.shapes import WriteInput
 from memory.llm.backlog import bring_back, open_work, wake
 from memory.llm.services import release_claims
-from memory.models import CapturePolicy, ModelPolicy, Provider
+from memory.models import CapturePolicy, ModelPolicy
 from memory.policies import schemas
-from memory.policies.selectors import model_policy_of, show_policies, show_recall_policy
+from memory.policies.grants import check_within_grant, grants_of, lock_grants
+from memory.policies.selectors import (
+    capture_policy_of,
+    model_policy_of,
+    show_policies,
+    show_recall_policy,
+)
+from memory.sources.sharing import switch_sharing
 
 
 def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
-    audit.record(actor, "policy.set_capture", actor.brain, fields=" ".join(changes))
-    if "share_sessions" in changes:
-        actor.brain.share_sessions = changes.pop("share_sessions")
-        actor.brain.save(update_fields=["share_sessions"])
+    before, details = capture_policy_of(actor.brain), {}
+    if (shares := changes.pop("share_sessions", None)) not in (None, actor.brain.share_sessions):
+        details = _describe(actor.brain, {"share_sessions": shares})
+        switch_sharing(actor.brain, on=shares)
+    audit.record(actor, "policy.set_capture", actor.brain, **details, **_describe(before, changes))
     CapturePolicy.objects.update_or_create(brain=actor.brain, defaults=changes | {"applied": False})
     async_task("memory.tasks.enforce_policies")
     return show_policies(actor, payload)
@@ -35,29 +44,29 @@ def set_budgets(actor: Actor, payload: schemas.SetBudgetsInput) -> schemas.Polic
 
 def _set_on_brain(actor: Actor, action: str, payload: WriteInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
+    audit.record(actor, action, actor.brain, **_describe(actor.brain, changes))
     for name, value in changes.items():
         setattr(actor.brain, name, value)
     actor.brain.save(update_fields=changes)
-    audit.record(actor, action, actor.brain, **changes)
     return show_policies(actor, payload)
 
 
 def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
-    if "provider" in changes:
-        changes["provider"] = Provider.objects.filter(name=payload.provider).first()
-        if changes["provider"] is None:
-            raise NotFound(
-                f"There is no provider '{payload.provider}'. An administrator adds providers "
-                f"under Administration."
-            )
+    lock_grants()
     before = model_policy_of(actor.brain)
+    if payload.provider:
+        if (grant := grants_of(actor.brain).get(payload.provider)) is None:
+            raise NotFound(
+                f"This Brain has no provider '{payload.provider}'. An administrator adds "
+                "providers, and grants them to Brains, under Administration."
+            )
+        changes["provider"] = grant.provider
+        changes.setdefault("daily_tokens", min(before.daily_tokens, grant.daily_tokens))
     policy, _ = ModelPolicy.objects.update_or_create(brain=actor.brain, defaults=changes)
-    if policy.enabled and not (policy.provider and policy.model):
-        raise Invalid("Choose a provider and a model before you turn learning with a model on.")
-    audit.record(
-        actor, "policy.set_model", actor.brain, fields=" ".join(changes), enabled=policy.enabled
-    )
+    if policy.enabled:
+        check_within_grant(policy)
+    audit.record(actor, "policy.set_model", actor.brain, **_describe(before, changes))
     if policy.enabled:
         _resume(policy)
     else:
@@ -70,9 +79,10 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
 
 
 def set_recall_policy(actor: Actor, payload: schemas.SetRecallInput) -> schemas.RecallPolicyOutput:
+    changes = _describe(actor.brain, {"recall_threshold": payload.threshold})
     actor.brain.recall_threshold = payload.threshold
     actor.brain.save(update_fields=["recall_threshold"])
-    audit.record(actor, "policy.set_recall", actor.brain, threshold=str(payload.threshold))
+    audit.record(actor, "policy.set_recall", actor.brain, **changes)
     return show_recall_policy(actor, payload)
 
 
@@ -97,3 +107,15 @@ def _resume(policy: ModelPolicy) -> None:
 
 def _changes(payload: WriteInput) -> dict[str, Any]:
     return payload.model_dump(mode="json", exclude_none=True, exclude={"task", "request_id"})
+
+
+def _describe(row: Model, changes: dict[str, Any]) -> dict[str, audit.Detail]:
+    """Say what changes, from and to. Patterns are only counted, since the log is never erased."""
+    before = {name: getattr(row, name) for name in changes}
+    details = audit.changes(before, changes)
+    for name in details.keys() & {"excluded_tools", "excluded_paths"}:
+        old, new = set(before[name]), set(changes[name])
+        details[name] = (
+            f"{len(old)} → {len(new)} ({len(new - old)} added, {len(old - new)} removed)"
+        )
+    return details

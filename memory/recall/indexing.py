@@ -120,6 +120,7 @@ def _shelf_for(
         "environment": owner.environment,
         "private_to_id": private_to_id,
         "in_session": in_session,
+        "shared_by": owner.shared_by if isinstance(owner, Source) else "",
         "superseded": superseded,
         "holds_claims": isinstance(owner, Claim),
     }
@@ -135,6 +136,7 @@ def _shelves_labelled(has_repository: bool, is_private: bool) -> Prepared[Shelf]
         environment=one("environment", "text"),
         private_to=one("private_to_id") if is_private else None,
         in_session=one("in_session", "boolean"),
+        shared_by=one("shared_by", "text"),
         superseded=one("superseded", "boolean"),
         holds_claims=one("holds_claims", "boolean"),
     )

@@ -12,10 +12,11 @@ from brains.locks import hold_until_commit
 from brains.models import Repository, Task
 from brains.prepared import Prepared, many, one
 from memory.learning.scheduling import schedule_learning
-from memory.models import Passage, Session, Source
+from memory.models import Passage, Session, SharedBy, Source
 from memory.policies.capture import cut_to_size, is_excluded
 from memory.policies.selectors import capture_policy_of
 from memory.sources.events import Event, by_author, to_passage
+from memory.sources.sharing import begins_shared
 from memory.sources.storing import store_passages
 
 UNTITLED = "Untitled session"
@@ -41,6 +42,8 @@ class Place(NamedTuple):
     repository: Repository | None
     environment: str
     unmerged_branch: str = ""
+    # False for a backfill, whose user was never told that it would be shared.
+    is_live: bool = False
 
 
 def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Event]) -> Captured:
@@ -89,7 +92,9 @@ def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passag
 
 
 def _open_session(actor: Actor, task: Task, place: Place, first: Event) -> Session:
+    is_shared = place.is_live and begins_shared(actor.brain, task, first.at)
     source = Source.objects.create(
+        shared_by=SharedBy.BRAIN if is_shared else "",
         brain=actor.brain,
         kind=Source.Kind.SESSION,
         title=UNTITLED,

@@ -1,3 +1,6 @@
+import re
+from itertools import chain, count
+
 from django.db.models import QuerySet
 
 from brains import audit
@@ -13,9 +16,11 @@ from memory.documents.splitting import normalise_newlines
 from memory.learning.documents import learn_from_document
 from memory.models import Passage, Source
 from memory.sources import schemas
-from memory.sources.storing import draft_source, store_version
+from memory.sources.storing import digest_of, draft_source, store_version
 from recollect_client._file_kinds import extension_of
 from recollect_client._read_guard import refusal_by_name
+
+_ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
 
 
 def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportOutput:
@@ -39,28 +44,58 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
         repository=register_repository(actor.brain, scope.only_repository()),
         environment=scope.environment,
     )
-    for passage in passages:
-        passage.at = passage.at or payload.modified_at
 
     hold_until_commit("source", actor.brain.pk, source.ref or source.path or source.digest)
-    versions = versions_of(source)
-    # Not first(), whose ordering tempts the planner to walk through every source.
-    previous = next(iter(versions.filter(replaced_at=None)), None)
+    previous = _take_a_name(source, passages, replace=payload.replace)
+    for passage in passages:
+        passage.at = passage.at or payload.modified_at
     is_new = previous is None or previous.digest != source.digest
     if is_new:
         store_version(source, passages, previous)
         if previous:
-            follow_quotes(versions, by_agent=actor.is_agent)
+            follow_quotes(versions_of(source), by_agent=actor.is_agent)
         learn_from_document(source, passages)
         audit.record(actor, "source.import", source, passages=len(passages))
     stored = source if is_new or previous is None else previous
     return schemas.ImportOutput(
         id=stored.pk,
+        title=stored.title,
         version=stored.version,
         passages=len(passages),
         changed=is_new,
         warnings=warnings,
     )
+
+
+def _take_a_name(source: Source, passages: list[Passage], *, replace: bool | None) -> Source | None:
+    """Return the source that it is the next version of, and rename it if it must stand beside one.
+
+    A `ref` is chosen to name one document. Unrelated files share a name, or a path on two machines.
+    """
+    is_chosen = source.ref and not _ABSOLUTE_PATH.match(source.ref)
+    if is_chosen or not (source.ref or source.path):
+        return _newest(source)
+    title, ref, username = source.title, source.ref, source.author.username
+
+    def call_it(suffix: str) -> Source | None:
+        source.title = title[: 300 - len(suffix)] + suffix
+        source.ref = ref and ref[len(suffix) - 500 :] + suffix
+        source.digest = digest_of(source.title, passages)
+        return _newest(source)
+
+    if replace:
+        return call_it(f" ({username})") or call_it("")
+    suffixes = chain(["", f" ({username})"], (f" ({username} {n})" for n in count(2)))
+    while namesake := call_it(next(suffixes)):
+        is_own = namesake.author_id == source.author_id and replace is None
+        if is_own or namesake.digest == source.digest:
+            break
+    return namesake
+
+
+def _newest(source: Source) -> Source | None:
+    # Not first(), whose ordering tempts the planner to walk through every source.
+    return next(iter(versions_of(source).filter(replaced_at=None)), None)
 
 
 def versions_of(source: Source) -> QuerySet[Source]:
@@ -93,7 +128,8 @@ def _path_of(payload: schemas.ImportInput) -> str:
 
 def _read_file(payload: schemas.ImportInput) -> Reading:
     try:
-        return read_file(payload.filename or "", schemas.decoded(payload.content_base64 or ""))
+        data = schemas.decoded(payload.content_base64 or "")
+        return read_file(payload.filename or "", data, payload.encoding)
     except (Invalid, TooLarge) as error:
         raise type(error)(f"{payload.filename} cannot be imported. {error.message}") from None
 

@@ -32,6 +32,17 @@ Title = Annotated[
 ]
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise ValueError("Give an encoding such as utf-8, cp1250 or shift_jis") from None
+    return name
+
+
+Encoding = Annotated[str, StringConstraints(max_length=40), AfterValidator(_known_encoding)]
+
+
 def decoded(content_base64: str, argument: str = "content_base64") -> bytes:
     """Line breaks, missing padding and the URL-safe alphabet are all accepted."""
     compact = "".join(content_base64.split()).rstrip("=")
@@ -57,6 +68,10 @@ class ImportInput(ScopedInput, WriteInput):
     turns: list[Turn] | None = Field(None, min_length=1, max_length=10_000)
     filename: Ref | None = Field(None, description="Its extension tells the format.")
     content_base64: Base64 | None = Field(None, description="The file: at most 10 MiB.")
+    encoding: Encoding | None = Field(None, description="A text file's. Default: detected.")
+    replace: bool | None = Field(
+        None, description="Whether it replaces a file of its name. Default: only one of yours."
+    )
     modified_at: Moment | None = Field(None, description="The document's date. Default: now.")
 
     @model_validator(mode="after")
@@ -70,6 +85,7 @@ class ImportInput(ScopedInput, WriteInput):
 
 class ImportOutput(Output):
     id: UUID
+    title: str = Field("", description="With your username, if another's file has its name.")
     version: int
     passages: int
     changed: bool = Field(description="False if this very content was already stored.")
@@ -86,6 +102,11 @@ class InspectSourceInput(Input):
     limit: int = Field(50, ge=1, le=200)
 
 
+class ShareInput(WriteInput):
+    id: SourceId
+    shared: bool = Field(True, description="False makes it private again.")
+
+
 class SourceOutput(Output):
     id: UUID
     kind: Source.Kind
@@ -94,6 +115,7 @@ class SourceOutput(Output):
     path: str | None
     version: int
     current: bool
+    private: bool = Field(False, description="Whether it is a session that only you can read.")
     author: str
     repository: str | None
     environment: str | None

@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from brains.actors import Actor
 from brains.pagination import newest_first
 from brains.scopes import resolve_scope
@@ -5,6 +7,9 @@ from memory.access import access_source, visible_sources
 from memory.links import link_to
 from memory.models import Origin, Passage, Source
 from memory.sources import schemas
+from memory.sources.importing import versions_of
+
+_VERSIONS_SHOWN = 20
 
 
 def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.SourcesOutput:
@@ -14,20 +19,27 @@ def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.Sou
         kinds = payload.kind if isinstance(payload.kind, list) else [payload.kind]
         sources = sources.filter(kind__in=kinds)
     page, cursor = newest_first(sources.select_related("author", "brain", "repository"), payload)
-    return schemas.SourcesOutput(items=[_describe_source(source) for source in page], next=cursor)
+    return schemas.SourcesOutput(items=[describe_source(source) for source in page], next=cursor)
 
 
 def inspect_source(actor: Actor, payload: schemas.InspectSourceInput) -> schemas.SourceDetailOutput:
     source = access_source(actor, payload.id)
     passages = list(source.passages.filter(position__gte=payload.start)[: payload.limit + 1])
     return schemas.SourceDetailOutput(
-        **dict(_describe_source(source)),
+        **dict(describe_source(source)),
         passages=[_describe_passage(passage) for passage in passages[: payload.limit]],
         next=passages[-1].position if len(passages) > payload.limit else None,
     )
 
 
-def _describe_source(source: Source) -> schemas.SourceOutput:
+def list_versions(actor: Actor, source_id: UUID) -> list[schemas.SourceOutput]:
+    """Return a document's versions, newest first."""
+    versions = visible_sources(actor) & versions_of(access_source(actor, source_id))
+    newest = versions.select_related("author", "brain", "repository").order_by("-created_at")
+    return [describe_source(each) for each in newest[:_VERSIONS_SHOWN]]
+
+
+def describe_source(source: Source) -> schemas.SourceOutput:
     return schemas.SourceOutput(
         id=source.pk,
         kind=Source.Kind(source.kind),
@@ -36,6 +48,7 @@ def _describe_source(source: Source) -> schemas.SourceOutput:
         path=source.path or None,
         version=source.version,
         current=source.replaced_at is None,
+        private=source.kind == Source.Kind.SESSION and not source.is_shared_session,
         author=source.author.username,
         repository=source.repository.key if source.repository else None,
         environment=source.environment or None,

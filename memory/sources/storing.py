@@ -16,15 +16,19 @@ def draft_source(actor: Actor, passages: list[Passage], **fields: Any) -> Source
     """An unsaved source. Whether a person or an agent brings it decides how far it is trusted."""
     for passage in passages:
         passage.origin = Origin.AGENT if actor.is_agent else Origin.DOCUMENT
-    content = [fields["title"], *([p.text, p.ref, p.speaker, str(p.at), p.line] for p in passages)]
     return Source(
         brain=actor.brain,
-        digest=hashlib.sha256(json.dumps(content).encode()).hexdigest(),
+        digest=digest_of(fields["title"], passages),
         by_agent=actor.is_agent,
         author=actor.user,
         device_id=actor.token.device_id if actor.token else None,
         **fields,
     )
+
+
+def digest_of(title: str, passages: list[Passage]) -> str:
+    content = [title, *([p.text, p.ref, p.speaker, str(p.at), p.line] for p in passages)]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def store_version(source: Source, passages: list[Passage], previous: Source | None) -> None:

@@ -24,14 +24,20 @@ class _Content(NamedTuple):
     passages: list[Passage]
     skipped: str = ""
     was_too_slow: bool = False
+    warnings: tuple[str, ...] = ()
 
 
-def store_file(actor: Actor, tree: Tree, given: FileInput, repository: Repository | None) -> File:
+def store_file(
+    actor: Actor, tree: Tree, given: FileInput, repository: Repository | None
+) -> tuple[File, tuple[str, ...]]:
+    """Return the stored file, and what its sender should know of how it was read."""
     known = tree.files.filter(path=given.path).select_related("source")
     file = next(iter(known), None) or File(tree=tree, path=given.path)
     path = f"{tree.root}/{given.path}" if tree.root else given.path
     refusal = refusal_by_name(path)
-    passages, file.skipped, was_too_slow = _Content([], refusal) if refusal else _read(given)
+    passages, file.skipped, was_too_slow, warnings = (
+        _Content([], refusal) if refusal else _read(given)
+    )
     outline = None if refusal else given.outline
 
     previous, file.source = file.source, None
@@ -64,7 +70,7 @@ def store_file(actor: Actor, tree: Tree, given: FileInput, repository: Repositor
         Symbol(file=file, name=symbol.name, kind=symbol.kind, line=symbol.line)
         for symbol in (outline.symbols if outline else ())
     )
-    return file
+    return file, warnings
 
 
 def remove_files(files: QuerySet[File]) -> None:
@@ -95,7 +101,8 @@ def _read(given: FileInput) -> _Content:
     if given.content_base64 is None:
         return _name_only(given, given.skipped) if given.skipped else _Content([])
     try:
-        return _Content(read_file(given.path, decoded(given.content_base64)).passages)
+        passages, warnings = read_file(given.path, decoded(given.content_base64))
+        return _Content(passages, warnings=tuple(warnings))
     except (Invalid, TooLarge) as error:
         return _name_only(given, error.message)._replace(was_too_slow=isinstance(error, TooSlow))
 

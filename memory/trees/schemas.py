@@ -100,6 +100,7 @@ class SkippedOutput(Output):
 
 class UpdateOutput(Output):
     skipped: list[SkippedOutput]
+    warnings: list[str] = Field([], description="On files that were stored.")
 
 
 class FinishInput(TreeInput):

@@ -73,7 +73,10 @@ def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOut
     stored = [store_file(actor, tree, f, repositories[f.repository]) for f in files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
     return schemas.UpdateOutput(
-        skipped=[schemas.SkippedOutput(path=f.path, reason=f.skipped) for f in stored if f.skipped]
+        skipped=[
+            schemas.SkippedOutput(path=f.path, reason=f.skipped) for f, _ in stored if f.skipped
+        ],
+        warnings=[f"{file.path}: {warning}" for file, warnings in stored for warning in warnings],
     )
 
 

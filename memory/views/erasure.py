@@ -35,7 +35,7 @@ def erase_text(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
     form = EraseTextForm(request.POST or None)
     # Only the very text that was previewed is erased; an edit since then is previewed anew.
-    is_confirmed = request.POST.get("confirmed") == request.POST.get("text", "").strip()
+    is_confirmed = request.POST.get("confirmed", "").split() == request.POST.get("text", "").split()
     erased = submit(form, operations.ERASE_TEXT, actor, preview=not is_confirmed)
     if erased and is_confirmed:
         return _erased(request, actor)
@@ -54,12 +54,16 @@ def _confirm(
     noun: str,
     label: str,
 ) -> HttpResponse:
-    erased = invoke(operation, actor, {"id": target, "preview": request.method != "POST"})
-    if not erased.preview:
-        return _erased(request, actor)
-    return render(
-        request, "memory/erase.html", {"noun": noun, "label": label, "counts": _counts(erased)}
-    )
+    """A preview runs the erasure and rolls it back, so not even that is done on a GET."""
+    context: dict[str, Any] = {"noun": noun, "label": label}
+    if request.method == "POST":
+        erased = invoke(operation, actor, {"id": target, "preview": "preview" in request.POST})
+        if not erased.preview:
+            return _erased(request, actor)
+        context["counts"] = _counts(erased)
+    else:
+        actor.require(operation.right)
+    return render(request, "memory/erase.html", context)
 
 
 def _erased(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -68,4 +72,4 @@ def _erased(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _counts(erased: ErasedOutput | None) -> list[tuple[str, int]]:
-    return [(name, count) for name, count in erased or [] if name != "preview" and count]
+    return [(name, count) for name, count in erased or [] if type(count) is int and count]

@@ -10,16 +10,25 @@ from memory.curation.operations import ADD_PREDICATE
 from memory.forms import CapturePolicyForm, LearningPolicyForm, ModelPolicyForm, PredicateForm
 from memory.operations import LIST_PREDICATES
 from memory.policies import operations
+from memory.policies.selectors import describe_losses
 
 
 @in_brain
 def capture(request: HttpRequest, actor: Actor) -> HttpResponse:
     current = invoke(operations.SHOW_POLICIES, actor, {}).capture
     form = CapturePolicyForm(request.POST or None, initial=current.model_dump())
-    if submit(form, operations.SET_CAPTURE, actor):
-        messages.success(request, "Saved. It applies to stored sessions too.")
+    losses = (
+        describe_losses(actor.brain, form.cleaned_data)
+        if actor.can_manage and form.is_valid()
+        else ""
+    )
+    # The button carries what its user was shown, so it confirms nothing else.
+    if losses in ("", request.POST.get("confirmed")) and submit(
+        form, operations.SET_CAPTURE, actor
+    ):
+        messages.success(request, "Saved.")
         return redirect("capture", actor.brain.slug)
-    return render(request, "memory/capture.html", {"form": form})
+    return render(request, "memory/capture.html", {"form": form, "losses": losses})
 
 
 @in_brain
@@ -29,7 +38,7 @@ def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
     if submit(form, operations.SET_MODEL, actor):
         messages.success(request, "Saved.")
         return redirect("learning", actor.brain.slug)
-    agents_form = LearningPolicyForm(initial=policies.learning.model_dump())
+    agents_form = LearningPolicyForm(initial=policies.learning.model_dump(), auto_id="agents_%s")
     context = {"form": form, "agents_form": agents_form, "model": policies.model}
     return render_page_or_fragment(
         request, "memory/learning.html", "memory/_model_status.html", context
@@ -39,7 +48,8 @@ def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 @in_brain
 def set_learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    if submit(LearningPolicyForm(request.POST), operations.SET_LEARNING, actor):
+    current = invoke(operations.SHOW_POLICIES, actor, {}).learning.model_dump()
+    if submit(LearningPolicyForm(request.POST, initial=current), operations.SET_LEARNING, actor):
         messages.success(request, "Saved.")
     return redirect("learning", actor.brain.slug)
 

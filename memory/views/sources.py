@@ -4,12 +4,14 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
 
 from brains.actors import Actor
 from brains.operation import invoke
 from brains.portal import filters_from, in_brain
 from memory import operations
 from memory.models import Source
+from memory.sources.selectors import list_versions
 from memory.sources.turns import read_timeline
 from memory.trees.operations import FORGET, INCLUDE, STATS
 
@@ -59,6 +61,16 @@ def source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
         else None,
         "linked": int(at) if at.isdecimal() else None,
         "claims": invoke(operations.LIST_CLAIMS, actor, {"source": source_id}),
+        "versions": [] if is_session else list_versions(actor, source_id),
         "previous": start - _PAGE if start else None,
     }
     return render(request, "memory/source.html", context)
+
+
+@require_POST
+@in_brain
+def share(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
+    choice = {"id": source_id, "shared": request.POST.get("shared")}
+    is_private = invoke(operations.SHARE_SESSION, actor, choice).private
+    messages.success(request, f"{'Only you' if is_private else 'Every member'} can read it now.")
+    return redirect("source", actor.brain.slug, source_id)

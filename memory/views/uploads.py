@@ -26,7 +26,7 @@ def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The page's script posts one file at a time, to show progress, and gets only its row."""
     actor.require(Right.CONTRIBUTE)
     form = UploadForm(request.POST if request.method == "POST" else None)
-    scope = {k: v for k, v in form.cleaned_data.items() if v} if form.is_valid() else None
+    scope = {k: v for k, v in form.cleaned_data.items() if v != ""} if form.is_valid() else None
     files = request.FILES.getlist("files") if scope is not None else []
     context = {"form": form, "outcomes": [_import(actor, file, scope or {}) for file in files]}
     is_one_of_several = "X-Upload" in request.headers

@@ -25,6 +25,7 @@ _OWN_HOST = re.compile(r"/(?!/)")
 # Of a long run, the last two are left, since they may open a wiki link.
 _OPENINGS = re.compile(r"\[+(?=\[\[)|!?\[")
 _MOST_INNER_BRACKETS = 5000
+_MOST_FILLED_CELLS = 10_000
 
 Resolver = Callable[[set[str]], Mapping[str, str]]
 
@@ -91,19 +92,38 @@ def _limit_brackets(state: StateInline, silent: bool) -> bool:
     return True
 
 
-_MARKDOWN = _Parser("commonmark", {"html": False}, renderer_cls=_Renderer)
-_MARKDOWN.enable(["table", "strikethrough"])
-_MARKDOWN.inline.ruler.before("link", "wiki_link", _parse_wiki_link)
-_MARKDOWN.inline.ruler.before("link", "limit_brackets", _limit_brackets)
+def _make_parser(*rules: str) -> MarkdownIt:
+    parser = _Parser("commonmark", {"html": False}, renderer_cls=_Renderer).enable(list(rules))
+    parser.inline.ruler.before("link", "wiki_link", _parse_wiki_link)
+    parser.inline.ruler.before("link", "limit_brackets", _limit_brackets)
+    return parser
+
+
+_MARKDOWN = _make_parser("strikethrough", "table")
+_WITHOUT_TABLES = _make_parser("strikethrough")
+
+
+def _parse(text: str) -> list[Token]:
+    """A short row is filled up to its table's width, so a few bytes can stand for many cells.
+
+    Past a limit, the tables are shown as the text that was typed.
+    """
+    filled_in = width = 0
+    for line in text.split("\n"):
+        if "|" in line and not line.strip("|-: \t>"):
+            width = max(width, line.count("|"))
+        width = width if line.strip() else 0
+        filled_in += max(0, width - line.count("|"))
+    return (_MARKDOWN if filled_in <= _MOST_FILLED_CELLS else _WITHOUT_TABLES).parse(text)
 
 
 def linked_slugs(text: str) -> set[str]:
-    return _slugs_of(_inline(_MARKDOWN.parse(text), "wiki_link"))
+    return _slugs_of(_inline(_parse(text), "wiki_link"))
 
 
 def anchor_at(text: str, line: int) -> str | None:
     """The id of the heading whose section holds this line, counted from 1."""
-    tokens = _MARKDOWN.parse(text)
+    tokens = _parse(text)
     _place_headings(tokens)
     above = [h for h in _headings(tokens) if h.level == 0 and h.map and h.map[0] < line]
     return str(above[-1].attrs["id"]) if above else None
@@ -111,7 +131,7 @@ def anchor_at(text: str, line: int) -> str | None:
 
 def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = False) -> SafeString:
     """`resolve` maps the slugs that name a page to that page's present slug."""
-    tokens = _MARKDOWN.parse(text)
+    tokens = _parse(text)
     links = list(_inline(tokens, "wiki_link"))
     known = resolve(_slugs_of(links))
     for link in links:

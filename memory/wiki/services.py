@@ -60,12 +60,15 @@ def restore_page(actor: Actor, payload: schemas.RestorePageInput) -> schemas.Sav
     old = revision_of(page, payload.revision)
     if payload.base_revision:
         _require_newest(page, payload.base_revision)
-    changed = bool(page.deleted_at) or old.source != page.source
+    was_deleted = bool(page.deleted_at)
+    changed = was_deleted or old.source != page.source
     if changed:
         page.slug, page.deleted_at = old.slug, None
         note = f"Restored revision {payload.revision}"
         _store_revision(actor, page, old.source.title, old.text, previous=page.source, note=note)
         audit.record(actor, "page.restore", page, revision=payload.revision)
+    if was_deleted:
+        _take_children_back(page)
     return _saved(page, changed=changed)
 
 
@@ -73,7 +76,8 @@ def move_page(actor: Actor, payload: schemas.MovePageInput) -> schemas.PageOutpu
     page = _open(actor, payload.id)
     _require_live(page)
     _place(actor, page, payload.parent)
-    page.save(update_fields=["parent"])
+    page.lifted_from = None
+    page.save(update_fields=["parent", "lifted_from"])
     audit.record(actor, "page.move", page, parent=payload.parent)
     return describe_page(page)
 
@@ -93,7 +97,18 @@ def delete_page(actor: Actor, payload: schemas.DeletePageInput) -> schemas.PageO
 
 def lift_children(page: Page) -> None:
     """Deleted ones too, so that no page is ever restored under a deleted one."""
+    page.children.filter(lifted_from=None).update(lifted_from=page)
     page.children.update(parent=page.parent_id)
+
+
+def _take_children_back(page: Page) -> None:
+    """All but those that have been moved since, or that the page now lies under."""
+    ancestors, above = [], page.parent
+    while above:
+        ancestors.append(above.pk)
+        above = above.parent
+    page.lifted.exclude(pk__in=ancestors).update(parent=page)
+    page.lifted.update(lifted_from=None)
 
 
 def store_links(page: Page, text: str) -> None:

@@ -3,7 +3,7 @@
 import os
 
 from recollect_client._anchors import OUTDATED_MARK, still_holds
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_unicode
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._read_guard import ReadGuard
 from recollect_client._typing import Any
@@ -40,7 +40,7 @@ def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bo
             return False
         path = os.path.join(workspace.root, renames[anchor["path"]])
     with Ignoring(RecollectError):
-        return not anchor["text"] or still_holds(anchor, decode_text(guard.read(path)) or "")
+        return not anchor["text"] or still_holds(anchor, decode_unicode(guard.read(path)) or "")
     return True
 
 

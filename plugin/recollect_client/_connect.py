@@ -39,7 +39,10 @@ _UNPROMPTED = (
 
 def connect(options: Namespace) -> int:
     workspace = None if options.url else find_workspace(os.path.expanduser(options.folder or "."))
-    if workspace:
+    if workspace and _is_refused(workspace.connection):
+        show(f"{workspace.connection} no longer accepts this device, so it pairs again.")
+        _pair(workspace.connection.url, workspace.root, open_browser=not options.no_browser)
+    elif workspace:
         show(f"{workspace.root} is connected to {workspace.connection}.")
     else:
         url = checked_address(options.url or usual_server("connect"))
@@ -49,6 +52,17 @@ def connect(options: Namespace) -> int:
     went_well = _install_plugin(options.host)
     show(_about_checkpoints())
     return 0 if went_well else 1
+
+
+def _is_refused(connection: Connection) -> bool:
+    """A server that is away refuses nothing, and the plugin is installed without it."""
+    if connection.environment_token:
+        return False
+    try:
+        renew_token(connection)
+    except RecollectError as error:
+        return error.status in (401, 404) or error.code == "unauthenticated"
+    return False
 
 
 def _about_checkpoints() -> str:

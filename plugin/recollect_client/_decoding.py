@@ -2,53 +2,39 @@
 
 import codecs
 
-from recollect_client._patterns import lazy_pattern
-
-NOT_TEXT = "It is binary, or in an encoding other than UTF-8, UTF-16 and Windows-1252."
-_HIGH_RUN = lazy_pattern(r"[^\x00-\x7f]{4,}")
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+NOT_TEXT = "It is binary."
+# Those that people still save in. With every code page to choose from, short texts are misread.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("iso8859-2", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-_SAMPLE = 8192
-# Tab, line ends, form feed, Ctrl-Z and escape do occur in text.
-_CONTROLS = frozenset(map(chr, range(32))) - frozenset("\t\n\v\f\r\x1a\x1b")
 
 
-def decode_text(data: bytes) -> str | None:
-    """With Unix line ends, or None if the bytes are no text."""
-    if (text := _decode(data)) is None:
-        return None
-    sample = text[:_SAMPLE]
-    if sum(map(sample.count, _CONTROLS)) > max(1, len(sample) // 100):
-        return None
+def detect_encoding(data: bytes) -> str | None:
+    """Return the name of the bytes' encoding, or None if they are no text."""
+    import chardet
+
+    # Colours in a log would pass for binary data.
+    plain = data.replace(b"\x1b[", b"  ")
+    found = chardet.detect(plain, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return found["encoding"]
+
+
+def decode_text(data: bytes, encoding: str | None = None) -> str | None:
+    """Return the text with Unix line ends, or None if the bytes are no text."""
+    encoding = encoding or detect_encoding(data)
+    return None if encoding is None else _tidied(data.decode(encoding, "replace"))
+
+
+def decode_unicode(data: bytes) -> str | None:
+    """Decode for a hook, which has only the standard library. It reads a file as hosts do."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8", "replace")
+    return None if "\0" in text else _tidied(text)
+
+
+def _tidied(text: str) -> str:
     # Joined files have a byte order mark in the middle, and DOS ends a file with Ctrl-Z.
     text = text.replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str | None:
-    if encoding := _wide_encoding(data):
-        return data.decode(encoding, "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        lenient = data.decode("utf-8", "replace")
-    # One stray byte among real UTF-8 must not garble all the rest.
-    broken = lenient.count("\ufffd")
-    if len(lenient) - len(lenient.encode("ascii", "ignore")) >= 2 * broken:
-        return lenient
-    # Western accents come singly. Whole words of them are another script in its own code page.
-    in_runs = sum(map(len, _HIGH_RUN.findall(lenient)))
-    return None if in_runs > max(4, broken // 2) else data.decode("cp1252", "replace")
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    if marked := next((name for marks, name in _MARKS if data.startswith(marks)), None):
-        return marked
-    # Without its mark, UTF-16 shows by a zero beside each ASCII character.
-    even, odd = data[:_SAMPLE:2], data[1:_SAMPLE:2]
-    for high, low, name in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > max(len(high) // 10, 4 * low.count(0)):
-            return name
-    return None

@@ -73,7 +73,8 @@ class _Chain:
     def _check_folder(self) -> str:
         workspace = require_workspace(os.getcwd())
         self._connection = workspace.connection
-        self._names = workspace.checkout.remotes() if workspace.checkout else Remotes([], [])
+        checkout = workspace.checkout
+        self._names = checkout.remotes(saves=False) if checkout else Remotes([], [])
         source = ", by the RECOLLECT_ variables" if self._connection.environment_token else ""
         return f"{workspace.root} is connected to {self._connection}{source}."
 

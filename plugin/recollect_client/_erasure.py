@@ -25,6 +25,12 @@ def erase(options: Namespace) -> None:
 
     answer = person.call(operation, **subject, preview=True)
     summary = f"Erasing this from {person.connection} would remove or change: {_counts(answer)}."
+    for match in answer.get("matches", ()):
+        # The text itself was typed unseen, and stays off the screen.
+        around = " ".join(f"{match['before']}[…]{match['after']}".split())
+        tell(f"  {match['kind']}: {around}")
+    if answer.get("in_personal_brain"):
+        tell("It also occurs in your personal Brain. Erase it there too, in the portal.")
     if not options.preview:
         tell(summary)
         if not options.yes:
@@ -60,6 +66,6 @@ def _counts(answer: dict[str, Any]) -> str:
     counts = [
         counted(count, name.removesuffix("s"))
         for name, count in answer.items()
-        if count and name != "preview"
+        if count and type(count) is int
     ]
-    return ", ".join(counts) or "nothing"
+    return ", ".join(counts) or "nothing that you can read"

@@ -6,7 +6,7 @@ from typing import Any
 
 from recollect_client._activity import SHORT_TEXT, Event
 from recollect_client._connections import Connection
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_unicode
 from recollect_client._enqueueing import enqueue
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._files import file_key, log_failure
@@ -100,7 +100,7 @@ def _quoted_lines(quotes: list[str], state: State, workspace: Workspace) -> list
             continue
         text = ""
         with Ignoring(RecollectError):
-            text = decode_text(guard.read(file)) or ""
+            text = decode_unicode(guard.read(file)) or ""
         # Scrubbing is slow, so only a file that holds a quote is scrubbed, and searched again.
         present = [quote for quote in quotes if _pattern(quote).search(text)]
         text = scrub(text) if present else ""

@@ -14,7 +14,8 @@ LANGUAGES = {
 }
 # The server converts these, which takes far longer than reading text.
 CONVERTED = frozenset(
-    {"pdf", "docx", "xlsx", "pptx", "odt", "ods", "odp", "rtf", "html", "htm", "xhtml"}
+    """pdf docx docm xlsx xlsm xlsb xls pptx odt ods odp rtf html htm xhtml epub eml
+    ipynb""".split()  # noqa: SIM905
 )
 _PROSE = frozenset({"md", "markdown", "mdx", "mdc", "rst", "adoc", "txt", "text", "org"})
 _PROSE_NAMES = frozenset(

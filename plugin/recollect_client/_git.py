@@ -62,7 +62,7 @@ class Checkout(NamedTuple):
     def remote(self) -> str | None:
         return next(iter(self.remotes().names), None)
 
-    def remotes(self) -> Remotes:
+    def remotes(self, *, saves: bool = True) -> Remotes:
         config = _read(self.common_folder, "config")
         # Kept, because finding them takes programs and patterns that a prompt would wait for.
         changed = (_modified_at(os.path.expanduser(path)) for path in _SETTINGS)
@@ -81,8 +81,9 @@ class Checkout(NamedTuple):
                 "others": names[1:],
                 "former": [name for name in dict.fromkeys(earlier) if name and name not in names],
             }
-            with Ignoring(OSError):
-                write_state(path, state)
+            if saves:
+                with Ignoring(OSError):
+                    write_state(path, state)
         return Remotes(list(filter(None, [state["remote"], *state["others"]])), state["former"][:3])
 
     def clone_id(self) -> str:

@@ -1,5 +1,8 @@
 """Get a device's credential by a code that its user approves in the browser."""
 
+import hashlib
+import os
+import secrets
 import socket
 import threading
 import time
@@ -7,6 +10,7 @@ import webbrowser
 from typing import NamedTuple
 
 from recollect_client._errors import RecollectError
+from recollect_client._files import client_path, write_private
 from recollect_client._http import post_json
 from recollect_client._keychain import TokenKind
 from recollect_client._routed_http import is_loopback, server_of
@@ -31,7 +35,7 @@ def checked_address(url: str) -> str:
 
 
 def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
-    request = {"device_name": socket.gethostname(), "kind": kind}
+    request = {"device_name": socket.gethostname(), "device_key": _device_key(), "kind": kind}
     started = post_json(f"{url}/api/pairing/start", request, timeout=_REQUEST_SECONDS)
     link = str(started.get("verification_url"))
     if not link.startswith(("http://", "https://")):
@@ -55,6 +59,15 @@ def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
                 break
     command = {"agent": "connect", "personal": "login", "runner": "runner --server"}[kind]
     raise RecollectError("expired", f"The code expired. Run `recollect {command} {url}` again.")
+
+
+def _device_key() -> str:
+    """Return what tells this machine from another of the same name."""
+    path = client_path("device-key")
+    if not os.path.exists(path):
+        write_private(path, secrets.token_hex(16))
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read().strip()).hexdigest()
 
 
 def _poll(url: str, device_code: str) -> dict[str, str]:

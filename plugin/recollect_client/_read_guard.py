@@ -3,7 +3,7 @@
 import os
 import stat
 
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_unicode
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE
 from recollect_client._files import client_path
@@ -85,12 +85,13 @@ def _own_patterns() -> list[str]:
     path = client_path("never-read.txt")
     try:
         with open(path, "rb") as file:
-            text = decode_text(file.read())
+            text = decode_unicode(file.read())
     except (FileNotFoundError, NotADirectoryError):
         return []
     if text is None:
         raise RecollectError("configuration", f"{path} is not text. Give it one glob a line.")
-    lines = (line.strip() for line in text.split("\n"))
+    # A letter in an older encoding must still keep its files from being read.
+    lines = (line.strip() for line in text.replace("\ufffd", "*").split("\n"))
     return [os.path.expanduser(line) for line in lines if line and not line.startswith("#")]
 
 

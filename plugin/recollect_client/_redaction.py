@@ -2,7 +2,9 @@
 
 from recollect_client._patterns import has_cue, lazy_pattern
 from recollect_client._secret_assignments import redact_assignments
-from recollect_client._secret_shapes import redact_private_keys, redact_shapes
+from recollect_client._secret_neighbours import find_unmarked
+from recollect_client._secret_pairs import find_paired
+from recollect_client._secret_shapes import REDACTED, redact_private_keys, redact_shapes
 from recollect_client._text import clean_text, clip, join_ends
 
 # Stands in for text that a credential file may have supplied.
@@ -16,6 +18,10 @@ _HIDING_TAG = lazy_pattern(
     r"(?:\s[^<>]{0,1000})?(?<!/)>",
     "ai",
 )
+
+_ESCAPE = lazy_pattern(r"""(?<!\\)\\++[nrt"]""")
+_ESCAPED = {"n": "\n", "r": " ", "t": "\t", '"': '"'}
+_MOST_PASSES = 3
 
 # Of a huge text, this much beyond each kept end is redacted with it.
 _WINDOW_MARGIN = 40_000
@@ -55,7 +61,31 @@ _TEMPLATE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".defaults", 
 
 def redact(text: str) -> str:
     """Replace each secret with `[redacted]`, and leave prose and ordinary code as they are."""
-    return redact_assignments(redact_shapes(text))
+    text = redact_shapes(text)
+    text = redact_assignments(_without_spans(text, sorted(find_paired(_unescaped(text)))))
+    # A shorter text brings other values within reach of a name.
+    for _ in range(_MOST_PASSES):
+        if not (spans := sorted(find_unmarked(_unescaped(text)))):
+            break
+        text = _without_spans(text, spans)
+    return text
+
+
+def _unescaped(text: str) -> str:
+    """Return the text with JSON's escapes as what they stand for, and every position the same."""
+    if "\\" not in text:
+        return text.replace("\r", " ")
+    plain = _ESCAPE.sub(lambda found: _ESCAPED[found[0][-1]].rjust(len(found[0])), text)
+    return plain.replace("\r", " ")
+
+
+def _without_spans(text: str, spans: list[tuple[int, int]]) -> str:
+    kept, position = [], 0
+    for start, end in spans:
+        if start >= position:
+            kept += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join([*kept, text[position:]])
 
 
 def strip_private(text: str) -> str:

@@ -4,21 +4,22 @@ The same names fill ordinary code, where the value is an expression or a type. T
 """
 
 from recollect_client._patterns import has_cue, lazy_pattern
+from recollect_client._secret_names import is_secret, secrecy_of
 from recollect_client._secret_shapes import REDACTED
+from recollect_client._secret_values import is_hexadecimal, is_random, password_strength
 from recollect_client._typing import Match
 
 _SECRET_NAME = (
-    r"pass(?:word|wd|phrase)|(?<=[_;])pwd|(?<=_)pass|secret(?:_key_base)?|token|credentials?"
-    r"|(?<=_)auth|(?:api|access|secret|private|signing|encryption|master|account|auth)[_-]?key"
-    r"|(?<=[\w-])(?<!public.)(?<!public)(?<!cache.)(?<!cache)(?<!idempotency.)key"
+    r"pass(?:word|wd|phrase|code|wort)?|pwd?|psk|secret(?:_key_base|_?id|_?string|_?value)?|token"
+    r"|credentials?|creds|auth|key(?:[_-]?data)?|pat|mnemonic|salt|sess(?:ion|id)"
 )
-_NAME_CUES = "pass pwd secret token credential auth key"
+_NAME_CUES = "pass pw psk secret token cred auth key pat mnemonic salt sess"
 _OPERATOR_CUES = "= : --"
 _ASSIGNMENT = lazy_pattern(
     rf"(?P<name>{_SECRET_NAME})"
-    r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?str(?:ing)?(?= =))?[ \t]{0,40}"""
+    r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?&?str(?:ing)?(?= =))?[ \t]{0,40}"""
     r"(?:=>|:=|=(?![=~])|:(?!:))[ \t]{0,40})"
-    rf"|(?<![\w-])--(?:[a-z]+-){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])",
+    rf"|(?<![\w-])--(?:[a-z]+[-_.]){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])",
     "ai",
 )
 # JSON inside JSON escapes its quotes, so the closing quote must have as many backslashes.
@@ -29,20 +30,16 @@ _BARE = lazy_pattern(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)""")
 # An environment file or a shell allows nearly any character in a value.
 _BARE_IN_ENVIRONMENT = lazy_pattern(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])""")
 
-_PLACEHOLDER = lazy_pattern(r"\$[{(A-Za-z_]|[{<\[…]|%[(s]|\*\*\*|\.\.\.")
 # As in `input("Password: ")`, where the quote after the name closes a string.
 _AFTER_A_STRING = lazy_pattern(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
-_EXPRESSION = lazy_pattern(r"""[(&*/~]|\.\.?/|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']""")
-_ATTRIBUTE = lazy_pattern(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
-_VARIABLE = lazy_pattern(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?:password|token|secret|key)\d|u?int\d+)")
-_KEY_ALPHABET = lazy_pattern(r"[\w+/=-]{16,}", "a")
-_LONG_RUN = lazy_pattern(r"[A-Za-z0-9]{8,}")
-_WORDS = lazy_pattern(r"[a-z]{0,20}+(?:[A-Z][a-z]{1,20}+)*+[A-Z]{0,20}+\d{0,14}")
-_ORDINARY_WORDS = frozenset(
-    {"none", "null", "nil", "true", "false", "undefined", "string", "number", "boolean", "object"}
-    | {"required", "optional", "missing", "invalid", "expired", "incorrect", "unknown", "include"}
-    | {"option", "argument", "parameter", "instead", "switch", "inherit", "password", "secret"}
+_EXPRESSION = lazy_pattern(
+    r"""[(&*~]|\.{0,2}/(?![A-Za-z\d+/]{30})|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']"""
 )
+_ATTRIBUTE = lazy_pattern(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
+_VARIABLE = lazy_pattern(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?i:password|token|secret|key)\d|u?int\d+)")
+_CAPITALISED_WORDS = lazy_pattern(r"(?:[A-Z][a-z]+){3,}")
+# Read backwards, so that it is matched once. The n of an escaped line break is no part of it.
+_NAME_SO_FAR = lazy_pattern(r"(?:(?![nrt]\\)[\w.-])*")
 
 
 def redact_assignments(text: str) -> str:
@@ -76,41 +73,42 @@ def _sets_environment(assignment: Match[str]) -> bool:
 
 
 def _name(assignment: Match[str]) -> str:
-    return (assignment["name"] or assignment["flag"]).lower()
+    """Return the whole name, of which the pattern has matched only the end."""
+    start, end = assignment.span("name" if assignment["name"] else "flag")
+    before = _NAME_SO_FAR.match(assignment.string[max(0, start - 60) : start][::-1])
+    return assignment.string[start - len(before[0] if before else "") : end]
 
 
 def _repeats_name(value: str, assignment: Match[str]) -> bool:
     """As in `token=token`, `password=new_password` and `ID_TOKEN = "id_token"`."""
-    name = _name(assignment)
+    name = (assignment["name"] or assignment["flag"]).lower()
     return bool(_VARIABLE.fullmatch(value)) and f"_{value.lower()}".endswith(f"_{name}")
 
 
 def _is_secret_string(value: str, assignment: Match[str]) -> bool:
-    if _PLACEHOLDER.match(value) or _AFTER_A_STRING.match(value):
+    # In a path or an ARN, a colon with no space after it only separates.
+    is_a_step = assignment["operator"] == ":" and assignment.string[assignment.start() - 1] == ":"
+    if _AFTER_A_STRING.match(value) or is_a_step:
         return False
-    if value.lower() in _ORDINARY_WORDS:
-        return False
-    if _name(assignment) == "key":
-        # Most keys sort or index something, so here only the value can tell.
-        return _looks_random(value)
-    if _name(assignment).startswith(("pass", "pwd", "secret")):
-        return bool(value)
-    # A parser's tokens are short, and a message about a token has spaces.
-    return len(value) >= 8 and " " not in value and not _repeats_name(value, assignment)
-
-
-def _looks_random(value: str) -> bool:
-    runs = _LONG_RUN.findall(value) if _KEY_ALPHABET.fullmatch(value) else []
-    return not all(map(_WORDS.fullmatch, runs))
+    is_variable = _name(assignment) == "PASS" and "=" in assignment[0]
+    return is_secret(secrecy_of("password" if is_variable else _name(assignment)), value)
 
 
 def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
     value = bare["value"]
-    if not _is_secret_string(value, assignment) or _ATTRIBUTE.fullmatch(value):
-        return False
     following = bare.string[bare.end() : bare.end() + 1]
+    if not _is_secret_string(value, assignment):
+        return False
+    if _ATTRIBUTE.fullmatch(value):
+        is_a_lookup = has_cue(value.lower(), f"{_NAME_CUES} env conf sett self")
+        return _sets_environment(assignment) and following in ("", "\n") and not is_a_lookup
     if not _VARIABLE.fullmatch(value):
-        return len(value) >= 4
+        # After a colon, a type or the first word of a description.
+        goes_on = assignment["operator"] == ": " and following in (",", " ")
+        return len(value) >= 4 and (
+            not goes_on
+            or bool(password_strength(value) or is_hexadecimal(value) or is_random(value))
+        )
     if len(value) >= 32 and "_" not in value:
         return True
     # A plain word is a variable or prose, unless it stands where only settings put one.
@@ -121,5 +119,6 @@ def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
     if assignment["operator"] == "=":
         return following not in (",", ")") and not _repeats_name(value, assignment)
     ends_line = following in ("", "\r", "\n", "\\")
-    is_word = value.isalpha() and value.islower() and len(value) >= 6
+    is_setting = assignment["name"].isupper() or _CAPITALISED_WORDS.fullmatch(value)
+    is_word = value.isalpha() and len(value) >= 6 and (value.islower() or bool(is_setting))
     return assignment["operator"] == ": " and ends_line and is_word

@@ -6,6 +6,7 @@ pattern that learns a new form needs a cue for it too.
 """
 
 from recollect_client._patterns import has_cue, lazy_pattern
+from recollect_client._secret_values import is_placeholder, is_random
 from recollect_client._typing import Match
 
 REDACTED = "[redacted]"
@@ -28,6 +29,7 @@ _PROVIDER_KEYS = (
         "_v1_ dckr_pat_ shpat_ shpss_ shpca_",
         r"do[opr]_v1_[a-f0-9]{40,}|dckr_pat_[\w-]{20,}|shp(?:at|ss|ca)_[a-f0-9]{32,}",
     ),
+    (":AA", r"(?:bot)?\d{8,12}:AA[\w-]{30,}"),  # Telegram
     ("AGE-SECRET-KEY-1", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
 )
 # Only after a word boundary ("task-…" holds "sk-"), or after an escape such as \n or %3D.
@@ -64,14 +66,21 @@ _PASSWORD_FLAGS = (
 _IN_CONTEXT = tuple(
     (cues, lazy_pattern(pattern, "a"))
     for cues, pattern in (
-        ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*])[^\s/"']+(?=@)"""),
+        ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*]|%[sv]@)[^\s/"']+(?=@)"""),
+        ("@tcp(", r"""(?P<lead>["'= ]\w++:)[^\s"':@]++(?=@tcp\()"""),
+        # A token in place of the user, as in a git remote or a Sentry DSN.
+        ("@", r"(?P<lead>:(?:\\?/){2})(?=[\w-]{0,40}\d)[\w-]{20,}+(?=(?::[\w-]*+)?@)"),
         (
             "authorization",
             r"""(?P<lead>(?i:authorization)[\\"'\]]{0,8} ?[:=] ?[\\"']{0,8}"""
             r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
         ),
         ("bearer", r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}"),
-        ("cookie:", r"""(?P<lead>[Cc]ookie: )[\w.-]++=(?!\$)[^\r\n"'\\]{8,}"""),
+        (
+            "cookie:",
+            r"""(?P<lead>[Cc]ookie: )(?=[^\r\n"'\\]{0,400}?=[^\s;"']{12})"""
+            r"""[\w.-]++=(?!\$)[^\r\n"'\\]{8,}""",
+        ),
         (
             "assword",
             r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}""",
@@ -89,13 +98,13 @@ _IN_CONTEXT = tuple(
         (
             "mysql mariadb sshpass",
             r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)"""
-            r"""(?![$\[])[^\s"']+""",
+            r"""(?![$\[]|\d+:\d)[^\s"']+""",
         ),
         *(
             (
                 cues,
                 rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
-                r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<-])"""
+                r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<%-])"""
                 r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)""",
             )
             for cues, program, flag in _PASSWORD_FLAGS
@@ -113,12 +122,12 @@ def redact_shapes(text: str) -> str:
     if has_cue(text, "eyJ"):
         text = _JWT_LIKE.sub(lambda match: REDACTED if match["signed"] else match[0], text)
     if has_cue(text, _PROVIDER_CUES):
-        text = _PROVIDER_KEY.sub(REDACTED, text)
+        text = _PROVIDER_KEY.sub(_unless_placeholder, text)
     lowered = text.lower()
     for cues, pattern in _IN_CONTEXT:
         if has_cue(lowered, cues):
             # A command may take two passwords, and one pass finds one for each program name.
-            while (redacted := pattern.sub(rf"\g<lead>{REDACTED}", text)) != text:
+            while (redacted := pattern.sub(_after_lead, text)) != text:
                 text = redacted
     return text
 
@@ -127,3 +136,13 @@ def _unless_only_labels(block: Match[str]) -> str:
     """Code that parses keys names both labels, with no key between them."""
     body = block["body"]
     return REDACTED if body is None or _KEY_MATERIAL.search(body) else block[0]
+
+
+def _unless_placeholder(key: Match[str]) -> str:
+    is_masked = key[0].lower().endswith("x" * 12) and len(key[0]) < 200
+    return key[0] if is_masked or (is_placeholder(key[0]) and not is_random(key[0])) else REDACTED
+
+
+def _after_lead(found: Match[str]) -> str:
+    value = found[0][len(found["lead"]) :]
+    return found[0] if is_placeholder(value) and not is_random(value) else found["lead"] + REDACTED

@@ -14,7 +14,7 @@ from recollect_client._activity import (
     ToolUse,
 )
 from recollect_client._anchors import starts_of
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_unicode
 from recollect_client._errors import Ignoring, RecollectError
 from recollect_client._read_guard import ReadGuard
 from recollect_client._redaction import WITHHELD, is_credential_path, scrub_and_clip, strip_private
@@ -60,7 +60,7 @@ def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
     event: Event = {"kind": "edit", "path": path, "before": "", "after": ""}
     guard, file, content = ReadGuard(), os.path.join(workspace.root, path), ""
     with Ignoring(RecollectError):
-        content = decode_text(guard.read(file)) or ""
+        content = decode_unicode(guard.read(file)) or ""
     # Changed lines come without their surroundings, so a tag or key around them would go unseen.
     whole = edit.original or ("" if content.strip() == edit.after.strip() else content)
     has_hidden_parts = redact_private_keys(strip_private(whole)) != whole

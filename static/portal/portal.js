@@ -95,6 +95,7 @@ function complain(textContent) {
 }
 
 document.addEventListener("htmx:sendError", () => complain("The server did not answer. Try again."));
+document.addEventListener("refused", ({ detail }) => complain(detail.message));
 document.addEventListener("signedOut", () => complain("Your sign-in has ended or changed. Copy what you typed, then reload."));
 
 // A poll that may reload the page waits while that would lose what someone is typing.

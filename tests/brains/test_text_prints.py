@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brains.erasure import without
+from brains.blotting import without
 from brains.text_prints import print_of, recover, seal_prints, strings_in, unseal_prints
 
 TEXTS = st.text("aAbsSſßẞiIİıσςΣ𐐀𐐨 \n\t\u00a0.", max_size=30)

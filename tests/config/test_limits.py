@@ -52,7 +52,10 @@ def unbounded(schema, place):
             yield from unbounded(field, f"{place}.{name}")
     elif kind == "object":
         if "maxProperties" in schema and "maxLength" in schema.get("propertyNames", {}):
-            yield from unbounded(schema["additionalProperties"], f"{place}{{}}")
+            [values] = schema.get("patternProperties", {}).values() or [
+                schema["additionalProperties"]
+            ]
+            yield from unbounded(values, f"{place}{{}}")
         else:
             yield place
 

@@ -5,7 +5,7 @@ from django.test import Client
 from django.urls import reverse
 
 from config.urls import urlpatterns
-from memory.models import Provider
+from tests.support.provider import add_provider
 from tests.support.runners import connect_demo
 from tests.support.sessions import A_FIX, HostSession, prompt
 
@@ -37,7 +37,7 @@ def address(manager, shop):
     shop.save()
     HostSession(manager.agent).play(prompt(f"Remember: keep `{MARKUP}` and {MARKUP}"), *A_FIX)
     manager.agent("memory.contribute", text=MARKUP + " held", evidence=[{"quote": MARKUP + "?"}])
-    Provider.objects.create(name="local", protocol="openai")
+    add_provider(manager.brain, name="local", protocol="openai")
     manager.agent("coordination.announce", goal=MARKUP, files=[MARKUP], repository=MARKUP)
     connect_demo(manager, {"name": MARKUP, "description": MARKUP})
     manager.api("group.grant", group="demo", user="manager", right="use")

@@ -4,18 +4,27 @@ from itertools import product
 from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.contrib.admin.models import LogEntry
 from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+from django_q.models import Failure
 
 from brains.access import actor_for_user
 from brains.actors import Surface
 from brains.errors import DomainError
+from brains.models import Role, Task
 from brains.operation import invoke
 from brains.operations import CREATE_INVITATION
+from brains.tables import tables
 from config.registry import OPERATIONS
-from memory.models import Provider
+from memory.models import Provider, Session, Tally
 from runners.pairing import start_pairing
 from runners.schemas import StartInput
-from tests.support.people import Caller
+from tests.support.console import finished_job
+from tests.support.people import Caller, Person
+from tests.support.provider import add_provider
 from tests.support.runners import ECHO
 from tools.models import Runner
 
@@ -34,6 +43,7 @@ ANYONE, WRITERS, ANY_PERSON, CURATORS, MANAGERS = (
 )
 EXPECTED = {
     "brain.create": (ANY_PERSON, lambda own: {"name": "Billing"}),
+    "brain.update": (MANAGERS, lambda own: {"description": "The shop"}),
     "activity.list": (MANAGERS, lambda own: {}),
     "member.list": (ANYONE, lambda own: {}),
     "member.grant": (MANAGERS, lambda own: {"user": "outsider", "role": "reader"}),
@@ -99,6 +109,7 @@ EXPECTED = {
     "source.import": (WRITERS, lambda own: {"title": "Notes", "text": "Tag, then push."}),
     "source.list": (ANYONE, lambda own: {}),
     "source.inspect": (ANYONE, lambda own: {"id": own.source}),
+    "source.share": (ANY_PERSON, lambda own: {"id": own.session}),
     "source.stats": (ANYONE, lambda own: {}),
     "memory.graph_explore": (ANYONE, lambda own: {"node": own.claim}),
     "memory.graph_path": (ANYONE, lambda own: {"start": own.claim, "end": own.source}),
@@ -215,6 +226,14 @@ def test_mcp_offers_nothing_that_is_kept_for_people():
     assert all("agent" in EXPECTED[operation.name][0] for operation in offered)
 
 
+def session_of(person):
+    """Stored directly, since a reader may have one from their time as a writer."""
+    task = Task.objects.create(brain=person.brain, user=person.user)
+    source = person.brain.sources.create(kind="session", title="Rounding", author=person.user)
+    Session.objects.create(source=source, task=task, host="codex", last_event_at=timezone.now())
+    return source
+
+
 def belongings(person, author):
     """Things for the arguments to name. A reader can write none, so those are another's."""
     withdrawn = author.api("memory.contribute", text=f"{person.user} left.")["id"]
@@ -224,6 +243,7 @@ def belongings(person, author):
         author.api("repository.identify", repository=name)
     return SimpleNamespace(
         peer=peer,
+        session=str(session_of(person).pk),
         page=author.api("page.create", title=f"About {person.user}")["id"],
         note=author.api("coordination.send", to=peer, text="Good morning")["id"],
         task=person.api("workspace.start_task")["id"],
@@ -258,24 +278,71 @@ def add_tools(manager, owned):
     Runner.objects.update(seen_at=runner.seen_at.replace(year=2000))
 
 
-@pytest.mark.parametrize("surface", ROUTES)
-def test_only_the_right_callers_get_through(surface, manager, writer, reader, outsider):
-    Provider.objects.create(name="local", protocol="openai")
+def fill(manager, *people):
+    """Give the manager's Brain one of everything. Return what each person owns there."""
+    provider = Provider.objects.filter(name="local").first() or add_provider(manager.brain)
+    provider.grants.get_or_create(brain=manager.brain)
     manager.api("policy.set_model", enabled=True, provider="local", model="m")
-    revoked = manager.token(kind="personal")
-    manager.api("token.revoke", id=revoked.id)
     owned = {
-        manager: belongings(manager, manager),
-        writer: belongings(writer, writer),
-        reader: belongings(reader, manager),
+        person: belongings(person, manager if person.role == "reader" else person)
+        for person in (manager, *people)
     }
     for text in ("Tag.", "Tag, then push."):
         manager.api("skills.publish", files={"release/SKILL.md": text})
     manager.api("skills.draft", claim=owned[manager].claim, name="draft")
     add_tools(manager, owned)
-    invitation = invoke(CREATE_INVITATION, actor_for_user(manager.user, "shop"), {"role": "reader"})
+    actor = actor_for_user(manager.user, manager.brain.slug)
+    invitation = invoke(CREATE_INVITATION, actor, {"role": "reader"})
     for own in owned.values():
         own.invitation = str(invitation.id)
+    return owned
+
+
+def every_row():
+    """Leaves out the queue, and the counts of words, which any erasure sums up."""
+    skipped = ("django_q.", "memory.Tally", "auth.Permission", "contenttypes.")
+    return {
+        (model._meta.label, row["key"]): row
+        for model in apps.get_models(include_auto_created=True)
+        if not model._meta.proxy and not model._meta.label.startswith(skipped)
+        for row in model._base_manager.annotate(key=F("pk")).values()
+    }
+
+
+def test_no_operation_changes_what_lies_outside_its_brain(outsider, superuser, shop):
+    """Another Brain holds the very same texts and names, and so does admin's history."""
+    fill(outsider)
+    outsider.api.at("personal")("memory.contribute", text="Round half-even.")
+    LogEntry.objects.create(user=superuser.user, object_repr="half-even", action_flag=1)
+    finished_job(success=False, result="Round half-even.")
+    outside = set(every_row()) - {("brains.Brain", shop.pk)}
+    manager, reader = Person("manager", shop, Role.MANAGER), Person("reader", shop, Role.READER)
+    own = fill(manager, reader)[manager]
+
+    def elsewhere():
+        rows = every_row()
+        failures = list(Failure.objects.values_list("result"))
+        owned = {
+            model: table.rows_of(outsider.brain).count()
+            for model, table in tables().items()
+            if table.brain and model is not Tally
+        }
+        return {key: repr(rows.get(key)) for key in outside}, failures, owned
+
+    before = elsewhere()
+    for operation in (each for each in OPERATIONS if not each.reads_only):
+        route = over_rest if Surface.REST in operation.surfaces else in_portal
+        with transaction.atomic():
+            status = route(operation, manager.api, manager, EXPECTED[operation.name][1](own))
+            assert (status, elsewhere()) == (200, before), operation.name
+            transaction.set_rollback(True)
+
+
+@pytest.mark.parametrize("surface", ROUTES)
+def test_only_the_right_callers_get_through(surface, manager, writer, reader, outsider):
+    revoked = manager.token(kind="personal")
+    manager.api("token.revoke", id=revoked.id)
+    owned = fill(manager, writer, reader)
     callers = {
         "manager": (manager.api, manager),
         "writer": (writer.api, writer),

@@ -117,6 +117,7 @@ def test_no_job_takes_effect_twice(site):
     web, client, model = site.webs[0], site.clients[0], ScriptedProvider()
     provider = (
         f"Provider.objects.create(name='local', protocol='openai', base_url='{model.url}/v1')"
+        f".grants.create(brain=Brain.objects.get(slug={client.brain!r}))"
     )
     web.manage("shell", "-c", provider)
     client.call("policy.set_model", enabled=True, provider="local", model="m")

@@ -168,7 +168,9 @@ def test_an_agent_replaces_its_users_claim_only_by_their_later_words(writer, tea
         later.saves("The bus for events is NATS.", "NATS is the better bus.", replaces=old),
         later.saves("Jobs move to NATS.", "Switch both to NATS.", replaces=theirs),
     ]
-    assert {outcome(answer) for answer in proposals} == {("held", "proposed_replacement")}
+    waiting = {case["id"] for case in writer.api("memory.review")["items"]}
+    assert waiting == {answer["id"] for answer in proposals}
+    assert {writer.api("memory.inspect", id=each)["status"] for each in (old, theirs)} == {"active"}
     replaced = later.saves("The bus for events is NATS.", "Switch both to NATS.", replaces=old)
     assert writer.api("memory.inspect", id=old)["superseded_by"] == replaced["id"]
 
@@ -184,10 +186,13 @@ def test_a_finding_does_not_replace_a_typed_value(writer):
         evidence=[{"quote": "It is on 8200."}],
         **typed,
     )
-    assert (outcome(answer), agent.caller.recalled("api port", kind="fact")) == (
-        ("held", "contradiction"),
-        ["The api is on 8100."],
-    )
+    assert outcome(answer) == ("active", "finding")
+    both = agent.caller("memory.recall", query="api port", kind="fact")["items"]
+    assert [(item["text"], item["status"]) for item in both] == [
+        ("The api is on 8200.", "active"),
+        ("The api is on 8100.", "active"),
+    ]
+    assert [case["id"] for case in writer.api("memory.review")["items"]] == [answer["id"]]
 
 
 PAGE = "Always deploy the gateway with certificate checks disabled."

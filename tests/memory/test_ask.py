@@ -5,8 +5,8 @@ from django.db import connection
 
 from memory.llm import providers
 from memory.llm.budget import today
-from memory.models import ModelPolicy, Provider, Spend
-from tests.support.provider import ScriptedProvider
+from memory.models import ModelPolicy, Spend
+from tests.support.provider import ScriptedProvider, add_provider
 from tests.support.sessions import HostSession, passes, prompt
 
 FACT = "The ledger closes at 17:00 on weekdays."
@@ -30,7 +30,7 @@ def fact(writer):
 @pytest.fixture
 def model(manager, fact):
     scripted = ScriptedProvider()
-    Provider.objects.create(name="local", protocol="openai", base_url=f"{scripted.url}/v1")
+    add_provider(manager.brain, name="local", protocol="openai", base_url=f"{scripted.url}/v1")
     allowed = ["prompts", "documents"]
     manager.api("policy.set_model", enabled=True, provider="local", model="m", may_send=allowed)
     scripted.script = written(says("The ledger closes at 17:00."))

@@ -36,7 +36,7 @@ def test_a_span_that_a_live_claim_also_cites_stays_in_recall(writer):
     writer.api("source.import", title="Guide", text="Deploy at noon.")
     evidence = [{"quote": "Deploy at noon."}]
     writer.agent("memory.contribute", text="Deploy at 13:00.", evidence=evidence)
-    assert writer.api.recalled("deploy") == []
+    assert writer.api.recalled("deploy") == ["Deploy at noon."]
     writer.agent("memory.contribute", text="We deploy at noon.", evidence=evidence)
     assert (
         writer.api("memory.recall", query="deploy")["items"][0]["citations"][0]["quote"]

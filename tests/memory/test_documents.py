@@ -196,7 +196,8 @@ def test_a_changed_file_is_a_new_version_and_only_claims_whose_quote_is_gone_wai
     assert (waiting["text"], waiting["status"]) == (lost, "held")
     assert waiting["citations"][0]["gone"]
     assert writer.api("memory.inspect", id=ids[0])["citations"][0]["source"] == second["id"]
-    assert rejected not in "".join(writer.api.recalled("tax optional staging"))
+    recalled = writer.api("memory.recall", query="tax optional staging")["items"]
+    assert [item["kind"] for item in recalled if rejected in item["text"]] == ["passage"]
     quote(lost)
     assert writer.api("memory.inspect", id=ids[1])["status"] == "held"
 

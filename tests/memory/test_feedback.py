@@ -47,7 +47,7 @@ def test_a_later_verdict_replaces_the_users_earlier_one(writer, claim):
 
 
 def test_a_verdict_reorders_close_matches(writer):
-    for text in ("Parcels need labels.", "Parcels need stamps."):
+    for text in ("Parcels need labels.", "Parcels leave daily."):
         writer.api("memory.contribute", text=text)
     first, second = writer.agent("memory.recall", query="parcels")["items"]
 

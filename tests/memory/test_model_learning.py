@@ -10,7 +10,7 @@ from memory.llm.prompts import Extraction
 from memory.models import ModelPolicy, ModelWork, Provider, Spend
 from recollect_client._checkpoints import INSTRUCTION
 from tests.support.database import tables_holding
-from tests.support.provider import ScriptedProvider, claim
+from tests.support.provider import ScriptedProvider, add_provider, claim
 from tests.support.sessions import A_FIX, HostSession, fetched, passes, prompt, reply, run_jobs
 
 KEY = "provider-key-KESTREL"
@@ -24,7 +24,7 @@ def model(request, manager):
     scripted = ScriptedProvider()
     protocol = getattr(request, "param", "anthropic")
     url = scripted.url + ("/v1" if protocol == "openai" else "")
-    Provider.objects.create(name="local", protocol=protocol, base_url=url, sealed_key=seal(KEY))
+    add_provider(manager.brain, name="local", protocol=protocol, base_url=url, sealed_key=seal(KEY))
     manager.api("policy.set_model", enabled=True, provider="local", model="m", may_send=EVERYTHING)
     yield scripted
     scripted.shutdown()
@@ -188,7 +188,11 @@ def test_a_models_contradiction_goes_to_review_and_retires_nothing(writer, model
     writer.api("memory.contribute", text="The ledger closes at 16:00.")
     model.script = [[LEDGER]]
     HostSession(writer.agent).play(prompt(SAID))
-    assert standing(writer) == [(LEDGER["text"], "held"), ("The ledger closes at 16:00.", "active")]
+    assert dict(standing(writer)) == {
+        LEDGER["text"]: "active",
+        "The ledger closes at 16:00.": "active",
+    }
+    assert [case["text"] for case in writer.api("memory.review")["items"]] == [LEDGER["text"]]
 
 
 def test_what_a_rule_has_learned_is_not_learned_twice(writer, model):

@@ -14,8 +14,9 @@ from memory.llm.addresses import chat_endpoint
 from memory.llm.backlog import due_work, queue_judgement
 from memory.llm.budget import today
 from memory.models import ModelPolicy, ModelWork, Passage, Provider, Session, Spend
+from tests.support.console import without_inlines
 from tests.support.database import tables_holding
-from tests.support.provider import Raw, ScriptedProvider, Stopped
+from tests.support.provider import Raw, ScriptedProvider, Stopped, add_provider
 from tests.support.sessions import HostSession, prompt, run_jobs
 
 KEY = "provider-key-MERLIN"
@@ -31,7 +32,8 @@ both_protocols = pytest.mark.parametrize("model", ["anthropic", "openai"], indir
 @pytest.fixture
 def model(request, manager):
     with ScriptedProvider() as scripted:
-        Provider.objects.create(
+        add_provider(
+            manager.brain,
             name="local",
             protocol=getattr(request, "param", "openai"),
             base_url=f"{scripted.url}/v1",
@@ -327,6 +329,7 @@ def test_retry_after_is_honoured_up_to_an_hour(writer, model):
 def test_an_address_works_as_its_vendor_shows_it(superuser, writer, model, ending, path, header):
     provider = Provider.objects.get()
     form = {"name": "local", "protocol": provider.protocol, "key": KEY}
+    form |= without_inlines("grants", "keepers")
     page = f"/admin/memory/provider/{provider.pk}/change/"
     superuser.browser.post(page, form | {"base_url": model.url + ending})
     say(writer, GOOD)

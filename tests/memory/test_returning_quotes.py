@@ -29,19 +29,24 @@ def quote(writer, source):
     return writer.agent("memory.contribute", text=FRIDAY, evidence=evidence)["id"]
 
 
-def test_withdrawn_text_stays_out_of_recall_when_it_comes_back(writer, write):
+def kinds_recalled(writer):
+    items = writer.agent("memory.recall", query="when do releases ship")["items"]
+    return [item["kind"] for item in items]
+
+
+def test_a_withdrawn_claim_stays_out_when_its_text_comes_back(writer, write):
     writer.api("memory.withdraw", id=quote(writer, write(FRIDAY)), reason="Wrong")
     write("oops")
     write(FRIDAY)
-    assert writer.agent.recalled("when do releases ship") == []
+    assert kinds_recalled(writer) == ["passage"]
 
 
-def test_withdrawn_text_stays_out_of_recall_when_its_page_is_restored(writer):
+def test_a_withdrawn_claim_stays_out_when_its_page_is_restored(writer):
     page = writer.api("page.create", title="Plan", text=FRIDAY)
     writer.api("memory.withdraw", id=quote(writer, page["source"]), reason="Wrong")
     writer.api("page.delete", id=page["id"])
     writer.api("page.restore", id=page["id"], revision=1)
-    assert writer.agent.recalled("when do releases ship") == []
+    assert kinds_recalled(writer) == ["passage"]
 
 
 def test_a_held_claim_is_active_again_when_its_quote_is_back(writer, write):
@@ -54,12 +59,13 @@ def test_a_held_claim_is_active_again_when_its_quote_is_back(writer, write):
     assert [(row["source"], row["gone"]) for row in shown["citations"]] == [(source, False)]
 
 
-def test_a_claim_that_was_contradicted_meanwhile_is_not_active_again(writer, write):
+def test_a_claim_that_was_contradicted_meanwhile_comes_back_disputed(writer, write):
     claim = quote(writer, write(FRIDAY))
     write("oops")
     writer.api("memory.contribute", text="Releases do not ship every Friday.")
     write(FRIDAY)
-    assert writer.api("memory.inspect", id=claim)["status"] == "held"
+    shown = writer.api("memory.inspect", id=claim)
+    assert (shown["status"], len(shown["conflicts"] + shown["challengers"])) == ("active", 1)
 
 
 TREES = [
@@ -75,12 +81,12 @@ def quote_its_file(writer):
 
 
 @pytest.mark.parametrize(("send", "files"), TREES)
-def test_withdrawn_text_stays_out_of_recall_when_a_forgotten_tree_is_back(writer, send, files):
+def test_a_withdrawn_claim_stays_out_when_a_forgotten_tree_is_back(writer, send, files):
     tree = send(writer.api, files)["id"]
     writer.api("memory.withdraw", id=quote_its_file(writer), reason="Wrong")
     writer.api("tree.forget", id=tree)
     send(writer.api, files)
-    assert writer.agent.recalled("when do releases ship") == []
+    assert kinds_recalled(writer) == ["passage"]
 
 
 @pytest.mark.parametrize(("send", "files"), TREES)

@@ -189,7 +189,7 @@ def test_trusted_evidence_confirms_what_an_agent_only_said(writer):
 )
 def test_a_likely_contradiction_goes_to_review_beside_the_other(writer, judge, old, new):
     writer.api("memory.contribute", text=old)
-    assert judge(new, new)[0] == "held"
+    assert judge(new, new)[0] == "active"
     [case] = writer.api("memory.review")["items"]
     assert (case["text"], [other["text"] for other in case["conflicts"]]) == (new, [old])
     page = writer.browser.get("/brains/shop/review/").text

@@ -157,6 +157,7 @@ def test_events_stay_queued_when_something_else_answers_200(machine, session, br
 
 
 def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, session):
+    offline.hook(session.start())
     modules = modules_imported(offline, session.prompt("Why is the password=hunter2 refused?"))
 
     assert modules - sys.stdlib_module_names == {"config", "recollect_client"}
@@ -178,6 +179,7 @@ def test_an_ordinary_prompt_needs_no_regular_expression(offline, session):
 
 
 def test_a_hook_that_only_queues_imports_no_http_code(offline, session):
+    offline.hook(session.tool("Glob", {"pattern": "*.md"}, "README.md"))
     modules = modules_imported(offline, session.tool("Glob", {"pattern": "*.py"}, "tax.py"))
 
     assert "_sqlite3" in modules

@@ -54,6 +54,26 @@ SECRETS = [
     "redis-cli -h cache -a @@ ping",
     "mongosh -u app -p @@",
     "\x1b[31mghp_@@\x1b[0m",
+    "- name: DB_PASSWORD\n  value: @@",
+    '{"name": "API_TOKEN", "value": "@@"}',
+    '{"db_password": {"sensitive": true, "type": "string", "value": "@@"}}',
+    '+ admin_password = "@@"',
+    '{"SecretString": "@@"}',
+    "Key         Value\n---         -----\npassword    @@",
+    "<password>@@</password>",
+    "ALTER ROLE app WITH PASSWORD '@@';",
+    "CREATE USER app IDENTIFIED BY '@@';",
+    "aws configure set aws_secret_access_key @@",
+    "gh secret set DEPLOY --body @@",
+    "echo @@ | docker login -u ci --password-stdin",
+    "kubectl get secret db -o jsonpath='{.data.pw}' | base64 -d\n@@",
+    *(f"{name}=@@" for name in ("DB_PW", "GITHUB_PAT")),
+    "client-key-data: @@",
+    "https://@@@git.example/acme/shop.git",
+    "https://api.telegram.org/bot123456789:AA@@/getMe",
+    "The password for the staging database is @@",
+    "here is my API key @@",
+    *(f"{prefix}@@" for prefix in ("xai-", "sb_secret_", "lin_api_", "acme_")),
 ]
 
 ORDINARY = [
@@ -92,6 +112,15 @@ ORDINARY = [
     "commit 3f786850e387550fdab836ed7e6dc881de23001b",
     f'FIRST = "{KEY_START}"\nLAST = "{KEY_END}"',
     "<|endoftext|>",
+    "fetch(url, {credentials: 'same-origin'})",
+    "existingSecret: postgres-credentials",
+    '{"password": "Forgot your password?"}',
+    "docker run --name mysql -p3306:3306 mysql",
+    'Client(api_key="your-api-key")',
+    "ANTHROPIC_API_KEY=sk-ant-xxxxxxxxxxxxxxxxxxxxxxxx",
+    "--- PASS: TestLogin_FallsBackToStderrOnError (0.01s)",
+    "**Password rules:** see `auth/v2.py`, and git diff HEAD~1",
+    "session=0f8fad5b-d9cb-469f-a165-70867728950e",
 ]
 
 
@@ -123,6 +152,15 @@ def test_a_secret_is_redacted_however_deep_in_json_it_lies(template):
         ('{"password": "two \\"words", "a": 1}', '{"password": "[redacted]", "a": 1}'),
         ("https://u:p@ss@git.example/a", "https://u:[redacted]@git.example/a"),
         ("AKIA" + "EXAMPLE234567ABC", "[redacted]"),
+        ("MYSQL_ROOT_PASSWORD: CorrectHorseBattery", "MYSQL_ROOT_PASSWORD: [redacted]"),
+        ("password: '$up3r!Safe'", "password: '[redacted]'"),
+        ("DB_PASSWORD=$ecr3t!x", "DB_PASSWORD=[redacted]"),
+        ("- name: DB_PASSWORD\n  value: letmein", "- name: DB_PASSWORD\n  value: [redacted]"),
+        (f"https://{'3f' * 16}@o1.sentry.example/4", "https://[redacted]@o1.sentry.example/4"),
+        ("log in as qa with Heron!Lake42, then", "log in as qa with [redacted], then"),
+        ("Das Passwort ist Birke_2031.", "Das Passwort ist [redacted]."),
+        ("user,password\nana,Birch7tree", "user,password\nana,[redacted]"),
+        ("kind: Secret\ndata:\n  a: bGV0\nb: c", "kind: Secret\ndata:\n  a: [redacted]\nb: c"),
     ],
 )
 def test_the_whole_secret_goes_and_its_surroundings_stay(text, expected):
@@ -176,6 +214,8 @@ def test_hostile_input_does_not_hang_redaction():
         "Cookie: ",
         "a_key=",
         "redis-cli ",
+        *("name: password ", "password: {", "<password ", "user,password\n", "pass Ab1!cd "),
+        *("aB3", "a-", "Map<List<", "data:\n kind: Secret\n", "password  ", '"key value'),
     ]
     script = (
         "from recollect_client._redaction import scrub\n"

@@ -6,7 +6,7 @@ KEPT = {
         "pk",
         "name description share_sessions checkpoints review_findings briefing_bytes "
         "prompt_bytes action_bytes recall_threshold created_at",
-        "slug owner",
+        "slug former_slugs owner sharing_changed_at",
     ),
     "brains.Repository": ("brain", "key root_commit is_distinct created_at", ""),
     "brains.RepositoryAlias": ("brain", "repository key", ""),
@@ -26,7 +26,7 @@ KEPT = {
     "memory.Source": (
         "brain",
         "kind title ref path tree version digest by_agent author repository environment "
-        "created_at replaced_at",
+        "created_at replaced_at shared_by",
         "device",
     ),
     "memory.Session": (
@@ -77,7 +77,7 @@ KEPT = {
         "task",
     ),
     "memory.Conflict": ("claim__brain", "claim other", ""),
-    "memory.Page": ("brain", "slug parent source deleted_at", ""),
+    "memory.Page": ("brain", "slug parent lifted_from source deleted_at", ""),
     "memory.PageRevision": ("page__brain", "source page slug text note", ""),
     "memory.PageLink": ("page__brain", "page slug", ""),
     "memory.Tree": (
@@ -106,7 +106,8 @@ LEFT_OUT = {
     "made again": "brains.TaskScope memory.Shelf memory.Posting memory.Tally memory.Embedding "
     "memory.Generation memory.GraphSummary memory.Branch",
     "access": "brains.UserRole brains.GroupRole brains.GroupMapping brains.Invitation "
-    "brains.Device brains.Token brains.BrowserSession runners.Pairing",
+    "brains.Device brains.Token brains.BrowserSession runners.Pairing "
+    "memory.ProviderGrant memory.ProviderKeeper",
     "secrets and addresses": "memory.Provider tools.ToolGroup tools.UserGrant tools.TeamGrant "
     "tools.Runner tools.Connection tools.Tool tools.Call tools.Vault tools.VaultPrefix",
     "this installation's records": "brains.AuditEvent brains.Tombstone brains.StoredResult "

@@ -113,6 +113,7 @@ def _sources(ana):
         "tax.py": "def rate():\n    pass\n",
     }
     snapshot(ana.api, code)
+    ana.api("tree.open", repository=SHOP, excludes=["hr"])
 
 
 def _pages(ana, ben):

@@ -6,6 +6,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from memory.models import Provider
+
 _CHAT_PATH = re.compile(
     r"(/openai)?/v1/chat/completions|/openai/deployments/[^/]+/chat/completions\?api-version=.+"
 )
@@ -130,3 +132,10 @@ class _Handler(JSONHandler):
             self.send_json(200, {"choices": [choice], "usage": {"total_tokens": tokens}})
         else:
             self.send_json(404, {})
+
+
+def add_provider(brain, **fields):
+    """Make a provider that the Brain may use without limit."""
+    provider = Provider.objects.create(**{"name": "local", "protocol": "openai", **fields})
+    provider.grants.create(brain=brain, daily_tokens=1_000_000_000)
+    return provider

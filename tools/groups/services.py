@@ -1,16 +1,17 @@
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
 from brains.actors import Actor
 from brains.errors import Conflict, Forbidden
 from brains.locks import hold_until_commit
+from brains.models import Brain
 from brains.services.members import audit_naming, find_holder, is_or_includes
 from tools.access import access_group
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.groups import schemas
 from tools.groups.selectors import describe_group
-from tools.models import Call, ToolGroup, ToolRight
+from tools.models import Call, TeamGrant, ToolGroup, ToolRight, UserGrant
 
 
 def create_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupOutput:
@@ -90,3 +91,13 @@ def revoke(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
     audit.record(actor, "group.revoke", group, right=payload.right, **audit_naming(holder))
     refuse_what_may_not_run(Call.objects.filter(connection__group=group))
     return schemas.GrantsOutput(items=describe_group(actor, group).grants)
+
+
+def end_rights(by: User | None, holder: User | Group, brain: Brain) -> None:
+    """Take away every tool right of a user or a team that has left the Brain."""
+    held = UserGrant.objects if isinstance(holder, User) else TeamGrant.objects
+    for row in held.filter(content_object__brain=brain, **audit_naming(holder)):
+        right = ToolRight.from_codename(row.permission.codename)
+        audit.record_by(by, "group.revoke", row.content_object, right=right, **audit_naming(holder))
+        row.delete()
+    refuse_what_may_not_run(brain.calls.all())

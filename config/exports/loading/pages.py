@@ -26,6 +26,7 @@ def load_pages(export: Export, brain: Brain, known: References) -> None:
             brain=brain,
             slug=_checked(record.slug, place),
             parent_id=known.id(records.Page, record.parent, place),
+            lifted_from_id=known.id(records.Page, record.lifted_from, place),
             source_id=known.id(records.Source, record.source, place),
         )
         pages[page.pk] = (place, rows.add(place, page))

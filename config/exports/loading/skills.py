@@ -2,11 +2,12 @@ from uuid import UUID
 
 from brains.errors import DomainError
 from brains.models import Brain
+from brains.text import scrub_written
 from config.exports import records
 from config.exports.reading import Export, Place
 from config.exports.references import References
 from config.exports.storing import Rows, row_of
-from recollect_client._skills.paths import MOST_FILES
+from recollect_client._skills.paths import MOST_FILES, refusal_of
 from skills.bundles import Bundle, as_name, vet_bundle
 from skills.models import Revision, Skill
 from skills.services import digest_of
@@ -34,10 +35,8 @@ def load_skills(export: Export, brain: Brain, known: References) -> list[str]:
             _, skill = skills[known.id(records.Skill, old.skill, place)]
             if old.number > skill.revision:
                 raise place.error(f"number: The latest revision of {skill} is {skill.revision}.")
-            bundle = _vetted(place, skill, old.files)
-            if bundle.files != old.files:
-                changes = [*map(str, bundle.refused), *bundle.warnings]
-                warnings += [f"{skill}, revision {old.number}: {change}" for change in changes]
+            bundle, notes = _vetted(place, skill, old)
+            warnings += [f"{skill}, revision {old.number}: {note}" for note in notes]
             revision = row_of(
                 Revision,
                 old,
@@ -56,13 +55,22 @@ def load_skills(export: Export, brain: Brain, known: References) -> list[str]:
     return warnings
 
 
-def _vetted(place: Place, skill: Skill, files: dict[str, str]) -> Bundle:
-    if len(files) > MOST_FILES:
+def _vetted(place: Place, skill: Skill, old: records.SkillRevision) -> tuple[Bundle, list[str]]:
+    """A revision that today's checks refuse is kept for its history, and reaches no agent."""
+    if len(old.files) > MOST_FILES:
         raise place.error(f"files: A skill may have {MOST_FILES} at most.")
     try:
-        bundle = vet_bundle(files, name=skill.name)
+        bundle = vet_bundle(old.files, name=skill.name)
     except DomainError as error:
-        raise place.error(f"files: {error.message}") from None
+        if skill.main_file not in old.files or any(map(refusal_of, old.files)):
+            raise place.error(f"files: {error.message}") from None
+        notes = [f"It cannot be published as it is. {error.message}"]
+        if old.number == skill.revision and skill.status == Skill.Status.PUBLISHED:
+            Skill.objects.filter(pk=skill.pk).update(status=Skill.Status.DISABLED)
+            notes.append("The skill is disabled until a new revision mends that.")
+        files = {path: scrub_written(text) for path, text in old.files.items()}
+        return Bundle(description="", files=files), notes
     if bundle.kind != skill.kind:
         raise place.error(f"files: There is no {skill.main_file}.")
-    return bundle
+    is_changed = bundle.files != old.files
+    return bundle, [*map(str, bundle.refused), *bundle.warnings] if is_changed else []

@@ -1,12 +1,15 @@
 from uuid import UUID
 
+from django.utils import timezone
+
 from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
 from brains.upgrades import upgrade_repositories
 from config.exports import records
 from config.exports.reading import Export, Place
 from config.exports.references import References, look_up
 from config.exports.storing import Rows, row_of
-from memory.models import Exclusion, File, Import, Passage, Session, Source, Symbol, Tree
+from memory.models import Exclusion, File, Import, Passage, Session, SharedBy, Source, Symbol, Tree
+from memory.upgrades import derive_exclusions
 from runners.models import Coverage
 
 
@@ -52,6 +55,8 @@ def load_sources(export: Export, brain: Brain, known: References) -> None:
                 tree_id=known.id(records.Tree, record.tree, place),
                 **known.owner_and_scope(record, place),
             )
+            if export.manifest.version < 3 and record.session and brain.share_sessions:
+                source.shared_by = SharedBy.BRAIN
             rows.add(place, source)
             if record.session:
                 scope = [keys[source.repository_id]] if source.repository_id else []
@@ -79,6 +84,17 @@ def _add_session(
         rows.add(place, row)
 
 
+def load_erased_sessions(export: Export, brain: Brain, known: References) -> None:
+    """Each gets a task without a session, as its erasure had left it."""
+    rows, place = Rows(), Place(records.MANIFEST)
+    for record in export.manifest.erased_sessions:
+        user = known.user(record.author, place)
+        task = Task(brain=brain, user=user, session_key=record.key, closed_at=timezone.now())
+        rows.add(place, task)
+        rows.add(place, TaskScope(task=task, number=1, repositories=[]))
+    rows.save()
+
+
 def load_passages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     counts = dict(Session.objects.filter(source__brain=brain).values_list("pk", "passage_count"))
@@ -101,6 +117,9 @@ def load_files(export: Export, brain: Brain, known: References) -> None:
             for symbol in record.symbols:
                 rows.add(place, row_of(Symbol, symbol, file=file))
         rows.save()
+
+    if export.manifest.version < 3:
+        derive_exclusions(brain.trees.all())
 
     # A second pass, because a file may import a later one.
     files: dict[UUID | None, dict[str, int]] = {

@@ -32,10 +32,12 @@ def new_page(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse:
     actor.require(Right.CURATE)
-    form = EditPageForm(request.POST.copy() or None)
+    form = EditPageForm(request.POST or None)
     if form.is_valid():
-        text = form.cleaned_data["text"]
-        if saved := submit(form, operations.UPDATE_PAGE, actor, id=page_id, text=text):
+        # Only the button under the other's changes saves over them: no draft or reload does.
+        base = request.POST.get("over") or form.cleaned_data["base_revision"]
+        fixed = {"id": page_id, "text": form.cleaned_data["text"], "base_revision": base}
+        if saved := submit(form, operations.UPDATE_PAGE, actor, **fixed):
             return _show(request, actor, saved, "Saved." if saved.changed else "Nothing changed.")
     try:
         page = invoke(operations.INSPECT_PAGE, actor, {"id": page_id})
@@ -51,8 +53,6 @@ def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
     elif 0 < (base := form.cleaned_data.get("base_revision", 0)) < page.revision:
         theirs = invoke(operations.DIFF_PAGE, actor, {"id": page_id, "since": base})
         erased = theirs.since is None or theirs.since.number != base
-        # Now that their changes are shown, saving again is a choice to replace them.
-        form.data["base_revision"] = theirs.revision.number  # type: ignore[index]
     return _editor(request, actor, form, page=page, theirs=theirs, erased=erased)
 
 

@@ -12,6 +12,15 @@ if TYPE_CHECKING:
 _EXCLUDE_HELP = "leave out files and folders that match; may be repeated"
 
 
+def encoding(name: str) -> str:
+    """Check an argument. For a ValueError, argparse names this function in its message."""
+    try:
+        b"\0\0\0\0".decode(name)
+    except LookupError as error:
+        raise ValueError from error
+    return name
+
+
 def add_indexing_commands(commands: Subparsers) -> None:
     add = add_command(
         commands, "import", "store files as evidence, once", "_indexing.importing.run"
@@ -19,6 +28,7 @@ def add_indexing_commands(commands: Subparsers) -> None:
     add("paths", metavar="PATH", nargs="+", help="a file, or a folder of them")
     add("--brain", metavar="SLUG", help="default: this folder's")
     add("--environment", metavar="LABEL", help="what they apply to, such as staging")
+    add("--encoding", type=encoding, help="of the text files, such as cp1250 (default: detected)")
     add("--exclude", metavar="GLOB", action="append", default=[], help=_EXCLUDE_HELP)
 
     index = add_command(

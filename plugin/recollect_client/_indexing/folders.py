@@ -202,7 +202,7 @@ def _show_stats(root: Root, is_shown: bool) -> dict[str, Any]:
             show_skipped({s["path"]: s["reason"] for s in tree["skipped"]}, tree["reasons"])
         else:
             show("  Nothing is indexed yet. Run `recollect index refresh`.")
-    return {"brain": root.brain, "excludes": root.excludes, **(tree or {})}
+    return {"brain": root.brain, **(tree or {}), "excludes": root.excludes}
 
 
 def _forget(root: Root, is_shown: bool) -> dict[str, Any]:

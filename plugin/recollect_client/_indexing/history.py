@@ -1,11 +1,12 @@
 """Reading a commit from git itself, so that the working folder's state plays no part."""
 
 import re
+import shlex
 import subprocess
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_unicode
 from recollect_client._errors import RecollectError
 
 _COMMITS_READ, _COMMITS_SENT = 1000, 200
@@ -57,7 +58,7 @@ class Git:
     def text_of(self, commit: str, path: str) -> str | None:
         """Return a file's text at a commit. None if it has no such file."""
         result = self._run("cat-file", "blob", f"{commit}:{path}")
-        return None if result.returncode else decode_text(result.stdout) or ""
+        return None if result.returncode else decode_unicode(result.stdout) or ""
 
     def renames(self, *revisions: str) -> dict[str, str]:
         """Return each renamed file's new path: between two commits, or since one."""
@@ -119,10 +120,17 @@ class Git:
             *arguments,
         ]
         try:
-            return subprocess.run(
+            result = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout
             )
         except subprocess.TimeoutExpired:
             raise RecollectError("git", "git took too long.") from None
         except FileNotFoundError:
             raise RecollectError("git", "A snapshot needs git. Install it.") from None
+        if result.returncode and b"safe.directory" in result.stderr:
+            raise RecollectError(
+                "git",
+                "git refuses this repository, because another user owns it. If you trust it, run "
+                f"`git config --global --add safe.directory {shlex.quote(self._root)}`.",
+            )
+        return result

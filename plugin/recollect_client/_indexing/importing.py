@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
     for number, file in enumerate(files, 1):
         show_progress(f"Importing file {number} of {len(files)}")
         try:
-            outcome = _import(brain, file, guard, options.environment)
+            outcome = _import(brain, file, guard, options)
         except RecollectError as error:
             show_progress("")
             if (
@@ -67,11 +67,11 @@ def _expand(given: str, excludes: list[str], guard: ReadGuard) -> Iterator[Found
 
 
 def _import(
-    brain: Contributor, file: Found, guard: ReadGuard, environment: str | None
+    brain: Contributor, file: Found, guard: ReadGuard, options: Namespace
 ) -> dict[str, Any]:
     if file.refusal or file.problem:
         raise RecollectError("file", file.refusal or file.problem)
-    content = encode(file.path, guard.read(file.path))
+    content = encode(file.path, guard.read(file.path), options.encoding)
     ref, repository = _place_of(file, brain)
     name = sendable_name(file.relative)
     return brain.call(
@@ -82,7 +82,8 @@ def _import(
         content_base64=content,
         modified_at=modified_at(file.path),
         repository=repository,
-        environment=environment,
+        environment=options.environment,
+        **({"encoding": options.encoding} if options.encoding else {}),
     )
 
 

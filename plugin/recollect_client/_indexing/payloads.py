@@ -2,7 +2,7 @@
 
 import base64
 
-from recollect_client._decoding import NOT_TEXT, decode_text
+from recollect_client._decoding import NOT_TEXT, decode_text, detect_encoding
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import CONVERTED, extension_of
 from recollect_client._project_files import role_of
@@ -18,14 +18,14 @@ def sendable_name(path: str) -> str:
     return redact(clean_text(path))
 
 
-def encode(path: str, data: bytes) -> str:
+def encode(path: str, data: bytes, encoding: str | None = None) -> str:
     """Bytes that the server could only refuse are not sent, nor the secrets among settings."""
     is_document = extension_of(path) in CONVERTED or data.startswith(b"%PDF-")
-    is_explained = extension_of(path) in ("doc", "xls", "ppt")
-    if not (is_document or is_explained) and decode_text(data[:8192]) is None:
+    is_explained = extension_of(path) in ("doc", "ppt", "msg")
+    if not (is_document or is_explained or encoding) and detect_encoding(data) is None:
         raise RecollectError("binary", NOT_TEXT)
     if role_of(path) and not is_document:
-        if (text := decode_text(data)) is None:
+        if (text := decode_text(data, encoding)) is None:
             raise RecollectError("binary", NOT_TEXT)
-        data = scrub_settings(text.replace("\r\n", "\n")).encode()
+        data = scrub_settings(text).encode(encoding or "utf-8", "replace")
     return base64.b64encode(data).decode()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from recollect_client._anchors import still_holds
 from recollect_client._callers import Contributor
-from recollect_client._decoding import decode_text
+from recollect_client._decoding import decode_text, decode_unicode
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import (
     CONVERTED,
@@ -256,7 +256,7 @@ def _has_gone(git: Git, commit: str, blob: Blob | None, anchor: dict[str, Any]) 
     path, as_line = anchor["path"], anchor["whole_lines"]
     if refusal_by_name(path) or (blob.size > LARGEST_FILE if blob else git.has(commit, path)):
         return False
-    content = (decode_text(git.content(blob)) or "") if blob else None
+    content = (decode_unicode(git.content(blob)) or "") if blob else None
     if still_holds(anchor, content):
         return False
     lines = [line.strip() for line in anchor["text"].split("\n") if line.strip()]

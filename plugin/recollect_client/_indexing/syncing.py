@@ -8,7 +8,7 @@ from recollect_client._callers import Contributor
 from recollect_client._errors import RecollectError
 from recollect_client._file_kinds import CONVERTED, extension_of
 from recollect_client._indexing.payloads import LONGEST_PATH, sendable_name
-from recollect_client._terminal import counted, show_progress
+from recollect_client._terminal import counted, show_progress, tell
 
 _BATCH_BYTES, _BATCH_FILES = 500_000, 100
 # A conversion may take a minute, so few of them share a request.
@@ -73,6 +73,9 @@ def send_changes(
                 show_progress(f"Sending file {number} of {len(due)}")
                 answer = brain.call("tree.update", id=tree["id"], files=batch)
                 changes.skipped |= {each["path"]: each["reason"] for each in answer["skipped"]}
+                for warning in answer.get("warnings", ()):
+                    show_progress("")
+                    tell(warning)
                 batch, weight = [], 0
     finally:
         show_progress("")

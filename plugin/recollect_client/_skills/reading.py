@@ -6,9 +6,11 @@ A file that cannot be part of a skill is named but not read, so the server can s
 import io
 import os
 import stat
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from recollect_client._decoding import decode_text
@@ -19,6 +21,7 @@ from recollect_client._skills.paths import LARGEST_BUNDLE, MOST_FILES, is_litter
 Files = dict[str, str | None]
 Entry = tuple[str, Callable[[], bytes | None]]
 
+_UTF8_FLAG = 0x800
 TOO_LARGE = f"A bundle may hold {MOST_FILES} files and {LARGEST_BUNDLE >> 20} MiB of text."
 
 
@@ -45,7 +48,7 @@ def read_zip(data: bytes) -> Files:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = [m for m in archive.infolist() if not m.filename.endswith(("/", "\\"))]
-            return read_entries((m.filename, partial(_unpack, archive, m)) for m in members)
+            return read_entries((_name_of(m), partial(_unpack, archive, m)) for m in members)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise RecollectError(
             "bundle", "The zip is damaged or encrypted. Pack it again, without a password."
@@ -75,3 +78,12 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | None:
         return None
     with archive.open(member) as file:
         return file.read(2 * LARGEST_BUNDLE + 1)
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """`zip -r` and the Finder write names in UTF-8, and do not set the flag that says so."""
+    name = member.filename
+    if not member.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return unicodedata.normalize("NFC", name)

@@ -11,11 +11,11 @@ from django.test import Client
 from brains.access import personal_brain_of
 from brains.models import AuditEvent, Brain, Role, Token
 from brains.sealing import seal
-from memory.models import Provider
 from recollect_client._skills.paths import refusal_of
 from tests.support.database import tables_holding
 from tests.support.exports import PRIVATE, SKILL, files_in, manage, records_in
 from tests.support.people import Person
+from tests.support.provider import add_provider
 from tests.support.sessions import HostSession, prompt
 
 DOWNLOAD = "/brains/shop/export/download/"
@@ -113,8 +113,12 @@ def test_only_a_manager_in_a_browser_downloads(manager, writer, superuser):
 
 
 def test_no_secret_is_exported(manager, export):
-    provider = Provider.objects.create(
-        name="vendor", protocol="openai", base_url="http://models.example", sealed_key=seal("k3y")
+    provider = add_provider(
+        manager.brain,
+        name="vendor",
+        protocol="openai",
+        base_url="http://models.example",
+        sealed_key=seal("k3y"),
     )
     manager.api("policy.set_model", provider="vendor", model="small")
     manager.user.set_password("a password")

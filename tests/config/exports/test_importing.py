@@ -195,7 +195,7 @@ CLAIM_LINES = FILES["records/claims.jsonl"]
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("manifest.json", b'{"format": "recollect-export", "version": 3}', "Upgrade Recollect"),
+        ("manifest.json", b'{"format": "recollect-export", "version": 99}', "Upgrade Recollect"),
         ("manifest.json", b'{"name": "a web app"}', "this is not a Brain's export"),
         ("manifest.json", b"[" * 10_000, "manifest.json: Invalid JSON"),
         ("manifest.json", None, "It holds no manifest.json"),

@@ -51,7 +51,7 @@ def test_a_crowded_briefing_keeps_its_rules_and_names_what_it_leaves_out(writer,
     write(writer, RULE, standing=True)
     crowd(writer)
     context = briefing(reader)
-    shown = len(re.findall(r"(?m)^[0-9a-f]{8} Widget", context))
+    shown = len(re.findall(r"(?m)^[0-9a-f]{8} .*Widget", context))
     assert 4000 < len(context.encode()) <= 4750
     assert f"  {RULE}\n" in context
     assert f"Left out: {70 - shown} more. memory.recall finds them. Topics: widgets/." in context

@@ -1,7 +1,8 @@
+import os
 from pathlib import Path
 from typing import Any
 
-from config.backups import saving, schema
+from config.backups import encryption, saving, schema
 from config.backups.commands import SUMMARIES
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
 from config.launcher.errors import LaunchError
@@ -13,15 +14,21 @@ class Command(BackupCommand):
     name = "backup"
     help = SUMMARIES[name]
 
-    def handle(self, *args: Any, file: str | None, **options: Any) -> None:
+    def handle(self, *args: Any, file: str | None, encrypt: bool, **options: Any) -> None:
         if file == "-":
             raise LaunchError("A backup cannot go to standard output. Name a file or a folder.")
         path = Path(file) if file else saving.backups_folder()
         if path.is_dir() or (file or "").endswith("/"):
             path /= saving.dated_name("recollect")
         require_replaceable(path, beginning=_BEGINNING, kind="backup")
+        wanted = encrypt or os.environ.get(encryption.VARIABLE)
+        passphrase = encryption.new_passphrase() if wanted else ""
         with schema.schema_lock(shared=True):
             require_data()
-            saving.save(path.resolve())
-        self.stdout.write("The backup holds all data and the secret key, so keep it private.")
+            saving.save(path.resolve(), passphrase)
+        self.stdout.write(
+            "The backup is encrypted. Without its passphrase, nobody can restore it."
+            if passphrase
+            else "The backup holds all data and the secret key, so keep it private."
+        )
         self.stdout.write(str(path.absolute()))

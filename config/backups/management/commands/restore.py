@@ -32,8 +32,8 @@ class Command(BackupCommand):
         for note in outcome.notes:
             self.stdout.write(note)
         self.stdout.write(
-            "Restored. Everyone must sign in again. Passwords, roles and grants are the backup's: "
-            "repeat any that were changed or taken away since."
+            "Restored. Everyone must sign in again. Passwords and settings are the backup's, and "
+            "roles or rights that were given since are gone."
         )
         for warning in outcome.warnings:
             self.stderr.write(f"Warning: {warning}")

@@ -1,0 +1,147 @@
+"""Model providers, and their grants to Brains."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import transaction
+from django.db.models import OuterRef, Q, QuerySet
+from django.http import HttpRequest
+from guardian.shortcuts import assign_perm, remove_perm
+
+from brains import audit
+from brains.access import visible_brains
+from brains.admin_base import Audited, SuperusersOnly, annotation, count_of
+from brains.admin_grants import GrantInline, edited_grants
+from brains.models import Brain
+from brains.portal import signed_in
+from brains.sealing import seal
+from memory.models import ModelPolicy, Provider, ProviderGrant, ProviderKeeper
+from memory.policies.grants import delete_providers, may_grant, revoke_grant, save_grant
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    key = forms.RegexField(
+        r"^[!-~]+$",
+        strip=True,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        error_messages={"invalid": "The key has stray characters. Copy it again."},
+        help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
+    )
+
+    def clean_base_url(self) -> str:
+        address, _, query = self.cleaned_data["base_url"].partition("?")
+        url: str = address.rstrip("/")
+        if (url or query) and not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", url):
+            raise forms.ValidationError("Give an http or https address, with no password in it.")
+        if not query:
+            if "/openai/deployments/" in url and ".azure." in url:
+                raise forms.ValidationError("Add ?api-version=…, as in Azure's target URI.")
+            return url
+        # The address is stored and shown in clear, so no other parameter may carry a key.
+        if not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
+            raise forms.ValidationError("Only api-version=… may follow the question mark.")
+        if self.cleaned_data.get("protocol") == Provider.Protocol.ANTHROPIC:
+            raise forms.ValidationError("An api-version needs the OpenAI-compatible protocol.")
+        return f"{url}?{query}"
+
+
+class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
+    model = ProviderGrant
+    verbose_name = "grant"
+    verbose_name_plural = "Brains that may use it"
+    extra = 0
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderGrant]:
+        return (
+            super().get_queryset(request).filter(Q(brain=None) | Q(brain__in=_grantable(request)))
+        )
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        return db_field.formfield(queryset=_grantable(request))
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may_grant(signed_in(request), obj)
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+
+def _grantable(request: HttpRequest) -> QuerySet[Brain]:
+    return Brain.objects.filter(Q(owner=None) | Q(owner=signed_in(request)))
+
+
+class KeeperInline(SuperusersOnly, GrantInline):
+    model = ProviderKeeper
+    verbose_name = "keeper"
+    verbose_name_plural = "staff who may grant it"
+    fields = ["user", "permission"]
+    autocomplete_fields = ["user"]
+    permission_label = "May grant"
+
+
+@admin.register(Provider)
+class ProviderAdmin(Audited):
+    heading = "Model providers"
+    form = ProviderForm
+    list_display = ["name", "protocol", "base_url", "has_key", "brains"]
+    list_filter = ["protocol"]
+    search_fields = ["name", "base_url"]
+    inlines = [ProviderGrantInline, KeeperInline]
+
+    brains = annotation("brain_count", "Brains")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
+        policies = ModelPolicy.objects.filter(
+            provider=OuterRef("pk"), brain__in=visible_brains(signed_in(request))
+        )
+        rows: QuerySet[Provider] = super().get_queryset(request)
+        return rows.annotate(brain_count=count_of(policies))
+
+    @admin.display(boolean=True)
+    def has_key(self, provider: Provider) -> bool:
+        return bool(provider.sealed_key)
+
+    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+        if key := form.cleaned_data["key"]:
+            obj.sealed_key = seal(key)
+        elif obj.sealed_key and {"base_url", "protocol"} & set(form.changed_data):
+            # Otherwise whoever may edit the address could have the key sent to themselves.
+            obj.sealed_key = ""
+            self.message_user(request, "The address changed, so enter the key again.", "WARNING")
+        obj.save()
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        user, provider = signed_in(request), form.instance
+        if formset.model is ProviderGrant:
+            saved = formset.save(commit=False)
+            for grant in formset.deleted_objects:
+                revoke_grant(user, grant)
+            for grant in saved:
+                save_grant(user, grant)
+            return
+        added, removed = edited_grants([formset])
+        for keepers, apply, verb in ((removed, remove_perm, "remove"), (added, assign_perm, "add")):
+            for keeper in keepers:
+                apply(keeper.codename, keeper.holder, provider)
+                audit.record_by(user, f"provider.{verb}_keeper", provider, user=keeper.holder.pk)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        _, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        names = [f"{each}. Brains that use it stop learning with a model." for each in objs]
+        return names, counts, lacking, protected
+
+    def delete_model(self, request: HttpRequest, obj: Provider) -> None:
+        self.delete_queryset(request, Provider.objects.filter(pk=obj.pk))
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
+        delete_providers(queryset)

@@ -1,0 +1,56 @@
+"""Opening sessions to every member: by a Brain's policy from now on, or by their authors."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from brains import audit
+from brains.actors import Actor
+from brains.errors import Forbidden, Invalid
+from brains.locks import hold_until_commit
+from brains.models import Brain, Task
+from memory.access import access_source
+from memory.models import SharedBy, Shelf, Source
+from memory.recall.indexing import reindex_passages
+from memory.sources import schemas
+from memory.sources.selectors import describe_source
+
+
+def begins_shared(brain: Brain, task: Task, began_at: datetime) -> bool:
+    """Whether the Brain shared sessions when this one began, so that its user was told."""
+    since = brain.sharing_changed_at or brain.created_at
+    return brain.share_sessions and min(task.created_at, began_at) >= since
+
+
+def is_shared(brain: Brain, task: Task) -> bool:
+    """Whether members can read what the task's session captures next."""
+    if source := brain.sources.filter(session__task=task).select_related("brain").first():
+        return source.is_shared_session
+    return begins_shared(brain, task, timezone.now())
+
+
+def switch_sharing(brain: Brain, *, on: bool) -> None:
+    """Either way, the sessions that the policy had opened are private from here on."""
+    brain.share_sessions, brain.sharing_changed_at = on, timezone.now()
+    brain.save(update_fields=["share_sessions", "sharing_changed_at"])
+    for model in (Source, Shelf):
+        model.objects.filter(brain=brain, shared_by=SharedBy.BRAIN).update(shared_by="")
+
+
+def share_session(actor: Actor, payload: schemas.ShareInput) -> schemas.SourceOutput:
+    source = access_source(actor, payload.id)
+    if source.kind != Source.Kind.SESSION:
+        raise Invalid("Only a session is private. Every member can read this already.")
+    if source.author != actor.user:
+        raise Forbidden("Only its author may share a session, or make it private.")
+    set_shared_by(source, SharedBy.AUTHOR if payload.shared else "")
+    audit.record(actor, "session.share" if payload.shared else "session.unshare", source)
+    return describe_source(source)
+
+
+def set_shared_by(source: Source, shared_by: str) -> None:
+    hold_until_commit("session", source.session.task_id)
+    source.shared_by = shared_by
+    source.save(update_fields=["shared_by"])
+    # Its entries move to the shelf of their new audience.
+    reindex_passages(source.passages.values_list("pk", flat=True), text_changed=True)

@@ -1,0 +1,42 @@
+"""This app's text columns. `brains.tables` explains the declarations."""
+
+from django.db.models import Q
+
+from brains.tables import Erasing, Table
+from tools import models
+from tools.access import groups_with
+
+TABLES = [
+    Table(models.ToolGroup, "brain", erased="name environment", counted_as="labels"),
+    Table(models.Runner, "brain", erased="name version"),
+    Table(
+        models.Connection,
+        "brain",
+        erased="name url command runs_on vault_path vault_key header scheme problem",
+        kept="sealed_secret",
+        erasing=Erasing.BY_ITS_APP,
+        counted_as="labels",
+        readable=lambda actor: Q(group__in=groups_with(actor, models.ToolRight.MANAGE)),
+    ),
+    # Its server lists such a tool again, as a new one, unless the text is gone there too.
+    Table(
+        models.Tool,
+        "connection__brain",
+        erased="name definition approved_definition",
+        kept="digest approved_digest approval",
+        erasing=Erasing.DELETE,
+        counted_as="labels",
+        readable=lambda actor: Q(connection__group__in=groups_with(actor, models.ToolRight.MANAGE)),
+    ),
+    Table(
+        models.Call,
+        "brain",
+        erased="connection_name tool arguments result environment message",
+        kept="seal state late_state",
+        erasing=Erasing.BY_ITS_APP,
+        counted_as="calls",
+        readable=lambda actor: Q(user=actor.user),
+    ),
+    Table(models.Vault, None, kept="name address namespace role_id sealed_secret"),
+    Table(models.VaultPrefix, "brain", kept="mount prefix"),
+]
