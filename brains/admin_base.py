@@ -229,10 +229,10 @@ class Audited(ConsoleAdmin):
     ) -> Any:
         message = super().construct_change_message(request, form, formsets, add)
         if not add:
+            # The form that sets a password has a user, and no instance.
+            row = getattr(form, "instance", None) or form.user
             fields = [n for part in message for n in part.get("changed", {}).get("fields", [])]
-            self._audit(
-                request, "update", form.instance, fields=", ".join(fields), **_changes(form)
-            )
+            self._audit(request, "update", row, fields=", ".join(fields), **_changes(form))
         return message
 
     def log_deletions(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
@@ -250,7 +250,7 @@ class Audited(ConsoleAdmin):
 def _changes(form: forms.ModelForm[Any]) -> dict[str, audit.Detail]:
     """Return "from → to" for the switches, numbers and fixed choices that a form changed."""
     plain = (forms.BooleanField, forms.IntegerField, forms.TypedChoiceField)
-    names = [name for name in form.changed_data if isinstance(form.fields[name], plain)]
+    names = [name for name in form.changed_data if isinstance(form.fields.get(name), plain)]
     return audit.changes(form.initial, {name: form.cleaned_data[name] for name in names})
 
 

@@ -4,14 +4,17 @@ from django.contrib.auth.models import Group, User
 
 from brains.models import AuditEvent
 
-_NAMED = {"user": ("user", User), "group": ("team", Group)}
+_NAMED = {"user": "user", "group": "team"}
 
 
 class Summaries:
-    """Looks each name up once, however many events hold it."""
+    """Reads the names once, however many events hold them."""
 
     def __init__(self) -> None:
-        self._names: dict[tuple[str, int], str] = {}
+        self._names = {
+            "user": dict(User.objects.values_list("pk", "username")),
+            "group": dict(Group.objects.values_list("pk", "name")),
+        }
 
     def of(self, event: AuditEvent) -> str:
         kind, _, key = event.target.partition(":")
@@ -27,8 +30,4 @@ class Summaries:
         if name not in _NAMED or type(value) is not int:
             words = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
             return f"{name.replace('_', ' ')} {words}"
-        if (name, value) not in self._names:
-            label, model = _NAMED[name]
-            found = model._default_manager.filter(pk=value).first()
-            self._names[name, value] = f"{label} {found or f'{value} (deleted)'}"
-        return self._names[name, value]
+        return f"{_NAMED[name]} {self._names[name].get(value, f'{value} (deleted)')}"

@@ -79,7 +79,9 @@ class AuditEventAdmin(ReadOnly, ConsoleAdmin):
     @admin.display(description="Details")
     def summary(self, event: AuditEvent) -> str:
         flag = badge("To oneself", "warn") if event.details.get("self_granted") else ""
-        return format_html("{} {}", flag, getattr(event, "summaries", Summaries()).of(event))
+        return format_html(
+            "{} {}", flag, (getattr(event, "summaries", None) or Summaries()).of(event)
+        )
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listing, summaries = super().get_changelist_instance(request), Summaries()

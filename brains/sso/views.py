@@ -54,7 +54,7 @@ def leave_for(request: HttpRequest, provider: str, process: str, **state: Any) -
     chosen = providers.with_secret(provider).get_provider(request)
     try:
         response: HttpResponse = chosen.redirect(request, process, **state)
-    except (KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError) as error:
         logger.warning("The discovery document of %s is incomplete: %r", provider, error)
         raise RequestException("Its discovery document lacks the endpoints.") from error
     return response

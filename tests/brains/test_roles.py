@@ -15,9 +15,9 @@ def test_a_name_without_latin_letters_still_gets_an_address(outsider):
     assert "<h1>商店</h1>" in response.text
 
 
-def test_a_taken_name_is_explained_and_the_input_is_kept(shop, outsider):
-    response = outsider.browser.post("/new-brain/", {"name": "SHOP", "description": "Typed text"})
-    assert "already has the address" in response.text
+def test_a_taken_name_is_explained_and_the_input_is_kept(writer):
+    response = writer.browser.post("/new-brain/", {"name": "SHOP", "description": "Typed text"})
+    assert "already have a Brain called" in response.text
     assert "Typed text" in response.text
 
 
@@ -34,7 +34,7 @@ def test_a_token_loses_what_its_user_loses(manager, writer):
     manager.api("member.grant", user="writer", role="reader")
     assert writer.api.refusal("memory.contribute", text="A note.")[0] == 403
     manager.api("member.revoke", user="writer")
-    assert writer.api.refusal("memory.recall", query="note")[0] == 404
+    assert writer.api.refusal("memory.recall", query="note")[0] == 401
 
 
 def test_the_last_manager_cannot_step_down(manager):

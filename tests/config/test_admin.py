@@ -21,9 +21,8 @@ def secrets(writer):
     writer.agent("workspace.start_task", title="KESTREL work")
 
 
-def test_admin_shows_a_session_once_its_brain_shares_them(superuser, shop, secrets):
-    shop.share_sessions = True
-    shop.save()
+def test_admin_shows_a_session_once_it_is_shared(superuser, writer, secrets):
+    writer.api("source.share", id=writer.api("source.list", kind="session")["items"][0]["id"])
     assert "KESTREL plan" in superuser.browser.get("/admin/memory/source/").text
 
 
@@ -42,6 +41,7 @@ def test_evidence_and_the_audit_log_are_read_only(superuser, writer, model):
 def test_a_role_granted_in_admin_works_and_is_audited(superuser, outsider, shop):
     form = {
         "name": "Shop",
+        "slug": "shop",
         "user_roles-TOTAL_FORMS": 1,
         "user_roles-INITIAL_FORMS": 0,
         "user_roles-0-user": outsider.user.pk,
@@ -52,7 +52,10 @@ def test_a_role_granted_in_admin_works_and_is_audited(superuser, outsider, shop)
     superuser.browser.post(f"/admin/brains/brain/{shop.pk}/change/", form)
     assert outsider.browser.get("/brains/shop/").status_code == 200
     event = AuditEvent.objects.get(action="member.grant")
-    assert (event.brain, event.details) == (shop, {"user": outsider.user.pk, "role": "reader"})
+    assert (event.brain, event.details) == (
+        shop,
+        {"user": outsider.user.pk, "role": "reader", "was": None},
+    )
 
 
 def test_an_alias_added_in_admin_names_the_same_repository(superuser, writer):

@@ -9,7 +9,12 @@ from tools.models import TeamGrant, ToolGroup, UserGrant
 
 
 def save_roles(browser, brain, *rows, name="Shop"):
-    form = {"name": name, **grants("user_roles", "user", *rows), **without_inlines("group_roles")}
+    form = {
+        "name": name,
+        "slug": brain.slug,
+        **grants("user_roles", "user", *rows),
+        **without_inlines("group_roles"),
+    }
     return browser.post(page_of(Brain, "change", brain.pk), form, follow=True)
 
 

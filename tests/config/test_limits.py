@@ -39,7 +39,7 @@ def unbounded(schema, place):
     if kind == "string":
         is_listed = {"maxLength", "enum", "const"} & set(schema)
         is_formal = schema.get("format") in ("uuid", "date", "date-time")
-        is_counted = re.fullmatch(r"\^[^*+|]*\{\d+,\d+\}\$", schema.get("pattern", ""))
+        is_counted = re.fullmatch(r"\^[^*+|]*\{\d+(,\d+)?\}\$", schema.get("pattern", ""))
         if not (is_listed or is_formal or is_counted):
             yield place
     elif kind == "integer" and not {"maximum", "exclusiveMaximum"} & set(schema):

@@ -56,3 +56,9 @@ def test_each_reader_is_asked_only_what_is_theirs_to_see(manager, reader):
     ]
     assert home(reader)["concerns"] == []
     assert "Split the cart" in reader.browser.get("/brains/shop/").text
+
+
+def test_a_personal_claim_does_not_count_on_an_empty_brains_home(manager):
+    manager.api.at("personal")("memory.contribute", text="I like tea.")
+    context = manager.browser.get("/brains/shop/").context
+    assert (context["steps"][1].done, context["charts"][0].total) == (False, 0)

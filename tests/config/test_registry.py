@@ -228,7 +228,7 @@ def test_mcp_offers_nothing_that_is_kept_for_people():
 
 def session_of(person):
     """Stored directly, since a reader may have one from their time as a writer."""
-    task = Task.objects.create(brain=person.brain, user=person.user)
+    task = Task.objects.get(pk=person.api("workspace.start_task")["id"])
     source = person.brain.sources.create(kind="session", title="Rounding", author=person.user)
     Session.objects.create(source=source, task=task, host="codex", last_event_at=timezone.now())
     return source
@@ -302,10 +302,10 @@ def every_row():
     """Leaves out the queue, and the counts of words, which any erasure sums up."""
     skipped = ("django_q.", "memory.Tally", "auth.Permission", "contenttypes.")
     return {
-        (model._meta.label, row["key"]): row
+        (model._meta.label, row["row_key"]): row
         for model in apps.get_models(include_auto_created=True)
         if not model._meta.proxy and not model._meta.label.startswith(skipped)
-        for row in model._base_manager.annotate(key=F("pk")).values()
+        for row in model._base_manager.annotate(row_key=F("pk")).values()
     }
 
 

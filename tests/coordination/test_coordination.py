@@ -171,7 +171,8 @@ def test_erasing_a_string_reaches_goals_paths_and_notes(manager, alice, bob):
     opens(bob, "KESTREL-41/a.py")
     send(bob, alice.task, "Is KESTREL-41 yours?")
 
-    assert manager.api("memory.erase_text", text="KESTREL-41")["notes"] == 1
+    # The note is between two other people, so the manager is not told of it.
+    assert manager.api("memory.erase_text", text="KESTREL-41")["notes"] == 0
     assert not tables_holding("KESTREL-41")
 
 

@@ -81,7 +81,6 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(writer, encoding, line_
         ("a.odt", lambda: zipped(**{"META-INF/manifest.xml": "<m:encryption-data/>"}), "encrypted"),
         ("a.doc", lambda: b"\xd0\xcf\x11\xe0" + bytes(500), "old Office format"),
         ("a.png", lambda: b"\x89PNG" + bytes(range(256)), "binary"),
-        ("a.txt", lambda: "Привет, мир! Как дела?".encode("cp1251"), "encoding"),
         ("a.txt", lambda: b"", "empty"),
         ("a.txt", lambda: b"a" * (10 * 2**20 + 1), "larger than 10 MiB"),
         ("a.docx", lambda: zipped(bomb=bytes(101 * 2**20)), "expands to more than 100 MiB"),

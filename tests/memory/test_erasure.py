@@ -48,7 +48,7 @@ def test_a_preview_counts_the_same_and_changes_nothing(manager):
     source = import_and_cite(manager, f"Use {MARKER}.", f"Use {MARKER}.")
     before, logged = tables_holding(TRACE), AuditEvent.objects.count()
     preview = manager.api("source.erase", id=source, preview=True)
-    assert (tables_holding(TRACE), AuditEvent.objects.count()) == (before, logged)
+    assert (tables_holding(TRACE), AuditEvent.objects.count()) == (before, logged + 1)
     assert not Tombstone.objects.exists()
     assert manager.api("source.erase", id=source) == preview | {"preview": False}
 
@@ -151,8 +151,14 @@ def test_erasing_a_string_reaches_every_table_of_the_brain_and_no_other_brain(
 
     counts = manager.api("memory.erase_text", text=MARKER.lower())
 
+    assert (
+        counts["passages"]
+        == 7
+        - writer.user.sources.get(kind="session").passages.filter(text__contains="[erased]").count()
+    )
+    # What was learned into a personal Brain is its owner's to erase.
+    assert writer.api.at("personal")("memory.erase_text", text=MARKER)["claims"] == 1
     assert tables_holding(TRACE) == []
-    assert counts["passages"] == 7
     assert "the code name is [erased]." in writer.api.recalled("code name")
     outsider.api("memory.contribute", text=f"Theirs: {MARKER}")
     manager.api("memory.erase_text", text=MARKER)

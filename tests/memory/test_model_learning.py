@@ -9,6 +9,7 @@ from memory.llm.extracting import Window
 from memory.llm.prompts import Extraction
 from memory.models import ModelPolicy, ModelWork, Provider, Spend
 from recollect_client._checkpoints import INSTRUCTION
+from tests.support.console import without_inlines
 from tests.support.database import tables_holding
 from tests.support.provider import ScriptedProvider, add_provider, claim
 from tests.support.sessions import A_FIX, HostSession, fetched, passes, prompt, reply, run_jobs
@@ -218,6 +219,7 @@ def test_turning_the_model_off_releases_the_claims_that_wait_for_it(manager, wri
 
 def test_only_an_administrator_sets_an_endpoint_and_its_key_is_never_shown(manager, superuser):
     form = {"name": "hosted", "protocol": "anthropic", "key": KEY}
+    form |= without_inlines("grants", "keepers")
     manager.browser.post("/admin/memory/provider/add/", form)
     assert manager.api.refusal("policy.set_model", provider="hosted")[0] == 404
     assert manager.api.refusal("policy.set_model", base_url="http://127.0.0.1:9")[0] == 400

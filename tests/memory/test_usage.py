@@ -157,7 +157,11 @@ def test_a_manager_sets_the_budgets_and_that_is_audited(manager, writer):
 
     manager.browser.post("/brains/shop/budgets/", form)
 
-    assert AuditEvent.objects.get(action="policy.set_budgets").details == form
+    assert AuditEvent.objects.get(action="policy.set_budgets").details == {
+        "briefing_bytes": "5000 → 3000",
+        "prompt_bytes": "2000 → 500",
+        "action_bytes": "1500 → 9000",
+    }
     changed = manager.api("policy.set_budgets", prompt_bytes=800)
     assert changed["budgets"] == form | {"prompt_bytes": 800}
 

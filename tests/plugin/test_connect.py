@@ -152,6 +152,21 @@ def test_a_revoked_device_is_told_once_to_connect_again(paired, session, gateway
     assert paired.recollect("flush").returncode == 1
 
 
+def test_a_revoked_device_pairs_again_with_a_bare_connect(paired, clone, browser, brain):
+    def live_tokens():
+        tokens = brain.call("token.list")["items"]
+        return [each for each in tokens if each["kind"] == "agent" and not each["revoked_at"]]
+
+    (old,) = live_tokens()
+    brain.call("token.revoke", id=old["id"])
+
+    with paired.running("connect", "--no-browser", cwd=clone) as process:
+        link = next(line.strip() for line in process.stdout if "/pair/" in line)
+        browser.decide(link, brain.brain, "approve")
+        assert "Connected" in process.stdout.read()
+    assert [each["device_id"] for each in live_tokens()] == [old["device_id"]]
+
+
 @pytest.mark.parametrize("folder", ["~", "/"])
 def test_a_folder_that_holds_everything_is_not_connected_by_accident(machine, dead_url, folder):
     result = machine.recollect("connect", dead_url, cwd=folder.replace("~", str(machine.home)))

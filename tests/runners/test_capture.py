@@ -101,9 +101,7 @@ def test_the_server_assigns_each_origin(session, event, origin):
     assert Passage.objects.get().origin == origin
 
 
-def test_a_session_is_visible_only_to_its_author_until_the_brain_shares(
-    shop, writer, manager, session
-):
+def test_a_session_is_visible_only_to_its_author_until_it_is_shared(writer, manager, session):
     session.post(*A_FIX)
     [source] = writer.api("source.list")["items"]
     assert source["title"] == "The test fails. Fix it."
@@ -111,8 +109,7 @@ def test_a_session_is_visible_only_to_its_author_until_the_brain_shares(
     assert manager.api.refusal("source.inspect", id=source["id"])[0] == 404
     assert manager.api.recalled("subtracted") == []
 
-    shop.share_sessions = True
-    shop.save()
+    writer.api("source.share", id=source["id"])
     assert len(manager.api("source.inspect", id=source["id"])["passages"]) == len(A_FIX)
     assert manager.api.recalled("subtracted") == ["add() subtracted. It is fixed."]
 

@@ -74,3 +74,23 @@ def test_a_machine_that_pairs_again_is_the_same_device(manager, db):
         decide(manager, started)
         poll(started)
     assert manager.user.devices.get(name="desktop").tokens.count() == 2
+
+
+def test_the_same_answer_twice_is_one_and_the_loser_is_told(manager, writer, started):
+    assert "may now use Shop" in decide(manager, started).text
+    assert "unknown, used or expired" in decide(writer, started).text
+    assert poll(started)["username"] == "manager"
+    assert "may now use Shop" in decide(manager, started).text
+    assert poll(started) == {"status": "expired"}
+
+
+def test_two_laptops_with_one_name_are_two_devices(manager):
+    for key in ("", "aa", "bb", "aa"):
+        started = device_posts("start", device_name="macbook", device_key=key).json()
+        decide(manager, started)
+        poll(started)
+    devices = manager.user.devices.exclude(key="").order_by("name")
+    assert [(each.name, each.tokens.count()) for each in devices] == [
+        ("macbook", 3),
+        ("macbook (2)", 1),
+    ]

@@ -10,7 +10,7 @@ import pptx
 from fpdf import FPDF
 
 
-def _saved(document):
+def saved(document):
     file = io.BytesIO()
     document.save(file)
     return file.getvalue()
@@ -39,27 +39,27 @@ def word(text):
     document = docx.Document()
     document.add_heading("Billing")
     document.add_paragraph(text)
-    return _saved(document)
+    return saved(document)
 
 
 def workbook(text):
     document = openpyxl.Workbook()
     document.active.append(["Rule", "Owner"])
     document.active.append([text, "finance"])
-    return _saved(document)
+    return saved(document)
 
 
 def slides(*texts):
     document = pptx.Presentation()
     for text in texts:
         document.slides.add_slide(document.slide_layouts[1]).placeholders[1].text = text
-    return _saved(document)
+    return saved(document)
 
 
 def open_text(text):
     document = odfdo.Document("text")
     document.body.append(odfdo.Paragraph(text))
-    return _saved(document)
+    return saved(document)
 
 
 def open_sheet(text):
@@ -67,7 +67,7 @@ def open_sheet(text):
     table.set_values([["Rule"], [text]])
     document.body.clear()
     document.body.append(table)
-    return _saved(document)
+    return saved(document)
 
 
 def open_slides(text):
@@ -75,7 +75,7 @@ def open_slides(text):
     page.append(odfdo.Frame.text_frame(text, size=("10cm", "5cm")))
     document.body.clear()
     document.body.append(page)
-    return _saved(document)
+    return saved(document)
 
 
 def as_file(filename, content, **more):

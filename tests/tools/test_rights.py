@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from brains.models import AuditEvent, Role
+from brains.services.members import set_role
 from tests.support.database import tables_holding
 from tests.support.people import Person
 from tests.support.runners import DONE, ECHO, PlayedRunner, connect_demo
@@ -44,11 +45,8 @@ def actions():
 def test_every_combination_of_rights_role_and_superuser(shop, manager, lab, role, holder):
     person = Person("person", shop, Role.READER)
     Group.objects.create(name="person").user_set.add(person.user)
-    manager.api(
-        "member.grant" if role else "member.revoke",
-        user="person",
-        **({"role": role} if role else {}),
-    )
+    # Past the operation, which would end the tokens and so hide what the role alone decides.
+    set_role(shop, person.user, role and Role(role))
 
     for use, manage, share, is_superuser in product((False, True), repeat=4):
         with transaction.atomic():

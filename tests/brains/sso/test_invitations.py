@@ -168,3 +168,12 @@ def test_the_members_page_makes_a_fixed_number_of_queries(invite, manager):
             browser.get("/brains/shop/members/")
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_the_same_request_twice_joins_and_signs_in_both_times(invite, who):
+    link, first, twin, guesser = invite(), Client(), Client(), Client()
+    for browser in (first, first, twin):
+        assert browser.post(link, NEWCOMER)["Location"] == "/brains/shop/"
+        assert who(browser) == "nia"
+    assert "already been used" in guesser.post(link, NEWCOMER | {"password1": "a guess"}).text
+    assert who(guesser) is None

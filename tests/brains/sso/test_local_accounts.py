@@ -154,3 +154,20 @@ def test_a_changed_password_keeps_a_session_that_deactivation_still_ends(lee):
     assert "deactivated" in sign_in("another phrase", follow=True).text
     User.objects.update(is_active=True)
     assert browser.get("/").status_code == 302
+
+
+def test_a_new_password_ends_the_lockout(lee, who):
+    for attempt in range(5):
+        sign_in("wrong", REMOTE_ADDR=f"127.0.0.{attempt + 2}")
+    assert who(sign_in().client) is None
+    lee.set_password("another long phrase")
+    lee.save()
+    assert who(sign_in("another long phrase").client) == "lee"
+
+
+def test_someone_at_the_code_page_can_sign_in_once_it_is_turned_off(second_factor, who):
+    browser = sign_in().client
+    call_command("reset_two_factor", "lee")
+    assert browser.get(CODE, follow=True).request["PATH_INFO"] == "/accounts/login/"
+    browser.post("/accounts/login/", {"login": "lee", "password": PASSWORD})
+    assert who(browser) == "lee"

@@ -297,6 +297,7 @@ def test_github_and_google(db, settings, stand_in, client, who, kind, verified):
     settings.SSO_ALLOWED_DOMAINS = ["acme.example"]
     address = "ana@acme.example"
     stand_in["/user"] = {"id": "7", "login": "ana", "email": address, "verified_email": verified}
+    stand_in["/user"]["hd"] = "acme.example"
     stand_in["/emails"] = [{"email": address, "primary": True, "verified": verified}]
     asked = parse_qs(urlsplit(client.post(f"/accounts/providers/{kind}/start/")["Location"]).query)
     assert "email" in asked["scope"][0]
@@ -320,3 +321,32 @@ def test_a_bad_variable_stops_the_start_and_is_named(change, named):
     good = {"URL": "https://id.example", "CLIENT_ID": "a", "CLIENT_SECRET": "b"}
     with pytest.raises(SystemExit, match=named):
         environment.providers({f"RECOLLECT_OIDC_{k}": v for k, v in good.items()} | change)
+
+
+def test_a_private_google_account_with_a_company_address_gets_no_account(
+    db, settings, stand_in, client
+):
+    variables = {"RECOLLECT_GOOGLE_CLIENT_ID": "a", "RECOLLECT_GOOGLE_CLIENT_SECRET": "b"}
+    settings.SSO_PROVIDERS = environment.providers(variables)
+    settings.SSO_ALLOWED_DOMAINS = ["acme.example"]
+    stand_in["/user"] = {"id": "7", "email": "ana@acme.example", "verified_email": True}
+    asked = parse_qs(urlsplit(client.post("/accounts/providers/google/start/")["Location"]).query)
+    page = client.get(asked["redirect_uri"][0], {"code": "code", "state": asked["state"][0]})
+    assert "Workspace" in page.text
+    assert not User.objects.exists()
+
+
+def test_too_many_groups_keep_the_teams_and_warn_the_administrator(configure, arrive, superuser):
+    configure(GROUP_MAP="eng=Engineering")
+    arrive("ana", groups=["eng"])
+    arrive("ana", _claim_names={"groups": "src1"})
+    assert groups_of("ana") == ["Engineering"]
+    assert "more groups than their provider sends: 1" in superuser.browser.get("/admin/").text
+
+
+@pytest.mark.parametrize("document", [{}, [], None])
+def test_an_empty_discovery_document_is_explained(configure, stand_in, client, document):
+    stand_in["/.well-known/openid-configuration"] = document
+    configure(URL=GitHubOAuth2Adapter.access_token_url.removesuffix("/token"))
+    page = client.post("/accounts/providers/sso/start/")
+    assert (page.status_code, "did not answer as it should" in page.text) == (502, True)

@@ -124,7 +124,7 @@ def test_a_deleted_brain_goes_again_with_what_was_erased_from_personal_ones(mana
     HostSession(manager.agent).play(prompt(f"I prefer {MARKER} in answers."))
     assert manager.user.personal_brain.claims.exists()
     with after_the_backup():
-        manager.api("memory.erase_text", text=MARKER)
+        manager.api.at("personal")("memory.erase_text", text=MARKER)
         delete_brain(superuser.user, Brain.objects.get(slug="shop"))
     assert not Brain.objects.filter(slug="shop").exists()
 

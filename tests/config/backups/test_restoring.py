@@ -142,7 +142,7 @@ def test_a_bad_file_is_refused_and_changes_nothing(backup, manager, tmp_path):
         assert "damaged, cut short, or not a file" in refusal(bad, "--yes")
     altered = rewritten(backup, "tables/auth_user.tsv", lambda rows: rows.replace(b"man", b"wom"))
     assert "damaged" in refusal(altered, "--yes")
-    assert "backup format 2" in refusal(with_manifest(backup, version=2), "--yes")
+    assert "backup format 3" in refusal(with_manifest(backup, version=3), "--yes")
     assert "is newer than" in refusal(with_manifest(backup, migrations=["a.0001_b"]), "--yes")
     assert "Cannot read" in refusal(tmp_path, "--yes")
     assert "add --yes" in refusal(backup)

@@ -67,6 +67,8 @@ def test_the_operator_has_to_ask_for_private_sessions(manager, writer, export, t
     assert "globex" in text_of(export("shop", "--private-sessions"))
     assert AuditEvent.objects.first().details["private_sessions"] is True
     manager.api("policy.set_capture", share_sessions=True)
+    assert "globex" not in text_of(export())
+    writer.api("source.share", id=writer.api("source.list")["items"][0]["id"])
     assert "globex" in text_of(export())
 
     manage("import_brain", tmp_path / "plain.zip", "--slug", "copy")
@@ -106,7 +108,7 @@ def test_only_a_manager_in_a_browser_downloads(manager, writer, superuser):
     assert "/export/" not in writer.browser.get("/brains/shop/tokens/").text
     assert writer.browser.get("/brains/shop/export/").status_code == 403
     assert writer.browser.post(DOWNLOAD).status_code == 403
-    assert manager.browser.get(DOWNLOAD).status_code == 405
+    assert manager.browser.get(DOWNLOAD)["Location"] == "/brains/shop/export/"
     agent = Client(headers={"Authorization": f"Bearer {manager.agent.secret}"})
     assert agent.post(DOWNLOAD)["Location"].startswith("/accounts/login/")
     assert not AuditEvent.objects.filter(action="brain.export").exists()

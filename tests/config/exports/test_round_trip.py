@@ -11,6 +11,7 @@ from django_q.models import OrmQ
 
 from brains.models import AuditEvent, Brain, Role
 from brains.services.brains import delete_brain
+from brains.tables import tables, text_columns_of
 from config.exports import records
 from memory.models import Claim, Embedding, Entry, Origin, Passage, Source
 from memory.models.policies import Sendable
@@ -219,3 +220,18 @@ def test_the_copy_is_embedded(
 
     assert Entry.objects.filter(shelf__brain=copy).count() == 2
     assert Embedding.objects.filter(shelf__brain=copy).count() == 2
+
+
+def test_each_text_column_declares_truly_whether_it_is_exported():
+    declared = {
+        f"{model._meta.label}.{column}"
+        for model, table in tables().items()
+        for column in text_columns_of(model)
+        if table.is_exported(column)
+    }
+    assert declared == {
+        f"{label}.{column}"
+        for label, (_, kept, _) in KEPT.items()
+        for column in kept.split()
+        if column in text_columns_of(apps.get_model(label))
+    }

@@ -31,7 +31,8 @@ def test_a_save_from_an_old_revision_is_a_clear_conflict_and_the_text_is_kept(
     shown = save(writer, plan, 1).text
     for part in ("teammate has saved revision 2", "+Ship on Monday.", KEPT):
         assert part in shown
-    assert 'name="base_revision" value="2"' in shown
+    assert 'name="base_revision" value="1"' in shown
+    assert 'name="over" value="2"' in shown
     assert writer.api("page.inspect", id=plan["id"])["text"] == "Ship on Monday."
     assert save(writer, plan, 2).status_code == 302
     assert writer.api("page.inspect", id=plan["id"])["text"] == TYPED

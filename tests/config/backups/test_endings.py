@@ -1,0 +1,110 @@
+"""A restore and an import bring back no access or trust that was taken away since."""
+
+import pytest
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+
+from brains.access import role_in
+from brains.models import Brain, Role
+from brains.services.members import set_role
+from config.console.memberships import after_leaving
+from config.installation.keys import check_secret_key
+from memory.models import Claim, ProviderGrant, Source
+from memory.policies.grants import revoke_grant
+from skills.models import Skill
+from tests.config.backups.test_restoring import run
+from tests.support.people import Person
+from tests.support.provider import add_provider
+from tests.support.sessions import HostSession, prompt
+from tools.models import UserGrant
+
+
+@pytest.fixture
+def claim(manager, writer):
+    """And a shared session, and a skill."""
+    manager.api("policy.set_capture", share_sessions=True)
+    HostSession(writer.agent).play(prompt("The kestrel rota is unfair."))
+    manager.api("skills.publish", files={"release/SKILL.md": "Tag."})
+    return manager.api("memory.contribute", text="Refunds take a day.")["id"]
+
+
+def end_content(manager, claim):
+    manager.api("policy.set_capture", share_sessions=False)
+    manager.api("memory.withdraw", id=claim, reason="Wrong")
+    manager.api("skills.disable", name="release")
+
+
+def assert_content_ended(brain):
+    brain.refresh_from_db()
+    assert not brain.share_sessions
+    assert [source.shared_by for source in Source.objects.filter(brain=brain)] == [""]
+    assert Claim.objects.get(brain=brain).status == "withdrawn"
+    assert Skill.objects.get(brain=brain).status == "disabled"
+
+
+@pytest.mark.parametrize("through", ["the database", "a ledger"])
+def test_a_restore_repeats_what_was_taken_away(manager, writer, claim, shop, tmp_path, through):
+    check_secret_key()
+    backup, ledger = tmp_path / "one.backup", tmp_path / "ledger.json"
+    deputy, member = Person("deputy", shop, Role.MANAGER), Person("member", shop, Role.READER)
+    set_role(shop, team := Group.objects.create(name="ops"), Role.WRITER)
+    member.user.groups.add(team)
+    add_provider(shop)
+    manager.api("group.create", group="deploy")
+    manager.api("group.grant", group="deploy", user="deputy", right="use")
+    run("backup", backup)
+
+    with transaction.atomic():
+        manager.api("member.revoke", user="writer")
+        manager.api("member.grant", user="deputy", role="reader")
+        manager.api("group.revoke", group="deploy", user="deputy", right="use")
+        member.user.groups.clear()
+        after_leaving(manager.user, [(member.user, team.pk)])
+        revoke_grant(None, ProviderGrant.objects.get())
+        end_content(manager, claim)
+        run("ledger", ledger)
+        transaction.set_rollback(through == "a ledger")
+    run("restore", backup, "--yes", *[f"--ledger={ledger}"] * (through == "a ledger"))
+
+    roles = [role_in(each.user, shop) for each in (manager, writer, deputy, member)]
+    assert roles == ["manager", None, "reader", "reader"]
+    assert not UserGrant.objects.filter(user=deputy.user).exists()
+    assert not ProviderGrant.objects.exists()
+    assert_content_ended(shop)
+    assert manager.api.recalled("refunds") == []
+
+
+def test_what_was_given_back_before_the_restore_stays(manager, writer, claim, shop, tmp_path):
+    check_secret_key()
+    manager.api("member.revoke", user="writer")
+    manager.api("member.grant", user="writer", role="writer")
+    run("backup", tmp_path / "one.backup")
+    manager.api("memory.withdraw", id=claim, reason="Wrong")
+    manager.api("memory.restore", id=claim)
+    manager.api("member.grant", user="writer", role="manager")
+    assert "taken away 0" in run("restore", tmp_path / "one.backup", "--yes")
+    assert role_in(writer.user, shop) == "writer"
+    assert manager.api.recalled("refunds") == ["Refunds take a day."]
+
+
+def test_an_import_repeats_it_too(manager, claim, tmp_path):
+    run("export_brain", "shop", tmp_path / "shop.zip")
+    end_content(manager, claim)
+    run("import_brain", tmp_path / "shop.zip", "--slug", "copy")
+    assert_content_ended(Brain.objects.get(slug="copy"))
+
+
+@pytest.mark.parametrize("erased", ["before", "after"])
+def test_an_erased_session_is_not_backfilled_into_an_import(manager, tmp_path, erased):
+    session = HostSession(manager.agent).play(prompt("The kestrel rota is unfair."))
+    steps = [
+        lambda: manager.api("source.erase", id=str(Source.objects.get().pk)),
+        lambda: run("export_brain", "shop", tmp_path / "shop.zip", "--private-sessions"),
+    ]
+    for step in steps if erased == "before" else steps[::-1]:
+        step()
+    run("import_brain", tmp_path / "shop.zip", "--slug", "copy")
+    again = Person(User.objects.get().username, Brain.objects.get(slug="copy"), Role.WRITER)
+    events = [session.stamp(prompt("The kestrel rota is unfair."))]
+    again.agent("plugin.capture", session=session.session, events=events, backfill=True)
+    assert not Source.objects.exists()
