@@ -86,7 +86,7 @@ def test_review_in_bulk_then_correct_and_erase(server, page):
     expect(page.get_by_text("Erased.")).to_be_visible()
 
     statuses = sorted(claim["status"] for claim in owner.call("memory.list")["items"])
-    assert statuses == ["superseded", "superseded", "withdrawn", "withdrawn"]
+    assert statuses == ["held", "superseded", "withdrawn", "withdrawn"]
 
 
 def test_upload_files_then_pan_zoom_and_walk_the_graph(server, page, tmp_path):

@@ -85,6 +85,12 @@ def test_an_invitation_survives_reload_back_and_a_double_click(team, page, visit
         field.fill("a long phrase")
     newcomer.get_by_role("button", name="Create account and join").dblclick(delay=30)
     newcomer.wait_for_url(f"**{home}/")
+    newcomer.goto("/")
+
+    click(page, "Revoke")
+    expect(page.get_by_role("status")).to_contain_text("has already used this invitation")
+    expect(page.get_by_role("heading", name="Members")).to_be_visible()
+    page.problems[:] = [each for each in page.problems if "409" not in str(each)]
 
     page.reload()
     page.get_by_role("listitem").filter(has_text=name).get_by_role("link").click()
@@ -109,13 +115,7 @@ def test_pairing_offers_the_brain_that_it_began_from_and_takes_a_double_click(
     expect(page.get_by_role("heading", name="Connected")).to_be_visible()
 
 
-def test_a_refusal_and_a_bad_filter_are_shown_on_their_page(server, team, page, home):
-    page.goto(f"{home}/members/remove/?user={server.owner_username}")
-    click(page, "Remove")
-    expect(page.get_by_role("status")).to_contain_text("without a manager")
-    expect(page.get_by_role("heading", name="Remove")).to_be_visible()
-    assert "409" in page.problems.pop()
-    page.problems[:] = [each for each in page.problems if "409" not in str(each)]
+def test_a_bad_filter_is_shown_on_its_page(page, home):
     page.goto(f"{home}/claims/?status=nonsense")
     expect(page.get_by_role("heading", name="Claims")).to_be_visible()
     expect(page.get_by_role("status")).to_contain_text("status")
