@@ -272,7 +272,7 @@ class BrainFilter(admin.RelatedFieldListFilter):
     """The stock filter would list every Brain, other people's personal ones too."""
 
     def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
-        return list(visible_brains(signed_in(request)).values_list("pk", "name"))
+        return [(each.pk, each.name_and_address) for each in visible_brains(signed_in(request))]
 
 
 class InBrainAdmin(ConsoleAdmin):

@@ -1,3 +1,4 @@
+import json
 from contextlib import suppress
 from typing import Any
 
@@ -22,13 +23,27 @@ class EditForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         values = self.cleaned_data
         shown = values.pop("shown", None)
-        for name in (
-            values.keys() & self.initial.keys() & (shown if isinstance(shown, dict) else {}).keys()
-        ):
+        if not isinstance(shown, dict):
+            return values
+        for name in values.keys() & self.initial.keys() & shown.keys():
             with suppress(forms.ValidationError):
-                if _is_same(self._as_if_typed(name, shown[name]), values[name]):
-                    values[name] = self._as_if_typed(name, self.initial[name])
+                then, now = (self._as_if_typed(name, each[name]) for each in (shown, self.initial))
+                if _is_same(then, values[name]):
+                    values[name] = now
+                elif not (_is_same(then, now) or _is_same(now, values[name])):
+                    self._refuse_once(name, shown)
         return values
+
+    def _refuse_once(self, name: str, shown: dict[str, Any]) -> None:
+        """Say that someone else has changed the same field. Saving again is then a choice."""
+        now = shown[name] = self.initial[name]
+        self.data = self.data.copy()  # type: ignore[attr-defined]
+        self.data["shown"] = json.dumps(shown)  # type: ignore[index]
+        self.add_error(
+            None,
+            f"Nothing was saved. Since you opened this page, “{self[name].label}” was changed to "
+            f"“{', '.join(now) if isinstance(now, list) else now}”. Save again to replace that.",
+        )
 
     def _as_if_typed(self, name: str, value: object) -> Any:
         return self.fields[name].clean(self.fields[name].prepare_value(value))

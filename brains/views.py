@@ -18,7 +18,7 @@ from brains.portal import in_brain, signed_in, submit
 from brains.schemas import MemberInput
 from brains.selectors import describe_brain, other_ways_in
 from brains.services.invitations import may_invite_outsiders
-from brains.services.members import find_holder
+from brains.services.members import find_holder, role_held
 
 # Both forms of the Members page have a role.
 _INVITATION_IDS = "invitation_%s"
@@ -95,6 +95,9 @@ def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
         return redirect("members", actor.brain.slug)
     holder = find_holder(parse(MemberInput, naming))
     ways_in = other_ways_in(actor.brain, holder) if isinstance(holder, User) else []
+    if not role_held(actor.brain, holder):
+        messages.info(request, f"{holder} has no role of their own here any more.")
+        return redirect("members", actor.brain.slug)
     if request.method != "POST":
         context = {"holder": holder, "is_team": bool(naming["team"]), "ways_in": ways_in}
         return render(request, "brains/remove_member.html", context)

@@ -42,9 +42,9 @@ class AddressForm(EditForm):
         return address
 
     def clean(self) -> dict[str, Any]:
+        values = super().clean()
         if self.errors:
             return {}
-        values = super().clean()
         address, (path, _, key) = values.pop("address"), values.pop("vault_path").partition("#")
         values["url" if address.lower().startswith(("http://", "https://")) else "command"] = (
             address

@@ -96,6 +96,11 @@ class Brain(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("home", args=[self.slug])
 
+    @property
+    def name_and_address(self) -> str:
+        """For a choice among all Brains, whose names need not differ."""
+        return f"{self.name} ({self.slug})"
+
     def answers_to(self, slug: str) -> bool:
         return slug == self.slug or slug in self.former_slugs
 

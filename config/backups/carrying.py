@@ -46,6 +46,8 @@ def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
         if tombstone.pk is None:
             tombstone.save()
         later.append(tombstone)
+    for tombstone in (each for each in later if each.brain):
+        audit.record_by(None, f"erase.{tombstone.kind}", tombstone, repeated=True)
     replay(later)
     return sum(t.brain_key in brains for t in later), unreadable
 

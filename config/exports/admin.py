@@ -53,7 +53,8 @@ def import_page(request: HttpRequest) -> HttpResponse:
         try:
             imported = _import(form.cleaned_data, user, dry_run=is_check)
         except DomainError as error:
-            form.add_error(None, f"{error.message} Nothing was imported.")
+            cause = error.message.replace("with --slug", "under Address")
+            form.add_error(None, f"{cause} Nothing was imported.")
         else:
             notes = [summarise(imported.manifest), *imported.notes]
             if not is_check:

@@ -79,7 +79,7 @@ class PoliciesAdmin(ConsoleAdmin):
         (title, {"fields": [*fields, *["is_confirmed"] * (title == "Capture")]})
         for title, fields in _FIELDS.items()
     ]
-    list_display = ["name", "share_sessions", "retention", "checkpoints", "review_findings"]
+    list_display = ["name", "slug", "share_sessions", "retention", "checkpoints", "review_findings"]
     list_filter = ["share_sessions", "checkpoints", "review_findings"]
     search_fields = ["name", "slug"]
 
@@ -103,9 +103,9 @@ class PoliciesAdmin(ConsoleAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         actor = actor_for_user(signed_in(request), obj.slug)
         for title, (_, _, operation) in _PARTS.items():
-            names = _FIELDS[title].keys() & set(form.changed_data)
-            if changes := {name: form.cleaned_data[name] for name in names}:
-                invoke(operation, actor, {k: v for k, v in changes.items() if v != ""})
+            if _FIELDS[title].keys() & set(form.changed_data):
+                values = {name: form.cleaned_data[name] for name in _FIELDS[title]}
+                invoke(operation, actor, {k: v for k, v in values.items() if v != ""})
 
 
 @admin.register(ModelPolicy)

@@ -48,6 +48,11 @@ class ProviderForm(forms.ModelForm[Provider]):
         return f"{url}?{query}"
 
 
+class _BrainField(forms.ModelChoiceField[Brain]):
+    def label_from_instance(self, obj: Brain) -> str:
+        return obj.name_and_address
+
+
 class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
     model = ProviderGrant
     verbose_name = "grant"
@@ -60,7 +65,7 @@ class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
         )
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
-        return db_field.formfield(queryset=_grantable(request))
+        return db_field.formfield(form_class=_BrainField, queryset=_grantable(request))
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return may_grant(signed_in(request), obj)
@@ -81,7 +86,7 @@ def _grantable(request: HttpRequest) -> QuerySet[Brain]:
 
 class KeeperInline(SuperusersOnly, GrantInline):
     model = ProviderKeeper
-    verbose_name = "keeper"
+    verbose_name = "staff user"
     verbose_name_plural = "staff who may grant it"
     fields = ["user", "permission"]
     autocomplete_fields = ["user"]

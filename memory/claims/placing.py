@@ -7,7 +7,7 @@ from brains.models import Task
 from memory.claims.evidence import Evidence
 from memory.folders import is_within
 from memory.language.specifics import paths_in
-from memory.models import Claim, Passage
+from memory.models import Claim, File, Passage
 from recollect_client._file_kinds import LANGUAGES, extension_of
 
 # How the team works, and what the machines around the code do.
@@ -25,6 +25,8 @@ _EVERYWHERE = re.compile(r"(?i)\b(?:every|all|any) (?:branch|package|folder|serv
 
 def place_claim(draft: Claim, evidence: Sequence[Evidence], task: Task, *, is_now: bool) -> None:
     """Set the branch and folder of a claim about code. `is_now` is false if it is learned later."""
+    if task.folder and draft.repository_id:
+        draft.files = [_from_the_root(path, draft, task) for path in draft.files]
     if not _is_about_code(draft, evidence):
         return
     if all(is_within(path, task.folder) for path in draft.files):
@@ -33,6 +35,20 @@ def place_claim(draft: Claim, evidence: Sequence[Evidence], task: Task, *, is_no
         # The agent may have left the branch before it saves what it learned there.
         cited = sorted((item.passage for item in evidence if item.passage), key=lambda p: p.pk)
         draft.branch = (task.branch if is_now else "") or (cited[-1].branch if cited else "")
+
+
+def _from_the_root(path: str, draft: Claim, task: Task) -> str:
+    """An agent that works in a package may give a path from there."""
+    if is_within(path, task.folder):
+        return path
+    both = (f"{task.folder}/{path}"[:500], path)
+    touched = Passage.objects.filter(source__session__task=task, target__in=both)
+    listed = File.objects.filter(tree__repository=draft.repository_id, path__in=both)
+    for rows in (touched.values_list("target", flat=True), listed.values_list("path", flat=True)):
+        if known := [each for each in both if each in rows]:
+            return known[0]
+    # Code seldom lies in the root of a repository that has packages.
+    return both[0] if "/" not in path and extension_of(path) in LANGUAGES else path
 
 
 def _is_about_code(draft: Claim, evidence: Sequence[Evidence]) -> bool:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from brains.prepared import Prepared, many, one
 from memory.delivery.headlines import by_priority, name_topics
 from memory.delivery.parcels import Parcel
 from memory.delivery.recipients import Recipient
-from memory.models import Basis, Claim
+from memory.models import Basis, Claim, Delivery, Receipt
 from memory.recall.disputes import disputed_pairs
 from memory.recall.focus import without_overridden
 from memory.recall.items import load_claims
@@ -24,6 +25,26 @@ _TOPICS_BYTES = 260
 _MOST_NEWS = 8
 _NEWS_BYTES = 1000
 BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
+
+_DELIVERIES = Delivery.objects.filter(task=one("task", "uuid"), subagent=one("subagent", "text"))
+_LAST_BRIEFING = Prepared(
+    _DELIVERIES.filter(occasion__in=BRIEFINGS)
+    .annotate(is_lost=Exists(Receipt.objects.filter(delivery=OuterRef("pk"), in_context=False)))
+    .order_by("-pk")
+    .values_list("is_lost")[:1]
+)
+_LAST_TOLD = Prepared(
+    _DELIVERIES.filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
+    .order_by("-pk")
+    .values_list("created_at")[:1]
+)
+_KNOWN_SINCE = Coalesce("trusted_at", "created_at")
+_ANY_SINCE = Prepared(
+    Claim.objects.alias(known_since=_KNOWN_SINCE)
+    .filter(brain__in=many("brains"), known_since__gt=one("since", "timestamptz"))
+    .order_by()
+    .values_list("pk")[:1]
+)
 
 
 def add_briefing(recipient: Recipient, parcel: Parcel) -> None:
@@ -72,17 +93,19 @@ def add_headlines(
 
 def is_briefed(recipient: Recipient) -> bool:
     """Return whether a briefing has reached the agent since it last lost its context."""
-    latest = recipient.deliveries().filter(occasion__in=BRIEFINGS).order_by("-pk").first()
-    return latest is not None and not latest.receipts.filter(in_context=False).exists()
+    return _LAST_BRIEFING.rows(task=recipient.task_id, subagent=recipient.subagent) == [(False,)]
 
 
 def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
-    told = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
+    told = _LAST_TOLD.rows(task=recipient.task_id, subagent=recipient.subagent)
+    # Most prompts find nothing new, and the full query costs as much as a recall.
+    if not (told and _ANY_SINCE.rows(brains=recipient.actor.readable_brain_ids, since=told[0][0])):
+        return
     news = (
         recipient.local_claims()
-        .alias(known_since=Coalesce("trusted_at", "created_at"))
-        .filter(known_since__gt=told.order_by("-pk").values("created_at")[:1])
+        .alias(known_since=_KNOWN_SINCE)
+        .filter(known_since__gt=told[0][0])
         .exclude(task=recipient.task_id)
         .exclude(kind=Claim.Kind.HANDOVER)
         .exclude(pk__in=[claim.pk for claim in besides])

@@ -15,7 +15,7 @@ from memory.delivery.recipients import Recipient
 from memory.language.sentences import is_question, sentences
 from memory.language.topics import topic_terms
 from memory.links import link_to
-from memory.models import Origin, Passage
+from memory.models import Claim, Origin, Passage
 from memory.recall.corpus import open_corpus
 from memory.recall.curated import without_echoes
 from memory.recall.items import Found
@@ -65,13 +65,19 @@ def settling_exchange(recipient: Recipient, search: Search) -> list[Found]:
     thread, subject = max(
         threads, key=lambda pair: (not pair[0][-1].only_asks, pair[0][-1].prompt.at)
     )
-    if thread[-1].prompt.pk in recipient.has_read:
+    if thread[-1].prompt.pk in recipient.has_read or _became_a_claim(thread[-1].prompt):
         return []
     found = _describe(thread, subject)
     text = found.item.text
     # It ended up on something that has since been replaced or withdrawn.
     said = [(line.partition(": ")[2], found.item.repository) for line in text.split("\n")]
     return [found] if without_echoes(recipient.actor, said) == [line for line, _ in said] else []
+
+
+def _became_a_claim(prompt: Passage) -> bool:
+    """Whether an active claim quotes most of it, and so is delivered in its place."""
+    quotes = prompt.citations.filter(claim__status=Claim.Status.ACTIVE).values_list("quote")
+    return any(2 * len(quote) > len(prompt.text) for (quote,) in quotes)
 
 
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:

@@ -60,8 +60,10 @@ def _strong_claims(
     recipient: Recipient, ranking: Ranking, related: Sequence[Candidate], prompt: str
 ) -> set[Candidate]:
     by_id = {each.claim_id: each for each in related if each.claim_id}
+    if not by_id:
+        return set()
     claims = recipient.claims().filter(pk__in=list(by_id)).exclude(kind=Claim.Kind.HANDOVER)
-    rows = claims.values_list("pk", "kind", "text", "learned_from__kind") if by_id else []
+    rows = claims.values_list("pk", "kind", "text", "learned_from__kind")
     strong = set()
     for pk, kind, text, source_kind in rows:
         match = measure(by_id[pk], ranking)
@@ -81,10 +83,12 @@ def _strong_passages(
 ) -> set[Candidate]:
     """Pick the commits that explain a name, and the one passage that best answers a question."""
     by_id = {each.passage_id: each for each in related if each.passage_id}
+    if not by_id:
+        return set()
     passages = Passage.objects.filter(pk__in=list(by_id)).exclude(
         source__path__in=recipient.loaded_files, source__repository__isnull=False
     )
-    kinds = dict(passages.values_list("pk", "source__kind")) if by_id else {}
+    kinds = dict(passages.values_list("pk", "source__kind"))
     commits, answers = [], []
     for pk, each in by_id.items():
         if pk not in kinds:

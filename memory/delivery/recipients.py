@@ -71,6 +71,8 @@ class Recipient:
 
     def with_rivals(self, rows: Sequence[Found]) -> list[Found]:
         """Add the claims that dispute these, unless it has read them."""
+        if not rows:
+            return []
         paired = with_rivals(self.actor, rows, scope_of_task(self.actor).as_filter(self.actor))
         given = {row.item.id for row in rows}
         return [

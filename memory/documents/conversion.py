@@ -21,6 +21,7 @@ from recollect_client._decoding import decode_text
 _OPEN_DOCUMENT = "{urn:oasis:names:tc:opendocument:xmlns:%s:1.0}%s"
 # Emphasis is dropped, and escapes undone, or a quote would not match the document.
 _MARKUP = re.compile(r"\\([#*_|~`-])|[*_]+")
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 class Converted(NamedTuple):
@@ -116,7 +117,7 @@ def _shape_texts(shapes: Iterable[Any]) -> Iterator[str]:
 
 
 def _workbook(data: bytes) -> Converted:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     def shown(value: object) -> str:
         if isinstance(value, float):
@@ -125,10 +126,19 @@ def _workbook(data: bytes) -> Converted:
         return str(value)[:10] if is_a_day else str(value)
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    sheets = ((name, book.get_sheet_by_name(name).to_python()) for name in book.sheet_names)
+    # Whoever shares the file may not know that they are there.
+    hidden = [
+        each.name for each in book.sheets_metadata if each.visible != SheetVisibleEnum.Visible
+    ]
+    names = (name for name in book.sheet_names if name not in hidden)
+    sheets = ((name, book.get_sheet_by_name(name).to_python()) for name in names)
     tables = [(name, _table(map(shown, row) for row in rows)) for name, rows in sheets]
     notes = _other_parts(data, r"xl/(?:comments/?\w*|drawings/drawing\d+)\.xml")
-    return _whole(*(f"## {name}\n\n{table}" for name, table in tables if table), notes)
+    warnings = [f"Its hidden sheets were left out: {', '.join(hidden[:20])}."] if hidden else []
+    if any(map(_UNCALCULATED.search, _members(data, r"xl/worksheets/\w+\.xml"))):
+        warnings.append("Some formulas have no value yet. Open it in a spreadsheet, and save it.")
+    whole = _whole(*(f"## {name}\n\n{table}" for name, table in tables if table), notes)
+    return whole._replace(warnings=tuple(warnings))
 
 
 def _table(rows: Iterable[Iterable[str]]) -> str:
@@ -160,11 +170,13 @@ def _open_slides(data: bytes) -> Converted:
 
 def _other_parts(data: bytes, names: str) -> str:
     """Return the text of headers, comments and diagrams, which the libraries pass over."""
-    if not zipfile.is_zipfile(io.BytesIO(data)):
-        return ""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = (archive.read(name) for name in archive.namelist() if re.fullmatch(names, name))
-        return "\n\n".join(dict.fromkeys(filter(None, map(_paragraphs_in, parts))))
+    return "\n\n".join(dict.fromkeys(filter(None, map(_paragraphs_in, _members(data, names)))))
+
+
+def _members(data: bytes, names: str) -> Iterator[bytes]:
+    if zipfile.is_zipfile(io.BytesIO(data)):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            yield from (archive.read(n) for n in archive.namelist() if re.fullmatch(names, n))
 
 
 def _paragraphs_in(xml: bytes) -> str:

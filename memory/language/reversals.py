@@ -71,6 +71,8 @@ _DURATIONS = frozenset({"ms", "s", "min", "h", "d", "week", "month", "year"})
 _PROVIDER = re.compile(
     r"^([A-Z]\w+) (?:now )?(?:handles|powers|hosts|processes|manages|provides)\b"
 )
+# What follows such a choice only says what it is for.
+_CHOICE = re.compile(r"(?i)^\W*(?:we|i|the team|this \w+) uses? (\S+(?: \S+)?) (?:to|for|as) ")
 _WORD = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
 _QUALIFIER = re.compile(
     r"(?i)\b(?:for|in|on|of|from|when|during|under|over|after|before|if)\b(?=((?: [^\s,;.]+){1,4}))"
@@ -133,6 +135,8 @@ def _drops(earlier: str, later: str) -> bool:
     for dropped in filter(_affirmed_by(earlier).issuperset, _dropped_by(later)):
         is_narrower = any(own - dropped - ours for own in _qualifiers(later))
         is_about_more = _specifics(earlier) - dropped - theirs or len(ours - theirs) > 3
+        if (choice := _CHOICE.match(earlier)) and _terms(choice[1]) == dropped:
+            is_about_more = False
         if not (is_narrower or is_about_more or _subject(later) - ours - _specifics(later)):
             return True
     return False

@@ -40,4 +40,6 @@ def _reversed_by(text: str, source: Source) -> Claim | None:
         terms__overlap=list(content_terms(text)),
     )
     latest = claims.exclude(kind__in=EVENT_KINDS).order_by("-valid_from")[:_COMPARED]
-    return next((old for old in latest if relate(old.text, text) is Relation.REVERSES), None)
+    # One that it only contradicts will be disputed, which is better than left as it was.
+    ending = (Relation.REVERSES, Relation.CONTRADICTS)
+    return next((old for old in latest if relate(old.text, text) in ending), None)

@@ -45,7 +45,7 @@ def check_within_grant(policy: ModelPolicy) -> None:
 
 def save_grant(user: User, grant: ProviderGrant) -> None:
     if not may_grant(user, grant.provider):
-        raise Forbidden(f"Only a superuser or a keeper of {grant.provider} may grant it.")
+        raise Forbidden(f"You may not grant {grant.provider}. Ask a superuser.")
     lock_grants()
     before = ProviderGrant.objects.filter(pk=grant.pk).first()
     if before and before.brain_id != grant.brain_id:
@@ -60,7 +60,7 @@ def save_grant(user: User, grant: ProviderGrant) -> None:
 
 def revoke_grant(by: User | None, grant: ProviderGrant) -> None:
     if by and not may_grant(by, grant.provider):
-        raise Forbidden(f"Only a superuser or a keeper of {grant.provider} may take it back.")
+        raise Forbidden(f"You may not take {grant.provider} back. Ask a superuser.")
     lock_grants()
     audit.record_by(by, "provider.revoke", grant, provider=grant.provider.name)
     grant.delete()

@@ -37,7 +37,12 @@ def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
         if old:
             losses.append(f"{old:,} session{pluralize(old)} older than {days} day{pluralize(days)}")
     # These are not counted: a count would confirm guesses at private sessions.
-    lists = ("excluded_kinds", "excluded_tools", "excluded_paths")
+    losses += [
+        f"every stored {kind}"
+        for kind in changes["excluded_kinds"]
+        if kind not in policy.excluded_kinds and sessions.exists()
+    ]
+    lists = ("excluded_tools", "excluded_paths")
     added = [each for name in lists for each in changes[name] if each not in getattr(policy, name)]
     if added and sessions.exists():
         losses.append(f"stored events that match {', '.join(added)}")

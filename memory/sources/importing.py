@@ -84,6 +84,9 @@ def _take_a_name(source: Source, passages: list[Passage], *, replace: bool | Non
         return _newest(source)
 
     if replace:
+        # One's own file of that very name, then the one that stands beside another's, then theirs.
+        if (namesake := call_it("")) and namesake.author_id == source.author_id:
+            return namesake
         return call_it(f" ({username})") or call_it("")
     suffixes = chain(["", f" ({username})"], (f" ({username} {n})" for n in count(2)))
     while namesake := call_it(next(suffixes)):

@@ -31,6 +31,11 @@ _SIGN_IN_CUE = lazy_pattern(
     r"|unlock|keychain|keystore|crypt|wifi|ssid|sql|smtp|ldap|ftp|vpn|zugang|account"
     r"|(?<!\S)(?:-[upaw]|/p|-pw?\S)|basic|keygen|snmp|alias set|jwt"
 )
+# Each match of those two patterns holds one of these, or one of the words for a password.
+_SIGN_IN_CUES = (
+    "secret cred log sign auth user admin root connect sudo unlock key crypt wifi ssid sql smtp "
+    "ldap ftp vpn zugang account -u -p -a -w /p basic snmp alias jwt pw psk mdp clave pass"
+)
 _KEY_CUE = lazy_pattern(
     r"secret|token|key(?![wb])|credential|log[ -]?in|auth(?!or(?!i))|bearer|crypt|sessid|cookie"
     r"|jwt|hmac|webhook|licen[sc]e|api(?![a-z/.])|appid|headers|schlüssel|clé|chave|ключ|токен|密钥|キー"
@@ -82,15 +87,17 @@ _REACH, _LINES_ABOVE = 240, 3
 
 def find_unmarked(text: str) -> Iterator[Span]:
     words = text.split()
-    if all(len(word) < 6 or word.strip(".,:;?!\"'`()").isalpha() for word in words) and (
-        max(map(len, words), default=0) < 16
-    ):
+    has_long_word = any(len(word) >= 16 for word in words)
+    is_prose = all(len(word) < 6 or word.strip(".,:;?!\"'`()").isalpha() for word in words)
+    if is_prose and not has_long_word:
         return
     # Lower case must not move anything, which that of İ would.
     lowered = text.replace("İ", "I").lower()
-    for token in _TOKEN.finditer(text):
+    for token in _TOKEN.finditer(text) if has_long_word else ():
         yield from _keys_in(token, lowered)
-    if has_cue(lowered, _PASSWORD_WORDS.replace("_", " ")) or _speaks_of_signing_in(lowered):
+    if has_cue(lowered, _PASSWORD_WORDS.replace("_", " ")) or (
+        has_cue(lowered, _SIGN_IN_CUES) and _speaks_of_signing_in(lowered)
+    ):
         for word in _WORD.finditer(text):
             yield from _passwords_in(word, lowered)
 

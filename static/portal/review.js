@@ -19,6 +19,14 @@ function move(step) {
   if (next) focusCase(next);
 }
 
+// A key never decides a claim that was not marked when it was pressed.
+function chooseFirst() {
+  move(1);
+  if (!currentCase()) return;
+  const textContent = "Nothing is decided yet. The next key acts on the marked claim.";
+  document.querySelector(".toasts").replaceChildren(Object.assign(document.createElement("p"), { className: "toast", textContent }));
+}
+
 function rememberPlace(element) {
   const ids = cases().map((each) => each.dataset.claim);
   const from = element.closest(".case");
@@ -81,7 +89,7 @@ document.addEventListener("keydown", (event) => {
   // A key that is held down must not decide claims that nobody has read.
   if (event.repeat || isWaiting) return;
   if (key === "x") currentCase()?.querySelector("[form=bulk]").click();
-  else if (key !== "u" && !currentCase()) move(1);
+  else if (key !== "u" && !currentCase()) chooseFirst();
   else press(key);
 });
 

@@ -81,6 +81,7 @@ def test_a_superuser_imports_an_export_there(superuser, manager, writer, tmp_pat
         "Refunds take a day.",
         "manager",
     )
+    assert "Shop (copy)" in superuser.browser.get("/admin/memory/provider/add/").text
     assert AuditEvent.objects.get(action="brain.import").user == superuser.user
 
 

@@ -29,12 +29,25 @@ def test_a_stale_form_undoes_nobodys_change_and_a_loss_is_confirmed(team, page, 
     page.get_by_label("Characters kept").fill("9000")
     click(page, "Save")
     expect(page.get_by_role("alert")).to_contain_text("all but 9,000 characters")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
     assert team.call("policy.inspect")["capture"]["max_characters"] == 16_000
     click(page, "Save and remove")
     expect(page.get_by_label("Days to keep")).to_have_value("90")
     saved = team.call("policy.inspect")["capture"]
     assert (saved["share_sessions"], saved["excluded_paths"]) == (False, ["c/"])
     assert saved["max_characters"] == 9000
+
+
+def test_two_changes_to_one_field_are_a_conflict_until_it_is_saved_again(team, page, home):
+    page.goto(f"{home}/budgets/")
+    team.call("policy.set_budgets", prompt_bytes=1200)
+    page.get_by_label("With a prompt").fill("900")
+    click(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("was changed to “1200”")
+    assert team.call("policy.inspect")["budgets"]["prompt_bytes"] == 1200
+    click(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("Saved.")
+    assert team.call("policy.inspect")["budgets"]["prompt_bytes"] == 900
 
 
 def test_an_edit_conflict_holds_through_a_reload(team, page, home):

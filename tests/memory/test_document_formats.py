@@ -176,3 +176,24 @@ def test_two_files_of_one_name_both_stay_unless_one_is_chosen_to_replace(writer,
     old, new = writer.brain.sources.filter(author=writer.user).order_by("version")
     for one, other in ((old, new), (new, old)):
         assert other.get_absolute_url() in writer.browser.get(one.get_absolute_url()).text
+
+
+def test_replacing_takes_ones_own_file_of_that_very_name(writer):
+    for text, replace in (
+        ("Port is 1111.", False),
+        ("Lunch is soup.", False),
+        ("Port 2222.", True),
+    ):
+        last = writer.api("source.import", **as_file("plan.md", text, replace=replace))
+    assert (last["title"], last["version"]) == ("plan.md", 2)
+    assert writer.api.recalled("lunch") == ["Lunch is soup."]
+
+
+def test_hidden_sheets_and_formulas_without_a_value_are_named(writer):
+    document = openpyxl.Workbook()
+    document.active.append(["Total", "=1+2"])
+    document.create_sheet("Pay").append(["Kestrel earns most."])
+    document["Pay"].sheet_state = "hidden"
+    hidden, formulas = writer.api("source.import", **as_file("a.xlsx", saved(document)))["warnings"]
+    assert (hidden, formulas[:13]) == ("Its hidden sheets were left out: Pay.", "Some formulas")
+    assert writer.api.recalled("kestrel") == []

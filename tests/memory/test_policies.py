@@ -82,3 +82,17 @@ def test_retention_follows_the_policy_but_waits_for_learning(manager, writer):
     assert len(writer.api.claims(kind="fix")) == 1
     age_sessions(2)
     assert not Passage.objects.exists()
+
+
+def test_cutting_retention_first_says_how_many_sessions_would_go(manager, writer):
+    for age in (1, 10):
+        HostSession(writer.agent).post(prompt("Tidy the exports."))
+        newest = Session.objects.order_by("-received_at")[:1]
+        Session.objects.filter(pk__in=newest).update(received_at=timezone.now() - timedelta(age))
+    form = {"max_characters": 16_000, "retention_days": 5}
+    losses = manager.browser.post("/brains/shop/capture/", form).context["losses"]
+    assert losses == "This removes for good: 1 session older than 5 days."
+    manager.browser.post("/brains/shop/capture/", form | {"retention_days": 4, "confirmed": losses})
+    assert manager.api("policy.inspect")["capture"]["retention_days"] == 30
+    manager.browser.post("/brains/shop/capture/", form | {"confirmed": losses})
+    assert manager.api("policy.inspect")["capture"]["retention_days"] == 5

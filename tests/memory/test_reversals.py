@@ -3,7 +3,7 @@
 import pytest
 
 from memory.language.reversals import Relation, relate
-from tests.support.sessions import SHOP, HostSession, prompt, reply, run_jobs
+from tests.support.sessions import SHOP, HostSession, edit, prompt, reply, run_jobs
 
 REVERSALS = [
     ("We use Poetry.", "We switched from Poetry to uv."),
@@ -182,3 +182,44 @@ def test_a_restatement_that_is_a_rule_outlives_the_note(writer):
     write(writer, "The linter runs with `--strict`.")
     rule = write(writer, "The linter is invoked with `--strict`.", standing=True)["id"]
     assert [claim["id"] for claim in writer.api.claims(status="active")] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "status"),
+    [
+        ("We use Poetry to manage Python dependencies.", "superseded"),
+        ("We use Poetry for packaging and Ruff for linting.", "active"),
+    ],
+)
+def test_a_change_mentioned_in_a_prompt_ends_or_disputes_a_longer_claim(writer, earlier, status):
+    later = "We switched from Poetry to uv."
+    HostSession(writer.agent).play(prompt(f"Remember: {earlier}"))
+    HostSession(writer.agent).play(prompt(later))
+    assert statuses(writer) == {earlier: status, later: "active"}
+    assert writer.api("memory.review")["waiting"] == (status == "active")
+
+
+def test_a_sentence_that_became_a_claim_does_not_also_come_as_an_exchange(writer, semantic):
+    text = "The invoice_exporter retries each failed upload five times."
+    HostSession(writer.agent).play(prompt(f"Remember: {text}"), reply("Noted."))
+    assert HostSession(writer.agent).context_for(f"Why is that? {text}").count(text) == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "files", "folder"),
+    [
+        ("app.js", ["web/app.js"], "web"),
+        ("src/theme.css", ["web/src/theme.css"], "web"),
+        ("api/app.js", ["api/app.js"], ""),
+    ],
+)
+def test_a_path_may_start_at_the_sessions_package(writer, given, files, folder):
+    text = "Buttons get their colours from themeTokens."
+    session = HostSession(writer.agent, folder="web")
+    session.post(prompt(text), edit("web/src/theme.css"))
+    evidence = [{"quote": text}]
+    writer.agent(
+        "memory.contribute", text=text, evidence=evidence, task=session.task, files=[given]
+    )
+    (claim,) = writer.api.claims()
+    assert (claim["files"], claim["folder"] or "") == (files, folder)
