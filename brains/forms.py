@@ -38,7 +38,7 @@ class EditForm(forms.Form):
         """Say that someone else has changed the same field. Saving again is then a choice."""
         now = shown[name] = self.initial[name]
         self.data = self.data.copy()  # type: ignore[attr-defined]
-        self.data["shown"] = json.dumps(shown)  # type: ignore[index]
+        self.data["shown"] = json.dumps(shown)
         self.add_error(
             None,
             f"Nothing was saved. Since you opened this page, “{self[name].label}” was changed to "

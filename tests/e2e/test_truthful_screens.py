@@ -130,7 +130,7 @@ def test_pairing_offers_the_brain_that_it_began_from_and_takes_a_double_click(
 
 def test_a_bad_filter_is_shown_on_its_page(page, home):
     page.goto(f"{home}/claims/?status=nonsense")
-    expect(page.get_by_role("heading", name="Claims")).to_be_visible()
+    expect(page.get_by_role("heading", name="Claims", exact=True)).to_be_visible()
     expect(page.get_by_role("status")).to_contain_text("status")
 
 
