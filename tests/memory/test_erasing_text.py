@@ -1,6 +1,7 @@
 """Erasing a string reaches all of it, and tells nothing of what its caller cannot read."""
 
 import io
+from functools import partial
 from uuid import uuid4
 
 import docx
@@ -9,6 +10,7 @@ from django.apps import apps
 from django.contrib.postgres.fields import ArrayField
 from django.db import connection
 from django.db.models import JSONField
+from django.test.utils import CaptureQueriesContext
 
 from brains.models import AuditEvent, Invitation
 from brains.tables import Table, check_text_columns, erasable_tables, tables
@@ -165,3 +167,26 @@ def test_a_withdrawn_claim_that_an_agent_may_not_see_is_not_named_to_it(writer, 
         False,
         False,
     )
+
+
+def is_locked_before(brain, statement, action):
+    with CaptureQueriesContext(connection) as queries:
+        action()
+    run = [query["sql"] or "" for query in queries]
+    first = next(index for index, sql in enumerate(run) if statement in sql)
+    return any(f"'claims:{brain.pk}'" in sql for sql in run[:first])
+
+
+def test_a_personal_claim_is_changed_only_under_its_brains_lock(manager, writer):
+    text = "Refunds take five working days."
+    source = manager.api("source.import", title="Rules", text=text)["id"]
+    evidence = [{"source": source, "quote": text}]
+    writer.api("memory.contribute", text=text, evidence=evidence, personal=True)
+    erase = partial(manager.api, "source.erase", id=source)
+    assert is_locked_before(writer.user.personal_brain, 'DELETE FROM "memory_citation"', erase)
+
+
+def test_a_handover_is_composed_under_the_claims_lock(writer, shop):
+    task = HostSession(writer.agent).play(prompt("Tidy the exports.")).task
+    hand_over = partial(writer.agent, "memory.handover", task=task, goal="Tidy")
+    assert is_locked_before(shop, 'FROM "memory_claim"', hand_over)

@@ -209,3 +209,9 @@ def test_a_branchs_snapshot_leaves_the_default_branchs_in_place(online, clone, b
     assert "nothing was sent" in online.recollect("snapshot", cwd=clone).stdout
     found = brain.call("memory.recall", query="deploys")["items"]
     assert [item["text"] for item in found] == ["Deploys happen on Tuesdays."]
+
+
+def test_a_repository_that_git_distrusts_gets_the_true_cause(online, clone):
+    online.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    refused = online.recollect("snapshot", cwd=clone)
+    assert (refused.returncode, "safe.directory" in refused.stderr) == (1, True)

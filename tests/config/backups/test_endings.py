@@ -13,10 +13,12 @@ from memory.models import Claim, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from skills.models import Skill
 from tests.config.backups.test_restoring import run
+from tests.config.test_admin_accounts import save
 from tests.support.people import Person
 from tests.support.provider import add_provider
+from tests.support.runners import ECHO
 from tests.support.sessions import HostSession, prompt
-from tools.models import UserGrant
+from tools.models import Connection, UserGrant
 
 
 @pytest.fixture
@@ -72,6 +74,27 @@ def test_a_restore_repeats_what_was_taken_away(manager, writer, claim, shop, tmp
     assert not ProviderGrant.objects.exists()
     assert_content_ended(shop)
     assert manager.api.recalled("refunds") == []
+
+
+def test_a_restore_keeps_a_demotion_a_withheld_tool_and_a_private_session(
+    manager, writer, superuser, claim, tmp_path
+):
+    check_secret_key()
+    User.objects.filter(pk=writer.user.pk).update(is_staff=True, is_superuser=True)
+    manager.api("connection.create", name="demo", command="demo")
+    fields = {"name": "echo", "definition": ECHO, "digest": "a", "approved_digest": "a"}
+    Connection.objects.get().tools.create(**fields)
+    run("backup", tmp_path / "one.backup")
+
+    save(superuser.browser, writer.user, is_active="on")
+    manager.api("connection.withhold", name="demo", tools=["echo"])
+    writer.api("source.share", id=str(Source.objects.get().pk), shared=False)
+    run("restore", tmp_path / "one.backup", "--yes")
+
+    writer.user.refresh_from_db()
+    assert (writer.user.is_staff, writer.user.is_superuser) == (False, False)
+    assert Connection.objects.get().tools.get().approved_digest == ""
+    assert manager.api("source.list")["items"] == []
 
 
 def test_what_was_given_back_before_the_restore_stays(manager, writer, claim, shop, tmp_path):

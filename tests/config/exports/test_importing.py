@@ -131,6 +131,19 @@ def test_a_stranger_of_the_same_name_can_be_kept_apart():
     assert User.objects.get(username="ben-of-shop").sources.exists()
 
 
+@pytest.mark.parametrize(("line", "status"), [(3, "published"), (5, "disabled")])
+def test_a_revision_that_fails_todays_checks_is_kept_and_reaches_no_agent(folder, line, status):
+    files = {"SKILL.md": SKILL.format("push"), "Notes.md": "One.", "notes.md": "Two."}
+    change(folder, "skill_revisions", line, files=files)
+    assert "cannot be published" in manage("import_brain", folder)
+    User.objects.update(is_active=True)
+    ana, _ = add_people(Brain.objects.get())
+    kept = ana.api("skills.inspect", name="release", revision=line - 2)
+    assert (kept["files"], kept["status"]) == (files, status)
+    verb, arguments = ("rollback", {"revision": 1}) if line == 3 else ("enable", {})
+    assert "collide" in ana.api.refusal(f"skills.{verb}", name="release", **arguments)[1]
+
+
 def test_skills_are_vetted_as_if_they_were_published(folder):
     text = SKILL.format("!`make`").replace("---\nTag", "allowed-tools: Bash\n---\nTag")
     change(folder, "skill_revisions", 5, files={"SKILL.md": text, "run.sh": "make"})
