@@ -149,4 +149,4 @@ class ProviderAdmin(Audited):
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
-        delete_providers(queryset)
+        delete_providers(signed_in(request), queryset)

@@ -62,17 +62,23 @@ def revoke_grant(by: User | None, grant: ProviderGrant) -> None:
     if by and not may_grant(by, grant.provider):
         raise Forbidden(f"You may not take {grant.provider} back. Ask a superuser.")
     lock_grants()
-    audit.record_by(by, "provider.revoke", grant, provider=grant.provider.name)
-    grant.delete()
+    _end_grant(by, grant)
     _settle_policies(grant.provider)
 
 
-def delete_providers(providers: QuerySet[Provider]) -> None:
+def delete_providers(by: User, providers: QuerySet[Provider]) -> None:
     lock_grants()
     for provider in providers:
-        provider.grants.all().delete()
+        for grant in provider.grants.all():
+            _end_grant(by, grant)
         _settle_policies(provider)
         provider.delete()
+
+
+def _end_grant(by: User | None, grant: ProviderGrant) -> None:
+    # A restore learns from this event that the grant must not come back.
+    audit.record_by(by, "provider.revoke", grant, provider=grant.provider.name)
+    grant.delete()
 
 
 def _terms(grant: ProviderGrant) -> dict[str, object]:

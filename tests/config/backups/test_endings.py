@@ -9,11 +9,12 @@ from brains.models import Brain, Role
 from brains.services.members import set_role
 from config.console.memberships import after_leaving
 from config.installation.keys import check_secret_key
-from memory.models import Claim, ProviderGrant, Source
+from memory.models import Claim, Provider, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from skills.models import Skill
 from tests.config.backups.test_restoring import run
 from tests.config.test_admin_accounts import save
+from tests.support.console import page_of
 from tests.support.people import Person
 from tests.support.provider import add_provider
 from tests.support.runners import ECHO
@@ -74,6 +75,18 @@ def test_a_restore_repeats_what_was_taken_away(manager, writer, claim, shop, tmp
     assert not ProviderGrant.objects.exists()
     assert_content_ended(shop)
     assert manager.api.recalled("refunds") == []
+
+
+def test_a_restore_gives_no_brain_a_provider_that_was_deleted(superuser, shop, tmp_path):
+    check_secret_key()
+    add_provider(shop)
+    run("backup", tmp_path / "one.backup")
+
+    superuser.browser.post(page_of(Provider, "delete", Provider.objects.get().pk), {"post": "yes"})
+    assert not Provider.objects.exists()
+    run("restore", tmp_path / "one.backup", "--yes")
+
+    assert not ProviderGrant.objects.exists()
 
 
 def test_a_restore_keeps_a_demotion_a_withheld_tool_and_a_private_session(
