@@ -16,8 +16,12 @@ Brains = QuerySet[Brain] | Iterable[int]
 
 
 def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
-    is_open = ~Q((f"{via}kind", Source.Kind.SESSION)) | is_shared_session(via)
-    return Q((f"{via}brain__in", brains)) & (is_open | Q((f"{via}author", user)))
+    return Q((f"{via}brain__in", brains)) & (is_open_to_members(via) | Q((f"{via}author", user)))
+
+
+def is_open_to_members(via: str = "") -> Q:
+    """Match the sources that every member may read: all but private sessions."""
+    return ~Q((f"{via}kind", Source.Kind.SESSION)) | is_shared_session(via)
 
 
 def is_shared_session(via: str = "") -> Q:
@@ -52,6 +56,11 @@ def passages_visible_to(user: User, brains: Brains) -> QuerySet[Passage]:
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:
     return claims_visible_to(actor.user, actor.readable_brain_ids, curated_brain_ids(actor))
+
+
+def visible_claims_here(actor: Actor) -> QuerySet[Claim]:
+    """Those of the actor's Brain alone, without the personal ones that are read beside them."""
+    return visible_claims(actor).filter(brain=actor.brain)
 
 
 def curated_brain_ids(actor: Actor) -> list[int]:

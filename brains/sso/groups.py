@@ -16,7 +16,7 @@ from brains.sso.providers import configured, id_of
 
 def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
     """A missing claim means no groups: many providers leave an empty one out."""
-    claim = app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
+    claim = _groups_claim(app)
     groups: set[str] = set()
     for part in ("userinfo", "id_token"):
         value = _look_up(answer.get(part) or {}, claim)
@@ -27,7 +27,7 @@ def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
 
 def has_too_many_groups(app: SocialApp, answer: Mapping[str, Any]) -> bool:
     """Whether the provider left the claim out for its size, as Entra does beyond 200 groups."""
-    claim = app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
+    claim = _groups_claim(app)
     parts = [answer.get(part) or {} for part in ("userinfo", "id_token")]
     return not claimed_groups(app, answer) and any(
         claim in (part.get("_claim_names") or {}) or (claim == "groups" and part.get("hasgroups"))
@@ -63,6 +63,10 @@ def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
         user.groups.remove(group)
         settle_leaving(by, user, group.pk, provider=provider)
     return len(members)
+
+
+def _groups_claim(app: SocialApp) -> str:
+    return app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
 
 
 def _has_edited(user: User, mappings: Iterable[GroupMapping]) -> bool:

@@ -6,7 +6,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
@@ -14,7 +14,7 @@ from brains.actors import Actor, Right, Surface
 from brains.models import Brain
 from config.exports import readable, records
 from config.exports.contents import Contents
-from memory.access import is_shared_session, visible_sources
+from memory.access import is_open_to_members, visible_sources
 from memory.models import Source
 from recollect_client import __version__
 
@@ -35,7 +35,7 @@ def export_for_operator(brain: Brain, file: IO[bytes], *, private: bool) -> reco
     """What every manager may see. With `private`, everyone's sessions too."""
     sources = brain.sources.all()
     if not private:
-        sources = sources.filter(~Q(kind=Source.Kind.SESSION) | is_shared_session())
+        sources = sources.filter(is_open_to_members())
     manifest = _write(brain, sources, file)
     _record_operator(brain, withheld_sessions=manifest.withheld_sessions, private_sessions=private)
     return manifest

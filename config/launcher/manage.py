@@ -34,10 +34,10 @@ def manage(argv: list[str]) -> int:
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
     load_secret_files()
     check_database_url()
-    if settings_module == SETTINGS_MODULE and _needs_database(argv[1:]):
+    needs_database = settings_module == SETTINGS_MODULE and _needs_database(argv[1:])
+    if needs_database:
         _link_to_running_server()
-    is_embedded = settings_module == SETTINGS_MODULE and uses_embedded_database()
-    with _running_database() if is_embedded and _needs_database(argv[1:]) else nullcontext():
+    with _running_database() if needs_database and uses_embedded_database() else nullcontext():
         _execute(argv)
     return 0
 

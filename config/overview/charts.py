@@ -7,7 +7,7 @@ from django.db.models import Count, QuerySet
 from django.db.models.functions import TruncDate
 
 from brains.actors import Actor
-from memory.access import visible_claims
+from memory.access import visible_claims_here
 from memory.llm.budget import today
 from memory.models import Receipt
 from tools.access import visible_calls
@@ -36,9 +36,7 @@ def draw_charts(actor: Actor) -> list[Chart]:
     receipts = Receipt.objects.filter(task__brain=actor.brain, is_headline=False)
     spend = actor.brain.spend.filter(day__gte=first).values_list("day", "tokens")
     return [
-        _chart(
-            "Claims learned", first, _daily(visible_claims(actor).filter(brain=actor.brain), first)
-        ),
+        _chart("Claims learned", first, _daily(visible_claims_here(actor), first)),
         _chart("Items recalled", first, _daily(receipts, first)),
         _chart("Tool calls", first, _daily(visible_calls(actor), first)),
         _chart("Model tokens", first, spend),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from brains.actors import Actor
 from brains.models import Task
 from brains.operation import invoke
-from memory.access import visible_claims
+from memory.access import visible_claims_here
 from memory.curation.selectors import awaiting_review
 from memory.models import Receipt
 from memory.policies.selectors import describe_stall
@@ -57,7 +57,7 @@ def first_steps(actor: Actor) -> list[Step]:
             "Learn a first claim",
             "Work as usual, or tell your agent “Remember: …”.",
             "claims",
-            visible_claims(actor).filter(brain=actor.brain).exists(),
+            visible_claims_here(actor).exists(),
         ),
         Step(
             "Recall it in another session",

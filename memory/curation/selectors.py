@@ -9,7 +9,7 @@ from django.utils import timezone
 from brains.actors import Actor
 from brains.pagination import newest_first
 from brains.scopes import resolve_scope
-from memory.access import access_claim, visible_claims
+from memory.access import access_claim, visible_claims, visible_claims_here
 from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
@@ -39,11 +39,11 @@ def awaiting_review(actor: Actor) -> QuerySet[Claim]:
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
     disputed = Exists(open_disputes().filter(claim=OuterRef("pk"), claim__status__in=RECALLED))
     waits = Q(status=Claim.Status.HELD) | Q(reason_code=ReasonCode.UNREVIEWED_FINDING)
-    return visible_claims(actor).filter(waits | flagged | disputed, brain=actor.brain)
+    return visible_claims_here(actor).filter(waits | flagged | disputed)
 
 
 def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.ReviewOutput:
-    claims, waiting = visible_claims(actor).filter(brain=actor.brain), awaiting_review(actor)
+    claims, waiting = visible_claims_here(actor), awaiting_review(actor)
     unverified = claims.filter(status=Claim.Status.UNVERIFIED)
     retired = claims.filter(RETIRED, status__in=RECALLED)
     chosen = retired if payload.retired else unverified if payload.unverified else waiting

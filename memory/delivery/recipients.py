@@ -14,7 +14,7 @@ from brains.actors import Actor
 from brains.scopes import scope_of_task
 from memory.access import visible_claims
 from memory.folders import folders_above
-from memory.models import RETIRED, Claim, Delivery, Receipt
+from memory.models import RETIRED, Claim, Receipt
 from memory.recall.corpus import Corpus, open_corpus
 from memory.recall.disputes import with_rivals
 from memory.recall.items import Found
@@ -101,6 +101,3 @@ class Recipient:
         return Receipt.objects.filter(
             own if self.subagent else own | Q(delivery=None), task=self.task_id, in_context=True
         )
-
-    def deliveries(self) -> QuerySet[Delivery]:
-        return Delivery.objects.filter(task=self.task_id, subagent=self.subagent)

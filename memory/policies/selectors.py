@@ -32,6 +32,8 @@ def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
     """Say what a stricter capture policy would remove for good, if anything."""
     policy, losses = capture_policy_of(brain), []
     sessions = Session.objects.filter(source__brain=brain, expired_at=None)
+    if not sessions.exists():
+        return ""
     if (days := changes["retention_days"]) < policy.retention_days:
         old = sessions.filter(received_at__lt=timezone.now() - timedelta(days=days)).count()
         if old:
@@ -40,13 +42,13 @@ def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
     losses += [
         f"every stored {kind}"
         for kind in changes["excluded_kinds"]
-        if kind not in policy.excluded_kinds and sessions.exists()
+        if kind not in policy.excluded_kinds
     ]
     lists = ("excluded_tools", "excluded_paths")
     added = [each for name in lists for each in changes[name] if each not in getattr(policy, name)]
-    if added and sessions.exists():
+    if added:
         losses.append(f"stored events that match {', '.join(added)}")
-    if (kept := changes["max_characters"]) < policy.max_characters and sessions.exists():
+    if (kept := changes["max_characters"]) < policy.max_characters:
         losses.append(f"all but {kept:,} characters of each stored event")
     return f"This removes for good: {'; '.join(losses)}." if losses else ""
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from brains.actors import Actor
 from brains.pagination import newest_first
-from memory.access import visible_claims
+from memory.access import visible_claims_here
 from memory.claims.selectors import describe_claim
 from memory.delivery.briefing import BRIEFINGS
 from memory.models import RECALLED, Claim, Delivery, Feedback, Receipt, open_disputes
@@ -23,7 +23,7 @@ def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput
     deliveries = Delivery.objects.filter(task__brain=actor.brain, created_at__gte=since)
     sessions = deliveries.values("task").distinct().count()
     costs = _costs(deliveries, sessions or 1)
-    claims = visible_claims(actor).filter(brain=actor.brain)
+    claims = visible_claims_here(actor)
     claims = claims.select_related("author", "brain", "repository")
     helped = Q(feedback__verdict=Feedback.Verdict.HELPED, feedback__created_at__gte=since)
     disputed = Q(feedback__in=open_disputes(), status__in=RECALLED)

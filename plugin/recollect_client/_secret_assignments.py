@@ -90,8 +90,9 @@ def _is_secret_string(value: str, assignment: Match[str]) -> bool:
     is_a_step = assignment["operator"] == ":" and assignment.string[assignment.start() - 1] == ":"
     if _AFTER_A_STRING.match(value) or is_a_step:
         return False
-    is_variable = _name(assignment) == "PASS" and "=" in assignment[0]
-    return is_secret(secrecy_of("password" if is_variable else _name(assignment)), value)
+    name = _name(assignment)
+    is_variable = name == "PASS" and "=" in assignment[0]
+    return is_secret(secrecy_of("password" if is_variable else name), value)
 
 
 def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:

@@ -127,7 +127,8 @@ def _keys_in(token: Match[str], lowered: str) -> Iterator[Span]:
         if _SECRET_ADDRESS.search(before) and (is_mixed or "hook" in before):
             yield start, end
         return
-    if _LABEL.search(_spaced(before)) and not _spaced(before).endswith(("secret id=", "appid=")):
+    spaced = _spaced(before)
+    if _LABEL.search(spaced) and not spaced.endswith(("secret id=", "appid=")):
         return
     if _stands_as_a_key(value, before, *_surroundings(lowered, start, end)):
         yield start, end
