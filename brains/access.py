@@ -8,8 +8,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from guardian.shortcuts import get_objects_for_user
 
-from brains.actors import Actor, Surface
-from brains.errors import NotFound, Unauthenticated
+from brains.core.actors import Actor, Surface
+from brains.core.errors import NotFound, Unauthenticated
+from brains.core.prepared import Prepared, one
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
@@ -23,8 +24,7 @@ from brains.models import (
     Token,
     UserRole,
 )
-from brains.prepared import Prepared, one
-from recollect_client._text import clean_text
+from recollect_client._shared.text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)

@@ -2,7 +2,7 @@ from django.apps import AppConfig
 from django.core import checks
 from django.db.backends.signals import connection_created
 
-from brains.prepared import tune_connection
+from brains.core.prepared import tune_connection
 
 
 class BrainsConfig(AppConfig):
@@ -10,7 +10,7 @@ class BrainsConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(tune_connection)
-        from brains.sso import admin, signals  # noqa: F401
-        from brains.tables import check_text_columns
+        from brains.erasure.tables import check_text_columns
+        from brains.sso import adapters  # noqa: F401
 
         checks.register(check_text_columns, checks.Tags.models)

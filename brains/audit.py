@@ -4,7 +4,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Model
 
-from brains.actors import Actor, Surface
+from brains.core.actors import Actor, Surface
 from brains.models import AuditEvent, Brain
 
 Detail = str | int | bool | UUID | None

@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from brains import models
-from brains.tables import Erasing, Table
+from brains.erasure.tables import Erasing, Table
 
 TABLES = [
     Table(

@@ -1,10 +1,10 @@
 from typing import Any
 
 from brains import schemas, selectors
-from brains.actors import Right, Surface
-from brains.operation import EVERYWHERE, NOT_MCP, Operation
+from brains.core.actors import Right, Surface
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
+from brains.core.schemas import Input
 from brains.services import brains, invitations, members, repositories, tasks, tokens
-from brains.shapes import Input
 
 CREATE_BRAIN = Operation(
     name="brain.create",

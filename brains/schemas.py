@@ -4,8 +4,8 @@ from uuid import UUID
 
 from pydantic import Field, StringConstraints, model_validator
 
+from brains.core.schemas import Environment, Input, Key, Label, Output, RepositoryKey, WriteInput
 from brains.models import Invitation, Role, Token
-from brains.shapes import Environment, Input, Key, Label, Output, RepositoryKey, WriteInput
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from brains import schemas
 from brains.access import own_tasks, visible_invitations, visible_tokens
-from brains.actors import Actor
+from brains.core.actors import Actor
+from brains.core.schemas import Input
 from brains.models import Brain, Invitation, Repository, Role, Task, TaskScope, Token
-from brains.shapes import Input
-from recollect_client._remotes import normalise_remote
+from recollect_client._shared.remotes import normalise_remote
 
 _OPEN_TASKS_SHOWN = 20
 _LISTED_AFTER_EXPIRY = timedelta(days=7)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recollect_client._remotes import normalise_remote
+from recollect_client._shared.remotes import normalise_remote
 
 
 def upgrade_repositories(aliases: Any) -> None:

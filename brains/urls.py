@@ -20,6 +20,8 @@ urlpatterns = [
         views.keep_repository_apart,
         name="keep_repository_apart",
     ),
+    path("brains/<slug:slug>/activity/", views.activity, name="activity"),
+    path("brains/<slug:slug>/activity.csv", views.export, name="export_activity"),
     path("brains/<slug:slug>/tokens/", views.tokens, name="tokens"),
     path(
         "brains/<slug:slug>/tokens/<uuid:token_id>/revoke/", views.revoke_token, name="revoke_token"

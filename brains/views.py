@@ -5,16 +5,19 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from brains import operations
 from brains.access import actor_for_user, role_in
-from brains.actors import Actor, Right
+from brains.activity import LIST, Filters, all_events, as_csv, families
+from brains.core.actors import Actor, Right, Surface
+from brains.core.errors import Invalid
+from brains.core.operation import invoke, parse
+from brains.core.portal import filters_from, in_brain, render_page_or_fragment, signed_in, submit
 from brains.forms import BrainForm, EditBrainForm, InvitationForm, MemberForm, MergeForm, TokenForm
 from brains.models import PERSONAL_SLUG
-from brains.operation import invoke, parse
-from brains.portal import in_brain, signed_in, submit
 from brains.schemas import MemberInput
 from brains.selectors import describe_brain, other_ways_in
 from brains.services.invitations import may_invite_outsiders
@@ -22,6 +25,8 @@ from brains.services.members import find_holder, role_held
 
 # Both forms of the Members page have a role.
 _INVITATION_IDS = "invitation_%s"
+
+_FILTERS = ("action", "user", "surface", "since", "until")
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -158,3 +163,25 @@ def keep_repository_apart(request: HttpRequest, actor: Actor) -> HttpResponse:
     invoke(operations.KEEP_REPOSITORY_APART, actor, {"repository": name})
     messages.success(request, f"{name} is a repository of its own.")
     return redirect("repositories", actor.brain.slug)
+
+
+@in_brain
+def activity(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context: dict[str, object] = {"families": families(actor), "surfaces": list(Surface)}
+    try:
+        filters = filters_from(request, *_FILTERS, "cursor")
+        context["listing"] = invoke(LIST, actor, filters)
+    except Invalid as error:
+        context["problem"] = error.message
+    return render_page_or_fragment(request, "activity/log.html", "activity/_events.html", context)
+
+
+@in_brain
+def export(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters = parse(Filters, filters_from(request, *_FILTERS))
+    disposition = content_disposition_header(True, f"{actor.brain.slug}-activity.csv")
+    return HttpResponse(
+        as_csv(all_events(actor, filters)),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": disposition},
+    )

@@ -9,7 +9,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import get_resolver
 
-from config.api.turns import Turns
+from config.api.priority import RequestQueue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 # WhiteNoise reads files synchronously, and ours are small enough for that.
@@ -19,7 +19,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 class _Handler(ASGIHandler):
     """Runs a request in one thread. Django's own changes threads twice for each middleware."""
 
-    _turns = Turns()
+    _turns = RequestQueue()
 
     def load_middleware(self, is_async: bool = False) -> None:
         super().load_middleware(is_async=False)
@@ -33,14 +33,14 @@ class _Handler(ASGIHandler):
 sys.setswitchinterval(0.001)
 django.setup(set_prefix=False)
 
-from config.api.body_limit import BodyLimit  # noqa: E402 (It needs the apps loaded.)
+from config.api.parsing import BodyLimit  # noqa: E402 (It needs the apps loaded.)
 
 application = BodyLimit(_Handler())
 
 
 def _warm_up() -> None:
     """Do the slow imports and start on the model now, not during some agent's first prompt."""
-    from memory.embeddings.vectors import embed_once_model_is_ready
+    from memory.search.vectors import embed_once_model_is_ready
 
     get_resolver().url_patterns  # noqa: B018
     gc.freeze()  # Or each full collection would walk all that was imported.

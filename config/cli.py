@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _load_secret_files() -> int:
     from config.launcher.errors import reports_errors
-    from config.launcher.secret_files import load_secret_files
+    from config.launcher.home import load_secret_files
 
     @reports_errors
     def load() -> int:
@@ -72,25 +72,25 @@ def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
 
 def _up(args: Namespace) -> int:
     from config.launcher.background import up_detached
-    from config.launcher.up import up
+    from config.launcher.services import up
 
     return up_detached() if args.detach else up()
 
 
 def _stop(args: Namespace) -> int:
-    from config.launcher.stop import stop
+    from config.launcher.status import stop
 
     return stop(autostart=not args.no_autostart)
 
 
 def _web(args: Namespace) -> int:
-    from config.launcher.apart import web
+    from config.launcher.services import web
 
     return web()
 
 
 def _worker(args: Namespace) -> int:
-    from config.launcher.apart import check_worker, worker
+    from config.launcher.services import check_worker, worker
 
     return check_worker() if args.check else worker()
 

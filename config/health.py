@@ -4,10 +4,10 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
 from memory.embeddings import embedding
-from memory.embeddings.vectors import count_embedding_batches
-from memory.learning.scheduling import due_sessions
+from memory.learning.services import due_sessions
 from memory.llm.backlog import due_work
 from memory.models import Claim
+from memory.search.vectors import count_embedding_batches
 
 
 @login_not_required

@@ -1,21 +1,27 @@
+"""What a server behind a proxy or a load balancer needs ahead of Django's own checks."""
+
+import re
 from pathlib import PurePosixPath
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import is_valid_path
+from django.urls import is_valid_path, resolve
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
-from brains.errors import DomainError, Forbidden, Invalid
-from config.api.errors import error_response
-from config.api.outages import ongoing_outage
+from brains.core.errors import DomainError, Forbidden, Invalid
+from config.api.errors import error_response, ongoing_outage
+from config.monitoring.requests import GetResponse
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
 )
+
+_NUMERIC_HOST = re.compile(r"([0-9.]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?")
 
 
 class PortalMiddleware(MiddlewareMixin):
@@ -90,3 +96,44 @@ def _keep_the_form() -> HttpResponse:
 
 def _leads_to_sign_in(response: HttpResponseBase) -> bool:
     return response.get("Location", "").startswith("/accounts/login/")
+
+
+def behind_proxy(get_response: GetResponse) -> GetResponse:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if _is_probe(request):
+            request.resolver_match = match = resolve(request.path_info)
+            response: HttpResponseBase = match.func(request)
+            return response
+        response = get_response(request)
+        return _untrusted_proxy(request) if _would_loop(request, response) else response
+
+    return middleware
+
+
+def _is_probe(request: HttpRequest) -> bool:
+    """These ask one machine by its own address, which is not among the allowed names.
+
+    A page of another site cannot send a numeric name, nor the token for metrics.
+    """
+    if request.path_info == "/healthz":
+        return bool(_NUMERIC_HOST.fullmatch(request.META.get("HTTP_HOST", "")))
+    return request.path_info == "/metrics"
+
+
+def _would_loop(request: HttpRequest, response: HttpResponseBase) -> bool:
+    """Whether this sends a browser that already uses HTTPS to HTTPS."""
+    return (
+        response.status_code == 301
+        and settings.SECURE_SSL_REDIRECT
+        and not request.is_secure()
+        and request.headers.get("X-Forwarded-Proto") == "https"
+    )
+
+
+def _untrusted_proxy(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(
+        f"This request came through a proxy at {request.META.get('REMOTE_ADDR')}, which the server "
+        "does not trust. Its operator must add that address to RECOLLECT_TRUSTED_PROXIES.\n",
+        content_type="text/plain",
+        status=400,
+    )

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-import brains.activity.operations
+import brains.activity
 import brains.operations
 import coordination.operations
-import memory.checkouts.operations
+import memory.claims.operations
 import memory.curation.operations
 import memory.erasure.operations
 import memory.graph.operations
-import memory.operations
+import memory.learning.operations
 import memory.policies.operations
+import memory.recall.operations
+import memory.sources.operations
 import memory.trees.operations
-import memory.usage.operations
+import memory.usage
 import memory.wiki.operations
 import runners.operations
 import runners.serving.operations
@@ -20,26 +22,28 @@ import skills.operations
 import tools.calls.operations
 import tools.connections.operations
 import tools.groups.operations
-from brains.actors import Surface
-from brains.operation import Operation
+from brains.core.actors import Surface
+from brains.core.operation import Operation
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
+    *brains.activity.ALL,
     *brains.operations.ALL,
-    *brains.activity.operations.ALL,
-    *memory.operations.ALL,
-    *memory.checkouts.operations.ALL,
+    *memory.claims.operations.ALL,
     *memory.curation.operations.ALL,
     *memory.erasure.operations.ALL,
     *memory.graph.operations.ALL,
+    *memory.learning.operations.ALL,
     *memory.policies.operations.ALL,
+    *memory.recall.operations.ALL,
+    *memory.sources.operations.ALL,
     *memory.trees.operations.ALL,
-    *memory.usage.operations.ALL,
+    *memory.usage.ALL,
     *memory.wiki.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
-    *tools.groups.operations.ALL,
-    *tools.connections.operations.ALL,
     *tools.calls.operations.ALL,
+    *tools.connections.operations.ALL,
+    *tools.groups.operations.ALL,
     *runners.operations.ALL,
     *runners.serving.operations.ALL,
 )

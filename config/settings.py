@@ -5,9 +5,8 @@ from typing import Any
 
 import dj_database_url
 
-from config.launcher.home import secret_key, server_home
+from config.launcher.home import load_secret_files, secret_key, server_home
 from config.launcher.postgres import embedded_database_settings
-from config.launcher.secret_files import load_secret_files
 from config.settings_static import *  # noqa: F403
 
 load_secret_files()

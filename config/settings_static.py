@@ -94,7 +94,7 @@ ERASERS = [
     "memory.erasure.eraser.erase_from_memory",
     "skills.eraser.erase_from_skills",
     "coordination.eraser.erase_from_coordination",
-    "brains.erasure.erase_from_brains",
+    "brains.erasure.services.erase_from_brains",
 ]
 # Each moves its app's rows from a repository that is merged to the one that stays.
 REPOSITORY_MERGERS = [
@@ -171,8 +171,8 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "config.monitoring.middleware.name_request",
-    "config.proxies.behind_proxy",
+    "config.monitoring.requests.name_request",
+    "config.middleware.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -198,7 +198,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "brains.portal.sidebar",
+                "brains.core.portal.sidebar",
             ],
         },
     }
@@ -277,7 +277,7 @@ Q_CLUSTER = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "config.monitoring.formatting.Readable"}},
+    "formatters": {"plain": {"()": "config.monitoring.logs.Readable"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -1,11 +1,10 @@
 from django.contrib import admin
 from django.urls import include, path, re_path
 
-from config import health
+from config import health, home
 from config.api import errors, mcp, openapi, rest
 from config.monitoring.metrics import metrics
-from runners import api as pairing
-from runners import client_wheel
+from runners import client_wheel, pairing
 
 handler500 = errors.server_error
 
@@ -21,12 +20,10 @@ urlpatterns = [
     path("accounts/", include("brains.sso.urls")),
     path("client/<str:filename>", client_wheel.download, name="client_wheel"),
     path("admin/", admin.site.urls),
-    path("", include("config.overview.urls")),
+    path("brains/<slug:slug>/", home.home, name="home"),
     path("", include("config.exports.urls")),
     path("", include("brains.urls")),
-    path("", include("brains.activity.urls")),
     path("", include("memory.urls")),
-    path("", include("memory.wiki.urls")),
     path("", include("skills.urls")),
     path("", include("coordination.urls")),
     path("", include("tools.urls")),

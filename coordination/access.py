@@ -3,8 +3,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from brains.actors import Actor
-from brains.errors import NotFound
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
 from brains.services.tasks import session_key
 from coordination.models import Note, Presence
 

@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from brains.tables import Erasing, Table
+from brains.erasure.tables import Erasing, Table
 from coordination import models
 
 TABLES = [

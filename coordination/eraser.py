@@ -1,6 +1,5 @@
-from brains.actors import Actor
-from brains.blotting import holding, without
-from brains.erasure import Erasure
+from brains.core.actors import Actor
+from brains.erasure.services import Erasure, holding, without
 from coordination.models import Note, Presence
 
 

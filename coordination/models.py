@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Iterable, Iterator
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
@@ -79,3 +80,16 @@ class Note(models.Model):
 
     def __str__(self) -> str:
         return f"Note {self.number}"
+
+
+def overlapping(paths: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Those of `paths` that are one of `others`, or lie above or below one."""
+    exact = set(others)
+    above = {folder for other in exact for folder in _with_folders(other)}
+    return [path for path in paths if path in above or not exact.isdisjoint(_with_folders(path))]
+
+
+def _with_folders(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]

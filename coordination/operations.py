@@ -1,8 +1,8 @@
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.shapes import Input, WriteInput
+from brains.core.actors import Right
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
+from brains.core.schemas import Input, WriteInput
 from coordination import schemas, selectors, services
 
 ANNOUNCE = Operation(

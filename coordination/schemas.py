@@ -4,8 +4,16 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from brains.scopes import ScopedInput
-from brains.shapes import Input, Label, Output, RelativePath, WriteInput, require_content, scrubbed
+from brains.core.schemas import (
+    Input,
+    Label,
+    Output,
+    RelativePath,
+    WriteInput,
+    require_content,
+    scrubbed,
+)
+from brains.core.scopes import ScopedInput
 
 LEASE_SECONDS = 900
 MOST_PATHS = 200

@@ -1,13 +1,12 @@
 from collections.abc import Iterable
 
-from brains.actors import Actor
-from brains.scopes import resolve_scope
+from brains.core.actors import Actor
+from brains.core.schemas import Input
+from brains.core.scopes import resolve_scope
 from brains.services.repositories import find_repositories
-from brains.shapes import Input
 from coordination import schemas
 from coordination.access import live_presences, own_presence
-from coordination.models import Presence
-from coordination.overlap import overlapping
+from coordination.models import Presence, overlapping
 
 _NOTES_SHOWN = 50
 

@@ -5,14 +5,14 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Invalid, Throttled
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Invalid, Throttled
+from brains.core.schemas import WriteInput
+from brains.core.scopes import resolve_scope
 from brains.models import Task
-from brains.scopes import resolve_scope
 from brains.services.repositories import register_repository
 from brains.services.tasks import scope_of_session, set_task_open
-from brains.shapes import WriteInput
 from coordination import schemas
 from coordination.access import (
     TASKLESS_HOST,
@@ -66,7 +66,7 @@ def close(actor: Actor, payload: WriteInput) -> schemas.CloseOutput:
 
 
 def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
-    hold_until_commit("notes from", actor.brain.pk, actor.user.pk)
+    advisory_lock("notes from", actor.brain.pk, actor.user.pk)
     recipient, sender = access_peer(actor, payload.to), lock_presence(actor)
     if recipient == sender:
         raise Invalid("to: That is your own id. coordination.peers shows the others.")
@@ -79,7 +79,7 @@ def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
         _check_rate(recent.filter(sender=sender), _NOTES_PER_TASK, "A task")
         _check_rate(recent, _NOTES_PER_USER, "One user's agents")
         # Held until the commit, so that no note appears before one with a lower number.
-        hold_until_commit("notes to", recipient.pk)
+        advisory_lock("notes to", recipient.pk)
         number = (recipient.notes.aggregate(last=Max("number"))["last"] or 0) + 1
         note = recipient.notes.create(sender=sender, number=number, text=payload.text)
         audit.record(actor, "coordination.send", note, to=recipient.pk)

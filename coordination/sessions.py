@@ -11,13 +11,12 @@ from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from brains.actors import Actor
+from brains.core.actors import Actor
+from brains.core.prepared import Prepared, many, one
 from brains.models import Repository
-from brains.prepared import Prepared, many, one
 from brains.services.repositories import find_repositories, register_repository
 from coordination.access import live_presences
-from coordination.models import Alert, Note, Presence
-from coordination.overlap import overlapping
+from coordination.models import Alert, Note, Presence, overlapping
 from coordination.schemas import MOST_PATHS
 from coordination.services import LEASE, lock_presence
 
@@ -47,7 +46,7 @@ _PATHS_OF_PEERS = Prepared(
 )
 
 
-class Visit(NamedTuple):
+class HookReport(NamedTuple):
     """What one hook has seen of its session."""
 
     host: str
@@ -64,7 +63,7 @@ class Visit(NamedTuple):
     unheard: Sequence[str] = ()
 
 
-def check_in(actor: Actor, visit: Visit) -> str:
+def check_in(actor: Actor, visit: HookReport) -> str:
     """Renew the session's presence, and return what it should hear of its peers."""
     repositories, has_notes = _renew(actor, visit, _own_presence(actor))
     blocks = _alerts(actor, repositories, visit)
@@ -74,7 +73,7 @@ def check_in(actor: Actor, visit: Visit) -> str:
     return _OPENING + "".join(blocks) + _CLOSING if blocks else ""
 
 
-def keep_alive(actor: Actor, visit: Visit) -> bool:
+def keep_alive(actor: Actor, visit: HookReport) -> bool:
     """For a session that only runs commands. Return whether notes are waiting for it."""
     known = _own_presence(actor)
     return known is not None and _renew(actor, visit, known)[1]
@@ -94,7 +93,7 @@ def _own_presence(actor: Actor) -> tuple[Any, ...] | None:
     return next(iter(_OWN.rows(task=actor.task_scope.task_id)), None)
 
 
-def _renew(actor: Actor, visit: Visit, known: tuple[Any, ...] | None) -> tuple[set[int], bool]:
+def _renew(actor: Actor, visit: HookReport, known: tuple[Any, ...] | None) -> tuple[set[int], bool]:
     scope, now = actor.task_scope, timezone.now()
     assert scope is not None
     if not actor.can_contribute:
@@ -112,7 +111,7 @@ def _renew(actor: Actor, visit: Visit, known: tuple[Any, ...] | None) -> tuple[s
     return {repository_id} - {None}, has_notes
 
 
-def _alerts(actor: Actor, repositories: set[int], visit: Visit) -> list[str]:
+def _alerts(actor: Actor, repositories: set[int], visit: HookReport) -> list[str]:
     assert actor.task_scope is not None
     task_id, paths = actor.task_scope.task_id, list(visit.paths)
     if not repositories or not (paths or visit.prompt or visit.unheard):

@@ -1,8 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 
-from brains.actors import Actor
-from brains.operation import invoke
-from brains.portal import in_brain, render_page_or_fragment
+from brains.core.actors import Actor
+from brains.core.operation import invoke
+from brains.core.portal import in_brain, render_page_or_fragment
 from coordination import operations
 
 

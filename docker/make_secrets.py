@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from urllib.parse import quote
 
-from config.launcher.files import write_private
+from config.launcher.home import write_private
 
 
 def make_secrets(folder: Path, database_address: str) -> None:

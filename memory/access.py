@@ -7,12 +7,29 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
 from brains.access import visible_brains
-from brains.actors import Actor
-from brains.errors import NotFound
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
+from brains.core.prepared import Prepared, one
 from brains.models import Brain, Role
-from memory.models import Claim, Page, Passage, SharedBy, Shelf, Source, Tree
+from memory.models import (
+    CapturePolicy,
+    Claim,
+    IndexPartition,
+    ModelPolicy,
+    Page,
+    Passage,
+    SharedBy,
+    Source,
+    Tree,
+)
 
 Brains = QuerySet[Brain] | Iterable[int]
+
+_CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
+
+
+# With the default embedding model, unrelated texts seldom come closer than this.
+_DEFAULT_THRESHOLD = 0.30
 
 
 def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
@@ -25,7 +42,7 @@ def is_open_to_members(via: str = "") -> Q:
 
 
 def is_shared_session(via: str = "") -> Q:
-    """Match the sources, or the shelves, of sessions that every member may read."""
+    """Match the sources, or the partitions, of sessions that every member may read."""
     by_policy = Q((f"{via}shared_by", SharedBy.BRAIN), (f"{via}brain__share_sessions", True))
     return by_policy | Q((f"{via}shared_by", SharedBy.AUTHOR))
 
@@ -75,9 +92,9 @@ def claims_in_any_brain(user: User) -> QuerySet[Claim]:
     return claims_visible_to(user, visible_brains(user), visible_brains(user, Role.WRITER))
 
 
-def shelves_visible_to(user: User, brains: Brains) -> QuerySet[Shelf]:
+def partitions_visible_to(user: User, brains: Brains) -> QuerySet[IndexPartition]:
     is_shared = Q(private_to=None) | is_shared_session()
-    return Shelf.objects.filter(is_shared | Q(private_to=user), brain__in=brains)
+    return IndexPartition.objects.filter(is_shared | Q(private_to=user), brain__in=brains)
 
 
 def visible_trees(actor: Actor) -> QuerySet[Tree]:
@@ -115,3 +132,15 @@ def access_claim(actor: Actor, claim_id: UUID) -> Claim:
     if claim is None:
         raise NotFound("There is no such claim in this Brain. memory.list shows their ids.")
     return claim
+
+
+def capture_policy_of(brain: Brain) -> CapturePolicy:
+    return _CAPTURE_POLICY.first(brain=brain.pk) or CapturePolicy(brain=brain)
+
+
+def model_policy_of(brain: Brain) -> ModelPolicy:
+    return ModelPolicy.objects.filter(brain=brain).first() or ModelPolicy(brain=brain)
+
+
+def recall_threshold(brain: Brain) -> float:
+    return _DEFAULT_THRESHOLD if brain.recall_threshold is None else brain.recall_threshold

@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from brains.tables import Erasing, Table
+from brains.erasure.tables import Erasing, Table
 from memory import models
 from memory.access import visible_sources
 
@@ -134,17 +134,21 @@ _TREES = [
 ]
 
 _INDEX = [
-    Table(models.Shelf, "brain", erased="environment", kept="shared_by"),
+    Table(models.IndexPartition, "brain", erased="environment", kept="shared_by"),
     Table(
-        models.Entry, "shelf__brain", erased="folder", derived="author ties excerpt", exported=True
+        models.Entry,
+        "partition__brain",
+        erased="folder",
+        derived="author link_keys excerpt",
+        exported=True,
     ),
-    Table(models.Posting, "shelf__brain", derived="term"),
-    Table(models.Tally, "shelf__brain", derived="term"),
-    Table(models.Embedding, "shelf__brain", kept="model"),
+    Table(models.Posting, "partition__brain", derived="term"),
+    Table(models.TermCount, "partition__brain", derived="term"),
+    Table(models.Embedding, "partition__brain", kept="model"),
     Table(models.GraphSummary, "brain", derived="communities"),
     Table(models.Delivery, "task__brain", kept="key subagent occasion"),
     Table(models.Receipt, "task__brain", kept="occasion scores"),
-    Table(models.Generation, None, kept="model"),
+    Table(models.EmbeddingVersion, None, kept="model"),
 ]
 
 _POLICIES = [

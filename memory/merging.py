@@ -1,23 +1,22 @@
 """This app's part in merging two repositories."""
 
-from brains.locks import hold_until_commit
+from brains.core.database import advisory_lock
 from brains.models import Repository
 from memory.claims.outdating import follow_quotes
-from memory.claims.revising import lock_claims, request_comparison
-from memory.claims.timeline import settle_timeline
+from memory.claims.revising import lock_claims, request_comparison, settle_timeline
 from memory.graph.analysis import request_analysis
-from memory.models import RECALLED, Branch, Claim, Exclusion, Shelf, Source, Tree
-from memory.sources.storing import retire
+from memory.models import RECALLED, Branch, Claim, Exclusion, IndexPartition, Source, Tree
+from memory.sources.services import retire
 
 
 def move_memory(merged: Repository, kept: Repository) -> None:
     """Move claims and sources. Those that repeat or contradict each other are then compared."""
     trees = list(Tree.objects.filter(repository__in=[merged, kept]).order_by("pk"))
     for tree in trees:
-        hold_until_commit("tree", tree.pk)
+        advisory_lock("tree", tree.pk)
     lock_claims(kept.brain_id)
     moved = list(merged.claims.filter(status__in=RECALLED).values_list("pk", flat=True))
-    for model in (Claim, Source, Shelf, Exclusion):
+    for model in (Claim, Source, IndexPartition, Exclusion):
         model.objects.filter(repository=merged).update(repository=kept)
     # Each clone reports its branches again.
     Branch.objects.filter(repository=merged).delete()

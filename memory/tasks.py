@@ -7,15 +7,13 @@ from django_q.tasks import async_task
 
 from memory.claims.neighbours import compare_waiting_claims
 from memory.claims.revising import lock_claims
-from memory.embeddings import vectors
 from memory.graph import analysis
-from memory.learning.scheduling import due_sessions, queue_learning
-from memory.learning.services import learn_from_session
+from memory.learning.services import due_sessions, learn_from_session, queue_learning
+from memory.learning.worker import end_abandoned_leases, release_unjudged, work_off_one
 from memory.llm.backlog import due_work, wake
-from memory.llm.services import end_abandoned_leases, release_unjudged, work_off_one
 from memory.models import Citation, Claim, ModelPolicy, Source
-from memory.policies import enforcing
-from memory.recall import indexing, tallies
+from memory.policies import services
+from memory.search import index, vectors
 
 
 def learn_session(source_id: str) -> None:
@@ -30,9 +28,9 @@ def reindex_cited_documents() -> None:
     cited = Citation.objects.filter(passage__isnull=False).exclude(source__kind=Source.Kind.SESSION)
     with transaction.atomic():
         lock_claims(*cited.values_list("claim__brain", flat=True))
-        indexing.reindex_passages(cited.values_list("passage", flat=True))
+        index.reindex_passages(cited.values_list("passage", flat=True))
         for claim in Claim.objects.exclude(folder=""):
-            indexing.index_claim(claim)
+            index.index_claim(claim)
 
 
 def embed_entries() -> None:
@@ -48,7 +46,7 @@ def analyse_graph(brain_id: int) -> None:
 
 
 def enforce_policies() -> None:
-    enforcing.enforce_policies()
+    services.enforce_policies()
 
 
 def sweep() -> None:
@@ -65,4 +63,4 @@ def sweep() -> None:
         wake(policy)
     vectors.request_what_is_due()
     analysis.request_what_is_due()
-    tallies.merge_tallies()
+    index.merge_term_counts()

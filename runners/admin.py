@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from brains.access import visible_brains
-from brains.admin.tokens import TokenInline
-from brains.admin_base import (
+from brains.admin.records import TokenInline
+from brains.core.admin import (
     BrainFilter,
     ConsoleAdmin,
     Effect,
@@ -18,9 +18,9 @@ from brains.admin_base import (
     badge,
     count_of,
 )
+from brains.core.portal import signed_in
 from brains.models import Device, Role, Token
-from brains.portal import signed_in
-from runners.revoking import revoke_device
+from runners.devices import revoke_device
 from runners.serving.operations import REMOVE
 from tools.models import Call, Runner
 

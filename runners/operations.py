@@ -1,8 +1,8 @@
 from typing import Any
 
-from brains.actors import Right, Surface
-from brains.operation import Operation
-from runners import backfilled, pairing, plugin, schemas
+from brains.core.actors import Right, Surface
+from brains.core.operation import Operation
+from runners import backfill, hooks, pairing, schemas
 
 DECIDE_PAIRING = Operation(
     name="pairing.decide",
@@ -21,7 +21,7 @@ GIVE_CONTEXT = Operation(
     output=schemas.ContextOutput,
     right=Right.READ,
     surfaces={Surface.REST},
-    handler=plugin.give_context,
+    handler=hooks.give_context,
 )
 
 CAPTURE = Operation(
@@ -31,17 +31,17 @@ CAPTURE = Operation(
     output=schemas.CaptureOutput,
     right=Right.CONTRIBUTE,
     surfaces={Surface.REST},
-    handler=plugin.capture,
+    handler=hooks.capture,
 )
 
 LIST_BACKFILLED = Operation(
     name="plugin.backfilled",
     summary="List your own backfilled sessions, with their tasks and sizes, latest first.",
-    input=backfilled.BackfilledInput,
-    output=backfilled.BackfilledOutput,
+    input=backfill.BackfilledInput,
+    output=backfill.BackfilledOutput,
     right=Right.CONTRIBUTE,
     surfaces={Surface.REST},
-    handler=backfilled.list_backfilled,
+    handler=backfill.list_backfilled,
     reads_only=True,
 )
 

@@ -1,4 +1,7 @@
-"""Pairing by device code: a terminal asks, and its user approves in the browser."""
+"""Pairing by device code: a terminal asks, and its user approves in the browser.
+
+The two routes that a device calls before it has a token.
+"""
 
 import re
 import secrets
@@ -9,12 +12,18 @@ from django.db import transaction
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.throttling import AnonRateThrottle
+from rest_framework.views import APIView
 
 from brains import audit
 from brains.access import actor_for_user, role_in
-from brains.actors import Actor, Surface
-from brains.errors import NotFound
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor, Surface
+from brains.core.database import advisory_lock
+from brains.core.errors import NotFound
+from brains.core.operation import parse
 from brains.models import Token
 from brains.schemas import CreateTokenInput
 from brains.services.tokens import device_called, issue_token
@@ -54,7 +63,7 @@ def access_pending_pairing(code: str) -> Pairing:
 
 def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
     """Of two people who answer at once only the first counts. The same answer twice is one."""
-    hold_until_commit("pairing", _format_code(payload.code))
+    advisory_lock("pairing", _format_code(payload.code))
     state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
     answer = {"state": state, "user": actor.user, "brain": actor.brain}
     pairing = _access(payload.code, Q(state=Pairing.State.PENDING) | Q(**answer))
@@ -111,3 +120,26 @@ def _access(code: str, condition: Q) -> Pairing:
 def _format_code(typed: str) -> str:
     letters = re.sub("[^A-Z]", "", typed.upper())
     return f"{letters[:4]}-{letters[4:]}"
+
+
+class StartThrottle(AnonRateThrottle):
+    rate = "60/min"
+
+
+class TokenlessView(APIView):
+    authentication_classes = []
+    permission_classes = [AllowAny]
+
+
+class StartView(TokenlessView):
+    throttle_classes = [StartThrottle]
+
+    def post(self, request: Request) -> Response:
+        started = start_pairing(parse(schemas.StartInput, request.data))
+        return Response(started.model_dump(mode="json"))
+
+
+class PollView(TokenlessView):
+    def post(self, request: Request) -> Response:
+        answer = poll_pairing(parse(schemas.PollInput, request.data))
+        return Response(answer.model_dump(mode="json", exclude_none=True))

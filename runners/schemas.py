@@ -3,9 +3,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
 
-from brains.models import Role, Token
-from brains.schemas import Name
-from brains.shapes import (
+from brains.core.schemas import (
     Environment,
     Host,
     Input,
@@ -16,8 +14,10 @@ from brains.shapes import (
     RepositoryKey,
     WriteInput,
 )
+from brains.models import Role, Token
+from brains.schemas import Name
 from memory.claims.schemas import AnchorOutput
-from memory.sources.events import Event
+from memory.sources.capture import Event
 from skills.schemas import Holdings, Manifest
 
 DeliveryKey = Annotated[str, StringConstraints(min_length=1, max_length=64)]

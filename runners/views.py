@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from uuid import UUID
 
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -13,20 +14,24 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from brains.access import actor_for_user, visible_brains
-from brains.actors import Actor
-from brains.errors import NotFound
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
+from brains.core.operation import invoke
+from brains.core.portal import in_brain, signed_in, submit
 from brains.models import PERSONAL_SLUG
-from brains.operation import invoke
 from brains.operations import CREATE_TOKEN
-from brains.portal import in_brain, signed_in, submit
 from runners import client_wheel, operations
 from runners.devices import disconnect_device, list_devices
-from runners.forms import HostTokenForm
 from runners.pairing import access_pending_pairing
 from runners.serving import operations as serving
 
 # The Brain whose page gave the command, and which the pairing page then offers.
 _PAIRING_BRAIN = "pairing_brain"
+
+
+class HostTokenForm(forms.Form):
+    name = forms.CharField(label="Host", max_length=100, initial="MCP client")
+    read_only = forms.BooleanField(required=False)
 
 
 @never_cache

@@ -1,7 +1,7 @@
 from django.db.models import F, QuerySet
 
-from brains.actors import Actor
-from brains.errors import NotFound
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
 from skills.models import Installation, Revision, Skill
 
 

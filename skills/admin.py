@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from brains.admin_base import BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
+from brains.core.admin import BrainFilter, InBrainAdmin, ReadOnly, ReadOnlyInline
 from brains.models import Role
 from skills import operations
 from skills.models import Installation, Revision, Skill

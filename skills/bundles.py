@@ -1,4 +1,7 @@
-"""From what a publisher sent to what may be installed, with every difference named."""
+"""From what a publisher sent to what may be installed, with every difference named.
+
+Taking out the markup by which a skill has a host run a command as it loads.
+"""
 
 import re
 import unicodedata
@@ -8,13 +11,12 @@ from typing import Any
 
 from django.utils.text import Truncator, slugify
 
-from brains.errors import Invalid, TooLarge
-from brains.text import scrub_written
-from recollect_client._decoding import decode_text
-from recollect_client._skills import paths
-from recollect_client._skills.reading import TOO_LARGE
+from brains.core.errors import Invalid, TooLarge
+from brains.core.schemas import scrub_written
+from recollect_client._shared import bundles
+from recollect_client._shared.bundles import TOO_LARGE
+from recollect_client._shared.text import decode_text
 from skills.front_matter import read_document, write_document
-from skills.interpolation import defused, without_commands
 from skills.models import Skill
 from skills.schemas import INSTRUCTION_BYTES, Refusal
 
@@ -28,6 +30,14 @@ _HARMLESS = (
 _OVERRIDES = re.compile(
     r".*(?:tools|permission|sandbox|approval|mcp).*|hooks|shell|model|effort|context|agent|subtask"
 )
+
+_MARK = "[refused: shell interpolation]"
+# A host fills these in first, perhaps with nothing, which joins what stands around them.
+_GAP = r"(?:\$\{?\w++\}?+(?:\[\d+\])?+)*+"
+_INLINE = re.compile(rf"(?<!\S)!{_GAP}`[^`]+`")
+_FENCED = re.compile(r"(```|~~~)!.*?(?:\1|\Z)", re.DOTALL)
+_BEFORE_BACKTICK = re.compile(rf"!(?={_GAP}`)")
+_AFTER_FENCE = re.compile(rf"(`{_GAP}`{_GAP}`{_GAP})!")
 
 
 @dataclass
@@ -49,9 +59,9 @@ def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
     files = _with_checked_paths(sent)
     main = _main_file(files)
     folder, _, main_name = main.rpartition("/")
-    is_skill = main_name.lower() == paths.SKILL_FILE.lower()
+    is_skill = main_name.lower() == bundles.SKILL_FILE.lower()
     bundle = Bundle(Skill.Kind.SKILL if is_skill else Skill.Kind.INSTRUCTIONS)
-    own_name = paths.SKILL_FILE if is_skill else paths.INSTRUCTIONS_FILE
+    own_name = bundles.SKILL_FILE if is_skill else bundles.INSTRUCTIONS_FILE
     for path, text in files.items():
         if folder and not path.startswith(f"{folder}/"):
             bundle.refuse(path, f"It lies outside the folder of {own_name}.")
@@ -61,7 +71,7 @@ def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
             _add_file(bundle, own_name if path == main else path.removeprefix(f"{folder}/"), text)
     if not bundle.files.get(own_name, "").strip():
         raise Invalid(f"{own_name} is empty, or is not text. Save it as UTF-8 Markdown.")
-    if sum(len(text.encode()) for text in bundle.files.values()) > paths.LARGEST_BUNDLE:
+    if sum(len(text.encode()) for text in bundle.files.values()) > bundles.LARGEST_BUNDLE:
         raise TooLarge(f"The bundle is too large. {TOO_LARGE}")
     if is_skill:
         _rewrite_main_file(bundle, name, folder.rpartition("/")[2])
@@ -72,7 +82,7 @@ def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
 
 def as_name(text: str) -> str:
     name = slugify(re.sub(r"[_./:]", " ", text))[:64].strip("-")
-    return name if paths.is_skill_name(name) else ""
+    return name if bundles.is_skill_name(name) else ""
 
 
 def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -81,12 +91,12 @@ def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]
     seen: dict[str, tuple[str, bool]] = {}
     for given, text in sent.items():
         path = unicodedata.normalize("NFC", given).replace("\\", "/").removeprefix("./")
-        if paths.escapes(path):
+        if bundles.escapes(path):
             raise Invalid(
                 f"The path '{given[:200]}' escapes the skill's folder. Give a relative one, "
                 "without '..'."
             )
-        if paths.is_litter(path):
+        if bundles.is_litter(path):
             continue
         steps = path.split("/")
         for depth in range(1, len(steps) + 1):
@@ -100,7 +110,7 @@ def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]
 
 
 def _main_file(files: Mapping[str, str | None]) -> str:
-    wanted = (paths.SKILL_FILE.lower(), paths.INSTRUCTIONS_FILE.lower())
+    wanted = (bundles.SKILL_FILE.lower(), bundles.INSTRUCTIONS_FILE.lower())
     found = sorted(
         (wanted.index(name), path.count("/"), path)
         for path in files
@@ -117,7 +127,7 @@ def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
     # On its way here, each NUL of a binary file became U+FFFD.
     is_garbled = sent is None or sent.count("\ufffd") > max(3, len(sent) // 20)
     text = None if sent is None or is_garbled else decode_text(sent.encode(), "utf-8")
-    if reason := paths.refusal_of(path):
+    if reason := bundles.refusal_of(path):
         bundle.refuse(path, reason)
     elif text is None:
         bundle.refuse(path, "It is binary, a link, or a file that may not be read.")
@@ -145,7 +155,7 @@ def _without_commands(bundle: Bundle, path: str, text: str) -> str:
 
 
 def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> None:
-    written, body, warnings = read_document(bundle.files[paths.SKILL_FILE])
+    written, body, warnings = read_document(bundle.files[bundles.SKILL_FILE])
     bundle.warnings += warnings
     fields = _harmless_fields(bundle, written)
     description = str(fields.pop("description", ""))
@@ -168,7 +178,7 @@ def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> N
         bundle.warnings.append(
             f"OpenCode would take a `!` for a command, so it got a space: {line}"
         )
-    bundle.files[paths.SKILL_FILE] = safe
+    bundle.files[bundles.SKILL_FILE] = safe
 
 
 def _harmless_fields(bundle: Bundle, written: dict[str, Any]) -> dict[str, Any]:
@@ -181,7 +191,7 @@ def _harmless_fields(bundle: Bundle, written: dict[str, Any]) -> dict[str, Any]:
         elif key in _HARMLESS and (key != "metadata" or isinstance(value, dict)):
             fields[key] = value
         elif _OVERRIDES.fullmatch(re.sub("[-_]", "", key)):
-            bundle.refuse(paths.SKILL_FILE, "It changes what a host permits or runs.", key)
+            bundle.refuse(bundles.SKILL_FILE, "It changes what a host permits or runs.", key)
         else:
             unknown[key] = value
             bundle.warnings.append(f"`{key}` is not a standard key, and moved under `metadata`.")
@@ -204,7 +214,7 @@ def _set_name(bundle: Bundle, given: str | None, written: str, fallbacks: list[s
 
 
 def _describe_instructions(bundle: Bundle, name: str | None) -> None:
-    text = bundle.files[paths.INSTRUCTIONS_FILE]
+    text = bundle.files[bundles.INSTRUCTIONS_FILE]
     bundle.name, bundle.description = as_name(name or ""), _summary_of(text)
     if len(text.encode()) > INSTRUCTION_BYTES:
         bundle.warnings.append(
@@ -216,3 +226,19 @@ def _describe_instructions(bundle: Bundle, name: str | None) -> None:
 def _summary_of(body: str) -> str:
     paragraphs = re.sub(r"(?m)^(?:#+ .*|-{3,})$", "", body).strip().split("\n\n")
     return Truncator(" ".join((paragraphs[0] or body.strip("#-\n ")).split())).chars(200)
+
+
+def without_commands(text: str) -> tuple[str, list[str]]:
+    """The text, and each piece that was taken out of it."""
+    taken: list[str] = []
+
+    def take(match: re.Match[str]) -> str:
+        taken.append(" ".join(match[0].split()))
+        return _MARK
+
+    return _INLINE.sub(take, _FENCED.sub(take, text)), taken
+
+
+def defused(text: str) -> str:
+    """OpenCode would also run what lies between `println!` and the next backtick."""
+    return _AFTER_FENCE.sub(r"\1 !", _BEFORE_BACKTICK.sub("! ", text))

@@ -1,6 +1,6 @@
 """This app's text columns. `brains.tables` explains the declarations."""
 
-from brains.tables import Erasing, Table
+from brains.erasure.tables import Erasing, Table
 from skills import models
 
 TABLES = [

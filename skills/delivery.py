@@ -7,12 +7,12 @@ from uuid import UUID
 
 from django.db.models import F
 
-from brains.actors import Actor
-from brains.prepared import Prepared, one
-from brains.scopes import Scope, resolve_scope
+from brains.core.actors import Actor
+from brains.core.prepared import Prepared, one
+from brains.core.schemas import Output
+from brains.core.scopes import Scope, resolve_scope
 from brains.services.repositories import find_repositories
-from brains.shapes import Output
-from recollect_client._skills.paths import INSTRUCTIONS_FILE, LARGEST_BUNDLE
+from recollect_client._shared.bundles import INSTRUCTIONS_FILE, LARGEST_BUNDLE
 from skills import schemas
 from skills.models import Briefing, Installation, Revision, Skill
 from skills.services import digest_of

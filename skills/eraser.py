@@ -1,8 +1,7 @@
-from brains.actors import Actor
-from brains.blotting import without
-from brains.erasure import Erasure
-from brains.locks import hold_until_commit
-from recollect_client._skills.paths import SKILL_FILE
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.erasure.services import Erasure, without
+from recollect_client._shared.bundles import SKILL_FILE
 from skills.bundles import as_name
 from skills.front_matter import read_document, write_document
 from skills.models import Revision, Skill
@@ -11,7 +10,7 @@ from skills.services import digest_of
 
 def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
     """A draft goes with its claim. Once published, a skill is its manager's own text."""
-    hold_until_commit("skills", erasure.brain.pk)
+    advisory_lock("skills", erasure.brain.pk)
     skills = erasure.brain.skills.all()
     drafts = skills.filter(drafted_from__in=erasure.ids, status=Skill.Status.DRAFT)
     changed = set(drafts.values_list("pk", flat=True))

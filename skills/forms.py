@@ -4,9 +4,14 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from recollect_client._errors import RecollectError
-from recollect_client._skills.paths import INSTRUCTIONS_FILE, SKILL_FILE
-from recollect_client._skills.reading import Files, read_entries, read_zip
+from recollect_client._shared.bundles import (
+    INSTRUCTIONS_FILE,
+    SKILL_FILE,
+    Files,
+    read_entries,
+    read_zip,
+)
+from recollect_client._shared.errors import RecollectError
 
 _OUTLINE = "---\nname: release\ndescription: Use when cutting a release.\n---\n\n1. Run the tests."
 _LARGEST_UPLOAD = 10 * 1024 * 1024

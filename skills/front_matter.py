@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from brains.errors import Invalid
+from brains.core.errors import Invalid
 
 _BLOCK = re.compile(
     r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE

@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 
 from brains.models import Brain, Device, Repository, Task
-from recollect_client._skills.paths import INSTRUCTIONS_FILE, SKILL_FILE
+from recollect_client._shared.bundles import INSTRUCTIONS_FILE, SKILL_FILE
 
 
 class Skill(models.Model):

@@ -1,8 +1,8 @@
 from typing import Any
 
-from brains.actors import Right, Surface
-from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.shapes import Output
+from brains.core.actors import Right, Surface
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
+from brains.core.schemas import Output
 from skills import delivery, schemas, selectors, services
 
 LIST = Operation(

@@ -3,10 +3,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
-from brains.scopes import ScopedInput
-from brains.shapes import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
-from memory.short_ids import ClaimId
-from recollect_client._skills.paths import MOST_FILES
+from brains.core.schemas import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
+from brains.core.scopes import ScopedInput
+from memory.links import ClaimId
+from recollect_client._shared.bundles import MOST_FILES
 from skills.models import Installation, Skill
 
 # Claude Code takes 10,000 characters from a hook, and memory needs its share.

@@ -1,7 +1,7 @@
-from brains.actors import Actor
-from brains.diffs import diff_of
-from brains.errors import NotFound
-from brains.scopes import resolve_scope
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
+from brains.core.portal import diff_of
+from brains.core.scopes import resolve_scope
 from skills import schemas
 from skills.access import access_revision, access_skill, latest_revisions, visible_installations
 from skills.models import Installation, Revision, Skill

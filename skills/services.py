@@ -8,18 +8,17 @@ from django.utils import timezone
 from django.utils.text import Truncator
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, DomainError, Forbidden, Invalid
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, DomainError, Forbidden, Invalid
+from brains.core.scopes import resolve_scope
 from brains.models import Repository
-from brains.scopes import resolve_scope
 from brains.services.repositories import register_repository
 from memory.access import access_claim
 from memory.models import Claim
 from memory.sources.schemas import decoded
-from recollect_client._errors import RecollectError
-from recollect_client._skills.paths import SKILL_FILE
-from recollect_client._skills.reading import read_zip
+from recollect_client._shared.bundles import SKILL_FILE, read_zip
+from recollect_client._shared.errors import RecollectError
 from skills import schemas
 from skills.access import access_revision, access_skill, latest_revisions
 from skills.bundles import Bundle, as_name, vet_bundle
@@ -87,7 +86,7 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
         raise Forbidden("That claim is in your personal Brain. Draft its skill there.")
     if claim.kind not in DRAFTABLE or not claim.is_current:
         raise Invalid("Only a current procedure or fix can become a skill.")
-    hold_until_commit("skills", actor.brain.pk)
+    advisory_lock("skills", actor.brain.pk)
     words = " ".join(claim.text.split()[:5])
     name = payload.name or _unused_name(actor, as_name(f"{claim.kind} {words}")[:60].strip("-"))
     bundle = vet_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
@@ -121,7 +120,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
     scope = resolve_scope(actor, payload)
     repository = register_repository(actor.brain, scope.only_repository())
     environment, warnings = scope.environment, [*map(str, bundle.refused), *bundle.warnings]
-    hold_until_commit("skills", actor.brain.pk)
+    advisory_lock("skills", actor.brain.pk)
     skill, _ = actor.brain.skills.get_or_create(
         name=bundle.name or _name_of_instructions(actor, repository, environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
@@ -198,7 +197,7 @@ def _draft_text(claim: Claim) -> str:
 
 
 def _lock_skill(actor: Actor, name: str) -> Skill:
-    hold_until_commit("skills", actor.brain.pk)
+    advisory_lock("skills", actor.brain.pk)
     return access_skill(actor, name)
 
 
@@ -235,7 +234,7 @@ def _add_revision(
 
 
 def move_skills(merged: Repository, kept: Repository) -> None:
-    hold_until_commit("skills", kept.brain_id)
+    advisory_lock("skills", kept.brain_id)
     revisions = list(Revision.objects.filter(repository=merged))
     for revision in revisions:
         revision.repository = kept

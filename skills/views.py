@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from brains.actors import Actor, Right
-from brains.errors import Conflict, Invalid, NotFound, TooLarge
-from brains.operation import invoke
-from brains.portal import filters_from, in_brain
+from brains.core.actors import Actor, Right
+from brains.core.errors import Conflict, Invalid, NotFound, TooLarge
+from brains.core.operation import invoke
+from brains.core.portal import filters_from, in_brain
 from skills import operations
 from skills.forms import EditForm, ScopeForm, UploadForm, WriteForm
 from skills.schemas import PublishOutput

@@ -8,7 +8,8 @@ from hypothesis import settings as hypothesis_settings
 
 from brains.models import Brain, Role
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
-from memory.embeddings import embedding, vectors
+from memory.embeddings import embedding
+from memory.search import vectors
 from recollect_client.client import Client
 from tests.plugin.browser import Browser
 from tests.plugin.gateway import Gateway

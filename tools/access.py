@@ -5,10 +5,10 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from brains.actors import Actor
-from brains.errors import Forbidden, NotFound
+from brains.core.actors import Actor
+from brains.core.errors import Forbidden, NotFound
+from brains.core.prepared import Prepared, one
 from brains.models import Brain
-from brains.prepared import Prepared, one
 from tools.models import Call, Connection, Runner, TeamGrant, ToolGroup, ToolRight, UserGrant
 
 _GRANTS = Prepared(

@@ -1,9 +1,8 @@
 import json
 
-from brains.actors import Actor
-from brains.blotting import blot_out, holding, renamed, rewritten, without
-from brains.erasure import Erasure
-from brains.tables import tables
+from brains.core.actors import Actor
+from brains.erasure.services import Erasure, holding, redact_rows, renamed, rewritten, without
+from brains.erasure.tables import tables
 from tools.calls import lifecycle
 from tools.models import Call, Connection, State
 
@@ -17,16 +16,18 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
     for call in list(holding(calls.select_for_update(no_key=True), literal)):
         if call.state in Call.UNSENT:
             lifecycle.end(call, State.CANCELLED, "Text in its arguments was erased.")
-    blot_out(calls, literal, "arguments", "result", rewrite=_json_without)
-    blot_out(calls, literal, "tool", "environment", "message")
-    blot_out(calls, literal, "connection_name", rewrite=renamed)
+    redact_rows(calls, literal, "arguments", "result", rewrite=_json_without)
+    redact_rows(calls, literal, "tool", "environment", "message")
+    redact_rows(calls, literal, "connection_name", rewrite=renamed)
 
     connections = brain.connections.all()
     for rows in (brain.tool_groups.all(), brain.runners.all(), connections):
-        blot_out(rows, literal, "name", rewrite=renamed)
+        redact_rows(rows, literal, "name", rewrite=renamed)
     on_runners = connections.exclude(runs_on__in=[Connection.SERVICE, Connection.DEVICE])
-    blot_out(on_runners, literal, "runs_on", rewrite=renamed)
-    blot_out(connections, literal, *set(tables()[Connection].erased.split()) - {"name", "runs_on"})
+    redact_rows(on_runners, literal, "runs_on", rewrite=renamed)
+    redact_rows(
+        connections, literal, *set(tables()[Connection].erased.split()) - {"name", "runs_on"}
+    )
 
 
 def _json_without(text: str, literal: str) -> str:

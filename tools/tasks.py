@@ -4,9 +4,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from brains.models import Brain
-from memory.policies.selectors import capture_policy_of
-from recollect_client._upstream.model import NotSent
-from recollect_client._upstream.vault import keep_signed_in
+from memory.access import capture_policy_of
+from recollect_client._shared.upstream.model import NotSent
+from recollect_client._shared.upstream.vault import keep_signed_in
 from tools.calls import lifecycle
 from tools.connections.credentials import login_to
 from tools.models import Call, Vault

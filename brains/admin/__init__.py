@@ -1,3 +1,3 @@
 """Importing each module registers its pages."""
 
-from brains.admin import brains, records, repositories, tokens  # noqa: F401
+from brains.admin import brains, records  # noqa: F401

@@ -5,33 +5,37 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html_join
 
 from brains import operations
 from brains.access import actor_for_user, brains_at, visible_brains
-from brains.admin_base import (
+from brains.admin.grants import GrantInline, edited_grants, warn_of_unmanaged
+from brains.core.admin import (
     Audited,
+    BrainFilter,
     ConsoleAdmin,
+    InBrainAdmin,
     annotation,
     count_of,
     link,
 )
-from brains.admin_grants import GrantInline, edited_grants, warn_of_unmanaged
-from brains.errors import Invalid
-from brains.managers import unmanaged_brains
+from brains.core.errors import Invalid
+from brains.core.operation import invoke
+from brains.core.portal import signed_in
 from brains.models import (
     PERSONAL_SLUG,
     Brain,
     GroupRole,
+    Repository,
+    RepositoryAlias,
     Role,
     UserRole,
 )
-from brains.operation import invoke
-from brains.portal import signed_in
 from brains.services.brains import delete_brain
-from brains.services.members import record_role_change, set_role
+from brains.services.members import record_role_change, set_role, unmanaged_brains
+from recollect_client._shared.remotes import normalise_remote
 
 
 class UserRoleInline(GrantInline):
@@ -158,3 +162,50 @@ class BrainAdmin(Audited):
             if grant.holder not in holders:
                 invoke(operations.REVOKE_ROLE, actor, grant.naming)
         warn_of_unmanaged(request, Brain.objects.filter(pk=brain.pk))
+
+
+class AliasForm(forms.ModelForm[RepositoryAlias]):
+    def clean_key(self) -> str:
+        key = normalise_remote(self.cleaned_data["key"])
+        if not key:
+            raise forms.ValidationError("Give a git remote, such as git.example/acme/shop.")
+        self.instance.brain = self.instance.repository.brain
+        others = RepositoryAlias.objects.exclude(pk=self.instance.pk)
+        if others.filter(brain=self.instance.brain, key=key).exists():
+            raise forms.ValidationError("This remote already names a repository of the Brain.")
+        return key
+
+
+class AliasFormSet(forms.BaseInlineFormSet[RepositoryAlias, Repository, Any]):
+    def clean(self) -> None:
+        super().clean()
+        kept = [form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")]
+        keys = [values["key"] for values in kept if "key" in values]
+        if len(keys) != len(set(keys)):
+            raise forms.ValidationError("Two of these are the same remote. Keep one.")
+
+
+class AliasInline(admin.TabularInline[RepositoryAlias, Repository]):
+    model = RepositoryAlias
+    form = AliasForm
+    formset = AliasFormSet
+    extra = 0
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[RepositoryAlias]:
+        """Without the alias of its own key, a repository would be added again, and empty."""
+        return super().get_queryset(request).exclude(key=F("repository__key"))
+
+
+@admin.register(Repository)
+class RepositoryAdmin(Audited, InBrainAdmin):
+    list_display = ["key", "brain", "created_at"]
+    list_filter = [("brain", BrainFilter)]
+    readonly_fields = ["key", "brain"]
+    search_fields = ["key"]
+    inlines = [AliasInline]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

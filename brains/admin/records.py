@@ -7,9 +7,10 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from brains import operations
 from brains.access import audit_events_visible_to
-from brains.activity.summaries import Summaries
-from brains.admin_base import (
+from brains.activity import Summaries
+from brains.core.admin import (
     BrainFilter,
     ConsoleAdmin,
     InBrainAdmin,
@@ -17,14 +18,15 @@ from brains.admin_base import (
     ReadOnlyInline,
     badge,
 )
+from brains.core.portal import signed_in
 from brains.models import (
     AuditEvent,
     Role,
     Task,
     TaskScope,
+    Token,
     Tombstone,
 )
-from brains.portal import signed_in
 
 
 class ScopeInline(ReadOnlyInline):
@@ -99,3 +101,42 @@ class TombstoneAdmin(ReadOnly, InBrainAdmin):
     search_fields = ["user__username"]
     list_display = ["__str__", "brain", "user", "counts", "created_at"]
     list_filter = ["kind", ("brain", BrainFilter)]
+
+
+class TokenInline(ReadOnlyInline):
+    model = Token
+    brain_path = "brain"
+    fields = ["kind", "device", "brain", "read_only", "last_used_at", "revoked_at"]
+    ordering = ["-created_at"]
+    show_change_link = True
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        return super().get_queryset(request).filter(parent=None)
+
+
+@admin.register(Token)
+class TokenAdmin(ReadOnly, InBrainAdmin):
+    least_role = Role.MANAGER
+    list_display = ["__str__", "state", "user", "device", "brain", "read_only", "last_used_at"]
+    list_filter = [
+        "kind",
+        ("revoked_at", admin.EmptyFieldListFilter),
+        "last_used_at",
+        ("brain", BrainFilter),
+    ]
+    search_fields = ["user__username", "device__name", "^id"]
+    ordering = ["-created_at"]
+    exclude = ["parent"]
+    readonly_fields = ["created_at"]
+    actions = ["revoke"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        return super().get_queryset(request).filter(parent=None)
+
+    @admin.display(ordering="revoked_at")
+    def state(self, token: Token) -> str:
+        return badge("Revoked") if token.revoked_at else badge("Live", "good")
+
+    @admin.action(description="Revoke the selected tokens")
+    def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:
+        self.invoke_on_each(request, operations.REVOKE_TOKEN, tokens)

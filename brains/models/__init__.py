@@ -1,8 +1,16 @@
-from brains.models.brain import PERSONAL_SLUG, Brain, GroupRole, Role, UserRole
-from brains.models.credentials import Device, Token
+from brains.models.accounts import BrowserSession, Device, GroupMapping, Invitation, Token
+from brains.models.brain import (
+    PERSONAL_SLUG,
+    Brain,
+    GroupRole,
+    Repository,
+    RepositoryAlias,
+    Role,
+    Task,
+    TaskScope,
+    UserRole,
+)
 from brains.models.records import AuditEvent, StoredResult, Tombstone
-from brains.models.sign_in import BrowserSession, GroupMapping, Invitation
-from brains.models.workspace import Repository, RepositoryAlias, Task, TaskScope
 
 __all__ = [
     "PERSONAL_SLUG",

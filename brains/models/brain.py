@@ -1,3 +1,5 @@
+import uuid
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -115,3 +117,89 @@ class UserRole(UserObjectPermissionBase):
 
 class GroupRole(GroupObjectPermissionBase):
     content_object = models.ForeignKey(Brain, models.CASCADE, related_name="group_roles")
+
+
+class Repository(models.Model):
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="repositories")
+    key = models.CharField(
+        max_length=300, help_text="The normalised git remote, or root:<commit> without one."
+    )
+    root_commit = models.CharField(max_length=64, blank=True)
+    is_distinct = models.BooleanField(
+        default=False, help_text="A manager has said that it is none of the older ones."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["key"]
+        verbose_name_plural = "repositories"
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class RepositoryAlias(models.Model):
+    """One identity of a repository. Its own key is an alias too, so one lookup finds any."""
+
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="+", editable=False)
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="aliases")
+    key = models.CharField(max_length=300)
+
+    class Meta:
+        verbose_name_plural = "repository aliases"
+        constraints = [
+            models.UniqueConstraint(fields=["brain", "key"], name="repository_alias_unique")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Task(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    brain = models.ForeignKey(Brain, models.CASCADE, related_name="tasks")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tasks")
+    title = models.CharField(max_length=200, blank=True)
+    session_key = models.CharField(
+        max_length=250, blank=True, help_text="The host and its session id, for a plugin's task."
+    )
+    branch = models.CharField(
+        max_length=200, blank=True, help_text="Where its session now works, unless on the default."
+    )
+    folder = models.CharField(
+        max_length=500, blank=True, help_text="The package in which its session began."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["brain", "user", "session_key"],
+                condition=~Q(session_key=""),
+                name="one_task_per_session",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Task {str(self.id)[:8]}"
+
+
+class TaskScope(models.Model):
+    """A snapshot of a task's scope. A trigger refuses updates: a change adds the next number."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    task = models.ForeignKey(Task, models.CASCADE, related_name="scopes")
+    number = models.PositiveIntegerField()
+    repositories = ArrayField(models.CharField(max_length=300), default=list)
+    environment = models.CharField(max_length=60, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(fields=["task", "number"], name="task_scope_number_unique")
+        ]
+
+    def __str__(self) -> str:
+        return f"Scope {self.number}"

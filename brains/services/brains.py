@@ -7,17 +7,17 @@ from guardian.shortcuts import assign_perm
 
 from brains import audit, schemas
 from brains.access import brains_at, visible_brains
-from brains.actors import Actor
-from brains.erasure import Erasure, leave_tombstone
-from brains.errors import Conflict, Forbidden
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Forbidden
+from brains.erasure.services import Erasure, leave_tombstone
 from brains.models import PERSONAL_SLUG, Brain, Role, Tombstone
 from brains.selectors import describe_brain
 
 
 def create_brain(actor: Actor, payload: schemas.CreateBrainInput) -> schemas.BrainOutput:
     """Any signed-in person may make a Brain, and becomes its manager."""
-    hold_until_commit("addresses")
+    advisory_lock("addresses")
     if visible_brains(actor.user).filter(owner=None, name__iexact=payload.name).exists():
         raise Conflict(f"You already have a Brain called '{payload.name}'. Choose another name.")
     slug = _free_slug(payload.name)
@@ -71,7 +71,7 @@ def remove_brain(brain: Brain) -> None:
 
 
 def _require_free(slug: str) -> None:
-    hold_until_commit("addresses")
+    advisory_lock("addresses")
     if slug == PERSONAL_SLUG:
         raise Conflict("'Personal' names each user's own Brain. Choose another name.")
     if brains_at(slug).exists():

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from brains import audit, schemas
 from brains.access import access_invitation, actor_for_user, role_in
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, NotFound
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Forbidden, NotFound
 from brains.models import Invitation, Role, Token
 from brains.selectors import describe_invitation
 from brains.services.members import require_shared, set_role
@@ -44,7 +44,7 @@ def create_invitation(
 def revoke_invitation(
     actor: Actor, payload: schemas.RevokeInvitationInput
 ) -> schemas.InvitationOutput:
-    hold_until_commit("invitation", payload.id)
+    advisory_lock("invitation", payload.id)
     invitation = access_invitation(actor, payload.id)
     if invitation.accepted_by:
         raise Conflict(
@@ -81,7 +81,7 @@ def accept_invitation(invitation: Invitation, user: User) -> None:
     """It never lowers a role, and someone who gains nothing leaves it unused."""
     if adds_nothing(invitation, user):
         return
-    hold_until_commit("invitation", invitation.pk)
+    advisory_lock("invitation", invitation.pk)
     invitation.refresh_from_db()
     require_open(invitation)
     invitation.accepted_by = user
@@ -101,7 +101,7 @@ def sign_up(invitation: Invitation, username: str, password: str) -> User:
             "This server restricts who may sign up, so this invitation makes no local account. "
             "Sign in first, use single sign-on, or ask a superuser for an invitation."
         )
-    hold_until_commit("identities")
+    advisory_lock("identities")
     if User.objects.filter(username__iexact=username).exists():
         raise Conflict("That username is taken. Choose another.")
     user = User.objects.create_user(username, password=password)

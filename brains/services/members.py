@@ -1,16 +1,19 @@
+"""Which Brains have no manager, or would have none."""
+
+from collections.abc import Iterable
+
 from django.contrib.auth.models import Group, User
+from django.db.models import Q, QuerySet
 from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit, schemas
 from brains.access import role_in
-from brains.accounts import user_called
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, NotFound
-from brains.locks import hold_until_commit
-from brains.managers import unmanaged_brains
-from brains.models import Brain, Role
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Forbidden, NotFound
+from brains.models import Brain, GroupRole, Role, UserRole
 from brains.selectors import list_members
-from brains.services.leaving import end_lapsed_access, end_rights
+from brains.services.accounts import end_lapsed_access, end_rights, user_called
 
 
 def grant_role(actor: Actor, payload: schemas.GrantRoleInput) -> schemas.MembersOutput:
@@ -35,7 +38,7 @@ def role_held(brain: Brain, holder: User | Group) -> Role | None:
 
 def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
     require_shared(brain)
-    hold_until_commit("roles", brain.pk)
+    advisory_lock("roles", brain.pk)
     for other in Role:
         remove_perm(other.codename, holder, brain)
     if role:
@@ -93,3 +96,28 @@ def _change_role(
     if role is None:
         end_access(user, holder, brain)
     return list_members(actor, payload)
+
+
+def unmanaged_brains(
+    *, without_users: Iterable[User] = (), without_groups: Iterable[Group] = ()
+) -> QuerySet[Brain]:
+    """A superuser counts only where they hold the role."""
+    staying = User.objects.filter(is_active=True).exclude(pk__in=[u.pk for u in without_users])
+    groups = Group.objects.filter(user__in=staying).exclude(pk__in=[g.pk for g in without_groups])
+    return Brain.objects.filter(owner=None).exclude(_managed_by(staying, groups))
+
+
+def brains_relying_on_users(users: list[User]) -> QuerySet[Brain]:
+    theirs = _managed_by(users, Group.objects.filter(user__in=users))
+    return unmanaged_brains(without_users=users).filter(theirs)
+
+
+def brains_relying_on_groups(groups: list[Group]) -> QuerySet[Brain]:
+    return unmanaged_brains(without_groups=groups).filter(_managed_by([], groups))
+
+
+def _managed_by(users: Iterable[User], groups: Iterable[Group]) -> Q:
+    managing = Q(permission__codename=Role.MANAGER.codename)
+    directly = UserRole.objects.filter(managing, user__in=users)
+    by_group = GroupRole.objects.filter(managing, group__in=groups)
+    return Q(pk__in=directly.values("content_object")) | Q(pk__in=by_group.values("content_object"))

@@ -8,11 +8,11 @@ from django.utils.module_loading import import_string
 
 from brains import audit, schemas
 from brains.access import access_repository
-from brains.actors import Actor
-from brains.errors import Invalid
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Invalid
+from brains.core.prepared import Prepared, many, one
 from brains.models import Brain, Repository, RepositoryAlias
-from brains.prepared import Prepared, many, one
 from brains.selectors import list_repositories
 
 _ROOT_COMMIT = "root:"
@@ -37,7 +37,7 @@ def register_repository(
     if known.keys() == names and (known[key].root_commit or not root):
         return known[key]
 
-    hold_until_commit("repositories", brain.pk)
+    advisory_lock("repositories", brain.pk)
     known = _known(brain, [*names, *formerly])
     repository = _recognise(known, key, aliases, formerly) or Repository(brain=brain, key=key)
     if key not in known and (repository.key in formerly or _is_root(repository.key)):
@@ -72,7 +72,7 @@ def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
 
 def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.RepositoriesOutput:
     """Give one repository all that the other has, with its names. Each app moves its own rows."""
-    hold_until_commit("repositories", actor.brain.pk)
+    advisory_lock("repositories", actor.brain.pk)
     merged, kept = (access_repository(actor, key) for key in (payload.repository, payload.into))
     if merged == kept:
         raise Invalid("Those are two names of one repository already. Choose another.")
@@ -88,7 +88,7 @@ def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.Rep
 
 def keep_apart(actor: Actor, payload: schemas.RepositoryInput) -> schemas.RepositoriesOutput:
     """Stop offering to merge a repository. Given an alias, make that a repository of its own."""
-    hold_until_commit("repositories", actor.brain.pk)
+    advisory_lock("repositories", actor.brain.pk)
     repository = access_repository(actor, payload.repository)
     if repository.key != payload.repository:
         aliases = repository.aliases.filter(key=payload.repository)

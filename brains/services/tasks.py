@@ -5,10 +5,10 @@ from django.utils import timezone
 
 from brains import audit, schemas
 from brains.access import own_tasks
-from brains.actors import Actor
-from brains.errors import Conflict
+from brains.core.actors import Actor
+from brains.core.errors import Conflict
+from brains.core.prepared import Prepared, one
 from brains.models import Task, TaskScope
-from brains.prepared import Prepared, one
 from brains.selectors import describe_scope, describe_task
 from brains.services.repositories import known_key
 

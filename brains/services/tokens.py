@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from brains import audit, schemas
 from brains.access import access_token
-from brains.actors import Actor
-from brains.errors import Forbidden
+from brains.core.actors import Actor
+from brains.core.errors import Forbidden
+from brains.core.schemas import Input
 from brains.models import Device, Token
 from brains.selectors import describe_token
-from brains.shapes import Input
 
 # The prefix lets redaction, ours and other scanners', recognise a leaked token.
 _PREFIX = "rcl_"

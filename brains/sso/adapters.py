@@ -1,30 +1,41 @@
-"""Where allauth asks the project for its decisions."""
+"""Where allauth asks the project for its decisions.
+
+Audits the changes that allauth's own pages make to an account.
+"""
 
 import logging
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.signals import password_changed
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.mfa.models import Authenticator
+from allauth.mfa.signals import authenticator_added, authenticator_removed, authenticator_reset
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialApp, SocialLogin
 from allauth.socialaccount.providers.base import AuthProcess
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.dispatch import Signal, receiver
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 
-from brains.accounts import user_called
-from brains.errors import Conflict, Unauthenticated
+from brains import audit
+from brains.core.crypto import CannotUnseal, seal, unseal
+from brains.core.errors import Conflict, Unauthenticated
+from brains.core.portal import signed_in
 from brains.models import Invitation
-from brains.portal import signed_in
-from brains.sealing import CannotUnseal, seal, unseal
+from brains.services.accounts import user_called
 from brains.sso import identities, providers
 
 logger = logging.getLogger(__name__)
+
+_VERBS = {authenticator_added: "add", authenticator_removed: "remove", authenticator_reset: "renew"}
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -111,3 +122,13 @@ class SecondFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
                 "Your second factor was stored under another secret key. Ask whoever runs this "
                 "server to run `recollect manage reset_two_factor` for you."
             ) from None
+
+
+@receiver(list(_VERBS))
+def audit_second_factor(signal: Signal, user: User, authenticator: Authenticator, **_: Any) -> None:
+    audit.record_in_admin(user, f"two_factor.{_VERBS[signal]}", user, kind=authenticator.type)
+
+
+@receiver(password_changed)
+def audit_password(user: User, **_: Any) -> None:
+    audit.record_in_admin(user, "user.change_password", user)

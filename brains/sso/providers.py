@@ -4,8 +4,8 @@ from allauth.socialaccount.models import SocialApp
 from django.conf import settings
 from django.urls import reverse
 
-from brains.errors import Conflict, NotFound
-from brains.sealing import CannotUnseal, unseal
+from brains.core.crypto import CannotUnseal, unseal
+from brains.core.errors import Conflict, NotFound
 from brains.sso.environment import OIDC
 
 

@@ -8,8 +8,8 @@ from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from brains.sso import joining, views
-from brains.sso.views import explaining_failure
+from brains.sso import views
+from brains.sso.views import explaining_failure, join
 
 _TO_ACCOUNT = RedirectView.as_view(pattern_name="account")
 
@@ -19,7 +19,7 @@ urlpatterns = [
     path("logout/", account.logout, name="account_logout"),
     path("signup/", account.signup, name="account_signup"),
     path("inactive/", account.account_inactive, name="account_inactive"),
-    path("join/<slug:secret>/", joining.join, name="join"),
+    path("join/<slug:secret>/", join, name="join"),
     path("confirm/", account.reauthenticate, name="account_reauthenticate"),
     path("password/change/", account.password_change, name="account_change_password"),
     # With a password of their own, someone whom the provider has let go could still sign in.

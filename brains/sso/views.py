@@ -1,9 +1,13 @@
+"""The page that an invitation's link opens."""
+
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-from allauth.account.utils import get_next_redirect_url
+from allauth.account.adapter import get_adapter
+from allauth.account.utils import get_next_redirect_url, perform_login
 from allauth.account.views import LoginView
 from allauth.mfa.base import views as second_factor
 from allauth.mfa.models import Authenticator
@@ -12,6 +16,8 @@ from allauth.socialaccount.providers.base import AuthProcess
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -19,8 +25,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from requests import RequestException
 
-from brains.errors import DomainError
-from brains.portal import signed_in
+from brains.access import access_invitation_by_link
+from brains.core.errors import Conflict, DomainError
+from brains.core.portal import signed_in
+from brains.forms import NewcomerForm
+from brains.models import Invitation
+from brains.services import invitations
 from brains.sso import identities, providers
 
 logger = logging.getLogger(__name__)
@@ -110,3 +120,66 @@ def account(request: HttpRequest) -> HttpResponse:
         "groups": user.groups.order_by("name"),
     }
     return render(request, "account/account.html", context)
+
+
+@login_not_required
+@never_cache
+@explaining_failure
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    """Only a POST uses the link up, because chat programs fetch links to preview them."""
+    invitation = access_invitation_by_link(secret)
+    home = invitation.brain.get_absolute_url()
+    if response := _if_just_accepted(request, invitation):
+        return response
+    invitations.require_open(invitation)
+    if request.user.is_authenticated:
+        if request.method == "POST":
+            invitations.accept_invitation(invitation, request.user)
+            messages.success(request, f"Welcome to {invitation.brain.name}.")
+            return redirect(home)
+        is_member = invitations.adds_nothing(invitation, request.user)
+        return _page(request, invitation, is_member=is_member)
+    if provider := request.POST.get("provider"):
+        held = {"invitation": str(invitation.pk)}
+        return leave_for(request, provider, AuthProcess.LOGIN, next_url=home, data=held)
+    form = NewcomerForm(request.POST or None)
+    if form.is_valid():
+        typed = form.cleaned_data
+        try:
+            user = invitations.sign_up(invitation, typed["username"], typed["password1"])
+        except Conflict as error:
+            form.add_error(None, error.message)
+        else:
+            return _sign_in(request, user, invitation)
+    # The twin of this request may have won the race just now.
+    if form.is_bound and (
+        response := _if_just_accepted(request, access_invitation_by_link(secret))
+    ):
+        return response
+    insiders_only = not invitations.may_invite_outsiders(invitation.created_by)
+    return _page(request, invitation, form=form, insiders_only=insiders_only, **ways_in())
+
+
+def _if_just_accepted(request: HttpRequest, invitation: Invitation) -> HttpResponse | None:
+    """Answer a double click, a reload or Back as the first request was answered."""
+    if (user := invitation.accepted_by) is None:
+        return None
+    if request.user == user:
+        return redirect(invitation.brain.get_absolute_url())
+    typed = {"username": request.POST.get("username"), "password": request.POST.get("password1")}
+    if typed["username"] == user.username and typed["password"]:
+        # As at the sign-in page, with its limit on attempts.
+        with suppress(ValidationError):
+            if signed_in := get_adapter(request).authenticate(request, **typed):
+                return _sign_in(request, signed_in, invitation)
+    return None
+
+
+def _sign_in(request: HttpRequest, user: User, invitation: Invitation) -> HttpResponse:
+    home = invitation.brain.get_absolute_url()
+    response: HttpResponse = perform_login(request, user, redirect_url=home)
+    return response
+
+
+def _page(request: HttpRequest, invitation: Invitation, **context: object) -> HttpResponse:
+    return render(request, "brains/invitation.html", {"invitation": invitation, **context})

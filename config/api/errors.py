@@ -1,15 +1,34 @@
+"""Telling a database that cannot serve from a fault of ours, and not waiting for it twice."""
+
 import sys
+import threading
 from typing import Any
 
+import psycopg
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import TooManyFieldsSent
+from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from brains.errors import DomainError, Invalid, NotFound, Passing, Unauthenticated
-from config.api.outages import as_outage
+from brains.core.errors import (
+    DomainError,
+    Invalid,
+    NotFound,
+    RetryLater,
+    Unauthenticated,
+    Unavailable,
+)
+
+_RETRY_SECONDS = 5
+_PROBE_SECONDS = 2
+# SQLSTATE classes: connection, resources such as the disk, shutdown, and input or output.
+# 25006 is a read-only database, as during a failover.
+_CANNOT_SERVE = ("08", "53", "57", "58", "25006")
+
+_suspected = threading.Event()
 
 
 def error_body(code: str, message: str) -> dict[str, Any]:
@@ -32,7 +51,7 @@ def response_for(path: str, error: DomainError) -> HttpResponse:
 def _with_headers(response: HttpResponse, error: DomainError) -> HttpResponse:
     if isinstance(error, Unauthenticated):
         response["WWW-Authenticate"] = "Bearer"
-    if isinstance(error, Passing):
+    if isinstance(error, RetryLater):
         response["Retry-After"] = str(error.retry_after)
     return response
 
@@ -65,3 +84,37 @@ def server_error(request: HttpRequest) -> HttpResponse:
 @login_not_required
 def unknown_route(request: HttpRequest) -> HttpResponse:
     return error_response(NotFound("There is no such route. /api/openapi.json lists them all."))
+
+
+def as_outage(error: BaseException | None) -> Unavailable | None:
+    """The refusal that `error` amounts to, if it is the database that failed."""
+    if not isinstance(error, OperationalError | InterfaceError | InternalError):
+        return None
+    state = getattr(error.__cause__, "sqlstate", None)
+    if state and not state.startswith(_CANNOT_SERVE):
+        return None
+    _suspected.set()
+    return _refusal()
+
+
+def ongoing_outage() -> Unavailable | None:
+    """After a failure, ask the database directly: the pool would wait for its whole timeout."""
+    if not _suspected.is_set():
+        return None
+    parameters = connection.get_connection_params()
+    parameters["connect_timeout"] = _PROBE_SECONDS
+    try:
+        psycopg.connect(**parameters).close()
+    except psycopg.OperationalError:
+        return _refusal()
+    _suspected.clear()
+    if pool := getattr(connection, "pool", None):
+        pool.check()  # Or requests would meet its dead connections, and pause after each.
+    return None
+
+
+def _refusal() -> Unavailable:
+    return Unavailable(
+        "The server's database is unreachable, overloaded, full or read-only.",
+        retry_after=_RETRY_SECONDS,
+    )

@@ -20,14 +20,13 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from brains.access import actor_for_token
-from brains.actors import Actor, Surface
-from brains.errors import DomainError, Forbidden, NotFound
-from brains.operation import invoke
+from brains.core.actors import Actor, Surface
+from brains.core.errors import DomainError, Forbidden, NotFound
+from brains.core.operation import invoke
 from config.api.authentication import token_from_header
-from config.api.errors import error_body, error_response
-from config.api.outages import as_outage
+from config.api.errors import as_outage, error_body, error_response
+from config.api.openapi import CompactSchema
 from config.api.parsing import read_json
-from config.api.schemas import CompactSchema
 from config.registry import offered_on
 from recollect_client import __version__
 

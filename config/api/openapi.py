@@ -5,10 +5,18 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 from pydantic import BaseModel
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
+from pydantic.json_schema import (
+    CoreModeRef,
+    CoreRef,
+    DefsRef,
+    GenerateJsonSchema,
+    JsonSchemaMode,
+    JsonSchemaValue,
+    models_json_schema,
+)
+from pydantic_core import core_schema
 
-from brains.actors import Surface
-from config.api.schemas import CompactSchema
+from brains.core.actors import Surface
 from config.registry import offered_on
 from recollect_client import __version__
 from runners import schemas as pairing
@@ -97,3 +105,23 @@ def _query_parameters(schema: Json) -> list[Json]:
         {"name": name, "in": "query", "required": name in required, "schema": field}
         for name, field in schema["properties"].items()
     ]
+
+
+class CompactSchema(GenerateJsonSchema):
+    """Leaves out titles that only repeat a field's name, because agents pay for each token."""
+
+    def get_defs_ref(self, core_mode_ref: CoreModeRef) -> DefsRef:
+        """Name `Token.Kind` TokenKind, so that moving or adding a class renames no schema."""
+        ref, mode = core_mode_ref
+        path, _, identity = ref.partition(":")
+        name = "".join(part for part in path.split(".") if not part.islower())
+        return super().get_defs_ref((CoreRef(f"{name}:{identity}"), mode))
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        generated = super().default_schema(schema)
+        if generated.get("default", ...) is None:
+            del generated["default"]
+        return generated

@@ -6,10 +6,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from brains.access import actor_for_token
-from brains.actors import Surface
-from brains.errors import NotFound
+from brains.core.actors import Surface
+from brains.core.errors import NotFound
+from brains.core.operation import Operation, invoke
 from brains.models import Token
-from brains.operation import Operation, invoke
 from config.registry import offered_on
 
 _OPERATIONS = offered_on(Surface.REST)

@@ -1,22 +1,30 @@
-"""The backup file: a ZIP archive of a manifest and each table's rows. docs/backups.md has more."""
+"""The backup file: a ZIP archive of a manifest and each table's rows. docs/backups.md has more.
 
+A backup's passphrase, and the key that is made from it.
+"""
+
+import base64
 import fcntl
+import getpass
 import hashlib
 import json
 import os
 import secrets
+import sys
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Literal
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from cryptography.fernet import Fernet, InvalidToken
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from pydantic import AwareDatetime, BaseModel, Field
 
-from config.backups import encryption
 from config.launcher.errors import LaunchError
 
 _VERSION = 1
@@ -34,6 +42,9 @@ _DAMAGE = (
     OSError,
     InvalidToken,
 )
+
+VARIABLE = "RECOLLECT_BACKUP_PASSPHRASE"
+_LEAST_CHARACTERS = 12
 
 
 class Table(BaseModel):
@@ -97,7 +108,7 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
 class Writer:
     def __init__(self, archive: ZipFile, passphrase: str) -> None:
         self._archive, self._salt = archive, secrets.token_bytes(16)
-        self._cipher = encryption.cipher_for(passphrase, self._salt) if passphrase else None
+        self._cipher = cipher_for(passphrase, self._salt) if passphrase else None
 
     def add_rows(self, table: str, rows: Iterable[bytes | memoryview]) -> str:
         """Return their checksum."""
@@ -163,7 +174,7 @@ class Backup:
                 pass
 
     def _unsealed(self, manifest: SealedManifest) -> object:
-        self._cipher = encryption.cipher_for(encryption.passphrase(), bytes.fromhex(manifest.salt))
+        self._cipher = cipher_for(passphrase(), bytes.fromhex(manifest.salt))
         try:
             return json.loads(self._cipher.decrypt(manifest.sealed))
         except InvalidToken:
@@ -205,3 +216,34 @@ def open_to_read(path: Path) -> IO[bytes]:
 
 def _member(table: str) -> str:
     return f"tables/{table}.tsv"
+
+
+def cipher_for(passphrase: str, salt: bytes) -> Fernet:
+    # Keyboards differ in how they compose an accent.
+    typed = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogateescape")
+    return Fernet(base64.urlsafe_b64encode(Scrypt(salt, 32, n=2**17, r=8, p=1).derive(typed)))
+
+
+def passphrase() -> str:
+    return os.environ.get(VARIABLE) or _ask("Passphrase: ")
+
+
+def new_passphrase() -> str:
+    chosen = passphrase()
+    if len(chosen) < _LEAST_CHARACTERS:
+        raise LaunchError(f"Choose a passphrase of at least {_LEAST_CHARACTERS} characters.")
+    if not os.environ.get(VARIABLE) and _ask("Passphrase again: ") != chosen:
+        raise LaunchError("The two passphrases differ. No backup was made.")
+    return chosen
+
+
+@cache  # A restore opens its file twice.
+def _ask(prompt: str) -> str:
+    if not sys.stdin.isatty():
+        raise LaunchError(f"An encrypted backup needs its passphrase. Set {VARIABLE}.")
+    return getpass.getpass(prompt)
+
+
+def cause_of(error: Exception) -> str:
+    """Only its first line: PostgreSQL goes on to quote rows."""
+    return str(error).partition("\n")[0].strip()

@@ -13,14 +13,12 @@ from django.db.models import Max
 from pydantic import AwareDatetime, BaseModel
 
 from brains import audit
-from brains.erasure import lasting_key
+from brains.erasure.services import lasting_key
 from brains.models import AuditEvent, Brain, Role
-from brains.services.accounts import settle_leaving
-from brains.services.leaving import end_lapsed_access
+from brains.services.accounts import end_lapsed_access, settle_leaving
 from brains.services.members import audit_naming, end_access, role_held, set_role
-from memory.claims.revising import revise
-from memory.claims.timeline import release_predecessors
-from memory.claims.verdicts import Verdict
+from memory.claims.evidence import Verdict
+from memory.claims.revising import release_predecessors, revise
 from memory.models import Claim, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from memory.sources.sharing import set_shared_by, switch_sharing

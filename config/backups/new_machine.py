@@ -5,9 +5,7 @@ from pathlib import Path
 
 from config.backups.archive import reading
 from config.launcher.errors import reports_errors
-from config.launcher.files import write_private
-from config.launcher.home import server_home
-from config.launcher.secret_files import load_secret_files
+from config.launcher.home import load_secret_files, server_home, write_private
 
 
 @reports_errors

@@ -9,8 +9,8 @@ from allauth.socialaccount.models import SocialApp
 from django.apps import apps
 from django.db.models import Model
 
+from brains.core.crypto import CannotUnseal, seal, unseal
 from brains.models import Tombstone
-from brains.sealing import CannotUnseal, seal, unseal
 
 _PREFIX = "sealed_"
 # allauth's tables have no room for a column of ours, so their secrets are inside JSON.

@@ -1,24 +1,41 @@
-"""Restoring, in one transaction: nobody sees the backup's data until it is erased from again."""
+"""Restoring, in one transaction: nobody sees the backup's data until it is erased from again.
 
-from collections.abc import Mapping, Sequence
+Putting a backup's tables in place of the present ones, within the caller's transaction.
+
+A restore holds every table, so a session that holds anything it needs could only deadlock.
+"""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psycopg
 from django.conf import settings
+from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache
-from django.db import Error, transaction
+from django.db import DatabaseError, Error, connection, transaction
+from django.db.models import Case, F, IntegerField, ManyToOneRel, Model, Value, When
 from django_q.models import OrmQ
 
-from brains.actors import Surface
-from brains.managers import unmanaged_brains
+from brains.core.actors import Surface
+from brains.core.crypto import CannotUnseal
 from brains.models import AuditEvent, BrowserSession
-from brains.sealing import CannotUnseal
-from config.backups import carrying, loading, schema, tables
-from config.backups.archive import Backup
-from config.backups.errors import cause_of
-from config.backups.ledger import Ledger, current_ledger
+from brains.services.members import unmanaged_brains
+from config.backups import database
+from config.backups.archive import Backup, cause_of
+from config.backups.database import run
+from config.backups.ledger import (
+    Ledger,
+    carry_endings,
+    carry_erasures,
+    carry_revocations,
+    count_unknown_erasures,
+    current_ledger,
+    describes_this_data,
+)
 from config.backups.rekeying import reseal_secrets, resealed
-from config.backups.right_of_way import right_of_way
 from config.installation.keys import adopt_secret_key, check_secret_key
 from config.launcher.errors import LaunchError
 from runners.models import Pairing
@@ -31,6 +48,12 @@ _NO_LEDGER = (
     "Restore again with --ledger FILE, or repeat those steps."
 )
 
+_LOOK_SECONDS = 0.2  # Two looks take less than the second after which a deadlock is declared.
+_BLOCKERS = (
+    "SELECT pid FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids(%s)) "
+    "AND backend_type = 'client backend'"
+)
+
 
 @dataclass
 class Outcome:
@@ -40,12 +63,12 @@ class Outcome:
 
 def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
     """Refuse whatever can be refused before the server is held up."""
-    if unknown := schema.unknown_among(backup.manifest.migrations):
+    if unknown := database.unknown_among(backup.manifest.migrations):
         raise LaunchError(
             f"{backup.path} is newer than this Recollect: it has had the migration {unknown[0]}. "
             f"Nothing was changed. Upgrade to Recollect {backup.manifest.recollect_version}."
         )
-    schema.refuse_newer_database()
+    database.refuse_newer_database()
     backup.verify()
     for path, ledger in ledgers.items():
         later = [e for e in ledger.erasures if e.created_at > backup.manifest.created_at]
@@ -62,7 +85,7 @@ def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
 
 def restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
     try:
-        with schema.schema_lock(), right_of_way(), transaction.atomic():
+        with database.schema_lock(), right_of_way(), transaction.atomic():
             return _restore(backup, ledgers)
     except Error as error:
         raise LaunchError(
@@ -72,21 +95,21 @@ def restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
 
 
 def _restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
-    schema.refuse_newer_database()
-    schema.allow_bulk_work()
-    if present := schema.own_tables():
+    database.refuse_newer_database()
+    database.allow_bulk_work()
+    if present := database.own_tables():
         # From here on no erasure can be acknowledged, and then be missing from the ledger.
-        tables.lock(present)
-    schema.apply_migrations()
+        database.lock(present)
+    database.apply_migrations()
     # Or else the secrets would be sealed under a key that the other machines lack.
     check_secret_key()
     replaced = current_ledger()
 
-    outcome = Outcome(warnings=loading.replace_tables(backup))
+    outcome = Outcome(warnings=replace_tables(backup))
     _adopt_secrets(backup.manifest.secret_key, outcome)
     _end_what_was_under_way(outcome)
     for path, ledger in ledgers.items():
-        if not carrying.describes_this_data(ledger):
+        if not describes_this_data(ledger):
             raise LaunchError(
                 f"{path} is the ledger of another installation than the backup's. "
                 "Nothing was changed. Name the right one, or none."
@@ -132,10 +155,10 @@ def _end_what_was_under_way(outcome: Outcome) -> None:
 
 
 def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> None:
-    erased, unreadable = carrying.carry_erasures(ledgers, backup.manifest.secret_key)
-    tokens, users = carrying.carry_revocations(ledgers)
+    erased, unreadable = carry_erasures(ledgers, backup.manifest.secret_key)
+    tokens, users = carry_revocations(ledgers)
     unmanaged = set(unmanaged_brains())
-    ended = carrying.carry_endings(ledgers, since=backup.manifest.created_at)
+    ended = carry_endings(ledgers, since=backup.manifest.created_at)
     for brain in set(unmanaged_brains()) - unmanaged:
         outcome.warnings.append(f"The Brain {brain.slug} has no manager now. Appoint one in admin.")
     if unreadable:
@@ -143,12 +166,12 @@ def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> 
             "Erasures that were recorded under a lost secret key, so that the text which they "
             f"blotted out is back: {unreadable}. Erase that text again."
         )
-    if unknown := carrying.count_unknown_erasures(ledgers):
+    if unknown := count_unknown_erasures(ledgers):
         outcome.warnings.append(
             f"Erasures of a kind that only a newer Recollect can repeat: {unknown}. What they "
             "erased may be back. Erase it again, and keep the ledger."
         )
-    known_until = [each.created_at for each in ledgers if carrying.describes_this_data(each)]
+    known_until = [each.created_at for each in ledgers if describes_this_data(each)]
     if not known_until:
         outcome.warnings.append(_NO_LEDGER)
         return
@@ -156,8 +179,101 @@ def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> 
         f"Carried over from after the backup: erasures {erased}, revoked tokens {tokens}, "
         f"deactivated users {users}, and roles, rights, sharing or claims taken away {ended}."
     )
-    if not carrying.describes_this_data(ledgers[0]):
+    if not describes_this_data(ledgers[0]):
         outcome.warnings.append(
             f"The ledger is from {max(known_until):%Y-%m-%d %H:%M} UTC. Whatever was erased or "
             "revoked after both that and the backup is back."
         )
+
+
+def replace_tables(backup: Backup) -> list[str]:
+    """Build the tables as the backup's version had them, fill them and migrate. Return warnings."""
+    manifest, present = backup.manifest, database.own_tables()
+    last_ids, content_types = database.last_ids(present), _content_types()
+    database.drop(present)
+    database.apply_migrations(only=set(manifest.migrations))
+    names = database.own_tables()
+    if differing := set(names) ^ set(manifest.tables):
+        raise LaunchError(
+            f"{backup.path} does not fit its migrations, at the table {min(differing)}. "
+            f"Nothing was changed. Restore it with Recollect {manifest.recollect_version}."
+        )
+    built = database.indexes_of(names)
+    with database.emptied_for_loading(names):
+        for name, table in manifest.tables.items():
+            database.write_rows(name, table.columns, backup.rows(name))
+        warnings = _add_indexes({k: v for k, v in manifest.indexes.items() if k not in built})
+    database.continue_after(manifest.sequences, names)
+    database.apply_migrations()
+    # No id is given out twice: clients, and work that is under way, still hold the later ones.
+    database.continue_after(last_ids, database.own_tables())
+    _renumber_content_types(content_types)
+    return warnings
+
+
+def _add_indexes(definitions: dict[str, str]) -> list[str]:
+    """Those that no migration makes, such as the one for an embedding model of another size."""
+    warnings = []
+    for name, definition in definitions.items():
+        try:
+            with transaction.atomic():
+                database.run(definition)
+        except DatabaseError as error:
+            warnings.append(f"The index {name} was left out: {cause_of(error)}.")
+    return warnings
+
+
+def _content_types() -> dict[tuple[str, str], int]:
+    return {(row.app_label, row.model): row.pk for row in ContentType.objects.all()}
+
+
+def _renumber_content_types(former: dict[tuple[str, str], int]) -> None:
+    """Running processes cache these ids, which depend on the order of past upgrades."""
+    ContentType.objects.clear_cache()
+    restored = _content_types()
+    if all(former.get(name) == pk for name, pk in restored.items()):
+        return
+    unused = max(*former.values(), *restored.values())
+    moves = {pk: former.get(name, unused + pk) for name, pk in restored.items()}
+    columns: list[tuple[type[Model], str]] = [
+        (relation.field.model, relation.field.attname)
+        for relation in ContentType._meta.get_fields(include_hidden=True)
+        if isinstance(relation, ManyToOneRel)
+    ]
+    columns.append((ContentType, "id"))
+    for model, column in columns:
+        # By way of negative numbers, since uniqueness is checked row by row.
+        cases = [When(**{column: old}, then=Value(-new)) for old, new in moves.items()]
+        model._base_manager.update(**{column: Case(*cases, output_field=IntegerField())})
+        model._base_manager.update(**{column: -F(column)})
+    table = ContentType._meta.db_table
+    database.continue_after({table: max(moves.values())}, [table])
+
+
+@contextmanager
+def right_of_way() -> Iterator[None]:
+    """End the sessions that keep ours waiting. What they were writing is about to be replaced."""
+    [(ours,)] = run("SELECT pg_backend_pid()")
+    done = threading.Event()
+    with (
+        connection.wrap_database_errors,
+        psycopg.connect(**connection.get_connection_params(), autocommit=True) as other,
+    ):
+
+        def watch() -> None:
+            before: set[int] = set()
+            while not done.wait(_LOOK_SECONDS):
+                # We may not end another role's session, and then wait for it.
+                with suppress(psycopg.Error):
+                    blockers = {pid for (pid,) in other.execute(_BLOCKERS, [ours])}
+                    for pid in blockers & before:
+                        other.execute("SELECT pg_terminate_backend(%s)", [pid])
+                    before = blockers
+
+        watcher = threading.Thread(target=watch, name="right-of-way", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()

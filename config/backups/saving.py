@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection, transaction
 
-from config.backups import archive, schema, tables
+from config.backups import archive, database
 from config.launcher.home import server_home
 from recollect_client import __version__
 
@@ -30,19 +30,19 @@ def save(path: Path, passphrase: str = "") -> None:
     from config.installation.keys import refuse_another_key
 
     refuse_another_key()  # It would open none of the secrets.
-    names, migrations = schema.own_tables(), schema.applied_migrations()
+    names, migrations = database.own_tables(), database.applied_migrations()
     is_outermost = not connection.in_atomic_block
     with archive.writing(path, passphrase) as writer, transaction.atomic():
         if is_outermost:
-            schema.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        schema.allow_bulk_work()
-        schema.run("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
+            database.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        database.allow_bulk_work()
+        database.run("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
         # Before the snapshot, which does not protect from a TRUNCATE.
-        schema.run(f"LOCK {schema.quoted(*names)} IN ACCESS SHARE MODE")
+        database.run(f"LOCK {database.quoted(*names)} IN ACCESS SHARE MODE")
         created_at, saved = datetime.now(UTC), {}
         for name in names:
-            columns = tables.columns_of(name)
-            with closing(tables.read_rows(name, columns)) as rows:
+            columns = database.columns_of(name)
+            with closing(database.read_rows(name, columns)) as rows:
                 saved[name] = archive.Table(columns=columns, sha256=writer.add_rows(name, rows))
         writer.add_manifest(
             archive.Manifest(
@@ -51,7 +51,7 @@ def save(path: Path, passphrase: str = "") -> None:
                 secret_key=settings.SECRET_KEY,
                 migrations=sorted(migrations),
                 tables=saved,
-                sequences=tables.last_ids(names),
-                indexes=tables.indexes_of(names),
+                sequences=database.last_ids(names),
+                indexes=database.indexes_of(names),
             )
         )

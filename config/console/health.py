@@ -1,10 +1,16 @@
-"""The landing page's checks. Each has a deadline, and names no other user's personal Brain."""
+"""The landing page's checks. Each has a deadline, and names no other user's personal Brain.
+
+Asks every Vault at once whether it is usable, and stops waiting after a moment.
+"""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 from enum import Enum
 from typing import NamedTuple
 
+import hvac
+import requests
 from django.contrib.auth.models import User
 from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -13,21 +19,29 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.timesince import timesince
 from django_q.models import Failure, OrmQ, Task
+from hvac.exceptions import VaultError
 
 from brains.access import visible_brains
-from brains.managers import unmanaged_brains
 from brains.models import AuditEvent
+from brains.services.members import unmanaged_brains
 from brains.sso import providers
-from config.console.vaults import vault_problems
-from memory.embeddings.vector_status import status_of
-from memory.llm.budget import today
+from memory.llm.backlog import today
 from memory.models import Entry, ModelPolicy, ModelWork, Spend
+from memory.search.vectors import status_of
+from recollect_client._shared.upstream.model import NotSent
+from recollect_client._shared.upstream.vault import keep_signed_in
+from tools.connections.credentials import login_to
 from tools.models import Connection, Runner, Vault
 
 # A sweep runs each minute, so a worker that is alive finishes jobs at least that often.
 _WORKER_SILENCE = timedelta(minutes=3)
 _LONG_WAIT = timedelta(minutes=5)
 _NEARLY_SPENT = 0.9
+
+_WAIT_SECONDS = 2
+_NO_ANSWER = "It does not answer. Check its address, and that it is running."
+# Shared, so that reloading the page cannot pile up threads behind a server that hangs.
+_PROBES = ThreadPoolExecutor(8, thread_name_prefix="vault-probe")
 
 
 class State(Enum):
@@ -208,7 +222,7 @@ _CHECKS: list[tuple[str, Callable[[User], Finding], str]] = [
     ("Worker", _worker, "django_q_success_changelist"),
     ("Queue", _queue, "django_q_ormq_changelist"),
     ("Failed jobs", _failed_jobs, "django_q_failure_changelist"),
-    ("Embeddings", _embeddings, "memory_generation_changelist"),
+    ("Embeddings", _embeddings, "memory_embeddingversion_changelist"),
     ("Model spend", _model_spend, "memory_modelpolicy_changelist"),
     ("Single sign-on", _sign_in, "socialaccount_socialapp_changelist"),
     ("Vault", _vaults, "tools_vault_changelist"),
@@ -234,3 +248,34 @@ def _run(check: Callable[[User], Finding], user: User) -> Finding:
     except DatabaseError:
         return State.WARN, "The database did not answer this check."
     return finding
+
+
+def vault_problems(vaults: list[Vault]) -> dict[Vault, str]:
+    probes = {vault: _PROBES.submit(_problem_with, vault) for vault in vaults}
+    answered, late = wait(probes.values(), timeout=_WAIT_SECONDS)
+    for probe in late:
+        probe.cancel()
+    found = {v: probe.result() if probe in answered else _NO_ANSWER for v, probe in probes.items()}
+    return {vault: problem for vault, problem in found.items() if problem}
+
+
+def _problem_with(vault: Vault) -> str:
+    """In fixed words, since an answer could quote the token."""
+    try:
+        login = login_to(vault)
+        # The seal belongs to no namespace. The empty token keeps hvac from using this account's.
+        if hvac.Client(login.address, "", timeout=_WAIT_SECONDS).sys.is_sealed():
+            return "It is sealed. Ask its operator to unseal it."
+        if login.role_id:
+            keep_signed_in(login)
+            return ""
+        client = hvac.Client(
+            login.address, login.secret, namespace=login.namespace or None, timeout=_WAIT_SECONDS
+        )
+        return "" if client.is_authenticated() else "It refuses the token. Enter a new one."
+    except NotSent as error:
+        return str(error)
+    except requests.RequestException:
+        return _NO_ANSWER
+    except (VaultError, LookupError, TypeError, ValueError):
+        return "Its answer is not that of a working Vault."

@@ -13,8 +13,8 @@ from django_q.models import Failure, OrmQ, Schedule, Success
 from django_q.tasks import async_task
 
 from brains import audit
-from brains.admin_base import ConsoleAdmin, ReadOnly, badge
-from brains.portal import signed_in
+from brains.core.admin import ConsoleAdmin, ReadOnly, badge
+from brains.core.portal import signed_in
 
 admin.site.unregister([Failure, OrmQ, Schedule, Success])
 

@@ -11,10 +11,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from brains.errors import DomainError, Forbidden
-from brains.portal import signed_in
+from brains.core.errors import DomainError, Forbidden
+from brains.core.portal import signed_in
 from config.exports.importing import Choices, Imported, import_brain
-from config.exports.summary import summarise
+from config.exports.records import summarise
 
 
 class ImportForm(forms.Form):

@@ -10,6 +10,7 @@ from django.db.models import Exists, F, Model, OuterRef, Prefetch, Q, QuerySet
 
 from brains.models import Brain, Task
 from config.exports import records
+from memory.access import capture_policy_of, model_policy_of
 from memory.models import (
     Anchor,
     Citation,
@@ -25,7 +26,6 @@ from memory.models import (
     Source,
     Symbol,
 )
-from memory.policies.selectors import capture_policy_of, model_policy_of
 from memory.sources.capture import UNTITLED
 from runners.models import Coverage
 from skills.models import Revision as SkillRevision

@@ -1,45 +1,50 @@
-"""Making a Brain from an export, in one transaction."""
+"""Making a Brain from an export, in one transaction.
 
-from collections.abc import Mapping
+An old export must not bring back what this installation has erased or ended since.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from brains import audit
 from brains.access import personal_brain_of
-from brains.errors import Conflict, Invalid
-from brains.locks import hold_until_commit
-from brains.models import Brain, Role
+from brains.core.crypto import CannotUnseal
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Invalid
+from brains.erasure.fingerprints import seal_prints, unseal_prints
+from brains.erasure.services import Erasure, lasting_key, leave_tombstone
+from brains.models import Brain, Role, Task, Tombstone
 from brains.services.brains import add_brain
 from brains.services.members import set_role
-from config.exports import records
-from config.exports.archive import open_archive
-from config.exports.authors import Authors
-from config.exports.erasures import keep_sessions_erased, repeat_endings, repeat_erasures
-from config.exports.loading import claims, pages, skills, sources
-from config.exports.reading import Export, Place
-from config.exports.references import References
-from config.exports.storing import check_lengths, row_of
+from config.backups import endings
+from config.exports import loading, records
+from config.exports.reading import Export, Place, open_archive
+from config.exports.references import Authors, References, check_lengths, row_of
+from memory.erasure.services import replay
 from memory.graph.analysis import request_analysis
 from memory.models import CapturePolicy, ModelPolicy, Passage
-from memory.recall import indexing
+from memory.search import index
 
 _LOADERS = (
-    sources.load_repositories,
-    sources.load_trees,
-    sources.load_sources,
-    sources.load_erased_sessions,
-    sources.load_passages,
-    sources.load_files,
-    claims.load_predicates,
-    claims.load_claims,
-    pages.load_pages,
+    loading.load_repositories,
+    loading.load_trees,
+    loading.load_sources,
+    loading.load_erased_sessions,
+    loading.load_passages,
+    loading.load_files,
+    loading.load_predicates,
+    loading.load_claims,
+    loading.load_pages,
 )
 _INDEXED_AT_ONCE = 500
 
@@ -66,13 +71,13 @@ def import_brain(path: Path, choices: Choices) -> Imported:
     with open_archive(path) as files, transaction.atomic():
         export = Export(files)
         # Or two imports could both find the same ids and usernames free.
-        hold_until_commit("import")
+        advisory_lock("import")
         brain = _open_brain(export.manifest.brain, choices)
         authors = Authors(export, choices.authors, owner=choices.owner)
         known = References(export, authors.accounts)
         for load in _LOADERS:
             load(export, brain, known)
-        warnings = skills.load_skills(export, brain, known)
+        warnings = loading.load_skills(export, brain, known)
         _index(brain)
         _record(brain, export.manifest, known, choices)
         erased = repeat_erasures(brain, export.manifest, known)
@@ -142,9 +147,9 @@ def _index(brain: Brain) -> None:
     passages = Passage.objects.filter(source__brain=brain).order_by("pk")
     ids = passages.values_list("pk", flat=True).iterator()
     while some := list(islice(ids, _INDEXED_AT_ONCE)):
-        indexing.reindex_passages(some)
+        index.reindex_passages(some)
     for claim in brain.claims.select_related("author").order_by("created_at").iterator(200):
-        indexing.index_claim(claim)
+        index.index_claim(claim)
     request_analysis(brain.pk)
 
 
@@ -180,3 +185,66 @@ def _notes(
     elif not brain.is_personal:
         notes.append("Nobody was given a role, so only superusers can open it and add members.")
     return notes
+
+
+def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
+    """Returns how many concerned the exported Brain."""
+    # A Brain's copies have its time of creation, and that alone outlasts a new id or slug.
+    stamp = lasting_key(Brain(pk=0, created_at=manifest.brain.created_at)).removeprefix("0")
+    later = Tombstone.objects.filter(
+        Q(kind=Tombstone.Kind.TEXT, brain_key__endswith=stamp)
+        | Q(kind__in=[Tombstone.Kind.CLAIM, Tombstone.Kind.SOURCE]),
+        created_at__gte=manifest.exported_at,
+    )
+    ids = {**known.ids(records.Source), **known.ids(records.Claim)}
+    try:
+        due = [tombstone for tombstone in later if _aim(tombstone, brain, ids)]
+        if due:
+            replay(due)
+    except CannotUnseal:
+        raise Invalid(
+            "Something was erased here since the export, under another secret key, so the erasure "
+            "cannot be repeated. Start Recollect with that key, or make a newer export."
+        ) from None
+    return len(due)
+
+
+def keep_sessions_erased(brain: Brain) -> None:
+    """Name the tasks that have no session in a tombstone, so that capture refuses their events."""
+    tasks = Task.objects.filter(brain=brain, session=None).exclude(session_key="")
+    if first := tasks.select_related("user").first():
+        erasure = Erasure(brain, Tombstone.Kind.SOURCE, set(tasks.values_list("pk", flat=True)))
+        leave_tombstone(erasure, first.user, by_manager=False)
+
+
+def repeat_endings(brain: Brain, manifest: records.Manifest, known: References) -> int:
+    """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
+    originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
+    here = {lasting_key(original): lasting_key(brain) for original in originals}
+    for kind in (records.Source, records.Claim, records.Skill):
+        here |= {str(old): str(new) for old, new in known.ids(kind).items()}
+    later = [
+        ending.model_copy(update={"of": here[ending.of]})
+        for ending in endings.find_in_content(since=manifest.exported_at)
+        if ending.of in here
+    ]
+    return endings.repeat(later)
+
+
+def _aim(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> bool:
+    """Point it at the new Brain alone, without saving it. False if nothing there is its concern."""
+
+    def here(old: Iterable[UUID]) -> tuple[UUID, ...]:
+        return tuple(ids[key] for key in old if key in ids)
+
+    tombstone.brain = brain
+    if tombstone.kind == Tombstone.Kind.TEXT:
+        return True
+    prints = [
+        item.model_copy(update={"sources": sources})
+        for item in unseal_prints(tombstone.sealed_prints)
+        if (sources := here(item.sources))
+    ]
+    tombstone.erased_ids = list(here(tombstone.erased_ids))
+    tombstone.sealed_prints = seal_prints(prints)
+    return bool(prints or tombstone.erased_ids)

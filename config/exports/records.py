@@ -12,26 +12,8 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 FORMAT: Final = "recollect-export"
 VERSION = 3
 MANIFEST = "manifest.json"
-
-
-def _without_nul(text: str) -> str:
-    if "\x00" in text:
-        raise ValueError("It holds a NUL character, which cannot be stored")
-    return text
-
-
-def _in_utc(moment: datetime) -> datetime:
-    try:
-        return moment.astimezone(UTC)
-    except OverflowError:
-        raise ValueError("That time is out of range") from None
-
-
-Text = Annotated[str, AfterValidator(_without_nul)]
-Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Number = Annotated[int, Field(ge=0, lt=2**31)]
 Copies = Annotated[int, Field(ge=0, lt=2**15)]
-Pattern = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_without_nul)]
 
 Origin = Literal["user", "document", "local", "agent", "outside"]
 EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
@@ -69,6 +51,24 @@ ClaimKind = Literal[
     "constraint",
     "note",
 ]
+
+
+def _without_nul(text: str) -> str:
+    if "\x00" in text:
+        raise ValueError("It holds a NUL character, which cannot be stored")
+    return text
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("That time is out of range") from None
+
+
+Text = Annotated[str, AfterValidator(_without_nul)]
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Pattern = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_without_nul)]
 
 
 class Part(BaseModel):
@@ -394,3 +394,9 @@ KINDS: tuple[type[Record], ...] = (
     *(Person, Repository, Predicate, Tree, Source, Passage, File, Claim),
     *(Page, PageRevision, Skill, SkillRevision),
 )
+
+
+def summarise(manifest: Manifest) -> str:
+    kinds = (Claim, Source, Passage, Page, Skill)
+    counts = (f"{k.__name__.lower()}s: {manifest.counts.get(k.file, 0):,}" for k in kinds)
+    return f"{', '.join(counts).capitalize()}."

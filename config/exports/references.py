@@ -1,15 +1,30 @@
-"""What the ids and names in an export stand for in this installation."""
+"""What the ids and names in an export stand for in this installation.
 
-from collections.abc import Iterator, Mapping
+Inserting rows in bulk, so that a refusal still names the line that caused it.
+
+Finding an account for each author in an export. None of them is given a role.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 from uuid import UUID, uuid4, uuid5
 
 from django.contrib.auth.models import User
-from django.db.models import Model
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, OperationalError, transaction
+from django.db.models import CharField, Model
+from psycopg.errors import ProgramLimitExceeded, UniqueViolation
 
+from brains import audit
+from brains.core.errors import Invalid
+from brains.models import Brain
 from config.exports import records
 from config.exports.reading import Export, Place
+from config.exports.records import Part
+from memory.access import is_shared_session
 from memory.models import Claim, Page, Source, Tree
 from skills.models import Skill
 
@@ -24,6 +39,8 @@ _MODELS: dict[Any, type[Model]] = {
     records.Skill: Skill,
 }
 _PAGE_REF = "page:"
+
+RowT = TypeVar("RowT", bound=Model)
 
 
 def look_up(
@@ -87,3 +104,124 @@ def _is_taken(model: type[Model], ids: Iterator[UUID]) -> bool:
         if model._base_manager.filter(pk__in=some).exists():
             return True
     return False
+
+
+def row_of(model: type[RowT], part: Part, /, **given: Any) -> RowT:
+    """Columns that are not given come from the record's fields of the same name."""
+    copied = _plain_columns(model) & type(part).model_fields.keys()
+    return model(**{name: getattr(part, name) for name in copied} | given)
+
+
+def check_lengths(place: Place, row: Model) -> None:
+    for name, limit in _limits(type(row)):
+        if len(getattr(row, name)) > limit:
+            raise place.error(f"{name}: It is longer than {limit} characters.")
+
+
+class Rows:
+    """Saved model by model, in the order in which each was first added."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[type[Model], list[tuple[Place, Model]]] = defaultdict(list)
+
+    def add(self, place: Place, row: RowT) -> RowT:
+        check_lengths(place, row)
+        self._waiting[type(row)].append((place, row))
+        return row
+
+    def save(self) -> None:
+        for placed in self._waiting.values():
+            _insert_or_blame(placed)
+        self._waiting.clear()
+
+
+def _insert_or_blame(placed: Sequence[tuple[Place, Model]]) -> None:
+    try:
+        _insert([row for _, row in placed])
+    except (IntegrityError, OperationalError) as error:
+        cause = error.__cause__
+        if not isinstance(cause, UniqueViolation | ProgramLimitExceeded):
+            raise
+        if len(placed) > 1:
+            _insert_or_blame(placed[: len(placed) // 2])
+            _insert_or_blame(placed[len(placed) // 2 :])
+            return
+        place, row = placed[0]
+        if isinstance(cause, ProgramLimitExceeded):
+            raise place.error("It holds a name or a word that is too long to index.") from None
+        raise place.error(
+            f"It repeats an earlier {row._meta.verbose_name} ({cause.diag.constraint_name})."
+        ) from None
+
+
+@transaction.atomic
+def _insert(rows: Sequence[Model]) -> None:
+    manager = type(rows[0])._base_manager
+    # Django stamps a new row with the present, whatever time it was given.
+    times = [getattr(row, "created_at", None) for row in rows]
+    manager.bulk_create(rows, batch_size=1000)
+    restamped = []
+    for row, time in zip(rows, times, strict=True):
+        if time and time != row.created_at:  # type: ignore[attr-defined]
+            row.created_at = time  # type: ignore[attr-defined]
+            restamped.append(row)
+    if restamped:
+        manager.bulk_update(restamped, ["created_at"], batch_size=250)
+
+
+@cache
+def _plain_columns(model: type[Model]) -> frozenset[str]:
+    return frozenset(f.name for f in model._meta.fields if not (f.is_relation or f.primary_key))
+
+
+@cache
+def _limits(model: type[Model]) -> list[tuple[str, int]]:
+    texts = (field for field in model._meta.fields if isinstance(field, CharField))
+    return [(field.name, field.max_length) for field in texts if field.max_length]
+
+
+class Authors:
+    def __init__(self, export: Export, renamed: Mapping[str, str], *, owner: User | None) -> None:
+        """The one author of a personal Brain is its owner, whatever they were called."""
+        self.accounts: dict[str, User] = {}
+        self._made: set[User] = set()
+        for place, person in export.records(records.Person):
+            is_owner = owner and export.manifest.brain.is_personal
+            username = renamed.get(person.username, str(owner) if is_owner else person.username)
+            try:
+                self.accounts[person.username] = _existing(username) or self._make(username)
+            except ValidationError as error:
+                raise place.error(
+                    f"{username[:200]!r} cannot be a username here. {' '.join(error.messages)} "
+                    "Choose another with --author."
+                ) from None
+        if unknown := renamed.keys() - self.accounts.keys():
+            raise Invalid(f"--author: There is no {min(unknown)!r} in {records.Person.file}.")
+
+    def report(self, brain: Brain) -> list[str]:
+        return [
+            f"Author {name!r}: {self._fate(user, brain)}." for name, user in self.accounts.items()
+        ]
+
+    def _fate(self, user: User, brain: Brain) -> str:
+        if user in self._made:
+            return f"a new account {user.username!r}, deactivated and without a password"
+        fate = f"the existing account {user.username!r}"
+        sessions = brain.sources.filter(author=user, kind=Source.Kind.SESSION)
+        private = sessions.filter(session__expired_at=None).exclude(is_shared_session()).count()
+        return f"{fate}, which now owns their private sessions ({private})" if private else fate
+
+    def _make(self, username: str) -> User:
+        user = User(username=username, is_active=False)
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+        audit.record_by_server(None, "user.create", user)
+        self._made.add(user)
+        return user
+
+
+def _existing(username: str) -> User | None:
+    """Signing in ignores case, so a second account that differs only by it must not be made."""
+    alike = User.objects.filter(username__iexact=username).order_by("pk")
+    return alike.filter(username=username).first() or alike.first()

@@ -11,8 +11,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from brains.actors import Actor, Right
-from brains.portal import in_brain
+from brains.core.actors import Actor, Right
+from brains.core.portal import in_brain
 from config.exports.exporting import export_as
 
 _CHUNK_BYTES = 2**18

@@ -1,6 +1,6 @@
 """This app's text columns. `brains.tables` explains the declarations."""
 
-from brains.tables import Table
+from brains.erasure.tables import Table
 from config.installation.models import Installation
 
 TABLES = [Table(Installation, None, kept="key_fingerprint")]

@@ -8,14 +8,11 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from config.launcher.address import Address
-from config.launcher.children import python_command
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.files import write_record
-from config.launcher.home import server_home
-from config.launcher.processes import wait_until
-from config.launcher.state import running_launcher
-from recollect_client._autostart import RECORD, is_listening, is_switched_off
+from config.launcher.home import server_home, write_record
+from config.launcher.processes import python_command, wait_until
+from config.launcher.state import Address, running_launcher
+from recollect_client._shared.local_server import RECORD, is_listening, is_switched_off
 
 # A hook has the agent's environment, so the server's own is kept: its settings, and what the
 # libraries and the tool servers read. The rest of a shell may hold secrets that are not ours.

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import psutil
 
-from config.launcher.children import describe_exit, python_command
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.files import open_private, read_from, trim_output
-from config.launcher.greeting import greet
-from config.launcher.home import server_home
-from config.launcher.presence import running
-from config.launcher.processes import identify, wait_until
-from config.launcher.signals import StopRequest, on_stop_signals
-from config.launcher.state import OUTPUT, ServerState, running_launcher
-from config.launcher.up import up
+from config.launcher.home import open_private, read_from, server_home, trim_output
+from config.launcher.processes import (
+    StopRequest,
+    describe_exit,
+    identify,
+    on_stop_signals,
+    python_command,
+    wait_until,
+)
+from config.launcher.services import greet, up
+from config.launcher.state import OUTPUT, ServerState, running, running_launcher
 
 _HOW_TO_STOP = "`recollect logs` shows what it does, and `recollect stop` ends it."
 

@@ -12,11 +12,11 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 
-from config.launcher.database_checks import check_database
 from config.launcher.errors import LaunchError
-from config.launcher.greeting import forget_password, keep_password, unshown_password
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
+from config.launcher.postgres import check_database
+from config.launcher.services import forget_password, keep_password, unshown_password
 from config.monitoring.logs import Console, log_stray_output, start_logging
 
 _FINISH_REQUESTS_SECONDS = 5
@@ -45,7 +45,7 @@ def _check_secret_key() -> None:
 def _ensure_owner() -> str:
     from django.contrib.auth.models import User
 
-    from brains.accounts import ensure_owner
+    from brains.services.accounts import ensure_owner
 
     home = server_home()
     # The password reaches the disk before the account exists, so that no crash can lose it.
@@ -92,7 +92,7 @@ def _serve(listener_descriptor: int) -> None:
 def _work() -> None:
     django.setup()
 
-    from config.launcher.working import work
+    from config.launcher.worker import work
     from config.monitoring.jobs import log_jobs, pass_on_request_ids
 
     pass_on_request_ids()

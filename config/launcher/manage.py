@@ -13,14 +13,12 @@ from django.db import ProgrammingError
 from psycopg.errors import UndefinedTable
 
 from config.launcher import SETTINGS_MODULE
-from config.launcher.database_checks import check_database_url
+from config.launcher.cluster import installed_programs
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.home import server_home
-from config.launcher.postgres import embedded_database, uses_embedded_database
-from config.launcher.presence import running
-from config.launcher.programs import installed_programs
-from config.launcher.secret_files import load_secret_files
-from config.launcher.signals import StopRequest, on_stop_signals
+from config.launcher.home import load_secret_files, server_home
+from config.launcher.postgres import check_database_url, embedded_database, uses_embedded_database
+from config.launcher.processes import StopRequest, on_stop_signals
+from config.launcher.state import running
 
 _WITHOUT_DATABASE = {
     *("help", "version", "--version", "check", "diffsettings", "startapp"),

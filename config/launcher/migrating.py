@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import Error
 
-from config.backups import saving, schema
-from config.backups.errors import cause_of
+from config.backups import database, saving
+from config.backups.archive import cause_of
 from config.launcher import SETTINGS_MODULE
 from config.launcher.errors import LaunchError
 from config.launcher.postgres import uses_embedded_database
@@ -23,7 +23,7 @@ def migrate() -> None:
         if not is_behind:
             return
         try:
-            schema.apply_migrations()
+            database.apply_migrations()
         except Error as error:
             raise LaunchError(
                 f"Cannot migrate the database: {cause_of(error)}. Nothing was changed, so the "
@@ -34,11 +34,11 @@ def migrate() -> None:
 @contextmanager
 def ready_to_migrate(*, backs_up: bool = True) -> Iterator[bool]:
     """Hold the lock, refuse a newer database, back up an older one, and yield whether it is so."""
-    with schema.schema_lock():
-        schema.refuse_newer_database()
-        is_behind = schema.has_pending_migrations()
+    with database.schema_lock():
+        database.refuse_newer_database()
+        is_behind = database.has_pending_migrations()
         is_embedded = settings.SETTINGS_MODULE == SETTINGS_MODULE and uses_embedded_database()
-        if is_behind and backs_up and is_embedded and schema.applied_migrations():
+        if is_behind and backs_up and is_embedded and database.applied_migrations():
             _back_up()
         yield is_behind
 

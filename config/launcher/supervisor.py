@@ -13,17 +13,26 @@ from typing import NamedTuple
 
 import psutil
 
-from config.launcher.address import Address
-from config.launcher.children import Child, describe_exit, stop_children
-from config.launcher.database_checks import check_database_url, external_database
 from config.launcher.errors import LaunchError
-from config.launcher.files import trim_output
-from config.launcher.home import secret_key, server_home
-from config.launcher.postgres import embedded_cluster, embedded_database, uses_embedded_database
-from config.launcher.presence import Presence, announced
-from config.launcher.processes import identify, is_alive
-from config.launcher.signals import StopRequest, Terminal, on_stop_signals
-from config.launcher.state import OUTPUT
+from config.launcher.home import secret_key, server_home, trim_output
+from config.launcher.postgres import (
+    check_database_url,
+    embedded_cluster,
+    embedded_database,
+    external_database,
+    uses_embedded_database,
+)
+from config.launcher.processes import (
+    Child,
+    StopRequest,
+    Terminal,
+    describe_exit,
+    identify,
+    is_alive,
+    on_stop_signals,
+    stop_children,
+)
+from config.launcher.state import OUTPUT, Address, ServiceRecord, announced
 from config.monitoring.logs import Console, log_to_file_only, start_logging
 from recollect_client import __version__
 
@@ -89,7 +98,7 @@ class Supervisor:
             self._services.append(Child("worker", self.home, self._console))
         if web:
             self._await_health(web, started.url)
-        presence = Presence(
+        presence = ServiceRecord(
             [service.role for service in self._services],
             url=started.url,
             model=started.model,

@@ -8,8 +8,7 @@ from typing import Any
 
 from django_q.signals import post_execute_in_worker, pre_enqueue, pre_execute
 
-from config.monitoring.failures import describe
-from config.monitoring.tracing import Trace, current_request_id, current_trace
+from config.monitoring.logs import Trace, current_request_id, current_trace, describe
 
 logger = logging.getLogger(__name__)
 

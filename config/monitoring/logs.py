@@ -1,22 +1,53 @@
-"""Where a server process's log goes: a rotating file that they all share, and stderr."""
+"""Where a server process's log goes: a rotating file that they all share, and stderr.
+
+Log records as lines. What a library wrote is left out unless it is known to be harmless.
+
+Describes an exception without its message, which may quote a prompt, a row or a key.
+
+The request or job that the current code works for.
+"""
 
 import io
 import logging
 import os
 import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
+from logging import WARNING, Formatter, LogRecord
 from pathlib import Path
+from traceback import walk_tb
+from typing import Any
 
 from concurrent_log_handler import ConcurrentRotatingFileHandler
+from pythonjsonlogger.json import JsonFormatter
 
 from config.launcher.errors import LaunchError
-from config.monitoring.formatting import OWN_LOGGERS, JsonLines, Readable
-from recollect_client._log_text import LEVELS, SERVER_LOG
+from recollect_client._shared.redaction.scrubbing import scrub_and_clip
+from recollect_client._shared.terminal import LEVELS, SERVER_LOG, entry_text
 
 _FILE_BYTES = 10 * 1024 * 1024
 _OLDER_FILES = 4
 
 logger = logging.getLogger(__name__)
+
+OWN_LOGGERS = ("brains", "config", "coordination", "memory", "runners", "skills", "tools")
+# These speak of processes and connections only.
+_HARMLESS_LOGGERS = ("django-q", "psycopg.pool", "uvicorn.error")
+_REWORDED = {
+    "django.request": "The request failed.",
+    "django.security.DisallowedHost": (
+        "Refused a request for another name. RECOLLECT_PUBLIC_URL must be the address in use."
+    ),
+    "django.security.csrf": "Refused a form whose CSRF check failed.",
+}
+_MESSAGE_CHARACTERS = 1000
+
+_MOST_FRAMES = 25
+_MOST_CAUSES = 4
+# Of PostgreSQL's errors, these tell of connections, resources and the operator's own doings.
+_OPERATIONAL_CLASSES = ("08", "28", "53", "57", "58")
 
 
 class Console(StrEnum):
@@ -82,3 +113,114 @@ def _level() -> int:
     if name not in LEVELS:
         raise LaunchError(f"RECOLLECT_LOG_LEVEL is {name!r}. Set it to one of {', '.join(LEVELS)}.")
     return logging.getLevelNamesMapping()[name.upper()]
+
+
+class JsonLines(JsonFormatter):
+    def __init__(self, process: str) -> None:
+        super().__init__()
+        self._process = process
+
+    def format(self, record: LogRecord) -> str:
+        # Once, though it goes to the file and to stderr.
+        if "json_line" not in record.__dict__:
+            entry = _entry(record) | {"process": self._process, "pid": record.process}
+            record.__dict__["json_line"] = self.serialize_log_record(entry)
+        return str(record.__dict__["json_line"])
+
+
+class Readable(Formatter):
+    def format(self, record: LogRecord) -> str:
+        return entry_text(_entry(record))
+
+
+def _entry(record: LogRecord) -> dict[str, Any]:
+    is_own = record.name.partition(".")[0] in OWN_LOGGERS
+    entry = {
+        "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+        "level": record.levelname.lower(),
+        "logger": record.name,
+        "message": _own_message(record) if is_own else _foreign_message(record),
+    }
+    if request_id := current_request_id():
+        entry["request_id"] = request_id
+    details = dict(getattr(record, "fields", {})) if is_own else {}
+    if record.exc_info and record.exc_info[1]:
+        details["error"] = describe(record.exc_info[1])
+    return entry | details
+
+
+def _own_message(record: LogRecord) -> str:
+    message = record.getMessage()
+    return scrub_and_clip(message, _MESSAGE_CHARACTERS) if record.levelno >= WARNING else message
+
+
+def _foreign_message(record: LogRecord) -> str:
+    if record.name in _REWORDED:
+        return _REWORDED[record.name]
+    if record.name not in _HARMLESS_LOGGERS or not isinstance(record.msg, str):
+        return f"A library reported a problem, in {record.filename} at line {record.lineno}."
+    message = record.msg
+    if isinstance(record.args, tuple) and record.args:
+        message %= tuple(summarize(a) if isinstance(a, BaseException) else a for a in record.args)
+    return scrub_and_clip(message.strip().partition("\n")[0], _MESSAGE_CHARACTERS)
+
+
+def describe(error: BaseException, causes: int = _MOST_CAUSES) -> dict[str, Any]:
+    frames = [
+        f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_name}"
+        for frame, line in walk_tb(error.__traceback__)
+    ]
+    description: dict[str, Any] = {"type": _name(error), "frames": frames[-_MOST_FRAMES:]}
+    if detail := _detail(error):
+        description["detail"] = detail
+    if causes and (cause := _cause(error)):
+        description["cause"] = describe(cause, causes - 1)
+    return description
+
+
+def summarize(error: BaseException) -> str:
+    return ": ".join(filter(None, [_name(error), _detail(error)]))
+
+
+def _name(error: BaseException) -> str:
+    return f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
+
+
+def _cause(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return error.exceptions[0]
+    return error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _detail(error: BaseException) -> str | None:
+    if isinstance(error, OSError):
+        return (
+            os.strerror(error.errno) if isinstance(error.errno, int) and error.errno > 0 else None
+        )
+    if not type(error).__module__.startswith("psycopg"):
+        return None
+    import psycopg
+
+    if not isinstance(error, psycopg.Error):
+        return None
+    if isinstance(error, psycopg.OperationalError) and (
+        error.sqlstate is None or error.sqlstate.startswith(_OPERATIONAL_CLASSES)
+    ):
+        return str(error).partition("\n")[0]
+    return " ".join(filter(None, [error.sqlstate, error.diag.constraint_name]))
+
+
+@dataclass
+class Trace:
+    request_id: str | None
+    # Both are names from the code, never text from the request.
+    route: str | None = None
+    operation: str | None = None
+
+
+current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def current_request_id() -> str | None:
+    trace = current_trace.get()
+    return trace.request_id if trace else None

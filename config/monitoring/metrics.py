@@ -16,10 +16,10 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from brains.errors import NotFound, Unauthenticated
+from brains.core.errors import NotFound, Unauthenticated
 from config.api.errors import error_response
 from config.health import pending_jobs
-from config.monitoring.tracing import Trace
+from config.monitoring.logs import Trace
 from memory.embeddings import embedding
 from recollect_client import __version__
 

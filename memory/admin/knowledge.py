@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from brains.admin_base import (
+from brains.core.admin import (
     BrainFilter,
     ConsoleAdmin,
     Effect,
@@ -17,9 +17,9 @@ from brains.admin_base import (
     count_of,
     link,
 )
-from brains.errors import DomainError
-from brains.operation import Operation
-from brains.portal import signed_in
+from brains.core.errors import DomainError
+from brains.core.operation import Operation
+from brains.core.portal import signed_in
 from memory.access import claims_in_any_brain, sources_in_any_brain
 from memory.curation import operations as curation
 from memory.erasure.operations import ERASE_CLAIM, ERASE_SOURCE

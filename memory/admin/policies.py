@@ -3,29 +3,35 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db import OperationalError, transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 
+from brains import audit
 from brains.access import actor_for_user, visible_brains
-from brains.admin_base import (
+from brains.core.admin import (
     BrainFilter,
     ConsoleAdmin,
+    Effect,
     InBrainAdmin,
     ReadOnly,
     annotation,
     count_of,
     link,
 )
+from brains.core.operation import Operation, invoke
+from brains.core.portal import signed_in
 from brains.models import Role
-from brains.operation import Operation, invoke
-from brains.portal import signed_in
+from memory.embeddings import embedding
 from memory.forms import BudgetsForm, CapturePolicyForm, LearningPolicyForm, ModelPolicyForm
-from memory.llm.backlog import open_work
-from memory.llm.budget import today
+from memory.llm.backlog import open_work, today
 from memory.models import (
     BrainPolicies,
+    EmbeddingVersion,
+    Entry,
     ModelPolicy,
     ModelWork,
     Spend,
@@ -33,6 +39,8 @@ from memory.models import (
 from memory.models.policies import DEFAULT_RETENTION_DAYS
 from memory.policies import operations
 from memory.policies.selectors import describe_losses, policies_of
+from memory.search import vectors
+from memory.search.vectors import status_of
 
 # Each part of the page: the portal's form, the policy that it shows, and what saves it.
 _PARTS: dict[str, tuple[type[forms.Form], str, Operation[Any, Any]]] = {
@@ -159,3 +167,67 @@ class SpendAdmin(ReadOnly, InBrainAdmin):
     search_fields = ["brain__name"]
     list_filter = ["day", ("brain", BrainFilter)]
     ordering = ["-day"]
+
+
+@admin.register(EmbeddingVersion)
+class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
+    heading = "Embeddings"
+    list_display = ["model_name", "dimensions", "progress", "started_at"]
+    fields = ["model_name", "dimensions", "progress", "started_at", "checked_at"]
+    actions = ["retry_refused", "re_embed"]
+
+    @admin.display(description="Model")
+    def model_name(self, embedding_version: EmbeddingVersion) -> str:
+        """The row holds only a digest, so the name is known only of the model that is loaded."""
+        if not (embedder := embedding.current()):
+            return "A model that is not loaded"
+        return (
+            settings.EMBEDDING_MODEL
+            if embedder.name == embedding_version.model
+            else "An earlier model"
+        )
+
+    def progress(self, embedding_version: EmbeddingVersion) -> str:
+        status = status_of(Entry.objects.all())
+        return f"{status.done:,} of {status.total:,}, {status.refused:,} refused ({status.state})"
+
+    @admin.action(description="Offer refused texts again", permissions=["administer"])
+    def retry_refused(self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]) -> None:
+        with transaction.atomic():
+            for embedding_version in versions:
+                audit.record_in_admin(signed_in(request), "embeddings.retry", embedding_version)
+                vectors.retry_refused()
+                self.message_user(request, "The refused texts are queued.", messages.SUCCESS)
+
+    @admin.action(description="Re-embed everything…", permissions=["administer"])
+    def re_embed(
+        self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]
+    ) -> HttpResponse | None:
+        if not embedding.is_enabled():
+            reason = "Embedding is off, so nothing would replace the vectors. Set a model first."
+            self.message_user(request, reason, messages.ERROR)
+            return None
+        if not self.is_confirmed(request):
+            return self.ask_to_confirm(
+                request,
+                versions,
+                lambda embedding_version: Effect(
+                    self.model_name(embedding_version), [self.progress(embedding_version)]
+                ),
+                verb="Re-embed everything",
+                warning="Every Brain's vectors are dropped and made anew. Until then, "
+                "recall finds less by meaning.",
+            )
+        try:
+            with transaction.atomic():
+                for embedding_version in versions:
+                    audit.record_in_admin(
+                        signed_in(request), "embeddings.rebuild", embedding_version
+                    )
+                    vectors.embed_everything_again()
+        except OperationalError:
+            reason = "The vectors are in use, as by a backup. Nothing was changed. Try again."
+            self.message_user(request, reason, messages.ERROR)
+        else:
+            self.message_user(request, "Re-embedding has begun.", messages.SUCCESS)
+        return None

@@ -12,11 +12,11 @@ from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
 from brains.access import visible_brains
-from brains.admin_base import Audited, SuperusersOnly, annotation, count_of
-from brains.admin_grants import GrantInline, edited_grants
+from brains.admin.grants import GrantInline, edited_grants
+from brains.core.admin import Audited, SuperusersOnly, annotation, count_of
+from brains.core.crypto import seal
+from brains.core.portal import signed_in
 from brains.models import Brain
-from brains.portal import signed_in
-from brains.sealing import seal
 from memory.models import ModelPolicy, Provider, ProviderGrant, ProviderKeeper
 from memory.policies.grants import delete_providers, may_grant, revoke_grant, save_grant
 

@@ -1,4 +1,9 @@
-"""`memory.contribute`: a claim from an agent or a person, and what to mend if a check fails."""
+"""`memory.contribute`: a claim from an agent or a person, and what to mend if a check fails.
+
+What follows `memory.contribute`: the claim meets its neighbours, and its agent is shown them.
+
+Words tell only plain reversals from look-alikes. The session's model can tell the rest.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -8,30 +13,35 @@ from django.db.models import Q
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, Invalid
+from brains.core.actors import Actor
+from brains.core.errors import Conflict, Forbidden, Invalid
+from brains.core.scopes import resolve_scope, scope_of_arguments
 from brains.models import Brain
-from brains.scopes import resolve_scope, scope_of_arguments
 from brains.services.repositories import register_repository
-from memory.access import access_claim, access_source, visible_claims, visible_passages
+from memory.access import (
+    access_claim,
+    access_source,
+    recall_threshold,
+    visible_claims,
+    visible_passages,
+)
 from memory.claims import schemas
-from memory.claims.anchoring import add_anchors
-from memory.claims.checks import find_faults
+from memory.claims.anchors import add_anchors, place_claim
+from memory.claims.duplicates import is_mendable
 from memory.claims.evidence import Evidence, locate
-from memory.claims.placing import place_claim
+from memory.claims.neighbours import Neighbour, compare, find_neighbours
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.recording import confirm_claim, record_claim
-from memory.claims.relatives import is_mendable
 from memory.claims.revising import lock_claims
-from memory.claims.verification import verify
-from memory.language.comparison import value_after
-from memory.language.topics import is_about_this_repository
-from memory.links import link_to
-from memory.models import Anchor, Basis, Claim, ReasonCode, Source
-from memory.recall.indexing import retie
-from recollect_client._anchors import is_comparable
-from recollect_client._read_guard import refusal_by_name
-from recollect_client._text import clip
+from memory.claims.verification import find_faults, verify
+from memory.language.comparison import overlap, value_after
+from memory.language.terms import is_about_this_repository
+from memory.links import link_to, short_id
+from memory.models import RECALLED, Anchor, Basis, Claim, ReasonCode, Source
+from memory.search.index import update_link_keys
+from recollect_client._shared.anchors import is_comparable
+from recollect_client._shared.read_guard import refusal_by_name
+from recollect_client._shared.text import clip
 
 _CLOCK_SKEW = timedelta(days=1)
 _ADVICE: dict[str, str] = {
@@ -48,6 +58,13 @@ _ADVICE: dict[str, str] = {
         "said after it."
     ),
 }
+
+_MOST_SIMILAR = 3
+_SHARED_WORDS = 0.2
+_QUESTION = (
+    "Check `similar`. If one can no longer be true now that yours is, send yours again with its id "
+    "as `replaces`. If one says the same, as `confirms`. If both can hold, do nothing."
+)
 
 
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
@@ -70,7 +87,7 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
     if anchors and (is_new or claim.author_id == actor.user.pk):
         add_anchors(claim, anchors)
-        retie([claim])
+        update_link_keys([claim])
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
     if is_withdrawn:
         warnings.append("A person withdrew this claim, so it was not stored again.")
@@ -261,3 +278,47 @@ def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:
     own = Q(source__author=actor.user, source__ref=task.session_key.rpartition(":")[0])
     evidence = locate(cited.quote, passages.filter(in_session, own))
     return evidence if evidence.passage else locate(cited.quote, current.exclude(in_session))
+
+
+def add_similar(
+    actor: Actor, payload: schemas.ContributeInput, answer: schemas.ContributeOutput
+) -> schemas.ContributeOutput:
+    """It runs after the transaction, because embedding the text may wait for another server."""
+    visible = visible_claims(actor).select_related("author", "brain")
+    claim = visible.filter(pk=answer.id).first()
+    if claim is None or claim.kind == Claim.Kind.HANDOVER or payload.confirms:
+        return answer
+    neighbours = find_neighbours(claim)
+    compare(claim, neighbours)
+    claim.refresh_from_db()
+    if claim.reason_code == ReasonCode.RESTATEMENT and claim.superseded_by:
+        merged = describe_contribution(claim.superseded_by, answer.warnings)
+        return merged.model_copy(update={"new": False})
+
+    close = [each.claim.pk for each in neighbours if _is_close(claim, each)]
+    standing = visible.filter(status__in=RECALLED).in_bulk(close)
+    rivals = list(visible.filter(challenges__claim=claim))
+    others = dict.fromkeys([*rivals, *(standing[pk] for pk in close if pk in standing)])
+    similar = [
+        schemas.SimilarClaim(
+            id=other.pk, kind=Claim.Kind(other.kind), text=other.text, author=other.author.username
+        )
+        for other in list(others)[:_MOST_SIMILAR]
+    ]
+    warnings = list(answer.warnings)
+    if rivals and claim.status in RECALLED:
+        warnings.append("It seems to contradict another claim, and is flagged for review.")
+    replaced = visible.filter(superseded_by=claim, reason_code=ReasonCode.REPLACED)
+    warnings += [
+        f"It replaces your earlier claim {short_id(old.pk)}: “{old.text[:200]}”"
+        for old in replaced.filter(author=actor.user)
+        if answer.new and not payload.replaces
+    ]
+    asks = similar and actor.is_agent and not payload.replaces and claim.status in RECALLED
+    more = {"similar": similar, "warnings": warnings, "next": _QUESTION if asks else None}
+    return answer.model_copy(update=more)
+
+
+def _is_close(claim: Claim, neighbour: Neighbour) -> bool:
+    shares_words = overlap(set(claim.terms), set(neighbour.claim.terms)) >= _SHARED_WORDS
+    return shares_words or (neighbour.similarity or 0) > recall_threshold(claim.brain)

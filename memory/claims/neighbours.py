@@ -6,16 +6,16 @@ from django.db import transaction
 from django.db.models import Q
 
 from brains import audit
-from memory.claims import relatives
+from memory.access import recall_threshold
+from memory.claims import duplicates
 from memory.claims.evidence import evidence_of
 from memory.claims.recording import hand_over, is_later_word, merge_claim
 from memory.claims.revising import lock_claims
 from memory.embeddings import embedding
 from memory.language.reversals import Relation, relate
 from memory.models import RECALLED, Basis, Claim, Conflict, Origin, Source
-from memory.policies.selectors import recall_threshold
-from memory.recall.corpus import claims_around
-from memory.recall.ranking import Search, rank
+from memory.search.corpus import claims_around
+from memory.search.ranking import Search, rank
 
 _NEIGHBOURS = 8
 _MODEL_SECONDS = 10
@@ -61,7 +61,7 @@ def compare(claim: Claim, neighbours: list[Neighbour]) -> None:
         awaits_comparison=False
     ):
         return
-    comparable = relatives.in_same_place(claim).filter(status__in=RECALLED)
+    comparable = duplicates.in_same_place(claim).filter(status__in=RECALLED)
     for neighbour, similarity in neighbours:
         # Both are read afresh, because the last comparison may have ended either.
         claim.refresh_from_db()
@@ -75,7 +75,7 @@ def _are_comparable(one: Claim, other: Claim) -> bool:
     """Typed values have their timeline, and what a reviewer let stand together stays so."""
     are_typed = one.predicate and other.predicate
     were_accepted = one.revisions.filter(action="accepted", created_at__gt=other.created_at)
-    return not (are_typed or relatives.are_apart(one, other) or were_accepted.exists())
+    return not (are_typed or duplicates.are_apart(one, other) or were_accepted.exists())
 
 
 def _settle(earlier: Claim, later: Claim, similarity: float | None) -> None:
@@ -84,14 +84,14 @@ def _settle(earlier: Claim, later: Claim, similarity: float | None) -> None:
     relation = relate(earlier.text, later.text, similarity, said=own_words)
     if relation is Relation.RESTATES:
         _merge(earlier, later)
-    elif relation is Relation.NONE or {earlier.kind, later.kind} & {*relatives.EVENT_KINDS}:
+    elif relation is Relation.NONE or {earlier.kind, later.kind} & {*duplicates.EVENT_KINDS}:
         return
     elif relation is Relation.REVERSES and _is_own_later_word(earlier, later):
         later.standing |= earlier.standing and later.basis == Basis.PERSON
         later.save(update_fields=["standing"])
         hand_over(earlier, later, update=later, reason="Its user later said otherwise.")
         audit.record_by_server(later.brain_id, "memory.supersede", earlier, successor=later.pk)
-    elif later.conflicts.count() < relatives.MOST_CONFLICTS:
+    elif later.conflicts.count() < duplicates.MOST_CONFLICTS:
         Conflict.objects.filter(claim=earlier, other=later).delete()
         Conflict.objects.get_or_create(claim=later, other=earlier)
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
-from memory.claims.anchoring import anchor_to_evidence
-from memory.claims.checks import find_faults, is_supported
-from memory.claims.evidence import Evidence, evidence_of, locate
+from memory.claims.anchors import anchor_to_evidence
+from memory.claims.evidence import Evidence, Verdict, evidence_of, locate
 from memory.claims.recording import admit
 from memory.claims.revising import OUTDATED, lock_claims, revise
-from memory.claims.verdicts import Verdict
+from memory.claims.verification import find_faults, is_supported
 from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, ReasonCode, Source
-from memory.recall import indexing
+from memory.search import index
 
 _RETURNED = "reattached"
 
@@ -123,8 +122,8 @@ def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
         citation.anchors.all().delete()
         if not moved.is_repetition:
             anchor_to_evidence(citation.claim, [moved])
-    indexing.retie([citation.claim])
-    indexing.reindex_passages([found.passage.pk])
+    index.update_link_keys([citation.claim])
+    index.reindex_passages([found.passage.pk])
 
 
 def _has_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:

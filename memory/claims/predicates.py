@@ -3,10 +3,10 @@
 import re
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict
+from brains.core.actors import Actor
+from brains.core.errors import Conflict
+from brains.core.schemas import Input
 from brains.models import Brain
-from brains.shapes import Input
 from memory.claims.schemas import AddPredicateInput, PredicateOutput, PredicatesOutput
 from memory.models import Predicate
 

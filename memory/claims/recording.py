@@ -4,15 +4,32 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from memory.claims import journal, relatives
-from memory.claims.evidence import Evidence, evidence_of, locate
-from memory.claims.revising import OUTDATED, cite, lock_claims, request_comparison, revise, set_text
-from memory.claims.timeline import settle_timeline, supersede
-from memory.claims.verdicts import Verdict
+from memory.claims import duplicates, revising
+from memory.claims.evidence import Evidence, Verdict, evidence_of, locate
+from memory.claims.revising import (
+    OUTDATED,
+    cite,
+    lock_claims,
+    request_comparison,
+    revise,
+    set_text,
+    settle_timeline,
+    supersede,
+)
 from memory.claims.verification import verify
-from memory.llm.backlog import queue_judgement, will_judge
-from memory.models import RECALLED, Basis, Claim, Conflict, Origin, Passage, ReasonCode
-from memory.recall import indexing
+from memory.llm.backlog import UNTRIED, active_policy, may_send, wake
+from memory.models import (
+    RECALLED,
+    Basis,
+    Claim,
+    Conflict,
+    ModelPolicy,
+    ModelWork,
+    Origin,
+    Passage,
+    ReasonCode,
+)
+from memory.search.index import reindex_passages
 
 _AWAITING_JUDGEMENT = Verdict(
     Claim.Status.HELD, "It waits for the model to judge its support.", ReasonCode.AWAITING_JUDGEMENT
@@ -31,14 +48,14 @@ def record_claim(draft: Claim, evidence: Sequence[Evidence]) -> tuple[Claim, boo
     set_text(draft, draft.text)
     verdict = verify(draft, evidence)
     lock_claims(draft.brain_id)
-    if withdrawn := relatives.find_withdrawn(draft):
+    if withdrawn := duplicates.find_withdrawn(draft):
         if verdict.status is not Claim.Status.HELD:
             cite(withdrawn, evidence, is_repetition=True)
         return withdrawn, False
 
-    twin = relatives.find_twin(draft) or relatives.find_failed_attempt(draft)
+    twin = duplicates.find_duplicate(draft) or duplicates.find_failed_attempt(draft)
     if twin and twin.pk != draft.replaces_id:
-        if relatives.is_mendable(twin):
+        if duplicates.is_mendable(twin):
             _check_afresh(twin, draft, evidence, verdict)
             return twin, False
         if draft.replaces and twin.is_current:
@@ -56,7 +73,7 @@ def confirm_claim(claim: Claim, draft: Claim, evidence: Sequence[Evidence]) -> N
     """Add a draft's evidence to a claim that says the same, and merge the copy that it made."""
     set_text(draft, draft.text)
     cite(claim, evidence, is_repetition=True)
-    copy = relatives.find_twin(draft)
+    copy = duplicates.find_duplicate(draft)
     if copy and copy != claim and copy.is_current and _is_own_draft(draft, copy):
         merge_claim(copy, claim)
 
@@ -103,7 +120,7 @@ def admit(claim: Claim, verdict: Verdict, action: str, evidence: Sequence[Eviden
     rivals = []
     if verdict.status in RECALLED:
         status = Claim.Status.ACTIVE if is_active else Claim.Status.HELD
-        rivals = relatives.find_conflicts(claim, is_trusted=is_active and basis != Basis.FINDING)
+        rivals = duplicates.find_conflicts(claim, is_trusted=is_active and basis != Basis.FINDING)
         if rivals and not (is_active and _is_in_own_words(claim, evidence)):
             verdict = Verdict(status, *_CONTRADICTS)
         if claim.replaces and not _may_replace(claim, evidence, is_active=is_active):
@@ -140,7 +157,7 @@ def hand_over(
     old: Claim, successor: Claim, *, update: Claim, reason: str = "An update replaced it."
 ) -> None:
     """Supersede a claim. A pin passes to the successor only if a person made the update."""
-    journal.note(successor)
+    revising.note(successor)
     was_pinned = old.pinned
     supersede(old, successor, reason, user=update.author)
     if was_pinned and update.origin == Claim.Proposer.PERSON:
@@ -179,12 +196,12 @@ def _check_afresh(
     held: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: Verdict
 ) -> None:
     """Give a claim that failed a check the text and evidence with which it was sent again."""
-    journal.note(held)
-    journal.note_irreversible()
+    revising.note(held)
+    revising.note_irreversible()
     cited = list(held.citations.values_list("passage", flat=True))
     for rows in (held.anchors, held.citations, held.conflicts):
         rows.all().delete()
-    indexing.reindex_passages(cited)
+    reindex_passages(cited)
     fields = (*_PROPOSER, *_DESCRIPTION, *_CONTENT, *_SCOPE, "valid_from", "reviewed_at")
     _take_over(held, draft, fields)
     _decide(held, evidence, verdict, "resent")
@@ -195,7 +212,7 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
     """Add the new citations to an existing claim. Only better evidence raises its trust."""
     if verdict.status is Claim.Status.HELD:
         return
-    journal.note(twin)
+    revising.note(twin)
     # What a judge or a reviewer has put in doubt waits for a person, however well it is restated.
     # So does what is outdated, unless a rule has just seen it anew.
     doubts = ["judged", "reinstated", *([] if draft.origin == Claim.Proposer.RULE else [OUTDATED])]
@@ -206,7 +223,7 @@ def _restate(twin: Claim, draft: Claim, evidence: Sequence[Evidence], verdict: V
         draft.origin == Claim.Proposer.PERSON or not is_in_doubt
     )
     if confirms:
-        journal.note_irreversible()
+        revising.note_irreversible()
         twin.anchors.filter(is_gone=True).delete()
     cite(twin, evidence, is_repetition=not confirms)
     if twin.predicate and (verdict.status is Claim.Status.ACTIVE or not twin.trusted_at):
@@ -298,3 +315,30 @@ def is_later_word(item: Evidence, old: Claim) -> bool:
     if passage is None or passage.at is None or item.origin is not Origin.USER:
         return False
     return passage.source.author_id == old.author_id and passage.at >= old.valid_from
+
+
+def will_judge(claim: Claim, evidence: Sequence[Evidence]) -> bool:
+    return _judging_policy(claim, evidence) is not None
+
+
+def queue_judgement(claim: Claim, evidence: Sequence[Evidence]) -> None:
+    if policy := _judging_policy(claim, evidence):
+        # If its earlier judgement stayed set aside, the claim would wait for ever.
+        ModelWork.objects.update_or_create(
+            claim=claim, defaults={"brain_id": policy.brain_id, **UNTRIED}
+        )
+        wake(policy)
+
+
+def _judging_policy(claim: Claim, evidence: Sequence[Evidence]) -> ModelPolicy | None:
+    """That of the evidence's Brain, even for a personal claim from a team's session."""
+    passages = [item.passage for item in evidence if item.passage and item.passage.pk]
+    brains = {passage.source.brain_id for passage in passages}
+    wrote_it_privately = claim.brain.is_personal and claim.origin in (
+        Claim.Proposer.PERSON,
+        Claim.Proposer.AGENT,
+    )
+    if len(brains) != 1 or (wrote_it_privately and brains != {claim.brain_id}):
+        return None
+    policy = active_policy(brains.pop())
+    return policy if policy and all(may_send(policy, passage) for passage in passages) else None

@@ -13,8 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from brains.scopes import ScopedInput
-from brains.shapes import (
+from brains.core.schemas import (
     Commit,
     Input,
     Key,
@@ -28,8 +27,9 @@ from brains.shapes import (
     require_content,
     scrubbed,
 )
+from brains.core.scopes import ScopedInput
+from memory.links import ClaimId, SourceId
 from memory.models import Basis, Claim, Feedback, Origin, Passage, ReasonCode
-from memory.short_ids import ClaimId, SourceId
 
 CLAIM_CHARACTERS = 4000
 

@@ -1,15 +1,21 @@
-from collections.abc import Container, Iterable
+"""`memory.inspect`: one claim in detail, or several in brief."""
+
+from collections.abc import Collection, Container, Iterable
 from itertools import dropwhile
 from uuid import UUID
 
-from django.db.models import Prefetch
+from django.db import transaction
+from django.db.models import F, Prefetch
+from django.utils import timezone
 
-from brains.actors import Actor, Surface
-from brains.pagination import newest_first
-from brains.scopes import resolve_scope
-from memory.access import curated_brain_ids, visible_claims, visible_sources
+from brains.core.actors import Actor, Surface
+from brains.core.errors import Invalid, NotFound
+from brains.core.schemas import newest_first
+from brains.core.scopes import resolve_scope
+from memory.access import access_claim, curated_brain_ids, visible_claims, visible_sources
 from memory.claims import schemas
-from memory.links import link_to
+from memory.claims.revising import lock_claims
+from memory.links import link_to, resolve_id, short_id, short_link
 from memory.models import (
     RECALLED,
     Anchor,
@@ -21,9 +27,14 @@ from memory.models import (
     Passage,
     ReasonCode,
     Revision,
+    Use,
 )
+from recollect_client._shared.text import clip
 
 _SURROUNDING = 200
+
+_QUOTES_SHOWN = 2
+_QUOTE_CHARACTERS = 300
 
 
 def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.ClaimsOutput:
@@ -210,3 +221,79 @@ def _describe_feedback(feedback: Feedback) -> schemas.FeedbackOutput:
         dismissed=feedback.is_dismissed,
         at=feedback.created_at,
     )
+
+
+def inspect_claims(actor: Actor, payload: schemas.InspectClaimInput) -> schemas.InspectedOutput:
+    if payload.id:
+        return schemas.InspectedOutput(
+            **dict(_open(actor, [access_claim(actor, payload.id).pk])[0])
+        )
+    found, errors = [], []
+    for given in dict.fromkeys(payload.ids or ()):
+        try:
+            found.append(resolve_id(visible_claims(actor), given.strip()))
+        except (Invalid, NotFound) as error:
+            errors.append(schemas.IdErrorOutput(id=given, message=error.message))
+    claims = _open(actor, list(dict.fromkeys(found)))
+    if not claims:
+        reasons = dict.fromkeys(error.message for error in errors)
+        raise NotFound(" ".join(["None of these ids names one claim.", *reasons]))
+    # The API promises every field of a claim at the top of this answer, so the first stands there.
+    first, *others = claims
+    shortened = {"citations": first.citations[:_QUOTES_SHOWN], "revisions": []}
+    return schemas.InspectedOutput(
+        **dict(first) | shortened, others=[_in_brief(claim) for claim in others], errors=errors
+    )
+
+
+def _open(actor: Actor, claim_ids: list[UUID]) -> list[schemas.ClaimDetailOutput]:
+    claims = describe_in_detail(actor, claim_ids)
+    # A person who browses or reviews claims does not show that any work needed them.
+    if claims and is_model_reading(actor):
+        record_use(actor, claim_ids, opened=True)
+    return claims
+
+
+def _in_brief(claim: schemas.ClaimDetailOutput) -> schemas.BriefClaimOutput:
+    # A bare quote has no room for its origin, so one that would need a warning is left out.
+    quotes = [
+        clip(citation.quote, _QUOTE_CHARACTERS)
+        for citation in claim.citations
+        if citation.origin not in (None, Origin.OUTSIDE) and citation.quote not in claim.text
+    ]
+    return schemas.BriefClaimOutput(
+        id=short_id(claim.id),
+        kind=claim.kind,
+        status=claim.status,
+        text=claim.text,
+        author=claim.author,
+        on=claim.valid_from.date(),
+        url=short_link(str(claim.id)),
+        basis=claim.basis,
+        environment=claim.environment,
+        folder=claim.folder,
+        unmerged_branch=claim.branch,
+        contradicted_by=[short_id(other.id) for other in (*claim.challengers, *claim.conflicts)],
+        files=claim.files,
+        quotes=quotes[:_QUOTES_SHOWN],
+        reason=None if claim.status == Claim.Status.ACTIVE else claim.reason,
+        superseded_by=short_id(claim.superseded_by) if claim.superseded_by else None,
+        possibly_outdated=claim.possibly_outdated,
+        disputed=claim.disputed,
+    )
+
+
+@transaction.atomic
+def record_use(actor: Actor, claim_ids: Collection[UUID], *, opened: bool) -> None:
+    """Count a use of each claim: once for a task, or without one, once for a user and day."""
+    # Other writers save a claim's whole row, and would put the old count back.
+    lock_claims(*actor.readable_brain_ids)
+    now, scope = timezone.now(), actor.task_scope
+    key = str(scope.task_id) if scope else f"{actor.user.pk}:{now.date()}"
+    claims = visible_claims(actor).filter(pk__in=claim_ids)
+    first_uses = list(claims.exclude(uses__key=key).values_list("pk", flat=True))
+    Use.objects.bulk_create(Use(claim_id=claim_id, key=key) for claim_id in first_uses)
+    Claim.objects.filter(pk__in=first_uses).update(use_count=F("use_count") + 1)
+    claims.update(last_needed_at=now)
+    if opened:
+        Use.objects.filter(claim__in=claims, key=key).update(opened_at=now)

@@ -1,14 +1,39 @@
-"""The status and basis that a claim's evidence earns it, whoever proposed it."""
+"""The status and basis that a claim's evidence earns it, whoever proposed it.
 
-from collections.abc import Sequence
+The checks that a claim must pass: its quotes and details occur, and it does not twist a quote.
 
-from memory.claims.checks import find_faults
-from memory.claims.evidence import Evidence
-from memory.claims.outside import OutsideContent
-from memory.claims.verdicts import Verdict
-from memory.language.sentences import is_question
-from memory.language.stance import content_terms
+Words prove where a claim came from. They cannot judge a rewording, so the checks of meaning apply
+only where the claim nearly repeats its quote.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from memory.claims.evidence import Evidence, OutsideContent, Verdict
+from memory.language.comparison import borrows_a_value, flipped_sentence, nearly_repeats, reverses
+from memory.language.sentences import (
+    content_terms,
+    flips_negation,
+    is_question,
+    is_supposition,
+    sentences,
+    stances_of,
+)
+from memory.language.specifics import (
+    identifiers_in,
+    in_other_units,
+    is_number_word,
+    measures_in,
+    missing_from,
+    parts_of,
+    swapped_opening_name,
+)
+from memory.language.terms import terms_of
 from memory.models import Basis, Claim, Origin, Passage, ReasonCode
+from recollect_client._shared.text import clip
 
 _FROM_OUTSIDE = Verdict(
     Claim.Status.HELD,
@@ -28,6 +53,10 @@ _RULINGS = (Claim.Kind.DECISION, Claim.Kind.CONSTRAINT)
 _BASES = {Origin.USER: Basis.PERSON, Origin.DOCUMENT: Basis.PERSON, Origin.LOCAL: Basis.RESULT}
 
 Origins = dict[Evidence, Origin]
+
+_SUPPORTED_SHARE = 0.6
+_PASSAGES_AT_ONCE = 100
+_MOST_DETAILS = 60
 
 
 def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
@@ -108,4 +137,160 @@ def _closest(claim: Claim, origins: Origins) -> Evidence:
     words = content_terms(claim.text)
     return max(
         origins, key=lambda item: (len(words & content_terms(item.quote)), origins[item].is_trusted)
+    )
+
+
+class Fault(NamedTuple):
+    code: ReasonCode
+    reason: str
+    mend: str
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(Claim.Status.HELD, self.reason, self.code)
+
+
+def find_faults(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
+    """Return every fault at once, so that an agent can mend them in one try."""
+    faults = [_lost_quote(item) for item in evidence if item.passage is None]
+    if evidence:
+        faults += _invented_details(claim, evidence, _surroundings(claim, evidence))
+    # A rule only copies, and a handover's quotes are the work that it sums up.
+    if not faults and claim.origin != Claim.Proposer.RULE and claim.kind != Claim.Kind.HANDOVER:
+        faults += _misstatements(claim, evidence)
+    return faults
+
+
+def is_supported(claim: Claim, evidence: Sequence[Evidence]) -> bool:
+    """Whether these quotes say it by themselves, with no session around them.
+
+    It decides whether a claim outlives the loss of its other evidence, and what Ask may show.
+    """
+    words = content_terms(claim.text) - content_terms(claim.author.username)
+    known = content_terms("\n".join(item.context for item in evidence))
+    prose = "\n".join(sentence for item in evidence if item.is_prose for sentence in item.sentences)
+    return (
+        len(words & known) >= _SUPPORTED_SHARE * len(words) > 0
+        and not _invented_details(claim, evidence, Passage.objects.none())
+        and not flips_negation(stances_of(claim.text), stances_of(prose))
+        and not _misstatements(claim, evidence)
+    )
+
+
+def _lost_quote(item: Evidence) -> Fault:
+    return Fault(
+        ReasonCode.QUOTE_NOT_FOUND,
+        "A quote does not occur in the evidence that it cites.",
+        f"This quote was not found: “{clip(item.quote, 200)}”. Copy one unbroken stretch, word "
+        "for word, from the user, one of your replies, a result or a file that you read.",
+    )
+
+
+def _surroundings(claim: Claim, evidence: Sequence[Evidence]) -> QuerySet[Passage]:
+    """The passages of the claim's session and of the sources that it quotes."""
+    quoted = [item.passage for item in evidence if item.passage and item.passage.pk]
+    sources = {passage.source_id for passage in quoted}
+    if claim.task and hasattr(claim.task, "session"):
+        sources.add(claim.task.session.pk)
+    passages = Passage.objects.filter(source__in=sources)
+    if claim.created_at is None:
+        return passages
+    # When it is checked again, the agent may since have repeated its own invention.
+    until = max([claim.created_at, *(passage.at for passage in quoted if passage.at)])
+    return passages.exclude(origin=Origin.AGENT, at__gt=until)
+
+
+def _invented_details(
+    claim: Claim, evidence: Sequence[Evidence], surroundings: QuerySet[Passage]
+) -> list[Fault]:
+    quoted = "\n".join(item.context for item in evidence if item.passage)
+    session = getattr(claim.task, "session", None)
+    scope = [claim.author.username, claim.repository, claim.environment, session and session.branch]
+    known = "\n".join([quoted, *(str(part) for part in scope if part)])
+    unquoted = missing_from(known, claim.text)
+    headline = " ".join(f"`{token}`" for token in identifiers_in(claim.applies_when))
+    unquoted += missing_from("\n".join([known, *claim.files]), headline)
+    if not content_terms(claim.value) <= set(terms_of(known)):
+        unquoted.append(claim.value)
+    if claim.origin != Claim.Proposer.RULE:
+        unquoted += swapped_opening_name(quoted, claim.text)
+
+    # A count in words, as in "for three reasons", is the writer's own unless a quote gives one.
+    retells = any(map(is_number_word, identifiers_in(quoted))) or re.search(r"\b\d\b", quoted)
+    details = [d for d in dict.fromkeys(unquoted) if retells or not is_number_word(d)]
+    inside = surroundings.exclude(origin=Origin.OUTSIDE)
+    # The agent wrote the command that fetched a page.
+    fetches = surroundings.filter(origin=Origin.OUTSIDE).values_list("target", flat=True)
+    unseen = [detail for detail in details[:_MOST_DETAILS] if not _occurs(detail, inside)]
+    missing = [detail for detail in unseen if missing_from("\n".join(fetches), f"`{detail}`")]
+    missing += details[_MOST_DETAILS:] + in_other_units(quoted, claim.text)
+    # A long session holds most small numbers, so one that is not quoted must keep its unit.
+    missing += [
+        written
+        for (number, unit), written in measures_in(claim.text).items()
+        if number not in missing
+        and missing_from(known, number)
+        and not any((number, unit) in measures_in(text) for text in _texts_with(number, inside))
+    ]
+    if not missing:
+        return []
+    named = ", ".join(f"“{detail[:60]}”" for detail in list(dict.fromkeys(missing))[:8])
+    mend = "Leave that out, or write it as the user, a result or your earlier replies did."
+    if all(_occurs(detail, surroundings.filter(origin=Origin.OUTSIDE)) for detail in missing):
+        reason = f"Only outside content mentions {named}."
+        return [Fault(ReasonCode.OUTSIDE_CONTENT, reason, f"{reason} {mend}")]
+    reason = f"Its evidence does not mention {named}."
+    return [Fault(ReasonCode.DETAIL_NOT_FOUND, reason, f"Nothing here mentions {named}. {mend}")]
+
+
+def _occurs(detail: str, passages: QuerySet[Passage]) -> bool:
+    return all(_is_in_one(part, passages) for part in parts_of(detail))
+
+
+def _is_in_one(detail: str, passages: QuerySet[Passage]) -> bool:
+    return any(not missing_from(text, f"`{detail}`") for text in _texts_with(detail, passages))
+
+
+def _texts_with(detail: str, passages: QuerySet[Passage]) -> Iterator[str]:
+    """The texts that may hold the detail: they have the pieces that all its spellings share."""
+    digits = re.findall(r"\d{1,3}$|\d{1,3}(?=\D)", detail)
+    words = sorted(re.findall(r"[A-Za-z]{2,}", detail), key=len)[-2:]
+    if is_number_word(detail):
+        words = []  # It may be written in digits.
+    is_quantity = re.fullmatch(r"v?[\d.,:]+-?[A-Za-z]*", detail)
+    pieces = digits if is_quantity else [word[:5].removesuffix("s") for word in words]
+    holding = passages.filter(Q.create([("text__icontains", piece) for piece in pieces]))
+    return holding.order_by("-pk").values_list("text", flat=True).iterator(_PASSAGES_AT_ONCE)
+
+
+def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
+    prose = [sentence for item in evidence if item.is_prose for sentence in item.sentences]
+    repeated = [
+        (ours, theirs)
+        for ours in sentences(claim.text)
+        for theirs in prose
+        if nearly_repeats(ours, theirs)
+    ]
+    if quote := flipped_sentence(claim.text, [s for s in prose if not is_question(s)]):
+        reason = "It affirms what its evidence denies, or denies what its evidence affirms."
+    elif quote := next((theirs for ours, theirs in repeated if reverses(ours, theirs)), ""):
+        reason = "It reverses an order or a limit that its evidence gives."
+    elif borrows_a_value(claim.text, prose):
+        quote, reason = " ".join(prose), "Its evidence gives that value for something else."
+    elif repeated and all(item.is_prose for item in evidence) and _only_asks(claim, prose):
+        quote, reason = repeated[0][1], "Its evidence only asks or supposes, which settles nothing."
+    else:
+        return []
+    mend = f"{reason} Reread “{clip(quote, 300)}”. "
+    mend += "If the claim is right, word that part as the quote does, or quote what settled it."
+    return [Fault(ReasonCode.MISSTATED, reason, mend)]
+
+
+def _only_asks(claim: Claim, prose: Sequence[str]) -> bool:
+    keeps_the_doubt = is_supposition(claim.text)
+    # "Can you remember that…?" is put as a question, and tells all the same.
+    return all(
+        "remember that" not in sentence.casefold()
+        and (is_question(sentence) or (is_supposition(sentence) and not keeps_the_doubt))
+        for sentence in prose
     )

@@ -1,11 +1,33 @@
-from typing import Any
-
-from brains.actors import Right
-from brains.operation import NOT_MCP, Operation
+from brains.core.actors import Right
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from memory.claims import predicates
 from memory.claims import schemas as claim_schemas
 from memory.claims.schemas import ClaimOutput
-from memory.curation import schemas, selectors, services, undoing
+from memory.curation import schemas, selectors, services, undo
+from memory.curation.schemas import DecisionInput
+from memory.curation.selectors import show_history
+from memory.curation.services import forget
+
+HISTORY = Operation(
+    name="memory.history",
+    summary="Show what a claim replaced and what replaced it, or every value of a subject.",
+    input=claim_schemas.HistoryInput,
+    output=claim_schemas.HistoryOutput,
+    right=Right.READ,
+    surfaces=EVERYWHERE,
+    handler=show_history,
+    reads_only=True,
+)
+
+FORGET = Operation(
+    name="memory.forget",
+    summary="Drop one of your own user's claims from answers. It stays in history.",
+    input=DecisionInput,
+    output=claim_schemas.ClaimOutput,
+    right=Right.CONTRIBUTE,
+    surfaces=EVERYWHERE,
+    handler=forget,
+)
 
 REVIEW = Operation(
     name="memory.review",
@@ -95,7 +117,7 @@ UNDO = Operation(
     output=schemas.CuratedOutput,
     right=Right.CURATE,
     surfaces=NOT_MCP,
-    handler=undoing.undo,
+    handler=undo.undo,
 )
 
 LIST_RECEIPTS = Operation(
@@ -119,7 +141,9 @@ ADD_PREDICATE = Operation(
     handler=predicates.add_predicate,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
+ALL = (
+    HISTORY,
+    FORGET,
     REVIEW,
     ACCEPT,
     CORRECT,

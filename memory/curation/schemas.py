@@ -3,10 +3,10 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.shapes import Count, Label, Output, Shape, WriteInput, require_content, scrubbed
+from brains.core.schemas import Count, Label, Output, Shape, WriteInput, require_content, scrubbed
 from memory.claims.schemas import ClaimOutput, Statement, Value
+from memory.links import ClaimId, SourceId
 from memory.models import Claim
-from memory.short_ids import ClaimId, SourceId
 
 Reason = Annotated[str, StringConstraints(max_length=1000), scrubbed(1000)]
 GivenReason = Annotated[Reason, AfterValidator(require_content)]

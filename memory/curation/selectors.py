@@ -6,14 +6,14 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from brains.actors import Actor
-from brains.pagination import newest_first
-from brains.scopes import resolve_scope
+from brains.core.actors import Actor
+from brains.core.schemas import newest_first
+from brains.core.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_claims_here
 from memory.claims import schemas
 from memory.claims.predicates import find_predicate, name_subject
 from memory.claims.selectors import describe_in_detail
-from memory.curation.undoing import own_decisions
+from memory.curation.undo import own_decisions
 from memory.models import (
     RECALLED,
     RETIRED,
@@ -25,8 +25,8 @@ from memory.models import (
     Receipt,
     open_disputes,
 )
-from memory.recall.schemas import Channel
 from memory.recall.services import Occasion
+from memory.search.query import Channel
 
 _LONGEST_HISTORY = 200
 _DECISIONS_LISTED = 5

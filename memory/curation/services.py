@@ -1,4 +1,7 @@
-"""What people decide about claims, and what their own users may drop."""
+"""What people decide about claims, and what their own users may drop.
+
+What a correction keeps of the claim that it replaces.
+"""
 
 from collections.abc import Callable
 from uuid import UUID
@@ -7,25 +10,33 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor, Right
-from brains.errors import Conflict, Forbidden, NotFound
+from brains.core.actors import Actor, Right
+from brains.core.errors import Conflict, Forbidden, NotFound
 from brains.models import Device
 from memory.access import access_claim, visible_claims
-from memory.claims import journal
+from memory.claims import revising
+from memory.claims.anchors import add_anchors
 from memory.claims.contributing import draft_by
-from memory.claims.inheriting import inherit_roots
+from memory.claims.evidence import Verdict
 from memory.claims.predicates import find_predicate
 from memory.claims.recording import record_claim, take_effect
-from memory.claims.revising import lock_claims, request_comparison, revise
+from memory.claims.revising import (
+    last_standing,
+    lock_claims,
+    release_predecessors,
+    request_comparison,
+    revise,
+    settle_timeline,
+    supersede,
+)
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
-from memory.claims.timeline import last_standing, release_predecessors, settle_timeline, supersede
-from memory.claims.verdicts import Verdict
 from memory.curation import schemas
-from memory.curation.undoing import undoable
-from memory.language.comparison import value_after
+from memory.curation.undo import undoable
+from memory.language.comparison import contradicts, value_after
 from memory.language.specifics import missing_from
-from memory.models import RECALLED, Citation, Claim, ReasonCode, open_disputes
+from memory.models import RECALLED, Citation, Claim, Origin, ReasonCode, open_disputes
+from memory.search import index
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
 
@@ -156,6 +167,49 @@ def forget(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     return _done(actor, "forget", claim)
 
 
+def _open(
+    actor: Actor, target: schemas.Target | schemas.DecisionInput, verb: str, *statuses: str
+) -> Claim:
+    lock_claims(*actor.readable_brain_ids)
+    claim = access_claim(actor, target.id)
+    if target.revision not in (None, claim.revision):
+        raise Conflict(
+            f"“{claim.text[:60]}” has changed since you read it, and is now {claim.status}. "
+            f"Read it again before you decide."
+        )
+    if claim.status not in statuses:
+        raise Conflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
+    revising.note(claim)
+    return claim
+
+
+def _done(actor: Actor, verb: str, claim: Claim) -> ClaimOutput:
+    audit.record(actor, f"memory.{verb}", claim, revision=claim.revision)
+    return describe_claim(claim)
+
+
+def inherit_roots(correction: Claim, old: Claim) -> None:
+    """Copy the old claim's evidence and anchors, and mark the quotes that say what was corrected.
+
+    They count as repetitions, because the correction rests on its own author's word.
+    """
+    changed = missing_from(correction.text, old.text)
+    is_reversed = contradicts(old.text, correction.text)
+    copies: dict[int | None, Citation] = {}
+    for citation in old.citations.filter(source__isnull=False).exclude(origin=Origin.OUTSIDE):
+        copies[citation.pk] = citation
+        citation.pk, citation.claim, citation.is_repetition = None, correction, True
+        holds_old_detail = any(not missing_from(citation.quote, f"`{each}`") for each in changed)
+        is_prose = citation.origin != Origin.LOCAL
+        citation.is_corrected |= is_prose and (is_reversed or holds_old_detail)
+    Citation.objects.bulk_create(copies.values())
+    anchors = list(old.anchors.filter(is_gone=False))
+    for anchor in anchors:
+        anchor.pk, anchor.citation = None, copies.get(anchor.citation_id)
+    add_anchors(correction, anchors)
+    index.index_claim(correction)
+
+
 _IN_BULK: dict[str, Callable[[Actor, dict[str, object]], ClaimOutput]] = {
     "accept": lambda actor, fields: accept(actor, schemas.AcceptInput.model_validate(fields)),
     "withdraw": lambda actor, fields: withdraw(actor, schemas.WithdrawInput.model_validate(fields)),
@@ -219,24 +273,3 @@ def _require_device(actor: Actor, device_id: UUID) -> None:
         raise NotFound("No such device is connected to this Brain. token.list shows their ids.")
     if device.user_id != actor.user.pk:
         actor.require(Right.MANAGE)
-
-
-def _open(
-    actor: Actor, target: schemas.Target | schemas.DecisionInput, verb: str, *statuses: str
-) -> Claim:
-    lock_claims(*actor.readable_brain_ids)
-    claim = access_claim(actor, target.id)
-    if target.revision not in (None, claim.revision):
-        raise Conflict(
-            f"“{claim.text[:60]}” has changed since you read it, and is now {claim.status}. "
-            f"Read it again before you decide."
-        )
-    if claim.status not in statuses:
-        raise Conflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
-    journal.note(claim)
-    return claim
-
-
-def _done(actor: Actor, verb: str, claim: Claim) -> ClaimOutput:
-    audit.record(actor, f"memory.{verb}", claim, revision=claim.revision)
-    return describe_claim(claim)

@@ -1,27 +1,31 @@
-"""Where an earlier session ended up on the subject that a prompt returns to."""
+"""Where an earlier session ended up on the subject that a prompt returns to.
 
+Whether a candidate matches a prompt strongly and specifically enough to be pushed.
+"""
+
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from uuid import UUID
 
 from django.db.models import Q
 
-from brains.scopes import scope_of_task
+from brains.core.scopes import scope_of_task
 from memory.access import visible_passages
-from memory.claims.evidence import Evidence
-from memory.claims.outside import OutsideContent
-from memory.delivery.matching import Match, measure
+from memory.claims.evidence import Evidence, OutsideContent
 from memory.delivery.recipients import Recipient
 from memory.language.sentences import is_question, sentences
-from memory.language.topics import topic_terms
+from memory.language.terms import EXACT, is_topical, topic_terms
 from memory.links import link_to
 from memory.models import Claim, Origin, Passage
-from memory.recall.corpus import open_corpus
-from memory.recall.curated import without_echoes
 from memory.recall.items import Found
-from memory.recall.ranking import Search, rank
 from memory.recall.schemas import Item
-from recollect_client._checkpoints import corrects
+from memory.search.candidates import Candidate
+from memory.search.channels import is_distinctive
+from memory.search.corpus import open_corpus
+from memory.search.curated import without_echoes
+from memory.search.ranking import Ranking, Search, rank
+from recollect_client._shared.checkpoints import corrects
 
 _TALK = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 _MOST_SESSIONS = 5
@@ -30,6 +34,10 @@ _FEW_TURNS = 30
 _MOST_PASSAGES = 600
 _PROMPT_CHARACTERS, _REPLY_CHARACTERS = 300, 450
 _SHARE_OF_SUBJECT = 0.6
+
+# A name is specific while no more than this many entries hold it, or this share of them.
+_FEW_ENTRIES, _FEW_SHARE = 5, 0.002
+_MOST_WORDS = 0.7
 
 
 @dataclass
@@ -80,11 +88,32 @@ def _became_a_claim(prompt: Passage) -> bool:
     return any(2 * len(quote) > len(prompt.text) for (quote,) in quotes)
 
 
+@dataclass(frozen=True)
+class Match:
+    names: frozenset[str]  # The prompt's specific identifiers that the candidate holds.
+    words: frozenset[str]  # The prompt's topical terms that it holds.
+    share: float  # Of all the prompt's topical terms.
+    margin: float | None  # Its similarity above the Brain's threshold. None without a vector.
+
+    @property
+    def names_code(self) -> bool:
+        """Whether it shares a name such as a function's. A file or flag is named in passing too."""
+        return any(not re.search(r"[./]|^=-", name) for name in self.names)
+
+    def is_close(self, *, margin: float, share: float) -> bool:
+        """Return whether meaning and words agree. More shared words make up for less meaning."""
+        if len(self.words) < 2 and self.share < 1:
+            return False
+        if self.margin is None:
+            return self.share >= min(share + margin, _MOST_WORDS)
+        return self.margin >= 0 and self.share >= share and self.margin + self.share / 4 >= margin
+
+
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
     """Return the other sessions that match strongly, each with its best match."""
     corpus = open_corpus(recipient.actor, scope_of_task(recipient.actor))
     corpus = replace(
-        corpus, shelves={pk: its for pk, its in corpus.shelves.items() if its.in_session}
+        corpus, partitions={pk: its for pk, its in corpus.partitions.items() if its.in_session}
     )
     is_talk = Q(passage__kind__in=_TALK) & ~Q(source__session__task=recipient.task_id)
     ranking = rank(corpus.narrowed(is_talk), replace(search, finds_same_question=True))
@@ -207,3 +236,22 @@ def _text_of(passage: Passage | None) -> str:
     if passage is None or not hasattr(passage, "entry"):
         return ""
     return passage.entry.excerpt or passage.text
+
+
+def measure(candidate: Candidate, ranking: Ranking, *, few_entries: int = _FEW_ENTRIES) -> Match:
+    topic = set(filter(is_topical, ranking.question.terms))
+    words = topic.intersection(candidate.term_scores)
+    counts, size = ranking.statistics.counts, ranking.statistics.size
+    names = {
+        term
+        for term in words & ranking.question.leading_terms
+        if term.startswith(EXACT)
+        and is_distinctive(term)
+        and counts[term] <= max(few_entries, _FEW_SHARE * size)
+    }
+    return Match(
+        names=frozenset(names),
+        words=frozenset(words),
+        share=len(words) / (len(topic) or 1),
+        margin=None if candidate.cosine is None else candidate.cosine - ranking.threshold,
+    )

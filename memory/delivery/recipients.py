@@ -1,7 +1,10 @@
-"""The agent that a hook speaks for: what it may be given, and what it has already."""
+"""The agent that a hook speaks for: what it may be given, and what it has already.
+
+One block of memory for a hook: filled within a budget, then recorded as handed over.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from posixpath import join
@@ -9,19 +12,25 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.text import Truncator
 
-from brains.actors import Actor
-from brains.scopes import scope_of_task
+from brains.core.actors import Actor
+from brains.core.scopes import scope_of_task
 from memory.access import visible_claims
-from memory.folders import folders_above
-from memory.models import RETIRED, Claim, Receipt
-from memory.recall.corpus import Corpus, open_corpus
-from memory.recall.disputes import with_rivals
-from memory.recall.items import Found
+from memory.language.folders import folders_above
+from memory.links import short_id
+from memory.models import RETIRED, Claim, Delivery, Receipt
+from memory.recall.items import Found, with_rivals
+from memory.recall.packing import CLOSING, OPENING, one_line, render, room_for_mark, size_of
+from memory.recall.services import Occasion
+from memory.search.corpus import Corpus, open_corpus
 
 _STALE_BRANCH = timedelta(days=30)
 # The instruction files that a host reads by itself, beside AGENTS.md.
 _HOSTS_OWN_FILES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md")}
+
+_HEADLINE_CHARACTERS = 120
+_HEADLINES_TITLE = "Headlines. Before work that one bears on, open it: memory.inspect ids=[…]\n"
 
 
 @dataclass(frozen=True)
@@ -101,3 +110,91 @@ class Recipient:
         return Receipt.objects.filter(
             own if self.subagent else own | Q(delivery=None), task=self.task_id, in_context=True
         )
+
+
+@dataclass
+class Parcel:
+    occasion: Occasion
+    budget: int
+    whole: list[Found] = field(default_factory=list)
+    headlines: list[Claim] = field(default_factory=list)
+    _notes: str = ""
+    _items: str = ""
+    _index: str = ""
+    spent: int = size_of(OPENING + CLOSING)
+
+    @property
+    def room(self) -> int:
+        return self.budget - self.spent
+
+    @property
+    def context(self) -> str:
+        body = self._items + self._index + self._notes
+        return OPENING + body + CLOSING if body else ""
+
+    def add_whole(self, found: Found, *, spare: int = 0, with_quote: bool = True) -> bool:
+        """Add an item if that leaves `spare` bytes, and return whether it did."""
+        block = render(found.item, with_quote=with_quote)
+        if fits := self._spend(size_of(block) + room_for_mark(found.item), spare):
+            self.whole.append(found)
+            self._items += block
+        return fits
+
+    def add_headline(self, claim: Claim, *, spare: int = 0, is_disputed: bool = False) -> bool:
+        marks = {
+            "unverified": claim.status == Claim.Status.UNVERIFIED,
+            "disputed": is_disputed,
+            f"unmerged, on {one_line(claim.branch)}": claim.branch,
+            f"in {one_line(claim.folder)}/": claim.folder,
+        }
+        mark = "".join(f" ({text})" for text, applies in marks.items() if applies)
+        line = f"{short_id(claim.pk)}{mark} {one_line(headline_of(claim))}\n"
+        block = line if self.headlines else _HEADLINES_TITLE + line
+        if fits := self._spend(size_of(block), spare):
+            self.headlines.append(claim)
+            self._index += block
+        return fits
+
+    def add_whole_or_headline(self, found: Found, *, spare: int = 0) -> bool:
+        return self.add_whole(found, spare=spare) or bool(
+            found.claim
+            and self.add_headline(found.claim, spare=spare, is_disputed=found.item.disputed)
+        )
+
+    def add_note(self, text: str | None) -> None:
+        """Add a line of the server's own at the end, if it fits."""
+        if text and self._spend(size_of(line := f"{one_line(text)}\n"), 0):
+            self._notes += line
+
+    def _spend(self, size: int, spare: int) -> bool:
+        if fits := size + spare <= self.room:
+            self.spent += size
+        return fits
+
+
+def headline_of(claim: Claim) -> str:
+    """Return `applies_when`, or else the claim's opening."""
+    return Truncator(" ".join((claim.applies_when or claim.text).split())).chars(
+        _HEADLINE_CHARACTERS
+    )
+
+
+def record(recipient: Recipient, parcel: Parcel) -> None:
+    """Note what the recipient gets. If its hook reports the answer lost, the rows are deleted."""
+    delivery = Delivery.objects.create(
+        task_id=recipient.task_id,
+        key=recipient.request,
+        subagent=recipient.subagent,
+        occasion=parcel.occasion,
+        size=size_of(parcel.context),
+    )
+    common = {"task_id": recipient.task_id, "delivery": delivery, "occasion": parcel.occasion}
+    Receipt.objects.bulk_create(
+        [
+            *(
+                Receipt(claim=row.claim, passage_id=row.passage_id, scores=row.reasons, **common)
+                for row in parcel.whole
+            ),
+            *(Receipt(claim=claim, is_headline=True, **common) for claim in parcel.headlines),
+        ]
+    )

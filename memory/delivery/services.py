@@ -1,16 +1,21 @@
-"""Deliver memory at each of a hook's moments. `room` is what the rest of its answer has left."""
+"""Deliver memory at each of a hook's moments. `room` is what the rest of its answer has left.
+
+Memory in answers that a hook never handed to its agent: forget it, and send it again.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
 
 from django.template.defaultfilters import pluralize
 
-from memory.delivery.briefing import add_briefing, add_headlines, add_news, is_briefed
-from memory.delivery.parcels import Parcel, record
+from memory.delivery.briefing import BRIEFINGS, add_briefing, add_headlines, add_news, is_briefed
 from memory.delivery.prompts import MOST_ITEMS, match_prompt
-from memory.delivery.recipients import Recipient
+from memory.delivery.recipients import Parcel, Recipient, record
+from memory.models import Delivery, Receipt
 from memory.policies.selectors import describe_stall
-from memory.recall.items import Found
+from memory.recall.items import Found, load_claims
 from memory.recall.services import Occasion
 
 # The client adds its reminder to a briefing.
@@ -84,3 +89,42 @@ def hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:
         return []
     record(recipient, parcel)
     return [parcel]
+
+
+class LostMemory(NamedTuple):
+    """What one agent missed. Passages are left out, since each was cut to suit its prompt."""
+
+    briefing: bool = False
+    claims: Sequence[UUID] = ()
+    headlines: Sequence[UUID] = ()
+
+
+def take_back_memory(task_id: UUID, keys: list[str], *, subagent: str) -> LostMemory:
+    """Delete these deliveries with their receipts, and return what this agent missed in them."""
+    deliveries = Delivery.objects.filter(task=task_id, key__in=keys)
+    own = deliveries.filter(subagent=subagent)
+    receipts = Receipt.objects.filter(
+        delivery__in=own.exclude(occasion__in=BRIEFINGS), claim__isnull=False, in_context=True
+    )
+    rows = list(receipts.values_list("claim", "is_headline"))
+    lost = LostMemory(
+        briefing=own.filter(occasion__in=BRIEFINGS).exists(),
+        claims=[claim for claim, is_headline in rows if not is_headline],
+        headlines=[claim for claim, is_headline in rows if is_headline],
+    )
+    deliveries.delete()
+    return lost
+
+
+def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[Parcel]:
+    """Deliver those that the agent may still be given, and has not had since."""
+    if not (lost.claims or lost.headlines):
+        return []
+    parcel = Parcel(Occasion.RESENT, room)
+    for row in recipient.with_rivals(
+        load_claims(recipient.unread_claims().filter(pk__in=lost.claims))
+    ):
+        parcel.add_whole_or_headline(row)
+    missed = recipient.unknown_claims().filter(pk__in={*lost.headlines} - {*lost.claims})
+    add_headlines(recipient, parcel, list(missed))
+    return hand_over(recipient, parcel)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from recollect_client._decoding import decode_text
+from recollect_client._shared.text import decode_text
 
 _OPEN_DOCUMENT = "{urn:oasis:names:tc:opendocument:xmlns:%s:1.0}%s"
 # Emphasis is dropped, and escapes undone, or a quote would not match the document.

@@ -1,17 +1,36 @@
-"""A file's text, or the reason why it has none."""
+"""A file's text, or the reason why it has none.
+
+Runs an extraction library in a process of its own, which is ended at a time or memory cap.
+
+What a file's name and first bytes say about its content.
+"""
 
 import io
 import json
+import os
 import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
 import zipfile
+from contextlib import suppress
+from enum import Enum, auto
 from typing import NamedTuple
 
-from brains.errors import Invalid, TooLarge
-from brains.text import scrub_written
-from memory.documents import converter
-from memory.documents.formats import COMPOUND_FILE, ZIP, Style, reader_for, style_of
-from recollect_client._decoding import NOT_TEXT, decode_text, detect_encoding
-from recollect_client._file_kinds import LARGEST_FILE, TOO_LARGE, extension_of
+import psutil
+
+from brains.core.errors import Invalid, TooLarge
+from brains.core.schemas import scrub_written
+from recollect_client._shared.file_kinds import (
+    LARGEST_FILE,
+    TOO_LARGE,
+    extension_of,
+    is_prose,
+    role_of,
+)
+from recollect_client._shared.text import NOT_TEXT, decode_text, detect_encoding
 
 LARGEST_EXPANSION = 100 * 1024 * 1024
 _MOST_CHARACTERS = LARGEST_FILE
@@ -21,6 +40,20 @@ _LFS_POINTER = b"version https://git-lfs"
 _JSON_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _ENCRYPTED = "It is encrypted. Save a copy without its password."
 _DAMAGED = "It is damaged, or not the kind of file that its name says. Save it anew."
+
+SECONDS = 60
+MEMORY_BYTES = 1024 * 1024 * 1024
+_POLL_SECONDS = 0.02
+# So that the cap on one process also bounds their sum.
+_running = threading.BoundedSemaphore(2)
+
+ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_READERS = {
+    **{name: name for name in ("pdf", "docx", "pptx", "odt", "odp", "epub", "eml", "ipynb")},
+    **dict.fromkeys(("html", "htm", "xhtml"), "html"),
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "workbook"),
+    "docm": "docx",
+}
 
 
 class Unreadable(Invalid):
@@ -34,6 +67,13 @@ class TooSlow(Unreadable):
 class Page(NamedTuple):
     text: str
     number: int | None = None
+
+
+class Style(Enum):
+    PROSE = auto()
+    CODE = auto()
+    TABLE = auto()
+    SETTINGS = auto()
 
 
 class Extracted(NamedTuple):
@@ -121,11 +161,11 @@ def _declares_encryption(archive: zipfile.ZipFile) -> bool:
 
 def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
     try:
-        texts, warnings = converter.convert(data, reader)
-    except converter.Exceeded as limit:
-        refusal = TooSlow if isinstance(limit, converter.TimedOut) else Unreadable
+        texts, warnings = convert(data, reader)
+    except Exceeded as limit:
+        refusal = TooSlow if isinstance(limit, TimedOut) else Unreadable
         raise refusal(f"Reading it takes more than {limit}. Split it.") from None
-    except converter.Failed:
+    except Failed:
         is_encrypted = reader == "pdf" and b"/Encrypt" in data
         raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED) from None
     pages = [Page(*page) for page in texts]
@@ -138,3 +178,72 @@ def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
             else "It holds no text."
         )
     return pages, warnings
+
+
+class Failed(Exception):
+    pass
+
+
+class Exceeded(Exception):
+    pass
+
+
+class TimedOut(Exceeded):
+    pass
+
+
+def convert(data: bytes, reader: str) -> tuple[list[tuple[str, int | None]], list[str]]:
+    """Return each page's Markdown, with its number where the format has pages, and warnings."""
+    with _running, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
+        given.write(data)
+        given.seek(0)
+        process = psutil.Popen(
+            [sys.executable, "-P", "-m", "memory.documents.conversion", reader, str(SECONDS)],
+            stdin=given,
+            stdout=answer,
+            stderr=subprocess.DEVNULL,
+            # It parses strangers' files, so it gets none of the server's secrets.
+            env={name: os.environ[name] for name in ("PYTHONPATH", "TMPDIR") if name in os.environ},
+        )
+        try:
+            if _watch(process) != 0:
+                raise Failed
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+            process.wait()
+        answer.seek(0)
+        pages, warnings = json.load(answer)
+        return [(text, number) for text, number in pages], warnings
+
+
+def _watch(process: psutil.Popen) -> int:
+    deadline = time.monotonic() + SECONDS
+    while (status := process.poll()) is None:
+        if time.monotonic() > deadline:
+            raise TimedOut(f"{SECONDS} seconds")
+        with suppress(psutil.Error):
+            if process.memory_info().rss > MEMORY_BYTES:
+                raise Exceeded(f"{MEMORY_BYTES >> 20} MiB of memory")
+        time.sleep(_POLL_SECONDS)
+    return int(status)
+
+
+def reader_for(filename: str, data: bytes) -> str | None:
+    """Name the converter's reader, or None for plain text. RTF often has a Word file's name."""
+    if data.startswith(b"%PDF-"):
+        return "pdf"
+    if data.startswith(rb"{\rtf"):
+        return "rtf"
+    if extension_of(filename) == "xls" and not data.startswith((ZIP, COMPOUND_FILE)):
+        # Many programs export a table of HTML, or of tabs, under this name.
+        return "html" if b"<table" in data[:20_000].lower() else None
+    return _READERS.get(extension_of(filename))
+
+
+def style_of(filename: str) -> Style:
+    if extension_of(filename) in ("csv", "tsv"):
+        return Style.TABLE
+    if role_of(filename):
+        return Style.SETTINGS
+    return Style.PROSE if is_prose(filename) else Style.CODE

@@ -141,8 +141,7 @@ def _open(choice: _Choice) -> Model:
         from memory.embeddings.endpoint import Endpoint
 
         return Endpoint(choice.url, choice.key, choice.model)
-    from memory.embeddings.model_files import find_model
-    from memory.embeddings.onnx import OnnxModel
+    from memory.embeddings.onnx import OnnxModel, find_model
 
     return OnnxModel(find_model(choice.model, settings.MODELS_DIR), settings.EMBEDDING_THREADS)
 

@@ -1,25 +1,35 @@
-"""This app's eraser: what goes with a claim, a source or a string."""
+"""This app's eraser: what goes with a claim, a source or a string.
+
+What erasure does to the wiki. Slugs and links are made from text, so they are made again.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
-from brains.actors import Actor
-from brains.blotting import MARK, blot_out, delete_holding, holding, renamed, without
-from brains.erasure import Erasure
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Forbidden
+from brains.erasure.fingerprints import print_of, recover, texts_of
+from brains.erasure.services import (
+    MARK,
+    Erasure,
+    delete_holding,
+    holding,
+    redact_rows,
+    renamed,
+    without,
+)
+from brains.erasure.tables import tables
 from brains.models import Tombstone
-from brains.tables import tables
-from brains.text_prints import print_of, recover, texts_of
-from memory.claims.checks import is_supported
 from memory.claims.evidence import evidence_of
 from memory.claims.predicates import BUILT_IN
-from memory.claims.revising import lock_claims, set_text
-from memory.claims.timeline import reinstate
-from memory.erasure import pages
-from memory.erasure.matches import blot_out_across_passages
+from memory.claims.revising import lock_claims, reinstate, set_text
+from memory.claims.verification import is_supported
+from memory.erasure.services import blot_out_across_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
@@ -28,6 +38,8 @@ from memory.models import (
     Embedding,
     Feedback,
     File,
+    Page,
+    PageLink,
     PageRevision,
     Passage,
     Revision,
@@ -35,10 +47,11 @@ from memory.models import (
     Source,
     Symbol,
 )
-from memory.recall import indexing, tallies
+from memory.models.pages import SLUG_CHARACTERS, slug_of
+from memory.search import index
 from memory.sources.capture import name_session
-from memory.sources.importing import versions_of
-from memory.wiki.services import lock_wiki
+from memory.sources.services import versions_of
+from memory.wiki.services import lift_children, lock_wiki, store_links
 
 _COUNTED = {
     "memory.Source": "sources",
@@ -54,7 +67,7 @@ _COUNTED = {
 def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     sessions = Session.objects.filter(pk__in=erasure.ids)
     for task_id in sessions.values_list("task", flat=True):
-        hold_until_commit("session", task_id)
+        advisory_lock("session", task_id)
     lock_wiki(erasure.brain.pk)
     lock_claims(erasure.brain.pk, *_other_brains(actor, erasure))
     if erasure.kind == Tombstone.Kind.CLAIM and erasure.is_replay:
@@ -69,7 +82,7 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
         _erase_text(erasure)
     discard_summary(erasure.brain.pk)
     # Until they are merged, the counts of an erased word still spell it out.
-    tallies.merge_tallies()
+    index.merge_term_counts()
 
 
 def _other_brains(actor: Actor, erasure: Erasure) -> set[int]:
@@ -93,7 +106,7 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     _delete_claims(erasure, [claim.pk])
     wording = claim.text.rstrip(".!") if len(claim.text.split()) > 1 else ""
     for source_id, quote in quoted:
-        source = Source.objects.filter(Q(pk=source_id) | pages.history_of(actor, source_id))
+        source = Source.objects.filter(Q(pk=source_id) | history_of(actor, source_id))
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
             erasure.prints.append(print_of(literal, source.values_list("pk", flat=True)))
             _blot_out(erasure, literal, source, _citing(actor, [source_id]))
@@ -133,19 +146,19 @@ def _citing(actor: Actor, source_ids: Iterable[UUID]) -> QuerySet[Claim]:
 def _clear_targets(cited: Sequence[int]) -> None:
     # An event's command or path is stored twice, and goes with the text that began with it.
     Passage.objects.filter(pk__in=cited, text__startswith=MARK).update(target="")
-    indexing.reindex_passages(cited)
+    index.reindex_passages(cited)
 
 
 def _erase_source(actor: Actor, erasure: Erasure) -> None:
     source = Source.objects.get(pk__in=erasure.ids)
-    earlier = pages.release(actor, source) or _earlier_versions(actor, source)
+    earlier = release(actor, source) or _earlier_versions(actor, source)
     _erase_sources(actor, erasure, Source.objects.filter(Q(pk=source.pk) | earlier))
 
 
 def _erase_source_again(actor: Actor, erasure: Erasure) -> None:
     """Just the versions that went then. The claims that went then go, whatever supports them."""
     sources = Source.objects.filter(pk__in=list(erasure.ids))
-    pages.step_back(sources)
+    step_back(sources)
     _erase_sources(actor, erasure, sources)
 
 
@@ -180,8 +193,8 @@ def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) ->
     erasure.ids.update(doomed)
     still_cited = list(Citation.objects.filter(claim__in=doomed).values_list("passage", flat=True))
     _delete_claims(erasure, doomed)
-    indexing.reindex_passages(still_cited)
-    indexing.retie(Claim.objects.filter(pk__in=citing))
+    index.reindex_passages(still_cited)
+    index.update_link_keys(Claim.objects.filter(pk__in=citing))
 
 
 def _earlier_versions(actor: Actor, source: Source) -> Q:
@@ -201,27 +214,27 @@ def _erase_text(erasure: Erasure) -> None:
     _blot_out(erasure, literal, brain.sources.all(), Claim.objects.filter(claims))
     # The next run sends such a file again, so it has to be renamed at its origin too.
     delete_holding(File.objects.filter(tree__brain=brain), literal, "path")
-    blot_out(brain.predicates.all(), literal, "name", rewrite=renamed)
+    redact_rows(brain.predicates.all(), literal, "name", rewrite=renamed)
     custom = brain.claims.exclude(predicate__in=[predicate.name for predicate in BUILT_IN])
-    blot_out(custom, literal, "predicate", rewrite=renamed)
+    redact_rows(custom, literal, "predicate", rewrite=renamed)
 
 
 def _blot_out(
     erasure: Erasure, literal: str, sources: QuerySet[Source], claims: QuerySet[Claim]
 ) -> None:
-    retitled = blot_out(sources, literal)
+    retitled = redact_rows(sources, literal)
     split = blot_out_across_passages(sources, literal)
-    passages = list({*split, *blot_out(Passage.objects.filter(source__in=sources), literal)})
-    pages.blot_out_pages(erasure, literal, sources, retitled)
-    blot_out(Symbol.objects.filter(file__source__in=sources), literal)
+    passages = list({*split, *redact_rows(Passage.objects.filter(source__in=sources), literal)})
+    blot_out_pages(erasure, literal, sources, retitled)
+    redact_rows(Symbol.objects.filter(file__source__in=sources), literal)
     anchors = delete_holding(Anchor.objects.filter(claim__in=claims), literal)
-    citations = blot_out(Citation.objects.filter(claim__in=claims), literal)
-    revisions = blot_out(Revision.objects.filter(claim__in=claims), literal)
-    verdicts = blot_out(Feedback.objects.filter(claim__in=claims), literal)
+    citations = redact_rows(Citation.objects.filter(claim__in=claims), literal)
+    revisions = redact_rows(Revision.objects.filter(claim__in=claims), literal)
+    verdicts = redact_rows(Feedback.objects.filter(claim__in=claims), literal)
     fields = set(tables()[Claim].erased.split()) - {"files", "predicate"}
     # Files first, so that the rows which are saved below no longer hold the path.
     refiled = _drop_files(claims, literal)
-    reworded = list(dict.fromkeys([*blot_out(claims, literal, *fields), *refiled]))
+    reworded = list(dict.fromkeys([*redact_rows(claims, literal, *fields), *refiled]))
 
     touched = sources.filter(
         pk__in={passage.source_id for passage in passages} | {s.pk for s in retitled}
@@ -234,12 +247,12 @@ def _blot_out(
     erasure.counts["vectors"] += Embedding.objects.filter(
         Q(entry__passage__in=stale) | Q(entry__claim__in=reworded)
     ).count()
-    indexing.reindex_passages(stale.values_list("pk", flat=True), text_changed=True)
+    index.reindex_passages(stale.values_list("pk", flat=True), text_changed=True)
     for claim in reworded:
         set_text(claim, claim.text)
         claim.save()
-        indexing.index_claim(claim)
-    indexing.retie(
+        index.index_claim(claim)
+    index.update_link_keys(
         Claim.objects.filter(pk__in={c.claim_id for c in citations} | {a.claim_id for a in anchors})
     )
     erasure.reworded.update(claim.pk for claim in reworded)
@@ -287,3 +300,69 @@ def _delete_claims(erasure: Erasure, ids: Sequence[UUID]) -> None:
 def _delete(erasure: Erasure, rows: QuerySet[Claim] | QuerySet[Source]) -> None:
     _, deleted = rows.delete()
     erasure.counts.update({name: deleted.get(label, 0) for label, name in _COUNTED.items()})
+
+
+def history_of(actor: Actor, source_id: UUID) -> Q:
+    """If the source is a page's, the revisions of that page that the actor may erase."""
+    revisions = PageRevision.objects.filter(page__revisions=source_id)
+    if not actor.can_manage:
+        revisions = revisions.filter(source__author=actor.user)
+    return Q(pk__in=revisions.values("source"))
+
+
+def release(actor: Actor, source: Source) -> Q | None:
+    """A page goes whole with its newest revision: take it out of the tree, and name its sources."""
+    page = Page.objects.filter(source=source).first()
+    if page is None:
+        return None
+    if not actor.can_manage and page.revisions.exclude(source__author=actor.user).exists():
+        raise Forbidden(
+            "Others have written revisions of this page, so erasing it needs a manager. "
+            "You can delete it, or edit it and then erase your earlier revision."
+        )
+    lift_children(page)
+    return Q(pk__in=list(page.revisions.values_list("source", flat=True)))
+
+
+def step_back(sources: QuerySet[Source]) -> None:
+    """In older data, a revision that was erased by itself may be its page's newest.
+
+    The page is then deleted rather than erased, so that its history can bring it back.
+    """
+    for page in Page.objects.filter(source__in=sources):
+        page.refresh_from_db()  # It may have been lifted.
+        lift_children(page)
+        if left := page.revisions.exclude(source__in=sources).order_by("source__version").last():
+            page.source, page.slug = left.source, left.slug
+            page.deleted_at = page.deleted_at or timezone.now()
+            page.save()
+            store_links(page, left.text)
+
+
+def blot_out_pages(
+    erasure: Erasure, literal: str, sources: QuerySet[Source], renamed: Sequence[Source]
+) -> None:
+    revisions = PageRevision.objects.filter(source__in=sources)
+    reworded = redact_rows(revisions, literal, "text", "note")
+    changed = {revision.page_id for revision in reworded}
+    # An editor that is open still holds the text. A new number makes its save a conflict.
+    altered = [row.pk for row in (*reworded, *renamed)]
+    Source.objects.filter(pk__in=altered, page__isnull=False).update(version=F("version") + 1)
+    misnamed = revisions.filter(Q(source__in=renamed) | Q(slug__icontains=literal))
+    for revision in misnamed.select_related("source"):
+        revision.slug = slug_of(without(slug_of(revision.source.title), literal))
+        revision.save(update_fields=["slug"])
+        changed.add(revision.page_id)
+    for page in Page.objects.filter(pk__in=changed).select_related("source__page_revision"):
+        newest = page.source.page_revision
+        others = Page.objects.filter(brain=page.brain_id, deleted_at=None).exclude(pk=page.pk)
+        if others.filter(slug=newest.slug).exists():
+            # Two titles may have differed only in what was erased.
+            newest.slug = f"{newest.slug[: SLUG_CHARACTERS - 9]}-{page.pk.hex[:8]}"
+            newest.save(update_fields=["slug"])
+        page.slug = newest.slug
+        page.save(update_fields=["slug"])
+        store_links(page, newest.text)
+    PageLink.objects.filter(page__source__in=sources, slug__icontains=literal).delete()
+    erasure.counts["pages"] += len(changed - erasure.reworded)
+    erasure.reworded |= changed

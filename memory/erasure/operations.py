@@ -1,7 +1,7 @@
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import NOT_MCP, Operation
+from brains.core.actors import Right
+from brains.core.operation import NOT_MCP, Operation
 from memory.erasure import schemas, services
 
 ERASE_CLAIM = Operation(

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from brains.shapes import Input, Output, WriteInput
-from memory.short_ids import ClaimId, SourceId
+from brains.core.schemas import Input, Output, WriteInput
+from memory.links import ClaimId, SourceId
 
 LONGEST_TEXT = 10_000
 

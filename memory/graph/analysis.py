@@ -7,11 +7,10 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from brains.locks import hold_until_commit
+from brains.core.database import advisory_lock
 from brains.models import Brain
-from memory.graph.edges import edges_at
 from memory.graph.schemas import EdgeKind
-from memory.graph.view import common_view
+from memory.graph.selectors import common_view, edges_at
 from memory.models import Claim, GraphSummary
 
 _MOST_EDGES = 50_000
@@ -39,7 +38,7 @@ def analyse(brain_id: int) -> None:
     import networkx  # Here, so that the web process never loads it.
 
     # Erasure takes this lock too, or an erased name could be written back.
-    hold_until_commit("graph", brain_id)
+    advisory_lock("graph", brain_id)
     if not Brain.objects.filter(pk=brain_id).exists():
         return
     began = timezone.now()
@@ -68,6 +67,6 @@ def analyse(brain_id: int) -> None:
 
 
 def discard_summary(brain_id: int) -> None:
-    hold_until_commit("graph", brain_id)
+    advisory_lock("graph", brain_id)
     if GraphSummary.objects.filter(brain=brain_id).delete()[0]:
         request_analysis(brain_id)

@@ -1,7 +1,7 @@
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import EVERYWHERE, Operation
+from brains.core.actors import Right
+from brains.core.operation import EVERYWHERE, Operation
 from memory.graph import schemas, walking
 
 EXPLORE = Operation(

@@ -3,8 +3,8 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from brains.scopes import ScopedInput
-from brains.shapes import Output
+from brains.core.schemas import Output
+from brains.core.scopes import ScopedInput
 
 _NAMING = "A node's id, a claim's or source's id, a path, a symbol or a subject."
 

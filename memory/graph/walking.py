@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from brains.actors import Actor
-from brains.scopes import resolve_scope
+from brains.core.actors import Actor
+from brains.core.scopes import resolve_scope
 from memory.graph import schemas
-from memory.graph.edges import Edge, edges_at
-from memory.graph.nodes import describe_nodes, find_node
-from memory.graph.view import Node, View, view_for
+from memory.graph.selectors import Edge, Node, View, describe_nodes, edges_at, find_node, view_for
 from memory.models import GraphSummary
 
 # Of one relation in one step of a search for a path, and of nodes to go on from.

@@ -10,9 +10,17 @@ from enum import Enum
 from itertools import pairwise
 
 from memory.language.comparison import contradicts, overlap
-from memory.language.sentences import is_question, is_supposition, sentences
+from memory.language.sentences import (
+    Stance,
+    content_terms,
+    flips_negation,
+    is_question,
+    is_supposition,
+    sentences,
+    stances_of,
+    words_of,
+)
 from memory.language.specifics import identifiers_in, measures_in, names_in
-from memory.language.stance import Stance, content_terms, flips_negation, stances_of, words_of
 from memory.language.terms import terms_of
 
 

@@ -2,8 +2,7 @@
 
 import re
 
-from memory.language.sentences import CODE_SPAN
-from memory.language.stance import content_terms
+from memory.language.sentences import CODE_SPAN, content_terms
 from memory.language.terms import UNSPACED, fold
 
 _TOKEN = re.compile(r"(?:(?<!\S)--?|[~.]?/|(?<![\w.])\.)?\w+(?:(?:[./:@=-]|::|://|,(?=\d{3}))\w+)*")

@@ -1,12 +1,18 @@
 """Text to search terms. Stored text and queries both pass through here, so they always agree.
 
 A change to this file needs a migration that rebuilds the postings.
+
+Telling a prompt's subject from the words with which people steer any session.
+
+Where code defines a name, as against where it only uses it.
+
+A README's badges name CI, coverage, versions and licences, and say nothing about them.
 """
 
 import re
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import Stemmer
@@ -39,6 +45,24 @@ _STOP_WORDS = frozenset(
 )
 
 _per_thread = threading.local()
+_HERE = re.compile(r"(?i)\b(?:in|for|on) this (?:repo|repository|project|code ?base)\b")
+_SLASH_COMMAND = re.compile(r"\A\s*/[\w:-]+(?!\S)")
+
+DEFINITION = re.compile(
+    r"^([ \t]*)(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|static|abstract) )*"
+    r"((?:class|def|function|func|fn|impl|struct|trait|interface|enum|module) (\w+))",
+    re.MULTILINE,
+)
+_DEFINED = "()"
+
+_ADDRESS = r"""https?://[^\s"')]{0,300}?(?:shields\.io|badge)[^\s"')]{0,500}"""
+_MARKDOWN = rf"!\[[^\]\n]{{0,200}}\]\({_ADDRESS}\)"
+_HTML = rf"""<img\s[^<>]{{0,300}}?src=["']{_ADDRESS}[^<>]{{0,300}}>"""
+_BADGE = re.compile(
+    rf"\[{_MARKDOWN}\]\([^\s)]{{0,500}}\)|{_MARKDOWN}"
+    rf"|<a\s[^<>]{{0,500}}>\s*{_HTML}\s*</a>|{_HTML}"
+    rf"|\.\. (?:\|[^|\n]{{1,80}}\| )?image:: {_ADDRESS}(?:\n +:\w+:.*)*"
+)
 
 
 def terms_of(text: str) -> list[str]:
@@ -102,3 +126,57 @@ def _stemmer() -> "Stemmer.Stemmer":
     if not hasattr(_per_thread, "stemmer"):
         _per_thread.stemmer = Stemmer.Stemmer("english")
     return _per_thread.stemmer
+
+
+# What people type to move a session along.
+CHATTER = frozenset(
+    terms_of(
+        """again agreed ahead all alright awesome bye carry cheers continue cool correct done fine
+        go good got great hello hey hi keep going lgtm looks morning much next nice no nope now ok
+        okay perfect proceed retry right run sorry sounds stop sure thank thanks thx try wait works
+        yeah yep yes"""
+    )
+)
+# With these words it is an errand, which a search may still be about.
+_STEERING = CHATTER.union(
+    terms_of(
+        """actually add address amend apply approach both branch bug build change check ci clean
+        code comment commit create current debug diff don't else error everything fail failure
+        feedback file finish first fix format get git give help hmm implement issue item last latest
+        let like lint main make maybe merge message more need new not number one open option other
+        out pass plan pls point pr pull push quick ready rebase remaining request rerun rest resume
+        revert review same second see ship show start status step still stuff summarize summary task
+        tell test thing think third three two undo up update use want"""
+    )
+)
+
+
+def without_slash_command(prompt: str) -> str:
+    """Drop the name of a slash command, and keep its arguments."""
+    return _SLASH_COMMAND.sub("", prompt).strip()
+
+
+def is_about_this_repository(text: str) -> bool:
+    return bool(_HERE.search(text))
+
+
+def topic_terms(text: str) -> set[str]:
+    """Return the terms that say what a text is about. An errand such as "commit this" has none."""
+    return {term for term in terms_of(text) if is_topical(term)}
+
+
+def is_topical(term: str) -> bool:
+    return term not in _STEERING and not term.removeprefix(EXACT).isdigit()
+
+
+def definition_terms(code: str) -> list[str]:
+    return [joined(found[3]) + _DEFINED for found in DEFINITION.finditer(code)]
+
+
+def definitions_wanted(terms: Iterable[str]) -> list[str]:
+    """The terms that a definition of each of a query's identifiers would have."""
+    return [term + _DEFINED for term in terms if term.startswith(EXACT)]
+
+
+def without_badges(text: str) -> str:
+    return _BADGE.sub("", text) if "badge" in text or "shields.io" in text else text

@@ -9,7 +9,7 @@ from itertools import islice
 
 from memory.claims.evidence import Evidence
 from memory.claims.outdating import lose_citation
-from memory.folders import is_instruction_file
+from memory.language.folders import is_instruction_file
 from memory.language.sentences import is_question, is_supposition, sentence_spans, sentences
 from memory.learning.findings import Finding
 from memory.learning.services import record_finding

@@ -1,21 +1,29 @@
-"""Work that waits for a Brain's model. It stays until it is done, even if it is set aside."""
+"""Work that waits for a Brain's model. It stays until it is done, even if it is set aside.
 
+A Brain's daily tokens. They are reserved before each call, so no call can overshoot them.
+"""
+
+import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from memory.claims.evidence import Evidence
-from memory.models import Claim, ModelPolicy, ModelWork, Origin, Passage, Source
-from memory.models.policies import Sendable
-from recollect_client._text import clip
+from memory.llm import providers
+from memory.llm.providers import AnswerT, Prompt, ProviderError
+from memory.models import ModelPolicy, ModelWork, Origin, Passage, Source, Spend
+from memory.models.policies import ModelFault, Sendable
+from recollect_client._shared.text import clip
 
 # With its instructions and answer, one window fits the smallest daily budget that is allowed.
 WINDOW_BYTES = 8000
 _PASSAGE_CHARACTERS = 2400
 _LABEL_BYTES = 80
-_UNTRIED = {"faults": 0, "cut_off_at": 0, "deferred_until": None, "set_aside_for": ""}
+UNTRIED = {"faults": 0, "cut_off_at": 0, "deferred_until": None, "set_aside_for": ""}
 
 _SENT_AS = {
     Passage.Kind.PROMPT: Sendable.PROMPTS,
@@ -26,6 +34,12 @@ _SENT_AS = {
     Passage.Kind.TEXT: Sendable.DOCUMENTS,
     Passage.Kind.TURN: Sendable.DOCUMENTS,
 }
+
+# Prose takes about four bytes for a token, and code about three.
+_BYTES_PER_TOKEN = 2
+# A model's thinking counts towards its output cap, however short the answer is.
+_CAP_FOR_THINKING = 4096
+_HIGHEST_CAP = 16_384
 
 
 def active_policy(brain_id: int) -> ModelPolicy | None:
@@ -55,19 +69,6 @@ def queue_windows(source: Source, passages: Sequence[Passage]) -> None:
             wake(policy)
 
 
-def will_judge(claim: Claim, evidence: Sequence[Evidence]) -> bool:
-    return _judging_policy(claim, evidence) is not None
-
-
-def queue_judgement(claim: Claim, evidence: Sequence[Evidence]) -> None:
-    if policy := _judging_policy(claim, evidence):
-        # If its earlier judgement stayed set aside, the claim would wait for ever.
-        ModelWork.objects.update_or_create(
-            claim=claim, defaults={"brain_id": policy.brain_id, **_UNTRIED}
-        )
-        wake(policy)
-
-
 def wake(policy: ModelPolicy) -> None:
     now = timezone.now()
     # A job that holds the lease queues its own successor.
@@ -92,21 +93,7 @@ def due_work() -> QuerySet[ModelWork]:
 
 def bring_back(brain_id: int) -> None:
     """Give what was set aside or deferred a new round of tries."""
-    ModelWork.objects.filter(brain=brain_id).exclude(**_UNTRIED).update(**_UNTRIED)
-
-
-def _judging_policy(claim: Claim, evidence: Sequence[Evidence]) -> ModelPolicy | None:
-    """That of the evidence's Brain, even for a personal claim from a team's session."""
-    passages = [item.passage for item in evidence if item.passage and item.passage.pk]
-    brains = {passage.source.brain_id for passage in passages}
-    wrote_it_privately = claim.brain.is_personal and claim.origin in (
-        Claim.Proposer.PERSON,
-        Claim.Proposer.AGENT,
-    )
-    if len(brains) != 1 or (wrote_it_privately and brains != {claim.brain_id}):
-        return None
-    policy = active_policy(brains.pop())
-    return policy if policy and all(may_send(policy, passage) for passage in passages) else None
+    ModelWork.objects.filter(brain=brain_id).exclude(**UNTRIED).update(**UNTRIED)
 
 
 def _windows(passages: Sequence[Passage]) -> Iterator[tuple[int, int]]:
@@ -119,3 +106,85 @@ def _windows(passages: Sequence[Passage]) -> Iterator[tuple[int, int]]:
         size += cost
     if passages:
         yield passages[first].position, passages[-1].position
+
+
+class Reservation(NamedTuple):
+    spend_id: int
+    tokens: int
+
+
+def today() -> date:
+    return timezone.now().date()
+
+
+def with_first_cap(policy: ModelPolicy, question: Prompt[AnswerT]) -> Prompt[AnswerT]:
+    """Leave room to think for a model that has needed it, so that no first try is wasted."""
+    if not policy.was_cut_off:
+        return question
+    cap = min(_CAP_FOR_THINKING, policy.daily_tokens - _input_tokens(question))
+    return replace(question, max_tokens=max(question.max_tokens, cap))
+
+
+def with_higher_cap(
+    policy: ModelPolicy, question: Prompt[AnswerT], cut_off_at: int, *, spent: int
+) -> Prompt[AnswerT] | None:
+    """The question with at least twice the cap, or None if the day's budget has no such room."""
+    room = policy.daily_tokens - spent - _input_tokens(question)
+    cap = min(max(4 * cut_off_at, _CAP_FOR_THINKING), _HIGHEST_CAP, room)
+    return replace(question, max_tokens=cap) if cap >= 2 * cut_off_at else None
+
+
+def reserve(policy: ModelPolicy, question: Prompt[Any]) -> Reservation | None:
+    # A request dearer than a whole day's budget gets a day to itself, rather than wait for ever.
+    tokens = min(_input_tokens(question) + question.max_tokens, policy.daily_tokens)
+    spend, _ = Spend.objects.get_or_create(brain_id=policy.brain_id, day=today())
+    affordable = Spend.objects.filter(pk=spend.pk, tokens__lte=policy.daily_tokens - tokens)
+    return Reservation(spend.pk, tokens) if affordable.update(tokens=F("tokens") + tokens) else None
+
+
+def settle(reservation: Reservation, used: int | None) -> None:
+    """Replace the reservation with the true cost. An unknown cost keeps all of it."""
+    if used is not None:
+        Spend.objects.filter(pk=reservation.spend_id).update(
+            tokens=F("tokens") + max(0, used) - reservation.tokens
+        )
+
+
+def spend(policy: ModelPolicy, question: Prompt[AnswerT], reservation: Reservation) -> AnswerT:
+    """Ask the policy's model, and settle the reservation whether or not it answers."""
+    assert policy.provider is not None
+    try:
+        answer, tokens = providers.ask(policy.provider, policy.model, question)
+    except ProviderError as error:
+        settle(reservation, error.tokens)
+        if error.fault is ModelFault.CUT_OFF:
+            ModelPolicy.objects.filter(pk=policy.pk, model=policy.model).update(was_cut_off=True)
+        raise
+    settle(reservation, tokens)
+    return answer
+
+
+def spend_until_whole(
+    policy: ModelPolicy, question: Prompt[AnswerT], reservation: Reservation
+) -> AnswerT:
+    """Like `spend`, and ask again with a higher cap while the answer is cut off."""
+    try:
+        return spend(policy, question, reservation)
+    except ProviderError as error:
+        if error.fault is not ModelFault.CUT_OFF:
+            raise
+        spent = spent_today(policy.brain_id)
+        higher = with_higher_cap(policy, question, question.max_tokens, spent=spent)
+        if not (higher and (renewed := reserve(policy, higher))):
+            raise
+    return spend_until_whole(policy, higher, renewed)
+
+
+def spent_today(brain_id: int) -> int:
+    spend = Spend.objects.filter(brain=brain_id, day=today()).first()
+    return spend.tokens if spend else 0
+
+
+def _input_tokens(question: Prompt[Any]) -> int:
+    schema = json.dumps(question.answer.model_json_schema())
+    return len((question.instructions + question.material + schema).encode()) // _BYTES_PER_TOKEN

@@ -1,14 +1,19 @@
-"""One structured answer from Anthropic's API, or from any OpenAI-compatible endpoint."""
+"""One structured answer from Anthropic's API, or from any OpenAI-compatible endpoint.
 
+Where a request goes, given a provider's address in any form that its vendor shows.
+"""
+
+import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import quote, urlsplit, urlunsplit
 
 import httpx2
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from brains.sealing import CannotUnseal, unseal
-from memory.llm.addresses import anthropic_root, chat_endpoint
+from brains.core.crypto import CannotUnseal, unseal
 from memory.llm.diagnosis import diagnose, refuses_parameter, seconds_to_wait
 from memory.models import Provider
 from memory.models.policies import ModelFault
@@ -25,9 +30,14 @@ _STOPS = {
     "content_filter": ModelFault.REFUSED,
 }
 
+_ANTHROPIC_URL = "https://api.anthropic.com"
+_OPENAI_URL = "https://api.openai.com/v1"
+_AZURE_HOST = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$")
+_AZURE_ROOTS = ("", "/openai", "/openai/responses")
+
 
 @dataclass(frozen=True)
-class Question(Generic[AnswerT]):
+class Prompt(Generic[AnswerT]):
     instructions: str
     material: str
     answer: type[AnswerT]
@@ -61,7 +71,7 @@ class _Reply(NamedTuple):
     stop_reason: str | None
 
 
-def ask(provider: Provider, model: str, question: Question[AnswerT]) -> tuple[AnswerT, int | None]:
+def ask(provider: Provider, model: str, question: Prompt[AnswerT]) -> tuple[AnswerT, int | None]:
     """The answer, and the tokens that it cost if the provider says."""
     try:
         key = unseal(provider.sealed_key) if provider.sealed_key else ""
@@ -79,7 +89,7 @@ def ask(provider: Provider, model: str, question: Question[AnswerT]) -> tuple[An
     raise ProviderError(fault.label, tokens=reply.tokens, fault=fault)
 
 
-def _ask_anthropic(url: str, key: str, model: str, question: Question[AnswerT]) -> _Reply:
+def _ask_anthropic(url: str, key: str, model: str, question: Prompt[AnswerT]) -> _Reply:
     import anthropic  # Slow to import, and most installations never need it.
 
     # Address and key are always passed, so that the SDK takes neither from the environment.
@@ -130,7 +140,7 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
-def _ask_openai(url: str, key: str, model: str, question: Question[AnswerT]) -> _Reply:
+def _ask_openai(url: str, key: str, model: str, question: Prompt[AnswerT]) -> _Reply:
     response = _post_chat(url, key, model, question)
     if not response.is_success:
         raise _http_error(response)
@@ -149,7 +159,7 @@ def _ask_openai(url: str, key: str, model: str, question: Question[AnswerT]) -> 
     return _Reply(message.content or "", tokens, stop_reason)
 
 
-def _post_chat(url: str, key: str, model: str, question: Question[AnswerT]) -> httpx2.Response:
+def _post_chat(url: str, key: str, model: str, question: Prompt[AnswerT]) -> httpx2.Response:
     """Send the question, and again with the output cap's other name if the first is refused."""
     schema = {"name": "answer", "strict": True, "schema": question.answer.model_json_schema()}
     request = {
@@ -196,3 +206,44 @@ def _no_answer(cause: BaseException | None) -> ProviderError:
 
 def _wrong_protocol() -> ProviderError:
     return ProviderError("The provider's answer is not in its protocol. Check its address.")
+
+
+class ChatEndpoint(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    cap_names: tuple[str, str]  # The likelier one first.
+
+
+def anthropic_root(address: str) -> str:
+    """The address without `/v1/messages`, which the SDK adds."""
+    return re.sub(r"/v1(/messages)?$", "", address.rstrip("/")) or _ANTHROPIC_URL
+
+
+def chat_endpoint(address: str, key: str, model: str) -> ChatEndpoint:
+    """The chat completions endpoint of OpenAI, Azure OpenAI or a compatible server."""
+    parts = urlsplit(address or _OPENAI_URL)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    is_versioned = "api-version=" in parts.query
+    is_azure = is_versioned or bool(_AZURE_HOST.search(parts.hostname or ""))
+    if is_azure and path in _AZURE_ROOTS:
+        path = f"/openai/deployments/{quote(model, safe='')}" if is_versioned else "/openai/v1"
+    # Azure's versioned API takes a bearer token for an Entra token. Its v1 API takes it for a key.
+    headers = {"api-key": key} if is_versioned else {"Authorization": f"Bearer {key}"}
+    # OpenAI's newer models refuse the older name, and some other servers ignore the newer one.
+    newer, older = "max_completion_tokens", "max_tokens"
+    return ChatEndpoint(
+        url=urlunsplit((parts.scheme, parts.netloc, f"{path}/chat/completions", parts.query, "")),
+        headers=headers if key else {},
+        cap_names=(newer, older)
+        if is_azure or parts.hostname == "api.openai.com"
+        else (older, newer),
+    )
+
+
+class ModelAnswer(BaseModel):
+    # Strict structured output needs closed objects whose fields are all required.
+    model_config = ConfigDict(extra="forbid")
+
+
+def as_json(material: object) -> str:
+    return json.dumps(material, ensure_ascii=False, separators=(",", ":"))

@@ -3,7 +3,7 @@ from typing import Any
 from django.db import migrations
 from django.db.models import Q
 
-from memory.folders import folder_of_instructions
+from memory.language.folders import folder_of_instructions
 from memory.upgrades import derive_exclusions
 
 

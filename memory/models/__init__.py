@@ -13,9 +13,17 @@ from memory.models.claims import (
     ReasonCode,
     Revision,
 )
-from memory.models.generations import Generation
-from memory.models.graph import GraphSummary
-from memory.models.index import Delivery, Embedding, Entry, Posting, Receipt, Shelf, Tally
+from memory.models.index import (
+    Delivery,
+    Embedding,
+    EmbeddingVersion,
+    Entry,
+    GraphSummary,
+    IndexPartition,
+    Posting,
+    Receipt,
+    TermCount,
+)
 from memory.models.pages import Page, PageLink, PageRevision
 from memory.models.policies import (
     BrainPolicies,
@@ -47,13 +55,14 @@ __all__ = [
     "Decision",
     "Delivery",
     "Embedding",
+    "EmbeddingVersion",
     "Entry",
     "Exclusion",
     "Feedback",
     "File",
-    "Generation",
     "GraphSummary",
     "Import",
+    "IndexPartition",
     "ModelPolicy",
     "ModelWork",
     "Origin",
@@ -71,11 +80,10 @@ __all__ = [
     "Revision",
     "Session",
     "SharedBy",
-    "Shelf",
     "Source",
     "Spend",
     "Symbol",
-    "Tally",
+    "TermCount",
     "Tree",
     "Use",
     "open_disputes",

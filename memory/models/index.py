@@ -11,7 +11,7 @@ from django.db.models.functions import Cast
 from pgvector.django import HalfVectorField, HnswIndex
 
 from brains.models import Brain, Repository, Task
-from memory.language.badges import without_badges
+from memory.language.terms import without_badges
 from memory.models.claims import Claim
 from memory.models.sources import Passage, SharedBy, Source
 
@@ -19,11 +19,11 @@ from memory.models.sources import Passage, SharedBy, Source
 _LINE_NUMBER = re.compile(r"(?m) \(line \d+\)$")
 
 
-class Shelf(models.Model):
+class IndexPartition(models.Model):
     """Entries that have the same audience and scope.
 
-    A recall first picks the shelves that its caller may read. Every index is keyed by shelf, so
-    what is hidden is never ranked or counted. Equal shelves may exist, so writers never wait.
+    A recall first picks the partitions that its caller may read. Every index is keyed by partition, so
+    what is hidden is never ranked or counted. Equal partitions may exist, so writers never wait.
     """
 
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="+")
@@ -39,17 +39,14 @@ class Shelf(models.Model):
         help_text="Claims are kept apart, so a search for them reads no passages."
     )
 
-    class Meta:
-        verbose_name_plural = "shelves"
-
     def __str__(self) -> str:
-        return f"Shelf {self.pk}"
+        return f"IndexPartition {self.pk}"
 
 
 class Entry(models.Model):
     """One recallable claim or passage, with copies of what ranking needs."""
 
-    shelf = models.ForeignKey(Shelf, models.CASCADE, related_name="entries")
+    partition = models.ForeignKey(IndexPartition, models.CASCADE, related_name="entries")
     claim = models.OneToOneField(Claim, models.CASCADE, null=True, related_name="entry")
     passage = models.OneToOneField(Passage, models.CASCADE, null=True, related_name="entry")
     # Its passage takes it along when the source is deleted.
@@ -59,7 +56,7 @@ class Entry(models.Model):
     position = models.PositiveIntegerField(null=True)
     author = models.CharField(max_length=200, blank=True)
     trusted = models.BooleanField()
-    ties = ArrayField(models.TextField(), null=True, help_text="A claim's files and subject.")
+    link_keys = ArrayField(models.TextField(), null=True, help_text="A claim's files and subject.")
     folder = models.CharField(
         max_length=500, blank=True, db_default="", help_text="A claim's or an instruction file's."
     )
@@ -70,22 +67,24 @@ class Entry(models.Model):
         help_text="A claim's text, or what curation left of a passage. Empty for a whole passage.",
     )
     length = models.PositiveIntegerField(help_text="Its number of terms.")
-    generation = models.PositiveIntegerField(
-        db_default=0, default=0, help_text="The id of the last Generation that embedded it, or 0."
+    embedding_version = models.PositiveIntegerField(
+        db_default=0,
+        default=0,
+        help_text="The id of the last EmbeddingVersion that embedded it, or 0.",
     )
 
     class Meta:
         verbose_name_plural = "entries"
         indexes = [
-            models.Index(fields=["generation", "-id"], name="entry_to_embed"),
+            models.Index(fields=["embedding_version", "-id"], name="entry_to_embed"),
             models.Index(fields=["source", "position"], name="entry_by_position"),
             models.Index(fields=["folder"], condition=~Q(folder=""), name="entry_by_folder"),
             # With fast updates, each search would read all that was written since the last vacuum.
             GinIndex(
-                fields=["ties"],
-                condition=Q(ties__isnull=False),
+                fields=["link_keys"],
+                condition=Q(link_keys__isnull=False),
                 fastupdate=False,
-                name="entry_by_tie",
+                name="entry_by_link_key",
             ),
         ]
         constraints = [
@@ -112,9 +111,9 @@ class Entry(models.Model):
         return f"{passage.speaker}: {text}" if passage.speaker else text
 
 
-def _copy_of_shelf(*, db_index: bool = False) -> "models.ForeignKey[Shelf]":
+def _copy_of_partition(*, db_index: bool = False) -> "models.ForeignKey[IndexPartition]":
     return models.ForeignKey(
-        Shelf, models.DO_NOTHING, related_name="+", db_index=db_index, db_constraint=False
+        IndexPartition, models.DO_NOTHING, related_name="+", db_index=db_index, db_constraint=False
     )
 
 
@@ -127,14 +126,14 @@ class Posting(models.Model):
         Entry, models.CASCADE, related_name="postings", db_index=False, db_constraint=False
     )
     term = models.TextField(db_collation="C")
-    shelf = _copy_of_shelf()
+    partition = _copy_of_partition()
     frequency = models.PositiveSmallIntegerField()
     length = models.PositiveIntegerField(help_text="A copy of its entry's.")
 
     class Meta:
         indexes = [
             models.Index(
-                fields=["term", "shelf"],
+                fields=["term", "partition"],
                 include=["entry", "frequency", "length"],
                 name="posting_by_term",
             )
@@ -144,24 +143,23 @@ class Posting(models.Model):
         return self.term
 
 
-class Tally(models.Model):
-    """BM25's statistics: summed, the rows of a term say how many of a shelf's entries hold it.
+class TermCount(models.Model):
+    """BM25's statistics: summed, the rows of a term say how many of a partition's entries hold it.
 
     A trigger on the postings adds a row for each change, so writers never contend for a counter,
     and a job merges the rows. The empty term counts all entries.
     """
 
-    shelf = _copy_of_shelf()
+    partition = _copy_of_partition()
     term = models.TextField(db_collation="C")
     entries = models.IntegerField()
     occurrences = models.BigIntegerField()
     merged = models.BooleanField(db_default=False)
 
     class Meta:
-        verbose_name_plural = "tallies"
         indexes = [
-            models.Index(fields=["term", "shelf"], name="tally_by_term"),
-            models.Index(fields=["id"], condition=Q(merged=False), name="tally_to_merge"),
+            models.Index(fields=["term", "partition"], name="term_count_by_term"),
+            models.Index(fields=["id"], condition=Q(merged=False), name="term_count_to_merge"),
         ]
 
     def __str__(self) -> str:
@@ -170,7 +168,7 @@ class Tally(models.Model):
 
 class Embedding(models.Model):
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="embedding")
-    shelf = _copy_of_shelf(db_index=True)
+    partition = _copy_of_partition(db_index=True)
     model = models.CharField(max_length=300)
     dimensions = models.PositiveSmallIntegerField()
     vector = HalfVectorField()
@@ -225,3 +223,37 @@ class Receipt(models.Model):
 
     def __str__(self) -> str:
         return f"Receipt {self.pk}"
+
+
+class EmbeddingVersion(models.Model):
+    """The model that made every stored vector. There is one row; its successor has a higher id."""
+
+    model = models.CharField(max_length=300, help_text="The embedder's name.")
+    probe = ArrayField(models.FloatField(), help_text="Its vector for a fixed text.")
+    started_at = models.DateTimeField(auto_now_add=True)
+    checked_at = models.DateTimeField(
+        auto_now=True, help_text="When a newly started worker last found the model to be its own."
+    )
+
+    def __str__(self) -> str:
+        return f"EmbeddingVersion {self.pk}"
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.probe)
+
+
+class GraphSummary(models.Model):
+    """What a job last found in the part of a Brain's graph that all its members see."""
+
+    brain = models.OneToOneField(Brain, models.CASCADE, primary_key=True, related_name="+")
+    communities = models.JSONField(
+        help_text="Each with its size and its most central nodes, as [id, centrality]."
+    )
+    computed_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "graph summaries"
+
+    def __str__(self) -> str:
+        return f"Graph of Brain {self.pk}"

@@ -1,5 +1,10 @@
-"""Wiki pages. Each revision is a source, which holds its title, author and time."""
+"""A page's slug is its title without case, spacing or punctuation. Links match by it.
 
+Wiki pages. Each revision is a source, which holds its title, author and time.
+"""
+
+import re
+import unicodedata
 import uuid
 
 from django.db import models
@@ -9,7 +14,22 @@ from django.urls import reverse
 from brains.models import Brain
 from memory.models.sources import Source
 
+_APOSTROPHES = re.compile("['\u2019]")
+# C, C++ and C# are three pages.
+_SUFFIX = re.compile(r"(?<=\w)[+#]{1,2}(?![\w+#])")
+_SPELT = str.maketrans({"+": " plus", "#": " sharp"})
+
 SLUG_CHARACTERS = 200
+
+
+def slug_of(title: str) -> str:
+    """Not Django's slugify, which drops the vowel signs of scripts such as Devanagari."""
+    text = _APOSTROPHES.sub("", unicodedata.normalize("NFKC", title).casefold())
+    text = _SUFFIX.sub(lambda suffix: suffix[0].translate(_SPELT), text)
+    words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
+    # An emoji leaves its variation selector behind, which is a mark without a letter.
+    kept = (word for word in words if any(map(str.isalnum, word)))
+    return "-".join(kept)[:SLUG_CHARACTERS].rstrip("-")
 
 
 class Page(models.Model):

@@ -7,7 +7,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from brains.models import Brain, Device, Repository, Task
-from memory.folders import folder_of_instructions
+from memory.language.folders import folder_of_instructions
+
+# It ends the commit's title, so that whoever reads the message sees it too.
+REVERTED = " (reverted)"
 
 
 class Origin(models.TextChoices):
@@ -180,3 +183,16 @@ def passage_path(slug: str, source_id: uuid.UUID, position: int, kind: str) -> s
 
 def _source_path(slug: str, source_id: uuid.UUID, kind: str) -> str:
     return reverse("cited_page" if kind == Source.Kind.PAGE else "source", args=[slug, source_id])
+
+
+def command_output(passage: Passage) -> str:
+    return passage.text.removeprefix(f"$ {passage.target}").lstrip("\n")
+
+
+def edited_lines(passage: Passage) -> tuple[list[str], list[str]]:
+    """The lines that an edit removed, and those that it added."""
+    lines = passage.text.split("\n")[1:]
+    return (
+        [line[2:] for line in lines if line.startswith("- ")],
+        [line[2:] for line in lines if line.startswith("+ ")],
+    )

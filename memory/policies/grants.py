@@ -5,10 +5,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.errors import Forbidden, Invalid
-from brains.locks import hold_until_commit
+from brains.core.database import advisory_lock
+from brains.core.errors import Forbidden, Invalid
 from brains.models import Brain
-from memory.llm.services import release_claims
+from memory.learning.worker import release_claims
 from memory.models import ModelPolicy, Provider, ProviderGrant
 
 
@@ -22,7 +22,7 @@ def grants_of(brain: Brain) -> dict[str, ProviderGrant]:
 
 
 def lock_grants() -> None:
-    hold_until_commit("providers")
+    advisory_lock("providers")
 
 
 def may_grant(user: User, provider: Provider | None) -> bool:

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from brains.shapes import Key, Output, WriteInput
+from brains.core.schemas import Key, Output, WriteInput
 from memory.models.policies import LEAST_DAILY_TOKENS, ModelFault, Sendable
 
 # Below the least, hardly an item fits. Claude Code takes 10,000 characters from a hook.

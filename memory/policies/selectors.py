@@ -6,26 +6,15 @@ from django.db.models import Count
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from brains.actors import Actor
+from brains.core.actors import Actor
+from brains.core.schemas import Input
 from brains.models import Brain
-from brains.prepared import Prepared, one
-from brains.shapes import Input
-from memory.llm.backlog import open_work, ready_work
-from memory.llm.budget import spent_today
-from memory.models import CapturePolicy, ModelPolicy, Session
+from memory.access import capture_policy_of, model_policy_of, recall_threshold
+from memory.llm.backlog import open_work, ready_work, spent_today
+from memory.models import Session
 from memory.models.policies import ModelFault
 from memory.policies import schemas
 from memory.policies.grants import grants_of
-
-_CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
-
-
-def capture_policy_of(brain: Brain) -> CapturePolicy:
-    return _CAPTURE_POLICY.first(brain=brain.pk) or CapturePolicy(brain=brain)
-
-
-def model_policy_of(brain: Brain) -> ModelPolicy:
-    return ModelPolicy.objects.filter(brain=brain).first() or ModelPolicy(brain=brain)
 
 
 def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
@@ -81,10 +70,6 @@ def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
     ]
 
 
-# With the default embedding model, unrelated texts seldom come closer than this.
-_DEFAULT_THRESHOLD = 0.30
-
-
 def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
     return policies_of(actor.brain)
 
@@ -131,7 +116,3 @@ def policies_of(brain: Brain) -> schemas.PoliciesOutput:
 
 def show_recall_policy(actor: Actor, payload: Input) -> schemas.RecallPolicyOutput:
     return schemas.RecallPolicyOutput(threshold=recall_threshold(actor.brain))
-
-
-def recall_threshold(brain: Brain) -> float:
-    return _DEFAULT_THRESHOLD if brain.recall_threshold is None else brain.recall_threshold

@@ -1,26 +1,39 @@
-"""Loading ranked entries as the items that a caller sees."""
+"""Loading ranked entries as the items that a caller sees.
 
+Claims that seem to contradict each other are delivered together, with the newer first.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from brains.actors import Actor
+from brains.core.actors import Actor
+from brains.core.prepared import Prepared, many, one
 from brains.models import PERSONAL_SLUG
-from brains.prepared import Prepared, many, one
-from memory.access import claims_visible_to, curated_brain_ids, passages_visible_to
+from memory.access import claims_visible_to, curated_brain_ids, passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
-from memory.models import Anchor, Basis, Citation, Claim, Origin, Passage, Source
+from memory.models import (
+    RECALLED,
+    Anchor,
+    Basis,
+    Citation,
+    Claim,
+    Conflict,
+    Origin,
+    Passage,
+    Source,
+)
 from memory.models.usage import open_disputes
-from memory.recall.pool import Candidate
 from memory.recall.schemas import Item
-from memory.trees.outlines import line_of
-from recollect_client._text import clip
+from memory.search.candidates import Candidate
+from recollect_client._shared.text import clip
 
 _PASSAGE_CHARACTERS = 2000
 _CITATIONS_SHOWN = 5
@@ -71,6 +84,7 @@ _CLAIMS = Prepared(
 _CITATIONS = Prepared(Citation.objects.filter(claim__in=many("ids", "uuid")))
 _DISPUTED = Prepared(open_disputes().filter(claim__in=many("ids", "uuid")).values_list("claim"))
 _ANCHORS = Prepared(Anchor.in_force.filter(claim__in=many("ids", "uuid")))
+_PLACE = re.compile(r" \(line (\d+)\)$")
 
 
 class Found(NamedTuple):
@@ -208,3 +222,58 @@ def _best_line(text: str, terms: Mapping[str, float]) -> tuple[int, str]:
     scores = [sum(s for stem, s in stems.items() if stem in line) for line in map(fold, lines)]
     offset = scores.index(max(scores))
     return offset, lines[offset].strip()[:_MATCH_CHARACTERS]
+
+
+def _is_recalled(side: str) -> Q:
+    is_readable = Q((f"{side}__trusted_at__isnull", False)) | Q((f"{side}__author", one("user")))
+    return is_readable & Q((f"{side}__status__in", RECALLED))
+
+
+_PAIRS = Prepared(
+    Conflict.objects.filter(
+        Q(claim__in=many("ids", "uuid")) | Q(other__in=many("ids", "uuid")),
+        _is_recalled("claim"),
+        _is_recalled("other"),
+    ).values_list("claim", "other")
+)
+
+
+def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
+    """Return the ids, the newer first, of each dispute that one of these claims is party to."""
+    return _PAIRS.rows(user=actor.user.pk, ids=[claim.pk for claim in claims]) if claims else []
+
+
+def with_rivals(actor: Actor, rows: Sequence[Found], scope: Q) -> list[Found]:
+    """Mark disputed claims, and put each in its place with its rivals that are in scope."""
+    pairs = disputed_pairs(actor, [row.claim for row in rows if row.claim])
+    if not pairs:
+        return list(rows)
+    parties = {claim_id for pair in pairs for claim_id in pair}
+    by_id = {row.item.id: row for row in rows}
+    missing = (
+        visible_claims(actor)
+        .filter(scope, pk__in=parties)
+        .exclude(pk__in=[row.claim.pk for row in rows if row.claim])
+    )
+    by_id |= {row.item.id: row for row in load_claims(missing)}
+    known = [(str(new), str(old)) for new, old in pairs if {str(new), str(old)} <= by_id.keys()]
+    placed: dict[str, Found] = {}
+    for row in rows:
+        group = {row.item.id}.union(*(pair for pair in known if row.item.id in pair))
+        for party in sorted(group, key=lambda each: by_id[each].item.at, reverse=True):
+            placed.setdefault(party, _marked(by_id[party], known))
+    return list(placed.values())
+
+
+def _marked(row: Found, pairs: list[tuple[str, str]]) -> Found:
+    newer = [new for new, old in pairs if old == row.item.id]
+    older = [old for new, old in pairs if new == row.item.id]
+    if not (newer or older):
+        return row
+    marks = {"disputed": True, "newer_rivals": newer, "older_rivals": older}
+    return row._replace(item=row.item.model_copy(update=marks))
+
+
+def line_of(described: str) -> int | None:
+    place = _PLACE.search(described)
+    return int(place[1]) if place else None

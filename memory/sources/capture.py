@@ -1,23 +1,39 @@
-"""Appending a host session's events to its source."""
+"""Appending a host session's events to its source.
 
+The one event model that every host's adapter speaks, and how an event becomes a passage.
+
+Applying a capture policy to one passage.
+"""
+
+import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from django.utils import timezone
+from pydantic import BaseModel, Field
 
 from brains import audit
-from brains.actors import Actor
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.prepared import Prepared, many, one
+from brains.core.schemas import LongText, Moment
 from brains.models import Repository, Task
-from brains.prepared import Prepared, many, one
-from memory.learning.scheduling import schedule_learning
-from memory.models import Passage, Session, SharedBy, Source
-from memory.policies.capture import cut_to_size, is_excluded
-from memory.policies.selectors import capture_policy_of
-from memory.sources.events import Event, by_author, to_passage
+from memory.access import capture_policy_of
+from memory.learning.services import schedule_learning
+from memory.models import CapturePolicy, Origin, Passage, Session, SharedBy, Source
+from memory.sources.services import store_passages
 from memory.sources.sharing import begins_shared
-from memory.sources.storing import store_passages
+from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
+from recollect_client._shared.read_guard import matches_any
+from recollect_client._shared.redaction.scrubbing import (
+    WITHHELD,
+    is_credential_path,
+    scrub_and_clip,
+)
+from recollect_client._shared.shell import runs_recollect, touches_credentials
+from recollect_client._shared.text import clip
 
 UNTITLED = "Untitled session"
 _SESSION = Prepared(Session.objects.select_related("source").filter(task=one("task", "uuid")))
@@ -27,6 +43,19 @@ _STORED = Prepared(
     .order_by()
     .values_list("event_id")
 )
+
+TEXT_CHARACTERS = 16_000
+_TARGET_CHARACTERS = 4_000
+
+_OWN_TOOL = re.compile(r"(?:^|_)recollect(?:[_:]|$)")
+_FETCHING_COMMAND = re.compile(
+    r"(?:^|[;&|(`]\s*)(?:sudo\s+)?(?:curl|wget|https?|xh|lynx|w3m|gh\s+(?:api|issue|pr\s+view))\s",
+    re.MULTILINE,
+)
+_LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1)(?![\w.-])|\[::1\]")
+_REMOTE_ADDRESS = re.compile(r"https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
+
+_WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
 
 
 class Captured(NamedTuple):
@@ -46,10 +75,35 @@ class Place(NamedTuple):
     is_live: bool = False
 
 
+class Event(BaseModel):
+    """Unknown fields are ignored, because a client may be newer than its server."""
+
+    id: str = Field(min_length=1, max_length=64)
+    at: Moment
+    kind: Literal["prompt", "reply", "command", "edit", "read", "tool", "session_end"]
+    text: LongText = ""
+    command: LongText = ""
+    path: LongText = ""
+    before: LongText = ""
+    after: LongText = ""
+    tool: LongText = ""
+    input: LongText = ""
+    line: int | None = Field(None, ge=1, lt=2**31, description="Where `after` now begins.")
+    copies: int = Field(1, ge=1, le=1000, description="How often `after` stands in the file.")
+    commit: str = Field("", pattern=r"^[0-9a-f]{0,64}$")
+    ok: bool | None = None
+    remote: bool = False
+    interim: bool = Field(False, description="True for a reply that does not end its turn.")
+
+    @property
+    def ends_turn(self) -> bool:
+        return self.kind in ("reply", "session_end") and not self.interim
+
+
 def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Event]) -> Captured:
     """Store each event once, however often and however concurrently it is posted."""
     passages = _allowed_passages(actor, events)
-    hold_until_commit("session", task.pk)
+    advisory_lock("session", task.pk)
     session = _SESSION.first(task=task.pk)
     if session is None:
         if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
@@ -120,3 +174,135 @@ def name_session(source: Source) -> None:
     prompt = source.passages.filter(kind=Passage.Kind.PROMPT).first()
     source.title = shorten(prompt.text, 100, placeholder="…") if prompt else UNTITLED
     source.save(update_fields=["title"])
+
+
+def by_author(event: Event) -> list[Event]:
+    """Split a prompt into the user's words, the agent's text and the host's notices.
+
+    The client does this first. The server does not count on that, as with redaction.
+    """
+    if event.kind != "prompt":
+        return [event]
+    kinds: dict[str, dict[str, object]] = {
+        USER: {},
+        AGENT: {"kind": "reply", "interim": True},
+        HOST: {"kind": "tool", "tool": HOST},
+    }
+    return [
+        event.model_copy(
+            update={"id": f"{number}{event.id}"[:64] if number else event.id, "text": text}
+            | kinds[author]
+        )
+        for number, (author, text) in enumerate(split_prompt(event.text))
+    ]
+
+
+def to_passage(event: Event) -> Passage | None:
+    """Scrub an event again, whatever the client did. Nothing comes of one with no evidence."""
+    if event.kind == "session_end" or _is_our_own(event):
+        return None
+    target = _scrub(event.command or event.path or event.tool, _TARGET_CHARACTERS)
+    text = _render(event, target)
+    if not text:
+        return None
+    return Passage(
+        kind=event.kind,
+        origin=_origin(event),
+        text=text,
+        target=target,
+        succeeded=event.ok,
+        event_id=event.id,
+        at=event.at,
+        line=event.line,
+        copies=event.copies,
+        commit=event.commit,
+    )
+
+
+def _render(event: Event, target: str) -> str:
+    if event.kind in ("prompt", "reply"):
+        return _scrub(event.text)
+    if not target:
+        return ""
+    if event.kind == "read":
+        # Only the lines that a claim quotes are sent, and only when it is contributed.
+        lines = "" if is_credential_path(event.path) else _scrub(event.text, _TARGET_CHARACTERS)
+        return f"Read {target}\n{lines}".rstrip()
+    if event.kind == "edit":
+        return f"Edited {target}\n{_diff(event)}".rstrip()
+    arguments = target if event.kind == "command" else _scrub(event.input, _TARGET_CHARACTERS)
+    output = WITHHELD if touches_credentials(arguments) else _scrub(event.text)
+    if event.kind == "command":
+        return f"$ {target}\n{output}".rstrip()
+    return f"{target} {arguments}\n{output}".rstrip()
+
+
+def _diff(event: Event) -> str:
+    if is_credential_path(event.path):
+        return WITHHELD
+    sides = (("-", event.before), ("+", event.after))
+    return "\n".join(
+        f"{sign} {line}"
+        for sign, text in sides
+        for line in scrub_and_clip(text, _TARGET_CHARACTERS).splitlines()
+    )
+
+
+def _origin(event: Event) -> Origin:
+    if event.kind == "prompt":
+        return Origin.USER
+    if event.remote or _fetches_from_outside(event.command):
+        return Origin.OUTSIDE
+    # Other tools include subagents, whose results are only a model's words.
+    return Origin.AGENT if event.kind in ("reply", "tool") else Origin.LOCAL
+
+
+def _fetches_from_outside(command: str) -> bool:
+    if not _FETCHING_COMMAND.search(command):
+        return False
+    return bool(_REMOTE_ADDRESS.search(command)) or not _LOOPBACK.search(command)
+
+
+def _is_our_own(event: Event) -> bool:
+    return bool(_OWN_TOOL.search(event.tool) or runs_recollect(event.command))
+
+
+def _scrub(text: str, limit: int = TEXT_CHARACTERS) -> str:
+    return scrub_and_clip(text, limit).strip()
+
+
+def is_excluded(policy: CapturePolicy, passage: Passage) -> bool:
+    if passage.kind in policy.excluded_kinds:
+        return True
+    if passage.kind == Passage.Kind.TOOL and any(
+        fnmatchcase(passage.target.casefold(), tool.casefold()) for tool in policy.excluded_tools
+    ):
+        return True
+    paths = _paths_named(passage) if policy.excluded_paths else []
+    return any(is_excluded_path(policy, path) for path in paths)
+
+
+def is_excluded_path(policy: CapturePolicy, path: str) -> bool:
+    return matches_any(path, policy.excluded_paths)
+
+
+def cut_to_size(policy: CapturePolicy, passage: Passage) -> bool:
+    """Shorten what follows the passage's command or path, and say whether that changed it."""
+    head = (
+        passage.text[: passage.text.find(passage.target) + len(passage.target)]
+        if passage.target
+        else ""
+    )
+    text = head + clip(passage.text[len(head) :], policy.max_characters)
+    was_longer, passage.text = text != passage.text, text
+    return was_longer
+
+
+def _paths_named(passage: Passage) -> list[str]:
+    if passage.kind in (Passage.Kind.EDIT, Passage.Kind.READ):
+        return [passage.target]
+    # A command or tool that names an excluded file may well print it.
+    arguments = (
+        passage.text.partition("\n")[0] if passage.kind == Passage.Kind.TOOL else passage.target
+    )
+    return _WORD.findall(arguments)

@@ -5,9 +5,8 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.errors import Invalid
-from brains.scopes import ScopedInput
-from brains.shapes import (
+from brains.core.errors import Invalid
+from brains.core.schemas import (
     Base64,
     Input,
     Label,
@@ -20,8 +19,9 @@ from brains.shapes import (
     require_content,
     scrubbed,
 )
+from brains.core.scopes import ScopedInput
+from memory.links import SourceId
 from memory.models import Origin, Passage, Source
-from memory.short_ids import SourceId
 
 Ref = Annotated[str, StringConstraints(max_length=500), scrubbed(500)]
 Title = Annotated[

@@ -5,13 +5,13 @@ from datetime import datetime
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Forbidden, Invalid
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Forbidden, Invalid
 from brains.models import Brain, Task
 from memory.access import access_source
-from memory.models import SharedBy, Shelf, Source
-from memory.recall.indexing import reindex_passages
+from memory.models import IndexPartition, SharedBy, Source
+from memory.search.index import reindex_passages
 from memory.sources import schemas
 from memory.sources.selectors import describe_source
 
@@ -33,7 +33,7 @@ def switch_sharing(brain: Brain, *, on: bool) -> None:
     """Either way, the sessions that the policy had opened are private from here on."""
     brain.share_sessions, brain.sharing_changed_at = on, timezone.now()
     brain.save(update_fields=["share_sessions", "sharing_changed_at"])
-    for model in (Source, Shelf):
+    for model in (Source, IndexPartition):
         model.objects.filter(brain=brain, shared_by=SharedBy.BRAIN).update(shared_by="")
 
 
@@ -49,8 +49,8 @@ def share_session(actor: Actor, payload: schemas.ShareInput) -> schemas.SourceOu
 
 
 def set_shared_by(source: Source, shared_by: str) -> None:
-    hold_until_commit("session", source.session.task_id)
+    advisory_lock("session", source.session.task_id)
     source.shared_by = shared_by
     source.save(update_fields=["shared_by"])
-    # Its entries move to the shelf of their new audience.
+    # Its entries move to the partition of their new audience.
     reindex_passages(source.passages.values_list("pk", flat=True), text_changed=True)

@@ -8,9 +8,8 @@ from django.utils.html import format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from brains.templatetags.portal import with_code
-from memory.asking.schemas import Sentence
 from memory.language.terms import UNSPACED, terms_of
-from memory.recall.schemas import Item
+from memory.recall.schemas import Item, Sentence
 
 register = template.Library()
 

@@ -1,23 +1,37 @@
-"""Storing one file of a tree: its text, its outline, or failing those its name."""
+"""Storing one file of a tree: its text, its outline, or failing those its name.
 
+A source file's outline as passages: one line for each symbol, ending in its line number.
+
+Marking the commits that a later one has undone.
+"""
+
+import re
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from brains.actors import Actor
-from brains.errors import Invalid, TooLarge
+from brains.core.actors import Actor
+from brains.core.errors import Invalid, TooLarge
 from brains.models import Repository
+from memory.claims.outdating import lose_citation
 from memory.documents.extraction import TooSlow
 from memory.documents.passages import read_file
-from memory.models import File, Passage, Source, Symbol, Tree
+from memory.models import Claim, File, Passage, Source, Symbol, Tree
+from memory.models.sources import REVERTED
 from memory.sources.schemas import decoded
-from memory.sources.storing import draft_source, retire, store_version
-from memory.trees.outlines import passages_of_outline
-from memory.trees.schemas import FileInput
-from recollect_client._read_guard import refusal_by_name
+from memory.sources.services import draft_source, retire, store_version
+from memory.trees.schemas import FileInput, OutlineInput, SymbolInput
+from recollect_client._shared.read_guard import refusal_by_name
 
 # Stored in place of a file's digest. No client's can equal one, so the file is sent again.
 _TIMED_OUT_ONCE, _TIMED_OUT_TWICE = "timed out once", "timed out twice"
+
+# A bare name would match too easily on its own, so symbols come in runs of about this length.
+_PASSAGE_CHARACTERS = 700
+
+_BY_ID = re.compile(r"(?i)\breverts commit ([0-9a-f]{7,64})\b")
+_BY_SUBJECT = re.compile(r'(?i)revert:? "(.+)"')
+_PULL_REQUEST = re.compile(r" \(#\d+\)$")
 
 
 class _Content(NamedTuple):
@@ -110,3 +124,62 @@ def _read(given: FileInput) -> _Content:
 def _name_only(given: FileInput, reason: str) -> _Content:
     text = f"{given.path.rpartition('/')[2]} is not indexed. {reason}"
     return _Content([Passage(kind=Passage.Kind.OUTLINE, text=text)], reason)
+
+
+def passages_of_outline(outline: OutlineInput) -> list[Passage]:
+    passages = [_begin(outline.summary, 1)] if outline.summary else []
+    # Among the longer text of functions, a constant's few words would be lost.
+    values = [each for each in outline.symbols if each.kind == "constant" and "=" in each.signature]
+    others = [
+        each for each in outline.symbols if each.kind != "constant" or "=" not in each.signature
+    ]
+    if not values:
+        return _add(passages, others)
+    return _add(passages, values) + _add([], others)
+
+
+def _add(passages: list[Passage], symbols: list[SymbolInput]) -> list[Passage]:
+    for symbol in symbols:
+        text = _describe(symbol)
+        if passages and len(passages[-1].text) + len(text) < _PASSAGE_CHARACTERS:
+            passages[-1].text += f"\n{text}"
+        else:
+            passages.append(_begin(text, symbol.line, symbol.name.rpartition(".")[0]))
+    return passages
+
+
+def _begin(text: str, line: int, heading: str = "") -> Passage:
+    return Passage(kind=Passage.Kind.OUTLINE, text=text, line=line, heading=heading)
+
+
+def _describe(symbol: SymbolInput) -> str:
+    parts = filter(None, (symbol.signature or symbol.name, symbol.summary))
+    return f"{'    ' * ('.' in symbol.name)}{': '.join(parts)} (line {symbol.line})"
+
+
+def mark_reverted(tree: Tree, *, by_agent: bool) -> None:
+    """Retitle them, and send what a rule learned from them to review. A revert can be reverted."""
+    passages = Passage.objects.filter(
+        source__tree=tree, source__kind=Source.Kind.COMMIT, source__replaced_at=None
+    )
+    messages: dict[Source, str] = {}
+    for passage in passages.select_related("source").order_by("-source__created_at", "position"):
+        messages[passage.source] = f"{messages.get(passage.source, '')}{passage.text}\n"
+
+    ids: list[str] = []
+    subjects: set[str] = set()
+    for commit, message in messages.items():
+        subject = _PULL_REQUEST.sub("", message.partition("\n")[0])
+        is_reverted = commit.ref.startswith(tuple(ids)) or subject in subjects
+        subjects.discard(subject)
+        if not is_reverted:
+            ids += (named := _BY_ID.findall(message))
+            # A squashed pull request names what it reverts only by its subject.
+            if not named and (quoted := _BY_SUBJECT.match(subject)):
+                subjects.add(_PULL_REQUEST.sub("", quoted[1]))
+        if is_reverted != commit.title.endswith(REVERTED):
+            commit.title = commit.title.removesuffix(REVERTED) + REVERTED * is_reverted
+            commit.save(update_fields=["title"])
+            learned = commit.citations.filter(claim__origin=Claim.Proposer.RULE, is_gone=False)
+            for citation in learned if is_reverted else ():
+                lose_citation(citation, by_agent=by_agent)

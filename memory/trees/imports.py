@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from memory.models import Import, Tree
-from recollect_client._file_kinds import LANGUAGES, extension_of
+from recollect_client._shared.file_kinds import LANGUAGES, extension_of
 
 _SCRIPT_ENDINGS = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".d.ts"]
 _FILES_OF_A_PACKAGE = 20

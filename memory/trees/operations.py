@@ -1,8 +1,6 @@
-from typing import Any
-
-from brains.actors import Right, Surface
-from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from memory.trees import schemas, selectors, services
+from brains.core.actors import Right, Surface
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
+from memory.trees import checkouts, schemas, selectors, services
 
 OPEN = Operation(
     name="tree.open",
@@ -65,4 +63,25 @@ STATS = Operation(
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (OPEN, UPDATE, FINISH, INCLUDE, FORGET, STATS)
+INSPECT = Operation(
+    name="checkout.inspect",
+    summary="List the branches, paths and anchors that a clone should look for.",
+    input=schemas.InspectInput,
+    output=schemas.InspectOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=checkouts.inspect_checkout,
+    reads_only=True,
+)
+
+REPORT = Operation(
+    name="checkout.report",
+    summary="Say which branches were merged or abandoned, and where code has moved.",
+    input=schemas.CheckoutReportInput,
+    output=schemas.ReportOutput,
+    right=Right.CONTRIBUTE,
+    surfaces={Surface.REST},
+    handler=checkouts.report_checkout,
+)
+
+ALL = (OPEN, UPDATE, FINISH, INCLUDE, FORGET, STATS, INSPECT, REPORT)

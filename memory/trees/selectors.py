@@ -6,11 +6,11 @@ from uuid import UUID
 from django.db.models import Count, F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 
-from brains.actors import Actor
+from brains.core.actors import Actor
 from memory.access import visible_sources, visible_trees
 from memory.models import File, Passage, Symbol, Tree
 from memory.trees import schemas
-from recollect_client._file_kinds import extension_of
+from recollect_client._shared.file_kinds import extension_of
 
 _EXTENSIONS_SHOWN = 20
 

@@ -10,14 +10,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Forbidden
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Forbidden
+from brains.core.scopes import ScopedInput, resolve_scope
 from brains.models import Repository
-from brains.scopes import ScopedInput, resolve_scope
 from brains.services.repositories import register_repository
 from memory.access import access_tree, visible_claims
-from memory.claims.anchoring import anchor_to_files
+from memory.claims.anchors import anchor_to_files
 from memory.claims.outdating import follow_quotes, outdate_anchors
 from memory.claims.revising import OUTDATED, lock_claims
 from memory.claims.selectors import describe_anchor
@@ -25,15 +25,13 @@ from memory.documents.passages import passages_of_text
 from memory.graph.analysis import request_analysis
 from memory.learning.documents import learn_from_document, may_teach
 from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision, Source, Tree
-from memory.recall.indexing import retie
-from memory.recall.tallies import merge_tallies
-from memory.sources.storing import draft_source, retire, store_version
+from memory.search.index import merge_term_counts, update_link_keys
+from memory.sources.services import draft_source, retire, store_version
 from memory.trees import schemas
-from memory.trees.files import remove_files, store_file
+from memory.trees.files import mark_reverted, remove_files, store_file
 from memory.trees.imports import link_imports
-from memory.trees.reverts import mark_reverted
 from memory.trees.selectors import excludes_of
-from recollect_client._read_guard import matches_any
+from recollect_client._shared.read_guard import matches_any
 
 _CLAIMS_NAMED = 10
 
@@ -135,7 +133,7 @@ def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutpu
     Passage.objects.filter(source__tree=tree).delete()
     audit.record(actor, "tree.forget", tree, files=files)
     tree.delete()
-    merge_tallies()
+    merge_term_counts()
     request_analysis(actor.brain.pk)
     return schemas.ForgetOutput(files=files)
 
@@ -194,7 +192,7 @@ def _find_or_add(actor: Actor, repository: Repository | None, payload: schemas.O
 
 
 def _lock(actor: Actor, tree_id: UUID, *, or_as_manager: bool = False) -> Tree:
-    hold_until_commit("tree", tree_id)
+    advisory_lock("tree", tree_id)
     tree = access_tree(actor, tree_id)
     is_theirs = tree.repository is None and tree.author_id != actor.user.pk
     if is_theirs and not (or_as_manager and actor.can_manage):
@@ -236,6 +234,6 @@ def _store_commits(actor: Actor, tree: Tree, commits: Sequence[schemas.CommitInp
         store_version(source, passages, previous)
         for claim in learn_from_document(source, passages):
             anchor_to_files(claim, commit.paths)
-            retie([claim])
+            update_link_keys([claim])
         count += 1
     return count

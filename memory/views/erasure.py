@@ -7,13 +7,14 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from brains.actors import Actor, Right
-from brains.operation import Operation, invoke
-from brains.portal import in_brain, submit
+from brains.core.actors import Actor, Right
+from brains.core.operation import Operation, invoke
+from brains.core.portal import in_brain, submit
+from memory.claims.operations import INSPECT_CLAIM
 from memory.erasure import operations
 from memory.erasure.schemas import ErasedOutput
 from memory.forms import EraseTextForm
-from memory.operations import INSPECT_CLAIM, INSPECT_SOURCE
+from memory.sources.operations import INSPECT_SOURCE
 
 
 @in_brain

@@ -3,14 +3,22 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from brains.actors import Actor
-from brains.operation import invoke
-from brains.portal import in_brain, render_page_or_fragment, submit
+from brains.core.actors import Actor
+from brains.core.operation import invoke
+from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
+from memory.claims.operations import LIST_PREDICATES
 from memory.curation.operations import ADD_PREDICATE
-from memory.forms import CapturePolicyForm, LearningPolicyForm, ModelPolicyForm, PredicateForm
-from memory.operations import LIST_PREDICATES
+from memory.forms import (
+    BudgetsForm,
+    CapturePolicyForm,
+    LearningPolicyForm,
+    ModelPolicyForm,
+    PredicateForm,
+)
 from memory.policies import operations
+from memory.policies.operations import SET_BUDGETS, SHOW_POLICIES
 from memory.policies.selectors import describe_losses
+from memory.usage import USAGE
 
 
 @in_brain
@@ -70,3 +78,21 @@ def predicates(request: HttpRequest, actor: Actor) -> HttpResponse:
         return redirect("predicates", actor.brain.slug)
     listing = invoke(LIST_PREDICATES, actor, {})
     return render(request, "memory/predicates.html", {"form": form, "predicates": listing.items})
+
+
+@in_brain
+def usage(request: HttpRequest, actor: Actor) -> HttpResponse:
+    # As many idle claims as one decision takes.
+    filters = {"limit": 200, **filters_from(request, "idle_days", "cursor")}
+    context = {"usage": invoke(USAGE, actor, filters), "idle_periods": (60, 90, 180, 365)}
+    return render(request, "memory/usage.html", context)
+
+
+@in_brain
+def budgets(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(SHOW_POLICIES, actor, {}).budgets
+    form = BudgetsForm(request.POST or None, initial=current.model_dump())
+    if submit(form, SET_BUDGETS, actor):
+        messages.success(request, "Saved.")
+        return redirect("budgets", actor.brain.slug)
+    return render(request, "memory/budgets.html", {"form": form})

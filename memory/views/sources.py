@@ -1,19 +1,26 @@
+import base64
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from brains.actors import Actor
-from brains.operation import invoke
-from brains.portal import filters_from, in_brain
-from memory import operations
+from brains.core.actors import Actor, Right
+from brains.core.errors import Invalid, TooLarge
+from brains.core.operation import invoke
+from brains.core.portal import filters_from, in_brain
+from memory.claims import operations
+from memory.forms import UploadForm
 from memory.models import Source
-from memory.sources.selectors import list_versions
-from memory.sources.turns import read_timeline
+from memory.sources.operations import IMPORT_SOURCE, INSPECT_SOURCE, LIST_SOURCES, SHARE_SESSION
+from memory.sources.schemas import ImportOutput
+from memory.sources.selectors import list_versions, read_timeline
 from memory.trees.operations import FORGET, INCLUDE, STATS
+from recollect_client._shared.file_kinds import LARGEST_FILE
 
 _PAGE = 100
 
@@ -21,7 +28,7 @@ _PAGE = 100
 @in_brain
 def sessions(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = {"kind": Source.Kind.SESSION, **filters_from(request, "cursor")}
-    listing = invoke(operations.LIST_SOURCES, actor, filters)
+    listing = invoke(LIST_SOURCES, actor, filters)
     return render(request, "memory/sessions.html", {"sessions": listing})
 
 
@@ -29,7 +36,7 @@ def sessions(request: HttpRequest, actor: Actor) -> HttpResponse:
 def sources(request: HttpRequest, actor: Actor) -> HttpResponse:
     imported = request.GET.get("kind") or [Source.Kind.DOCUMENT, Source.Kind.CONVERSATION]
     filters = {"kind": imported, **filters_from(request, "cursor")}
-    listing = invoke(operations.LIST_SOURCES, actor, filters)
+    listing = invoke(LIST_SOURCES, actor, filters)
     return render(request, "memory/sources.html", {"sources": listing})
 
 
@@ -52,7 +59,7 @@ def source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
     at = request.GET.get("at", "")[:9]
     start = int(at) // _PAGE * _PAGE if at.isdecimal() else 0
     page = {"id": source_id, "start": start, "limit": _PAGE}
-    found = invoke(operations.INSPECT_SOURCE, actor, page)
+    found = invoke(INSPECT_SOURCE, actor, page)
     is_session = found.kind == Source.Kind.SESSION
     context = {
         "source": found,
@@ -71,6 +78,34 @@ def source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
 @in_brain
 def share(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
     choice = {"id": source_id, "shared": request.POST.get("shared")}
-    is_private = invoke(operations.SHARE_SESSION, actor, choice).private
+    is_private = invoke(SHARE_SESSION, actor, choice).private
     messages.success(request, f"{'Only you' if is_private else 'Every member'} can read it now.")
     return redirect("source", actor.brain.slug, source_id)
+
+
+class Outcome(NamedTuple):
+    name: str
+    stored: ImportOutput | None = None
+    problem: str = ""
+
+
+@in_brain
+def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """The page's script posts one file at a time, to show progress, and gets only its row."""
+    actor.require(Right.CONTRIBUTE)
+    form = UploadForm(request.POST if request.method == "POST" else None)
+    scope = {k: v for k, v in form.cleaned_data.items() if v != ""} if form.is_valid() else None
+    files = request.FILES.getlist("files") if scope is not None else []
+    context = {"form": form, "outcomes": [_import(actor, file, scope or {}) for file in files]}
+    is_one_of_several = "X-Upload" in request.headers
+    return render(request, f"memory/{'_uploaded' if is_one_of_several else 'upload'}.html", context)
+
+
+def _import(actor: Actor, file: "UploadedFile[bytes]", scope: dict[str, Any]) -> Outcome:
+    name = file.name or "upload"
+    content = base64.b64encode(file.read(LARGEST_FILE + 1)).decode()
+    arguments = {"title": name, "filename": name, "content_base64": content, **scope}
+    try:
+        return Outcome(name, invoke(IMPORT_SOURCE, actor, arguments))
+    except (Invalid, TooLarge) as error:
+        return Outcome(name, problem=error.message.removeprefix(f"{name} cannot be imported. "))

@@ -14,7 +14,7 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from memory.wiki.slugs import slug_of
+from memory.models.pages import slug_of
 
 # A parenthesis after it makes an ordinary link, as in [[1]](https://…).
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|`\n]{1,200})(?:\|([^\[\]`\n]{0,200}))?\]\](?!\()")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import NOT_MCP, Operation
-from brains.shapes import Input
+from brains.core.actors import Right
+from brains.core.operation import NOT_MCP, Operation
+from brains.core.schemas import Input
 from memory.wiki import schemas, selectors, services, topics
 
 LIST_PAGES = Operation(

@@ -4,12 +4,12 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.scopes import ScopedInput
-from brains.shapes import Count, Input, Label, Output, RelativePath, WriteInput, scrubbed
+from brains.core.schemas import Count, Input, Label, Output, RelativePath, WriteInput, scrubbed
+from brains.core.scopes import ScopedInput
 from memory.claims.schemas import ClaimOutput, EvidenceOutput
-from memory.documents.splitting import normalise_newlines
+from memory.documents.passages import normalise_newlines
 from memory.models import Claim
-from memory.wiki.slugs import slug_of
+from memory.models.pages import slug_of
 
 TITLE_CHARACTERS = 200
 TEXT_CHARACTERS = 200_000

@@ -4,16 +4,16 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from brains.actors import Actor
-from brains.diffs import diff_of
-from brains.errors import NotFound
-from brains.text import scrub_written
+from brains.core.actors import Actor
+from brains.core.errors import NotFound
+from brains.core.portal import diff_of
+from brains.core.schemas import scrub_written
 from memory.access import access_page, visible_pages
 from memory.links import link_to
 from memory.models import Page, PageLink, PageRevision
+from memory.models.pages import slug_of
 from memory.wiki import schemas
 from memory.wiki.markup import to_html
-from memory.wiki.slugs import slug_of
 
 
 def live_pages(actor: Actor) -> QuerySet[Page]:

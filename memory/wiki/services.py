@@ -5,27 +5,26 @@ from uuid import UUID
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Invalid
-from brains.locks import hold_until_commit
-from brains.text import scrub_written
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Invalid
+from brains.core.schemas import scrub_written
 from memory.access import access_page
 from memory.claims.outdating import follow_quotes
 from memory.documents.passages import passages_of_text
 from memory.models import Page, PageLink, PageRevision, Passage, Source
-from memory.sources.importing import versions_of
-from memory.sources.storing import draft_source, retire, store_version
+from memory.models.pages import slug_of
+from memory.sources.services import draft_source, retire, store_version, versions_of
 from memory.wiki import schemas
 from memory.wiki.markup import linked_slugs
 from memory.wiki.selectors import describe_page, live_pages, revision_of
-from memory.wiki.slugs import slug_of
 
 _SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
 
 
 def lock_wiki(brain_id: int) -> None:
     """One writer at a time: two moves that are each sound could together make a cycle."""
-    hold_until_commit("wiki", brain_id)
+    advisory_lock("wiki", brain_id)
 
 
 def create_page(actor: Actor, payload: schemas.CreatePageInput) -> schemas.SavedPageOutput:

@@ -8,14 +8,14 @@ from uuid import UUID
 from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
-from brains.actors import Actor
-from brains.scopes import Scope, resolve_scope, scope_of_task
-from brains.shapes import Input
+from brains.core.actors import Actor
+from brains.core.schemas import Input
+from brains.core.scopes import Scope, resolve_scope, scope_of_task
 from memory.access import visible_claims
 from memory.claims.selectors import describe_in_detail
-from memory.language.stance import content_terms
+from memory.language.sentences import content_terms
 from memory.models import Claim
-from memory.recall.ties import FILE, SUBJECT, subject_key
+from memory.search.index import FILE, SUBJECT, subject_key
 from memory.wiki import schemas
 
 _SECTIONS = {
@@ -33,9 +33,11 @@ def list_topics(actor: Actor, payload: Input) -> schemas.TopicsOutput:
     repositories: dict[str | None, list[datetime]] = defaultdict(list)
     folders: dict[tuple[str, str], list[datetime]] = defaultdict(list)
     claims = _current_claims(actor, scope_of_task(actor)).order_by("valid_from")
-    for repository, ties, at in claims.values_list("repository__key", "entry__ties", "valid_from"):
+    for repository, link_keys, at in claims.values_list(
+        "repository__key", "entry__link_keys", "valid_from"
+    ):
         repositories[repository].append(at)
-        for folder in _folders_in(ties or ()):
+        for folder in _folders_in(link_keys or ()):
             folders[repository or "", folder].append(at)
     brain_wide = repositories.pop(None, None)
     return schemas.TopicsOutput(
@@ -102,15 +104,15 @@ def _claims_of_topic(actor: Actor, topic: schemas.InspectTopicInput) -> QuerySet
     if topic.repository or topic.folder or not topic.subject:
         claims = claims.filter(repository__isnull=not topic.repository)
     if topic.subject:
-        is_about = Q(entry__ties__contains=[subject_key(topic.subject)])
+        is_about = Q(entry__link_keys__contains=[subject_key(topic.subject)])
         if terms := _terms_naming(topic.subject):
             is_about |= Q(terms__contains=sorted(terms))
         claims = claims.filter(is_about)
     if topic.folder:
-        ties = Func(
-            F("entry__ties"), Value("\n"), function="array_to_string", output_field=TextField()
+        link_keys = Func(
+            F("entry__link_keys"), Value("\n"), function="array_to_string", output_field=TextField()
         )
-        claims = claims.alias(lines=Concat(Value("\n"), ties, output_field=TextField()))
+        claims = claims.alias(lines=Concat(Value("\n"), link_keys, output_field=TextField()))
         claims = claims.filter(lines__contains=f"\n{FILE}{topic.folder}/")
     return claims
 
@@ -141,9 +143,13 @@ def _terms_naming(subject: str) -> set[str]:
     return set(content_terms(subject_key(subject).removeprefix(SUBJECT)))
 
 
-def _folders_in(ties: Iterable[str]) -> set[str]:
+def _folders_in(link_keys: Iterable[str]) -> set[str]:
     """Every folder above the tied files, but for paths that lead out of the repository."""
-    paths = (tie.removeprefix(FILE).split("/")[:-1] for tie in ties if tie.startswith(FILE))
+    paths = (
+        link_key.removeprefix(FILE).split("/")[:-1]
+        for link_key in link_keys
+        if link_key.startswith(FILE)
+    )
     return {
         "/".join(steps[: depth + 1])
         for steps in paths

@@ -5,8 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
-
-from recollect_client._typing import TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import argparse
@@ -33,17 +32,17 @@ def main(
         case ["hook", *rest] if rest not in (["-h"], ["--help"]):
             _run_hook(rest[0] if rest else "")
         case ["_upload", url, brain]:
-            from recollect_client._autostart import upload_with_autostart
+            from recollect_client._local.autostart import upload_with_autostart
 
             upload_with_autostart(url, brain)
             return 0
         case ["_report", url, brain, report]:
-            from recollect_client._skills.reporting import report_quietly
+            from recollect_client._skills.session import report_quietly
 
             report_quietly(url, brain, report)
             return 0
         case ["_upkeep", folder]:
-            from recollect_client._indexing.upkeep import keep_up_quietly
+            from recollect_client._indexing.snapshot import keep_up_quietly
 
             keep_up_quietly(folder)
             return 0
@@ -60,7 +59,7 @@ def _run_hook(host: str) -> NoReturn:
     gc.disable()
     # Where PYTHONDONTWRITEBYTECODE is set, a checkout would be compiled again for every prompt.
     sys.dont_write_bytecode = False
-    from recollect_client._hook import run_hook
+    from recollect_client._hook.run import run_hook
 
     run_hook(host)
     # The host waits for the exit, and nothing is left for the interpreter to tidy up.
@@ -75,9 +74,9 @@ def _run_command(
     import argparse
 
     from recollect_client import __version__
-    from recollect_client._commands import add_client_commands
-    from recollect_client._errors import RecollectError
-    from recollect_client._terminal import tell
+    from recollect_client._commands.parser import add_client_commands
+    from recollect_client._shared.errors import RecollectError
+    from recollect_client._shared.terminal import tell
 
     parser = argparse.ArgumentParser(
         prog="recollect", description="A shared Brain for your team's coding agents."

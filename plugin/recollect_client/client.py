@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Self, cast
 
-from recollect_client._callers import Contributor, connection_to
-from recollect_client._errors import RecollectError
-from recollect_client._repositories import known_repository
-from recollect_client._rest import Rest
-from recollect_client._workspace import find_workspace
+from recollect_client._local.callers import Contributor, connection_to
+from recollect_client._local.credentials import known_repository
+from recollect_client._local.http import Rest
+from recollect_client._local.workspace import find_workspace
+from recollect_client._shared.errors import RecollectError
 from recollect_client.results import (
     Claim,
     ClaimDetail,

@@ -9,14 +9,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from brains.access import actor_for_token, actor_for_user, authenticate_token
-from brains.actors import Actor, Surface
+from brains.core.actors import Actor, Surface
+from brains.core.operation import invoke
 from brains.models import PERSONAL_SLUG, Brain, Token
-from brains.operation import invoke
 from brains.operations import CREATE_BRAIN, CREATE_TOKEN, REVOKE_TOKEN
+from memory.claims.operations import CONTRIBUTE
 from memory.graph.analysis import request_analysis
-from memory.learning.scheduling import due_sessions
-from memory.learning.services import learn_from_session
-from memory.operations import CONTRIBUTE, IMPORT_SOURCE
+from memory.learning.services import due_sessions, learn_from_session
+from memory.sources.operations import IMPORT_SOURCE
 from memory.wiki.operations import CREATE_PAGE
 from runners.operations import CAPTURE, GIVE_CONTEXT
 from skills.operations import PUBLISH

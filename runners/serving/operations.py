@@ -1,9 +1,10 @@
 from typing import Any
 
-from brains.actors import Right, Surface
-from brains.operation import NOT_MCP, Operation
-from brains.shapes import Input, Output
-from runners.serving import fleet, protocol, schemas
+from brains.core.actors import Right, Surface
+from brains.core.operation import NOT_MCP, Operation
+from brains.core.schemas import Input, Output
+from runners.serving import protocol, schemas
+from runners.serving.protocol import list_runners, remove_runner
 
 LIST = Operation(
     name="runner.list",
@@ -12,7 +13,7 @@ LIST = Operation(
     output=schemas.RunnersOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=fleet.list_runners,
+    handler=list_runners,
     reads_only=True,
 )
 
@@ -23,7 +24,7 @@ REMOVE = Operation(
     output=schemas.RunnerOutput,
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
-    handler=fleet.remove_runner,
+    handler=remove_runner,
 )
 
 HELLO = Operation(
@@ -55,7 +56,7 @@ POLL = Operation(
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
     handler=protocol.renew_leases,
-    follow_up=protocol.await_work,
+    after_commit=protocol.await_work,
 )
 
 START = Operation(

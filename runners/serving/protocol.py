@@ -1,3 +1,5 @@
+"""The Brain's runners, as people see them."""
+
 import json
 from datetime import timedelta
 from uuid import UUID
@@ -6,15 +8,16 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
-from brains.locks import hold_until_commit
-from brains.models import Role
-from brains.shapes import Input, Output
-from brains.wakeups import wait_for, wake
-from recollect_client._upstream.model import RESULT_BYTES, Outcome
+from brains.core.actors import Actor, Right
+from brains.core.database import advisory_lock, wait_for, wake
+from brains.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from brains.core.schemas import Input, Output
+from brains.models import Role, Token
+from brains.schemas import RevokeTokenInput
+from brains.services.tokens import revoke_token
+from recollect_client._shared.upstream.model import RESULT_BYTES, Outcome
 from runners.serving import schemas
-from tools.access import groups_with
+from tools.access import groups_with, visible_runners
 from tools.calls import lifecycle
 from tools.connections import catalogue
 from tools.models import Call, Connection, Runner, State, ToolRight
@@ -29,7 +32,7 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     if name in (Connection.SERVICE, Connection.DEVICE):
         raise Invalid(f"name: '{name}' has a meaning of its own. Choose another.")
     _require_operator(actor, name)
-    hold_until_commit("runners", actor.brain.pk)
+    advisory_lock("runners", actor.brain.pk)
     known = actor.brain.runners.filter(Q(name=name) if name else Q(name="", device=device)).first()
     if known and known.device.user_id != actor.user.pk:
         raise Conflict(f"{known.device.user} runs a runner called {name}. Choose another name.")
@@ -199,4 +202,40 @@ def _order(call: Call, connection: Connection) -> schemas.Order:
         target=_target(connection),
         tool=call.tool,
         caller=call.user_id,
+    )
+
+
+def list_runners(actor: Actor, payload: Input) -> schemas.RunnersOutput:
+    runners = visible_runners(actor).order_by("-seen_at")
+    return schemas.RunnersOutput(items=[_describe(runner) for runner in runners])
+
+
+def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerOutput:
+    runner = visible_runners(actor).filter(pk=payload.id).first()
+    if runner is None:
+        raise NotFound("There is no such runner in this Brain. runner.list shows their ids.")
+    if runner.device.user != actor.user:
+        actor.require(Right.MANAGE)
+    if runner.token and runner.token.kind == Token.Kind.RUNNER:
+        revoke_token(actor, RevokeTokenInput(id=runner.token.pk))
+    described = _describe(runner)
+    ids = list(runner.calls.filter(finished_at=None).values_list("pk", flat=True))
+    audit.record(actor, "runner.remove", runner)
+    runner.delete()
+    calls = Call.objects.filter(pk__in=ids)
+    lifecycle.refuse_what_may_not_run(calls)
+    calls.filter(state=State.RUNNING).update(due_at=timezone.now())
+    lifecycle.expire(calls)
+    return described
+
+
+def _describe(runner: Runner) -> schemas.RunnerOutput:
+    return schemas.RunnerOutput(
+        id=runner.pk,
+        name=runner.name or None,
+        device=runner.device.name,
+        operator=runner.device.user.username,
+        version=runner.version,
+        online=runner.is_online,
+        seen_at=runner.seen_at,
     )

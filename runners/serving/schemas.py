@@ -4,8 +4,8 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field, field_validator
 
-from brains.shapes import Count, Input, Key, Output, Slug, WriteInput
-from recollect_client._upstream.model import MOST_TOOLS
+from brains.core.schemas import Count, Input, Key, Output, Slug, WriteInput
+from recollect_client._shared.upstream.model import MOST_TOOLS
 
 _PARTS = {
     "name": str,

@@ -9,7 +9,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from recollect_client._checkpoints import checkpoint
+from recollect_client._shared.checkpoints import checkpoint
 from tests.benchmarks.real_sessions import Replay, ratio, read_rows, read_sessions, stretches_of
 from tests.benchmarks.stack import Brain, running_stack
 

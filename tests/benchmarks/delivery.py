@@ -40,12 +40,12 @@ def run(options):
             with tempfile.TemporaryDirectory() as home, closing(Machine(home)) as machine:
                 replay = HookReplay(server, machine, condition, options)
                 replay.play()
-            tally = replay.tally
+            counts = replay.counts
             print(
-                f"| {condition} | {ratio(tally['in context'], tally['helpful'])} "
-                f"| {ratio(tally['whole'], tally['helpful'])} "
-                f"| {ratio(tally['silent'], tally['off topic'])} "
-                f"| {tally['bytes'] / tally['prompts']:.0f} |",
+                f"| {condition} | {ratio(counts['in context'], counts['helpful'])} "
+                f"| {ratio(counts['whole'], counts['helpful'])} "
+                f"| {ratio(counts['silent'], counts['off topic'])} "
+                f"| {counts['bytes'] / counts['prompts']:.0f} |",
                 flush=True,
             )
 
@@ -58,7 +58,7 @@ class HookReplay:
         self.explain = print if options.explain else lambda *words: None
         person = Brain(server, condition)
         self.agent = Brain(server, condition, "ana", agent=True)
-        self.tally, self.ids, self.sessions, self.contexts = Counter(), {}, {}, {}
+        self.counts, self.ids, self.sessions, self.contexts = Counter(), {}, {}, {}
         self.waiting, self.touched = {}, set()
         machine.configure(server.url, condition, person.token)
         if condition == "snapshot":
@@ -149,15 +149,15 @@ class HookReplay:
         added = self.hook(path, session.prompt(text))
         if label is None:
             return
-        self.tally.update(prompts=1, bytes=len(added.encode()))
+        self.counts.update(prompts=1, bytes=len(added.encode()))
         if not (label["helps"] or label["related"]):
-            self.tally.update({"off topic": 1, "silent": not added})
+            self.counts.update({"off topic": 1, "silent": not added})
             if added:
                 self.explain("off topic", json.dumps(text[:200]), added)
         for name in label["helps"]:
             short_id = self.ids.get(name, "never stored")
             is_there, is_whole = (f"{at}{short_id}" in self.contexts[path] for at in ("", "/c/"))
-            self.tally.update({"helpful": 1, "in context": is_there, "whole": is_whole})
+            self.counts.update({"helpful": 1, "in context": is_there, "whole": is_whole})
             if not is_there:
                 self.explain("missed", name, json.dumps(text[:200]))
 

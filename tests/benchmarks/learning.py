@@ -28,7 +28,7 @@ def add_arguments(parser):
 def run(options):
     sessions, claims = read_sessions(options.data), read_rows(options.data, "claims")
     twins = list(map(json.loads, (TWINS / f"{options.part}.jsonl").read_text().splitlines()))
-    tally, bases = Counter(), Counter()
+    counts, bases = Counter(), Counter()
     explain = print if options.explain else lambda *words: None
     with running_stack(RECOLLECT_EMBEDDING_MODEL="off") as server:
         author, teammate = (Brain(server, "team", name, agent=True) for name in ("ana", "ben"))
@@ -47,7 +47,9 @@ def run(options):
                     continue
                 bases[answer["basis"]] += 1
                 for twin, was_stopped in zip(own, stopped, strict=True):
-                    tally.update({(twin["kind"], "all"): 1, (twin["kind"], "stopped"): was_stopped})
+                    counts.update(
+                        {(twin["kind"], "all"): 1, (twin["kind"], "stopped"): was_stopped}
+                    )
                     if not was_stopped and twin["kind"] in ("invented", "negated"):
                         explain("let through", twin)
         server.wait_until_idle(600)
@@ -57,7 +59,7 @@ def run(options):
     print(f"{ratio(bases.total(), len(claims))}, with these bases: {dict(bases)}")
     print(f"\n| False twins of those ({options.part}) | Stopped |\n|---|---|")
     for kind in dict.fromkeys(twin["kind"] for twin in twins):
-        print(f"| {kind} | {ratio(tally[kind, 'stopped'], tally[kind, 'all'])} |")
+        print(f"| {kind} | {ratio(counts[kind, 'stopped'], counts[kind, 'all'])} |")
     print(f"\nClaims by rule: {dict(Counter(claim['kind'] for claim in by_rule))}")
     for claim in by_rule:
         explain(claim["kind"], claim["status"], json.dumps(claim["text"]))

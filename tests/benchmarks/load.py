@@ -12,7 +12,8 @@ from itertools import cycle
 from statistics import mean, quantiles
 from uuid import uuid4
 
-from recollect_client import _hook, _uploader
+from recollect_client._hook.run import _WAIT_SECONDS
+from recollect_client._local.uploader import _REQUEST_SECONDS
 from tests.benchmarks.memory_use import megabytes
 from tests.benchmarks.speed import fill, in_milliseconds, stored_and_spare_sentences
 from tests.benchmarks.stack import running_stack, wait_for_model
@@ -25,7 +26,7 @@ IDLE_PROMPTS = 300
 CATCH_UP_SECONDS = 600
 RECALL = "recall"
 # A later answer is a failure, since the plugin has given up by then.
-DEADLINES = {"plugin.context": _hook._WAIT_SECONDS, "plugin.capture": _uploader._REQUEST_SECONDS}
+DEADLINES = {"plugin.context": _WAIT_SECONDS, "plugin.capture": _REQUEST_SECONDS}
 
 
 class Calls:

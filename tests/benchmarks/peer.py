@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
-from memory.embeddings.model_files import find_model
+from memory.embeddings.onnx import find_model
 
 _CACHE = Path(__file__).resolve().parents[2] / ".cache"
 _HOME = _CACHE / "peer"

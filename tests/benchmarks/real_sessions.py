@@ -3,9 +3,9 @@
 import json
 from uuid import uuid4
 
-from recollect_client._capture import capture
-from recollect_client._checkpoints import Pace
+from recollect_client._hook.capture import capture
 from recollect_client._hosts.payloads import prompt_of
+from recollect_client._shared.checkpoints import Pace
 from tests.benchmarks.datasets import require
 
 REPOSITORY = "git.example/bench/real-sessions"

@@ -10,7 +10,7 @@ import string
 from pathlib import Path
 from uuid import UUID
 
-from recollect_client._redaction import redact
+from recollect_client._shared.redaction.scrubbing import redact
 from tests.benchmarks.real_sessions import ratio
 
 CASES = Path(__file__).parent / "secrets" / "held-out.jsonl"

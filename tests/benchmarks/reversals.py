@@ -74,7 +74,7 @@ def apply_answers(answers, pairs, replay):
 
 
 def report(name, judge, pairs, person):
-    tally = Counter()
+    counts = Counter()
     for pair in pairs:
         old, new = (
             person("memory.inspect", id=pair[f"{s} answer"]["id"]) for s in ("earlier", "later")
@@ -83,18 +83,18 @@ def report(name, judge, pairs, person):
         is_shown = old["id"] in [claim["id"] for claim in pair["later answer"]["similar"]]
         is_replaced = old["superseded_by"] == new["id"]
         if pair["relation"] == "reversal":
-            tally.update(
+            counts.update(
                 reversals=1, caught=is_marked or is_replaced, shown=is_shown or is_replaced
             )
         else:
-            tally.update(
+            counts.update(
                 look_alikes=1,
                 marked=any(claim["challengers"] or claim["conflicts"] for claim in (old, new)),
                 retired=old["id"] == new["id"] or "superseded" in (old["status"], new["status"]),
             )
     print(
-        f"| {name} | {judge} | {ratio(tally['caught'], tally['reversals'])} "
-        f"| {ratio(tally['marked'], tally['look_alikes'])} | {tally['retired']} "
-        f"| {ratio(tally['shown'], tally['reversals'])} |",
+        f"| {name} | {judge} | {ratio(counts['caught'], counts['reversals'])} "
+        f"| {ratio(counts['marked'], counts['look_alikes'])} | {counts['retired']} "
+        f"| {ratio(counts['shown'], counts['reversals'])} |",
         flush=True,
     )

@@ -10,8 +10,7 @@ import psycopg
 from config.launcher.cluster import DATABASE, USER
 from config.launcher.postgres import embedded_cluster
 from config.settings_static import DEFAULT_EMBEDDING_MODEL
-from memory.embeddings.model_files import find_model
-from memory.embeddings.onnx import OnnxModel
+from memory.embeddings.onnx import OnnxModel, find_model
 from memory.language.terms import terms_of
 from tests.benchmarks.datasets import read_cosqa, read_locomo
 from tests.benchmarks.peer import running_peer
@@ -26,7 +25,7 @@ LONG_PROMPT_CHARACTERS = 1000
 BARE_BM25 = """
     WITH term AS (
         SELECT term, ln(1 + (%(size)s - sum(entries) + 0.5) / (sum(entries) + 0.5))::float8 AS idf
-        FROM memory_tally WHERE term = ANY(%(terms)s) GROUP BY term
+        FROM memory_termcount WHERE term = ANY(%(terms)s) GROUP BY term
     )
     SELECT entry_id FROM term JOIN memory_posting USING (term) GROUP BY entry_id
     ORDER BY sum(idf * frequency * 2.2::float8 / (frequency + 0.48::float8 + length / 25::float8))

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brains.blotting import without
-from brains.text_prints import print_of, recover, seal_prints, strings_in, unseal_prints
+from brains.erasure.fingerprints import print_of, recover, seal_prints, strings_in, unseal_prints
+from brains.erasure.services import without
 
 TEXTS = st.text("aAbsSſßẞiIİıσςΣ𐐀𐐨 \n\t\u00a0.", max_size=30)
 

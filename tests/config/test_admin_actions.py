@@ -6,8 +6,9 @@ from django_q.models import Failure, OrmQ, Schedule
 from brains.access import role_in
 from brains.models import AuditEvent, Role, Token, UserRole
 from brains.services.members import set_role
-from memory.embeddings import embedding, vectors
-from memory.models import Claim, Embedding, Generation, Source, Tree
+from memory.embeddings import embedding
+from memory.models import Claim, Embedding, EmbeddingVersion, Source, Tree
+from memory.search import vectors
 from tests.support.console import act, as_staff, finished_job
 from tests.support.people import Person
 from tests.support.runners import PlayedRunner
@@ -151,8 +152,8 @@ def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer, setti
     writer.api("memory.contribute", text="Tag first.")
     assert embedding.current(wait=None)
     vectors.take_turn()
-    old = Generation.objects.get()
-    listing = superuser.browser.get("/admin/memory/generation/").text
+    old = EmbeddingVersion.objects.get()
+    listing = superuser.browser.get("/admin/memory/embeddingversion/").text
     assert (f">{settings.EMBEDDING_MODEL}<" in listing, old.model in listing) == (True, False)
     # In place of a commit: PostgreSQL truncates no table whose deferred checks are pending.
     connection.check_constraints()
@@ -162,14 +163,14 @@ def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer, setti
     assert not Embedding.objects.exists()
     vectors.take_turn()
     assert Embedding.objects.count() == 1
-    assert Generation.objects.get().pk > old.pk
+    assert EmbeddingVersion.objects.get().pk > old.pk
     assert {"embeddings.retry", "embeddings.rebuild"} <= actions_by(superuser)
 
 
 def test_vectors_are_kept_while_nothing_could_replace_them(superuser):
-    old = Generation.objects.create(model="a-model", probe=[1.0])
+    old = EmbeddingVersion.objects.create(model="a-model", probe=[1.0])
     assert "Embedding is off" in act(superuser.browser, "re_embed", old, confirmed="yes").text
-    assert Generation.objects.get() == old
+    assert EmbeddingVersion.objects.get() == old
 
 
 def test_two_factor_sign_in_is_turned_off_for_the_chosen_user_alone(superuser, writer, reader):

@@ -3,7 +3,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from brains.errors import Forbidden
+from brains.core.errors import Forbidden
 from brains.models import AuditEvent, Brain
 from brains.services.brains import delete_brain
 from memory.models import Claim, Entry, Posting, Source

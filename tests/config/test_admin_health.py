@@ -10,9 +10,9 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from brains.jobs import enqueue_at
-from brains.sealing import seal
-from memory.llm.budget import today
+from brains.core.crypto import seal
+from brains.core.database import enqueue_at
+from memory.llm.backlog import today
 from memory.models import ModelPolicy, Spend
 from tests.support.console import finished_job
 from tests.support.runners import connect_demo

@@ -14,12 +14,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django_q.models import Schedule
 
-from brains.jobs import enqueue_at
+from brains.core.crypto import seal
+from brains.core.database import enqueue_at
 from brains.models import Brain, Role, Task, Token
-from brains.sealing import seal
 from brains.services.members import set_role
-from memory.llm.budget import today
-from memory.models import CapturePolicy, Generation, ModelPolicy, Predicate, Provider, Spend
+from memory.llm.backlog import today
+from memory.models import CapturePolicy, EmbeddingVersion, ModelPolicy, Predicate, Provider, Spend
 from skills.models import Skill
 from tests.support.console import as_staff, finished_job, page_of
 from tests.support.people import Person
@@ -107,7 +107,7 @@ def fill(name):
         Spend.objects.create(brain=place, day=today(), tokens=5)
     vault = Vault.objects.create(name=name, address="http://127.0.0.1", sealed_secret="kestrel")
     VaultPrefix.objects.create(vault=vault, brain=brain, prefix=name)
-    Generation.objects.get_or_create(model="a-model", probe=[1.0])
+    EmbeddingVersion.objects.get_or_create(model="a-model", probe=[1.0])
 
     private = {"args": (MARKER,), "kwargs": {"text": MARKER}}
     finished_job(success=True, result=MARKER, **private)

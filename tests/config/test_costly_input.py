@@ -3,8 +3,8 @@
 import io
 import zipfile
 
-from brains.diffs import diff_of
-from recollect_client._skills.reading import read_zip
+from brains.core.portal import diff_of
+from recollect_client._shared.bundles import read_zip
 from tests.support.sessions import HostSession, prompt
 
 

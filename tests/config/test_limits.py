@@ -12,9 +12,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from brains import limits
-from config.api import mcp, outages, rate, rest
-from config.api.body_limit import LARGEST_UPLOAD
+from brains.core.errors import Invalid, Throttled
+from brains.core.operation import check_extent
+from config.api import authentication, errors, mcp, rest
+from config.api.parsing import LARGEST_UPLOAD
 from config.registry import OPERATIONS
 from recollect_client.client import Client, RecollectError
 from runners.schemas import PollInput, StartInput
@@ -95,9 +96,9 @@ def test_json_past_a_limit_is_refused(writer, path, body, status, cause):
 
 def test_json_at_the_limit_passes():
     value = json.loads("[" * 100 + "1" + "]" * 100)
-    limits.check_extent(value)
-    with pytest.raises(limits.Invalid):
-        limits.check_extent([value])
+    check_extent(value)
+    with pytest.raises(Invalid):
+        check_extent([value])
 
 
 def test_mcp_takes_as_large_a_body_as_rest(writer):
@@ -145,7 +146,7 @@ def test_the_portal_takes_larger_uploads(server):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(rate, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(authentication, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
@@ -167,9 +168,9 @@ def test_a_token_and_its_renewals_share_one_rate(writer, settings, clock):
 def test_a_whole_minutes_requests_may_come_at_once(writer, settings, clock, limit):
     settings.RATE_LIMIT, token = limit, writer.user.tokens.first()
     for _ in range(limit):
-        rate.count_request(token)
-    with pytest.raises(rate.Throttled):
-        rate.count_request(token)
+        authentication.count_request(token)
+    with pytest.raises(Throttled):
+        authentication.count_request(token)
 
 
 def test_a_rate_of_zero_is_no_limit(writer, settings):
@@ -180,7 +181,7 @@ def test_a_rate_of_zero_is_no_limit(writer, settings):
 def test_counting_asks_nothing_of_the_database(writer):
     token = writer.user.tokens.first()
     with CaptureQueriesContext(connection) as queries:
-        rate.count_request(token)
+        authentication.count_request(token)
     assert not queries
 
 
@@ -213,4 +214,4 @@ def test_only_a_database_that_cannot_serve_is_an_outage(writer, monkeypatch, cau
     assert writer.api.post("workspace.list").status_code == status
     answer = writer.api.rpc("tools/call", {"name": "workspace.list"}).text
     assert ("unavailable" in answer) == (status == 503)
-    assert outages.ongoing_outage() is None
+    assert errors.ongoing_outage() is None

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memory.llm.budget import today
+from memory.llm.backlog import today
 from memory.models import Claim
 from tests.support.runners import connect_demo
 from tests.support.sessions import A_FIX, HostSession

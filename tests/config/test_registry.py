@@ -12,14 +12,14 @@ from django.utils import timezone
 from django_q.models import Failure
 
 from brains.access import actor_for_user
-from brains.actors import Surface
-from brains.errors import DomainError
+from brains.core.actors import Surface
+from brains.core.errors import DomainError
+from brains.core.operation import invoke
+from brains.erasure.tables import tables
 from brains.models import Role, Task
-from brains.operation import invoke
 from brains.operations import CREATE_INVITATION
-from brains.tables import tables
 from config.registry import OPERATIONS
-from memory.models import Provider, Session, Tally
+from memory.models import Provider, Session, TermCount
 from runners.pairing import start_pairing
 from runners.schemas import StartInput
 from tests.support.console import finished_job
@@ -300,7 +300,7 @@ def fill(manager, *people):
 
 def every_row():
     """Leaves out the queue, and the counts of words, which any erasure sums up."""
-    skipped = ("django_q.", "memory.Tally", "auth.Permission", "contenttypes.")
+    skipped = ("django_q.", "memory.TermCount", "auth.Permission", "contenttypes.")
     return {
         (model._meta.label, row["row_key"]): row
         for model in apps.get_models(include_auto_created=True)
@@ -325,7 +325,7 @@ def test_no_operation_changes_what_lies_outside_its_brain(outsider, superuser, s
         owned = {
             model: table.rows_of(outsider.brain).count()
             for model, table in tables().items()
-            if table.brain and model is not Tally
+            if table.brain and model is not TermCount
         }
         return {key: repr(rows.get(key)) for key in outside}, failures, owned
 

@@ -2,7 +2,7 @@ import jsonschema
 import pytest
 from openapi_spec_validator import validate
 
-from brains.actors import Surface
+from brains.core.actors import Surface
 from config.registry import offered_on
 from memory.models import Claim
 

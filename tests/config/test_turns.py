@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from django.test import RequestFactory
 
-from config.api import turns
+from config.api import priority
 
 UPLOAD, QUESTION, OTHER = "plugin/capture", "plugin/context", "memory/recall"
 FOR_EVER = 3600
@@ -15,7 +15,7 @@ class Traffic:
     """Requests that stay under way until they are told to finish."""
 
     def __init__(self):
-        self._turns, self._requests = turns.Turns(), {}
+        self._turns, self._requests = priority.RequestQueue(), {}
         self.under_way = []
 
     async def arrive(self, name, route):
@@ -52,8 +52,8 @@ def anyio_backend():
 @pytest.fixture
 def traffic(monkeypatch):
     for limit in ("_QUESTION_SECONDS", "_UPLOAD_SECONDS", "_PATIENCE_SECONDS"):
-        monkeypatch.setattr(turns, limit, FOR_EVER)
-    monkeypatch.setattr(turns.os, "cpu_count", lambda: 2)
+        monkeypatch.setattr(priority, limit, FOR_EVER)
+    monkeypatch.setattr(priority.os, "cpu_count", lambda: 2)
     return Traffic()
 
 
@@ -86,7 +86,7 @@ async def test_a_client_that_hangs_up_does_not_keep_its_turn(traffic):
 
 @pytest.mark.anyio
 async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch):
-    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(priority, "_PATIENCE_SECONDS", 0)
     await traffic.arrive("question", QUESTION)
     await traffic.arrive("upload", UPLOAD)
     await traffic.arrive("next upload", UPLOAD)
@@ -95,9 +95,9 @@ async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch):
 
 @pytest.mark.anyio
 async def test_a_stuck_upload_loses_its_turn_once(traffic, monkeypatch):
-    monkeypatch.setattr(turns, "_UPLOAD_SECONDS", 0)
+    monkeypatch.setattr(priority, "_UPLOAD_SECONDS", 0)
     await traffic.arrive("stuck", UPLOAD)
-    monkeypatch.setattr(turns, "_UPLOAD_SECONDS", FOR_EVER)
+    monkeypatch.setattr(priority, "_UPLOAD_SECONDS", FOR_EVER)
     await traffic.arrive("next", UPLOAD)
     await traffic.arrive("last", UPLOAD)
     assert traffic.under_way == ["stuck", "next"]
@@ -120,7 +120,7 @@ async def test_questions_go_in_order_one_for_each_core(traffic):
 @pytest.mark.parametrize("cause", ["slow", "endpoint"])
 async def test_questions_that_wait_hold_up_no_other(traffic, monkeypatch, settings, cause):
     if cause == "slow":
-        monkeypatch.setattr(turns, "_QUESTION_SECONDS", 0)
+        monkeypatch.setattr(priority, "_QUESTION_SECONDS", 0)
     else:
         settings.EMBEDDING_URL = "http://127.0.0.1/v1"
         traffic = Traffic()

@@ -4,8 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from coordination.models import Presence
-from coordination.overlap import overlapping
+from coordination.models import Presence, overlapping
 from coordination.tasks import delete_lapsed
 from recollect_client.client import Client
 from tests.support.database import tables_holding

@@ -14,8 +14,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from config.launcher.account import Account
-from config.launcher.programs import installed_programs, programs_for
+from config.launcher.cluster import Account, installed_programs, programs_for
 from tests.e2e.installation import CHECKOUT, run
 from tests.support.server import PATIENCE_SECONDS, RECOLLECT, free_port
 

@@ -5,8 +5,8 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from config.launcher.postgres import embedded_cluster
-from recollect_client._connections import Connection
-from recollect_client._queue import open_queue
+from recollect_client._local.connections import Connection
+from recollect_client._local.queue import open_queue
 from tests.e2e.faults import Database, statement
 from tests.plugin.browser import connect
 from tests.plugin.gateway import refuse

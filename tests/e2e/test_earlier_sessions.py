@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from recollect_client._checkpoints import INSTRUCTION
+from recollect_client._shared.checkpoints import INSTRUCTION
 from recollect_client.client import Client
 from tests.e2e.developer import Developer
 from tests.e2e.hosts import CLAUDE_CODE, CODEX, HOSTS, OPENCODE

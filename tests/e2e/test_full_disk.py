@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from config.launcher.account import Account
+from config.launcher.cluster import Account
 from recollect_client.client import RecollectError
 from tests.e2e.faults import Database, Ledger, noise, statement
 from tests.plugin.gateway import refuse

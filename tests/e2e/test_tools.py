@@ -11,8 +11,8 @@ import hvac
 import pytest
 
 from config.launcher.processes import wait_until
-from recollect_client._upstream.model import NotSent
-from recollect_client._upstream.vault import VaultLogin, keep_signed_in, read_secret
+from recollect_client._shared.upstream.model import NotSent
+from recollect_client._shared.upstream.vault import VaultLogin, keep_signed_in, read_secret
 from recollect_client.client import RecollectError
 from tests.e2e.hosts import MODULES
 from tests.plugin.browser import connect

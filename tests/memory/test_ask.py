@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from memory.llm import providers
-from memory.llm.budget import today
+from memory.llm.backlog import today
 from memory.models import ModelPolicy, Spend
 from tests.support.provider import ScriptedProvider, add_provider
 from tests.support.sessions import HostSession, passes, prompt

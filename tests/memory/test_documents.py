@@ -5,7 +5,7 @@ from html import escape
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from memory.documents import converter
+from memory.documents import extraction
 from tests.support import documents
 from tests.support.documents import as_file
 
@@ -100,7 +100,7 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(writer, filename, 
     ("cap", "value", "named"), [("SECONDS", 0, "0 seconds"), ("MEMORY_BYTES", 2**20, "1 MiB")]
 )
 def test_extraction_is_ended_at_its_caps(writer, monkeypatch, cap, value, named):
-    monkeypatch.setattr(converter, cap, value)
+    monkeypatch.setattr(extraction, cap, value)
     assert named in writer.api.refusal("source.import", **as_file("a.pdf", documents.pdf("A")))[1]
 
 
@@ -117,7 +117,7 @@ def send_if_due(person):
 
 def test_an_indexed_file_that_timed_out_is_asked_for_again(writer, monkeypatch):
     with monkeypatch.context() as busy:
-        busy.setattr(converter, "SECONDS", 0)
+        busy.setattr(extraction, "SECONDS", 0)
         send_if_due(writer)
     assert [send_if_due(writer) for _ in range(2)] == [True, False]
     assert writer.api.recalled("invoices") == [RULE]
@@ -125,7 +125,7 @@ def test_an_indexed_file_that_timed_out_is_asked_for_again(writer, monkeypatch):
 
 @pytest.mark.parametrize(("cap", "value", "tries"), [("SECONDS", 0, 3), ("MEMORY_BYTES", 1, 1)])
 def test_an_indexed_file_is_not_asked_for_without_end(writer, monkeypatch, cap, value, tries):
-    monkeypatch.setattr(converter, cap, value)
+    monkeypatch.setattr(extraction, cap, value)
     assert sum(send_if_due(writer) for _ in range(5)) == tries
 
 

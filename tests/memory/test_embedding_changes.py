@@ -10,8 +10,9 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from memory import tasks
-from memory.embeddings import embedding, vectors
+from memory.embeddings import embedding
 from memory.models import Embedding
+from memory.search import vectors
 
 NOTE = "The staging database is wiped every night."
 

@@ -7,7 +7,8 @@ import pytest
 from django.core.management import call_command
 
 from memory import tasks
-from memory.embeddings import embedding, vectors
+from memory.embeddings import embedding
+from memory.search import vectors
 from tests.support.database import tables_holding
 
 NOTE = "The staging database is wiped every night."

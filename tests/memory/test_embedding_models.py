@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from memory.embeddings import embedding
-from memory.embeddings.model_files import find_model
+from memory.embeddings.onnx import find_model
 
 TEXT = "Refunds go back to the original card."
 

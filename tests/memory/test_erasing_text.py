@@ -12,8 +12,8 @@ from django.db import connection
 from django.db.models import JSONField
 from django.test.utils import CaptureQueriesContext
 
+from brains.erasure.tables import Table, check_text_columns, erasable_tables, tables
 from brains.models import AuditEvent, Invitation
-from brains.tables import Table, check_text_columns, erasable_tables, tables
 from memory.models import Branch, Claim
 from tests.config.test_registry import fill
 from tests.support import documents

@@ -1,8 +1,9 @@
 from django_q.models import OrmQ, Schedule
 
 from memory import tasks
+from memory.claims.revising import lock_claims
 from memory.learning import services
-from memory.learning.runs import Run
+from memory.learning.fixes import Run
 from memory.models import Citation, Session
 from tests.support.sessions import A_FIX, HostSession, edit, fails, passes, prompt, run_jobs
 
@@ -59,7 +60,7 @@ def test_a_long_backlog_takes_linear_work_in_short_transactions(writer, monkeypa
             for n in range(first, first + 100)
         ]
         session.post(*(event for step in steps for event in step))
-    lock = services.lock_claims
+    lock = lock_claims
     monkeypatch.setattr(services, "lock_claims", lambda *ids: batches.append([]) or lock(*ids))
     monkeypatch.setattr(Run, "of", lambda passage: batches[-1].append(passage) or read(passage))
 

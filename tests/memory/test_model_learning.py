@@ -3,12 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from brains.sealing import seal
+from brains.core.crypto import seal
 from memory import tasks
-from memory.llm.extracting import Window
-from memory.llm.prompts import Extraction
+from memory.learning.extraction import Extraction, Window
 from memory.models import ModelPolicy, ModelWork, Provider, Spend
-from recollect_client._checkpoints import INSTRUCTION
+from recollect_client._shared.checkpoints import INSTRUCTION
 from tests.support.console import without_inlines
 from tests.support.database import tables_holding
 from tests.support.provider import ScriptedProvider, add_provider, claim

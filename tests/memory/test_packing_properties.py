@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from memory.claims.schemas import AnchorOutput
 from memory.recall.packing import pack
 from memory.recall.schemas import Item
-from recollect_client._anchors import OUTDATED_MARK
-from recollect_client._redaction import strip_private
+from recollect_client._shared.anchors import OUTDATED_MARK
+from recollect_client._shared.redaction.scrubbing import strip_private
 
 PIECES = [
     "a",

@@ -6,13 +6,13 @@ import pytest
 from django.utils import timezone
 from django.utils.http import http_date
 
-from brains.sealing import seal
+from brains.core.crypto import seal
 from memory import tasks
 from memory.claims.evidence import evidence_of
+from memory.claims.recording import queue_judgement
 from memory.llm import providers
-from memory.llm.addresses import chat_endpoint
-from memory.llm.backlog import due_work, queue_judgement
-from memory.llm.budget import today
+from memory.llm.backlog import due_work, today
+from memory.llm.providers import chat_endpoint
 from memory.models import ModelPolicy, ModelWork, Passage, Provider, Session, Spend
 from tests.support.console import without_inlines
 from tests.support.database import tables_holding

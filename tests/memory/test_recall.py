@@ -25,16 +25,16 @@ def test_keywords_match_across_word_forms(writer, notes):
     assert writer.api.recalled("Who wipes databases?") == [NOTES[1]]
 
 
-@pytest.mark.parametrize("is_mixed", [False, True], ids=["apart", "on a shelf with passages"])
+@pytest.mark.parametrize("is_mixed", [False, True], ids=["apart", "on a partition with passages"])
 def test_a_kind_narrows_the_search(writer, notes, is_mixed):
     decision, passage = "We wipe the cache on deploy.", "Wipe your feet at the door."
     writer.api("memory.contribute", text=decision, kind="decision")
     writer.api("source.import", title="House rules", text=passage)
-    shelf = Entry.objects.get(claim__text=decision).shelf
-    assert not shelf.entries.filter(claim=None).exists()
-    if is_mixed:  # As the migration leaves a shelf.
-        Entry.objects.update(shelf=shelf)
-        Posting.objects.update(shelf=shelf)
+    partition = Entry.objects.get(claim__text=decision).partition
+    assert not partition.entries.filter(claim=None).exists()
+    if is_mixed:  # As the migration leaves a partition.
+        Entry.objects.update(partition=partition)
+        Posting.objects.update(partition=partition)
 
     found = {
         kind: writer.api.recalled("wipe", kind=kind) for kind in ("decision", "passage", "fix")

@@ -4,8 +4,8 @@ from django.db.models import Count, Sum
 from django.test.utils import CaptureQueriesContext
 
 from memory import tasks
-from memory.models import Posting, Tally
-from memory.recall.schemas import Channel
+from memory.models import Posting, TermCount
+from memory.search.query import Channel
 from tests.support.sessions import HostSession, edit, fails, passes, prompt
 
 EXACTLY = {
@@ -79,9 +79,9 @@ def test_private_text_changes_no_score_of_another_user(writer, teammate):
     assert score() == before
 
 
-def test_tallies_agree_with_the_postings_through_deletions_and_merges(writer):
+def test_term_counts_agree_with_the_postings_through_deletions_and_merges(writer):
     def assert_agree():
-        counted = Tally.objects.exclude(term="").values_list("term").annotate(n=Sum("entries"))
+        counted = TermCount.objects.exclude(term="").values_list("term").annotate(n=Sum("entries"))
         actual = Posting.objects.values_list("term").annotate(n=Count("entry"))
         assert dict(counted.exclude(n=0)) == dict(actual)
 
@@ -92,8 +92,8 @@ def test_tallies_agree_with_the_postings_through_deletions_and_merges(writer):
     assert_agree()
     tasks.sweep()
     assert_agree()
-    assert list(Tally.objects.filter(term="").values_list("entries", "occurrences")) == [(2, 6)]
-    assert not Tally.objects.filter(term="invoic").exists()
+    assert list(TermCount.objects.filter(term="").values_list("entries", "occurrences")) == [(2, 6)]
+    assert not TermCount.objects.filter(term="invoic").exists()
 
 
 def test_the_graph_adds_claims_that_are_tied_to_a_file_or_subject(writer):

@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from memory import tasks
-from memory.language.dates import period_in
 from memory.language.errors import is_about_error
+from memory.search.query import period_in
 from tests.support.sessions import SHOP, HostSession, prompt
 
 RULE = "Invoices round half-even."

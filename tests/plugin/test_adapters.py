@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recollect_client._plugin.opencode import without_entry
+from recollect_client._hosts.opencode.installer import without_entry
 
 PATCH = """*** Begin Patch
 *** Update File: calc.py

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recollect_client._anchors import still_holds
+from recollect_client._shared.anchors import still_holds
 from tests.plugin.machine import eventually
 from tests.plugin.session import Session, context_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from recollect_client._checkpoints import Pace
+from recollect_client._shared.checkpoints import Pace
 from tests.support.sessions import edit, fails, passes, prompt
 
 WORK = [prompt("Add the export"), edit()]

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recollect_client._checkpoints import checkpoint, reminder
-from recollect_client._plugin.permissions import UNPROMPTED_TOOLS
+from recollect_client._hosts.package import UNPROMPTED_TOOLS
+from recollect_client._shared.checkpoints import checkpoint, reminder
 from tests.plugin.gateway import refuse
 from tests.plugin.session import Session, context_of
 

@@ -7,7 +7,7 @@ from shutil import copytree
 import pytest
 
 import recollect_client
-from recollect_client._plugin.package import plugin_folder, write_package
+from recollect_client._hosts.package import plugin_folder, write_package
 from recollect_client.client import Client, RecollectError
 from tests.plugin.browser import Browser, connect
 from tests.plugin.gateway import Gateway, refuse
@@ -202,7 +202,9 @@ def installed(offline, monkeypatch):
     package = copytree(Path(recollect_client.__file__).parent, folder / "recollect_client")
     (folder / "venv").symlink_to(sys.prefix)
     monkeypatch.setattr(sys, "executable", str(folder / "venv/bin/python"))
-    monkeypatch.setattr("recollect_client._background.__file__", str(package / "_background.py"))
+    monkeypatch.setattr(
+        "recollect_client._local.background.__file__", str(package / "_local/background.py")
+    )
     monkeypatch.setenv("RECOLLECT_HOME", offline.env.pop("RECOLLECT_HOME"))
     write_package()
     hooks = json.loads(Path(plugin_folder(), "hooks/hooks.json").read_text())

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from recollect_client._read_guard import ReadGuard, Refused
+from recollect_client._shared.read_guard import ReadGuard, Refused
 from recollect_client.client import Client
 from tests.plugin.machine import eventually
 from tests.support import documents

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from recollect_client._background import own_command
+from recollect_client._local.background import own_command
 from tests.plugin.gateway import Gateway, never_answer, refuse, trickle
 from tests.support.server import RECOLLECT
 

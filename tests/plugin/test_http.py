@@ -9,8 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from recollect_client._direct_http import direct_address
-from recollect_client._http import post_json
+from recollect_client._local.http import direct_address, post_json
 from recollect_client.client import Client, RecollectError
 from tests.plugin.gateway import Gateway, refuse
 

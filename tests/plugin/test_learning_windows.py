@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from recollect_client._learning.answers import claims_in
-from recollect_client._learning.windows import estimate_tokens, windows_of
+from recollect_client._commands.learn import estimate_tokens, windows_of
+from recollect_client._hosts.headless import claims_in
 
 
 def passages(*rows):

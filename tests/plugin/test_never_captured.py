@@ -2,9 +2,9 @@
 
 import pytest
 
-from recollect_client import _shell as shell
-from recollect_client._redaction import WITHHELD
-from recollect_client._text import clip
+from recollect_client._shared import shell
+from recollect_client._shared.redaction.scrubbing import WITHHELD
+from recollect_client._shared.text import clip
 from tests.plugin.session import Session
 
 MARKER = "KESTREL-41"

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recollect_client._activity import Command, Edit, Prompt, Read, Reply
-from recollect_client._transcripts import READERS
+from recollect_client._hosts.registry import READERS
+from recollect_client._shared.events import Command, Edit, Prompt, Read, Reply
 
 ORIGINAL, FORK = (f"01a2c209-{time}-7de2-a97f-636fb4306f2a" for time in ("1000", "3000"))
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch\n"

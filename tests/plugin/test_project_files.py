@@ -5,8 +5,8 @@ import base64
 import pytest
 
 from recollect_client._indexing.outlines import outline_of
-from recollect_client._indexing.payloads import encode
-from recollect_client._project_files import Role, role_of
+from recollect_client._indexing.syncing import encode
+from recollect_client._shared.file_kinds import Role, role_of
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from recollect_client._activity import Command, HostEvent, Prompt
-from recollect_client._capture import capture
-from recollect_client._context import question_for
-from recollect_client._redaction import WITHHELD
+from recollect_client._hook.capture import capture
+from recollect_client._hook.context import question_for
+from recollect_client._shared.events import Command, HostEvent, Prompt
+from recollect_client._shared.redaction.scrubbing import WITHHELD
 
 
 def asked(activity):

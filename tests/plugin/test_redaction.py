@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from recollect_client._redaction import (
+from recollect_client._shared.redaction.scrubbing import (
     is_credential_path,
     redact,
     scrub,
@@ -218,7 +218,7 @@ def test_hostile_input_does_not_hang_redaction():
         *("aB3", "a-", "Map<List<", "data:\n kind: Secret\n", "password  ", '"key value'),
     ]
     script = (
-        "from recollect_client._redaction import scrub\n"
+        "from recollect_client._shared.redaction.scrubbing import scrub\n"
         f"for unit in {units!r}: scrub(unit * (200_000 // len(unit)))"
     )
     # Quadratic matching would need many minutes.

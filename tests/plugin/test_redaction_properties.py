@@ -4,7 +4,12 @@ import string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recollect_client._redaction import redact, scrub, scrub_and_clip, strip_private
+from recollect_client._shared.redaction.scrubbing import (
+    redact,
+    scrub,
+    scrub_and_clip,
+    strip_private,
+)
 from tests.plugin.test_redaction import FILLER, GITHUB_TOKEN, KEY_END, KEY_START, ORDINARY, SECRETS
 
 FRAGMENTS = ["password", "TOKEN", "=", ": ", '"', '\\"', "'", " ", "\n", "hunter2", "--", "://"]

@@ -3,7 +3,7 @@ import string
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from recollect_client._remotes import normalise_remote
+from recollect_client._shared.remotes import normalise_remote
 
 FRAGMENTS = ["https://", "file://", "git@", "u:p@", "Git.Example", ":", "22", "/", "shop", ".git"]
 FRAGMENTS += [".GIT", "[::1]", "[", "?", "#", " ", "root:", "C", "\\", "..", "@", "İ"]

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from recollect_client._remotes import normalise_remote
+from recollect_client._shared.remotes import normalise_remote
 from tests.plugin.session import Session
 
 SHOP = "git.example/acme/shop"

@@ -1,12 +1,9 @@
-import json
 import re
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recollect_client import _quick_json
-from recollect_client._text import clean_json, clip
+from recollect_client._shared.text import clean_json, clip
 
 
 def test_nul_and_lone_surrogates_are_replaced_in_values_and_keys():
@@ -31,15 +28,3 @@ def test_clipping_respects_the_limit_and_spares_what_fits(length, limit):
 
     assert len(clipped) <= limit
     assert (clipped == "x" * length) == (length <= limit)
-
-
-def test_the_hooks_json_is_the_standard_librarys():
-    value = {"é\ud800": [1, -2.5e30, float("inf"), True, None, {}], "text": '"\\\n\x00🙂'}
-
-    assert _quick_json.dumps(value) == json.dumps(value)
-    assert _quick_json.loads(f" {json.dumps(value, indent=2)}\n".encode()) == value
-    for broken in ("", "{", "{} {}", b"\xff"):
-        with pytest.raises(ValueError, match=r"Expecting|Extra data|decode"):
-            _quick_json.loads(broken)
-    with pytest.raises(TypeError, match="not JSON serializable"):
-        _quick_json.dumps({1, 2})

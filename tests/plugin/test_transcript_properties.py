@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recollect_client._activity import Reply
-from recollect_client._capture import capture
-from recollect_client._transcripts import READERS
-from recollect_client._workspace import find_workspace
+from recollect_client._hook.capture import capture
+from recollect_client._hosts.registry import READERS
+from recollect_client._local.workspace import find_workspace
+from recollect_client._shared.events import Reply
 
 PROMPT, REPLY = "Why is the café closed? 🙂", "It was the path."
 DIFF = "@@ -1 +1 @@\n-a\n+b\n"

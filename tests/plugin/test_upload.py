@@ -3,8 +3,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from recollect_client import _files, _uploader
-from recollect_client._connections import Connection
+from recollect_client._local import uploader
+from recollect_client._local.connections import Connection
+from recollect_client._shared import files
 from tests.plugin.gateway import refuse
 from tests.plugin.machine import eventually
 from tests.plugin.session import context_of
@@ -75,15 +76,15 @@ def test_an_event_queued_as_the_uploader_exits_is_not_left_behind(
 
     @contextmanager
     def lock_with_a_hook_just_before_release(name):
-        with _files.TryLock(name) as is_free:
+        with files.TryLock(name) as is_free:
             yield is_free
             while latecomers:
                 online.hook(latecomers.pop())
 
     monkeypatch.setenv("RECOLLECT_HOME", online.env["RECOLLECT_HOME"])
-    monkeypatch.setattr(_uploader, "TryLock", lock_with_a_hook_just_before_release)
+    monkeypatch.setattr(uploader, "TryLock", lock_with_a_hook_just_before_release)
 
-    _uploader.upload(Connection(gateway.url, *brain_and_token))
+    uploader.upload(Connection(gateway.url, *brain_and_token))
 
     assert batches(gateway) == [["late"]]
 

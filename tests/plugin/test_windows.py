@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from recollect_client._plugin import package
+from recollect_client._hosts import package
 from recollect_client._runner import setup
 
 

@@ -10,7 +10,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brains.errors import Invalid
+from brains.core.errors import Invalid
 from skills.bundles import vet_bundle
 
 SKILL = "---\nname: release\ndescription: Ship it\n---\n\nTag, then push.\n"

@@ -4,7 +4,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from brains.errors import Invalid
+from brains.core.errors import Invalid
 from skills.bundles import vet_bundle
 from skills.front_matter import read_document, write_document
 from tests.skills.test_bundles import strictly

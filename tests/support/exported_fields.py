@@ -90,9 +90,9 @@ KEPT = {
     "memory.Symbol": ("file__tree__brain", "file name kind line", ""),
     "memory.Import": ("file__tree__brain", "file target", ""),
     "memory.Entry": (
-        "shelf__brain",
-        "claim passage source position author trusted ties folder since until excerpt length",
-        "shelf generation",
+        "partition__brain",
+        "claim passage source position author trusted link_keys folder since until excerpt length",
+        "partition embedding_version",
     ),
     "skills.Skill": ("brain", "name kind status revision drafted_from", ""),
     "skills.Revision": (
@@ -103,8 +103,8 @@ KEPT = {
 }
 
 LEFT_OUT = {
-    "made again": "brains.TaskScope memory.Shelf memory.Posting memory.Tally memory.Embedding "
-    "memory.Generation memory.GraphSummary memory.Branch",
+    "made again": "brains.TaskScope memory.IndexPartition memory.Posting memory.TermCount memory.Embedding "
+    "memory.EmbeddingVersion memory.GraphSummary memory.Branch",
     "access": "brains.UserRole brains.GroupRole brains.GroupMapping brains.Invitation "
     "brains.Device brains.Token brains.BrowserSession runners.Pairing "
     "memory.ProviderGrant memory.ProviderKeeper",

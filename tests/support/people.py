@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from brains.access import actor_for_user
-from brains.actors import Surface
+from brains.core.actors import Surface
 from brains.schemas import CreateTokenInput
 from brains.services.members import set_role
 from brains.services.tokens import create_token

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from recollect_client._upstream.model import fingerprint
+from recollect_client._shared.upstream.model import fingerprint
 
 ECHO = {"name": "echo", "inputSchema": {"type": "object"}}
 DONE = {"state": "succeeded", "result": {"content": [{"type": "text", "text": "done"}]}}

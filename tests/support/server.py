@@ -12,8 +12,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from config.launcher.postgres import embedded_cluster
-from config.launcher.presence import running
 from config.launcher.processes import wait_until
+from config.launcher.state import running
 
 RECOLLECT = Path(sysconfig.get_path("scripts")) / "recollect"
 PATIENCE_SECONDS = 120

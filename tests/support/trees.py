@@ -3,8 +3,8 @@
 import base64
 from hashlib import sha256
 
-from recollect_client._file_kinds import LANGUAGES, extension_of
 from recollect_client._indexing.outlines import outline_of
+from recollect_client._shared.file_kinds import LANGUAGES, extension_of
 from tests.support.sessions import SHOP, run_jobs
 
 

@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 from jsonschema import Draft202012Validator
 
-from brains.errors import Invalid
-from tools.calls import arguments
+from brains.core.errors import Invalid
+from tools.calls import checks
 from tools.models import Tool
 
 A, B = {"properties": {"a": {"const": 1}}, "required": ["a"]}, {"patternProperties": {"^b": {}}}
@@ -14,7 +14,7 @@ A, B = {"properties": {"a": {"const": 1}}, "required": ["a"]}, {"patternProperti
 
 def problem(schema, given):
     try:
-        arguments.check_arguments(Tool(name="t", definition={"inputSchema": schema}), given)
+        checks.check_arguments(Tool(name="t", definition={"inputSchema": schema}), given)
     except Invalid as error:
         return error.message
     return None
@@ -49,7 +49,7 @@ def test_a_pattern_behind_unevaluated_properties_is_stopped():
 
 
 def test_references_that_multiply_are_stopped(monkeypatch):
-    monkeypatch.setattr(arguments, "_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(checks, "_CHECK_SECONDS", 0.1)
     steps = {f"s{n}": {"allOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(40)}
     assert "takes too long" in problem({"$ref": "#/$defs/s0", "$defs": steps | {"s40": {}}}, {})
 

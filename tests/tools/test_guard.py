@@ -2,7 +2,7 @@
 
 import pytest
 
-from recollect_client._upstream import transport
+from recollect_client._shared.upstream import transport
 from tests.support.database import tables_holding
 from tools.models import Connection
 

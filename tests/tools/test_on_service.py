@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recollect_client._upstream.masking import Mask
+from recollect_client._shared.upstream.model import Mask
 from recollect_client.client import RecollectError
 from tests.plugin.machine import eventually
 from tests.support.mcp_server import TEXT, TOOLS

@@ -4,6 +4,8 @@
 
 A claim is a lease, and its fence says whose it is. One that lapses before `running` is queued
 again. One that lapses after it is `unknown`, and is never sent again.
+
+A call's outcome as a source that claims can cite, where its group's policy asks for that.
 """
 
 import json
@@ -15,12 +17,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.prepared import Prepared, one
-from brains.wakeups import wake
-from recollect_client._redaction import redact
-from recollect_client._upstream.model import Outcome
+from brains.core.database import wake
+from brains.core.prepared import Prepared, one
+from memory.models import Origin, Passage, Source
+from memory.sources.capture import TEXT_CHARACTERS
+from memory.sources.services import store_passages
+from recollect_client._shared.redaction.scrubbing import redact, scrub_and_clip
+from recollect_client._shared.upstream.model import Outcome, text_of_result
 from tools.calls.checks import objection_to
-from tools.calls.evidence import keep_as_evidence
 from tools.models import Call, State
 
 LEASE = timedelta(seconds=30)
@@ -152,3 +156,31 @@ def _has_lapsed(call: Call) -> bool:
 def _move(call: Call, state: State, time_allowed: timedelta, *changed: str) -> None:
     call.state, call.due_at = state, timezone.now() + time_allowed
     call.save(update_fields=["state", "due_at", *changed])
+
+
+def keep_as_evidence(call: Call) -> Source | None:
+    if not (call.result and call.connection and call.connection.group.keeps_evidence):
+        return None
+    name = f"{call.connection_name}.{call.tool}"
+    source = Source.objects.create(
+        brain=call.brain,
+        kind=Source.Kind.OUTCOME,
+        title=name,
+        ref=f"call:{call.pk}",
+        by_agent=True,
+        author=call.user,
+        device_id=call.token.device_id if call.token else None,
+        repository_id=call.repository_id,
+        environment=call.environment,
+    )
+    output = scrub_and_clip(text_of_result(json.loads(call.result)), TEXT_CHARACTERS)
+    passage = Passage(
+        kind=Passage.Kind.TOOL,
+        origin=Origin.OUTSIDE,
+        target=name,
+        text=f"{name} {scrub_and_clip(call.arguments, 4000)}\n{output}".rstrip(),
+        succeeded=call.state == State.SUCCEEDED,
+        at=call.finished_at,
+    )
+    store_passages(source, [passage])
+    return source

@@ -1,8 +1,9 @@
 from typing import Any
 
-from brains.actors import Right, Surface
-from brains.operation import EVERYWHERE, NOT_MCP, Operation
-from tools.calls import discovery, schemas, selectors, services
+from brains.core.actors import Right, Surface
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
+from tools.calls import schemas, selectors, services
+from tools.calls.selectors import discover, list_profiles
 
 _WITH_TOKEN = frozenset({Surface.REST, Surface.MCP})
 
@@ -13,7 +14,7 @@ PROFILES = Operation(
     output=schemas.ProfilesOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=discovery.list_profiles,
+    handler=list_profiles,
     reads_only=True,
 )
 
@@ -24,7 +25,7 @@ DISCOVER = Operation(
     output=schemas.DiscoverOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=discovery.discover,
+    handler=discover,
     reads_only=True,
 )
 
@@ -39,7 +40,7 @@ CALL = Operation(
     right=Right.USE_TOOLS,
     surfaces=_WITH_TOKEN,
     handler=services.request_call,
-    follow_up=services.await_call,
+    after_commit=services.await_call,
     acts_outside=True,
 )
 
@@ -62,7 +63,7 @@ CANCEL = Operation(
     right=Right.USE_TOOLS,
     surfaces=EVERYWHERE,
     handler=services.cancel,
-    follow_up=services.await_cancellation,
+    after_commit=services.await_cancellation,
 )
 
 RECONCILE = Operation(
@@ -73,7 +74,7 @@ RECONCILE = Operation(
     right=Right.USE_TOOLS,
     surfaces=_WITH_TOKEN,
     handler=services.reconcile,
-    follow_up=services.await_check,
+    after_commit=services.await_check,
 )
 
 DECIDE = Operation(

@@ -4,8 +4,8 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from brains.scopes import ScopedInput
-from brains.shapes import Environment, Input, Key, Output, PageInput, Slug, WriteInput
+from brains.core.schemas import Environment, Input, Key, Output, PageInput, Slug, WriteInput
+from brains.core.scopes import ScopedInput
 from tools.models import State, Tool
 
 # Left out of a request's fingerprint, so that a retry may wait for another time.

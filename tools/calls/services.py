@@ -1,28 +1,34 @@
+"""Running a call on the service: in a thread of the web process, so that it takes no worker."""
+
 import json
+import logging
+import threading
+from contextlib import suppress
 from datetime import timedelta
 from math import ceil
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import DatabaseError, transaction
+from django.db import connection as database
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden, Invalid, Throttled, TooLarge
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock, release_connection, wait_for, wake
+from brains.core.errors import Conflict, Forbidden, Invalid, Throttled, TooLarge
+from brains.core.prepared import Prepared, one
+from brains.core.scopes import resolve_scope
 from brains.models import Repository
-from brains.prepared import Prepared, one
-from brains.scopes import resolve_scope
 from brains.services.repositories import find_repositories
-from brains.wakeups import wait_for, wake
-from recollect_client._upstream.model import text_of_result
+from recollect_client._shared.upstream.model import NotSent, Outcome, fingerprint, text_of_result
 from tools.access import access_call, find_connection, own_calls, visible_calls
 from tools.calls import lifecycle, schemas
 from tools.calls.checks import check, seal_of
-from tools.calls.executing import run_on_service
 from tools.calls.selectors import describe_call, may_approve
+from tools.connections import catalogue
+from tools.connections.credentials import link_to
 from tools.models import Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
@@ -40,6 +46,8 @@ _RECENT = Prepared(
     .order_by("-created_at")
     .values_list("created_at")
 )
+
+logger = logging.getLogger(__name__)
 
 
 def request_call(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
@@ -221,7 +229,7 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
 
 
 def _check_rate(actor: Actor, connection: Connection) -> None:
-    hold_until_commit("calls", actor.brain.pk, actor.user.pk)
+    advisory_lock("calls", actor.brain.pk, actor.user.pk)
     if len(_OPEN.rows(brain=actor.brain.pk, user=actor.user.pk)) >= MOST_OPEN_CALLS:
         raise Throttled(
             f"You have {MOST_OPEN_CALLS} unfinished calls, which is the most.", retry_after=5
@@ -265,3 +273,49 @@ def _await(
 
 def move_calls(merged: Repository, kept: Repository) -> None:
     Call.objects.filter(repository=merged).update(repository=kept)
+
+
+def run_on_service(call: Call) -> None:
+    """Safe to ask for twice of a queued call, since only one thread gets the claim."""
+    threading.Thread(target=_run, args=[call], name="call", daemon=True).start()
+
+
+def _run(given: Call) -> None:
+    try:
+        call = given if given.state == State.CLAIMED else lifecycle.claim(given.pk)
+        if call and (outcome := _send(call)):
+            lifecycle.finish(call.pk, call.fence, outcome)
+    except Exception as error:
+        # Not the traceback, which may quote a result. The lease ends the call.
+        logger.error("Call %s broke off with %s.", given.pk, type(error).__name__)
+    finally:
+        database.close()
+
+
+def _send(call: Call) -> Outcome | None:
+    connection = call.connection
+    if connection is None:
+        return Outcome("failed", message="Its connection has been removed.")
+    try:
+        with link_to(connection, call.user_id) as link:
+            catalogue.record_tools(connection, link.tools)
+            if not lifecycle.start(call.pk, call.fence, fingerprint(link.tools.get(call.tool))):
+                return None
+            release_connection()
+            arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
+            return link.call(call.tool, arguments, seconds, lambda: _is_cancelled(call))
+    except NotSent as error:
+        catalogue.record_health(connection, str(error))
+        return Outcome("failed", message=f"It was not sent. {error}")
+
+
+def _is_cancelled(call: Call) -> bool:
+    """Asking also renews the lease."""
+    own = Call.objects.filter(pk=call.pk, fence=call.fence)
+    try:
+        with suppress(DatabaseError):
+            lifecycle.renew(own)
+            return own.filter(cancel_requested=True).exists()
+        return False
+    finally:
+        release_connection()

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.locks import hold_until_commit
-from brains.prepared import Prepared, one
-from recollect_client._upstream.model import Json, fingerprint
+from brains.core.database import advisory_lock
+from brains.core.prepared import Prepared, one
+from recollect_client._shared.upstream.model import Json, fingerprint
 from tools.models import Connection, Tool
 
 # Recording every success would add a write to each call.
@@ -47,7 +47,7 @@ def record_health(connection: Connection, problem: str = "") -> None:
 
 @transaction.atomic
 def _store(connection: Connection, tools: Mapping[str, Json], digests: dict[str, str]) -> None:
-    hold_until_commit("tools", connection.brain_id)
+    advisory_lock("tools", connection.brain_id)
     if not _at_same_address(connection).exists():
         return
     gone = connection.tools.exclude(name__in=digests)

@@ -1,12 +1,22 @@
-"""A connection's secret, which is fetched for each call and kept nowhere in the clear."""
+"""A connection's secret, which is fetched for each call and kept nowhere in the clear.
 
-from brains.errors import Forbidden, Invalid
-from brains.sealing import CannotUnseal, seal, unseal
-from brains.wakeups import release_connection
-from recollect_client._upstream.model import NotSent, Upstream
-from recollect_client._upstream.vault import VaultLogin, read_secret
+The service's own way to a connection's server.
+"""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from brains.core.crypto import CannotUnseal, seal, unseal
+from brains.core.database import release_connection
+from brains.core.errors import Forbidden, Invalid
+from recollect_client._shared.upstream.model import NotSent, Upstream
+from recollect_client._shared.upstream.vault import VaultLogin, read_secret
 from tools.connections.schemas import Credential, is_sendable
 from tools.models import Connection, Vault, VaultPrefix
+
+if TYPE_CHECKING:
+    from recollect_client._shared.upstream.session import Link, Pool
 
 
 def bind(connection: Connection, credential: Credential | None) -> None:
@@ -77,3 +87,18 @@ def _unsealed(sealed: str) -> str:
         return unseal(sealed)
     except CannotUnseal:
         raise NotSent("The secret was stored under another secret key. Enter it again.") from None
+
+
+def link_to(connection: Connection, user_id: int) -> "AbstractContextManager[Link]":
+    """Raises `NotSent`. Each user has a session of their own, since a server may keep state."""
+    upstream = upstream_of(connection)
+    release_connection()
+    return _pool().link(f"{connection.pk}:{user_id}", upstream)
+
+
+@cache
+def _pool() -> "Pool":
+    # Here, because the SDK takes a second to import, and workers never need it.
+    from recollect_client._shared.upstream.session import Pool
+
+    return Pool()

@@ -1,8 +1,8 @@
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import NOT_MCP, Operation
-from brains.shapes import Input
+from brains.core.actors import Right
+from brains.core.operation import NOT_MCP, Operation
+from brains.core.schemas import Input
 from tools.connections import schemas, selectors, services
 
 LIST = Operation(
@@ -34,9 +34,9 @@ CREATE = Operation(
     output=schemas.ToolsOutput,
     right=Right.MANAGE,
     surfaces=NOT_MCP,
-    trial=services.try_new,
+    before_transaction=services.try_new,
     handler=services.create,
-    follow_up=services.await_discovery,
+    after_commit=services.await_discovery,
 )
 
 UPDATE = Operation(
@@ -46,9 +46,9 @@ UPDATE = Operation(
     output=schemas.ToolsOutput,
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
-    trial=services.try_change,
+    before_transaction=services.try_change,
     handler=services.update,
-    follow_up=services.await_discovery,
+    after_commit=services.await_discovery,
 )
 
 REFRESH = Operation(
@@ -59,7 +59,7 @@ REFRESH = Operation(
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
     handler=services.refresh,
-    follow_up=services.await_discovery,
+    after_commit=services.await_discovery,
 )
 
 APPROVE = Operation(

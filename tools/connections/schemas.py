@@ -5,11 +5,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
-from brains.shapes import Environment, Input, Key, Output, Shape, Slug, WriteInput
-from recollect_client._redaction import redact
-from recollect_client._upstream.masking import SHORTEST_SECRET
-from tools.models import Tool, ToolRight
-from tools.models.vaults import VAULT_PATH
+from brains.core.schemas import Environment, Input, Key, Output, Shape, Slug, WriteInput
+from recollect_client._shared.redaction.scrubbing import redact
+from recollect_client._shared.upstream.model import SHORTEST_SECRET
+from tools.models import VAULT_PATH, Tool, ToolRight
 
 _HOLDS_SECRET = "It seems to hold a secret, which members could read. Give that as a credential"
 

@@ -3,10 +3,10 @@ from typing import Literal
 
 from django.db.models import Count, F, Q, QuerySet
 
-from brains.actors import Actor
-from brains.diffs import diff_of
-from brains.errors import Forbidden
-from brains.shapes import Input
+from brains.core.actors import Actor
+from brains.core.errors import Forbidden
+from brains.core.portal import diff_of
+from brains.core.schemas import Input
 from tools.access import Rights, find_connection, lacking, rights_of
 from tools.connections import schemas
 from tools.connections.credentials import describe_credential

@@ -5,17 +5,16 @@ from django.db.models import F, QuerySet
 from pydantic import Field
 
 from brains import audit
-from brains.actors import Actor, Right
-from brains.errors import Conflict, Forbidden, Invalid, NotFound
-from brains.locks import hold_until_commit
-from brains.wakeups import release_connection, wait_for, wake
-from recollect_client._upstream import transport
-from recollect_client._upstream.model import Json, NotSent
+from brains.core.actors import Actor, Right
+from brains.core.database import advisory_lock, release_connection, wait_for, wake
+from brains.core.errors import Conflict, Forbidden, Invalid, NotFound
+from recollect_client._shared.upstream import transport
+from recollect_client._shared.upstream.model import Json, NotSent
 from tools.access import access_connection, require
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.connections import catalogue, credentials, schemas
+from tools.connections.credentials import link_to
 from tools.connections.selectors import APPROVED
-from tools.connections.upstreams import link_to
 from tools.groups.services import add_group
 from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
 
@@ -47,7 +46,7 @@ def try_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _Tried | No
 
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
     connection = _draft(actor, payload)
-    hold_until_commit("tools", actor.brain.pk)
+    advisory_lock("tools", actor.brain.pk)
     connection.group = _existing_group(actor, payload) or add_group(
         actor, payload.group or payload.name, payload.environment or ""
     )
@@ -166,7 +165,7 @@ def delete(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutpu
 
 
 def _lock(actor: Actor, name: str) -> Connection:
-    hold_until_commit("tools", actor.brain.pk)
+    advisory_lock("tools", actor.brain.pk)
     return access_connection(actor, name, ToolRight.MANAGE)
 
 

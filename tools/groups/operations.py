@@ -1,9 +1,10 @@
 from typing import Any
 
-from brains.actors import Right
-from brains.operation import NOT_MCP, Operation
-from brains.shapes import Input
-from tools.groups import schemas, selectors, services
+from brains.core.actors import Right
+from brains.core.operation import NOT_MCP, Operation
+from brains.core.schemas import Input
+from tools.groups import schemas, services
+from tools.groups.services import list_groups
 
 LIST = Operation(
     name="group.list",
@@ -12,7 +13,7 @@ LIST = Operation(
     output=schemas.GroupsOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.list_groups,
+    handler=list_groups,
     reads_only=True,
 )
 

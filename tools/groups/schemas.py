@@ -1,7 +1,7 @@
 from pydantic import Field
 
+from brains.core.schemas import Environment, Output, Slug, WriteInput
 from brains.schemas import MemberInput
-from brains.shapes import Environment, Output, Slug, WriteInput
 from tools.models import ToolRight
 
 

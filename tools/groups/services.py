@@ -1,21 +1,65 @@
 from django.contrib.auth.models import Group, User
+from django.db.models import QuerySet
 from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
-from brains.actors import Actor
-from brains.errors import Conflict, Forbidden
-from brains.locks import hold_until_commit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Conflict, Forbidden
+from brains.core.schemas import Input
 from brains.models import Brain
 from brains.services.members import audit_naming, find_holder, is_or_includes
-from tools.access import access_group
+from tools.access import Rights, access_group, rights_of
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.groups import schemas
-from tools.groups.selectors import describe_group
 from tools.models import Call, TeamGrant, ToolGroup, ToolRight, UserGrant
 
 
+def list_groups(actor: Actor, payload: Input) -> schemas.GroupsOutput:
+    rights = rights_of(actor)
+    return schemas.GroupsOutput(items=[_describe(group, rights) for group in _in_detail(actor)])
+
+
+def describe_group(actor: Actor, group: ToolGroup) -> schemas.GroupOutput:
+    return _describe(_in_detail(actor).get(pk=group.pk), rights_of(actor))
+
+
+def _in_detail(actor: Actor) -> QuerySet[ToolGroup]:
+    return actor.brain.tool_groups.prefetch_related(
+        "connections",
+        "user_grants__user",
+        "user_grants__permission",
+        "team_grants__group",
+        "team_grants__permission",
+    )
+
+
+def _describe(group: ToolGroup, rights: Rights) -> schemas.GroupOutput:
+    held = [
+        *((grant, grant.user.username, None) for grant in group.user_grants.all()),
+        *((grant, None, grant.group.name) for grant in group.team_grants.all()),
+    ]
+    grants = [
+        schemas.Grant(
+            user=user,
+            team=team,
+            right=ToolRight.from_codename(grant.permission.codename),
+            self_granted=grant.self_granted,
+        )
+        for grant, user, team in held
+    ]
+    return schemas.GroupOutput(
+        name=group.name,
+        environment=group.environment or None,
+        keeps_evidence=group.keeps_evidence,
+        connections=[connection.name for connection in group.connections.all()],
+        rights=rights.on(group.pk),
+        grants=sorted(grants, key=lambda grant: (grant.team or "", grant.user or "", grant.right)),
+    )
+
+
 def create_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupOutput:
-    hold_until_commit("tools", actor.brain.pk)
+    advisory_lock("tools", actor.brain.pk)
     if actor.brain.tool_groups.filter(name=payload.group).exists():
         raise Conflict(
             f"There is a tool group called {payload.group} already. Choose another name."
@@ -49,7 +93,7 @@ def update_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupO
 
 
 def delete_group(actor: Actor, payload: schemas.GroupInput) -> schemas.GroupOutput:
-    hold_until_commit("tools", actor.brain.pk)
+    advisory_lock("tools", actor.brain.pk)
     group = access_group(actor, payload.group, ToolRight.MANAGE)
     described = describe_group(actor, group)
     if described.connections:

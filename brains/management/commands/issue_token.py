@@ -7,10 +7,10 @@ from django.db import transaction
 
 from brains import audit
 from brains.access import actor_for_user, personal_brain_of, role_in
-from brains.accounts import user_called
-from brains.actors import Surface
+from brains.core.actors import Surface
 from brains.models import PERSONAL_SLUG, Brain, Role, Token
 from brains.schemas import CreateTokenInput
+from brains.services.accounts import user_called
 from brains.services.brains import add_brain
 from brains.services.members import set_role
 from brains.services.tokens import device_called, issue_token

@@ -2,8 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from brains.accounts import user_called
-from brains.services.accounts import reset_two_factor
+from brains.services.accounts import reset_two_factor, user_called
 
 
 class Command(BaseCommand):

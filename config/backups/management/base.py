@@ -6,11 +6,11 @@ from typing import Any
 from django.core.management.base import BaseCommand
 from django.db import Error, connection
 
-from config.backups import schema
+from config.backups import database
+from config.backups.archive import cause_of
 from config.backups.commands import add_arguments
-from config.backups.errors import cause_of
-from config.launcher.database_checks import check_database
 from config.launcher.errors import LaunchError
+from config.launcher.postgres import check_database
 
 
 class BackupCommand(BaseCommand):
@@ -34,8 +34,8 @@ class BackupCommand(BaseCommand):
 
 def require_data() -> None:
     """An empty backup or ledger would pass for a good one until the day that it is needed."""
-    schema.refuse_newer_database()
-    if not schema.applied_migrations():
+    database.refuse_newer_database()
+    if not database.applied_migrations():
         raise LaunchError(
             "The database is empty. Set RECOLLECT_HOME and DATABASE_URL as the server has them."
         )

@@ -3,9 +3,10 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError
 
-from memory.embeddings import embedding, vectors
-from memory.embeddings.vector_status import status_of
+from memory.embeddings import embedding
 from memory.models import Entry
+from memory.search import vectors
+from memory.search.vectors import status_of
 
 
 class Command(BaseCommand):

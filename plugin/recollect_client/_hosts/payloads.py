@@ -1,9 +1,17 @@
-"""Reading payloads, in which any field may be missing or of another type."""
+"""Reading payloads, in which any field may be missing or of another type.
 
-from recollect_client import _quick_json
-from recollect_client._activity import (
+Edits, from the two ways in which Codex and OpenCode write them down.
+"""
+
+import json
+from typing import Any
+
+from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
+from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.events import (
     Activity,
     Answer,
+    Edit,
     Prompt,
     Reply,
     Save,
@@ -12,13 +20,13 @@ from recollect_client._activity import (
     SubagentStart,
     ToolCall,
 )
-from recollect_client._authorship import AGENT, HOST, USER, split_prompt
-from recollect_client._errors import Ignoring
-from recollect_client._typing import Any
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
 _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
 _SAVING_TOOLS = ("memory_contribute", "memory_handover")
+
+_FILE_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
+_MOVE = "*** Move to: "
 
 
 def session_start(payload: dict[str, Any], subagent: str = "") -> Start:
@@ -63,7 +71,7 @@ def save_of(tool: str, arguments: dict[str, Any], response: object) -> Save:
 
 def object_in(text: str | bytes) -> dict[str, Any]:
     with Ignoring(ValueError, RecursionError):
-        if isinstance(value := _quick_json.loads(text), dict):
+        if isinstance(value := json.loads(text), dict):
             return value
     return {}
 
@@ -127,3 +135,26 @@ def text_of(fields: dict[str, Any], name: str) -> str:
 def fields_of(fields: dict[str, Any], name: str) -> dict[str, Any]:
     value = fields.get(name)
     return value if isinstance(value, dict) else {}
+
+
+def edits_of_patch(patch: str) -> list[Activity]:
+    """For the `*** Begin Patch` format, which may cover several files."""
+    files: list[tuple[str, list[str]]] = []
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        if line.startswith(_FILE_HEADS):
+            files.append((line.partition(": ")[2].strip(), []))
+        elif files and line.startswith(_MOVE):
+            files.append((line.removeprefix(_MOVE).strip(), []))
+        elif files:
+            files[-1][1].append(line)
+    return [_edit(path, lines) for path, lines in files]
+
+
+def edit_of_diff(path: str, diff: str) -> Edit:
+    """For a unified diff of one file. Its head ends at the first hunk."""
+    return _edit(path, f"\n{diff}".partition("\n@@")[2].replace("\r\n", "\n").split("\n"))
+
+
+def _edit(path: str, lines: list[str]) -> Edit:
+    before, after = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
+    return Edit(path, before, after, original="")

@@ -1,5 +1,9 @@
-"""`recollect index`: folders that stay searchable. It only ever reads them."""
+"""`recollect index`: folders that stay searchable. It only ever reads them.
 
+The folders that `recollect index` remembers.
+"""
+
+import json
 import os
 import platform
 from argparse import Namespace
@@ -7,32 +11,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from recollect_client._callers import Contributor, connection_to
-from recollect_client._errors import RecollectError
-from recollect_client._files import TryLock, file_key, log_failure
-from recollect_client._git import Checkout, find_checkout
-from recollect_client._indexing import roots
-from recollect_client._indexing.payloads import encode, sendable_name
-from recollect_client._indexing.reporting import note_if_agent, show_claims, show_skipped
-from recollect_client._indexing.roots import Root
-from recollect_client._indexing.syncing import Changes, Listed, send_changes
-from recollect_client._indexing.walking import Found, files_under, modified_at
-from recollect_client._read_guard import ReadGuard
-from recollect_client._routed_http import is_loopback
-from recollect_client._terminal import can_ask, confirm, counted, show, show_json, tell
+from recollect_client._indexing.syncing import (
+    Changes,
+    Found,
+    Listed,
+    encode,
+    files_under,
+    modified_at,
+    note_if_agent,
+    send_changes,
+    sendable_name,
+    show_claims,
+    show_skipped,
+)
+from recollect_client._local.callers import Contributor, connection_to
+from recollect_client._local.connections import Connection, environment_connection
+from recollect_client._local.git import Checkout, find_checkout
+from recollect_client._local.http import is_loopback
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import (
+    TryLock,
+    client_path,
+    file_key,
+    log_failure,
+    remove,
+    write_private,
+)
+from recollect_client._shared.read_guard import ReadGuard
+from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
 
 _GIT_SECONDS = 20
 _NONE_YET = "No folder is indexed. Add one with `recollect index FOLDER`."
+
+_FORMAT_VERSION = 1
 
 
 def run(options: Namespace) -> int:
     match options.words:
         case [] | ["refresh"]:
-            act, chosen = _refresh, roots.remembered_roots()
+            act, chosen = _refresh, remembered_roots()
         case ["stats"]:
-            act, chosen = _show_stats, roots.remembered_roots()
+            act, chosen = _show_stats, remembered_roots()
         case ["forget"]:
             raise RecollectError("usage", "Name the folder: `recollect index forget FOLDER`.")
         case ["forget", *paths]:
@@ -56,7 +77,7 @@ def run(options: Namespace) -> int:
 def refresh_quietly() -> None:
     """At the start of a session, in a process that has no terminal."""
     try:
-        chosen = roots.remembered_roots()
+        chosen = remembered_roots()
     except (RecollectError, OSError) as error:
         log_failure("index", error)
         return
@@ -67,6 +88,28 @@ def refresh_quietly() -> None:
             log_failure("index", error)
 
 
+class Root(NamedTuple):
+    path: str
+    key: str
+    url: str
+    brain: str
+    # The Brain of the token to use, which differs where `brain` is the personal one.
+    via: str
+    excludes: list[str]
+    # Whether the files of a checkout belong to its repository.
+    by_repository: bool = False
+
+    def contributor(self) -> Contributor:
+        connection, own = Connection(self.url, self.via), environment_connection()
+        if own and own.url == self.url and own.brain == self.via:
+            connection = own
+        return Contributor(connection, self.brain)
+
+    def overlaps(self, path: str) -> bool:
+        first, second = os.path.join(self.path, ""), os.path.join(path, "")
+        return first.startswith(second) or second.startswith(first)
+
+
 def _add(given: str, options: Namespace) -> Root:
     path = os.path.realpath(os.path.expanduser(given))
     if reason := ReadGuard().refusal(given if os.path.exists(given) else path):
@@ -75,7 +118,7 @@ def _add(given: str, options: Namespace) -> Root:
         raise RecollectError("file", f"{path} is no folder. `recollect import` takes single files.")
     brain = options.brain or "personal"
     connection = connection_to(brain, os.getcwd())
-    siblings = (r for r in roots.remembered_roots() if (r.url, r.brain) == (connection.url, brain))
+    siblings = (r for r in remembered_roots() if (r.url, r.brain) == (connection.url, brain))
     known = next((root for root in siblings if root.overlaps(path)), None)
     if known and known.path != path:
         raise RecollectError(
@@ -87,7 +130,7 @@ def _add(given: str, options: Namespace) -> Root:
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
     globs = list(filter(None, excludes))
     root = Root(path, key, connection.url, brain, connection.brain, globs, not options.everywhere)
-    roots.remember(root)
+    remember(root)
     return root
 
 
@@ -101,7 +144,7 @@ def _ask_first(path: str, brain: Contributor) -> None:
 
 def _at(given: str, brain: str | None) -> list[Root]:
     path = os.path.realpath(os.path.expanduser(given))
-    found = [r for r in roots.remembered_roots() if r.path == path and brain in (None, r.brain)]
+    found = [r for r in remembered_roots() if r.path == path and brain in (None, r.brain)]
     if not found:
         raise RecollectError("usage", f"{path} is not indexed. `recollect index stats` lists them.")
     return found
@@ -209,7 +252,37 @@ def _forget(root: Root, is_shown: bool) -> dict[str, Any]:
     with _alone_with(root):
         tree = _stored(root)
         result = root.contributor().call("tree.forget", id=tree["id"]) if tree else {"files": 0}
-        roots.forget(root)
+        forget(root)
     if is_shown:
         show(f"Forgot {counted(result['files'], 'file')} of {root.path}. The folder is untouched.")
     return result
+
+
+def remembered_roots() -> list[Root]:
+    path = client_path("folders.json")
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            stored = json.load(file)
+        if stored["version"] > _FORMAT_VERSION:
+            raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
+        return [Root(**entry) for entry in stored["roots"]]
+    except FileNotFoundError:
+        return []
+    except (ValueError, LookupError, TypeError) as error:
+        raise RecollectError("configuration", f"{path} is damaged. Repair or delete it.") from error
+
+
+def remember(root: Root) -> None:
+    _save([*(other for other in remembered_roots() if other.key != root.key), root])
+
+
+def forget(root: Root) -> None:
+    _save([other for other in remembered_roots() if other.key != root.key])
+
+
+def _save(roots: list[Root]) -> None:
+    stored = {"version": _FORMAT_VERSION, "roots": [root._asdict() for root in roots]}
+    if roots:
+        write_private(client_path("folders.json"), json.dumps(stored, indent=2))
+    else:
+        remove(client_path("folders.json"))

@@ -5,16 +5,22 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from recollect_client._callers import Contributor, connection_to
-from recollect_client._errors import RecollectError
-from recollect_client._git import find_checkout
-from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
-from recollect_client._indexing.reporting import note_if_agent
-from recollect_client._indexing.walking import Found, files_under, modified_at
-from recollect_client._read_guard import ReadGuard
-from recollect_client._repositories import known_repository
-from recollect_client._terminal import counted, show, show_json, show_progress, tell
-from recollect_client._workspace import find_workspace
+from recollect_client._indexing.syncing import (
+    LONGEST_PATH,
+    Found,
+    encode,
+    files_under,
+    modified_at,
+    note_if_agent,
+    sendable_name,
+)
+from recollect_client._local.callers import Contributor, connection_to
+from recollect_client._local.credentials import known_repository
+from recollect_client._local.git import find_checkout
+from recollect_client._local.workspace import find_workspace
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.read_guard import ReadGuard
+from recollect_client._shared.terminal import counted, show, show_json, show_progress, tell
 
 # The server refuses one file with these. Anything else would fail for the next one too.
 _ABOUT_THE_FILE = (400, 413)

@@ -1,4 +1,7 @@
-"""`recollect snapshot`. Of source code it sends an outline, and no function's body."""
+"""`recollect snapshot`. Of source code it sends an outline, and no function's body.
+
+Keeping a Brain in step with a clone, in the background: its branches, moves and snapshot.
+"""
 
 import os
 import re
@@ -9,36 +12,47 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
-from recollect_client._anchors import still_holds
-from recollect_client._callers import Contributor
-from recollect_client._decoding import decode_text, decode_unicode
-from recollect_client._errors import RecollectError
-from recollect_client._file_kinds import (
+from recollect_client._indexing.branches import Branches, find_moves
+from recollect_client._indexing.outlines import outline_of
+from recollect_client._indexing.syncing import (
+    LONGEST_PATH,
+    Changes,
+    Listed,
+    encode,
+    note_if_agent,
+    send_changes,
+    sendable_name,
+    show_claims,
+    show_kinds,
+    show_skipped,
+)
+from recollect_client._local.callers import Contributor
+from recollect_client._local.commits import Blob, Git
+from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared.anchors import still_holds
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.file_kinds import (
     CONVERTED,
     LANGUAGES,
     LARGEST_FILE,
     TOO_LARGE,
     extension_of,
     is_prose,
+    role_of,
 )
-from recollect_client._files import Lock, client_path, file_key, read_state, remove
-from recollect_client._indexing.branches import Branches
-from recollect_client._indexing.history import Blob, Git
-from recollect_client._indexing.moves import find_moves
-from recollect_client._indexing.outlines import outline_of
-from recollect_client._indexing.payloads import LONGEST_PATH, encode, sendable_name
-from recollect_client._indexing.reporting import (
-    note_if_agent,
-    show_claims,
-    show_kinds,
-    show_skipped,
+from recollect_client._shared.files import (
+    Lock,
+    client_path,
+    file_key,
+    log_failure,
+    read_state,
+    remove,
+    write_state,
 )
-from recollect_client._indexing.syncing import Changes, Listed, send_changes
-from recollect_client._project_files import role_of
-from recollect_client._read_guard import ReadGuard, matches_any, refusal_by_name
-from recollect_client._redaction import scrub
-from recollect_client._terminal import counted, show, show_json
-from recollect_client._workspace import Workspace, find_workspace
+from recollect_client._shared.read_guard import ReadGuard, matches_any, refusal_by_name
+from recollect_client._shared.redaction.scrubbing import scrub
+from recollect_client._shared.terminal import counted, show, show_json
+from recollect_client._shared.text import decode_text, decode_unicode
 
 # Raised when what is sent of a file changes, so that each is sent again.
 _EDITION = 3
@@ -52,6 +66,8 @@ _NOT_THE_PROJECTS = re.compile(
     r"(?i)(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/|\.min\.js$"
     r"|(?:^|/)(?:licen[cs]e|copying)[^/]*$"
 )
+
+_UPKEEP_TURN_SECONDS = 60
 
 
 class Sent(NamedTuple):
@@ -262,3 +278,26 @@ def _has_gone(git: Git, commit: str, blob: Blob | None, anchor: dict[str, Any]) 
     lines = [line.strip() for line in anchor["text"].split("\n") if line.strip()]
     missing = [line for line in lines if not still_holds(anchor | {"text": line}, content)]
     return git.once_held(commit, path, max(missing or lines, key=len, default=""), as_line=as_line)
+
+
+def keep_up_quietly(folder: str) -> None:
+    try:
+        workspace = find_workspace(folder)
+        if workspace and workspace.checkout:
+            with Lock(f"upkeep-{workspace.checkout.clone_id()}", _UPKEEP_TURN_SECONDS):
+                _keep_up(workspace)
+    except Exception as error:
+        log_failure("upkeep", error)
+
+
+def _keep_up(workspace: Workspace) -> None:
+    clone = Clone(workspace, Contributor(workspace.connection))
+    tips = clone.checkout.tips_of(clone.default)
+    # Origin's comes first: a local commit may be an agent's, or be taken back.
+    if not (commit := next(filter(None, clone.default_tips), "")):
+        return
+    known = clone.report(commit)["snapshot"]
+    is_all_connected = workspace.root == clone.checkout.root
+    if is_all_connected and known not in (None, commit) and not clone.is_behind(commit, known):
+        clone.send(clone.open_tree(None), commit, clone.default)
+    write_state(clone.checkout.state_path("upkeep"), {"tips": tips})

@@ -5,11 +5,11 @@ import os
 import shlex
 from typing import Any, NamedTuple
 
-from recollect_client._connections import Connection
-from recollect_client._decoding import decode_text
-from recollect_client._errors import RecollectError
-from recollect_client._files import client_path, file_key, write_private
-from recollect_client._upstream.model import NotSent, Upstream
+from recollect_client._local.connections import Connection
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import client_path, file_key, write_private
+from recollect_client._shared.text import decode_text
+from recollect_client._shared.upstream.model import NotSent, Upstream
 
 _FORMAT_VERSION = 1
 
@@ -97,7 +97,7 @@ def _from_file(path: str) -> str:
 
 
 def _from_vault(place: str) -> str:
-    from recollect_client._upstream.vault import VaultLogin, read_secret
+    from recollect_client._shared.upstream.vault import VaultLogin, read_secret
 
     address, role_id = os.environ.get("VAULT_ADDR"), os.environ.get("VAULT_ROLE_ID", "")
     secret = os.environ.get("VAULT_SECRET_ID" if role_id else "VAULT_TOKEN")

@@ -1,5 +1,10 @@
-"""The runner's loop: ask the service for work, and do each piece in a thread."""
+"""The runner's loop: ask the service for work, and do each piece in a thread.
 
+Outcomes on disk until the service has acknowledged them, so that a restart loses none.
+"""
+
+import json
+import os
 import random
 import threading
 import time
@@ -9,14 +14,14 @@ from contextlib import suppress
 from typing import Any
 
 from recollect_client import __version__
-from recollect_client._connections import Connection
-from recollect_client._errors import RecollectError
-from recollect_client._rest import Rest
+from recollect_client._local.connections import Connection
+from recollect_client._local.http import Rest
 from recollect_client._runner.allowed import read_allowed, runner_path, upstream_for
-from recollect_client._runner.outbox import Outbox
-from recollect_client._terminal import counted, tell
-from recollect_client._upstream.model import Json, NotSent, Outcome, fingerprint
-from recollect_client._upstream.pool import Pool
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import remove, write_private
+from recollect_client._shared.terminal import counted, tell
+from recollect_client._shared.upstream.model import Json, NotSent, Outcome, fingerprint
+from recollect_client._shared.upstream.session import Pool
 
 _POLL_SECONDS = 8
 _MOST_CALLS = 16
@@ -159,3 +164,35 @@ class Runner:
 
 def _in_thread(work: Callable[[Json], None], subject: Json) -> None:
     threading.Thread(target=work, args=[subject], daemon=True).start()
+
+
+class Outbox:
+    def __init__(self, folder: str, rest: Rest) -> None:
+        self._folder, self._rest = folder, rest
+
+    def send(self, report: dict[str, Any]) -> None:
+        """One that the service does not take now waits for `flush`."""
+        path = os.path.join(self._folder, f"{report['id']}.json")
+        # With a full disk it may still get through.
+        with suppress(OSError):
+            write_private(path, json.dumps(report), durable=True)
+        with suppress(RecollectError):
+            self._post(path, report)
+
+    def flush(self, *, except_for: set[str]) -> None:
+        """Raises `RecollectError` while the service cannot be reached."""
+        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        for call_id, extension in map(os.path.splitext, names):
+            if extension == ".json" and call_id not in except_for:
+                path = os.path.join(self._folder, call_id + extension)
+                with suppress(FileNotFoundError, ValueError), open(path, encoding="utf-8") as file:
+                    self._post(path, json.load(file))
+
+    def _post(self, path: str, report: dict[str, Any]) -> None:
+        try:
+            self._rest.call("runner.finish", **report)
+        except RecollectError as error:
+            # The service will never take this one.
+            if error.code not in ("invalid", "not_found", "too_large"):
+                raise
+        remove(path)

@@ -8,16 +8,15 @@ import sys
 from argparse import Namespace
 from importlib.util import find_spec
 
-from recollect_client._connections import Connection, environment_connection
-from recollect_client._errors import RecollectError
-from recollect_client._files import client_path, read_state, write_state
-from recollect_client._keychain import Credential
-from recollect_client._login import usual_server
-from recollect_client._pairing import checked_address, pair
-from recollect_client._rest import Rest
+from recollect_client._local.connections import Connection, environment_connection
+from recollect_client._local.credentials import Credential
+from recollect_client._local.http import Rest
+from recollect_client._local.login import checked_address, pair, usual_server
+from recollect_client._local.workspace import find_workspace
 from recollect_client._runner.allowed import Definition, read_allowed, save_allowed
-from recollect_client._terminal import can_ask, confirm, show, show_json
-from recollect_client._workspace import find_workspace
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import client_path, read_state, write_state
+from recollect_client._shared.terminal import can_ask, confirm, show, show_json
 
 _SOURCE = re.compile(r"env:\w+|file:.+|vault:[^/#]+/[^#]+#.+")
 _REQUEST_SECONDS = 30

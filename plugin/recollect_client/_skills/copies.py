@@ -2,13 +2,13 @@
 
 import os
 import time
+from typing import Any
 
-from recollect_client._errors import Ignoring
-from recollect_client._files import Lock, digest, file_key, remove, write_state
-from recollect_client._skills import cache
+from recollect_client._shared.bundles import is_litter, is_skill_name, refusal_of
+from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.files import Lock, digest, file_key, remove, write_state
+from recollect_client._skills import ledger
 from recollect_client._skills.ledger import ledger_path, read_ledger
-from recollect_client._skills.paths import is_litter, is_skill_name, refusal_of
-from recollect_client._typing import Any
 
 # A host that crashes never says that its session has ended.
 _HOLD_SECONDS = 24 * 3600
@@ -50,7 +50,7 @@ class Copies:
         # Without a state until all is in place, so that the next prompt tries again.
         hold = self._ledger["holders"][holder] = {"state": None, "names": names, "at": time.time()}
         for bundle in bundles:
-            if (files := cache.files_of(bundle)) is None:
+            if (files := ledger.files_of(bundle)) is None:
                 state = None
             elif self._is_in_the_way(bundle["name"], files, rivals):
                 self.blocked[bundle["name"]] = bundle["revision"]
@@ -58,7 +58,7 @@ class Copies:
             else:
                 self._write(bundle, files)
         hold["state"] = state
-        cache.prune()
+        ledger.prune()
 
     def release(self, *holders: str) -> None:
         for holder in holders:

@@ -1,17 +1,18 @@
 """A hook's part in skills. While nothing has changed, a prompt reads one file here and no more."""
 
+import json
 import os
 import time
+from typing import TYPE_CHECKING, Any
 
-from recollect_client import _quick_json as json
-from recollect_client._activity import Answer, HostEvent, InstalledSkill
-from recollect_client._background import start_report
-from recollect_client._connections import Connection
-from recollect_client._files import log_failure
-from recollect_client._hosts import adapter_for
+from recollect_client._hosts.registry import adapter_for
+from recollect_client._local.background import start_report
+from recollect_client._local.connections import Connection, environment_connection
+from recollect_client._local.credentials import post_as_agent
+from recollect_client._local.workspace import Workspace
+from recollect_client._shared.events import Answer, HostEvent, InstalledSkill
+from recollect_client._shared.files import log_failure
 from recollect_client._skills.ledger import cached_digests, ledger_path, read_ledger
-from recollect_client._typing import TYPE_CHECKING, Any
-from recollect_client._workspace import Workspace
 
 if TYPE_CHECKING:
     from recollect_client._skills.copies import Copies
@@ -22,6 +23,8 @@ BY_COMMAND = "command"
 _RENEWAL_SECONDS = 3600
 _LOCK_SECONDS = 0.4
 _MOST_CACHED = 2000
+
+_REQUEST_SECONDS = 15
 
 
 class SessionSkills:
@@ -87,3 +90,12 @@ class SessionSkills:
 
             with Copies(self.folder, timeout=_LOCK_SECONDS) as copies:
                 copies.release(self._holder, BY_COMMAND)
+
+
+def report_quietly(url: str, brain: str, report: str) -> None:
+    """Be the detached process that tells the Brain what a hook has installed."""
+    try:
+        connection = environment_connection() or Connection(url, brain)
+        post_as_agent(connection, "skills/report", json.loads(report), timeout=_REQUEST_SECONDS)
+    except Exception as error:
+        log_failure("skills", error)

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 from django.conf import settings
 
-from config.backups.encryption import VARIABLE
+from config.backups.archive import VARIABLE
 from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
 from tests.config.backups.test_restoring import rewritten, run

@@ -9,8 +9,7 @@ from django.db import connection, transaction
 
 from brains.models import Brain, Role, Tombstone
 from brains.services.brains import delete_brain
-from config.backups.carrying import carry_erasures
-from config.backups.ledger import current_ledger
+from config.backups.ledger import carry_erasures, current_ledger
 from memory.models import Source
 from tests.support.database import tables_holding
 from tests.support.people import Person

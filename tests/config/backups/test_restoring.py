@@ -16,10 +16,10 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
+from brains.core.crypto import seal, unseal
 from brains.models import AuditEvent, Brain, Tombstone
-from brains.sealing import seal, unseal
-from config.backups import schema, tables
-from config.backups.loading import _content_types, _renumber_content_types
+from config.backups import database
+from config.backups.restoring import _content_types, _renumber_content_types
 from config.installation.keys import adopt_secret_key, check_secret_key
 from config.launcher.errors import LaunchError
 from memory.models import Provider
@@ -55,7 +55,7 @@ def with_manifest(backup, **fields):
 
 
 def test_a_backup_covers_every_table(db):
-    assert {*schema.own_tables(), "django_migrations"} == set(
+    assert {*database.own_tables(), "django_migrations"} == set(
         connection.introspection.table_names()
     )
 
@@ -75,10 +75,10 @@ def test_a_restore_under_another_key_keeps_data_and_secrets_and_repeats_what_cam
     codes = RecoveryCodes.activate(user).generate_codes()
     for state in (*Call.OPEN, State.SUCCEEDED):
         Call.objects.create(brain=shop, user=user, state=state, due_at=timezone.now())
-    schema.check_constraints_now()
-    schema.run("CREATE INDEX made_at_run_time ON memory_embedding (model)")
-    schema.run("CREATE TABLE not_ours AS SELECT 1 AS one")
-    indexes = tables.indexes_of(schema.own_tables())
+    database.check_constraints_now()
+    database.run("CREATE INDEX made_at_run_time ON memory_embedding (model)")
+    database.run("CREATE TABLE not_ours AS SELECT 1 AS one")
+    indexes = database.indexes_of(database.own_tables())
     run("backup", path)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
@@ -108,8 +108,8 @@ def test_a_restore_under_another_key_keeps_data_and_secrets_and_repeats_what_cam
     assert unseal(Authenticator.objects.get(type="totp").data["secret"]) == "second factor"
     assert RecoveryCodes.activate(user).generate_codes() == codes
     assert [bool(unseal(row.sealed_prints)) for row in Tombstone.objects.all()] == [True, True]
-    assert tables.indexes_of(schema.own_tables()).keys() == indexes.keys()
-    assert schema.run("TABLE not_ours") == [(1,)]
+    assert database.indexes_of(database.own_tables()).keys() == indexes.keys()
+    assert database.run("TABLE not_ours") == [(1,)]
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
         AuditEvent.objects.filter(action="backup.restore").delete()
 

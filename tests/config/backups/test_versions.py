@@ -8,9 +8,9 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from brains.core.crypto import unseal
 from brains.models import Brain
-from brains.sealing import unseal
-from config.backups import schema
+from config.backups import database
 from config.backups.ledger import _checksum
 from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
@@ -27,7 +27,7 @@ def test_version_1_is_restored_and_its_ledger_repeated(db):
     said = run("restore", VERSION_1 / "shop.backup", "--yes", "--ledger", VERSION_1 / "ledger.json")
 
     assert "erasures 3, revoked tokens 2, deactivated users 1" in said
-    assert not schema.has_pending_migrations()
+    assert not database.has_pending_migrations()
     assert [tables_holding(word) for word in ("globex", "ficus", "Disks fill")] == [[], [], []]
     assert unseal(Provider.objects.get().sealed_key) == "the provider key"
     assert User.objects.filter(is_active=False).get().username == "ben"
@@ -42,10 +42,10 @@ def test_an_older_backup_is_restored_with_a_newer_ledger(manager, reader, settin
     backup, ledger, key = tmp_path / "old.backup", tmp_path / "ledger.json", settings.SECRET_KEY
     check_secret_key()
     manager.api("source.import", title="Notes", text="Send invoices to Kestrel.")
-    schema.check_constraints_now()
+    database.check_constraints_now()
     with transaction.atomic():
-        MigrationExecutor(connection, lambda *_: schema.check_constraints_now()).migrate(EARLIER)
-        assert schema.has_pending_migrations()
+        MigrationExecutor(connection, lambda *_: database.check_constraints_now()).migrate(EARLIER)
+        assert database.has_pending_migrations()
         settings.SECRET_KEY = "not the server's"
         with pytest.raises(LaunchError, match="secret key is not the one"):
             run("backup", backup)
@@ -69,6 +69,6 @@ def test_an_older_backup_is_restored_with_a_newer_ledger(manager, reader, settin
 
     assert "erasures 1, revoked tokens 2, deactivated users 1" in said
     assert "only a newer Recollect can repeat: 1." in said
-    assert not schema.has_pending_migrations()
+    assert not database.has_pending_migrations()
     assert manager.api.recalled("invoices") == ["Send invoices to [erased]."]
     assert tables_holding("kestrel") == []

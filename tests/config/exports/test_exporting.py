@@ -9,9 +9,9 @@ from django.core.management import CommandError
 from django.test import Client
 
 from brains.access import personal_brain_of
+from brains.core.crypto import seal
 from brains.models import AuditEvent, Brain, Role, Token
-from brains.sealing import seal
-from recollect_client._skills.paths import refusal_of
+from recollect_client._shared.bundles import refusal_of
 from tests.support.database import tables_holding
 from tests.support.exports import PRIVATE, SKILL, files_in, manage, records_in
 from tests.support.people import Person

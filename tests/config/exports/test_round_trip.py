@@ -9,9 +9,9 @@ from django.apps import apps
 from django.contrib.auth.models import User
 from django_q.models import OrmQ
 
+from brains.erasure.tables import tables, text_columns_of
 from brains.models import AuditEvent, Brain, Role
 from brains.services.brains import delete_brain
-from brains.tables import tables, text_columns_of
 from config.exports import records
 from memory.models import Claim, Embedding, Entry, Origin, Passage, Source
 from memory.models.policies import Sendable
@@ -218,8 +218,8 @@ def test_the_copy_is_embedded(
         copy = copy_of(shop, tmp_path)
     run_jobs()
 
-    assert Entry.objects.filter(shelf__brain=copy).count() == 2
-    assert Embedding.objects.filter(shelf__brain=copy).count() == 2
+    assert Entry.objects.filter(partition__brain=copy).count() == 2
+    assert Embedding.objects.filter(partition__brain=copy).count() == 2
 
 
 def test_each_text_column_declares_truly_whether_it_is_exported():

@@ -11,7 +11,7 @@ import pytest
 
 from config.launcher.cluster import DATABASE, PORT, USER
 from config.launcher.errors import LaunchError
-from config.launcher.files import write_record
+from config.launcher.home import write_record
 from config.launcher.postgres import embedded_cluster, embedded_database
 from config.launcher.processes import is_alive, signal_and_wait
 from tests.support.server import remove_database

@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from config.launcher.errors import LaunchError
-from config.launcher.files import read_record
-from config.launcher.home import secret_key, server_home
+from config.launcher.home import read_record, secret_key, server_home
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from config.launcher.files import open_private, trim_output
+from config.launcher.home import open_private, trim_output
 
 MEGABYTE = 1024 * 1024
 

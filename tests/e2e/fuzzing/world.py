@@ -3,7 +3,7 @@
 import base64
 from uuid import uuid4
 
-from recollect_client._upstream.model import fingerprint
+from recollect_client._shared.upstream.model import fingerprint
 from tests.support.runners import ECHO
 from tests.support.upstreams import open_up
 

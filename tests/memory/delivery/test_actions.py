@@ -1,6 +1,6 @@
 import pytest
 
-from memory.language.commands import command_names
+from memory.language.shell import command_names
 from tests.support.sessions import SHOP, HostSession
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memory.recall.tallies import merge_tallies
+from memory.search.index import merge_term_counts
 from tests.support.database import tables_holding
 
 SECRET = "The launch is called Kestrel Nine."
@@ -58,7 +58,7 @@ def test_erasing_a_claim_takes_its_quote_out_of_every_revision(manager, page):
 def test_pages_go_with_their_brain(shop, writer, page):
     writer.api("page.create", title="Child", parent=page["id"])
     shop.delete()
-    merge_tallies()
+    merge_term_counts()
     assert tables_holding("kestrel") == []
 
 

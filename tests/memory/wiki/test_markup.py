@@ -1,8 +1,8 @@
 import pytest
 from markdown_it.parser_inline import ParserInline
 
+from memory.models.pages import slug_of
 from memory.wiki.markup import linked_slugs, to_html
-from memory.wiki.slugs import slug_of
 
 
 def html(text):

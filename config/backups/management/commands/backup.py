@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from config.backups import encryption, saving, schema
+from config.backups import archive, database, saving
 from config.backups.commands import SUMMARIES
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
 from config.launcher.errors import LaunchError
@@ -21,9 +21,9 @@ class Command(BackupCommand):
         if path.is_dir() or (file or "").endswith("/"):
             path /= saving.dated_name("recollect")
         require_replaceable(path, beginning=_BEGINNING, kind="backup")
-        wanted = encrypt or os.environ.get(encryption.VARIABLE)
-        passphrase = encryption.new_passphrase() if wanted else ""
-        with schema.schema_lock(shared=True):
+        wanted = encrypt or os.environ.get(archive.VARIABLE)
+        passphrase = archive.new_passphrase() if wanted else ""
+        with database.schema_lock(shared=True):
             require_data()
             saving.save(path.resolve(), passphrase)
         self.stdout.write(

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db import transaction
 
-from config.backups import schema
+from config.backups import database
 from config.backups.archive import written_whole
 from config.backups.commands import SUMMARIES
 from config.backups.ledger import Ledger, as_text, current_ledger, read_ledger
@@ -18,11 +18,11 @@ class Command(BackupCommand):
     help = SUMMARIES[name]
 
     def handle(self, *args: Any, file: str | None, **options: Any) -> None:
-        with schema.schema_lock(shared=True), transaction.atomic():
+        with database.schema_lock(shared=True), transaction.atomic():
             require_data()
             # An older database is read as this version would have it, and is left as it was.
-            if schema.has_pending_migrations():
-                schema.apply_migrations()
+            if database.has_pending_migrations():
+                database.apply_migrations()
             ledger = current_ledger()
             transaction.set_rollback(True)
         if file in (None, "-"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import connection
 
-from config.backups import restoring, schema
+from config.backups import database, restoring
 from config.backups.archive import reading
 from config.backups.commands import SUMMARIES
 from config.backups.ledger import read_ledger
@@ -24,7 +24,7 @@ class Command(BackupCommand):
         with reading(Path(file)) as backup:
             restoring.check(backup, ledgers)
             which = f"the backup of {backup.manifest.created_at:%Y-%m-%d %H:%M} UTC"
-            if not yes and schema.applied_migrations():
+            if not yes and database.applied_migrations():
                 _confirm(f"This replaces all data in {_place()} with {which}.")
             self.stdout.write(f"Restoring {which}. A running server waits until that is done.")
             self.stdout.flush()

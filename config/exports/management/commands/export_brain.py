@@ -9,11 +9,11 @@ from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from brains.access import actor_for_user
-from brains.actors import Actor, Surface
-from brains.errors import DomainError
+from brains.core.actors import Actor, Surface
+from brains.core.errors import DomainError
 from brains.models import PERSONAL_SLUG, Brain
 from config.exports.exporting import export_as, export_for_operator
-from config.exports.summary import summarise
+from config.exports.records import summarise
 
 
 class Command(BaseCommand):

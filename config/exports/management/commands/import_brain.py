@@ -6,9 +6,9 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from brains.errors import DomainError
+from brains.core.errors import DomainError
 from config.exports.importing import Choices, import_brain
-from config.exports.summary import summarise
+from config.exports.records import summarise
 
 
 class Command(BaseCommand):

@@ -1,0 +1,158 @@
+"""An audit event in words, with names in place of the ids of users and teams.
+
+The audit log, as a Brain's managers read it.
+"""
+
+import codecs
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time
+
+from django.contrib.auth.models import Group, User
+from django.db.models import Q, QuerySet
+from pydantic import Field
+
+from brains.access import audit_events_visible_to
+from brains.core.actors import Actor, Right, Surface
+from brains.core.operation import NOT_MCP, Operation
+from brains.core.schemas import Input, Key, Output, PageInput, newest_first
+from brains.models import AuditEvent
+
+_NAMED = {"user": "user", "group": "team"}
+
+_COLUMNS = ("at", "user", "surface", "action", "target", "details", "summary")
+
+
+class Filters(Input):
+    action: Key | None = Field(None, description="An action, or a family such as `memory`.")
+    user: Key | None = Field(None, description="A username.")
+    surface: Surface | None = None
+    since: date | None = Field(None, description="The first day, in UTC.")
+    until: date | None = Field(None, description="The last day, in UTC.")
+
+
+class ListInput(Filters, PageInput):
+    pass
+
+
+class EventOutput(Output):
+    id: int
+    at: datetime
+    user: Key | None = Field(description="Null when the server acted, or the account is gone.")
+    surface: str
+    action: str
+    target: str
+    details: dict[str, str | int | bool | None]
+    summary: str = Field(description="The details in words, with names in place of ids.")
+
+
+class EventsOutput(Output):
+    items: list[EventOutput]
+    next: str | None
+
+
+def list_events(actor: Actor, payload: ListInput) -> EventsOutput:
+    events, cursor = newest_first(_matching(actor, payload), payload, by="at")
+    return EventsOutput(items=list(_describe(events)), next=cursor)
+
+
+def all_events(actor: Actor, filters: Filters) -> Iterator[EventOutput]:
+    return _describe(_matching(actor, filters).iterator())
+
+
+def families(actor: Actor) -> list[str]:
+    actions = _matching(actor, Filters()).order_by().values_list("action", flat=True)
+    return sorted({action.partition(".")[0] for action in actions.distinct()})
+
+
+def _matching(actor: Actor, filters: Filters) -> QuerySet[AuditEvent]:
+    actor.require(Right.MANAGE)
+    events = audit_events_visible_to(actor.user).filter(brain=actor.brain).select_related("user")
+    if action := filters.action:
+        events = events.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+    if filters.user:
+        events = events.filter(user__username__iexact=filters.user.strip())
+    if filters.surface:
+        events = events.filter(surface=filters.surface)
+    if filters.since:
+        events = events.filter(at__gte=datetime.combine(filters.since, time.min, UTC))
+    if filters.until:
+        events = events.filter(at__lte=datetime.combine(filters.until, time.max, UTC))
+    return events
+
+
+def _describe(events: Iterable[AuditEvent]) -> Iterator[EventOutput]:
+    summaries = Summaries()
+    for event in events:
+        yield EventOutput(
+            id=event.pk,
+            at=event.at,
+            user=event.user.username if event.user else None,
+            surface=event.surface,
+            action=event.action,
+            target=event.target,
+            details=event.details,
+            summary=summaries.of(event),
+        )
+
+
+class Summaries:
+    """Reads the names once, however many events hold them."""
+
+    def __init__(self) -> None:
+        self._names = {
+            "user": dict(User.objects.values_list("pk", "username")),
+            "group": dict(Group.objects.values_list("pk", "name")),
+        }
+
+    def of(self, event: AuditEvent) -> str:
+        kind, _, key = event.target.partition(":")
+        about = [(kind, int(key))] if kind in _NAMED and key.isdecimal() else []
+        parts = [*about, *sorted(event.details.items(), key=lambda pair: pair[0] not in _NAMED)]
+        return " · ".join(
+            self._describe(name, value)
+            for name, value in parts
+            if value not in (None, "") and (name, value) != ("self_granted", False)
+        )
+
+    def _describe(self, name: str, value: object) -> str:
+        if name not in _NAMED or type(value) is not int:
+            words = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
+            return f"{name.replace('_', ' ')} {words}"
+        return f"{_NAMED[name]} {self._names[name].get(value, f'{value} (deleted)')}"
+
+
+def as_csv(events: Iterable[EventOutput]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(_COLUMNS)
+    for event in events:
+        at = event.at.isoformat(timespec="seconds")
+        details = json.dumps(event.details, ensure_ascii=False)
+        cells = (at, event.user or "", event.surface, event.action, event.target, details)
+        writer.writerow(map(_as_text, (*cells, event.summary)))
+    # Without the mark, Excel reads the file in the local code page.
+    return codecs.BOM_UTF8 + text.getvalue().encode()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula, full-width signs included."""
+    start = unicodedata.normalize("NFKC", cell).lstrip()
+    return f"'{cell}" if start.startswith(("=", "+", "-", "@")) else cell
+
+
+LIST = Operation(
+    name="activity.list",
+    summary="List the Brain's audit log, newest first.",
+    input=ListInput,
+    output=EventsOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=list_events,
+    reads_only=True,
+)
+
+ALL = (LIST,)

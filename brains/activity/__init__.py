@@ -1,1 +1,0 @@
-"""The audit log, as a Brain's managers read it."""

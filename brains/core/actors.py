@@ -1,0 +1,88 @@
+"""Who is acting, through what, and with which rights."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+from django.contrib.auth.models import User
+
+from brains.core.errors import Forbidden
+from brains.models import Brain, Role, TaskScope, Token
+
+
+class Surface(StrEnum):
+    REST = "rest"
+    MCP = "mcp"
+    PORTAL = "portal"  # Django admin too: both are a person in a browser.
+    SERVER = "server"  # Jobs and management commands.
+
+
+_PEOPLE = (Token.Kind.PERSONAL,)
+_AND_AGENTS = (*_PEOPLE, Token.Kind.AGENT)
+
+
+class Right(Enum):
+    """The least role that an operation needs, the tokens that have it, and if read-only ones do."""
+
+    OWN_TOKEN = (Role.READER, tuple(Token.Kind), True)
+    READ = (Role.READER, _AND_AGENTS, True)
+    USE_TOOLS = (Role.READER, _AND_AGENTS, False)
+    SERVE_TOOLS = (Role.READER, (*_PEOPLE, Token.Kind.RUNNER), False)
+    CONTRIBUTE = (Role.WRITER, _AND_AGENTS, False)
+    ACCOUNT = (Role.READER, _PEOPLE, False)
+    CURATE = (Role.WRITER, _PEOPLE, False)
+    MANAGE = (Role.MANAGER, _PEOPLE, False)
+
+    def __init__(self, role: Role, tokens: tuple[Token.Kind, ...], when_read_only: bool) -> None:
+        self.role = role
+        self.tokens = tokens
+        self.when_read_only = when_read_only
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A user in one Brain. Only `brains.access` makes these."""
+
+    user: User
+    brain: Brain
+    role: Role
+    surface: Surface
+    personal_brain: Brain | None
+    token: Token | None = None
+    task_scope: TaskScope | None = None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.token is not None and self.token.kind == Token.Kind.AGENT
+
+    @property
+    def readable_brain_ids(self) -> list[int]:
+        return sorted({brain.pk for brain in (self.brain, self.personal_brain) if brain})
+
+    @property
+    def can_contribute(self) -> bool:
+        return self._lacks(Right.CONTRIBUTE) is None
+
+    @property
+    def can_curate(self) -> bool:
+        return self._lacks(Right.CURATE) is None
+
+    @property
+    def can_manage(self) -> bool:
+        return self._lacks(Right.MANAGE) is None
+
+    def require(self, right: Right) -> None:
+        if reason := self._lacks(right):
+            raise Forbidden(reason)
+
+    def _lacks(self, right: Right) -> str | None:
+        if self.token and self.token.kind not in right.tokens:
+            holder = "An agent" if self.is_agent else "A runner's"
+            return f"{holder} token may not do this. Use the portal or a personal token."
+        if self.token and self.token.read_only and not right.when_read_only:
+            return "This token is read-only. Issue another on the portal's Tokens page."
+        if self.role.rank < right.role.rank:
+            return (
+                f"This needs the {right.role.value} role, and you are a {self.role.value} of "
+                f"this Brain. Ask one of its managers."
+            )
+        return None

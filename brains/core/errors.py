@@ -1,0 +1,59 @@
+"""Refusals. Each message names the cause and the remedy, and each adapter translates them once."""
+
+from django.db.models import Model
+
+
+class DomainError(Exception):
+    status: int
+    code: str
+    title: str
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class Invalid(DomainError):
+    status, code, title = 400, "invalid", "That request is not valid"
+
+
+class Unauthenticated(DomainError):
+    status, code, title = 401, "unauthenticated", "Sign in first"
+
+
+class Forbidden(DomainError):
+    status, code, title = 403, "forbidden", "You may not do that"
+
+    def __init__(self, message: str, *, audited_on: Model | None = None) -> None:
+        super().__init__(message)
+        self.audited_on = audited_on
+
+
+class NotFound(DomainError):
+    """Raised alike for what is missing and what is hidden."""
+
+    status, code, title = 404, "not_found", "Not found"
+
+
+class Conflict(DomainError):
+    status, code, title = 409, "conflict", "That conflicts with what is stored"
+
+
+class TooLarge(DomainError):
+    status, code, title = 413, "too_large", "That is too large"
+
+
+class RetryLater(DomainError):
+    """A refusal that waiting ends."""
+
+    def __init__(self, message: str, *, retry_after: int) -> None:
+        super().__init__(f"{message} Try again in {retry_after} s.")
+        self.retry_after = retry_after
+
+
+class Throttled(RetryLater):
+    status, code, title = 429, "throttled", "That is too much at once"
+
+
+class Unavailable(RetryLater):
+    status, code, title = 503, "unavailable", "Recollect cannot answer just now"

@@ -1,0 +1,100 @@
+"""What the portal's views share.
+
+Differences between texts, line by line.
+"""
+
+from collections.abc import Callable, Mapping
+from difflib import SequenceMatcher
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.models import User
+from django.forms import Form
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from rapidfuzz.distance import Levenshtein
+
+from brains.access import actor_for_user, personal_brain_of, visible_brains
+from brains.core.actors import Actor
+from brains.core.errors import Conflict, Forbidden, Invalid, NotFound
+from brains.core.operation import InputT, Operation, OutputT, invoke
+
+View = Callable[..., HttpResponseBase]
+
+
+def signed_in(request: HttpRequest) -> User:
+    """LoginRequiredMiddleware has already turned everyone else away."""
+    return cast(User, request.user)
+
+
+def in_brain(view: View) -> View:
+    """Hand the view an actor in place of the address's slug."""
+
+    @wraps(view)
+    def resolve(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
+        actor = actor_for_user(signed_in(request), slug)
+        request.actor = actor  # type: ignore[attr-defined]
+        return view(request, actor, **parts)
+
+    return resolve
+
+
+def sidebar(request: HttpRequest) -> dict[str, Any]:
+    if not hasattr(request, "user") or not request.user.is_authenticated:
+        return {}
+    personal_brain_of(request.user)
+    brains = visible_brains(request.user).order_by("-owner", "name")
+    return {"actor": getattr(request, "actor", None), "all_brains": brains}
+
+
+def render_page_or_fragment(
+    request: HttpRequest, page: str, fragment: str, context: Mapping[str, Any]
+) -> HttpResponse:
+    wants_fragment = request.htmx and not request.htmx.boosted  # type: ignore[attr-defined]
+    return render(request, fragment if wants_fragment else page, context)
+
+
+def filters_from(request: HttpRequest, *names: str) -> dict[str, str]:
+    return {name: request.GET[name] for name in names if request.GET.get(name)}
+
+
+def submit(
+    form: Form, operation: Operation[InputT, OutputT], actor: Actor, **fixed: Any
+) -> OutputT | None:
+    """Run an operation on a form's values. A refusal goes on the form, so the input is kept."""
+    if not form.is_valid():
+        return None
+    actor.require(operation.right)
+    arguments = {name: value for name, value in form.cleaned_data.items() if value != ""}
+    try:
+        return invoke(operation, actor, arguments | fixed)
+    except (Conflict, Forbidden, Invalid, NotFound) as error:
+        form.add_error(None, error.message)
+        return None
+
+
+class LineMatcher(SequenceMatcher[str]):
+    """Takes its edits from RapidFuzz, since difflib's own search is cubic when lines repeat."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._edits = Levenshtein.opcodes(old, new).as_list()
+
+    def get_opcodes(self) -> list[Any]:
+        return list(self._edits)
+
+
+def diff_of(old: str, new: str) -> str:
+    """Return a unified diff without its two lines of file names, as `parts/diff.html` shows it."""
+    before, after, lines = old.splitlines(), new.splitlines(), []
+    for hunk in LineMatcher(before, after).get_grouped_opcodes():
+        first, last = hunk[0], hunk[-1]
+        lines.append(f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@")
+        for kind, old_start, old_end, new_start, new_end in hunk:
+            lines += [(" " if kind == "equal" else "-") + x for x in before[old_start:old_end]]
+            lines += [] if kind == "equal" else [f"+{x}" for x in after[new_start:new_end]]
+    return "\n".join(lines)
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"

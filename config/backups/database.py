@@ -1,0 +1,221 @@
+"""Which migrations a database has had, which tables they made, and applying the rest.
+
+Moving whole tables out of PostgreSQL and into it.
+
+Not by pg_dump: it must match the server's version, and what it writes cannot be loaded in the
+transaction that goes on to migrate and to erase.
+"""
+
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from django.apps import apps
+from django.core.management.sql import emit_post_migrate_signal
+from django.db import Error, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from config.launcher.errors import LaunchError
+
+_LOCK = "hashtextextended('schema', 0)"
+# Of the tables that SQL makes, which no model describes.
+_OWN_PREFIX = "recollect_"
+
+_AMONG = "= ANY(SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)"
+
+
+def run(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters or None)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def quoted(*names: str) -> str:
+    return ", ".join('"{}"'.format(name.replace('"', '""')) for name in names)
+
+
+@contextmanager
+def schema_lock(*, shared: bool = False) -> Iterator[None]:
+    """Migrating and restoring wait for each other, and for backups, on any machine."""
+    mode = "_shared" if shared else ""
+    run(f"SELECT pg_advisory_lock{mode}({_LOCK})")
+    try:
+        yield
+    finally:
+        with suppress(Error):  # A lost connection has lost its lock too.
+            run(f"SELECT pg_advisory_unlock{mode}({_LOCK})")
+
+
+def allow_bulk_work() -> None:
+    """Until the transaction ends. Connections are tuned for short lookups."""
+    run("SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0")
+    run("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
+
+
+def applied_migrations() -> set[str]:
+    return {".".join(key) for key in MigrationRecorder(connection).applied_migrations()}
+
+
+def unknown_among(migrations: Collection[str]) -> list[str]:
+    on_disk = MigrationLoader(None).disk_migrations
+    replaced = [key for migration in on_disk.values() for key in migration.replaces]
+    return sorted(set(migrations) - {".".join(key) for key in (*on_disk, *replaced)})
+
+
+def refuse_newer_database() -> None:
+    if unknown := unknown_among(applied_migrations()):
+        raise LaunchError(
+            f"The database is newer than this Recollect: it has had the migration {unknown[0]}, "
+            "which this version lacks. Nothing was changed. Upgrade Recollect, or restore an "
+            "earlier backup into an empty data folder or database."
+        )
+
+
+def has_pending_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+@transaction.atomic
+def apply_migrations(only: Collection[str] | None = None) -> None:
+    """All or none of them, so that the version before can still use what a failure leaves."""
+    allow_bulk_work()
+    executor = MigrationExecutor(connection, lambda *_: check_constraints_now())
+    targets = executor.loader.graph.leaf_nodes()
+    plan = [step for step in executor.migration_plan(targets) if not only or str(step[0]) in only]
+    state = executor.migrate(targets, plan)
+    if only is None:
+        state.clear_delayed_apps_cache()
+        # This makes the content types and permissions.
+        emit_post_migrate_signal(0, False, connection.alias, apps=state.apps, plan=plan)
+
+
+def check_constraints_now() -> None:
+    """PostgreSQL alters no table while checks of its rows wait for the commit."""
+    run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
+
+
+def own_tables() -> list[str]:
+    """Those of the applied migrations. Whatever else shares the database is left alone."""
+    loader = MigrationLoader(connection)
+    nodes = [key for key in loader.applied_migrations if key in loader.graph.nodes]
+    models = loader.project_state(nodes).apps.get_models(include_auto_created=True)
+    described = {model._meta.db_table for model in models}
+    present = connection.introspection.table_names()
+    return [name for name in present if name in described or name.startswith(_OWN_PREFIX)]
+
+
+def columns_of(table: str) -> list[str]:
+    rows = run(
+        f"SELECT attname FROM pg_attribute WHERE attrelid {_AMONG} "
+        "AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum",
+        [table],
+    )
+    return [name for (name,) in rows]
+
+
+def read_rows(table: str, columns: Sequence[str]) -> Generator[memoryview, None, None]:
+    statement = f"COPY {quoted(table)} ({quoted(*columns)}) TO STDOUT"
+    with (
+        connection.wrap_database_errors,
+        connection.connection.cursor() as cursor,
+        cursor.copy(statement) as copy,
+    ):
+        yield from copy
+
+
+def write_rows(table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
+    statement = f"COPY {quoted(table)} ({quoted(*columns)}) FROM STDIN"
+    with (
+        connection.wrap_database_errors,
+        connection.connection.cursor() as cursor,
+        cursor.copy(statement) as copy,
+    ):
+        for chunk in chunks:
+            copy.write(chunk)
+
+
+def indexes_of(tables: Sequence[str]) -> dict[str, str]:
+    """The definition of each that no constraint owns."""
+    return dict(
+        run(
+            "SELECT relname, pg_get_indexdef(indexrelid, 0, true) "
+            f"FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid {_AMONG} "
+            "AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid)",
+            list(tables),
+        )
+    )
+
+
+def last_ids(tables: Sequence[str]) -> dict[str, int]:
+    """The last number that each table's sequence gave out."""
+    used = {table: run(f"SELECT last_value, is_called FROM {s}") for table, s in _sequences(tables)}
+    return {table: value for table, [(value, is_called)] in used.items() if is_called}
+
+
+def continue_after(ids: Mapping[str, int], tables: Sequence[str]) -> None:
+    for table, sequence in _sequences(tables):
+        if table in ids:
+            run(
+                f"SELECT setval(%s, greatest(%s, last_value)) FROM {sequence}", sequence, ids[table]
+            )
+
+
+def _sequences(tables: Sequence[str]) -> list[tuple[str, str]]:
+    return run(
+        "SELECT owner.relname, objid::regclass::text FROM pg_depend "
+        "JOIN pg_class owned ON owned.oid = objid AND owned.relkind = 'S' "
+        "JOIN pg_class owner ON owner.oid = refobjid "
+        f"WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid {_AMONG}",
+        list(tables),
+    )
+
+
+def drop(tables: Sequence[str]) -> None:
+    """With their functions. pgvector stays, so open connections still know its types."""
+    check_constraints_now()
+    run(f"DROP TABLE IF EXISTS {quoted(*tables, 'django_migrations')}")
+    prefixes = ["recollect_", *(f"{app.label}_" for app in apps.get_app_configs())]
+    functions = run(
+        "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ^@ ANY(%s::text[]) "
+        "AND pronamespace = quote_ident(current_schema())::regnamespace "
+        "AND prorettype = 'trigger'::regtype "
+        "AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = pg_proc.oid)",
+        prefixes,
+    )
+    for (function,) in functions:
+        run(f"DROP FUNCTION {function}")
+
+
+@contextmanager
+def emptied_for_loading(tables: Sequence[str]) -> Iterator[None]:
+    """Triggers would count rows twice. Indexes and foreign keys are quicker to make afterwards."""
+    check_constraints_now()
+    run(f"TRUNCATE {quoted(*tables)}")
+    keys = run(
+        "SELECT conrelid::regclass::text, conname, pg_get_constraintdef(oid) FROM pg_constraint "
+        f"WHERE contype = 'f' AND conrelid {_AMONG}",
+        list(tables),
+    )
+    for table, name, _ in keys:
+        run(f"ALTER TABLE {table} DROP CONSTRAINT {quoted(name)}")
+    indexes = indexes_of(tables)
+    run(f"DROP INDEX {quoted(*indexes)}")
+    for table in tables:
+        run(f"ALTER TABLE {quoted(table)} DISABLE TRIGGER USER")
+    yield
+    # Parallel builds need more shared memory than a container has by default.
+    run("SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL max_parallel_maintenance_workers = 0")
+    for definition in indexes.values():
+        run(definition)
+    run(f"ANALYZE {quoted(*tables)}")
+    for table, name, definition in keys:
+        run(f"ALTER TABLE {table} ADD CONSTRAINT {quoted(name)} {definition}")
+    for table in tables:
+        run(f"ALTER TABLE {quoted(table)} ENABLE TRIGGER USER")
+
+
+def lock(tables: Sequence[str]) -> None:
+    run(f"LOCK {quoted(*tables)} IN ACCESS EXCLUSIVE MODE")

@@ -1,1 +1,0 @@
-"""From records to the rows of a Brain: a module for each group of files."""

@@ -1,0 +1,160 @@
+"""What the home page asks of its reader."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
+from typing import Any
+
+from django.db.models import Count, QuerySet
+from django.db.models.functions import TruncDate
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRefresh
+
+from brains.core.actors import Actor
+from brains.core.operation import invoke
+from brains.core.portal import in_brain
+from brains.models import Task
+from coordination.operations import BOARD
+from memory.access import visible_claims_here
+from memory.claims import operations
+from memory.curation.selectors import awaiting_review
+from memory.embeddings import embedding
+from memory.llm.backlog import today
+from memory.models import Claim, Receipt, Source
+from memory.policies.selectors import describe_stall
+from memory.search.vectors import progress_if_behind
+from memory.sources.operations import LIST_SOURCES
+from tools.access import visible_calls
+from tools.connections import operations as connections
+from tools.models import State
+
+_DAYS = 14
+_HEIGHT = 40
+
+
+@in_brain
+def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    steps = first_steps(actor)
+    steps_left = sum(not step.done for step in steps)
+    if request.htmx and (shown := request.GET.get("steps_left")):  # type: ignore[attr-defined]
+        return HttpResponse(status=204) if shown == str(steps_left) else HttpResponseClientRefresh()
+    claims = {"status": Claim.Status.ACTIVE, "limit": 8}
+    sessions = {"kind": Source.Kind.SESSION, "limit": 5}
+    context = {
+        "steps": steps,
+        "steps_left": steps_left,
+        "concerns": list_concerns(actor),
+        "charts": draw_charts(actor),
+        "peers": invoke(BOARD, actor, {}).items,
+        "claims": invoke(operations.LIST_CLAIMS, actor, claims),
+        "sessions": invoke(LIST_SOURCES, actor, sessions),
+        "keyword_only": embedding.why_unavailable(),
+        "embedding_progress": partial(progress_if_behind, actor),
+    }
+    return render(request, "overview/home.html", context)
+
+
+@dataclass(frozen=True)
+class Concern:
+    text: str
+    page: str
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    hint: str
+    page: str
+    done: bool
+
+
+def list_concerns(actor: Actor) -> list[Concern]:
+    claims = awaiting_review(actor).count() if actor.can_curate else 0
+    calls = visible_calls(actor).filter(state=State.AWAITING_APPROVAL).count()
+    servers = invoke(connections.LIST, actor, {}).items
+    unwell = sum(server.health in ("failing", "offline") for server in servers)
+    texts = {
+        "review": _counted(claims, "claim waits", "claims wait", "for review"),
+        "approvals": _counted(calls, "tool call waits", "tool calls wait", "for approval"),
+        "tools": _counted(unwell, "tool server is", "tool servers are", "failing or offline"),
+        "learning": describe_stall(actor.brain),
+    }
+    return [Concern(text, page) for page, text in texts.items() if text]
+
+
+def first_steps(actor: Actor) -> list[Step]:
+    """Empty once all are done."""
+    tasks = Task.objects.filter(brain=actor.brain)
+    recalled = Receipt.objects.filter(task__brain=actor.brain).exists()
+    steps = [
+        Step(
+            "Connect agent",
+            "Pair Claude Code, Codex or OpenCode with this Brain.",
+            "connect",
+            tasks.exists() or actor.brain.tokens.exclude(last_used_at=None).exists(),
+        ),
+        Step(
+            "Learn a first claim",
+            "Work as usual, or tell your agent “Remember: …”.",
+            "claims",
+            visible_claims_here(actor).exists(),
+        ),
+        Step(
+            "Recall it in another session",
+            "It arrives with the first prompt that it applies to.",
+            "explain",
+            recalled,
+        ),
+    ]
+    return [] if all(step.done for step in steps) else steps
+
+
+def _counted(count: int, one: str, several: str, rest: str) -> str | None:
+    return f"{count} {one if count == 1 else several} {rest}." if count else None
+
+
+@dataclass(frozen=True)
+class Bar:
+    day: date
+    count: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    total: int
+    bars: list[Bar]
+
+
+def draw_charts(actor: Actor) -> list[Chart]:
+    """Counts for each of the last UTC days, since that is how a model's budget runs."""
+    first = today() - timedelta(days=_DAYS - 1)
+    receipts = Receipt.objects.filter(task__brain=actor.brain, is_headline=False)
+    spend = actor.brain.spend.filter(day__gte=first).values_list("day", "tokens")
+    return [
+        _chart("Claims learned", first, _daily(visible_claims_here(actor), first)),
+        _chart("Items recalled", first, _daily(receipts, first)),
+        _chart("Tool calls", first, _daily(visible_calls(actor), first)),
+        _chart("Model tokens", first, spend),
+    ]
+
+
+def _daily(rows: QuerySet[Any], first: date) -> Iterable[tuple[date, int]]:
+    recent = rows.filter(created_at__gte=datetime.combine(first, time(), UTC))
+    days = recent.order_by().values(day=TruncDate("created_at", tzinfo=UTC))
+    return list(days.annotate(count=Count("pk")).values_list("day", "count"))
+
+
+def _chart(title: str, first: date, daily: Iterable[tuple[date, int]]) -> Chart:
+    counts = dict(daily)
+    peak = max([1, *counts.values()])
+    bars = []
+    for offset in range(_DAYS):
+        day = first + timedelta(days=offset)
+        count = counts.get(day, 0)
+        # The least count still stands above an empty day's baseline.
+        bars.append(Bar(day, count, max(3, _HEIGHT * count // peak) if count else 1))
+    return Chart(title, sum(counts.values()), bars)

@@ -1,1 +1,0 @@
-"""A Brain's home page, which draws on every app."""

@@ -1,0 +1,148 @@
+"""Taking back a decision: every claim that it changed stands again as it did before."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.core.actors import Actor
+from brains.core.errors import Conflict, NotFound
+from memory import models
+from memory.access import visible_claims
+from memory.claims import revising
+from memory.claims.evidence import Verdict, evidence_of
+from memory.claims.recording import queue_judgement
+from memory.claims.revising import ClaimState, lock_claims, revise, settle_timeline
+from memory.claims.selectors import describe_claim
+from memory.curation import schemas
+from memory.models import RECALLED, Anchor, Change, Citation, Claim, Decision, ReasonCode
+
+_UNMADE = Verdict(Claim.Status.FORGOTTEN, "The decision that made it was undone.")
+
+
+@contextmanager
+def undoable(actor: Actor, action: str) -> Iterator[None]:
+    """Record what the block changes as one decision, or as part of the one under way."""
+    if revising.is_open():
+        yield
+        return
+    with revising.keep() as kept:
+        yield
+    changed = [
+        (claim_id, before, after)
+        for claim_id, before in kept.before.items()
+        if (after := revising.state_of(claim_id)) and after != before
+    ]
+    if not changed:
+        return
+    decision = Decision.objects.create(
+        brain=actor.brain, user=actor.user, action=action, is_reversible=kept.is_reversible
+    )
+    Change.objects.bulk_create(
+        Change(
+            decision=decision,
+            claim_id=claim_id,
+            revision=after.revision,
+            before=before.model_dump(mode="json") if before else None,
+            after=after.model_dump(mode="json"),
+        )
+        for claim_id, before, after in changed
+    )
+
+
+def own_decisions(actor: Actor) -> QuerySet[Decision]:
+    return Decision.objects.filter(brain=actor.brain, user=actor.user).order_by("-created_at")
+
+
+def undo(actor: Actor, payload: schemas.UndoInput) -> schemas.CuratedOutput:
+    lock_claims(*actor.readable_brain_ids)
+    decision = _find(actor, payload)
+    changes = list(decision.changes.all())
+    claims = visible_claims(actor).in_bulk([change.claim_id for change in changes])
+    pairs = [(change, _unchanged(change, claims.get(change.claim_id))) for change in changes]
+    for change, claim in pairs:
+        if change.before is None:
+            _unmake(actor, claim)
+        else:
+            _put_back(actor, claim, ClaimState(**change.before), ClaimState(**change.after))
+    for change, claim in pairs:
+        if change.before is not None:
+            _rejoin(claim, ClaimState(**change.before))
+    for _, claim in pairs:
+        claim.refresh_from_db()
+        audit.record(actor, "memory.undo", claim, undid=decision.action, revision=claim.revision)
+    decision.undone_at = timezone.now()
+    decision.save(update_fields=["undone_at"])
+    return schemas.CuratedOutput(items=[describe_claim(claim) for _, claim in pairs])
+
+
+def _find(actor: Actor, payload: schemas.UndoInput) -> Decision:
+    wanted = {"pk": payload.decision} if payload.decision else {"undone_at": None}
+    decision = own_decisions(actor).filter(**wanted).first()
+    if decision is None:
+        raise NotFound("You have no such decision to undo here. memory.review lists your latest.")
+    if decision.undone_at:
+        raise Conflict("That decision has already been undone.")
+    if not decision.is_reversible:
+        raise Conflict(
+            "That correction confirmed a claim that was waiting, and cannot be undone. "
+            "Correct or withdraw that claim instead."
+        )
+    return decision
+
+
+def _unchanged(change: Change, claim: Claim | None) -> Claim:
+    if claim is None:
+        raise Conflict(
+            "That cannot be undone: a claim that it changed is erased or hidden from you."
+        )
+    if claim.revision != change.revision:
+        raise Conflict(
+            f"That cannot be undone: “{claim.text[:60]}” has changed since, and is now "
+            f"{claim.status}. Open the claim and decide again."
+        )
+    return claim
+
+
+def _unmake(actor: Actor, claim: Claim) -> None:
+    # A forgotten value still ends the one before it, which this one must not.
+    claim.subject = claim.predicate = claim.value = ""
+    revise(claim, _UNMADE, "undone", user=actor.user)
+
+
+def _put_back(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState) -> None:
+    # Only what the decision changed: a restatement since then is kept.
+    for name in revising.FIELDS:
+        if getattr(before, name) != getattr(after, name):
+            setattr(claim, name, getattr(before, name))
+    if claim.superseded_by_id and not Claim.objects.filter(pk=claim.superseded_by_id).exists():
+        claim.superseded_by = None
+    Anchor.objects.filter(pk__in=before.gone_anchors).update(is_dismissed=False)
+    claim.feedback.filter(pk__in=before.disputes).update(is_dismissed=False)
+    moved = set(before.repetitions) - set(after.repetitions)
+    Citation.objects.filter(pk__in=moved).update(claim=claim, is_repetition=True)
+    earlier = claim.revisions.get(number=before.revision)
+    revise(claim, Verdict.of(earlier), "undone", user=actor.user)
+    # It stands as the previous decision left it, so that one can be undone next.
+    Change.objects.filter(claim=claim, revision=before.revision).update(revision=claim.revision)
+
+
+def _rejoin(claim: Claim, before: ClaimState) -> None:
+    """Once every claim is back: its conflicts, and its place among values that came meanwhile."""
+    claim.refresh_from_db()
+    parties = Claim.objects.filter(pk__in={pk for pair in before.conflicts for pk in pair})
+    current = {party.pk for party in parties if party.is_current}
+    models.Conflict.objects.bulk_create(
+        [
+            models.Conflict(claim_id=challenger, other_id=other)
+            for challenger, other in before.conflicts
+            if {challenger, other} <= current
+        ],
+        ignore_conflicts=True,
+    )
+    if claim.status in RECALLED:
+        settle_timeline(claim)
+    elif claim.reason_code == ReasonCode.AWAITING_JUDGEMENT:
+        queue_judgement(claim, evidence_of(claim))

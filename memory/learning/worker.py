@@ -1,0 +1,203 @@
+"""Working off a Brain's backlog, one call at a time."""
+
+from datetime import UTC, datetime, time, timedelta
+from typing import Any, Protocol
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from brains.core.database import try_advisory_lock
+from memory.claims.revising import lock_claims
+from memory.learning.extraction import MOST_CLAIMS, JudgementBatch, Window, stop_waiting
+from memory.llm import providers
+from memory.llm.backlog import (
+    Reservation,
+    active_policy,
+    ready_work,
+    reserve,
+    spend,
+    spent_today,
+    today,
+    wake,
+    with_first_cap,
+    with_higher_cap,
+)
+from memory.llm.providers import Prompt, ProviderError, ProviderTimeout
+from memory.models import Claim, ModelPolicy, ModelWork
+from memory.models.claims import ReasonCode
+from memory.models.policies import ModelFault
+
+_LEASE = timedelta(seconds=providers.TIMEOUT_SECONDS * 3)
+_FIRST_PAUSE = timedelta(seconds=30)
+_LONGEST_PAUSE = timedelta(hours=1)
+_MOST_FAULTS = 3
+
+
+class _Step(Protocol):
+    work: list[ModelWork]
+
+    def question(self) -> Prompt[Any] | None: ...
+
+    def apply(self, answer: Any) -> bool:
+        """Store the answer's results. False if they are out of date, and it must be asked again."""
+
+
+def work_off_one(brain_id: int) -> None:
+    """Make one call, then queue the next, so that other jobs get their turn in between."""
+    now = timezone.now()
+    policies = ModelPolicy.objects.filter(brain=brain_id)
+    is_free = policies.filter(enabled=True, paused_until__lte=now, leased_until__lte=now)
+    with try_advisory_lock("model", brain_id) as is_ours:
+        if not (is_ours and is_free.update(leased_until=now + _LEASE)):
+            return
+        try:
+            if (policy := active_policy(brain_id)) and (step := _next_step(policy)):
+                _run(policy, step)
+        finally:
+            policies.update(leased_until=now)
+    if (policy := active_policy(brain_id)) and ready_work().filter(brain=brain_id).exists():
+        wake(policy)
+
+
+def end_abandoned_leases() -> None:
+    """A worker holds a lock for as long as its lease, so a lease without one is a dead worker's."""
+    leased = ModelPolicy.objects.filter(leased_until__gt=timezone.now())
+    for brain_id in leased.values_list("brain", flat=True):
+        with try_advisory_lock("model", brain_id) as is_abandoned:
+            if is_abandoned:
+                leased.filter(brain=brain_id).update(leased_until=timezone.now())
+
+
+def release_claims(work: QuerySet[ModelWork]) -> None:
+    """Let the checks by rule decide the claims that wait for these judgements."""
+    waiting = Claim.objects.filter(model_work__in=work)
+    lock_claims(*waiting.values_list("brain", flat=True))
+    # Each is read afresh, because one decision may supersede the next claim.
+    for claim_id in list(waiting.order_by("created_at").values_list("pk", flat=True)):
+        stop_waiting(Claim.objects.get(pk=claim_id))
+
+
+@transaction.atomic
+def release_unjudged() -> None:
+    """Release the claims that wait for a model which their Brain no longer uses."""
+    waiting = ModelWork.objects.filter(claim__reason_code=ReasonCode.AWAITING_JUDGEMENT)
+    release_claims(waiting.filter(brain__model_policy__enabled=False))
+
+
+def _next_step(policy: ModelPolicy) -> _Step | None:
+    # What has failed goes to the back, so that one bad window cannot block the rest.
+    backlog = ready_work().filter(brain=policy.brain_id).order_by("attempts", "claim", "pk")
+    work = backlog.first()
+    if work is None:
+        return None
+    if work.source_id:
+        return Window(policy, work)
+    return JudgementBatch(
+        policy, list(backlog.filter(source=None).select_related("claim")[:MOST_CLAIMS])
+    )
+
+
+def _run(policy: ModelPolicy, step: _Step) -> None:
+    question = step.question()
+    if question is None:
+        _finish(step, None)
+    elif not (cut_off_at := step.work[0].cut_off_at):
+        question = with_first_cap(policy, question)
+        if reservation := reserve(policy, question):
+            _ask(policy, step, question, reservation)
+        else:
+            _update(policy, paused_until=_tomorrow())
+    else:
+        _ask_with_higher_cap(policy, step, question, cut_off_at)
+
+
+def _ask_with_higher_cap(
+    policy: ModelPolicy, step: _Step, question: Prompt[Any], cut_off_at: int
+) -> None:
+    spent = spent_today(policy.brain_id)
+    higher = with_higher_cap(policy, question, cut_off_at, spent=spent)
+    if higher and (reservation := reserve(policy, higher)):
+        _ask(policy, step, higher, reservation)
+    elif with_higher_cap(policy, question, cut_off_at, spent=0):
+        # What is left may be enough for other work, so the Brain is not paused.
+        _rows(step).update(deferred_until=_tomorrow())
+        _note_error(
+            policy, f"{ModelFault.CUT_OFF.label} Today's budget has no room for a higher one."
+        )
+    else:
+        _set_aside(_rows(step), ModelFault.CUT_OFF)
+
+
+def _ask(policy: ModelPolicy, step: _Step, question: Prompt[Any], reservation: Reservation) -> None:
+    _rows(step).update(attempts=F("attempts") + 1)
+    try:
+        answer = spend(policy, question, reservation)
+    except ProviderError as error:
+        # Given a higher cap, a model that never stops thinking runs out of time instead.
+        ran_on = isinstance(error, ProviderTimeout) and step.work[0].cut_off_at
+        if fault := ModelFault.CUT_OFF if ran_on else error.fault:
+            _note_error(policy, str(error), failures=0)
+            _count_fault(step, fault, question.max_tokens)
+        else:
+            _pause(policy, error)
+        return
+    try:
+        _finish(step, answer)
+    except ProviderError as error:
+        _note_error(policy, str(error), failures=0)
+        _count_fault(step, ModelFault.MALFORMED, question.max_tokens)
+    else:
+        _update(policy, last_success_at=timezone.now(), failures=0)
+
+
+@transaction.atomic
+def _finish(step: _Step, answer: object) -> None:
+    if _rows(step).exists() and step.apply(answer):
+        _rows(step).delete()
+
+
+def _pause(policy: ModelPolicy, error: ProviderError) -> None:
+    """Stop all of the Brain's calls for a while. An outage is not held against the work."""
+    backoff = min(_FIRST_PAUSE * 2 ** min(policy.failures, 10), _LONGEST_PAUSE)
+    until = timezone.now() + max(backoff, timedelta(seconds=error.retry_after))
+    _note_error(policy, str(error), failures=F("failures") + 1, paused_until=until)
+
+
+def _count_fault(step: _Step, fault: ModelFault, cap: int) -> None:
+    """Prepare the work's next try, or set it aside after its last."""
+    rows = _rows(step)
+    rows.update(faults=F("faults") + 1)
+    if len(step.work) > 1:
+        return  # Any of these claims may be the cause. Next, each goes alone.
+    if step.work[0].faults + 1 >= _MOST_FAULTS:
+        # If it is too long only with the higher cap, the cause is still that it was cut off.
+        is_over_limit = fault is ModelFault.TOO_LONG and step.work[0].cut_off_at
+        _set_aside(rows, ModelFault.CUT_OFF if is_over_limit else fault)
+    elif fault is ModelFault.CUT_OFF:
+        rows.update(cut_off_at=cap)
+    elif fault is ModelFault.MALFORMED:
+        # Unlike the other faults, this may be a passing trouble of the server's.
+        rows.update(deferred_until=timezone.now() + _FIRST_PAUSE)
+
+
+@transaction.atomic
+def _set_aside(rows: QuerySet[ModelWork], fault: ModelFault) -> None:
+    release_claims(rows)
+    rows.update(set_aside_for=fault)
+
+
+def _rows(step: _Step) -> QuerySet[ModelWork]:
+    return ModelWork.objects.filter(pk__in=[work.pk for work in step.work])
+
+
+def _note_error(policy: ModelPolicy, message: str, **fields: object) -> None:
+    _update(policy, last_error=message, last_error_at=timezone.now(), **fields)
+
+
+def _update(policy: ModelPolicy, **fields: object) -> None:
+    ModelPolicy.objects.filter(pk=policy.pk).update(**fields)
+
+
+def _tomorrow() -> datetime:
+    return datetime.combine(today() + timedelta(days=1), time(), UTC)

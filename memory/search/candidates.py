@@ -1,0 +1,143 @@
+"""The channels' candidates with their neighbours, each measured by every channel."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date
+from uuid import UUID
+
+from memory.search.channels import ASKED, BM25, Meaning, Statistics, Tie
+from memory.search.corpus import Corpus
+from memory.search.query import Cut, Query
+
+REACH = 2
+# Unrelated files may share so few characters, which are then copies only under the same file name.
+_SHORT_TEXT = 60
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    entry_id: int
+    partition_id: int
+    claim_id: UUID | None
+    passage_id: int | None
+    source: str | None
+    position: int
+    author: str
+    trusted: bool
+    day: date
+    length: int
+    folder: str
+    source_kind: str
+    title: str
+    path: str
+    text_digest: str | None  # The same for copies of a file's passage.
+    cosine: float | None  # None while it has no vector of the current model.
+    votes: int | None  # Users who say that it helped, less those who dispute it.
+    term_scores: dict[str, float]
+    text: str  # Only where it may hold the whole query.
+    cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
+    neighbours: dict[int, "Candidate"] = field(default_factory=dict)
+    tie: Tie | None = None
+    is_titled: bool = False  # It opens the page whose title is the query.
+    is_named: bool = False  # By the whole query, or by a distinctive identifier in it.
+    scores: dict[str, float] = field(default_factory=dict)
+    total: float = 0.0
+    cut: Cut | None = None
+
+
+def load_pool(
+    corpus: Corpus,
+    seeds: Collection[int],
+    question: Query,
+    statistics: Statistics,
+    meaning: Meaning | None,
+) -> list[Candidate]:
+    if not seeds:
+        return []
+    rows = corpus.fetch(
+        _statement(corpus, meaning),
+        seeds=list(seeds),
+        needed=len(question.terms) if question.literal else None,
+        **statistics.parameters(list(statistics.idfs)),
+        **(meaning.parameters() if meaning else {}),
+    )
+    pool = [
+        Candidate(
+            *row[:-5],
+            term_scores=dict(zip(row[-5] or (), row[-4] or (), strict=True)),  # type: ignore[misc]
+            text=row[-3] or "",
+            cited_by=dict(zip(row[-2] or (), row[-1] or (), strict=True)),
+        )
+        for row in rows
+    ]
+    places = {(each.source, each.position): each for each in pool if each.source}
+    for (source, position), each in places.items():
+        for offset in range(-REACH, REACH + 1):
+            if offset and (neighbour := places.get((source, position + offset))):
+                each.neighbours[offset] = neighbour
+    return pool
+
+
+def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
+    cosine = "NULL"
+    if meaning:
+        cosine = f"""(
+            SELECT -least({", ".join(meaning.distances)}) FROM memory_embedding AS embedding
+            WHERE embedding.entry_id = entry.id AND {meaning.same_model}
+        )"""
+    return f"""
+        WITH seed AS (
+            SELECT id, source_id, position, passage_id FROM memory_entry
+            WHERE id = ANY(%(seeds)s::bigint[])
+        ), entry AS MATERIALIZED (
+            SELECT * FROM memory_entry WHERE id = ANY(ARRAY(
+                SELECT id FROM seed
+                UNION ALL
+                SELECT unnest(ARRAY(
+                    SELECT id FROM memory_entry WHERE source_id = seed.source_id
+                    AND position BETWEEN seed.position - {REACH} AND seed.position + {REACH}
+                )) FROM seed
+                UNION ALL
+                SELECT (SELECT id FROM memory_entry WHERE claim_id = citation.claim_id)
+                FROM memory_citation AS citation
+                WHERE passage_id = ANY(ARRAY(SELECT passage_id FROM seed))
+            ))
+        )
+        SELECT entry.id, entry.partition_id, entry.claim_id, entry.passage_id, entry.source_id::text,
+            entry.position, entry.author, entry.trusted, entry.since::date, entry.length,
+            entry.folder,
+            coalesce(source.kind, ''), coalesce(source.title, ''), coalesce(source.path, ''),
+            CASE WHEN source.path <> '' THEN (
+                SELECT md5(source.environment || text || CASE WHEN length(text) < {_SHORT_TEXT}
+                    THEN regexp_replace(source.path, '.*/', '') ELSE '' END)
+                FROM memory_passage WHERE id = entry.passage_id
+            ) END,
+            {cosine},
+            (SELECT sum(CASE verdict WHEN 'helped' THEN 1 ELSE -1 END) FROM memory_feedback
+                WHERE claim_id = entry.claim_id AND NOT is_dismissed),
+            matched.terms, matched.scores,
+            CASE WHEN matched.count >= %(needed)s::int THEN coalesce(
+                nullif(entry.excerpt, ''),
+                (SELECT text FROM memory_passage WHERE id = entry.passage_id)
+            ) END,
+            citing.entries, citing.most
+        FROM entry LEFT JOIN LATERAL (
+            SELECT kind, title, path, environment FROM memory_source
+            WHERE id = entry.source_id OFFSET 0
+        ) AS source ON true, LATERAL (
+            SELECT array_agg(asked.term) AS terms, array_agg({BM25}) AS scores, count(*)
+            FROM (
+                SELECT * FROM memory_posting WHERE entry_id = entry.id OFFSET 0
+            ) AS posting JOIN {ASKED} ON asked.term = posting.term
+        ) AS matched, LATERAL (
+            SELECT array_agg(claim.id) AS entries, array_agg(
+                2 * length(quote)
+                >= (SELECT length(text) FROM memory_passage WHERE id = entry.passage_id)
+            ) AS most
+            FROM memory_citation AS citation, LATERAL (
+                SELECT id FROM memory_entry WHERE claim_id = citation.claim_id AND trusted OFFSET 0
+            ) AS claim
+            WHERE citation.passage_id = entry.passage_id
+        ) AS citing
+        WHERE {corpus.holds("entry")}
+    """

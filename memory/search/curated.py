@@ -1,0 +1,77 @@
+"""Raw text must not undo curation, so what only repeats an ended claim is not recalled.
+
+A person's document or page is never hidden: a wrong claim may quote a true sentence.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from django.db.models import Q
+
+from brains.core.actors import Actor
+from brains.core.prepared import Prepared, many, one
+from memory.language.reversals import repeats
+from memory.language.sentences import sentences
+from memory.language.terms import terms_of
+from memory.models import ENDED, RECALLED, Claim, Origin, Passage, ReasonCode, Source
+
+_GAP = "[…]"
+# A sentence that repeats a claim has at least this share of its terms.
+_SHARE_OF_TERMS = 0.75
+_ENDED_CLAIMS = Prepared(
+    Claim.objects.filter(
+        Q(trusted_at__isnull=False) | Q(author=one("user")) | Q(status=Claim.Status.WITHDRAWN),
+        brain__in=many("brains"),
+        status__in=ENDED,
+        terms__overlap=one("terms", "text[]"),
+    )
+    .exclude(kind=Claim.Kind.HANDOVER)
+    .exclude(reason_code=ReasonCode.RESTATEMENT)
+    .values_list("text", "terms", "repository__key")
+)
+
+
+def recallable_text(passage: Passage) -> str:
+    """Return the passage without what only such claims cite, or nothing if no word is left."""
+    if passage.origin == Origin.DOCUMENT:
+        return passage.text
+    hiding = (*ENDED, Claim.Status.HELD) if passage.source.kind == Source.Kind.SESSION else ENDED
+    citations = passage.citations.all()
+    return without_quotes(
+        passage.text,
+        [citation.quote for citation in citations if citation.claim.status in hiding],
+        keep=[c.quote for c in citations if c.claim.status in RECALLED and not c.is_corrected],
+    )
+
+
+def without_echoes(actor: Actor, texts: Sequence[tuple[str, str | None]]) -> list[str]:
+    """Cut the sentences that repeat an ended claim uncited. Each text comes with its repository."""
+    terms = [set(terms_of(text)) for text, _ in texts]
+    asked = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
+    ended = _ENDED_CLAIMS.rows(**asked, terms=list(set().union(*terms))) if texts else []
+    left = []
+    for (text, repository), own in zip(texts, terms, strict=True):
+        near = [
+            claim
+            for claim, words, place in ended
+            if len(own.intersection(words)) >= _SHARE_OF_TERMS * len(words)
+            and (place == repository or not (place and repository))
+        ]
+        parts = sentences(text) if near else []
+        left.append(without_quotes(text, [s for s in parts if any(repeats(s, c) for c in near)]))
+    return left
+
+
+def without_quotes(text: str, quotes: Iterable[str], *, keep: Iterable[str] = ()) -> str:
+    """Where quotes overlap, those to keep win."""
+    is_cut = [False] * len(text)
+    for group, cuts in ((quotes, True), (keep, False)):
+        for quote in group:
+            for span in re.finditer(re.escape(quote), text):
+                is_cut[span.start() : span.end()] = [cuts] * len(span[0])
+    if not any(is_cut):
+        return text
+    runs = groupby(zip(is_cut, text, strict=True), key=lambda pair: pair[0])
+    left = "".join(_GAP if cut else "".join(char for _, char in run) for cut, run in runs)
+    return left if re.search(r"\w", left) else ""

@@ -1,0 +1,252 @@
+"""Keeping the search index in step. Keywords are written at once, and vectors by a job.
+
+The keys that link_key a claim to files and to its subject: the edges of the graph channel.
+
+Merging the rows in which a trigger counts the postings. See `TermCount`.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from django.db import connection, transaction
+
+from brains.core.database import advisory_lock
+from brains.core.prepared import Prepared, one
+from memory.language.specifics import paths_in
+from memory.language.terms import definition_terms, fold, terms_of
+from memory.models import RECALLED, Claim, Entry, IndexPartition, Origin, Passage, Source
+from memory.search.curated import recallable_text
+from memory.search.vectors import embed_committed_entries
+
+_COPY_POSTINGS = "COPY memory_posting (entry_id, partition_id, term, frequency, length) FROM STDIN"
+
+FILE = "file:"
+SUBJECT = "subject:"
+_TAIL = "tail:"
+_MOST_FILES = 50
+_MOST_FOLDERS = 12
+# Many folders have a file of this name, so on its own it means the one at the root.
+_EVERYWHERE = re.compile(
+    r"(?i)(?:(?:readme|index|main|mod|__init__)\.\w+|makefile|dockerfile|package\.json)$"
+)
+_FOLDER = re.compile(r"(?<![\w./:@-])(?:[\w.-]{1,60}/){1,12}(?![\w.-]*\w)")
+_WITHIN_FOLDER = re.compile(r"(?:/\*{0,2})+$")
+
+_MERGE = """
+    WITH changes AS (
+        DELETE FROM memory_termcount WHERE NOT merged RETURNING partition_id, term, entries, occurrences
+    ), totals AS (
+        DELETE FROM memory_termcount WHERE merged AND (term, partition_id) IN (
+            SELECT term, partition_id FROM changes
+        )
+        RETURNING partition_id, term, entries, occurrences
+    )
+    INSERT INTO memory_termcount (partition_id, term, entries, occurrences, merged)
+    SELECT partition_id, term, sum(entries), sum(occurrences), true
+    FROM (TABLE changes UNION ALL TABLE totals) AS counted
+    GROUP BY partition_id, term
+    HAVING sum(entries) <> 0
+"""
+
+
+def index_passages(passages: Sequence[Passage]) -> None:
+    _add(_passage_entries([(passage, "") for passage in passages if _is_recalled(passage)]))
+
+
+def unindex_source(source: Source) -> None:
+    Entry.objects.filter(source=source).delete()
+
+
+def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) -> None:
+    """Bring passages' entries in line with the claims that cite them."""
+    passages = (
+        Passage.objects.filter(pk__in=passage_ids, source__replaced_at=None)
+        .select_related("source", "entry")
+        .prefetch_related("citations__claim")
+    )
+    stale, fresh = [], []
+    for passage in filter(_is_recalled, passages):
+        text = recallable_text(passage)
+        indexed = (passage.entry.excerpt or passage.text) if hasattr(passage, "entry") else ""
+        if text_changed or text != indexed:
+            stale.append(passage.pk)
+            if text:
+                fresh.append((passage, "" if text == passage.text else text))
+    Entry.objects.filter(passage__in=stale).delete()
+    _add(_passage_entries(fresh))
+
+
+def index_claim(claim: Claim) -> None:
+    entries = Entry.objects.filter(claim=claim)
+    # A superseded claim stays, for as_of. One that was only ever held was never true.
+    was_recalled = claim.status == Claim.Status.SUPERSEDED and (
+        claim.revisions.filter(status__in=RECALLED).exists()
+    )
+    if claim.status not in RECALLED and not was_recalled:
+        entries.delete()
+    else:
+        partition = _partition_for(
+            claim,
+            private_to_id=None if claim.trusted_at else claim.author_id,
+            superseded=claim.valid_until is not None,
+        )
+        standing = {
+            "trusted": claim.trusted_at is not None,
+            "link_keys": link_keys_of(claim),
+            "folder": claim.folder,
+            "since": claim.valid_from,
+            "until": claim.valid_until,
+        }
+        text = "\n".join(filter(None, [claim.applies_when, claim.text]))
+        if not entries.filter(partition=partition, excerpt=text).update(**standing):
+            entries.delete()
+            author = claim.author.username
+            _add([Entry(partition=partition, claim=claim, excerpt=text, author=author, **standing)])
+    reindex_passages(claim.citations.values_list("passage", flat=True))
+
+
+def update_link_keys(claims: Iterable[Claim]) -> None:
+    """Note that these claims' evidence has changed."""
+    for claim in claims:
+        Entry.objects.filter(claim=claim).update(link_keys=link_keys_of(claim))
+
+
+def _is_recalled(passage: Passage) -> bool:
+    return passage.origin != Origin.OUTSIDE and passage.kind != Passage.Kind.READ
+
+
+def _passage_entries(excerpts: Sequence[tuple[Passage, str]]) -> list[Entry]:
+    partitions = {
+        source: _partition_of_source(source) for source in {p.source for p, _ in excerpts}
+    }
+    return [
+        Entry(
+            partition=partitions[passage.source],
+            passage=passage,
+            source=passage.source,
+            position=passage.position,
+            excerpt=excerpt,
+            folder=passage.source.folder,
+            author=passage.speaker,
+            trusted=Origin(passage.origin).is_trusted,
+            since=passage.at or passage.source.created_at,
+        )
+        for passage, excerpt in excerpts
+    ]
+
+
+def _partition_of_source(source: Source) -> IndexPartition:
+    if source.kind == Source.Kind.SESSION:
+        return _partition_for(source, private_to_id=source.author_id, in_session=True)
+    return _partition_for(source, private_to_id=None)
+
+
+def _partition_for(
+    owner: Claim | Source,
+    *,
+    private_to_id: int | None,
+    in_session: bool = False,
+    superseded: bool = False,
+) -> IndexPartition:
+    label = {
+        "brain_id": owner.brain_id,
+        "repository_id": owner.repository_id,
+        "environment": owner.environment,
+        "private_to_id": private_to_id,
+        "in_session": in_session,
+        "shared_by": owner.shared_by if isinstance(owner, Source) else "",
+        "superseded": superseded,
+        "holds_claims": isinstance(owner, Claim),
+    }
+    query = _partitions_labelled(owner.repository_id is not None, private_to_id is not None)
+    return query.first(**label) or IndexPartition.objects.create(**label)
+
+
+@cache
+def _partitions_labelled(has_repository: bool, is_private: bool) -> Prepared[IndexPartition]:
+    partitions = IndexPartition.objects.filter(
+        brain=one("brain_id"),
+        repository=one("repository_id") if has_repository else None,
+        environment=one("environment", "text"),
+        private_to=one("private_to_id") if is_private else None,
+        in_session=one("in_session", "boolean"),
+        shared_by=one("shared_by", "text"),
+        superseded=one("superseded", "boolean"),
+        holds_claims=one("holds_claims", "boolean"),
+    )
+    return Prepared(partitions.order_by("pk")[:1])
+
+
+def _terms_of_entry(entry: Entry) -> list[str]:
+    text = entry.searchable_text
+    is_code = entry.passage and entry.passage.kind in (Passage.Kind.CODE, Passage.Kind.OUTLINE)
+    return terms_of(text) + (definition_terms(text) if is_code else [])
+
+
+def _add(entries: Sequence[Entry]) -> None:
+    if not entries:
+        return
+    counts = [Counter(_terms_of_entry(entry)) for entry in entries]
+    for entry, terms in zip(entries, counts, strict=True):
+        entry.length = terms.total()
+    Entry.objects.bulk_create(entries, batch_size=1000)
+    with connection.cursor() as cursor, cursor.copy(_COPY_POSTINGS) as rows:
+        for entry, terms in zip(entries, counts, strict=True):
+            for term, frequency in terms.items():
+                rows.write_row(
+                    (entry.pk, entry.partition_id, term, min(frequency, 1000), entry.length)
+                )
+    transaction.on_commit(embed_committed_entries, robust=True)
+
+
+def link_keys_of(claim: Claim) -> list[str]:
+    """The files that it lists, names, cites or is anchored to, and its subject."""
+    mentions = [claim.text]
+    for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
+        mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
+    anchored = claim.anchors.values_list("path", flat=True)
+    paths = [*claim.files, *anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
+    paths += [*folders_in(claim.text), *filter(None, [claim.folder])]
+    link_keys = {FILE + _WITHIN_FOLDER.sub("", path) for path in paths}
+    link_keys |= {_TAIL + tail for path in paths for tail in _tails(path) if tail}
+    return sorted(link_keys | {subject_key(claim.subject)} if claim.subject else link_keys)
+
+
+def folders_in(text: str) -> list[str]:
+    """Return the folders that a text names with a closing slash."""
+    return _FOLDER.findall(text)[:_MOST_FOLDERS]
+
+
+def file_keys(paths: Iterable[str]) -> list[str]:
+    """Two paths name one file when either ends with the other: `v1/a.py` is not `v2/a.py`."""
+    keys = set()
+    for path in paths:
+        keys |= {
+            FILE + tail for tail in _tails(path) if tail == path or not _EVERYWHERE.match(tail)
+        }
+        keys |= set() if _EVERYWHERE.match(path) else {_TAIL + path}
+    return sorted(keys)
+
+
+def folder_keys(paths: Iterable[str]) -> list[str]:
+    """Return the keys of the folders that hold these files, at any depth."""
+    steps = (path.split("/")[:_MOST_FOLDERS] for path in paths)
+    return sorted({FILE + "/".join(own[:end]) for own in steps for end in range(1, len(own))})
+
+
+def subject_key(subject: str) -> str:
+    return SUBJECT + fold(subject.replace("_", " ").replace("-", " "))
+
+
+def _tails(path: str) -> list[str]:
+    steps = path.split("/")[-_MOST_FOLDERS:]
+    return ["/".join(steps[start:]) for start in range(len(steps))]
+
+
+@transaction.atomic
+def merge_term_counts() -> None:
+    advisory_lock("term_counts")
+    with connection.cursor() as cursor:
+        cursor.execute(_MERGE)

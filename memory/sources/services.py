@@ -1,0 +1,195 @@
+"""Writing a source and its passages, as a first or a further version."""
+
+import hashlib
+import json
+import re
+from itertools import chain, count
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from brains import audit
+from brains.core.actors import Actor
+from brains.core.database import advisory_lock
+from brains.core.errors import Invalid, TooLarge
+from brains.core.schemas import scrub_written
+from brains.core.scopes import resolve_scope
+from brains.services.repositories import register_repository
+from memory.claims.outdating import follow_quotes
+from memory.documents.passages import Reading, normalise_newlines, passages_of_text, read_file
+from memory.learning.documents import learn_from_document
+from memory.llm.backlog import queue_windows
+from memory.models import Origin, Passage, Source
+from memory.search import index
+from memory.sources import schemas
+from recollect_client._shared.file_kinds import extension_of
+from recollect_client._shared.read_guard import refusal_by_name
+
+_ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
+
+
+def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportOutput:
+    """Store a source. The same content again is the same source; new content, its next version."""
+    scope = resolve_scope(actor, payload)
+    for name in filter(None, (payload.filename, payload.ref)):
+        if reason := refusal_by_name(name):
+            raise Invalid(f"{name} cannot be imported. {reason}")
+    passages, warnings = (
+        _read_file(payload) if payload.content_base64 is not None else (_cut(payload), [])
+    )
+    if not passages:
+        raise Invalid("There is no text to import: it is empty, or all of it is private.")
+    source = draft_source(
+        actor,
+        passages,
+        kind=Source.Kind.CONVERSATION if payload.turns else Source.Kind.DOCUMENT,
+        title=payload.title,
+        ref=payload.ref or "",
+        path=_path_of(payload),
+        repository=register_repository(actor.brain, scope.only_repository()),
+        environment=scope.environment,
+    )
+
+    advisory_lock("source", actor.brain.pk, source.ref or source.path or source.digest)
+    previous = _take_a_name(source, passages, replace=payload.replace)
+    for passage in passages:
+        passage.at = passage.at or payload.modified_at
+    is_new = previous is None or previous.digest != source.digest
+    if is_new:
+        store_version(source, passages, previous)
+        if previous:
+            follow_quotes(versions_of(source), by_agent=actor.is_agent)
+        learn_from_document(source, passages)
+        audit.record(actor, "source.import", source, passages=len(passages))
+    stored = source if is_new or previous is None else previous
+    return schemas.ImportOutput(
+        id=stored.pk,
+        title=stored.title,
+        version=stored.version,
+        passages=len(passages),
+        changed=is_new,
+        warnings=warnings,
+    )
+
+
+def _take_a_name(source: Source, passages: list[Passage], *, replace: bool | None) -> Source | None:
+    """Return the source that it is the next version of, and rename it if it must stand beside one.
+
+    A `ref` is chosen to name one document. Unrelated files share a name, or a path on two machines.
+    """
+    is_chosen = source.ref and not _ABSOLUTE_PATH.match(source.ref)
+    if is_chosen or not (source.ref or source.path):
+        return _newest(source)
+    title, ref, username = source.title, source.ref, source.author.username
+
+    def call_it(suffix: str) -> Source | None:
+        source.title = title[: 300 - len(suffix)] + suffix
+        source.ref = ref and ref[len(suffix) - 500 :] + suffix
+        source.digest = digest_of(source.title, passages)
+        return _newest(source)
+
+    if replace:
+        # One's own file of that very name, then the one that stands beside another's, then theirs.
+        if (namesake := call_it("")) and namesake.author_id == source.author_id:
+            return namesake
+        return call_it(f" ({username})") or call_it("")
+    suffixes = chain(["", f" ({username})"], (f" ({username} {n})" for n in count(2)))
+    while namesake := call_it(next(suffixes)):
+        is_own = namesake.author_id == source.author_id and replace is None
+        if is_own or namesake.digest == source.digest:
+            break
+    return namesake
+
+
+def _newest(source: Source) -> Source | None:
+    # Not first(), whose ordering tempts the planner to walk through every source.
+    return next(iter(versions_of(source).filter(replaced_at=None)), None)
+
+
+def versions_of(source: Source) -> QuerySet[Source]:
+    """Its `ref` names a source. Without one its file name and title do, or else its content."""
+    if source.kind == Source.Kind.PAGE:
+        return Source.objects.filter(page_revision__page__revisions=source.pk)
+    versions = Source.objects.exclude(kind__in=[Source.Kind.SESSION, Source.Kind.PAGE]).filter(
+        brain=source.brain,
+        ref=source.ref,
+        tree=source.tree,
+        repository=source.repository,
+        environment=source.environment,
+        by_agent=source.by_agent,
+    )
+    if source.by_agent:
+        # An agent must not be able to displace what a person or another agent imported.
+        versions = versions.filter(author=source.author)
+    if source.ref:
+        return versions
+    if source.path:
+        return versions.filter(path=source.path, title=source.title)
+    return versions.filter(digest=source.digest)
+
+
+def _path_of(payload: schemas.ImportInput) -> str:
+    names = (name.replace("\\", "/") for name in (payload.ref, payload.filename) if name)
+    paths = (name for name in names if extension_of(name).isalpha() and "://" not in name)
+    return next(paths, payload.filename or "")
+
+
+def _read_file(payload: schemas.ImportInput) -> Reading:
+    try:
+        data = schemas.decoded(payload.content_base64 or "")
+        return read_file(payload.filename or "", data, payload.encoding)
+    except (Invalid, TooLarge) as error:
+        raise type(error)(f"{payload.filename} cannot be imported. {error.message}") from None
+
+
+def _cut(payload: schemas.ImportInput) -> list[Passage]:
+    if payload.turns is None:
+        return passages_of_text(payload.text or "")
+    return [
+        Passage(kind=Passage.Kind.TURN, text=text, ref=turn.ref, speaker=turn.speaker, at=turn.at)
+        for turn in payload.turns
+        if (text := scrub_written(normalise_newlines(turn.text)).strip())
+    ]
+
+
+def draft_source(actor: Actor, passages: list[Passage], **fields: Any) -> Source:
+    """An unsaved source. Whether a person or an agent brings it decides how far it is trusted."""
+    for passage in passages:
+        passage.origin = Origin.AGENT if actor.is_agent else Origin.DOCUMENT
+    return Source(
+        brain=actor.brain,
+        digest=digest_of(fields["title"], passages),
+        by_agent=actor.is_agent,
+        author=actor.user,
+        device_id=actor.token.device_id if actor.token else None,
+        **fields,
+    )
+
+
+def digest_of(title: str, passages: list[Passage]) -> str:
+    content = [title, *([p.text, p.ref, p.speaker, str(p.at), p.line] for p in passages)]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def store_version(source: Source, passages: list[Passage], previous: Source | None) -> None:
+    if previous:
+        retire(previous)
+        source.version = previous.version + 1
+    source.save(force_insert=True)
+    store_passages(source, passages)
+    queue_windows(source, passages)
+
+
+def store_passages(source: Source, passages: list[Passage], *, start: int = 0) -> None:
+    for position, passage in enumerate(passages, start):
+        passage.source, passage.position = source, position
+    Passage.objects.bulk_create(passages, batch_size=1000)
+    index.index_passages(passages)
+
+
+def retire(source: Source) -> None:
+    source.replaced_at = timezone.now()
+    source.save(update_fields=["replaced_at"])
+    source.model_work.all().delete()
+    index.unindex_source(source)

@@ -1,0 +1,132 @@
+from functools import partial
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import urlencode
+from django_htmx.http import push_url
+
+from brains import operations as workspace
+from brains.core.actors import Actor
+from brains.core.errors import Invalid, NotFound
+from brains.core.operation import invoke, parse
+from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
+from brains.core.scopes import ScopedInput
+from memory.embeddings import embedding
+from memory.forms import AskForm, ExplainForm, RecallPolicyForm
+from memory.graph.drawing import draw
+from memory.graph.operations import EXPLORE
+from memory.llm.backlog import active_policy
+from memory.models import Claim
+from memory.policies.operations import INSPECT_RECALL, SET_RECALL
+from memory.recall.operations import ASK, EXPLAIN, INDEX_STATUS, RECALL
+from memory.recall.schemas import Item, RecallOutput
+from memory.search.corpus import complete_last_word
+from memory.search.vectors import progress_if_behind
+from memory.templatetags.reading import is_wiki_page
+
+# A person skims more results than an agent's budget would hold.
+_SEARCH = {"limit": 30, "budget_bytes": 200_000}
+
+
+@in_brain
+def search(request: HttpRequest, actor: Actor) -> HttpResponse:
+    query = request.GET.get("q", "").strip()
+    context = {
+        "query": query,
+        **_find(request, actor, query),
+        "kinds": [*Claim.Kind.choices, ("passage", "Passage")],
+        "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories,
+        "keyword_only": embedding.why_unavailable(),
+        "embedding_progress": partial(progress_if_behind, actor),
+    }
+    return render_page_or_fragment(request, "memory/search.html", "memory/_results.html", context)
+
+
+def _find(request: HttpRequest, actor: Actor, query: str) -> dict[str, object]:
+    scope = filters_from(request, "repository", "environment")
+    arguments = {**_SEARCH, **scope, **filters_from(request, "kind", "path", "extension")}
+    try:
+        found = invoke(RECALL, actor, {"query": query, **arguments})
+        if not found.items and (
+            completed := complete_last_word(actor, query, parse(ScopedInput, scope))
+        ):
+            query = completed
+            found = invoke(RECALL, actor, {"query": query, **arguments})
+    except (Invalid, NotFound) as error:
+        # Shown among the results, so that the form keeps what was typed.
+        return {"fault": error.message}
+    return {"found": _one_row_for_each_page(found), "searched": query}
+
+
+def _one_row_for_each_page(found: RecallOutput) -> RecallOutput:
+    rows: dict[object, Item] = {}
+    for item in found.items:
+        rows.setdefault(item.citations[0].source if is_wiki_page(item) else item.id, item)
+    return found.model_copy(update={"items": list(rows.values())})
+
+
+@in_brain
+def explain(request: HttpRequest, actor: Actor) -> HttpResponse:
+    # Posted as well, because a pasted log does not fit into an address.
+    asked = request.POST or request.GET
+    repositories = invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
+    form = ExplainForm(asked if asked.get("query") else None, repositories)
+    context = {
+        "form": form,
+        "explanation": submit(form, EXPLAIN, actor),
+        "threshold": invoke(INSPECT_RECALL, actor, {}).threshold,
+    }
+    return render(request, "memory/explain.html", context)
+
+
+@in_brain
+def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(INSPECT_RECALL, actor, {})
+    form = RecallPolicyForm(request.POST or None, initial=current.model_dump())
+    if submit(form, SET_RECALL, actor):
+        messages.success(request, "Saved.")
+        return redirect("explain", actor.brain.slug)
+    return render(request, "memory/threshold.html", {"form": form})
+
+
+@in_brain
+def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """A link shows the evidence. Only a posted form may spend the model's budget."""
+    is_posted = request.method == "POST"
+    linked = request.GET if request.GET.get("question") else None
+    repositories = invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
+    form = AskForm(request.POST if is_posted else linked, repositories)
+    context = {
+        "form": form,
+        "result": submit(form, ASK, actor, use_model=is_posted),
+        "repositories": repositories,
+        "has_model": active_policy(actor.brain.pk) is not None,
+    }
+    response = render(request, "memory/ask.html", context)
+    asked = {name: value for name in form.fields if (value := form.data.get(name))}
+    return push_url(response, f"{request.path}?{urlencode(asked)}") if is_posted else response
+
+
+@in_brain
+def graph(request: HttpRequest, actor: Actor) -> HttpResponse:
+    asked = filters_from(request, "node", "depth", "repository")
+    context: dict[str, Any] = {
+        "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
+    }
+    try:
+        context["graph"] = found = invoke(EXPLORE, actor, asked)
+    except (Invalid, NotFound) as error:
+        context["problem"] = error.message
+    else:
+        context["drawing"] = draw(found) if "node" in asked else None
+    return render(request, "memory/graph.html", context)
+
+
+@in_brain
+def embeddings(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {"index": invoke(INDEX_STATUS, actor, {})}
+    return render_page_or_fragment(
+        request, "memory/embeddings.html", "memory/_embedding_status.html", context
+    )

@@ -1,0 +1,331 @@
+"""`recollect backfill`: count earlier sessions, ask, and send them as hooks would have.
+
+Store Claude Code's memory files as personal claims, each once.
+
+A ledger on this machine says which claim each memory became. An edited memory then replaces its
+claim, and a claim that was dropped, corrected or erased is left so.
+"""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from recollect_client._commands.flush import flush_connection
+from recollect_client._hook.capture import capture
+from recollect_client._hosts.claude_code import memory_files
+from recollect_client._hosts.claude_code.memory_files import Memory
+from recollect_client._hosts.registry import READERS
+from recollect_client._hosts.transcripts import Entry, Skipped
+from recollect_client._local.callers import call_as_agent, list_as_agent
+from recollect_client._local.connections import (
+    Connection,
+    connected_folders,
+    environment_connection,
+)
+from recollect_client._local.credentials import post_as_agent
+from recollect_client._local.http import retry_on_429
+from recollect_client._local.queue import BATCH_BYTES, BATCH_EVENTS
+from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.events import Event
+from recollect_client._shared.files import client_path, digest, file_key, read_state, write_state
+from recollect_client._shared.terminal import (
+    can_ask,
+    confirm,
+    counted,
+    show,
+    show_json,
+    show_progress,
+    tell,
+    warn,
+)
+
+_REQUEST_SECONDS = 120
+_TICK = timedelta(microseconds=1)
+_OUTCOMES = ("imported", "known", "rejected")
+
+_REPLACEABLE = ("active", "unverified", "held")
+
+
+class _Session(NamedTuple):
+    """The part of a host's session that ran in one repository."""
+
+    host: str
+    workspace: Workspace
+    entries: list[Entry]
+
+
+def run(options: Namespace) -> int:
+    if not (environment_connection() or connected_folders()):
+        raise RecollectError(
+            "not_connected", "No folder is connected. Run `recollect connect URL`."
+        )
+    skipped: Skipped = {}
+    groups, memories = _survey(options, skipped), _new_memories(options, skipped)
+    _show_found(options, groups, memories, skipped)
+    total = sum(group["sessions"] for group in groups)
+    counts, memory_counts = Counter[str](), Counter[str]()
+    if not options.preview:
+        sends_sessions = bool(total) and _may_send_sessions(options, total)
+        sends_memories = bool(memories) and _may_send_memories(options, len(memories))
+        if total and not (sends_sessions or sends_memories):
+            raise RecollectError("unconfirmed", "Nothing was sent. Pass --yes to send them.")
+        if sends_sessions:
+            counts = _send_all(options, total)
+            _report(
+                options,
+                f"Imported {counted(counts['imported'], 'event')}; {counts['known']} were there "
+                "already. Learning goes on in the background, and `recollect learn` finds more.",
+            )
+        elif total:
+            tell("No session was sent. Pass --yes to send them.")
+        if sends_memories:
+            memory_counts = import_memories(memories)
+            _report(
+                options,
+                f"Imported {counted(memory_counts['imported'], 'memory', 'memories')} as personal "
+                f"claims; {memory_counts['known']} were known already.",
+            )
+        elif memories:
+            tell("Claude Code's memories were left out. Pass --memories to import them.")
+    if options.json:
+        found = [{"path": str(memory.path), "repository": memory.repository} for memory in memories]
+        show_json(
+            {
+                "found": groups,
+                "preview": options.preview,
+                **{name: counts[name] for name in _OUTCOMES},
+                "memories": {"found": found, **{name: memory_counts[name] for name in _OUTCOMES}},
+                "skipped": [{"path": str(path), "reason": why} for path, why in skipped.items()],
+            }
+        )
+    return 1 if counts["rejected"] or memory_counts["rejected"] else 0
+
+
+def _report(options: Namespace, line: str) -> None:
+    (tell if options.json else show)(line)
+
+
+def _show_found(
+    options: Namespace, groups: list[dict[str, Any]], memories: list[Memory], skipped: Skipped
+) -> None:
+    for group in groups:
+        _report(
+            options,
+            f"{group['host']}: {counted(group['sessions'], 'session')} in {group['folder']}, "
+            f"from {group['first']} to {group['last']}, for {group['brain']}",
+        )
+    if not groups:
+        _report(options, "There are no earlier sessions in the connected folders.")
+    for root, own in groupby(memories, lambda memory: memory.workspace.root):
+        names = [memory.path.name for memory in own]
+        _report(
+            options,
+            f"claude-code: {counted(len(names), 'memory', 'memories')} of {root}, for your "
+            f"personal Brain, in {', '.join(dict.fromkeys(names))}",
+        )
+    if skipped:
+        warn(f"Skipped {counted(len(skipped), 'file')}, wholly or in part:")
+    for path, reason in skipped.items():
+        tell(f"  {path}: {reason}")
+
+
+def _new_memories(options: Namespace, skipped: Skipped) -> list[Memory]:
+    if options.memories is False or "claude-code" not in (options.host or READERS):
+        return []
+    memories = memory_files.read_all(skipped)
+    return not_yet_imported([each for each in memories if _is_recent(options, each.modified_at)])
+
+
+def _is_recent(options: Namespace, moment: datetime) -> bool:
+    return not options.since or moment.astimezone().date() >= options.since
+
+
+@cache
+def _workspace(folder: str) -> Workspace | None:
+    return (
+        find_workspace(folder, os.getcwd())
+        if os.path.isabs(folder) and "\0" not in folder
+        else None
+    )
+
+
+def _sessions(options: Namespace, skipped: Skipped) -> Iterator[_Session]:
+    for host in dict.fromkeys(options.host or READERS):
+        for transcript in READERS[host](lambda folder: _workspace(folder) is not None, skipped):
+            parts: dict[tuple[str, str], _Session] = {}
+            for entry in transcript:
+                if workspace := _workspace(entry.folder):
+                    key = (entry.session_id, workspace.root)
+                    parts.setdefault(key, _Session(host, workspace, [])).entries.append(entry)
+            yield from (part for part in parts.values() if _is_recent(options, part.entries[-1].at))
+
+
+def _survey(options: Namespace, skipped: Skipped) -> list[dict[str, Any]]:
+    # By session, since two forks may each hold a part of an original that is gone.
+    days: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
+    for number, (host, workspace, entries) in enumerate(_sessions(options, skipped), 1):
+        show_progress(f"Found {counted(number, 'session')}")
+        day = entries[-1].at.astimezone().date().isoformat()
+        days[host, workspace.root, str(workspace.connection)][entries[0].session_id] = day
+    show_progress("")
+    return [
+        {"host": host, "folder": folder, "brain": brain, "sessions": len(each)}
+        | {"first": min(each.values()), "last": max(each.values())}
+        for (host, folder, brain), each in days.items()
+    ]
+
+
+def _may_send_sessions(options: Namespace, total: int) -> bool:
+    question = f"Send {counted(total, 'session')}, redacted like any other?"
+    return options.yes or (can_ask() and confirm(question))
+
+
+def _may_send_memories(options: Namespace, total: int) -> bool:
+    """--yes answers for the sessions only, and still means that nothing is asked."""
+    question = f"Import {counted(total, 'memory', 'memories')}, redacted and for you alone?"
+    return options.memories or (not options.yes and can_ask() and confirm(question))
+
+
+def _send_all(options: Namespace, total: int) -> Counter[str]:
+    counts, flushed = Counter[str](), set()
+    for position, session in enumerate(_sessions(options, {}), 1):
+        number = min(position, total)
+        connection = session.workspace.connection
+        # The server can only leave out what hooks have captured once it has those events.
+        if connection not in flushed and (problem := flush_connection(connection)):
+            raise RecollectError("queue", f"The queue must be uploaded first. {problem}")
+        flushed.add(connection)
+        show_progress(f"Sending session {number} of {total}")
+        if not sys.stderr.isatty() and (number % 50 == 0 or number == total):
+            tell(f"Sending session {number} of {total}")
+        _send(session, counts)
+    show_progress("")
+    return counts
+
+
+def _send(session: _Session, counts: Counter[str]) -> None:
+    host, workspace, entries = session
+    described = workspace.describe_session(host, entries[0].session_id, refresh=False)
+    # Today's branch and environment say nothing about that session's.
+    described |= {"branch": entries[0].branch[:200] or None, "environment": None, "unmerged": False}
+    for batch in _batches(_events(entries)):
+        answer = _post(workspace, {"session": described, "events": batch, "backfill": True})
+        counts.update(imported=answer["accepted"], known=answer["duplicates"])
+        for rejection in answer["rejected"]:
+            counts["rejected"] += 1
+            tell(f"An event of session {described['id']} was rejected: {rejection['reason']}")
+
+
+def _post(workspace: Workspace, payload: object) -> dict[str, Any]:
+    return retry_on_429(
+        lambda left: post_as_agent(workspace.connection, "plugin/capture", payload, timeout=left),
+        _REQUEST_SECONDS,
+    )
+
+
+def _events(entries: list[Entry]) -> Iterator[Event]:
+    """No two share a time, because the server remembers up to which time it has a session."""
+    at = datetime.min.replace(tzinfo=UTC)
+    for entry in entries:
+        workspace = _workspace(entry.folder)
+        if workspace and (event := capture(entry.activity, workspace)):
+            at = max(entry.at, at + _TICK)
+            event.pop("commit", None)
+            yield {
+                "id": digest(entry.row_id.encode(errors="replace")),
+                "at": at.isoformat(),
+                **event,
+            }
+    yield {"id": "end", "at": (max(at, entries[-1].at) + _TICK).isoformat(), "kind": "session_end"}
+
+
+def _batches(events: Iterator[Event]) -> Iterator[list[Event]]:
+    batch: list[Event] = []
+    size = 0
+    for event in events:
+        length = len(json.dumps(event))
+        if batch and (len(batch) == BATCH_EVENTS or size + length > BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(event)
+        size += length
+    yield batch
+
+
+def not_yet_imported(memories: list[Memory]) -> list[Memory]:
+    """Return those that are new or edited. It asks no server."""
+    seen = {record["seen"] for record in read_state(_ledger_path()).values()}
+    return [memory for memory in memories if _fingerprint(memory) not in seen]
+
+
+def import_memories(memories: list[Memory]) -> Counter[str]:
+    """Send them, and count how many were imported, known and rejected."""
+    counts, ledger = Counter[str](), read_state(_ledger_path())
+    stored: dict[Connection, dict[str, dict[str, Any]]] = {}
+    for memory in memories:
+        connection = memory.workspace.connection
+        if connection not in stored:
+            claims = list_as_agent(connection, "memory.list", personal=True)
+            stored[connection] = {claim["id"]: claim for claim in claims}
+        record = ledger.get(_key(memory), {})
+        try:
+            outcome, record = _import(memory, record, stored[connection])
+        except RecollectError as error:
+            if error.status not in (400, 409):
+                raise
+            tell(f"{memory.path} was rejected: {error}")
+            counts["rejected"] += 1
+            continue
+        counts[outcome] += 1
+        ledger[_key(memory)] = record | {"seen": _fingerprint(memory)}
+        write_state(_ledger_path(), ledger)
+    return counts
+
+
+def _import(
+    memory: Memory, record: dict[str, str], claims: dict[str, dict[str, Any]]
+) -> tuple[str, dict[str, str]]:
+    """Return the outcome, and the memory's new record for the ledger."""
+    sent = file_key(memory.text)
+    if record:
+        old = claims.get(record["id"])
+        if not (old and old["status"] in _REPLACEABLE and file_key(old["text"]) == record["sent"]):
+            return "known", record
+    # The server would learn a forgotten claim again, and another machine may have sent this one.
+    for claim in claims.values():
+        is_same = claim["text"] == memory.text and claim["repository"] in (memory.repository, None)
+        if is_same and not (record and claim["status"] == "superseded"):
+            return "known", {"id": claim["id"], "sent": sent}
+    answer = call_as_agent(
+        memory.workspace.connection,
+        "memory.contribute",
+        personal=True,
+        repository=memory.repository,
+        kind=memory.kind,
+        text=memory.text,
+        applies_when=memory.applies_when,
+        valid_from=memory.modified_at.isoformat(),
+        replaces=record.get("id"),
+    )
+    return "imported" if answer["new"] else "known", {"id": answer["id"], "sent": sent}
+
+
+def _ledger_path() -> str:
+    return client_path("imported-memories.json")
+
+
+def _fingerprint(memory: Memory) -> str:
+    return file_key(memory.workspace.connection.url, memory.repository, memory.text)
+
+
+def _key(memory: Memory) -> str:
+    project = memory.path.parent.parent.name
+    return file_key(memory.workspace.connection.url, project, memory.path.name, memory.part)

@@ -1,0 +1,219 @@
+"""`recollect connect`: pair this device, connect a folder and install the hosts' plugin.
+
+`recollect disconnect`: undo `connect`. What other folders still need stays.
+"""
+
+import os
+import shutil
+from argparse import Namespace
+
+from recollect_client._commands.flush import flush_connection
+from recollect_client._commands.skills import remove_copies
+from recollect_client._hook.session import (
+    SWITCH,
+    checkpoints_by_environment,
+    choose_checkpoints,
+    describe_checkpoints,
+    wants_checkpoints,
+)
+from recollect_client._hosts.package import marketplace_folder, write_package
+from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._indexing.folders import remembered_roots
+from recollect_client._local.connections import (
+    Connection,
+    connect_folder,
+    connected_folders,
+    environment_connection,
+    save_connected_folders,
+)
+from recollect_client._local.credentials import Credential, discard_token, renew_token
+from recollect_client._local.git import find_checkout, folder_and_parents
+from recollect_client._local.login import checked_address, pair, usual_server
+from recollect_client._local.signals import end_outage
+from recollect_client._local.workspace import connectable_root, find_workspace
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import client_path, open_private
+from recollect_client._shared.terminal import show, tell, warn
+from recollect_client._skills import ledger
+
+_GIT_SECONDS = 30
+_COST = (
+    "In an interactive session your agent is asked to save what lasts, unless the Brain has turned "
+    "that off. This costs about 1.5 extra short turns a session on your own plan, and each rereads "
+    "the session's cached context. `recollect connect --no-checkpoints` turns them off."
+)
+_TURN_ON = "Run `recollect connect --checkpoints`"
+_UNPROMPTED = (
+    "Recollect's memory tools run there without a permission prompt, unless a rule of yours says "
+    "otherwise. That does not include mcp.call."
+)
+
+
+def connect(options: Namespace) -> int:
+    workspace = None if options.url else find_workspace(os.path.expanduser(options.folder or "."))
+    if workspace and _is_refused(workspace.connection):
+        show(f"{workspace.connection} no longer accepts this device, so it pairs again.")
+        _pair(workspace.connection.url, workspace.root, open_browser=not options.no_browser)
+    elif workspace:
+        show(f"{workspace.root} is connected to {workspace.connection}.")
+    else:
+        url = checked_address(options.url or usual_server("connect"))
+        _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
+    if options.checkpoints is not None:
+        choose_checkpoints(wanted=options.checkpoints)
+    went_well = _install_plugin(options.host)
+    show(_about_checkpoints())
+    return 0 if went_well else 1
+
+
+def _is_refused(connection: Connection) -> bool:
+    """A server that is away refuses nothing, and the plugin is installed without it."""
+    if connection.environment_token:
+        return False
+    try:
+        renew_token(connection)
+    except RecollectError as error:
+        return error.status in (401, 404) or error.code == "unauthenticated"
+    return False
+
+
+def _about_checkpoints() -> str:
+    setting = f"Checkpoints are {describe_checkpoints()}."
+    if wants_checkpoints():
+        return f"{setting} {_COST}"
+    remedy = f"Unset {SWITCH}" if checkpoints_by_environment() is False else _TURN_ON
+    return f"{setting} Agents are not asked to save what lasts. {remedy} to change that."
+
+
+def _pair(url: str, root: str, *, open_browser: bool) -> None:
+    # Find out now, before anyone approves a code, whether the result can be saved.
+    connected_folders()
+    os.close(open_private(client_path("client.log"), os.O_WRONLY))
+
+    pairing = pair(url, "agent", open_browser=open_browser)
+    connection = Connection(url, pairing.brain)
+    place = Credential(connection, "agent").replace(pairing.token)
+    renew_token(connection)
+    end_outage(connection)
+    connect_folder(root, connection)
+    if checkout := find_checkout(root):
+        checkout.find_root_commit(_GIT_SECONDS)
+
+    show(f"Connected {root} to {pairing.brain_name}, as {pairing.username}.\n{place}")
+    if pairing.role == "reader":
+        show(
+            "As a reader you only recall: your sessions are not captured. "
+            "To add to this Brain, ask one of its managers for the writer role."
+        )
+    if os.environ.get("RECOLLECT_TOKEN"):
+        warn("RECOLLECT_TOKEN is set, and takes the place of this connection until you unset it.")
+
+
+def _install_plugin(hosts: list[str] | None) -> bool:
+    """One host's failure does not keep it from the others."""
+    write_package()
+    chosen = [INSTALLERS[host] for host in hosts or INSTALLERS]
+    # Codex has a copy, which would go stale.
+    chosen += [each for each in INSTALLERS.values() if each not in chosen and each.is_installed()]
+    present, went_well = [each for each in chosen if each.is_present()], True
+    if not present or (hosts and present != chosen):
+        programs = ", ".join(f"`{each.program}`" for each in chosen if each not in present)
+        show(f"Not on PATH: {programs}. Once a host is installed, run `recollect connect` again.")
+    for installer in present:
+        try:
+            installer.install()
+        except RecollectError as error:
+            went_well = False
+            tell(
+                f"{installer.title} did not take the plugin. {error}\nThen run `recollect connect`."
+            )
+            continue
+        show(f"Installed the {installer.title} plugin. It takes effect in new sessions.")
+        show(f"  {_UNPROMPTED}")
+        if problem := installer.is_installed() and installer.problem():
+            show(f"  {problem}")
+    return went_well
+
+
+def _folder_to_connect(chosen: str | None) -> str:
+    folder = os.path.expanduser(chosen) if chosen else os.getcwd()
+    if not os.path.isdir(folder):
+        raise RecollectError("configuration", f"{folder} is not a folder. Check --folder.")
+    root = connectable_root(folder)
+    is_too_wide = root in folder_and_parents(os.path.realpath(os.path.expanduser("~")))
+    if is_too_wide and not (chosen and os.path.realpath(folder) == root):
+        raise RecollectError(
+            "configuration",
+            f"Connecting {root} would capture every project in it. Run this in a project's "
+            f"folder, or pass `--folder {root}` if you mean it.",
+        )
+    return root
+
+
+def run(options: Namespace) -> int:
+    connected = connected_folders()
+    leaving = connected if options.all else _chosen(options.folder, connected)
+    staying = {folder: each for folder, each in connected.items() if folder not in leaving}
+    unused = set(leaving.values()) - set(staying.values())
+    for connection in unused:
+        if problem := flush_connection(connection):
+            warn(f"Events for {connection} stay queued until you connect again. {problem}")
+    if leaving:
+        save_connected_folders(staying)
+    elif not connected:
+        show("No folder is connected.")
+    remove_copies(lambda project: not staying or not find_workspace(project))
+    for folder, connection in leaving.items():
+        show(f"Disconnected {folder} from {connection}. What was captured stays there.")
+    for connection in unused:
+        _end_credential(connection)
+    if staying:
+        show("The plugin stays, for the other connected folders. `--all` removes it.")
+        return 0
+    return 0 if _remove_plugin() else 1
+
+
+def _chosen(given: str | None, connected: dict[str, Connection]) -> dict[str, Connection]:
+    start = os.path.realpath(os.path.expanduser(given or "."))
+    for folder in (*folder_and_parents(start), *folder_and_parents(connectable_root(start))):
+        if folder in connected:
+            if folder not in (start, connectable_root(start)):
+                raise RecollectError(
+                    "usage", f"This is connected as a part of {folder}. Pass `--folder {folder}`."
+                )
+            return {folder: connected[folder]}
+    if connected and not environment_connection():
+        raise RecollectError(
+            "usage", f"{start} is not connected. These are: {', '.join(connected)}."
+        )
+    return {}
+
+
+def _end_credential(connection: Connection) -> None:
+    if any(
+        (root.url, root.via) == (connection.url, connection.brain) for root in remembered_roots()
+    ):
+        show("Its credential stays, for the folders that `recollect index` keeps searchable.")
+        return
+    if Credential(connection, "agent").end():
+        show(f"Revoked this device's token for {connection}.")
+    discard_token(connection)
+    end_outage(connection)
+
+
+def _remove_plugin() -> bool:
+    went_well = True
+    for installer in (each for each in INSTALLERS.values() if each.is_installed()):
+        if not installer.is_present():
+            warn(f"`{installer.program}` is not on PATH, so its settings still name the plugin.")
+            continue
+        try:
+            installer.uninstall()
+            show(f"Removed the {installer.title} plugin.")
+        except RecollectError as error:
+            went_well = False
+            tell(f"{installer.title} still has the plugin. {error}\nThen run this command again.")
+    ledger.prune(everything=True)
+    if went_well:
+        shutil.rmtree(marketplace_folder(), ignore_errors=True)
+    return went_well

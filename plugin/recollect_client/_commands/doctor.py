@@ -1,0 +1,206 @@
+"""`recollect doctor`: try each link of the chain, and write nothing, here or on the server."""
+
+import json
+import os
+import subprocess
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from functools import partial
+from http.client import HTTPException
+from typing import Any, NamedTuple
+
+from recollect_client._hosts.installer import Installer
+from recollect_client._hosts.package import package_is_current
+from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._local import http
+from recollect_client._local.autostart import last_failure
+from recollect_client._local.background import own_command
+from recollect_client._local.connections import Connection
+from recollect_client._local.credentials import Credential
+from recollect_client._local.git import Remotes
+from recollect_client._local.http import Rest
+from recollect_client._local.queue import count_events
+from recollect_client._local.workspace import require_workspace
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import client_path
+from recollect_client._shared.terminal import counted, show, show_json
+
+_REQUEST_SECONDS = 10
+_RECONNECT = "Run `recollect connect`."
+
+
+class Finding(NamedTuple):
+    check: str
+    # None for a check that was skipped.
+    ok: bool | None
+    message: str
+
+
+def run(options: Namespace) -> int:
+    findings = [*_Chain().findings(), *_host_findings(), _attempt("Queue", _check_queue)]
+    is_healthy = all(finding.ok is not False for finding in findings)
+    if options.json:
+        show_json({"ok": is_healthy, "checks": [finding._asdict() for finding in findings]})
+    else:
+        marks = {True: "ok", False: "FAIL", None: "skip"}
+        show("\n".join(f"{marks[ok]:<6}{check:<13}{message}" for check, ok, message in findings))
+    return 0 if is_healthy else 1
+
+
+class _Chain:
+    """Each of these checks needs those before it."""
+
+    _connection: Connection
+    _names: Remotes
+    _rest: Rest
+
+    def findings(self) -> Iterator[Finding]:
+        failed = ""
+        for name, check in (
+            ("Folder", self._check_folder),
+            ("Server", self._check_server),
+            ("Credential", self._check_credential),
+            ("Brain", self._check_brain),
+            ("Recall", self._check_recall),
+            ("Repository", self._check_repository),
+        ):
+            finding = (
+                Finding(name, None, f"Fix {failed} first.") if failed else _attempt(name, check)
+            )
+            failed = failed or ("" if finding.ok else name)
+            yield finding
+
+    def _check_folder(self) -> str:
+        workspace = require_workspace(os.getcwd())
+        self._connection = workspace.connection
+        checkout = workspace.checkout
+        self._names = checkout.remotes(saves=False) if checkout else Remotes([], [])
+        source = ", by the RECOLLECT_ variables" if self._connection.environment_token else ""
+        return f"{workspace.root} is connected to {self._connection}{source}."
+
+    def _check_server(self) -> str:
+        url = self._connection.url
+        http.server_of(url)
+        try:
+            response = http.post(f"{url}/healthz", {}, None, _REQUEST_SECONDS)
+        except (OSError, HTTPException) as error:
+            remedy = last_failure(url) or "Check your network, or run `recollect up`."
+            raise _fault(f"Cannot reach {url} ({error}). {remedy}") from error
+        try:
+            health = dict(json.loads(response.body))
+        except (ValueError, TypeError):
+            health = {}
+        if health.get("status") != "ok":
+            state = (
+                health.get("status") or f"HTTP {response.status}, which is not Recollect's answer"
+            )
+            raise _fault(f"{url} says: {state}. Check the address, or tell whoever runs it.")
+        return f"{url} answers{'' if health.get('semantic') else ', and recalls by keyword only'}."
+
+    def _check_credential(self) -> str:
+        """The lasting token is used as it is, since renewing would write a short-lived one."""
+        url, brain, token = self._connection
+        remedy = self._connection.sign_in_remedy
+        if not (token := token or Credential(self._connection, "agent").read() or ""):
+            raise _fault(f"It is missing, or the keychain is locked. Unlock that, or: {remedy}")
+        self._rest = Rest(url, brain, token, timeout=_REQUEST_SECONDS)
+        try:
+            self._rest.call("workspace.list")
+        except RecollectError as error:
+            if error.status == 401:
+                raise _fault(f"The server no longer accepts it. {remedy}") from error
+        return "The server accepts it."
+
+    def _check_brain(self) -> str:
+        answer = self._rest.call("workspace.list")
+        who = f"You are {answer['user']}, a {answer['role']} of {answer['brain']['name']}."
+        if answer["role"] == "reader":
+            return f"{who} Your sessions are captured once a manager makes you a writer."
+        return who
+
+    def _check_recall(self) -> str:
+        claims: list[dict[str, Any]] = self._rest.call("memory.list", status="active", limit=1)[
+            "items"
+        ]
+        query = claims[0]["text"] if claims else "How is this project tested?"
+        found = self._rest.call("memory.recall", query=query, budget_bytes=100_000)["items"]
+        if claims and not found:
+            raise _fault(
+                f"It did not find {claims[0]['url']}. The portal's Explain page shows why."
+            )
+        return (
+            f"It found {counted(len(found), 'item')}."
+            if found
+            else "It works. There is nothing to find yet."
+        )
+
+    def _check_repository(self) -> str:
+        if not self._names.names:
+            return "This folder has no remote."
+        listing = self._rest.call("repository.list")
+        names = {*self._names.names, *self._names.former}
+        own = [each for each in listing["items"] if names.intersection(each["aliases"])]
+        if not own:
+            return f"{self._names.names[0]} is new to the Brain."
+        if others := ", ".join(own[0]["look_alikes"]):
+            return (
+                f"It is {own[0]['key']}, and may be the same as {others}. They share no memory "
+                f"until a manager merges them at {listing['url']}"
+            )
+        return f"It is {own[0]['key']}."
+
+
+def _host_findings() -> list[Finding]:
+    present = [each for each in INSTALLERS.values() if each.is_present() or each.is_installed()]
+    if not present:
+        remedy = f"Install Claude Code, Codex or OpenCode, and put it on PATH. Then: {_RECONNECT}"
+        return [Finding("Hooks", False, remedy)]
+    # A user may leave a host out on purpose, but not all of them.
+    checked = [each for each in present if each.is_installed()] or present
+    return [
+        _attempt(each.title, partial(_check_hooks, each))
+        if each in checked
+        else Finding(each.title, None, f"It does not have the plugin. To add it: {_RECONNECT}")
+        for each in present
+    ]
+
+
+def _check_hooks(installer: Installer) -> str:
+    if not installer.is_installed():
+        raise _fault(f"The plugin is not installed. {_RECONNECT}")
+    if not package_is_current():
+        raise _fault(f"The plugin is damaged, or from another version or place. {_RECONNECT}")
+    if problem := installer.problem():
+        raise _fault(problem)
+    # An event of no interest: the hook loads all that it needs, and does nothing.
+    command = [*own_command("-S"), "hook", installer.host]
+    result = subprocess.run(command, input="{}", capture_output=True, text=True)
+    if result.returncode or result.stderr:
+        cause = result.stderr.strip().rpartition("\n")[2]
+        raise _fault(f"The hook does not run: {cause}. Install the client again.")
+    return "The plugin is installed, and its hook runs."
+
+
+def _check_queue() -> str:
+    folder = client_path()
+    if os.path.exists(folder) and not os.access(folder, os.W_OK):
+        raise _fault(f"{folder} is not writable, so events are lost. Make it yours.")
+    try:
+        waiting, rejected = count_events()
+    except RecollectError as error:
+        raise _fault(f"{error} `recollect flush` replaces a damaged queue.") from error
+    if waiting or rejected:
+        counts = f"{counted(waiting, 'event')} waiting, and {rejected} rejected."
+        raise _fault(f"{counts} `recollect flush` uploads them, or says why it cannot.")
+    return "It is empty."
+
+
+def _attempt(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, check())
+    except (RecollectError, OSError) as error:
+        return Finding(name, False, str(error))
+
+
+def _fault(message: str) -> RecollectError:
+    return RecollectError("doctor", message)

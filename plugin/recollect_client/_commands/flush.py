@@ -1,0 +1,89 @@
+"""`recollect flush`: upload the queue now, and say what is left and why."""
+
+import time
+from argparse import Namespace
+
+from recollect_client._local.autostart import start_and_wait
+from recollect_client._local.connections import (
+    Connection,
+    connected_folders,
+    environment_connection,
+)
+from recollect_client._local.queue import DAMAGED, Backlog, Queue, open_queue
+from recollect_client._local.uploader import upload
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.terminal import counted, tell
+
+_LOCK_WAIT_SECONDS = 60
+
+
+def run(options: Namespace) -> int:
+    return 0 if _flush(retry=options.retry, discard=options.discard) else 1
+
+
+def flush_connection(connection: Connection) -> str | None:
+    """Return what kept its events from being uploaded, if anything did."""
+    with open_queue() as queue:
+        own = [backlog for backlog in queue.backlogs() if backlog.key == connection.key]
+        return _upload_backlog(queue, own[0]) if own else None
+
+
+def _flush(*, retry: bool, discard: bool) -> bool:
+    """Return whether the queue ended up empty."""
+    is_empty = True
+    with open_queue() as queue:
+        if retry:
+            queue.restore_rejected()
+        for backlog in queue.backlogs():
+            if problem := _upload_backlog(queue, backlog):
+                is_empty = False
+                tell(f"Events for {backlog.brain} at {backlog.url} are still queued. {problem}")
+        if discard:
+            print(f"Discarded {counted(queue.clear(), 'event')}.")
+            return True
+        for reason, count in queue.rejections().items():
+            tell(_describe_set_aside(reason, counted(count, "event")))
+    if is_empty:
+        print("The queue is empty.")
+    return is_empty
+
+
+def _describe_set_aside(reason: str, events: str) -> str:
+    if reason == DAMAGED:
+        return f"Damage to the queue spoiled {events}. Delete with `recollect flush --discard`."
+    return (
+        f"The server rejected {events}: {reason}\n"
+        "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
+    )
+
+
+def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
+    """Return what kept the events from being uploaded, if anything did."""
+    connection = _connection_for(backlog)
+    if not connection:
+        return (
+            "Set the RECOLLECT_URL, RECOLLECT_BRAIN and RECOLLECT_TOKEN that they were queued "
+            "with, or delete them with `recollect flush --discard`."
+        )
+    if connection.key != backlog.key:
+        queue.reassign(backlog.key, connection)
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    try:
+        start_and_wait(connection.url)
+        while not upload(connection):
+            if time.monotonic() > deadline:
+                return "Another upload is still running. Try again shortly."
+            time.sleep(0.05)
+    except RecollectError as error:
+        return f"{error} {connection.sign_in_remedy}" if error.status == 401 else error.message
+    return None
+
+
+def _connection_for(backlog: Backlog) -> Connection | None:
+    """Prefer the credential that queued the events; a replaced token leaves only its Brain."""
+    candidates = [
+        connection
+        for connection in (environment_connection(), *connected_folders().values())
+        if connection and (connection.url, connection.brain) == (backlog.url, backlog.brain)
+    ]
+    return min(candidates, key=lambda connection: connection.key != backlog.key, default=None)

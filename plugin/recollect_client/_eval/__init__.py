@@ -1,1 +1,0 @@
-"""`recollect eval`: score labelled queries against a Brain, at several relevance thresholds."""

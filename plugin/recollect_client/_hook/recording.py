@@ -1,0 +1,178 @@
+"""Queue a live session's events in their order, with those that only its transcript shows.
+
+Queue a hook's events. A disk that refuses them must not cost the agent its memory too.
+"""
+
+import os
+import time
+from typing import Any, NamedTuple
+
+from recollect_client._hook.capture import capture
+from recollect_client._hook.session import LockedState, State, Turns, wants_checkpoints
+from recollect_client._hosts.transcripts import read_tail, size_of
+from recollect_client._local.connections import Connection
+from recollect_client._local.workspace import Workspace
+from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.events import (
+    Event,
+    HostEvent,
+    Prompt,
+    Reply,
+    Save,
+    SessionEnd,
+    SessionStart,
+)
+from recollect_client._shared.files import (
+    client_path,
+    digest,
+    file_key,
+    log_failure,
+    open_private,
+    remove,
+)
+
+_FILES_KEPT = 200
+
+# Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
+# waits long for it. Being late is then better than losing the event.
+_QUEUE_SECONDS = 6
+
+
+class Recorded(NamedTuple):
+    has_queued: bool
+    notice: str
+    # The task for which a checkpoint comes now, if one does.
+    checkpoint_task: str
+
+
+def now() -> str:
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}+00:00"
+
+
+def stamped(events: list[Event], origin_id: str, at: str) -> list[Event]:
+    """Give events their time, and ids that are the same whenever their origin is."""
+    return [{"id": f"{origin_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)]
+
+
+def record(
+    host_event: HostEvent, events: list[Event], workspace: Workspace, session: dict[str, Any]
+) -> Recorded:
+    """Queue a hook's events behind what was said since the last hook, and follow the turn."""
+    if not host_event.session_id:
+        return Recorded(has_queued=False, notice="", checkpoint_task="")
+    locked = LockedState(session["host"], host_event.session_id)
+    with locked as state:
+        _locate(state, session["host"], host_event, workspace)
+        # A subagent works while the main agent goes on, and would take its last reply for a remark.
+        if not host_event.in_subagent:
+            _follow_transcript(state, host_event)
+            events = catch_up(state, workspace, events[0]["at"] if events else now()) + events
+        notice = ""
+        if events:
+            notice = enqueue(workspace.connection, session, events, is_prompt=host_event.is_prompt)
+        _note_files(state, events, workspace)
+        is_due = wants_checkpoints() and _follow_turn(state, host_event, events)
+    return Recorded(bool(events), notice, state["task"] if is_due and locked.is_saved else "")
+
+
+def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> None:
+    """Keep what the server last said. `task` is empty if it did not answer."""
+    with LockedState(host, session_id) as state:
+        state.update(task=task or state.get("task", ""), checkpoints=checkpoints)
+
+
+def catch_up(state: State, workspace: Workspace, at: str) -> list[Event]:
+    """Return the events of the transcript's new rows, and move the state past them."""
+    if not (place := state.get("transcript")):
+        return []
+    rows, place["offset"] = read_tail(state["host"], place["path"], place["offset"])
+    events: list[Event] = []
+    for line, folder, written_at, activities in rows:
+        # No hook moves the offset while the session works in a folder that is not connected.
+        is_elsewhere = folder and workspace.relative_path(folder) is None
+        if is_elsewhere or written_at < place.get("since", ""):
+            continue
+        news = [each for each in activities if not _is_last_reply(each, state)]
+        captured = [event for each in news if (event := capture(each, workspace))]
+        events += stamped(captured, digest(line), at)
+    return events
+
+
+def _locate(state: State, host: str, host_event: HostEvent, workspace: Workspace) -> None:
+    if state.get("connection") != workspace.connection.key:
+        # The task, the files and the unread rows all belong to another Brain.
+        state.clear()
+    state.update(
+        host=host,
+        id=host_event.session_id,
+        connection=workspace.connection.key,
+        folder=workspace.working_folder,
+        project=host_event.project_folder,
+        has_ended=isinstance(host_event.activities[0], SessionEnd),
+    )
+
+
+def _follow_transcript(state: State, host_event: HostEvent) -> None:
+    """Start at a transcript's end: what came before is for `recollect backfill` to offer."""
+    path, activity = host_event.transcript, host_event.activities[0]
+    source = activity.source if isinstance(activity, SessionStart) else ""
+    if path and (source == "resume" or state.get("transcript", {}).get("path") != path):
+        # A fork's file appears later, and opens with its original's rows.
+        since = now()[: len("2000-01-01T00:00:00.000")] if source == "resume" else ""
+        state["transcript"] = {"path": path, "offset": size_of(path), "since": since}
+    if isinstance(activity, Reply) and not activity.interim:
+        state["last_reply"] = file_key(*activity.text.split())
+
+
+def _is_last_reply(activity: object, state: State) -> bool:
+    """The reply that ends a turn comes by its hook, and its row may be written before or after."""
+    if isinstance(activity, Reply) and state.get("last_reply") == file_key(*activity.text.split()):
+        del state["last_reply"]
+        return True
+    return False
+
+
+def _note_files(state: State, events: list[Event], workspace: Workspace) -> None:
+    if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
+        state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
+
+
+def _follow_turn(state: State, host_event: HostEvent, events: list[Event]) -> bool:
+    """Return whether a checkpoint comes now."""
+    turns = Turns(state)
+    turns.note(events)
+    match host_event.activities[0]:
+        case Prompt() | Reply() if host_event.is_prompt and not host_event.is_scheduled:
+            turns.begin()
+        case Save():
+            turns.note_save()
+        case Reply(interim=False) if not host_event.in_subagent:
+            is_allowed = bool(state.get("checkpoints") and state.get("task"))
+            return turns.end(may_continue=host_event.may_continue and is_allowed)
+    return False
+
+
+def enqueue(
+    connection: Connection, session: dict[str, Any], events: list[Event], *, is_prompt: bool
+) -> str:
+    """Return a notice for the first prompt of a session that cannot be queued."""
+    # Here, so that SQLite loads while the server works.
+    from recollect_client._local.queue import open_queue
+
+    # Empty and in an existing folder, so that even a full disk has room for it.
+    told = client_path("locks", f"{file_key(session['id'])}.told")
+    try:
+        with open_queue(_QUEUE_SECONDS) as queue:
+            for event in events:
+                queue.add(connection, session, event)
+    except (OSError, RecollectError) as error:
+        log_failure("hook", error)
+        if not is_prompt or os.path.exists(told):
+            return ""
+        with Ignoring(OSError):
+            os.close(open_private(told, os.O_WRONLY))
+        return f"This session is not captured for now. {error}"
+    with Ignoring(OSError):
+        remove(told)
+    return ""

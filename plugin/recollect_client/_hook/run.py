@@ -1,0 +1,195 @@
+"""`recollect hook HOST`: queue what happened, and answer with what the Brain knows.
+
+A hook never gets in the agent's way. It raises nothing, makes at most one request, and imports
+only the standard library. Starting up is most of its time, so the modules on a prompt's path
+import and compile little: see `_typing`, `_patterns`, `_quick_json` and `_direct_http`.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from recollect_client._hook.capture import capture
+from recollect_client._hook.context import Response, ask, question_for
+from recollect_client._hook.recording import Recorded, note_answer, now, record, stamped
+from recollect_client._hook.session import note_scheduled, prune, wants_checkpoints, was_scheduled
+from recollect_client._hosts.payloads import prompt_of
+from recollect_client._hosts.registry import adapter_for
+from recollect_client._local.background import (
+    Job,
+    start_folder_refresh,
+    start_upkeep,
+    start_uploader,
+)
+from recollect_client._local.connections import Connection
+from recollect_client._local.credentials import read_token
+from recollect_client._local.signals import Deliveries, has_timed_out, prune_deliveries
+from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared.checkpoints import checkpoint, reminder
+from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.events import (
+    Answer,
+    HostEvent,
+    Load,
+    Prompt,
+    Reply,
+    Save,
+    SessionStart,
+    Start,
+    Unload,
+)
+from recollect_client._shared.files import digest, log_failure, read_state
+from recollect_client._skills.session import SessionSkills
+
+# Waiting for the server ends by then, which leaves time to start and stop within 2 s.
+_WAIT_SECONDS = 1.4
+# Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
+_HEAD_START_SECONDS = 0.003
+# The reminder takes no context past what a host shows whole.
+_CONTEXT_BYTES = 10_000
+_SUMMARY_CHARACTERS = 300
+
+
+class _Outcome(NamedTuple):
+    answer: Answer
+    follow_ups: list[Callable[[], None]]
+    deliveries: Deliveries | None = None
+    was_answered: bool = False
+
+
+def run_hook(host: str) -> None:
+    deadline = time.monotonic() + _WAIT_SECONDS
+    if not (adapter := adapter_for(host)):
+        return
+    try:
+        raw_payload = sys.stdin.buffer.read()
+        payload = json.loads(raw_payload.decode("utf-8", "replace").removeprefix("\ufeff"))
+        if not (host_event := adapter.parse_event(payload)):
+            return
+        # The same payload delivered twice is the same event.
+        outcome = _handle(host, host_event, digest(raw_payload.strip()), deadline)
+        was_handed_over = False
+        try:
+            _print(adapter.format_answer(payload, outcome.answer))
+            was_handed_over = outcome.was_answered
+        finally:
+            if outcome.deliveries:
+                outcome.deliveries.release(was_answered=was_handed_over)
+            # Last, so that they compete with the request neither here nor on the server.
+            for follow_up in outcome.follow_ups:
+                follow_up()
+    except Exception as error:
+        log_failure("hook", error)
+
+
+def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) -> _Outcome:
+    at, activity = now(), host_event.activities[0]
+    is_start = isinstance(activity, SessionStart)
+    skills = SessionSkills(host, host_event)
+    follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
+    if isinstance(host_event.activities[-1], Unload):
+        follow_ups.append(skills.release)
+    try:
+        workspace = find_workspace(host_event.working_folder, host_event.project_folder)
+    except RecollectError as error:
+        return _Outcome(Answer(notice=error.message if is_start else ""), follow_ups)
+    if not workspace:
+        return _Outcome(Answer(), follow_ups)
+    connection = workspace.connection
+    session = workspace.describe_session(host, host_event.session_id, refresh=is_start)
+
+    host_event = _with_true_author(host_event)
+    events = [event for each in host_event.activities if (event := capture(each, workspace))]
+    asking, deliveries = None, Deliveries(connection, session, host_event.subagent)
+    if question := question_for(host_event, events, connection, deliveries):
+        if is_start or host_event.is_prompt or isinstance(activity, Load):
+            question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
+        asking = Job(lambda: ask(workspace, session, question, deliveries, deadline=deadline))
+        asking.wait(_HEAD_START_SECONDS)
+    recorded = record(host_event, stamped(events, payload_id, at), workspace, session)
+    _note_schedules(host_event)
+    response = asking.result() if asking else Response(Answer())
+    if asking and host_event.session_id:
+        allowed = response.allows_checkpoints
+        note_answer(host, host_event.session_id, task=response.task, checkpoints=allowed)
+
+    answer = _answer(host_event, response, recorded)
+    if response.manifest:
+        answer = skills.install(response.manifest, answer)
+        follow_ups.append(lambda: skills.report(connection))
+    if recorded.notice:
+        answer = answer._replace(notice=recorded.notice)
+    if recorded.has_queued or (isinstance(activity, Start) and _has_background_work(connection)):
+        follow_ups.append(lambda: start_uploader(connection))
+    follow_ups.append(lambda: _keep_up_if_due(host_event, workspace, response))
+    follow_ups += [prune, prune_deliveries] if is_start else []
+    return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task))
+
+
+def _keep_up_if_due(host_event: HostEvent, workspace: Workspace, response: Response) -> None:
+    """Start the upkeep if a branch's work or the default branch may have changed since its last."""
+    checkout, activity = workspace.checkout, host_event.activities[0]
+    ends_turn = isinstance(activity, Reply) and not (activity.interim or host_event.in_subagent)
+    if not (checkout and (ends_turn or isinstance(activity, SessionStart))):
+        return
+    seen = read_state(checkout.state_path("upkeep")).get("tips")
+    has_moved = seen and seen != checkout.tips_of(checkout.default_branch() or "")
+    if response.needs_upkeep or has_moved or checkout.is_on_unmerged_branch():
+        start_upkeep(workspace.root)
+
+
+def _with_true_author(host_event: HostEvent) -> HostEvent:
+    """Return the event with a prompt that the agent scheduled as the agent's text."""
+    match host_event.activities:
+        case [Prompt(text), *rest] if host_event.is_prompt:
+            if host_event.is_scheduled or was_scheduled(text):
+                activities = [Reply(text, interim=True), *rest]
+                return host_event._replace(activities=activities, is_scheduled=True)
+    return host_event
+
+
+def _note_schedules(host_event: HostEvent) -> None:
+    for scheduled in host_event.schedules:
+        for part in prompt_of(scheduled):
+            if isinstance(part, Prompt):
+                with Ignoring(OSError):
+                    note_scheduled(part.text)
+
+
+def _answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
+    """Add the line for the user, and the checkpoint or, to a briefing, the reminder."""
+    activity = host_event.activities[0]
+    summary = activity.summary if isinstance(activity, Save) else response.answer.summary
+    # It goes to a terminal, and may quote a teammate's text.
+    line = "".join(char if char.isprintable() else " " for char in summary[:_SUMMARY_CHARACTERS])
+    answer = response.answer._replace(summary=line)
+    if recorded.checkpoint_task:
+        return answer._replace(checkpoint=checkpoint(recorded.checkpoint_task))
+    if not (response.has_briefing and response.allows_checkpoints and wants_checkpoints()):
+        return answer
+    context = "\n".join(filter(None, [reminder(response.task), answer.context]))
+    fits = len(context.encode(errors="replace")) <= _CONTEXT_BYTES
+    return answer._replace(context=context) if fits else answer
+
+
+def _print(output: dict[str, Any]) -> None:
+    if output:
+        # Not through sys.stdout, whose failed flush at exit would change the exit code.
+        with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
+            stdout.write(f"{json.dumps(output)}\n".encode())
+
+
+def _has_background_work(connection: Connection) -> bool:
+    from recollect_client._local.queue import open_queue
+
+    if read_token(connection).needs_renewal or has_timed_out(connection):
+        return True
+    try:
+        with open_queue(timeout=0.1) as queue:
+            return any(backlog.key == connection.key for backlog in queue.backlogs())
+    except (OSError, RecollectError) as error:
+        log_failure("hook", error)
+        return False

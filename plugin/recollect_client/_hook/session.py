@@ -1,0 +1,166 @@
+"""What one hook leaves for the next of its session, and for the bridge. It holds nobody's words.
+
+Follow a live session's turns, and decide after which of them a checkpoint comes.
+
+Only a prompt that the user sent opens a turn, and only an open turn can end in a checkpoint. So a
+checkpoint never follows another, nor a scheduled prompt, and what it saves counts for no turn.
+"""
+
+import os
+import time
+from json import dumps
+from typing import Any
+
+from recollect_client._shared.checkpoints import Pace
+from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.events import Event
+from recollect_client._shared.files import (
+    Lock,
+    client_path,
+    file_key,
+    log_failure,
+    read_state,
+    write_state,
+)
+
+State = dict[str, Any]
+
+_LOCK_SECONDS = 2
+# Longer than a host keeps a scheduled prompt.
+_KEPT_SECONDS = 35 * 24 * 3600
+
+SWITCH = "RECOLLECT_CHECKPOINTS"
+_SWITCH_VALUES = {
+    **dict.fromkeys(("0", "false", "no", "off"), False),
+    **dict.fromkeys(("1", "true", "yes", "on"), True),
+}
+
+
+class LockedState:
+    """A session's state, which one process at a time may change.
+
+    Where the disk or the lock fails, it is empty or stays unsaved, and the hook goes on without it.
+    """
+
+    def __init__(self, host: str, session_id: str) -> None:
+        self._key = file_key(host, session_id)
+        self._path = client_path("sessions", f"{self._key}.json")
+        self._lock: Lock | None = None
+        self._state: State = {}
+        self._stored = ""
+        self.is_saved = False
+
+    def __enter__(self) -> State:
+        try:
+            lock = Lock(f"{self._key}.session", _LOCK_SECONDS)
+            lock.__enter__()
+        except OSError as error:
+            log_failure("hook", error)
+        else:
+            self._lock, self._state = lock, read_state(self._path)
+            self._stored = dumps(self._state)
+        return self._state
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._lock:
+            return
+        try:
+            if dumps(self._state) != self._stored:
+                write_state(self._path, self._state)
+            self.is_saved = True
+        except OSError as error:
+            log_failure("hook", error)
+        finally:
+            self._lock.__exit__()
+
+
+def recent_states(seconds: float) -> list[State]:
+    """Return the states that changed within that time, the latest first."""
+    since = time.time() - seconds
+    files = sorted(_changed_at(".json"), reverse=True)
+    return [state for moment, path in files if moment >= since and (state := read_state(path))]
+
+
+def note_scheduled(prompt: str) -> None:
+    """Keep a mark of a prompt that an agent scheduled. It may fire in another session."""
+    write_state(_scheduled_path(prompt), {})
+
+
+def was_scheduled(prompt: str) -> bool:
+    return os.path.exists(_scheduled_path(prompt))
+
+
+def prune() -> None:
+    """Delete what no session has touched for weeks."""
+    since = time.time() - _KEPT_SECONDS
+    for moment, path in _changed_at(""):
+        if moment < since:
+            key = os.path.basename(path).partition(".")[0]
+            with Ignoring(OSError):
+                os.remove(path)
+                os.remove(client_path("locks", f"{key}.session"))
+
+
+def _scheduled_path(prompt: str) -> str:
+    return client_path("sessions", f"{file_key(*prompt.split())}.scheduled")
+
+
+def _changed_at(suffix: str) -> list[tuple[float, str]]:
+    found = []
+    with Ignoring(OSError), os.scandir(client_path("sessions")) as entries:
+        for entry in entries:
+            # Another hook may replace or prune it meanwhile.
+            with Ignoring(OSError):
+                if entry.name.endswith(suffix):
+                    found.append((entry.stat().st_mtime, entry.path))
+    return found
+
+
+def checkpoints_by_environment() -> bool | None:
+    return _SWITCH_VALUES.get(os.environ.get(SWITCH, "").strip().lower())
+
+
+def wants_checkpoints() -> bool:
+    """Return whether this user takes reminders and checkpoints."""
+    if (chosen := checkpoints_by_environment()) is not None:
+        return chosen
+    return read_state(client_path("settings.json")).get("checkpoints") is not False
+
+
+def describe_checkpoints() -> str:
+    source = "" if checkpoints_by_environment() is None else f", by {SWITCH}"
+    return f"{'on' if wants_checkpoints() else 'off'}{source}"
+
+
+def choose_checkpoints(*, wanted: bool) -> None:
+    write_state(client_path("settings.json"), {"checkpoints": wanted})
+
+
+class Turns:
+    def __init__(self, state: State) -> None:
+        self._state = state.setdefault("turn", {})
+        self._pace = Pace(state.setdefault("pace", {}))
+
+    def begin(self) -> None:
+        self._state["is_open"] = True
+
+    def note(self, events: list[Event]) -> None:
+        for event in events:
+            self._pace.note(event)
+
+    def note_save(self) -> None:
+        if self._state.get("is_open"):
+            self._state["is_owed"] = False
+            self._pace.note_save()
+
+    def end(self, *, may_continue: bool) -> bool:
+        """Return whether a checkpoint comes now. One that cannot waits for a turn that lets it."""
+        if not self._state.pop("is_open", False):
+            return False
+        is_owed = self._state.get("is_owed", False)
+        if is_owed and may_continue:
+            # The pace starts again from here, as it does after any look back.
+            self._pace.note_save()
+        is_due = self._pace.end_turn() or is_owed
+        self._state["is_owed"] = is_due and not may_continue
+        return bool(is_due and may_continue)

@@ -1,0 +1,247 @@
+"""Claude Code's hook payloads and answers."""
+
+import json
+import os
+import re
+from typing import Any
+
+from recollect_client._hosts.payloads import (
+    as_json,
+    exchange,
+    fields_of,
+    hook_output,
+    is_saving,
+    objects,
+    output_text,
+    prompt_of,
+    save_of,
+    session_start,
+    strings,
+    text_of,
+)
+from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.events import (
+    Activity,
+    Answer,
+    Command,
+    Edit,
+    HostEvent,
+    Read,
+    Reply,
+    SessionEnd,
+    SubagentStart,
+    ToolCall,
+    Unload,
+)
+
+HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionEnd",
+)
+
+_OWN_TOOL_PREFIXES = ("mcp__plugin_recollect_", "mcp__recollect__")
+_REMOTE_TOOL_PREFIXES = ("mcp__", "WebFetch", "WebSearch", "ListMcpResources", "ReadMcpResource")
+_SHELL_TOOLS = ("Bash", "PowerShell")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+# ToolSearch lists tool schemas. The others replay a command's output without the command, so
+# there is no telling whether it printed a credential file.
+_IGNORED_TOOLS = ("ToolSearch", "BashOutput", "TaskOutput")
+_SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
+# A loop that has no prompt of its own is woken by one of the host's.
+_LOOP_TICKS = ("# Autonomous loop ", "# /loop tick")
+_PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "paths", "glob")
+_LARGEST_SAVED_OUTPUT = 32 * 1024 * 1024
+_EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
+
+
+def parse_event(payload: dict[str, Any]) -> HostEvent | None:
+    session_id, activities = text_of(payload, "session_id"), _activities(payload)
+    if not (session_id and activities):
+        return None
+    return HostEvent(
+        session_id,
+        text_of(payload, "cwd") or os.getcwd(),
+        os.environ.get("CLAUDE_PROJECT_DIR"),
+        activities,
+        in_subagent=bool(payload.get("agent_id")),
+        subagent=text_of(payload, "agent_id"),
+        transcript=text_of(payload, "transcript_path"),
+        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+        is_scheduled=text_of(payload, "prompt").startswith(_LOOP_TICKS),
+        schedules=tuple(text_of(task, "prompt") for task in _scheduled_tasks(payload)),
+        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
+    )
+
+
+def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if not _is_attended():
+        answer = answer._replace(summary="")
+    if answer.checkpoint:
+        # The host shows a `decision` of "block" as a hook's error, and this as a hook's message.
+        return hook_output(payload, answer._replace(context=answer.checkpoint))
+    # Later in a session the flag does nothing, and the host's own watcher finds the change.
+    if answer.skills and payload["hook_event_name"] == "SessionStart":
+        return hook_output(payload, answer, reloadSkills=True)
+    return hook_output(payload, answer)
+
+
+def skills_folder(project_folder: str) -> str:
+    return os.path.join(project_folder, ".claude", "skills")
+
+
+def other_skills_folders(project_folder: str) -> list[str]:
+    return [os.path.join(home_folder(), "skills")]
+
+
+def home_folder() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
+def _activities(payload: dict[str, Any]) -> list[Activity]:
+    match payload.get("hook_event_name"):
+        case "SessionStart":
+            return [session_start(payload, text_of(payload, "agent_id"))]
+        case "SubagentStart":
+            return [SubagentStart()]
+        case "UserPromptSubmit":
+            return prompt_of(text_of(payload, "prompt"))
+        case "PostToolUse" if is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
+            arguments = fields_of(payload, "tool_input")
+            return [save_of(payload["tool_name"], arguments, payload.get("tool_response"))]
+        # The transcript has the plan, also when the user turns it down and no hook fires.
+        case "PostToolUse" if payload.get("tool_name") == "ExitPlanMode":
+            return []
+        case "PostToolUse" | "PostToolUseFailure" as name:
+            return tool_activities(payload, ok=name == "PostToolUse")
+        case "Stop":
+            return [Reply(text_of(payload, "last_assistant_message"))]
+        case "SessionEnd":
+            return [SessionEnd(), Unload()]
+    return []
+
+
+def _may_continue(payload: dict[str, Any]) -> bool:
+    is_planning = payload.get("permission_mode") == "plan"
+    return _is_attended() and not (is_planning or payload.get("stop_hook_active"))
+
+
+def _is_attended() -> bool:
+    """Only the terminal interface is known to have a person at it.
+
+    `claude -p` changes an inherited "cli" to "sdk-cli", but keeps an editor's entry point.
+    """
+    return (
+        os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
+        and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
+    )
+
+
+def _scheduled_tasks(payload: dict[str, Any]) -> list[dict[str, Any]]:
+    if payload.get("tool_name") in _SCHEDULING_TOOLS:
+        return [fields_of(payload, "tool_input")]
+    if payload["hook_event_name"] == "SessionStart":
+        # These outlast their session, which may have run before the folder was connected.
+        project = os.environ.get("CLAUDE_PROJECT_DIR") or text_of(payload, "cwd")
+        path = os.path.join(project, ".claude", "scheduled_tasks.json")
+        with Ignoring(OSError, ValueError, RecursionError):
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    stored = json.loads(file.read())
+                return objects(isinstance(stored, dict) and stored.get("tasks"))
+    return objects(payload.get("session_crons"))
+
+
+def tool_activities(payload: dict[str, Any], *, ok: bool) -> list[Activity]:
+    """Like `tool_use`, and also for the tools that carry the agent's or the user's own words."""
+    tool, response = payload.get("tool_name"), fields_of(payload, "tool_response")
+    if ok and tool == "AskUserQuestion":
+        questions = objects(response.get("questions"))
+        return [part for each in questions for part in exchange(each, _answers(each, response))]
+    if ok and tool in _SCHEDULING_TOOLS:
+        return [Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
+    return [use] if (use := tool_use(payload, ok=ok)) else []
+
+
+def _answers(question: dict[str, Any], response: dict[str, Any]) -> list[str]:
+    """The host joins the options that were ticked, and what was typed, with commas."""
+    asked = text_of(question, "question")
+    rest, chosen = text_of(fields_of(response, "answers"), asked), []
+    options = objects(question.get("options")) if question.get("multiSelect") else []
+    starts = [f"{text_of(option, 'label')}, " for option in options]
+    while start := next(filter(rest.startswith, starts), ""):
+        chosen.append(start.removesuffix(", "))
+        rest = rest.removeprefix(start)
+    notes = text_of(fields_of(fields_of(response, "annotations"), asked), "notes")
+    return strings([*chosen, rest, notes])
+
+
+def tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
+    tool = text_of(payload, "tool_name")
+    arguments = fields_of(payload, "tool_input")
+    is_own_skill = tool == "Skill" and text_of(arguments, "skill").startswith("recollect:")
+    if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES) or is_own_skill:
+        return None
+    if tool in _SHELL_TOOLS:
+        return _successful_command(payload) if ok else _failed_command(payload)
+    paths = strings([arguments.get(name) for name in _PATH_ARGUMENTS])
+    if tool == "Read" or tool in _EDIT_TOOLS:
+        if not paths:
+            return None
+        if not ok:
+            # The arguments and the error both quote the file.
+            return ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
+        return Read(paths[0]) if tool == "Read" else _edit(paths[0], payload)
+    output = output_text(payload.get("tool_response" if ok else "error"))
+    remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
+    return ToolCall(tool, as_json(arguments), output, ok, remote, paths)
+
+
+def _successful_command(payload: dict[str, Any]) -> Command:
+    arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
+    streams = [] if response.get("isImage") else [_whole_stdout(response)]
+    output = "\n".join(filter(None, [*streams, text_of(response, "stderr")]))
+    interrupted = bool(response.get("interrupted"))
+    in_background = arguments.get("run_in_background") or response.get("backgroundTaskId")
+    # The host counts some other exit codes as success, such as grep's 1, and then explains them.
+    exit_code = None if response.get("returnCodeInterpretation") else 0
+    finished = not (interrupted or in_background)
+    return Command(text_of(arguments, "command"), output, not interrupted, exit_code, finished)
+
+
+def _whole_stdout(response: dict[str, Any]) -> str:
+    """Of a long output the payload holds only the head. The host saves the whole in a file."""
+    if path := text_of(response, "persistedOutputPath"):
+        with Ignoring(OSError):
+            if os.path.getsize(path) <= _LARGEST_SAVED_OUTPUT:
+                with open(path, encoding="utf-8", errors="replace") as file:
+                    return file.read()
+    return text_of(response, "stdout")
+
+
+def _failed_command(payload: dict[str, Any]) -> Command:
+    command, error = text_of(fields_of(payload, "tool_input"), "command"), text_of(payload, "error")
+    # With no exit code, the command was refused or never started.
+    if not (exit_line := _EXIT_CODE.match(error)):
+        return Command(command, error, ok=False, exit_code=None, finished=False)
+    output = error[exit_line.end() :]
+    finished = not (payload.get("is_interrupt") or output.startswith("Command timed out"))
+    return Command(command, output, ok=False, exit_code=int(exit_line[1]), finished=finished)
+
+
+def _edit(path: str, payload: dict[str, Any]) -> Edit:
+    arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
+    hunks = response.get("structuredPatch") or []
+    if lines := [line for hunk in hunks for line in hunk["lines"]]:
+        before = "\n".join(line[1:] for line in lines if line.startswith("-"))
+        after = "\n".join(line[1:] for line in lines if line.startswith("+"))
+    else:
+        before = text_of(arguments, "old_string")
+        after = "".join(
+            text_of(arguments, name) for name in ("new_string", "content", "new_source")
+        )
+    return Edit(path, before, after, original=text_of(response, "originalFile"))

@@ -1,0 +1,243 @@
+"""Codex's hook payloads and answers."""
+
+import os
+import time
+from typing import Any
+
+from recollect_client._hosts.payloads import (
+    as_json,
+    edits_of_patch,
+    exchange,
+    fields_of,
+    hook_output,
+    is_saving,
+    object_in,
+    objects,
+    output_text,
+    prompt_of,
+    save_of,
+    session_start,
+    strings,
+    text_of,
+)
+from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.events import (
+    Activity,
+    Answer,
+    Command,
+    HostEvent,
+    InstalledSkill,
+    Read,
+    Reply,
+    SessionEnd,
+    SubagentStart,
+    ToolCall,
+    Unload,
+)
+
+HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "Stop",
+    "SessionEnd",
+)
+
+_OWN_TOOL_PREFIXES = ("mcp__recollect__",)
+# `write_stdin` replays a command's output without the command.
+_IGNORED_TOOLS = ("write_stdin", "tool_search", "update_plan", "exec", "wait")
+_REMOTE_TOOL_PREFIXES = ("mcp__", "web", "list_mcp_", "read_mcp_")
+# The host writes a command's row as it starts the hook, so the row may be a moment late.
+_LOOKS = ((0, 256 * 1024), (0.03, 8 * 1024 * 1024), (0.15, 8 * 1024 * 1024))
+_SKILL_LIST_BYTES = 8000
+
+
+def parse_event(payload: dict[str, Any]) -> HostEvent | None:
+    session_id, activities = text_of(payload, "session_id"), _activities(payload)
+    if not (session_id and activities):
+        return None
+    return HostEvent(
+        session_id,
+        text_of(payload, "cwd") or os.getcwd(),
+        None,
+        activities,
+        in_subagent=bool(payload.get("agent_id")),
+        subagent=text_of(payload, "agent_id"),
+        transcript=text_of(payload, "transcript_path"),
+        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
+    )
+
+
+def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    if answer.summary and not _users_turn(text_of(payload, "transcript_path")):
+        answer = answer._replace(summary="")
+    if answer.checkpoint:
+        # A Stop hook takes no context here, so blocking is the only way to continue the turn.
+        return hook_output(payload, answer) | {"decision": "block", "reason": answer.checkpoint}
+    context = "\n".join(filter(None, [answer.context, _skill_list(answer.skills or [])]))
+    return hook_output(payload, answer._replace(context=context))
+
+
+def skills_folder(project_folder: str) -> str:
+    return os.path.join(project_folder, ".agents", "skills")
+
+
+def other_skills_folders(project_folder: str) -> list[str]:
+    return [os.path.expanduser("~/.agents/skills"), os.path.join(home_folder(), "skills")]
+
+
+def home_folder() -> str:
+    return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+
+
+def command_activities(command: str, item: dict[str, Any]) -> list[Activity]:
+    """For a transcript's `CommandExecution`. Codex reads files by commands, and says which."""
+    output, exit_code = text_of(item, "aggregated_output"), item.get("exit_code")
+    # 124 is how the host reports a timeout.
+    if not isinstance(exit_code, int) or exit_code < 0 or exit_code == 124:
+        return [Command(command, output, ok=False, exit_code=None, finished=False)]
+    steps = [step for step in item.get("parsed_cmd") or () if isinstance(step, dict)]
+    # A search that finds nothing exits 1, and that is no failure.
+    is_search = bool(steps) and all(step.get("type") == "search" for step in steps)
+    ok = exit_code == 0 or (is_search and exit_code == 1)
+    read = strings([step.get("path") for step in steps if ok and step.get("type") == "read"])
+    reads: list[Activity] = [Read(os.path.join(_folder_of(item), path)) for path in read]
+    if reads and len(reads) == len(steps):
+        return reads
+    return [Command(command, output, ok, exit_code, finished=True), *reads]
+
+
+def tool_call(
+    tool: str, arguments: dict[str, Any], response: object, *, ok: bool
+) -> list[Activity]:
+    if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
+        return []
+    if tool == "request_user_input":
+        return _exchanges(objects(arguments.get("questions")), output_text(response))
+    ok = ok and not (isinstance(response, dict) and response.get("isError"))
+    paths = strings([arguments.get("path"), arguments.get("paths")])
+    remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
+    return [ToolCall(tool, as_json(arguments), output_text(response), ok, remote, paths)]
+
+
+def _activities(payload: dict[str, Any]) -> list[Activity]:
+    # A subagent's prompt is another agent's words.
+    match payload.get("hook_event_name"):
+        case "SessionStart":
+            return [session_start(payload, text_of(payload, "agent_id"))]
+        case "SubagentStart":
+            return [SubagentStart()]
+        case "UserPromptSubmit" if not payload.get("agent_id"):
+            return prompt_of(text_of(payload, "prompt"))
+        case "PostToolUse":
+            return _tool_activities(payload)
+        case "Stop":
+            return [Reply(text_of(payload, "last_assistant_message"))]
+        case "SessionEnd":
+            return [SessionEnd(), Unload()]
+    return []
+
+
+def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
+    tool, arguments = text_of(payload, "tool_name"), fields_of(payload, "tool_input")
+    response = payload.get("tool_response")
+    if is_saving(tool, _OWN_TOOL_PREFIXES):
+        has_failed = fields_of(payload, "tool_response").get("isError")
+        return [] if has_failed else [save_of(tool, arguments, response)]
+    if tool == "Bash":
+        # The payload does not say whether the command failed.
+        item = _find_item(text_of(payload, "transcript_path"), text_of(payload, "tool_use_id"))
+        item = {"aggregated_output": output_text(response)} | item
+        return command_activities(text_of(arguments, "command"), item)
+    if tool == "apply_patch":
+        was_applied = "Success. Updated" in output_text(response)
+        is_here = not payload.get("tool_target_is_remote")
+        return edits_of_patch(text_of(arguments, "command")) if was_applied and is_here else []
+    return tool_call(tool, arguments, response, ok=True)
+
+
+def _exchanges(questions: list[dict[str, Any]], response: str) -> list[Activity]:
+    answers = fields_of(object_in(response), "answers")
+    activities: list[Activity] = []
+    for question in questions:
+        given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
+        words = [] if question.get("isSecret") else given
+        activities += exchange(question, [each.removeprefix("user_note: ") for each in words])
+    return activities
+
+
+def _may_continue(payload: dict[str, Any]) -> bool:
+    start = _users_turn(text_of(payload, "transcript_path"))
+    is_planning = start.get("collaboration_mode_kind") == "plan"
+    is_current = bool(start) and start["turn_id"] == payload.get("turn_id")
+    return is_current and not (is_planning or payload.get("stop_hook_active"))
+
+
+def _users_turn(transcript: str) -> dict[str, Any]:
+    """Return the latest turn's first row, if that says that the user began it.
+
+    The session's `source` does not: `codex exec resume` keeps that of the terminal interface.
+    """
+    match start := _turn_start(transcript):
+        case {"turn_attribution": {"turn_trigger": "user"}, "turn_id": _}:
+            return start
+    return {}
+
+
+def _turn_start(transcript: str) -> dict[str, Any]:
+    """Search from the end, so that earlier turns are not read."""
+    import mmap
+
+    with (
+        Ignoring(OSError, ValueError),
+        open(transcript, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as rows,
+    ):
+        position = len(rows)
+        while (position := rows.rfind(b'"task_started"', 0, position)) >= 0:
+            rows.seek(rows.rfind(b"\n", 0, position) + 1)
+            match object_in(rows.readline()):
+                case {"type": "event_msg", "payload": {"type": "task_started"} as start}:
+                    return dict(start)
+    return {}
+
+
+def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
+    for pause, size in _LOOKS if call_id and os.path.isfile(transcript) else ():
+        time.sleep(pause)
+        with open(transcript, "rb") as file:
+            file.seek(max(0, os.path.getsize(transcript) - size))
+            lines = [line for line in file if call_id.encode() in line]
+        for line in reversed(lines):
+            match object_in(line):
+                case {"payload": {"type": "item_completed", "item": dict(item)}}:
+                    if item.get("id") == call_id:
+                        return item
+    return {}
+
+
+def _folder_of(item: dict[str, Any]) -> str:
+    folder = text_of(item, "cwd")
+    if not folder.startswith("file://"):
+        return folder
+    from urllib.parse import unquote
+
+    path = unquote(folder.removeprefix("file://"))
+    return path.removeprefix("/") if path[2:3] == ":" else path
+
+
+def _skill_list(skills: list[InstalledSkill]) -> str:
+    """Codex lists a new skill only from the next prompt on, and then without its description."""
+    lines, room = [], _SKILL_LIST_BYTES
+    for name, description, path in skills:
+        line = f"- {name}: {' '.join(description.split())[:300]} ({path})".replace("<", "&lt;")
+        if (room := room - len(line.encode())) < 0:
+            lines.append("skills.list shows the rest.")
+            break
+        lines.append(line)
+    opening = "Your team's skills. When one fits the work, read its file and follow it."
+    return (
+        "\n".join(["<recollect-skills>", opening, *lines, "</recollect-skills>"]) if lines else ""
+    )

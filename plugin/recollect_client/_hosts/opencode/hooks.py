@@ -1,0 +1,191 @@
+"""What `opencode.js` passes on: the host's hooks as `input` and `output`, and its own `step`s."""
+
+import os
+from typing import Any
+
+from recollect_client._hosts.payloads import (
+    as_json,
+    edit_of_diff,
+    edits_of_patch,
+    exchange,
+    fields_of,
+    is_saving,
+    objects,
+    output_text,
+    prompt_of,
+    save_of,
+    session_start,
+    strings,
+    text_of,
+)
+from recollect_client._shared.events import (
+    Activity,
+    Answer,
+    Command,
+    Edit,
+    HostEvent,
+    Load,
+    Prompt,
+    Read,
+    Reply,
+    SessionEnd,
+    ToolCall,
+    Unload,
+)
+from recollect_client._shared.files import client_path, file_key
+
+# Any other tool is an MCP server's or a plugin's, and may bring outside content.
+_LOCAL_TOOLS = ("glob", "grep", "list", "lsp", "task", "question")
+_IGNORED_TOOLS = ("skill", "todowrite", "todoread", "invalid")
+_FILE_TOOLS = ("read", "edit", "multiedit", "write")
+_PATCH_TOOLS = ("apply_patch", "patch")
+_OWN_TOOL_PREFIXES = ("recollect_",)
+_REFUSAL = (
+    "The user rejected permission to use this specific tool call with the following feedback: "
+)
+# Any other tool may word its own errors, and so could pass them off as a user's refusal.
+_HOST_TOOLS = ("bash", "webfetch", *_LOCAL_TOOLS, *_FILE_TOOLS, *_PATCH_TOOLS)
+# A skill that is run as a command arrives as its whole body, with this line.
+_EXPANDED_SKILL = "\nBase directory for this skill: "
+
+
+def parse_event(payload: dict[str, Any]) -> HostEvent | None:
+    given = fields_of(payload, "input")
+    event = fields_of(fields_of(given, "event"), "properties")
+    session_id = (
+        text_of(payload, "session") or text_of(given, "sessionID") or text_of(event, "sessionID")
+    )
+    instance_id, activities = text_of(payload, "instance"), _activities(payload)
+    if not ((session_id or instance_id) and activities):
+        return None
+    return HostEvent(
+        session_id,
+        _folder(payload),
+        None,
+        activities,
+        in_subagent=bool(payload.get("subagent")),
+        subagent=text_of(payload, "subagent"),
+        instance_id=instance_id,
+        is_prompt=payload.get("step") == "command" or "parts" in fields_of(payload, "output"),
+        may_continue=payload.get("attended") is True and payload.get("agent") != "plan",
+    )
+
+
+def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    is_loading = payload.get("step") == "load"
+    output = {
+        "context": answer.context,
+        "notice": answer.notice,
+        "summary": answer.summary,
+        "checkpoint": answer.checkpoint,
+        "reload": answer.skills_changed and not is_loading,
+        "skills": is_loading and skills_folder(os.path.realpath(_folder(payload))),
+    }
+    return {name: value for name, value in output.items() if value}
+
+
+def skills_folder(project_folder: str) -> str:
+    """OpenCode reads any folder that a plugin names, so this one stays out of the project."""
+    return client_path("skills", "opencode", file_key(project_folder))
+
+
+def other_skills_folders(project_folder: str) -> list[str]:
+    own = [os.path.join(project_folder, ".opencode"), config_folder()]
+    roots = (project_folder, os.path.expanduser("~"))
+    borrowed = [os.path.join(root, name) for root in roots for name in (".claude", ".agents")]
+    return [os.path.join(folder, "skills") for folder in own + borrowed]
+
+
+def config_folder() -> str:
+    root = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return os.path.join(root, "opencode")
+
+
+def prompt_activities(parts: list[Any]) -> list[Activity]:
+    own = [
+        p
+        for p in parts
+        if isinstance(p, dict) and p.get("type") == "text" and not p.get("synthetic")
+    ]
+    text = "\n".join(text_of(part, "text") for part in own)
+    return [] if _EXPANDED_SKILL in text else prompt_of(_unquoted(text))
+
+
+def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
+    """`result` is a hook's `output`, or the `state` of a stored call."""
+    error, metadata = text_of(result, "error"), fields_of(result, "metadata")
+    if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
+        return []
+    if tool in _HOST_TOOLS and error.startswith(_REFUSAL):
+        return [Prompt(error.removeprefix(_REFUSAL))]
+    if tool == "question" and isinstance(answers := metadata.get("answers"), list):
+        pairs = zip(objects(arguments.get("questions")), answers, strict=False)
+        return [part for asked, given in pairs for part in exchange(asked, strings([given]))]
+    if tool == "bash":
+        code, output = metadata.get("exit"), error or text_of(result, "output")
+        code = code if isinstance(code, int) else None
+        return [Command(text_of(arguments, "command"), output, code == 0, code, code is not None)]
+    if tool in _PATCH_TOOLS:
+        return [] if error else edits_of_patch(text_of(arguments, "patchText"))
+    paths = strings([arguments.get(name) for name in ("filePath", "path", "include")])
+    if tool in _FILE_TOOLS:
+        if error or not paths:
+            # The arguments and the error both quote the file.
+            return [ToolCall(tool, "", "", ok=False, remote=False, paths=paths)] if paths else []
+        return [Read(paths[0]) if tool == "read" else _edit(paths[0], arguments, metadata)]
+    output = error or output_text(result.get("output") or result.get("content"))
+    ok = not (error or result.get("isError"))
+    return [ToolCall(tool, as_json(arguments), output, ok, tool not in _LOCAL_TOOLS, paths)]
+
+
+def _activities(payload: dict[str, Any]) -> list[Activity]:
+    match payload:
+        case {"step": "load"}:
+            return [Load()]
+        case {"step": "unload"}:
+            return [Unload()]
+        case {"step": "start"} | {"input": {"event": {"type": "session.created"}}}:
+            return [session_start(payload, text_of(payload, "subagent"))]
+        case {"step": "end"}:
+            return [SessionEnd()]
+        case {"step": "command", "name": str(name), "arguments": str(arguments)}:
+            return prompt_of(f"/{name} {_unquoted(arguments)}".strip())
+        case {"output": {"parts": list(parts)}}:
+            return prompt_activities(parts)
+        case {"output": {"text": str(text)}}:
+            return [Reply(text, interim=bool(payload.get("interim")))]
+        case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
+            return _saves(tool, arguments, result) or tool_activities(tool, arguments, result)
+        # A tool that throws skips its hook.
+        case {
+            "input": {
+                "event": {"properties": {"part": {"state": {"status": "error"} as state} as part}}
+            }
+        }:
+            return tool_activities(text_of(part, "tool"), fields_of(state, "input"), state)
+    return []
+
+
+def _saves(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
+    has_saved = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
+    return [save_of(tool, arguments, result)] if has_saved else []
+
+
+def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edit:
+    if diff := text_of(fields_of(metadata, "filediff"), "patch") or text_of(metadata, "diff"):
+        return edit_of_diff(path, diff)
+    after = text_of(arguments, "newString") + text_of(arguments, "content")
+    return Edit(path, text_of(arguments, "oldString"), after, original="")
+
+
+def _unquoted(text: str) -> str:
+    """`opencode run` puts quotes around a prompt that has spaces."""
+    inner = text[1:-1]
+    is_wrapped = (
+        text[:1] == text[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
+    )
+    return inner.replace('\\"', '"') if is_wrapped else text
+
+
+def _folder(payload: dict[str, Any]) -> str:
+    return text_of(payload, "directory") or text_of(payload, "cwd") or os.getcwd()

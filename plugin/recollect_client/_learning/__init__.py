@@ -1,1 +1,0 @@
-"""`recollect learn`: the user's own host reads their backfilled sessions, and proposes claims."""

@@ -1,0 +1,245 @@
+"""An agent's requests, made with short-lived tokens that its lasting credential pays for.
+
+The short-lived token that hooks read from a file, since a keychain is slow and may prompt.
+
+Lasting tokens: in the OS keychain, or in a private file where there is none.
+
+The name by which a Brain knows a checkout's repository.
+"""
+
+import contextlib
+import time
+from typing import Any, Literal, NamedTuple
+
+from recollect_client._local.connections import Connection
+from recollect_client._local.http import Rest
+from recollect_client._local.workspace import Workspace
+from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.files import (
+    client_path,
+    data_home,
+    file_key,
+    read_state,
+    remove,
+    write_state,
+)
+from recollect_client._shared.terminal import warn
+
+_RENEWAL_SECONDS = 10
+
+# A token this close to its end might expire on its way to the server.
+_EXPIRY_MARGIN_SECONDS = 30
+
+TokenKind = Literal["agent", "personal", "runner"]
+
+_SERVICE = "recollect"
+_SURRENDER_SECONDS = 10
+
+_REQUEST_SECONDS = 10
+
+
+def renew_token(connection: Connection) -> str:
+    try:
+        credential = _read_credential(connection)
+        client = Rest(connection.url, connection.brain, credential, timeout=_RENEWAL_SECONDS)
+        answer = client.call("token.renew")
+    except RecollectError as error:
+        save_renewal_failure(connection, error)
+        raise
+    save_token(connection, answer["token"], answer["expires_in"])
+    return str(answer["token"])
+
+
+def current_token(connection: Connection) -> str:
+    """Return a usable token, renewing one that is past half its life."""
+    token = read_token(connection)
+    if token.needs_renewal:
+        try:
+            return renew_token(connection)
+        except RecollectError as error:
+            if not token.value:
+                # Its own code, because a refused renewal says nothing about the caller's request.
+                raise RecollectError(
+                    "renewal_failed", error.message, status=error.status
+                ) from error
+    return token.value
+
+
+def post_as_agent(
+    connection: Connection,
+    path: str,
+    payload: object,
+    *,
+    timeout: float,
+    headers: dict[str, str] | None = None,
+) -> dict[str, Any]:
+    """POST to the Brain. If the short-lived token is refused, renew it and try once more."""
+
+    def post() -> dict[str, Any]:
+        token = current_token(connection)
+        client = Rest(connection.url, connection.brain, token, timeout=timeout)
+        return client.post(path, payload, headers)
+
+    try:
+        return post()
+    except RecollectError as error:
+        if error.status != 401 or error.code == "renewal_failed" or connection.environment_token:
+            raise
+    discard_token(connection)
+    return post()
+
+
+def _read_credential(connection: Connection) -> str:
+    token = Credential(connection, "agent").read()
+    if not token:
+        raise RecollectError(
+            "no_credential",
+            f"The credential for {connection.url} is missing, or the keychain is locked. "
+            f"Unlock it, or run `recollect connect {connection.url}` again.",
+        )
+    return token
+
+
+class HookToken(NamedTuple):
+    """`value` is "" when there is no usable token."""
+
+    value: str
+    needs_renewal: bool
+
+
+def read_token(connection: Connection) -> HookToken:
+    if connection.environment_token:
+        return HookToken(connection.environment_token, needs_renewal=False)
+    state = read_state(_token_path(connection))
+    now = time.time()
+    if now >= state.get("expires_at", 0) - _EXPIRY_MARGIN_SECONDS:
+        return HookToken("", needs_renewal=True)
+    return HookToken(state["token"], needs_renewal=now >= state["renew_at"])
+
+
+def save_token(connection: Connection, token: str, lifetime: float) -> None:
+    # By this machine's clock, which need not agree with the server's.
+    now = time.time()
+    state = {"token": token, "renew_at": now + lifetime / 2, "expires_at": now + lifetime}
+    write_state(_token_path(connection), state)
+    remove(_failure_path(connection))
+
+
+def discard_token(connection: Connection) -> None:
+    remove(_token_path(connection))
+
+
+def save_renewal_failure(connection: Connection, error: RecollectError) -> None:
+    """Leave the reason for a hook that is waiting for the token."""
+    state = {"at": time.time(), "code": error.code, "message": error.message}
+    write_state(_failure_path(connection), state | {"status": error.status})
+
+
+def await_token(connection: Connection, *, since: float, timeout: float) -> str:
+    """Wait for a renewal that was started at `since`, and raise what it failed with."""
+    deadline = time.monotonic() + timeout
+    while not (token := read_token(connection).value):
+        failure = read_state(_failure_path(connection))
+        if failure.get("at", 0) >= since:
+            raise RecollectError(failure["code"], failure["message"], status=failure["status"])
+        if time.monotonic() >= deadline:
+            raise RecollectError("renewing", f"Signing in to {connection.url} is taking long.")
+        time.sleep(0.01)
+    return token
+
+
+def _token_path(connection: Connection) -> str:
+    return client_path("tokens", f"{connection.key}.json")
+
+
+def _failure_path(connection: Connection) -> str:
+    return client_path("tokens", f"{connection.key}.failure")
+
+
+class Credential(NamedTuple):
+    """The place of one lasting token. A person's is apart from their agents'."""
+
+    connection: Connection
+    kind: TokenKind
+
+    def read(self) -> str | None:
+        return read_state(self._path).get("token") or self._read_keychain()
+
+    def replace(self, token: str) -> str:
+        """Keep the token, and end the one before it. Return where it is, in words."""
+        previous = self.read()
+        place = self._store(token)
+        if previous:
+            self._surrender(previous)
+        return place
+
+    def end(self) -> bool:
+        """Delete the token. Return whether the server is known to refuse it from now on."""
+        import keyring
+
+        token = self.read()
+        if not token:
+            warn(f"The token for {self.connection} is missing, or the keychain is locked.")
+        has_ended = bool(token and self._surrender(token))
+        remove(self._path)
+        with contextlib.suppress(Exception):
+            keyring.delete_password(_SERVICE, self._account)
+        return has_ended
+
+    def _store(self, token: str) -> str:
+        import keyring
+
+        # Each keychain backend fails in its own way, and the null backend only pretends to store.
+        with contextlib.suppress(Exception):
+            keyring.set_password(_SERVICE, self._account, token)
+            if self._read_keychain() == token:
+                remove(self._path)
+                return "The credential is in the OS keychain."
+        write_state(self._path, {"token": token})
+        return f"There is no OS keychain here, so the credential is in {self._path} (0600)."
+
+    def _surrender(self, token: str) -> bool:
+        url, brain, _ = self.connection
+        try:
+            Rest(url, brain, token, timeout=_SURRENDER_SECONDS).call("token.surrender")
+        except RecollectError as error:
+            if error.status != 401:
+                warn(f"The old token may still work. Revoke it in the portal. {error}")
+                return False
+        return True
+
+    def _read_keychain(self) -> str | None:
+        import keyring
+
+        try:
+            return keyring.get_password(_SERVICE, self._account)
+        except Exception:
+            return None
+
+    @property
+    def _account(self) -> str:
+        # All data folders of one user share a keychain, and each pairs for itself.
+        return f"{self.connection} ({file_key(data_home())[:8]}){self._suffix}"
+
+    @property
+    def _path(self) -> str:
+        return client_path("credentials", f"{self.connection.key}{self._suffix}.json")
+
+    @property
+    def _suffix(self) -> str:
+        return "" if self.kind == "agent" else f".{self.kind}"
+
+
+def known_repository(workspace: Workspace) -> str | None:
+    """Return its key. Where it has several remotes' names, the server says which it knows."""
+    names = workspace.describe_repository(refresh=False)
+    remotes = workspace.checkout.remotes() if workspace.checkout else None
+    if remotes and (remotes.former or len(remotes.names) > 1):
+        names = workspace.describe_repository(refresh=True)
+        # If the server is down, the command's own request says so.
+        with Ignoring(RecollectError):
+            connection = workspace.connection
+            names = post_as_agent(
+                connection, "repository/identify", names, timeout=_REQUEST_SECONDS
+            )
+    return names.get("repository")

@@ -1,0 +1,18 @@
+import os
+
+RECORD = "autostart.json"
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("RECOLLECT_AUTOSTART", "").strip().lower() in ("off", "0", "false", "no")
+
+
+def is_listening(host: str, port: int) -> bool:
+    import socket
+
+    try:
+        socket.create_connection((host, port), timeout=0.1).close()
+    except OSError as error:
+        # A server too busy to accept is not down.
+        return isinstance(error, TimeoutError)
+    return True

@@ -1,0 +1,295 @@
+"""One open session with an upstream. Everything here runs on the pool's event loop.
+
+Sessions that stay open between calls, for threads to use.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import wait
+from contextlib import AsyncExitStack, contextmanager
+from typing import IO, Any, NamedTuple, TypeVar, cast
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+
+from recollect_client._shared.text import clip
+from recollect_client._shared.upstream import keeper
+from recollect_client._shared.upstream.model import (
+    MOST_TOOLS,
+    RESULT_BYTES,
+    Json,
+    Mask,
+    NotSent,
+    Outcome,
+    Upstream,
+    text_of_result,
+)
+from recollect_client._shared.upstream.transport import GuardedTransport
+
+_LIST_SECONDS = 30
+_LIST_BYTES = 8 * 1024 * 1024
+_INHERITED = ("PATH", "HOME")
+_TRUNCATED_CHARACTERS = 64_000
+# The SDK makes these up itself when an answer is lost, so they prove nothing about the call.
+_LOST = (types.PARSE_ERROR, types.INVALID_REQUEST)
+_LOST_STREAM = "SSE stream failed"
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 120
+_MOST_IDLE = 32
+_LOOK_SECONDS = 0.5
+
+# The SDK logs what it cannot parse, which may be an echoed secret.
+for _name in ("mcp.client", "client", "mcp.shared.jsonrpc_dispatcher", "httpx2"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
+
+
+class Session:
+    def __init__(self, upstream: Upstream) -> None:
+        self.upstream = upstream
+        self.users, self.used_at = 0, time.monotonic()
+        self._mask = Mask(upstream.secrets)
+        self._http: GuardedTransport | None = None
+        self._stderr: IO[str] | None = None
+        self._client: Client | None = None
+        self._problem = ""
+        self._settled = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        # The SDK's client must be entered and left by one task.
+        self.task = asyncio.create_task(self._hold())
+
+    def close(self) -> None:
+        self._scope.cancel()
+
+    async def list_tools(self) -> dict[str, Json]:
+        try:
+            async with asyncio.timeout(_LIST_SECONDS):
+                await self._settled.wait()
+                if self._client is None:
+                    raise NotSent(f"Cannot connect to the server. {self._problem}")
+                return await self._all_pages(self._client)
+        except NotSent:
+            raise
+        except Exception as error:
+            raise NotSent(f"Cannot list the server's tools. {self._explain(error)}") from None
+
+    async def call(self, tool: str, arguments: Json, seconds: float) -> Outcome:
+        if self._client is None:
+            return Outcome("failed", message="The server went away before the call was sent.")
+        try:
+            async with asyncio.timeout(seconds):
+                # Not the client's own method, which may send a call again.
+                answer = await self._client.session.call_tool(tool, arguments)
+        except TimeoutError:
+            return Outcome("unknown", message=f"No answer came within {seconds:g} s.")
+        except Exception as error:
+            if isinstance(error, MCPError) and self._is_refusal(error):
+                refusal = {
+                    "content": [{"type": "text", "text": self._explain(error)}],
+                    "structuredContent": self._mask(_as_json(error.error, "message")),
+                    "isError": True,
+                }
+                return _within_limit(Outcome("tool_error", refusal))
+            return Outcome("unknown", message=f"Its answer was lost. {self._explain(error)}")
+        result = self._mask(
+            _as_json(answer, "result_type", "meta") | {"isError": bool(answer.is_error)}
+        )
+        return _within_limit(Outcome("tool_error" if answer.is_error else "succeeded", result))
+
+    def _is_refusal(self, error: MCPError) -> bool:
+        is_lost = error.code in _LOST or error.message.startswith(_LOST_STREAM)
+        return type(error) is MCPError and not (is_lost or (self._http and self._http.problem))
+
+    async def _hold(self) -> None:
+        async with AsyncExitStack() as stack:
+            try:
+                transport = await self._transport(stack)
+                with self._scope:
+                    async with Client(transport, cache=None, validate_tool_results=False) as client:
+                        self._client = client
+                        self._settled.set()
+                        await anyio.sleep_forever()
+            except Exception as error:
+                self._problem = self._explain(error)
+            finally:
+                self._client = self._stderr = None
+                self._settled.set()
+
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        upstream = self.upstream
+        if upstream.url:
+            self._http = GuardedTransport(allows_private=upstream.allows_private)
+            http = httpx2.AsyncClient(
+                transport=self._http,
+                # Uncompressed, so that the limit on an answer's size means what it says.
+                headers={"Accept-Encoding": "identity", **upstream.headers},
+                timeout=httpx2.Timeout(None, connect=10),
+                trust_env=False,
+            )
+            await stack.enter_async_context(http)
+            return streamable_http_client(
+                upstream.url,
+                http_client=http,
+                keep_open_on_network_error=True,
+                max_sse_event_size=None,  # The transport limits the whole answer.
+            )
+        command = list(upstream.command)
+        if sys.platform != "win32":
+            names = ",".join([*_INHERITED, *upstream.variables])
+            command = [sys.executable, "-I", "-S", keeper.__file__, names, *command]
+        stderr = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._stderr = stack.enter_context(stderr)
+        parameters = StdioServerParameters(
+            command=command[0], args=command[1:], env=upstream.variables, cwd=upstream.folder
+        )
+        return stdio_client(parameters, cast(Any, stderr))  # On Windows it only wraps a file.
+
+    async def _all_pages(self, client: Client) -> dict[str, Json]:
+        tools: dict[str, Json] = {}
+        cursors: list[str] = []
+        while len(tools) <= MOST_TOOLS and len(cursors) <= MOST_TOOLS:
+            page = await client.list_tools(cursor=cursors[-1] if cursors else None)
+            definitions = (self._mask(_as_json(tool, "meta", "icons")) for tool in page.tools)
+            tools |= {definition["name"]: definition for definition in definitions}
+            if page.next_cursor in cursors:
+                raise NotSent("The server repeats a cursor, so its list of tools never ends.")
+            if page.next_cursor:
+                cursors.append(page.next_cursor)
+            elif len(tools) <= MOST_TOOLS and len(json.dumps(tools)) <= _LIST_BYTES:
+                return tools
+            else:
+                break
+        raise NotSent(f"The server lists more than {MOST_TOOLS} tools, or {_LIST_BYTES >> 20} MiB.")
+
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return f"It did not answer within {_LIST_SECONDS} s."
+        # Other errors may quote the answer cut short, and half a secret would not be masked.
+        is_whole = isinstance(error, OSError) or (
+            isinstance(error, MCPError) and error.code != types.PARSE_ERROR
+        )
+        text = str(error) if is_whole else "Its answer is not valid MCP"
+        text = (self._http and self._http.problem) or text
+        if self._stderr and isinstance(error, ConnectionClosedError):
+            self._stderr.seek(max(0, os.fstat(self._stderr.fileno()).st_size - 64_000))
+            if last_words := self._mask(self._stderr.read()).strip()[-300:]:
+                text = f"It ended, saying: {last_words}"
+        return f"{self._mask(text)[:1000].rstrip('.')}."
+
+
+def _as_json(model: Any, *left_out: str) -> Json:
+    return dict(
+        model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
+    )
+
+
+def _within_limit(outcome: Outcome) -> Outcome:
+    assert outcome.result is not None
+    if len(json.dumps(outcome.result, ensure_ascii=False).encode()) <= RESULT_BYTES:
+        return outcome
+    text = clip(text_of_result(outcome.result), _TRUNCATED_CHARACTERS)
+    return outcome._replace(
+        result={"content": [{"type": "text", "text": text}], "isError": outcome.result["isError"]},
+        message=f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept.",
+        truncated=True,
+    )
+
+
+class Link(NamedTuple):
+    """A session that has just listed its tools, which shows that it is alive and what it offers."""
+
+    tools: dict[str, Json]
+    session: Session
+    loop: asyncio.AbstractEventLoop
+
+    def call(
+        self, tool: str, arguments: Json, seconds: float, is_cancelled: Callable[[], bool]
+    ) -> Outcome:
+        """`is_cancelled` is asked twice a second while the call runs."""
+        future = asyncio.run_coroutine_threadsafe(
+            self.session.call(tool, arguments, seconds), self.loop
+        )
+        while not wait([future], _LOOK_SECONDS).done:
+            if is_cancelled() and future.cancel():
+                return Outcome("unknown", message="It was cancelled while it ran.")
+        return future.result()
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._sessions: dict[str, Session] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="upstreams", daemon=True).start()
+
+    @contextmanager
+    def link(self, key: str, upstream: Upstream) -> Iterator[Link]:
+        """Raises `NotSent`. Callers who must not share a server's state differ in `key`."""
+        link = self._run(self._link(key, upstream))
+        try:
+            yield link
+        finally:
+            self._loop.call_soon_threadsafe(self._release, link.session)
+
+    def close(self) -> None:
+        self._run(self._close())
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _link(self, key: str, upstream: Upstream) -> Link:
+        kept = self._sessions.get(key)
+        if kept and kept.upstream == upstream:
+            try:
+                return await self._listed(key, kept)
+            except NotSent:
+                pass  # The server may have restarted, and listing again does no harm.
+        session = self._sessions[key] = Session(upstream)
+        self._tasks.add(session.task)
+        session.task.add_done_callback(self._tasks.discard)
+        if kept and not kept.users:
+            kept.close()
+        return await self._listed(key, session)
+
+    async def _listed(self, key: str, session: Session) -> Link:
+        session.users += 1
+        try:
+            return Link(await session.list_tools(), session, self._loop)
+        except NotSent:
+            if self._sessions.get(key) is session:
+                del self._sessions[key]
+            self._release(session)
+            raise
+
+    def _release(self, session: Session) -> None:
+        session.users, session.used_at = session.users - 1, time.monotonic()
+        if not session.users and session not in self._sessions.values():
+            session.close()
+        self._close_idle()
+        self._loop.call_later(_IDLE_SECONDS + 1, self._close_idle)
+
+    def _close_idle(self) -> None:
+        idle = [(each.used_at, key) for key, each in self._sessions.items() if not each.users]
+        for rank, (used_at, key) in enumerate(sorted(idle, reverse=True)):
+            if rank >= _MOST_IDLE or used_at < time.monotonic() - _IDLE_SECONDS:
+                self._sessions.pop(key).close()
+
+    async def _close(self) -> None:
+        while self._sessions:
+            self._sessions.popitem()[1].close()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=10)

@@ -1,0 +1,319 @@
+"""Connections and their calls.
+
+Tool groups and their rights.
+
+Importing each module registers its pages.
+"""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import F, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from brains.access import actor_for_user, visible_brains
+from brains.admin.grants import GrantInline, edited_grants
+from brains.core.admin import (
+    Audited,
+    BrainFilter,
+    Effect,
+    InBrainAdmin,
+    ReadOnly,
+    ReadOnlyInline,
+    SuperusersOnly,
+    annotation,
+    badge,
+    count_of,
+)
+from brains.core.crypto import seal
+from brains.core.operation import Operation, invoke
+from brains.core.portal import signed_in
+from brains.models import Role
+from tools.access import Rights
+from tools.connections import operations
+from tools.connections.credentials import describe_credential
+from tools.groups import operations as group_operations
+from tools.models import (
+    Call,
+    Connection,
+    TeamGrant,
+    Tool,
+    ToolGroup,
+    ToolRight,
+    UserGrant,
+    Vault,
+    VaultPrefix,
+)
+
+
+class InSharedBrain:
+    """Autocomplete offers only these Brains, but the form would take any id."""
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        if db_field.name == "brain":
+            options["queryset"] = visible_brains(signed_in(request)).filter(owner=None)
+        return super().formfield_for_foreignkey(db_field, request, **options)  # type: ignore[misc]
+
+
+class HealthFilter(admin.SimpleListFilter):
+    title = parameter_name = "health"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("failing", "Failing"), ("waiting", "Has tools to approve")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() == "failing":
+            return queryset.exclude(problem="")
+        return queryset.filter(waiting_count__gt=0) if self.value() == "waiting" else queryset
+
+
+class ToolInline(ReadOnlyInline):
+    model = Tool
+    fields = ["name", "status", "approval"]
+    readonly_fields = ["status"]
+
+
+def _manages(request: HttpRequest, connection: Connection | None) -> bool:
+    """As in the portal, a role in the Brain shows only that a connection exists."""
+    return connection is not None and Rights(signed_in(request), connection.brain).has(
+        ToolRight.MANAGE, connection.group_id
+    )
+
+
+@admin.register(Connection)
+class ConnectionAdmin(ReadOnly, InBrainAdmin):
+    list_display = [
+        "name",
+        "brain",
+        "group",
+        "runs_on",
+        "health",
+        "approved",
+        "waiting",
+        "checked_at",
+    ]
+    list_filter = [HealthFilter, "allows_private", ("brain", BrainFilter)]
+    search_fields = ["name", "group__name", "runs_on"]
+    actions = ["refresh", "withhold"]
+    addressed_by = "name"
+
+    approved = annotation("approved_count", "Approved tools")
+    waiting = annotation("waiting_count", "To approve")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Connection]:
+        listed = Tool.objects.filter(connection=OuterRef("pk")).exclude(digest="")
+        rows: QuerySet[Connection] = super().get_queryset(request)
+        return rows.annotate(
+            approved_count=count_of(listed.filter(approved_digest=F("digest"))),
+            waiting_count=count_of(listed.exclude(approved_digest=F("digest"))),
+        )
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        managed = ["url", "command", "credential", "allows_private", "problem"]
+        limits = ["timeout_seconds", "calls_per_minute"]
+        return [*self.list_display, *(managed + limits if _manages(request, obj) else [])]
+
+    def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [ToolInline] if _manages(request, obj) else []
+
+    @admin.display(description="Last check")
+    def health(self, connection: Connection) -> str:
+        if connection.problem:
+            return badge("Failing", "bad")
+        return badge("Working", "good") if connection.checked_at else badge("Not checked")
+
+    def credential(self, connection: Connection) -> str | None:
+        return describe_credential(connection)
+
+    @admin.action(description="Check the selected connections now")
+    def refresh(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
+        self.invoke_on_each(request, operations.REFRESH, connections)
+
+    @admin.action(description="Withhold all tools of the selected connections")
+    def withhold(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
+        self.invoke_on_each(request, operations.WITHHOLD, connections)
+
+
+@admin.register(Call)
+class CallAdmin(ReadOnly, InBrainAdmin):
+    list_display = ["created_at", "user", "brain", "connection_name", "tool", "state"]
+    heading = "Tool calls"
+    least_role = Role.MANAGER
+    list_filter = ["state", "created_at", ("brain", BrainFilter)]
+    search_fields = ["user__username", "connection_name", "tool"]
+    ordering = ["-created_at"]
+    # Not its arguments or result, which are its caller's.
+    fields = [
+        "created_at",
+        "user",
+        "brain",
+        "connection_name",
+        "tool",
+        "state",
+        "environment",
+        "approved_by",
+        "runner",
+        "started_at",
+        "finished_at",
+    ]
+
+
+class _ToolGrantInline(GrantInline):
+    readonly_fields = ["flag"]
+    permission_label = "Right"
+
+    def flag(self, grant: UserGrant | TeamGrant) -> str:
+        return badge("Self-granted", "warn") if grant.self_granted else ""
+
+
+class UserGrantInline(_ToolGrantInline):
+    model = UserGrant
+    verbose_name = "user right"
+    fields = ["user", "permission", "flag"]
+    autocomplete_fields = ["user"]
+
+
+class TeamGrantInline(_ToolGrantInline):
+    model = TeamGrant
+    verbose_name = "group right"
+    fields = ["group", "permission", "flag"]
+    autocomplete_fields = ["group"]
+
+
+@admin.register(ToolGroup)
+class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
+    fields = ["brain", "name", "environment", "keeps_evidence"]
+    list_display = [
+        "name",
+        "brain",
+        "environment",
+        "connections",
+        "grants",
+        "self_grants",
+        "keeps_evidence",
+    ]
+    list_filter = ["keeps_evidence", ("brain", BrainFilter)]
+    search_fields = ["name", "brain__name"]
+    autocomplete_fields = ["brain"]
+    inlines = [UserGrantInline, TeamGrantInline]
+    actions = ["remove"]
+
+    connections = annotation("connection_count", "Connections")
+    grants = annotation("grant_count", "Grants")
+    self_grants = annotation("self_grant_count", "Self-granted")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ToolGroup]:
+        to_users = UserGrant.objects.filter(content_object=OuterRef("pk"))
+        to_teams = TeamGrant.objects.filter(content_object=OuterRef("pk"))
+        rows: QuerySet[ToolGroup] = super().get_queryset(request)
+        return rows.annotate(
+            connection_count=count_of(Connection.objects.filter(group=OuterRef("pk"))),
+            grant_count=count_of(to_users) + count_of(to_teams),
+            self_grant_count=count_of(to_users.filter(self_granted=True))
+            + count_of(to_teams.filter(self_granted=True)),
+        )
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["brain", "name"] if obj else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        # Stock deletion would bypass the operation, so there is an action in its place.
+        return False
+
+    def invoke_on(
+        self, request: HttpRequest, operation: Operation[Any, Any], row: Any, **arguments: Any
+    ) -> Any:
+        return super().invoke_on(request, operation, row, group=row.name, **arguments)
+
+    def save_model(self, request: HttpRequest, obj: ToolGroup, form: Any, change: bool) -> None:
+        # Someone with only Share may save grants, which must not count as an update.
+        if form.has_changed():
+            self.invoke_on(
+                request,
+                group_operations.UPDATE if change else group_operations.CREATE,
+                obj,
+                environment=obj.environment or None,
+                keeps_evidence=obj.keeps_evidence,
+            )
+            obj.pk = obj.brain.tool_groups.get(name=obj.name).pk
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        user, group = signed_in(request), form.instance
+        actor = actor_for_user(user, group.brain.slug)
+        added, removed = edited_grants(formsets)
+        # Share goes last, because the other changes may need it.
+        removed.sort(
+            key=lambda grant: (grant.codename == ToolRight.SHARE.codename, grant.holder == user)
+        )
+        for operation, grants in (
+            (group_operations.GRANT, added),
+            (group_operations.REVOKE, removed),
+        ):
+            for grant in grants:
+                right = ToolRight.from_codename(grant.codename)
+                invoke(operation, actor, {"group": group.name, "right": right, **grant.naming})
+
+    @admin.action(description="Delete the selected tool groups…", permissions=["change"])
+    def remove(self, request: HttpRequest, groups: QuerySet[ToolGroup]) -> HttpResponse | None:
+        if self.is_confirmed(request):
+            self.invoke_on_each(request, group_operations.DELETE, groups)
+            return None
+        return self.ask_to_confirm(
+            request,
+            groups,
+            lambda group: Effect(
+                f"{group} in {group.brain}",
+                [f"Grants: {group.grant_count}", f"Connections: {group.connection_count}"],
+            ),
+            verb="Delete",
+            warning="A group goes with its grants. One that still holds connections is kept.",
+        )
+
+
+class VaultForm(forms.ModelForm[Vault]):
+    secret = forms.RegexField(
+        r"^[!-~]+$",
+        label="Token or AppRole secret id",
+        strip=True,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
+    )
+
+    def clean_secret(self) -> str:
+        # Otherwise whoever may edit the address could have the secret sent to themselves.
+        if not self.cleaned_data["secret"] and {"address", "role_id"} & set(self.changed_data):
+            raise forms.ValidationError("A new address or role needs its secret.")
+        return str(self.cleaned_data["secret"])
+
+
+class PrefixInline(SuperusersOnly, InSharedBrain, admin.TabularInline[VaultPrefix, Vault]):
+    model = VaultPrefix
+    autocomplete_fields = ["brain"]
+    extra = 1
+
+
+@admin.register(Vault)
+class VaultAdmin(SuperusersOnly, Audited):
+    """Whoever can move a prefix can read the secrets of another Brain."""
+
+    form = VaultForm
+    list_display = ["name", "address", "namespace", "signs_in_with", "brains"]
+    search_fields = ["name", "address"]
+    inlines = [PrefixInline]
+
+    brains = annotation("brain_count", "Brains")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Vault]:
+        prefixes = VaultPrefix.objects.filter(vault=OuterRef("pk"))
+        rows: QuerySet[Vault] = super().get_queryset(request)
+        return rows.annotate(brain_count=count_of(prefixes))
+
+    def signs_in_with(self, vault: Vault) -> str:
+        return "AppRole" if vault.role_id else "Token"
+
+    def save_model(self, request: HttpRequest, obj: Vault, form: Any, change: bool) -> None:
+        if secret := form.cleaned_data["secret"]:
+            obj.sealed_secret = seal(secret)
+        obj.save()
