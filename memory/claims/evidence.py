@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from brains.models import Brain
 from memory.language.sentences import (
     content_terms,
     sentences,
@@ -147,8 +148,12 @@ ACTIVE = Verdict(Claim.Status.ACTIVE)
 class OutsideContent:
     """The pages and remote results of the evidence's sessions, and the author's latest ones."""
 
-    def __init__(self, author_id: int, evidence: Sequence[Evidence]) -> None:
-        self._author_id = author_id
+    def __init__(self, brain: Brain, author_id: int, evidence: Sequence[Evidence]) -> None:
+        # A personal claim may come from a session in any Brain. In a shared Brain, the outcome
+        # must not tell what its author read in another.
+        self._latest = Q(source__author=author_id)
+        if not brain.is_personal:
+            self._latest &= Q(source__brain=brain)
         self._sources = {item.passage.source_id for item in evidence if item.passage} - {None}
         self._pasted = [terms_of(item.quote) for item in evidence if item.is_pasted]
 
@@ -196,7 +201,7 @@ class OutsideContent:
         """Each page with its words, oldest first."""
         pages = Passage.objects.filter(origin=Origin.OUTSIDE).order_by("-pk")
         seen = {
-            *pages.filter(source__author=self._author_id)[:_RECENT_PAGES],
+            *pages.filter(self._latest)[:_RECENT_PAGES],
             *pages.filter(source__in=self._sources)[:_SESSION_PAGES],
         }
         return [(page, terms_of(page.text)) for page in sorted(seen, key=lambda page: page.pk)]

@@ -69,7 +69,7 @@ def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
 
     by_rule, outside = (
         claim.origin == Claim.Proposer.RULE,
-        OutsideContent(claim.author_id, evidence),
+        OutsideContent(claim.brain, claim.author_id, evidence),
     )
     origins = {item: outside.origin_of(item, was_proven=by_rule) for item in evidence}
     if _rests_on_outside_content(claim, origins, outside):

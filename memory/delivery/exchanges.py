@@ -195,7 +195,7 @@ def _describe(thread: list[Exchange], subject: Match) -> Found:
     last = thread[-1]
     prompt, source = last.prompt, last.prompt.source
     turns = [*(exchange.reply or exchange.prompt for exchange in thread[:-1]), prompt, last.reply]
-    outside = OutsideContent(source.author_id, [Evidence("", prompt)])
+    outside = OutsideContent(source.brain, source.author_id, [Evidence("", prompt)])
     lines = []
     for turn in filter(None, turns):
         is_users = turn.kind == Passage.Kind.PROMPT
