@@ -1,4 +1,4 @@
-"""What becomes of every model and field. docs/exports.md tells users the same."""
+"""What becomes of every model and field. docs/administer.md gives users a summary."""
 
 # Each model's way to its Brain, the fields that a round trip keeps, and those that it does not.
 KEPT = {
@@ -103,7 +103,8 @@ KEPT = {
 }
 
 LEFT_OUT = {
-    "made again": "brains.TaskScope memory.IndexPartition memory.Posting memory.TermCount memory.Embedding "
+    "made again": "brains.TaskScope memory.IndexPartition memory.Posting "
+    "memory.TermCount memory.Embedding "
     "memory.EmbeddingVersion memory.GraphSummary memory.Branch",
     "access": "brains.UserRole brains.GroupRole brains.GroupMapping brains.Invitation "
     "brains.Device brains.Token brains.BrowserSession runners.Pairing "

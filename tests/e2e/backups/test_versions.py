@@ -15,7 +15,7 @@ from config.backups.ledger import _checksum
 from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
 from memory.models import Provider
-from tests.config.backups.test_restoring import run
+from tests.e2e.backups.test_restoring import run
 from tests.support.database import tables_holding
 from tests.support.exports import add_people
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from config.backups.archive import VARIABLE
 from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
-from tests.config.backups.test_restoring import rewritten, run
+from tests.e2e.backups.test_restoring import rewritten, run
 
 TEXT = "The kestrel queue drains at noon."
 

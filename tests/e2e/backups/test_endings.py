@@ -12,8 +12,8 @@ from config.installation.keys import check_secret_key
 from memory.models import Claim, Provider, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from skills.models import Skill
-from tests.config.backups.test_restoring import run
 from tests.config.test_admin_accounts import save
+from tests.e2e.backups.test_restoring import run
 from tests.support.console import page_of
 from tests.support.people import Person
 from tests.support.provider import add_provider
