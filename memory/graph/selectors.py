@@ -256,7 +256,8 @@ def _relations(view: View) -> Iterator[_Relation]:
     claims, sources, files = view.claims, view.sources, view.files
     file_link_keys = Func(
         F("link_keys"),
-        template=f"unnest(ARRAY(SELECT t FROM unnest(%(expressions)s) t WHERE t ^@ '{index.FILE}'))",
+        template="unnest(ARRAY(SELECT t FROM unnest(%(expressions)s) t WHERE t ^@ '%(prefix)s'))",
+        prefix=index.FILE,
         output_field=CharField(),
     )
     yield _Relation(

@@ -22,7 +22,7 @@ _LINE_NUMBER = re.compile(r"(?m) \(line \d+\)$")
 class IndexPartition(models.Model):
     """Entries that have the same audience and scope.
 
-    A recall first picks the partitions that its caller may read. Every index is keyed by partition, so
+    A recall first picks the partitions that its caller may read. Every index is keyed by them, so
     what is hidden is never ranked or counted. Equal partitions may exist, so writers never wait.
     """
 

@@ -103,9 +103,9 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
                 WHERE passage_id = ANY(ARRAY(SELECT passage_id FROM seed))
             ))
         )
-        SELECT entry.id, entry.partition_id, entry.claim_id, entry.passage_id, entry.source_id::text,
-            entry.position, entry.author, entry.trusted, entry.since::date, entry.length,
-            entry.folder,
+        SELECT entry.id, entry.partition_id, entry.claim_id, entry.passage_id,
+            entry.source_id::text, entry.position, entry.author, entry.trusted, entry.since::date,
+            entry.length, entry.folder,
             coalesce(source.kind, ''), coalesce(source.title, ''), coalesce(source.path, ''),
             CASE WHEN source.path <> '' THEN (
                 SELECT md5(source.environment || text || CASE WHEN length(text) < {_SHORT_TEXT}

@@ -36,7 +36,8 @@ _WITHIN_FOLDER = re.compile(r"(?:/\*{0,2})+$")
 
 _MERGE = """
     WITH changes AS (
-        DELETE FROM memory_termcount WHERE NOT merged RETURNING partition_id, term, entries, occurrences
+        DELETE FROM memory_termcount WHERE NOT merged
+        RETURNING partition_id, term, entries, occurrences
     ), totals AS (
         DELETE FROM memory_termcount WHERE merged AND (term, partition_id) IN (
             SELECT term, partition_id FROM changes

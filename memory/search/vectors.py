@@ -273,7 +273,7 @@ def _as_halfvec(vector: Vectors) -> bytes:
 
 
 def version_for(embedder: Embedder) -> EmbeddingVersion:
-    """The embedder's embedding_version. If the stored vectors are another model's, that is a new one."""
+    """Return the embedder's version, which is a new one if another model made the vectors."""
     probe: list[float] = embedder.embed_passages([PROBE])[0].tolist()
     if not any(probe):
         raise Unavailable("The embedding model gives empty vectors.")
@@ -303,7 +303,7 @@ def begin_again() -> None:
 
 
 def keep_until_commit(embedding_version: EmbeddingVersion) -> bool:
-    """Hold off a change of model, and say whether the embedding_version is still the current one."""
+    """Hold off a change of model, and say whether the version is still the current one."""
     with connection.cursor() as cursor:
         cursor.execute(
             f"SELECT FROM {EmbeddingVersion._meta.db_table} WHERE id = %s FOR KEY SHARE",
@@ -319,7 +319,7 @@ def _is_alike(one: list[float], other: list[float]) -> bool:
 
 
 def _begin(model: str, probe: list[float]) -> EmbeddingVersion:
-    """No entry is touched: each now has an older embedding_version, which is what marks it as waiting."""
+    """No entry is touched: each now has an older version, which is what marks it as waiting."""
     table, size = Embedding._meta.db_table, len(probe)
     EmbeddingVersion.objects.all().delete()
     with connection.cursor() as cursor:
