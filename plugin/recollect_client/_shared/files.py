@@ -1,16 +1,22 @@
-"""Where Recollect keeps its local data.
+"""The data folder, and the private files and locks that client and server keep in it."""
 
-The client's own files, which only their owner can read.
-"""
-
+import hashlib
 import json
+import math
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from recollect_client._shared.errors import Ignoring
 from recollect_client._shared.redaction.scrubbing import scrub_and_clip
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
 
 _STATE_VERSION = 1
 _LOG_BYTES = 256 * 1024
@@ -32,19 +38,12 @@ def _platform_data_folder() -> str:
     return xdg_folder if os.path.isabs(xdg_folder) else "~/.local/share"
 
 
-try:
-    # CPython's own, because `hashlib` loads all of OpenSSL.
-    _sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-except ImportError:
-    from hashlib import sha256 as _sha256
-
-
 def client_path(*names: str) -> str:
     return os.path.join(data_home(), "client", *names)
 
 
 def digest(data: bytes) -> str:
-    return str(_sha256(data).hexdigest())
+    return hashlib.sha256(data).hexdigest()
 
 
 def file_key(*parts: str) -> str:
@@ -52,34 +51,43 @@ def file_key(*parts: str) -> str:
     return digest(json.dumps(parts).encode())[:24]
 
 
-def open_private(path: str, flags: int) -> int:
-    """Open a file under `client_path`, creating it as 0600 and its missing folders as 0700."""
-    with Ignoring(FileNotFoundError):
+def open_private(path: str | Path, flags: int) -> int:
+    """Open a file like `os.open`, creating it as 0600 and its missing folders as 0700."""
+    with suppress(FileNotFoundError):
         return os.open(path, flags | os.O_CREAT, 0o600)
-    # `makedirs` gives its mode to the last folder only.
-    for folder in (data_home(), client_path(), os.path.dirname(path)):
-        os.makedirs(folder, mode=0o700, exist_ok=True)
+    # `parents=True` would give the mode to the last folder only.
+    for folder in reversed(Path(path).parents):
+        folder.mkdir(mode=0o700, exist_ok=True)
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_private(path: str, text: str, *, durable: bool = False) -> None:
-    """Replace a file in one step, so that no reader sees half of it."""
+def write_private(
+    path: str | Path, data: str, *, durable: bool = False, keep_existing: bool = False
+) -> None:
+    """Write a 0600 file atomically, so that no reader sees half of it.
+
+    `durable` flushes it to the disk first. With `keep_existing`, the first of several writers wins.
+    """
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
-        with open(draft, "w", encoding="utf-8", opener=open_private) as file:
-            file.write(text)
+        with open(draft, "x", encoding="utf-8", opener=open_private) as file:
+            file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        _replace(draft, path)
+        if keep_existing:
+            with suppress(FileExistsError):
+                os.link(draft, path)
+        else:
+            _replace(draft, path)
     finally:
         remove(draft)
 
 
-def _replace(draft: str, path: str) -> None:
+def _replace(draft: str, path: str | Path) -> None:
     # Windows refuses while another process has the file open, which a reader does for an instant.
     for _ in range(10 if sys.platform == "win32" else 0):
-        with Ignoring(PermissionError):
+        with suppress(PermissionError):
             os.replace(draft, path)
             return
         time.sleep(0.01)
@@ -87,15 +95,15 @@ def _replace(draft: str, path: str) -> None:
 
 
 def remove(path: str) -> None:
-    with Ignoring(FileNotFoundError, NotADirectoryError):
+    """Delete a file, if there is one."""
+    with suppress(FileNotFoundError, NotADirectoryError):
         os.remove(path)
 
 
 def read_state(path: str) -> dict[str, Any]:
     """Read what `write_state` wrote. A missing, damaged or foreign file counts as empty."""
     try:
-        with open(path, encoding="utf-8") as file:
-            state = json.loads(file.read())
+        state = json.loads(Path(path).read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return {}
     return state if isinstance(state, dict) and state.pop("version", 0) == _STATE_VERSION else {}
@@ -106,55 +114,67 @@ def write_state(path: str, state: dict[str, Any]) -> None:
 
 
 def log_failure(activity: str, error: BaseException) -> None:
-    """Note a failure of a process that has no terminal. Never raises."""
+    """Log a failure of a process that has no terminal. Never raises."""
     path = client_path("client.log")
     reason = scrub_and_clip(f"{type(error).__name__}: {error}", 500)
-    with Ignoring(OSError):
+    with suppress(OSError):
         with open(path, "a", encoding="utf-8", opener=open_private) as log:
             log.write(f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {activity}: {reason}\n")
         if os.path.getsize(path) > _LOG_BYTES:
             os.replace(path, f"{path}.1")
 
 
-class TryLock:
-    """Entering says whether the lock was free. The system releases it if its holder dies."""
+@contextmanager
+def file_lock(
+    path: str | Path, *, blocking: bool = True, timeout: float = math.inf, shared: bool = False
+) -> Iterator[bool]:
+    """Hold a lock on a file, and yield whether it is held. The system frees it if its holder dies.
 
-    def __init__(self, name: str) -> None:
-        self._descriptor = open_private(client_path("locks", name), os.O_RDWR)
-
-    def __enter__(self) -> bool:
-        return try_to_lock(self._descriptor)
-
-    def __exit__(self, *exception: object) -> None:
-        os.close(self._descriptor)
-
-
-class Lock(TryLock):
-    """Waits for the lock, and raises `TimeoutError` if it does not come free."""
-
-    def __init__(self, name: str, timeout: float) -> None:
-        super().__init__(name)
-        self._deadline = time.monotonic() + timeout
-
-    def __enter__(self) -> bool:
-        while not super().__enter__():
-            if time.monotonic() > self._deadline:
-                super().__exit__()
+    A blocking lock waits, and raises `TimeoutError` after `timeout` seconds. Any other yields False
+    at once if the lock is taken. Windows has no shared locks, and takes an exclusive one.
+    """
+    deadline = time.monotonic() + timeout
+    with open(path, "r+b", opener=open_private) as file:
+        while not (is_held := try_to_lock(file.fileno(), shared=shared)) and blocking:
+            if time.monotonic() > deadline:
                 raise TimeoutError("Another Recollect process holds a lock. Try again.")
             time.sleep(0.005)
-        return True
+        yield is_held
 
 
-def try_to_lock(descriptor: int) -> bool:
+def try_to_lock(descriptor: int, *, shared: bool = False) -> bool:
+    """Lock an open file until it is closed. Return False if another holder has the lock."""
     try:
         if sys.platform == "win32":
-            import msvcrt
-
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+def client_lock(name: str, timeout: float) -> AbstractContextManager[bool]:
+    """Wait for one of the client's named locks."""
+    return file_lock(client_path("locks", name), timeout=timeout)
+
+
+def try_client_lock(name: str) -> AbstractContextManager[bool]:
+    """Take one of the client's named locks if it is free."""
+    return file_lock(client_path("locks", name), blocking=False)
+
+
+TryLock = try_client_lock
+
+
+class Lock:
+    """`client_lock`, for a caller that enters and leaves it by hand."""
+
+    def __init__(self, name: str, timeout: float) -> None:
+        self._lock = client_lock(name, timeout)
+
+    def __enter__(self) -> bool:
+        return self._lock.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.__exit__(None, None, None)
