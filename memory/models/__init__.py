@@ -12,6 +12,7 @@ from memory.models.claims import (
     Predicate,
     ReasonCode,
     Revision,
+    Trait,
 )
 from memory.models.index import (
     Delivery,
@@ -84,6 +85,7 @@ __all__ = [
     "Spend",
     "Symbol",
     "TermCount",
+    "Trait",
     "Tree",
     "Use",
     "open_disputes",

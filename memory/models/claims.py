@@ -1,4 +1,8 @@
+"""Claims, with their revisions, citations, anchors and review decisions."""
+
 import uuid
+from enum import Flag, auto
+from typing import Self
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
@@ -40,17 +44,47 @@ class Basis(models.TextChoices):
     FINDING = "finding", "An agent's finding"
 
 
+class Trait(Flag):
+    """How a kind of claim is treated. `Claim.Kind` gives each kind its traits."""
+
+    RULING = auto()  # It needs a person's words, and is delivered ahead of other kinds.
+    EVENT = auto()  # It records what happened, so it contradicts no other claim.
+    REMEDY = auto()  # It may answer a command that failed.
+    CAUTION = auto()  # It is shown before a command that it mentions.
+    EXTRACTABLE = auto()  # The server's model may propose it.
+    EVERY_BRANCH = auto()  # It is never limited to its session's branch or folder.
+    SKILL_SOURCE = auto()  # A skill can be drafted from it.
+
+
 class Claim(models.Model):
+    # tests/memory/test_kinds.py names the copies that must follow a change to this list.
     class Kind(models.TextChoices):
-        DECISION = "decision"
-        FIX = "fix"
-        INVESTIGATION = "investigation"
-        PROCEDURE = "procedure"
-        HANDOVER = "handover"
-        FACT = "fact"
-        PREFERENCE = "preference"
-        CONSTRAINT = "constraint"
-        NOTE = "note"
+        traits: Trait
+
+        DECISION = "decision", Trait.EXTRACTABLE | Trait.RULING | Trait.CAUTION
+        FIX = "fix", Trait.EXTRACTABLE | Trait.EVENT | Trait.REMEDY | Trait.SKILL_SOURCE
+        INVESTIGATION = (
+            "investigation",
+            Trait.EXTRACTABLE | Trait.EVENT | Trait.REMEDY | Trait.CAUTION,
+        )
+        PROCEDURE = (
+            "procedure",
+            Trait.EXTRACTABLE | Trait.REMEDY | Trait.CAUTION | Trait.SKILL_SOURCE,
+        )
+        HANDOVER = "handover", Trait.EVENT | Trait.EVERY_BRANCH
+        FACT = "fact", Trait.EXTRACTABLE
+        PREFERENCE = "preference", Trait.EXTRACTABLE | Trait.CAUTION | Trait.EVERY_BRANCH
+        CONSTRAINT = "constraint", Trait.EXTRACTABLE | Trait.RULING | Trait.CAUTION
+        NOTE = "note", Trait.EXTRACTABLE | Trait.REMEDY | Trait.CAUTION
+
+        def __new__(cls, value: str, traits: Trait | None = None) -> Self:
+            kind = str.__new__(cls, value)
+            kind._value_, kind.traits = value, traits or Trait(0)
+            return kind
+
+        @classmethod
+        def having(cls, trait: Trait) -> list[Self]:
+            return [kind for kind in cls if trait in kind.traits]
 
     class Status(models.TextChoices):
         ACTIVE = "active"
@@ -153,6 +187,9 @@ class Claim(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("claim", args=[self.brain.slug, self.pk])
+
+    def has_trait(self, trait: Trait) -> bool:
+        return trait in Claim.Kind(self.kind).traits
 
     @property
     def is_current(self) -> bool:

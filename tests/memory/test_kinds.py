@@ -1,0 +1,27 @@
+"""`Claim.Kind` declares the kinds. These copies cannot import it, so they are compared with it."""
+
+from typing import get_args
+
+import pytest
+
+from config.exports import records
+from memory.models import Claim, Trait
+from recollect_client import results
+from recollect_client._hosts import headless
+
+
+@pytest.mark.parametrize(
+    ("copy", "place"),
+    [
+        (results.Kind, "Kind in plugin/recollect_client/results.py"),
+        (records.ClaimKind, "ClaimKind in config/exports/records.py"),
+    ],
+)
+def test_a_copy_lists_every_kind(copy, place):
+    assert set(get_args(copy)) == set(Claim.Kind.values), f"Make {place} match Claim.Kind."
+
+
+def test_the_client_asks_a_model_only_for_kinds_that_it_may_propose():
+    unknown = set(headless._KINDS) - set(Claim.Kind.having(Trait.EXTRACTABLE))
+
+    assert not unknown, f"Give {unknown} Trait.EXTRACTABLE, or drop them from {headless.__file__}."
