@@ -1,3 +1,4 @@
+import gc
 from contextlib import closing
 from uuid import uuid4
 
@@ -28,6 +29,12 @@ hypothesis_settings.register_profile(
     "thorough", max_examples=5000, derandomize=False, deadline=None
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # As the web server does. Otherwise each full collection walks all that was imported.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -89,5 +89,7 @@ def test_a_backup_is_restored_and_an_export_imported(tmp_path):
         copy = Client(server.url, "copy", server.issue_token("owner", "copy"))
 
         assert contents_of(original) == CONTENTS
-        assert contents_of(copy) == CONTENTS
+        # An export leaves out the titles of private sessions.
+        titles = ["Release plan", "Start here", *["Untitled session"] * 5, CONTENTS["sources"][-1]]
+        assert contents_of(copy) == CONTENTS | {"sources": sorted(titles)}
         assert "closes at noon. 🙂" in recalled(copy, "When does the ledger close?")
