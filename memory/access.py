@@ -9,7 +9,6 @@ from django.db.models import Q, QuerySet
 from brains.access import visible_brains
 from brains.core.actors import Actor
 from brains.core.errors import NotFound
-from brains.core.prepared import Prepared, one
 from brains.models import Brain, Role
 from memory.models import (
     CapturePolicy,
@@ -24,9 +23,6 @@ from memory.models import (
 )
 
 Brains = QuerySet[Brain] | Iterable[int]
-
-_CAPTURE_POLICY = Prepared(CapturePolicy.objects.filter(brain=one("brain")))
-
 
 # With the default embedding model, unrelated texts seldom come closer than this.
 _DEFAULT_THRESHOLD = 0.30
@@ -135,7 +131,7 @@ def access_claim(actor: Actor, claim_id: UUID) -> Claim:
 
 
 def capture_policy_of(brain: Brain) -> CapturePolicy:
-    return _CAPTURE_POLICY.first(brain=brain.pk) or CapturePolicy(brain=brain)
+    return CapturePolicy.objects.filter(brain=brain).first() or CapturePolicy(brain=brain)
 
 
 def model_policy_of(brain: Brain) -> ModelPolicy:

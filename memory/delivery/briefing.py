@@ -14,12 +14,11 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from brains.core.prepared import Prepared, many, one
 from memory.access import visible_passages
 from memory.delivery.recipients import Parcel, Recipient, headline_of
 from memory.language.specifics import paths_in
 from memory.language.terms import topic_terms
-from memory.models import Basis, Claim, Delivery, Passage, Receipt
+from memory.models import Basis, Claim, Passage, Receipt
 from memory.models.usage import open_disputes
 from memory.recall.items import disputed_pairs, load_claims
 from memory.recall.packing import one_line, render, size_of
@@ -32,26 +31,6 @@ _TOPICS_BYTES = 260
 _MOST_NEWS = 8
 _NEWS_BYTES = 1000
 BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
-
-_DELIVERIES = Delivery.objects.filter(task=one("task", "uuid"), subagent=one("subagent", "text"))
-_LAST_BRIEFING = Prepared(
-    _DELIVERIES.filter(occasion__in=BRIEFINGS)
-    .annotate(is_lost=Exists(Receipt.objects.filter(delivery=OuterRef("pk"), in_context=False)))
-    .order_by("-pk")
-    .values_list("is_lost")[:1]
-)
-_LAST_TOLD = Prepared(
-    _DELIVERIES.filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
-    .order_by("-pk")
-    .values_list("created_at")[:1]
-)
-_KNOWN_SINCE = Coalesce("trusted_at", "created_at")
-_ANY_SINCE = Prepared(
-    Claim.objects.alias(known_since=_KNOWN_SINCE)
-    .filter(brain__in=many("brains"), known_since__gt=one("since", "timestamptz"))
-    .order_by()
-    .values_list("pk")[:1]
-)
 
 _MOST_CONSIDERED = 3000
 _RECENT_HANDOVERS, _RECENT_STEPS = 20, 300
@@ -112,19 +91,23 @@ def add_headlines(
 
 def is_briefed(recipient: Recipient) -> bool:
     """Return whether a briefing has reached the agent since it last lost its context."""
-    return _LAST_BRIEFING.rows(task=recipient.task_id, subagent=recipient.subagent) == [(False,)]
+    is_lost = Exists(Receipt.objects.filter(delivery=OuterRef("pk"), in_context=False))
+    briefings = recipient.deliveries().filter(occasion__in=BRIEFINGS).annotate(is_lost=is_lost)
+    return briefings.values_list("is_lost", flat=True).last() is False
 
 
 def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
-    told = _LAST_TOLD.rows(task=recipient.task_id, subagent=recipient.subagent)
+    deliveries = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
+    if not (told_at := deliveries.values_list("created_at", flat=True).last()):
+        return
+    is_new = Q(trusted_at__gt=told_at) | Q(trusted_at=None, created_at__gt=told_at)
     # Most prompts find nothing new, and the full query costs as much as a recall.
-    if not (told and _ANY_SINCE.rows(brains=recipient.actor.readable_brain_ids, since=told[0][0])):
+    if not Claim.objects.filter(is_new, brain__in=recipient.actor.readable_brain_ids).exists():
         return
     news = (
         recipient.local_claims()
-        .alias(known_since=_KNOWN_SINCE)
-        .filter(known_since__gt=told[0][0])
+        .filter(is_new)
         .exclude(task=recipient.task_id)
         .exclude(kind=Claim.Kind.HANDOVER)
         .exclude(pk__in=[claim.pk for claim in besides])

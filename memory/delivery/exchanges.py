@@ -10,7 +10,6 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from brains.core.scopes import scope_of_task
 from memory.access import visible_passages
 from memory.claims.evidence import Evidence, OutsideContent
 from memory.delivery.recipients import Recipient
@@ -22,7 +21,6 @@ from memory.recall.items import Found
 from memory.recall.schemas import Item
 from memory.search.candidates import Candidate
 from memory.search.channels import is_distinctive
-from memory.search.corpus import open_corpus
 from memory.search.curated import without_echoes
 from memory.search.ranking import Ranking, Search, rank
 from recollect_client._shared.checkpoints import corrects
@@ -111,12 +109,8 @@ class Match:
 
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
     """Return the other sessions that match strongly, each with its best match."""
-    corpus = open_corpus(recipient.actor, scope_of_task(recipient.actor))
-    corpus = replace(
-        corpus, partitions={pk: its for pk, its in corpus.partitions.items() if its.in_session}
-    )
     is_talk = Q(passage__kind__in=_TALK) & ~Q(source__session__task=recipient.task_id)
-    ranking = rank(corpus.narrowed(is_talk), replace(search, finds_same_question=True))
+    ranking = rank(recipient.sessions.narrowed(is_talk), replace(search, finds_same_question=True))
     sessions: dict[str, Match] = {}
     for each in ranking.candidates:
         match = measure(each, ranking, few_entries=_FEW_TURNS)

@@ -32,6 +32,7 @@ from memory.search.candidates import Candidate
 from memory.search.index import file_keys, folder_keys
 from memory.search.query import Channel, Cut
 from memory.search.ranking import Ranking, Search, rank
+from memory.search.sql import prefer_indexes
 from recollect_client._shared.text import clip
 
 MOST_ITEMS = 3
@@ -143,6 +144,7 @@ def _shortened(found: Found) -> Found:
     return found._replace(item=found.item.model_copy(update={"text": text}))
 
 
+@prefer_indexes()
 def match_files(recipient: Recipient, paths: list[str]) -> list[Found]:
     """Return the claims for these files, then those for their folders, rulings first."""
     own = file_keys(paths)
@@ -179,6 +181,7 @@ def _folders_of(paths: Sequence[str]) -> set[str]:
     return {folder for path in paths for folder in folders_above(path.rstrip("/"))}
 
 
+@prefer_indexes()
 def match_command(recipient: Recipient, command: str) -> list[Found]:
     """Return the rules and traps that name this command."""
     if not (names := command_names(command)):
@@ -201,6 +204,7 @@ def match_command(recipient: Recipient, command: str) -> list[Found]:
     return load_claims(_rulings_first(Claim.objects.filter(pk__in=about))) if about else []
 
 
+@prefer_indexes()
 def match_failure(recipient: Recipient, output: str) -> list[Found]:
     """Return the claims that say what to do about this very error."""
     output = clip(output, _OUTPUT_CHARACTERS)

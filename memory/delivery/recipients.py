@@ -57,7 +57,16 @@ class Recipient:
     @cached_property
     def corpus(self) -> Corpus:
         """The claims and documents in the task's scope."""
-        return open_corpus(self.actor, scope_of_task(self.actor), sessions=False)
+        return self._everything.where(in_session=False)
+
+    @property
+    def sessions(self) -> Corpus:
+        """The sessions in the task's scope."""
+        return self._everything.where(in_session=True)
+
+    @cached_property
+    def _everything(self) -> Corpus:
+        return open_corpus(self.actor, scope_of_task(self.actor))
 
     @property
     def loaded_files(self) -> tuple[str, ...]:
@@ -104,6 +113,9 @@ class Recipient:
         """The ids of the claims and passages that it has in full."""
         rows = self.receipts().filter(is_headline=False).values_list("claim", "passage")
         return {claim or passage for claim, passage in rows}
+
+    def deliveries(self) -> QuerySet[Delivery]:
+        return Delivery.objects.filter(task=self.task_id, subagent=self.subagent)
 
     def receipts(self) -> QuerySet[Receipt]:
         own = Q(delivery__subagent=self.subagent)

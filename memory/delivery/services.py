@@ -17,11 +17,13 @@ from memory.models import Delivery, Receipt
 from memory.policies.selectors import describe_stall
 from memory.recall.items import Found, load_claims
 from memory.recall.services import Occasion
+from memory.search.sql import prefer_indexes
 
 # The client adds its reminder to a briefing.
 _REMINDER_BYTES = 250
 
 
+@prefer_indexes()
 def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int) -> list[Parcel]:
     """Brief the agent. One that resumes with its briefing gets only what is new."""
     if context_was_lost:
@@ -36,6 +38,7 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
     return hand_over(recipient, parcel)
 
 
+@prefer_indexes()
 def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[Parcel]:
     """Deliver the prompt's matches and what is new, after the briefing if that never arrived."""
     budget, late = recipient.actor.brain.prompt_bytes, []

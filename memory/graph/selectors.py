@@ -23,6 +23,7 @@ from memory.graph.schemas import EdgeKind, NodeKind, NodeOutput
 from memory.links import ids_starting_with, is_id, link_to
 from memory.models import Anchor, Citation, Claim, Conflict, Entry, File, Import, Source, Symbol
 from memory.search import index
+from memory.search.sql import prefer_indexes
 from recollect_client._shared.file_kinds import CONVERTED, LANGUAGES, extension_of, is_prose
 
 _LABEL_CHARACTERS = 200
@@ -207,6 +208,7 @@ class _Relation(NamedTuple):
     end: _End
 
 
+@prefer_indexes()
 def edges_at(
     view: View, nodes: Collection[Node] | None, kinds: Collection[EdgeKind], limit: int
 ) -> tuple[list[Edge], bool]:

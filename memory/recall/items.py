@@ -4,26 +4,25 @@ Claims that seem to contradict each other are delivered together, with the newer
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, many, one
 from brains.models import PERSONAL_SLUG
-from memory.access import claims_visible_to, curated_brain_ids, passages_visible_to, visible_claims
+from memory.access import (
+    visible_claims,
+    visible_passages,
+)
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
 from memory.models import (
     RECALLED,
-    Anchor,
     Basis,
-    Citation,
     Claim,
     Conflict,
     Origin,
@@ -68,29 +67,12 @@ _PASSAGE_FIELDS = (
     "source__repository__key",
     "source__author__username",
 )
-_PASSAGES = Prepared(
-    passages_visible_to(one("user"), many("brains"))
-    .filter(pk__in=many("ids"))
-    .order_by()
-    .values_list(*_PASSAGE_FIELDS)
-)
-_CLAIM_RELATIONS = ("author", "brain", "repository")
-_CLAIMS = Prepared(
-    claims_visible_to(one("user"), many("brains"), many("curated"))
-    .filter(pk__in=many("ids", "uuid"))
-    .order_by()
-    .select_related(*_CLAIM_RELATIONS)
-)
-_CITATIONS = Prepared(Citation.objects.filter(claim__in=many("ids", "uuid")))
-_DISPUTED = Prepared(open_disputes().filter(claim__in=many("ids", "uuid")).values_list("claim"))
-_ANCHORS = Prepared(Anchor.in_force.filter(claim__in=many("ids", "uuid")))
 _PLACE = re.compile(r" \(line (\d+)\)$")
 
 
 class Found(NamedTuple):
     item: Item
     claim: Claim | None = None
-    citations: Sequence[Citation] = ()
     passage_id: int | None = None
     scores: Mapping[str, float] = {}
 
@@ -103,11 +85,9 @@ class Found(NamedTuple):
 def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
     """The index holds only copies of who may see what, so the originals are asked again."""
     loaded: dict[object, Found] = {}
-    reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
-        claims = _CLAIMS.instances(**reader, curated=curated_brain_ids(actor), ids=claim_ids)
-        has_feedback = any(each.votes is not None for each in candidates)
-        loaded |= _with_evidence(claims, may_be_disputed=has_feedback).items()
+        hits = load_claims(visible_claims(actor).filter(pk__in=claim_ids))
+        loaded |= {UUID(hit.item.id): hit for hit in hits}
     terms = {each.passage_id: each.term_scores for each in candidates if each.passage_id}
     loaded |= load_passages(actor, terms).items()
     return {
@@ -119,45 +99,29 @@ def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candi
 
 def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dict[int, Found]:
     """Load passages by their ids, each with the scores of the terms that it matched."""
-    reader = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
-    rows = _PASSAGES.rows(**reader, ids=list(terms)) if terms else []
+    if not terms:
+        return {}
+    passages = visible_passages(actor).filter(pk__in=list(terms), entry__isnull=False).order_by()
     return {
         row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
-        for row in (dict(zip(_PASSAGE_FIELDS, values, strict=True)) for values in rows)
-        if row["entry__excerpt"] is not None
+        for row in passages.values(*_PASSAGE_FIELDS)
     }
 
 
 def load_claims(claims: QuerySet[Claim]) -> list[Found]:
-    return list(_with_evidence(claims.select_related(*_CLAIM_RELATIONS)).values())
+    loaded = (
+        claims.select_related("author", "brain", "repository")
+        .prefetch_related("citations", "anchors")
+        .annotate(is_disputed=Exists(open_disputes().filter(claim=OuterRef("pk"))))
+    )
+    return [Found(_claim_item(claim, disputed=claim.is_disputed), claim) for claim in loaded]
 
 
-def _with_evidence(claims: Iterable[Claim], *, may_be_disputed: bool = True) -> dict[UUID, Found]:
-    if not (by_id := {claim.pk: claim for claim in claims}):
-        return {}
-    citations, anchors = defaultdict(list), defaultdict(list)
-    for citation in _CITATIONS.instances(ids=list(by_id)):
-        citation.claim = by_id[citation.claim_id]
-        citations[citation.claim_id].append(citation)
-    for anchor in _ANCHORS.instances(ids=list(by_id)):
-        anchors[anchor.claim_id].append(anchor)
-    disputed = {pk for (pk,) in _DISPUTED.rows(ids=list(by_id))} if may_be_disputed else ()
-    return {
-        pk: Found(
-            _claim_item(claim, citations[pk], anchors[pk], disputed=pk in disputed),
-            claim,
-            citations[pk],
-        )
-        for pk, claim in by_id.items()
-    }
-
-
-def _claim_item(
-    claim: Claim, citations: list[Citation], anchors: list[Anchor], *, disputed: bool
-) -> Item:
+def _claim_item(claim: Claim, *, disputed: bool) -> Item:
+    anchors = claim.anchors.all()
     # First comes the quote that gave it its basis.
     citations = sorted(
-        (citation for citation in citations if citation.source_id and not citation.is_corrected),
+        (each for each in claim.citations.all() if each.source_id and not each.is_corrected),
         key=lambda citation: citation.origin not in _ORIGINS_OF.get(claim.basis, ()),
     )
     return Item(
@@ -224,23 +188,16 @@ def _best_line(text: str, terms: Mapping[str, float]) -> tuple[int, str]:
     return offset, lines[offset].strip()[:_MATCH_CHARACTERS]
 
 
-def _is_recalled(side: str) -> Q:
-    is_readable = Q((f"{side}__trusted_at__isnull", False)) | Q((f"{side}__author", one("user")))
-    return is_readable & Q((f"{side}__status__in", RECALLED))
-
-
-_PAIRS = Prepared(
-    Conflict.objects.filter(
-        Q(claim__in=many("ids", "uuid")) | Q(other__in=many("ids", "uuid")),
-        _is_recalled("claim"),
-        _is_recalled("other"),
-    ).values_list("claim", "other")
-)
-
-
 def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
     """Return the ids, the newer first, of each dispute that one of these claims is party to."""
-    return _PAIRS.rows(user=actor.user.pk, ids=[claim.pk for claim in claims]) if claims else []
+    if not claims:
+        return []
+    conflicts = Conflict.objects.filter(Q(claim__in=claims) | Q(other__in=claims))
+    for side in ("claim", "other"):
+        is_trusted = Q(**{f"{side}__trusted_at__isnull": False})
+        is_own = Q(**{f"{side}__author": actor.user})
+        conflicts = conflicts.filter(is_trusted | is_own, **{f"{side}__status__in": RECALLED})
+    return list(conflicts.values_list("claim", "other"))
 
 
 def with_rivals(actor: Actor, rows: Sequence[Found], scope: Q) -> list[Found]:

@@ -12,7 +12,6 @@ from uuid import UUID
 from django.db.models import Q, TextChoices
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, one
 from brains.core.scopes import resolve_scope
 from memory.access import recall_threshold
 from memory.embeddings import embedding
@@ -29,13 +28,9 @@ from memory.search.corpus import open_corpus, within_files
 from memory.search.curated import without_echoes, without_quotes
 from memory.search.query import Channel, Cut
 from memory.search.ranking import Ranking, Search, rank
+from memory.search.sql import prefer_indexes
 
-_OPEN_FILES = Prepared(
-    Passage.objects.filter(source__session__task=one("task", "uuid"), kind__in=["read", "edit"])
-    .order_by("-position")
-    .values_list("target")[:20]
-)
-
+_MOST_OPEN_FILES = 20
 _CUT_SHOWN = 20
 _NOTICEABLE = 0.005
 
@@ -52,6 +47,7 @@ class Occasion(TextChoices):
     RESENT = "resent", "Sent again after a hook lost it"
 
 
+@prefer_indexes()
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
     found, matches = select(actor, rank_request(actor, payload), payload.limit)
     rows = list(found.values())
@@ -100,7 +96,11 @@ def open_files(actor: Actor) -> list[str]:
     """What the task's session has read or edited last."""
     if actor.task_scope is None:
         return []
-    return [path for (path,) in _OPEN_FILES.rows(task=actor.task_scope.task_id)]
+    steps = Passage.objects.filter(
+        source__session__task=actor.task_scope.task_id,
+        kind__in=[Passage.Kind.READ, Passage.Kind.EDIT],
+    )
+    return list(steps.order_by("-position").values_list("target", flat=True)[:_MOST_OPEN_FILES])
 
 
 class Selection(NamedTuple):
@@ -191,7 +191,7 @@ def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> 
         citation.quote
         for other in earlier
         if found.passage_id and other.claim and other.claim.trusted_at
-        for citation in other.citations
+        for citation in other.claim.citations.all()
         if citation.passage_id == found.passage_id
     ]
     if not quotes:
@@ -231,6 +231,7 @@ def without_overridden(rows: Sequence[Found], focus: Sequence[str]) -> list[Foun
     ]
 
 
+@prefer_indexes()
 def explain(actor: Actor, payload: schemas.RecallInput) -> schemas.ExplainOutput:
     ranking = rank_request(actor, payload)
     found, matches = select(actor, ranking, payload.limit)

@@ -8,7 +8,7 @@ Finishing a half-typed word from the index, for a search that runs on every keys
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -16,11 +16,11 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import In
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, fetch, many, one
-from brains.core.scopes import Scope, ScopedInput, applies_to, resolve_scope
+from brains.core.scopes import Scope, ScopedInput, resolve_scope
 from memory.access import partitions_visible_to
 from memory.language.terms import fold, terms_of
-from memory.models import Anchor, Citation, Claim, Entry, IndexPartition
+from memory.models import Anchor, Citation, Claim, Entry
+from memory.search.sql import fetch
 
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -55,6 +55,11 @@ class Corpus:
         # Not a join, which the planner would begin with all the claims while it thinks them few.
         kind = Subquery(Claim.objects.filter(pk=OuterRef("claim")).order_by().values("kind"))
         return replace(self.narrowed(Q(In(kind, kinds))), only_claims=True)
+
+    def where(self, *, in_session: bool) -> "Corpus":
+        """Return only the sessions, or only the rest."""
+        kept = {pk: its for pk, its in self.partitions.items() if its.in_session == in_session}
+        return replace(self, partitions=kept)
 
     def entries(self) -> QuerySet[Entry]:
         return Entry.objects.filter(self.only or Q(), partition__in=self._searched)
@@ -91,35 +96,25 @@ class Corpus:
     @cached_property
     def _admitted_ids(self) -> str:
         admitted = Entry.objects.filter(self.only or Q()).values("pk")
-        composed: str = connection.ops.compose_sql(*admitted.query.sql_with_params())  # type: ignore[attr-defined]
+        with connection.cursor() as cursor:
+            composed: str = cursor.mogrify(*admitted.query.sql_with_params())
         return composed.replace("%", "%%")
 
 
-def open_corpus(
-    actor: Actor, scope: Scope, *, as_of: datetime | None = None, sessions: bool = True
-) -> Corpus:
-    rows = _partitions_in_scope(bool(scope.repositories), bool(scope.environment)).rows(
-        user=actor.user.pk,
-        brains=actor.readable_brain_ids,
-        repositories=list(scope.repositories),
-        environment=scope.environment,
+def open_corpus(actor: Actor, scope: Scope, *, as_of: datetime | None = None) -> Corpus:
+    """Return what the actor may recall in this scope, now or at an earlier time."""
+    partitions = partitions_visible_to(actor.user, actor.readable_brain_ids)
+    rows = partitions.filter(scope.as_filter(actor)).values_list(
+        "pk", "repository", "environment", "in_session", "superseded", "holds_claims"
     )
-    corpus = Corpus(
-        {
-            pk: PartitionFacts(
-                is_specific=bool(
-                    (repository and scope.repositories) or (label and scope.environment)
-                ),
-                in_session=in_session,
-                holds_claims=holds_claims,
-            )
-            for pk, repository, label, in_session, superseded, holds_claims in rows
-            if (sessions or not in_session) and (as_of or not superseded)
-        }
-    )
+    facts = {}
+    for pk, repository, environment, in_session, superseded, holds_claims in rows:
+        if as_of or not superseded:
+            is_specific = (repository and scope.repositories) or (environment and scope.environment)
+            facts[pk] = PartitionFacts(bool(is_specific), in_session, holds_claims)
     if as_of is None:
-        return corpus
-    return corpus.narrowed(Q(since__lte=as_of) & (Q(until=None) | Q(until__gt=as_of)))
+        return Corpus(facts)
+    return Corpus(facts, only=Q(since__lte=as_of) & (Q(until=None) | Q(until__gt=as_of)))
 
 
 def claims_around(claim: Claim) -> Corpus:
@@ -132,18 +127,6 @@ def claims_around(claim: Claim) -> Corpus:
     return Corpus(dict.fromkeys(ids, facts))
 
 
-@cache
-def _partitions_in_scope(by_repository: bool, by_environment: bool) -> Prepared[IndexPartition]:
-    applies = applies_to(
-        many("brains"),
-        many("repositories", "text") if by_repository else (),
-        one("environment", "text") if by_environment else "",
-    )
-    partitions = partitions_visible_to(one("user"), many("brains")).filter(applies)
-    labels = ("repository", "environment", "in_session", "superseded", "holds_claims")
-    return Prepared(partitions.values_list("pk", *labels))
-
-
 def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Corpus:
     patterns = [_path_pattern(path)] if path else []
     if extensions := re.findall(r"[^\s,*.][^\s,]*", extension or ""):
@@ -152,7 +135,7 @@ def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Cor
         return corpus
 
     def matches(field: str) -> Q:
-        return Q(*((f"{field}__iregex", pattern) for pattern in patterns))
+        return Q(*(Q(**{f"{field}__iregex": pattern}) for pattern in patterns))
 
     citing = Citation.objects.filter(matches("source__path")).values("claim")
     anchored = Anchor.in_force.filter(matches("path")).values("claim")

@@ -10,7 +10,6 @@ from itertools import groupby
 from django.db.models import Q
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, many, one
 from memory.language.reversals import repeats
 from memory.language.sentences import sentences
 from memory.language.terms import terms_of
@@ -19,17 +18,6 @@ from memory.models import ENDED, RECALLED, Claim, Origin, Passage, ReasonCode, S
 _GAP = "[…]"
 # A sentence that repeats a claim has at least this share of its terms.
 _SHARE_OF_TERMS = 0.75
-_ENDED_CLAIMS = Prepared(
-    Claim.objects.filter(
-        Q(trusted_at__isnull=False) | Q(author=one("user")) | Q(status=Claim.Status.WITHDRAWN),
-        brain__in=many("brains"),
-        status__in=ENDED,
-        terms__overlap=one("terms", "text[]"),
-    )
-    .exclude(kind=Claim.Kind.HANDOVER)
-    .exclude(reason_code=ReasonCode.RESTATEMENT)
-    .values_list("text", "terms", "repository__key")
-)
 
 
 def recallable_text(passage: Passage) -> str:
@@ -48,8 +36,7 @@ def recallable_text(passage: Passage) -> str:
 def without_echoes(actor: Actor, texts: Sequence[tuple[str, str | None]]) -> list[str]:
     """Cut the sentences that repeat an ended claim uncited. Each text comes with its repository."""
     terms = [set(terms_of(text)) for text, _ in texts]
-    asked = {"user": actor.user.pk, "brains": actor.readable_brain_ids}
-    ended = _ENDED_CLAIMS.rows(**asked, terms=list(set().union(*terms))) if texts else []
+    ended = _ended_claims(actor, set().union(*terms)) if texts else []
     left = []
     for (text, repository), own in zip(texts, terms, strict=True):
         near = [
@@ -61,6 +48,18 @@ def without_echoes(actor: Actor, texts: Sequence[tuple[str, str | None]]) -> lis
         parts = sentences(text) if near else []
         left.append(without_quotes(text, [s for s in parts if any(repeats(s, c) for c in near)]))
     return left
+
+
+def _ended_claims(actor: Actor, terms: set[str]) -> list[tuple[str, list[str], str | None]]:
+    """Return the text, terms and repository of each ended claim that has one of these terms."""
+    claims = Claim.objects.filter(
+        Q(trusted_at__isnull=False) | Q(author=actor.user) | Q(status=Claim.Status.WITHDRAWN),
+        brain__in=actor.readable_brain_ids,
+        status__in=ENDED,
+        terms__overlap=list(terms),
+    )
+    claims = claims.exclude(kind=Claim.Kind.HANDOVER).exclude(reason_code=ReasonCode.RESTATEMENT)
+    return list(claims.values_list("text", "terms", "repository__key"))
 
 
 def without_quotes(text: str, quotes: Iterable[str], *, keep: Iterable[str] = ()) -> str:

@@ -8,16 +8,15 @@ Merging the rows in which a trigger counts the postings. See `TermCount`.
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 from django.db import connection, transaction
 
 from brains.core.database import advisory_lock
-from brains.core.prepared import Prepared, one
 from memory.language.specifics import paths_in
 from memory.language.terms import definition_terms, fold, terms_of
 from memory.models import RECALLED, Claim, Entry, IndexPartition, Origin, Passage, Source
 from memory.search.curated import recallable_text
+from memory.search.sql import prefer_indexes
 from memory.search.vectors import embed_committed_entries
 
 _COPY_POSTINGS = "COPY memory_posting (entry_id, partition_id, term, frequency, length) FROM STDIN"
@@ -161,23 +160,7 @@ def _partition_for(
         "superseded": superseded,
         "holds_claims": isinstance(owner, Claim),
     }
-    query = _partitions_labelled(owner.repository_id is not None, private_to_id is not None)
-    return query.first(**label) or IndexPartition.objects.create(**label)
-
-
-@cache
-def _partitions_labelled(has_repository: bool, is_private: bool) -> Prepared[IndexPartition]:
-    partitions = IndexPartition.objects.filter(
-        brain=one("brain_id"),
-        repository=one("repository_id") if has_repository else None,
-        environment=one("environment", "text"),
-        private_to=one("private_to_id") if is_private else None,
-        in_session=one("in_session", "boolean"),
-        shared_by=one("shared_by", "text"),
-        superseded=one("superseded", "boolean"),
-        holds_claims=one("holds_claims", "boolean"),
-    )
-    return Prepared(partitions.order_by("pk")[:1])
+    return IndexPartition.objects.filter(**label).first() or IndexPartition.objects.create(**label)
 
 
 def _terms_of_entry(entry: Entry) -> list[str]:
@@ -247,6 +230,7 @@ def _tails(path: str) -> list[str]:
 
 
 @transaction.atomic
+@prefer_indexes()
 def merge_term_counts() -> None:
     advisory_lock("term_counts")
     with connection.cursor() as cursor:

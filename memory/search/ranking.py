@@ -30,6 +30,7 @@ from memory.search.channels import (
 from memory.search.corpus import Corpus
 from memory.search.query import Channel, Cut, Query, read_question
 from memory.search.scoring import Scorer, apply_feedback, crowding, focus_of, weigh_folders
+from memory.search.sql import prefer_indexes
 
 # Each channel names this many candidates more than are wanted.
 _SPARE_CANDIDATES = 10
@@ -70,6 +71,7 @@ class Ranking(NamedTuple):
     shows_the_past: bool = False
 
 
+@prefer_indexes()
 def rank(corpus: Corpus, search: Search) -> Ranking:
     today, channels = timezone.localdate(), search.channels
     question = read_question(search.query, today)

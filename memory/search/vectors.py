@@ -31,6 +31,7 @@ from memory.access import partitions_visible_to
 from memory.embeddings import embedding
 from memory.embeddings.embedding import PROBE, Embedder, Unavailable, Vectors
 from memory.models import Embedding, EmbeddingVersion, Entry
+from memory.search.sql import prefer_indexes
 
 # A job gives way after this long, so that learning never waits long behind an import.
 TURN_SECONDS = 2
@@ -231,6 +232,7 @@ class Batch(NamedTuple):
 
 
 @transaction.atomic
+@prefer_indexes()
 def embed_batch(embedder: Embedder, embedding_version: EmbeddingVersion, size: int) -> Batch:
     """New entries come first, newest first, so that none waits behind an import or a change."""
     with connection.cursor() as cursor:

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 from django.db import connection
 from django.db.models import Count, Sum
@@ -5,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from memory import tasks
 from memory.models import Posting, TermCount
+from memory.search import corpus
 from memory.search.query import Channel
 from tests.support.sessions import HostSession, edit, fails, passes, prompt
 
@@ -168,11 +171,14 @@ def test_the_number_of_queries_does_not_grow_with_the_result(writer, semantic):
     tasks.embed_entries()
     task = writer.api("workspace.start_task")["id"]
     for limit in (2, 20):
-        with CaptureQueriesContext(connection) as queries:
+        with (
+            CaptureQueriesContext(connection) as queries,
+            patch.object(corpus, "fetch", wraps=corpus.fetch) as prepared,
+        ):
             items = writer.api.recalled(
                 "invoice rule 7", limit=limit, task=task, budget_bytes=99999
             )
-        assert (len(items), len(queries)) == (limit, 17)
+        assert (len(items), len(queries), prepared.call_count) == (limit, 13, 6)
 
 
 def test_a_failure_that_quotes_another_module_gets_no_fix(writer, reader):

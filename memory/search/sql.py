@@ -1,0 +1,61 @@
+"""Prepared SQL for the search channels, and the planner settings that a search runs under."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from typing import Any
+
+import psycopg
+from django.db import DatabaseError, OperationalError, connection, transaction
+
+_SETTINGS = {
+    # Each query has one good plan. It must hold right after an import too, when the planner's
+    # statistics still describe tiny tables.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "jit": "off",
+    # Keeps a selective filter from emptying what the vector index returns.
+    "hnsw.iterative_scan": "relaxed_order",
+    "hnsw.ef_search": 80,
+}
+_APPLY = ";".join(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items())
+_RESET = ";".join(f"SET LOCAL {name} TO DEFAULT" for name in _SETTINGS)
+
+_is_applied = ContextVar("is_applied", default=False)
+
+
+@contextmanager
+def prefer_indexes() -> Iterator[None]:
+    """Apply the planner settings to a block or function. A nested use makes no query."""
+    if _is_applied.get():
+        yield
+        return
+    in_transaction = connection.in_atomic_block
+    with nullcontext() if in_transaction else transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(_APPLY)
+        token = _is_applied.set(True)
+        try:
+            yield
+        finally:
+            _is_applied.reset(token)
+            if in_transaction:
+                # A failed transaction refuses this, and its rollback resets them anyway.
+                with suppress(DatabaseError):
+                    cursor.execute(_RESET)
+
+
+@prefer_indexes()
+def fetch(statement: str, parameters: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """Run a query as a prepared statement, and return its rows.
+
+    Django's cursor writes the values into the statement, so PostgreSQL would plan it each time,
+    which takes several times as long as running it.
+    """
+    database = connection.connection
+    database.prepare_threshold = 0
+    try:
+        with psycopg.Cursor(database) as cursor:
+            return cursor.execute(statement, parameters).fetchall()
+    except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
+        # The API recognises an outage by Django's exception and its cause.
+        raise OperationalError(*error.args) from error
