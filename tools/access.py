@@ -1,86 +1,79 @@
-"""Members see which groups and connections there are. All else needs a right on the group."""
+"""Who may see and do what with tools.
 
+Every member sees which groups and connections exist. Anything else needs a right on the group.
+"""
+
+from collections import defaultdict
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
+from guardian.shortcuts import get_objects_for_user
 
 from brains.core.actors import Actor
 from brains.core.errors import Forbidden, NotFound
-from brains.core.prepared import Prepared, one
-from brains.models import Brain
-from tools.models import Call, Connection, Runner, TeamGrant, ToolGroup, ToolRight, UserGrant
-
-_GRANTS = Prepared(
-    UserGrant.objects.filter(content_object__brain=one("brain"), user=one("user"))
-    .values_list("content_object", "permission__codename")
-    .union(
-        TeamGrant.objects.filter(
-            content_object__brain=one("brain"), group__user=one("user")
-        ).values_list("content_object", "permission__codename")
-    )
-)
-_CONNECTION = Prepared(
-    Connection.objects.select_related("group").filter(brain=one("brain"), name=one("name", "text"))
-)
+from tools.models import Call, Connection, Runner, ToolGroup, ToolRight
 
 
-class Rights:
-    """A user's rights on a Brain's tool groups, read from guardian's tables.
+def groups_with(actor: Actor, right: ToolRight) -> QuerySet[ToolGroup]:
+    return _granted(actor.user, right, actor.brain.tool_groups.all())
 
-    Guardian's own checks pass a superuser for everything. That holds here for Manage and Share,
-    so that no group is left without a keeper, but never for Use.
+
+def has_right(user: User, right: ToolRight, group_id: int) -> bool:
+    return _granted(user, right, ToolGroup.objects.filter(pk=group_id)).exists()
+
+
+def rights_by_group(actor: Actor) -> defaultdict[int, list[ToolRight]]:
+    """Return the actor's rights on each group of the Brain, by the group's id."""
+    rights = defaultdict(list)
+    for right in ToolRight:
+        for group in groups_with(actor, right):
+            rights[group.pk].append(right)
+    return rights
+
+
+def _granted(user: User, right: ToolRight, groups: QuerySet[ToolGroup]) -> QuerySet[ToolGroup]:
+    """Narrow `groups` to those on which the user holds `right`, directly or through a team.
+
+    A superuser has Manage and Share everywhere, so that no group is left unmanaged, but never
+    Use without a grant.
     """
-
-    def __init__(self, user: User, brain: Brain) -> None:
-        rows = _GRANTS.rows(brain=brain.pk, user=user.pk) if user.is_active else []
-        self._held = {(group_id, ToolRight.from_codename(codename)) for group_id, codename in rows}
-        self._is_superuser = user.is_active and user.is_superuser
-
-    def has(self, right: ToolRight, group_id: int) -> bool:
-        return (group_id, right) in self._held or (self._is_superuser and right != ToolRight.USE)
-
-    def on(self, group_id: int) -> list[ToolRight]:
-        return [right for right in ToolRight if self.has(right, group_id)]
+    if not user.is_active:  # Guardian's shortcut does not check this.
+        return groups.none()
+    inherits = right != ToolRight.USE
+    return get_objects_for_user(
+        user, right.codename, groups, with_superuser=inherits, accept_global_perms=False
+    )
 
 
-def rights_of(actor: Actor) -> Rights:
-    return Rights(actor.user, actor.brain)
-
-
-def lacking(right: ToolRight, group: ToolGroup) -> str:
+def missing_right_message(right: ToolRight, group: ToolGroup) -> str:
     return f"This needs {right.label} on the tool group {group}. Ask someone who has Share on it."
 
 
-def require(actor: Actor, right: ToolRight, group: ToolGroup) -> None:
-    if not rights_of(actor).has(right, group.pk):
-        raise Forbidden(lacking(right, group))
-
-
-def groups_with(actor: Actor, right: ToolRight) -> list[ToolGroup]:
-    rights = rights_of(actor)
-    return [group for group in actor.brain.tool_groups.all() if rights.has(right, group.pk)]
+def require_right(actor: Actor, right: ToolRight, group: ToolGroup) -> None:
+    if not has_right(actor.user, right, group.pk):
+        raise Forbidden(missing_right_message(right, group))
 
 
 def access_group(actor: Actor, name: str, right: ToolRight) -> ToolGroup:
     group = actor.brain.tool_groups.filter(name=name).first()
     if group is None:
         raise NotFound(f"There is no tool group '{name}' in this Brain. group.list shows them.")
-    require(actor, right, group)
+    require_right(actor, right, group)
     return group
 
 
 def find_connection(actor: Actor, name: str) -> Connection:
-    connection = _CONNECTION.first(brain=actor.brain.pk, name=name)
+    """Return a connection of the Brain, without checking any right on its group."""
+    connection = actor.brain.connections.select_related("group").filter(name=name).first()
     if connection is None:
         raise NotFound(f"There is no connection '{name}' in this Brain. mcp.profiles shows yours.")
-    connection.brain = actor.brain
     return connection
 
 
-def access_connection(actor: Actor, name: str, right: ToolRight) -> Connection:
+def access_managed_connection(actor: Actor, name: str) -> Connection:
     connection = find_connection(actor, name)
-    require(actor, right, connection.group)
+    require_right(actor, ToolRight.MANAGE, connection.group)
     return connection
 
 
@@ -89,7 +82,7 @@ def own_calls(actor: Actor) -> QuerySet[Call]:
 
 
 def visible_calls(actor: Actor) -> QuerySet[Call]:
-    """For the log. Who sees a call's arguments and result is narrower."""
+    """Return the calls in the actor's log. Fewer people may read their arguments and results."""
     if actor.can_manage:
         return actor.brain.calls.all()
     managed = Q(connection__group__in=groups_with(actor, ToolRight.MANAGE))

@@ -1,15 +1,10 @@
-"""Connections and their calls.
-
-Tool groups and their rights.
-
-Importing each module registers its pages.
-"""
+"""Admin pages for connections, calls, tool groups and Vault."""
 
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import F, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from brains.access import actor_for_user, visible_brains
@@ -30,10 +25,10 @@ from brains.core.crypto import seal
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
 from brains.models import Role
-from tools.access import Rights
-from tools.connections import operations
+from tools.access import has_right
 from tools.connections.credentials import describe_credential
-from tools.groups import operations as group_operations
+from tools.connections.operations import REFRESH, WITHHOLD
+from tools.groups.operations import CREATE, DELETE, GRANT, REVOKE, UPDATE
 from tools.models import (
     Call,
     Connection,
@@ -48,7 +43,7 @@ from tools.models import (
 
 
 class InSharedBrain:
-    """Autocomplete offers only these Brains, but the form would take any id."""
+    """Limit `brain` to visible shared Brains, since the form would take any posted id."""
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         if db_field.name == "brain":
@@ -75,10 +70,9 @@ class ToolInline(ReadOnlyInline):
 
 
 def _manages(request: HttpRequest, connection: Connection | None) -> bool:
-    """As in the portal, a role in the Brain shows only that a connection exists."""
-    return connection is not None and Rights(signed_in(request), connection.brain).has(
-        ToolRight.MANAGE, connection.group_id
-    )
+    """Say whether the user may see a connection's details. A role in the Brain is not enough."""
+    user = signed_in(request)
+    return connection is not None and has_right(user, ToolRight.MANAGE, connection.group_id)
 
 
 @admin.register(Connection)
@@ -102,11 +96,11 @@ class ConnectionAdmin(ReadOnly, InBrainAdmin):
     waiting = annotation("waiting_count", "To approve")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Connection]:
-        listed = Tool.objects.filter(connection=OuterRef("pk")).exclude(digest="")
+        listed = Tool.objects.filter(Tool.LISTED, connection=OuterRef("pk"))
         rows: QuerySet[Connection] = super().get_queryset(request)
         return rows.annotate(
-            approved_count=count_of(listed.filter(approved_digest=F("digest"))),
-            waiting_count=count_of(listed.exclude(approved_digest=F("digest"))),
+            approved_count=count_of(listed.filter(Tool.APPROVED)),
+            waiting_count=count_of(listed.exclude(Tool.APPROVED)),
         )
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -128,35 +122,23 @@ class ConnectionAdmin(ReadOnly, InBrainAdmin):
 
     @admin.action(description="Check the selected connections now")
     def refresh(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
-        self.invoke_on_each(request, operations.REFRESH, connections)
+        self.invoke_on_each(request, REFRESH, connections)
 
     @admin.action(description="Withhold all tools of the selected connections")
     def withhold(self, request: HttpRequest, connections: QuerySet[Connection]) -> None:
-        self.invoke_on_each(request, operations.WITHHOLD, connections)
+        self.invoke_on_each(request, WITHHOLD, connections)
 
 
 @admin.register(Call)
 class CallAdmin(ReadOnly, InBrainAdmin):
-    list_display = ["created_at", "user", "brain", "connection_name", "tool", "state"]
+    list_display: list[Any] = ["created_at", "user", "brain", "connection_name", "tool", "state"]
     heading = "Tool calls"
     least_role = Role.MANAGER
     list_filter = ["state", "created_at", ("brain", BrainFilter)]
     search_fields = ["user__username", "connection_name", "tool"]
     ordering = ["-created_at"]
     # Not its arguments or result, which are its caller's.
-    fields = [
-        "created_at",
-        "user",
-        "brain",
-        "connection_name",
-        "tool",
-        "state",
-        "environment",
-        "approved_by",
-        "runner",
-        "started_at",
-        "finished_at",
-    ]
+    fields = [*list_display, "environment", "approved_by", "runner", "started_at", "finished_at"]
 
 
 class _ToolGrantInline(GrantInline):
@@ -204,14 +186,16 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
     self_grants = annotation("self_grant_count", "Self-granted")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ToolGroup]:
-        to_users = UserGrant.objects.filter(content_object=OuterRef("pk"))
-        to_teams = TeamGrant.objects.filter(content_object=OuterRef("pk"))
+        def count_grants(**filters: Any) -> Any:
+            to_users = UserGrant.objects.filter(content_object=OuterRef("pk"), **filters)
+            to_teams = TeamGrant.objects.filter(content_object=OuterRef("pk"), **filters)
+            return count_of(to_users) + count_of(to_teams)
+
         rows: QuerySet[ToolGroup] = super().get_queryset(request)
         return rows.annotate(
             connection_count=count_of(Connection.objects.filter(group=OuterRef("pk"))),
-            grant_count=count_of(to_users) + count_of(to_teams),
-            self_grant_count=count_of(to_users.filter(self_granted=True))
-            + count_of(to_teams.filter(self_granted=True)),
+            grant_count=count_grants(),
+            self_grant_count=count_grants(self_granted=True),
         )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
@@ -229,13 +213,9 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
     def save_model(self, request: HttpRequest, obj: ToolGroup, form: Any, change: bool) -> None:
         # Someone with only Share may save grants, which must not count as an update.
         if form.has_changed():
-            self.invoke_on(
-                request,
-                group_operations.UPDATE if change else group_operations.CREATE,
-                obj,
-                environment=obj.environment or None,
-                keeps_evidence=obj.keeps_evidence,
-            )
+            operation = UPDATE if change else CREATE
+            policy = {"environment": obj.environment or None, "keeps_evidence": obj.keeps_evidence}
+            self.invoke_on(request, operation, obj, **policy)
             obj.pk = obj.brain.tool_groups.get(name=obj.name).pk
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
@@ -243,13 +223,9 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
         actor = actor_for_user(user, group.brain.slug)
         added, removed = edited_grants(formsets)
         # Share goes last, because the other changes may need it.
-        removed.sort(
-            key=lambda grant: (grant.codename == ToolRight.SHARE.codename, grant.holder == user)
-        )
-        for operation, grants in (
-            (group_operations.GRANT, added),
-            (group_operations.REVOKE, removed),
-        ):
+        share = ToolRight.SHARE.codename
+        removed.sort(key=lambda grant: (grant.codename == share, grant.holder == user))
+        for operation, grants in ((GRANT, added), (REVOKE, removed)):
             for grant in grants:
                 right = ToolRight.from_codename(grant.codename)
                 invoke(operation, actor, {"group": group.name, "right": right, **grant.naming})
@@ -257,7 +233,7 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
     @admin.action(description="Delete the selected tool groups…", permissions=["change"])
     def remove(self, request: HttpRequest, groups: QuerySet[ToolGroup]) -> HttpResponse | None:
         if self.is_confirmed(request):
-            self.invoke_on_each(request, group_operations.DELETE, groups)
+            self.invoke_on_each(request, DELETE, groups)
             return None
         return self.ask_to_confirm(
             request,
@@ -296,7 +272,7 @@ class PrefixInline(SuperusersOnly, InSharedBrain, admin.TabularInline[VaultPrefi
 
 @admin.register(Vault)
 class VaultAdmin(SuperusersOnly, Audited):
-    """Whoever can move a prefix can read the secrets of another Brain."""
+    """For superusers only: whoever can move a prefix can read another Brain's secrets."""
 
     form = VaultForm
     list_display = ["name", "address", "namespace", "signs_in_with", "brains"]

@@ -1,3 +1,5 @@
+"""Erasure in this app's tables."""
+
 import json
 
 from brains.core.actors import Actor
@@ -8,7 +10,10 @@ from tools.models import Call, Connection, State
 
 
 def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
-    """It runs first, while a call still points to the outcome that is being erased."""
+    """Remove erased sources and text from calls, connections, groups and runners.
+
+    This eraser runs first, while a call still points to the source that is being erased.
+    """
     brain, calls = erasure.brain, erasure.brain.calls.all()
     erasure.counts["calls"] += calls.filter(source__in=erasure.ids).update(arguments="", result="")
     if not (literal := erasure.text):
@@ -25,9 +30,8 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
         redact_rows(rows, literal, "name", rewrite=renamed)
     on_runners = connections.exclude(runs_on__in=[Connection.SERVICE, Connection.DEVICE])
     redact_rows(on_runners, literal, "runs_on", rewrite=renamed)
-    redact_rows(
-        connections, literal, *set(tables()[Connection].erased.split()) - {"name", "runs_on"}
-    )
+    other_columns = set(tables()[Connection].erased.split()) - {"name", "runs_on"}
+    redact_rows(connections, literal, *other_columns)
 
 
 def _json_without(text: str, literal: str) -> str:

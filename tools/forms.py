@@ -1,3 +1,5 @@
+"""The portal's forms for connections and tool groups."""
+
 import re
 from typing import Any
 
@@ -45,19 +47,14 @@ class AddressForm(EditForm):
         values = super().clean()
         if self.errors:
             return {}
-        address, (path, _, key) = values.pop("address"), values.pop("vault_path").partition("#")
-        values["url" if address.lower().startswith(("http://", "https://")) else "command"] = (
-            address
-        )
-        given = {
-            "secret": values.pop("secret"),
-            "vault_path": path,
-            "vault_key": key,
-            "header": values.pop("header"),
-        }
-        keeps_header = given["header"] == (self.initial.get("header") or "")
+        is_url = values["address"].lower().startswith(("http://", "https://"))
+        values["url" if is_url else "command"] = values.pop("address")
+        secret, header = values.pop("secret"), values.pop("header")
+        path, _, key = values.pop("vault_path").partition("#")
+        keeps_header = header == (self.initial.get("header") or "")
         drops_credential = values.pop("drops_credential", False)
-        if given["secret"] or path:
+        if secret or path:
+            given = {"secret": secret, "vault_path": path, "vault_key": key, "header": header}
             values["credential"] = {name: value for name, value in given.items() if value}
             if keeps_header:
                 values["credential"]["scheme"] = self.initial.get("scheme")

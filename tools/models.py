@@ -1,10 +1,13 @@
+"""Tool groups and their grants, runners, connections, tools, calls and Vault settings."""
+
 import uuid
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
@@ -15,6 +18,7 @@ from memory.models import Source
 # No step is `..`, and nothing in it means anything in a URL.
 VAULT_PATH = r"^[A-Za-z0-9_@-][A-Za-z0-9_.@-]*(?:/[A-Za-z0-9_@-][A-Za-z0-9_.@-]*)*$"
 _PATH = RegexValidator(VAULT_PATH, "Give a path such as teams/shop, with no slash at either end.")
+_ORIGIN = RegexValidator(r"^https?://[^\s/@?#]+/?$", "Give one such as https://vault.example:8200.")
 
 
 class ToolRight(models.TextChoices):
@@ -50,18 +54,26 @@ class ToolGroup(models.Model):
         return self.name
 
 
-class UserGrant(UserObjectPermissionBase):
+class _Grant:
+    permission: Any
+
+    @property
+    def right(self) -> ToolRight:
+        return ToolRight.from_codename(self.permission.codename)
+
+
+class UserGrant(_Grant, UserObjectPermissionBase):
     content_object = models.ForeignKey(ToolGroup, models.CASCADE, related_name="user_grants")
     self_granted = models.BooleanField(default=False, editable=False)
 
 
-class TeamGrant(GroupObjectPermissionBase):
+class TeamGrant(_Grant, GroupObjectPermissionBase):
     content_object = models.ForeignKey(ToolGroup, models.CASCADE, related_name="team_grants")
     self_granted = models.BooleanField(default=False, editable=False)
 
 
 class Runner(models.Model):
-    """A named one serves the whole Brain. One without a name serves its own device's calls."""
+    """A process that runs calls for the whole Brain or, if it has no name, for its own device."""
 
     ONLINE_FOR = timedelta(seconds=30)
 
@@ -93,6 +105,8 @@ class Runner(models.Model):
 
 
 class Connection(models.Model):
+    """An MCP server that a Brain has connected, with its address and credential."""
+
     SERVICE, DEVICE = "service", "device"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -131,6 +145,11 @@ class Connection(models.Model):
 
 
 class Tool(models.Model):
+    """A connection's tool. It can be called only while its definition is the approved one."""
+
+    LISTED = ~Q(digest="")
+    APPROVED = LISTED & Q(digest=F("approved_digest"))
+
     class Status(models.TextChoices):
         NEW = "new"
         APPROVED = "approved"
@@ -184,7 +203,7 @@ class State(models.TextChoices):
 
 
 class Call(models.Model):
-    """Nothing is sent before `running` is committed, and from there no state leads back."""
+    """One use of a tool. `tools.calls.lifecycle` moves it through its states."""
 
     UNSENT = (State.AWAITING_APPROVAL, State.QUEUED, State.CLAIMED)
     OPEN = (*UNSENT, State.RUNNING)
@@ -237,14 +256,7 @@ class Call(models.Model):
 
 class Vault(models.Model):
     name = models.SlugField(max_length=60, unique=True)
-    address = models.CharField(
-        max_length=500,
-        validators=[
-            RegexValidator(
-                r"^https?://[^\s/@?#]+/?$", "Give one such as https://vault.example:8200."
-            )
-        ],
-    )
+    address = models.CharField(max_length=500, validators=[_ORIGIN])
     namespace = models.CharField(max_length=200, blank=True, validators=[_PATH])
     role_id = models.CharField(
         "AppRole role id", max_length=200, blank=True, help_text="Leave it empty to use a token."
@@ -256,6 +268,8 @@ class Vault(models.Model):
 
 
 class VaultPrefix(models.Model):
+    """The part of a Vault in which one Brain's connections may read secrets."""
+
     brain = models.OneToOneField(Brain, models.CASCADE, related_name="vault_prefix")
     vault = models.ForeignKey(Vault, models.CASCADE, related_name="prefixes")
     mount = models.CharField(

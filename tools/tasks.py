@@ -1,3 +1,5 @@
+"""Scheduled jobs."""
+
 import logging
 from datetime import timedelta
 
@@ -15,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """End the calls that nobody is watching, and keep Vault's tokens from lapsing while idle."""
+    """Expire overdue calls, and renew Vault's tokens so that they do not lapse while idle."""
     lifecycle.expire(Call.objects.all())
     for vault in Vault.objects.filter(role_id=""):
         try:
@@ -25,7 +27,7 @@ def sweep() -> None:
 
 
 def expire_contents() -> None:
-    """Arguments and results are kept as long as the Brain keeps raw sessions."""
+    """Clear the arguments and results of calls older than the Brain keeps raw sessions."""
     for brain in Brain.objects.filter(pk__in=Call.objects.values("brain")):
         cutoff = timezone.now() - timedelta(days=capture_policy_of(brain).retention_days)
         old = brain.calls.filter(finished_at__lt=cutoff).exclude(arguments="")

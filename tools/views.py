@@ -1,5 +1,7 @@
+"""The portal's pages for connections, tool groups and calls."""
+
 import shlex
-from typing import NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -25,19 +27,15 @@ from tools.models import Call, State, Tool, ToolRight
 
 @in_brain
 def connections(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return render(
-        request, "tools/connections.html", {"connections": invoke(operations.LIST, actor, {}).items}
-    )
+    listing = invoke(operations.LIST, actor, {})
+    return render(request, "tools/connections.html", {"connections": listing.items})
 
 
 @in_brain
 def connection(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     shown = invoke(operations.INSPECT, actor, {"name": name})
-    context = {
-        "connection": shown,
-        "command": shlex.join(shown.command or []),
-        "approvals": Tool.Approval,
-    }
+    command = shlex.join(shown.command or [])
+    context = {"connection": shown, "command": command, "approvals": Tool.Approval}
     return render(request, "tools/connection.html", context)
 
 
@@ -63,17 +61,14 @@ def edit_connection(request: HttpRequest, actor: Actor, name: str) -> HttpRespon
 @require_POST
 @in_brain
 def decide(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    # Each box carries the digest of what its reader saw.
-    digests = {
-        tool: digest
-        for digest, _, tool in (box.partition(" ") for box in request.POST.getlist("tool"))
-    }
+    # A checkbox's value is the digest of the definition that was shown, then the tool's name.
+    boxes = [value.partition(" ") for value in request.POST.getlist("tool")]
+    digests = {tool: digest for digest, _, tool in boxes}
     chosen = {"name": name, "tools": list(digests)}
     match request.POST.get("action"):
         case "refresh":
-            return _after_discovery(
-                request, actor, invoke(operations.REFRESH, actor, {"name": name})
-            )
+            refreshed = invoke(operations.REFRESH, actor, {"name": name})
+            return _after_discovery(request, actor, refreshed)
         case "delete":
             invoke(operations.DELETE, actor, {"name": name})
             messages.success(request, f"Removed {name}.")
@@ -104,14 +99,6 @@ def _after_discovery(request: HttpRequest, actor: Actor, answer: ToolsOutput) ->
     return redirect("connection", actor.brain.slug, answer.name)
 
 
-class Holder(NamedTuple):
-    """A row of the rights matrix."""
-
-    kind: str
-    name: str
-    cells: list[tuple[ToolRight, Grant | None]]
-
-
 @in_brain
 def groups(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "tools/groups.html", {"groups": invoke(LIST_GROUPS, actor, {}).items})
@@ -125,17 +112,12 @@ def group(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     grant_form = GrantForm(request.POST if "holder" in request.POST else None)
     policy_form = GroupForm(request.POST if "policy" in request.POST else None, initial=dict(shown))
     operation = REVOKE if "revoke" in request.POST else GRANT
-    if submit(grant_form, operation, actor, group=name) or submit(
-        policy_form, UPDATE, actor, group=name
-    ):
+    granted = submit(grant_form, operation, actor, group=name)
+    if granted or submit(policy_form, UPDATE, actor, group=name):
         messages.success(request, "Saved.")
         return redirect("tool_group", actor.brain.slug, name)
-    context = {
-        "group": shown,
-        "holders": _matrix(shown),
-        "grant_form": grant_form,
-        "policy_form": policy_form,
-    }
+    forms = {"grant_form": grant_form, "policy_form": policy_form}
+    context = {"group": shown, "holders": _rights_matrix(shown), **forms}
     return render(request, "tools/group.html", context)
 
 
@@ -147,15 +129,13 @@ def delete_group(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     return redirect("tool_groups", actor.brain.slug)
 
 
-def _matrix(group: GroupOutput) -> list[Holder]:
-    held: dict[tuple[str, str], dict[ToolRight, Grant]] = {}
+def _rights_matrix(group: GroupOutput) -> list[dict[str, Any]]:
+    """Return a row for each user or team, with its grant (or None) of each right."""
+    rows: dict[tuple[str, str | None], dict[ToolRight, Grant | None]] = {}
     for grant in group.grants:
-        holder = ("user", grant.user) if grant.user else ("team", grant.team or "")
-        held.setdefault(holder, {})[grant.right] = grant
-    return [
-        Holder(*holder, [(right, own.get(right)) for right in ToolRight])
-        for holder, own in held.items()
-    ]
+        holder = ("user", grant.user) if grant.user else ("team", grant.team)
+        rows.setdefault(holder, dict.fromkeys(ToolRight))[grant.right] = grant
+    return [{"kind": kind, "name": name, "cells": row} for (kind, name), row in rows.items()]
 
 
 @in_brain
@@ -174,11 +154,8 @@ def approvals(request: HttpRequest, actor: Actor) -> HttpResponse:
 def call(request: HttpRequest, actor: Actor, call_id: UUID) -> HttpResponse:
     if request.method == "POST":
         approve = request.POST.get("decision") == "approve"
-        invoke(
-            DECIDE,
-            actor,
-            {"id": call_id, "approve": approve, "seal": request.POST.get("seal", "")},
-        )
+        seal = request.POST.get("seal", "")
+        invoke(DECIDE, actor, {"id": call_id, "approve": approve, "seal": seal})
         messages.success(request, "Approved." if approve else "Denied.")
         return redirect("call", actor.brain.slug, call_id)
     shown = invoke(INSPECT, actor, {"id": call_id})

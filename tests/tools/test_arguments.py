@@ -6,15 +6,16 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from brains.core.errors import Invalid
-from tools.calls import checks
+from tools.calls import arguments
 from tools.models import Tool
 
 A, B = {"properties": {"a": {"const": 1}}, "required": ["a"]}, {"patternProperties": {"^b": {}}}
+TO_A = {"$ref": "#/$defs/a"}
 
 
 def problem(schema, given):
     try:
-        checks.check_arguments(Tool(name="t", definition={"inputSchema": schema}), given)
+        arguments.check_arguments(Tool(name="t", definition={"inputSchema": schema}), given)
     except Invalid as error:
         return error.message
     return None
@@ -31,6 +32,7 @@ def problem(schema, given):
         {"if": A, "then": B, "else": {"properties": {"c": {}}}},
         {"dependentSchemas": {"a": B}, "properties": {"a": {}}},
         {"$ref": "#/$defs/b", "$defs": {"b": B | {"$ref": "#/$defs/a"}, "a": A}},
+        {"$ref": "b", "$defs": {"b": {"$id": "b", "anyOf": [TO_A, B], "$defs": {"a": A}}}},
         {"allOf": [{"additionalProperties": {"const": 2}}]},
     ],
 )
@@ -49,7 +51,7 @@ def test_a_pattern_behind_unevaluated_properties_is_stopped():
 
 
 def test_references_that_multiply_are_stopped(monkeypatch):
-    monkeypatch.setattr(checks, "_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(arguments, "_CHECK_SECONDS", 0.1)
     steps = {f"s{n}": {"allOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(40)}
     assert "takes too long" in problem({"$ref": "#/$defs/s0", "$defs": steps | {"s40": {}}}, {})
 
@@ -58,3 +60,17 @@ def test_many_objects_are_checked_for_repeats():
     schema, items = {"properties": {"a": {"uniqueItems": True}}}, [{"n": n} for n in range(20_000)]
     assert problem(schema, {"a": items}) is None
     assert "uniqueItems" in problem(schema, {"a": [*items, {"n": 7}]})
+
+
+def test_unevaluated_properties_follow_references_from_an_embedded_schema():
+    base = {
+        "$id": "base",
+        "unevaluatedProperties": False,
+        "allOf": [TO_A, {"$dynamicRef": "#more"}],
+        "$defs": {"a": A, "nothing": {"$dynamicAnchor": "more"}},
+    }
+    parts = {"base": base, "more": B | {"$dynamicAnchor": "more"}}
+    schema = {"$id": "https://tools.example/derived", "$ref": "base", "$defs": parts}
+
+    assert problem(schema, {"a": 1, "b1": 2}) is None
+    assert "unevaluatedProperties" in problem(schema, {"a": 1, "c": 2})

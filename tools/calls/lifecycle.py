@@ -1,11 +1,10 @@
-"""A call's way through its states, alike for the service and for runners.
+"""Move a call through its states, alike for the service and for runners.
 
     awaiting_approval → queued ⇄ claimed → running → succeeded, tool_error or unknown
 
-A claim is a lease, and its fence says whose it is. One that lapses before `running` is queued
-again. One that lapses after it is `unknown`, and is never sent again.
-
-A call's outcome as a source that claims can cite, where its group's policy asks for that.
+Nothing is sent before `running` is committed. A claim is a lease, and `fence` is its fencing
+token. A call whose lease ends before `running` is queued again. After that it becomes `unknown`,
+and is never sent again.
 """
 
 import json
@@ -18,13 +17,12 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.database import wake
-from brains.core.prepared import Prepared, one
 from memory.models import Origin, Passage, Source
 from memory.sources.capture import TEXT_CHARACTERS
 from memory.sources.services import store_passages
 from recollect_client._shared.redaction.scrubbing import redact, scrub_and_clip
 from recollect_client._shared.upstream.model import Outcome, text_of_result
-from tools.calls.checks import objection_to
+from tools.calls.checks import reason_to_refuse
 from tools.models import Call, State
 
 LEASE = timedelta(seconds=30)
@@ -32,21 +30,17 @@ QUEUE_TIME = timedelta(minutes=10)
 APPROVAL_TIME = timedelta(hours=1)
 _MOST_CLAIMS = 5
 
-_LOCKED = Prepared(
-    Call.objects.select_related("brain", "user", "token", "connection__group")
-    .select_for_update(of=["self"], no_key=True)
-    .filter(pk=one("call", "uuid"))
-)
-
 
 def lock_call(call_id: UUID) -> Call | None:
-    return _LOCKED.first(call=call_id)
+    calls = Call.objects.select_related("brain", "user", "token", "connection__group")
+    return calls.select_for_update(of=["self"], no_key=True).filter(pk=call_id).first()
 
 
 @transaction.atomic
 def claim(call_id: UUID) -> Call | None:
+    """Take the lease on a queued call. Return None if it is no longer queued."""
     call = lock_call(call_id)
-    if call is None or call.state != State.QUEUED or _has_lapsed(call):
+    if call is None or call.state != State.QUEUED or _expire_if_due(call):
         return None
     call.fence += 1
     _move(call, State.CLAIMED, LEASE, "fence")
@@ -55,7 +49,10 @@ def claim(call_id: UUID) -> Call | None:
 
 @transaction.atomic
 def start(call_id: UUID, fence: int, digest: str) -> Call | None:
-    """The last check. `digest` is that of the tool as its server has just listed it."""
+    """Check a claimed call once more, and mark it running. Return None if it must not be sent.
+
+    `digest` is that of the tool as its server has just listed it.
+    """
     call = lock_call(call_id)
     if call is None or call.fence != fence:
         return None
@@ -64,8 +61,8 @@ def start(call_id: UUID, fence: int, digest: str) -> Call | None:
         return call
     if call.state != State.CLAIMED:
         return None
-    if objection := objection_to(call, listed_digest=digest):
-        end(call, State.REFUSED, objection)
+    if reason := reason_to_refuse(call, listed_digest=digest):
+        end(call, State.REFUSED, reason)
         return None
     call.started_at = timezone.now()
     _move(call, State.RUNNING, LEASE, "started_at")
@@ -74,7 +71,7 @@ def start(call_id: UUID, fence: int, digest: str) -> Call | None:
 
 @transaction.atomic
 def finish(call_id: UUID, fence: int, outcome: Outcome) -> None:
-    """A repeated or outdated report changes nothing. A late one waits for `reconcile`."""
+    """Record a call's outcome. Ignore a repeated or outdated one, and keep a late one aside."""
     call = lock_call(call_id)
     if call is None or call.fence != fence:
         return
@@ -101,45 +98,38 @@ def enqueue(call: Call) -> None:
 
 
 def end(call: Call, state: State, message: str = "") -> None:
+    """Put a call in a final state, and wake whoever waits for it."""
     call.state, call.message = state, message
     call.finished_at = call.finished_at or timezone.now()
-    # They were needed whole only until they were sent.
+    # Secrets in the arguments were needed only until the call was sent.
     call.arguments = redact(call.arguments)
-    call.source = keep_as_evidence(call)
-    call.save(
-        update_fields=[
-            "state",
-            "message",
-            "finished_at",
-            "arguments",
-            "result",
-            "truncated",
-            "source",
-            "settled_by",
-        ]
-    )
+    call.source = _keep_as_evidence(call)
+    set_by_callers = ["result", "truncated", "settled_by"]
+    fields = ["state", "message", "finished_at", "arguments", "source", *set_by_callers]
+    call.save(update_fields=fields)
     audit.record_by_server(call.brain_id, f"mcp.{state}", call, user=call.user_id)
     wake(call.pk)
 
 
 def refuse_what_may_not_run(calls: QuerySet[Call]) -> None:
-    """After a change of rights. The check before sending would refuse them too, but later."""
+    """Refuse the unsent calls that are no longer allowed, without waiting for their last check."""
     for call_id in calls.filter(state__in=Call.UNSENT).order_by("pk").values_list("pk", flat=True):
         call = lock_call(call_id)
-        if call and call.state in Call.UNSENT and (objection := objection_to(call)):
-            end(call, State.REFUSED, objection)
+        if call and call.state in Call.UNSENT and (reason := reason_to_refuse(call)):
+            end(call, State.REFUSED, reason)
 
 
 def expire(calls: QuerySet[Call]) -> None:
+    """Requeue or end the calls whose time is up."""
     lapsed = calls.filter(finished_at=None, due_at__lte=timezone.now())
     for call_id in lapsed.order_by("pk").values_list("pk", flat=True):
         with transaction.atomic():
             if call := lock_call(call_id):
-                _has_lapsed(call)
+                _expire_if_due(call)
 
 
-def _has_lapsed(call: Call) -> bool:
-    """Move on a call whose time is up."""
+def _expire_if_due(call: Call) -> bool:
+    """Requeue or end the call if its time is up, and return whether it was."""
     if call.state not in Call.OPEN or call.due_at > timezone.now():
         return False
     if call.state == State.RUNNING:
@@ -158,7 +148,8 @@ def _move(call: Call, state: State, time_allowed: timedelta, *changed: str) -> N
     call.save(update_fields=["state", "due_at", *changed])
 
 
-def keep_as_evidence(call: Call) -> Source | None:
+def _keep_as_evidence(call: Call) -> Source | None:
+    """Store the outcome as a source that claims can cite, if the group's policy asks for it."""
     if not (call.result and call.connection and call.connection.group.keeps_evidence):
         return None
     name = f"{call.connection_name}.{call.tool}"

@@ -1,9 +1,6 @@
-from typing import Any
-
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from tools.calls import schemas, selectors, services
-from tools.calls.selectors import discover, list_profiles
 
 _WITH_TOKEN = frozenset({Surface.REST, Surface.MCP})
 
@@ -14,7 +11,7 @@ PROFILES = Operation(
     output=schemas.ProfilesOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=list_profiles,
+    handler=selectors.list_profiles,
     reads_only=True,
 )
 
@@ -25,7 +22,7 @@ DISCOVER = Operation(
     output=schemas.DiscoverOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=discover,
+    handler=selectors.discover,
     reads_only=True,
 )
 
@@ -109,14 +106,4 @@ INSPECT = Operation(
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
-    PROFILES,
-    DISCOVER,
-    CALL,
-    STATUS,
-    CANCEL,
-    RECONCILE,
-    DECIDE,
-    LIST,
-    INSPECT,
-)
+ALL = (PROFILES, DISCOVER, CALL, STATUS, CANCEL, RECONCILE, DECIDE, LIST, INSPECT)

@@ -19,10 +19,10 @@ class ProfilesInput(Input):
     environment: Environment | None = None
 
 
-class ProfileConnection(Output):
+class ProfileConnection(Output, from_attributes=True):
     name: str
     runs_on: str
-    tools: int
+    tools: int = Field(validation_alias="approved_count")
     timeout_seconds: int
     calls_per_minute: int
 

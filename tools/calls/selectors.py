@@ -1,25 +1,83 @@
-"""What an agent may call: approved tools, in groups where its user has Use."""
+"""Read the tools that an agent may call, and the calls that were made."""
 
 import json
 import unicodedata
-from collections import Counter
 from contextlib import suppress
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.urls import reverse
 
 from brains.core.actors import Actor, Surface
 from brains.core.schemas import newest_first
 from brains.core.scopes import ScopedInput, resolve_scope
 from memory.language.terms import terms_of
-from tools.access import access_call, groups_with, rights_of, visible_calls
+from tools.access import access_call, groups_with, has_right, visible_calls
 from tools.calls import schemas
-from tools.calls.checks import find_tool
-from tools.connections.selectors import APPROVED
+from tools.connections.selectors import with_tool_counts
 from tools.models import Call, Connection, State, Tool, ToolGroup, ToolRight
 
 _NEVER_AGAIN = "It may have taken effect, and is not sent again. mcp.reconcile can settle it."
+
+
+def list_profiles(actor: Actor, payload: schemas.ProfilesInput) -> schemas.ProfilesOutput:
+    connections = Prefetch("connections", with_tool_counts(Connection.objects.all()))
+    profiles = [
+        schemas.Profile(
+            group=group.name,
+            environment=group.environment or None,
+            connections=list(group.connections.all()),
+        )
+        for group in _usable_groups(actor, payload).prefetch_related(connections)
+    ]
+    return schemas.ProfilesOutput(items=profiles)
+
+
+def discover(actor: Actor, payload: schemas.DiscoverInput) -> schemas.DiscoverOutput:
+    """Return a page of the approved tools that the user may use, best match first."""
+    tools = Tool.objects.filter(Tool.APPROVED, connection__group__in=_usable_groups(actor, payload))
+    tools = tools.select_related("connection__group").defer("approved_definition")
+    if payload.group:
+        tools = tools.filter(connection__group__name=payload.group)
+    if payload.connection:
+        tools = tools.filter(connection__name=payload.connection)
+    found = list(tools.order_by("connection__name", "name"))
+    if query := payload.query.strip():
+        wanted = set(terms_of(query))
+        scored = [(score, tool) for tool in found if (score := _score(tool, query, wanted))]
+        found = [tool for _, tool in sorted(scored, key=lambda pair: -pair[0])]
+    start = int(payload.cursor or 0)
+    end = start + payload.limit
+    return schemas.DiscoverOutput(
+        items=[_describe_tool(tool) for tool in found[start:end]],
+        next=str(end) if end < len(found) else None,
+    )
+
+
+def _usable_groups(actor: Actor, payload: schemas.ProfilesInput) -> QuerySet[ToolGroup]:
+    environment = resolve_scope(actor, ScopedInput(environment=payload.environment)).environment
+    groups = groups_with(actor, ToolRight.USE)
+    return groups.filter(environment__in=["", environment]) if environment else groups
+
+
+def _score(tool: Tool, query: str, wanted: set[str]) -> int:
+    name = f"{tool.connection.name} {tool.name}"
+    in_name = wanted.intersection(terms_of(name))
+    in_description = wanted.intersection(terms_of(tool.definition.get("description", "")))
+    return 3 * (query.casefold() in name.casefold()) + 2 * len(in_name) + len(in_description)
+
+
+def _describe_tool(tool: Tool) -> schemas.FoundTool:
+    return schemas.FoundTool(
+        connection=tool.connection.name,
+        name=tool.name,
+        description=tool.definition.get("description", ""),
+        input_schema=tool.definition.get("inputSchema", {}),
+        output_schema=tool.definition.get("outputSchema"),
+        read_only=tool.is_read_only,
+        approval=tool.approval,
+        environment=tool.connection.group.environment or None,
+    )
 
 
 def describe_call(actor: Actor, call: Call) -> schemas.CallOutput:
@@ -27,9 +85,9 @@ def describe_call(actor: Actor, call: Call) -> schemas.CallOutput:
     has_result = call.result and call.state != State.UNKNOWN
     return schemas.CallOutput(
         id=call.pk,
-        state=State(call.state),
+        state=call.state,
         result=json.loads(call.result) if has_result else None,
-        message=_advice(call, url) or None,
+        message=_status_message(call, url) or None,
         truncated=call.truncated,
         source=call.source_id,
         url=url,
@@ -39,10 +97,10 @@ def describe_call(actor: Actor, call: Call) -> schemas.CallOutput:
 def may_approve(actor: Actor, call: Call) -> bool:
     if actor.surface != Surface.PORTAL or call.connection is None:
         return False
-    tool = find_tool(call.connection, call.tool)
-    if tool and tool.approval == Tool.Approval.CALLER and call.user_id == actor.user.pk:
+    by_caller = call.connection.tools.filter(name=call.tool, approval=Tool.Approval.CALLER)
+    if call.user_id == actor.user.pk and by_caller.exists():
         return True
-    return rights_of(actor).has(ToolRight.MANAGE, call.connection.group_id)
+    return has_right(actor.user, ToolRight.MANAGE, call.connection.group_id)
 
 
 def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
@@ -52,38 +110,34 @@ def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
     if payload.connection:
         calls = calls.filter(connection_name=payload.connection)
     page, cursor = newest_first(calls, payload)
-    return schemas.LogOutput(items=[_logged(call) for call in page], next=cursor)
+    return schemas.LogOutput(items=[_describe_for_log(call) for call in page], next=cursor)
 
 
 def inspect_call(actor: Actor, payload: schemas.InspectCallInput) -> schemas.CallDetailOutput:
     call = access_call(visible_calls(actor), payload.id)
     is_own = call.user_id == actor.user.pk
-    manages = call.connection and rights_of(actor).has(ToolRight.MANAGE, call.connection.group_id)
+    manages = call.connection and has_right(actor.user, ToolRight.MANAGE, call.connection.group_id)
     waits = call.state == State.AWAITING_APPROVAL
     return schemas.CallDetailOutput(
-        **dict(_logged(call)),
-        message=_advice(call, "") or None if (is_own or manages) and not waits else None,
+        **dict(_describe_for_log(call)),
+        message=_status_message(call, "") or None if (is_own or manages) and not waits else None,
         runner=str(call.runner) if call.runner else None,
         approved_by=call.approved_by.username if call.approved_by else None,
-        arguments=readable_json(call.arguments) if is_own or manages else None,
-        result=readable_json(call.result) if is_own else None,
+        arguments=_readable_json(call.arguments) if is_own or manages else None,
+        result=_readable_json(call.result) if is_own else None,
         seal=call.seal if waits and may_approve(actor, call) else None,
     )
 
 
-def readable_json(text: str) -> str:
-    """Indented, and with invisible characters spelt out: a person approves what this shows."""
+def _readable_json(text: str) -> str:
+    """Indent JSON and escape its invisible characters, since a person approves what this shows."""
     with suppress(ValueError):
         text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
-    return "".join(
-        json.dumps(char)[1:-1]
-        if char != "\n" and unicodedata.category(char) in ("Cc", "Cf", "Zl", "Zp")
-        else char
-        for char in text
-    )
+    hidden = {char for char in text if unicodedata.category(char) in ("Cc", "Cf", "Zl", "Zp")}
+    return text.translate({ord(char): json.dumps(char)[1:-1] for char in hidden - {"\n"}})
 
 
-def _advice(call: Call, url: str) -> str:
+def _status_message(call: Call, url: str) -> str:
     if call.state == State.AWAITING_APPROVAL:
         return f"A person must approve it at {url}. Then mcp.status gives the result."
     if call.state == State.QUEUED and call.runner and not call.runner.is_online:
@@ -96,95 +150,15 @@ def _advice(call: Call, url: str) -> str:
     return call.message
 
 
-def _logged(call: Call) -> schemas.LoggedCall:
+def _describe_for_log(call: Call) -> schemas.LoggedCall:
     ran_for = call.finished_at - call.started_at if call.started_at and call.finished_at else None
     return schemas.LoggedCall(
         id=call.pk,
         user=call.user.username,
         connection=call.connection_name,
         tool=call.tool,
-        state=State(call.state),
+        state=call.state,
         environment=call.environment or None,
         created_at=call.created_at,
         milliseconds=None if ran_for is None else round(ran_for.total_seconds() * 1000),
-    )
-
-
-def list_profiles(actor: Actor, payload: schemas.ProfilesInput) -> schemas.ProfilesOutput:
-    groups = _usable_groups(actor, payload)
-    counts = Counter(_tools_of(groups).values_list("connection", flat=True))
-    connections = list(Connection.objects.filter(group__in=groups))
-    return schemas.ProfilesOutput(
-        items=[
-            schemas.Profile(
-                group=group.name,
-                environment=group.environment or None,
-                connections=[
-                    schemas.ProfileConnection(
-                        name=connection.name,
-                        runs_on=connection.runs_on,
-                        tools=counts[connection.pk],
-                        timeout_seconds=connection.timeout_seconds,
-                        calls_per_minute=connection.calls_per_minute,
-                    )
-                    for connection in connections
-                    if connection.group_id == group.pk
-                ],
-            )
-            for group in groups
-        ]
-    )
-
-
-def discover(actor: Actor, payload: schemas.DiscoverInput) -> schemas.DiscoverOutput:
-    groups = [
-        group for group in _usable_groups(actor, payload) if payload.group in (None, group.name)
-    ]
-    tools = _tools_of(groups).select_related("connection__group").defer("approved_definition")
-    if payload.connection:
-        tools = tools.filter(connection__name=payload.connection)
-    found = list(tools.order_by("connection__name", "name"))
-    if query := payload.query.strip():
-        wanted = set(terms_of(query))
-        scored = [(score, tool) for tool in found if (score := _score(tool, query, wanted))]
-        found = [tool for _, tool in sorted(scored, key=lambda pair: -pair[0])]
-    start = int(payload.cursor or 0)
-    end = start + payload.limit
-    return schemas.DiscoverOutput(
-        items=[_describe(tool) for tool in found[start:end]],
-        next=str(end) if end < len(found) else None,
-    )
-
-
-def _usable_groups(actor: Actor, payload: schemas.ProfilesInput) -> list[ToolGroup]:
-    environment = resolve_scope(actor, ScopedInput(environment=payload.environment)).environment
-    groups = groups_with(actor, ToolRight.USE)
-    return [group for group in groups if not environment or group.environment in ("", environment)]
-
-
-def _tools_of(groups: list[ToolGroup]) -> QuerySet[Tool]:
-    return Tool.objects.filter(APPROVED, connection__group__in=groups)
-
-
-def _score(tool: Tool, query: str, wanted: set[str]) -> int:
-    name, description = (
-        f"{tool.connection.name} {tool.name}",
-        tool.definition.get("description", ""),
-    )
-    in_name, in_description = (
-        len(wanted.intersection(terms_of(text))) for text in (name, description)
-    )
-    return 3 * (query.casefold() in name.casefold()) + 2 * in_name + in_description
-
-
-def _describe(tool: Tool) -> schemas.FoundTool:
-    return schemas.FoundTool(
-        connection=tool.connection.name,
-        name=tool.name,
-        description=tool.definition.get("description", ""),
-        input_schema=tool.definition.get("inputSchema", {}),
-        output_schema=tool.definition.get("outputSchema"),
-        read_only=tool.is_read_only,
-        approval=Tool.Approval(tool.approval),
-        environment=tool.connection.group.environment or None,
     )

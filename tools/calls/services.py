@@ -1,77 +1,55 @@
-"""Running a call on the service: in a thread of the web process, so that it takes no worker."""
+"""Request, wait for, cancel, approve and reconcile calls."""
 
 import json
-import logging
-import threading
-from contextlib import suppress
-from datetime import timedelta
-from math import ceil
 from typing import Any
 from uuid import UUID
 
-from django.db import DatabaseError, transaction
-from django.db import connection as database
-from django.db.models.functions import Now
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock, release_connection, wait_for, wake
+from brains.core.database import advisory_lock, wait_for, wake
 from brains.core.errors import Conflict, Forbidden, Invalid, Throttled, TooLarge
-from brains.core.prepared import Prepared, one
 from brains.core.scopes import resolve_scope
+from brains.core.throttling import throttle_rows
 from brains.models import Repository
 from brains.services.repositories import find_repositories
-from recollect_client._shared.upstream.model import NotSent, Outcome, fingerprint, text_of_result
+from recollect_client._shared.upstream.model import text_of_result
 from tools.access import access_call, find_connection, own_calls, visible_calls
 from tools.calls import lifecycle, schemas
-from tools.calls.checks import check, seal_of
+from tools.calls.checks import check_call, sign_call
+from tools.calls.execution import run_on_service
 from tools.calls.selectors import describe_call, may_approve
-from tools.connections import catalogue
-from tools.connections.credentials import link_to
 from tools.models import Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
 MOST_OPEN_CALLS = 50
-_WINDOW = timedelta(minutes=1)
-
-_CALL = Prepared(Call.objects.filter(pk=one("call", "uuid"), brain=one("brain"), user=one("user")))
-_OPEN = Prepared(
-    Call.objects.filter(brain=one("brain"), user=one("user"), finished_at=None).values_list("pk")
-)
-_RECENT = Prepared(
-    Call.objects.filter(
-        connection=one("connection", "uuid"), user=one("user"), created_at__gt=Now() - _WINDOW
-    )
-    .order_by("-created_at")
-    .values_list("created_at")
-)
-
-logger = logging.getLogger(__name__)
 
 
 def request_call(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
     scope, connection = resolve_scope(actor, payload), find_connection(actor, payload.connection)
     repositories = find_repositories(actor.brain, scope.repositories)
     repository_id = repositories.pop() if len(repositories) == 1 else None
-    tool = check(actor.user, connection, payload.tool, payload.arguments, scope.environment)
+    tool = check_call(actor.user, connection, payload.tool, payload.arguments, scope.environment)
     call = _add_call(actor, connection, tool, payload.arguments, scope.environment, repository_id)
-    return schemas.CallOutput(id=call.pk, state=State(call.state))
+    return schemas.CallOutput(id=call.pk, state=call.state)
 
 
 def await_call(
     actor: Actor, payload: schemas.CallInput, answer: schemas.CallOutput
 ) -> schemas.CallOutput:
-    """One that needs a person comes back at once, so that the agent can tell its user."""
-    return _await(actor, answer.id, payload.wait, ends_at=State.AWAITING_APPROVAL)
+    """Wait for the result. If a person must approve, return at once so that the agent says so."""
+    return _wait_for_call(actor, answer.id, payload.wait, ends_at=State.AWAITING_APPROVAL)
 
 
 def show_status(actor: Actor, payload: schemas.StatusInput) -> schemas.CallOutput:
-    return _await(actor, access_call(own_calls(actor), payload.id).pk, payload.wait)
+    return _wait_for_call(actor, payload.id, payload.wait)
 
 
 def cancel(actor: Actor, payload: schemas.CancelInput) -> schemas.CallOutput:
-    call = _lock(access_call(own_calls(actor), payload.id))
+    call = _lock(own_calls(actor), payload.id)
     if call.state in Call.OPEN:
         audit.record(actor, "mcp.cancel", call)
     if call.state in Call.UNSENT:
@@ -81,28 +59,27 @@ def cancel(actor: Actor, payload: schemas.CancelInput) -> schemas.CallOutput:
         call.save(update_fields=["cancel_requested"])
         if call.runner_id:
             wake(call.runner_id)
-    return schemas.CallOutput(id=call.pk, state=State(call.state))
+    return schemas.CallOutput(id=call.pk, state=call.state)
 
 
 def await_cancellation(
     actor: Actor, payload: object, answer: schemas.CallOutput
 ) -> schemas.CallOutput:
-    return _await(actor, answer.id, 3)
+    return _wait_for_call(actor, answer.id, 3)
 
 
 def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput:
     lifecycle.expire(Call.objects.filter(pk=payload.id))
-    call = _lock(access_call(visible_calls(actor), payload.id))
+    call = _lock(visible_calls(actor), payload.id)
     if call.state != State.AWAITING_APPROVAL:
         raise Conflict(f"This call no longer waits: it is {State(call.state).label.lower()}.")
-    # Anyone may stop their own call.
-    if not (may_approve(actor, call) or (call.user == actor.user and not payload.approve)):
+    is_own = call.user == actor.user
+    # Anyone may deny their own call.
+    if not (may_approve(actor, call) or (is_own and not payload.approve)):
         raise Forbidden("Approving this call needs Manage on its tool group.")
     if payload.approve and payload.seal != call.seal:
         raise Conflict("This is not the call that you were shown. Look at it again.")
-    audit.record(
-        actor, "mcp.approve" if payload.approve else "mcp.deny", call, own=call.user == actor.user
-    )
+    audit.record(actor, "mcp.approve" if payload.approve else "mcp.deny", call, own=is_own)
     if not payload.approve:
         lifecycle.end(call, State.REFUSED, f"{actor.user.username} denied it.")
     else:
@@ -110,56 +87,60 @@ def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput
         lifecycle.enqueue(call)
         if call.runner_id is None:
             transaction.on_commit(lambda: run_on_service(call))
-    return schemas.CallOutput(id=call.pk, state=State(call.state))
+    return schemas.CallOutput(id=call.pk, state=call.state)
 
 
 def reconcile(actor: Actor, payload: schemas.ReconcileInput) -> schemas.ReconcileOutput:
+    """Settle an unknown call from its late result, or start a read-only call to check on it."""
     lifecycle.expire(own_calls(actor).filter(pk=payload.id))
-    call, checking = _lock(access_call(own_calls(actor), payload.id)), None
+    call, checking = _lock(own_calls(actor), payload.id), None
     if call.state == State.UNKNOWN and call.late_state:
         audit.record(actor, "mcp.reconcile", call, late=True)
         lifecycle.end(call, State(call.late_state), "Its result arrived late.")
     elif call.state == State.UNKNOWN and payload.tool:
         connection = find_connection(actor, payload.connection or call.connection_name)
-        tool = check(actor.user, connection, payload.tool, payload.arguments, call.environment)
+        tool = check_call(actor.user, connection, payload.tool, payload.arguments, call.environment)
         if not tool.is_read_only:
             raise Forbidden(f"{tool} was not approved as read-only, so it cannot serve as a check.")
         asked = _add_call(
             actor, connection, tool, payload.arguments, call.environment, call.repository_id
         )
-        checking = schemas.CallOutput(id=asked.pk, state=State(asked.state))
-    return schemas.ReconcileOutput(id=call.pk, state=State(call.state), check=checking)
+        checking = schemas.CallOutput(id=asked.pk, state=asked.state)
+    return schemas.ReconcileOutput(id=call.pk, state=call.state, check=checking)
 
 
 def await_check(
     actor: Actor, payload: schemas.ReconcileInput, answer: schemas.ReconcileOutput
 ) -> schemas.ReconcileOutput:
-    checked = answer.check and _await(
+    """Wait for the read-only call that `reconcile` started, and settle by its result."""
+    checked = answer.check and _wait_for_call(
         actor, answer.check.id, payload.wait, ends_at=State.AWAITING_APPROVAL
     )
     if checked and checked.result:
         _settle(actor, payload, checked)
-    return schemas.ReconcileOutput(**dict(_await(actor, answer.id, 0)), check=checked)
+    return schemas.ReconcileOutput(**dict(_wait_for_call(actor, answer.id, 0)), check=checked)
+
+
+def move_calls(merged: Repository, kept: Repository) -> None:
+    Call.objects.filter(repository=merged).update(repository=kept)
 
 
 @transaction.atomic
 def _settle(actor: Actor, payload: schemas.ReconcileInput, checked: schemas.CallOutput) -> None:
-    """Silence proves nothing, so exactly one of the two texts must be there."""
+    """Decide an unknown call from the check's result, if it holds exactly one of the texts."""
     text = text_of_result(checked.result or {})
     # An error may quote what was looked for, as "no such file" does.
-    took_effect = checked.state == State.SUCCEEDED and bool(
-        payload.succeeded_if and payload.succeeded_if in text
-    )
+    is_found = bool(payload.succeeded_if and payload.succeeded_if in text)
+    took_effect = is_found and checked.state == State.SUCCEEDED
     had_none = bool(payload.failed_if and payload.failed_if in text)
-    call = _lock(access_call(own_calls(actor), payload.id))
+    call = _lock(own_calls(actor), payload.id)
     if call.state == State.UNKNOWN and not call.late_state and took_effect != had_none:
         call.settled_by_id = checked.id
         audit.record(actor, "mcp.reconcile", call, check=checked.id)
         finding = "took effect" if took_effect else "had no effect"
         state = State.SUCCEEDED if took_effect else State.FAILED
-        lifecycle.end(
-            call, state, f"Its answer was lost, but {payload.tool} shows that it {finding}."
-        )
+        message = f"Its answer was lost, but {payload.tool} shows that it {finding}."
+        lifecycle.end(call, state, message)
 
 
 def _add_call(
@@ -171,7 +152,7 @@ def _add_call(
     repository_id: int | None,
 ) -> Call:
     assert actor.token is not None
-    text, runner = _as_text(arguments), _runner_for(actor, connection)
+    text, runner = _serialise(arguments), _runner_for(actor, connection)
     _check_rate(actor, connection)
     if tool.approval != Tool.Approval.NONE:
         state, time_allowed = State.AWAITING_APPROVAL, lifecycle.APPROVAL_TIME
@@ -190,7 +171,7 @@ def _add_call(
         arguments=text,
         repository_id=repository_id,
         environment=environment,
-        seal=seal_of(connection, tool, text),
+        seal=sign_call(connection, tool, text),
         state=state,
         runner=runner,
         due_at=timezone.now() + time_allowed,
@@ -203,7 +184,7 @@ def _add_call(
     return call
 
 
-def _as_text(arguments: dict[str, Any]) -> str:
+def _serialise(arguments: dict[str, Any]) -> str:
     try:
         text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
     except ValueError:
@@ -230,92 +211,35 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
 
 def _check_rate(actor: Actor, connection: Connection) -> None:
     advisory_lock("calls", actor.brain.pk, actor.user.pk)
-    if len(_OPEN.rows(brain=actor.brain.pk, user=actor.user.pk)) >= MOST_OPEN_CALLS:
-        raise Throttled(
-            f"You have {MOST_OPEN_CALLS} unfinished calls, which is the most.", retry_after=5
-        )
-    limit, recent = (
-        connection.calls_per_minute,
-        _RECENT.rows(connection=connection.pk, user=actor.user.pk),
-    )
-    if len(recent) >= limit:
-        wait = (recent[limit - 1][0] + _WINDOW - timezone.now()).total_seconds()
-        raise Throttled(
-            f"{connection} takes {limit} calls a minute from each user.",
-            retry_after=max(1, ceil(wait)),
-        )
+    if own_calls(actor).filter(finished_at=None).count() >= MOST_OPEN_CALLS:
+        message = f"You have {MOST_OPEN_CALLS} unfinished calls, which is the most."
+        raise Throttled(message, retry_after=5)
+    limit = connection.calls_per_minute
+    message = f"{connection} takes {limit} calls a minute from each user."
+    throttle_rows(connection.calls.filter(user=actor.user), "created_at", limit, message)
 
 
-def _lock(call: Call) -> Call:
-    return lifecycle.lock_call(call.pk) or call
+def _lock(calls: QuerySet[Call], call_id: UUID) -> Call:
+    call = access_call(calls, call_id)
+    return lifecycle.lock_call(call_id) or call
 
 
-def _await(
+def _wait_for_call(
     actor: Actor, call_id: UUID, seconds: float, ends_at: State | None = None
 ) -> schemas.CallOutput:
-    seen: list[Call] = []
+    """Describe the call once it has finished, has reached `ends_at`, or the time is up."""
+    call: Call
 
     def has_ended() -> bool:
-        call = _CALL.first(call=call_id, brain=actor.brain.pk, user=actor.user.pk)
-        assert call is not None
+        nonlocal call
+        call = access_call(own_calls(actor), call_id)
         if call.state in Call.OPEN and call.due_at <= timezone.now():
             lifecycle.expire(Call.objects.filter(pk=call_id))
             call.refresh_from_db()
         # Also after a restart, which has lost the thread that would have run it.
         if call.state == State.QUEUED and call.runner_id is None:
             run_on_service(call)
-        seen[:] = [call]
         return call.state == ends_at or call.state not in Call.OPEN
 
     wait_for(call_id, has_ended, seconds)
-    return describe_call(actor, seen[0])
-
-
-def move_calls(merged: Repository, kept: Repository) -> None:
-    Call.objects.filter(repository=merged).update(repository=kept)
-
-
-def run_on_service(call: Call) -> None:
-    """Safe to ask for twice of a queued call, since only one thread gets the claim."""
-    threading.Thread(target=_run, args=[call], name="call", daemon=True).start()
-
-
-def _run(given: Call) -> None:
-    try:
-        call = given if given.state == State.CLAIMED else lifecycle.claim(given.pk)
-        if call and (outcome := _send(call)):
-            lifecycle.finish(call.pk, call.fence, outcome)
-    except Exception as error:
-        # Not the traceback, which may quote a result. The lease ends the call.
-        logger.error("Call %s broke off with %s.", given.pk, type(error).__name__)
-    finally:
-        database.close()
-
-
-def _send(call: Call) -> Outcome | None:
-    connection = call.connection
-    if connection is None:
-        return Outcome("failed", message="Its connection has been removed.")
-    try:
-        with link_to(connection, call.user_id) as link:
-            catalogue.record_tools(connection, link.tools)
-            if not lifecycle.start(call.pk, call.fence, fingerprint(link.tools.get(call.tool))):
-                return None
-            release_connection()
-            arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
-            return link.call(call.tool, arguments, seconds, lambda: _is_cancelled(call))
-    except NotSent as error:
-        catalogue.record_health(connection, str(error))
-        return Outcome("failed", message=f"It was not sent. {error}")
-
-
-def _is_cancelled(call: Call) -> bool:
-    """Asking also renews the lease."""
-    own = Call.objects.filter(pk=call.pk, fence=call.fence)
-    try:
-        with suppress(DatabaseError):
-            lifecycle.renew(own)
-            return own.filter(cancel_requested=True).exists()
-        return False
-    finally:
-        release_connection()
+    return describe_call(actor, call)

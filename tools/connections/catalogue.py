@@ -1,4 +1,4 @@
-"""What a connection's server offers, as it was seen last."""
+"""Record the tools that a connection's server lists, and its health."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -9,27 +9,17 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.database import advisory_lock
-from brains.core.prepared import Prepared, one
 from recollect_client._shared.upstream.model import Json, fingerprint
 from tools.models import Connection, Tool
 
 # Recording every success would add a write to each call.
 _HEALTH_PRECISION = timedelta(minutes=1)
-_LISTED = Prepared(
-    Tool.objects.filter(connection=one("connection", "uuid"))
-    .exclude(digest="")
-    .values_list("name", "digest")
-)
-
-
-def digests_of(tools: Mapping[str, Json]) -> dict[str, str]:
-    return {name: fingerprint(definition) for name, definition in tools.items() if len(name) <= 200}
 
 
 def record_tools(connection: Connection, tools: Mapping[str, Json]) -> None:
-    """A tool that differs from its approved definition is withheld from now on."""
-    digests = digests_of(tools)
-    if digests != dict(_LISTED.rows(connection=connection.pk)):
+    """Store a listing. A tool that differs from its approved definition is thereby withheld."""
+    digests = {name: fingerprint(tool) for name, tool in tools.items() if len(name) <= 200}
+    if digests != dict(connection.tools.filter(Tool.LISTED).values_list("name", "digest")):
         _store(connection, tools, digests)
     record_health(connection)
 
@@ -68,4 +58,5 @@ def _store(connection: Connection, tools: Mapping[str, Json], digests: dict[str,
 
 
 def _at_same_address(connection: Connection) -> QuerySet[Connection]:
+    """Select the connection, unless its address has changed since it was loaded."""
     return Connection.objects.filter(pk=connection.pk, version=connection.version)

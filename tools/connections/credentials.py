@@ -1,6 +1,6 @@
-"""A connection's secret, which is fetched for each call and kept nowhere in the clear.
+"""Store a connection's credential, and use it to reach the server from the service.
 
-The service's own way to a connection's server.
+The secret is fetched for each call, and kept nowhere in the clear.
 """
 
 from contextlib import AbstractContextManager
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from recollect_client._shared.upstream.session import Link, Pool
 
 
-def bind(connection: Connection, credential: Credential | None) -> None:
+def set_credential(connection: Connection, credential: Credential | None) -> None:
+    """Replace or remove the connection's credential, without saving."""
     connection.sealed_secret = connection.vault_path = connection.vault_key = ""
     connection.header = connection.scheme = ""
     if credential is None:
@@ -36,7 +37,7 @@ def bind(connection: Connection, credential: Credential | None) -> None:
         return
     connection.vault_path, connection.vault_key = credential.vault_path or "", credential.vault_key
     try:
-        _prefix_over(connection)
+        _check_vault_prefix(connection)
     except NotSent as error:
         raise Forbidden(str(error)) from None
 
@@ -47,10 +48,21 @@ def describe_credential(connection: Connection) -> str | None:
     return "Stored encrypted" if connection.sealed_secret else None
 
 
-def upstream_of(connection: Connection) -> Upstream:
-    """Raises `NotSent`."""
+def open_link(connection: Connection, user_id: int) -> "AbstractContextManager[Link]":
+    """Open the user's own session with the server, which may keep state. May raise `NotSent`."""
+    upstream = _upstream_of(connection)
+    release_connection()
+    return _pool().link(f"{connection.pk}:{user_id}", upstream)
+
+
+def login_to(vault: Vault) -> VaultLogin:
+    return VaultLogin(vault.address, _decrypt(vault.sealed_secret), vault.role_id, vault.namespace)
+
+
+def _upstream_of(connection: Connection) -> Upstream:
+    """Return the server's address with its credential as a header, or raise `NotSent`."""
     if connection.vault_path:
-        prefix = _prefix_over(connection)
+        prefix = _check_vault_prefix(connection)
         release_connection()
         secret = read_secret(
             login_to(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
@@ -58,7 +70,7 @@ def upstream_of(connection: Connection) -> Upstream:
         if not is_sendable(secret):
             raise NotSent("The secret in Vault is too short, or is not one line of ASCII.")
     elif connection.sealed_secret:
-        secret = _unsealed(connection.sealed_secret)
+        secret = _decrypt(connection.sealed_secret)
     else:
         return Upstream(connection.url, allows_private=connection.allows_private)
     has_scheme = secret.lower().startswith(f"{connection.scheme.lower()} ")
@@ -68,12 +80,11 @@ def upstream_of(connection: Connection) -> Upstream:
     )
 
 
-def login_to(vault: Vault) -> VaultLogin:
-    return VaultLogin(vault.address, _unsealed(vault.sealed_secret), vault.role_id, vault.namespace)
+def _check_vault_prefix(connection: Connection) -> VaultPrefix:
+    """Return the Brain's Vault prefix, or raise `NotSent` if the secret's path is outside it.
 
-
-def _prefix_over(connection: Connection) -> VaultPrefix:
-    """Checked for every call too, since an administrator may have narrowed it."""
+    Every call checks this, since an administrator may have narrowed the prefix.
+    """
     prefix = VaultPrefix.objects.select_related("vault").filter(brain=connection.brain_id).first()
     if prefix is None:
         raise NotSent("This Brain has no place in Vault. An administrator gives it a prefix.")
@@ -82,18 +93,11 @@ def _prefix_over(connection: Connection) -> VaultPrefix:
     return prefix
 
 
-def _unsealed(sealed: str) -> str:
+def _decrypt(sealed: str) -> str:
     try:
         return unseal(sealed)
     except CannotUnseal:
         raise NotSent("The secret was stored under another secret key. Enter it again.") from None
-
-
-def link_to(connection: Connection, user_id: int) -> "AbstractContextManager[Link]":
-    """Raises `NotSent`. Each user has a session of their own, since a server may keep state."""
-    upstream = upstream_of(connection)
-    release_connection()
-    return _pool().link(f"{connection.pk}:{user_id}", upstream)
 
 
 @cache

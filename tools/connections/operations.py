@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input
@@ -34,7 +32,7 @@ CREATE = Operation(
     output=schemas.ToolsOutput,
     right=Right.MANAGE,
     surfaces=NOT_MCP,
-    before_transaction=services.try_new,
+    before_transaction=services.probe_new,
     handler=services.create,
     after_commit=services.await_discovery,
 )
@@ -46,7 +44,7 @@ UPDATE = Operation(
     output=schemas.ToolsOutput,
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
-    before_transaction=services.try_change,
+    before_transaction=services.check_new_address,
     handler=services.update,
     after_commit=services.await_discovery,
 )
@@ -92,13 +90,4 @@ DELETE = Operation(
     handler=services.delete,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
-    LIST,
-    INSPECT,
-    CREATE,
-    UPDATE,
-    REFRESH,
-    APPROVE,
-    WITHHOLD,
-    DELETE,
-)
+ALL = (LIST, INSPECT, CREATE, UPDATE, REFRESH, APPROVE, WITHHOLD, DELETE)

@@ -1,3 +1,5 @@
+"""Create, change and delete connections, and approve their tools."""
+
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -10,90 +12,85 @@ from brains.core.database import advisory_lock, release_connection, wait_for, wa
 from brains.core.errors import Conflict, Forbidden, Invalid, NotFound
 from recollect_client._shared.upstream import transport
 from recollect_client._shared.upstream.model import Json, NotSent
-from tools.access import access_connection, require
+from tools.access import access_managed_connection, require_right
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.connections import catalogue, credentials, schemas
-from tools.connections.credentials import link_to
-from tools.connections.selectors import APPROVED
 from tools.groups.services import add_group
 from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
 
 _RUNNER_SECONDS = 35
 
 
-class _Tried(schemas.CreateConnectionInput):
-    """With the tools that its server has just listed. They are no part of the request."""
+class _ProbedInput(schemas.CreateConnectionInput):
+    """The request, and the tools that `probe_new` found, which stay out of its fingerprint."""
 
     listed: dict[str, Json] = Field(exclude=True)
 
 
-def try_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _Tried | None:
-    """Before anything is stored, so that a mistyped address leaves nothing behind."""
+def probe_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _ProbedInput | None:
+    """List the server's tools before anything is stored, so a wrong address leaves no rows."""
     if actor.brain.connections.filter(name=payload.name).exists():
         return None  # A retry, or a conflict that `create` reports.
     _existing_group(actor, payload)
-    connection = _draft(actor, payload)
+    connection = _build(actor, payload)
     if connection.runs_on != Connection.SERVICE:
         return None
     _refuse_private(actor, connection)
     try:
-        with link_to(connection, actor.user.pk) as link:
+        with credentials.open_link(connection, actor.user.pk) as link:
             given = payload.model_fields_set
-            return _Tried.model_construct(given, **dict(payload), listed=link.tools)
+            return _ProbedInput.model_construct(given, **dict(payload), listed=link.tools)
     except NotSent as error:
         raise Invalid(f"{connection} was not added. {error}") from None
 
 
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
-    connection = _draft(actor, payload)
+    connection = _build(actor, payload)
     advisory_lock("tools", actor.brain.pk)
     connection.group = _existing_group(actor, payload) or add_group(
         actor, payload.group or payload.name, payload.environment or ""
     )
     connection.save(force_insert=True)
     audit.record(actor, "connection.create", connection, private=connection.allows_private)
-    if isinstance(payload, _Tried):
+    if isinstance(payload, _ProbedInput):
         catalogue.record_tools(connection, payload.listed)
     return schemas.ToolsOutput(name=connection.name, tools=[])
 
 
-def try_change(actor: Actor, payload: schemas.UpdateConnectionInput) -> None:
-    connection = access_connection(actor, payload.name, ToolRight.MANAGE)
-    before = _address_of(connection)
-    _set_address(actor, connection, payload)
-    if _address_of(connection) != before and connection.runs_on == Connection.SERVICE:
+def check_new_address(actor: Actor, payload: schemas.UpdateConnectionInput) -> None:
+    """Refuse a move to a private address, before the transaction since that asks the DNS."""
+    connection = access_managed_connection(actor, payload.name)
+    if _set_address(actor, connection, payload) and connection.runs_on == Connection.SERVICE:
         _refuse_private(actor, connection)
 
 
 def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    before, warnings = _address_of(connection), []
-    _set_address(actor, connection, payload)
-    has_moved, rebinds = _address_of(connection) != before, "credential" in payload.model_fields_set
-    if has_moved or rebinds:
+    has_moved = _set_address(actor, connection, payload)
+    sets_credential, warnings = "credential" in payload.model_fields_set, []
+    if has_moved or sets_credential:
         actor.require(Right.MANAGE)
     if has_moved:
         # Otherwise whoever may edit the address could have the secret sent to themselves.
         if credentials.describe_credential(connection) and not payload.credential:
             warnings.append("Its address changed, so its credential was dropped. Give it again.")
-        credentials.bind(connection, None)
+        credentials.set_credential(connection, None)
         if catalogue.withdraw_approval(connection.tools.exclude(approved_digest="")):
             warnings.append("Its address changed, so its tools need approving again.")
-        connection.version, connection.checked_at, connection.problem = (
-            connection.version + 1,
-            None,
-            "",
-        )
+        connection.version += 1
+        connection.checked_at, connection.problem = None, ""
     _apply_settings(connection, payload)
-    connection.wants_discovery |= has_moved or rebinds
+    connection.wants_discovery |= has_moved or sets_credential
     connection.save()
-    audit.record(actor, "connection.update", connection, moved=has_moved, credential=rebinds)
+    audit.record(
+        actor, "connection.update", connection, moved=has_moved, credential=sets_credential
+    )
     refuse_what_may_not_run(connection.calls.all())
     return schemas.ToolsOutput(name=connection.name, tools=[], warnings=warnings)
 
 
 def refresh(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutput:
-    connection = access_connection(actor, payload.name, ToolRight.MANAGE)
+    connection = access_managed_connection(actor, payload.name)
     Connection.objects.filter(pk=connection.pk).update(wants_discovery=True)
     return schemas.ToolsOutput(name=connection.name, tools=[])
 
@@ -101,34 +98,41 @@ def refresh(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutp
 def await_discovery(
     actor: Actor, payload: object, answer: schemas.ToolsOutput
 ) -> schemas.ToolsOutput:
-    """List the tools, if that is wanted: here, or by waiting for a runner to do it."""
-    connection = access_connection(actor, answer.name, ToolRight.MANAGE)
-    pending = Connection.objects.filter(pk=connection.pk, wants_discovery=True)
-    if connection.wants_discovery and connection.runs_on == Connection.SERVICE:
-        try:
-            with link_to(connection, actor.user.pk) as link:
-                catalogue.record_tools(connection, link.tools)
-        except NotSent as error:
-            catalogue.record_health(connection, str(error))
-    elif connection.wants_discovery:
-        own = {"name": "", "device__user": actor.user}
-        which = own if connection.runs_on == Connection.DEVICE else {"name": connection.runs_on}
-        if runners := [
-            runner for runner in actor.brain.runners.filter(**which) if runner.is_online
-        ]:
-            for runner in runners:
-                wake(runner.pk)
-            wait_for(connection.pk, lambda: not pending.exists(), _RUNNER_SECONDS)
-    connection.refresh_from_db()
+    """Have the tools listed if that is due, and add their names and any problem to the answer."""
+    connection = access_managed_connection(actor, answer.name)
+    if connection.wants_discovery:
+        is_on_service = connection.runs_on == Connection.SERVICE
+        discover = _discover_on_service if is_on_service else _discover_on_runner
+        discover(actor, connection)
+        connection.refresh_from_db()
     waiting = "Its tools are listed once its runner is online. Start `recollect runner` there."
     problem = waiting if connection.wants_discovery else connection.problem
-    tools = _names(connection.tools.exclude(digest=""))
+    tools = _names(connection.tools.filter(Tool.LISTED))
     return answer.model_copy(update={"tools": tools, "problem": problem or None})
+
+
+def _discover_on_service(actor: Actor, connection: Connection) -> None:
+    try:
+        with credentials.open_link(connection, actor.user.pk) as link:
+            catalogue.record_tools(connection, link.tools)
+    except NotSent as error:
+        catalogue.record_health(connection, str(error))
+
+
+def _discover_on_runner(actor: Actor, connection: Connection) -> None:
+    own = {"name": "", "device__user": actor.user}
+    which = own if connection.runs_on == Connection.DEVICE else {"name": connection.runs_on}
+    online = [runner for runner in actor.brain.runners.filter(**which) if runner.is_online]
+    for runner in online:
+        wake(runner.pk)
+    if online:
+        pending = Connection.objects.filter(pk=connection.pk, wants_discovery=True)
+        wait_for(connection.pk, lambda: not pending.exists(), _RUNNER_SECONDS)
 
 
 def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    tools = _chosen(connection.tools.exclude(digest=""), payload.tools)
+    tools = _chosen(connection.tools.filter(Tool.LISTED), payload.tools)
     for tool in tools:
         if payload.digests.get(tool.name, tool.digest) != tool.digest:
             raise Conflict(f"{tool} has changed again since you looked. Read it once more.")
@@ -136,26 +140,20 @@ def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
     if payload.approval:
         tools.update(approval=payload.approval)
     for tool in tools.all():
-        audit.record(
-            actor,
-            "connection.approve",
-            connection,
-            tool=tool.pk,
-            digest=tool.digest,
-            approval=tool.approval,
-        )
-    return _approved(connection)
+        details = {"digest": tool.digest, "approval": tool.approval}
+        audit.record(actor, "connection.approve", connection, tool=tool.pk, **details)
+    return _after_approval_change(connection)
 
 
 def withhold(actor: Actor, payload: schemas.WithholdInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
     count = catalogue.withdraw_approval(_chosen(connection.tools.all(), payload.tools))
     audit.record(actor, "connection.withhold", connection, tools=count)
-    return _approved(connection)
+    return _after_approval_change(connection)
 
 
 def delete(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutput:
-    """Its calls stay in the log."""
+    """Delete the connection, and refuse its unsent calls. All its calls stay in the log."""
     connection = _lock(actor, payload.name)
     calls = list(connection.calls.filter(state__in=Call.UNSENT).values_list("pk", flat=True))
     audit.record(actor, "connection.delete", connection)
@@ -166,10 +164,10 @@ def delete(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutpu
 
 def _lock(actor: Actor, name: str) -> Connection:
     advisory_lock("tools", actor.brain.pk)
-    return access_connection(actor, name, ToolRight.MANAGE)
+    return access_managed_connection(actor, name)
 
 
-def _draft(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
+def _build(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
     if not (payload.url or payload.command):
         raise Invalid("Give the server's url, or its command.")
     connection = Connection(brain=actor.brain, name=payload.name, wants_discovery=True)
@@ -179,30 +177,28 @@ def _draft(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
 
 
 def _existing_group(actor: Actor, payload: schemas.CreateConnectionInput) -> ToolGroup | None:
+    """Return the group that a new connection would join, or None if it must be created."""
     if actor.brain.connections.filter(name=payload.name).exists():
         raise Conflict(f"There is a connection called {payload.name} already. Choose another name.")
     group = actor.brain.tool_groups.filter(name=payload.group or payload.name).first()
     if group:
-        require(actor, ToolRight.MANAGE, group)
+        require_right(actor, ToolRight.MANAGE, group)
         if payload.environment not in (None, group.environment):
             raise Conflict(f"The group {group} has another environment. Name a new group.")
     return group
 
 
-def _address_of(connection: Connection) -> tuple[str, list[str], str]:
-    return connection.url, connection.command, connection.runs_on
-
-
 def _set_address(
     actor: Actor, connection: Connection, payload: schemas.UpdateConnectionInput
-) -> None:
-    before = _address_of(connection)
+) -> bool:
+    """Apply the url, command and place that were given. Return whether any of them changed."""
+    before = (connection.url, connection.command, connection.runs_on)
     if payload.url or payload.command:
         connection.url, connection.command = payload.url or "", payload.command or []
     usual = Connection.SERVICE if connection.url else Connection.DEVICE
     connection.runs_on = place = payload.runs_on or connection.runs_on or usual
-    if _address_of(connection) == before:
-        return
+    if (connection.url, connection.command, place) == before:
+        return False
     connection.allows_private = False
     if place == Connection.SERVICE:
         if connection.command:
@@ -214,6 +210,7 @@ def _set_address(
         raise NotFound(
             f"There is no runner '{place}'. Start `recollect runner --name {place}` first."
         )
+    return True
 
 
 def _refuse_private(actor: Actor, connection: Connection) -> None:
@@ -223,7 +220,7 @@ def _refuse_private(actor: Actor, connection: Connection) -> None:
 
 
 def _is_private(url: str) -> bool:
-    """Only the permission is settled here. Each request is checked again as it connects."""
+    """Say whether the host has a private address now. Each request checks again as it connects."""
     with suppress(OSError, UnicodeError):
         return not all(map(transport.is_public, transport.resolve(urlsplit(url).hostname or "")))
     return False
@@ -231,7 +228,7 @@ def _is_private(url: str) -> bool:
 
 def _apply_settings(connection: Connection, payload: schemas.UpdateConnectionInput) -> None:
     if "credential" in payload.model_fields_set:
-        credentials.bind(connection, payload.credential)
+        credentials.set_credential(connection, payload.credential)
     connection.timeout_seconds = payload.timeout_seconds or connection.timeout_seconds
     connection.calls_per_minute = payload.calls_per_minute or connection.calls_per_minute
 
@@ -244,11 +241,10 @@ def _chosen(tools: QuerySet[Tool], names: list[str] | None) -> QuerySet[Tool]:
     return tools.filter(name__in=names)
 
 
-def _approved(connection: Connection) -> schemas.ToolsOutput:
+def _after_approval_change(connection: Connection) -> schemas.ToolsOutput:
     refuse_what_may_not_run(connection.calls.all())
-    return schemas.ToolsOutput(
-        name=connection.name, tools=_names(connection.tools.filter(APPROVED))
-    )
+    approved = _names(connection.tools.filter(Tool.APPROVED))
+    return schemas.ToolsOutput(name=connection.name, tools=approved)
 
 
 def _names(tools: QuerySet[Tool]) -> list[str]:

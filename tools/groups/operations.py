@@ -1,10 +1,7 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input
 from tools.groups import schemas, services
-from tools.groups.services import list_groups
 
 LIST = Operation(
     name="group.list",
@@ -13,7 +10,7 @@ LIST = Operation(
     output=schemas.GroupsOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=list_groups,
+    handler=services.list_groups,
     reads_only=True,
 )
 
@@ -67,4 +64,4 @@ REVOKE = Operation(
     handler=services.revoke,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (LIST, CREATE, UPDATE, DELETE, GRANT, REVOKE)
+ALL = (LIST, CREATE, UPDATE, DELETE, GRANT, REVOKE)

@@ -1,4 +1,4 @@
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from brains.core.schemas import Environment, Output, Slug, WriteInput
 from brains.schemas import MemberInput
@@ -20,9 +20,9 @@ class GrantInput(MemberInput, GroupInput):
     right: ToolRight
 
 
-class Grant(Output):
-    user: str | None = None
-    team: str | None = None
+class Grant(Output, from_attributes=True, validate_by_name=True):
+    user: str | None = Field(None, validation_alias=AliasPath("user", "username"))
+    team: str | None = Field(None, validation_alias=AliasPath("group", "name"))
     right: ToolRight
     self_granted: bool
 
