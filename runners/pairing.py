@@ -1,7 +1,4 @@
-"""Pairing by device code: a terminal asks, and its user approves in the browser.
-
-The two routes that a device calls before it has a token.
-"""
+"""Pairing by device code: a terminal asks for a token, and its user approves in the browser."""
 
 import re
 import secrets
@@ -12,18 +9,20 @@ from django.db import transaction
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
+from rest_framework import exceptions
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.throttling import AnonRateThrottle
+from rest_framework.throttling import BaseThrottle
 from rest_framework.views import APIView
 
 from brains import audit
 from brains.access import actor_for_user, role_in
 from brains.core.actors import Actor, Surface
 from brains.core.database import advisory_lock
-from brains.core.errors import NotFound
+from brains.core.errors import NotFound, Throttled
 from brains.core.operation import parse
+from brains.core.throttling import throttle
 from brains.models import Token
 from brains.schemas import CreateTokenInput
 from brains.services.tokens import device_called, issue_token
@@ -32,8 +31,39 @@ from runners.models import Pairing
 
 _LIFE = timedelta(minutes=10)
 _POLL_SECONDS = 1
+_STARTS_PER_MINUTE = 60
 # No vowels, so that a code spells no word, and no letters that look like digits.
 _CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+
+
+class StartThrottle(BaseThrottle):
+    def allow_request(self, request: Request, view: APIView) -> bool:
+        # Addresses share a fixed number of counters, since `throttle` never forgets a key.
+        counter = hash(self.get_ident(request)) % 65_536
+        try:
+            throttle(("pairing", counter), _STARTS_PER_MINUTE, "")
+        except Throttled as refusal:
+            raise exceptions.Throttled(refusal.retry_after) from None
+        return True
+
+
+class TokenlessView(APIView):
+    authentication_classes = []
+    permission_classes = [AllowAny]
+
+
+class StartView(TokenlessView):
+    throttle_classes = [StartThrottle]
+
+    def post(self, request: Request) -> Response:
+        started = start_pairing(parse(schemas.StartInput, request.data))
+        return Response(started.model_dump(mode="json"))
+
+
+class PollView(TokenlessView):
+    def post(self, request: Request) -> Response:
+        answer = poll_pairing(parse(schemas.PollInput, request.data))
+        return Response(answer.model_dump(mode="json", exclude_none=True))
 
 
 def start_pairing(payload: schemas.StartInput) -> schemas.StartOutput:
@@ -62,7 +92,7 @@ def access_pending_pairing(code: str) -> Pairing:
 
 
 def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
-    """Of two people who answer at once only the first counts. The same answer twice is one."""
+    """Approve or deny a pairing. Only the first answer counts, and it may be repeated."""
     advisory_lock("pairing", _format_code(payload.code))
     state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
     answer = {"state": state, "user": actor.user, "brain": actor.brain}
@@ -75,13 +105,9 @@ def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.Decide
 
 @transaction.atomic
 def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
-    """The token is made only now, and handed over once, so it is never stored in the clear."""
-    pairing = (
-        Pairing.objects.select_for_update()
-        .filter(device_code_digest=Token.digest_of(payload.device_code))
-        .filter(expires_at__gt=timezone.now())
-        .first()
-    )
+    """Return a pairing's status. The token is issued only now, so it is never stored in clear."""
+    live = Pairing.objects.select_for_update().filter(expires_at__gt=timezone.now())
+    pairing = live.filter(device_code_digest=Token.digest_of(payload.device_code)).first()
     if pairing is None:
         return schemas.PollOutput(status="expired")
     user, brain = pairing.user, pairing.brain
@@ -120,26 +146,3 @@ def _access(code: str, condition: Q) -> Pairing:
 def _format_code(typed: str) -> str:
     letters = re.sub("[^A-Z]", "", typed.upper())
     return f"{letters[:4]}-{letters[4:]}"
-
-
-class StartThrottle(AnonRateThrottle):
-    rate = "60/min"
-
-
-class TokenlessView(APIView):
-    authentication_classes = []
-    permission_classes = [AllowAny]
-
-
-class StartView(TokenlessView):
-    throttle_classes = [StartThrottle]
-
-    def post(self, request: Request) -> Response:
-        started = start_pairing(parse(schemas.StartInput, request.data))
-        return Response(started.model_dump(mode="json"))
-
-
-class PollView(TokenlessView):
-    def post(self, request: Request) -> Response:
-        answer = poll_pairing(parse(schemas.PollInput, request.data))
-        return Response(answer.model_dump(mode="json", exclude_none=True))
