@@ -1,3 +1,5 @@
+"""Which presences and notes an actor may see."""
+
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -8,7 +10,7 @@ from brains.core.errors import NotFound
 from brains.services.tasks import session_key
 from coordination.models import Note, Presence
 
-# Calls that name no task share one for each device.
+# Calls that name no task share one task for each device, under this host.
 TASKLESS_HOST = "api"
 
 

@@ -1,3 +1,5 @@
+"""What each session works on, the warnings that it has had, and notes between sessions."""
+
 import uuid
 from collections.abc import Iterable, Iterator
 
@@ -36,7 +38,7 @@ class Presence(models.Model):
 
 
 class Alert(models.Model):
-    """That a task has been told of a peer at a path, so that it is told once."""
+    """A record that a task was warned of a peer at a path, so that it is warned only once."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="+")
     peer = models.ForeignKey(Presence, models.CASCADE, related_name="+")
@@ -83,7 +85,7 @@ class Note(models.Model):
 
 
 def overlapping(paths: Iterable[str], others: Iterable[str]) -> list[str]:
-    """Those of `paths` that are one of `others`, or lie above or below one."""
+    """Return those of `paths` that are one of `others`, or lie above or below one."""
     exact = set(others)
     above = {folder for other in exact for folder in _with_folders(other)}
     return [path for path in paths if path in above or not exact.isdisjoint(_with_folders(path))]

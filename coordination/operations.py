@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Input, WriteInput
@@ -78,4 +76,4 @@ CLOSE = Operation(
     handler=services.close,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (ANNOUNCE, PEERS, BOARD, SEND, INBOX, ACK, CLOSE)
+ALL = (ANNOUNCE, PEERS, BOARD, SEND, INBOX, ACK, CLOSE)

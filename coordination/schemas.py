@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated
 from uuid import UUID
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, AliasPath, BeforeValidator, Field, StringConstraints
 
 from brains.core.schemas import (
     Input,
@@ -88,11 +88,11 @@ class InboxInput(Input):
     after: int = Field(0, ge=0, lt=2**31, description="Only notes with a higher number.")
 
 
-class NoteOutput(Output):
+class NoteOutput(Output, from_attributes=True):
     id: UUID
     number: int
-    sender: UUID = Field(description="Pass it as `to` to answer.")
-    user: str
+    sender: UUID = Field(validation_alias="sender_id", description="Pass it as `to` to answer.")
+    user: str = Field(validation_alias=AliasPath("sender", "user", "username"))
     text: str
     sent_at: datetime
 

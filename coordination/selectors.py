@@ -1,3 +1,5 @@
+"""List the sessions at work, and a session's notes."""
+
 from collections.abc import Iterable
 
 from brains.core.actors import Actor
@@ -11,33 +13,18 @@ from coordination.models import Presence, overlapping
 _NOTES_SHOWN = 50
 
 
-def describe_peer(peer: Presence, paths: Iterable[str]) -> schemas.PeerOutput:
-    return schemas.PeerOutput(
-        id=peer.pk,
-        user=peer.user.username,
-        host=peer.host or None,
-        repository=peer.repository.key if peer.repository else None,
-        environment=peer.environment or None,
-        branch=peer.branch or None,
-        goal=peer.goal or None,
-        planned=peer.planned,
-        edited=peer.edited,
-        overlap=overlapping(peer.paths, paths),
-        started_at=peer.started_at,
-        expires_at=peer.expires_at,
-    )
-
-
 def list_peers(actor: Actor, payload: schemas.PeersInput) -> schemas.PeersOutput:
-    """Files collide whatever the environment, so only the repository narrows the list."""
+    """List the other live sessions, those that overlap first.
+
+    Only the repository narrows the list, since files collide whatever the environment.
+    """
     keys, own = resolve_scope(actor, payload).repositories, own_presence(actor)
     peers, repositories = live_presences(actor), find_repositories(actor.brain, keys)
     if keys:
         peers = peers.filter(repository__in=repositories)
-    own_repository = own.repository_id if own else None
     paths = {pk: list(payload.files) for pk in repositories}
-    if own and own_repository:
-        paths.setdefault(own_repository, [] if keys else list(payload.files)).extend(own.paths)
+    if own and own.repository_id:
+        paths.setdefault(own.repository_id, [] if keys else list(payload.files)).extend(own.paths)
     described = [
         describe_peer(peer, paths.get(peer.repository_id or 0, ())) for peer in peers if peer != own
     ]
@@ -60,15 +47,21 @@ def show_inbox(actor: Actor, payload: schemas.InboxInput) -> schemas.InboxOutput
         return schemas.InboxOutput(items=[], more=False)
     waiting = own.notes.filter(acknowledged_at=None, number__gt=payload.after)
     notes = list(waiting.select_related("sender__user")[: _NOTES_SHOWN + 1])
-    items = [
-        schemas.NoteOutput(
-            id=note.pk,
-            number=note.number,
-            sender=note.sender_id,
-            user=note.sender.user.username,
-            text=note.text,
-            sent_at=note.sent_at,
-        )
-        for note in notes[:_NOTES_SHOWN]
-    ]
-    return schemas.InboxOutput(items=items, more=len(notes) > _NOTES_SHOWN)
+    return schemas.InboxOutput(items=notes[:_NOTES_SHOWN], more=len(notes) > _NOTES_SHOWN)
+
+
+def describe_peer(peer: Presence, paths: Iterable[str]) -> schemas.PeerOutput:
+    return schemas.PeerOutput(
+        id=peer.pk,
+        user=peer.user.username,
+        host=peer.host or None,
+        repository=peer.repository.key if peer.repository else None,
+        environment=peer.environment or None,
+        branch=peer.branch or None,
+        goal=peer.goal or None,
+        planned=peer.planned,
+        edited=peer.edited,
+        overlap=overlapping(peer.paths, paths),
+        started_at=peer.started_at,
+        expires_at=peer.expires_at,
+    )

@@ -1,5 +1,6 @@
+"""Announce work, and send and acknowledge notes."""
+
 from datetime import timedelta
-from math import ceil
 
 from django.db.models import Max, QuerySet
 from django.utils import timezone
@@ -7,9 +8,10 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, Invalid, Throttled
+from brains.core.errors import Conflict, Invalid
 from brains.core.schemas import WriteInput
 from brains.core.scopes import resolve_scope
+from brains.core.throttling import throttle_rows
 from brains.models import Task
 from brains.services.repositories import register_repository
 from brains.services.tasks import scope_of_session, set_task_open
@@ -26,13 +28,12 @@ from coordination.models import Note, Presence
 from coordination.selectors import describe_peer
 
 LEASE = timedelta(seconds=schemas.LEASE_SECONDS)
-_WINDOW = timedelta(minutes=1)
 _NOTES_PER_TASK = 10
 _NOTES_PER_USER = 60
 
 
 def announce(actor: Actor, payload: schemas.AnnounceInput) -> schemas.AnnounceOutput:
-    """Replace the parts that the call names, and keep the others."""
+    """Update the parts of the actor's presence that the call names, and return its overlaps."""
     scope, own = resolve_scope(actor, payload), lock_presence(actor)
     if own.task.closed_at:
         raise Conflict("This task is closed. Open another with workspace.start_task.")
@@ -70,14 +71,13 @@ def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
     recipient, sender = access_peer(actor, payload.to), lock_presence(actor)
     if recipient == sender:
         raise Invalid("to: That is your own id. coordination.peers shows the others.")
-    recent = Note.objects.filter(
-        sender__brain=actor.brain, sender__user=actor.user, sent_at__gt=timezone.now() - _WINDOW
-    )
-    # An agent that retries seldom passes a request_id.
-    note = recent.filter(sender=sender, recipient=recipient, text=payload.text).last()
+    # The same text within a minute is the same note: an agent seldom retries with a request_id.
+    recent = sender.sent.filter(sent_at__gt=timezone.now() - timedelta(minutes=1))
+    note = recent.filter(recipient=recipient, text=payload.text).last()
     if note is None or note.acknowledged_at:
-        _check_rate(recent.filter(sender=sender), _NOTES_PER_TASK, "A task")
-        _check_rate(recent, _NOTES_PER_USER, "One user's agents")
+        by_user = Note.objects.filter(sender__brain=actor.brain, sender__user=actor.user)
+        _check_rate(sender.sent.all(), _NOTES_PER_TASK, "A task")
+        _check_rate(by_user, _NOTES_PER_USER, "One user's agents")
         # Held until the commit, so that no note appears before one with a lower number.
         advisory_lock("notes to", recipient.pk)
         number = (recipient.notes.aggregate(last=Max("number"))["last"] or 0) + 1
@@ -94,7 +94,7 @@ def acknowledge(actor: Actor, payload: schemas.AckInput) -> schemas.AckOutput:
 
 
 def lock_presence(actor: Actor) -> Presence:
-    """The actor's own, which is made on first use."""
+    """Lock and return the actor's own presence, creating it on first use."""
     task = _task_of(actor)
     defaults = {"brain": actor.brain, "user": actor.user, "expires_at": timezone.now() + LEASE}
     locking = Presence.objects.select_for_update(no_key=True)
@@ -104,16 +104,11 @@ def lock_presence(actor: Actor) -> Presence:
 def _task_of(actor: Actor) -> Task:
     if actor.task_scope:
         return actor.task_scope.task
-    task = scope_of_session(
-        actor, host=TASKLESS_HOST, session=device_of(actor), repository=None
-    ).task
-    # workspace.list shows it, and once closed, nothing else could open it again.
-    set_task_open(task, True)
-    return task
+    scope = scope_of_session(actor, host=TASKLESS_HOST, session=device_of(actor), repository=None)
+    # A user can close this task like any other, and nothing else would open it again.
+    set_task_open(scope.task, True)
+    return scope.task
 
 
-def _check_rate(recent: QuerySet[Note], limit: int, who: str) -> None:
-    times = list(recent.order_by("-sent_at").values_list("sent_at", flat=True)[:limit])
-    if len(times) == limit:
-        wait = (times[-1] + _WINDOW - timezone.now()).total_seconds()
-        raise Throttled(f"{who} may send {limit} notes a minute.", retry_after=max(1, ceil(wait)))
+def _check_rate(notes: QuerySet[Note], limit: int, who: str) -> None:
+    throttle_rows(notes, "sent_at", limit, f"{who} may send {limit} notes a minute.")

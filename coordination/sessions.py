@@ -1,4 +1,4 @@
-"""Coordination for an agent that does nothing about it: all of this runs from its hooks."""
+"""Coordination that runs from a session's hooks, without its agent doing anything."""
 
 import re
 from collections.abc import Sequence
@@ -7,12 +7,11 @@ from html import escape
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
-from django.db.models.functions import Now
+from django.db.models import Exists
 from django.utils import timezone
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, many, one
+from brains.core.scopes import scope_of_task
 from brains.models import Repository
 from brains.services.repositories import find_repositories, register_repository
 from coordination.access import live_presences
@@ -22,7 +21,7 @@ from coordination.services import LEASE, lock_presence
 
 # Renewing on every hook would turn each prompt into a write.
 _RENEWAL = timedelta(minutes=1)
-_BUDGET = 1800
+_BUDGET_BYTES = 1800
 _PEERS_NAMED = 3
 _OPENING = (
     "<recollect-peers>\n"
@@ -32,23 +31,12 @@ _OPENING = (
 _CLOSING = "</recollect-peers>"
 
 _UNDELIVERED = Note.objects.filter(delivered_at=None, acknowledged_at=None)
-_OWN = Prepared(
-    Presence.objects.filter(task=one("task", "uuid"))
-    .annotate(has_notes=Exists(_UNDELIVERED.filter(recipient=OuterRef("pk"))))
-    .values_list("expires_at", "branch", "repository", "has_notes")
-)
-_PATHS_OF_PEERS = Prepared(
-    Presence.objects.filter(
-        brain=one("brain"), expires_at__gt=Now(), repository__in=many("repositories")
-    )
-    .exclude(task=one("task", "uuid"))
-    .values_list("edited", "planned")
-)
 
 
 class HookReport(NamedTuple):
     """What one hook has seen of its session."""
 
+    task_id: UUID
     host: str
     branch: str
     # The files that it has just opened or edited, and those of them to announce.
@@ -60,23 +48,30 @@ class HookReport(NamedTuple):
     has_room_for_notes: bool = True
     # The key of the hook's request, and the paths of warnings that an earlier hook lost.
     delivery: str = ""
-    unheard: Sequence[str] = ()
+    lost_warnings: Sequence[str] = ()
 
 
-def check_in(actor: Actor, visit: HookReport) -> str:
-    """Renew the session's presence, and return what it should hear of its peers."""
-    repositories, has_notes = _renew(actor, visit, _own_presence(actor))
-    blocks = _alerts(actor, repositories, visit)
+def check_in(actor: Actor, report: HookReport) -> str:
+    """Renew the session's presence, and return its warnings and notes as text for its agent."""
+    own = None
+    if actor.can_contribute:
+        own = _own_presence(report.task_id)
+        repository_id = _renew(actor, report, own).repository_id
+        repositories = {repository_id} if repository_id else set()
+    else:
+        repositories = find_repositories(actor.brain, scope_of_task(actor).repositories)
+    blocks = _warn_of_overlaps(actor, repositories, report)
     # A subagent would keep a note from the session that it is meant for.
-    if has_notes and visit.has_room_for_notes and not visit.in_subagent:
-        blocks += _notes(actor, visit.delivery, room=_BUDGET - len("".join(blocks).encode()))
+    if own and own.has_notes and report.has_room_for_notes and not report.in_subagent:
+        blocks += _deliver_notes(report, room=_BUDGET_BYTES - len("".join(blocks).encode()))
     return _OPENING + "".join(blocks) + _CLOSING if blocks else ""
 
 
-def keep_alive(actor: Actor, visit: HookReport) -> bool:
-    """For a session that only runs commands. Return whether notes are waiting for it."""
-    known = _own_presence(actor)
-    return known is not None and _renew(actor, visit, known)[1]
+def keep_alive(actor: Actor, report: HookReport) -> bool:
+    """Renew the presence of a session that only runs commands. Return whether notes wait for it."""
+    if own := _own_presence(report.task_id):
+        _renew(actor, report, own)
+    return bool(own and own.has_notes)
 
 
 def take_back_news(task_id: UUID, keys: list[str], *, in_subagent: bool) -> list[str]:
@@ -88,74 +83,70 @@ def take_back_news(task_id: UUID, keys: list[str], *, in_subagent: bool) -> list
     return paths
 
 
-def _own_presence(actor: Actor) -> tuple[Any, ...] | None:
-    assert actor.task_scope is not None
-    return next(iter(_OWN.rows(task=actor.task_scope.task_id)), None)
+def move_presences(merged: Repository, kept: Repository) -> None:
+    Presence.objects.filter(repository=merged).update(repository=kept)
 
 
-def _renew(actor: Actor, visit: HookReport, known: tuple[Any, ...] | None) -> tuple[set[int], bool]:
-    scope, now = actor.task_scope, timezone.now()
-    assert scope is not None
-    if not actor.can_contribute:
-        return find_repositories(actor.brain, scope.repositories), False
-    expires_at, branch, repository_id, has_notes = known or (now, None, None, False)
-    if visit.edited or branch != visit.branch or expires_at < now + LEASE - _RENEWAL:
-        own = lock_presence(actor)
-        if own.repository_id is None:
-            own.repository = register_repository(actor.brain, next(iter(scope.repositories), None))
-        own.host, own.branch, own.environment = visit.host, visit.branch, scope.environment
-        own.edited = list(dict.fromkeys([*visit.edited, *own.edited]))[:MOST_PATHS]
-        own.expires_at = max(own.expires_at, now + LEASE)
-        own.save()
-        repository_id = own.repository_id
-    return {repository_id} - {None}, has_notes
+def _own_presence(task_id: UUID) -> Any:
+    """Return the task's presence, annotated with `has_notes`, or None."""
+    has_notes = Exists(_UNDELIVERED.filter(recipient=task_id))
+    return Presence.objects.filter(task=task_id).annotate(has_notes=has_notes).first()
 
 
-def _alerts(actor: Actor, repositories: set[int], visit: HookReport) -> list[str]:
-    assert actor.task_scope is not None
-    task_id, paths = actor.task_scope.task_id, list(visit.paths)
-    if not repositories or not (paths or visit.prompt or visit.unheard):
+def _renew(actor: Actor, report: HookReport, own: Presence | None) -> Presence:
+    """Return the session's presence, having saved it only if it is new, changed or getting old."""
+    scope, expires_at = scope_of_task(actor), timezone.now() + LEASE
+    is_unchanged = own and own.branch == report.branch and not report.edited
+    if own and is_unchanged and own.expires_at >= expires_at - _RENEWAL:
+        return own
+    own = lock_presence(actor)
+    if own.repository_id is None:
+        own.repository = register_repository(actor.brain, next(iter(scope.repositories), None))
+    own.host, own.branch, own.environment = report.host, report.branch, scope.environment
+    own.edited = list(dict.fromkeys([*report.edited, *own.edited]))[:MOST_PATHS]
+    own.expires_at = max(own.expires_at, expires_at)
+    own.save()
+    return own
+
+
+def _warn_of_overlaps(actor: Actor, repositories: set[int], report: HookReport) -> list[str]:
+    """Return a warning for each peer that works on the hook's paths, unless it was given before."""
+    if not repositories or not (report.paths or report.prompt or report.lost_warnings):
         return []
-    rows = _PATHS_OF_PEERS.rows(brain=actor.brain.pk, repositories=list(repositories), task=task_id)
-    busy = {path for edited, planned in rows for path in (*edited, *planned)}
-    paths = overlapping(paths, busy) or _named_in(visit.prompt, busy)
-    paths = list(dict.fromkeys([*overlapping(visit.unheard, busy), *paths]))
-    if not paths:
-        return []
+    peers = live_presences(actor).filter(repository__in=repositories).exclude(pk=report.task_id)
+    busy = {path for peer in peers for path in peer.paths}
+    touched = overlapping(report.paths, busy) or _named_in(report.prompt, busy)
+    paths = list(dict.fromkeys([*overlapping(report.lost_warnings, busy), *touched]))
     blocks: list[str] = []
-    for peer in live_presences(actor).filter(repository__in=repositories).exclude(pk=task_id):
-        news = [
-            path
-            for path in overlapping(paths, peer.paths)[:5]
-            if len(blocks) < _PEERS_NAMED
-            and Alert.objects.get_or_create(
-                task_id=task_id,
-                peer=peer,
-                path=path,
-                in_subagent=visit.in_subagent,
-                defaults={"delivery": visit.delivery},
-            )[1]
-        ]
-        if news:
+    for peer in peers:
+        shared = overlapping(paths, peer.paths)[:5]
+        if news := [path for path in shared if _record_alert(report, peer, path)]:
             doing = "has edited" if overlapping(news, peer.edited) else "plans to change"
             goal = f" Its goal: {peer.goal}" if peer.goal else ""
             text = f"This session {doing} {', '.join(news)[:300]}.{goal}"
             blocks.append(_block("overlap", peer, text))
+        if len(blocks) == _PEERS_NAMED:
+            break
     return blocks
 
 
+def _record_alert(report: HookReport, peer: Presence, path: str) -> bool:
+    """Record that the agent is warned of a peer at a path. Return False if it was already."""
+    key = {"task_id": report.task_id, "peer": peer, "path": path, "in_subagent": report.in_subagent}
+    return Alert.objects.get_or_create(**key, defaults={"delivery": report.delivery})[1]
+
+
 def _named_in(prompt: str, paths: set[str]) -> list[str]:
-    """A bare word such as `docs` is more likely prose than a folder."""
+    """Return the paths that the prompt names. A bare word such as `docs` counts as prose."""
     telling = [path for path in paths if ("." in path or "/" in path) and path in prompt]
     return sorted(
         p for p in telling if re.search(rf"(?<![\w.-]){re.escape(p)}(?!\.?[\w-])", prompt)
     )
 
 
-def _notes(actor: Actor, delivery: str, *, room: int) -> list[str]:
-    """In order, and at least one. The rest come with the next hook."""
-    assert actor.task_scope is not None
-    waiting = _UNDELIVERED.filter(recipient=actor.task_scope.task_id)
+def _deliver_notes(report: HookReport, *, room: int) -> list[str]:
+    """Return the oldest notes that fit, at least one, and mark them as delivered."""
+    waiting = _UNDELIVERED.filter(recipient=report.task_id)
     blocks: dict[Note, str] = {}
     for note in waiting.select_related("sender__user").select_for_update(of=["self"])[:10]:
         block = _block("note", note.sender, note.text, id=str(note.pk))
@@ -164,7 +155,7 @@ def _notes(actor: Actor, delivery: str, *, room: int) -> list[str]:
             break
         blocks[note] = block
     sent = waiting.filter(pk__in=[note.pk for note in blocks])
-    sent.update(delivered_at=timezone.now(), delivery=delivery)
+    sent.update(delivered_at=timezone.now(), delivery=report.delivery)
     return list(blocks.values())
 
 
@@ -173,7 +164,3 @@ def _block(tag: str, peer: Presence, text: str, **more: str) -> str:
     attributes |= {"peer": str(peer.pk), **more}
     head = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)
     return f"<{tag} {head}>\n{text.replace('<', '&lt;')}\n</{tag}>\n"
-
-
-def move_presences(merged: Repository, kept: Repository) -> None:
-    Presence.objects.filter(repository=merged).update(repository=kept)

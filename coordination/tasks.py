@@ -1,3 +1,5 @@
+"""Scheduled jobs."""
+
 from datetime import timedelta
 
 from django.utils import timezone
@@ -8,5 +10,5 @@ _KEPT = timedelta(days=7)
 
 
 def delete_lapsed() -> None:
-    """Their notes and alerts go with them."""
+    """Delete presences that expired a week ago, with their notes and alerts."""
     Presence.objects.filter(expires_at__lt=timezone.now() - _KEPT).delete()

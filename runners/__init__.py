@@ -1,1 +1,1 @@
-"""Paired devices: pairing, and the endpoints that the plugin calls. Internal."""
+"""Paired devices, and the endpoints that their hooks and tool runners call. Internal."""

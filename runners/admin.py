@@ -1,3 +1,5 @@
+"""Admin pages for devices and runners."""
+
 from typing import Any
 
 from django.contrib import admin, messages

@@ -1,52 +1,33 @@
-"""The sessions that `recollect learn` has a user's own host read.
+"""Backfill: sessions that are read from a host's transcripts, and not sent by its hooks.
 
-Which of a transcript's events are stored already, whoever sent them.
+A session may arrive both ways, so its `Coverage` records which parts are stored already.
 """
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from uuid import UUID
 
 from django.db.models import Case, Func, IntegerField, Sum, When
 from django.db.models.functions import Least
-from pydantic import Field
 
 from brains.core.actors import Actor
-from brains.core.prepared import Prepared, one
-from brains.core.schemas import Moment, Output, PageInput, newest_first
+from brains.core.schemas import newest_first
 from brains.models import Task
 from memory.access import visible_sources
 from memory.models import Origin, Passage, Session
 from memory.sources.capture import Event
 from recollect_client._shared.checkpoints import RESULT_CHARACTERS, WORDS
 from runners.models import Coverage
+from runners.schemas import BackfilledInput, BackfilledOutput, BackfilledSession
 
 # A transcript may stamp an event this long before its hook has run, or after.
 _SECONDS_BEFORE, _SECONDS_AFTER = 5, 2
 # Backfill moves an event by microseconds, to keep a session's times apart.
 _SAME_MOMENT = timedelta(seconds=1)
 _OPENING_EVENTS = 5
-_LOCKED = Prepared(Coverage.objects.select_for_update().filter(task=one("task", "uuid")))
-
-
-class BackfilledInput(PageInput):
-    since: Moment | None = Field(None, description="Leave out sessions that ended earlier.")
-
-
-class BackfilledSession(Output):
-    id: UUID = Field(description="Its source, for source.inspect.")
-    task: UUID
-    host: str
-    last_event_at: datetime
-    passages: int = Field(description="The position that its next passage would have.")
-    size: int = Field(description="In bytes, with results clipped and without outside content.")
-
-
-class BackfilledOutput(Output):
-    items: list[BackfilledSession]
-    next: str | None
 
 
 def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
+    """List the user's backfilled sessions, for `recollect learn` to have their host read."""
     sessions = Session.objects.filter(
         source__in=visible_sources(actor).filter(brain=actor.brain, author=actor.user),
         task__in=Coverage.objects.filter(backfilled_until__isnull=False).values("task"),
@@ -77,8 +58,8 @@ def _sizes(source_ids: list[UUID]) -> dict[UUID, int]:
     return dict(passages.order_by().values_list("source").annotate(size=Sum(sent)))
 
 
-def note_live_events(task: Task, events: list[Event]) -> None:
-    """By turns, since hooks may be off for some of a session that is resumed."""
+def record_live_events(task: Task, events: list[Event]) -> None:
+    """Record which turns the hooks have covered, since they may be off for part of a session."""
     coverage = _lock(task)
     turns = coverage.live_turns
     for event in (event for event in events if event.kind != "session_end"):
@@ -89,8 +70,8 @@ def note_live_events(task: Task, events: list[Event]) -> None:
     coverage.save(update_fields=["live_turns"])
 
 
-def not_yet_covered(task: Task, events: list[Event]) -> list[Event]:
-    """Those of a transcript's events that neither hooks nor an earlier backfill have sent."""
+def new_backfill_events(task: Task, events: list[Event]) -> list[Event]:
+    """Return the events that no hook or earlier backfill has sent, and record them as covered."""
     coverage = _lock(task)
 
     def is_covered(event: Event) -> bool:
@@ -102,10 +83,10 @@ def not_yet_covered(task: Task, events: list[Event]) -> list[Event]:
             for start, end in coverage.live_turns
         )
 
-    if news := _not_in_another_session(task, [event for event in events if not is_covered(event)]):
-        coverage.backfilled_until = max(event.at for event in news)
+    if new := _not_in_another_session(task, [event for event in events if not is_covered(event)]):
+        coverage.backfilled_until = max(event.at for event in new)
         coverage.save(update_fields=["backfilled_until"])
-    return news
+    return new
 
 
 def _not_in_another_session(task: Task, events: list[Event]) -> list[Event]:
@@ -119,13 +100,11 @@ def _not_in_another_session(task: Task, events: list[Event]) -> list[Event]:
     ).exclude(event_id="")
     # Shared history comes first, so a few events find the sessions that have it.
     opening = others.filter(event_id__in=[event.id for event in events[:_OPENING_EVENTS]])
-    relatives = set(opening.values_list("source", flat=True))
-    shared = others.filter(source__in=relatives, event_id__in=[event.id for event in events])
+    sharing_sources = set(opening.values_list("source", flat=True))
+    shared = others.filter(source__in=sharing_sources, event_id__in=[event.id for event in events])
     times = {event_id: at for event_id, at in shared.values_list("event_id", "at") if at}
     return [e for e in events if e.id not in times or abs(times[e.id] - e.at) > _SAME_MOMENT]
 
 
 def _lock(task: Task) -> Coverage:
-    if coverage := _LOCKED.first(task=task.pk):
-        return coverage
     return Coverage.objects.select_for_update().get_or_create(task=task)[0]

@@ -1,4 +1,4 @@
-"""The client as a wheel, packed from the server's own copy, so its address is all one needs."""
+"""Serve the client as a wheel, packed from the server's own copy, so no registry is needed."""
 
 import base64
 import hashlib

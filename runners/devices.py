@@ -1,7 +1,4 @@
-"""A Brain's tokens, seen as the machines that hold them.
-
-Cutting a device off from every Brain, for a lost machine or a user who leaves.
-"""
+"""List the devices that hold tokens, and cut one off from one Brain or from all."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -43,6 +40,7 @@ def list_devices(actor: Actor) -> list[DeviceSummary]:
 
 @transaction.atomic
 def disconnect_device(actor: Actor, device_id: UUID) -> DeviceSummary:
+    """Revoke the tokens that a device holds for the actor's Brain."""
     device = next((device for device in list_devices(actor) if device.id == device_id), None)
     if device is None:
         raise NotFound("There is no such device in this Brain.")
@@ -51,19 +49,9 @@ def disconnect_device(actor: Actor, device_id: UUID) -> DeviceSummary:
     return device
 
 
-def _summarise(tokens: list[TokenOutput]) -> DeviceSummary:
-    return DeviceSummary(
-        id=tokens[0].device_id,
-        name=tokens[0].device,
-        user=tokens[0].user,
-        live_tokens=[token for token in tokens if not token.revoked_at],
-        last_used_at=max((t.last_used_at for t in tokens if t.last_used_at), default=None),
-    )
-
-
 @transaction.atomic
 def revoke_device(administrator: User, device: Device) -> None:
-    """The device's row stays, since claims and sources name it.
+    """Revoke a device's tokens and runners in every Brain. Its row stays, as claims name it.
 
     Nobody else can act in its user's personal Brain, so what it holds there is ended directly.
     That reads nothing, and is recorded in that Brain's own log.
@@ -85,3 +73,13 @@ def revoke_device(administrator: User, device: Device) -> None:
             invoke(REMOVE, actor_for_user(administrator, runner.brain.slug), {"id": runner.pk})
     refuse_what_may_not_run(Call.objects.filter(user=device.user_id))
     audit.record_in_admin(administrator, "device.revoke", device)
+
+
+def _summarise(tokens: list[TokenOutput]) -> DeviceSummary:
+    return DeviceSummary(
+        id=tokens[0].device_id,
+        name=tokens[0].device,
+        user=tokens[0].user,
+        live_tokens=[token for token in tokens if not token.revoked_at],
+        last_used_at=max((t.last_used_at for t in tokens if t.last_used_at), default=None),
+    )

@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right, Surface
 from brains.core.operation import Operation
 from runners import backfill, hooks, pairing, schemas
@@ -37,12 +35,12 @@ CAPTURE = Operation(
 LIST_BACKFILLED = Operation(
     name="plugin.backfilled",
     summary="List your own backfilled sessions, with their tasks and sizes, latest first.",
-    input=backfill.BackfilledInput,
-    output=backfill.BackfilledOutput,
+    input=schemas.BackfilledInput,
+    output=schemas.BackfilledOutput,
     right=Right.CONTRIBUTE,
     surfaces={Surface.REST},
     handler=backfill.list_backfilled,
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (DECIDE_PAIRING, GIVE_CONTEXT, CAPTURE, LIST_BACKFILLED)
+ALL = (DECIDE_PAIRING, GIVE_CONTEXT, CAPTURE, LIST_BACKFILLED)

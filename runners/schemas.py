@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -10,7 +11,9 @@ from brains.core.schemas import (
     Key,
     Label,
     LongText,
+    Moment,
     Output,
+    PageInput,
     RepositoryKey,
     WriteInput,
 )
@@ -112,7 +115,7 @@ class ContextInput(PluginInput):
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 
-class AnchoredItem(Output):
+class AnchoredItem(Output, from_attributes=True):
     id: str
     url: str
     repository: str | None
@@ -148,3 +151,21 @@ class CaptureOutput(Output):
     duplicates: int
     rejected: list[Rejection]
     notes_waiting: bool = Field(description="Whether the session's next hook should ask for them.")
+
+
+class BackfilledInput(PageInput):
+    since: Moment | None = Field(None, description="Leave out sessions that ended earlier.")
+
+
+class BackfilledSession(Output):
+    id: UUID = Field(description="Its source, for source.inspect.")
+    task: UUID
+    host: str
+    last_event_at: datetime
+    passages: int = Field(description="The position that its next passage would have.")
+    size: int = Field(description="In bytes, with results clipped and without outside content.")
+
+
+class BackfilledOutput(Output):
+    items: list[BackfilledSession]
+    next: str | None

@@ -1,3 +1,5 @@
+"""The portal's pages for connecting agents, pairing, devices and runners."""
+
 import json
 import shlex
 import sys
@@ -107,6 +109,6 @@ def _wheel_url() -> str:
 
 
 def _local_program() -> str | None:
-    """Whoever runs the server already has the client, though seldom on their PATH."""
+    """Return the path of the server's own `recollect`, which is seldom on its owner's PATH."""
     program = Path(sys.executable).with_name("recollect")
     return shlex.quote(str(program)) if program.exists() else None

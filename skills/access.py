@@ -1,3 +1,5 @@
+"""Which skills an actor may see. Drafts and other people's installations are for managers."""
+
 from django.db.models import F, QuerySet
 
 from brains.core.actors import Actor

@@ -1,6 +1,6 @@
-"""From what a publisher sent to what may be installed, with every difference named.
+"""Check the files that a publisher sent, and turn them into a bundle that is safe to install.
 
-Taking out the markup by which a skill has a host run a command as it loads.
+Everything that is changed or left out is named in the bundle's warnings and refusals.
 """
 
 import re
@@ -32,7 +32,7 @@ _OVERRIDES = re.compile(
 )
 
 _MARK = "[refused: shell interpolation]"
-# A host fills these in first, perhaps with nothing, which joins what stands around them.
+# Variables such as $1. A host fills them in first, perhaps with nothing, which joins their sides.
 _GAP = r"(?:\$\{?\w++\}?+(?:\[\d+\])?+)*+"
 _INLINE = re.compile(rf"(?<!\S)!{_GAP}`[^`]+`")
 _FENCED = re.compile(r"(```|~~~)!.*?(?:\1|\Z)", re.DOTALL)
@@ -55,7 +55,7 @@ class Bundle:
 
 
 def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
-    """Instructions have no name of their own, so theirs is empty unless `name` gives one."""
+    """Return the installable bundle. That of instructions has no name unless `name` gives one."""
     files = _with_checked_paths(sent)
     main = _main_file(files)
     folder, _, main_name = main.rpartition("/")
@@ -81,11 +81,13 @@ def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
 
 
 def as_name(text: str) -> str:
+    """Turn text into a valid skill name, or return "" if nothing usable is left."""
     name = slugify(re.sub(r"[_./:]", " ", text))[:64].strip("-")
     return name if bundles.is_skill_name(name) else ""
 
 
 def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Normalise the paths and drop system files. Raise if one escapes, or two collide."""
     files: dict[str, str | None] = {}
     # Each file and folder as a file system that ignores case sees it.
     seen: dict[str, tuple[str, bool]] = {}
@@ -124,9 +126,7 @@ def _main_file(files: Mapping[str, str | None]) -> str:
 
 
 def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
-    # On its way here, each NUL of a binary file became U+FFFD.
-    is_garbled = sent is None or sent.count("\ufffd") > max(3, len(sent) // 20)
-    text = None if sent is None or is_garbled else decode_text(sent.encode(), "utf-8")
+    text = None if sent is None or _is_binary(sent) else decode_text(sent.encode(), "utf-8")
     if reason := bundles.refusal_of(path):
         bundle.refuse(path, reason)
     elif text is None:
@@ -139,7 +139,12 @@ def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
         if (scrubbed := scrub_written(text)) != text:
             line = _first_change(text, scrubbed)
             bundle.warnings.append(f"{path} held a secret or private text. It now reads: {line}")
-        bundle.files[path] = _without_commands(bundle, path, scrubbed)
+        bundle.files[path] = _remove_commands(bundle, path, scrubbed)
+
+
+def _is_binary(sent: str) -> bool:
+    """Say whether a binary file was sent as a JSON string. Parsing made U+FFFD of its NULs."""
+    return sent.count("\ufffd") > max(3, len(sent) // 20)
 
 
 def _first_change(old: str, new: str) -> str:
@@ -147,14 +152,19 @@ def _first_change(old: str, new: str) -> str:
     return next((line.strip()[:120] for before, line in pairs if before != line), "")
 
 
-def _without_commands(bundle: Bundle, path: str, text: str) -> str:
-    text, commands = without_commands(text)
+def _remove_commands(bundle: Bundle, path: str, text: str) -> str:
+    """Replace the markup by which a host runs a shell command as it loads a skill."""
+    commands: list[str] = []
+    for markup in (_FENCED, _INLINE):
+        commands += [" ".join(match[0].split()) for match in markup.finditer(text)]
+        text = markup.sub(_MARK, text)
     for command in commands[:20]:
         bundle.refuse(path, "A host would run it as a shell command.", command)
     return text
 
 
 def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> None:
+    """Set the bundle's name and description, and rewrite SKILL.md with safe front matter."""
     written, body, warnings = read_document(bundle.files[bundles.SKILL_FILE])
     bundle.warnings += warnings
     fields = _harmless_fields(bundle, written)
@@ -173,7 +183,9 @@ def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> N
     fallbacks = [folder, heading[1] if heading else "", " ".join(description.split()[:5])]
     _set_name(bundle, given_name, str(fields.pop("name", "")), fallbacks)
     text = write_document({"name": bundle.name, "description": bundle.description, **fields}, body)
-    if (safe := defused(text)) != text:
+    # OpenCode would also run what lies between `println!` and the next backtick.
+    safe = _AFTER_FENCE.sub(r"\1 !", _BEFORE_BACKTICK.sub("! ", text))
+    if safe != text:
         line = _first_change(text, safe)
         bundle.warnings.append(
             f"OpenCode would take a `!` for a command, so it got a space: {line}"
@@ -182,7 +194,10 @@ def _rewrite_main_file(bundle: Bundle, given_name: str | None, folder: str) -> N
 
 
 def _harmless_fields(bundle: Bundle, written: dict[str, Any]) -> dict[str, Any]:
-    """A key that no host knows today may grant something tomorrow, so it moves out of reach."""
+    """Return the front matter without keys that change what a host permits.
+
+    Unknown keys move under `metadata`, since a host may give them a meaning later.
+    """
     fields: dict[str, Any] = {}
     unknown: dict[str, Any] = {}
     for key, value in written.items():
@@ -226,19 +241,3 @@ def _describe_instructions(bundle: Bundle, name: str | None) -> None:
 def _summary_of(body: str) -> str:
     paragraphs = re.sub(r"(?m)^(?:#+ .*|-{3,})$", "", body).strip().split("\n\n")
     return Truncator(" ".join((paragraphs[0] or body.strip("#-\n ")).split())).chars(200)
-
-
-def without_commands(text: str) -> tuple[str, list[str]]:
-    """The text, and each piece that was taken out of it."""
-    taken: list[str] = []
-
-    def take(match: re.Match[str]) -> str:
-        taken.append(" ".join(match[0].split()))
-        return _MARK
-
-    return _INLINE.sub(take, _FENCED.sub(take, text)), taken
-
-
-def defused(text: str) -> str:
-    """OpenCode would also run what lies between `println!` and the next backtick."""
-    return _AFTER_FENCE.sub(r"\1 !", _BEFORE_BACKTICK.sub("! ", text))

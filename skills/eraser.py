@@ -1,26 +1,31 @@
+"""Erasure in this app's tables."""
+
 from brains.core.actors import Actor
 from brains.core.database import advisory_lock
 from brains.erasure.services import Erasure, without
 from recollect_client._shared.bundles import SKILL_FILE
 from skills.bundles import as_name
 from skills.front_matter import read_document, write_document
-from skills.models import Revision, Skill
-from skills.services import digest_of
+from skills.models import Skill
+from skills.services import digest_of, overwrite_revisions
 
 
 def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
-    """A draft goes with its claim. Once published, a skill is its manager's own text."""
+    """Delete the drafts of erased claims, and redact erased text in every revision.
+
+    A published skill outlives the claim that it was drafted from: it is its manager's own text.
+    """
     advisory_lock("skills", erasure.brain.pk)
     skills = erasure.brain.skills.all()
     drafts = skills.filter(drafted_from__in=erasure.ids, status=Skill.Status.DRAFT)
     changed = set(drafts.values_list("pk", flat=True))
     drafts.delete()
     if literal := erasure.text:
-        changed |= {skill.pk for skill in skills if _blot_out(skill, literal)}
+        changed |= {skill.pk for skill in skills if _redact_skill(skill, literal)}
     erasure.counts["skills"] += len(changed)
 
 
-def _blot_out(skill: Skill, literal: str) -> bool:
+def _redact_skill(skill: Skill, literal: str) -> bool:
     was_called = skill.name
     if without(skill.name, literal) != skill.name:
         skill.name = f"{as_name(without(skill.name, literal))[:55].strip('-')}-{skill.pk.hex[:8]}"
@@ -37,21 +42,19 @@ def _blot_out(skill: Skill, literal: str) -> bool:
         if before != (revision.files, revision.description, revision.environment):
             revision.digest = digest_of(revision.files)
             changed.append(revision)
-    # A trigger refuses updates, so each is stored anew under its own id.
-    Revision.objects.filter(pk__in=[revision.pk for revision in changed]).delete()
-    Revision.objects.bulk_create(changed)
+    overwrite_revisions(changed)
     return bool(changed) or skill.name != was_called
 
 
 def _path_without(skill: Skill, path: str, literal: str) -> str:
-    """The main file's name is the hosts' own, and without it the skill would be none."""
+    """Redact a path, except the main file's, by which hosts recognise a skill."""
     return path if path == skill.main_file else without(path, literal)
 
 
 def _text_without(skill: Skill, path: str, text: str, literal: str) -> str:
-    blotted = without(text, literal)
-    if path != SKILL_FILE or blotted == text:
-        return blotted
+    redacted = without(text, literal)
+    if path != SKILL_FILE or redacted == text:
+        return redacted
     # At the start of a value, the mark's bracket would open a list.
-    fields, body, _ = read_document(blotted)
+    fields, body, _ = read_document(redacted)
     return write_document(fields | {"name": skill.name}, body)

@@ -1,3 +1,5 @@
+"""The portal's forms for writing and uploading skills."""
+
 import json
 from typing import Any
 
@@ -53,7 +55,7 @@ class EditForm(WriteForm):
 
 
 class UploadForm(ScopeForm):
-    """A browser sends only each file's name, so the page's script adds their paths."""
+    """Takes a folder, a zip or files. A browser sends only names, so a script adds `paths`."""
 
     paths = forms.JSONField(required=False, widget=forms.HiddenInput)
     held = forms.JSONField(required=False, widget=forms.HiddenInput)

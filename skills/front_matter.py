@@ -1,4 +1,4 @@
-"""A SKILL.md's front matter: read as its author meant it, and written as strict YAML."""
+"""Read a SKILL.md's front matter leniently, and write it as strict YAML."""
 
 import re
 import sys
@@ -29,7 +29,7 @@ class Document(NamedTuple):
 
 
 def read_document(text: str) -> Document:
-    """Scalars stay text, so `version: 1.10` and `name: no` keep their values."""
+    """Split a SKILL.md into fields and body. Scalars stay text, so `version: 1.10` is kept."""
     block = _BLOCK.match(text)
     if not block and re.match(r"\s*---[ \t]*\n\s*[\w-]+:", text):
         raise Invalid("The front matter of SKILL.md never ends. Close it with a line of ---.")
@@ -59,7 +59,7 @@ def write_document(fields: dict[str, Any], body: str) -> str:
 
 
 def _entries(block: str) -> list[str]:
-    """Each top-level key with the lines below it, so that one fault spoils no other value."""
+    """Split the block at its top-level keys, so that one fault spoils no other value."""
     entries: list[str] = []
     lines = [line for line in block.split("\n") if not line.startswith("#")]
     first = next((line for line in lines if line.strip()), "")
@@ -73,15 +73,13 @@ def _entries(block: str) -> list[str]:
 
 
 def _value(key: str, written: str) -> tuple[Any, bool]:
-    """The value, and whether a strict parser reads the same."""
+    """Return a key's value, and whether a strict parser reads the same."""
     as_text = " ".join(written.split())
     source = "value: " + re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), written)
     # The parser's time grows with the square of the depth.
     steps = (1 if character in "[{" else -1 for character in re.findall(r"[][{}]", written))
-    if (
-        max(accumulate(steps, lambda depth, step: max(0, depth + step), initial=0))
-        > _DEEPEST_BRACKETS
-    ):
+    depths = accumulate(steps, lambda depth, step: max(0, depth + step), initial=0)
+    if max(depths) > _DEEPEST_BRACKETS:
         return as_text, False
     try:
         # An alias can make a few lines stand for gigabytes.
@@ -90,12 +88,8 @@ def _value(key: str, written: str) -> tuple[Any, bool]:
         value = yaml.load(source, yaml.BaseLoader)["value"]
     except (yaml.YAMLError, RecursionError):
         return _unquoted(as_text), False
-    is_plain = not as_text.startswith(("'", '"', "|", ">"))
-    if (
-        key in _PROSE
-        and is_plain
-        and (not isinstance(value, str) or value.split() != as_text.split())
-    ):
+    is_bare_prose = key in _PROSE and not as_text.startswith(("'", '"', "|", ">"))
+    if is_bare_prose and (not isinstance(value, str) or value.split() != as_text.split()):
         return as_text, False
     return value.strip() if isinstance(value, str) else value, True
 
@@ -107,14 +101,8 @@ def _unquoted(text: str) -> str:
 
 
 def _dump(key: str, value: Any) -> str:
-    def dump(style: str | None) -> str:
-        return yaml.safe_dump(
-            {key: value},
-            default_style=style,
-            allow_unicode=True,
-            sort_keys=False,
-            width=sys.maxsize,
-        )
-
-    plain = dump(None)
-    return dump('"').replace("---", r"-\x2D\x2D") if _NEEDS_ESCAPES.search(plain) else plain
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": sys.maxsize}
+    text: str = yaml.safe_dump({key: value}, **options)
+    if _NEEDS_ESCAPES.search(text):
+        text = yaml.safe_dump({key: value}, default_style='"', **options)
+    return text.replace("---", r"-\x2D\x2D")

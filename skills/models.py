@@ -1,3 +1,5 @@
+"""Skills, their revisions, and which devices and tasks have had them."""
+
 import uuid
 
 from django.conf import settings
@@ -42,7 +44,7 @@ class Skill(models.Model):
 
 
 class Revision(models.Model):
-    """A trigger refuses updates: a change, a rollback included, adds the next number."""
+    """One version of a skill. A trigger refuses updates, so even a rollback adds a row."""
 
     skill = models.ForeignKey(Skill, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
@@ -65,7 +67,7 @@ class Revision(models.Model):
 
 
 class Installation(models.Model):
-    """What a device last said of its copy for one host."""
+    """A device's copy of a skill for one host, as the device last reported it."""
 
     class State(models.TextChoices):
         TEMPORARY = "temporary", "Installed for its sessions"

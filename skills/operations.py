@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Output
@@ -130,7 +128,7 @@ REPORT = Operation(
     handler=delivery.report,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
+ALL = (
     LIST,
     FETCH,
     INSPECT,

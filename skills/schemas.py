@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import AliasPath, BaseModel, Field, StringConstraints, model_validator
 
 from brains.core.schemas import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
 from brains.core.scopes import ScopedInput
@@ -112,16 +112,16 @@ class DiffOutput(Output):
     files: dict[str, str] = Field(description="A unified diff for each path that differs.")
 
 
-class SkillRevisionOutput(Output):
+class SkillRevisionOutput(Output, from_attributes=True):
     number: int
-    author: str
+    author: str = Field(validation_alias=AliasPath("author", "username"))
     restores: int | None
     created_at: datetime
 
 
-class InstallationOutput(Output):
-    user: str
-    device: str
+class InstallationOutput(Output, from_attributes=True):
+    user: str = Field(validation_alias=AliasPath("device", "user", "username"))
+    device: str = Field(validation_alias=AliasPath("device", "name"))
     host: str
     revision: int
     state: Installation.State

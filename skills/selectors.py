@@ -1,22 +1,12 @@
+"""List, read and compare skills."""
+
 from brains.core.actors import Actor
 from brains.core.errors import NotFound
 from brains.core.portal import diff_of
 from brains.core.scopes import resolve_scope
 from skills import schemas
 from skills.access import access_revision, access_skill, latest_revisions, visible_installations
-from skills.models import Installation, Revision, Skill
-
-
-def describe_skill(revision: Revision) -> schemas.SkillOutput:
-    return schemas.SkillOutput(
-        name=revision.skill.name,
-        description=revision.description,
-        kind=Skill.Kind(revision.skill.kind),
-        status=Skill.Status(revision.skill.status),
-        revision=revision.number,
-        repository=revision.repository.key if revision.repository else None,
-        environment=revision.environment or None,
-    )
+from skills.models import Revision, Skill
 
 
 def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.SkillsOutput:
@@ -47,26 +37,8 @@ def inspect_skill(actor: Actor, payload: schemas.InspectSkillInput) -> schemas.S
         **dict(describe_skill(shown)),
         latest=skill.revision,
         files={path: shown.files[path] for path in paths},
-        revisions=[
-            schemas.SkillRevisionOutput(
-                number=row.number,
-                author=row.author.username,
-                restores=row.restores,
-                created_at=row.created_at,
-            )
-            for row in skill.revisions.select_related("author").defer("files").order_by("-number")
-        ],
-        installations=[
-            schemas.InstallationOutput(
-                user=row.device.user.username,
-                device=row.device.name,
-                host=row.host,
-                revision=row.revision,
-                state=Installation.State(row.state),
-                reported_at=row.reported_at,
-            )
-            for row in visible_installations(actor, skill).order_by("-reported_at")
-        ],
+        revisions=list(skill.revisions.select_related("author").defer("files").order_by("-number")),
+        installations=list(visible_installations(actor, skill).order_by("-reported_at")),
     )
 
 
@@ -75,10 +47,18 @@ def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutp
     revision = access_revision(skill, payload.revision)
     since = payload.since or revision.number - 1
     old, new = access_revision(skill, since).files if since else {}, revision.files
-    return schemas.DiffOutput(
-        files={
-            path: diff_of(old.get(path, ""), new.get(path, ""))
-            for path in sorted({*old, *new})
-            if old.get(path) != new.get(path)
-        }
+    changed = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
+    diffs = {path: diff_of(old.get(path, ""), new.get(path, "")) for path in changed}
+    return schemas.DiffOutput(files=diffs)
+
+
+def describe_skill(revision: Revision) -> schemas.SkillOutput:
+    return schemas.SkillOutput(
+        name=revision.skill.name,
+        description=revision.description,
+        kind=revision.skill.kind,
+        status=revision.skill.status,
+        revision=revision.number,
+        repository=revision.repository.key if revision.repository else None,
+        environment=revision.environment or None,
     )

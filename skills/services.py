@@ -1,3 +1,5 @@
+"""Publish, roll back, enable, disable and draft skills."""
+
 import hashlib
 import json
 from collections.abc import Mapping
@@ -29,12 +31,8 @@ from skills.selectors import describe_skill
 DRAFTABLE = (Claim.Kind.PROCEDURE, Claim.Kind.FIX)
 
 
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
-
-
 def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutput:
-    """A preview is the real thing, rolled back, so the two cannot differ."""
+    """Publish a bundle. A preview runs the same code and rolls back, so the two cannot differ."""
     bundle = vet_bundle(_files_of(payload), name=payload.name)
     if payload.strict and bundle.refused:
         raise Invalid(" ".join([*map(str, bundle.refused), "Drop `strict` to publish the rest."]))
@@ -49,7 +47,7 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
     old = access_revision(skill, payload.revision)
     if old.number == skill.revision:
         raise Conflict(f"Revision {old.number} is the latest already.")
-    _require_fit(old)
+    _check_still_valid(old)
     copy = Bundle(description=old.description, files=old.files)
     latest = access_revision(skill)
     revision = _add_revision(actor, skill, copy, latest.repository, latest.environment, old.number)
@@ -59,7 +57,7 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
 
 def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
     skill = _lock_skill(actor, payload.name)
-    _require_fit(access_revision(skill))
+    _check_still_valid(access_revision(skill))
     return _set_status(actor, skill, Skill.Status.PUBLISHED)
 
 
@@ -99,8 +97,26 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
     return describe_skill(_add_revision(actor, skill, bundle, claim.repository, claim.environment))
 
 
-def _require_fit(revision: Revision) -> None:
-    """An import keeps old revisions that today's checks refuse, and they must reach no agent."""
+def move_skills(merged: Repository, kept: Repository) -> None:
+    advisory_lock("skills", kept.brain_id)
+    revisions = list(Revision.objects.filter(repository=merged))
+    for revision in revisions:
+        revision.repository = kept
+    overwrite_revisions(revisions)
+
+
+def overwrite_revisions(revisions: list[Revision]) -> None:
+    """Save changed revisions by deleting and inserting them, since a trigger refuses updates."""
+    Revision.objects.filter(pk__in=[revision.pk for revision in revisions]).delete()
+    Revision.objects.bulk_create(revisions)
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _check_still_valid(revision: Revision) -> None:
+    """Raise if today's checks refuse the revision, as they may one that was imported."""
     try:
         vet_bundle(revision.files, name=revision.skill.name)
     except DomainError as error:
@@ -125,7 +141,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
         name=bundle.name or _name_of_instructions(actor, repository, environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
     )
-    _check_sequel(skill, bundle, payload.base_revision)
+    _check_base_revision(skill, bundle, payload.base_revision)
     latest = access_revision(skill) if skill.revision else None
     if latest:
         # Publishing a folder again must not widen a skill by accident. An explicit null does.
@@ -158,12 +174,12 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
     )
 
 
-def _check_sequel(skill: Skill, bundle: Bundle, after: int | None) -> None:
+def _check_base_revision(skill: Skill, bundle: Bundle, base: int | None) -> None:
     if skill.kind != bundle.kind:
         raise Conflict(f"The name {skill} is taken by a {skill.main_file}. Pass another `name`.")
-    if after == 0 and skill.revision:
+    if base == 0 and skill.revision:
         raise Conflict(f"{skill} exists already. Edit that one, or choose another name or scope.")
-    if after not in (None, skill.revision):
+    if base not in (None, skill.revision):
         raise Conflict(
             f"{skill} is at revision {skill.revision}, which this change has not seen. "
             "Look at that first."
@@ -171,7 +187,7 @@ def _check_sequel(skill: Skill, bundle: Bundle, after: int | None) -> None:
 
 
 def _name_of_instructions(actor: Actor, repository: Repository | None, environment: str) -> str:
-    """Each scope has instructions of its own. The digest parts scopes whose names look alike."""
+    """Return the name of this scope's instructions, or a new one if it has none yet."""
     scope = {"repository": repository, "environment": environment}
     if own := latest_revisions(actor).filter(skill__kind=Skill.Kind.INSTRUCTIONS, **scope).first():
         return own.skill.name
@@ -179,6 +195,7 @@ def _name_of_instructions(actor: Actor, repository: Repository | None, environme
         return _unused_name(actor, "instructions")
     key = repository.key if repository else ""
     words = as_name(f"instructions {key.rpartition('/')[2]} {environment}")[:55].strip("-")
+    # The digest tells apart scopes whose names look alike.
     return _unused_name(actor, f"{words}-{digest_of([key, environment])[:4]}")
 
 
@@ -231,13 +248,3 @@ def _add_revision(
         author=actor.user,
         created_at=timezone.now(),
     )
-
-
-def move_skills(merged: Repository, kept: Repository) -> None:
-    advisory_lock("skills", kept.brain_id)
-    revisions = list(Revision.objects.filter(repository=merged))
-    for revision in revisions:
-        revision.repository = kept
-    # A trigger refuses updates, so each is stored anew under its own id.
-    Revision.objects.filter(repository=merged).delete()
-    Revision.objects.bulk_create(revisions)

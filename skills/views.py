@@ -1,3 +1,5 @@
+"""The portal's pages for skills."""
+
 from typing import Any
 from uuid import UUID
 
@@ -46,7 +48,7 @@ def write(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         files = {form.cleaned_data["path"]: form.cleaned_data["text"]}
         outcome = _publish(request, actor, form, files=files, base_revision=0, **form.scope())
-    return _answer(request, actor, "skills/write.html", form, outcome)
+    return _redirect_or_render(request, actor, "skills/write.html", form, outcome)
 
 
 @in_brain
@@ -61,14 +63,14 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     outcome = None
     if form.is_valid():
         files = shown.files | {path: form.cleaned_data["text"]}
-        after = form.cleaned_data["after"]
-        outcome = _publish(
-            request, actor, form, name=name, files=files, base_revision=after, **form.scope()
-        )
+        change = {"name": name, "files": files, "base_revision": form.cleaned_data["after"]}
+        outcome = _publish(request, actor, form, **change, **form.scope())
         if form.errors:
             # Its author has now been told of the newer revision, and may overrule it.
             form.data = request.POST.dict() | {"after": shown.revision}
-    return _answer(request, actor, "skills/write.html", form, outcome, skill=shown, path=path)
+    return _redirect_or_render(
+        request, actor, "skills/write.html", form, outcome, skill=shown, path=path
+    )
 
 
 @in_brain
@@ -80,7 +82,7 @@ def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
         scope = {name: value for name, value in form.scope().items() if value}
         outcome = _publish(request, actor, form, files=form.cleaned_data["files"], **scope)
         form.hold_files()
-    return _answer(request, actor, "skills/upload.html", form, outcome)
+    return _redirect_or_render(request, actor, "skills/upload.html", form, outcome)
 
 
 @require_POST
@@ -108,7 +110,7 @@ def draft(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
 def _publish(
     request: HttpRequest, actor: Actor, form: ScopeForm, **arguments: Any
 ) -> PublishOutput | None:
-    """Anything that would be changed or refused is shown first, and needs a second click."""
+    """Publish, or return the preview if it has warnings that the user has not confirmed."""
     try:
         preview = invoke(operations.PUBLISH, actor, arguments | {"preview": True})
         if preview.warnings and "confirmed" not in request.POST:
@@ -122,7 +124,7 @@ def _publish(
     return published.model_copy(update={"warnings": []})
 
 
-def _answer(
+def _redirect_or_render(
     request: HttpRequest,
     actor: Actor,
     page: str,

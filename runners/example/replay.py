@@ -1,3 +1,5 @@
+"""Fill the example Brain from shop.yaml."""
+
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,7 @@ _REPOSITORY = "git.example/example/shop"
 
 @transaction.atomic
 def fill_example_brain(user: User) -> Brain:
-    """No claim is written directly: each is learned, or contributed and checked, as any other."""
+    """Create the example Brain. Its claims are learned or contributed as any others are."""
     example = yaml.safe_load(Path(__file__).with_name("shop.yaml").read_text("utf-8"))
     invoke(CREATE_BRAIN, actor_for_user(user, PERSONAL_SLUG), example["brain"])
     manager = actor_for_user(user, SLUG)
@@ -48,12 +50,8 @@ def fill_example_brain(user: User) -> Brain:
 
 
 def _replay(agent: Actor, script: dict[str, Any]) -> None:
-    session = {
-        "host": script["host"],
-        "id": str(uuid4()),
-        "repository": _REPOSITORY,
-        "branch": script["branch"],
-    }
+    host, branch = script["host"], script["branch"]
+    session = {"host": host, "id": str(uuid4()), "repository": _REPOSITORY, "branch": branch}
     start = timezone.now() - timedelta(hours=script["hours_ago"])
     events = [
         {"id": uuid4().hex, "at": start + timedelta(seconds=40 * position), **event}

@@ -1,1 +1,1 @@
-"""What a private runner says to the service. It always calls, and is never called."""
+"""Private runners, which run tool calls outside the service and only ever connect outward."""

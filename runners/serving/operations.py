@@ -1,10 +1,7 @@
-from typing import Any
-
 from brains.core.actors import Right, Surface
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, Output
-from runners.serving import protocol, schemas
-from runners.serving.protocol import list_runners, remove_runner
+from runners.serving import protocol, schemas, services
 
 LIST = Operation(
     name="runner.list",
@@ -13,7 +10,7 @@ LIST = Operation(
     output=schemas.RunnersOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=list_runners,
+    handler=services.list_runners,
     reads_only=True,
 )
 
@@ -24,7 +21,7 @@ REMOVE = Operation(
     output=schemas.RunnerOutput,
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
-    handler=remove_runner,
+    handler=services.remove_runner,
 )
 
 HELLO = Operation(
@@ -89,4 +86,4 @@ REPORT = Operation(
     handler=protocol.report_listing,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (LIST, REMOVE, HELLO, TARGETS, POLL, START, FINISH, REPORT)
+ALL = (LIST, REMOVE, HELLO, TARGETS, POLL, START, FINISH, REPORT)

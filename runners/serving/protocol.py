@@ -1,4 +1,4 @@
-"""The Brain's runners, as people see them."""
+"""The endpoints that a runner's process calls: hello, poll, start, finish and report."""
 
 import json
 from datetime import timedelta
@@ -8,16 +8,14 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.core.actors import Actor, Right
+from brains.core.actors import Actor
 from brains.core.database import advisory_lock, wait_for, wake
 from brains.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from brains.core.schemas import Input, Output
-from brains.models import Role, Token
-from brains.schemas import RevokeTokenInput
-from brains.services.tokens import revoke_token
+from brains.models import Role
 from recollect_client._shared.upstream.model import RESULT_BYTES, Outcome
 from runners.serving import schemas
-from tools.access import groups_with, visible_runners
+from tools.access import groups_with
 from tools.calls import lifecycle
 from tools.connections import catalogue
 from tools.models import Call, Connection, Runner, State, ToolRight
@@ -26,7 +24,7 @@ _SEEN_PRECISION = timedelta(seconds=5)
 
 
 def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
-    """A new process takes over. What the one before it had claimed, it can no longer start."""
+    """Register a runner's process. It replaces any earlier one, whose leases end."""
     assert actor.token is not None
     name, device = payload.name or "", actor.token.device
     if name in (Connection.SERVICE, Connection.DEVICE):
@@ -37,7 +35,7 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     if known and known.device.user_id != actor.user.pk:
         raise Conflict(f"{known.device.user} runs a runner called {name}. Choose another name.")
     if name and not known:
-        _distrust_inherited(actor, name)
+        _withhold_inherited_tools(actor, name)
     runner = known or Runner(brain=actor.brain, name=name, instance=payload.instance)
     if runner.instance != payload.instance:
         runner.calls.filter(state__in=[State.CLAIMED, State.RUNNING]).update(due_at=timezone.now())
@@ -45,20 +43,18 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     runner.device, runner.token, runner.instance = device, actor.token, payload.instance
     runner.version, runner.seen_at = payload.version, timezone.now()
     runner.save()
-    _described_by(actor, runner).exclude(problem="").update(wants_discovery=True)
+    _discoverable_by(actor, runner).exclude(problem="").update(wants_discovery=True)
     audit.record(actor, "runner.hello", runner, named=bool(name))
     wake(runner.pk)
     return Output()
 
 
 def list_targets(actor: Actor, payload: Input) -> schemas.TargetsOutput:
-    """What this operator could be asked to run."""
+    """List the servers that the user's runners could be asked to start."""
     own = actor.brain.runners.filter(device__user=actor.user).values("name")
-    groups = [*groups_with(actor, ToolRight.USE), *groups_with(actor, ToolRight.MANAGE)]
+    groups = groups_with(actor, ToolRight.USE) | groups_with(actor, ToolRight.MANAGE)
     meant = Q(runs_on__in=own) | Q(runs_on=Connection.DEVICE, group__in=groups)
-    return schemas.TargetsOutput(
-        items=[_target(each) for each in actor.brain.connections.filter(meant)]
-    )
+    return schemas.TargetsOutput(items=list(actor.brain.connections.filter(meant)))
 
 
 def renew_leases(actor: Actor, payload: schemas.WorkInput) -> schemas.WorkOutput:
@@ -66,70 +62,32 @@ def renew_leases(actor: Actor, payload: schemas.WorkInput) -> schemas.WorkOutput
     if runner.seen_at < timezone.now() - _SEEN_PRECISION:
         Runner.objects.filter(pk=runner.pk).update(seen_at=timezone.now())
     if payload.holding:
-        lifecycle.renew(
-            runner.calls.filter(
-                pk__in=payload.holding,
-                due_at__lt=timezone.now() + lifecycle.LEASE - _SEEN_PRECISION,
-            )
-        )
+        renewed_lately = timezone.now() + lifecycle.LEASE - _SEEN_PRECISION
+        lifecycle.renew(runner.calls.filter(pk__in=payload.holding, due_at__lt=renewed_lately))
     return schemas.WorkOutput(calls=[], discover=[], cancel=[])
 
 
 def await_work(
     actor: Actor, payload: schemas.WorkInput, nothing: schemas.WorkOutput
 ) -> schemas.WorkOutput:
+    """Wait until there are calls to run or to cancel, or servers whose tools are to be listed."""
     runner = _own_runner(actor, payload.instance)
-
-    def look() -> schemas.WorkOutput | None:
-        # Its process may have died, and another have taken over, while this request waited.
-        still_ours = Q(runner__instance=payload.instance, runner__token__revoked_at=None)
-        calls = list(
-            runner.calls.filter(still_ours, finished_at=None)
-            .defer("arguments")
-            .order_by("created_at")
-        )
-        if any(call.due_at <= timezone.now() for call in calls):
-            lifecycle.expire(runner.calls.all())
-        queued = [call.pk for call in calls if call.state == State.QUEUED][: payload.room]
-        wanted = actor.brain.connections.filter(wants_discovery=True).exclude(
-            name__in=payload.discovering
-        )
-        work = schemas.WorkOutput(
-            calls=[
-                _order(call, call.connection)
-                for call in map(lifecycle.claim, queued)
-                if call and call.connection
-            ],
-            discover=[_target(each) for each in _described_by(actor, runner) & wanted]
-            if wanted.exists()
-            else [],
-            cancel=[
-                call.pk
-                for call in calls
-                if call.cancel_requested and call.pk not in payload.cancelled
-            ],
-        )
-        return None if work == nothing else work
-
-    return wait_for(runner.pk, look, payload.wait) or nothing
+    return wait_for(runner.pk, lambda: _claim_work(actor, runner, payload), payload.wait) or nothing
 
 
 def start_call(actor: Actor, payload: schemas.StartCallInput) -> schemas.StartCallOutput:
-    """Only now does the runner learn the arguments."""
-    _require_given(_own_runner(actor, payload.instance).calls.all(), payload.id)
+    """Check a claimed call for the last time, and only then give the runner its arguments."""
+    _require_assigned(_own_runner(actor, payload.instance).calls.all(), payload.id)
     call = lifecycle.start(payload.id, payload.fence, payload.digest)
     if not (call and call.connection):
         return schemas.StartCallOutput(go=False)
-    return schemas.StartCallOutput(
-        go=True,
-        arguments=json.loads(call.arguments),
-        timeout_seconds=call.connection.timeout_seconds,
-    )
+    arguments, seconds = json.loads(call.arguments), call.connection.timeout_seconds
+    return schemas.StartCallOutput(go=True, arguments=arguments, timeout_seconds=seconds)
 
 
 def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
     # Any token of its operator's will do, so that a result outlasts pairing again.
-    _require_given(actor.brain.calls.filter(runner__device__user=actor.user), payload.id)
+    _require_assigned(actor.brain.calls.filter(runner__device__user=actor.user), payload.id)
     try:
         size = len(json.dumps(payload.result, ensure_ascii=False, allow_nan=False).encode())
     except ValueError:
@@ -142,7 +100,7 @@ def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
 
 
 def report_listing(actor: Actor, payload: schemas.ListingInput) -> Output:
-    described = _described_by(actor, _own_runner(actor, payload.instance))
+    described = _discoverable_by(actor, _own_runner(actor, payload.instance))
     if connection := described.filter(name=payload.connection, version=payload.version).first():
         if payload.problem:
             catalogue.record_health(connection, payload.problem)
@@ -152,8 +110,31 @@ def report_listing(actor: Actor, payload: schemas.ListingInput) -> Output:
     return Output()
 
 
-def _distrust_inherited(actor: Actor, name: str) -> None:
-    """Taking a removed runner's name moves its connections, which only Manage may approve."""
+def _claim_work(
+    actor: Actor, runner: Runner, payload: schemas.WorkInput
+) -> schemas.WorkOutput | None:
+    # Its process may have died, and another have taken over, while this request waited.
+    still_ours = runner.calls.filter(
+        runner__instance=runner.instance, runner__token__revoked_at=None
+    )
+    calls = list(still_ours.filter(finished_at=None).defer("arguments").order_by("created_at"))
+    if any(call.due_at <= timezone.now() for call in calls):
+        lifecycle.expire(runner.calls.all())
+    queued = [call.pk for call in calls if call.state == State.QUEUED][: payload.room]
+    claimed = [call for call in map(lifecycle.claim, queued) if call and call.connection]
+    wanted = _discoverable_by(actor, runner).filter(wants_discovery=True)
+    discover = list(wanted.exclude(name__in=payload.discovering))
+    cancel = [c.pk for c in calls if c.cancel_requested and c.pk not in payload.cancelled]
+    if claimed or discover or cancel:
+        return schemas.WorkOutput(calls=claimed, discover=discover, cancel=cancel)
+    return None
+
+
+def _withhold_inherited_tools(actor: Actor, name: str) -> None:
+    """Withhold the tools of connections that come with a removed runner's name.
+
+    Taking the name moves them to a new machine, which only someone with Manage may approve.
+    """
     inherited = actor.brain.connections.filter(runs_on=name)
     for connection in inherited.exclude(group__in=groups_with(actor, ToolRight.MANAGE)):
         count = catalogue.withdraw_approval(connection.tools.all())
@@ -168,7 +149,7 @@ def _own_runner(actor: Actor, instance: UUID) -> Runner:
     return runner
 
 
-def _require_given(calls: QuerySet[Call], call_id: UUID) -> None:
+def _require_assigned(calls: QuerySet[Call], call_id: UUID) -> None:
     if not calls.filter(pk=call_id).exists():
         raise NotFound("No runner of yours has been given this call.")
 
@@ -178,64 +159,12 @@ def _require_operator(actor: Actor, name: str) -> None:
         raise Forbidden("A named runner serves the whole team, so a manager must pair it.")
 
 
-def _described_by(actor: Actor, runner: Runner) -> QuerySet[Connection]:
-    """Those whose tools this runner may list. Any member's device could withhold them from all."""
+def _discoverable_by(actor: Actor, runner: Runner) -> QuerySet[Connection]:
+    """Return the connections whose tools this runner may list.
+
+    A device needs Manage, or any member could have a tool withheld from all by listing it changed.
+    """
     if runner.name:
         return actor.brain.connections.filter(runs_on=runner.name)
     managed = groups_with(actor, ToolRight.MANAGE)
     return actor.brain.connections.filter(runs_on=Connection.DEVICE, group__in=managed)
-
-
-def _target(connection: Connection) -> schemas.RunnerTarget:
-    return schemas.RunnerTarget(
-        connection=connection.name,
-        version=connection.version,
-        url=connection.url,
-        command=connection.command,
-    )
-
-
-def _order(call: Call, connection: Connection) -> schemas.Order:
-    return schemas.Order(
-        id=call.pk,
-        fence=call.fence,
-        target=_target(connection),
-        tool=call.tool,
-        caller=call.user_id,
-    )
-
-
-def list_runners(actor: Actor, payload: Input) -> schemas.RunnersOutput:
-    runners = visible_runners(actor).order_by("-seen_at")
-    return schemas.RunnersOutput(items=[_describe(runner) for runner in runners])
-
-
-def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerOutput:
-    runner = visible_runners(actor).filter(pk=payload.id).first()
-    if runner is None:
-        raise NotFound("There is no such runner in this Brain. runner.list shows their ids.")
-    if runner.device.user != actor.user:
-        actor.require(Right.MANAGE)
-    if runner.token and runner.token.kind == Token.Kind.RUNNER:
-        revoke_token(actor, RevokeTokenInput(id=runner.token.pk))
-    described = _describe(runner)
-    ids = list(runner.calls.filter(finished_at=None).values_list("pk", flat=True))
-    audit.record(actor, "runner.remove", runner)
-    runner.delete()
-    calls = Call.objects.filter(pk__in=ids)
-    lifecycle.refuse_what_may_not_run(calls)
-    calls.filter(state=State.RUNNING).update(due_at=timezone.now())
-    lifecycle.expire(calls)
-    return described
-
-
-def _describe(runner: Runner) -> schemas.RunnerOutput:
-    return schemas.RunnerOutput(
-        id=runner.pk,
-        name=runner.name or None,
-        device=runner.device.name,
-        operator=runner.device.user.username,
-        version=runner.version,
-        online=runner.is_online,
-        seen_at=runner.seen_at,
-    )

@@ -28,10 +28,10 @@ class HelloInput(RunnerInput):
     version: str = Field("", max_length=40)
 
 
-class RunnerTarget(Output):
+class RunnerTarget(Output, from_attributes=True):
     """A runner starts it only if its operator has allowed exactly this."""
 
-    connection: str
+    connection: str = Field(validation_alias="name")
     version: int
     url: str
     command: list[str]
@@ -49,12 +49,14 @@ class WorkInput(RunnerInput):
     wait: float = Field(0, ge=0, le=10)
 
 
-class Order(Output):
+class Order(Output, from_attributes=True):
     id: UUID
     fence: int
-    target: RunnerTarget
+    target: RunnerTarget = Field(validation_alias="connection")
     tool: str
-    caller: int = Field(description="Callers do not share a server's session.")
+    caller: int = Field(
+        validation_alias="user_id", description="Callers do not share a server's session."
+    )
 
 
 class WorkOutput(Output):
@@ -97,9 +99,8 @@ class ListingInput(RunnerInput):
     @classmethod
     def _are_tools(cls, tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for tool in tools:
-            if "name" not in tool or not all(
-                isinstance(tool[key], kind) for key, kind in _PARTS.items() if key in tool
-            ):
+            fit = (isinstance(tool[key], kind) for key, kind in _PARTS.items() if key in tool)
+            if "name" not in tool or not all(fit):
                 raise ValueError("Give the tools as MCP lists them")
         return tools
 
