@@ -1,7 +1,13 @@
 import re
+from copy import copy
+from uuid import uuid4
 
 import pytest
+from django.utils import timezone
 
+from memory.claims.revising import set_text
+from memory.models import Claim
+from memory.search.index import index_claim
 from tests.support.sessions import SHOP, HostSession, edit, prompt
 from tests.support.trees import snapshot
 
@@ -17,10 +23,16 @@ def briefing(person, **more):
     return HostSession(person.agent, **more).hook("session_start")["context"]
 
 
-def crowd(person, count=70, **more):
-    for number in range(count):
-        text = f"Widget {number} is cached under key {number * 7}. " + "It is old. " * 9
-        write(person, text, files=[f"widgets/w{number}.py"], **more)
+def crowd(person, count=70):
+    """Contribute one claim and copy it, since comparing so many similar ones is slow."""
+    text = "Widget {} is cached under key {}. " + "It is old. " * 9
+    first = Claim.objects.get(pk=write(person, text.format(0, 0), files=["widgets/w0.py"]))
+    copies = [copy(first) for _ in range(1, count)]
+    for number, claim in enumerate(copies, 1):
+        claim.pk, claim.files, claim.valid_from = uuid4(), [f"widgets/w{number}.py"], timezone.now()
+        set_text(claim, text.format(number, number * 7))
+    for claim in Claim.objects.bulk_create(copies):
+        index_claim(claim)
 
 
 def test_a_standing_rule_is_in_context_from_the_start(writer, reader):
