@@ -1,10 +1,13 @@
-"""Who may see which sources, claims and index entries."""
+"""Who may see which sources, claims, pages and index entries, and a Brain's policies."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import attrgetter, or_
+from typing import TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from brains.access import visible_brains
 from brains.core.actors import Actor
@@ -23,36 +26,36 @@ from memory.models import (
 )
 
 Brains = QuerySet[Brain] | Iterable[int]
+ModelT = TypeVar("ModelT", bound=Model)
+
+# A session is its author's alone, unless it meets one of these conditions. Its index partition
+# has the same fields.
+_SHARED_WHEN: list[dict[str, object]] = [
+    {"shared_by": SharedBy.AUTHOR},
+    {"shared_by": SharedBy.BRAIN, "brain__share_sessions": True},
+]
 
 # With the default embedding model, unrelated texts seldom come closer than this.
 _DEFAULT_THRESHOLD = 0.30
 
 
-def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
-    return Q((f"{via}brain__in", brains)) & (is_open_to_members(via) | Q((f"{via}author", user)))
+def is_shared_session(via: str = "") -> Q:
+    """Match the sources, or the partitions, of sessions that every member may read."""
+    conditions = ({via + field: value for field, value in each.items()} for each in _SHARED_WHEN)
+    return reduce(or_, (Q(**each) for each in conditions))
+
+
+def is_private(source: Source) -> bool:
+    """Return whether it is a session that only its author may read."""
+    return source.kind == Source.Kind.SESSION and not any(
+        all(attrgetter(field.replace("__", "."))(source) == value for field, value in each.items())
+        for each in _SHARED_WHEN
+    )
 
 
 def is_open_to_members(via: str = "") -> Q:
     """Match the sources that every member may read: all but private sessions."""
-    return ~Q((f"{via}kind", Source.Kind.SESSION)) | is_shared_session(via)
-
-
-def is_shared_session(via: str = "") -> Q:
-    """Match the sources, or the partitions, of sessions that every member may read."""
-    by_policy = Q((f"{via}shared_by", SharedBy.BRAIN), (f"{via}brain__share_sessions", True))
-    return by_policy | Q((f"{via}shared_by", SharedBy.AUTHOR))
-
-
-def id_starts_with(prefix: str) -> Q:
-    """Match the UUID keys that begin with these hexadecimal digits, through their index."""
-    digits = prefix.replace("-", "")
-    return Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
-
-
-def claims_visible_to(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
-    """What was never trusted is kept from other agents: only its author and reviewers see it."""
-    readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)
-    return Claim.objects.filter(readable, brain__in=brains)
+    return ~Q(**{f"{via}kind": Source.Kind.SESSION}) | is_shared_session(via)
 
 
 def visible_sources(actor: Actor) -> QuerySet[Source]:
@@ -60,19 +63,16 @@ def visible_sources(actor: Actor) -> QuerySet[Source]:
 
 
 def visible_passages(actor: Actor) -> QuerySet[Passage]:
-    return passages_visible_to(actor.user, actor.readable_brain_ids)
-
-
-def passages_visible_to(user: User, brains: Brains) -> QuerySet[Passage]:
-    return Passage.objects.filter(_readable_source(user, brains, via="source__"))
+    readable = _readable_source(actor.user, actor.readable_brain_ids, via="source__")
+    return Passage.objects.filter(readable)
 
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:
-    return claims_visible_to(actor.user, actor.readable_brain_ids, curated_brain_ids(actor))
+    return _claims_visible_to(actor.user, actor.readable_brain_ids, curated_brain_ids(actor))
 
 
 def visible_claims_here(actor: Actor) -> QuerySet[Claim]:
-    """Those of the actor's Brain alone, without the personal ones that are read beside them."""
+    """Return the visible claims of the actor's Brain, without those of their personal one."""
     return visible_claims(actor).filter(brain=actor.brain)
 
 
@@ -85,7 +85,7 @@ def sources_in_any_brain(user: User) -> QuerySet[Source]:
 
 
 def claims_in_any_brain(user: User) -> QuerySet[Claim]:
-    return claims_visible_to(user, visible_brains(user), visible_brains(user, Role.WRITER))
+    return _claims_visible_to(user, visible_brains(user), visible_brains(user, Role.WRITER))
 
 
 def partitions_visible_to(user: User, brains: Brains) -> QuerySet[IndexPartition]:
@@ -98,36 +98,35 @@ def visible_trees(actor: Actor) -> QuerySet[Tree]:
 
 
 def visible_pages(actor: Actor) -> QuerySet[Page]:
-    """Deleted ones too. A wiki belongs to one Brain, so the personal one's stays apart."""
+    """Return the Brain's pages, deleted ones too, but none of the personal Brain's."""
     return Page.objects.filter(brain=actor.brain)
 
 
 def access_page(actor: Actor, page_id: UUID) -> Page:
-    page = visible_pages(actor).select_related("brain", "source__author").filter(pk=page_id).first()
-    if page is None:
-        raise NotFound("There is no such page in this Brain. page.list shows their ids.")
-    return page
+    pages = visible_pages(actor).select_related("brain", "source__author").filter(pk=page_id)
+    return _get(pages, "There is no such page in this Brain. page.list shows their ids.")
 
 
 def access_tree(actor: Actor, tree_id: UUID) -> Tree:
-    tree = visible_trees(actor).filter(pk=tree_id, brain=actor.brain).first()
-    if tree is None:
-        raise NotFound("There is no such folder or snapshot here. source.stats shows their ids.")
-    return tree
+    trees = visible_trees(actor).filter(pk=tree_id, brain=actor.brain)
+    return _get(trees, "There is no such folder or snapshot here. source.stats shows their ids.")
 
 
 def access_source(actor: Actor, source_id: UUID) -> Source:
-    source = visible_sources(actor).select_related("brain").filter(pk=source_id).first()
-    if source is None:
-        raise NotFound("There is no such source, or it is a session that only its author may read.")
-    return source
+    sources = visible_sources(actor).select_related("brain").filter(pk=source_id)
+    message = "There is no such source, or it is a session that only its author may read."
+    return _get(sources, message)
 
 
 def access_claim(actor: Actor, claim_id: UUID) -> Claim:
-    claim = visible_claims(actor).select_related("brain").filter(pk=claim_id).first()
-    if claim is None:
-        raise NotFound("There is no such claim in this Brain. memory.list shows their ids.")
-    return claim
+    claims = visible_claims(actor).select_related("brain").filter(pk=claim_id)
+    return _get(claims, "There is no such claim in this Brain. memory.list shows their ids.")
+
+
+def id_starts_with(prefix: str) -> Q:
+    """Match the UUID keys that begin with these hexadecimal digits, through their index."""
+    digits = prefix.replace("-", "")
+    return Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
 
 
 def capture_policy_of(brain: Brain) -> CapturePolicy:
@@ -140,3 +139,20 @@ def model_policy_of(brain: Brain) -> ModelPolicy:
 
 def recall_threshold(brain: Brain) -> float:
     return _DEFAULT_THRESHOLD if brain.recall_threshold is None else brain.recall_threshold
+
+
+def _readable_source(user: User, brains: Brains, *, via: str = "") -> Q:
+    is_own = Q(**{f"{via}author": user})
+    return Q(**{f"{via}brain__in": brains}) & (is_open_to_members(via) | is_own)
+
+
+def _claims_visible_to(user: User, brains: Brains, curated: Brains) -> QuerySet[Claim]:
+    """Return the trusted claims. Any other is visible only to its author and to reviewers."""
+    readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)
+    return Claim.objects.filter(readable, brain__in=brains)
+
+
+def _get(rows: QuerySet[ModelT], message: str) -> ModelT:
+    if (row := rows.first()) is None:
+        raise NotFound(message)
+    return row

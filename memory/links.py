@@ -1,4 +1,4 @@
-"""Ids of claims and sources, which a caller may give whole or by their first digits."""
+"""Links to the portal, and short ids: a claim or source may be named by its first digits."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,6 @@ from memory.models import Claim, Page, Passage, Source
 from memory.models.sources import passage_path
 
 SHORT_ID_CHARACTERS = 8
-
 MATCHES_SHOWN = 5
 _DIGITS = re.compile(rf"[0-9a-f]{{{SHORT_ID_CHARACTERS},32}}", re.IGNORECASE)
 
@@ -30,11 +29,11 @@ _SCHEMA = WithJsonSchema({"anyOf": [{"type": "string", "format": "uuid"}, _SHORT
 
 
 def link_to(target: Claim | Page | Passage | Source) -> str:
-    """The portal's page for it, as an address that works from another machine."""
+    """Return the absolute address of its page in the portal."""
     return f"{settings.PUBLIC_URL}{target.get_absolute_url()}"
 
 
-def link_to_passage(slug: str, source_id: UUID, position: int, kind: str = "") -> str:
+def link_to_passage(slug: str, source_id: UUID, position: int, kind: str) -> str:
     return f"{settings.PUBLIC_URL}{passage_path(slug, source_id, position, kind)}"
 
 
@@ -43,7 +42,7 @@ def short_id(key: UUID | str) -> str:
 
 
 def short_link(item_id: str) -> str:
-    """A short address for a claim's id, or for a passage's `source:position`."""
+    """Return a short address for a claim's id, or for a passage's `source:position`."""
     key, _, position = item_id.partition(":")
     name, more = ("short_passage", [position]) if position else ("short_claim", [])
     return f"{settings.PUBLIC_URL}{reverse(name, args=[short_id(key), *more])}"
@@ -82,7 +81,7 @@ def _not_an_id(text: str) -> str:
     return f"That is not an id. Give its first {SHORT_ID_CHARACTERS} characters, or all of it."
 
 
-def _among(visible: Callable[[Actor], Rows]) -> BeforeValidator:
+def _expand_among(visible: Callable[[Actor], Rows]) -> BeforeValidator:
     """Make a short id whole while the input is parsed, so that handlers see only whole ones."""
 
     def expand(value: object, info: ValidationInfo) -> object:
@@ -98,5 +97,5 @@ def _among(visible: Callable[[Actor], Rows]) -> BeforeValidator:
     return BeforeValidator(expand)
 
 
-ClaimId = Annotated[UUID, _among(visible_claims), _SCHEMA]
-SourceId = Annotated[UUID, _among(visible_sources), _SCHEMA]
+ClaimId = Annotated[UUID, _expand_among(visible_claims), _SCHEMA]
+SourceId = Annotated[UUID, _expand_among(visible_sources), _SCHEMA]

@@ -1,9 +1,4 @@
-"""A Brain's cost and use. Sessions appear only in sums, and claims only if the actor sees them.
-
-Recording that a claim was opened, and what its readers say of it.
-
-What memory costs and what it is good for: use, feedback, and what nobody needs.
-"""
+"""Feedback on claims, and the report of what a Brain's memory costs and how it is used."""
 
 from datetime import datetime, timedelta
 
@@ -77,13 +72,13 @@ class UsageOutput(Output):
 
 
 def show_usage(actor: Actor, payload: UsageInput) -> UsageOutput:
+    """Report cost and use. Sessions appear only in sums, and claims only if the actor sees them."""
     now = timezone.now()
     since = now - timedelta(days=payload.days)
     deliveries = Delivery.objects.filter(task__brain=actor.brain, created_at__gte=since)
     sessions = deliveries.values("task").distinct().count()
     costs = _costs(deliveries, sessions or 1)
-    claims = visible_claims_here(actor)
-    claims = claims.select_related("author", "brain", "repository")
+    claims = visible_claims_here(actor).select_related("author", "brain", "repository")
     helped = Q(feedback__verdict=Feedback.Verdict.HELPED, feedback__created_at__gte=since)
     disputed = Q(feedback__in=open_disputes(), status__in=RECALLED)
     idle = _idle(actor, claims, now - timedelta(days=payload.idle_days))
@@ -94,9 +89,9 @@ def show_usage(actor: Actor, payload: UsageInput) -> UsageOutput:
         sessions=sessions,
         bytes_per_session=round(sum(cost.bytes for cost in costs) / (sessions or 1)),
         costs=costs,
-        opened=_most(claims.filter(uses__opened_at__gte=since), "uses"),
-        helped=_most(claims.filter(helped), "feedback"),
-        disputed=_most(claims.filter(disputed), "feedback"),
+        opened=_most_counted(claims.filter(uses__opened_at__gte=since), "uses"),
+        helped=_most_counted(claims.filter(helped), "feedback"),
+        disputed=_most_counted(claims.filter(disputed), "feedback"),
         idle=IdleClaimsOutput(
             total=idle.count(), items=[describe_claim(claim) for claim in page], next=cursor
         ),
@@ -118,7 +113,7 @@ def _costs(deliveries: QuerySet[Delivery], sessions: int) -> list[CostOutput]:
     ]
 
 
-def _most(claims: QuerySet[Claim], relation: str) -> CountedClaimsOutput:
+def _most_counted(claims: QuerySet[Claim], relation: str) -> CountedClaimsOutput:
     """Count for each claim the related rows that `claims` was filtered by."""
     counted = claims.annotate(times=Count(relation)).order_by("-times", "-created_at")
     return CountedClaimsOutput(

@@ -1,1 +1,1 @@
-"""What hooks hand to an agent unasked: a briefing, matches for a prompt, and for an action."""
+"""What hooks give an agent unasked. Start at `services`."""

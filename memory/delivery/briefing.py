@@ -1,7 +1,4 @@
-"""The briefing: standing rules in full, an open handover, and headlines of the other claims.
-
-Which claims get a headline when not all fit, and what to call the rest.
-"""
+"""The briefing: standing rules in full, an open handover, and headlines of the other claims."""
 
 import math
 import re
@@ -22,7 +19,8 @@ from memory.models import Basis, Claim, Passage, Receipt
 from memory.models.usage import open_disputes
 from memory.recall.items import disputed_pairs, load_claims
 from memory.recall.packing import one_line, render, size_of
-from memory.recall.services import Occasion, without_overridden
+from memory.recall.selection import without_overridden
+from memory.recall.services import Occasion
 
 _MOST_RULES = 100
 _HANDOVER_STAYS_OPEN = timedelta(days=30)
@@ -38,43 +36,42 @@ _USE_COUNTS_FOR = timedelta(days=90)
 _FRESH_DAYS = 90
 # What each adds to a claim's priority. A new claim has 1 for its age, and one use is worth 0.7.
 _REPOSITORY, _ENVIRONMENT, _ACTIVE_FILE, _ACTIVE_FOLDER = 1.0, 0.5, 2.0, 1.0
-# A rule's fix comes with its error, and a rule's excerpt is found with its document.
+# A fix that was learned by rule comes with its error, and such an excerpt with its document.
 _BY_RULE = -1.0
 _DISPUTED, _OTHER_BRANCH = -2.0, -1.5
 _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 
 
-def add_briefing(recipient: Recipient, parcel: Parcel) -> None:
+def add_briefing(recipient: Recipient, block: Parcel) -> None:
+    """Fill the block with rules, the handover and headlines, and name what is left out."""
     claims = recipient.local_claims()
     every_rule = load_claims(_rules(recipient, claims)[:_MOST_RULES])
     rules = recipient.with_rivals(without_overridden(every_rule, [recipient.folder]))
-    ruled = [row.item.id for row in (*every_rule, *rules)]
-    others, count = by_priority(
-        recipient,
-        claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=ruled),
-    )
+    ruled = [hit.item.id for hit in (*every_rule, *rules)]
+    rest = claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=ruled)
+    others, count = _by_priority(recipient, rest)
     handover = [] if recipient.subagent else load_claims(_open_handover(recipient, claims))
-    spare = min(_TOPICS_BYTES, parcel.room // 4)
+    spare = min(_TOPICS_BYTES, block.room // 4)
 
     # A rule is worth more than another rule's quote, which its link still shows.
-    with_quote = sum(size_of(render(row.item)) for row in rules) < parcel.room // 2
+    with_quote = sum(size_of(render(hit.item)) for hit in rules) < block.room // 2
     unplaced = [
-        row.claim for row in rules if not parcel.add_whole(row, spare=spare, with_quote=with_quote)
+        hit.claim for hit in rules if not block.add_whole(hit, spare=spare, with_quote=with_quote)
     ]
-    for row in handover:
-        if not parcel.add_whole(row, spare=spare + parcel.room // 3 * bool(others)):
-            unplaced.insert(0, row.claim)
-    left_out = add_headlines(recipient, parcel, [*filter(None, unplaced), *others], spare=spare)
+    for hit in handover:
+        if not block.add_whole(hit, spare=spare + block.room // 3 * bool(others)):
+            unplaced.insert(0, hit.claim)
+    left_out = add_headlines(recipient, block, [*filter(None, unplaced), *others], spare=spare)
     if left_out:
         opening = f"Left out: {len(left_out) + count - len(others)} more. memory.recall finds them"
-        parcel.add_note(name_topics(opening, left_out, room=parcel.room - 1))
+        block.add_note(_name_topics(opening, left_out, room=block.room - 1))
 
 
 def add_headlines(
-    recipient: Recipient, parcel: Parcel, claims: Sequence[Claim], *, spare: int = 0
+    recipient: Recipient, block: Parcel, claims: Sequence[Claim], *, spare: int = 0
 ) -> list[Claim]:
-    """Add those that fit, with the newer of two rivals just before the older. Return the rest."""
+    """Add the headlines that fit, a newer rival just before the older. Return the other claims."""
     pairs = disputed_pairs(recipient.actor, claims)
     disputed = {claim_id for pair in pairs for claim_id in pair}
     places = {claim.pk: float(place) for place, claim in enumerate(claims)}
@@ -85,7 +82,7 @@ def add_headlines(
     return [
         claim
         for claim in sorted(claims, key=lambda each: places[each.pk])
-        if not parcel.add_headline(claim, spare=spare, is_disputed=claim.pk in disputed)
+        if not block.add_headline(claim, spare=spare, is_disputed=claim.pk in disputed)
     ]
 
 
@@ -96,7 +93,7 @@ def is_briefed(recipient: Recipient) -> bool:
     return briefings.values_list("is_lost", flat=True).last() is False
 
 
-def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> None:
+def add_news(recipient: Recipient, block: Parcel, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
     deliveries = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
     if not (told_at := deliveries.values_list("created_at", flat=True).last()):
@@ -114,19 +111,19 @@ def add_news(recipient: Recipient, parcel: Parcel, *, besides: list[Claim]) -> N
     )
     if not (count := news.count()):
         return
-    spare = max(parcel.room - _NEWS_BYTES, 0)
+    spare = max(block.room - _NEWS_BYTES, 0)
     rules = load_claims(_rules(recipient, news)[:_MOST_NEWS])
-    others = news.exclude(pk__in=[row.item.id for row in rules]).order_by("-valid_from")
+    others = news.exclude(pk__in=[hit.item.id for hit in rules]).order_by("-valid_from")
     latest = list(others[:_MOST_NEWS])
-    for row in recipient.with_rivals(rules):
-        count -= parcel.add_whole_or_headline(row, spare=spare)
-    count -= len(latest) - len(add_headlines(recipient, parcel, latest, spare=spare))
+    for hit in recipient.with_rivals(rules):
+        count -= block.add_whole_or_headline(hit, spare=spare)
+    count -= len(latest) - len(add_headlines(recipient, block, latest, spare=spare))
     if count > 0:
-        parcel.add_note(f"New and left out: {count} more. memory.recall finds them.")
+        block.add_note(f"New and left out: {count} more. memory.recall finds them.")
 
 
 def _rules(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    """Select what holds for all work. An agent's own finding is no rule until it is reviewed."""
+    """Return the claims that hold for all work. An agent's finding counts only once reviewed."""
     about_the_user = Q(brain=recipient.actor.personal_brain) & (
         Q(kind=Claim.Kind.PREFERENCE) | ~Q(predicate="")
     )
@@ -136,7 +133,7 @@ def _rules(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
 
 
 def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    """Select the latest one of this branch, or else the user's own latest."""
+    """Return the latest handover of this branch, or else the user's own latest."""
     handovers = recipient.claims().filter(
         kind=Claim.Kind.HANDOVER,
         pinned=False,
@@ -155,7 +152,7 @@ def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Cl
     return claims.filter(pk__in=latest.values("pk")[:1])
 
 
-def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Claim], int]:
+def _by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Claim], int]:
     """Order claims by scope, use and age. Return the best, and how many there are in all."""
     now = timezone.now()
     needed = Receipt.objects.filter(is_headline=False, created_at__gt=now - _USE_COUNTS_FOR)
@@ -190,7 +187,7 @@ def by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Cla
     return sorted(rows, key=priority, reverse=True), count
 
 
-def name_topics(opening: str, claims: Sequence[Claim], *, room: int) -> str:
+def _name_topics(opening: str, claims: Sequence[Claim], *, room: int) -> str:
     """Continue a sentence with the commonest topics of these claims, as far as there is room."""
     names = [_names_for(claim) for claim in claims]
     counts = Counter(name for own in names for name in own)

@@ -1,9 +1,5 @@
-"""Where an earlier session ended up on the subject that a prompt returns to.
+"""Find the exchange in which an earlier session settled the subject of a prompt."""
 
-Whether a candidate matches a prompt strongly and specifically enough to be pushed.
-"""
-
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from uuid import UUID
@@ -12,30 +8,25 @@ from django.db.models import Q
 
 from memory.access import visible_passages
 from memory.claims.evidence import Evidence, OutsideContent
+from memory.delivery.matches import Match, measure
 from memory.delivery.recipients import Recipient
 from memory.language.sentences import is_question, sentences
-from memory.language.terms import EXACT, is_topical, topic_terms
+from memory.language.terms import topic_terms
 from memory.links import link_to
 from memory.models import Claim, Origin, Passage
-from memory.recall.items import Found
+from memory.recall.items import Hit
 from memory.recall.schemas import Item
-from memory.search.candidates import Candidate
-from memory.search.channels import is_distinctive
-from memory.search.curated import without_echoes
-from memory.search.ranking import Ranking, Search, rank
+from memory.search.curated import without_ended_claims
+from memory.search.ranking import Search, rank
 from recollect_client._shared.checkpoints import corrects
 
-_TALK = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
+_TURN_KINDS = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 _MOST_SESSIONS = 5
 # One discussion repeats the name of its subject in many turns.
 _FEW_TURNS = 30
 _MOST_PASSAGES = 600
 _PROMPT_CHARACTERS, _REPLY_CHARACTERS = 300, 450
 _SHARE_OF_SUBJECT = 0.6
-
-# A name is specific while no more than this many entries hold it, or this share of them.
-_FEW_ENTRIES, _FEW_SHARE = 5, 0.002
-_MOST_WORDS = 0.7
 
 
 @dataclass
@@ -58,7 +49,7 @@ class Exchange:
         return all(map(is_question, sentences(_text_of(self.prompt))))
 
 
-def settling_exchange(recipient: Recipient, search: Search) -> list[Found]:
+def settling_exchange(recipient: Recipient, search: Search) -> list[Hit]:
     """Return the exchange that last settled the prompt's subject, if a session clearly had it."""
     threads = [
         (thread, subject)
@@ -71,64 +62,41 @@ def settling_exchange(recipient: Recipient, search: Search) -> list[Found]:
     thread, subject = max(
         threads, key=lambda pair: (not pair[0][-1].only_asks, pair[0][-1].prompt.at)
     )
-    if thread[-1].prompt.pk in recipient.has_read or _became_a_claim(thread[-1].prompt):
+    if thread[-1].prompt.pk in recipient.received_ids or _became_a_claim(thread[-1].prompt):
         return []
-    found = _describe(thread, subject)
-    text = found.item.text
-    # It ended up on something that has since been replaced or withdrawn.
-    said = [(line.partition(": ")[2], found.item.repository) for line in text.split("\n")]
-    return [found] if without_echoes(recipient.actor, said) == [line for line, _ in said] else []
+    hit = _as_hit(thread, subject)
+    text = hit.item.text
+    # Leave it out if its outcome has since been replaced or withdrawn.
+    said = [(line.partition(": ")[2], hit.item.repository) for line in text.split("\n")]
+    return (
+        [hit] if without_ended_claims(recipient.actor, said) == [line for line, _ in said] else []
+    )
 
 
 def _became_a_claim(prompt: Passage) -> bool:
-    """Whether an active claim quotes most of it, and so is delivered in its place."""
+    """Return whether an active claim quotes most of it, and so is delivered in its place."""
     quotes = prompt.citations.filter(claim__status=Claim.Status.ACTIVE).values_list("quote")
     return any(2 * len(quote) > len(prompt.text) for (quote,) in quotes)
 
 
-@dataclass(frozen=True)
-class Match:
-    names: frozenset[str]  # The prompt's specific identifiers that the candidate holds.
-    words: frozenset[str]  # The prompt's topical terms that it holds.
-    share: float  # Of all the prompt's topical terms.
-    margin: float | None  # Its similarity above the Brain's threshold. None without a vector.
-
-    @property
-    def names_code(self) -> bool:
-        """Whether it shares a name such as a function's. A file or flag is named in passing too."""
-        return any(not re.search(r"[./]|^=-", name) for name in self.names)
-
-    def is_close(self, *, margin: float, share: float) -> bool:
-        """Return whether meaning and words agree. More shared words make up for less meaning."""
-        if len(self.words) < 2 and self.share < 1:
-            return False
-        if self.margin is None:
-            return self.share >= min(share + margin, _MOST_WORDS)
-        return self.margin >= 0 and self.share >= share and self.margin + self.share / 4 >= margin
-
-
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
     """Return the other sessions that match strongly, each with its best match."""
-    is_talk = Q(passage__kind__in=_TALK) & ~Q(source__session__task=recipient.task_id)
-    ranking = rank(recipient.sessions.narrowed(is_talk), replace(search, finds_same_question=True))
+    is_turn = Q(passage__kind__in=_TURN_KINDS) & ~Q(source__session__task=recipient.task_id)
+    ranking = rank(recipient.sessions.narrowed(is_turn), replace(search, finds_same_question=True))
     sessions: dict[str, Match] = {}
     for each in ranking.candidates:
         match = measure(each, ranking, few_entries=_FEW_TURNS)
         is_named = bool(match.names) and match.is_close(margin=0.15, share=0.2)
         is_alike = len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
-        if (
-            each.source
-            and not each.cut
-            and (is_named or is_alike)
-            and len(sessions) < _MOST_SESSIONS
-        ):
+        is_strong = not each.cut and (is_named or is_alike)
+        if each.source and is_strong and len(sessions) < _MOST_SESSIONS:
             sessions.setdefault(each.source, match)
     return sessions
 
 
 def _exchanges(recipient: Recipient, source: str) -> list[Exchange]:
-    talk = visible_passages(recipient.actor).filter(source=UUID(source), kind__in=_TALK)
-    latest = talk.select_related("entry", "source__author", "source__brain", "source__repository")
+    turns = visible_passages(recipient.actor).filter(source=UUID(source), kind__in=_TURN_KINDS)
+    latest = turns.select_related("entry", "source__author", "source__brain", "source__repository")
     exchanges: list[Exchange] = []
     for passage in reversed(latest.reverse()[:_MOST_PASSAGES]):
         if passage.kind == Passage.Kind.PROMPT:
@@ -185,7 +153,7 @@ def _continues(exchange: Exchange, before: Exchange, subject: Match) -> bool:
     return stays and (was_asked or bool(exchange.asked)) and not exchange.only_asks
 
 
-def _describe(thread: list[Exchange], subject: Match) -> Found:
+def _as_hit(thread: list[Exchange], subject: Match) -> Hit:
     last = thread[-1]
     prompt, source = last.prompt, last.prompt.source
     turns = [*(exchange.reply or exchange.prompt for exchange in thread[:-1]), prompt, last.reply]
@@ -194,7 +162,7 @@ def _describe(thread: list[Exchange], subject: Match) -> Found:
     for turn in filter(None, turns):
         is_users = turn.kind == Passage.Kind.PROMPT
         limit = _PROMPT_CHARACTERS if is_users else _REPLY_CHARACTERS
-        said = _gist(_text_of(turn), subject.words | last.asked, limit)
+        said = _summarize(_text_of(turn), subject.words | last.asked, limit)
         if said and (is_users or not outside.is_echoed_by(said)):
             lines.append(f"{'User' if is_users else 'Agent (unverified)'}: {said}")
     item = Item(
@@ -211,10 +179,10 @@ def _describe(thread: list[Exchange], subject: Match) -> Found:
         environment=source.environment or None,
         url=link_to(prompt),
     )
-    return Found(item, passage_id=prompt.pk)
+    return Hit(item, passage_id=prompt.pk)
 
 
-def _gist(text: str, terms: frozenset[str], limit: int) -> str:
+def _summarize(text: str, terms: frozenset[str], limit: int) -> str:
     """Return the sentences that bear most on the terms and fit the limit, in their own order."""
     parts = [" ".join(part.split())[:limit] for part in sentences(text)]
     kept = set()
@@ -230,22 +198,3 @@ def _text_of(passage: Passage | None) -> str:
     if passage is None or not hasattr(passage, "entry"):
         return ""
     return passage.entry.excerpt or passage.text
-
-
-def measure(candidate: Candidate, ranking: Ranking, *, few_entries: int = _FEW_ENTRIES) -> Match:
-    topic = set(filter(is_topical, ranking.question.terms))
-    words = topic.intersection(candidate.term_scores)
-    counts, size = ranking.statistics.counts, ranking.statistics.size
-    names = {
-        term
-        for term in words & ranking.question.leading_terms
-        if term.startswith(EXACT)
-        and is_distinctive(term)
-        and counts[term] <= max(few_entries, _FEW_SHARE * size)
-    }
-    return Match(
-        names=frozenset(names),
-        words=frozenset(words),
-        share=len(words) / (len(topic) or 1),
-        margin=None if candidate.cosine is None else candidate.cosine - ranking.threshold,
-    )

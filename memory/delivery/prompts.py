@@ -1,7 +1,4 @@
-"""What a prompt brings: at most three items, each on a strong and specific match.
-
-What an action brings: the claims for a file, the rules for a command, the fix for an error.
-"""
+"""Find the memory that matches a prompt, a file, a command or an error."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +8,8 @@ from operator import or_
 from django.db.models import Q, QuerySet
 
 from memory.access import recall_threshold
-from memory.delivery.exchanges import Match, measure, settling_exchange
+from memory.delivery.exchanges import settling_exchange
+from memory.delivery.matches import Match, measure
 from memory.delivery.recipients import Recipient
 from memory.language.errors import (
     ERROR_CHARACTERS,
@@ -24,10 +22,10 @@ from memory.language.folders import folders_above
 from memory.language.sentences import is_question
 from memory.language.shell import command_names, mentions_command
 from memory.language.terms import topic_terms, without_slash_command
-from memory.models import RECALLED, Citation, Claim, Passage, Source
-from memory.recall.items import Found, load_claims, load_passages
+from memory.models import RECALLED, Citation, Claim, Passage, Source, Trait
+from memory.recall.items import Hit, load_claims, load_passages
 from memory.recall.schemas import DEFAULT_LIMIT
-from memory.recall.services import select, without_overridden
+from memory.recall.selection import select, without_overridden
 from memory.search.candidates import Candidate
 from memory.search.index import file_keys, folder_keys
 from memory.search.query import Channel, Cut
@@ -37,19 +35,18 @@ from recollect_client._shared.text import clip
 
 MOST_ITEMS = 3
 _PASSAGE_CHARACTERS = 800
-_PROMPT_CHARACTERS = 16_000
+_MOST_CHARACTERS = 16_000  # Of a prompt, or of a command's output.
 
 _MOST_CLAIMS = 6
 _MOST_FOR_A_COMMAND = 3
 _MOST_SCANNED = 200
-_OUTPUT_CHARACTERS = 16_000
-_REMEDIES = (Claim.Kind.FIX, Claim.Kind.INVESTIGATION, Claim.Kind.PROCEDURE, Claim.Kind.NOTE)
-_RULINGS = (Claim.Kind.DECISION, Claim.Kind.CONSTRAINT)
+_RULINGS = Claim.Kind.having(Trait.RULING)
 
 
-def match_prompt(recipient: Recipient, prompt: str) -> list[Found]:
+def match_prompt(recipient: Recipient, prompt: str) -> list[Hit]:
+    """Return strong matches, the rules of folders that it names, and an earlier exchange."""
     prompt = without_slash_command(prompt)
-    opening = clip(prompt, _PROMPT_CHARACTERS)
+    opening = clip(prompt, _MOST_CHARACTERS)
     if not topic_terms(opening):
         return []
     search = Search(
@@ -64,18 +61,17 @@ def match_prompt(recipient: Recipient, prompt: str) -> list[Found]:
     strong |= _strong_passages(recipient, ranking, related, opening)
     for each in related:
         each.cut = None if each in strong else Cut.UNRELATED
-    found = []
+    hits = []
     if strong:
-        selection = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.has_read)
-        found = [_shortened(row) for row in selection.found.values()]
+        selected, _ = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.received_ids)
+        hits = [_shortened(hit) for hit in selected.values()]
     if named := [path for path in ranking.focus if path != recipient.folder]:
-        nearest = map(_shortened, match_folders(recipient, named))
-        found = without_overridden(list({r.item.id: r for r in (*found, *nearest)}.values()), named)
-    if len(found) < MOST_ITEMS:
-        found += settling_exchange(
-            recipient, replace(search, query=opening, meaning=ranking.meaning)
-        )
-    return found
+        nearest = map(_shortened, _match_folders(recipient, named))
+        hits = without_overridden(list({r.item.id: r for r in (*hits, *nearest)}.values()), named)
+    if len(hits) < MOST_ITEMS:
+        in_sessions = replace(search, query=opening, vectors=ranking.meaning)
+        hits += settling_exchange(recipient, in_sessions)
+    return hits
 
 
 def _strong_claims(
@@ -92,9 +88,8 @@ def _strong_claims(
         if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
             is_strong = brings_error(prompt, text)
         else:
-            is_strong = match.names_code or match.is_close(
-                margin=0.15 if match.names else 0.25, share=0.2
-            )
+            margin = 0.15 if match.names else 0.25
+            is_strong = match.names_code or match.is_close(margin=margin, share=0.2)
         if is_strong:
             strong.add(by_id[pk])
     return strong
@@ -132,45 +127,48 @@ def _answers(match: Match, source_kind: str, *, asks: bool) -> bool:
     return len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
 
 
-def _shortened(found: Found) -> Found:
+def _shortened(hit: Hit) -> Hit:
     """Cut a long passage down to the part from its best line on."""
-    text = found.item.text
-    if found.claim or len(text) <= _PASSAGE_CHARACTERS:
-        return found
-    start = min(max(text.find(found.item.match or ""), 0), len(text) - _PASSAGE_CHARACTERS)
+    text = hit.item.text
+    if hit.claim or len(text) <= _PASSAGE_CHARACTERS:
+        return hit
+    start = min(max(text.find(hit.item.match or ""), 0), len(text) - _PASSAGE_CHARACTERS)
     start = text.rfind("\n", 0, start) + 1 if "\n" in text[:start] else start
     end = start + _PASSAGE_CHARACTERS
-    text = "…" * bool(start) + text[start:end] + "…" * (end < len(text))
-    return found._replace(item=found.item.model_copy(update={"text": text}))
+    return hit.changed(text="…" * bool(start) + text[start:end] + "…" * (end < len(text)))
 
 
 @prefer_indexes()
-def match_files(recipient: Recipient, paths: list[str]) -> list[Found]:
+def match_files(recipient: Recipient, paths: list[str]) -> list[Hit]:
     """Return the claims for these files, then those for their folders, rulings first."""
     own = file_keys(paths)
-    tied = recipient.unread_claims().filter(entry__link_keys__overlap=[*own, *folder_keys(paths)])
+    linked = recipient.unread_claims().filter(entry__link_keys__overlap=[*own, *folder_keys(paths)])
     # A handover only lists its files.
-    claims = tied.exclude(kind=Claim.Kind.HANDOVER).alias(is_own=Q(entry__link_keys__overlap=own))
+    claims = linked.exclude(kind=Claim.Kind.HANDOVER).alias(is_own=Q(entry__link_keys__overlap=own))
     claims = claims.filter(folder__in=_folders_of(paths))
-    found = load_claims(_rulings_first(claims, "-is_own", "-folder")[:_MOST_CLAIMS])
-    return without_overridden(found, paths) + _nearest_instructions(recipient, paths)
+    hits = load_claims(_rulings_first(claims, "-is_own", "-folder")[:_MOST_CLAIMS])
+    return without_overridden(hits, paths) + _nearest_instructions(recipient, paths)
 
 
-def match_folders(recipient: Recipient, paths: Sequence[str]) -> list[Found]:
+def _match_folders(recipient: Recipient, paths: Sequence[str]) -> list[Hit]:
     """Return the rules that belong to the folders of these paths, the nearest first."""
     claims = recipient.unread_claims().filter(folder__in=_folders_of(paths) - {""})
     rulings = claims.filter(Q(kind__in=_RULINGS) | Q(standing=True))
-    found = load_claims(rulings.order_by("-folder", "-valid_from")[:_MOST_CLAIMS])
-    return without_overridden(found, paths) + _nearest_instructions(recipient, paths)
+    hits = load_claims(rulings.order_by("-folder", "-valid_from")[:_MOST_CLAIMS])
+    return without_overridden(hits, paths) + _nearest_instructions(recipient, paths)
 
 
-def _nearest_instructions(recipient: Recipient, paths: Sequence[str]) -> list[Found]:
+def _nearest_instructions(recipient: Recipient, paths: Sequence[str]) -> list[Hit]:
     """Return the opening of the nearest folder's instruction file, unless claims quote it."""
     if not (folders := _folders_of(paths) - {""}):
         return []
     openings = recipient.corpus.entries().exclude(folder="").filter(folder__in=folders, position=0)
     nearest = openings.exclude(source__path__in=recipient.loaded_files).order_by("-folder").first()
-    if nearest is None or nearest.passage_id is None or nearest.passage_id in recipient.has_read:
+    if (
+        nearest is None
+        or nearest.passage_id is None
+        or nearest.passage_id in recipient.received_ids
+    ):
         return []
     if Citation.objects.filter(passage=nearest.passage_id, claim__status__in=RECALLED).exists():
         return []
@@ -182,7 +180,7 @@ def _folders_of(paths: Sequence[str]) -> set[str]:
 
 
 @prefer_indexes()
-def match_command(recipient: Recipient, command: str) -> list[Found]:
+def match_command(recipient: Recipient, command: str) -> list[Hit]:
     """Return the rules and traps that name this command."""
     if not (names := command_names(command)):
         return []
@@ -191,7 +189,7 @@ def match_command(recipient: Recipient, command: str) -> list[Found]:
     claims = recipient.unread_claims().filter(holds_one)
     if recipient.folder:
         claims = claims.filter(folder__in=folders_above(recipient.folder))
-    claims = claims.exclude(kind__in=[Claim.Kind.HANDOVER, Claim.Kind.FIX, Claim.Kind.FACT])
+    claims = claims.filter(kind__in=Claim.Kind.having(Trait.CAUTION))
     rows = _rulings_first(claims).values_list("pk", "kind", "applies_when", "text")
     about = [
         pk
@@ -205,9 +203,9 @@ def match_command(recipient: Recipient, command: str) -> list[Found]:
 
 
 @prefer_indexes()
-def match_failure(recipient: Recipient, output: str) -> list[Found]:
+def match_failure(recipient: Recipient, output: str) -> list[Hit]:
     """Return the claims that say what to do about this very error."""
-    output = clip(output, _OUTPUT_CHARACTERS)
+    output = clip(output, _MOST_CHARACTERS)
     error = error_line(output) or last_line(output)[:ERROR_CHARACTERS]
     search = Search(
         query=error,
@@ -216,15 +214,13 @@ def match_failure(recipient: Recipient, output: str) -> list[Found]:
         channels=(Channel.EXACT, Channel.KEYWORD),
         needs_topic=True,
     )
-    ranking = rank(recipient.corpus.claims_of(*_REMEDIES), search)
-    alike, _ = select(recipient.actor, ranking, search.limit, received=recipient.has_read)
-    found = [row for row in alike.values() if is_about_error(row.item.text, error)]
-    ids = [row.item.id for row in found]
-    pushed = set(map(str, recipient.claims().filter(pk__in=ids).values_list("pk", flat=True)))
-    return [row for row in found if row.item.id in pushed][:_MOST_CLAIMS]
+    ranking = rank(recipient.corpus.claims_of(*Claim.Kind.having(Trait.REMEDY)), search)
+    alike, _ = select(recipient.actor, ranking, search.limit, received=recipient.received_ids)
+    hits = [hit for hit in alike.values() if is_about_error(hit.item.text, error)]
+    allowed = set(recipient.claims().filter(pk__in=[hit.item.id for hit in hits]).only("pk"))
+    return [hit for hit in hits if hit.claim in allowed][:_MOST_CLAIMS]
 
 
 def _rulings_first(claims: QuerySet[Claim], *before: str) -> QuerySet[Claim]:
-    return claims.alias(is_ruling=Q(kind__in=_RULINGS)).order_by(
-        *before, "-is_ruling", "-valid_from"
-    )
+    claims = claims.alias(is_ruling=Q(kind__in=_RULINGS))
+    return claims.order_by(*before, "-is_ruling", "-valid_from")

@@ -1,10 +1,12 @@
-"""Deliver memory at each of a hook's moments. `room` is what the rest of its answer has left.
+"""Deliver memory for each hook event. `room` is the bytes that the hook's answer has left.
 
-Memory in answers that a hook never handed to its agent: forget it, and send it again.
+A prompt goes from `deliver_for_prompt` to `prompts.match_prompt`, which ranks the index
+(`search.ranking`) and picks the strong matches. They are added to a block, which is recorded.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 from uuid import UUID
 
@@ -12,10 +14,11 @@ from django.template.defaultfilters import pluralize
 
 from memory.delivery.briefing import BRIEFINGS, add_briefing, add_headlines, add_news, is_briefed
 from memory.delivery.prompts import MOST_ITEMS, match_prompt
-from memory.delivery.recipients import Parcel, Recipient, record
+from memory.delivery.recipients import Parcel, Recipient
 from memory.models import Delivery, Receipt
 from memory.policies.selectors import describe_stall
-from memory.recall.items import Found, load_claims
+from memory.recall.items import Hit, load_claims
+from memory.recall.packing import size_of
 from memory.recall.services import Occasion
 from memory.search.sql import prefer_indexes
 
@@ -28,14 +31,14 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
     """Brief the agent. One that resumes with its briefing gets only what is new."""
     if context_was_lost:
         recipient.receipts().update(in_context=False)
-    parcel = _empty_briefing(recipient, room)
+    block = _empty_briefing(recipient, room)
     if not recipient.subagent:
-        parcel.add_note(describe_stall(recipient.actor.brain))
+        block.add_note(describe_stall(recipient.actor.brain))
     if context_was_lost or not is_briefed(recipient):
-        add_briefing(recipient, parcel)
+        add_briefing(recipient, block)
     else:
-        add_news(recipient, parcel, besides=[])
-    return hand_over(recipient, parcel)
+        add_news(recipient, block, besides=[])
+    return _record(recipient, block)
 
 
 @prefer_indexes()
@@ -46,52 +49,39 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
         briefing = _empty_briefing(recipient, room - min(budget, room // 3))
         add_briefing(recipient, briefing)
         if briefing.whole or briefing.headlines:
-            late = hand_over(recipient, briefing)
+            late = _record(recipient, briefing)
             room -= briefing.spent
-    found = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS]
-    parcel = Parcel(Occasion.PROMPT, min(room, budget))
-    add_news(recipient, parcel, besides=[row.claim for row in found if row.claim])
-    for row in found:
-        parcel.add_whole_or_headline(row)
-    return [*late, *hand_over(recipient, parcel)]
+    hits = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS]
+    block = Parcel(min(room, budget), occasion=Occasion.PROMPT)
+    add_news(recipient, block, besides=[hit.claim for hit in hits if hit.claim])
+    for hit in hits:
+        block.add_whole_or_headline(hit)
+    return [*late, *_record(recipient, block)]
 
 
 def deliver_for_action(
-    recipient: Recipient, occasion: Occasion, found: Sequence[Found], *, room: int
+    recipient: Recipient, occasion: Occasion, hits: Sequence[Hit], *, room: int
 ) -> list[Parcel]:
-    parcel = Parcel(occasion, min(room, recipient.actor.brain.action_bytes))
-    distinct = recipient.with_rivals(list({row.item.id: row for row in found}.values()))
-    unplaced = [row.claim for row in distinct if not parcel.add_whole(row)]
+    """Deliver the matches for a file or command, as headlines where they do not fit whole."""
+    block = Parcel(min(room, recipient.actor.brain.action_bytes), occasion=occasion)
+    distinct = recipient.with_rivals(list({hit.item.id: hit for hit in hits}.values()))
+    unplaced = [hit.claim for hit in distinct if not block.add_whole(hit)]
     if ids := [claim.pk for claim in unplaced if claim]:
-        add_headlines(recipient, parcel, list(recipient.unknown_claims().filter(pk__in=ids)))
-    return hand_over(recipient, parcel)
+        add_headlines(recipient, block, list(recipient.unknown_claims().filter(pk__in=ids)))
+    return _record(recipient, block)
 
 
-def summarize(parcels: Sequence[Parcel]) -> str:
+def summarize(blocks: Sequence[Parcel]) -> str:
     """Return one line for the user on what the agent was given, or nothing."""
-    whole = [row for parcel in parcels for row in parcel.whole]
-    counts = Counter[str](row.item.kind if row.claim else "passage" for row in whole)
-    counts["headline"] = sum(len(parcel.headlines) for parcel in parcels)
+    whole = [hit for block in blocks for hit in block.whole]
+    counts = Counter[str](hit.item.kind if hit.claim else "passage" for hit in whole)
+    counts["headline"] = sum(len(block.headlines) for block in blocks)
     parts = [
         f"{count} {kind}{pluralize(count, 'es' if kind == 'fix' else 's')}"
         for kind, count in counts.items()
         if count
     ]
     return f"Recollect recalled {', '.join(parts)}." if parts else ""
-
-
-def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
-    occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
-    parcel = Parcel(occasion, min(room, recipient.actor.brain.briefing_bytes - _REMINDER_BYTES))
-    parcel.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
-    return parcel
-
-
-def hand_over(recipient: Recipient, parcel: Parcel) -> list[Parcel]:
-    if not parcel.context:
-        return []
-    record(recipient, parcel)
-    return [parcel]
 
 
 class LostMemory(NamedTuple):
@@ -120,14 +110,39 @@ def take_back_memory(task_id: UUID, keys: list[str], *, subagent: str) -> LostMe
 
 
 def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[Parcel]:
-    """Deliver those that the agent may still be given, and has not had since."""
+    """Deliver the lost claims that the agent may still be given, and has not had since."""
     if not (lost.claims or lost.headlines):
         return []
-    parcel = Parcel(Occasion.RESENT, room)
-    for row in recipient.with_rivals(
-        load_claims(recipient.unread_claims().filter(pk__in=lost.claims))
-    ):
-        parcel.add_whole_or_headline(row)
+    block = Parcel(room, occasion=Occasion.RESENT)
+    unread = load_claims(recipient.unread_claims().filter(pk__in=lost.claims))
+    for hit in recipient.with_rivals(unread):
+        block.add_whole_or_headline(hit)
     missed = recipient.unknown_claims().filter(pk__in={*lost.headlines} - {*lost.claims})
-    add_headlines(recipient, parcel, list(missed))
-    return hand_over(recipient, parcel)
+    add_headlines(recipient, block, list(missed))
+    return _record(recipient, block)
+
+
+def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
+    occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
+    budget = recipient.actor.brain.briefing_bytes - _REMINDER_BYTES
+    block = Parcel(min(room, budget), occasion=occasion)
+    block.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
+    return block
+
+
+def _record(recipient: Recipient, block: Parcel) -> list[Parcel]:
+    """Store the delivery with its receipts, and return the block in a list unless it is empty."""
+    if not block.context:
+        return []
+    common = {"task_id": recipient.task_id, "occasion": block.occasion}
+    delivery = Delivery.objects.create(
+        key=recipient.request, subagent=recipient.subagent, size=size_of(block.context), **common
+    )
+    receipt = partial(Receipt, delivery=delivery, **common)
+    whole = [
+        receipt(claim=hit.claim, passage_id=hit.passage_id, scores=hit.rounded_scores)
+        for hit in block.whole
+    ]
+    headlines = [receipt(claim=claim, is_headline=True) for claim in block.headlines]
+    Receipt.objects.bulk_create(whole + headlines)
+    return [block]

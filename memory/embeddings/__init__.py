@@ -1,1 +1,1 @@
-"""The embedding model, and the job that gives index entries their vectors."""
+"""The embedding model: a local ONNX one, or an endpoint. Start at `embedding.current`."""

@@ -7,10 +7,10 @@ import numpy as np
 from django.conf import settings
 from pydantic import BaseModel, Field, ValidationError
 
-from memory.embeddings.embedding import PROBE, Refused, Unavailable, Vectors
+from memory.embeddings.base import PROBE, Refused, Unavailable, Vectors
 
 _BATCH = 32  # The lowest limit among the usual servers.
-_PATIENCE_SECONDS = 60
+_JOB_TIMEOUT = 60  # In seconds.
 _MOST_CHARACTERS = 4000
 _FEWEST_CHARACTERS = 250
 # Some servers answer 500 to a text that is too long for their model.
@@ -55,38 +55,38 @@ class Endpoint:
     def embed(self, texts: Sequence[str], *, is_urgent: bool) -> Vectors:
         texts = [text[:_MOST_CHARACTERS] for text in texts]
         batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
-        ask = self._ask_briefly if is_urgent else self._ask_persistently
-        rows = [row for batch in batches for row in ask(batch)]
+        post = self._post_once if is_urgent else self._post_with_retries
+        rows = [row for batch in batches for row in post(batch)]
         if len({len(row) for row in rows}) > 1:
             raise Unavailable(_WRONG_PROTOCOL)
         return np.array(rows, dtype=np.float32)
 
-    def _ask_briefly(self, texts: list[str]) -> list[list[float]]:
-        return self._ask(texts, settings.EMBEDDING_TIMEOUT_MS / 1000)
+    def _post_once(self, texts: list[str]) -> list[list[float]]:
+        return self._post(texts, settings.EMBEDDING_TIMEOUT_MS / 1000)
 
-    def _ask_persistently(self, texts: list[str]) -> list[list[float]]:
+    def _post_with_retries(self, texts: list[str]) -> list[list[float]]:
         """Halve a refused batch, then a refused text, and at last give that text zeros."""
         try:
-            return self._ask(texts, _PATIENCE_SECONDS)
+            return self._post(texts, _JOB_TIMEOUT)
         except Refused:
             size = self._size_if_healthy()
         if half := len(texts) // 2:
-            return self._ask_persistently(texts[:half]) + self._ask_persistently(texts[half:])
+            return self._post_with_retries(texts[:half]) + self._post_with_retries(texts[half:])
         if len(texts[0]) > _FEWEST_CHARACTERS:
-            return self._ask_persistently([texts[0][: len(texts[0]) // 2]])
+            return self._post_with_retries([texts[0][: len(texts[0]) // 2]])
         try:
-            return self._ask(texts, _PATIENCE_SECONDS)  # The first refusal may have been a hiccup.
+            return self._post(texts, _JOB_TIMEOUT)  # The first refusal may have been a hiccup.
         except Refused:
             return [[0.0] * size]
 
     def _size_if_healthy(self) -> int:
-        """An endpoint that refuses everything must not have its fault put down to the texts."""
+        """Return the size of its vectors. Raise if it refuses the probe, and so any text."""
         try:
-            return len(self._ask([PROBE], _PATIENCE_SECONDS)[0])
+            return len(self._post([PROBE], _JOB_TIMEOUT)[0])
         except Refused as refusal:
             raise Unavailable(str(refusal)) from None
 
-    def _ask(self, texts: list[str], seconds: float) -> list[list[float]]:
+    def _post(self, texts: list[str], seconds: float) -> list[list[float]]:
         request = {"model": self._model, "input": texts}
         try:
             response = self._client.post(self._url, json=request, timeout=seconds)

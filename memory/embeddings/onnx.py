@@ -1,7 +1,4 @@
-"""A sentence-embedding model in ONNX form, run on the CPU.
-
-Finding an ONNX model's files, in a folder or on the Hugging Face hub.
-"""
+"""A sentence-embedding model in ONNX form, from a folder or the Hugging Face hub, on the CPU."""
 
 import hashlib
 import json
@@ -21,7 +18,7 @@ from huggingface_hub.errors import (
 )
 from tokenizers import Tokenizer, Truncation
 
-from memory.embeddings.embedding import PROBE, Refused, Unavailable, Vectors
+from memory.embeddings.base import PROBE, Refused, Unavailable, Vectors
 
 _MOST_TOKENS = 256
 _MOST_UNKNOWN = 0.4
@@ -113,7 +110,7 @@ class OnnxModel:
 
 
 def _read_pooling(file: Path | None) -> str:
-    """Sentence Transformers writes either one name or a flag for each mode."""
+    """Return the pooling mode. Sentence Transformers writes either its name or a flag for each."""
     config = json.loads(file.read_text()) if file else {"pooling_mode": "mean"}
     flagged = [
         key.removeprefix("pooling_mode_").removesuffix("_tokens").removesuffix("_token")
@@ -132,6 +129,7 @@ def _digest(file: Path) -> str:
 
 
 def find_model(name: str, cache: Path | None) -> ModelFiles:
+    """Return the model's files, downloading them unless `name` is a folder or is cached."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _files_in(folder)
@@ -158,7 +156,7 @@ def _files_in(folder: Path) -> ModelFiles:
 
 
 def _downloaded(name: str, cache: Path | None) -> Path | None:
-    """A model that is here is never looked up again, so a start needs no network."""
+    """Return the cached model's folder, if complete, so that a start needs no network."""
     tokenizer = try_to_load_from_cache(name, _TOKENIZER, cache_dir=cache)
     if not isinstance(tokenizer, str):
         return None

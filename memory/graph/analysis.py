@@ -23,7 +23,7 @@ def request_analysis(brain_id: int) -> None:
 
 
 def request_what_is_due() -> None:
-    """For each Brain that has trusted a claim since its last analysis."""
+    """Queue an analysis for each Brain that has trusted a claim since its last one."""
     summaries = GraphSummary.objects.filter(brain=OuterRef("brain"))
     unseen = Claim.objects.filter(brain=OuterRef("pk"), status=Claim.Status.ACTIVE).exclude(
         Exists(summaries.filter(computed_at__gte=OuterRef("trusted_at")))

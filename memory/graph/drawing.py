@@ -1,4 +1,4 @@
-"""Where a neighbourhood's nodes go in a picture.
+"""Lay out a node's neighbourhood for the portal's picture.
 
 What points at the centre stands to its left, and what it points at to its right. Each outermost
 node has a row to itself, so no two labels overlap.
@@ -31,12 +31,9 @@ class Box:
         label = " ".join(self.node.label.split())
         if len(label) <= _LABEL_CHARACTERS:
             return label
-        is_path = self.node.kind is NodeKind.FILE
-        return (
-            f"…{label[1 - _LABEL_CHARACTERS :]}"
-            if is_path
-            else f"{label[: _LABEL_CHARACTERS - 1]}…"
-        )
+        if self.node.kind is NodeKind.FILE:
+            return f"…{label[1 - _LABEL_CHARACTERS :]}"
+        return f"{label[: _LABEL_CHARACTERS - 1]}…"
 
 
 class Line(NamedTuple):

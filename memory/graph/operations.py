@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, Operation
 from memory.graph import schemas, walking
@@ -26,4 +24,4 @@ FIND_PATH = Operation(
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (EXPLORE, FIND_PATH)
+ALL = (EXPLORE, FIND_PATH)

@@ -1,14 +1,11 @@
-"""The part of the graph that someone may see. A walk never leaves it.
-
-Finding a node by what someone calls it, and describing nodes.
-
-Reading edges: one query for each relation, with both ends inside the view.
-"""
+"""Read the nodes and edges in a `View`: the part of the graph that someone may see."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, zip_longest
+from operator import or_
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -52,16 +49,10 @@ class Node(NamedTuple):
         return cls(NodeKind(kind), key) if key and kind in list(NodeKind) else None
 
 
-def keys_by_kind(nodes: Iterable[Node]) -> dict[NodeKind, list[str]]:
-    keys = defaultdict(list)
-    for node in nodes:
-        keys[node.kind].append(node.key)
-    return keys
-
-
-def symbols_named(keys: Iterable[str]) -> Q:
-    pairs = (key.rpartition("#") for key in keys)
-    return Q.create([Q(pk=None), *(Q(file__path=path, name=name) for path, _, name in pairs)], Q.OR)
+class Edge(NamedTuple):
+    start: Node
+    kind: EdgeKind
+    end: Node
 
 
 @dataclass(frozen=True)
@@ -85,7 +76,7 @@ def view_for(actor: Actor, scope: Scope) -> View:
 
 
 def common_view(brain_id: int) -> View:
-    """What every member sees."""
+    """Return what every member sees. It omits shared sessions, which may turn private again."""
     return View(
         Claim.objects.filter(brain=brain_id, status=Claim.Status.ACTIVE),
         Source.objects.filter(brain=brain_id).exclude(kind=Source.Kind.SESSION),
@@ -94,7 +85,8 @@ def common_view(brain_id: int) -> View:
 
 
 def find_node(view: View, name: str) -> Node:
-    for candidates in _readings(view, name.strip()):
+    """Return the one node that a name stands for."""
+    for candidates in _interpretations(view, name.strip()):
         found = list(describe_nodes(view, candidates))
         if len(found) == 1:
             return found[0]
@@ -107,19 +99,19 @@ def find_node(view: View, name: str) -> Node:
 
 
 def describe_nodes(view: View, nodes: Iterable[Node]) -> dict[Node, NodeOutput]:
-    """Those that are in the view, in the given order."""
+    """Describe the nodes that are in the view, in the given order."""
     nodes = list(nodes)
     described = {
         node: NodeOutput(
             id=str(node), kind=node.kind, label=label[:_LABEL_CHARACTERS], detail=detail, url=url
         )
-        for node, label, detail, url in _details(view, keys_by_kind(nodes))
+        for node, label, detail, url in _details(view, _keys_by_kind(nodes))
     }
     return {node: described[node] for node in nodes if node in described}
 
 
-def _readings(view: View, name: str) -> Iterator[list[Node]]:
-    """From the most to the least exact."""
+def _interpretations(view: View, name: str) -> Iterator[list[Node]]:
+    """Yield the nodes that a name may mean, from the most to the least exact."""
     if node := Node.parse(name):
         yield [node]
     yield [Node(NodeKind.CLAIM, name.lower()), Node(NodeKind.SOURCE, name.lower())]
@@ -129,23 +121,22 @@ def _readings(view: View, name: str) -> Iterator[list[Node]]:
     yield [Node(NodeKind.SUBJECT, " ".join(name.casefold().split()))]
     for named in (Q(name=name), Q(name__endswith=f".{name}")):
         symbols = Symbol.objects.filter(named, file__in=view.files)[:_CHOICES_SHOWN]
-        yield [
-            Node(NodeKind.SYMBOL, "#".join(row))
-            for row in symbols.values_list("file__path", "name")
-        ]
+        rows = symbols.values_list("file__path", "name")
+        yield [Node(NodeKind.SYMBOL, "#".join(row)) for row in rows]
     kind, _, prefix = name.rpartition(":")
     if is_id(prefix):
         yield [
             Node(each, str(key))
-            for each, rows in ((NodeKind.CLAIM, view.claims), (NodeKind.SOURCE, view.sources))
+            for each, visible in ((_CLAIM, view.claims), (_SOURCE, view.sources))
             if kind in ("", each)
-            for key in ids_starting_with(rows, prefix)
+            for key in ids_starting_with(visible, prefix)
         ]
 
 
 def _details(
     view: View, keys: dict[NodeKind, list[str]]
 ) -> Iterator[tuple[Node, str, str | None, str | None]]:
+    """Yield each visible node with its label, detail and address."""
     for claim in view.claims.filter(pk__in=_uuids(keys[NodeKind.CLAIM])).select_related("brain"):
         detail = f"{claim.kind}, {claim.status}"
         yield Node(NodeKind.CLAIM, str(claim.pk)), claim.text, detail, link_to(claim)
@@ -157,25 +148,17 @@ def _details(
     for subject in subjects.values_list("subject", flat=True).distinct():
         yield Node(NodeKind.SUBJECT, subject), subject, None, None
     if keys[NodeKind.SYMBOL]:
-        symbols = Symbol.objects.filter(symbols_named(keys[NodeKind.SYMBOL]), file__in=view.files)
+        symbols = Symbol.objects.filter(_symbols_named(keys[NodeKind.SYMBOL]), file__in=view.files)
         for path, name, kind, line in symbols.values_list("file__path", "name", "kind", "line"):
             yield Node(NodeKind.SYMBOL, f"{path}#{name}"), name, f"{kind}, {path}:{line}", None
     if paths := keys[NodeKind.FILE]:
-        tied = Entry.objects.filter(tied_to(paths), claim__in=view.claims)
-        named = {
-            link_key for row in tied.values_list("link_keys", flat=True) for link_key in row or ()
-        }
-        named -= {index.FILE + name for name in false_files(view, paths)}
-        yield from (
-            (Node(NodeKind.FILE, p), p, None, None) for p in paths if index.FILE + p in named
-        )
+        linked = Entry.objects.filter(_linked_to(paths), claim__in=view.claims)
+        named = set(chain(*filter(None, linked.values_list("link_keys", flat=True))))
+        named -= {index.FILE + name for name in _false_files(view, paths)}
+        yield from ((Node(_FILE, p), p, None, None) for p in paths if index.FILE + p in named)
         for file in view.files.filter(path__in=paths).select_related("source__brain"):
-            yield (
-                Node(NodeKind.FILE, file.path),
-                file.path,
-                None,
-                link_to(file.source) if file.source else None,
-            )
+            url = link_to(file.source) if file.source else None
+            yield Node(_FILE, file.path), file.path, None, url
 
 
 def _uuids(keys: Iterable[str]) -> Iterator[UUID]:
@@ -186,49 +169,43 @@ def _uuids(keys: Iterable[str]) -> Iterator[UUID]:
             continue
 
 
-class Edge(NamedTuple):
-    start: Node
-    kind: EdgeKind
-    end: Node
-
-
 class _End(NamedTuple):
+    """One end of a relation: its kind of node, and the field that holds the node's key."""
+
     kind: NodeKind
     field: str
     matching: Callable[[list[str]], Q] | None = None
 
-    def holds(self, keys: list[str]) -> Q:
-        return self.matching(keys) if self.matching else Q((f"{self.field}__in", keys))
-
-
-class _Relation(NamedTuple):
-    rows: QuerySet[Any]
-    start: _End
-    kind: EdgeKind
-    end: _End
+    def matches(self, keys: list[str]) -> Q:
+        return self.matching(keys) if self.matching else Q(**{f"{self.field}__in": keys})
 
 
 @prefer_indexes()
 def edges_at(
     view: View, nodes: Collection[Node] | None, kinds: Collection[EdgeKind], limit: int
 ) -> tuple[list[Edge], bool]:
-    """Up to `limit` of each relation, taking turns, and whether there are more. None means all."""
-    keys = keys_by_kind(nodes or ())
+    """Return the edges that touch the nodes (all for None), and whether there are more.
+
+    Each relation gives up to `limit` edges, and they are interleaved.
+    """
+    keys = _keys_by_kind(nodes or ())
     groups = []
     for rows, start, kind, end in _relations(view):
-        conditions = [each.holds(keys[each.kind]) for each in (start, end) if keys[each.kind]]
-        for condition in ([Q()] if nodes is None else conditions) if kind in kinds else ():
+        if kind not in kinds:
+            continue
+        conditions = [each.matches(keys[each.kind]) for each in (start, end) if keys[each.kind]]
+        for condition in [Q()] if nodes is None else conditions:
             fields = (start.field, end.field)
             pairs = rows.filter(condition).order_by(*fields).values_list(*fields).distinct()
             groups.append([_edge(start, kind, end, pair) for pair in pairs[: limit + 1]])
     edges = (edge for edge in chain(*zip_longest(*(g[:limit] for g in groups))) if edge)
     touching = [e for e in edges if nodes is None or e.start in nodes or e.end in nodes]
-    false = false_files(view, {e.end.key for e in touching if e.end.kind is _FILE})
+    false = _false_files(view, {e.end.key for e in touching if e.end.kind is _FILE})
     touching = [e for e in touching if e.end.kind is not _FILE or e.end.key not in false]
     return list(dict.fromkeys(touching)), any(len(group) > limit for group in groups)
 
 
-def false_files(view: View, names: Collection[str]) -> set[str]:
+def _false_files(view: View, names: Collection[str]) -> set[str]:
     """Return the names, such as `event.id`, that a claim's text only spells like a file's."""
     unsure = {
         name
@@ -243,7 +220,7 @@ def false_files(view: View, names: Collection[str]) -> set[str]:
     return unsure.difference(*listed, *paths)
 
 
-def tied_to(paths: list[str]) -> Q:
+def _linked_to(paths: list[str]) -> Q:
     return Q(link_keys__isnull=False, link_keys__overlap=[index.FILE + path for path in paths])
 
 
@@ -254,61 +231,44 @@ def _edge(start: _End, kind: EdgeKind, end: _End, pair: tuple[Any, ...]) -> Edge
     return Edge(Node(start.kind, start_key), kind, Node(end.kind, end_key))
 
 
-def _relations(view: View) -> Iterator[_Relation]:
+def _relations(view: View) -> list[tuple[QuerySet[Any], _End, EdgeKind, _End]]:
+    """Return each relation as its rows, its start, its kind of edge and its end."""
     claims, sources, files = view.claims, view.sources, view.files
-    file_link_keys = Func(
+    file_keys = Func(
         F("link_keys"),
         template="unnest(ARRAY(SELECT t FROM unnest(%(expressions)s) t WHERE t ^@ '%(prefix)s'))",
         prefix=index.FILE,
         output_field=CharField(),
     )
-    yield _Relation(
-        Entry.objects.filter(claim__in=claims).annotate(link_key=file_link_keys),
-        _End(_CLAIM, "claim"),
-        EdgeKind.ABOUT,
-        _End(_FILE, "link_key", tied_to),
-    )
-    yield _Relation(
-        claims.exclude(subject=""),
-        _End(_CLAIM, "pk"),
-        EdgeKind.ABOUT,
-        _End(NodeKind.SUBJECT, "subject"),
-    )
-    yield _Relation(
-        Citation.objects.filter(claim__in=claims, source__in=sources),
-        _End(_CLAIM, "claim"),
-        EdgeKind.CITES,
-        _End(_SOURCE, "source"),
-    )
-    yield _Relation(
-        claims.filter(superseded_by__in=claims),
-        _End(_CLAIM, "superseded_by"),
-        EdgeKind.SUPERSEDES,
-        _End(_CLAIM, "pk"),
-    )
-    yield _Relation(
-        Conflict.objects.filter(claim__in=claims, other__in=claims),
-        _End(_CLAIM, "claim"),
-        EdgeKind.CONFLICTS,
-        _End(_CLAIM, "other"),
-    )
-    yield _Relation(
-        files.filter(source__in=sources.filter(kind="document")),
-        _End(_SOURCE, "source"),
-        EdgeKind.ABOUT,
-        _End(_FILE, "path"),
-    )
-    yield _Relation(
-        Import.objects.filter(file__in=files),
-        _End(_FILE, "file__path"),
-        EdgeKind.IMPORTS,
-        _End(_FILE, "target__path"),
-    )
-    yield _Relation(
-        Symbol.objects.filter(file__in=files).annotate(
-            key=Concat("file__path", Value("#"), "name")
-        ),
-        _End(_FILE, "file__path"),
-        EdgeKind.DEFINES,
-        _End(NodeKind.SYMBOL, "key", symbols_named),
-    )
+    links = Entry.objects.filter(claim__in=claims).annotate(link_key=file_keys)
+    citations = Citation.objects.filter(claim__in=claims, source__in=sources)
+    superseded = claims.filter(superseded_by__in=claims)
+    conflicts = Conflict.objects.filter(claim__in=claims, other__in=claims)
+    documents = files.filter(source__in=sources.filter(kind=Source.Kind.DOCUMENT))
+    imports = Import.objects.filter(file__in=files)
+    symbol_key = Concat("file__path", Value("#"), "name")
+    symbols = Symbol.objects.filter(file__in=files).annotate(key=symbol_key)
+    itself, claim, source = _End(_CLAIM, "pk"), _End(_CLAIM, "claim"), _End(_SOURCE, "source")
+    file = _End(_FILE, "file__path")
+    return [
+        (links, claim, EdgeKind.ABOUT, _End(_FILE, "link_key", _linked_to)),
+        (claims.exclude(subject=""), itself, EdgeKind.ABOUT, _End(NodeKind.SUBJECT, "subject")),
+        (citations, claim, EdgeKind.CITES, source),
+        (superseded, _End(_CLAIM, "superseded_by"), EdgeKind.SUPERSEDES, itself),
+        (conflicts, claim, EdgeKind.CONFLICTS, _End(_CLAIM, "other")),
+        (documents, source, EdgeKind.ABOUT, _End(_FILE, "path")),
+        (imports, file, EdgeKind.IMPORTS, _End(_FILE, "target__path")),
+        (symbols, file, EdgeKind.DEFINES, _End(NodeKind.SYMBOL, "key", _symbols_named)),
+    ]
+
+
+def _keys_by_kind(nodes: Iterable[Node]) -> dict[NodeKind, list[str]]:
+    keys = defaultdict(list)
+    for node in nodes:
+        keys[node.kind].append(node.key)
+    return keys
+
+
+def _symbols_named(keys: Iterable[str]) -> Q:
+    pairs = (key.rpartition("#") for key in keys)
+    return reduce(or_, (Q(file__path=path, name=name) for path, _, name in pairs))

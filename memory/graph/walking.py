@@ -9,42 +9,43 @@ from memory.graph.selectors import Edge, Node, View, describe_nodes, edges_at, f
 from memory.models import GraphSummary
 
 # Of one relation in one step of a search for a path, and of nodes to go on from.
-_MOST_EDGES, _WIDEST_FRONT = 2000, 500
+_MOST_EDGES, _WIDEST_FRONTIER = 2000, 500
 
 
 def explore(actor: Actor, payload: schemas.ExploreInput) -> schemas.ExploreOutput:
+    """Return a node's neighbourhood, or without a node the most central ones."""
     view = view_for(actor, resolve_scope(actor, payload))
     if not payload.node:
         return _overview(actor, view, payload.limit)
-    front = [find_node(view, payload.node)]
-    nodes, is_truncated = dict.fromkeys(front), False
+    frontier = [find_node(view, payload.node)]
+    nodes, is_truncated = dict.fromkeys(frontier), False
     edges: dict[Edge, None] = {}
     for _ in range(payload.depth):
-        found, has_more = edges_at(view, front, _kinds(payload), payload.limit)
-        news = list(dict.fromkeys(n for e in found for n in (e.start, e.end) if n not in nodes))
-        front = news[: payload.limit - len(nodes)]
-        nodes |= dict.fromkeys(front)
+        found, has_more = edges_at(view, frontier, _kinds(payload), payload.limit)
+        unseen = list(dict.fromkeys(n for e in found for n in (e.start, e.end) if n not in nodes))
+        frontier = unseen[: payload.limit - len(nodes)]
+        nodes |= dict.fromkeys(frontier)
         edges |= dict.fromkeys(e for e in found if e.start in nodes and e.end in nodes)
-        is_truncated |= has_more or len(front) < len(news)
+        is_truncated |= has_more or len(frontier) < len(unseen)
     return schemas.ExploreOutput(**dict(_describe(view, nodes, edges, is_truncated)))
 
 
 def find_path(actor: Actor, payload: schemas.PathInput) -> schemas.GraphOutput:
-    """From both ends at once, along edges in either direction. No nodes means no path."""
+    """Search from both ends at once, along edges in either direction. No nodes means no path."""
     view = view_for(actor, resolve_scope(actor, payload))
     ends = [find_node(view, name) for name in (payload.start, payload.end)]
     reached: list[dict[Node, Edge | None]] = [{end: None} for end in ends]
-    fronts, is_truncated = [[end] for end in ends], False
+    frontiers, is_truncated = [[end] for end in ends], False
     for _ in range(payload.depth):
-        if reached[0].keys() & reached[1].keys() or not all(fronts):
+        if reached[0].keys() & reached[1].keys() or not all(frontiers):
             break
-        side = int(len(fronts[1]) < len(fronts[0]))
-        is_truncated |= len(fronts[side]) > _WIDEST_FRONT
-        front = set(fronts[side][:_WIDEST_FRONT])
-        found, has_more = edges_at(view, front, _kinds(payload), _MOST_EDGES)
-        news = {n: e for e in found for n in (e.start, e.end) if n not in reached[side]}
-        reached[side] |= news
-        fronts[side], is_truncated = list(news), is_truncated or has_more
+        side = int(len(frontiers[1]) < len(frontiers[0]))
+        is_truncated |= len(frontiers[side]) > _WIDEST_FRONTIER
+        frontier = set(frontiers[side][:_WIDEST_FRONTIER])
+        found, has_more = edges_at(view, frontier, _kinds(payload), _MOST_EDGES)
+        unseen = {n: e for e in found for n in (e.start, e.end) if n not in reached[side]}
+        reached[side] |= unseen
+        frontiers[side], is_truncated = list(unseen), is_truncated or has_more
     meeting = next((node for node in reached[0] if node in reached[1]), None)
     if meeting is None:
         return schemas.GraphOutput(nodes=[], edges=[], truncated=is_truncated)

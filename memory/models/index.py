@@ -1,4 +1,4 @@
-"""The search index. It is derived from claims and passages, and can be rebuilt from them."""
+"""The search index, which can be rebuilt from claims and passages, and what was delivered."""
 
 import re
 
@@ -98,6 +98,7 @@ class Entry(models.Model):
 
     @property
     def searchable_text(self) -> str:
+        """The text that is indexed and embedded, with its titles or its speaker."""
         passage = self.passage
         if passage is None:
             return self.excerpt

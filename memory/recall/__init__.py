@@ -1,1 +1,1 @@
-"""Indexing, ranking and packing what an agent gets back."""
+"""Answering a query with ranked claims and passages, packed for an agent."""

@@ -1,7 +1,4 @@
-"""Loading ranked entries as the items that a caller sees.
-
-Claims that seem to contradict each other are delivered together, with the newer first.
-"""
+"""Load claims and passages as the items that a caller sees, with the claims that dispute them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -67,54 +64,102 @@ _PASSAGE_FIELDS = (
     "source__repository__key",
     "source__author__username",
 )
-_PLACE = re.compile(r" \(line (\d+)\)$")
+_LINE_NUMBER = re.compile(r" \(line (\d+)\)$")
 
 
-class Found(NamedTuple):
+class Hit(NamedTuple):
+    """An item, with the claim or passage behind it and its scores."""
+
     item: Item
     claim: Claim | None = None
     passage_id: int | None = None
     scores: Mapping[str, float] = {}
 
+    def changed(self, **fields: object) -> "Hit":
+        """Return a copy whose item has these fields replaced."""
+        return self._replace(item=self.item.model_copy(update=fields))
+
     @property
-    def reasons(self) -> dict[str, float]:
+    def rounded_scores(self) -> dict[str, float]:
         """Its scores, as a receipt keeps them."""
         return {name: round(score, 3) for name, score in self.scores.items() if score}
 
 
-def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Found]:
-    """The index holds only copies of who may see what, so the originals are asked again."""
-    loaded: dict[object, Found] = {}
+def load_candidates(actor: Actor, candidates: Sequence[Candidate]) -> dict[Candidate, Hit]:
+    """Load the candidates that the actor may see. The index holds only a copy of who may."""
+    loaded: dict[object, Hit] = {}
     if claim_ids := [each.claim_id for each in candidates if each.claim_id]:
         hits = load_claims(visible_claims(actor).filter(pk__in=claim_ids))
         loaded |= {UUID(hit.item.id): hit for hit in hits}
     terms = {each.passage_id: each.term_scores for each in candidates if each.passage_id}
     loaded |= load_passages(actor, terms).items()
     return {
-        each: found._replace(scores={"total": each.total, **each.scores})
+        each: hit._replace(scores={"total": each.total, **each.scores})
         for each in candidates
-        if (found := loaded.get(each.claim_id or each.passage_id))
+        if (hit := loaded.get(each.claim_id or each.passage_id))
     }
 
 
-def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dict[int, Found]:
+def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dict[int, Hit]:
     """Load passages by their ids, each with the scores of the terms that it matched."""
     if not terms:
         return {}
     passages = visible_passages(actor).filter(pk__in=list(terms), entry__isnull=False).order_by()
     return {
-        row["pk"]: Found(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
+        row["pk"]: Hit(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
         for row in passages.values(*_PASSAGE_FIELDS)
     }
 
 
-def load_claims(claims: QuerySet[Claim]) -> list[Found]:
+def load_claims(claims: QuerySet[Claim]) -> list[Hit]:
     loaded = (
         claims.select_related("author", "brain", "repository")
         .prefetch_related("citations", "anchors")
         .annotate(is_disputed=Exists(open_disputes().filter(claim=OuterRef("pk"))))
     )
-    return [Found(_claim_item(claim, disputed=claim.is_disputed), claim) for claim in loaded]
+    return [Hit(_claim_item(claim, disputed=claim.is_disputed), claim) for claim in loaded]
+
+
+def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
+    """Return the ids, the newer first, of each dispute that one of these claims is party to."""
+    if not claims:
+        return []
+    conflicts = Conflict.objects.filter(Q(claim__in=claims) | Q(other__in=claims))
+    for side in ("claim", "other"):
+        is_trusted = Q(**{f"{side}__trusted_at__isnull": False})
+        is_own = Q(**{f"{side}__author": actor.user})
+        conflicts = conflicts.filter(is_trusted | is_own, **{f"{side}__status__in": RECALLED})
+    return list(conflicts.values_list("claim", "other"))
+
+
+def with_rivals(actor: Actor, hits: Sequence[Hit], scope: Q) -> list[Hit]:
+    """Mark disputed claims, and put each in its place with its rivals that are in scope."""
+    pairs = disputed_pairs(actor, [hit.claim for hit in hits if hit.claim])
+    if not pairs:
+        return list(hits)
+    parties = {claim_id for pair in pairs for claim_id in pair}
+    by_id = {hit.item.id: hit for hit in hits}
+    missing = (
+        visible_claims(actor)
+        .filter(scope, pk__in=parties)
+        .exclude(pk__in=[hit.claim.pk for hit in hits if hit.claim])
+    )
+    by_id |= {hit.item.id: hit for hit in load_claims(missing)}
+    known = [(str(new), str(old)) for new, old in pairs if {str(new), str(old)} <= by_id.keys()]
+    placed: dict[str, Hit] = {}
+    for hit in hits:
+        group = {hit.item.id}.union(*(pair for pair in known if hit.item.id in pair))
+        for party in sorted(group, key=lambda each: by_id[each].item.at, reverse=True):
+            placed.setdefault(party, _marked(by_id[party], known))
+    return list(placed.values())
+
+
+def _marked(hit: Hit, pairs: list[tuple[str, str]]) -> Hit:
+    newer = [new for new, old in pairs if old == hit.item.id]
+    older = [old for new, old in pairs if new == hit.item.id]
+    if not (newer or older):
+        return hit
+    return hit.changed(disputed=True, newer_rivals=newer, older_rivals=older)
 
 
 def _claim_item(claim: Claim, *, disputed: bool) -> Item:
@@ -154,7 +199,8 @@ def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, floa
     offset, match = _best_line(text, terms) if row["source__path"] else (0, None)
     line = row["line"]
     if row["kind"] == Passage.Kind.OUTLINE:
-        line = line_of(text.split("\n")[offset]) or line
+        if place := _LINE_NUMBER.search(text.split("\n")[offset]):
+            line = int(place[1]) or line
     elif line and not row["entry__excerpt"]:
         line += offset
     return Item(
@@ -180,57 +226,10 @@ def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, floa
 
 
 def _best_line(text: str, terms: Mapping[str, float]) -> tuple[int, str]:
-    """A stem begins its word, but for a last "i" that stands for a "y"."""
+    """Return the offset and text of the line that matches the terms best."""
+    # A stem begins its word, but for a last "i" that stands for a "y".
     stems = {term.removeprefix(EXACT).removesuffix("i"): score for term, score in terms.items()}
     lines = text.split("\n")
     scores = [sum(s for stem, s in stems.items() if stem in line) for line in map(fold, lines)]
     offset = scores.index(max(scores))
     return offset, lines[offset].strip()[:_MATCH_CHARACTERS]
-
-
-def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
-    """Return the ids, the newer first, of each dispute that one of these claims is party to."""
-    if not claims:
-        return []
-    conflicts = Conflict.objects.filter(Q(claim__in=claims) | Q(other__in=claims))
-    for side in ("claim", "other"):
-        is_trusted = Q(**{f"{side}__trusted_at__isnull": False})
-        is_own = Q(**{f"{side}__author": actor.user})
-        conflicts = conflicts.filter(is_trusted | is_own, **{f"{side}__status__in": RECALLED})
-    return list(conflicts.values_list("claim", "other"))
-
-
-def with_rivals(actor: Actor, rows: Sequence[Found], scope: Q) -> list[Found]:
-    """Mark disputed claims, and put each in its place with its rivals that are in scope."""
-    pairs = disputed_pairs(actor, [row.claim for row in rows if row.claim])
-    if not pairs:
-        return list(rows)
-    parties = {claim_id for pair in pairs for claim_id in pair}
-    by_id = {row.item.id: row for row in rows}
-    missing = (
-        visible_claims(actor)
-        .filter(scope, pk__in=parties)
-        .exclude(pk__in=[row.claim.pk for row in rows if row.claim])
-    )
-    by_id |= {row.item.id: row for row in load_claims(missing)}
-    known = [(str(new), str(old)) for new, old in pairs if {str(new), str(old)} <= by_id.keys()]
-    placed: dict[str, Found] = {}
-    for row in rows:
-        group = {row.item.id}.union(*(pair for pair in known if row.item.id in pair))
-        for party in sorted(group, key=lambda each: by_id[each].item.at, reverse=True):
-            placed.setdefault(party, _marked(by_id[party], known))
-    return list(placed.values())
-
-
-def _marked(row: Found, pairs: list[tuple[str, str]]) -> Found:
-    newer = [new for new, old in pairs if old == row.item.id]
-    older = [old for new, old in pairs if new == row.item.id]
-    if not (newer or older):
-        return row
-    marks = {"disputed": True, "newer_rivals": newer, "older_rivals": older}
-    return row._replace(item=row.item.model_copy(update=marks))
-
-
-def line_of(described: str) -> int | None:
-    place = _PLACE.search(described)
-    return int(place[1]) if place else None

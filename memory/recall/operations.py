@@ -2,16 +2,15 @@ from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Input
 from memory.recall import ask
-from memory.recall import schemas as recall_schemas
-from memory.recall.schemas import AskInput, AskOutput
+from memory.recall.schemas import AskInput, AskOutput, ExplainOutput, RecallInput, RecallOutput
 from memory.recall.services import explain, recall
 from memory.search import vectors
 
 RECALL = Operation(
     name="memory.recall",
     summary="Find what the team knows about a question, error, file or identifier, with citations.",
-    input=recall_schemas.RecallInput,
-    output=recall_schemas.RecallOutput,
+    input=RecallInput,
+    output=RecallOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
     handler=recall,
@@ -21,8 +20,8 @@ RECALL = Operation(
 EXPLAIN = Operation(
     name="memory.explain",
     summary="Show how a recall would score each candidate, what it would cut, and why.",
-    input=recall_schemas.RecallInput,
-    output=recall_schemas.ExplainOutput,
+    input=RecallInput,
+    output=ExplainOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
     handler=explain,

@@ -1,13 +1,4 @@
-"""Recall: filter by access and scope, rank, pack, and note what each task received.
-
-From a ranking to the items of an answer, none of which repeats another.
-
-A recall that shows its work, and delivers nothing.
-"""
-
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
-from uuid import UUID
+"""Recall: filter by access and scope, rank, select, pack, and record what the task received."""
 
 from django.db.models import Q, TextChoices
 
@@ -15,17 +6,13 @@ from brains.core.actors import Actor
 from brains.core.scopes import resolve_scope
 from memory.access import recall_threshold
 from memory.embeddings import embedding
-from memory.language.folders import is_within
-from memory.language.reversals import Relation, relate
-from memory.language.terms import terms_of
-from memory.models import Origin, Passage, Receipt, Source
-from memory.recall import schemas
-from memory.recall.items import Found, load_candidates, with_rivals
+from memory.models import Passage, Receipt
+from memory.recall.items import Hit, load_candidates, with_rivals
 from memory.recall.packing import pack
-from memory.recall.schemas import RecallInput, RecallOutput
+from memory.recall.schemas import CandidateOutput, ExplainOutput, RecallInput, RecallOutput
+from memory.recall.selection import select
 from memory.search.candidates import Candidate
 from memory.search.corpus import open_corpus, within_files
-from memory.search.curated import without_echoes, without_quotes
 from memory.search.query import Channel, Cut
 from memory.search.ranking import Ranking, Search, rank
 from memory.search.sql import prefer_indexes
@@ -49,38 +36,57 @@ class Occasion(TextChoices):
 
 @prefer_indexes()
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
-    found, matches = select(actor, rank_request(actor, payload), payload.limit)
-    rows = list(found.values())
+    selected, matches = select(actor, _rank(actor, payload), payload.limit)
+    hits = list(selected.values())
     if payload.as_of is None:
-        paired = with_rivals(actor, rows, resolve_scope(actor, payload).as_filter(actor))
-        rows, matches = paired[: payload.limit], max(matches, len(paired))
-    packed = pack([row.item for row in rows], budget=payload.budget_bytes, matches=matches)
-    delivered = [rows[index] for index in packed.kept]
+        paired = with_rivals(actor, hits, resolve_scope(actor, payload).as_filter(actor))
+        hits, matches = paired[: payload.limit], max(matches, len(paired))
+    block = pack(hits, budget=payload.budget_bytes, matches=matches)
     if actor.task_scope:
         Receipt.objects.bulk_create(
             Receipt(
                 task_id=actor.task_scope.task_id,
-                claim=row.claim,
-                passage_id=row.passage_id,
+                claim=hit.claim,
+                passage_id=hit.passage_id,
                 occasion=Occasion.RECALL,
-                scores=row.reasons,
+                scores=hit.rounded_scores,
                 # A subagent may have asked, and then the session's own context lacks the answer.
                 in_context=False,
             )
-            for row in delivered
+            for hit in block.whole
         )
-    return RecallOutput(
-        items=[row.item for row in delivered], context=packed.context, omitted=packed.omitted
+    items = [hit.item for hit in block.whole]
+    return RecallOutput(items=items, context=block.context, omitted=matches - len(items))
+
+
+@prefer_indexes()
+def explain(actor: Actor, payload: RecallInput) -> ExplainOutput:
+    """Run a recall that delivers nothing, and return each candidate's scores and cut."""
+    ranking = _rank(actor, payload)
+    selected, matches = select(actor, ranking, payload.limit)
+    block = pack(list(selected.values()), budget=payload.budget_bytes, matches=matches)
+    for candidate, hit in selected.items():
+        if hit not in block.whole:
+            candidate.cut = Cut.BUDGET
+    others = [each for each in ranking.candidates if each not in selected][:_CUT_SHOWN]
+    shown = selected | load_candidates(actor, others)
+    return ExplainOutput(
+        candidates=[_describe(each, shown[each]) for each in ranking.candidates if each in shown],
+        considered=len(ranking.candidates),
+        threshold=ranking.threshold,
+        keyword_only=embedding.why_unavailable(),
+        context=block.context,
+        omitted=matches - len(block.whole),
     )
 
 
-def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
+def _rank(actor: Actor, payload: RecallInput) -> Ranking:
     search = Search(
         query=payload.query,
         limit=payload.limit,
         threshold=recall_threshold(actor.brain) if payload.threshold is None else payload.threshold,
         channels=payload.channels or tuple(Channel),
-        open_files=open_files(actor),
+        open_files=_open_files(actor),
         folder=actor.task_scope.task.folder if actor.task_scope else "",
         shows_the_past=payload.as_of is not None,
     )
@@ -92,8 +98,8 @@ def rank_request(actor: Actor, payload: RecallInput) -> Ranking:
     return rank(within_files(corpus, payload.path, payload.extension), search)
 
 
-def open_files(actor: Actor) -> list[str]:
-    """What the task's session has read or edited last."""
+def _open_files(actor: Actor) -> list[str]:
+    """Return the files that the task's session has read or edited last."""
     if actor.task_scope is None:
         return []
     steps = Passage.objects.filter(
@@ -103,158 +109,9 @@ def open_files(actor: Actor) -> list[str]:
     return list(steps.order_by("-position").values_list("target", flat=True)[:_MOST_OPEN_FILES])
 
 
-class Selection(NamedTuple):
-    found: dict[Candidate, Found]
-    matches: int  # With those that the limit cut.
-
-
-def select(
-    actor: Actor, ranking: Ranking, limit: int, *, received: Collection[UUID | int] | None = None
-) -> Selection:
-    """A hook passes `received`: the ids of claims and passages that the agent already has.
-
-    It gets each text once. A direct recall also names each further source that holds the text,
-    though of the same passage in several files it shows only the best.
-    """
-    _cut_received(ranking.candidates, received or ())
-    _cut_copies(ranking.candidates)
-    had = [each for each in ranking.candidates if each.cut is Cut.DELIVERED_BEFORE][:limit]
-    relevant = [each for each in ranking.candidates if not each.cut]
-    # Any passage that a claim cites may fall away, so as many more are loaded.
-    spare = sum(bool(each.cited_by) for each in relevant[: 2 * limit])
-    loaded = load_candidates(actor, [*relevant[: limit + spare], *had])
-    if not ranking.shows_the_past:
-        _cut_echoes(actor, loaded, ranking)
-    kept = {row.item.id for row in without_overridden(list(loaded.values()), ranking.focus)}
-    for each, row in loaded.items():
-        each.cut = each.cut if row.item.id in kept else Cut.ELSEWHERE
-    relevant = [each for each in relevant if not each.cut]
-    said = {_gist(loaded[each]) for each in had if each in loaded}
-    found: dict[Candidate, Found] = {}
-    for candidate in relevant:
-        if len(found) == limit or candidate not in loaded:
-            candidate.cut = Cut.LIMIT
-        elif _gist(loaded[candidate]) in said and (received is not None or not candidate.claim_id):
-            candidate.cut = Cut.REPEATS
-        elif news := _beyond_claims(loaded[candidate], list(found.values()), ranking):
-            found[candidate] = news
-            if news.claim or received is not None:
-                said.add(_gist(news))
-        else:
-            candidate.cut = Cut.REPEATS
-    matches = sum(each.cut in (None, Cut.LIMIT) for each in relevant)
-    return Selection(found, matches + ranking.beyond)
-
-
-def _gist(found: Found) -> tuple[str, str | None]:
-    return " ".join(found.item.text.casefold().split()), found.item.environment
-
-
-def _cut_received(candidates: Sequence[Candidate], received: Collection[UUID | int]) -> None:
-    had = {each.entry_id for each in candidates if (each.claim_id or each.passage_id) in received}
-    for each in candidates if had else ():
-        if not each.cut and (each.entry_id in had or not had.isdisjoint(each.cited_by)):
-            each.cut = Cut.DELIVERED_BEFORE
-
-
-def _cut_copies(candidates: Sequence[Candidate]) -> None:
-    """Keep one copy of a file's passage, and in a search for a title one passage of each page."""
-    by_title = any(each.is_titled for each in candidates)
-    seen: set[object] = set()
-    for each in candidates:
-        is_page = by_title and each.source_kind == Source.Kind.PAGE
-        key = each.source if is_page else each.text_digest
-        if key and each.cut in (None, Cut.DELIVERED_BEFORE):
-            if key in seen:
-                each.cut = each.cut or Cut.REPEATS
-            seen.add(key)
-
-
-def _cut_echoes(actor: Actor, loaded: dict[Candidate, Found], ranking: Ranking) -> None:
-    """Take out of talk and of agents' imports what repeats an ended claim."""
-    talk = {
-        each: row
-        for each, row in loaded.items()
-        if row.passage_id and row.item.origin in (Origin.USER, Origin.AGENT)
-    }
-    texts = [(row.item.text, row.item.repository) for row in talk.values()]
-    for (each, row), rest in zip(talk.items(), without_echoes(actor, texts), strict=True):
-        if rest != row.item.text:
-            loaded[each] = _reduced(row, rest)
-            if ranking.question.terms.isdisjoint(terms_of(rest)):
-                each.cut = Cut.REPEATS
-
-
-def _beyond_claims(found: Found, earlier: Sequence[Found], ranking: Ranking) -> Found | None:
-    """A passage without what earlier claims quote, if the rest still bears on the query."""
-    quotes = [
-        citation.quote
-        for other in earlier
-        if found.passage_id and other.claim and other.claim.trusted_at
-        for citation in other.claim.citations.all()
-        if citation.passage_id == found.passage_id
-    ]
-    if not quotes:
-        return found
-    rest = without_quotes(found.item.text, quotes)
-    said = {term for quote in quotes for term in terms_of(quote)}
-    if not (ranking.question.terms - said).intersection(terms_of(rest)):
-        return None
-    return _reduced(found, rest)
-
-
-def _reduced(found: Found, rest: str) -> Found:
-    item = found.item
-    citations = [each.model_copy(update={"quote": rest}) for each in item.citations]
-    match = item.match if item.match and item.match in rest else None
-    changes = {"text": rest, "citations": citations, "match": match}
-    return found._replace(item=item.model_copy(update=changes))
-
-
-def without_overridden(rows: Sequence[Found], focus: Sequence[str]) -> list[Found]:
-    """Leave out the claims that one of a nearer folder contradicts."""
-    nearer = [
-        row.claim
-        for row in rows
-        if row.claim and row.claim.folder and any(is_within(p, row.claim.folder) for p in focus)
-    ]
-    return [
-        row
-        for row in rows
-        if not any(
-            row.claim
-            and row.claim.folder != inner.folder
-            and is_within(inner.folder, row.claim.folder)
-            and relate(row.claim.text, inner.text) in (Relation.CONTRADICTS, Relation.REVERSES)
-            for inner in nearer
-        )
-    ]
-
-
-@prefer_indexes()
-def explain(actor: Actor, payload: schemas.RecallInput) -> schemas.ExplainOutput:
-    ranking = rank_request(actor, payload)
-    found, matches = select(actor, ranking, payload.limit)
-    items = [row.item for row in found.values()]
-    packed = pack(items, budget=payload.budget_bytes, matches=matches)
-    for index, candidate in enumerate(found):
-        if index not in packed.kept:
-            candidate.cut = Cut.BUDGET
-    others = [each for each in ranking.candidates if each not in found][:_CUT_SHOWN]
-    shown = found | load_candidates(actor, others)
-    return schemas.ExplainOutput(
-        candidates=[_describe(each, shown[each]) for each in ranking.candidates if each in shown],
-        considered=len(ranking.candidates),
-        threshold=ranking.threshold,
-        keyword_only=embedding.why_unavailable(),
-        context=packed.context,
-        omitted=packed.omitted,
-    )
-
-
-def _describe(candidate: Candidate, found: Found) -> schemas.CandidateOutput:
-    return schemas.CandidateOutput(
-        item=found.item,
+def _describe(candidate: Candidate, hit: Hit) -> CandidateOutput:
+    return CandidateOutput(
+        item=hit.item,
         total=candidate.total,
         scores={channel: candidate.scores[channel] for channel in Channel},
         signals={

@@ -1,0 +1,1 @@
+"""The search index, and ranking over it. Start at `ranking.rank`."""

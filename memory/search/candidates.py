@@ -1,15 +1,15 @@
-"""The channels' candidates with their neighbours, each measured by every channel."""
+"""Load the entries that the channels found, with every measure that scoring needs."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 from uuid import UUID
 
-from memory.search.channels import ASKED, BM25, Meaning, Statistics, Tie
+from memory.search.channels import BM25, QUERY_TERMS, Link, QueryVectors, Statistics
 from memory.search.corpus import Corpus
 from memory.search.query import Cut, Query
 
-REACH = 2
+_NEIGHBOUR_DISTANCE = 2
 # Unrelated files may share so few characters, which are then copies only under the same file name.
 _SHORT_TEXT = 60
 
@@ -37,31 +37,36 @@ class Candidate:
     text: str  # Only where it may hold the whole query.
     cited_by: dict[int, bool]  # Verified claims' entries, and whether each quotes most of it.
     neighbours: dict[int, "Candidate"] = field(default_factory=dict)
-    tie: Tie | None = None
-    is_titled: bool = False  # It opens the page whose title is the query.
+    link: Link | None = None
+    matches_title: bool = False  # It opens the page whose title is the query.
     is_named: bool = False  # By the whole query, or by a distinctive identifier in it.
     scores: dict[str, float] = field(default_factory=dict)
     total: float = 0.0
     cut: Cut | None = None
 
+    def add_score(self, name: str, score: float) -> None:
+        self.scores[name] = self.scores.get(name, 0.0) + score
+        self.total += score
 
-def load_pool(
+
+def gather_candidates(
     corpus: Corpus,
     seeds: Collection[int],
-    question: Query,
+    query: Query,
     statistics: Statistics,
-    meaning: Meaning | None,
+    vectors: QueryVectors | None,
 ) -> list[Candidate]:
+    """Load the seed entries, the passages next to them and the claims that cite them."""
     if not seeds:
         return []
     rows = corpus.fetch(
-        _statement(corpus, meaning),
+        _statement(corpus, vectors),
         seeds=list(seeds),
-        needed=len(question.terms) if question.literal else None,
+        needed=len(query.terms) if query.literal else None,
         **statistics.parameters(list(statistics.idfs)),
-        **(meaning.parameters() if meaning else {}),
+        **(vectors.parameters() if vectors else {}),
     )
-    pool = [
+    candidates = [
         Candidate(
             *row[:-5],
             term_scores=dict(zip(row[-5] or (), row[-4] or (), strict=True)),  # type: ignore[misc]
@@ -70,21 +75,22 @@ def load_pool(
         )
         for row in rows
     ]
-    places = {(each.source, each.position): each for each in pool if each.source}
+    places = {(each.source, each.position): each for each in candidates if each.source}
     for (source, position), each in places.items():
-        for offset in range(-REACH, REACH + 1):
+        for offset in range(-_NEIGHBOUR_DISTANCE, _NEIGHBOUR_DISTANCE + 1):
             if offset and (neighbour := places.get((source, position + offset))):
                 each.neighbours[offset] = neighbour
-    return pool
+    return candidates
 
 
-def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
+def _statement(corpus: Corpus, vectors: QueryVectors | None) -> str:
     cosine = "NULL"
-    if meaning:
+    if vectors:
         cosine = f"""(
-            SELECT -least({", ".join(meaning.distances)}) FROM memory_embedding AS embedding
-            WHERE embedding.entry_id = entry.id AND {meaning.same_model}
+            SELECT -least({", ".join(vectors.distances)}) FROM memory_embedding AS embedding
+            WHERE embedding.entry_id = entry.id AND {vectors.same_model}
         )"""
+    # The columns are in the order of the fields of `Candidate`.
     return f"""
         WITH seed AS (
             SELECT id, source_id, position, passage_id FROM memory_entry
@@ -95,7 +101,8 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
                 UNION ALL
                 SELECT unnest(ARRAY(
                     SELECT id FROM memory_entry WHERE source_id = seed.source_id
-                    AND position BETWEEN seed.position - {REACH} AND seed.position + {REACH}
+                    AND position BETWEEN seed.position - {_NEIGHBOUR_DISTANCE}
+                        AND seed.position + {_NEIGHBOUR_DISTANCE}
                 )) FROM seed
                 UNION ALL
                 SELECT (SELECT id FROM memory_entry WHERE claim_id = citation.claim_id)
@@ -128,7 +135,7 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
             SELECT array_agg(asked.term) AS terms, array_agg({BM25}) AS scores, count(*)
             FROM (
                 SELECT * FROM memory_posting WHERE entry_id = entry.id OFFSET 0
-            ) AS posting JOIN {ASKED} ON asked.term = posting.term
+            ) AS posting JOIN {QUERY_TERMS} ON asked.term = posting.term
         ) AS matched, LATERAL (
             SELECT array_agg(claim.id) AS entries, array_agg(
                 2 * length(quote)
@@ -139,5 +146,5 @@ def _statement(corpus: Corpus, meaning: Meaning | None) -> str:
             ) AS claim
             WHERE citation.passage_id = entry.passage_id
         ) AS citing
-        WHERE {corpus.holds("entry")}
+        WHERE {corpus.contains_sql("entry")}
     """

@@ -1,15 +1,12 @@
-"""The keyword channel: BM25 over the postings table.
+"""The search channels, each of which returns the ids of candidate entries.
 
-The exact channel: whole identifiers, the query as a string, and a page's title.
-
-The semantic channel: nearest vectors through pgvector.
-
-The graph channel: claims that are tied to the files and subjects in play.
+Keyword is BM25 over the postings. Exact matches identifiers, the query as a string and page
+titles. Semantic finds the nearest vectors. Graph finds the claims linked to files and subjects.
 """
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -32,7 +29,7 @@ BM25 = """
     asked.idf * posting.frequency * 2.2::float8
     / (posting.frequency + 1.2::float8 * (0.4::float8 + posting.length * %(b_per_term)s::float8))
 """
-ASKED = "unnest(%(terms)s::text[], %(idfs)s::float8[]) AS asked (term, idf)"
+QUERY_TERMS = "unnest(%(terms)s::text[], %(idfs)s::float8[]) AS asked (term, idf)"
 
 _COUNT = """
     SELECT term, sum(entries), sum(occurrences)::bigint FROM memory_termcount
@@ -57,7 +54,7 @@ _LONGEST_SUBJECT = 3
 
 @dataclass(frozen=True)
 class Statistics:
-    """They come from the caller's own partitions, so hidden text changes no score."""
+    """BM25's figures. They count only the caller's partitions, so hidden text changes no score."""
 
     size: int
     mean_length: float
@@ -74,16 +71,17 @@ class KeywordHits(NamedTuple):
     complete: int  # How many entries hold every term, beyond the candidates too.
 
 
-def weigh_terms(corpus: Corpus, question: Query) -> Statistics:
-    extra = [question.spelled_name, *definitions_wanted(question.leading_terms)]
-    rows = corpus.fetch(_COUNT, terms=["", *extra, *question.terms])
+def term_statistics(corpus: Corpus, query: Query) -> Statistics:
+    """Choose the query's terms to score, and compute their inverse document frequencies."""
+    extra = [query.spelled_name, *definitions_wanted(query.leading_terms)]
+    rows = corpus.fetch(_COUNT, terms=["", *extra, *query.terms])
     counts = {term: entries for term, entries, _ in rows if term}
     size, length = next(((entries, total) for term, entries, total in rows if not term), (0, 1))
 
-    def rarest(terms: Any) -> list[str]:
+    def rarest(terms: Iterable[str]) -> list[str]:
         return sorted(terms, key=lambda term: (counts[term], term))
 
-    leading = rarest(counts.keys() & question.leading_terms)[: _MOST_TERMS * 3 // 4]
+    leading = rarest(counts.keys() & query.leading_terms)[: _MOST_TERMS * 3 // 4]
     chosen = rarest(list(dict.fromkeys([*leading, *rarest(counts)]))[:_MOST_TERMS])
     return Statistics(
         size=size,
@@ -94,19 +92,19 @@ def weigh_terms(corpus: Corpus, question: Query) -> Statistics:
 
 
 def search_keywords(
-    corpus: Corpus, question: Query, statistics: Statistics, depth: int
+    corpus: Corpus, query: Query, statistics: Statistics, depth: int
 ) -> KeywordHits:
     terms = _within_budget(statistics.counts)
     if not terms:
         return KeywordHits([], 0)
-    is_admitted = corpus.admits("scored.entry_id")
+    is_included = corpus.filter_sql("scored.entry_id")
     # OFFSET keeps the planner to one index range for each term, and to looking up only the best.
     statement = f"""
         WITH scored AS (
             SELECT posting.entry_id, sum({BM25}) AS score, count(*) AS matched
-            FROM {ASKED}, LATERAL (
+            FROM {QUERY_TERMS}, LATERAL (
                 SELECT entry_id, frequency, length FROM memory_posting AS posting
-                WHERE term = asked.term AND {corpus.on_partitions("posting")} OFFSET 0
+                WHERE term = asked.term AND {corpus.partitions_sql("posting")} OFFSET 0
             ) AS posting
             GROUP BY posting.entry_id
         )
@@ -114,17 +112,17 @@ def search_keywords(
             ARRAY(
                 SELECT entry_id
                 FROM (SELECT * FROM scored ORDER BY score DESC, entry_id DESC OFFSET 0) AS scored
-                WHERE {is_admitted} LIMIT %(depth)s
+                WHERE {is_included} LIMIT %(depth)s
             ),
-            (SELECT count(*) FROM scored WHERE matched >= %(all)s AND {is_admitted})
+            (SELECT count(*) FROM scored WHERE matched >= %(all)s AND {is_included})
     """
     parameters = statistics.parameters(terms)
-    return KeywordHits(
-        *corpus.fetch(statement, depth=depth, all=len(question.terms), **parameters)[0]
-    )
+    [row] = corpus.fetch(statement, depth=depth, all=len(query.terms), **parameters)
+    return KeywordHits(*row)
 
 
 def _within_budget(counts: dict[str, int]) -> list[str]:
+    """Return the rarest terms, as many as keep their postings within the limit."""
     terms: list[str] = []
     postings = 0
     for term, count in counts.items():
@@ -135,12 +133,8 @@ def _within_budget(counts: dict[str, int]) -> list[str]:
     return terms
 
 
-def is_distinctive(term: str) -> bool:
-    return not _COMMONPLACE.fullmatch(term.removeprefix(EXACT))
-
-
 def search_literal(corpus: Corpus, literal: str, depth: int) -> list[int]:
-    """For a query that has no terms, such as `=>` or a lone quotation mark."""
+    """Find a query that has no terms, such as `=>` or a lone quotation mark."""
     newest = corpus.entries().order_by("-pk")[:_ENTRIES_SCANNED]
     holds_it = Q(excerpt__icontains=literal) | Q(excerpt="", passage__text__icontains=literal)
     found = corpus.entries().filter(holds_it, pk__in=newest.values("pk"))
@@ -148,13 +142,14 @@ def search_literal(corpus: Corpus, literal: str, depth: int) -> list[int]:
 
 
 def search_title(corpus: Corpus, query: str) -> list[int]:
-    """The first entry of each page that has the query as its title, or as its address."""
+    """Return the first entry of each page that has the query as its title or address."""
     if len(query) > _LONGEST_TITLE or corpus.only_claims:
         return []
     statement = f"""
         SELECT opening.id FROM memory_page AS page, LATERAL (
             SELECT id FROM memory_entry AS entry
-            WHERE source_id = page.source_id AND {corpus.holds("entry")} ORDER BY position LIMIT 1
+            WHERE source_id = page.source_id AND {corpus.contains_sql("entry")}
+            ORDER BY position LIMIT 1
         ) AS opening
         WHERE page.slug = %(slug)s AND page.deleted_at IS NULL AND page.brain_id = ANY(ARRAY(
             SELECT brain_id FROM memory_indexpartition WHERE id = ANY(%(searched)s::bigint[])
@@ -163,14 +158,22 @@ def search_title(corpus: Corpus, query: str) -> list[int]:
     return [entry for (entry,) in corpus.fetch(statement, slug=slug_of(query))]
 
 
+def is_distinctive(term: str) -> bool:
+    """Return whether an identifier is unlikely to turn up in an unrelated text."""
+    return not _COMMONPLACE.fullmatch(term.removeprefix(EXACT))
+
+
 def identifier_shares(statistics: Statistics) -> dict[str, float]:
-    """The query's identifiers, with shares that add up to one. Rare ones count more."""
+    """Return the query's identifiers, with shares that add up to one. Rare ones count more."""
     idfs = {term: idf for term, idf in statistics.idfs.items() if term.startswith(EXACT)}
     return {term: idf / sum(idfs.values()) for term, idf in idfs.items()}
 
 
 def holds_literal(text: str, literal: str) -> bool:
-    """`PAY-482` is not in `PAY-4821`, but a word may touch one of a script without spaces."""
+    """Return whether the text contains the literal as whole words.
+
+    `PAY-482` is not in `PAY-4821`, but a word may touch one of a script without spaces.
+    """
     if not (text and literal):
         return False
     start = r"(?<!\w)" if literal[:1].isalnum() else ""
@@ -179,15 +182,15 @@ def holds_literal(text: str, literal: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Meaning:
-    """A question's vectors, in pgvector's notation."""
+class QueryVectors:
+    """A query's vectors, in pgvector's notation."""
 
     model: str
     dimensions: int
-    vectors: list[str]
+    literals: list[str]
 
     def parameters(self) -> dict[str, Any]:
-        numbered = {f"vector{number}": vector for number, vector in enumerate(self.vectors)}
+        numbered = {f"vector{number}": vector for number, vector in enumerate(self.literals)}
         return {"model": self.model, **numbered}
 
     @property
@@ -200,46 +203,49 @@ class Meaning:
         kind = f"halfvec({self.dimensions})"
         return [
             f"(embedding.vector::{kind} <#> %(vector{number})s::{kind})"
-            for number in range(len(self.vectors))
+            for number in range(len(self.literals))
         ]
 
 
-def embed_question(question: Query) -> Meaning | None:
+def embed_query(query: Query) -> QueryVectors | None:
+    """Return the query's vectors, or None if the model is off or gives none."""
     embedder = embedding.current()
-    if embedder is None or not question.pieces:
+    if embedder is None or not query.texts_to_embed:
         return None
     try:
-        vectors = embedder.embed_queries(question.pieces)
+        vectors = embedder.embed_queries(query.texts_to_embed)
     except embedding.Unavailable:
         return None
     if not (vectors := vectors[vectors.any(axis=1)]).size:
         return None
     template = "[" + ",".join(["%.5f"] * vectors.shape[1]) + "]"
-    return Meaning(embedder.name, vectors.shape[1], [template % (*v,) for v in vectors.tolist()])
+    literals = [template % tuple(vector) for vector in vectors.tolist()]
+    return QueryVectors(embedder.name, vectors.shape[1], literals)
 
 
-def search_meaning(corpus: Corpus, meaning: Meaning, size: int, depth: int) -> list[int]:
+def search_semantic(corpus: Corpus, vectors: QueryVectors, size: int, depth: int) -> list[int]:
     # Each of these additions hides a term from its index, which leaves the planner one choice.
     in_filter, in_order = (" IS TRUE", "") if _suits_index(corpus, size) else ("", " + 0")
     statement = " UNION ALL ".join(
         f"""(
             SELECT entry_id FROM memory_embedding AS embedding
-            WHERE {meaning.same_model} AND ({corpus.holds_in_bulk("embedding")}){in_filter}
+            WHERE {vectors.same_model} AND ({corpus.contains_in_bulk_sql("embedding")}){in_filter}
             ORDER BY {distance}{in_order} LIMIT {depth:d}
         )"""
-        for distance in meaning.distances
+        for distance in vectors.distances
     )
-    return [entry for (entry,) in corpus.fetch(statement, **meaning.parameters())]
+    return [entry for (entry,) in corpus.fetch(statement, **vectors.parameters())]
 
 
 def _suits_index(corpus: Corpus, size: int) -> bool:
+    """Return whether the HNSW index is quicker than comparing every vector of the corpus."""
     if size <= _ALWAYS_SCANNED or corpus.only:
         return False
     return bool(size >= _LEAST_INDEXED_SHARE * corpus.fetch(_INSTALLATION_SIZE)[0][0])
 
 
-class Tie(Enum):
-    """How a claim is tied to the question, with its score."""
+class Link(Enum):
+    """How a claim is linked to the query, with its score."""
 
     NAMED_FILE = 1.0
     NAMED_SUBJECT = 0.6
@@ -249,12 +255,13 @@ class Tie(Enum):
 
 def search_graph(
     corpus: Corpus,
-    question: Query,
+    query: Query,
     *,
     open_files: Sequence[str],
     leaders: Sequence[int],
     depth: int,
-) -> dict[int, Tie]:
+) -> dict[int, Link]:
+    """Find the claims linked to what the query names, to the open files, or to the leaders."""
     statement = f"""
         WITH shared AS (
             SELECT link_key FROM memory_entry, unnest(link_keys) AS link_key
@@ -265,7 +272,7 @@ def search_graph(
             WHEN link_keys && %(subjects)s::text[] THEN 1
             WHEN link_keys && %(open)s::text[] THEN 2
             ELSE 3
-        END AS link_key
+        END AS kind
         FROM (
             SELECT id, partition_id, link_keys, since FROM memory_entry
             WHERE link_keys IS NOT NULL AND link_keys && (
@@ -273,24 +280,20 @@ def search_graph(
             )
             OFFSET 0
         ) AS entry
-        WHERE {corpus.holds("entry")}
-        ORDER BY link_key, since DESC LIMIT %(depth)s
+        WHERE {corpus.contains_sql("entry")}
+        ORDER BY kind, since DESC LIMIT %(depth)s
     """
     rows = corpus.fetch(
         statement,
-        named=index.file_keys(question.paths),
-        subjects=_subject_keys(question.words),
+        named=index.file_keys(query.paths),
+        subjects=_subject_keys(query.words),
         open=index.file_keys(open_files),
         leaders=list(leaders),
         kinds=[index.FILE, index.SUBJECT],
         depth=depth,
     )
-    found = {entry: list(Tie)[link_key] for entry, link_key in rows}
-    return {
-        entry: link_key
-        for entry, link_key in found.items()
-        if link_key != Tie.SHARED or entry not in leaders
-    }
+    links = {entry: list(Link)[kind] for entry, kind in rows}
+    return {pk: link for pk, link in links.items() if link != Link.SHARED or pk not in leaders}
 
 
 def _subject_keys(words: list[str]) -> list[str]:

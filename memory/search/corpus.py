@@ -1,9 +1,4 @@
-"""What one recall may search, and the way in which the channels run their SQL over it.
-
-Narrowing a recall to some files: their passages, and the claims that rest on them.
-
-Finishing a half-typed word from the index, for a search that runs on every keystroke.
-"""
+"""The part of the index that one search may read, chosen by access, scope and filters."""
 
 import re
 from dataclasses import dataclass, replace
@@ -45,7 +40,7 @@ class PartitionFacts(NamedTuple):
 @dataclass(frozen=True)
 class Corpus:
     partitions: dict[int, PartitionFacts]
-    only: Q | None = None
+    only: Q | None = None  # A further condition on the entries.
     only_claims: bool = False
 
     def narrowed(self, condition: Q) -> "Corpus":
@@ -64,23 +59,26 @@ class Corpus:
     def entries(self) -> QuerySet[Entry]:
         return Entry.objects.filter(self.only or Q(), partition__in=self._searched)
 
-    def holds(self, table: str) -> str:
-        """SQL that is true for a row of the entries' table which belongs to this corpus."""
-        return f"{self.on_partitions(table)} AND {self.admits(f'{table}.id')}"
+    def contains_sql(self, table: str) -> str:
+        """Return SQL that is true for a row of the entries' table which is in this corpus."""
+        return f"{self.partitions_sql(table)} AND {self.filter_sql(f'{table}.id')}"
 
-    def holds_in_bulk(self, table: str) -> str:
-        """The same for a row of an index, in a query that reads the whole corpus once."""
-        admitted = f"{table}.entry_id IN ({self._admitted_ids})" if self.only else "true"
-        return f"{self.on_partitions(table)} AND {admitted}"
+    def contains_in_bulk_sql(self, table: str) -> str:
+        """Return the same for a row of an index, in a query that reads the whole corpus once."""
+        included = f"{table}.entry_id IN ({self._included_ids})" if self.only else "true"
+        return f"{self.partitions_sql(table)} AND {included}"
 
-    def on_partitions(self, table: str) -> str:
+    def partitions_sql(self, table: str) -> str:
         return f"{table}.partition_id = ANY(%(searched)s::bigint[])"
 
-    def admits(self, entry_id: str) -> str:
-        """Looks up that one entry. With old statistics, a join may read them all for each row."""
+    def filter_sql(self, entry_id: str) -> str:
+        """Return SQL that tests one entry against `only`.
+
+        It is no join, because with old statistics a join may read every entry for each row.
+        """
         if not self.only:
             return "true"
-        return f"(SELECT true FROM ({self._admitted_ids}) AS kept (id) WHERE kept.id = {entry_id})"
+        return f"(SELECT true FROM ({self._included_ids}) AS kept (id) WHERE kept.id = {entry_id})"
 
     def fetch(self, statement: str, **parameters: Any) -> list[tuple[Any, ...]]:
         partitions = {"partitions": list(self.partitions), "searched": self._searched}
@@ -88,16 +86,16 @@ class Corpus:
 
     @cached_property
     def _searched(self) -> list[int]:
-        """Terms are still weighed on all the partitions, so narrowing changes no score."""
+        """The partitions to read. Terms are weighed on all, so narrowing changes no score."""
         return [
             pk for pk, its in self.partitions.items() if its.holds_claims or not self.only_claims
         ]
 
     @cached_property
-    def _admitted_ids(self) -> str:
-        admitted = Entry.objects.filter(self.only or Q()).values("pk")
+    def _included_ids(self) -> str:
+        included = Entry.objects.filter(self.only or Q()).values("pk")
         with connection.cursor() as cursor:
-            composed: str = cursor.mogrify(*admitted.query.sql_with_params())
+            composed: str = cursor.mogrify(*included.query.sql_with_params())
         return composed.replace("%", "%%")
 
 
@@ -128,6 +126,7 @@ def claims_around(claim: Claim) -> Corpus:
 
 
 def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Corpus:
+    """Narrow the corpus to some files' passages, and to the claims that rest on them."""
     patterns = [_path_pattern(path)] if path else []
     if extensions := re.findall(r"[^\s,*.][^\s,]*", extension or ""):
         patterns.append(rf"\.({'|'.join(map(re.escape, extensions))})$")
@@ -143,22 +142,23 @@ def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Cor
 
 
 def _path_pattern(path: str) -> str:
-    """Whole steps, anywhere in the path: `docs` matches `shop/docs/a.md`, but not `docs2/a.md`."""
+    """Turn a glob into a regex for whole steps: `docs` matches `shop/docs/a.md`, not `docs2/a`."""
     glob = path.replace("\\", "/").removeprefix("./").rstrip("/")
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", re.sub(r"\*{3,}", "**", glob))
     return f"(^|/){''.join(_WILDCARDS.get(part) or re.escape(part) for part in parts)}(/|$)"
 
 
 def complete_last_word(actor: Actor, query: str, scope: ScopedInput) -> str | None:
-    """The query with that word finished, from what the actor may recall and nothing else."""
+    """Return the query with its half-typed last word finished from what the actor may recall."""
     word = re.split(r"[\W_]", query)[-1]
     typed = fold(word)
     if not (_SHORTEST <= len(typed) <= _LONGEST and typed.isalpha()):
         return None
     stems = [typed[:end] for end in range(max(4, len(typed) - _MOST_SUFFIX), len(typed))]
     corpus = open_corpus(actor, resolve_scope(actor, scope))
-    for (term,) in corpus.fetch(_COMPLETE, typed=typed, stems=stems):
-        # Stemming a stem may shorten it again, which an added "e" prevents.
-        ending = "" if term in terms_of(term) else "e"
-        return None if term in terms_of(word) else query.removesuffix(word) + term + ending
-    return None
+    if not (rows := corpus.fetch(_COMPLETE, typed=typed, stems=stems)):
+        return None
+    [(term,)] = rows
+    # Stemming a stem may shorten it again, which an added "e" prevents.
+    ending = "" if term in terms_of(term) else "e"
+    return None if term in terms_of(word) else query.removesuffix(word) + term + ending

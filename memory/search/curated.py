@@ -1,6 +1,6 @@
-"""Raw text must not undo curation, so what only repeats an ended claim is not recalled.
+"""Cut from raw text what only repeats an ended claim, so that recall does not undo curation.
 
-A person's document or page is never hidden: a wrong claim may quote a true sentence.
+A person's document or page is never cut: a wrong claim may quote a true sentence.
 """
 
 import re
@@ -21,7 +21,7 @@ _SHARE_OF_TERMS = 0.75
 
 
 def recallable_text(passage: Passage) -> str:
-    """Return the passage without what only such claims cite, or nothing if no word is left."""
+    """Return the passage without what only ended claims cite, or nothing if no word is left."""
     if passage.origin == Origin.DOCUMENT:
         return passage.text
     hiding = (*ENDED, Claim.Status.HELD) if passage.source.kind == Source.Kind.SESSION else ENDED
@@ -33,7 +33,7 @@ def recallable_text(passage: Passage) -> str:
     )
 
 
-def without_echoes(actor: Actor, texts: Sequence[tuple[str, str | None]]) -> list[str]:
+def without_ended_claims(actor: Actor, texts: Sequence[tuple[str, str | None]]) -> list[str]:
     """Cut the sentences that repeat an ended claim uncited. Each text comes with its repository."""
     terms = [set(terms_of(text)) for text, _ in texts]
     ended = _ended_claims(actor, set().union(*terms)) if texts else []
@@ -63,7 +63,7 @@ def _ended_claims(actor: Actor, terms: set[str]) -> list[tuple[str, list[str], s
 
 
 def without_quotes(text: str, quotes: Iterable[str], *, keep: Iterable[str] = ()) -> str:
-    """Where quotes overlap, those to keep win."""
+    """Replace the quotes with a gap mark, except where they overlap one to keep."""
     is_cut = [False] * len(text)
     for group, cuts in ((quotes, True), (keep, False)):
         for quote in group:

@@ -1,8 +1,6 @@
-"""Keeping the search index in step. Keywords are written at once, and vectors by a job.
+"""Write the search index. Postings and link keys are written at once, and vectors by a job.
 
-The keys that link_key a claim to files and to its subject: the edges of the graph channel.
-
-Merging the rows in which a trigger counts the postings. See `TermCount`.
+Link keys name a claim's files and subject, and are the edges of the graph channel.
 """
 
 import re
@@ -21,6 +19,7 @@ from memory.search.vectors import embed_committed_entries
 
 _COPY_POSTINGS = "COPY memory_posting (entry_id, partition_id, term, frequency, length) FROM STDIN"
 
+# The prefixes of link keys.
 FILE = "file:"
 SUBJECT = "subject:"
 _TAIL = "tail:"
@@ -79,6 +78,7 @@ def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) 
 
 
 def index_claim(claim: Claim) -> None:
+    """Add, update or delete the claim's entry, and reindex the passages that it cites."""
     entries = Entry.objects.filter(claim=claim)
     # A superseded claim stays, for as_of. One that was only ever held was never true.
     was_recalled = claim.status == Claim.Status.SUPERSEDED and (
@@ -87,12 +87,8 @@ def index_claim(claim: Claim) -> None:
     if claim.status not in RECALLED and not was_recalled:
         entries.delete()
     else:
-        partition = _partition_for(
-            claim,
-            private_to_id=None if claim.trusted_at else claim.author_id,
-            superseded=claim.valid_until is not None,
-        )
-        standing = {
+        partition = _partition_for(claim)
+        fields = {
             "trusted": claim.trusted_at is not None,
             "link_keys": link_keys_of(claim),
             "folder": claim.folder,
@@ -100,17 +96,26 @@ def index_claim(claim: Claim) -> None:
             "until": claim.valid_until,
         }
         text = "\n".join(filter(None, [claim.applies_when, claim.text]))
-        if not entries.filter(partition=partition, excerpt=text).update(**standing):
+        if not entries.filter(partition=partition, excerpt=text).update(**fields):
             entries.delete()
             author = claim.author.username
-            _add([Entry(partition=partition, claim=claim, excerpt=text, author=author, **standing)])
+            _add([Entry(partition=partition, claim=claim, excerpt=text, author=author, **fields)])
     reindex_passages(claim.citations.values_list("passage", flat=True))
 
 
 def update_link_keys(claims: Iterable[Claim]) -> None:
-    """Note that these claims' evidence has changed."""
+    """Recompute the link keys of claims whose evidence has changed."""
     for claim in claims:
         Entry.objects.filter(claim=claim).update(link_keys=link_keys_of(claim))
+
+
+@transaction.atomic
+@prefer_indexes()
+def merge_term_counts() -> None:
+    """Sum up the rows in which a trigger counts the postings. See `TermCount`."""
+    advisory_lock("term_counts")
+    with connection.cursor() as cursor:
+        cursor.execute(_MERGE)
 
 
 def _is_recalled(passage: Passage) -> bool:
@@ -118,9 +123,7 @@ def _is_recalled(passage: Passage) -> bool:
 
 
 def _passage_entries(excerpts: Sequence[tuple[Passage, str]]) -> list[Entry]:
-    partitions = {
-        source: _partition_of_source(source) for source in {p.source for p, _ in excerpts}
-    }
+    partitions = {source: _partition_for(source) for source in {p.source for p, _ in excerpts}}
     return [
         Entry(
             partition=partitions[passage.source],
@@ -137,30 +140,23 @@ def _passage_entries(excerpts: Sequence[tuple[Passage, str]]) -> list[Entry]:
     ]
 
 
-def _partition_of_source(source: Source) -> IndexPartition:
-    if source.kind == Source.Kind.SESSION:
-        return _partition_for(source, private_to_id=source.author_id, in_session=True)
-    return _partition_for(source, private_to_id=None)
-
-
-def _partition_for(
-    owner: Claim | Source,
-    *,
-    private_to_id: int | None,
-    in_session: bool = False,
-    superseded: bool = False,
-) -> IndexPartition:
-    label = {
+def _partition_for(owner: Claim | Source) -> IndexPartition:
+    """Find or create the partition for this audience and scope."""
+    is_claim = isinstance(owner, Claim)
+    is_session = not is_claim and owner.kind == Source.Kind.SESSION
+    is_private = is_session or (isinstance(owner, Claim) and not owner.trusted_at)
+    fields = {
         "brain_id": owner.brain_id,
         "repository_id": owner.repository_id,
         "environment": owner.environment,
-        "private_to_id": private_to_id,
-        "in_session": in_session,
+        "private_to_id": owner.author_id if is_private else None,
+        "in_session": is_session,
         "shared_by": owner.shared_by if isinstance(owner, Source) else "",
-        "superseded": superseded,
-        "holds_claims": isinstance(owner, Claim),
+        "superseded": isinstance(owner, Claim) and owner.valid_until is not None,
+        "holds_claims": is_claim,
     }
-    return IndexPartition.objects.filter(**label).first() or IndexPartition.objects.create(**label)
+    partitions = IndexPartition.objects
+    return partitions.filter(**fields).first() or partitions.create(**fields)
 
 
 def _terms_of_entry(entry: Entry) -> list[str]:
@@ -170,6 +166,7 @@ def _terms_of_entry(entry: Entry) -> list[str]:
 
 
 def _add(entries: Sequence[Entry]) -> None:
+    """Save the entries with their postings, and ask for their vectors after the commit."""
     if not entries:
         return
     counts = [Counter(_terms_of_entry(entry)) for entry in entries]
@@ -179,14 +176,13 @@ def _add(entries: Sequence[Entry]) -> None:
     with connection.cursor() as cursor, cursor.copy(_COPY_POSTINGS) as rows:
         for entry, terms in zip(entries, counts, strict=True):
             for term, frequency in terms.items():
-                rows.write_row(
-                    (entry.pk, entry.partition_id, term, min(frequency, 1000), entry.length)
-                )
+                capped = min(frequency, 1000)
+                rows.write_row((entry.pk, entry.partition_id, term, capped, entry.length))
     transaction.on_commit(embed_committed_entries, robust=True)
 
 
 def link_keys_of(claim: Claim) -> list[str]:
-    """The files that it lists, names, cites or is anchored to, and its subject."""
+    """Return keys for its subject and the files that it lists, names, cites or is anchored to."""
     mentions = [claim.text]
     for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
@@ -204,7 +200,10 @@ def folders_in(text: str) -> list[str]:
 
 
 def file_keys(paths: Iterable[str]) -> list[str]:
-    """Two paths name one file when either ends with the other: `v1/a.py` is not `v2/a.py`."""
+    """Return the keys that match these files.
+
+    Two paths name one file when either ends with the other, so `v1/a.py` is not `v2/a.py`.
+    """
     keys = set()
     for path in paths:
         keys |= {
@@ -227,11 +226,3 @@ def subject_key(subject: str) -> str:
 def _tails(path: str) -> list[str]:
     steps = path.split("/")[-_MOST_FOLDERS:]
     return ["/".join(steps[start:]) for start in range(len(steps))]
-
-
-@transaction.atomic
-@prefer_indexes()
-def merge_term_counts() -> None:
-    advisory_lock("term_counts")
-    with connection.cursor() as cursor:
-        cursor.execute(_MERGE)

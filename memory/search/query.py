@@ -1,7 +1,4 @@
-"""A query, read once into what each channel needs.
-
-The period of time that a question names.
-"""
+"""Parse a query once into what each channel needs: terms, paths, texts to embed and a period."""
 
 import re
 from calendar import monthrange
@@ -84,7 +81,7 @@ class Period(NamedTuple):
     every_year: bool = False
 
     def days_outside(self, day: date) -> int:
-        """Zero within the period, negative before it and positive after it."""
+        """Return zero within the period, a negative number before it and a positive one after."""
         if not self.every_year:
             return min((day - self.first).days, 0) + max((day - self.last).days, 0)
         years = day.year - self.first.year
@@ -99,7 +96,7 @@ class Query:
     leading_terms: frozenset[str]  # Of what the user wrote, as against what they pasted.
     spelled_name: str  # The identifier that its words may spell.
     literal: str
-    pieces: list[str]  # Embedded one by one: a model reads only the start of a long text.
+    texts_to_embed: list[str]  # Several, since a model reads only the start of a long text.
     words: list[str]
     paths: list[str]
     period: Period | None
@@ -109,10 +106,10 @@ class Query:
         return not self.terms <= CHATTER
 
 
-def read_question(query: str, today: date) -> Query:
+def parse_query(query: str, today: date) -> Query:
     text = clip(query.strip(), _MOST_CHARACTERS)
     if len(text) <= _SHORT:
-        own, pieces, distinct = text, [text] if text else [], text
+        own, texts_to_embed, distinct = text, [text] if text else [], text
     else:
         # Patterns take quadratic time on a token of great length, such as a hex dump.
         text = _LONG_TOKEN.sub(r"\g<0> ", text)
@@ -122,14 +119,14 @@ def read_question(query: str, today: date) -> Query:
         own = "\n".join(line for line in (first, last) if not _COUNTER.match(line))
         error = error_line(text)
         candidates = (text[:_EMBEDDED_CHARACTERS], first, last, error)
-        pieces = [piece for piece in dict.fromkeys(candidates) if len(piece.split()) > 2]
+        texts_to_embed = [piece for piece in dict.fromkeys(candidates) if len(piece.split()) > 2]
         distinct = f"{own}\n{error}\n{_distinct_tokens(text)}"
     return Query(
         terms=frozenset(terms_of(distinct)),
         leading_terms=frozenset(terms_of(own)),
         spelled_name=joined(text) if _NAME_IN_WORDS.fullmatch(text) else "",
         literal=fold(text) if len(text) <= _LITERAL_CHARACTERS else "",
-        pieces=pieces,
+        texts_to_embed=texts_to_embed,
         words=re.findall(r"\w+", fold(own)),
         paths=[*paths_in(own), *folders_in(own), *paths_in(distinct)][:_MOST_PATHS],
         period=period_in(own, today),
@@ -137,7 +134,7 @@ def read_question(query: str, today: date) -> Query:
 
 
 def _prose_among(lines: list[str]) -> str:
-    """The lines that a person wrote, as against a greeting, a fence or a line of a log."""
+    """Join the lines that a person wrote, leaving out greetings, fences and lines of a log."""
 
     def is_prose(line: str) -> bool:
         words = line.split()
@@ -148,7 +145,7 @@ def _prose_among(lines: list[str]) -> str:
 
 
 def _distinct_tokens(text: str) -> str:
-    """A log repeats itself but for its numbers, so a few tokens of each shape stand for it."""
+    """Keep a few tokens of each shape, since a log repeats itself but for its numbers."""
     by_shape: dict[str, list[str]] = {}
     for token in dict.fromkeys(text.split()):
         by_shape.setdefault(re.sub(r"[0-9a-f]*\d[0-9a-f]*", "0", token), []).append(token)
@@ -158,17 +155,18 @@ def _distinct_tokens(text: str) -> str:
 
 
 def period_in(text: str, today: date) -> Period | None:
+    """Return the period that the text names, such as "in March" or "two weeks ago"."""
     for pattern in _CALENDAR:
         if match := pattern.search(text):
             try:
-                return _on_calendar(match.groupdict(), today)
+                return _calendar_period(match.groupdict(), today)
             except ValueError:  # Such as 31 February.
                 continue
     match = _RELATIVE.search(text)
-    return _before(today, match) if match else None
+    return _relative_period(today, match) if match else None
 
 
-def _on_calendar(parts: dict[str, str | None], today: date) -> Period:
+def _calendar_period(parts: dict[str, str | None], today: date) -> Period:
     year, name = int(parts.get("year") or today.year), parts.get("month")
     if not name:
         return Period(date(year, 1, 1), date(year, 12, 31))
@@ -178,7 +176,7 @@ def _on_calendar(parts: dict[str, str | None], today: date) -> Period:
     return Period(first, last, every_year=not parts.get("year"))
 
 
-def _before(today: date, match: re.Match[str]) -> Period:
+def _relative_period(today: date, match: re.Match[str]) -> Period:
     if match["yesterday"]:
         return Period(today - timedelta(1), today - timedelta(1))
     if match["recent"]:

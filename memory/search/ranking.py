@@ -1,7 +1,4 @@
-"""One search: each channel names candidates, and all are then scored alike.
-
-Deciding what is worth saying at all.
-"""
+"""Run one search: the channels name candidates, all are scored alike, and weak ones are cut."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -13,23 +10,23 @@ from django.utils import timezone
 
 from memory.language.sentences import is_question
 from memory.language.terms import fold
-from memory.search.candidates import Candidate, load_pool
+from memory.search.candidates import Candidate, gather_candidates
 from memory.search.channels import (
     KeywordHits,
-    Meaning,
+    Link,
+    QueryVectors,
     Statistics,
-    Tie,
-    embed_question,
+    embed_query,
     search_graph,
     search_keywords,
     search_literal,
-    search_meaning,
+    search_semantic,
     search_title,
-    weigh_terms,
+    term_statistics,
 )
 from memory.search.corpus import Corpus
-from memory.search.query import Channel, Cut, Query, read_question
-from memory.search.scoring import Scorer, apply_feedback, crowding, focus_of, weigh_folders
+from memory.search.query import Channel, Cut, Query, parse_query
+from memory.search.scoring import Scorer, apply_crowding, apply_feedback, focus_of, weigh_folders
 from memory.search.sql import prefer_indexes
 
 # Each channel names this many candidates more than are wanted.
@@ -57,107 +54,103 @@ class Search:
     needs_topic: bool = False
     shows_the_past: bool = False
     finds_same_question: bool = False
-    meaning: Meaning | None = None  # The query's vectors, if an earlier search made them.
+    vectors: QueryVectors | None = None  # If an earlier search made them.
 
 
 class Ranking(NamedTuple):
-    question: Query
+    query: Query
     candidates: list[Candidate]  # Best first, those that are cut included.
-    beyond: int  # Full matches that were not even candidates.
+    more_matches: int  # Full matches that were not even candidates.
     threshold: float
     statistics: Statistics = Statistics(0, 1, {}, {})
-    meaning: Meaning | None = None
+    meaning: QueryVectors | None = None  # The query's vectors.
     focus: Sequence[str] = ()
     shows_the_past: bool = False
 
 
 @prefer_indexes()
 def rank(corpus: Corpus, search: Search) -> Ranking:
+    """Return the candidates for a search, best first. Irrelevant ones are marked by `cut`."""
     today, channels = timezone.localdate(), search.channels
-    question = read_question(search.query, today)
-    is_asking = question.has_topic if search.needs_topic else question.terms or question.literal
+    query = parse_query(search.query, today)
+    is_asking = query.has_topic if search.needs_topic else query.terms or query.literal
     if not (corpus.partitions and is_asking):
-        return Ranking(question, [], 0, search.threshold)
+        return Ranking(query, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
-    needs_vectors = Channel.SEMANTIC in channels and not search.meaning
-    embedded = _EMBEDDING.submit(embed_question, question) if needs_vectors else None
-    statistics = weigh_terms(corpus, question)
+    needs_vectors = Channel.SEMANTIC in channels and not search.vectors
+    embedded = _EMBEDDING.submit(embed_query, query) if needs_vectors else None
+    statistics = term_statistics(corpus, query)
 
     by_words = KeywordHits([], 0)
-    if Channel.EXACT in channels and not question.terms:
-        by_words = KeywordHits(search_literal(corpus, question.literal, depth), 0)
+    if Channel.EXACT in channels and not query.terms:
+        by_words = KeywordHits(search_literal(corpus, query.literal, depth), 0)
     elif Channel.EXACT in channels or Channel.KEYWORD in channels:
-        by_words = search_keywords(corpus, question, statistics, depth)
+        by_words = search_keywords(corpus, query, statistics, depth)
     titled = search_title(corpus, search.query) if Channel.EXACT in channels else []
-    meaning = embedded.result() if embedded else search.meaning
-    nearest = search_meaning(corpus, meaning, statistics.size, depth) if meaning else []
-    tied = {}
+    vectors = embedded.result() if embedded else search.vectors
+    nearest = search_semantic(corpus, vectors, statistics.size, depth) if vectors else []
+    linked = {}
     if Channel.GRAPH in channels:
         leaders = [*by_words.entry_ids[:_LEADERS], *nearest[:_LEADERS]]
-        tied = search_graph(
-            corpus, question, open_files=search.open_files, leaders=leaders, depth=depth
+        linked = search_graph(
+            corpus, query, open_files=search.open_files, leaders=leaders, depth=depth
         )
 
-    seeds = {*by_words.entry_ids, *titled, *nearest, *tied}
-    pool = load_pool(corpus, seeds, question, statistics, meaning)
+    seeds = {*by_words.entry_ids, *titled, *nearest, *linked}
+    candidates = gather_candidates(corpus, seeds, query, statistics, vectors)
     if not search.finds_same_question:
-        pool = [each for each in pool if not _only_asks_the_same(each, corpus, question)]
-    for candidate in pool:
-        candidate.tie = tied.get(candidate.entry_id)
-        candidate.is_titled = candidate.entry_id in titled
-    Scorer(corpus, question, statistics, channels, today).score(pool)
-    threshold = threshold_for(search.threshold, statistics.size)
-    cut_irrelevant(pool, question, channels, threshold)
-    for candidate, loss in crowding(pool).items():
-        candidate.scores["crowding"] = loss
-        candidate.total += loss
-    _put_claims_before_their_passages(pool)
-    weigh_folders(pool, question, focus := focus_of(question, search.folder))
-    apply_feedback(pool)
-    pool.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
+        candidates = [each for each in candidates if not _only_asks_the_same(each, corpus, query)]
+    for candidate in candidates:
+        candidate.link = linked.get(candidate.entry_id)
+        candidate.matches_title = candidate.entry_id in titled
+    Scorer(corpus, query, statistics, channels, today).score(candidates)
+    threshold = search.threshold + _RISE * math.log10(max(statistics.size / _SMALL_CORPUS, 1))
+    _cut_irrelevant(candidates, query, channels, threshold)
+    apply_crowding(candidates)
+    _put_claims_before_their_passages(candidates)
+    focus = focus_of(query, search.folder)
+    weigh_folders(candidates, query, focus)
+    apply_feedback(candidates)
+    candidates.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
 
-    seen = sum(len(each.term_scores) >= len(question.terms) for each in pool)
-    beyond = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
-    return Ranking(
-        question, pool, beyond, threshold, statistics, meaning, focus, search.shows_the_past
-    )
+    seen = sum(len(each.term_scores) >= len(query.terms) for each in candidates)
+    more = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
+    shows_the_past = search.shows_the_past
+    return Ranking(query, candidates, more, threshold, statistics, vectors, focus, shows_the_past)
 
 
-def _only_asks_the_same(candidate: Candidate, corpus: Corpus, question: Query) -> bool:
-    """An agent often passes on its user's question, which has been captured by then."""
+def _only_asks_the_same(candidate: Candidate, corpus: Corpus, query: Query) -> bool:
+    """Return whether it is the user's own question, captured before their agent passed it on."""
     return (
         bool(candidate.text)
         and corpus.partitions[candidate.partition_id].in_session
-        and fold(candidate.text) == question.literal
+        and fold(candidate.text) == query.literal
         and is_question(candidate.text)
     )
 
 
-def _put_claims_before_their_passages(pool: Sequence[Candidate]) -> None:
-    claims = {each.entry_id: each for each in pool if each.claim_id}
-    for passage in (each for each in pool if not each.is_titled):
+def _put_claims_before_their_passages(candidates: Sequence[Candidate]) -> None:
+    """Lift each claim just above the relevant passages that it cites."""
+    claims = {each.entry_id: each for each in candidates if each.claim_id}
+    for passage in (each for each in candidates if not each.matches_title):
         for entry_id, quotes_most in passage.cited_by.items():
             claim = claims.get(entry_id)
             # A claim from another part of a long passage may have nothing to do with the query.
             if claim and not passage.cut and (quotes_most or claim.cut is not Cut.UNRELATED):
-                lift = max(passage.total + _JUST_AHEAD - claim.total, 0.0)
-                claim.scores["evidence"] = claim.scores.get("evidence", 0.0) + lift
-                claim.total, claim.cut = claim.total + lift, None
+                claim.add_score("evidence", max(passage.total + _JUST_AHEAD - claim.total, 0.0))
+                claim.cut = None
 
 
-def threshold_for(threshold: float, size: int) -> float:
-    return threshold + _RISE * math.log10(max(size / _SMALL_CORPUS, 1))
-
-
-def cut_irrelevant(
-    pool: Sequence[Candidate], question: Query, channels: Collection[Channel], threshold: float
+def _cut_irrelevant(
+    candidates: Sequence[Candidate], query: Query, channels: Collection[Channel], threshold: float
 ) -> None:
-    terms = len(question.terms) if Channel.KEYWORD in channels else 0
-    shares = {each: len(each.term_scores) / terms if terms else 0.0 for each in pool}
-    related = {each for each in pool if _stands_alone(each, shares[each], threshold)}
+    """Mark the candidates that are unrelated to the query, or far below the best."""
+    terms = len(query.terms) if Channel.KEYWORD in channels else 0
+    shares = {each: len(each.term_scores) / terms if terms else 0.0 for each in candidates}
+    related = {each for each in candidates if _is_related(each, shares[each], threshold)}
     is_on_topic = bool(related) or set(channels) == {Channel.GRAPH}
-    for each in pool:
-        if each not in related and not _is_vouched_for(
+    for each in candidates:
+        if each not in related and not _is_supported(
             each, shares[each], related, threshold, is_on_topic=is_on_topic
         ):
             each.cut = Cut.UNRELATED
@@ -165,20 +158,17 @@ def cut_irrelevant(
     def without_exact(each: Candidate) -> float:
         return each.total - each.scores["exact"]
 
-    least = _SHARE_OF_BEST * max((without_exact(e) for e in pool if not e.cut), default=0.0)
-    for each in pool:
-        # A match of most of the words, or one that is exact or tied, stands whatever else matched.
-        is_safe = each.scores["exact"] or each.tie or shares[each] > _MOST_WORDS
-        if (
-            not (each.cut or is_safe or _replies_to(related, each))
-            and least > 0
-            and without_exact(each) < least
-        ):
+    least = _SHARE_OF_BEST * max((without_exact(e) for e in candidates if not e.cut), default=0.0)
+    for each in candidates:
+        # A match that is exact, linked or of most of the words stays, whatever else matched.
+        is_safe = each.scores["exact"] or each.link or shares[each] > _MOST_WORDS
+        is_weak = least > 0 and without_exact(each) < least
+        if is_weak and not (each.cut or is_safe or _replies_to(related, each)):
             each.cut = Cut.OUTCLASSED
 
 
-def _stands_alone(candidate: Candidate, words: float, threshold: float) -> bool:
-    if candidate.is_named or candidate.tie is Tie.NAMED_FILE or words > _MOST_WORDS:
+def _is_related(candidate: Candidate, words: float, threshold: float) -> bool:
+    if candidate.is_named or candidate.link is Link.NAMED_FILE or words > _MOST_WORDS:
         return True
     is_exact = bool(candidate.scores["exact"])
     if candidate.cosine is None:
@@ -186,7 +176,7 @@ def _stands_alone(candidate: Candidate, words: float, threshold: float) -> bool:
     return candidate.cosine > (threshold / 2 if is_exact else threshold)
 
 
-def _is_vouched_for(
+def _is_supported(
     candidate: Candidate,
     words: float,
     related: set[Candidate],
@@ -194,16 +184,16 @@ def _is_vouched_for(
     *,
     is_on_topic: bool,
 ) -> bool:
-    """Half as related is enough for what a neighbour, a tie or some shared words speak for."""
+    """Return whether a neighbour, a link or shared words make up for half the threshold."""
     if _replies_to(related, candidate):
         return True
     if candidate.cosine is None:
-        return is_on_topic and candidate.tie is not None
+        return is_on_topic and candidate.link is not None
     if candidate.cosine <= threshold / 2:
         return False
-    if candidate.tie in (Tie.NAMED_SUBJECT, Tie.OPEN_FILE):
+    if candidate.link in (Link.NAMED_SUBJECT, Link.OPEN_FILE):
         return True
-    has_support = candidate.tie is not None or words > _SOME_WORDS
+    has_support = candidate.link is not None or words > _SOME_WORDS
     return (is_on_topic and has_support) or not related.isdisjoint(candidate.neighbours.values())
 
 

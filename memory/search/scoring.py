@@ -1,14 +1,6 @@
-"""Fusing the channels and the other signals into one score.
+"""Fuse the channels and the other signals into one score.
 
 The score is a weighted sum, on the scale of a cosine. docs/recall.md explains each part.
-
-What the kind of a passage's file says about its worth: boilerplate, history, or the authority.
-
-Claims, turns, sessions and text without a file name get none of these signals.
-
-Moving claims up or down a ranking by what their readers have said of them.
-
-Folders in recall: what belongs to another is left out, and the nearest one wins.
 """
 
 import math
@@ -90,62 +82,62 @@ class Scorer:
     def __init__(
         self,
         corpus: Corpus,
-        question: Query,
+        query: Query,
         statistics: Statistics,
         channels: Collection[Channel],
         today: date,
     ) -> None:
-        self._corpus, self._question, self._today = corpus, question, today
-        self._words = frozenset(question.words)
+        self._corpus, self._question, self._today = corpus, query, today
+        self._words = frozenset(query.words)
         self._is_exact = Channel.EXACT in channels
         self._identifiers = identifier_shares(statistics) if self._is_exact else {}
         # BM25 as a share of what all the query's terms are worth, so that a weak match stays weak.
         self._per_point = (Channel.KEYWORD in channels) / (sum(statistics.idfs.values()) or 1)
 
-    def score(self, pool: Sequence[Candidate]) -> None:
-        words = {each: sum(each.term_scores.values()) * self._per_point for each in pool}
-        meanings = {
+    def score(self, candidates: Sequence[Candidate]) -> None:
+        words = {each: sum(each.term_scores.values()) * self._per_point for each in candidates}
+        similarities = {
             each: _WORDS_AS_MEANING * words[each] if each.cosine is None else each.cosine
-            for each in pool
+            for each in candidates
         }
         # The best comes last, and so wins.
         source_best = {
-            each.source: meanings[each] for each in sorted(pool, key=meanings.__getitem__)
+            each.source: similarities[each]
+            for each in sorted(candidates, key=similarities.__getitem__)
         }
-        by_day = {day: self._by_day(day) for day in {each.day for each in pool}}
-        for each in pool:
+        by_day = {day: self._by_day(day) for day in {each.day for each in candidates}}
+        for each in candidates:
             scores = self._by_channel(each, words[each]) | self._by_signal(each) | by_day[each.day]
-            if each.neighbours and not stands_apart(each):
-                scores["neighbours"] = self._by_neighbours(each, words[each], meanings)
+            if each.neighbours and not _stands_apart(each):
+                scores["neighbours"] = self._by_neighbours(each, words[each], similarities)
             if each.source:
-                scores["source"] = _SOURCE_SHARE * (source_best[each.source] - meanings[each])
+                scores["source"] = _SOURCE_SHARE * (source_best[each.source] - similarities[each])
             each.scores, each.total = scores, sum(scores.values())
-        for each, signal in file_signals(pool, self._question).items():
-            each.scores["file"] = signal
-            each.total += signal
+        for each, signal in _file_signals(candidates, self._question).items():
+            each.add_score("file", signal)
 
     def _by_channel(self, candidate: Candidate, words: float) -> dict[str, float]:
         weight = _KEYWORD + _NEARBY_KEYWORD + (_WORDS_AS_MEANING if candidate.cosine is None else 0)
         held = self._identifiers.keys() & candidate.term_scores.keys()
         is_literal = self._is_exact and holds_literal(candidate.text, self._question.literal)
-        candidate.is_named = is_literal or candidate.is_titled or any(map(is_distinctive, held))
+        candidate.is_named = is_literal or candidate.matches_title or any(map(is_distinctive, held))
         return {
             "exact": _IDENTIFIER * sum(map(self._identifiers.__getitem__, held))
             + _LITERAL * is_literal
-            + _TITLE * candidate.is_titled,
+            + _TITLE * candidate.matches_title,
             "keyword": weight * words,
             "semantic": candidate.cosine or 0.0,
-            "graph": _GRAPH * candidate.tie.value if candidate.tie else 0.0,
+            "graph": _GRAPH * candidate.link.value if candidate.link else 0.0,
         }
 
     def _by_neighbours(
-        self, candidate: Candidate, words: float, meanings: dict[Candidate, float]
+        self, candidate: Candidate, words: float, similarities: dict[Candidate, float]
     ) -> float:
-        """What it gains or loses by them, so that a claim, which has none, competes evenly."""
-        own, best = meanings[candidate], dict(candidate.term_scores)
+        """Return its gain or loss by them, so that a claim, which has none, competes evenly."""
+        own, best = similarities[candidate], dict(candidate.term_scores)
         score = 0.0
         for offset, neighbour in candidate.neighbours.items():
-            score += _NEIGHBOUR_SHARES[offset] * (meanings.get(neighbour, own) - own)
+            score += _NEIGHBOUR_SHARES[offset] * (similarities.get(neighbour, own) - own)
             for term, points in neighbour.term_scores.items():
                 if points > best.get(term, 0.0):
                     best[term] = points
@@ -174,47 +166,81 @@ class Scorer:
         return scores
 
 
+def apply_crowding(candidates: Sequence[Candidate]) -> None:
+    """Lower each further passage of a file, so that no file fills the first places."""
+    ahead: Counter[str | None] = Counter()
+    for each in sorted((e for e in candidates if e.path and not e.cut), key=lambda e: -e.total):
+        each.add_score("crowding", _CROWDING * min(ahead[each.source], _MOST_CROWDED))
+        ahead[each.source] += 1
+
+
+def apply_feedback(candidates: Sequence[Candidate]) -> None:
+    """Shift claims by their readers' votes. Call it after the cuts, so that no vote cuts one."""
+    shifts = {
+        each.entry_id: _LARGEST_SHIFT * math.tanh(each.votes / _VOTES_SCALE)
+        for each in candidates
+        if each.votes
+    }
+    for each in candidates if shifts else ():
+        # A passage that a claim mostly quotes sinks with it, or it would take the claim's place.
+        quoting = [shifts.get(entry_id, 0.0) for entry_id, most in each.cited_by.items() if most]
+        if shift := shifts.get(each.entry_id) or min([0.0, *quoting]):
+            each.add_score("feedback", shift)
+
+
+def focus_of(query: Query, folder: str) -> list[str]:
+    """Return the places that the work is about: those that it names, and the session's folder."""
+    named = [path.rstrip("/") for path in query.paths if "/" in path]
+    return [*named, *filter(None, [folder])]
+
+
+def weigh_folders(candidates: Sequence[Candidate], query: Query, focus: Sequence[str]) -> None:
+    """Raise what belongs to a folder in focus, the nearest most, and cut what belongs elsewhere."""
+    for each in candidates:
+        if not each.folder:
+            continue
+        is_named = each.folder.rpartition("/")[2].casefold() in query.words
+        # A path may be written from above the repository's root.
+        if is_named or any(f"/{each.folder}/" in f"/{path}/" for path in focus):
+            each.add_score("folder", _NEAR + _EACH_STEP * each.folder.count("/"))
+            each.cut = None if each.cut is Cut.OUTCLASSED else each.cut
+        elif focus and not any(is_within(each.folder, path) for path in focus):
+            each.cut = Cut.ELSEWHERE
+
+
 @lru_cache(maxsize=1024)
 def _names_of(author: str) -> frozenset[str]:
     parts = re.findall(r"[^\W\d_]{2,}", fold(author.partition("@")[0]))
     return frozenset(parts) - _ROLES
 
 
-def file_signals(pool: Sequence[Candidate], question: Query) -> dict[Candidate, float]:
-    """What each file's passage and each commit gains or loses. The pool must have its totals."""
-    files = [each for each in pool if each.path or each.source_kind == Source.Kind.COMMIT]
-    asks_the_past = bool(_ABOUT_THE_PAST.search(" ".join(question.words)))
+def _file_signals(candidates: Sequence[Candidate], query: Query) -> dict[Candidate, float]:
+    """Return what each commit or passage of a file gains or loses by the kind of its file.
+
+    A file is boilerplate, history or the authority on the query. Call this once the totals are set.
+    """
+    files = [each for each in candidates if each.path or each.source_kind == Source.Kind.COMMIT]
+    asks_the_past = bool(_ABOUT_THE_PAST.search(" ".join(query.words)))
     present = [each for each in files if not _is_history(each)]
     signals = {}
     for each in files:
         if each.source_kind == Source.Kind.COMMIT and each.title.endswith(REVERTED):
             signals[each] = -_DEMOTION * max(each.total, 0.0)
         elif _is_history(each):
-            signals[each] = 0.0 if asks_the_past else _if_superseded(each, present, question)
+            signals[each] = 0.0 if asks_the_past else _if_superseded(each, present, query)
         elif each.source_kind == Source.Kind.OUTLINE and _TEST_FILE.search(each.path):
             signals[each] = _TEST
         elif (cues := _boilerplate_cues(each.path)) is not None:
-            signals[each] = (
-                0.0 if cues & question.leading_terms else _demotion(each, present, question)
-            )
+            is_wanted = cues & query.leading_terms
+            signals[each] = 0.0 if is_wanted else _demotion(each, present, query)
         else:
-            signals[each] = _AUTHORITY * _is_authority(each, question)
+            signals[each] = _AUTHORITY * _is_authority(each, query)
     return signals
 
 
-def stands_apart(candidate: Candidate) -> bool:
-    """In an outline or among settings, the next passage is about something else."""
+def _stands_apart(candidate: Candidate) -> bool:
+    """Return whether the next passage is about something else, as in an outline or settings."""
     return candidate.source_kind == Source.Kind.OUTLINE or _is_project_file(candidate.path)
-
-
-def crowding(pool: Sequence[Candidate]) -> dict[Candidate, float]:
-    """What each further passage of a file loses, so that no file fills the first places."""
-    ahead: Counter[str | None] = Counter()
-    losses = {}
-    for each in sorted((e for e in pool if e.path and not e.cut), key=lambda e: -e.total):
-        losses[each] = _CROWDING * min(ahead[each.source], _MOST_CROWDED)
-        ahead[each.source] += 1
-    return losses
 
 
 @lru_cache(maxsize=4096)
@@ -226,23 +252,23 @@ def _is_history(candidate: Candidate) -> bool:
     return candidate.source_kind == Source.Kind.COMMIT or _is_changelog(candidate.path)
 
 
-def _is_authority(candidate: Candidate, question: Query) -> bool:
-    return not _subjects(candidate.path).isdisjoint(question.leading_terms)
+def _is_authority(candidate: Candidate, query: Query) -> bool:
+    return not _subjects_of(candidate.path).isdisjoint(query.leading_terms)
 
 
-def _demotion(boilerplate: Candidate, present: Sequence[Candidate], question: Query) -> float:
-    loss = _behind_authority(boilerplate, present, question)
+def _demotion(boilerplate: Candidate, present: Sequence[Candidate], query: Query) -> float:
+    loss = _behind_authority(boilerplate, present, query)
     return min(-_DEMOTION * max(boilerplate.total, 0.0), loss)
 
 
-def _behind_authority(lesser: Candidate, others: Sequence[Candidate], question: Query) -> float:
-    """The change that puts it level with the best authority, which then gains its own signal."""
-    authorities = (each.total for each in others if _is_authority(each, question))
+def _behind_authority(lesser: Candidate, others: Sequence[Candidate], query: Query) -> float:
+    """Return the change that puts it level with the best authority, before that gains its own."""
+    authorities = (each.total for each in others if _is_authority(each, query))
     return max(authorities, default=lesser.total) - lesser.total
 
 
-def _if_superseded(old: Candidate, present: Sequence[Candidate], question: Query) -> float:
-    """History loses to a present file that matches the same words, and follows an authority.
+def _if_superseded(old: Candidate, present: Sequence[Candidate], query: Query) -> float:
+    """Return what history loses to a present file that matches the same words.
 
     A commit that explains a named function is not superseded by that function's signature.
     """
@@ -253,7 +279,7 @@ def _if_superseded(old: Candidate, present: Sequence[Candidate], question: Query
         if 2 * len(subject & each.term_scores.keys()) > len(subject)
         and not (old.is_named and each.source_kind == Source.Kind.OUTLINE)
     ]
-    return min(_HISTORY, _behind_authority(old, newer, question)) if newer else 0.0
+    return min(_HISTORY, _behind_authority(old, newer, query)) if newer else 0.0
 
 
 @lru_cache(maxsize=4096)
@@ -263,6 +289,7 @@ def _is_changelog(path: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _boilerplate_cues(path: str) -> frozenset[str] | None:
+    """Return the terms that ask for this boilerplate file, or None if it is no boilerplate."""
     for name, cues in _BOILERPLATE_FILES.items():
         if re.search(rf"(?i)(?:^|/)(?:{name})$", path):
             return frozenset(terms_of(cues))
@@ -270,41 +297,6 @@ def _boilerplate_cues(path: str) -> frozenset[str] | None:
 
 
 @lru_cache(maxsize=4096)
-def _subjects(path: str) -> frozenset[str]:
+def _subjects_of(path: str) -> frozenset[str]:
     kind = _GUIDE if _GUIDE_FILE.search(path) else role_of(path)
     return frozenset(terms_of(_SUBJECTS[kind]) if kind else ())
-
-
-def apply_feedback(pool: Sequence[Candidate]) -> None:
-    """Shift the scores. Call it after the cuts, so that no verdict makes a claim irrelevant."""
-    shifts = {
-        each.entry_id: _LARGEST_SHIFT * math.tanh(each.votes / _VOTES_SCALE)
-        for each in pool
-        if each.votes
-    }
-    for each in pool if shifts else ():
-        # A passage that a claim mostly quotes sinks with it, or it would take the claim's place.
-        quoting = [shifts.get(entry_id, 0.0) for entry_id, most in each.cited_by.items() if most]
-        if shift := shifts.get(each.entry_id) or min([0.0, *quoting]):
-            each.scores["feedback"] = shift
-            each.total += shift
-
-
-def focus_of(question: Query, folder: str) -> list[str]:
-    """Return the places that the work is about: those that it names, and the session's folder."""
-    named = [path.rstrip("/") for path in question.paths if "/" in path]
-    return [*named, *filter(None, [folder])]
-
-
-def weigh_folders(pool: Sequence[Candidate], question: Query, focus: Sequence[str]) -> None:
-    for each in pool:
-        if not each.folder:
-            continue
-        is_named = each.folder.rpartition("/")[2].casefold() in question.words
-        # A path may be written from above the repository's root.
-        if is_named or any(f"/{each.folder}/" in f"/{path}/" for path in focus):
-            each.scores["folder"] = _NEAR + _EACH_STEP * each.folder.count("/")
-            each.total += each.scores["folder"]
-            each.cut = None if each.cut is Cut.OUTCLASSED else each.cut
-        elif focus and not any(is_within(each.folder, path) for path in focus):
-            each.cut = Cut.ELSEWHERE

@@ -1,19 +1,14 @@
-"""The job that adds vectors to index entries: when it runs, and for how long.
+"""The job that gives index entries their vectors, and its progress.
 
-Giving one batch of entries its vectors.
-
-Changing the model. All vectors belong to one embedding_version, so those of two models never meet.
-
-How far the embedding job has come.
+All stored vectors belong to one `EmbeddingVersion`, so those of two models are never compared.
 """
 
 import math
-import struct
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from datetime import datetime, timedelta
+from operator import mul
 from typing import Literal, NamedTuple
 
 from django.conf import settings
@@ -21,15 +16,17 @@ from django.core.cache import cache
 from django.db import OperationalError, connection, transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
+from pgvector import HalfVector
 from psycopg.errors import LockNotAvailable
 from pydantic import Field
 
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock, enqueue_at
+from brains.core.database import advisory_lock, enqueue_at, try_advisory_lock
 from brains.core.schemas import Input, Output
 from memory.access import partitions_visible_to
 from memory.embeddings import embedding
-from memory.embeddings.embedding import PROBE, Embedder, Unavailable, Vectors
+from memory.embeddings.base import PROBE, Unavailable, Vectors
+from memory.embeddings.embedding import Embedder
 from memory.models import Embedding, EmbeddingVersion, Entry
 from memory.search.sql import prefer_indexes
 
@@ -38,10 +35,11 @@ TURN_SECONDS = 2
 _BATCH_SECONDS = 0.4
 _SMALLEST_BATCH, _LARGEST_BATCH = 8, 64
 _REQUESTED, _LAST_ERROR = "embedding-requested", "embedding-error"
+_VECTORS_IN_USE = "The old vectors are in use, as by a backup. The change waits for that."
 
 # Advisory locks keep workers apart, end with a killed worker, and hold up no erasure. The inner
 # LIMIT keeps PostgreSQL from locking rows before it has ordered them.
-_CLAIM = f"""
+_TAKE_BATCH = f"""
     SELECT id FROM (
         SELECT id FROM {Entry._meta.db_table} WHERE embedding_version < %s
         ORDER BY embedding_version, id DESC LIMIT 4096
@@ -59,11 +57,6 @@ _SAME_WEIGHTS = 0.97
 State = Literal["off", "loading", "unavailable", "stalled", "embedding", "ready"]
 
 
-class Failure(NamedTuple):
-    message: str
-    at: datetime
-
-
 def request_embedding(*, after: float = 0) -> bool:
     """Queue the job, unless one is waiting: a bulk import must not flood the queue.
 
@@ -75,8 +68,8 @@ def request_embedding(*, after: float = 0) -> bool:
     return True
 
 
-class _Gatherer:
-    """A lone write is embedded at once. In a stream of them, many share one job."""
+class _Debouncer:
+    """Requests a job at once for a lone write, and one shared job for a stream of writes."""
 
     _job_starts_at = -math.inf
 
@@ -89,7 +82,7 @@ class _Gatherer:
             self._job_starts_at = now + delay
 
 
-embed_committed_entries = _Gatherer()
+embed_committed_entries = _Debouncer()
 
 
 def embed_once_model_is_ready() -> None:
@@ -109,79 +102,66 @@ def embed_once_model_is_ready() -> None:
 
 
 def request_what_is_due() -> None:
-    """Only a job that has the model in hand can tell whether the stored vectors are its own."""
+    """Queue the job if entries wait, it failed, or no job has checked the model since the start."""
     if not embedding.is_enabled():
         return
     stored = EmbeddingVersion.objects.first()
     is_unchecked = stored is not None and stored.checked_at < settings.STARTED_AT
-    if is_unchecked or last_failure() or _waiting(stored).exists():
+    if is_unchecked or cache.get(_LAST_ERROR) or _waiting(stored).exists():
         request_embedding()
 
 
-def count_embedding_batches(embedder: Embedder) -> int:
-    """Stops counting at 100, or else polling /healthz would slow a large import down."""
-    waiting = _waiting(version_of(embedder)).order_by("embedding_version", "-pk")
-    return math.ceil(waiting[: 100 * _LARGEST_BATCH].count() / _LARGEST_BATCH)
-
-
-def version_of(embedder: Embedder) -> EmbeddingVersion | None:
-    return EmbeddingVersion.objects.filter(model=embedder.name).first()
-
-
-def last_failure() -> Failure | None:
-    """Why the job last stopped, unless it has succeeded since."""
-    stored = cache.get(_LAST_ERROR)
-    return Failure(*stored) if stored else None
-
-
 def embed_everything_again() -> None:
-    begin_again()
+    """Discard every vector, and queue the job."""
+    with transaction.atomic():
+        advisory_lock("embedding_version")
+        if stored := EmbeddingVersion.objects.first():
+            _start_version(stored.model, stored.probe)
     request_embedding()
 
 
 def retry_refused() -> None:
+    """Queue the entries that got no vector for another try."""
     Entry.objects.filter(embedding_version__gt=0, embedding=None).update(embedding_version=0)
     request_embedding()
 
 
 def take_turn() -> None:
+    """Run the job: embed waiting entries for `TURN_SECONDS`, and queue it again for the rest."""
     cache.delete(_REQUESTED)
     if not embedding.is_enabled():
         return
     embedder = embedding.current(wait=TURN_SECONDS)
     if embedder is None:
         if embedding.has_failed():
-            _note_failure(embedding.why_unavailable())
+            _record_failure(embedding.why_unavailable())
         else:
             request_embedding(after=TURN_SECONDS)
         return
     # An endpoint may hang for a minute, so it never gets the second worker.
-    with _only_worker() if embedder.is_remote else nullcontext(True) as may_embed:
-        if may_embed:
-            _embed_noting_failure(embedder)
+    with try_advisory_lock("endpoint") if embedder.is_remote else nullcontext(True) as may_embed:
+        if not may_embed:
+            return
+        try:
+            _embed_for_a_turn(embedder, _ensure_version(embedder))
+        except Unavailable as error:
+            _record_failure(str(error))
+        except OperationalError as error:
+            if not isinstance(error.__cause__, LockNotAvailable):
+                raise
+            _record_failure(_VECTORS_IN_USE)
+            request_embedding(after=5 * TURN_SECONDS)
+        else:
+            cache.delete(_LAST_ERROR)
 
 
-def _embed_noting_failure(embedder: Embedder) -> None:
-    try:
-        _embed_for_a_turn(embedder, version_for(embedder))
-    except Unavailable as error:
-        _note_failure(str(error))
-    except OperationalError as error:
-        if not isinstance(error.__cause__, LockNotAvailable):
-            raise
-        _note_failure("The old vectors are in use, as by a backup. The change waits for that.")
-        request_embedding(after=5 * TURN_SECONDS)
-    else:
-        cache.delete(_LAST_ERROR)
-
-
-def _embed_for_a_turn(embedder: Embedder, embedding_version: EmbeddingVersion) -> None:
+def _embed_for_a_turn(embedder: Embedder, version: EmbeddingVersion) -> None:
     deadline = time.monotonic() + TURN_SECONDS
     size = _LARGEST_BATCH if embedder.is_remote else _SMALLEST_BATCH
     wants_help = not embedder.is_remote
     while True:
         began = time.monotonic()
-        batch = embed_batch(embedder, embedding_version, size)
+        batch = embed_batch(embedder, version, size)
         # What was stored since has asked for a job, which a busy endpoint turns away.
         if batch.finished == batch.claimed < (1 if embedder.is_remote else size):
             return
@@ -201,29 +181,10 @@ def _embed_for_a_turn(embedder: Embedder, embedding_version: EmbeddingVersion) -
             size = max(_SMALLEST_BATCH, min(fitting, _LARGEST_BATCH))
 
 
-def _waiting(embedding_version: EmbeddingVersion | None) -> QuerySet[Entry]:
-    return (
-        Entry.objects.filter(embedding_version__lt=embedding_version.pk)
-        if embedding_version
-        else Entry.objects.all()
-    )
-
-
-def _note_failure(message: str | None) -> None:
+def _record_failure(message: str | None) -> None:
+    """Store why and when the job stopped, until it next succeeds."""
     if message:
         cache.set(_LAST_ERROR, (message, timezone.now()), timeout=None)
-
-
-@contextmanager
-def _only_worker() -> Iterator[bool]:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(hashtextextended('endpoint', 0))")
-        is_ours = cursor.fetchone()[0]
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
-                cursor.execute("SELECT pg_advisory_unlock(hashtextextended('endpoint', 0))")
 
 
 class Batch(NamedTuple):
@@ -233,26 +194,26 @@ class Batch(NamedTuple):
 
 @transaction.atomic
 @prefer_indexes()
-def embed_batch(embedder: Embedder, embedding_version: EmbeddingVersion, size: int) -> Batch:
-    """New entries come first, newest first, so that none waits behind an import or a change."""
+def embed_batch(embedder: Embedder, version: EmbeddingVersion, size: int) -> Batch:
+    """Embed the newest waiting entries, so that none waits behind an import or a new model."""
     with connection.cursor() as cursor:
-        cursor.execute(_CLAIM, [embedding_version.pk, size])
+        cursor.execute(_TAKE_BATCH, [version.pk, size])
         ids = [row[0] for row in cursor.fetchall()]
     entries = list(Entry.objects.filter(pk__in=ids).select_related("passage__source"))
     if not entries:
         return Batch(len(ids), 0)
     vectors = embedder.embed_passages([entry.searchable_text for entry in entries])
-    if vectors.shape[1] != embedding_version.dimensions:
+    if vectors.shape[1] != version.dimensions:
         raise Unavailable("The size of the embedding model's vectors has changed.")
     by_entry = {entry.pk: vector for entry, vector in zip(entries, vectors, strict=True)}
-    return Batch(len(ids), _store(embedding_version, by_entry))
+    return Batch(len(ids), _store(version, by_entry))
 
 
-def _store(embedding_version: EmbeddingVersion, vectors: dict[int, Vectors]) -> int:
-    """The only writer of vectors. It passes over entries that have gone, or are being changed."""
-    if not keep_until_commit(embedding_version):
+def _store(version: EmbeddingVersion, vectors: dict[int, Vectors]) -> int:
+    """Save the vectors and return how many entries are done. Skip those gone or being changed."""
+    if not _lock_version(version):
         return 0
-    waiting = Entry.objects.filter(pk__in=vectors).exclude(embedding_version=embedding_version.pk)
+    waiting = Entry.objects.filter(pk__in=vectors).exclude(embedding_version=version.pk)
     partitions = dict(
         waiting.select_for_update(skip_locked=True, no_key=True).values_list("pk", "partition")
     )
@@ -265,16 +226,12 @@ def _store(embedding_version: EmbeddingVersion, vectors: dict[int, Vectors]) -> 
             rows.set_types(["int8", "int8", "text", "int2", "bytea"])
             for entry_id, partition_id in partitions.items():
                 if (vector := vectors[entry_id]).any():
-                    described = (entry_id, partition_id, embedding_version.model, len(vector))
-                    rows.write_row((*described, _as_halfvec(vector)))
-    return Entry.objects.filter(pk__in=ids).update(embedding_version=embedding_version.pk)
+                    described = (entry_id, partition_id, version.model, len(vector))
+                    rows.write_row((*described, HalfVector(vector).to_binary()))
+    return Entry.objects.filter(pk__in=ids).update(embedding_version=version.pk)
 
 
-def _as_halfvec(vector: Vectors) -> bytes:
-    return struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes()
-
-
-def version_for(embedder: Embedder) -> EmbeddingVersion:
+def _ensure_version(embedder: Embedder) -> EmbeddingVersion:
     """Return the embedder's version, which is a new one if another model made the vectors."""
     probe: list[float] = embedder.embed_passages([PROBE])[0].tolist()
     if not any(probe):
@@ -294,34 +251,25 @@ def version_for(embedder: Embedder) -> EmbeddingVersion:
                 "Since this worker started, another has changed the embedding model. "
                 "Give every machine the same settings, and restart."
             )
-        return _begin(embedder.name, probe)
+        return _start_version(embedder.name, probe)
 
 
-@transaction.atomic
-def begin_again() -> None:
-    advisory_lock("embedding_version")
-    if stored := EmbeddingVersion.objects.first():
-        _begin(stored.model, stored.probe)
-
-
-def keep_until_commit(embedding_version: EmbeddingVersion) -> bool:
-    """Hold off a change of model, and say whether the version is still the current one."""
+def _lock_version(version: EmbeddingVersion) -> bool:
+    """Hold off a change of model until the commit. Return whether the version is still current."""
     with connection.cursor() as cursor:
         cursor.execute(
             f"SELECT FROM {EmbeddingVersion._meta.db_table} WHERE id = %s FOR KEY SHARE",
-            [embedding_version.pk],
+            [version.pk],
         )
         return bool(cursor.rowcount)
 
 
 def _is_alike(one: list[float], other: list[float]) -> bool:
-    if len(one) != len(other):
-        return False
-    return sum(a * b for a, b in zip(one, other, strict=True)) >= _SAME_WEIGHTS
+    return len(one) == len(other) and sum(map(mul, one, other)) >= _SAME_WEIGHTS
 
 
-def _begin(model: str, probe: list[float]) -> EmbeddingVersion:
-    """No entry is touched: each now has an older version, which is what marks it as waiting."""
+def _start_version(model: str, probe: list[float]) -> EmbeddingVersion:
+    """Replace the version and delete all vectors. Entries then wait, as their version is older."""
     table, size = Embedding._meta.db_table, len(probe)
     EmbeddingVersion.objects.all().delete()
     with connection.cursor() as cursor:
@@ -357,7 +305,7 @@ def show_status(actor: Actor, payload: Input) -> IndexStatusOutput:
 
 
 def progress_if_behind(actor: Actor) -> IndexStatusOutput | None:
-    """For a notice on other pages, which should pay for counting only while there is a backlog."""
+    """Return the status only while there is a backlog, so that pages seldom pay for counting."""
     embedder = embedding.current()
     if embedder is None or count_embedding_batches(embedder) <= 1:
         return None
@@ -368,14 +316,14 @@ def progress_if_behind(actor: Actor) -> IndexStatusOutput | None:
 def status_of(entries: QuerySet[Entry]) -> IndexStatusOutput:
     embedder = embedding.current()
     # Without a model to compare with, the counts are those of the vectors that are stored.
-    embedding_version = version_of(embedder) if embedder else EmbeddingVersion.objects.first()
-    is_done = Q(embedding_version=embedding_version.pk if embedding_version else -1)
+    version = _stored_version(embedder) if embedder else EmbeddingVersion.objects.first()
+    is_done = Q(embedding_version=version.pk if version else -1)
     counts = entries.aggregate(
         total=Count("pk"),
         done=Count("pk", filter=is_done),
         refused=Count("pk", filter=is_done & Q(embedding=None)),
     )
-    failure = last_failure() if embedding.is_enabled() else None
+    failure = cache.get(_LAST_ERROR) if embedding.is_enabled() else None
     message, at = failure or (None, None)
     state: State
     if not embedding.is_enabled():
@@ -392,8 +340,23 @@ def status_of(entries: QuerySet[Entry]) -> IndexStatusOutput:
         state=state,
         model=settings.EMBEDDING_MODEL,
         identity=embedder.name if embedder else None,
-        dimensions=embedding_version.dimensions if embedding_version else None,
+        dimensions=version.dimensions if version else None,
         last_error=message,
         last_error_at=at,
         **counts,
     )
+
+
+def count_embedding_batches(embedder: Embedder) -> int:
+    """Count the waiting batches, up to 100, so that polling /healthz slows no import down."""
+    waiting = _waiting(_stored_version(embedder)).order_by("embedding_version", "-pk")
+    return math.ceil(waiting[: 100 * _LARGEST_BATCH].count() / _LARGEST_BATCH)
+
+
+def _stored_version(embedder: Embedder) -> EmbeddingVersion | None:
+    return EmbeddingVersion.objects.filter(model=embedder.name).first()
+
+
+def _waiting(version: EmbeddingVersion | None) -> QuerySet[Entry]:
+    entries = Entry.objects.all()
+    return entries.filter(embedding_version__lt=version.pk) if version else entries

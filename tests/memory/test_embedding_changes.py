@@ -191,7 +191,7 @@ def test_the_command_reports_and_rebuilds(writer, notes, restart):
 
 def test_a_lone_write_is_embedded_at_once_and_a_stream_shares_a_job(writer, endpoint, settings):
     settings.EMBEDDING_GATHER_SECONDS = 3600
-    after_a_write = vectors._Gatherer()
+    after_a_write = vectors._Debouncer()
 
     def jobs_are_due():
         return [job.lock <= timezone.now() for job in OrmQ.objects.order_by("pk")]

@@ -1,10 +1,12 @@
 import re
+from typing import NamedTuple
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memory.claims.schemas import AnchorOutput
-from memory.recall.packing import pack
+from memory.recall import packing
+from memory.recall.items import Hit
 from memory.recall.schemas import Item
 from recollect_client._shared.anchors import OUTDATED_MARK
 from recollect_client._shared.redaction.scrubbing import strip_private
@@ -38,6 +40,19 @@ items = st.builds(
 )
 rankings = st.lists(items, max_size=10)
 budgets = st.integers(0, 400) | st.integers(400, 4000)
+
+
+class Packed(NamedTuple):
+    kept: list[int]
+    context: str
+    omitted: int
+
+
+def pack(ranking, *, budget, matches):
+    hits = [Hit(item, passage_id=index) for index, item in enumerate(ranking)]
+    block = packing.pack(hits, budget=budget, matches=matches)
+    kept = [hit.passage_id for hit in block.whole]
+    return Packed(kept, block.context, matches - len(kept))
 
 
 def size_once_marked(context, kept):

@@ -6,7 +6,6 @@ from django.db import OperationalError
 from memory.embeddings import embedding
 from memory.models import Entry
 from memory.search import vectors
-from memory.search.vectors import status_of
 
 
 class Command(BaseCommand):
@@ -28,7 +27,7 @@ class Command(BaseCommand):
             except OperationalError as error:
                 raise CommandError(f"Nothing was changed. Try again: {error}") from None
         embedding.current(wait=None)
-        status = status_of(Entry.objects.all())
+        status = vectors.status_of(Entry.objects.all())
         size = f", {status.dimensions} dimensions" if status.dimensions else ""
         self.stdout.write(f"Model: {status.model}{size}")
         self.stdout.write(f"State: {status.state}")
