@@ -1,1 +1,1 @@
-"""From a file's bytes to its text, and from text to passages."""
+"""From a file's bytes to its text (`extraction`), and from text to passages (`passages`)."""

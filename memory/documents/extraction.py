@@ -1,8 +1,7 @@
-"""A file's text, or the reason why it has none.
+"""Extract a file's text, or say why it has none.
 
-Runs an extraction library in a process of its own, which is ended at a time or memory cap.
-
-What a file's name and first bytes say about its content.
+Plain text is decoded here. Other formats are converted in a subprocess, which is killed at a time
+or memory limit.
 """
 
 import io
@@ -15,6 +14,7 @@ import tempfile
 import threading
 import time
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
@@ -32,14 +32,14 @@ from recollect_client._shared.file_kinds import (
 )
 from recollect_client._shared.text import NOT_TEXT, decode_text, detect_encoding
 
-LARGEST_EXPANSION = 100 * 1024 * 1024
-_MOST_CHARACTERS = LARGEST_FILE
+_LARGEST_EXPANSION = 100 * 1024 * 1024
 _ZIPPED = ("docx", "pptx", "workbook", "odt", "odp", "epub")
 _LFS_POINTER = b"version https://git-lfs"
 # An escaped backslash is matched too, so that the u after it is not taken for an escape.
 _JSON_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 _ENCRYPTED = "It is encrypted. Save a copy without its password."
 _DAMAGED = "It is damaged, or not the kind of file that its name says. Save it anew."
+_OVER_LIMIT = "Reading it takes more than {}. Split it."
 
 SECONDS = 60
 MEMORY_BYTES = 1024 * 1024 * 1024
@@ -47,7 +47,7 @@ _POLL_SECONDS = 0.02
 # So that the cap on one process also bounds their sum.
 _running = threading.BoundedSemaphore(2)
 
-ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _READERS = {
     **{name: name for name in ("pdf", "docx", "pptx", "odt", "odp", "epub", "eml", "ipynb")},
     **dict.fromkeys(("html", "htm", "xhtml"), "html"),
@@ -61,7 +61,7 @@ class Unreadable(Invalid):
 
 
 class TooSlow(Unreadable):
-    """Unlike the other causes, it may only mean that the server was busy."""
+    """Conversion timed out, which may only mean that the server was busy."""
 
 
 class Page(NamedTuple):
@@ -70,6 +70,8 @@ class Page(NamedTuple):
 
 
 class Style(Enum):
+    """How a text is split into passages."""
+
     PROSE = auto()
     CODE = auto()
     TABLE = auto()
@@ -80,39 +82,60 @@ class Extracted(NamedTuple):
     pages: list[Page]
     style: Style
     keeps_lines: bool
-    warnings: tuple[str, ...] = ()
+    warnings: Sequence[str] = ()
 
 
 def extract(filename: str, data: bytes, encoding: str | None = None) -> Extracted:
+    """Return a file's text by page. Raise `Unreadable` or `TooLarge` with the cause otherwise."""
     if len(data) > LARGEST_FILE:
         raise TooLarge(TOO_LARGE)
     if not data:
         raise Unreadable("It is empty.")
     if data.startswith(_LFS_POINTER):
         raise Unreadable("It is only a Git LFS pointer. Run `git lfs pull`, and import the file.")
-    reader, notes = reader_for(filename, data), tuple[str, ...]()
-    if reader in (None, "html", "ipynb"):
+    reader, notes = _reader_for(filename, data), list[str]()
+    if reader is None:
         text, notes = _decode(filename, data, encoding)
-        if reader is None:
-            return Extracted([Page(text)], style_of(filename), keeps_lines=True, warnings=notes)
-        # Now, because markup can part a secret from its name.
+        return Extracted([Page(text)], _style_of(filename), keeps_lines=True, warnings=notes)
+    if reader in ("html", "ipynb"):
+        text, notes = _decode(filename, data, encoding)
+        # HTML is scrubbed before conversion, which can part a secret from its name.
         data = (scrub_written(text) if reader == "html" else text).encode()
-    elif reader in _ZIPPED and not (extension_of(filename) == "xls" and data[:4] == COMPOUND_FILE):
+    elif reader in _ZIPPED and not (extension_of(filename) == "xls" and data[:4] == _COMPOUND_FILE):
         _check_archive(data)
-    assert reader is not None
     pages, warnings = _convert(data, reader)
-    return Extracted(pages, Style.PROSE, keeps_lines=False, warnings=(*notes, *warnings))
+    return Extracted(pages, Style.PROSE, keeps_lines=False, warnings=notes + warnings)
 
 
-def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, tuple[str, ...]]:
-    """Return the text, and what its sender should know of how it was read."""
-    if data.startswith(COMPOUND_FILE):
+def _reader_for(filename: str, data: bytes) -> str | None:
+    """Name the converter's reader, or None for plain text. RTF often has a Word file's name."""
+    if data.startswith(b"%PDF-"):
+        return "pdf"
+    if data.startswith(rb"{\rtf"):
+        return "rtf"
+    if extension_of(filename) == "xls" and not data.startswith((_ZIP, _COMPOUND_FILE)):
+        # Many programs export a table of HTML, or of tabs, under this name.
+        return "html" if b"<table" in data[:20_000].lower() else None
+    return _READERS.get(extension_of(filename))
+
+
+def _style_of(filename: str) -> Style:
+    if extension_of(filename) in ("csv", "tsv"):
+        return Style.TABLE
+    if role_of(filename):
+        return Style.SETTINGS
+    return Style.PROSE if is_prose(filename) else Style.CODE
+
+
+def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, list[str]]:
+    """Decode a text file. Return its text, and warnings about the encoding."""
+    if data.startswith(_COMPOUND_FILE):
         raise Unreadable(
             "It is an Outlook message. Save it as EML."
             if extension_of(filename) == "msg"
             else "It is in an old Office format. Save it as DOCX or PPTX."
         )
-    if data.startswith((ZIP, b"\x1f\x8b")):
+    if data.startswith((_ZIP, b"\x1f\x8b")):
         raise Unreadable("It is an archive. Unpack it, and import its files.")
     if not (encoding := given or detect_encoding(data)):
         raise Unreadable(NOT_TEXT)
@@ -123,7 +146,7 @@ def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, tuple[s
         notes.append(f"Characters that are not {given}, and were replaced: {lost:,}.")
     if extension_of(filename) in ("json", "jsonl"):
         text = _JSON_ESCAPES.sub(_unescaped, text)
-    return text, tuple(notes)
+    return text, notes
 
 
 def _unescaped(escapes: re.Match[str]) -> str:
@@ -131,8 +154,11 @@ def _unescaped(escapes: re.Match[str]) -> str:
 
 
 def _check_archive(data: bytes) -> None:
-    """Office formats are zip files. One that lies about its size meets the memory cap."""
-    if data.startswith(COMPOUND_FILE):
+    """Refuse a zipped format that is encrypted, damaged or too large once expanded.
+
+    One that lies about its size is stopped later, by the memory limit.
+    """
+    if data.startswith(_COMPOUND_FILE):
         is_encrypted = "Encrypt".encode("utf-16-le") in data
         raise Unreadable(
             _ENCRYPTED if is_encrypted else "It is encrypted, or in an old format. Save it anew."
@@ -140,8 +166,8 @@ def _check_archive(data: bytes) -> None:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = archive.infolist()
-            if sum(member.file_size for member in members) > LARGEST_EXPANSION:
-                raise TooLarge(f"It expands to more than {LARGEST_EXPANSION >> 20} MiB. Split it.")
+            if sum(member.file_size for member in members) > _LARGEST_EXPANSION:
+                raise TooLarge(f"It expands to more than {_LARGEST_EXPANSION >> 20} MiB. Split it.")
             if any(member.flag_bits & 1 for member in members) or _declares_encryption(archive):
                 raise Unreadable(_ENCRYPTED)
     except (Invalid, TooLarge):
@@ -160,40 +186,22 @@ def _declares_encryption(archive: zipfile.ZipFile) -> bool:
 
 
 def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
-    try:
-        texts, warnings = convert(data, reader)
-    except Exceeded as limit:
-        refusal = TooSlow if isinstance(limit, TimedOut) else Unreadable
-        raise refusal(f"Reading it takes more than {limit}. Split it.") from None
-    except Failed:
+    """Return each page's Markdown, and the converter's warnings."""
+    if (answer := _run_converter(data, reader)) is None:
         is_encrypted = reader == "pdf" and b"/Encrypt" in data
-        raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED) from None
+        raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED)
+    texts, warnings = json.loads(answer)
     pages = [Page(*page) for page in texts]
-    if sum(len(page.text) for page in pages) > _MOST_CHARACTERS:
-        raise TooLarge(f"Its text is longer than {_MOST_CHARACTERS >> 20} MiB. Split it.")
+    if sum(len(page.text) for page in pages) > LARGEST_FILE:
+        raise TooLarge(f"Its text is longer than {LARGEST_FILE >> 20} MiB. Split it.")
     if not any(page.text.strip() for page in pages):
-        raise Unreadable(
-            "It has no text layer, as when it is scanned. Run OCR on it first."
-            if reader == "pdf"
-            else "It holds no text."
-        )
+        scanned = "It has no text layer, as when it is scanned. Run OCR on it first."
+        raise Unreadable(scanned if reader == "pdf" else "It holds no text.")
     return pages, warnings
 
 
-class Failed(Exception):
-    pass
-
-
-class Exceeded(Exception):
-    pass
-
-
-class TimedOut(Exceeded):
-    pass
-
-
-def convert(data: bytes, reader: str) -> tuple[list[tuple[str, int | None]], list[str]]:
-    """Return each page's Markdown, with its number where the format has pages, and warnings."""
+def _run_converter(data: bytes, reader: str) -> bytes | None:
+    """Run `conversion` in a subprocess. Return its output, or None if it fails."""
     with _running, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
         given.write(data)
         given.seek(0)
@@ -206,44 +214,22 @@ def convert(data: bytes, reader: str) -> tuple[list[tuple[str, int | None]], lis
             env={name: os.environ[name] for name in ("PYTHONPATH", "TMPDIR") if name in os.environ},
         )
         try:
-            if _watch(process) != 0:
-                raise Failed
+            status = _wait_within_limits(process)
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
             process.wait()
         answer.seek(0)
-        pages, warnings = json.load(answer)
-        return [(text, number) for text, number in pages], warnings
+        return answer.read() if status == 0 else None
 
 
-def _watch(process: psutil.Popen) -> int:
+def _wait_within_limits(process: psutil.Popen) -> int:
     deadline = time.monotonic() + SECONDS
     while (status := process.poll()) is None:
         if time.monotonic() > deadline:
-            raise TimedOut(f"{SECONDS} seconds")
+            raise TooSlow(_OVER_LIMIT.format(f"{SECONDS} seconds"))
         with suppress(psutil.Error):
             if process.memory_info().rss > MEMORY_BYTES:
-                raise Exceeded(f"{MEMORY_BYTES >> 20} MiB of memory")
+                raise Unreadable(_OVER_LIMIT.format(f"{MEMORY_BYTES >> 20} MiB of memory"))
         time.sleep(_POLL_SECONDS)
     return int(status)
-
-
-def reader_for(filename: str, data: bytes) -> str | None:
-    """Name the converter's reader, or None for plain text. RTF often has a Word file's name."""
-    if data.startswith(b"%PDF-"):
-        return "pdf"
-    if data.startswith(rb"{\rtf"):
-        return "rtf"
-    if extension_of(filename) == "xls" and not data.startswith((ZIP, COMPOUND_FILE)):
-        # Many programs export a table of HTML, or of tabs, under this name.
-        return "html" if b"<table" in data[:20_000].lower() else None
-    return _READERS.get(extension_of(filename))
-
-
-def style_of(filename: str) -> Style:
-    if extension_of(filename) in ("csv", "tsv"):
-        return Style.TABLE
-    if role_of(filename):
-        return Style.SETTINGS
-    return Style.PROSE if is_prose(filename) else Style.CODE

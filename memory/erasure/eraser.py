@@ -1,7 +1,4 @@
-"""This app's eraser: what goes with a claim, a source or a string.
-
-What erasure does to the wiki. Slugs and links are made from text, so they are made again.
-"""
+"""This app's eraser: delete or redact all that goes with a claim, a source or a string."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,7 +26,7 @@ from memory.claims.evidence import evidence_of
 from memory.claims.predicates import BUILT_IN
 from memory.claims.revising import lock_claims, reinstate, set_text
 from memory.claims.verification import is_supported
-from memory.erasure.services import blot_out_across_passages
+from memory.erasure.matches import redact_across_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
@@ -49,7 +46,7 @@ from memory.models import (
 )
 from memory.models.pages import SLUG_CHARACTERS, slug_of
 from memory.search import index
-from memory.sources.capture import name_session
+from memory.sources.capture import retitle_session
 from memory.sources.services import versions_of
 from memory.wiki.services import lift_children, lock_wiki, store_links
 
@@ -65,19 +62,17 @@ _COUNTED = {
 
 
 def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
+    """Apply an erasure to this app's tables. The ERASERS setting names this function."""
     sessions = Session.objects.filter(pk__in=erasure.ids)
     for task_id in sessions.values_list("task", flat=True):
         advisory_lock("session", task_id)
     lock_wiki(erasure.brain.pk)
-    lock_claims(erasure.brain.pk, *_other_brains(actor, erasure))
-    if erasure.kind == Tombstone.Kind.CLAIM and erasure.is_replay:
-        _erase_claim_again(actor, erasure)
-    elif erasure.kind == Tombstone.Kind.CLAIM:
-        _erase_claim(actor, erasure)
-    elif erasure.kind == Tombstone.Kind.SOURCE and erasure.is_replay:
-        _erase_source_again(actor, erasure)
+    lock_claims(erasure.brain.pk, *_quoting_brains(actor, erasure))
+    if erasure.kind == Tombstone.Kind.CLAIM:
+        erase = _replay_claim if erasure.is_replay else _erase_claim
+        erase(actor, erasure)
     elif erasure.kind == Tombstone.Kind.SOURCE:
-        _erase_source(actor, erasure)
+        _erase_sources(actor, erasure, _sources_to_erase(actor, erasure))
     else:
         _erase_text(erasure)
     discard_summary(erasure.brain.pk)
@@ -85,18 +80,17 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     index.merge_term_counts()
 
 
-def _other_brains(actor: Actor, erasure: Erasure) -> set[int]:
+def _quoting_brains(actor: Actor, erasure: Erasure) -> set[int]:
     """Return the personal Brains whose claims may quote what is erased."""
     if erasure.text and erasure.spares_personal_claims:
         return set()
-    quoting = Citation.objects.filter(source__brain=erasure.brain).exclude(
-        claim__brain=erasure.brain
-    )
+    brain = erasure.brain
+    quoting = Citation.objects.filter(source__brain=brain).exclude(claim__brain=brain)
     return {*actor.readable_brain_ids, *quoting.values_list("claim__brain", flat=True)}
 
 
 def _erase_claim(actor: Actor, erasure: Erasure) -> None:
-    """The words that it quoted go too, from every source that the actor could erase whole."""
+    """Delete a claim, and redact its quotes from the sources that the actor could erase whole."""
     claim = Claim.objects.get(pk__in=erasure.ids)
     citations = claim.citations.filter(source__isnull=False)
     own = Q(source__author=actor.user)
@@ -106,20 +100,24 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     _delete_claims(erasure, [claim.pk])
     wording = claim.text.rstrip(".!") if len(claim.text.split()) > 1 else ""
     for source_id, quote in quoted:
-        source = Source.objects.filter(Q(pk=source_id) | history_of(actor, source_id))
+        source = Source.objects.filter(Q(pk=source_id) | _page_history(actor, source_id))
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
             erasure.prints.append(print_of(literal, source.values_list("pk", flat=True)))
-            _blot_out(erasure, literal, source, _citing(actor, [source_id]))
+            _redact(erasure, literal, source, _citing(actor, [source_id]))
     _clear_targets(cited)
 
 
-def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
-    """The data may be from before the claim, or some of its citations, and still hold its words."""
+def _replay_claim(actor: Actor, erasure: Erasure) -> None:
+    """Erase a claim again, finding its quotes by their fingerprints.
+
+    The data may predate the claim, or some of its citations, and still hold its words.
+    """
     recorded = list(erasure.prints)
     if Claim.objects.filter(pk__in=erasure.ids).exists():
         _erase_claim(actor, erasure)
-    for item in recorded:
-        sources, citing = Source.objects.filter(pk__in=item.sources), _citing(actor, item.sources)
+    for fingerprint in recorded:
+        sources = Source.objects.filter(pk__in=fingerprint.sources)
+        citing = _citing(actor, fingerprint.sources)
         passages = Passage.objects.filter(source__in=sources)
         texts = texts_of(
             passages,
@@ -129,9 +127,9 @@ def _erase_claim_again(actor: Actor, erasure: Erasure) -> None:
             Revision.objects.filter(claim__in=citing),
             Feedback.objects.filter(claim__in=citing),
         )
-        for literal in recover([item], texts).values():
+        for literal in recover([fingerprint], texts).values():
             held = [p.pk for p in passages.only("text") if without(p.text, literal) != p.text]
-            _blot_out(erasure, literal, sources, citing)
+            _redact(erasure, literal, sources, citing)
             _clear_targets(held)
 
 
@@ -149,21 +147,27 @@ def _clear_targets(cited: Sequence[int]) -> None:
     index.reindex_passages(cited)
 
 
-def _erase_source(actor: Actor, erasure: Erasure) -> None:
+def _sources_to_erase(actor: Actor, erasure: Erasure) -> QuerySet[Source]:
+    """Select a source and its earlier versions, and take their page out of the wiki's tree."""
+    if erasure.is_replay:
+        # Only the versions that went at the time.
+        sources = Source.objects.filter(pk__in=list(erasure.ids))
+        _roll_back_pages(sources)
+        return sources
     source = Source.objects.get(pk__in=erasure.ids)
-    earlier = release(actor, source) or _earlier_versions(actor, source)
-    _erase_sources(actor, erasure, Source.objects.filter(Q(pk=source.pk) | earlier))
+    earlier = _detach_page(actor, source) or _earlier_versions(actor, source)
+    return Source.objects.filter(Q(pk=source.pk) | earlier)
 
 
-def _erase_source_again(actor: Actor, erasure: Erasure) -> None:
-    """Just the versions that went then. The claims that went then go, whatever supports them."""
-    sources = Source.objects.filter(pk__in=list(erasure.ids))
-    step_back(sources)
-    _erase_sources(actor, erasure, sources)
+def _earlier_versions(actor: Actor, source: Source) -> Q:
+    if source.replaced_at or source.kind == Source.Kind.SESSION:
+        return Q(pk=source.pk)
+    earlier = versions_of(source).filter(replaced_at__isnull=False)
+    return Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
 
 
 def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) -> None:
-    """Claims go with them, unless their other evidence supports them by itself."""
+    """Delete sources, and the claims that their other evidence does not support by itself."""
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     Feedback.objects.filter(task__in=tasks).delete()
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
@@ -187,6 +191,7 @@ def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) ->
         return bool(evidence) and is_supported(claim, evidence)
 
     doomed = [claim.pk for claim in claims if not stands_alone(claim)]
+    # In a replay, the claims that went at the time go again, whatever supports them now.
     doomed += Claim.objects.filter(pk__in=erasure.ids).values_list("pk", flat=True)
     # The survivors now owe everything to what is left.
     Citation.objects.filter(claim__in=claims).update(is_repetition=False)
@@ -197,21 +202,14 @@ def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) ->
     index.update_link_keys(Claim.objects.filter(pk__in=citing))
 
 
-def _earlier_versions(actor: Actor, source: Source) -> Q:
-    if source.replaced_at or source.kind == Source.Kind.SESSION:
-        return Q(pk=source.pk)
-    earlier = versions_of(source).filter(replaced_at__isnull=False)
-    return Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
-
-
 def _erase_text(erasure: Erasure) -> None:
-    """What needs more than a mark. The last eraser takes the string from the other tables."""
+    """Erase a string where a plain redaction is not enough. The last eraser does the rest."""
     brain, literal = erasure.brain, erasure.text
     claims = Q(brain=brain)
     if not erasure.spares_personal_claims:
         quoting = Citation.objects.filter(source__brain=brain).values("claim")
         claims |= Q(pk__in=quoting) | Q(task__brain=brain)
-    _blot_out(erasure, literal, brain.sources.all(), Claim.objects.filter(claims))
+    _redact(erasure, literal, brain.sources.all(), Claim.objects.filter(claims))
     # The next run sends such a file again, so it has to be renamed at its origin too.
     delete_holding(File.objects.filter(tree__brain=brain), literal, "path")
     redact_rows(brain.predicates.all(), literal, "name", rewrite=renamed)
@@ -219,13 +217,14 @@ def _erase_text(erasure: Erasure) -> None:
     redact_rows(custom, literal, "predicate", rewrite=renamed)
 
 
-def _blot_out(
+def _redact(
     erasure: Erasure, literal: str, sources: QuerySet[Source], claims: QuerySet[Claim]
 ) -> None:
+    """Redact a string from these sources and claims, and rebuild what is derived from them."""
     retitled = redact_rows(sources, literal)
-    split = blot_out_across_passages(sources, literal)
-    passages = list({*split, *redact_rows(Passage.objects.filter(source__in=sources), literal)})
-    blot_out_pages(erasure, literal, sources, retitled)
+    split = redact_across_passages(sources, literal)
+    passages = split.union(redact_rows(Passage.objects.filter(source__in=sources), literal))
+    _redact_pages(erasure, literal, sources, retitled)
     redact_rows(Symbol.objects.filter(file__source__in=sources), literal)
     anchors = delete_holding(Anchor.objects.filter(claim__in=claims), literal)
     citations = redact_rows(Citation.objects.filter(claim__in=claims), literal)
@@ -236,25 +235,21 @@ def _blot_out(
     refiled = _drop_files(claims, literal)
     reworded = list(dict.fromkeys([*redact_rows(claims, literal, *fields), *refiled]))
 
-    touched = sources.filter(
-        pk__in={passage.source_id for passage in passages} | {s.pk for s in retitled}
-    )
+    touched = sources.filter(pk__in={p.source_id for p in passages} | {s.pk for s in retitled})
     # A digest of the old content would let someone test guesses at it.
     touched.update(digest="")
     for source in touched.filter(kind=Source.Kind.SESSION):
-        name_session(source)
-    stale = Passage.objects.filter(Q(pk__in=_keys(passages)) | Q(source__in=retitled))
-    erasure.counts["vectors"] += Embedding.objects.filter(
-        Q(entry__passage__in=stale) | Q(entry__claim__in=reworded)
-    ).count()
+        retitle_session(source)
+    stale = Passage.objects.filter(Q(pk__in=[p.pk for p in passages]) | Q(source__in=retitled))
+    vectors = Embedding.objects.filter(Q(entry__passage__in=stale) | Q(entry__claim__in=reworded))
+    erasure.counts["vectors"] += vectors.count()
     index.reindex_passages(stale.values_list("pk", flat=True), text_changed=True)
     for claim in reworded:
         set_text(claim, claim.text)
         claim.save()
         index.index_claim(claim)
-    index.update_link_keys(
-        Claim.objects.filter(pk__in={c.claim_id for c in citations} | {a.claim_id for a in anchors})
-    )
+    relinked = {c.claim_id for c in citations} | {a.claim_id for a in anchors}
+    index.update_link_keys(Claim.objects.filter(pk__in=relinked))
     erasure.reworded.update(claim.pk for claim in reworded)
     erasure.counts.update(
         labels=len(retitled) + len(verdicts),
@@ -278,21 +273,17 @@ def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
     return changed
 
 
-def _keys(passages: Iterable[Passage]) -> list[int]:
-    return [passage.pk for passage in passages]
-
-
 def _delete_claims(erasure: Erasure, ids: Sequence[UUID]) -> None:
-    """What they had replaced passes to their own successors, or else is reinstated."""
+    """Delete claims. What they replaced passes to their own successors, or is reinstated."""
     successors = dict(Claim.objects.filter(pk__in=ids).values_list("pk", "superseded_by"))
     replaced = Claim.objects.filter(superseded_by__in=ids, status=Claim.Status.SUPERSEDED)
-    heirs = dict(replaced.exclude(pk__in=ids).values_list("pk", "superseded_by"))
+    predecessors = dict(replaced.exclude(pk__in=ids).values_list("pk", "superseded_by"))
     _delete(erasure, Claim.objects.filter(pk__in=ids))
-    for claim_id, heir in heirs.items():
+    for claim_id, successor in predecessors.items():
         for _ in successors:
-            heir = successors.get(heir, heir)
-        if heir and heir not in successors:
-            Claim.objects.filter(pk=claim_id).update(superseded_by=heir)
+            successor = successors.get(successor, successor)
+        if successor and successor not in successors:
+            Claim.objects.filter(pk=claim_id).update(superseded_by=successor)
         else:
             reinstate(Claim.objects.get(pk=claim_id), "The claim that replaced it was erased.")
 
@@ -302,16 +293,16 @@ def _delete(erasure: Erasure, rows: QuerySet[Claim] | QuerySet[Source]) -> None:
     erasure.counts.update({name: deleted.get(label, 0) for label, name in _COUNTED.items()})
 
 
-def history_of(actor: Actor, source_id: UUID) -> Q:
-    """If the source is a page's, the revisions of that page that the actor may erase."""
+def _page_history(actor: Actor, source_id: UUID) -> Q:
+    """Match the revisions of the source's page, if it has one, that the actor may erase."""
     revisions = PageRevision.objects.filter(page__revisions=source_id)
     if not actor.can_manage:
         revisions = revisions.filter(source__author=actor.user)
     return Q(pk__in=revisions.values("source"))
 
 
-def release(actor: Actor, source: Source) -> Q | None:
-    """A page goes whole with its newest revision: take it out of the tree, and name its sources."""
+def _detach_page(actor: Actor, source: Source) -> Q | None:
+    """Take the page whose newest revision this is out of the tree, and match all its sources."""
     page = Page.objects.filter(source=source).first()
     if page is None:
         return None
@@ -324,10 +315,11 @@ def release(actor: Actor, source: Source) -> Q | None:
     return Q(pk__in=list(page.revisions.values_list("source", flat=True)))
 
 
-def step_back(sources: QuerySet[Source]) -> None:
-    """In older data, a revision that was erased by itself may be its page's newest.
+def _roll_back_pages(sources: QuerySet[Source]) -> None:
+    """Move each page whose newest revision is among these back to the one before, and delete it.
 
-    The page is then deleted rather than erased, so that its history can bring it back.
+    In older data, a revision that was erased by itself may be its page's newest. The page is
+    deleted rather than erased, so that its history can bring it back.
     """
     for page in Page.objects.filter(source__in=sources):
         page.refresh_from_db()  # It may have been lifted.
@@ -339,16 +331,17 @@ def step_back(sources: QuerySet[Source]) -> None:
             store_links(page, left.text)
 
 
-def blot_out_pages(
-    erasure: Erasure, literal: str, sources: QuerySet[Source], renamed: Sequence[Source]
+def _redact_pages(
+    erasure: Erasure, literal: str, sources: QuerySet[Source], retitled: Sequence[Source]
 ) -> None:
+    """Redact a string from wiki revisions, and rebuild the slugs and links made from them."""
     revisions = PageRevision.objects.filter(source__in=sources)
     reworded = redact_rows(revisions, literal, "text", "note")
     changed = {revision.page_id for revision in reworded}
     # An editor that is open still holds the text. A new number makes its save a conflict.
-    altered = [row.pk for row in (*reworded, *renamed)]
+    altered = [row.pk for row in (*reworded, *retitled)]
     Source.objects.filter(pk__in=altered, page__isnull=False).update(version=F("version") + 1)
-    misnamed = revisions.filter(Q(source__in=renamed) | Q(slug__icontains=literal))
+    misnamed = revisions.filter(Q(source__in=retitled) | Q(slug__icontains=literal))
     for revision in misnamed.select_related("source"):
         revision.slug = slug_of(without(slug_of(revision.source.title), literal))
         revision.save(update_fields=["slug"])

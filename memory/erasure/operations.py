@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from memory.erasure import schemas, services
@@ -34,4 +32,4 @@ ERASE_TEXT = Operation(
     handler=services.erase_text,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (ERASE_CLAIM, ERASE_SOURCE, ERASE_TEXT)
+ALL = (ERASE_CLAIM, ERASE_SOURCE, ERASE_TEXT)

@@ -1,7 +1,4 @@
-"""A page's slug is its title without case, spacing or punctuation. Links match by it.
-
-Wiki pages. Each revision is a source, which holds its title, author and time.
-"""
+"""Wiki pages. Each revision is a source, which holds its title, author and time."""
 
 import re
 import unicodedata
@@ -23,7 +20,10 @@ SLUG_CHARACTERS = 200
 
 
 def slug_of(title: str) -> str:
-    """Not Django's slugify, which drops the vowel signs of scripts such as Devanagari."""
+    """Return a title without case, spacing or punctuation. Links match pages by this.
+
+    Django's slugify would drop the vowel signs of scripts such as Devanagari.
+    """
     text = _APOSTROPHES.sub("", unicodedata.normalize("NFKC", title).casefold())
     text = _SUFFIX.sub(lambda suffix: suffix[0].translate(_SPELT), text)
     words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
@@ -66,7 +66,7 @@ class Page(models.Model):
 
 
 class PageRevision(models.Model):
-    """Its number is its source's version. Only erasure alters these rows."""
+    """A page's text at one time, numbered by its source's version. Only erasure alters it."""
 
     source = models.OneToOneField(
         Source, models.CASCADE, primary_key=True, related_name="page_revision"

@@ -1,3 +1,5 @@
+"""Evidence: sources, the capture state of sessions, and passages."""
+
 import uuid
 
 from django.conf import settings
@@ -9,7 +11,7 @@ from django.utils import timezone
 from brains.models import Brain, Device, Repository, Task
 from memory.language.folders import folder_of_instructions
 
-# It ends the commit's title, so that whoever reads the message sees it too.
+# Appended to a reverted commit's title, so that whoever reads the message sees it too.
 REVERTED = " (reverted)"
 
 
@@ -190,7 +192,7 @@ def command_output(passage: Passage) -> str:
 
 
 def edited_lines(passage: Passage) -> tuple[list[str], list[str]]:
-    """The lines that an edit removed, and those that it added."""
+    """Return the lines that an edit removed, and those that it added."""
     lines = passage.text.split("\n")[1:]
     return (
         [line[2:] for line in lines if line.startswith("- ")],

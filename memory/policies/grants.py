@@ -13,12 +13,10 @@ from memory.models import ModelPolicy, Provider, ProviderGrant
 
 
 def grants_of(brain: Brain) -> dict[str, ProviderGrant]:
-    """By provider's name. A Brain's own grant stands in place of the one to all personal Brains."""
+    """Return a Brain's grants by provider name. Its own overrides one to all personal Brains."""
     applies = Q(brain=brain) | Q(for_personal_brains=True) if brain.is_personal else Q(brain=brain)
-    grants = ProviderGrant.objects.filter(applies).select_related("provider")
-    return {
-        each.provider.name: each for each in grants.order_by("provider", "-for_personal_brains")
-    }
+    grants = ProviderGrant.objects.filter(applies).order_by("provider", "-for_personal_brains")
+    return {grant.provider.name: grant for grant in grants.select_related("provider")}
 
 
 def lock_grants() -> None:
@@ -53,9 +51,9 @@ def save_grant(user: User, grant: ProviderGrant) -> None:
         revoke_grant(user, before)
         grant.pk = before = None
     grant.save()
-    changes = audit.changes(_terms(before) if before else {}, _terms(grant))
+    changes = audit.changes(_audit_details(before) if before else {}, _audit_details(grant))
     audit.record_by(user, "provider.grant", grant, provider=grant.provider.name, **changes)
-    _settle_policies(grant.provider)
+    _fit_policies_to_grants(grant.provider)
 
 
 def revoke_grant(by: User | None, grant: ProviderGrant) -> None:
@@ -63,7 +61,7 @@ def revoke_grant(by: User | None, grant: ProviderGrant) -> None:
         raise Forbidden(f"You may not take {grant.provider} back. Ask a superuser.")
     lock_grants()
     _end_grant(by, grant)
-    _settle_policies(grant.provider)
+    _fit_policies_to_grants(grant.provider)
 
 
 def delete_providers(by: User, providers: QuerySet[Provider]) -> None:
@@ -71,7 +69,7 @@ def delete_providers(by: User, providers: QuerySet[Provider]) -> None:
     for provider in providers:
         for grant in provider.grants.all():
             _end_grant(by, grant)
-        _settle_policies(provider)
+        _fit_policies_to_grants(provider)
         provider.delete()
 
 
@@ -81,16 +79,15 @@ def _end_grant(by: User | None, grant: ProviderGrant) -> None:
     grant.delete()
 
 
-def _terms(grant: ProviderGrant) -> dict[str, object]:
+def _audit_details(grant: ProviderGrant) -> dict[str, object]:
     personal = {"personal_brains": True} if grant.for_personal_brains else {}
     return {"models": grant.allowed_models or "any", "daily_tokens": grant.daily_tokens, **personal}
 
 
-def _settle_policies(provider: Provider) -> None:
+def _fit_policies_to_grants(provider: Provider) -> None:
     """Lower each budget to its grant's, and turn off what no grant allows any more."""
-    for policy in ModelPolicy.objects.filter(provider=provider, enabled=True).select_related(
-        "brain"
-    ):
+    policies = ModelPolicy.objects.filter(provider=provider, enabled=True)
+    for policy in policies.select_related("brain"):
         grant = grants_of(policy.brain).get(provider.name)
         if grant and grant.allows(policy.model):
             policy.daily_tokens = min(policy.daily_tokens, grant.daily_tokens)

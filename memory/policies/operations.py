@@ -1,5 +1,3 @@
-from typing import Any
-
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, WriteInput
@@ -87,7 +85,7 @@ SET_RECALL = Operation(
     handler=services.set_recall_policy,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
+ALL = (
     SHOW_POLICIES,
     SET_CAPTURE,
     SET_LEARNING,

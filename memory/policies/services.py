@@ -1,4 +1,4 @@
-"""The scheduled side of policies: retention, and applying a changed policy to what is stored."""
+"""Change a Brain's policies, and enforce them on what is already stored."""
 
 from datetime import timedelta
 from typing import Any
@@ -22,7 +22,7 @@ from memory.policies import schemas
 from memory.policies.grants import check_within_grant, grants_of, lock_grants
 from memory.policies.selectors import show_policies, show_recall_policy
 from memory.search.index import merge_term_counts, reindex_passages
-from memory.sources.capture import UNTITLED, cut_to_size, is_excluded, name_session
+from memory.sources.capture import UNTITLED, is_excluded, retitle_session, truncate
 from memory.sources.sharing import switch_sharing
 
 _RETRY_WINDOW = timedelta(days=30)
@@ -32,9 +32,11 @@ def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schema
     changes = _changes(payload)
     before, details = capture_policy_of(actor.brain), {}
     if (shares := changes.pop("share_sessions", None)) not in (None, actor.brain.share_sessions):
-        details = _describe(actor.brain, {"share_sessions": shares})
+        details = _audit_details(actor.brain, {"share_sessions": shares})
         switch_sharing(actor.brain, on=shares)
-    audit.record(actor, "policy.set_capture", actor.brain, **details, **_describe(before, changes))
+    audit.record(
+        actor, "policy.set_capture", actor.brain, **details, **_audit_details(before, changes)
+    )
     CapturePolicy.objects.update_or_create(brain=actor.brain, defaults=changes | {"applied": False})
     async_task("memory.tasks.enforce_policies")
     return show_policies(actor, payload)
@@ -50,7 +52,7 @@ def set_budgets(actor: Actor, payload: schemas.SetBudgetsInput) -> schemas.Polic
 
 def _set_on_brain(actor: Actor, action: str, payload: WriteInput) -> schemas.PoliciesOutput:
     changes = _changes(payload)
-    audit.record(actor, action, actor.brain, **_describe(actor.brain, changes))
+    audit.record(actor, action, actor.brain, **_audit_details(actor.brain, changes))
     for name, value in changes.items():
         setattr(actor.brain, name, value)
     actor.brain.save(update_fields=changes)
@@ -72,7 +74,7 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
     policy, _ = ModelPolicy.objects.update_or_create(brain=actor.brain, defaults=changes)
     if policy.enabled:
         check_within_grant(policy)
-    audit.record(actor, "policy.set_model", actor.brain, **_describe(before, changes))
+    audit.record(actor, "policy.set_model", actor.brain, **_audit_details(before, changes))
     if policy.enabled:
         _resume(policy)
     else:
@@ -85,7 +87,7 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
 
 
 def set_recall_policy(actor: Actor, payload: schemas.SetRecallInput) -> schemas.RecallPolicyOutput:
-    changes = _describe(actor.brain, {"recall_threshold": payload.threshold})
+    changes = _audit_details(actor.brain, {"recall_threshold": payload.threshold})
     actor.brain.recall_threshold = payload.threshold
     actor.brain.save(update_fields=["recall_threshold"])
     audit.record(actor, "policy.set_recall", actor.brain, **changes)
@@ -105,9 +107,8 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
 def _resume(policy: ModelPolicy) -> None:
     policy.paused_until = timezone.now()
     policy.save(update_fields=["paused_until"])
-    open_work().filter(brain=policy.brain_id).exclude(deferred_until=None).update(
-        deferred_until=None
-    )
+    deferred = open_work().filter(brain=policy.brain_id).exclude(deferred_until=None)
+    deferred.update(deferred_until=None)
     wake(policy)
 
 
@@ -115,19 +116,19 @@ def _changes(payload: WriteInput) -> dict[str, Any]:
     return payload.model_dump(mode="json", exclude_none=True, exclude={"task", "request_id"})
 
 
-def _describe(row: Model, changes: dict[str, Any]) -> dict[str, audit.Detail]:
+def _audit_details(row: Model, changes: dict[str, Any]) -> dict[str, audit.Detail]:
     """Say what changes, from and to. Patterns are only counted, since the log is never erased."""
     before = {name: getattr(row, name) for name in changes}
     details = audit.changes(before, changes)
     for name in details.keys() & {"excluded_tools", "excluded_paths"}:
         old, new = set(before[name]), set(changes[name])
-        details[name] = (
-            f"{len(old)} → {len(new)} ({len(new - old)} added, {len(old - new)} removed)"
-        )
+        added, removed = len(new - old), len(old - new)
+        details[name] = f"{len(old)} → {len(new)} ({added} added, {removed} removed)"
     return details
 
 
 def enforce_policies() -> None:
+    """Apply changed capture policies to stored sessions, and delete what has expired."""
     for policy in CapturePolicy.objects.filter(applied=False):
         _apply_to_stored(policy)
     for brain in Brain.objects.all():
@@ -143,12 +144,12 @@ def _apply_to_stored(policy: CapturePolicy) -> None:
     for session in sessions.select_related("source").iterator():
         passages = list(session.source.passages.all())
         excluded = [passage.pk for passage in passages if is_excluded(policy, passage)]
-        shortened = [passage for passage in passages if cut_to_size(policy, passage)]
+        shortened = [passage for passage in passages if truncate(policy, passage)]
         Passage.objects.bulk_update(shortened, ["text"])
         Passage.objects.filter(pk__in=excluded).delete()
         reindex_passages([passage.pk for passage in shortened], text_changed=True)
         if excluded:
-            name_session(session.source)
+            retitle_session(session.source)
     policy.applied = True
     policy.save(update_fields=["applied"])
 
@@ -168,7 +169,7 @@ def _expire_sessions(brain: Brain) -> None:
 
 
 def _expire(session: Session) -> None:
-    """Citations hold their own quotes, so they need only the source's empty shell."""
+    """Delete a session. If claims cite it, keep its source without any text."""
     source = session.source
     audit.record_by_server(source.brain_id, "session.expire", source)
     if not source.citations.exists():

@@ -1,9 +1,4 @@
-"""Appending a host session's events to its source.
-
-The one event model that every host's adapter speaks, and how an event becomes a passage.
-
-Applying a capture policy to one passage.
-"""
+"""Capture a session: turn its events into passages, apply the capture policy, and store them."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +12,6 @@ from pydantic import BaseModel, Field
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import advisory_lock
-from brains.core.prepared import Prepared, many, one
 from brains.core.schemas import LongText, Moment
 from brains.models import Repository, Task
 from memory.access import capture_policy_of
@@ -36,14 +30,6 @@ from recollect_client._shared.shell import runs_recollect, touches_credentials
 from recollect_client._shared.text import clip
 
 UNTITLED = "Untitled session"
-_SESSION = Prepared(Session.objects.select_related("source").filter(task=one("task", "uuid")))
-_STORED = Prepared(
-    Passage.objects.filter(source=one("source", "uuid"), event_id__in=many("ids", "text"))
-    .exclude(event_id="")
-    .order_by()
-    .values_list("event_id")
-)
-
 TEXT_CHARACTERS = 16_000
 _TARGET_CHARACTERS = 4_000
 
@@ -54,7 +40,6 @@ _FETCHING_COMMAND = re.compile(
 )
 _LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1)(?![\w.-])|\[::1\]")
 _REMOTE_ADDRESS = re.compile(r"https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
-
 _WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
 
 
@@ -104,19 +89,21 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
     """Store each event once, however often and however concurrently it is posted."""
     passages = _allowed_passages(actor, events)
     advisory_lock("session", task.pk)
-    session = _SESSION.first(task=task.pk)
+    session = Session.objects.select_related("source").filter(task=task).first()
     if session is None:
         if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
             return Captured(accepted=len(events), duplicates=0)
         session = _open_session(actor, task, place, events[0])
 
-    stored = {event_id for (event_id,) in _STORED.rows(source=session.pk, ids=list(passages))}
+    # The `exclude` lets PostgreSQL use the partial index on event ids.
+    known = session.source.passages.filter(event_id__in=passages).exclude(event_id="")
+    stored = set(known.order_by().values_list("event_id", flat=True))
     fresh = [passage for event_id, passage in passages.items() if event_id not in stored]
     for passage in fresh:
         passage.branch = place.unmerged_branch
     store_passages(session.source, fresh, start=session.passage_count)
     if session.source.title == UNTITLED:
-        name_session(session.source)
+        retitle_session(session.source)
 
     session.received_at, session.expired_at = timezone.now(), None
     session.passage_count += len(fresh)
@@ -129,18 +116,17 @@ def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Even
     session.save()
 
     posted = {event.id for event in events}
-    seen_twice = sum(event.id in passages for event in events) - sum(
-        passage.event_id in posted for passage in fresh
-    )
-    return Captured(accepted=len(events) - seen_twice, duplicates=seen_twice)
+    allowed = sum(event.id in passages for event in events)
+    duplicates = allowed - sum(passage.event_id in posted for passage in fresh)
+    return Captured(accepted=len(events) - duplicates, duplicates=duplicates)
 
 
 def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passage]:
     policy = capture_policy_of(actor.brain)
     passages = {}
-    for event in (part for whole in events for part in by_author(whole)):
-        if (passage := to_passage(event)) and not is_excluded(policy, passage):
-            cut_to_size(policy, passage)
+    for event in (part for whole in events for part in _split_by_author(whole)):
+        if (passage := _to_passage(event)) and not is_excluded(policy, passage):
+            truncate(policy, passage)
             passages[event.id] = passage
     return passages
 
@@ -169,14 +155,14 @@ def _open_session(actor: Actor, task: Task, place: Place, first: Event) -> Sessi
     )
 
 
-def name_session(source: Source) -> None:
+def retitle_session(source: Source) -> None:
     """Title a session after its first prompt."""
     prompt = source.passages.filter(kind=Passage.Kind.PROMPT).first()
     source.title = shorten(prompt.text, 100, placeholder="…") if prompt else UNTITLED
     source.save(update_fields=["title"])
 
 
-def by_author(event: Event) -> list[Event]:
+def _split_by_author(event: Event) -> list[Event]:
     """Split a prompt into the user's words, the agent's text and the host's notices.
 
     The client does this first. The server does not count on that, as with redaction.
@@ -197,13 +183,15 @@ def by_author(event: Event) -> list[Event]:
     ]
 
 
-def to_passage(event: Event) -> Passage | None:
-    """Scrub an event again, whatever the client did. Nothing comes of one with no evidence."""
-    if event.kind == "session_end" or _is_our_own(event):
+def _to_passage(event: Event) -> Passage | None:
+    """Return an event's passage, or None if it is no evidence, as Recollect's own calls are not.
+
+    The text is scrubbed again, whatever the client did.
+    """
+    if event.kind == "session_end" or _OWN_TOOL.search(event.tool) or runs_recollect(event.command):
         return None
     target = _scrub(event.command or event.path or event.tool, _TARGET_CHARACTERS)
-    text = _render(event, target)
-    if not text:
+    if not (text := _render(event, target)):
         return None
     return Passage(
         kind=event.kind,
@@ -263,10 +251,6 @@ def _fetches_from_outside(command: str) -> bool:
     return bool(_REMOTE_ADDRESS.search(command)) or not _LOOPBACK.search(command)
 
 
-def _is_our_own(event: Event) -> bool:
-    return bool(_OWN_TOOL.search(event.tool) or runs_recollect(event.command))
-
-
 def _scrub(text: str, limit: int = TEXT_CHARACTERS) -> str:
     return scrub_and_clip(text, limit).strip()
 
@@ -286,14 +270,10 @@ def is_excluded_path(policy: CapturePolicy, path: str) -> bool:
     return matches_any(path, policy.excluded_paths)
 
 
-def cut_to_size(policy: CapturePolicy, passage: Passage) -> bool:
+def truncate(policy: CapturePolicy, passage: Passage) -> bool:
     """Shorten what follows the passage's command or path, and say whether that changed it."""
-    head = (
-        passage.text[: passage.text.find(passage.target) + len(passage.target)]
-        if passage.target
-        else ""
-    )
-    text = head + clip(passage.text[len(head) :], policy.max_characters)
+    start = passage.text.find(passage.target) + len(passage.target)
+    text = passage.text[:start] + clip(passage.text[start:], policy.max_characters)
     was_longer, passage.text = text != passage.text, text
     return was_longer
 
@@ -302,7 +282,5 @@ def _paths_named(passage: Passage) -> list[str]:
     if passage.kind in (Passage.Kind.EDIT, Passage.Kind.READ):
         return [passage.target]
     # A command or tool that names an excluded file may well print it.
-    arguments = (
-        passage.text.partition("\n")[0] if passage.kind == Passage.Kind.TOOL else passage.target
-    )
-    return _WORD.findall(arguments)
+    is_tool = passage.kind == Passage.Kind.TOOL
+    return _WORD.findall(passage.text.partition("\n")[0] if is_tool else passage.target)

@@ -1,14 +1,12 @@
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from memory.sources import schemas as source_schemas
-from memory.sources import selectors as sources
-from memory.sources import services, sharing
+from memory.sources import schemas, selectors, services, sharing
 
 IMPORT_SOURCE = Operation(
     name="source.import",
     summary="Store a text or a conversation as evidence that the whole Brain can recall and cite.",
-    input=source_schemas.ImportInput,
-    output=source_schemas.ImportOutput,
+    input=schemas.ImportInput,
+    output=schemas.ImportOutput,
     right=Right.CONTRIBUTE,
     surfaces=EVERYWHERE,
     handler=services.import_source,
@@ -17,30 +15,30 @@ IMPORT_SOURCE = Operation(
 LIST_SOURCES = Operation(
     name="source.list",
     summary="List the documents, conversations and sessions that you may read, newest first.",
-    input=source_schemas.ListSourcesInput,
-    output=source_schemas.SourcesOutput,
+    input=schemas.ListSourcesInput,
+    output=schemas.SourcesOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=sources.list_sources,
+    handler=selectors.list_sources,
     reads_only=True,
 )
 
 INSPECT_SOURCE = Operation(
     name="source.inspect",
     summary="Read a source's passages, a page at a time.",
-    input=source_schemas.InspectSourceInput,
-    output=source_schemas.SourceDetailOutput,
+    input=schemas.InspectSourceInput,
+    output=schemas.SourceDetailOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=sources.inspect_source,
+    handler=selectors.inspect_source,
     reads_only=True,
 )
 
 SHARE_SESSION = Operation(
     name="source.share",
     summary="Let every member read a session of yours, or make it private again.",
-    input=source_schemas.ShareInput,
-    output=source_schemas.SourceOutput,
+    input=schemas.ShareInput,
+    output=schemas.SourceOutput,
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
     handler=sharing.share_session,

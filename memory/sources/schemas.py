@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from brains.core.errors import Invalid
 from brains.core.schemas import (
@@ -30,6 +30,8 @@ Title = Annotated[
     scrubbed(300),
     AfterValidator(require_content),
 ]
+# The database stores "" where the API says null.
+OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
 def _known_encoding(name: str) -> str:
@@ -44,7 +46,7 @@ Encoding = Annotated[str, StringConstraints(max_length=40), AfterValidator(_know
 
 
 def decoded(content_base64: str, argument: str = "content_base64") -> bytes:
-    """Line breaks, missing padding and the URL-safe alphabet are all accepted."""
+    """Decode base64, accepting line breaks, missing padding and the URL-safe alphabet."""
     compact = "".join(content_base64.split()).rstrip("=")
     try:
         return base64.b64decode(compact + "=" * (-len(compact) % 4), "-_", validate=True)
@@ -133,12 +135,12 @@ class PassageOutput(Output):
     kind: Passage.Kind
     origin: Origin
     text: str
-    ref: str | None
-    speaker: str | None
+    ref: OptionalText
+    speaker: OptionalText
     at: datetime | None
     line: int | None
     page: int | None
-    heading: str | None
+    heading: OptionalText
     succeeded: bool | None
 
 

@@ -1,4 +1,4 @@
-"""Writing a source and its passages, as a first or a further version."""
+"""Import sources, and store each as a first or a further version."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from brains.core.schemas import scrub_written
 from brains.core.scopes import resolve_scope
 from brains.services.repositories import register_repository
 from memory.claims.outdating import follow_quotes
-from memory.documents.passages import Reading, normalise_newlines, passages_of_text, read_file
+from memory.documents.passages import normalise_newlines, passages_of_text, read_file
 from memory.learning.documents import learn_from_document
 from memory.llm.backlog import queue_windows
 from memory.models import Origin, Passage, Source
@@ -35,9 +35,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
     for name in filter(None, (payload.filename, payload.ref)):
         if reason := refusal_by_name(name):
             raise Invalid(f"{name} cannot be imported. {reason}")
-    passages, warnings = (
-        _read_file(payload) if payload.content_base64 is not None else (_cut(payload), [])
-    )
+    passages, warnings = _read(payload)
     if not passages:
         raise Invalid("There is no text to import: it is empty, or all of it is private.")
     source = draft_source(
@@ -52,7 +50,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
     )
 
     advisory_lock("source", actor.brain.pk, source.ref or source.path or source.digest)
-    previous = _take_a_name(source, passages, replace=payload.replace)
+    previous = _resolve_name(source, passages, replace=payload.replace)
     for passage in passages:
         passage.at = passage.at or payload.modified_at
     is_new = previous is None or previous.digest != source.digest
@@ -73,42 +71,71 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
     )
 
 
-def _take_a_name(source: Source, passages: list[Passage], *, replace: bool | None) -> Source | None:
-    """Return the source that it is the next version of, and rename it if it must stand beside one.
+def _read(payload: schemas.ImportInput) -> tuple[list[Passage], list[str]]:
+    """Return the passages of the text, the turns or the file, and any warnings."""
+    if payload.text is not None:
+        return passages_of_text(payload.text), []
+    if payload.turns:
+        return [
+            Passage(kind=Passage.Kind.TURN, text=text, ref=t.ref, speaker=t.speaker, at=t.at)
+            for t in payload.turns
+            if (text := scrub_written(normalise_newlines(t.text)).strip())
+        ], []
+    try:
+        data = schemas.decoded(payload.content_base64 or "")
+        return read_file(payload.filename or "", data, payload.encoding)
+    except (Invalid, TooLarge) as error:
+        raise type(error)(f"{payload.filename} cannot be imported. {error.message}") from None
 
-    A `ref` is chosen to name one document. Unrelated files share a name, or a path on two machines.
+
+def _path_of(payload: schemas.ImportInput) -> str:
+    names = (name.replace("\\", "/") for name in (payload.ref, payload.filename) if name)
+    paths = (name for name in names if extension_of(name).isalpha() and "://" not in name)
+    return next(paths, payload.filename or "")
+
+
+def _resolve_name(
+    source: Source, passages: list[Passage], *, replace: bool | None
+) -> Source | None:
+    """Return the source that this one replaces, if any. Add a suffix to a name that is taken.
+
+    A `ref` is chosen to name one document. But unrelated files can share a name, or a path on two
+    machines.
     """
     is_chosen = source.ref and not _ABSOLUTE_PATH.match(source.ref)
     if is_chosen or not (source.ref or source.path):
-        return _newest(source)
+        return _current_version(source)
     title, ref, username = source.title, source.ref, source.author.username
 
-    def call_it(suffix: str) -> Source | None:
+    def try_suffix(suffix: str) -> Source | None:
         source.title = title[: 300 - len(suffix)] + suffix
         source.ref = ref and ref[len(suffix) - 500 :] + suffix
-        source.digest = digest_of(source.title, passages)
-        return _newest(source)
+        source.digest = _digest_of(source.title, passages)
+        return _current_version(source)
 
     if replace:
-        # One's own file of that very name, then the one that stands beside another's, then theirs.
-        if (namesake := call_it("")) and namesake.author_id == source.author_id:
-            return namesake
-        return call_it(f" ({username})") or call_it("")
+        # Prefer the user's own file of that name, then their suffixed one, then another user's.
+        if (existing := try_suffix("")) and existing.author_id == source.author_id:
+            return existing
+        return try_suffix(f" ({username})") or try_suffix("")
     suffixes = chain(["", f" ({username})"], (f" ({username} {n})" for n in count(2)))
-    while namesake := call_it(next(suffixes)):
-        is_own = namesake.author_id == source.author_id and replace is None
-        if is_own or namesake.digest == source.digest:
+    while existing := try_suffix(next(suffixes)):
+        is_own = existing.author_id == source.author_id and replace is None
+        if is_own or existing.digest == source.digest:
             break
-    return namesake
+    return existing
 
 
-def _newest(source: Source) -> Source | None:
+def _current_version(source: Source) -> Source | None:
     # Not first(), whose ordering tempts the planner to walk through every source.
     return next(iter(versions_of(source).filter(replaced_at=None)), None)
 
 
 def versions_of(source: Source) -> QuerySet[Source]:
-    """Its `ref` names a source. Without one its file name and title do, or else its content."""
+    """Select all of a source's versions.
+
+    They share its `ref`. Without one they share its file name and title, or else its content.
+    """
     if source.kind == Source.Kind.PAGE:
         return Source.objects.filter(page_revision__page__revisions=source.pk)
     versions = Source.objects.exclude(kind__in=[Source.Kind.SESSION, Source.Kind.PAGE]).filter(
@@ -129,37 +156,13 @@ def versions_of(source: Source) -> QuerySet[Source]:
     return versions.filter(digest=source.digest)
 
 
-def _path_of(payload: schemas.ImportInput) -> str:
-    names = (name.replace("\\", "/") for name in (payload.ref, payload.filename) if name)
-    paths = (name for name in names if extension_of(name).isalpha() and "://" not in name)
-    return next(paths, payload.filename or "")
-
-
-def _read_file(payload: schemas.ImportInput) -> Reading:
-    try:
-        data = schemas.decoded(payload.content_base64 or "")
-        return read_file(payload.filename or "", data, payload.encoding)
-    except (Invalid, TooLarge) as error:
-        raise type(error)(f"{payload.filename} cannot be imported. {error.message}") from None
-
-
-def _cut(payload: schemas.ImportInput) -> list[Passage]:
-    if payload.turns is None:
-        return passages_of_text(payload.text or "")
-    return [
-        Passage(kind=Passage.Kind.TURN, text=text, ref=turn.ref, speaker=turn.speaker, at=turn.at)
-        for turn in payload.turns
-        if (text := scrub_written(normalise_newlines(turn.text)).strip())
-    ]
-
-
 def draft_source(actor: Actor, passages: list[Passage], **fields: Any) -> Source:
-    """An unsaved source. Whether a person or an agent brings it decides how far it is trusted."""
+    """Return an unsaved source, and set its passages' origin: an agent's are trusted less."""
     for passage in passages:
         passage.origin = Origin.AGENT if actor.is_agent else Origin.DOCUMENT
     return Source(
         brain=actor.brain,
-        digest=digest_of(fields["title"], passages),
+        digest=_digest_of(fields["title"], passages),
         by_agent=actor.is_agent,
         author=actor.user,
         device_id=actor.token.device_id if actor.token else None,
@@ -167,12 +170,13 @@ def draft_source(actor: Actor, passages: list[Passage], **fields: Any) -> Source
     )
 
 
-def digest_of(title: str, passages: list[Passage]) -> str:
+def _digest_of(title: str, passages: list[Passage]) -> str:
     content = [title, *([p.text, p.ref, p.speaker, str(p.at), p.line] for p in passages)]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def store_version(source: Source, passages: list[Passage], previous: Source | None) -> None:
+    """Save and index a drafted source in place of `previous`, and queue it for the model."""
     if previous:
         retire(previous)
         source.version = previous.version + 1
@@ -189,6 +193,7 @@ def store_passages(source: Source, passages: list[Passage], *, start: int = 0) -
 
 
 def retire(source: Source) -> None:
+    """Mark a source as replaced, and take it out of the index and the backlog."""
     source.replaced_at = timezone.now()
     source.save(update_fields=["replaced_at"])
     source.model_work.all().delete()

@@ -1,4 +1,4 @@
-"""Opening sessions to every member: by a Brain's policy from now on, or by their authors."""
+"""Share sessions with every member, by a Brain's policy or by their author's choice."""
 
 from datetime import datetime
 
@@ -14,27 +14,6 @@ from memory.models import IndexPartition, SharedBy, Source
 from memory.search.index import reindex_passages
 from memory.sources import schemas
 from memory.sources.selectors import describe_source
-
-
-def begins_shared(brain: Brain, task: Task, began_at: datetime) -> bool:
-    """Whether the Brain shared sessions when this one began, so that its user was told."""
-    since = brain.sharing_changed_at or brain.created_at
-    return brain.share_sessions and min(task.created_at, began_at) >= since
-
-
-def is_shared(brain: Brain, task: Task) -> bool:
-    """Whether members can read what the task's session captures next."""
-    if source := brain.sources.filter(session__task=task).select_related("brain").first():
-        return source.is_shared_session
-    return begins_shared(brain, task, timezone.now())
-
-
-def switch_sharing(brain: Brain, *, on: bool) -> None:
-    """Either way, the sessions that the policy had opened are private from here on."""
-    brain.share_sessions, brain.sharing_changed_at = on, timezone.now()
-    brain.save(update_fields=["share_sessions", "sharing_changed_at"])
-    for model in (Source, IndexPartition):
-        model.objects.filter(brain=brain, shared_by=SharedBy.BRAIN).update(shared_by="")
 
 
 def share_session(actor: Actor, payload: schemas.ShareInput) -> schemas.SourceOutput:
@@ -54,3 +33,24 @@ def set_shared_by(source: Source, shared_by: str) -> None:
     source.save(update_fields=["shared_by"])
     # Its entries move to the partition of their new audience.
     reindex_passages(source.passages.values_list("pk", flat=True), text_changed=True)
+
+
+def switch_sharing(brain: Brain, *, on: bool) -> None:
+    """Turn the policy on or off. Either way, the sessions that it had shared become private."""
+    brain.share_sessions, brain.sharing_changed_at = on, timezone.now()
+    brain.save(update_fields=["share_sessions", "sharing_changed_at"])
+    for model in (Source, IndexPartition):
+        model.objects.filter(brain=brain, shared_by=SharedBy.BRAIN).update(shared_by="")
+
+
+def begins_shared(brain: Brain, task: Task, began_at: datetime) -> bool:
+    """Return whether the Brain shared sessions when this one began, so that its user was told."""
+    since = brain.sharing_changed_at or brain.created_at
+    return brain.share_sessions and min(task.created_at, began_at) >= since
+
+
+def is_shared(brain: Brain, task: Task) -> bool:
+    """Return whether members can read what the task's session captures next."""
+    if source := brain.sources.filter(session__task=task).select_related("brain").first():
+        return source.is_shared_session
+    return begins_shared(brain, task, timezone.now())

@@ -1,4 +1,7 @@
-"""Acting on what a clone has found."""
+"""Keep claims in step with git: a clone asks what to look for, and reports what it found.
+
+That is which branches were merged or abandoned, and where code has moved.
+"""
 
 from collections import Counter
 from datetime import timedelta
@@ -25,35 +28,55 @@ _ABANDONED = Verdict(
 )
 
 # A branch that seemed abandoned may yet be merged from elsewhere.
-SECOND_CHANCE = timedelta(days=30)
+_GRACE_PERIOD = timedelta(days=30)
 _MOST_BRANCHES = 150
+
+
+def needs_upkeep(repository: Repository) -> bool:
+    """Return whether the repository has a snapshot, or claims that a checkout could affect."""
+    follows_code = ~Q(files=[], folder="", branch="") | Q(anchors__isnull=False)
+    claims = repository.claims.filter(follows_code).exclude(kind=Claim.Kind.HANDOVER)
+    return Tree.objects.filter(repository=repository).exists() or claims.exists()
+
+
+def inspect_checkout(actor: Actor, payload: schemas.InspectInput) -> schemas.InspectOutput:
+    repository = access_repository(actor, payload.repository)
+    claims = _default_branch_claims(actor, repository)
+    places = claims.exclude(files=[], folder="").values_list("files", "folder")
+    trees = Tree.objects.filter(repository=repository).exclude(learned_commit="")
+    tree = (trees.filter(by_agent=True) if actor.is_agent else trees).first()
+    anchors = Anchor.in_force.filter(claim__in=claims, is_gone=False)
+    return schemas.InspectOutput(
+        branches=_describe_branches(actor, repository, payload.clone),
+        paths=sorted({path for files, folder in places for path in (*files, folder) if path}),
+        anchors=[describe_anchor(anchor) for anchor in anchors],
+        snapshot=tree.learned_commit if tree else None,
+    )
 
 
 def report_checkout(actor: Actor, payload: schemas.CheckoutReportInput) -> schemas.ReportOutput:
     repository = access_repository(actor, payload.repository)
     lock_claims(actor.brain.pk)
     counts: Counter[str] = Counter(merged=0, retired=0)
+    unmerged = _unmerged_claims(actor, repository)
     for branch in payload.branches:
         username = branch.user or actor.user.username
-        claims = unmerged_claims(actor, repository).filter(
-            branch=branch.name, author__username=username
-        )
+        claims = unmerged.filter(branch=branch.name, author__username=username)
         if branch.state == "merged":
-            counts["merged"] += _share(claims)
+            counts["merged"] += _merge_claims(claims)
         # Anyone's clone may lack a branch, so only its own user's can call it abandoned.
         if username == actor.user.username:
-            _note_work(actor, repository, branch, payload.clone)
-            counts["retired"] += _retire(claims) if branch.state == "abandoned" else 0
-    counts["moved"] = _follow_moves(settled_claims(actor, repository), payload)
-    awaited = unmerged_claims(actor, repository).values("branch")
-    idle = repository.branches.filter(user=actor.user, seen_at__lt=timezone.now() - SECOND_CHANCE)
-    idle.exclude(name__in=awaited).delete()
+            _save_branch(actor, repository, branch, payload.clone)
+            counts["retired"] += _retire_claims(claims) if branch.state == "abandoned" else 0
+    counts["moved"] = _follow_moves(_default_branch_claims(actor, repository), payload)
+    idle = repository.branches.filter(user=actor.user, seen_at__lt=timezone.now() - _GRACE_PERIOD)
+    idle.exclude(name__in=unmerged.values("branch")).delete()
     if counts.total():
         audit.record(actor, "checkout.report", repository, **counts)
     return schemas.ReportOutput(**counts)
 
 
-def _note_work(
+def _save_branch(
     actor: Actor, repository: Repository, given: schemas.BranchInput, clone: str
 ) -> None:
     if given.changes is None:
@@ -66,7 +89,7 @@ def _note_work(
     row.save()
 
 
-def _share(claims: QuerySet[Claim]) -> int:
+def _merge_claims(claims: QuerySet[Claim]) -> int:
     """Make a merged branch's claims everyone's. Only now do they replace or dispute others."""
     ids = list(claims.order_by("valid_from").values_list("pk", flat=True))
     for claim_id in ids:
@@ -81,8 +104,8 @@ def _share(claims: QuerySet[Claim]) -> int:
     return len(ids)
 
 
-def _retire(claims: QuerySet[Claim]) -> int:
-    """Forget an abandoned branch's claims. What a person has pinned is theirs to end."""
+def _retire_claims(claims: QuerySet[Claim]) -> int:
+    """Forget an abandoned branch's claims, except those that a person has pinned."""
     retired = list(claims.exclude(reason_code=ReasonCode.BRANCH_ABANDONED).filter(pinned=False))
     for claim in retired:
         claim.valid_until = timezone.now()
@@ -96,9 +119,7 @@ def _follow_moves(claims: QuerySet[Claim], payload: schemas.CheckoutReportInput)
         anchor.path = payload.moved_anchors[str(anchor.pk)]
         anchor.save(update_fields=["path"])
         anchored.add(anchor.claim_id)
-    moved = list(
-        claims.filter(Q(pk__in=anchored) | Q(files__overlap=list(paths)) | Q(folder__in=paths))
-    )
+    moved = claims.filter(Q(pk__in=anchored) | Q(files__overlap=list(paths)) | Q(folder__in=paths))
     for claim in moved:
         claim.files = list(dict.fromkeys(paths.get(path, path) for path in claim.files))
         claim.folder = paths.get(claim.folder, claim.folder)
@@ -106,37 +127,15 @@ def _follow_moves(claims: QuerySet[Claim], payload: schemas.CheckoutReportInput)
     return len(moved)
 
 
-def needs_upkeep(repository: Repository) -> bool:
-    follows_code = ~Q(files=[], folder="", branch="") | Q(anchors__isnull=False)
-    claims = repository.claims.filter(follows_code).exclude(kind=Claim.Kind.HANDOVER)
-    return Tree.objects.filter(repository=repository).exists() or claims.exists()
-
-
-def inspect_checkout(actor: Actor, payload: schemas.InspectInput) -> schemas.InspectOutput:
-    repository = access_repository(actor, payload.repository)
-    claims = settled_claims(actor, repository)
-    places = claims.exclude(files=[], folder="").values_list("files", "folder")
-    trees = Tree.objects.filter(repository=repository).exclude(learned_commit="")
-    tree = (trees.filter(by_agent=True) if actor.is_agent else trees).first()
-    return schemas.InspectOutput(
-        branches=_describe_branches(actor, repository, payload.clone),
-        paths=sorted({path for files, folder in places for path in (*files, folder) if path}),
-        anchors=[
-            describe_anchor(row) for row in Anchor.in_force.filter(claim__in=claims, is_gone=False)
-        ],
-        snapshot=tree.learned_commit if tree else None,
-    )
-
-
-def settled_claims(actor: Actor, repository: Repository) -> QuerySet[Claim]:
+def _default_branch_claims(actor: Actor, repository: Repository) -> QuerySet[Claim]:
     """Select the recalled claims that are about the default branch."""
     claims = visible_claims(actor).filter(repository=repository, branch="", status__in=RECALLED)
     return claims.exclude(kind=Claim.Kind.HANDOVER)
 
 
-def unmerged_claims(actor: Actor, repository: Repository) -> QuerySet[Claim]:
+def _unmerged_claims(actor: Actor, repository: Repository) -> QuerySet[Claim]:
     just_retired = Q(
-        reason_code=ReasonCode.BRANCH_ABANDONED, valid_until__gt=timezone.now() - SECOND_CHANCE
+        reason_code=ReasonCode.BRANCH_ABANDONED, valid_until__gt=timezone.now() - _GRACE_PERIOD
     )
     claims = visible_claims(actor).filter(repository=repository).exclude(branch="")
     return claims.filter(~Q(status__in=ENDED) | just_retired)
@@ -146,11 +145,12 @@ def _describe_branches(
     actor: Actor, repository: Repository, clone: str
 ) -> list[schemas.BranchOutput]:
     stored = {(row.name, row.user_id): row for row in repository.branches.all()}
-    waiting = unmerged_claims(actor, repository).values_list("branch", "author", "author__username")
+    waiting = _unmerged_claims(actor, repository).values_list(
+        "branch", "author", "author__username"
+    )
+    newest = waiting.annotate(since=Min("valid_from")).order_by("-since")[:_MOST_BRANCHES]
     described = []
-    for name, user_id, username, since in waiting.annotate(since=Min("valid_from")).order_by(
-        "-since"
-    )[:_MOST_BRANCHES]:
+    for name, user_id, username, since in newest:
         row, is_yours = stored.get((name, user_id)), user_id == actor.user.pk
         described.append(
             schemas.BranchOutput(

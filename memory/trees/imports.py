@@ -1,4 +1,4 @@
-"""Which of a repository's files an import means. Those of other packages lead nowhere."""
+"""Resolve import statements to a repository's own files. Other packages' are ignored."""
 
 import posixpath
 from collections import defaultdict
@@ -8,11 +8,12 @@ from memory.models import Import, Tree
 from recollect_client._shared.file_kinds import LANGUAGES, extension_of
 
 _SCRIPT_ENDINGS = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".d.ts"]
+_RUST_PREFIXES = ("crate", "self", "super")
 _FILES_OF_A_PACKAGE = 20
 
 
 def link_imports(tree: Tree) -> None:
-    """All are resolved again, because a new file can change what an old import means."""
+    """Resolve all of a tree's imports again, since a new file can change what an old one means."""
     files = list(tree.files.values_list("pk", "path", "specifiers"))
     ids = {path: pk for pk, path, _ in files}
     resolver = Resolver(ids)
@@ -60,7 +61,7 @@ class Resolver:
         return next(([path] for path in normal if path in self._paths), [])
 
     def _python(self, folder: str, specifier: str) -> Iterator[str]:
-        """`from a import b` arrives as a.b, where b is a module or a name within a."""
+        """Yield candidate files. `from a import b` arrives as a.b, where b may be a name in a."""
         steps = specifier.lstrip(".").split(".")
         if dots := len(specifier) - len(specifier.lstrip(".")):
             roots = [posixpath.join(folder, *[".."] * (dots - 1))]
@@ -82,7 +83,7 @@ class Resolver:
                 yield from (stem + ending for ending in _SCRIPT_ENDINGS)
 
     def _go(self, specifier: str) -> list[str]:
-        """A module's name is unknown here, so the longest tail that is a folder counts."""
+        """Return the files of the longest tail that is a folder. The module's name is unknown."""
         steps = specifier.split("/")
         tails = ("/".join(steps[start:]) for start in range(1, len(steps)))
         package = next((t for t in tails if t in self._go_packages), None)
@@ -92,13 +93,12 @@ class Resolver:
         folder, name = posixpath.split(path)
         module = folder if name in ("mod.rs", "lib.rs", "main.rs") else path.removesuffix(".rs")
         steps = specifier.split("::")
-        is_local = steps[0] in ("crate", "self", "super")
-        while steps and steps[0] in ("crate", "self", "super"):
-            module = {
-                "crate": self._crate_root(folder),
-                "self": module,
-                "super": posixpath.dirname(module),
-            }[steps.pop(0)]
+        is_local = steps[0] in _RUST_PREFIXES
+        while steps and steps[0] in _RUST_PREFIXES:
+            if (prefix := steps.pop(0)) == "crate":
+                module = self._crate_root(folder)
+            elif prefix == "super":
+                module = posixpath.dirname(module)
         for size in range(len(steps), 0, -1):
             stem = posixpath.join(module, *steps[:size])
             yield from (f"{stem}.rs", f"{stem}/mod.rs")
@@ -107,12 +107,10 @@ class Resolver:
             yield from (posixpath.join(module, f"{root}.rs") for root in ("mod", "lib", "main"))
 
     def _crate_root(self, folder: str) -> str:
-        roots = (
-            above
-            for above in _upward(folder)
-            if self._first(posixpath.join(above, name) for name in ("lib.rs", "main.rs"))
-        )
-        return next(roots, folder)
+        for above in _upward(folder):
+            if self._first(posixpath.join(above, name) for name in ("lib.rs", "main.rs")):
+                return above
+        return folder
 
 
 def _upward(folder: str) -> Iterator[str]:

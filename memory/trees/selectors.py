@@ -1,3 +1,5 @@
+"""Report what is indexed, and what was skipped."""
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any

@@ -1,6 +1,7 @@
-"""A client opens a tree, sends what has changed in batches, and finishes.
+"""Keep an indexed folder or a repository snapshot in step with a client.
 
-Each batch commits by itself, so an interrupted run resumes where it stopped.
+The client opens the tree, sends what has changed in batches, and finishes. Each batch commits by
+itself, so an interrupted run resumes where it stopped.
 """
 
 from collections.abc import Sequence
@@ -17,18 +18,17 @@ from brains.core.scopes import ScopedInput, resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
 from memory.access import access_tree, visible_claims
-from memory.claims.anchors import anchor_to_files
 from memory.claims.outdating import follow_quotes, outdate_anchors
 from memory.claims.revising import OUTDATED, lock_claims
 from memory.claims.selectors import describe_anchor
-from memory.documents.passages import passages_of_text
 from memory.graph.analysis import request_analysis
 from memory.learning.documents import learn_from_document, may_teach
 from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision, Source, Tree
-from memory.search.index import merge_term_counts, update_link_keys
-from memory.sources.services import draft_source, retire, store_version
+from memory.search.index import merge_term_counts
+from memory.sources.services import retire
 from memory.trees import schemas
-from memory.trees.files import mark_reverted, remove_files, store_file
+from memory.trees.commits import store_commits
+from memory.trees.files import remove_files, store_file
 from memory.trees.imports import link_imports
 from memory.trees.selectors import excludes_of
 from recollect_client._shared.read_guard import matches_any
@@ -38,7 +38,13 @@ _CLAIMS_NAMED = 10
 
 def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
     repository = _register(actor, payload.repository, payload.aliases)
-    tree = _lock(actor, _find_or_add(actor, repository, payload).pk)
+    folder = {} if repository else {"author": actor.user, "folder_key": payload.folder_key}
+    root = "" if repository else payload.root.rstrip("/")
+    defaults = {"author": actor.user, "by_agent": actor.is_agent, "root": root}
+    tree, _ = Tree.objects.get_or_create(
+        brain=actor.brain, repository=repository, **folder, defaults=defaults
+    )
+    tree = _lock(actor, tree.pk)
     if tree.by_agent and not actor.is_agent:
         # A person vouches only for what they send themselves, so all of it is asked for again.
         tree.files.update(digest="")
@@ -70,12 +76,9 @@ def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOut
     ]
     stored = [store_file(actor, tree, f, repositories[f.repository]) for f in files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
-    return schemas.UpdateOutput(
-        skipped=[
-            schemas.SkippedOutput(path=f.path, reason=f.skipped) for f, _ in stored if f.skipped
-        ],
-        warnings=[f"{file.path}: {warning}" for file, warnings in stored for warning in warnings],
-    )
+    skipped = [schemas.SkippedOutput(path=f.path, reason=f.skipped) for f, _ in stored if f.skipped]
+    warnings = [f"{file.path}: {warning}" for file, about_it in stored for warning in about_it]
+    return schemas.UpdateOutput(skipped=skipped, warnings=warnings)
 
 
 def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOutput:
@@ -100,13 +103,11 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     outdated = revisions.filter(action=OUTDATED).values("claim")
     learned = revisions.filter(number=1)
     claims = visible_claims(actor).filter(pk__in=learned.values("claim"), status__in=RECALLED)
+    first = claims.order_by("created_at")[:_CLAIMS_NAMED]
     return schemas.FinishOutput(
         commits=commits,
         learned=learned.count(),
-        claims=[
-            schemas.LearnedOutput(id=claim.pk, kind=claim.kind, text=claim.text)
-            for claim in claims.order_by("created_at")[:_CLAIMS_NAMED]
-        ],
+        claims=[schemas.LearnedOutput.model_validate(c, from_attributes=True) for c in first],
         to_review=Claim.objects.filter(pk__in=outdated).exclude(reason="").count(),
     )
 
@@ -119,7 +120,7 @@ def include_again(actor: Actor, payload: schemas.IncludeInput) -> schemas.Includ
 
 
 def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutput:
-    """Claims keep their own quotes, so of a source that they cite only the empty shell stays."""
+    """Delete a tree and its text. A source that claims cite stays, without its passages."""
     tree = _lock(actor, payload.id, or_as_manager=True)
     if tree.author_id != actor.user.pk and not actor.can_manage:
         raise Forbidden("Only its author or a manager may have a snapshot forgotten.")
@@ -139,7 +140,7 @@ def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutpu
 
 
 def _adopt_earlier_sources(actor: Actor, tree: Tree) -> None:
-    """Make them older versions of the tree's files, so that their citations follow.
+    """Make loose sources older versions of the tree's files, so that their citations follow.
 
     A file that was imported on its own would otherwise stay beside its newer versions, and the
     withdrawn text of a tree that was forgotten would return to recall.
@@ -160,38 +161,27 @@ def _adopt_earlier_sources(actor: Actor, tree: Tree) -> None:
 
 
 def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
-    """Returns the number of new commit messages."""
+    """Learn from what changed since the last snapshot. Return the number of new commits."""
     gone = _live_anchors(actor, tree).filter(pk__in=payload.gone_anchors)
     outdate_anchors(gone, by_agent=actor.is_agent)
     current = tree.sources.filter(replaced_at=None)
     fresh = current.filter(created_at__gt=tree.learned_at) if tree.learned_at else current
     for source in filter(may_teach, fresh):
         learn_from_document(source, list(source.passages.all()))
-    commits = _store_commits(actor, tree, payload.commits)
-    if commits:
-        mark_reverted(tree, by_agent=actor.is_agent)
+    commits = store_commits(actor, tree, payload.commits)
     tree.learned_commit, tree.learned_at = payload.commit, timezone.now()
     tree.save()
     return commits
 
 
 def _register(actor: Actor, key: str | None, aliases: Sequence[str] = ()) -> Repository | None:
+    """Return the repository, adding it if it is new. Refuse one outside the task's scope."""
     resolve_scope(actor, ScopedInput(repository=key))
     return register_repository(actor.brain, key, aliases)
 
 
-def _find_or_add(actor: Actor, repository: Repository | None, payload: schemas.OpenInput) -> Tree:
-    names = {} if repository else {"author": actor.user, "folder_key": payload.folder_key}
-    root = "" if repository else payload.root.rstrip("/")
-    return Tree.objects.get_or_create(
-        brain=actor.brain,
-        repository=repository,
-        **names,
-        defaults={"author": actor.user, "by_agent": actor.is_agent, "root": root},
-    )[0]
-
-
 def _lock(actor: Actor, tree_id: UUID, *, or_as_manager: bool = False) -> Tree:
+    """Lock and return a tree, if the actor may change it."""
     advisory_lock("tree", tree_id)
     tree = access_tree(actor, tree_id)
     is_theirs = tree.repository is None and tree.author_id != actor.user.pk
@@ -209,31 +199,3 @@ def _live_anchors(actor: Actor, tree: Tree) -> QuerySet[Anchor]:
         return Anchor.objects.none()
     claims = visible_claims(actor).filter(repository=tree.repository, status__in=RECALLED)
     return Anchor.objects.filter(claim__in=claims, is_gone=False)
-
-
-def _store_commits(actor: Actor, tree: Tree, commits: Sequence[schemas.CommitInput]) -> int:
-    stored = tree.sources.filter(kind=Source.Kind.COMMIT, replaced_at=None)
-    known = {source.ref: source for source in stored.filter(ref__in=[c.id for c in commits])}
-    count = 0
-    for commit in commits:
-        previous, passages = known.get(commit.id), passages_of_text(commit.message)
-        if not passages or (previous and previous.by_agent == actor.is_agent):
-            continue
-        for passage in passages:
-            passage.at, passage.speaker, passage.line = commit.at, commit.author, None
-        title = f"Commit {commit.id[:7]}"
-        source = known[commit.id] = draft_source(
-            actor,
-            passages,
-            kind=Source.Kind.COMMIT,
-            title=title,
-            ref=commit.id,
-            tree=tree,
-            repository=tree.repository,
-        )
-        store_version(source, passages, previous)
-        for claim in learn_from_document(source, passages):
-            anchor_to_files(claim, commit.paths)
-            update_link_keys([claim])
-        count += 1
-    return count

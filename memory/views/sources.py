@@ -1,3 +1,5 @@
+"""Pages that list, show, share and upload sources."""
+
 import base64
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -13,12 +15,13 @@ from brains.core.actors import Actor, Right
 from brains.core.errors import Invalid, TooLarge
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain
-from memory.claims import operations
+from memory.claims.operations import LIST_CLAIMS
 from memory.forms import UploadForm
 from memory.models import Source
 from memory.sources.operations import IMPORT_SOURCE, INSPECT_SOURCE, LIST_SOURCES, SHARE_SESSION
 from memory.sources.schemas import ImportOutput
-from memory.sources.selectors import list_versions, read_timeline
+from memory.sources.selectors import list_versions
+from memory.sources.timeline import read_timeline
 from memory.trees.operations import FORGET, INCLUDE, STATS
 from recollect_client._shared.file_kinds import LARGEST_FILE
 
@@ -28,16 +31,16 @@ _PAGE = 100
 @in_brain
 def sessions(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = {"kind": Source.Kind.SESSION, **filters_from(request, "cursor")}
-    listing = invoke(LIST_SOURCES, actor, filters)
-    return render(request, "memory/sessions.html", {"sessions": listing})
+    return render(
+        request, "memory/sessions.html", {"sessions": invoke(LIST_SOURCES, actor, filters)}
+    )
 
 
 @in_brain
 def sources(request: HttpRequest, actor: Actor) -> HttpResponse:
     imported = request.GET.get("kind") or [Source.Kind.DOCUMENT, Source.Kind.CONVERSATION]
     filters = {"kind": imported, **filters_from(request, "cursor")}
-    listing = invoke(LIST_SOURCES, actor, filters)
-    return render(request, "memory/sources.html", {"sources": listing})
+    return render(request, "memory/sources.html", {"sources": invoke(LIST_SOURCES, actor, filters)})
 
 
 @in_brain
@@ -55,23 +58,27 @@ def indexed(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
-    """The page of passages that holds position `at`."""
-    at = request.GET.get("at", "")[:9]
-    start = int(at) // _PAGE * _PAGE if at.isdecimal() else 0
-    page = {"id": source_id, "start": start, "limit": _PAGE}
-    found = invoke(INSPECT_SOURCE, actor, page)
-    is_session = found.kind == Source.Kind.SESSION
-    context = {
+    """Show the page of passages that holds the linked one."""
+    linked = linked_position(request)
+    start = (linked or 0) // _PAGE * _PAGE
+    found = invoke(INSPECT_SOURCE, actor, {"id": source_id, "start": start, "limit": _PAGE})
+    context: dict[str, Any] = {
         "source": found,
-        "timeline": read_timeline(actor, source_id, start=start, limit=_PAGE)
-        if is_session
-        else None,
-        "linked": int(at) if at.isdecimal() else None,
-        "claims": invoke(operations.LIST_CLAIMS, actor, {"source": source_id}),
-        "versions": [] if is_session else list_versions(actor, source_id),
+        "linked": linked,
+        "claims": invoke(LIST_CLAIMS, actor, {"source": source_id}),
         "previous": start - _PAGE if start else None,
     }
+    if found.kind == Source.Kind.SESSION:
+        context["timeline"] = read_timeline(actor, source_id, start=start, limit=_PAGE)
+    else:
+        context["versions"] = list_versions(actor, source_id)
     return render(request, "memory/source.html", context)
+
+
+def linked_position(request: HttpRequest) -> int | None:
+    """Return the position of the passage that `?at=` names."""
+    at = request.GET.get("at", "")[:9]
+    return int(at) if at.isdecimal() else None
 
 
 @require_POST
@@ -91,20 +98,20 @@ class Outcome(NamedTuple):
 
 @in_brain
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """The page's script posts one file at a time, to show progress, and gets only its row."""
     actor.require(Right.CONTRIBUTE)
     form = UploadForm(request.POST if request.method == "POST" else None)
-    scope = {k: v for k, v in form.cleaned_data.items() if v != ""} if form.is_valid() else None
-    files = request.FILES.getlist("files") if scope is not None else []
-    context = {"form": form, "outcomes": [_import(actor, file, scope or {}) for file in files]}
-    is_one_of_several = "X-Upload" in request.headers
-    return render(request, f"memory/{'_uploaded' if is_one_of_several else 'upload'}.html", context)
+    files = request.FILES.getlist("files") if form.is_valid() else []
+    context = {"form": form, "outcomes": [_import(actor, file, form) for file in files]}
+    # The page's script posts one file at a time, to show progress, and wants only its row.
+    template = "memory/_uploaded.html" if "X-Upload" in request.headers else "memory/upload.html"
+    return render(request, template, context)
 
 
-def _import(actor: Actor, file: "UploadedFile[bytes]", scope: dict[str, Any]) -> Outcome:
+def _import(actor: Actor, file: "UploadedFile[bytes]", form: UploadForm) -> Outcome:
     name = file.name or "upload"
     content = base64.b64encode(file.read(LARGEST_FILE + 1)).decode()
-    arguments = {"title": name, "filename": name, "content_base64": content, **scope}
+    options = {key: value for key, value in form.cleaned_data.items() if value != ""}
+    arguments = {"title": name, "filename": name, "content_base64": content, **options}
     try:
         return Outcome(name, invoke(IMPORT_SOURCE, actor, arguments))
     except (Invalid, TooLarge) as error:
