@@ -1,4 +1,6 @@
-"""This app's text columns. `brains.tables` explains the declarations."""
+"""This app's text columns. `brains.erasure.tables` explains the declarations."""
+
+from functools import partial
 
 from django.db.models import Q
 
@@ -6,124 +8,85 @@ from brains.erasure.tables import Erasing, Table
 from memory import models
 from memory.access import visible_sources
 
+_exported = partial(Table, exported=True)
+# Exported too. An erasure counts these rows together, as titles and names.
+_labelled = partial(Table, exported=True, counted_as="labels")
+
+
 _EVIDENCE = [
-    Table(
+    _labelled(
         models.Source,
         "brain",
         erased="title ref path environment",
         derived="digest",
         kept="kind shared_by",
-        exported=True,
-        counted_as="labels",
         readable=lambda actor: Q(pk__in=visible_sources(actor)),
     ),
-    Table(models.Session, "source__brain", erased="branch", kept="host", exported=True),
-    Table(
+    _exported(models.Session, "source__brain", erased="branch", kept="host"),
+    _exported(
         models.Passage,
         "source__brain",
         erased="text target ref speaker heading branch",
         kept="kind origin commit event_id",
-        exported=True,
         counted_as="passages",
         readable=lambda actor: Q(source__in=visible_sources(actor)),
     ),
-    Table(models.Page, "brain", derived="slug", exported=True),
-    Table(
+    _exported(models.Page, "brain", derived="slug"),
+    _exported(
         models.PageRevision,
         "page__brain",
         erased="text note",
         derived="slug",
-        exported=True,
         counted_as="pages",
         shown_as="page",
     ),
-    Table(models.PageLink, "page__brain", derived="slug", exported=True),
+    _exported(models.PageLink, "page__brain", derived="slug"),
 ]
 
 _CLAIMS = [
-    Table(
+    _exported(
         models.Claim,
         "brain",
         erased="text applies_when files subject predicate value reason environment folder branch",
         derived="fingerprint terms",
         kept="kind status reason_code basis origin",
-        exported=True,
         erasing=Erasing.BY_ITS_APP,
         counted_as="claims",
     ),
-    Table(
+    _exported(
         models.Revision,
         "claim__brain",
         erased="text reason",
         kept="action status reason_code",
-        exported=True,
         counted_as="revisions",
     ),
-    Table(
+    _exported(
         models.Citation,
         "claim__brain",
         erased="quote ref",
         kept="kind origin",
-        exported=True,
         counted_as="citations",
     ),
-    # With a word blotted out, an anchor would never match again.
-    Table(
+    # With a word redacted, an anchor would never match again.
+    _labelled(
         models.Anchor,
         "claim__brain",
         erased="path text branch",
         kept="commit",
-        exported=True,
         erasing=Erasing.DELETE,
-        counted_as="labels",
     ),
-    Table(
-        models.Feedback,
-        "claim__brain",
-        erased="reason",
-        kept="verdict",
-        exported=True,
-        counted_as="labels",
-    ),
-    Table(models.Predicate, "brain", erased="name description", exported=True, counted_as="labels"),
+    _labelled(models.Feedback, "claim__brain", erased="reason", kept="verdict"),
+    _labelled(models.Predicate, "brain", erased="name description"),
     Table(models.Decision, "brain", kept="action"),
     Table(models.Change, "decision__brain", kept="before after"),
     Table(models.Use, "claim__brain", kept="key"),
 ]
 
 _TREES = [
-    Table(
-        models.Tree,
-        "brain",
-        erased="root branch",
-        kept="folder_key commit learned_commit",
-        exported=True,
-        counted_as="labels",
-    ),
-    Table(
-        models.File,
-        "tree__brain",
-        erased="path skipped specifiers",
-        kept="digest",
-        exported=True,
-        counted_as="labels",
-    ),
-    Table(
-        models.Symbol,
-        "file__tree__brain",
-        erased="name",
-        kept="kind",
-        exported=True,
-        counted_as="labels",
-    ),
-    Table(
-        models.Exclusion,
-        "repository__brain",
-        erased="glob",
-        exported=True,
-        erasing=Erasing.MASK,
-        counted_as="labels",
-    ),
+    _labelled(models.Tree, "brain", erased="root branch", kept="folder_key commit learned_commit"),
+    _labelled(models.File, "tree__brain", erased="path skipped specifiers", kept="digest"),
+    _labelled(models.Symbol, "file__tree__brain", erased="name", kept="kind"),
+    _labelled(models.Exclusion, "repository__brain", erased="glob", erasing=Erasing.MASK),
     Table(
         models.Branch,
         "repository__brain",
@@ -135,12 +98,8 @@ _TREES = [
 
 _INDEX = [
     Table(models.IndexPartition, "brain", erased="environment", kept="shared_by"),
-    Table(
-        models.Entry,
-        "partition__brain",
-        erased="folder",
-        derived="author link_keys excerpt",
-        exported=True,
+    _exported(
+        models.Entry, "partition__brain", erased="folder", derived="author link_keys excerpt"
     ),
     Table(models.Posting, "partition__brain", derived="term"),
     Table(models.TermCount, "partition__brain", derived="term"),
@@ -152,23 +111,19 @@ _INDEX = [
 ]
 
 _POLICIES = [
-    Table(
+    _labelled(
         models.CapturePolicy,
         "brain",
         erased="excluded_tools excluded_paths",
         kept="excluded_kinds",
-        exported=True,
         erasing=Erasing.MASK,
-        counted_as="labels",
     ),
-    Table(
+    _labelled(
         models.ModelPolicy,
         "brain",
         erased="last_error",
         kept="model may_send",
-        exported=True,
         unexported="last_error",
-        counted_as="labels",
     ),
     Table(models.ModelWork, "brain", kept="set_aside_for"),
     Table(models.Provider, None, kept="name protocol base_url sealed_key"),

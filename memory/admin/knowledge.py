@@ -1,4 +1,4 @@
-"""Claims and the evidence for them."""
+"""Admin pages for claims and their evidence."""
 
 from typing import Any
 
@@ -23,22 +23,20 @@ from brains.core.portal import signed_in
 from memory.access import claims_in_any_brain, sources_in_any_brain
 from memory.curation import operations as curation
 from memory.erasure.operations import ERASE_CLAIM, ERASE_SOURCE
-from memory.models import (
-    Citation,
-    Claim,
-    File,
-    Passage,
-    Predicate,
-    Revision,
-    Session,
-    Source,
-    Tree,
-)
+from memory.models import Citation, Claim, File, Passage, Predicate, Revision, Session, Source, Tree
 from memory.trees.operations import FORGET
+
+_BY_BRAIN = ("brain", BrainFilter)
 
 
 class ErasableAdmin(ReadOnly, InBrainAdmin):
     erasure: Operation[Any, Any]
+    ordering = ["-created_at"]
+    readonly_fields = ["erase_link"]
+
+    @admin.display(description="Erasure")
+    def erase_link(self, row: Claim | Source) -> str:
+        return link("Preview and erase", f"erase_{self.opts.model_name}", row.brain.slug, row.pk)
 
     def summary(self, row: Any) -> str:
         return str(row)
@@ -76,13 +74,11 @@ class RevisionInline(ReadOnlyInline):
 class ClaimAdmin(ErasableAdmin):
     erasure = ERASE_CLAIM
     list_display = ["summary", "kind", "status", "brain", "author", "created_at"]
-    list_filter = ["status", "kind", "origin", "pinned", ("brain", BrainFilter)]
+    list_filter = ["status", "kind", "origin", "pinned", _BY_BRAIN]
     search_fields = ["text"]
-    ordering = ["-created_at"]
     inlines = [CitationInline, RevisionInline]
     # A session's title is private, though a claim that was learned from it is not.
     exclude = ["learned_from"]
-    readonly_fields = ["erase_link"]
     actions = ["accept", "withdraw", "restore", "erase"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Claim]:
@@ -91,10 +87,6 @@ class ClaimAdmin(ErasableAdmin):
     @admin.display(description="Claim")
     def summary(self, claim: Claim) -> str:
         return claim.text[:100]
-
-    @admin.display(description="Erasure")
-    def erase_link(self, claim: Claim) -> str:
-        return link("Preview and erase", "erase_claim", claim.brain.slug, claim.pk)
 
     @admin.action(description="Accept the selected claims")
     def accept(self, request: HttpRequest, claims: QuerySet[Claim]) -> None:
@@ -118,16 +110,10 @@ class SessionInline(ReadOnlyInline):
 class SourceAdmin(ErasableAdmin):
     erasure = ERASE_SOURCE
     list_display = ["title", "kind", "version", "brain", "author", "created_at"]
-    list_filter = ["kind", ("brain", BrainFilter)]
+    list_filter = ["kind", _BY_BRAIN]
     search_fields = ["title", "ref"]
-    ordering = ["-created_at"]
     inlines = [SessionInline]
-    readonly_fields = ["erase_link"]
     actions = ["erase"]
-
-    @admin.display(description="Erasure")
-    def erase_link(self, source: Source) -> str:
-        return link("Preview and erase", "erase_source", source.brain.slug, source.pk)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
         return sources_in_any_brain(signed_in(request))
@@ -148,11 +134,7 @@ class PassageAdmin(ReadOnly, ConsoleAdmin):
 class TreeAdmin(ReadOnly, InBrainAdmin):
     heading = "Indexed folders"
     list_display = ["name", "brain", "author", "files", "skipped", "branch", "finished_at"]
-    list_filter = [
-        ("repository", admin.EmptyFieldListFilter),
-        "finished_at",
-        ("brain", BrainFilter),
-    ]
+    list_filter = [("repository", admin.EmptyFieldListFilter), "finished_at", _BY_BRAIN]
     list_select_related = ["brain", "author", "repository"]
     search_fields = ["root", "repository__key", "author__username"]
     ordering = ["-finished_at"]
@@ -191,4 +173,4 @@ class TreeAdmin(ReadOnly, InBrainAdmin):
 class PredicateAdmin(ReadOnly, InBrainAdmin):
     list_display = ["name", "brain", "multi_valued", "description"]
     search_fields = ["name"]
-    list_filter = [("brain", BrainFilter)]
+    list_filter = [_BY_BRAIN]

@@ -1,5 +1,6 @@
-"""What Brains capture, which models they use, and what those cost."""
+"""Admin pages for what Brains capture, which models they use, and what those cost."""
 
+from collections import ChainMap
 from typing import Any
 
 from django import forms
@@ -28,19 +29,11 @@ from brains.models import Role
 from memory.embeddings import embedding
 from memory.forms import BudgetsForm, CapturePolicyForm, LearningPolicyForm, ModelPolicyForm
 from memory.llm.backlog import open_work, today
-from memory.models import (
-    BrainPolicies,
-    EmbeddingVersion,
-    Entry,
-    ModelPolicy,
-    ModelWork,
-    Spend,
-)
+from memory.models import BrainPolicies, EmbeddingVersion, Entry, ModelPolicy, ModelWork, Spend
 from memory.models.policies import DEFAULT_RETENTION_DAYS
 from memory.policies import operations
 from memory.policies.selectors import describe_losses, policies_of
 from memory.search import vectors
-from memory.search.vectors import status_of
 
 # Each part of the page: the portal's form, the policy that it shows, and what saves it.
 _PARTS: dict[str, tuple[type[forms.Form], str, Operation[Any, Any]]] = {
@@ -78,11 +71,8 @@ class PoliciesForm(forms.ModelForm[BrainPolicies]):
 
 @admin.register(BrainPolicies)
 class PoliciesAdmin(ConsoleAdmin):
-    form = type(
-        "PoliciesForm",
-        (PoliciesForm,),
-        {k: v for part in _FIELDS.values() for k, v in part.items()},
-    )
+    # It takes only the fields of the portal's forms, since admin has a stale-edit check of its own.
+    form = type("PoliciesForm", (PoliciesForm,), dict(ChainMap(*_FIELDS.values())))
     fieldsets = [
         (title, {"fields": [*fields, *["is_confirmed"] * (title == "Capture")]})
         for title, fields in _FIELDS.items()
@@ -177,25 +167,21 @@ class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
     actions = ["retry_refused", "re_embed"]
 
     @admin.display(description="Model")
-    def model_name(self, embedding_version: EmbeddingVersion) -> str:
-        """The row holds only a digest, so the name is known only of the model that is loaded."""
+    def model_name(self, version: EmbeddingVersion) -> str:
+        """Name the model if it is the loaded one. The row itself holds only a digest."""
         if not (embedder := embedding.current()):
             return "A model that is not loaded"
-        return (
-            settings.EMBEDDING_MODEL
-            if embedder.name == embedding_version.model
-            else "An earlier model"
-        )
+        return settings.EMBEDDING_MODEL if embedder.name == version.model else "An earlier model"
 
-    def progress(self, embedding_version: EmbeddingVersion) -> str:
-        status = status_of(Entry.objects.all())
+    def progress(self, version: EmbeddingVersion) -> str:
+        status = vectors.status_of(Entry.objects.all())
         return f"{status.done:,} of {status.total:,}, {status.refused:,} refused ({status.state})"
 
     @admin.action(description="Offer refused texts again", permissions=["administer"])
     def retry_refused(self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]) -> None:
         with transaction.atomic():
-            for embedding_version in versions:
-                audit.record_in_admin(signed_in(request), "embeddings.retry", embedding_version)
+            for version in versions:
+                audit.record_in_admin(signed_in(request), "embeddings.retry", version)
                 vectors.retry_refused()
                 self.message_user(request, "The refused texts are queued.", messages.SUCCESS)
 
@@ -211,19 +197,15 @@ class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
             return self.ask_to_confirm(
                 request,
                 versions,
-                lambda embedding_version: Effect(
-                    self.model_name(embedding_version), [self.progress(embedding_version)]
-                ),
+                lambda version: Effect(self.model_name(version), [self.progress(version)]),
                 verb="Re-embed everything",
                 warning="Every Brain's vectors are dropped and made anew. Until then, "
                 "recall finds less by meaning.",
             )
         try:
             with transaction.atomic():
-                for embedding_version in versions:
-                    audit.record_in_admin(
-                        signed_in(request), "embeddings.rebuild", embedding_version
-                    )
+                for version in versions:
+                    audit.record_in_admin(signed_in(request), "embeddings.rebuild", version)
                     vectors.embed_everything_again()
         except OperationalError:
             reason = "The vectors are in use, as by a backup. Nothing was changed. Try again."

@@ -1,4 +1,4 @@
-"""Model providers, and their grants to Brains."""
+"""Admin pages for model providers, and their grants to Brains."""
 
 import re
 from typing import Any
@@ -60,9 +60,8 @@ class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
     extra = 0
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderGrant]:
-        return (
-            super().get_queryset(request).filter(Q(brain=None) | Q(brain__in=_grantable(request)))
-        )
+        is_shown = Q(brain=None) | Q(brain__in=_grantable(request))
+        return super().get_queryset(request).filter(is_shown)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
         return db_field.formfield(form_class=_BrainField, queryset=_grantable(request))
@@ -70,14 +69,7 @@ class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return may_grant(signed_in(request), obj)
 
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_change_permission(request, obj)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_change_permission(request, obj)
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_change_permission(request, obj)
+    has_add_permission = has_delete_permission = has_view_permission = has_change_permission
 
 
 def _grantable(request: HttpRequest) -> QuerySet[Brain]:
@@ -105,9 +97,8 @@ class ProviderAdmin(Audited):
     brains = annotation("brain_count", "Brains")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
-        policies = ModelPolicy.objects.filter(
-            provider=OuterRef("pk"), brain__in=visible_brains(signed_in(request))
-        )
+        brains = visible_brains(signed_in(request))
+        policies = ModelPolicy.objects.filter(provider=OuterRef("pk"), brain__in=brains)
         rows: QuerySet[Provider] = super().get_queryset(request)
         return rows.annotate(brain_count=count_of(policies))
 
