@@ -1,3 +1,5 @@
+"""The portal's forms. Each field is named after an argument of the operation it is sent to."""
+
 from collections.abc import Sequence
 from typing import Any, get_args
 from uuid import UUID
@@ -19,21 +21,19 @@ from memory.policies.schemas import (
 from memory.recall.schemas import QUESTION_CHARACTERS
 from memory.wiki.schemas import TITLE_CHARACTERS, ListedPageOutput
 
+# Django copies a field for each form, so several forms can declare the same one.
+_REPOSITORY = forms.CharField(
+    required=False, help_text="A git remote. Leave it empty for the whole Brain."
+)
+_ENVIRONMENT = forms.CharField(required=False, help_text="A label such as staging.")
+_APPLIES_WHEN = forms.CharField(
+    required=False, max_length=200, help_text="The task or symptom for which it matters."
+)
 
-def _repository_field() -> forms.CharField:
-    return forms.CharField(
-        required=False, help_text="A git remote. Leave it empty for the whole Brain."
-    )
 
-
-def _environment_field() -> forms.CharField:
-    return forms.CharField(required=False, help_text="A label such as staging.")
-
-
-def _applies_when_field() -> forms.CharField:
-    return forms.CharField(
-        required=False, max_length=200, help_text="The task or symptom for which it matters."
-    )
+def _offer(field: Any, names: Sequence[str], *, blank: str = "") -> None:
+    """Set a field's choices. `blank` labels an empty choice that comes first."""
+    field.choices = ([("", blank)] if blank else []) + [(name, name) for name in names]
 
 
 class UploadForm(forms.Form):
@@ -42,8 +42,8 @@ class UploadForm(forms.Form):
         required=False,
         help_text="Each becomes the next version of its namesake. Otherwise both stay.",
     )
-    repository = _repository_field()
-    environment = _environment_field()
+    repository = _REPOSITORY
+    environment = _ENVIRONMENT
     encoding = forms.CharField(
         required=False, help_text="Of text files, such as cp1250. Leave it empty to detect it."
     )
@@ -56,16 +56,16 @@ class ClaimForm(forms.Form):
         help_text="One statement that makes sense on its own.",
         widget=forms.Textarea({"rows": 4, "autofocus": True}),
     )
-    applies_when = _applies_when_field()
+    applies_when = _APPLIES_WHEN
     kind = forms.ChoiceField(choices=Claim.Kind.choices, initial=Claim.Kind.NOTE)
     standing = forms.BooleanField(
         label="A standing rule", required=False, help_text="Every session in its scope gets it."
     )
-    repository = _repository_field()
+    repository = _REPOSITORY
     folder = forms.CharField(
         required=False, help_text="If it holds only in one folder of that repository, such as web."
     )
-    environment = _environment_field()
+    environment = _ENVIRONMENT
     predicate = forms.ChoiceField(
         required=False, help_text="With one, a later value replaces this claim by itself."
     )
@@ -74,8 +74,7 @@ class ClaimForm(forms.Form):
 
     def __init__(self, data: Any, predicates: list[str]) -> None:
         super().__init__(data)
-        choices = [("", "None"), *((name, name) for name in predicates)]
-        self.fields["predicate"].choices = choices  # type: ignore[attr-defined]
+        _offer(self.fields["predicate"], predicates, blank="None")
 
     def clean(self) -> None:
         if self.cleaned_data.get("predicate") and not self.cleaned_data.get("value"):
@@ -89,7 +88,7 @@ class CorrectionForm(forms.Form):
         max_length=CLAIM_CHARACTERS,
         widget=forms.Textarea({"rows": 6, "autofocus": True}),
     )
-    applies_when = _applies_when_field()
+    applies_when = _APPLIES_WHEN
     kind = forms.ChoiceField(choices=Claim.Kind.choices)
     value = forms.CharField(required=False, max_length=500, help_text="Only for a typed claim.")
     reason = forms.CharField(required=False, max_length=1000)
@@ -197,7 +196,13 @@ class ModelPolicyForm(EditForm):
 
     def __init__(self, data: Any, current: ModelPolicyOutput) -> None:
         super().__init__(data, initial=current.model_dump())
-        self.fields["provider"].choices = [(name, name) for name in current.providers]  # type: ignore[attr-defined]
+        _offer(self.fields["provider"], current.providers)
+
+
+class RecallPolicyForm(forms.Form):
+    threshold = forms.FloatField(
+        required=False, min_value=0, max_value=1, help_text="From 0 to 1. Empty for the default."
+    )
 
 
 class PredicateForm(forms.Form):
@@ -228,8 +233,7 @@ class AskForm(forms.Form):
 
     def __init__(self, data: Any, repositories: Sequence[str]) -> None:
         super().__init__(data)
-        choices = [("", "All repositories"), *((key, key) for key in repositories)]
-        self.fields["repository"].choices = choices  # type: ignore[attr-defined]
+        _offer(self.fields["repository"], repositories, blank="All repositories")
 
 
 class ExplainForm(forms.Form):
@@ -245,14 +249,7 @@ class ExplainForm(forms.Form):
 
     def __init__(self, data: Any, repositories: Sequence[str]) -> None:
         super().__init__(data)
-        choices = [("", "All"), *((key, key) for key in repositories)]
-        self.fields["repository"] = forms.ChoiceField(choices=choices, required=False)
-
-
-class RecallPolicyForm(forms.Form):
-    threshold = forms.FloatField(
-        required=False, min_value=0, max_value=1, help_text="From 0 to 1. Empty for the default."
-    )
+        _offer(self.fields["repository"], repositories, blank="All")
 
 
 class _TextForm(forms.Form):
@@ -271,6 +268,7 @@ class MoveForm(forms.Form):
     def __init__(
         self, *args: Any, tree: Sequence[ListedPageOutput], moving: UUID | None = None, **more: Any
     ) -> None:
+        """Offer every page as the parent, except `moving` and those under it."""
         super().__init__(*args, **more)
         choices, within = [("", "None: at the top level")], {moving}
         for page in tree:

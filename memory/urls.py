@@ -1,46 +1,36 @@
+"""The portal's routes to memory, grouped by the module of their view."""
+
 from django.urls import include, path, re_path
 
-from memory.views import claims, erasure, policies, search, sources, wiki
+from memory.views import claims, erasure, search, settings, short_links, sources, wiki
 
 _IN_BRAIN = [
     path("search/", search.search, name="search"),
     path("ask/", search.ask, name="ask"),
     path("explain/", search.explain, name="explain"),
-    path("explain/threshold/", search.threshold, name="threshold"),
+    path("graph/", search.graph, name="graph"),
     path("claims/", claims.claims, name="claims"),
     path("claims/new/", claims.new_claim, name="new_claim"),
     path("claims/<uuid:claim_id>/", claims.claim, name="claim"),
     path("claims/<uuid:claim_id>/correct/", claims.correct, name="correct"),
-    path("claims/<uuid:claim_id>/erase/", erasure.erase_claim, name="erase_claim"),
     path("review/", claims.review, name="review"),
     path("review/decide/", claims.decide, name="decide"),
     path("review/undo/", claims.undo, name="undo"),
+    path("sources/<uuid:source_id>/withdraw/", claims.withdraw_learned, name="withdraw_source"),
+    path("devices/<uuid:device_id>/withdraw/", claims.withdraw_learned, name="withdraw_device"),
     path("sessions/", sources.sessions, name="sessions"),
     path("sources/", sources.sources, name="sources"),
     path("sources/upload/", sources.upload, name="upload"),
     path("sources/indexed/", sources.indexed, name="indexed"),
-    path("graph/", search.graph, name="graph"),
     path("sources/<uuid:source_id>/", sources.source, name="source"),
     path("sources/<uuid:source_id>/share/", sources.share, name="share_source"),
-    path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
-    path("sources/<uuid:source_id>/withdraw/", claims.withdraw_learned, name="withdraw_source"),
-    path("devices/<uuid:device_id>/withdraw/", claims.withdraw_learned, name="withdraw_device"),
-    path("erase/", erasure.erase_text, name="erase_text"),
-    path("embeddings/", search.embeddings, name="embeddings"),
-    path("usage/", policies.usage, name="usage"),
-    path("budgets/", policies.budgets, name="budgets"),
-    path("capture/", policies.capture, name="capture"),
-    path("learning/", policies.learning, name="learning"),
-    path("learning/agents/", policies.set_learning, name="set_learning"),
-    path("learning/retry/", policies.retry_model, name="retry_model"),
-    path("learning/predicates/", policies.predicates, name="predicates"),
-    # What changes a page names it by id, so that a form outlives a new title.
     path("wiki/", wiki.wiki, name="wiki"),
     path("wiki/deleted/", wiki.deleted_pages, name="deleted_pages"),
     path("wiki/new/", wiki.new_page, name="new_page"),
     path("wiki/preview/", wiki.preview_page, name="preview_page"),
     path("wiki/pages/<str:name>/", wiki.page, name="page"),
     path("wiki/cited/<uuid:source_id>/", wiki.cited_page, name="cited_page"),
+    # What changes a page names it by id, so that a form outlives a new title.
     path("wiki/<uuid:page_id>/edit/", wiki.edit_page, name="edit_page"),
     path("wiki/<uuid:page_id>/move/", wiki.move_page, name="move_page"),
     path("wiki/<uuid:page_id>/delete/", wiki.delete_page, name="delete_page"),
@@ -49,14 +39,25 @@ _IN_BRAIN = [
     path("wiki/<uuid:page_id>/history/<int:number>/", wiki.page_revision, name="page_revision"),
     path("topics/", wiki.topics, name="topics"),
     path("topics/about/", wiki.topic, name="topic"),
+    path("explain/threshold/", settings.threshold, name="threshold"),
+    path("embeddings/", settings.embeddings, name="embeddings"),
+    path("usage/", settings.usage, name="usage"),
+    path("budgets/", settings.budgets, name="budgets"),
+    path("capture/", settings.capture, name="capture"),
+    path("learning/", settings.learning, name="learning"),
+    path("learning/agents/", settings.set_learning, name="set_learning"),
+    path("learning/retry/", settings.retry_model, name="retry_model"),
+    path("learning/predicates/", settings.predicates, name="predicates"),
+    path("claims/<uuid:claim_id>/erase/", erasure.erase_claim, name="erase_claim"),
+    path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
+    path("erase/", erasure.erase_text, name="erase_text"),
 ]
 
 _SHORT_ID = r"(?P<prefix>[0-9a-f]{8,32})"
+_POSITION = r"(?P<position>[0-9]{1,9})"
 
 urlpatterns = [
     path("brains/<slug:slug>/", include(_IN_BRAIN)),
-    re_path(rf"^c/{_SHORT_ID}$", claims.short_claim, name="short_claim"),
-    re_path(
-        rf"^s/{_SHORT_ID}/(?P<position>[0-9]{{1,9}})$", claims.short_passage, name="short_passage"
-    ),
+    re_path(rf"^c/{_SHORT_ID}$", short_links.short_claim, name="short_claim"),
+    re_path(rf"^s/{_SHORT_ID}/{_POSITION}$", short_links.short_passage, name="short_passage"),
 ]

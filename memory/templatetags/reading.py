@@ -1,4 +1,4 @@
-"""Marking words in users' text, which is escaped all the same."""
+"""Template filters that shorten and mark users' text, which stays escaped."""
 
 import re
 from collections.abc import Iterable
@@ -40,14 +40,14 @@ def is_wiki_page(item: Item) -> bool:
 
 @register.filter
 def without_markup(item: Item) -> str:
-    """Markdown's headings and table rules are only noise in a result of a few lines."""
+    """Return a result's text without Markdown's headings and rules, which are noise there."""
     is_markdown = is_wiki_page(item) or (item.path or item.title or "").endswith(".md")
     return _MARKUP.sub("", item.text) if is_markdown else item.text
 
 
 @register.filter
 def from_first_match(text: str, query: str) -> str:
-    """A result shows only a few lines, so they begin shortly before the first match."""
+    """Cut a text to begin shortly before its first match, since a result shows few lines."""
     terms = set(terms_of(query[:_QUERY_CHARACTERS]))
     first = next((w.start() for w in _WORD.finditer(text) if terms & set(terms_of(w[0]))), 0)
     if first <= 2 * _LEAD:

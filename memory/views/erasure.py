@@ -1,3 +1,5 @@
+"""Pages that preview and confirm an erasure."""
+
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +17,8 @@ from memory.erasure import operations
 from memory.erasure.schemas import ErasedOutput
 from memory.forms import EraseTextForm
 from memory.sources.operations import INSPECT_SOURCE
+
+_Erase = Operation[Any, ErasedOutput]
 
 
 @in_brain
@@ -40,30 +44,21 @@ def erase_text(request: HttpRequest, actor: Actor) -> HttpResponse:
     erased = submit(form, operations.ERASE_TEXT, actor, preview=not is_confirmed)
     if erased and is_confirmed:
         return _erased(request, actor)
-    return render(
-        request,
-        "memory/erase_text.html",
-        {"form": form, "counts": _counts(erased), "previewed": erased},
-    )
+    context = {"form": form, "counts": _counts(erased), "previewed": erased}
+    return render(request, "memory/erase_text.html", context)
 
 
 def _confirm(
-    request: HttpRequest,
-    actor: Actor,
-    operation: Operation[Any, ErasedOutput],
-    target: UUID,
-    noun: str,
-    label: str,
+    request: HttpRequest, actor: Actor, operation: _Erase, target: UUID, noun: str, label: str
 ) -> HttpResponse:
-    """A preview runs the erasure and rolls it back, so not even that is done on a GET."""
+    """Ask to confirm an erasure. A preview runs it and rolls it back, so that too needs a POST."""
+    actor.require(operation.right)
     context: dict[str, Any] = {"noun": noun, "label": label}
     if request.method == "POST":
         erased = invoke(operation, actor, {"id": target, "preview": "preview" in request.POST})
         if not erased.preview:
             return _erased(request, actor)
         context["counts"] = _counts(erased)
-    else:
-        actor.require(operation.right)
     return render(request, "memory/erase.html", context)
 
 

@@ -1,26 +1,27 @@
+"""Pages that find things in memory: search, explain, ask and the graph."""
+
 from functools import partial
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.utils.http import urlencode
 from django_htmx.http import push_url
 
-from brains import operations as workspace
 from brains.core.actors import Actor
 from brains.core.errors import Invalid, NotFound
 from brains.core.operation import invoke, parse
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
 from brains.core.scopes import ScopedInput
+from brains.operations import LIST_WORKSPACE
 from memory.embeddings import embedding
-from memory.forms import AskForm, ExplainForm, RecallPolicyForm
+from memory.forms import AskForm, ExplainForm
 from memory.graph.drawing import draw
 from memory.graph.operations import EXPLORE
 from memory.llm.backlog import active_policy
 from memory.models import Claim
-from memory.policies.operations import INSPECT_RECALL, SET_RECALL
-from memory.recall.operations import ASK, EXPLAIN, INDEX_STATUS, RECALL
+from memory.policies.operations import INSPECT_RECALL
+from memory.recall.operations import ASK, EXPLAIN, RECALL
 from memory.recall.schemas import Item, RecallOutput
 from memory.search.corpus import complete_last_word
 from memory.search.vectors import progress_if_behind
@@ -37,7 +38,7 @@ def search(request: HttpRequest, actor: Actor) -> HttpResponse:
         "query": query,
         **_find(request, actor, query),
         "kinds": [*Claim.Kind.choices, ("passage", "Passage")],
-        "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories,
+        "repositories": _repositories(actor),
         "keyword_only": embedding.why_unavailable(),
         "embedding_progress": partial(progress_if_behind, actor),
     }
@@ -45,13 +46,13 @@ def search(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _find(request: HttpRequest, actor: Actor, query: str) -> dict[str, object]:
+    """Run the search. If it finds nothing, try again with the last word completed."""
     scope = filters_from(request, "repository", "environment")
     arguments = {**_SEARCH, **scope, **filters_from(request, "kind", "path", "extension")}
     try:
         found = invoke(RECALL, actor, {"query": query, **arguments})
-        if not found.items and (
-            completed := complete_last_word(actor, query, parse(ScopedInput, scope))
-        ):
+        completed = not found.items and complete_last_word(actor, query, parse(ScopedInput, scope))
+        if completed:
             query = completed
             found = invoke(RECALL, actor, {"query": query, **arguments})
     except (Invalid, NotFound) as error:
@@ -71,8 +72,7 @@ def _one_row_for_each_page(found: RecallOutput) -> RecallOutput:
 def explain(request: HttpRequest, actor: Actor) -> HttpResponse:
     # Posted as well, because a pasted log does not fit into an address.
     asked = request.POST or request.GET
-    repositories = invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
-    form = ExplainForm(asked if asked.get("query") else None, repositories)
+    form = ExplainForm(asked if asked.get("query") else None, _repositories(actor))
     context = {
         "form": form,
         "explanation": submit(form, EXPLAIN, actor),
@@ -82,21 +82,11 @@ def explain(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @in_brain
-def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
-    current = invoke(INSPECT_RECALL, actor, {})
-    form = RecallPolicyForm(request.POST or None, initial=current.model_dump())
-    if submit(form, SET_RECALL, actor):
-        messages.success(request, "Saved.")
-        return redirect("explain", actor.brain.slug)
-    return render(request, "memory/threshold.html", {"form": form})
-
-
-@in_brain
 def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """A link shows the evidence. Only a posted form may spend the model's budget."""
+    """Show a question's evidence. Only a POST also asks the model, which spends its budget."""
     is_posted = request.method == "POST"
     linked = request.GET if request.GET.get("question") else None
-    repositories = invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
+    repositories = _repositories(actor)
     form = AskForm(request.POST if is_posted else linked, repositories)
     context = {
         "form": form,
@@ -112,9 +102,7 @@ def ask(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def graph(request: HttpRequest, actor: Actor) -> HttpResponse:
     asked = filters_from(request, "node", "depth", "repository")
-    context: dict[str, Any] = {
-        "repositories": invoke(workspace.LIST_WORKSPACE, actor, {}).repositories
-    }
+    context: dict[str, Any] = {"repositories": _repositories(actor)}
     try:
         context["graph"] = found = invoke(EXPLORE, actor, asked)
     except (Invalid, NotFound) as error:
@@ -124,9 +112,5 @@ def graph(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "memory/graph.html", context)
 
 
-@in_brain
-def embeddings(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"index": invoke(INDEX_STATUS, actor, {})}
-    return render_page_or_fragment(
-        request, "memory/embeddings.html", "memory/_embedding_status.html", context
-    )
+def _repositories(actor: Actor) -> list[str]:
+    return invoke(LIST_WORKSPACE, actor, {}).repositories

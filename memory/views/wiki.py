@@ -1,5 +1,6 @@
+"""The wiki's pages, its editor and its topic pages."""
+
 from typing import Any
-from urllib.parse import quote
 from uuid import UUID
 
 from django.contrib import messages
@@ -13,14 +14,12 @@ from brains.core.actors import Actor, Right
 from brains.core.errors import Conflict, Invalid, NotFound
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain, submit
-from memory.access import access_source
 from memory.claims.operations import LIST_CLAIMS
 from memory.forms import EditPageForm, MoveForm, NewPageForm
-from memory.models import Source
+from memory.views.sources import linked_position
 from memory.wiki import operations
-from memory.wiki.markup import anchor_at
-from memory.wiki.operations import INSPECT_TOPIC, LIST_TOPICS
 from memory.wiki.schemas import SavedPageOutput
+from memory.wiki.selectors import cited_path, navigation_of
 
 
 @in_brain
@@ -42,40 +41,15 @@ def page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         return render(request, "wiki/missing.html", {"title": name.replace("-", " ")}, status=404)
     if shown.slug != name:
         return redirect("page", actor.brain.slug, shown.slug)
-    tree = {row.id: row for row in invoke(operations.LIST_PAGES, actor, {}).items}
-    ancestors, above = [], shown.parent
-    while above and above in tree:
-        ancestors.append(tree[above])
-        above = tree[above].parent
-    unfolded = {None, shown.id, *(row.id for row in ancestors)}
-    context = {
-        "page": shown,
-        "ancestors": ancestors[::-1],
-        "tree": [row for row in tree.values() if row.parent in unfolded],
-        "claims": invoke(LIST_CLAIMS, actor, {"source": shown.source, "status": "active"}),
-    }
+    ancestors, tree = navigation_of(actor, shown)
+    claims = invoke(LIST_CLAIMS, actor, {"source": shown.source, "status": "active"})
+    context = {"page": shown, "ancestors": ancestors, "tree": tree, "claims": claims}
     return render(request, "wiki/page.html", context)
 
 
 @in_brain
 def cited_page(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
-    """Where a citation leads: to its section of the page, or of the revision that it quoted."""
-    source = access_source(actor, source_id)
-    if source.kind != Source.Kind.PAGE:
-        return redirect(source)
-    cited = source.page_revision.page
-    if source.replaced_at:
-        response = redirect("page_revision", source.brain.slug, cited.pk, source.version)
-    else:
-        response = redirect(cited)
-    at = request.GET.get("at", "")[:9]
-    passage = source.passages.filter(position=int(at)).first() if at.isdecimal() else None
-    if passage and passage.heading and passage.line:
-        # By its end, since a passage may open with the headings above its own.
-        last_line = passage.line + passage.text.count("\n")
-        if anchor := anchor_at(source.page_revision.text, last_line):
-            response["Location"] += "#" + quote(anchor)
-    return response
+    return redirect(cited_path(actor, source_id, linked_position(request)))
 
 
 @in_brain
@@ -104,8 +78,8 @@ def new_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.CURATE)
     form = _new_page_form(actor, request.POST or None, initial)
     if saved := submit(form, operations.CREATE_PAGE, actor):
-        return _show(request, actor, saved, "Page created.")
-    return _editor(request, actor, form)
+        return _saved(request, actor, saved, "Page created.")
+    return _render_editor(request, actor, form)
 
 
 @in_brain
@@ -113,11 +87,11 @@ def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
     actor.require(Right.CURATE)
     form = EditPageForm(request.POST or None)
     if form.is_valid():
-        # Only the button under the other's changes saves over them: no draft or reload does.
+        # Only the button on the conflict page sends `over`, so no draft or reload overwrites.
         base = request.POST.get("over") or form.cleaned_data["base_revision"]
         fixed = {"id": page_id, "text": form.cleaned_data["text"], "base_revision": base}
         if saved := submit(form, operations.UPDATE_PAGE, actor, **fixed):
-            return _show(request, actor, saved, "Saved." if saved.changed else "Nothing changed.")
+            return _saved(request, actor, saved, "Saved." if saved.changed else "Nothing changed.")
     try:
         page = invoke(operations.INSPECT_PAGE, actor, {"id": page_id})
     except NotFound:
@@ -125,14 +99,14 @@ def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
             raise
         rescued = _new_page_form(actor, request.POST, {})
         rescued.add_error(None, "That page has been erased. You can save your text as a new one.")
-        return _editor(request, actor, rescued)
+        return _render_editor(request, actor, rescued)
     theirs, erased = None, False
     if not form.is_bound:
         form.initial = {"title": page.title, "text": page.text, "base_revision": page.revision}
     elif 0 < (base := form.cleaned_data.get("base_revision", 0)) < page.revision:
         theirs = invoke(operations.DIFF_PAGE, actor, {"id": page_id, "since": base})
         erased = theirs.since is None or theirs.since.number != base
-    return _editor(request, actor, form, page=page, theirs=theirs, erased=erased)
+    return _render_editor(request, actor, form, page=page, theirs=theirs, erased=erased)
 
 
 @require_POST
@@ -146,9 +120,8 @@ def move_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
     actor.require(Right.CURATE)
     page = invoke(operations.INSPECT_PAGE, actor, {"id": page_id})
     tree = invoke(operations.LIST_PAGES, actor, {}).items
-    form = MoveForm(
-        request.POST or None, tree=tree, moving=page_id, initial={"parent": page.parent}
-    )
+    initial = {"parent": page.parent}
+    form = MoveForm(request.POST or None, tree=tree, moving=page_id, initial=initial)
     if moved := submit(form, operations.MOVE_PAGE, actor, id=page_id):
         messages.success(request, "Moved.")
         return redirect("page", actor.brain.slug, moved.slug)
@@ -175,14 +148,27 @@ def restore_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpRespo
     except Conflict as conflict:
         messages.error(request, conflict.message)
         return redirect("page_history", actor.brain.slug, page_id)
-    return _show(request, actor, saved, "Restored.")
+    return _saved(request, actor, saved, "Restored.")
+
+
+@in_brain
+def topics(request: HttpRequest, actor: Actor) -> HttpResponse:
+    listing = invoke(operations.LIST_TOPICS, actor, {})
+    return render(request, "wiki/topics.html", {"topics": listing})
+
+
+@in_brain
+def topic(request: HttpRequest, actor: Actor) -> HttpResponse:
+    filters = filters_from(request, "repository", "folder", "subject", "kind", "start")
+    context = {"topic": invoke(operations.INSPECT_TOPIC, actor, filters), "now": timezone.now()}
+    return render(request, "wiki/topic.html", context)
 
 
 def _new_page_form(actor: Actor, data: QueryDict | None, initial: dict[str, str]) -> NewPageForm:
     return NewPageForm(data, tree=invoke(operations.LIST_PAGES, actor, {}).items, initial=initial)
 
 
-def _editor(request: HttpRequest, actor: Actor, form: Form, **context: Any) -> HttpResponse:
+def _render_editor(request: HttpRequest, actor: Actor, form: Form, **context: Any) -> HttpResponse:
     preview = _preview(actor, form["text"].value() or "")
     return render(request, "wiki/edit.html", {"form": form, **preview, **context})
 
@@ -194,18 +180,6 @@ def _preview(actor: Actor, text: str) -> dict[str, str]:
         return {"preview_error": refusal.message}
 
 
-def _show(request: HttpRequest, actor: Actor, page: SavedPageOutput, news: str) -> HttpResponse:
-    messages.success(request, " ".join([news, *page.warnings]))
+def _saved(request: HttpRequest, actor: Actor, page: SavedPageOutput, note: str) -> HttpResponse:
+    messages.success(request, " ".join([note, *page.warnings]))
     return redirect("page", actor.brain.slug, page.slug)
-
-
-@in_brain
-def topics(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return render(request, "wiki/topics.html", {"topics": invoke(LIST_TOPICS, actor, {})})
-
-
-@in_brain
-def topic(request: HttpRequest, actor: Actor) -> HttpResponse:
-    filters = filters_from(request, "repository", "folder", "subject", "kind", "start")
-    context = {"topic": invoke(INSPECT_TOPIC, actor, filters), "now": timezone.now()}
-    return render(request, "wiki/topic.html", context)

@@ -1,10 +1,10 @@
-"""Markdown as HTML that is safe to show, and the `[[links]]` in it."""
+"""Render Markdown as HTML that is safe to show, and find the `[[links]]` in it."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, unquote
 
 from django.urls import reverse
 from django.utils.html import format_html
@@ -30,6 +30,35 @@ _MOST_FILLED_CELLS = 10_000
 Resolver = Callable[[set[str]], Mapping[str, str]]
 
 
+def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = False) -> SafeString:
+    """Render a page. `resolve` maps the slugs that name a page to that page's present slug."""
+    tokens = _parse(text)
+    known = resolve(_linked_slugs(tokens))
+    for link in _inline(tokens, "wiki_link"):
+        link.attrs.update(_link_attributes(link, brain_slug, known))
+    if new_tab:
+        for link in _inline(tokens, "wiki_link", "link_open", "image"):
+            if not str(link.attrs.get("href")).startswith("#"):
+                link.attrs["target"] = "_blank"
+    _mark_linked_images(tokens)
+    _prepare_headings(tokens)
+    _resolve_fragments(tokens)
+    _prepare_tables(tokens)
+    return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def linked_slugs(text: str) -> set[str]:
+    return _linked_slugs(_parse(text))
+
+
+def anchor_at(text: str, line: int) -> str | None:
+    """Return the id of the heading whose section holds this line, counted from 1."""
+    tokens = _parse(text)
+    _prepare_headings(tokens)
+    above = [h for h in _headings(tokens) if h.level == 0 and h.map and h.map[0] < line]
+    return str(above[-1].attrs["id"]) if above else None
+
+
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return bool(_SAFE_ADDRESS.match(url))
@@ -41,7 +70,7 @@ class _Renderer(RendererHTML):
         return format_html("<a{}>{}</a>", SafeString(self.renderAttrs(token)), token.content)
 
     def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Another host would learn who reads the page, so its image becomes a link."""
+        """Render another host's image as a link, or that host would learn who reads the page."""
         token = tokens[idx]
         address = str(token.attrs["src"])
         if _OWN_HOST.match(address):
@@ -76,9 +105,9 @@ def _parse_wiki_link(state: StateInline, silent: bool) -> bool:
 
 
 def _limit_brackets(state: StateInline, silent: bool) -> bool:
-    """The search for a label's end starts anew at each `[` inside it, so a text gets only so many.
+    """Treat `[` as plain text, except in wiki links, once a text has nested too many.
 
-    Past that, a bracket opens nothing but a wiki link.
+    The parser searches for a label's end anew at each `[` inside it, which takes quadratic time.
     """
     if state.env.get("inner_brackets", 0) < _MOST_INNER_BRACKETS:
         if silent and state.src[state.pos] == "[":
@@ -104,9 +133,9 @@ _WITHOUT_TABLES = _make_parser("strikethrough")
 
 
 def _parse(text: str) -> list[Token]:
-    """A short row is filled up to its table's width, so a few bytes can stand for many cells.
+    """Parse Markdown, leaving tables as plain text if they would need too many empty cells.
 
-    Past a limit, the tables are shown as the text that was typed.
+    A short row is filled up to its table's width, so a few bytes can stand for many cells.
     """
     filled_in = width = 0
     for line in text.split("\n"):
@@ -117,51 +146,6 @@ def _parse(text: str) -> list[Token]:
     return (_MARKDOWN if filled_in <= _MOST_FILLED_CELLS else _WITHOUT_TABLES).parse(text)
 
 
-def linked_slugs(text: str) -> set[str]:
-    return _slugs_of(_inline(_parse(text), "wiki_link"))
-
-
-def anchor_at(text: str, line: int) -> str | None:
-    """The id of the heading whose section holds this line, counted from 1."""
-    tokens = _parse(text)
-    _place_headings(tokens)
-    above = [h for h in _headings(tokens) if h.level == 0 and h.map and h.map[0] < line]
-    return str(above[-1].attrs["id"]) if above else None
-
-
-def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = False) -> SafeString:
-    """`resolve` maps the slugs that name a page to that page's present slug."""
-    tokens = _parse(text)
-    links = list(_inline(tokens, "wiki_link"))
-    known = resolve(_slugs_of(links))
-    for link in links:
-        page, section = link.meta["page"], link.meta["section"]
-        # A title may itself hold the sign, so the whole of it is tried first.
-        if slug := known.get(link.meta["slug"]):
-            link.attrs = {"href": reverse("page", args=[brain_slug, slug])}
-        elif slug := known.get(slug_of(page)):
-            address = reverse("page", args=[brain_slug, slug])
-            link.attrs = {"href": f"{address}#{quote(_anchor_of(section))}"}
-        elif not page:
-            link.attrs = {"href": f"#{quote(_anchor_of(section))}"}
-        else:
-            query = urlencode({"title": page})
-            link.attrs = {
-                "href": f"{reverse('new_page', args=[brain_slug])}?{query}",
-                "class": "missing",
-                "title": "This page does not exist yet",
-            }
-    if new_tab:
-        for link in _inline(tokens, "wiki_link", "link_open", "image"):
-            if not str(link.attrs.get("href")).startswith("#"):
-                link.attrs["target"] = "_blank"
-    _mark_linked_images(tokens)
-    _place_headings(tokens)
-    _aim_at_headings(tokens)
-    _prepare_tables(tokens)
-    return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
-
-
 def _inline(tokens: Sequence[Token], *types: str) -> Iterator[Token]:
     return (child for token in tokens for child in token.children or () if child.type in types)
 
@@ -170,18 +154,32 @@ def _headings(tokens: Sequence[Token]) -> Iterator[Token]:
     return (token for token in tokens if token.type == "heading_open")
 
 
-def _slugs_of(links: Iterable[Token]) -> set[str]:
+def _linked_slugs(tokens: Sequence[Token]) -> set[str]:
+    links = _inline(tokens, "wiki_link")
     slugs = {slug for link in links for slug in (link.meta["slug"], slug_of(link.meta["page"]))}
     return slugs - {""}
 
 
+def _link_attributes(link: Token, brain_slug: str, known: Mapping[str, str]) -> dict[str, str]:
+    page, fragment = link.meta["page"], quote(_anchor_of(link.meta["section"]))
+    # A title may itself hold a "#", so the whole of it is tried first.
+    if slug := known.get(link.meta["slug"]):
+        return {"href": reverse("page", args=[brain_slug, slug])}
+    if slug := known.get(slug_of(page)):
+        return {"href": f"{reverse('page', args=[brain_slug, slug])}#{fragment}"}
+    if not page:
+        return {"href": f"#{fragment}"}
+    address = reverse("new_page", args=[brain_slug], query={"title": page})
+    return {"href": address, "class": "missing", "title": "This page does not exist yet"}
+
+
 def _anchor_of(heading: str) -> str:
-    """The prefix keeps a heading from taking the id of a part of the portal."""
+    """Return a heading's id. The prefix keeps it from clashing with the portal's own ids."""
     return f"h-{slug_of(heading)}"
 
 
-def _aim_at_headings(tokens: Sequence[Token]) -> None:
-    """People write `#steps`, and `#steps-1` for the second of that name, as on GitHub."""
+def _resolve_fragments(tokens: Sequence[Token]) -> None:
+    """Point links such as `#steps`, or GitHub's `#steps-1` for the second, at their headings."""
     ids = {str(heading.attrs["id"]) for heading in _headings(tokens)}
     for link in _inline(tokens, "link_open"):
         address, _, name = unquote(str(link.attrs["href"])).partition("#")
@@ -195,15 +193,15 @@ def _aim_at_headings(tokens: Sequence[Token]) -> None:
 
 
 def _mark_linked_images(tokens: Sequence[Token]) -> None:
-    """Links do not nest, so an image that is a link's label cannot become one itself."""
+    """Flag the images inside links, which cannot become links since links do not nest."""
     depth = 0
     for token in _inline(tokens, "link_open", "link_close", "image"):
         depth += token.nesting
         token.meta["in_link"] = depth > 0
 
 
-def _place_headings(tokens: Sequence[Token]) -> None:
-    """The title is the only h1, so the text's highest heading becomes an h2."""
+def _prepare_headings(tokens: Sequence[Token]) -> None:
+    """Give each heading an id, and shift the highest to h2, since the title is the only h1."""
     headings = [(i, token) for i, token in enumerate(tokens) if token.type == "heading_open"]
     shift = 2 - min((int(token.tag[1]) for _, token in headings), default=2)
     seen: Counter[str] = Counter()

@@ -1,6 +1,4 @@
-"""A page is trusted evidence, so only people write one. Agents read it as a source."""
-
-from typing import Any
+"""The wiki's operations. A page is trusted evidence, so only people write one."""
 
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
@@ -134,7 +132,7 @@ INSPECT_TOPIC = Operation(
     reads_only=True,
 )
 
-ALL: tuple[Operation[Any, Any], ...] = (
+ALL = (
     LIST_PAGES,
     INSPECT_PAGE,
     PAGE_HISTORY,

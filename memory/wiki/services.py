@@ -1,4 +1,4 @@
-"""Writing pages. Each revision is stored as the next version of the page's source."""
+"""Write wiki pages. Each revision is stored as the next version of the page's source."""
 
 from uuid import UUID
 
@@ -22,15 +22,10 @@ from memory.wiki.selectors import describe_page, live_pages, revision_of
 _SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
 
 
-def lock_wiki(brain_id: int) -> None:
-    """One writer at a time: two moves that are each sound could together make a cycle."""
-    advisory_lock("wiki", brain_id)
-
-
 def create_page(actor: Actor, payload: schemas.CreatePageInput) -> schemas.SavedPageOutput:
     lock_wiki(actor.brain.pk)
     page = Page(brain=actor.brain, slug=slug_of(payload.title))
-    _place(actor, page, payload.parent)
+    _set_parent(actor, page, payload.parent)
     text = scrub_written(payload.text)
     _store_revision(actor, page, payload.title, text, previous=None)
     audit.record(actor, "page.create", page)
@@ -38,7 +33,7 @@ def create_page(actor: Actor, payload: schemas.CreatePageInput) -> schemas.Saved
 
 
 def update_page(actor: Actor, payload: schemas.UpdatePageInput) -> schemas.SavedPageOutput:
-    page = _open(actor, payload.id)
+    page = _lock_page(actor, payload.id)
     _require_live(page)
     newest = revision_of(page, None)
     title = payload.title or page.source.title
@@ -54,8 +49,8 @@ def update_page(actor: Actor, payload: schemas.UpdatePageInput) -> schemas.Saved
 
 
 def restore_page(actor: Actor, payload: schemas.RestorePageInput) -> schemas.SavedPageOutput:
-    """History only grows: the old text comes back as a new revision, on a deleted page too."""
-    page = _open(actor, payload.id)
+    """Store an old revision as the newest, and bring the page back if it was deleted."""
+    page = _lock_page(actor, payload.id)
     old = revision_of(page, payload.revision)
     if payload.base_revision:
         _require_newest(page, payload.base_revision)
@@ -72,9 +67,9 @@ def restore_page(actor: Actor, payload: schemas.RestorePageInput) -> schemas.Sav
 
 
 def move_page(actor: Actor, payload: schemas.MovePageInput) -> schemas.PageOutput:
-    page = _open(actor, payload.id)
+    page = _lock_page(actor, payload.id)
     _require_live(page)
-    _place(actor, page, payload.parent)
+    _set_parent(actor, page, payload.parent)
     page.lifted_from = None
     page.save(update_fields=["parent", "lifted_from"])
     audit.record(actor, "page.move", page, parent=payload.parent)
@@ -82,8 +77,8 @@ def move_page(actor: Actor, payload: schemas.MovePageInput) -> schemas.PageOutpu
 
 
 def delete_page(actor: Actor, payload: schemas.DeletePageInput) -> schemas.PageOutput:
-    """It leaves the tree and recall. Its history stays until it is erased."""
-    page = _open(actor, payload.id)
+    """Take a page out of the tree and out of recall. Its history stays until it is erased."""
+    page = _lock_page(actor, payload.id)
     if not page.deleted_at:
         lift_children(page)
         page.deleted_at = timezone.now()
@@ -95,13 +90,16 @@ def delete_page(actor: Actor, payload: schemas.DeletePageInput) -> schemas.PageO
 
 
 def lift_children(page: Page) -> None:
-    """Deleted ones too, so that no page is ever restored under a deleted one."""
+    """Move a page's children to its parent.
+
+    Deleted children move too, so that no page is ever restored under a deleted one.
+    """
     page.children.filter(lifted_from=None).update(lifted_from=page)
     page.children.update(parent=page.parent_id)
 
 
 def _take_children_back(page: Page) -> None:
-    """All but those that have been moved since, or that the page now lies under."""
+    """Give a restored page its children back, unless they have moved or now lie above it."""
     ancestors, above = [], page.parent
     while above:
         ancestors.append(above.pk)
@@ -110,12 +108,17 @@ def _take_children_back(page: Page) -> None:
     page.lifted.update(lifted_from=None)
 
 
+def lock_wiki(brain_id: int) -> None:
+    """Allow one writer at a time, since two sound moves could together make a cycle."""
+    advisory_lock("wiki", brain_id)
+
+
 def store_links(page: Page, text: str) -> None:
     page.links.all().delete()
     PageLink.objects.bulk_create(PageLink(page=page, slug=slug) for slug in linked_slugs(text))
 
 
-def _open(actor: Actor, page_id: UUID) -> Page:
+def _lock_page(actor: Actor, page_id: UUID) -> Page:
     lock_wiki(actor.brain.pk)
     return access_page(actor, page_id)
 
@@ -141,7 +144,7 @@ def _require_newest(page: Page, base_revision: int) -> None:
         )
 
 
-def _place(actor: Actor, page: Page, parent_id: UUID | None) -> None:
+def _set_parent(actor: Actor, page: Page, parent_id: UUID | None) -> None:
     parents = dict(live_pages(actor).values_list("pk", "parent"))
     if parent_id and parent_id not in parents:
         raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")

@@ -11,7 +11,7 @@ from django.db.models.functions import Concat
 from brains.core.actors import Actor
 from brains.core.schemas import Input
 from brains.core.scopes import Scope, resolve_scope, scope_of_task
-from memory.access import visible_claims
+from memory.access import visible_claims_here
 from memory.claims.selectors import describe_in_detail
 from memory.language.sentences import content_terms
 from memory.models import Claim
@@ -30,21 +30,18 @@ _SECTIONS = {
 
 
 def list_topics(actor: Actor, payload: Input) -> schemas.TopicsOutput:
-    repositories: dict[str | None, list[datetime]] = defaultdict(list)
+    repositories: dict[str, list[datetime]] = defaultdict(list)
     folders: dict[tuple[str, str], list[datetime]] = defaultdict(list)
     claims = _current_claims(actor, scope_of_task(actor)).order_by("valid_from")
-    for repository, link_keys, at in claims.values_list(
-        "repository__key", "entry__link_keys", "valid_from"
-    ):
-        repositories[repository].append(at)
+    rows = claims.values_list("repository__key", "entry__link_keys", "valid_from")
+    for repository, link_keys, at in rows:
+        repositories[repository or ""].append(at)
         for folder in _folders_in(link_keys or ()):
             folders[repository or "", folder].append(at)
-    brain_wide = repositories.pop(None, None)
+    brain_wide = repositories.pop("", None)
     return schemas.TopicsOutput(
         brain_wide=_topic(brain_wide) if brain_wide else None,
-        repositories=[
-            _topic(repositories[key], repository=key) for key in sorted(repositories, key=str)
-        ],
+        repositories=[_topic(times, repository=key) for key, times in sorted(repositories.items())],
         folders=[
             _topic(times, repository=repository or None, folder=folder)
             for (repository, folder), times in sorted(folders.items())
@@ -59,9 +56,8 @@ def inspect_topic(actor: Actor, payload: schemas.InspectTopicInput) -> schemas.T
     for kind, claim_id in claims.values_list("kind", "pk"):
         by_kind[kind].append(claim_id)
     end = payload.start + payload.limit
-    shown = describe_in_detail(
-        actor, (claim_id for ids in by_kind.values() for claim_id in ids[payload.start : end])
-    )
+    on_page = (claim_id for ids in by_kind.values() for claim_id in ids[payload.start : end])
+    shown = describe_in_detail(actor, on_page)
     return schemas.TopicDetailOutput(
         repository=payload.repository,
         folder=payload.folder,
@@ -81,13 +77,10 @@ def inspect_topic(actor: Actor, payload: schemas.InspectTopicInput) -> schemas.T
 
 
 def _current_claims(actor: Actor, scope: Scope) -> QuerySet[Claim]:
-    """Those that recall gives this user. A handover is open until its author's next one."""
-    is_recalled = Q(status=Claim.Status.ACTIVE) | Q(
-        status=Claim.Status.UNVERIFIED, author=actor.user
-    )
-    claims = visible_claims(actor).filter(
-        is_recalled, scope.as_filter(actor), brain=actor.brain, kind__in=list(_SECTIONS)
-    )
+    """Select what recall gives this user. A handover is open until its author's next one."""
+    is_own_unverified = Q(status=Claim.Status.UNVERIFIED, author=actor.user)
+    claims = visible_claims_here(actor).filter(scope.as_filter(actor), kind__in=list(_SECTIONS))
+    claims = claims.filter(Q(status=Claim.Status.ACTIVE) | is_own_unverified)
     open_handovers = (
         claims.filter(kind=Claim.Kind.HANDOVER)
         .order_by("author_id", "repository_id", "-valid_from")
@@ -118,13 +111,12 @@ def _claims_of_topic(actor: Actor, topic: schemas.InspectTopicInput) -> QuerySet
 
 
 def _subjects_of(claims: QuerySet[Claim]) -> list[schemas.TopicOutput]:
-    """Only a typed claim has a subject, so the claims that name one in their text join it."""
+    """Return a topic for each subject of a typed claim, counting claims that name it in text."""
     spellings, times = {}, []
     typed: dict[str, set[int]] = defaultdict(set)
     using: dict[str, set[int]] = defaultdict(set)
-    for row, (subject, terms, at) in enumerate(
-        claims.values_list("subject", "terms", "valid_from")
-    ):
+    values = claims.values_list("subject", "terms", "valid_from")
+    for row, (subject, terms, at) in enumerate(values):
         times.append(at)
         for term in terms:
             using[term].add(row)
@@ -144,12 +136,8 @@ def _terms_naming(subject: str) -> set[str]:
 
 
 def _folders_in(link_keys: Iterable[str]) -> set[str]:
-    """Every folder above the tied files, but for paths that lead out of the repository."""
-    paths = (
-        link_key.removeprefix(FILE).split("/")[:-1]
-        for link_key in link_keys
-        if link_key.startswith(FILE)
-    )
+    """Return every folder above the linked files, but for paths that leave the repository."""
+    paths = (key.removeprefix(FILE).split("/")[:-1] for key in link_keys if key.startswith(FILE))
     return {
         "/".join(steps[: depth + 1])
         for steps in paths

@@ -1,3 +1,5 @@
+"""The tabs of a Brain's settings that concern memory: its policies, usage and embeddings."""
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -6,47 +8,59 @@ from django.views.decorators.http import require_POST
 from brains.core.actors import Actor
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
+from memory import forms
 from memory.claims.operations import LIST_PREDICATES
 from memory.curation.operations import ADD_PREDICATE
-from memory.forms import (
-    BudgetsForm,
-    CapturePolicyForm,
-    LearningPolicyForm,
-    ModelPolicyForm,
-    PredicateForm,
-)
 from memory.policies import operations
-from memory.policies.operations import SET_BUDGETS, SHOW_POLICIES
 from memory.policies.selectors import describe_losses
+from memory.recall.operations import INDEX_STATUS
 from memory.usage import USAGE
 
 
 @in_brain
 def capture(request: HttpRequest, actor: Actor) -> HttpResponse:
     current = invoke(operations.SHOW_POLICIES, actor, {}).capture
-    form = CapturePolicyForm(request.POST or None, initial=current.model_dump())
-    losses = (
-        describe_losses(actor.brain, form.cleaned_data)
-        if actor.can_manage and form.is_valid()
-        else ""
-    )
+    form = forms.CapturePolicyForm(request.POST or None, initial=current.model_dump())
+    would_save = actor.can_manage and form.is_valid()
+    losses = describe_losses(actor.brain, form.cleaned_data) if would_save else ""
     # The button carries what its user was shown, so it confirms nothing else.
-    if losses in ("", request.POST.get("confirmed")) and submit(
-        form, operations.SET_CAPTURE, actor
-    ):
+    is_confirmed = losses in ("", request.POST.get("confirmed"))
+    if is_confirmed and submit(form, operations.SET_CAPTURE, actor):
         messages.success(request, "Saved.")
         return redirect("capture", actor.brain.slug)
     return render(request, "memory/capture.html", {"form": form, "losses": losses})
 
 
 @in_brain
+def budgets(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(operations.SHOW_POLICIES, actor, {}).budgets
+    form = forms.BudgetsForm(request.POST or None, initial=current.model_dump())
+    if submit(form, operations.SET_BUDGETS, actor):
+        messages.success(request, "Saved.")
+        return redirect("budgets", actor.brain.slug)
+    return render(request, "memory/budgets.html", {"form": form})
+
+
+@in_brain
+def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
+    current = invoke(operations.INSPECT_RECALL, actor, {})
+    form = forms.RecallPolicyForm(request.POST or None, initial=current.model_dump())
+    if submit(form, operations.SET_RECALL, actor):
+        messages.success(request, "Saved.")
+        return redirect("explain", actor.brain.slug)
+    return render(request, "memory/threshold.html", {"form": form})
+
+
+@in_brain
 def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
     policies = invoke(operations.SHOW_POLICIES, actor, {})
-    form = ModelPolicyForm(request.POST or None, policies.model)
+    form = forms.ModelPolicyForm(request.POST or None, policies.model)
     if submit(form, operations.SET_MODEL, actor):
         messages.success(request, "Saved.")
         return redirect("learning", actor.brain.slug)
-    agents_form = LearningPolicyForm(initial=policies.learning.model_dump(), auto_id="agents_%s")
+    agents_form = forms.LearningPolicyForm(
+        initial=policies.learning.model_dump(), auto_id="agents_%s"
+    )
     context = {"form": form, "agents_form": agents_form, "model": policies.model}
     return render_page_or_fragment(
         request, "memory/learning.html", "memory/_model_status.html", context
@@ -57,7 +71,9 @@ def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def set_learning(request: HttpRequest, actor: Actor) -> HttpResponse:
     current = invoke(operations.SHOW_POLICIES, actor, {}).learning.model_dump()
-    if submit(LearningPolicyForm(request.POST, initial=current), operations.SET_LEARNING, actor):
+    if submit(
+        forms.LearningPolicyForm(request.POST, initial=current), operations.SET_LEARNING, actor
+    ):
         messages.success(request, "Saved.")
     return redirect("learning", actor.brain.slug)
 
@@ -72,7 +88,7 @@ def retry_model(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def predicates(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = PredicateForm(request.POST or None)
+    form = forms.PredicateForm(request.POST or None)
     if submit(form, ADD_PREDICATE, actor):
         messages.success(request, "Added.")
         return redirect("predicates", actor.brain.slug)
@@ -89,10 +105,8 @@ def usage(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @in_brain
-def budgets(request: HttpRequest, actor: Actor) -> HttpResponse:
-    current = invoke(SHOW_POLICIES, actor, {}).budgets
-    form = BudgetsForm(request.POST or None, initial=current.model_dump())
-    if submit(form, SET_BUDGETS, actor):
-        messages.success(request, "Saved.")
-        return redirect("budgets", actor.brain.slug)
-    return render(request, "memory/budgets.html", {"form": form})
+def embeddings(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {"index": invoke(INDEX_STATUS, actor, {})}
+    return render_page_or_fragment(
+        request, "memory/embeddings.html", "memory/_embedding_status.html", context
+    )
