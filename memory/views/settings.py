@@ -1,7 +1,7 @@
 """The tabs of a Brain's settings that concern memory: its policies, usage and embeddings."""
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
@@ -53,29 +53,33 @@ def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    policies = invoke(operations.SHOW_POLICIES, actor, {})
-    form = forms.ModelPolicyForm(request.POST or None, policies.model)
-    if submit(form, operations.SET_MODEL, actor):
-        messages.success(request, "Saved.")
-        return redirect("learning", actor.brain.slug)
-    agents_form = forms.LearningPolicyForm(
-        initial=policies.learning.model_dump(), auto_id="agents_%s"
-    )
-    context = {"form": form, "agents_form": agents_form, "model": policies.model}
-    return render_page_or_fragment(
-        request, "memory/learning.html", "memory/_model_status.html", context
-    )
+    return _learning_page(request, actor, for_model=request.POST or None)
 
 
 @require_POST
 @in_brain
 def set_learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    current = invoke(operations.SHOW_POLICIES, actor, {}).learning.model_dump()
-    if submit(
-        forms.LearningPolicyForm(request.POST, initial=current), operations.SET_LEARNING, actor
-    ):
+    return _learning_page(request, actor, for_agents=request.POST)
+
+
+def _learning_page(
+    request: HttpRequest,
+    actor: Actor,
+    for_model: QueryDict | None = None,
+    for_agents: QueryDict | None = None,
+) -> HttpResponse:
+    """Show the page's two forms, and save the one that is given data."""
+    policies = invoke(operations.SHOW_POLICIES, actor, {})
+    form = forms.ModelPolicyForm(for_model, policies.model)
+    initial = policies.learning.model_dump()
+    agents = forms.LearningPolicyForm(for_agents, initial=initial, auto_id="agents_%s")
+    if submit(form, operations.SET_MODEL, actor) or submit(agents, operations.SET_LEARNING, actor):
         messages.success(request, "Saved.")
-    return redirect("learning", actor.brain.slug)
+        return redirect("learning", actor.brain.slug)
+    context = {"form": form, "agents_form": agents, "model": policies.model}
+    return render_page_or_fragment(
+        request, "memory/learning.html", "memory/_model_status.html", context
+    )
 
 
 @require_POST

@@ -4,8 +4,10 @@ import pytest
 from django.utils import timezone
 from django_q.models import Schedule
 
+from brains.core.errors import Conflict
 from memory import tasks
 from memory.models import Passage, Session, Source
+from memory.policies import services
 from tests.support.database import tables_holding
 from tests.support.sessions import A_FIX, HostSession, edit, passes, prompt, reply, run_jobs
 
@@ -96,3 +98,16 @@ def test_cutting_retention_first_says_how_many_sessions_would_go(manager, writer
     assert manager.api("policy.inspect")["capture"]["retention_days"] == 30
     manager.browser.post("/brains/shop/capture/", form | {"confirmed": losses})
     assert manager.api("policy.inspect")["capture"]["retention_days"] == 5
+
+
+def test_a_learning_policy_that_is_not_saved_says_why(manager, monkeypatch):
+    def refuse(*arguments):
+        raise Conflict("Not just now.")
+
+    page, form = "/brains/shop/learning/agents/", {"review_findings": "on"}
+    assert "Nothing was saved" in manager.browser.post(page, form | {"shown": "{"}).text
+    monkeypatch.setattr(services, "_set_on_brain", refuse)
+    refused = manager.browser.post(page, form)
+    assert "Not just now." in refused.text
+    assert refused.context["agents_form"]["review_findings"].value() is True
+    assert manager.api("policy.inspect")["learning"]["review_findings"] is False
