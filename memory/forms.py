@@ -199,7 +199,7 @@ class ModelPolicyForm(EditForm):
         _offer(self.fields["provider"], current.providers)
 
 
-class RecallPolicyForm(forms.Form):
+class RecallPolicyForm(EditForm):
     threshold = forms.FloatField(
         required=False, min_value=0, max_value=1, help_text="From 0 to 1. Empty for the default."
     )

@@ -111,3 +111,17 @@ def test_a_learning_policy_that_is_not_saved_says_why(manager, monkeypatch):
     assert "Not just now." in refused.text
     assert refused.context["agents_form"]["review_findings"].value() is True
     assert manager.api("policy.inspect")["learning"]["review_findings"] is False
+
+
+def test_an_old_threshold_page_undoes_nobodys_change(manager):
+    page = "/brains/shop/explain/threshold/"
+    shown = manager.browser.get(page).context["form"]["shown"].value()
+    manager.api("policy.set_recall", threshold=0.5)
+
+    manager.browser.post(page, {"shown": shown, "threshold": 0.3})
+    refused = manager.browser.post(page, {"shown": shown, "threshold": 0.7})
+    assert "Nothing was saved" in refused.text
+    assert manager.api("policy.inspect_recall") == {"threshold": 0.5}
+
+    manager.browser.post(page, {"shown": refused.context["form"]["shown"].value(), "threshold": ""})
+    assert manager.api("policy.inspect_recall") == {"threshold": 0.3}
