@@ -32,6 +32,7 @@ from memory.llm.backlog import open_work, today
 from memory.models import BrainPolicies, EmbeddingVersion, Entry, ModelPolicy, ModelWork, Spend
 from memory.models.policies import DEFAULT_RETENTION_DAYS
 from memory.policies import operations
+from memory.policies.schemas import PoliciesOutput
 from memory.policies.selectors import describe_losses, policies_of
 from memory.search import vectors
 
@@ -48,6 +49,12 @@ _FIELDS = {
 }
 
 
+def _values_of(policies: PoliciesOutput) -> dict[str, Any]:
+    return {
+        name: value for _, part, _ in _PARTS.values() for name, value in getattr(policies, part)
+    }
+
+
 class PoliciesForm(forms.ModelForm[BrainPolicies]):
     is_confirmed = forms.BooleanField(
         label="Remove what a stricter policy no longer allows", required=False
@@ -56,8 +63,7 @@ class PoliciesForm(forms.ModelForm[BrainPolicies]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         policies = policies_of(self.instance)
-        for _, part, _ in _PARTS.values():
-            self.initial |= getattr(policies, part).model_dump()
+        self.initial.update(_values_of(policies))
         if "provider" in self.fields:
             names = policies.model.providers
             self.fields["provider"].choices = [("", "None"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
@@ -88,15 +94,20 @@ class PoliciesAdmin(ConsoleAdmin):
         days = Coalesce("capture_policy__retention_days", DEFAULT_RETENTION_DAYS)
         return BrainPolicies.objects.filter(pk__in=managed).annotate(retention_days=days)
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """Return the Brain. A read-only page shows attributes, so there it gets its policies'."""
+        brain = super().get_object(request, object_id, from_field)
+        if brain and not self.has_change_permission(request, brain):
+            for name, value in _values_of(policies_of(brain)).items():
+                shown = ", ".join(map(str, value)) if isinstance(value, list) else value
+                setattr(brain, name, shown)
+        return brain
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Only Brains that the user manages are listed, and the operations decide."""
-        return self.has_view_permission(request, obj)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         actor = actor_for_user(signed_in(request), obj.slug)

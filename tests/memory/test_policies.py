@@ -6,8 +6,9 @@ from django_q.models import Schedule
 
 from brains.core.errors import Conflict
 from memory import tasks
-from memory.models import Passage, Session, Source
+from memory.models import BrainPolicies, Passage, Session, Source
 from memory.policies import services
+from tests.support.console import as_staff, page_of
 from tests.support.database import tables_holding
 from tests.support.sessions import A_FIX, HostSession, edit, passes, prompt, reply, run_jobs
 
@@ -125,3 +126,20 @@ def test_an_old_threshold_page_undoes_nobodys_change(manager):
 
     manager.browser.post(page, {"shown": refused.context["form"]["shown"].value(), "threshold": ""})
     assert manager.api("policy.inspect_recall") == {"threshold": 0.3}
+
+
+def test_staff_need_the_change_permission_to_edit_policies_in_admin(manager, shop):
+    manager.api("policy.set_capture", excluded_paths=["hr/", "*.csv"])
+    page = page_of(BrainPolicies, "change", shop.pk)
+    budgets = {"briefing_bytes": 5000, "prompt_bytes": 900, "action_bytes": 1500}
+    form = {"max_characters": 16_000, "retention_days": 30, "daily_tokens": 200_000, **budgets}
+
+    viewer = as_staff(manager.user, "view_brainpolicies")
+    shown = viewer.get(page).text
+    assert "hr/, *.csv" in shown
+    assert 'name="prompt_bytes"' not in shown
+    assert viewer.post(page, form).status_code == 403
+    assert manager.api("policy.inspect")["budgets"]["prompt_bytes"] == 2000
+
+    as_staff(manager.user, "change_brainpolicies").post(page, form)
+    assert manager.api("policy.inspect")["budgets"] == budgets
