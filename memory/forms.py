@@ -31,7 +31,7 @@ _APPLIES_WHEN = forms.CharField(
 )
 
 
-def _offer(field: Any, names: Sequence[str], *, blank: str = "") -> None:
+def set_choices(field: Any, names: Sequence[str], *, blank: str = "") -> None:
     """Set a field's choices. `blank` labels an empty choice that comes first."""
     field.choices = ([("", blank)] if blank else []) + [(name, name) for name in names]
 
@@ -74,7 +74,7 @@ class ClaimForm(forms.Form):
 
     def __init__(self, data: Any, predicates: list[str]) -> None:
         super().__init__(data)
-        _offer(self.fields["predicate"], predicates, blank="None")
+        set_choices(self.fields["predicate"], predicates, blank="None")
 
     def clean(self) -> None:
         if self.cleaned_data.get("predicate") and not self.cleaned_data.get("value"):
@@ -196,7 +196,7 @@ class ModelPolicyForm(EditForm):
 
     def __init__(self, data: Any, current: ModelPolicyOutput) -> None:
         super().__init__(data, initial=current.model_dump())
-        _offer(self.fields["provider"], current.providers)
+        set_choices(self.fields["provider"], current.providers)
 
 
 class RecallPolicyForm(EditForm):
@@ -233,7 +233,7 @@ class AskForm(forms.Form):
 
     def __init__(self, data: Any, repositories: Sequence[str]) -> None:
         super().__init__(data)
-        _offer(self.fields["repository"], repositories, blank="All repositories")
+        set_choices(self.fields["repository"], repositories, blank="All repositories")
 
 
 class ExplainForm(forms.Form):
@@ -249,7 +249,7 @@ class ExplainForm(forms.Form):
 
     def __init__(self, data: Any, repositories: Sequence[str]) -> None:
         super().__init__(data)
-        _offer(self.fields["repository"], repositories, blank="All")
+        set_choices(self.fields["repository"], repositories, blank="All")
 
 
 class _TextForm(forms.Form):

@@ -1,24 +1,50 @@
-"""Admin pages for model providers, and their grants to Brains."""
+"""Admin pages for models: providers and their grants, use and spend, and embeddings."""
 
 import re
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.db import transaction
-from django.db.models import OuterRef, Q, QuerySet
-from django.http import HttpRequest
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db import OperationalError, transaction
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, HttpResponse
 from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
 from brains.access import visible_brains
 from brains.admin.grants import GrantInline, edited_grants
-from brains.core.admin import Audited, SuperusersOnly, annotation, count_of
+from brains.core.admin import (
+    Audited,
+    BrainFilter,
+    ConsoleAdmin,
+    Effect,
+    InBrainAdmin,
+    ReadOnly,
+    SuperusersOnly,
+    annotation,
+    count_of,
+    link,
+)
 from brains.core.crypto import seal
 from brains.core.portal import signed_in
-from brains.models import Brain
-from memory.models import ModelPolicy, Provider, ProviderGrant, ProviderKeeper
+from brains.models import Brain, Role
+from memory.embeddings import embedding
+from memory.llm.backlog import open_work, today
+from memory.models import (
+    EmbeddingVersion,
+    Entry,
+    ModelPolicy,
+    ModelWork,
+    Provider,
+    ProviderGrant,
+    ProviderKeeper,
+    Spend,
+)
+from memory.policies import operations
 from memory.policies.grants import delete_providers, may_grant, revoke_grant, save_grant
+from memory.search import vectors
 
 
 class ProviderForm(forms.ModelForm[Provider]):
@@ -141,3 +167,112 @@ class ProviderAdmin(Audited):
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
         delete_providers(signed_in(request), queryset)
+
+
+@admin.register(ModelPolicy)
+class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
+    heading = "Model use"
+    least_role = Role.MANAGER
+    list_display = [
+        "brain",
+        "enabled",
+        "provider",
+        "model",
+        "spent",
+        "daily_tokens",
+        "backlog",
+        "set_aside",
+        "last_error",
+        "edit",
+    ]
+    list_filter = ["enabled", "provider"]
+    search_fields = ["brain__name", "model"]
+    actions = ["retry"]
+
+    spent = annotation("spent_today", "Spent today")
+    backlog = annotation("work_count", "Backlog")
+    set_aside = annotation("set_aside_count", "Set aside")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ModelPolicy]:
+        spend = Spend.objects.filter(brain=OuterRef("brain"), day=today())
+        set_aside = ModelWork.objects.exclude(set_aside_for="")
+        rows: QuerySet[ModelPolicy] = super().get_queryset(request)
+        return rows.annotate(
+            spent_today=Coalesce(Subquery(spend.values("tokens")), 0),
+            work_count=count_of(open_work().filter(brain=OuterRef("brain"))),
+            set_aside_count=count_of(set_aside.filter(brain=OuterRef("brain"))),
+        )
+
+    @admin.display(description="Policies")
+    def edit(self, policy: ModelPolicy) -> str:
+        return link("Edit", "admin:memory_brainpolicies_change", policy.brain_id)
+
+    @admin.action(description="Retry the backlog now")
+    def retry(self, request: HttpRequest, policies: QuerySet[ModelPolicy]) -> None:
+        self.invoke_on_each(request, operations.RETRY_MODEL, policies)
+
+
+@admin.register(Spend)
+class SpendAdmin(ReadOnly, InBrainAdmin):
+    heading = "Model spend"
+    least_role = Role.MANAGER
+    list_display = ["day", "brain", "tokens"]
+    search_fields = ["brain__name"]
+    list_filter = ["day", ("brain", BrainFilter)]
+    ordering = ["-day"]
+
+
+@admin.register(EmbeddingVersion)
+class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
+    heading = "Embeddings"
+    list_display = ["model_name", "dimensions", "progress", "started_at"]
+    fields = ["model_name", "dimensions", "progress", "started_at", "checked_at"]
+    actions = ["retry_refused", "re_embed"]
+
+    @admin.display(description="Model")
+    def model_name(self, version: EmbeddingVersion) -> str:
+        """Name the model if it is the loaded one. The row itself holds only a digest."""
+        if not (embedder := embedding.current()):
+            return "A model that is not loaded"
+        return settings.EMBEDDING_MODEL if embedder.name == version.model else "An earlier model"
+
+    def progress(self, version: EmbeddingVersion) -> str:
+        status = vectors.status_of(Entry.objects.all())
+        return f"{status.done:,} of {status.total:,}, {status.refused:,} refused ({status.state})"
+
+    @admin.action(description="Offer refused texts again", permissions=["administer"])
+    def retry_refused(self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]) -> None:
+        with transaction.atomic():
+            for version in versions:
+                audit.record_in_admin(signed_in(request), "embeddings.retry", version)
+                vectors.retry_refused()
+                self.message_user(request, "The refused texts are queued.", messages.SUCCESS)
+
+    @admin.action(description="Re-embed everything…", permissions=["administer"])
+    def re_embed(
+        self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]
+    ) -> HttpResponse | None:
+        if not embedding.is_enabled():
+            reason = "Embedding is off, so nothing would replace the vectors. Set a model first."
+            self.message_user(request, reason, messages.ERROR)
+            return None
+        if not self.is_confirmed(request):
+            return self.ask_to_confirm(
+                request,
+                versions,
+                lambda version: Effect(self.model_name(version), [self.progress(version)]),
+                verb="Re-embed everything",
+                warning="Every Brain's vectors are dropped and made anew. Until then, "
+                "recall finds less by meaning.",
+            )
+        try:
+            with transaction.atomic():
+                for version in versions:
+                    audit.record_in_admin(signed_in(request), "embeddings.rebuild", version)
+                    vectors.embed_everything_again()
+        except OperationalError:
+            reason = "The vectors are in use, as by a backup. Nothing was changed. Try again."
+            self.message_user(request, reason, messages.ERROR)
+        else:
+            self.message_user(request, "Re-embedding has begun.", messages.SUCCESS)
+        return None

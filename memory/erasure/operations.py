@@ -1,3 +1,5 @@
+"""The erasure operations."""
+
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from memory.erasure import schemas, services

@@ -1,3 +1,5 @@
+"""Inputs and outputs of the erasure operations."""
+
 from typing import Annotated
 
 from pydantic import Field, StringConstraints

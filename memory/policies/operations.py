@@ -1,3 +1,5 @@
+"""The operations on a Brain's policies."""
+
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, WriteInput

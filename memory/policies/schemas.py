@@ -1,3 +1,5 @@
+"""Inputs and outputs of the operations on a Brain's policies."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 

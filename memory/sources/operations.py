@@ -1,3 +1,5 @@
+"""The operations on sources."""
+
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from memory.sources import schemas, selectors, services, sharing

@@ -1,3 +1,5 @@
+"""Inputs and outputs of the operations on sources."""
+
 import base64
 from datetime import datetime
 from typing import Annotated, Self

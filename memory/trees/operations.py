@@ -1,3 +1,5 @@
+"""The operations on indexed folders, snapshots and checkouts."""
+
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from memory.trees import checkouts, schemas, selectors, services

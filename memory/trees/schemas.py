@@ -1,3 +1,5 @@
+"""Inputs and outputs of the operations on indexed folders, snapshots and checkouts."""
+
 from datetime import datetime
 from typing import Annotated, Literal, Self
 from uuid import UUID

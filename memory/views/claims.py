@@ -106,25 +106,30 @@ def review(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Apply one decision to the claims that the form names, each as id:revision."""
-    action, reason = request.POST.get("action", ""), request.POST.get("reason", "")
     chosen = (value.partition(":") for value in request.POST.getlist("claim"))
     claims = [{"id": claim_id, "revision": revision} for claim_id, _, revision in chosen]
     try:
-        if not claims:
-            raise Invalid("Select at least one claim first.")
-        if action == "replace":
-            invoke(curation.ACCEPT, actor, {**claims[0], "reason": reason, "replace": True})
-        elif action == "keep_earlier":
-            reason = reason or "A reviewer kept the earlier claim."
-            invoke(curation.WITHDRAW, actor, {**claims[0], "reason": reason})
-        else:
-            decision = {"action": action, "claims": claims, "reason": reason}
-            invoke(curation.CURATE, actor, decision | {"keep_both": "bulk" not in request.POST})
+        _apply_decision(actor, request.POST, claims)
     except (Conflict, Invalid, NotFound) as error:
         messages.error(request, error.message)
     else:
-        messages.success(request, f"{_DONE[action]} {_counted(claims)}.")
+        messages.success(request, f"{_DONE[request.POST['action']]} {_counted(claims)}.")
     return redirect(_next_path(request) or reverse("review", args=[actor.brain.slug]))
+
+
+def _apply_decision(actor: Actor, data: QueryDict, claims: list[dict[str, str]]) -> None:
+    """Invoke the operation that the pressed button stands for."""
+    action, reason = data.get("action", ""), data.get("reason", "")
+    if not claims:
+        raise Invalid("Select at least one claim first.")
+    if action == "replace":
+        invoke(curation.ACCEPT, actor, {**claims[0], "reason": reason, "replace": True})
+    elif action == "keep_earlier":
+        reason = reason or "A reviewer kept the earlier claim."
+        invoke(curation.WITHDRAW, actor, {**claims[0], "reason": reason})
+    else:
+        decision = {"action": action, "claims": claims, "reason": reason}
+        invoke(curation.CURATE, actor, decision | {"keep_both": "bulk" not in data})
 
 
 @require_POST

@@ -1,3 +1,5 @@
+"""Inputs and outputs of the operations on wiki and topic pages."""
+
 from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
