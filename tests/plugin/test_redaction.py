@@ -184,8 +184,8 @@ def test_cues_skip_no_pattern_that_would_have_matched(monkeypatch):
     texts += [f"SG.{FILLER}.{FILLER}", *(secret.replace("@@", FILLER, 1) for secret in SECRETS)]
     with_cues = list(map(redact, texts))
 
-    for module in ("_secret_shapes", "_secret_assignments"):
-        monkeypatch.setattr(f"recollect_client.{module}.has_cue", lambda text, cues: True)
+    for module in ("shapes", "assignments"):
+        monkeypatch.setattr(f"recollect_client._shared.redaction.{module}.has_cue", lambda *_: True)
 
     assert all("[redacted]" in text for text in with_cues)
     assert with_cues == list(map(redact, texts))

@@ -1,7 +1,4 @@
-"""What client and server agree on about files.
-
-The files that say how a project is built, checked and run, known by their paths.
-"""
+"""Kinds of file that client and server agree on: documents, code, and a project's settings."""
 
 import re
 from enum import StrEnum
@@ -31,7 +28,7 @@ _LOCK_FILE = re.compile(r"(?i)[._-]lock(?:\.\w+)?$")
 
 
 def extension_of(path: str) -> str:
-    """In lower case and without its dot. A name such as `.gitignore` has none."""
+    """Return the extension in lower case and without its dot. `.gitignore` has none."""
     stem, _, extension = _name_of(path).rpartition(".")
     return extension if stem else ""
 
@@ -83,11 +80,14 @@ _NAMES = {
       | \.(?:golangci|rubocop)\.ya?ml
     """,
 }
-_PATTERNS = {role: re.compile(rf"(?ix)(?:^|/)(?:{names})$") for role, names in _NAMES.items()}
 
 
 def role_of(path: str) -> Role | None:
+    """Return the part that a file plays in how its project is built, checked and run, if any."""
     path = path.replace("\\", "/")
     if _LOCK_FILE.search(path):
         return None
-    return next((role for role, pattern in _PATTERNS.items() if pattern.search(path)), None)
+    for role, names in _NAMES.items():
+        if re.search(rf"(?ix)(?:^|/)(?:{names})$", path):
+            return role
+    return None

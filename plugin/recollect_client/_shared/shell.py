@@ -1,8 +1,7 @@
 """Judge from a command's words, and from its output, whether they may be captured.
 
-This is a reading of the text, not a shell parser. Where it errs, it withholds.
-
-Search patterns and inline code, where `event.key` is a property and `.*` is no wildcard.
+This is a reading of the text, not a shell parser. Where it errs, it withholds. As in `redaction`,
+the patterns are strings, so that a hook compiles only those that it uses.
 """
 
 import re
@@ -12,28 +11,23 @@ from re import Match
 from recollect_client._shared.redaction.scrubbing import WITHHELD, is_credential_path
 from recollect_client._shared.text import is_cut_mark
 
-_WORD = re.compile(r"""[^\s"'`=<>|;&(){},:@]+""")
-_OWN_COMMAND = re.compile(
-    r"""(?:^|[;&|(`]|-c\ ["'])\ *+
+_WORD = r"""[^\s"'`=<>|;&(){},:@]+"""
+_OWN_COMMAND = r"""(?mx)(?:^|[;&|(`]|-c\ ["'])\ *+
     (?:(?:\w+=\S*|sudo|env|time|exec|uvx|(?:uv|pipx)\ run|timeout\ \S+|--from\ \S+)\ +){0,10}
     (?:["'][^"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?recollect(?:\.exe)?["']?(?:\s|$)
-    | -m\ recollect_client\b""",
-    re.M | re.X,
-)
-_BRAIN_ADDRESS = re.compile(r"/api/brains/[^\s/]")
-_HTTP_CLIENT = re.compile(
+  | -m\ recollect_client\b"""
+_BRAIN_ADDRESS = r"/api/brains/[^\s/]"
+_HTTP_CLIENT = (
     r"(?<![\w.-])(?:curl(?:\.exe)?|wget|https?|xh|Invoke-(?:RestMethod|WebRequest))\s"
     r"|\b(?:urlopen|fetch|(?:requests|httpx)\.\w+)\("
 )
 # `source .env && pytest` shows nothing of the file, and its output is worth learning from.
-_LOADS_A_FILE = re.compile(
-    r"(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+", re.M
-)
-_PRINTS_VARIABLES = re.compile(r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b")
-_MAY_CARRY_CONTENTS = re.compile(r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b")
-_VARIABLE_NAME = re.compile(r"(?<![\w./-])\w++=")
+_LOADS_A_FILE = r"(?m)(?:(?:^|[;&(]|-c [\"']) {0,8}(?:source|\.)|--env-file|\bssh -i)[ =]+[^\s;&|]+"
+_PRINTS_VARIABLES = r"(?<![\w.-])(?:env|printenv|echo|printf|export|set|config)\b"
+_MAY_CARRY_CONTENTS = r"<<|\b(?:echo|printf|tee|sed|perl|awk|write\w*|\w+-Content)\b"
+_VARIABLE_NAME = r"(?<![\w./-])\w++="
 
-_WILDCARD = re.compile(r"[*?\[]")
+_WILDCARD = r"[*?\[]"
 # What a wildcard is tried against. Any name could be a credential's, so `*` alone says nothing.
 _USUAL_NAMES = (
     *(".env", ".env.local", ".env.production", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
@@ -44,8 +38,8 @@ _USUAL_NAMES = (
 _TELLING_PREFIX = 3
 
 # How grep names the file of each line, and how diff and head name that of the lines below.
-_LINE_SOURCE = re.compile(r"^([^\s:]+?)(?::|-\d+-)", re.M)
-_SECTION_SOURCE = re.compile(r"^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)", re.M)
+_LINE_SOURCE = r"(?m)^([^\s:]+?)(?::|-\d+-)"
+_SECTION_SOURCE = r"(?m)^(?:\+\+\+|---|==>) ([^\t\r\n]+?)(?: <==)?(?:[\t\r]|$)"
 _SECTION_STARTS = ("diff ", "==> ")
 
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
@@ -55,45 +49,42 @@ _SEARCH = rf"""(?:[ef]?grep|rg|ag|ack|sed|awk)
     (?:\ +(?:-[ABCgmt]\ (?:{_ARGUMENT})|-[^\Wef]++(?=\ )|--(?!regexp|file|expression)\S*+)){{0,20}}+
     (?:\ +-[^\Wef]*+e)?"""
 _INTERPRETER = r"(?:node|bun|deno|tsx|python[\d.]*|ruby|perl|php)"
-_EXPRESSION = re.compile(
-    rf"""(?<![\w.-])(?:
+_EXPRESSION = rf"""(?msx)(?<![\w.-])(?:
         {_SEARCH}
       | {_INTERPRETER}(?:\ [\w./=-]++){{0,5}}?\ (?:-[cepr]|--eval|--print|eval)
       | (?:pytest|jest|vitest|mocha|test|git)\ (?:[^\n;&|]{{0,200}}?\ )?(?:-[kmtGS]|-run|--grep)
       | "pattern":
     )[\ =]+(?P<argument>{_ARGUMENT})
-    | (?<![\w.-]){_INTERPRETER}(?:\ -)?\ <<-?\ ?["']?(?P<end>\w++)["']?\n
-      (?P<script>.*?)(?:^(?P=end)$|\Z)""",
-    re.M | re.S | re.X,
-)
+  | (?<![\w.-]){_INTERPRETER}(?:\ -)?\ <<-?\ ?["']?(?P<end>\w++)["']?\n
+    (?P<script>.*?)(?:^(?P=end)$|\Z)"""
 # Code puts a file's name in quotes, so a name next to a quote or a slash stays.
-_IDENTIFIER = re.compile(r"""(?<![\w./'"-])\w++(?:[\\?]?\.\w++)*+(?![/'"-]|\\["'])""")
-_NEVER_A_FILE = re.compile(r"(?<![\w./-])(?:process|import\.meta|Bun|Deno|Rails)\\?\.env\b")
-_STRING = re.compile(rf"(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})", re.S)
-_ANYTHING = re.compile(r"(?<!\w)\.\*(?!\w)")
+_IDENTIFIER = r"""(?<![\w./'"-])\w++(?:[\\?]?\.\w++)*+(?![/'"-]|\\["'])"""
+_NEVER_A_FILE = r"(?<![\w./-])(?:process|import\.meta|Bun|Deno|Rails)\\?\.env\b"
+_STRING = rf"(?s)(?P<shell>sh -\w{{0,3}}c +)?(?:{_QUOTED})"
+_ANYTHING = r"(?<!\w)\.\*(?!\w)"
 
 
 def runs_recollect(command: str) -> bool:
     """Say whether the command runs the client, or calls a Brain's API."""
-    if _BRAIN_ADDRESS.search(command) and _HTTP_CLIENT.search(command):
+    if re.search(_BRAIN_ADDRESS, command) and re.search(_HTTP_CLIENT, command):
         return True
-    return "recollect" in command and bool(_OWN_COMMAND.search(command))
+    return "recollect" in command and bool(re.search(_OWN_COMMAND, command))
 
 
 def touches_credentials(command: str) -> bool:
-    if not _PRINTS_VARIABLES.search(command):
-        command = _LOADS_A_FILE.sub("", command)
-    command = _VARIABLE_NAME.sub(" ", without_expressions(command))
-    return any(map(may_name_credentials, set(_WORD.findall(command))))
+    if not re.search(_PRINTS_VARIABLES, command):
+        command = re.sub(_LOADS_A_FILE, "", command)
+    command = re.sub(_VARIABLE_NAME, " ", _without_expressions(command))
+    return any(map(may_name_credentials, set(re.findall(_WORD, command))))
 
 
 def may_carry_contents(command: str) -> bool:
     """Say whether the command's own text could be what it writes to a file."""
-    return bool(_MAY_CARRY_CONTENTS.search(command))
+    return bool(re.search(_MAY_CARRY_CONTENTS, command))
 
 
 def may_name_credentials(pattern: str) -> bool:
-    """Like `is_credential_path`, for a path that may hold wildcards."""
+    """Say whether a path, which may hold wildcards, could be a credential file's."""
     if is_credential_path(pattern) or is_credential_path(pattern.rstrip("*?\\")):
         return True
     return any(map(_matches_a_usual_name, pattern.split("/")))
@@ -108,7 +99,7 @@ def withhold_credential_lines(output: str) -> str:
     kept: list[str] = []
     in_section = follows_cut = False
     for line in output.split("\n"):
-        if (header := _SECTION_SOURCE.match(line)) and header[1] in sources:
+        if (header := re.match(_SECTION_SOURCE, line)) and header[1] in sources:
             in_section = True
         elif line.startswith(_SECTION_STARTS):
             in_section = False
@@ -122,12 +113,12 @@ def withhold_credential_lines(output: str) -> str:
 
 
 def _credential_sources(output: str) -> set[str]:
-    names = {*_LINE_SOURCE.findall(output), *_SECTION_SOURCE.findall(output)}
+    names = {*re.findall(_LINE_SOURCE, output), *re.findall(_SECTION_SOURCE, output)}
     return set(filter(is_credential_path, names))
 
 
 def _matches_a_usual_name(glob: str) -> bool:
-    if not (wildcard := _WILDCARD.search(glob)):
+    if not (wildcard := re.search(_WILDCARD, glob)):
         return False
     prefix = glob[: wildcard.start()]
     is_telling = prefix.startswith(".") or len(prefix) >= _TELLING_PREFIX
@@ -136,10 +127,10 @@ def _matches_a_usual_name(glob: str) -> bool:
     )
 
 
-def without_expressions(command: str) -> str:
-    """Drop the words of a command that only look like the names of files."""
-    command = _NEVER_A_FILE.sub("", _EXPRESSION.sub(_without_identifiers, command))
-    return _STRING.sub(_without_quoted_wildcards, command)
+def _without_expressions(command: str) -> str:
+    """Drop what only looks like a file's name in a search pattern or in code: `event.key`."""
+    command = re.sub(_NEVER_A_FILE, "", re.sub(_EXPRESSION, _without_identifiers, command))
+    return re.sub(_STRING, _without_quoted_wildcards, command)
 
 
 def _without_identifiers(match: Match[str]) -> str:
@@ -149,8 +140,13 @@ def _without_identifiers(match: Match[str]) -> str:
         return match[0]
     quote = code[0] if code.startswith(("'", '"')) else ""
     lead = match.string[match.start() : match.start(group)]
-    return lead + quote + _IDENTIFIER.sub("_", code.removeprefix(quote).removesuffix(quote)) + quote
+    return (
+        lead
+        + quote
+        + re.sub(_IDENTIFIER, "_", code.removeprefix(quote).removesuffix(quote))
+        + quote
+    )
 
 
 def _without_quoted_wildcards(string: Match[str]) -> str:
-    return string[0] if string["shell"] else _ANYTHING.sub("_", string[0])
+    return string[0] if string["shell"] else re.sub(_ANYTHING, "_", string[0])

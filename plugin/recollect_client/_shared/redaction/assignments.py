@@ -1,13 +1,14 @@
-"""Secrets known by the name they are given: `password=…`, `"api_key": "…"`, `--token …`.
+"""Find secrets known by the name they are given: `password=…`, `"api_key": "…"`, `--token …`.
 
 The same names fill ordinary code, where the value is an expression or a type. Those stay.
 """
 
 import re
+from collections.abc import Iterator
 from re import Match
 
-from recollect_client._shared.redaction.shapes import REDACTED
 from recollect_client._shared.redaction.values import (
+    Span,
     is_hexadecimal,
     is_random,
     is_secret,
@@ -22,52 +23,45 @@ _SECRET_NAME = (
 )
 _NAME_CUES = "pass pw psk secret token cred auth key pat mnemonic salt sess"
 _OPERATOR_CUES = "= : --"
-_ASSIGNMENT = re.compile(
-    rf"(?P<name>{_SECRET_NAME})"
+_ASSIGNMENT = (
+    rf"(?ai)(?P<name>{_SECRET_NAME})"
     r"""(?P<operator>(?:\\{0,15}["']\]?)?(?:: ?&?str(?:ing)?(?= =))?[ \t]{0,40}"""
     r"(?:=>|:=|=(?![=~])|:(?!:))[ \t]{0,40})"
-    rf"|(?<![\w-])--(?:[a-z]+[-_.]){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])",
-    re.A | re.I,
+    rf"|(?<![\w-])--(?:[a-z]+[-_.]){{0,3}}(?P<flag>{_SECRET_NAME}) +(?![-=:])"
 )
 # JSON inside JSON escapes its quotes, so the closing quote must have as many backslashes.
-_QUOTED = re.compile(
-    r"""[br]?(?P<quote>\\{0,15}["'])(?P<value>.{0,4096}?)(?<!\\)(?P=quote)""",
-)
-_BARE = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)""")
+_QUOTED = r"""[br]?(?P<quote>\\{0,15}["'])(?P<value>.{0,4096}?)(?<!\\)(?P=quote)"""
+_BARE = r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\,;&)}]+)"""
 # An environment file or a shell allows nearly any character in a value.
-_BARE_IN_ENVIRONMENT = re.compile(r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])""")
+_BARE_IN_ENVIRONMENT = r"""(?:\\{0,15}["'])?(?P<value>[^\s"'`\\]*[^\s"'`\\,;)])"""
 
 # As in `input("Password: ")`, where the quote after the name closes a string.
-_AFTER_A_STRING = re.compile(r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format")
-_EXPRESSION = re.compile(
-    r"""[(&*~]|\.{0,2}/(?![A-Za-z\d+/]{30})|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']"""
-)
-_ATTRIBUTE = re.compile(r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?")
-_VARIABLE = re.compile(r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?i:password|token|secret|key)\d|u?int\d+)")
-_CAPITALISED_WORDS = re.compile(r"(?:[A-Z][a-z]+){3,}")
+_AFTER_A_STRING = r"[\s,;)\]}]|\+ ?\w+ ?\+|\.format"
+_EXPRESSION = r"""[(&*~]|\.{0,2}/(?![A-Za-z\d+/]{30})|[A-Za-z_][\w.:]{0,80}+[(\[<]|f["']"""
+_ATTRIBUTE = r"[A-Za-z_]+\d?(?:(?:\??\.|->|::)[A-Za-z_]\w{0,30})+[!?:\]]?"
+_VARIABLE = r"[A-Za-z_]+[.:!?\]]?|(?:\w*(?i:password|token|secret|key)\d|u?int\d+)"
+_CAPITALISED_WORDS = r"(?:[A-Z][a-z]+){3,}"
 # Read backwards, so that it is matched once. The n of an escaped line break is no part of it.
-_NAME_SO_FAR = re.compile(r"(?:(?![nrt]\\)[\w.-])*")
+_NAME_SO_FAR = r"(?:(?![nrt]\\)[\w.-])*"
 
 
-def redact_assignments(text: str) -> str:
+def find_assigned(text: str) -> Iterator[Span]:
     if not (has_cue(text, _OPERATOR_CUES) and has_cue(text.lower(), _NAME_CUES)):
-        return text
-    kept: list[str] = []
+        return
     position = 0
-    for assignment in _ASSIGNMENT.finditer(text):
+    for assignment in re.finditer(_ASSIGNMENT, text):
         if assignment.start() >= position and (secret := _secret_value(assignment)):
-            kept += [text[position : secret.start("value")], REDACTED]
+            yield secret.span("value")
             position = secret.end("value")
-    return "".join([*kept, text[position:]])
 
 
 def _secret_value(assignment: Match[str]) -> Match[str] | None:
     text, start = assignment.string, assignment.end()
-    if quoted := _QUOTED.match(text, start):
+    if quoted := re.compile(_QUOTED).match(text, start):
         return quoted if _is_secret_string(quoted["value"], assignment) else None
-    if _EXPRESSION.match(text, start):
+    if re.compile(_EXPRESSION).match(text, start):
         return None
-    pattern = _BARE_IN_ENVIRONMENT if _sets_environment(assignment) else _BARE
+    pattern = re.compile(_BARE_IN_ENVIRONMENT if _sets_environment(assignment) else _BARE)
     # Judge by the value's start, so that values which stay cost a bounded time each.
     opening = pattern.match(text, start, start + 200)
     if opening and _is_secret_word(opening, assignment):
@@ -82,20 +76,20 @@ def _sets_environment(assignment: Match[str]) -> bool:
 def _name(assignment: Match[str]) -> str:
     """Return the whole name, of which the pattern has matched only the end."""
     start, end = assignment.span("name" if assignment["name"] else "flag")
-    before = _NAME_SO_FAR.match(assignment.string[max(0, start - 60) : start][::-1])
+    before = re.match(_NAME_SO_FAR, assignment.string[max(0, start - 60) : start][::-1])
     return assignment.string[start - len(before[0] if before else "") : end]
 
 
 def _repeats_name(value: str, assignment: Match[str]) -> bool:
-    """As in `token=token`, `password=new_password` and `ID_TOKEN = "id_token"`."""
+    """Return whether it is like `token=token`, `password=new_password` or `ID_KEY = id_key`."""
     name = (assignment["name"] or assignment["flag"]).lower()
-    return bool(_VARIABLE.fullmatch(value)) and f"_{value.lower()}".endswith(f"_{name}")
+    return bool(re.fullmatch(_VARIABLE, value)) and f"_{value.lower()}".endswith(f"_{name}")
 
 
 def _is_secret_string(value: str, assignment: Match[str]) -> bool:
     # In a path or an ARN, a colon with no space after it only separates.
     is_a_step = assignment["operator"] == ":" and assignment.string[assignment.start() - 1] == ":"
-    if _AFTER_A_STRING.match(value) or is_a_step:
+    if re.match(_AFTER_A_STRING, value) or is_a_step:
         return False
     name = _name(assignment)
     is_variable = name == "PASS" and "=" in assignment[0]
@@ -103,14 +97,15 @@ def _is_secret_string(value: str, assignment: Match[str]) -> bool:
 
 
 def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
+    """Return whether a value without quotes is a secret, rather than a variable or a type."""
     value = bare["value"]
     following = bare.string[bare.end() : bare.end() + 1]
     if not _is_secret_string(value, assignment):
         return False
-    if _ATTRIBUTE.fullmatch(value):
+    if re.fullmatch(_ATTRIBUTE, value):
         is_a_lookup = has_cue(value.lower(), f"{_NAME_CUES} env conf sett self")
         return _sets_environment(assignment) and following in ("", "\n") and not is_a_lookup
-    if not _VARIABLE.fullmatch(value):
+    if not re.fullmatch(_VARIABLE, value):
         # After a colon, a type or the first word of a description.
         goes_on = assignment["operator"] == ": " and following in (",", " ")
         return len(value) >= 4 and (
@@ -127,6 +122,6 @@ def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
     if assignment["operator"] == "=":
         return following not in (",", ")") and not _repeats_name(value, assignment)
     ends_line = following in ("", "\r", "\n", "\\")
-    is_setting = assignment["name"].isupper() or _CAPITALISED_WORDS.fullmatch(value)
+    is_setting = assignment["name"].isupper() or re.fullmatch(_CAPITALISED_WORDS, value)
     is_word = value.isalpha() and len(value) >= 6 and (value.islower() or bool(is_setting))
     return assignment["operator"] == ": " and ends_line and is_word

@@ -1,8 +1,7 @@
-"""Secrets that their own shape, or the syntax around them, gives away.
+"""Redact secrets that their own shape, or the syntax around them, gives away.
 
-Repetition is possessive or bounded wherever a match can still fail after it, so that matching
-stays linear on hostile input. In the tables, each pattern follows its cues (see `has_cue`): a
-pattern that learns a new form needs a cue for it too.
+In the tables, each pattern follows its cues (see `has_cue`). A pattern that learns a new form needs
+a cue for it too.
 """
 
 import re
@@ -37,19 +36,19 @@ _PROVIDER_KEYS = (
 # Only after a word boundary ("task-…" holds "sk-"), or after an escape such as \n or %3D.
 _BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]\dm))"
 _PROVIDER_CUES = " ".join(cues for cues, _ in _PROVIDER_KEYS)
-_PROVIDER_KEY = re.compile(f"{_BOUNDARY}(?:{'|'.join(shape for _, shape in _PROVIDER_KEYS)})", re.A)
+_PROVIDER_KEY = f"(?a){_BOUNDARY}(?:{'|'.join(shape for _, shape in _PROVIDER_KEYS)})"
 
 # Matches what is not a JWT too, so that a long run is read once and not again from each "eyJ".
-_JWT_LIKE = re.compile(r"eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?", re.A)
+_JWT_LIKE = r"(?a)eyJ[\w-]{8,}+(?P<signed>\.[\w-]{2,}+\.[\w.-]*[\w-])?"
 
 _PEM_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_PEM_BLOCK = re.compile(
+_PEM_BLOCK = (
     rf"-----BEGIN {_PEM_LABEL}(?:"
     rf"(?P<body>(?:[^-]++|-(?!----(?:BEGIN|END) ))*+)-----END {_PEM_LABEL}"
     # A block that was cut short ends where its lines stop looking like a key.
     r"|(?:(?:\s|\\+[nr])++(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))++)"
 )
-_KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{32}|\A[A-Za-z0-9+/=\s\\]+\Z")
+_KEY_MATERIAL = r"[A-Za-z0-9+/]{32}|\A[A-Za-z0-9+/=\s\\]+\Z"
 
 # Programs that take a password after a flag which means something else to most others.
 _PASSWORD_FLAGS = (
@@ -63,79 +62,73 @@ _PASSWORD_FLAGS = (
 
 # In each of these, the match ends with the secret, and the group `lead` comes before it.
 # Their cues are looked for in lower case.
-_IN_CONTEXT = tuple(
-    (cues, re.compile(pattern, re.A))
-    for cues, pattern in (
-        ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*]|%[sv]@)[^\s/"']+(?=@)"""),
-        ("@tcp(", r"""(?P<lead>["'= ]\w++:)[^\s"':@]++(?=@tcp\()"""),
-        # A token in place of the user, as in a git remote or a Sentry DSN.
-        ("@", r"(?P<lead>:(?:\\?/){2})(?=[\w-]{0,40}\d)[\w-]{20,}+(?=(?::[\w-]*+)?@)"),
+_IN_CONTEXT = (
+    ("@", r"""(?P<lead>:(?:\\?/){2}[^\s/:"'\[]*+:)(?![$\[{<*]|%[sv]@)[^\s/"']+(?=@)"""),
+    ("@tcp(", r"""(?P<lead>["'= ]\w++:)[^\s"':@]++(?=@tcp\()"""),
+    # A token in place of the user, as in a git remote or a Sentry DSN.
+    ("@", r"(?P<lead>:(?:\\?/){2})(?=[\w-]{0,40}\d)[\w-]{20,}+(?=(?::[\w-]*+)?@)"),
+    (
+        "authorization",
+        r"""(?P<lead>(?i:authorization)[\\"'\]]{0,8} ?[:=] ?[\\"']{0,8}"""
+        r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
+    ),
+    ("bearer", r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}"),
+    (
+        "cookie:",
+        r"""(?P<lead>[Cc]ookie: )(?=[^\r\n"'\\]{0,400}?=[^\s;"']{12})"""
+        r"""[\w.-]++=(?!\$)[^\r\n"'\\]{8,}""",
+    ),
+    ("assword", r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}"""),
+    (
+        "hooks.slack.com discord.com",
+        r"(?P<lead>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
+    ),
+    ("sig= signature=", r"(?P<lead>[?&](?:sig|signature|X-Amz-Signature)=)[\w%+/=-]{16,}"),
+    (
+        "curl",
+        r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""
+        r"""(?![$\[])[^\s"']+""",
+    ),
+    (
+        "mysql mariadb sshpass",
+        r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)"""
+        r"""(?![$\[]|\d+:\d)[^\s"']+""",
+    ),
+    *(
         (
-            "authorization",
-            r"""(?P<lead>(?i:authorization)[\\"'\]]{0,8} ?[:=] ?[\\"']{0,8}"""
-            r"(?i:basic|bearer|token|apikey) )(?![a-z]{1,12} [a-z])[\w.~+/=-]{6,}",
-        ),
-        ("bearer", r"(?P<lead>[Bb]earer )(?=[\w.~+/-]{0,19}\d|[\w.~+/-]{20})[\w.~+/=-]{8,}"),
-        (
-            "cookie:",
-            r"""(?P<lead>[Cc]ookie: )(?=[^\r\n"'\\]{0,400}?=[^\s;"']{12})"""
-            r"""[\w.-]++=(?!\$)[^\r\n"'\\]{8,}""",
-        ),
-        (
-            "assword",
-            r"""(?P<lead>assword is ["'`]?)(?=[A-Za-z]{1,40}[!@#$%&*_]?\d)[^\s"'`\\]{6,}""",
-        ),
-        (
-            "hooks.slack.com discord.com",
-            r"(?P<lead>hooks\.slack\.com/services/|discord\.com/api/webhooks/)[\w/-]{20,}",
-        ),
-        ("sig= signature=", r"(?P<lead>[?&](?:sig|signature|X-Amz-Signature)=)[\w%+/=-]{16,}"),
-        (
-            "curl",
-            r"""(?P<lead>curl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?["']?[\w.@-]{0,80}+:)"""
-            r"""(?![$\[])[^\s"']+""",
-        ),
-        (
-            "mysql mariadb sshpass",
-            r"""(?P<lead>(?:mysql|mariadb)[^\n]{0,200}? -p["']?|sshpass -p ?["']?)"""
-            r"""(?![$\[]|\d+:\d)[^\s"']+""",
-        ),
-        *(
-            (
-                cues,
-                rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
-                r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<%-])"""
-                r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)""",
-            )
-            for cues, program, flag in _PASSWORD_FLAGS
-        ),
-    )
+            cues,
+            rf"""(?P<lead>(?:{program})(?= )(?:[^\n;&|]|(?<=\\)\n){{0,200}}? {flag}"""
+            r"""(?:[ =]++|(?<= -[pP]))(?:\\{0,15}["'])?)(?![$<%-])"""
+            r"""(?:(?<=["'])[^\n"'\\]{1,200}+(?=\\*["'])|[^\s"'`\\;&|]+)""",
+        )
+        for cues, program, flag in _PASSWORD_FLAGS
+    ),
 )
 
 
 def redact_private_keys(text: str) -> str:
-    return _PEM_BLOCK.sub(_unless_only_labels, text) if has_cue(text, "-----BEGIN") else text
+    return re.sub(_PEM_BLOCK, _unless_only_labels, text) if "-----BEGIN" in text else text
 
 
 def redact_shapes(text: str) -> str:
     text = redact_private_keys(text)
-    if has_cue(text, "eyJ"):
-        text = _JWT_LIKE.sub(lambda match: REDACTED if match["signed"] else match[0], text)
+    if "eyJ" in text:
+        text = re.sub(_JWT_LIKE, lambda match: REDACTED if match["signed"] else match[0], text)
     if has_cue(text, _PROVIDER_CUES):
-        text = _PROVIDER_KEY.sub(_unless_placeholder, text)
+        text = re.sub(_PROVIDER_KEY, _unless_placeholder, text)
     lowered = text.lower()
     for cues, pattern in _IN_CONTEXT:
         if has_cue(lowered, cues):
             # A command may take two passwords, and one pass finds one for each program name.
-            while (redacted := pattern.sub(_after_lead, text)) != text:
+            while (redacted := re.sub(pattern, _after_lead, text, flags=re.A)) != text:
                 text = redacted
     return text
 
 
 def _unless_only_labels(block: Match[str]) -> str:
-    """Code that parses keys names both labels, with no key between them."""
+    """Redact the block, unless it is code that names both labels with no key between them."""
     body = block["body"]
-    return REDACTED if body is None or _KEY_MATERIAL.search(body) else block[0]
+    return REDACTED if body is None or re.search(_KEY_MATERIAL, body) else block[0]
 
 
 def _unless_placeholder(key: Match[str]) -> str:
