@@ -1,6 +1,7 @@
 """Whatever goes wrong, a hook exits 0 and the prompt goes on."""
 
 import json
+import re
 import sqlite3
 import sys
 import time
@@ -9,16 +10,22 @@ from contextlib import closing
 
 import pytest
 
-from recollect_client._local.background import own_command
+from recollect_client._shared import shell
+from recollect_client._shared.redaction import (
+    assignments,
+    neighbours,
+    pairs,
+    scrubbing,
+    shapes,
+    values,
+)
 from tests.plugin.gateway import Gateway, never_answer, refuse, trickle
 from tests.support.server import RECOLLECT
 
 PROMISED_SECONDS = 2
-# Each of these would add milliseconds to every prompt.
-SLOW_MODULES = {
-    *("argparse", "dataclasses", "email", "hashlib", "http", "ipaddress", "logging", "pathlib"),
-    *("socket", "ssl", "subprocess", "threading", "typing", "urllib"),
-}
+# Each of these would add milliseconds to every hook.
+SLOW_MODULES = {"argparse", "asyncio", "dataclasses", "inspect"}
+REQUEST_MODULES = {"concurrent", "email", "http", "logging", "socket", "ssl"}
 
 
 @pytest.fixture
@@ -129,12 +136,6 @@ def test_a_hanging_server_is_waited_for_once_and_briefly(machine, session, broke
     assert len(machine.queued()) == 2
 
 
-def test_an_older_server_that_refuses_failed_commands_is_no_outage(machine, session, broken_server):
-    broken_server.fault = refuse(400, b'{"error": {"code": "invalid", "message": "event"}}')
-
-    assert machine.hook(session.failed_command("make", "No rule")) == {}
-
-
 def test_a_redirect_is_not_followed(machine, session, broken_server):
     with Gateway() as elsewhere:
         broken_server.fault = refuse(307, headers={"Location": elsewhere.url})
@@ -161,26 +162,21 @@ def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, 
     modules = modules_imported(offline, session.prompt("Why is the password=hunter2 refused?"))
 
     assert modules - sys.stdlib_module_names == {"config", "recollect_client"}
-    assert "_socket" in modules
+    assert "http" in modules
     assert modules.isdisjoint(SLOW_MODULES)
 
 
-def test_an_ordinary_prompt_needs_no_regular_expression(offline, session):
-    offline.hook(session.start())
-    # Only a prompt that follows a turn is checked for a correction.
-    offline.hook(session.prompt("Hello"))
-    offline.hook(session.stop())
-    command = (*own_command("-S", "-X", "importtime"), "hook", "claude-code")
+def test_importing_the_hook_compiles_no_redaction_pattern():
+    """All of them together take 30 ms, and most texts need few."""
+    modules = (assignments, neighbours, pairs, scrubbing, shapes, values, shell)
+    constants = [value for module in modules for value in vars(module).values()]
 
-    result = offline.run(*command, stdin=json.dumps(session.prompt("Où est le café: here?")))
-
-    assert len(offline.queued()) == 3
-    assert {"re", "json", "enum", "datetime"}.isdisjoint(result.stderr.split())
+    assert not any(isinstance(value, re.Pattern) for value in constants)
 
 
 def test_a_hook_that_only_queues_imports_no_http_code(offline, session):
     offline.hook(session.tool("Glob", {"pattern": "*.md"}, "README.md"))
     modules = modules_imported(offline, session.tool("Glob", {"pattern": "*.py"}, "tax.py"))
 
-    assert "_sqlite3" in modules
-    assert modules.isdisjoint({"_socket", *SLOW_MODULES})
+    assert "sqlite3" in modules
+    assert modules.isdisjoint(REQUEST_MODULES | SLOW_MODULES)

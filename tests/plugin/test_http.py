@@ -1,4 +1,4 @@
-"""The direct exchange reads what real servers and proxies send."""
+"""The client reads what real servers and proxies send."""
 
 import ssl
 from datetime import UTC, datetime, timedelta
@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from recollect_client._local.http import direct_address, post_json
+from recollect_client._local.http import post_json
 from recollect_client.client import Client, RecollectError
 from tests.plugin.gateway import Gateway, refuse
 
@@ -49,7 +49,7 @@ def ask(peer, answer):
         OK + b'content-length: 8\r\n\r\n{"a": 1}and more',
         CHUNKED + b'3;note\r\n{"a\r\n5\r\n": 1}\r\n0\r\n\r\n',
         b'HTTP/1.0 200\n\n{"a": 1}',
-        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK + b'\r\n{"a": 1}',
+        b"HTTP/1.1 100 Continue\r\n\r\n" + OK + b'\r\n{"a": 1}',
     ],
     ids=["length", "chunks", "until-closed", "interim"],
 )
@@ -69,8 +69,8 @@ def test_a_broken_answer_is_not_taken_for_a_whole_one(peer, answer):
     assert failure.value.code == "unreachable"
 
 
-@pytest.mark.parametrize("scheme", ["http", "HTTP"], ids=["socket", "urllib"])
-def test_both_routes_give_the_same_request_and_error(peer, scheme):
+@pytest.mark.parametrize("scheme", ["http", "HTTP"])
+def test_a_brains_name_is_quoted_and_a_refusal_keeps_its_details(peer, scheme):
     peer.fault = refuse(429, headers={"Retry-After": "70"})
 
     with pytest.raises(RecollectError) as refusal:
@@ -83,12 +83,13 @@ def test_both_routes_give_the_same_request_and_error(peer, scheme):
 @pytest.mark.parametrize(
     "url",
     [
-        *("ftp://localhost", "http://[::1]:80", "http://me:pw@localhost", "http://localhost:0"),
-        *("http://localhost:99999", "http://localhost/a b", "http://localhost/\r\n", "http://"),
+        *("ftp://localhost", "http://me:pw@localhost", "http://localhost:0"),
+        *("http://localhost:99999", "http://"),
     ],
 )
-def test_an_unusual_address_is_left_to_urllib(url):
-    assert direct_address(url) is None
+def test_an_unusable_address_is_refused_before_anything_is_sent(url):
+    with pytest.raises(RecollectError, match="address must look like"):
+        post_json(url, {}, timeout=30)
 
 
 def test_https_sends_only_to_a_trusted_certificate_for_that_name(certificate, monkeypatch):
@@ -109,9 +110,11 @@ def test_https_sends_only_to_a_trusted_certificate_for_that_name(certificate, mo
         assert len(secure.requests) == 1
 
 
-@pytest.mark.parametrize("scheme", ["http", "https"])
-def test_an_address_that_a_proxy_may_apply_to_is_left_to_urllib(monkeypatch, scheme):
-    monkeypatch.setenv(f"{scheme}_proxy".upper(), "http://proxy.example")
+def test_a_loopback_address_is_never_sent_to_a_proxy(peer, monkeypatch):
+    with Gateway() as proxy:
+        proxy.fault = refuse(502)
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
 
-    assert direct_address(f"{scheme}://recollect.example") is None
-    assert direct_address(f"{scheme}://localhost:8787")
+        assert ask(peer, OK + b'\r\n{"a": 1}') == {"a": 1}
+        assert proxy.requests == []

@@ -76,13 +76,13 @@ def test_an_event_queued_as_the_uploader_exits_is_not_left_behind(
 
     @contextmanager
     def lock_with_a_hook_just_before_release(name):
-        with files.TryLock(name) as is_free:
+        with files.try_client_lock(name) as is_free:
             yield is_free
             while latecomers:
                 online.hook(latecomers.pop())
 
     monkeypatch.setenv("RECOLLECT_HOME", online.env["RECOLLECT_HOME"])
-    monkeypatch.setattr(uploader, "TryLock", lock_with_a_hook_just_before_release)
+    monkeypatch.setattr(uploader, "try_client_lock", lock_with_a_hook_just_before_release)
 
     uploader.upload(Connection(gateway.url, *brain_and_token))
 

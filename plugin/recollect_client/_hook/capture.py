@@ -1,14 +1,12 @@
-"""Turn an activity into the event that may leave this machine, or into nothing.
-
-What may leave this machine of an agent's commands, edits, reads and other tool calls.
-"""
+"""Turn an activity into the event that may leave this machine, or into nothing."""
 
 import os
+from contextlib import suppress
 
 from recollect_client._local.workspace import Workspace
 from recollect_client._shared import shell
 from recollect_client._shared.anchors import starts_of
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
     LONG_TEXT,
     SHORT_TEXT,
@@ -16,17 +14,11 @@ from recollect_client._shared.events import (
     Command,
     Edit,
     Event,
-    Load,
     Prompt,
     Read,
     Reply,
-    Save,
     SessionEnd,
-    SessionStart,
-    SubagentStart,
     ToolCall,
-    ToolUse,
-    Unload,
 )
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.redaction.scrubbing import (
@@ -54,23 +46,16 @@ def capture(activity: Activity, workspace: Workspace) -> Event | None:
             return {"kind": "reply", "text": text, "interim": True} if text.strip() else None
         case SessionEnd():
             return {"kind": "session_end"}
-        case SessionStart() | SubagentStart() | Save() | Load() | Unload():
-            return None
-    # Here, so that a prompt does not wait for the rules about commands and files.
-
-    return capture_tool_use(activity, workspace)
-
-
-def capture_tool_use(use: ToolUse, workspace: Workspace) -> Event | None:
-    match use:
         case Command():
-            return _command_event(use)
+            return _command_event(activity)
         case Edit():
-            return _edit_event(use, workspace)
+            return _edit_event(activity, workspace)
         case Read(file_path):
             path = _path_inside(file_path, workspace)
             return {"kind": "read", "path": path} if path else None
-    return _tool_event(use, workspace)
+        case ToolCall():
+            return _tool_event(activity, workspace)
+    return None
 
 
 def _command_event(run: Command) -> Event | None:
@@ -95,7 +80,7 @@ def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
         return None
     event: Event = {"kind": "edit", "path": path, "before": "", "after": ""}
     guard, file, content = ReadGuard(), os.path.join(workspace.root, path), ""
-    with Ignoring(RecollectError):
+    with suppress(RecollectError):
         content = decode_unicode(guard.read(file)) or ""
     # Changed lines come without their surroundings, so a tag or key around them would go unseen.
     whole = edit.original or ("" if content.strip() == edit.after.strip() else content)

@@ -2,21 +2,17 @@
 
 import json
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recollect_client._hosts.payloads import text_of
 from recollect_client._local.background import start_uploader
 from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import await_token, discard_token, read_token
-from recollect_client._local.signals import (
-    Deliveries,
-    end_outage,
-    is_paused,
-    note_failure,
-    take_note_signal,
-)
+from recollect_client._local.deliveries import Deliveries
+from recollect_client._local.signals import end_outage, is_paused, note_failure, take_note_signal
 from recollect_client._local.workspace import Workspace
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
     Answer,
     Command,
@@ -67,7 +63,10 @@ class Response(NamedTuple):
 def question_for(
     host_event: HostEvent, events: list[Event], connection: Connection, deliveries: Deliveries
 ) -> dict[str, Any] | None:
-    """Ask only about what was captured, scrubbed alike, so that nothing private leaves here."""
+    """Return what to ask the Brain about this event, if anything.
+
+    It holds only what was captured, scrubbed alike, so that nothing private leaves the machine.
+    """
     question: dict[str, Any] | None
     match host_event.activities[0]:
         case Load():
@@ -91,100 +90,24 @@ def question_for(
     return question and question | agent
 
 
-def ask(
-    workspace: Workspace,
-    session: dict[str, Any],
-    question: dict[str, Any],
-    deliveries: Deliveries,
-    *,
-    deadline: float,
-) -> Response:
-    """Send the question. `deadline` is on the monotonic clock."""
-    connection = workspace.connection
-    token = read_token(connection).value
-    if is_paused(connection, has_token=bool(token)):
-        return Response(Answer())
-    if question["event"] != "load":
-        question = question | {"delivery": deliveries.begin()}
-    started = time.monotonic()
-    try:
-        answer = _request(connection, token, session, question, deadline)
-    except RecollectError as error:
-        # An older server may not know a question about a tool, and that is no outage.
-        if error.code == "invalid" and question["event"] not in ("session_start", "prompt"):
-            return Response(Answer())
-        if error.status == 401:
-            with Ignoring(OSError):
-                discard_token(connection)
-        notice = note_failure(connection, error, waited=time.monotonic() - started)
-        if not error.status and _start_local_server(connection):
-            notice = notice and _STARTING
-        return Response(Answer(notice=notice))
-    end_outage(connection)
-    if answer.get("items"):
-        from recollect_client._hook.outdated import mark_outdated
-
-        with Ignoring(OSError, RecollectError):
-            mark_outdated(answer, workspace, in_scope=True)
-    # Compacting and clearing start a session again, for a user who has already been told.
-    is_start = question["event"] == "session_start"
-    is_opening = is_start and question["source"] in ("startup", "resume")
-    notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
-    return Response(
-        Answer(text_of(answer, "context"), notice, summary=text_of(answer, "summary")),
-        answer.get("skills"),
-        text_of(answer, "task"),
-        answer.get("checkpoints") is True,
-        is_start or answer.get("briefed") is True,
-        answer.get("upkeep") is True,
-    )
-
-
-def _start_local_server(connection: Connection) -> bool:
-    from recollect_client._local.autostart import start_in_background
-
-    with Ignoring(OSError):
-        return start_in_background(connection)
-    return False
-
-
 def _question_on_tool(events: list[Event]) -> dict[str, Any] | None:
-    if events[0]["kind"] == "command" and not events[0]["ok"]:
-        return {
-            "event": "command_failed",
-            "command": events[0]["command"],
-            "output": events[0]["text"],
-        }
-    if events[0]["kind"] == "command":
-        # Codex reads files by commands.
-        read = [event["path"] for event in events if event["kind"] == "read"]
-        return {"event": "command", "command": events[0]["command"], "paths": read[:_MOST_PATHS]}
+    def paths(kind: str) -> list[str]:
+        return [event["path"] for event in events if event["kind"] == kind][:_MOST_PATHS]
+
+    match events[0]:
+        case {"kind": "command", "ok": False, "command": command, "text": output}:
+            return {"event": "command_failed", "command": command, "output": output}
+        case {"kind": "command", "command": command}:
+            # Some hosts read files by commands.
+            return {"event": "command", "command": command, "paths": paths("read")}
     for kind in ("edit", "read"):
-        if paths := [event["path"] for event in events if event["kind"] == kind]:
-            return {"event": f"file_{kind}", "paths": paths[:_MOST_PATHS]}
+        if paths(kind):
+            return {"event": f"file_{kind}", "paths": paths(kind)}
     return None
 
 
-def _request(
-    connection: Connection,
-    token: str,
-    session: dict[str, Any],
-    question: dict[str, Any],
-    deadline: float,
-) -> dict[str, Any]:
-    from recollect_client._local.http import Rest
-
-    token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
-    timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
-    rest = Rest(connection.url, connection.brain, token, timeout=timeout)
-    if question["event"] != "load":
-        return rest.call("plugin.context", session=session, **question)
-    scope = {name: session.get(name) for name in ("repository", "environment")}
-    return {"skills": rest.call("skills.sync", **scope, **question.get("skills", {}))}
-
-
 def _prompt_to_send(text: str) -> str:
-    """Keep far more than capture does: the error in a pasted log is often in its middle."""
+    """Scrub the prompt, keeping more than capture does: a pasted log's error may be anywhere."""
     prompt = scrub_and_clip(text, _PROMPT_CHARACTERS)
     # JSON takes up to twelve bytes for a character.
     while (size := len(json.dumps(prompt))) > _PROMPT_BYTES:
@@ -192,7 +115,78 @@ def _prompt_to_send(text: str) -> str:
     return prompt
 
 
+def ask(
+    workspace: Workspace,
+    session: dict[str, Any],
+    question: dict[str, Any],
+    deliveries: Deliveries,
+    deadline: float,
+) -> Response:
+    """Send the question, unless the server is known to be failing. `deadline` is monotonic."""
+    connection = workspace.connection
+    token = read_token(connection).value
+    if is_paused(connection, has_token=bool(token)):
+        return Response(Answer())
+    if question["event"] != "load":
+        question = question | {"delivery": deliveries.begin()}
+    # Here, so that only a hook which asks pays for urllib, and before the wait is timed.
+    from recollect_client._local.http import Rest
+
+    started = time.monotonic()
+    try:
+        token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
+        timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
+        rest = Rest(connection.url, connection.brain, token, timeout=timeout)
+        if question["event"] == "load":
+            scope = {name: session.get(name) for name in ("repository", "environment")}
+            answer = {"skills": rest.call("skills.sync", **scope, **question.get("skills", {}))}
+        else:
+            answer = rest.call("plugin.context", session=session, **question)
+    except RecollectError as error:
+        notice = _handle_failure(connection, error, waited=time.monotonic() - started)
+        return Response(Answer(notice=notice))
+    end_outage(connection)
+    if answer.get("items"):
+        # Here, because most answers have no claim to check.
+        from recollect_client._hook.outdated import mark_outdated
+
+        with suppress(OSError, RecollectError):
+            mark_outdated(answer, workspace, in_scope=True)
+    return _response_from(answer, question)
+
+
 def _renewed_token(connection: Connection, deadline: float) -> str:
+    """Have the uploader renew the token, since a hook must not open the keychain."""
     since = time.time()
     start_uploader(connection)
     return await_token(connection, since=since, timeout=deadline - time.monotonic())
+
+
+def _handle_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
+    """Record the outage, start a local server that is down, and return the user's notice."""
+    # Here, because only a failed request needs it.
+    from recollect_client._local.autostart import start_in_background
+
+    if error.status == 401:
+        with suppress(OSError):
+            discard_token(connection)
+    notice = note_failure(connection, error, waited=waited)
+    with suppress(OSError):
+        if not error.status and start_in_background(connection):
+            return notice and _STARTING
+    return notice
+
+
+def _response_from(answer: dict[str, Any], question: dict[str, Any]) -> Response:
+    is_start = question["event"] == "session_start"
+    # Compacting and clearing start a session again, for a user who has already been told.
+    is_opening = is_start and question["source"] in ("startup", "resume")
+    notice = _ONLY_RECALLS if is_opening and answer.get("captures") is False else ""
+    return Response(
+        Answer(text_of(answer, "context"), notice, summary=text_of(answer, "summary")),
+        manifest=answer.get("skills"),
+        task=text_of(answer, "task"),
+        allows_checkpoints=answer.get("checkpoints") is True,
+        has_briefing=is_start or answer.get("briefed") is True,
+        needs_upkeep=answer.get("upkeep") is True,
+    )

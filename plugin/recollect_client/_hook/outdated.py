@@ -1,11 +1,13 @@
-"""Marking recalled claims whose code differs in the user's own checkout. No file leaves here."""
+"""Mark recalled claims whose code differs in the user's own checkout. No file is sent."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
+from recollect_client._local.commits import Git
 from recollect_client._local.workspace import Workspace
 from recollect_client._shared.anchors import OUTDATED_MARK, still_holds
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.text import decode_unicode
 
@@ -30,7 +32,7 @@ def mark_outdated(answer: dict[str, Any], workspace: Workspace, *, in_scope: boo
 
 
 def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bool:
-    """What cannot be checked is not marked."""
+    """Return whether the anchor's code is still there. What cannot be checked counts as there."""
     path = os.path.join(workspace.root, anchor["path"])
     if workspace.relative_path(path) is None:
         return True
@@ -39,22 +41,21 @@ def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bo
         if anchor["path"] not in renames:
             return False
         path = os.path.join(workspace.root, renames[anchor["path"]])
-    with Ignoring(RecollectError):
+    with suppress(RecollectError):
         return not anchor["text"] or still_holds(anchor, decode_unicode(guard.read(path)) or "")
     return True
 
 
 def _renames(root: str, commit: str) -> dict[str, str]:
     """Return the files that this checkout has renamed since, which the Brain may not know."""
-    from recollect_client._local.commits import Git
-
-    with Ignoring(RecollectError):
+    with suppress(RecollectError):
         return Git(root, timeout=_GIT_SECONDS).renames(commit)
     return {}
 
 
 def _marked(context: str, claim_id: str) -> str:
-    """Items' own text is indented, so a line that begins with a dash is the server's."""
+    """Add the mark to the claim's line of the context."""
+    # An item's own text is indented, so a line that begins with a dash is the server's.
     return "\n".join(
         line + OUTDATED_MARK * (line.startswith("- ") and line.endswith(f"/c/{claim_id[:8]}"))
         for line in context.split("\n")

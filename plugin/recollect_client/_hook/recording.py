@@ -1,18 +1,17 @@
-"""Queue a live session's events in their order, with those that only its transcript shows.
-
-Queue a hook's events. A disk that refuses them must not cost the agent its memory too.
-"""
+"""Queue a live session's events in their order, with those that only its transcript shows."""
 
 import os
-import time
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.session import LockedState, State, Turns, wants_checkpoints
 from recollect_client._hosts.transcripts import read_tail, size_of
 from recollect_client._local.connections import Connection
+from recollect_client._local.queue import open_queue
 from recollect_client._local.workspace import Workspace
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
     Event,
     HostEvent,
@@ -32,7 +31,6 @@ from recollect_client._shared.files import (
 )
 
 _FILES_KEPT = 200
-
 # Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
 # waits long for it. Being late is then better than losing the event.
 _QUEUE_SECONDS = 6
@@ -45,16 +43,6 @@ class Recorded(NamedTuple):
     checkpoint_task: str
 
 
-def now() -> str:
-    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}+00:00"
-
-
-def stamped(events: list[Event], origin_id: str, at: str) -> list[Event]:
-    """Give events their time, and ids that are the same whenever their origin is."""
-    return [{"id": f"{origin_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)]
-
-
 def record(
     host_event: HostEvent, events: list[Event], workspace: Workspace, session: dict[str, Any]
 ) -> Recorded:
@@ -63,7 +51,7 @@ def record(
         return Recorded(has_queued=False, notice="", checkpoint_task="")
     locked = LockedState(session["host"], host_event.session_id)
     with locked as state:
-        _locate(state, session["host"], host_event, workspace)
+        _note_location(state, session["host"], host_event, workspace)
         # A subagent works while the main agent goes on, and would take its last reply for a remark.
         if not host_event.in_subagent:
             _follow_transcript(state, host_event)
@@ -77,7 +65,7 @@ def record(
 
 
 def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> None:
-    """Keep what the server last said. `task` is empty if it did not answer."""
+    """Store what the server last said. `task` is empty if it did not answer."""
     with LockedState(host, session_id) as state:
         state.update(task=task or state.get("task", ""), checkpoints=checkpoints)
 
@@ -99,7 +87,41 @@ def catch_up(state: State, workspace: Workspace, at: str) -> list[Event]:
     return events
 
 
-def _locate(state: State, host: str, host_event: HostEvent, workspace: Workspace) -> None:
+def enqueue(
+    connection: Connection, session: dict[str, Any], events: list[Event], *, is_prompt: bool
+) -> str:
+    """Queue events. If that fails, return a notice for the session's first prompt that it hits.
+
+    It raises nothing, since a disk that refuses events must not cost the agent its memory too.
+    """
+    # Empty and in an existing folder, so that even a full disk has room for it.
+    told = client_path("locks", f"{file_key(session['id'])}.told")
+    try:
+        with open_queue(_QUEUE_SECONDS) as queue:
+            for event in events:
+                queue.add(connection, session, event)
+    except (OSError, RecollectError) as error:
+        log_failure("hook", error)
+        if not is_prompt or os.path.exists(told):
+            return ""
+        with suppress(OSError):
+            os.close(open_private(told, os.O_WRONLY))
+        return f"This session is not captured for now. {error}"
+    with suppress(OSError):
+        remove(told)
+    return ""
+
+
+def stamped(events: list[Event], origin_id: str, at: str) -> list[Event]:
+    """Give events their time, and ids that are the same whenever their origin is."""
+    return [{"id": f"{origin_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _note_location(state: State, host: str, host_event: HostEvent, workspace: Workspace) -> None:
     if state.get("connection") != workspace.connection.key:
         # The task, the files and the unread rows all belong to another Brain.
         state.clear()
@@ -114,7 +136,7 @@ def _locate(state: State, host: str, host_event: HostEvent, workspace: Workspace
 
 
 def _follow_transcript(state: State, host_event: HostEvent) -> None:
-    """Start at a transcript's end: what came before is for `recollect backfill` to offer."""
+    """Start reading a new transcript at its end. Earlier rows are for `recollect backfill`."""
     path, activity = host_event.transcript, host_event.activities[0]
     source = activity.source if isinstance(activity, SessionStart) else ""
     if path and (source == "resume" or state.get("transcript", {}).get("path") != path):
@@ -126,7 +148,10 @@ def _follow_transcript(state: State, host_event: HostEvent) -> None:
 
 
 def _is_last_reply(activity: object, state: State) -> bool:
-    """The reply that ends a turn comes by its hook, and its row may be written before or after."""
+    """Return whether a transcript's row repeats the reply that ended the turn.
+
+    That reply came by its own hook, and its row may be written before or after.
+    """
     if isinstance(activity, Reply) and state.get("last_reply") == file_key(*activity.text.split()):
         del state["last_reply"]
         return True
@@ -139,40 +164,15 @@ def _note_files(state: State, events: list[Event], workspace: Workspace) -> None
 
 
 def _follow_turn(state: State, host_event: HostEvent, events: list[Event]) -> bool:
-    """Return whether a checkpoint comes now."""
-    turns = Turns(state)
-    turns.note(events)
+    """Advance the checkpoint schedule, and return whether a checkpoint comes now."""
+    schedule = Turns(state)
+    schedule.note(events)
     match host_event.activities[0]:
         case Prompt() | Reply() if host_event.is_prompt and not host_event.is_scheduled:
-            turns.begin()
+            schedule.begin_turn()
         case Save():
-            turns.note_save()
+            schedule.note_save()
         case Reply(interim=False) if not host_event.in_subagent:
             is_allowed = bool(state.get("checkpoints") and state.get("task"))
-            return turns.end(may_continue=host_event.may_continue and is_allowed)
+            return schedule.end_turn(may_continue=host_event.may_continue and is_allowed)
     return False
-
-
-def enqueue(
-    connection: Connection, session: dict[str, Any], events: list[Event], *, is_prompt: bool
-) -> str:
-    """Return a notice for the first prompt of a session that cannot be queued."""
-    # Here, so that SQLite loads while the server works.
-    from recollect_client._local.queue import open_queue
-
-    # Empty and in an existing folder, so that even a full disk has room for it.
-    told = client_path("locks", f"{file_key(session['id'])}.told")
-    try:
-        with open_queue(_QUEUE_SECONDS) as queue:
-            for event in events:
-                queue.add(connection, session, event)
-    except (OSError, RecollectError) as error:
-        log_failure("hook", error)
-        if not is_prompt or os.path.exists(told):
-            return ""
-        with Ignoring(OSError):
-            os.close(open_private(told, os.O_WRONLY))
-        return f"This session is not captured for now. {error}"
-    with Ignoring(OSError):
-        remove(told)
-    return ""

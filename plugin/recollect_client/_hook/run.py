@@ -1,8 +1,11 @@
 """`recollect hook HOST`: queue what happened, and answer with what the Brain knows.
 
-A hook never gets in the agent's way. It raises nothing, makes at most one request, and imports
-only the standard library. Starting up is most of its time, so the modules on a prompt's path
-import and compile little: see `_typing`, `_patterns`, `_quick_json` and `_direct_http`.
+The host's adapter parses the payload, and `capture` scrubs it into events. `context` asks the Brain
+about them while `recording` queues them. The adapter formats the answer, and a detached process
+uploads the queue.
+
+A hook never gets in the agent's way: it raises nothing, makes at most one request, and imports only
+the standard library.
 """
 
 import json
@@ -10,6 +13,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
@@ -18,18 +22,15 @@ from recollect_client._hook.recording import Recorded, note_answer, now, record,
 from recollect_client._hook.session import note_scheduled, prune, wants_checkpoints, was_scheduled
 from recollect_client._hosts.payloads import prompt_of
 from recollect_client._hosts.registry import adapter_for
-from recollect_client._local.background import (
-    Job,
-    start_folder_refresh,
-    start_upkeep,
-    start_uploader,
-)
+from recollect_client._local.background import start_folder_refresh, start_upkeep, start_uploader
 from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import read_token
-from recollect_client._local.signals import Deliveries, has_timed_out, prune_deliveries
+from recollect_client._local.deliveries import Deliveries, prune_deliveries
+from recollect_client._local.queue import open_queue
+from recollect_client._local.signals import has_timed_out
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared.checkpoints import checkpoint, reminder
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
     Answer,
     HostEvent,
@@ -46,15 +47,14 @@ from recollect_client._skills.session import SessionSkills
 
 # Waiting for the server ends by then, which leaves time to start and stop within 2 s.
 _WAIT_SECONDS = 1.4
-# Enough to send the request. The queue's work then overlaps the server's, and does not delay it.
-_HEAD_START_SECONDS = 0.003
-# The reminder takes no context past what a host shows whole.
+# The reminder is left out if it would take the context past what a host shows whole.
 _CONTEXT_BYTES = 10_000
 _SUMMARY_CHARACTERS = 300
 
 
 class _Outcome(NamedTuple):
     answer: Answer
+    # These run after the answer is printed, so that they compete with the request nowhere.
     follow_ups: list[Callable[[], None]]
     deliveries: Deliveries | None = None
     was_answered: bool = False
@@ -66,19 +66,18 @@ def run_hook(host: str) -> None:
         return
     try:
         raw_payload = sys.stdin.buffer.read()
-        payload = json.loads(raw_payload.decode("utf-8", "replace").removeprefix("\ufeff"))
+        payload = json.loads(raw_payload.decode("utf-8-sig", "replace"))
         if not (host_event := adapter.parse_event(payload)):
             return
         # The same payload delivered twice is the same event.
         outcome = _handle(host, host_event, digest(raw_payload.strip()), deadline)
-        was_handed_over = False
+        was_printed = False
         try:
             _print(adapter.format_answer(payload, outcome.answer))
-            was_handed_over = outcome.was_answered
+            was_printed = True
         finally:
             if outcome.deliveries:
-                outcome.deliveries.release(was_answered=was_handed_over)
-            # Last, so that they compete with the request neither here nor on the server.
+                outcome.deliveries.release(was_answered=was_printed and outcome.was_answered)
             for follow_up in outcome.follow_ups:
                 follow_up()
     except Exception as error:
@@ -92,6 +91,8 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
     if isinstance(host_event.activities[-1], Unload):
         follow_ups.append(skills.release)
+
+    # Nothing is captured or asked outside a connected folder.
     try:
         workspace = find_workspace(host_event.working_folder, host_event.project_folder)
     except RecollectError as error:
@@ -100,49 +101,40 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         return _Outcome(Answer(), follow_ups)
     connection = workspace.connection
     session = workspace.describe_session(host, host_event.session_id, refresh=is_start)
-
     host_event = _with_true_author(host_event)
     events = [event for each in host_event.activities if (event := capture(each, workspace))]
-    asking, deliveries = None, Deliveries(connection, session, host_event.subagent)
+
+    # Ask the Brain, and queue the events while it works.
+    request, deliveries = None, Deliveries(connection, session, host_event.subagent)
     if question := question_for(host_event, events, connection, deliveries):
         if is_start or host_event.is_prompt or isinstance(activity, Load):
             question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
-        asking = Job(lambda: ask(workspace, session, question, deliveries, deadline=deadline))
-        asking.wait(_HEAD_START_SECONDS)
+        # Here, because it loads `logging`, which a hook that asks nothing has no use for.
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(1)
+        request = pool.submit(ask, workspace, session, question, deliveries, deadline)
     recorded = record(host_event, stamped(events, payload_id, at), workspace, session)
     _note_schedules(host_event)
-    response = asking.result() if asking else Response(Answer())
-    if asking and host_event.session_id:
+    response = request.result() if request else Response(Answer())
+    if request and host_event.session_id:
         allowed = response.allows_checkpoints
         note_answer(host, host_event.session_id, task=response.task, checkpoints=allowed)
 
-    answer = _answer(host_event, response, recorded)
+    answer = _complete_answer(host_event, response, recorded)
     if response.manifest:
         answer = skills.install(response.manifest, answer)
         follow_ups.append(lambda: skills.report(connection))
-    if recorded.notice:
-        answer = answer._replace(notice=recorded.notice)
+    answer = answer._replace(notice=recorded.notice or answer.notice)
     if recorded.has_queued or (isinstance(activity, Start) and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
-    follow_ups.append(lambda: _keep_up_if_due(host_event, workspace, response))
+    follow_ups.append(lambda: _start_upkeep_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
     return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task))
 
 
-def _keep_up_if_due(host_event: HostEvent, workspace: Workspace, response: Response) -> None:
-    """Start the upkeep if a branch's work or the default branch may have changed since its last."""
-    checkout, activity = workspace.checkout, host_event.activities[0]
-    ends_turn = isinstance(activity, Reply) and not (activity.interim or host_event.in_subagent)
-    if not (checkout and (ends_turn or isinstance(activity, SessionStart))):
-        return
-    seen = read_state(checkout.state_path("upkeep")).get("tips")
-    has_moved = seen and seen != checkout.tips_of(checkout.default_branch() or "")
-    if response.needs_upkeep or has_moved or checkout.is_on_unmerged_branch():
-        start_upkeep(workspace.root)
-
-
 def _with_true_author(host_event: HostEvent) -> HostEvent:
-    """Return the event with a prompt that the agent scheduled as the agent's text."""
+    """Turn a prompt that the agent scheduled into the agent's own text."""
     match host_event.activities:
         case [Prompt(text), *rest] if host_event.is_prompt:
             if host_event.is_scheduled or was_scheduled(text):
@@ -155,12 +147,12 @@ def _note_schedules(host_event: HostEvent) -> None:
     for scheduled in host_event.schedules:
         for part in prompt_of(scheduled):
             if isinstance(part, Prompt):
-                with Ignoring(OSError):
+                with suppress(OSError):
                     note_scheduled(part.text)
 
 
-def _answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
-    """Add the line for the user, and the checkpoint or, to a briefing, the reminder."""
+def _complete_answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
+    """Add the line for the user, and either the checkpoint or, to a briefing, the reminder."""
     activity = host_event.activities[0]
     summary = activity.summary if isinstance(activity, Save) else response.answer.summary
     # It goes to a terminal, and may quote a teammate's text.
@@ -183,8 +175,6 @@ def _print(output: dict[str, Any]) -> None:
 
 
 def _has_background_work(connection: Connection) -> bool:
-    from recollect_client._local.queue import open_queue
-
     if read_token(connection).needs_renewal or has_timed_out(connection):
         return True
     try:
@@ -193,3 +183,15 @@ def _has_background_work(connection: Connection) -> bool:
     except (OSError, RecollectError) as error:
         log_failure("hook", error)
         return False
+
+
+def _start_upkeep_if_due(host_event: HostEvent, workspace: Workspace, response: Response) -> None:
+    """Start the checkout's upkeep if a branch may have changed since it last ran."""
+    checkout, activity = workspace.checkout, host_event.activities[0]
+    ends_turn = isinstance(activity, Reply) and not (activity.interim or host_event.in_subagent)
+    if not (checkout and (ends_turn or isinstance(activity, SessionStart))):
+        return
+    seen = read_state(checkout.state_path("upkeep")).get("tips")
+    has_moved = seen and seen != checkout.tips_of(checkout.default_branch() or "")
+    if response.needs_upkeep or has_moved or checkout.is_on_unmerged_branch():
+        start_upkeep(workspace.root)

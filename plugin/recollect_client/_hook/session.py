@@ -1,21 +1,18 @@
-"""What one hook leaves for the next of its session, and for the bridge. It holds nobody's words.
+"""What one hook leaves for the next of its session and for the bridge, and when checkpoints come.
 
-Follow a live session's turns, and decide after which of them a checkpoint comes.
-
-Only a prompt that the user sent opens a turn, and only an open turn can end in a checkpoint. So a
-checkpoint never follows another, nor a scheduled prompt, and what it saves counts for no turn.
+The state holds no text of a prompt or a reply.
 """
 
+import json
 import os
 import time
-from json import dumps
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from recollect_client._shared.checkpoints import Pace
-from recollect_client._shared.errors import Ignoring
 from recollect_client._shared.events import Event
 from recollect_client._shared.files import (
-    Lock,
+    client_lock,
     client_path,
     file_key,
     log_failure,
@@ -45,44 +42,40 @@ class LockedState:
     def __init__(self, host: str, session_id: str) -> None:
         self._key = file_key(host, session_id)
         self._path = client_path("sessions", f"{self._key}.json")
-        self._lock: Lock | None = None
-        self._state: State = {}
-        self._stored = ""
+        self._exits = ExitStack()
         self.is_saved = False
 
     def __enter__(self) -> State:
         try:
-            lock = Lock(f"{self._key}.session", _LOCK_SECONDS)
-            lock.__enter__()
+            self._exits.enter_context(client_lock(f"{self._key}.session", _LOCK_SECONDS))
         except OSError as error:
             log_failure("hook", error)
-        else:
-            self._lock, self._state = lock, read_state(self._path)
-            self._stored = dumps(self._state)
-        return self._state
+            return {}
+        state = read_state(self._path)
+        self._exits.callback(self._save, state, json.dumps(state))
+        return state
 
     def __exit__(self, *exception: object) -> None:
-        if not self._lock:
-            return
+        self._exits.close()
+
+    def _save(self, state: State, stored: str) -> None:
         try:
-            if dumps(self._state) != self._stored:
-                write_state(self._path, self._state)
+            if json.dumps(state) != stored:
+                write_state(self._path, state)
             self.is_saved = True
         except OSError as error:
             log_failure("hook", error)
-        finally:
-            self._lock.__exit__()
 
 
 def recent_states(seconds: float) -> list[State]:
     """Return the states that changed within that time, the latest first."""
     since = time.time() - seconds
-    files = sorted(_changed_at(".json"), reverse=True)
+    files = sorted(_session_files(".json"), reverse=True)
     return [state for moment, path in files if moment >= since and (state := read_state(path))]
 
 
 def note_scheduled(prompt: str) -> None:
-    """Keep a mark of a prompt that an agent scheduled. It may fire in another session."""
+    """Remember that an agent scheduled this prompt. It may fire in another session."""
     write_state(_scheduled_path(prompt), {})
 
 
@@ -93,10 +86,10 @@ def was_scheduled(prompt: str) -> bool:
 def prune() -> None:
     """Delete what no session has touched for weeks."""
     since = time.time() - _KEPT_SECONDS
-    for moment, path in _changed_at(""):
+    for moment, path in _session_files(""):
         if moment < since:
             key = os.path.basename(path).partition(".")[0]
-            with Ignoring(OSError):
+            with suppress(OSError):
                 os.remove(path)
                 os.remove(client_path("locks", f"{key}.session"))
 
@@ -105,12 +98,13 @@ def _scheduled_path(prompt: str) -> str:
     return client_path("sessions", f"{file_key(*prompt.split())}.scheduled")
 
 
-def _changed_at(suffix: str) -> list[tuple[float, str]]:
+def _session_files(suffix: str) -> list[tuple[float, str]]:
+    """Return the modification time and path of each session file with this suffix."""
     found = []
-    with Ignoring(OSError), os.scandir(client_path("sessions")) as entries:
+    with suppress(OSError), os.scandir(client_path("sessions")) as entries:
         for entry in entries:
             # Another hook may replace or prune it meanwhile.
-            with Ignoring(OSError):
+            with suppress(OSError):
                 if entry.name.endswith(suffix):
                     found.append((entry.stat().st_mtime, entry.path))
     return found
@@ -137,11 +131,17 @@ def choose_checkpoints(*, wanted: bool) -> None:
 
 
 class Turns:
+    """Decides after which of a session's turns a checkpoint comes.
+
+    Only a prompt that the user sent opens a turn, and only an open turn can end in a checkpoint. So
+    one never follows another, nor a scheduled prompt, and what it saves counts for no turn.
+    """
+
     def __init__(self, state: State) -> None:
         self._state = state.setdefault("turn", {})
         self._pace = Pace(state.setdefault("pace", {}))
 
-    def begin(self) -> None:
+    def begin_turn(self) -> None:
         self._state["is_open"] = True
 
     def note(self, events: list[Event]) -> None:
@@ -153,13 +153,13 @@ class Turns:
             self._state["is_owed"] = False
             self._pace.note_save()
 
-    def end(self, *, may_continue: bool) -> bool:
+    def end_turn(self, *, may_continue: bool) -> bool:
         """Return whether a checkpoint comes now. One that cannot waits for a turn that lets it."""
         if not self._state.pop("is_open", False):
             return False
         is_owed = self._state.get("is_owed", False)
         if is_owed and may_continue:
-            # The pace starts again from here, as it does after any look back.
+            # The pace starts again from here, as it does after any save.
             self._pace.note_save()
         is_due = self._pace.end_turn() or is_owed
         self._state["is_owed"] = is_due and not may_continue

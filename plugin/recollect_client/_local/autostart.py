@@ -1,10 +1,11 @@
 """Start the server that this data folder last ran, when a connection needs it and it is down.
 
-`recollect up` leaves the command and its settings in `RECORD`. A hook imports this only after a
-failed request, and leaves the start itself to the uploader's process.
+`recollect up` leaves the command and its settings in `RECORD`. A hook leaves the start itself to
+the uploader's process.
 """
 
 import os
+import subprocess
 import sys
 import time
 from typing import Any, NamedTuple
@@ -12,17 +13,19 @@ from typing import Any, NamedTuple
 from recollect_client._local.background import start_uploader
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.signals import end_outage
+from recollect_client._local.uploader import run_uploader
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import (
-    Lock,
-    TryLock,
+    client_lock,
     client_path,
     data_home,
     log_failure,
     read_state,
+    try_client_lock,
     write_state,
 )
 from recollect_client._shared.local_server import RECORD, is_listening, is_switched_off
+from recollect_client._shared.terminal import tell
 
 _FIRST_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 600
@@ -41,7 +44,7 @@ class _Server(NamedTuple):
 
 
 def start_in_background(connection: Connection) -> bool:
-    """Return whether a start is under way. This waits for nothing."""
+    """Have the uploader start the server if it is down. Return whether a start is under way."""
     if not _needs_start(connection.url):
         return False
     start_uploader(connection)
@@ -49,9 +52,7 @@ def start_in_background(connection: Connection) -> bool:
 
 
 def start_and_wait(url: str) -> None:
-    """For a command or a tool call, which is of no use without the server."""
-    from recollect_client._shared.terminal import tell
-
+    """Start the server if it is down, and wait until it is up."""
     server = _recorded_server(url)
     if server and not is_listening(server.host, server.port):
         tell(f"Starting the server at {url}...")
@@ -59,23 +60,28 @@ def start_and_wait(url: str) -> None:
 
 
 def upload_with_autostart(url: str, brain: str) -> None:
-    """Be the detached process that hooks start."""
-    from recollect_client._local.uploader import run_uploader
-
+    """Upload the queue, starting the server if need be. Hooks run this as a detached process."""
     # First, so that a hook which waits for its token hears of the outage at once.
     run_uploader(url, brain)
     try:
         connection = environment_connection() or Connection(url, brain)
-        if _bring_back(connection):
-            end_outage(connection)
-            run_uploader(url, brain)
+        if not _needs_start(connection.url):
+            return
+        # One process waits for each connection, and one of those starts the server.
+        with try_client_lock(f"{connection.key}.autostart") as is_first:
+            if not is_first:
+                return
+            _start_once(connection.url)
+        end_outage(connection)
+        run_uploader(url, brain)
     except (OSError, RecollectError) as error:
         log_failure("autostart", error)
 
 
 def last_failure(url: str) -> str:
+    """Return why the last start failed, or ""."""
     server = _recorded_server(url)
-    return str(_attempt(server).get("problem", "")) if server else ""
+    return str(_failed_start(server).get("problem", "")) if server else ""
 
 
 def _needs_start(url: str) -> bool:
@@ -83,30 +89,17 @@ def _needs_start(url: str) -> bool:
     return bool(server and not _is_paused(server) and not is_listening(server.host, server.port))
 
 
-def _bring_back(connection: Connection) -> bool:
-    """Return whether the server was down, and is now up."""
-    if not _needs_start(connection.url):
-        return False
-    # One process waits for each connection, and one of those starts the server.
-    with TryLock(f"{connection.key}.autostart") as is_first:
-        if is_first:
-            _start_once(connection.url)
-        return is_first
-
-
 def _start_once(url: str) -> None:
-    with Lock("autostart", _OTHER_START_SECONDS):
+    with client_lock("autostart", _OTHER_START_SECONDS):
         server = _recorded_server(url)
         if not server or is_listening(server.host, server.port):
             return
         if _is_paused(server):
-            raise RecollectError("unreachable", _attempt(server)["problem"])
+            raise RecollectError("unreachable", _failed_start(server)["problem"])
         _start(server)
 
 
 def _start(server: _Server) -> None:
-    import subprocess
-
     try:
         result = subprocess.run(
             server.command,
@@ -126,7 +119,7 @@ def _start(server: _Server) -> None:
         cause = f"{error}."
     cause = cause.removeprefix("recollect: ")
     problem = f"The server did not start: {cause} To try again now, run `recollect up --detach`."
-    pause = max(2 * _attempt(server).get("pause", 0), _FIRST_PAUSE_SECONDS)
+    pause = max(2 * _failed_start(server).get("pause", 0), _FIRST_PAUSE_SECONDS)
     pause = min(pause, _LONGEST_PAUSE_SECONDS)
     attempt = {"started": server.started, "pause": pause, "retry_at": time.time() + pause}
     write_state(client_path(RECORD), attempt | {"problem": problem})
@@ -134,19 +127,23 @@ def _start(server: _Server) -> None:
 
 
 def _is_paused(server: _Server) -> bool:
-    return bool(0 < _attempt(server).get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS)
+    return bool(
+        0 < _failed_start(server).get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS
+    )
 
 
-def _attempt(server: _Server) -> dict[str, Any]:
-    """The last failed start, unless the server has run since."""
+def _failed_start(server: _Server) -> dict[str, Any]:
+    """Return the record of the last failed start, unless the server has run since."""
     attempt = read_state(client_path(RECORD))
     return attempt if attempt.get("started") == server.started else {}
 
 
 def _recorded_server(url: str) -> _Server | None:
     path = os.path.join(data_home(), RECORD)
-    if is_switched_off() or not (started := _written_by_this_user(path)):
+    if is_switched_off() or not (started := _trusted_mtime(path)):
         return None
+    # A copy of the data folder must not start the original's server.
+    own_home = os.path.realpath(data_home())
     match read_state(path):
         case {
             "urls": list(urls),
@@ -155,14 +152,16 @@ def _recorded_server(url: str) -> _Server | None:
             "command": [str(), *_] as command,
             "folder": str(folder),
             "environment": {"RECOLLECT_HOME": home} as environment,
-            # A copy of the data folder must not start the original's server.
-        } if url in urls and home == os.path.realpath(data_home()):
+        } if url in urls and home == own_home:
             return _Server(host, port, command, folder, environment, started)
     return None
 
 
-def _written_by_this_user(path: str) -> int:
-    """Return when, or 0: the file names a program to run, so nobody else may have had a say."""
+def _trusted_mtime(path: str) -> int:
+    """Return when the file was written, or 0 unless it is this user's alone.
+
+    It names a program to run, so nobody else may have been able to write it.
+    """
     if sys.platform == "win32":
         return 0  # The server does not run there.
     try:

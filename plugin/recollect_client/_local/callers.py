@@ -1,7 +1,4 @@
-"""How commands call a Brain: each of these picks the token that its kind of work needs.
-
-Call a Brain as the user's agent, so that what a model wrote never passes for a person's.
-"""
+"""How commands call a Brain. Each caller picks the token that its kind of work needs."""
 
 import contextlib
 import sys
@@ -23,8 +20,7 @@ from recollect_client._shared.terminal import can_ask, confirm, tell
 
 # Erasing a string reads the whole Brain.
 _REQUEST_SECONDS = 300
-
-_AGENT_CALLS_REQUEST_SECONDS = 120
+_AGENT_REQUEST_SECONDS = 120
 
 
 class Person:
@@ -41,16 +37,16 @@ class Person:
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
         try:
-            return self._client().call(operation, **arguments)
+            return self._call(operation, arguments)
         except RecollectError as error:
             if error.status != 401 or self.connection.environment_token:
                 raise
         self._token = self._offer_login(f"Your login to {self.connection} has ended.")
-        return self._client().call(operation, **arguments)
+        return self._call(operation, arguments)
 
-    def _client(self) -> Rest:
+    def _call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
         url, brain, _ = self.connection
-        return Rest(url, brain, self._token, timeout=_REQUEST_SECONDS)
+        return Rest(url, brain, self._token, timeout=_REQUEST_SECONDS).call(operation, **arguments)
 
     def _offer_login(self, problem: str) -> str:
         url = self.connection.url
@@ -112,18 +108,19 @@ class Contributor:
 
 
 def connection_to(brain: str | None, folder: str) -> Connection:
-    """Prefer the environment, then the folder's connection, then the latest login."""
-    workspace = find_workspace(folder)
+    """Return a connection to the Brain: the environment's, the folder's, or the latest login."""
+    workspace, logins = find_workspace(folder), known_logins()
     own = workspace.connection if workspace else environment_connection()
-    known = [*filter(None, [own]), *reversed(known_logins()), *connected_folders().values()]
-    if brain not in (None, "personal"):
+    known = [*filter(None, [own]), *reversed(logins), *connected_folders().values()]
+    # Every connection to a server reaches the personal Brain there.
+    choices = {each.url if brain else each for each in known}
+    is_named = brain not in (None, "personal")
+    if is_named:
         known = [each for each in known if each.brain == brain]
-    elif (
-        not (own or known_logins()) and len({each if not brain else each.url for each in known}) > 1
-    ):
+    elif len(choices) > 1 and not (own or logins):
         raise RecollectError("configuration", "Run this in a connected folder, or pass --brain.")
     if not known:
-        wanted = f"the Brain {brain}" if brain not in (None, "personal") else "a Brain"
+        wanted = f"the Brain {brain}" if is_named else "a Brain"
         raise RecollectError(
             "login",
             f"You are not connected to {wanted}. Run `recollect connect URL` in your project, "
@@ -133,7 +130,7 @@ def connection_to(brain: str | None, folder: str) -> Connection:
 
 
 def _chosen_brain() -> Connection:
-    """The environment's Brain, or else this folder's, or else that of the latest login."""
+    """Return the environment's Brain, or else this folder's, or else the latest login's."""
     if connection := environment_connection() or folder_connection():
         return connection
     if logins := known_logins():
@@ -145,18 +142,20 @@ def _chosen_brain() -> Connection:
 
 
 def call_as_agent(connection: Connection, operation: str, /, **arguments: Any) -> dict[str, Any]:
+    """Call as the user's agent, so that what a model wrote never passes for a person's."""
+
     def post(timeout: float) -> dict[str, Any]:
         path = operation.replace(".", "/")
         return post_as_agent(_as_agent(connection), path, arguments, timeout=timeout)
 
     try:
-        return retry_on_429(post, _AGENT_CALLS_REQUEST_SECONDS)
+        return retry_on_429(post, _AGENT_REQUEST_SECONDS)
     except RecollectError as error:
         if error.status != 401:
             raise
     # A long run outlasts a short-lived token.
     _as_agent.cache_clear()
-    return retry_on_429(post, _AGENT_CALLS_REQUEST_SECONDS)
+    return retry_on_429(post, _AGENT_REQUEST_SECONDS)
 
 
 def list_as_agent(

@@ -1,4 +1,4 @@
-"""Reading a commit from git itself, so that the working folder's state plays no part."""
+"""Read commits by running git, so that the state of the working folder plays no part."""
 
 import re
 import shlex
@@ -28,13 +28,12 @@ class Git:
         self._root, self._timeout = root, timeout
 
     def ask(self, *arguments: str) -> str:
-        """Empty if git says no."""
+        """Run git and return its output, which is empty if the command fails."""
         return self._run(*arguments).stdout.decode(errors="replace").strip()
 
     def resolve(self, name: str) -> str:
-        return self.ask(
-            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-        )
+        commit = f"{name}^{{commit}}"
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", commit)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._run("merge-base", "--is-ancestor", older, newer).returncode == 0
@@ -43,11 +42,10 @@ class Git:
         return bool(self.ask("ls-tree", "--full-tree", commit, "--", path))
 
     def blobs(self, commit: str) -> Iterator[Blob]:
-        """Its regular files: neither links nor submodules."""
-        for row in self._require("ls-tree", "-r", "-z", "--long", "--full-tree", commit).split(
-            b"\0"
-        ):
-            facts, _, path = row.decode(errors="replace").partition("\t")
+        """Yield a commit's regular files: neither links nor submodules."""
+        listing = self._require("ls-tree", "-r", "-z", "--long", "--full-tree", commit)
+        for row in listing.decode(errors="replace").split("\0"):
+            facts, _, path = row.partition("\t")
             if facts.startswith("100"):
                 _, _, blob_id, size = facts.split()
                 yield Blob(path, blob_id, int(size))
@@ -67,14 +65,14 @@ class Git:
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def dates(self, commit: str) -> dict[str, str]:
-        """When each recently changed file last changed."""
+        """Return when each recently changed file last changed."""
         dates: dict[str, str] = {}
         for _, at, _, _, paths in self._log(commit):
             dates = dict.fromkeys(paths, at) | dates
         return dates
 
     def informative_commits(self, commit: str, since: str | None) -> list[dict[str, Any]]:
-        """The newest ones that say why or undo another, oldest first."""
+        """Return the newest commits that say why or that undo another, oldest first."""
         known = [f"^{since}"] if since and self.resolve(since) else []
         found = []
         for commit_id, at, author, message, paths in self._log(commit, *known):
@@ -87,7 +85,7 @@ class Git:
         return found[:_COMMITS_SENT][::-1]
 
     def once_held(self, commit: str, path: str, text: str, *, as_line: bool) -> bool:
-        """Whether the file, or this text in it, is anywhere in the commit's history."""
+        """Return whether the file, or this text in it, is anywhere in the commit's history."""
         escaped = re.sub(r"[][.*+?^${}()|\\]", r"\\\g<0>", text)
         search = f"-G^[[:space:]]*{escaped}[[:space:]]*$" if as_line else f"-S{text}"
         pickaxe = [search] if text else []
@@ -104,21 +102,13 @@ class Git:
     def _require(self, *arguments: str) -> bytes:
         result = self._run(*arguments)
         if result.returncode:
-            raise RecollectError(
-                "git", f"git failed: {result.stderr.decode(errors='replace').strip()}"
-            )
+            reason = result.stderr.decode(errors="replace").strip()
+            raise RecollectError("git", f"git failed: {reason}")
         return result.stdout
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-        command = [
-            "git",
-            "-C",
-            self._root,
-            *("-c", "core.quotePath=false"),
-            "--literal-pathspecs",
-            "--no-optional-locks",
-            *arguments,
-        ]
+        options = ("-c", "core.quotePath=false", "--literal-pathspecs", "--no-optional-locks")
+        command = ["git", "-C", self._root, *options, *arguments]
         try:
             result = subprocess.run(
                 command, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout

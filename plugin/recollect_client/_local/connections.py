@@ -1,7 +1,7 @@
 """Which folders are connected to which Brains."""
 
+import json
 import os
-from json import loads
 from typing import NamedTuple
 
 from recollect_client._shared.errors import RecollectError
@@ -23,19 +23,19 @@ class Connection(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Names this connection's files and queued events, without revealing the token."""
+        """Return a name for this connection's files and queued events, which hides the token."""
         return file_key(*self)
 
     @property
     def sign_in_remedy(self) -> str:
+        command = f"`recollect connect {self.url}`"
         if self.environment_token:
-            return (
-                f"Set a valid RECOLLECT_TOKEN, or unset it and run `recollect connect {self.url}`."
-            )
-        return f"Run `recollect connect {self.url}` again."
+            return f"Set a valid RECOLLECT_TOKEN, or unset it and run {command}."
+        return f"Run {command} again."
 
 
 def environment_connection() -> Connection | None:
+    """Return the connection that the RECOLLECT_ variables give, if they are set."""
     url, brain, token = values = [os.environ.get(name, "").strip() for name in _VARIABLES]
     if not (brain or token):
         return None
@@ -52,13 +52,11 @@ def connected_folders() -> dict[str, Connection]:
     path = client_path("connections.json")
     try:
         with open(path, encoding="utf-8") as file:
-            stored = loads(file.read())
+            stored = json.load(file)
         if stored["version"] > _FORMAT_VERSION:
             raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
-        return {
-            folder: Connection(entry["url"], entry["brain"])
-            for folder, entry in stored["folders"].items()
-        }
+        entries = stored["folders"].items()
+        return {folder: Connection(entry["url"], entry["brain"]) for folder, entry in entries}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -72,9 +70,7 @@ def connect_folder(folder: str, connection: Connection) -> None:
 
 
 def save_connected_folders(connections: dict[str, Connection]) -> None:
-    # Indented, because people edit this file.
-    import json
-
     folders = {path: {"url": each.url, "brain": each.brain} for path, each in connections.items()}
     stored = {"version": _FORMAT_VERSION, "folders": folders}
+    # Indented, because people edit this file.
     write_private(client_path("connections.json"), json.dumps(stored, indent=2))

@@ -1,20 +1,16 @@
-"""An agent's requests, made with short-lived tokens that its lasting credential pays for.
+"""A device's tokens, and the requests that an agent makes with them.
 
-The short-lived token that hooks read from a file, since a keychain is slow and may prompt.
-
-Lasting tokens: in the OS keychain, or in a private file where there is none.
-
-The name by which a Brain knows a checkout's repository.
+Pairing gives a lasting `Credential`, which is kept in the OS keychain. An agent trades it for
+short-lived tokens, which hooks read from a file because a keychain is slow and may prompt.
 """
 
-import contextlib
 import time
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from recollect_client._local.connections import Connection
-from recollect_client._local.http import Rest
 from recollect_client._local.workspace import Workspace
-from recollect_client._shared.errors import Ignoring, RecollectError
+from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import (
     client_path,
     data_home,
@@ -25,44 +21,20 @@ from recollect_client._shared.files import (
 )
 from recollect_client._shared.terminal import warn
 
-_RENEWAL_SECONDS = 10
-
-# A token this close to its end might expire on its way to the server.
-_EXPIRY_MARGIN_SECONDS = 30
+if TYPE_CHECKING:
+    from recollect_client._local.http import Rest
 
 TokenKind = Literal["agent", "personal", "runner"]
 
 _SERVICE = "recollect"
-_SURRENDER_SECONDS = 10
-
 _REQUEST_SECONDS = 10
+# A token this close to its end might expire on its way to the server.
+_EXPIRY_MARGIN_SECONDS = 30
 
 
-def renew_token(connection: Connection) -> str:
-    try:
-        credential = _read_credential(connection)
-        client = Rest(connection.url, connection.brain, credential, timeout=_RENEWAL_SECONDS)
-        answer = client.call("token.renew")
-    except RecollectError as error:
-        save_renewal_failure(connection, error)
-        raise
-    save_token(connection, answer["token"], answer["expires_in"])
-    return str(answer["token"])
-
-
-def current_token(connection: Connection) -> str:
-    """Return a usable token, renewing one that is past half its life."""
-    token = read_token(connection)
-    if token.needs_renewal:
-        try:
-            return renew_token(connection)
-        except RecollectError as error:
-            if not token.value:
-                # Its own code, because a refused renewal says nothing about the caller's request.
-                raise RecollectError(
-                    "renewal_failed", error.message, status=error.status
-                ) from error
-    return token.value
+class HookToken(NamedTuple):
+    value: str  # Empty if there is no usable token.
+    needs_renewal: bool
 
 
 def post_as_agent(
@@ -76,9 +48,7 @@ def post_as_agent(
     """POST to the Brain. If the short-lived token is refused, renew it and try once more."""
 
     def post() -> dict[str, Any]:
-        token = current_token(connection)
-        client = Rest(connection.url, connection.brain, token, timeout=timeout)
-        return client.post(path, payload, headers)
+        return _rest(connection, current_token(connection), timeout).post(path, payload, headers)
 
     try:
         return post()
@@ -89,25 +59,57 @@ def post_as_agent(
     return post()
 
 
-def _read_credential(connection: Connection) -> str:
-    token = Credential(connection, "agent").read()
-    if not token:
-        raise RecollectError(
-            "no_credential",
-            f"The credential for {connection.url} is missing, or the keychain is locked. "
-            f"Unlock it, or run `recollect connect {connection.url}` again.",
-        )
-    return token
+def known_repository(workspace: Workspace) -> str | None:
+    """Return the repository's key. Of several names, the server picks the one that it knows."""
+    names = workspace.describe_repository(refresh=False)
+    remotes = workspace.checkout.remotes() if workspace.checkout else None
+    if remotes and (remotes.former or len(remotes.names) > 1):
+        names = workspace.describe_repository(refresh=True)
+        # If the server is down, the command's own request says so.
+        with suppress(RecollectError):
+            path = "repository/identify"
+            names = post_as_agent(workspace.connection, path, names, timeout=_REQUEST_SECONDS)
+    return names.get("repository")
 
 
-class HookToken(NamedTuple):
-    """`value` is "" when there is no usable token."""
+def current_token(connection: Connection) -> str:
+    """Return a usable token, renewing one that is past half its life."""
+    token = read_token(connection)
+    if token.needs_renewal:
+        try:
+            return renew_token(connection)
+        except RecollectError as error:
+            if not token.value:
+                # Its own code, because a refused renewal says nothing about the caller's request.
+                raise RecollectError("renewal_failed", str(error), status=error.status) from error
+    return token.value
 
-    value: str
-    needs_renewal: bool
+
+def renew_token(connection: Connection) -> str:
+    """Trade the lasting credential for a new short-lived token, and save that."""
+    try:
+        if not (credential := Credential(connection, "agent").read()):
+            raise RecollectError(
+                "no_credential",
+                f"The credential for {connection.url} is missing, or the keychain is locked. "
+                f"Unlock it, or run `recollect connect {connection.url}` again.",
+            )
+        answer = _rest(connection, credential).call("token.renew")
+    except RecollectError as error:
+        # For a hook that is in `await_token`.
+        failure = {"code": error.code, "message": error.message, "status": error.status}
+        write_state(_failure_path(connection), {"at": time.time(), **failure})
+        raise
+    # By this machine's clock, which need not agree with the server's.
+    now, token, lifetime = time.time(), answer["token"], answer["expires_in"]
+    state = {"token": token, "renew_at": now + lifetime / 2, "expires_at": now + lifetime}
+    write_state(_token_path(connection), state)
+    remove(_failure_path(connection))
+    return str(token)
 
 
 def read_token(connection: Connection) -> HookToken:
+    """Return the saved token, without touching the network or the keychain."""
     if connection.environment_token:
         return HookToken(connection.environment_token, needs_renewal=False)
     state = read_state(_token_path(connection))
@@ -117,22 +119,8 @@ def read_token(connection: Connection) -> HookToken:
     return HookToken(state["token"], needs_renewal=now >= state["renew_at"])
 
 
-def save_token(connection: Connection, token: str, lifetime: float) -> None:
-    # By this machine's clock, which need not agree with the server's.
-    now = time.time()
-    state = {"token": token, "renew_at": now + lifetime / 2, "expires_at": now + lifetime}
-    write_state(_token_path(connection), state)
-    remove(_failure_path(connection))
-
-
 def discard_token(connection: Connection) -> None:
     remove(_token_path(connection))
-
-
-def save_renewal_failure(connection: Connection, error: RecollectError) -> None:
-    """Leave the reason for a hook that is waiting for the token."""
-    state = {"at": time.time(), "code": error.code, "message": error.message}
-    write_state(_failure_path(connection), state | {"status": error.status})
 
 
 def await_token(connection: Connection, *, since: float, timeout: float) -> str:
@@ -148,6 +136,13 @@ def await_token(connection: Connection, *, since: float, timeout: float) -> str:
     return token
 
 
+def _rest(connection: Connection, token: str, timeout: float = _REQUEST_SECONDS) -> "Rest":
+    # Every hook reads its token from this module, and few make a request.
+    from recollect_client._local.http import Rest
+
+    return Rest(connection.url, connection.brain, token, timeout=timeout)
+
+
 def _token_path(connection: Connection) -> str:
     return client_path("tokens", f"{connection.key}.json")
 
@@ -157,7 +152,10 @@ def _failure_path(connection: Connection) -> str:
 
 
 class Credential(NamedTuple):
-    """The place of one lasting token. A person's is apart from their agents'."""
+    """Where one lasting token is kept: in the OS keychain, or else in a private file.
+
+    `keyring` is imported late, because hooks run on the standard library alone.
+    """
 
     connection: Connection
     kind: TokenKind
@@ -166,23 +164,23 @@ class Credential(NamedTuple):
         return read_state(self._path).get("token") or self._read_keychain()
 
     def replace(self, token: str) -> str:
-        """Keep the token, and end the one before it. Return where it is, in words."""
+        """Store the token and revoke the one before it. Return a sentence on where it is."""
         previous = self.read()
         place = self._store(token)
         if previous:
-            self._surrender(previous)
+            self._revoke(previous)
         return place
 
     def end(self) -> bool:
-        """Delete the token. Return whether the server is known to refuse it from now on."""
+        """Revoke and delete the token. Return whether the server confirmed that."""
         import keyring
 
         token = self.read()
         if not token:
             warn(f"The token for {self.connection} is missing, or the keychain is locked.")
-        has_ended = bool(token and self._surrender(token))
+        has_ended = bool(token and self._revoke(token))
         remove(self._path)
-        with contextlib.suppress(Exception):
+        with suppress(Exception):
             keyring.delete_password(_SERVICE, self._account)
         return has_ended
 
@@ -190,7 +188,7 @@ class Credential(NamedTuple):
         import keyring
 
         # Each keychain backend fails in its own way, and the null backend only pretends to store.
-        with contextlib.suppress(Exception):
+        with suppress(Exception):
             keyring.set_password(_SERVICE, self._account, token)
             if self._read_keychain() == token:
                 remove(self._path)
@@ -198,10 +196,9 @@ class Credential(NamedTuple):
         write_state(self._path, {"token": token})
         return f"There is no OS keychain here, so the credential is in {self._path} (0600)."
 
-    def _surrender(self, token: str) -> bool:
-        url, brain, _ = self.connection
+    def _revoke(self, token: str) -> bool:
         try:
-            Rest(url, brain, token, timeout=_SURRENDER_SECONDS).call("token.surrender")
+            _rest(self.connection, token).call("token.surrender")
         except RecollectError as error:
             if error.status != 401:
                 warn(f"The old token may still work. Revoke it in the portal. {error}")
@@ -228,18 +225,3 @@ class Credential(NamedTuple):
     @property
     def _suffix(self) -> str:
         return "" if self.kind == "agent" else f".{self.kind}"
-
-
-def known_repository(workspace: Workspace) -> str | None:
-    """Return its key. Where it has several remotes' names, the server says which it knows."""
-    names = workspace.describe_repository(refresh=False)
-    remotes = workspace.checkout.remotes() if workspace.checkout else None
-    if remotes and (remotes.former or len(remotes.names) > 1):
-        names = workspace.describe_repository(refresh=True)
-        # If the server is down, the command's own request says so.
-        with Ignoring(RecollectError):
-            connection = workspace.connection
-            names = post_as_agent(
-                connection, "repository/identify", names, timeout=_REQUEST_SECONDS
-            )
-    return names.get("repository")

@@ -1,23 +1,22 @@
-"""What a hook needs to know about a git checkout, read from its files because that is quick.
+"""What a hook needs to know about a git checkout, and the names of its repository.
 
-Every name by which a checkout's repository may be known. It runs when git's settings change.
+Git's own files are read directly, which is quicker than running it. What takes git is cached.
 """
 
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from recollect_client import __version__
-from recollect_client._shared.errors import Ignoring
 from recollect_client._shared.files import client_path, file_key, read_state, write_state
+from recollect_client._shared.files import folder_and_parents as folder_and_parents
 from recollect_client._shared.remotes import normalise_remote, with_ssh_host
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 _SETTINGS = ("~/.gitconfig", "~/.config/git/config", "~/.ssh/config")
-
 _SECONDS = 0.4
 _MOST_NAMES = 6
 _REMOTE_SECTION = re.compile(r'(?i)\[remote\s+"(.*)"\]')
@@ -41,7 +40,7 @@ class Checkout(NamedTuple):
 
     @property
     def main_root(self) -> str:
-        """The root of the checkout that a worktree was made from; otherwise its own root."""
+        """Return the root of the checkout that a worktree was made from, or else its own."""
         if self.git_folder == self.common_folder:
             return self.root
         parent, name = os.path.split(self.common_folder)
@@ -53,19 +52,19 @@ class Checkout(NamedTuple):
         return head if head not in ("", ".invalid") else None
 
     def head_commit(self) -> str:
-        """Empty before the first commit, and with the reftable format."""
+        """Return the commit, or "" before the first one and with the reftable format."""
         head = _read(self.git_folder, "HEAD")
         if name := head.partition("ref: ")[2]:
             head = self._commit_of(name)
         return head if len(head) in (40, 64) and not head.strip("0123456789abcdef") else ""
 
     def is_on_unmerged_branch(self) -> bool:
-        """Whether it is on a branch other than the default one."""
+        """Return whether it is on a branch other than the default one."""
         branch = self.branch()
         return branch is not None and branch not in (*_USUAL_DEFAULTS, self.default_branch())
 
     def default_branch(self) -> str | None:
-        """Return origin's, or else one of the usual names, or else the current branch."""
+        """Return origin's default branch, or else one with a usual name, or the current one."""
         head = _read(self.common_folder, "refs/remotes/origin/HEAD")
         named = head.partition("ref: refs/remotes/origin/")[2]
         usual = (name for name in _USUAL_DEFAULTS if any(self.tips_of(name)))
@@ -79,12 +78,12 @@ class Checkout(NamedTuple):
         return next(iter(self.remotes().names), None)
 
     def remotes(self, *, saves: bool = True) -> Remotes:
+        """Return the repository's names, from a cache that lasts until git's settings change."""
         config = _read(self.common_folder, "config")
-        # Kept, because finding them takes programs and patterns that a prompt would wait for.
         changed = (_modified_at(os.path.expanduser(path)) for path in _SETTINGS)
         path, key = self.state_path("remote"), file_key(config, __version__, *changed)
         if (state := read_state(path)).get("config") != key:
-            names, clone = remote_names(self.common_folder, config), self.clone_id()
+            names, clone = _remote_names(self.common_folder, config), self.clone_id()
             # Another project may since have been cloned into the same folder.
             earlier = [state.get("remote"), *state.get("former", ())]
             earlier = earlier if state.get("clone", clone) == clone else []
@@ -96,40 +95,31 @@ class Checkout(NamedTuple):
                 "former": [name for name in dict.fromkeys(earlier) if name and name not in names],
             }
             if saves:
-                with Ignoring(OSError):
+                with suppress(OSError):
                     write_state(path, state)
         return Remotes(list(filter(None, [state["remote"], *state["others"]])), state["former"][:3])
 
     def clone_id(self) -> str:
-        """Return a name for this clone and its worktrees. Git writes that file only once."""
+        """Return a name for this clone and its worktrees."""
+        # Git writes this file only once.
         made_at = _modified_at(os.path.join(self.common_folder, "description"))
         return file_key(self.common_folder, made_at)
 
     def root_commit(self) -> str | None:
-        """The commit that `find_root_commit` last found: "" for none, None if it never ran."""
+        """Return what `find_root_commit` last found: "" for none, None if it never ran."""
         return read_state(self.state_path("json")).get("commit")
 
-    def find_root_commit(self, timeout: float) -> str:
-        """Ask git, and keep the answer for later hooks."""
-        import subprocess
-
+    def find_root_commit(self, timeout: float = _SECONDS) -> str:
+        """Ask git for the first commit, and keep the answer for later hooks."""
         known = self.root_commit()
         command = ["git", "--git-dir", self.git_folder, "rev-list", "--max-parents=0"]
-        try:
-            commit = subprocess.run(
-                [*command, "--first-parent", "HEAD", "--"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=timeout,
-            ).stdout.strip()
-        except (OSError, subprocess.TimeoutExpired):
-            commit = known or ""
+        command += ["--first-parent", "HEAD", "--"]
+        commit = _output_of(*command, timeout=timeout, default=known or "").strip()
         # The oldest commit of a shallow clone is not the root.
         if commit in _read(self.common_folder, "shallow").split():
             commit = ""
         if commit != known:
-            with Ignoring(OSError):
+            with suppress(OSError):
                 write_state(self.state_path("json"), {"commit": commit})
         return commit
 
@@ -159,28 +149,7 @@ def find_checkout(folder: str) -> Checkout | None:
     return None
 
 
-def folder_and_parents(folder: str) -> Iterator[str]:
-    yield folder
-    while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
-
-
-def _modified_at(path: str) -> str:
-    try:
-        return str(os.stat(path).st_mtime_ns)
-    except OSError:
-        return ""
-
-
-def _read(folder: str, name: str) -> str:
-    try:
-        with open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
-            return file.read().strip()
-    except OSError:
-        return ""
-
-
-def remote_names(git_folder: str, config: str) -> list[str]:
+def _remote_names(git_folder: str, config: str) -> list[str]:
     """Return the names of `origin`, or else of the first remote, and of its forks and mirrors.
 
     The best comes first. A fork has its upstream's last name, and a project that was made from a
@@ -229,11 +198,26 @@ def _urls_in(config: str) -> dict[str, str]:
     return urls
 
 
-def _output_of(*command: str) -> str:
+def _output_of(*command: str, timeout: float = _SECONDS, default: str = "") -> str:
     try:
         result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
         )
     except (OSError, subprocess.TimeoutExpired):
-        return ""
+        return default
     return result.stdout.decode(errors="replace")
+
+
+def _modified_at(path: str) -> str:
+    try:
+        return str(os.stat(path).st_mtime_ns)
+    except OSError:
+        return ""
+
+
+def _read(folder: str, name: str) -> str:
+    try:
+        with open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""

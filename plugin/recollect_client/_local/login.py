@@ -1,10 +1,6 @@
-"""`recollect login` and `logout`, and the personal token that only a person's commands use.
-
-Get a device's credential by a code that its user approves in the browser.
-"""
+"""Pair this device by a code that its user approves in a browser, and log in and out."""
 
 import contextlib
-import hashlib
 import os
 import secrets
 import socket
@@ -24,10 +20,24 @@ from recollect_client._local.credentials import Credential, TokenKind
 from recollect_client._local.http import is_loopback, post_json, server_of
 from recollect_client._local.workspace import find_workspace
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import client_path, read_state, write_private, write_state
+from recollect_client._shared.files import (
+    client_path,
+    digest,
+    read_state,
+    write_private,
+    write_state,
+)
 from recollect_client._shared.terminal import show, show_json, warn
 
 _REQUEST_SECONDS = 15
+
+
+class Pairing(NamedTuple):
+    token: str
+    brain: str
+    brain_name: str
+    username: str
+    role: str
 
 
 def run_login(options: Namespace) -> None:
@@ -35,7 +45,15 @@ def run_login(options: Namespace) -> None:
 
 
 def run_logout(options: Namespace) -> int:
-    return 0 if logout(as_json=options.json) else 1
+    """End every login. Fail unless each server confirms it."""
+    ended = {connection: Credential(connection, "personal").end() for connection in known_logins()}
+    if ended:
+        _save_logins([])
+    if options.json:
+        show_json({"items": [_describe(each) | {"revoked": ended[each]} for each in ended]})
+    else:
+        show("\n".join(f"Logged out of {each}." for each in ended) or "You are not logged in.")
+    return 0 if all(ended.values()) else 1
 
 
 def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Connection:
@@ -57,19 +75,8 @@ def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Conn
     return connection
 
 
-def logout(*, as_json: bool) -> bool:
-    """End every login. Return whether each server confirmed it."""
-    ended = {connection: Credential(connection, "personal").end() for connection in known_logins()}
-    if ended:
-        _save_logins([])
-    if as_json:
-        show_json({"items": [_describe(each) | {"revoked": ended[each]} for each in ended]})
-    else:
-        show("\n".join(f"Logged out of {each}." for each in ended) or "You are not logged in.")
-    return all(ended.values())
-
-
 def usual_server(command: str) -> str:
+    """Return the address to use when the command names none."""
     if url := os.environ.get("RECOLLECT_URL", "").strip():
         return url
     if connection := folder_connection():
@@ -86,7 +93,7 @@ def folder_connection() -> Connection | None:
 
 
 def known_logins() -> list[Connection]:
-    """Oldest first. They are listed in a file because a keychain cannot be searched."""
+    """Return the logins, oldest first. A file lists them, since a keychain cannot be searched."""
     entries = read_state(client_path("logins.json")).get("logins", [])
     return [Connection(entry["url"], entry["brain"]) for entry in entries]
 
@@ -99,15 +106,8 @@ def _describe(connection: Connection) -> dict[str, Any]:
     return {"url": connection.url, "brain": connection.brain}
 
 
-class Pairing(NamedTuple):
-    token: str
-    brain: str
-    brain_name: str
-    username: str
-    role: str
-
-
 def checked_address(url: str) -> str:
+    """Return the address tidied up. Refuse a malformed one, and warn of plain http."""
     url = url.strip().rstrip("/")
     if server_of(url).startswith("http:") and not is_loopback(url):
         warn(f"{url} is plain http, so your token and sessions travel unencrypted. Prefer https.")
@@ -115,6 +115,7 @@ def checked_address(url: str) -> str:
 
 
 def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
+    """Show a code, and wait until the user approves it in the portal."""
     request = {"device_name": socket.gethostname(), "device_key": _device_key(), "kind": kind}
     started = post_json(f"{url}/api/pairing/start", request, timeout=_REQUEST_SECONDS)
     link = str(started.get("verification_url"))
@@ -147,7 +148,7 @@ def _device_key() -> str:
     if not os.path.exists(path):
         write_private(path, secrets.token_hex(16))
     with open(path, "rb") as file:
-        return hashlib.sha256(file.read().strip()).hexdigest()
+        return digest(file.read().strip())
 
 
 def _poll(url: str, device_code: str) -> dict[str, str]:

@@ -1,11 +1,10 @@
 """The durable local queue between the hooks and the server. It holds no token."""
 
-# Not `sqlite3`, which also loads `datetime` for its adapters.
-import _sqlite3 as sqlite3
-import contextlib
 import json
 import os
+import sqlite3
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from recollect_client._local.connections import Connection
@@ -65,6 +64,47 @@ class _Row(NamedTuple):
     size: int
 
 
+@contextmanager
+def open_queue(timeout: float = 10) -> Iterator["Queue"]:
+    """Open the queue. `timeout` bounds each wait for another process's write."""
+    path = client_path("queue.sqlite3")
+    if not os.path.exists(path):
+        os.close(open_private(path, os.O_RDWR))
+    opened = os.stat(path)
+    try:
+        database = sqlite3.connect(path, timeout=timeout, isolation_level="IMMEDIATE")
+        with closing(database):
+            if not _has_schema(database, path):
+                database.executescript(_SCHEMA)
+            yield Queue(database)
+    except sqlite3.Error as error:
+        remedy = "Check that the disk has room and is writable."
+        if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            # Another process may have found the same damage, and begun a new queue by now.
+            with suppress(FileNotFoundError):
+                if os.path.samestat(opened, os.stat(path)):
+                    os.replace(path, f"{path}.damaged")
+            remedy = f"It was moved to {path}.damaged, and a new one takes its place."
+        raise RecollectError("queue", f"Cannot use {path} ({error}). {remedy}") from error
+
+
+def count_events() -> tuple[int, int]:
+    """Return how many events are waiting, and how many were set aside. Write nothing."""
+    from pathlib import Path  # Here, since no hook needs it.
+
+    if not (path := Path(client_path("queue.sqlite3"))).exists():
+        return 0, 0
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+            if not _has_schema(database, str(path)):
+                return 0, 0
+            query = "SELECT count(*), count(rejection) FROM events"
+            total, rejected = database.execute(query).fetchone()
+    except sqlite3.Error as error:
+        raise RecollectError("queue", f"Cannot read {path} ({error}).") from error
+    return total - rejected, rejected
+
+
 class Queue:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -97,17 +137,13 @@ class Queue:
         return batch
 
     def remove(self, key: str, event_ids: Sequence[str]) -> None:
-        self._write(
-            "DELETE FROM events WHERE connection = ? AND event_id = ?",
-            [(key, event_id) for event_id in event_ids],
-        )
+        rows = [(key, event_id) for event_id in event_ids]
+        self._write("DELETE FROM events WHERE connection = ? AND event_id = ?", rows)
 
     def set_aside(self, key: str, reasons: dict[str, str]) -> None:
-        """Take rejected events out of the line, and keep the newest for another try."""
-        self._write(
-            "UPDATE events SET rejection = ? WHERE connection = ? AND event_id = ?",
-            [(clean_text(reason), key, event_id) for event_id, reason in reasons.items()],
-        )
+        """Mark events as rejected, and keep only the newest rejected ones for another try."""
+        rows = [(clean_text(reason), key, event_id) for event_id, reason in reasons.items()]
+        self._write("UPDATE events SET rejection = ? WHERE connection = ? AND event_id = ?", rows)
         self._write(
             "DELETE FROM events WHERE position IN (SELECT position FROM events"
             " WHERE rejection IS NOT NULL ORDER BY position DESC LIMIT -1 OFFSET ?)",
@@ -115,10 +151,8 @@ class Queue:
         )
 
     def reassign(self, key: str, connection: Connection) -> None:
-        self._write(
-            "UPDATE OR REPLACE events SET connection = ? WHERE connection = ?",
-            [(connection.key, key)],
-        )
+        statement = "UPDATE OR REPLACE events SET connection = ? WHERE connection = ?"
+        self._write(statement, [(connection.key, key)])
 
     def restore_rejected(self) -> None:
         self._write("UPDATE events SET rejection = NULL", [()])
@@ -135,11 +169,8 @@ class Queue:
 
     def rejections(self) -> dict[str, int]:
         """Count the events that were set aside, by reason."""
-        return dict(
-            self._database.execute(
-                "SELECT rejection, count(*) FROM events WHERE rejection IS NOT NULL GROUP BY 1"
-            )
-        )
+        query = "SELECT rejection, count(*) FROM events WHERE rejection IS NOT NULL GROUP BY 1"
+        return dict(self._database.execute(query))
 
     def _oldest(
         self, key: str, skipped_events: Collection[str], skipped_sessions: Collection[str]
@@ -152,7 +183,7 @@ class Queue:
             " FROM events WHERE connection = ? AND rejection IS NULL ORDER BY position",
             (key,),
         )
-        with contextlib.closing(cursor):
+        with closing(cursor):
             for position, *columns in cursor:
                 if not (row := _parse(*columns)):
                     damaged.append((DAMAGED, position))
@@ -171,48 +202,6 @@ class Queue:
             return self._database.executemany(statement, rows).rowcount
 
 
-@contextlib.contextmanager
-def open_queue(timeout: float = 10) -> Iterator[Queue]:
-    """Open the queue. `timeout` bounds each wait for another process's write."""
-    path = client_path("queue.sqlite3")
-    if not os.path.exists(path):
-        os.close(open_private(path, os.O_RDWR))
-    opened = os.stat(path)
-    try:
-        database = sqlite3.connect(path, timeout=timeout, isolation_level="IMMEDIATE")
-        with contextlib.closing(database):
-            if not _has_schema(database, path):
-                database.executescript(_SCHEMA)
-            yield Queue(database)
-    except sqlite3.Error as error:
-        remedy = "Check that the disk has room and is writable."
-        if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            # Another process may have found the same damage, and begun a new queue by now.
-            with contextlib.suppress(FileNotFoundError):
-                if os.path.samestat(opened, os.stat(path)):
-                    os.replace(path, f"{path}.damaged")
-            remedy = f"It was moved to {path}.damaged, and a new one takes its place."
-        raise RecollectError("queue", f"Cannot use {path} ({error}). {remedy}") from error
-
-
-def count_events() -> tuple[int, int]:
-    """How many are waiting, and how many were set aside. It writes nothing."""
-    from pathlib import Path
-
-    if not (path := Path(client_path("queue.sqlite3"))).exists():
-        return 0, 0
-    try:
-        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            if not _has_schema(database, str(path)):
-                return 0, 0
-            total, rejected = database.execute(
-                "SELECT count(*), count(rejection) FROM events"
-            ).fetchone()
-    except sqlite3.Error as error:
-        raise RecollectError("queue", f"Cannot read {path} ({error}).") from error
-    return total - rejected, rejected
-
-
 def _has_schema(database: sqlite3.Connection, path: str) -> bool:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > _FORMAT_VERSION:
@@ -221,7 +210,7 @@ def _has_schema(database: sqlite3.Connection, path: str) -> bool:
 
 
 def _parse(event_id: bytes, session_json: bytes, event_json: bytes) -> _Row | None:
-    with contextlib.suppress(ValueError, RecursionError):
+    with suppress(ValueError, RecursionError):
         match json.loads(session_json), json.loads(event_json):
             # Under another id it could never be removed, and would be sent for ever.
             case {"id": str()} as session, {"id": str(own)} as event if own == event_id.decode():

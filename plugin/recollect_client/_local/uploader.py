@@ -4,25 +4,22 @@ import os
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.credentials import current_token, post_as_agent
+from recollect_client._local.deliveries import Deliveries
 from recollect_client._local.queue import Batch, Queue, open_queue
-from recollect_client._local.signals import (
-    Deliveries,
-    has_timed_out,
-    note_upload_succeeded,
-    set_note_signal,
-)
-from recollect_client._shared.errors import Ignoring, RecollectError
-from recollect_client._shared.files import TryLock, log_failure
+from recollect_client._local.signals import has_timed_out, note_upload_succeeded, set_note_signal
+from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import log_failure, try_client_lock
 
 _REQUEST_SECONDS = 15
 _LIFETIME_SECONDS = 120
 _LONGEST_RETRY_SECONDS = 30
 _RETRIES = 2
 # These refusals are about the moment or the credential, not about the events.
-_PASSING_STATUSES = (401, 408, 429)
+_TEMPORARY_STATUSES = (401, 408, 429)
 # These are about the whole Brain, so smaller batches would fare no better.
 _BRAIN_STATUSES = (403, 404)
 # A slow link, or a proxy that hangs up on a large body, may yet let a smaller one through.
@@ -33,7 +30,7 @@ _TOO_LARGE = "A proxy before the server refused the size (HTTP 413). Let it take
 
 
 def run_uploader(url: str, brain: str) -> None:
-    """Be the detached process that hooks start. What it cannot send waits for the next one."""
+    """Upload the queue, and log a failure. What is not sent waits for the next uploader."""
     # A keychain that waits for its password must not hold the lock for good.
     watchdog = threading.Timer(_LIFETIME_SECONDS, os._exit, [1])
     watchdog.daemon = True
@@ -54,7 +51,7 @@ def upload(connection: Connection) -> bool:
     """Empty the connection's queue. Return False if another process is doing that."""
     with open_queue() as queue:
         while True:
-            with TryLock(connection.key) as is_free:
+            with try_client_lock(connection.key) as is_free:
                 if not is_free:
                     return False
                 # Even with nothing to send: a hook may be waiting for its token.
@@ -83,7 +80,7 @@ class _Upload:
             if not self._suspects:
                 self._send(batch)
             elif self._send(batch.part(0, 1)):
-                self._judge_suspects()
+                self._retry_suspects()
         if self._suspects:
             raise self._suspects[0][1]
 
@@ -96,13 +93,13 @@ class _Upload:
         )
 
     def _send(self, batch: Batch) -> bool:
-        """Return whether the server took it. What is left of it stays in line."""
+        """Send a batch, and return whether the server took it. The rest of it stays queued."""
         try:
-            self._settle(batch, _post(self._connection, batch))
+            self._dequeue(batch, _post(self._connection, batch))
         except RecollectError as error:
             is_single, reason = len(batch.events) == 1, _rejection(error)
             if reason and (is_single or error.status in _BRAIN_STATUSES):
-                self._settle(batch, dict.fromkeys(batch.ids, reason))
+                self._dequeue(batch, dict.fromkeys(batch.ids, reason))
             elif is_single and _is_suspicious(error):
                 self._suspects.append((batch, error))
             elif not is_single and (reason or _is_suspicious(error) or _was_cut_off(error)):
@@ -113,21 +110,23 @@ class _Upload:
         return True
 
     def _send_in_parts(self, batch: Batch) -> None:
-        """The first event goes alone, so that a server that is simply down costs one more try."""
+        """Send the first event alone and then two halves, so that an outage costs one more try."""
         middle = len(batch.events) // 2 + 1
         for part in (batch.part(0, 1), batch.part(1, middle), batch.part(middle)):
             if part.events and not self._suspects:
                 self._send(part)
 
-    def _judge_suspects(self) -> None:
+    def _retry_suspects(self) -> None:
+        """Send the suspects again, and reject those that still fail."""
         suspects, self._suspects = self._suspects, []
         for batch, _ in suspects:
             self._send(batch)
         while self._suspects:
             batch, error = self._suspects.pop()
-            self._settle(batch, dict.fromkeys(batch.ids, error.message))
+            self._dequeue(batch, dict.fromkeys(batch.ids, error.message))
 
-    def _settle(self, batch: Batch, rejected: dict[str, str]) -> None:
+    def _dequeue(self, batch: Batch, rejected: dict[str, str]) -> None:
+        """Take the batch out of the queue, setting its rejected events aside."""
         key = self._connection.key
         if rejected:
             self._queue.set_aside(key, rejected)
@@ -135,7 +134,7 @@ class _Upload:
 
 
 def _rejection(error: RecollectError) -> str:
-    """The reason, if the answer is a verdict on the events."""
+    """Return the reason if the error is about the events themselves, or else ""."""
     if not _is_refusal(error):
         return ""
     if error.code == "bad_answer":
@@ -148,7 +147,7 @@ def _is_suspicious(error: RecollectError) -> bool:
 
 
 def _is_refusal(error: RecollectError) -> bool:
-    is_refusal = 400 <= error.status < 500 and error.status not in _PASSING_STATUSES
+    is_refusal = 400 <= error.status < 500 and error.status not in _TEMPORARY_STATUSES
     return is_refusal and error.code != "renewal_failed"
 
 
@@ -156,8 +155,8 @@ def _was_cut_off(error: RecollectError) -> bool:
     return error.code in _CUT_OFF_CODES or error.status in _CUT_OFF_STATUSES
 
 
-def _never_delivered(connection: Connection, batch: Batch) -> dict[str, list[str]]:
-    """A session that has ended has no next hook to report its lost answers."""
+def _lost_answers(connection: Connection, batch: Batch) -> dict[str, list[str]]:
+    """Return the lost answers of a session that has ended, and so has no hook to report them."""
     if batch.events[-1].get("kind") != "session_end":
         return {}
     deliveries = Deliveries(connection, batch.session)
@@ -167,8 +166,8 @@ def _never_delivered(connection: Connection, batch: Batch) -> dict[str, list[str
 
 
 def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict[str, str]:
-    """Return the server's reason for each event that it rejected."""
-    body = batch._asdict() | _never_delivered(connection, batch)
+    """Upload a batch, and return the server's reason for each event that it rejected."""
+    body = batch._asdict() | _lost_answers(connection, batch)
     try:
         answer = post_as_agent(connection, "plugin/capture", body, timeout=_REQUEST_SECONDS)
     except RecollectError as error:
@@ -179,7 +178,7 @@ def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict
     # Events are deleted on this answer, so a bare 200 from something else is not enough.
     if "accepted" not in answer:
         raise RecollectError("bad_answer", f"{connection.url} did not confirm the upload.")
-    with Ignoring(OSError):
+    with suppress(OSError):
         note_upload_succeeded(connection)
         set_note_signal(connection, batch.session["id"], waiting=bool(answer.get("notes_waiting")))
     return {item["id"]: str(item["reason"]) for item in answer.get("rejected", [])}

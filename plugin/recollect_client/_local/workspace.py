@@ -8,11 +8,11 @@ from recollect_client._local.connections import (
     connected_folders,
     environment_connection,
 )
-from recollect_client._local.git import Checkout, find_checkout, folder_and_parents
+from recollect_client._local.git import Checkout, find_checkout
 from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import folder_and_parents
 from recollect_client._shared.text import clean_json
 
-_GIT_SECONDS = 0.4
 # A folder with one of these is a project of its own within the repository.
 _PACKAGE_FILES = (
     *("AGENTS.md", "CLAUDE.md", "package.json", "pyproject.toml", "setup.py", "go.mod"),
@@ -35,18 +35,18 @@ class Workspace(NamedTuple):
         return os.environ.get("RECOLLECT_ENVIRONMENT", "").strip()[:60] or None
 
     def describe_session(self, host: str, session_id: str, *, refresh: bool) -> dict[str, Any]:
+        """Return the `session` of a request to the server."""
         session = {"host": host, "id": session_id, **self.describe_repository(refresh=refresh)}
         more = {"environment": self.environment}
         if self.checkout:
             session |= {"unmerged": True} if self.checkout.is_on_unmerged_branch() else {}
-            more |= {"branch": self.checkout.branch(), "folder": self.package_folder()}
+            more |= {"branch": self.checkout.branch(), "folder": self._package_folder()}
         return dict(clean_json(session | {name: value for name, value in more.items() if value}))
 
-    def package_folder(self) -> str | None:
+    def _package_folder(self) -> str | None:
         """Return the package of a monorepo in which the session began, if it did in one."""
-        for folder in folder_and_parents(
-            os.path.realpath(self.project_folder or self.working_folder)
-        ):
+        start = os.path.realpath(self.project_folder or self.working_folder)
+        for folder in folder_and_parents(start):
             if len(folder) <= len(self.root):
                 break
             if any(os.path.exists(os.path.join(folder, name)) for name in _PACKAGE_FILES):
@@ -70,7 +70,7 @@ class Workspace(NamedTuple):
         remotes, former = self.checkout.remotes()
         commit = self.checkout.root_commit()
         if refresh or (commit is None and not remotes):
-            commit = self.checkout.find_root_commit(_GIT_SECONDS)
+            commit = self.checkout.find_root_commit()
         names = [name for name in (*remotes, commit and f"root:{commit}") if name]
         fields = {"repository": next(iter(names), None), "aliases": names[1:], "formerly": former}
         return {name: value for name, value in fields.items() if value}
@@ -90,8 +90,10 @@ def find_workspace(working_folder: str, project_folder: str | None = None) -> Wo
     checkout = find_checkout(working_folder)
     for folder in folder_and_parents(working_folder):
         connection = folders.get(folder)
-        if checkout and folder == checkout.root:
-            connection = connection or _nearest_connection(checkout.main_root, folders)
+        if not connection and checkout and folder == checkout.root:
+            # A worktree is connected if the checkout that it was made from is.
+            inherited = map(folders.get, folder_and_parents(checkout.main_root))
+            connection = next(filter(None, inherited), None)
         if connection:
             # Paths start at the repository, unless only a part of it is connected.
             root = max(folder, checkout.root, key=len) if checkout else folder
@@ -114,7 +116,3 @@ def connectable_root(folder: str) -> str:
     folder = os.path.realpath(folder)
     checkout = find_checkout(folder)
     return checkout.main_root if checkout else folder
-
-
-def _nearest_connection(folder: str, folders: dict[str, Connection]) -> Connection | None:
-    return next((folders[path] for path in folder_and_parents(folder) if path in folders), None)

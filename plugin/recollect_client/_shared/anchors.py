@@ -1,7 +1,4 @@
-"""Whether the code that a claim rests on is still there. It may move, and be formatted anew.
-
-Finding code after a formatter has rewrapped it, or changed its quotes and trailing commas.
-"""
+"""Check whether the code that a claim rests on is still there, even if moved or reformatted."""
 
 import re
 from typing import Any
@@ -19,12 +16,12 @@ _LINE_END, _ITEM_END = r"(?= \n (?![.+*|&?] [^\n]))", r"(?= [\n,)\]}])"
 
 
 def is_comparable(text: str) -> bool:
-    """No file holds what redaction has put in the place of a secret."""
+    """Return whether a file could hold the text, which it cannot once a secret was redacted."""
     return "[redacted" not in text and "[withheld" not in text
 
 
 def still_holds(anchor: dict[str, Any], content: str | None) -> bool:
-    """`content` is None for a file that is gone."""
+    """Return whether the anchor's text is in `content`, which is None for a file that is gone."""
     if content is None:
         return False
     if not anchor["text"].strip():
@@ -35,12 +32,12 @@ def still_holds(anchor: dict[str, Any], content: str | None) -> bool:
     elif f" {_tokens(anchor['text'])} " in f" {_tokens(content)} ":
         return True
 
-    found = count_reformatted(anchor["text"], content, whole_lines=anchor["whole_lines"])
+    found = _count_reformatted(anchor["text"], content, whole_lines=anchor["whole_lines"])
     return bool(found >= anchor["copies"])
 
 
 def starts_of(text: str, content: str) -> list[int]:
-    """The first line of each place that has the text's lines in order, others between allowed."""
+    """Return the first line of each place that has the text's lines in order, gaps allowed."""
     wanted = list(filter(None, map(_squeezed, text.split("\n"))))
     starts, start, matched = [], 0, 0
     for number, line in enumerate(map(_squeezed, content.split("\n")) if wanted else (), 1):
@@ -59,12 +56,10 @@ def _squeezed(line: str) -> str:
 
 
 def _tokens(text: str) -> str:
-    import re
-
     return " ".join(re.findall(r"\w+|\S", text))
 
 
-def count_reformatted(text: str, content: str, *, whole_lines: bool) -> int:
+def _count_reformatted(text: str, content: str, *, whole_lines: bool) -> int:
     """Return how often the text stands in the content: in one piece, or else each of its lines."""
     haystack = " ".join(["\n", *_essential_tokens(content), "\n "])
 

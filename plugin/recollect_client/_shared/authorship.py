@@ -1,6 +1,6 @@
-"""Who wrote each part of a prompt. Hosts send text in the user's role that no person typed.
+"""Tell who wrote each part of a prompt. Hosts send text in the user's role that no person typed.
 
-The server splits prompts again, for clients that do not.
+The server splits prompts too, since any program may upload them.
 """
 
 import re
@@ -35,7 +35,7 @@ def split_prompt(prompt: str) -> list[Span]:
         text = text.strip()
     if text.lstrip().startswith((_PLAN, _SUMMARY)):
         spans = [Span(AGENT, text)]
-    elif "<" in text and (notice := _NOTICE.search(text)):
+    elif notice := _NOTICE.search(text):
         spans = [Span(USER, text[: notice.start()]), Span(HOST, text[notice.start() :])]
     else:
         spans = [Span(USER, text)]
@@ -44,7 +44,5 @@ def split_prompt(prompt: str) -> list[Span]:
 
 def without_surroundings(text: str) -> str:
     """Remove what a host wraps around a prompt or a tool's result."""
-    if "<" not in text and "[Request" not in text:
-        return text
     rest, count = _SURROUNDINGS.subn("", text)
     return rest.strip() if count else text

@@ -1,8 +1,7 @@
-"""Which files a skill may hold. The server judges on publishing, and the client on installing.
+"""Read a skill's files from a folder or a zip, and say which files a skill may hold.
 
-A folder, a zip or loose files as the `files` of `skills.publish`.
-
-A file that cannot be part of a skill is named but not read, so the server can say what it refused.
+The server judges on publishing, and the client on installing. A file that cannot be part of a skill
+is named but not read, so that the server can say what it refused.
 """
 
 import io
@@ -25,41 +24,22 @@ SKILL_FILE = "SKILL.md"
 INSTRUCTIONS_FILE = "AGENTS.md"
 MOST_FILES = 200
 LARGEST_BUNDLE = 1024 * 1024
+TOO_LARGE = f"A bundle may hold {MOST_FILES} files and {LARGEST_BUNDLE >> 20} MiB of text."
 
 # Not JSON or YAML: with those, hosts let a skill's folder declare hooks, tools and servers.
 _TEXT = frozenset({"md", "markdown", "txt", "text", "rst", "csv", "tsv"})
 _TEXT_NAMES = frozenset({"readme", "license", "licence", "notice", "changelog"})
-_SCRIPTS = frozenset(
-    [
-        "sh",
-        "bash",
-        "zsh",
-        "fish",
-        "ps1",
-        "bat",
-        "cmd",
-        "py",
-        "js",
-        "mjs",
-        "cjs",
-        "ts",
-        "rb",
-        "pl",
-        "php",
-        "lua",
-    ]
-)
+_SHELL_SCRIPTS = frozenset({"sh", "bash", "zsh", "fish", "ps1", "bat", "cmd"})
+_SCRIPTS = _SHELL_SCRIPTS | {"py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua"}
 _LITTER = frozenset({".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", "__pycache__"})
 _NOT_PORTABLE = re.compile(
     r'[\x00-\x1f\x7f<>:"|?*\\\ufffd]|[. ]\Z|\A(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z)', re.I
 )
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
+_UTF8_FLAG = 0x800
 
 Files = dict[str, str | None]
 Entry = tuple[str, Callable[[], bytes | None]]
-
-_UTF8_FLAG = 0x800
-TOO_LARGE = f"A bundle may hold {MOST_FILES} files and {LARGEST_BUNDLE >> 20} MiB of text."
 
 
 def is_skill_name(name: str) -> bool:
@@ -67,7 +47,7 @@ def is_skill_name(name: str) -> bool:
 
 
 def is_litter(path: str) -> bool:
-    """What an operating system or a tool leaves in a folder."""
+    """Return whether it is something that an operating system or a tool leaves in a folder."""
     return not _LITTER.isdisjoint(path.lower().split("/"))
 
 
@@ -76,7 +56,7 @@ def escapes(path: str) -> bool:
 
 
 def refusal_of(path: str) -> str:
-    """Why a file of this name is never installed, or "" if it may be."""
+    """Return why a file of this name is never installed, or "" if it may be."""
     steps = path.split("/")
     if escapes(path):
         return "It leads outside the skill's folder."
@@ -124,7 +104,7 @@ def read_zip(data: bytes) -> Files:
 
 
 def read_folder(folder: str) -> Files:
-    """The paths begin with the folder's own name, which names a skill that has no other."""
+    """Read a folder. Paths begin with its own name, which names a skill that has no other."""
     guard, parent = ReadGuard(), os.path.dirname(folder)
 
     def read(path: str) -> bytes | None:
@@ -149,7 +129,7 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes | None:
 
 
 def _name_of(member: zipfile.ZipInfo) -> str:
-    """`zip -r` and the Finder write names in UTF-8, and do not set the flag that says so."""
+    """Return a member's name. `zip -r` and the Finder write UTF-8 without setting its flag."""
     name = member.filename
     if not member.flag_bits & _UTF8_FLAG:
         with suppress(UnicodeError):

@@ -28,14 +28,10 @@ user's language. Use only names, numbers and paths that occur in the session. Gi
 short quotes, copied exactly from the user, the agent's replies or a command's output. For a \
 decision or constraint, quote the user's own words too, however brief."""
 
-# Plain words, since importing `re` would add 6 ms to a prompt.
-_CORRECTING_OPENINGS = (
-    *("nope", "nah", "wrong", "wait", "actually"),
-    *("not quite", "not really", "not exactly"),
-)
-_CORRECTING_WORDS = (
-    *("instead", "rather", "don t", "dont", "do not", "never", "always"),
-    *("we decided", "from now on"),
+# Matched against a prompt's words, in lower case and with one space between them.
+_CORRECTION = re.compile(
+    r"^(?:no+|nope|nah|wrong|wait|actually|not (?:quite|really|exactly))\b"
+    r"|\b(?:instead|rather|don ?t|do not|never|always|we decided|from now on)\b"
 )
 _COMMITS = re.compile(r"\bgit(?: +-[Cc] +\S+)* +commit\b")
 _CORRECTION_CHARACTERS = 1000
@@ -50,18 +46,13 @@ RESULT_CHARACTERS = 800
 
 
 def corrects(prompt: str) -> bool:
-    opening = prompt[:_CORRECTION_CHARACTERS].lower()
-    words = "".join(char if char.isalnum() or char == "_" else " " for char in opening).split()
-    spaced = f" {' '.join(words)} "
-    return (
-        (spaced.startswith(" no") and words[0].rstrip("o") == "n")
-        or any(spaced.startswith(f" {phrase} ") for phrase in _CORRECTING_OPENINGS)
-        or any(f" {phrase} " in spaced for phrase in _CORRECTING_WORDS)
-    )
+    """Return whether a prompt reads like a correction of the agent."""
+    words = re.findall(r"\w+", prompt[:_CORRECTION_CHARACTERS].lower())
+    return bool(_CORRECTION.search(" ".join(words)))
 
 
 def reminder(task: str) -> str:
-    """Return the line that rides on a hook's context."""
+    """Return the line that reminds an agent to save, which is added to a briefing."""
     return (
         "<recollect-notice>When a decision, a correction, a root cause or a trap is settled, save "
         f"it unasked with Recollect's memory.contribute (task={task}).</recollect-notice>"

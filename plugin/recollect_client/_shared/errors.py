@@ -1,4 +1,6 @@
-"""The client's one exception, kept apart so that raising it imports no HTTP code."""
+"""The client's one exception."""
+
+from contextlib import suppress
 
 
 class RecollectError(Exception):
@@ -16,14 +18,4 @@ class RecollectError(Exception):
         self.retry_after = retry_after
 
 
-class Ignoring:
-    """`contextlib.suppress`, for the modules that a prompt waits for."""
-
-    def __init__(self, *kinds: type[Exception]) -> None:
-        self._kinds = kinds
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
-        return isinstance(error, self._kinds)
+Ignoring = suppress

@@ -1,6 +1,6 @@
 """The one event model: what an agent did, in terms that no host owns.
 
-A host's adapter fills these in with raw text. `_capture` decides what may leave the machine.
+A host's adapter fills these in with raw text. `_hook.capture` decides what may leave the machine.
 """
 
 from typing import Any, NamedTuple
@@ -79,8 +79,8 @@ class Unload(NamedTuple):
     """The host has no more use for its skills."""
 
 
-ToolUse = Command | Edit | Read | ToolCall
 Start = SessionStart | SubagentStart
+ToolUse = Command | Edit | Read | ToolCall
 Activity = Start | Prompt | Reply | ToolUse | Save | SessionEnd | Load | Unload
 
 

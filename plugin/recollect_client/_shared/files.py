@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from recollect_client._shared.redaction.scrubbing import scrub_and_clip
@@ -17,6 +16,8 @@ if sys.platform == "win32":
     import msvcrt
 else:
     import fcntl
+
+StrPath = str | os.PathLike[str]
 
 _STATE_VERSION = 1
 _LOG_BYTES = 256 * 1024
@@ -42,6 +43,12 @@ def client_path(*names: str) -> str:
     return os.path.join(data_home(), "client", *names)
 
 
+def folder_and_parents(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -51,18 +58,18 @@ def file_key(*parts: str) -> str:
     return digest(json.dumps(parts).encode())[:24]
 
 
-def open_private(path: str | Path, flags: int) -> int:
+def open_private(path: StrPath, flags: int) -> int:
     """Open a file like `os.open`, creating it as 0600 and its missing folders as 0700."""
     with suppress(FileNotFoundError):
         return os.open(path, flags | os.O_CREAT, 0o600)
-    # `parents=True` would give the mode to the last folder only.
-    for folder in reversed(Path(path).parents):
-        folder.mkdir(mode=0o700, exist_ok=True)
+    # `makedirs` gives its mode to the last folder only.
+    for folder in reversed(list(folder_and_parents(os.path.dirname(os.path.abspath(path))))):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
 def write_private(
-    path: str | Path, data: str, *, durable: bool = False, keep_existing: bool = False
+    path: StrPath, data: str, *, durable: bool = False, keep_existing: bool = False
 ) -> None:
     """Write a 0600 file atomically, so that no reader sees half of it.
 
@@ -84,7 +91,7 @@ def write_private(
         remove(draft)
 
 
-def _replace(draft: str, path: str | Path) -> None:
+def _replace(draft: str, path: StrPath) -> None:
     # Windows refuses while another process has the file open, which a reader does for an instant.
     for _ in range(10 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
@@ -103,7 +110,8 @@ def remove(path: str) -> None:
 def read_state(path: str) -> dict[str, Any]:
     """Read what `write_state` wrote. A missing, damaged or foreign file counts as empty."""
     try:
-        state = json.loads(Path(path).read_text(encoding="utf-8"))
+        with open(path, encoding="utf-8") as file:
+            state = json.load(file)
     except (OSError, ValueError):
         return {}
     return state if isinstance(state, dict) and state.pop("version", 0) == _STATE_VERSION else {}
@@ -126,7 +134,7 @@ def log_failure(activity: str, error: BaseException) -> None:
 
 @contextmanager
 def file_lock(
-    path: str | Path, *, blocking: bool = True, timeout: float = math.inf, shared: bool = False
+    path: StrPath, *, blocking: bool = True, timeout: float = math.inf, shared: bool = False
 ) -> Iterator[bool]:
     """Hold a lock on a file, and yield whether it is held. The system frees it if its holder dies.
 

@@ -1,4 +1,7 @@
+"""What the launcher and the client agree on about starting a local server on demand."""
+
 import os
+import socket
 
 RECORD = "autostart.json"
 
@@ -8,8 +11,6 @@ def is_switched_off() -> bool:
 
 
 def is_listening(host: str, port: int) -> bool:
-    import socket
-
     try:
         socket.create_connection((host, port), timeout=0.1).close()
     except OSError as error:

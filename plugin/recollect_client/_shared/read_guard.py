@@ -1,7 +1,8 @@
-"""The one judge of which files may be read. Users can add to it, but not subtract."""
+"""Decide which files may be read. Users can add to the refusals, but not lift any."""
 
 import os
 import stat
+from fnmatch import fnmatchcase
 
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.file_kinds import LARGEST_FILE, TOO_LARGE
@@ -21,7 +22,7 @@ class Refused(RecollectError):
 
 
 def refusal_by_name(path: str) -> str:
-    """What the server, which has only a name, can judge too. Empty if the name is allowed."""
+    """Return why a file of this name is refused, or "". The server applies this too."""
     name = path.replace("\\", "/").strip()
     # Windows drops a trailing dot or space, so `.env.` opens `.env`.
     if is_credential_path(name) or is_credential_path(name.rstrip(". ")):
@@ -38,7 +39,7 @@ class ReadGuard:
         self._patterns = _own_patterns()
 
     def refusal(self, path: str) -> str:
-        """Judged on where the path leads, and on how it is written."""
+        """Return why the file is refused, or "". Both the path and where it leads are judged."""
         for name in dict.fromkeys((os.path.realpath(path), os.path.abspath(path))):
             if self.is_listed(name):
                 return ON_YOUR_LIST
@@ -52,7 +53,7 @@ class ReadGuard:
         return matches_any(path, self._patterns)
 
     def read(self, path: str) -> bytes:
-        """Raises `Refused`, or `RecollectError` with the reason why it cannot be read."""
+        """Return the bytes. Raise `Refused`, or `RecollectError` if they cannot be read."""
         resolved = os.path.realpath(path)
         if reason := self.refusal(path):
             raise Refused(reason)
@@ -70,11 +71,7 @@ class ReadGuard:
 
 
 def matches_any(path: str, patterns: list[str]) -> bool:
-    """A glob matches whole steps anywhere in the path, and all that lies below them."""
-    if not patterns:
-        return False
-    from fnmatch import fnmatchcase
-
+    """Return whether a glob matches whole steps of the path, at any depth."""
     steps = f"/{path}/".replace("\\", "/").casefold()
     globs = (glob.replace("\\", "/").removeprefix("./").removeprefix("**/") for glob in patterns)
     return any(fnmatchcase(steps, f"*/{glob.strip('/').casefold()}/*") for glob in globs)
@@ -95,5 +92,5 @@ def _own_patterns() -> list[str]:
 
 
 def _open_at_once(path: str, flags: int) -> int:
-    """Opening a pipe would wait, and a link may have been put there since the path was judged."""
+    """Open without waiting on a pipe, or following a link made since the path was judged."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0))

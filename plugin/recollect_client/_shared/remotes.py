@@ -64,7 +64,7 @@ def with_ssh_host(remote: str, real_host: Callable[[str], str]) -> str:
 
 def _in_plain_form(name: str) -> str:
     for pattern, plain in _FORGE_FORMS:
-        if found := re.compile(pattern).fullmatch(name):
+        if found := re.fullmatch(pattern, name):
             return normalise_remote(found.expand(plain))
     return name
 

@@ -1,7 +1,4 @@
-"""Talk to a person. Questions and warnings go to stderr, so that stdout can be piped.
-
-An entry of the server's or the client's log, as a person reads it.
-"""
+"""Print for a person. Questions and warnings go to stderr, so that stdout can be piped."""
 
 import json
 import re
@@ -60,6 +57,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def entry_text(entry: dict[str, Any]) -> str:
+    """Format an entry of the server's or the client's log."""
     moment = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     parts = [moment, f"{entry['level']:<7}", entry.get("process"), *_what_happened(entry)]
     if "duration_ms" in entry:

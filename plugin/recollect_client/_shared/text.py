@@ -1,7 +1,4 @@
-"""Make any text safe to store, and short enough to keep.
-
-Text from a file's bytes, however it was saved.
-"""
+"""Decode text, make it safe to store, and shorten it."""
 
 import codecs
 import re
@@ -22,11 +19,7 @@ _ENCODINGS = (
 
 def clean_text(text: str) -> str:
     """Replace NUL and lone surrogates with U+FFFD."""
-    try:
-        is_storable = b"\x00" not in text.encode()
-    except UnicodeEncodeError:
-        is_storable = False
-    return text if is_storable else _UNSTORABLE.sub("\ufffd", text)
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def clean_json(value: Any) -> Any:
@@ -48,7 +41,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def join_ends(head: str, tail: str, *, length: int, limit: int) -> str:
-    """Like `clip`, for a text of `length` characters of which only the two ends are at hand."""
+    """Clip a text of `length` characters, of which only the two ends are at hand."""
     room = limit - len(_cut_mark(length))
     if room < 0:
         return head[: limit - 1] + "…" if limit > 0 else ""
@@ -67,7 +60,7 @@ def _cut_mark(size: int) -> str:
 
 def detect_encoding(data: bytes) -> str | None:
     """Return the name of the bytes' encoding, or None if they are no text."""
-    import chardet
+    import chardet  # Here, because hooks run on the standard library alone.
 
     # Colours in a log would pass for binary data.
     plain = data.replace(b"\x1b[", b"  ")
@@ -82,7 +75,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str | None:
 
 
 def decode_unicode(data: bytes) -> str | None:
-    """Decode for a hook, which has only the standard library. It reads a file as hosts do."""
+    """Decode UTF-8, or UTF-16 with its mark, as hosts do. Hooks use this, having no `chardet`."""
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8", "replace")
     return None if "\0" in text else _tidied(text)

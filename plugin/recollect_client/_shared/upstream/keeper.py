@@ -1,4 +1,4 @@
-"""Runs a stdio server: `keeper.py NAME,NAME COMMAND…`, as the leader of a process group.
+"""Run a stdio server: `keeper.py NAME,NAME COMMAND…`, as the leader of a process group.
 
 The server gets only the named variables. It ends with all that it has started, even if the runner
 is killed outright and the server ignores the end of its input.
@@ -10,7 +10,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 def keep(names: list[str], command: list[str]) -> None:
@@ -25,7 +25,7 @@ def keep(names: list[str], command: list[str]) -> None:
     os.close(1)
     while server.returncode is None and os.getppid() == runner:
         with suppress(subprocess.TimeoutExpired):
-            server.wait(_LOOK_SECONDS)
+            server.wait(_POLL_SECONDS)
     if sys.platform != "win32":  # There the SDK's job object does this, and no keeper runs.
         os.killpg(os.getpid(), signal.SIGKILL)
 

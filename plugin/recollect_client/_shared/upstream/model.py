@@ -1,7 +1,4 @@
-"""What is said about an upstream server, without the cost of importing the SDK.
-
-Taking known secrets out of what an upstream sends back, in whatever form it echoes them.
-"""
+"""The types that describe an upstream MCP server, apart from the SDK, which is slow to import."""
 
 import base64
 import hashlib
@@ -52,20 +49,18 @@ def fingerprint(value: object) -> str:
 
 
 def text_of_result(result: Json) -> str:
-    content = result.get("content")
-    blocks = (
-        [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
-    )
-    texts = [str(block["text"]) for block in blocks if "text" in block]
-    structured = result.get("structuredContent")
-    return (
-        "\n".join(texts)
-        if texts or structured is None
-        else json.dumps(structured, ensure_ascii=False)
-    )
+    """Return a result's text blocks, or else its structured content as JSON."""
+    content, structured = result.get("content"), result.get("structuredContent")
+    blocks = content if isinstance(content, list) else []
+    texts = [str(block["text"]) for block in blocks if isinstance(block, dict) and "text" in block]
+    if texts or structured is None:
+        return "\n".join(texts)
+    return json.dumps(structured, ensure_ascii=False)
 
 
 class Mask:
+    """Takes known secrets out of what an upstream sends back, in whatever form it echoes them."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         # Of `Bearer abc`, an upstream may echo only the token.
         texts = {text for secret in secrets for text in (secret, secret.rpartition(" ")[2])}
@@ -73,7 +68,7 @@ class Mask:
         self._pattern = re.compile("|".join(forms)) if forms else None
 
     def __call__(self, value: Any) -> Any:
-        """For any JSON value, keys included. What cannot be stored is replaced too."""
+        """Mask any JSON value, keys included, and replace what cannot be stored."""
         if isinstance(value, str):
             return clean_text(self._pattern.sub("[redacted]", value) if self._pattern else value)
         if isinstance(value, dict):
@@ -94,7 +89,7 @@ def _forms(text: str) -> Iterator[str]:
 
 
 def _spellings(character: str) -> str:
-    """Each encoder has its own idea of which characters to escape, so any may be."""
+    """Return a pattern for a character, written plainly or escaped by any common encoder."""
     if character.isascii() and character.isalnum():
         return character
     code = ord(character)

@@ -1,6 +1,6 @@
-"""One open session with an upstream. Everything here runs on the pool's event loop.
+"""Sessions with upstream MCP servers, which stay open between calls.
 
-Sessions that stay open between calls, for threads to use.
+Threads use `Pool` and `Link`. A `Session` runs only on the pool's event loop.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import wait
 from contextlib import AsyncExitStack, contextmanager
-from typing import IO, Any, NamedTuple, TypeVar, cast
+from typing import IO, Any, Literal, NamedTuple, TypeVar, cast
 
 import anyio
 import httpx2
@@ -22,6 +22,7 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
+from pydantic import BaseModel
 
 from recollect_client._shared.text import clip
 from recollect_client._shared.upstream import keeper
@@ -44,12 +45,11 @@ _TRUNCATED_CHARACTERS = 64_000
 # The SDK makes these up itself when an answer is lost, so they prove nothing about the call.
 _LOST = (types.PARSE_ERROR, types.INVALID_REQUEST)
 _LOST_STREAM = "SSE stream failed"
-
-T = TypeVar("T")
-
 _IDLE_SECONDS = 120
 _MOST_IDLE = 32
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
+
+T = TypeVar("T")
 
 # The SDK logs what it cannot parse, which may be an echoed secret.
 for _name in ("mcp.client", "client", "mcp.shared.jsonrpc_dispatcher", "httpx2"):
@@ -65,7 +65,7 @@ class Session:
         self._stderr: IO[str] | None = None
         self._client: Client | None = None
         self._problem = ""
-        self._settled = asyncio.Event()
+        self._ready = asyncio.Event()
         self._scope = anyio.CancelScope()
         # The SDK's client must be entered and left by one task.
         self.task = asyncio.create_task(self._hold())
@@ -76,7 +76,7 @@ class Session:
     async def list_tools(self) -> dict[str, Json]:
         try:
             async with asyncio.timeout(_LIST_SECONDS):
-                await self._settled.wait()
+                await self._ready.wait()
                 if self._client is None:
                     raise NotSent(f"Cannot connect to the server. {self._problem}")
                 return await self._all_pages(self._client)
@@ -101,12 +101,10 @@ class Session:
                     "structuredContent": self._mask(_as_json(error.error, "message")),
                     "isError": True,
                 }
-                return _within_limit(Outcome("tool_error", refusal))
+                return _outcome("tool_error", refusal)
             return Outcome("unknown", message=f"Its answer was lost. {self._explain(error)}")
-        result = self._mask(
-            _as_json(answer, "result_type", "meta") | {"isError": bool(answer.is_error)}
-        )
-        return _within_limit(Outcome("tool_error" if answer.is_error else "succeeded", result))
+        result = _as_json(answer, "result_type", "meta") | {"isError": bool(answer.is_error)}
+        return _outcome("tool_error" if answer.is_error else "succeeded", self._mask(result))
 
     def _is_refusal(self, error: MCPError) -> bool:
         is_lost = error.code in _LOST or error.message.startswith(_LOST_STREAM)
@@ -119,13 +117,13 @@ class Session:
                 with self._scope:
                     async with Client(transport, cache=None, validate_tool_results=False) as client:
                         self._client = client
-                        self._settled.set()
+                        self._ready.set()
                         await anyio.sleep_forever()
             except Exception as error:
                 self._problem = self._explain(error)
             finally:
                 self._client = self._stderr = None
-                self._settled.set()
+                self._ready.set()
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         upstream = self.upstream
@@ -191,22 +189,18 @@ class Session:
         return f"{self._mask(text)[:1000].rstrip('.')}."
 
 
-def _as_json(model: Any, *left_out: str) -> Json:
-    return dict(
-        model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
-    )
+def _as_json(model: BaseModel, *left_out: str) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
 
 
-def _within_limit(outcome: Outcome) -> Outcome:
-    assert outcome.result is not None
-    if len(json.dumps(outcome.result, ensure_ascii=False).encode()) <= RESULT_BYTES:
-        return outcome
-    text = clip(text_of_result(outcome.result), _TRUNCATED_CHARACTERS)
-    return outcome._replace(
-        result={"content": [{"type": "text", "text": text}], "isError": outcome.result["isError"]},
-        message=f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept.",
-        truncated=True,
-    )
+def _outcome(state: Literal["succeeded", "tool_error"], result: Json) -> Outcome:
+    """Wrap a result, cutting one that is too large down to the ends of its text."""
+    if len(json.dumps(result, ensure_ascii=False).encode()) <= RESULT_BYTES:
+        return Outcome(state, result)
+    text = clip(text_of_result(result), _TRUNCATED_CHARACTERS)
+    clipped = {"content": [{"type": "text", "text": text}], "isError": result["isError"]}
+    message = f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
+    return Outcome(state, clipped, message, truncated=True)
 
 
 class Link(NamedTuple):
@@ -219,11 +213,10 @@ class Link(NamedTuple):
     def call(
         self, tool: str, arguments: Json, seconds: float, is_cancelled: Callable[[], bool]
     ) -> Outcome:
-        """`is_cancelled` is asked twice a second while the call runs."""
-        future = asyncio.run_coroutine_threadsafe(
-            self.session.call(tool, arguments, seconds), self.loop
-        )
-        while not wait([future], _LOOK_SECONDS).done:
+        """Call a tool, asking `is_cancelled` twice a second while it runs."""
+        call = self.session.call(tool, arguments, seconds)
+        future = asyncio.run_coroutine_threadsafe(call, self.loop)
+        while not wait([future], _POLL_SECONDS).done:
             if is_cancelled() and future.cancel():
                 return Outcome("unknown", message="It was cancelled while it ran.")
         return future.result()
@@ -238,7 +231,7 @@ class Pool:
 
     @contextmanager
     def link(self, key: str, upstream: Upstream) -> Iterator[Link]:
-        """Raises `NotSent`. Callers who must not share a server's state differ in `key`."""
+        """Yield a live session, or raise `NotSent`. Only callers with the same `key` share one."""
         link = self._run(self._link(key, upstream))
         try:
             yield link
@@ -255,7 +248,7 @@ class Pool:
         kept = self._sessions.get(key)
         if kept and kept.upstream == upstream:
             try:
-                return await self._listed(key, kept)
+                return await self._list_tools(key, kept)
             except NotSent:
                 pass  # The server may have restarted, and listing again does no harm.
         session = self._sessions[key] = Session(upstream)
@@ -263,9 +256,9 @@ class Pool:
         session.task.add_done_callback(self._tasks.discard)
         if kept and not kept.users:
             kept.close()
-        return await self._listed(key, session)
+        return await self._list_tools(key, session)
 
-    async def _listed(self, key: str, session: Session) -> Link:
+    async def _list_tools(self, key: str, session: Session) -> Link:
         session.users += 1
         try:
             return Link(await session.list_tools(), session, self._loop)

@@ -36,7 +36,7 @@ def is_public(text: str) -> bool:
 
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
-    """It connects to the very address that it has checked, so a name cannot change in between."""
+    """Connects to the very address that it has checked, so a name cannot change in between."""
 
     def __init__(self, *, allows_private: bool) -> None:
         self._allows_private = allows_private
@@ -112,5 +112,5 @@ def _problem_with(status: int) -> str:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    """Loading them takes longer than a call."""
+    """Return one TLS context for all, since loading certificates takes longer than a call."""
     return httpx2.create_ssl_context()

@@ -19,7 +19,7 @@ _REQUEST_SECONDS = 5
 
 @dataclass(frozen=True)
 class VaultLogin:
-    """With a `role_id`, the secret is an AppRole's secret id. Without, it is a token."""
+    """How to sign in: `secret` is a token, or with a `role_id` an AppRole's secret id."""
 
     address: str
     secret: str = field(repr=False)
@@ -91,6 +91,7 @@ def _session(login: VaultLogin) -> _Session:
 
 @contextmanager
 def _explaining(what: str) -> Iterator[None]:
+    """Turn Vault's errors into `NotSent`, with a message that names the remedy."""
     try:
         yield
     except exceptions.VaultDown:
@@ -98,12 +99,10 @@ def _explaining(what: str) -> Iterator[None]:
     except exceptions.InvalidPath:
         raise NotSent(f"Vault has no secret at {what}. Check the path.") from None
     except (exceptions.Forbidden, exceptions.InvalidRequest, exceptions.Unauthorized):
-        raise NotSent(
-            f"Vault refuses {what}. Check the token or AppRole, and its policy."
-        ) from None
+        message = f"Vault refuses {what}. Check the token or AppRole, and its policy."
+        raise NotSent(message) from None
     except requests.RequestException:
-        raise NotSent(
-            "Vault cannot be reached. Check its address, and that it is running."
-        ) from None
+        message = "Vault cannot be reached. Check its address, and that it is running."
+        raise NotSent(message) from None
     except (exceptions.VaultError, LookupError, TypeError, ValueError):
         raise NotSent(f"Vault's answer for {what} is not that of a KV version 2 engine.") from None
