@@ -7,7 +7,8 @@ from shutil import copytree
 import pytest
 
 import recollect_client
-from recollect_client._hosts.package import plugin_folder, write_package
+from recollect_client._hosts.installer import write_package
+from recollect_client._hosts.package import plugin_folder
 from recollect_client.client import Client, RecollectError
 from tests.plugin.browser import Browser, connect
 from tests.plugin.gateway import Gateway, refuse

@@ -170,7 +170,7 @@ def test_the_server_offers_a_client_that_installs_and_runs(
     environment = {"PYTHONPATH": str(tmp_path / "site"), "HOME": str(tmp_path)}
     command = [sys.executable, "-S", tmp_path / "site/bin/recollect", "--help"]
     assert "backfill" in subprocess.check_output(command, env=environment, text=True)
-    assert (tmp_path / "site/recollect_client/_plugin/opencode.js").exists()
+    assert (tmp_path / "site/recollect_client/_hosts/opencode/plugin.js").exists()
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
         served = message_from_bytes(archive.read(name)).get_all("Requires-Dist")

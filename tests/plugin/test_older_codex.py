@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recollect_client._hosts.registry import READERS
+from recollect_client._hosts.codex.transcripts import read_all
 from recollect_client._shared.events import Command, Edit, Prompt, Read, Reply
 
 ORIGINAL, FORK = (f"01a2c209-{time}-7de2-a97f-636fb4306f2a" for time in ("1000", "3000"))
@@ -55,7 +55,7 @@ def read(tmp_path, monkeypatch):
                 row = {"timestamp": clock.isoformat(), "type": payload["type"], "payload": payload}
                 rows.append(f"{json.dumps(row)}\n")
         (tmp_path / "sessions/rollout.jsonl").write_text("".join(rows))
-        (entries,) = READERS["codex"](bool, skipped := {})
+        (entries,) = read_all(bool, skipped := {})
         assert skipped == {}
         return [entry.activity for entry in entries]
 

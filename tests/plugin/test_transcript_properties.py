@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recollect_client._hook.capture import capture
-from recollect_client._hosts.registry import READERS
+from recollect_client._hosts.registry import all_hosts
 from recollect_client._local.workspace import find_workspace
 from recollect_client._shared.events import Reply
 
@@ -27,6 +27,10 @@ junk = st.recursive(
     ),
     max_leaves=6,
 )
+
+
+def reader_of(host):
+    return all_hosts()[host].load("transcripts").read_all
 
 
 def as_lines(rows):
@@ -68,7 +72,7 @@ class ClaudeCode:
 
     def read(self, lines):
         self.write(lines)
-        transcripts = READERS[self.name](lambda folder: folder == str(self.home), {})
+        transcripts = reader_of(self.name)(lambda folder: folder == str(self.home), {})
         return [entry for transcript in transcripts for entry in transcript]
 
 
@@ -190,7 +194,7 @@ def test_a_file_cut_at_any_byte_gives_only_entries_of_the_whole(host, data):
     stored = host.path.read_bytes()
     host.path.write_bytes(stored[: data.draw(st.integers(0, len(stored)))])
 
-    entries = [entry for transcript in READERS[host.name](bool, {}) for entry in transcript]
+    entries = [entry for transcript in reader_of(host.name)(bool, {}) for entry in transcript]
 
     # SQLite fills a page from its end, so what is lost need not be the last rows.
     assert entries == [entry for entry in host.whole if entry in entries]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from recollect_client._hosts import package
+from recollect_client._hosts import installer, package
 from recollect_client._runner import setup
 
 
@@ -29,7 +29,7 @@ def test_codex_gets_a_hook_command_that_needs_no_posix_shell(monkeypatch, tmp_pa
     monkeypatch.setenv("RECOLLECT_HOME", str(tmp_path / "100% data"))
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
-        package.write_package()
+        installer.write_package()
 
     folder = Path(package.plugin_folder()) / "hooks"
     events = json.loads((folder / "codex.json").read_text())["hooks"].values()

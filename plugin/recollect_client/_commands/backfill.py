@@ -19,10 +19,8 @@ from typing import Any, NamedTuple
 
 from recollect_client._commands.flush import flush_connection
 from recollect_client._hook.capture import capture
-from recollect_client._hosts.claude_code import memory_files
-from recollect_client._hosts.claude_code.memory_files import Memory
-from recollect_client._hosts.registry import READERS
-from recollect_client._hosts.transcripts import Entry, Skipped
+from recollect_client._hosts.readers import Entry, Memory, MemoryReader, Skipped, TranscriptReader
+from recollect_client._hosts.registry import Host, Part, all_hosts
 from recollect_client._local.callers import call_as_agent, list_as_agent
 from recollect_client._local.connections import (
     Connection,
@@ -94,7 +92,8 @@ def run(options: Namespace) -> int:
                 f"claims; {memory_counts['known']} were known already.",
             )
         elif memories:
-            tell("Claude Code's memories were left out. Pass --memories to import them.")
+            titles = " and ".join(dict.fromkeys(memory.host.title for memory in memories))
+            tell(f"{titles}'s memories were left out. Pass --memories to import them.")
     if options.json:
         found = [{"path": str(memory.path), "repository": memory.repository} for memory in memories]
         show_json(
@@ -124,11 +123,11 @@ def _show_found(
         )
     if not groups:
         _report(options, "There are no earlier sessions in the connected folders.")
-    for root, own in groupby(memories, lambda memory: memory.workspace.root):
+    for (host, root), own in groupby(memories, lambda each: (each.host, each.workspace.root)):
         names = [memory.path.name for memory in own]
         _report(
             options,
-            f"claude-code: {counted(len(names), 'memory', 'memories')} of {root}, for your "
+            f"{host.name}: {counted(len(names), 'memory', 'memories')} of {root}, for your "
             f"personal Brain, in {', '.join(dict.fromkeys(names))}",
         )
     if skipped:
@@ -137,11 +136,17 @@ def _show_found(
         tell(f"  {path}: {reason}")
 
 
+def _chosen_hosts(options: Namespace, having: Part) -> list[Host]:
+    hosts = all_hosts(having)
+    return [hosts[name] for name in dict.fromkeys(options.host or hosts) if name in hosts]
+
+
 def _new_memories(options: Namespace, skipped: Skipped) -> list[Memory]:
-    if options.memories is False or "claude-code" not in (options.host or READERS):
-        return []
-    memories = memory_files.read_all(skipped)
-    return not_yet_imported([each for each in memories if _is_recent(options, each.modified_at)])
+    memories = []
+    for host in [] if options.memories is False else _chosen_hosts(options, "memory_files"):
+        read_all: MemoryReader = host.load("memory_files").read_all
+        memories += [each for each in read_all(skipped) if _is_recent(options, each.modified_at)]
+    return not_yet_imported(memories)
 
 
 def _is_recent(options: Namespace, moment: datetime) -> bool:
@@ -158,13 +163,14 @@ def _workspace(folder: str) -> Workspace | None:
 
 
 def _sessions(options: Namespace, skipped: Skipped) -> Iterator[_Session]:
-    for host in dict.fromkeys(options.host or READERS):
-        for transcript in READERS[host](lambda folder: _workspace(folder) is not None, skipped):
+    for host in _chosen_hosts(options, "transcripts"):
+        read_all: TranscriptReader = host.load("transcripts").read_all
+        for transcript in read_all(lambda folder: _workspace(folder) is not None, skipped):
             parts: dict[tuple[str, str], _Session] = {}
             for entry in transcript:
                 if workspace := _workspace(entry.folder):
                     key = (entry.session_id, workspace.root)
-                    parts.setdefault(key, _Session(host, workspace, [])).entries.append(entry)
+                    parts.setdefault(key, _Session(host.name, workspace, [])).entries.append(entry)
             yield from (part for part in parts.values() if _is_recent(options, part.entries[-1].at))
 
 
@@ -327,5 +333,4 @@ def _fingerprint(memory: Memory) -> str:
 
 
 def _key(memory: Memory) -> str:
-    project = memory.path.parent.parent.name
-    return file_key(memory.workspace.connection.url, project, memory.path.name, memory.part)
+    return file_key(memory.workspace.connection.url, memory.project, memory.path.name, memory.part)

@@ -19,6 +19,7 @@ from recollect_client._hook.outdated import mark_outdated
 from recollect_client._hook.recording import catch_up, enqueue, now, stamped
 from recollect_client._hook.session import LockedState, State, Turns, recent_states
 from recollect_client._hosts.payloads import fields_of, objects, text_of
+from recollect_client._hosts.registry import all_hosts
 from recollect_client._hosts.transcripts import size_of
 from recollect_client._local.autostart import start_and_wait, start_in_background
 from recollect_client._local.background import Job
@@ -52,13 +53,14 @@ _MOST_SESSIONS = 10
 _MOST_QUOTES = 20
 # A shorter quote, such as a user's "yes", counts only where it is a whole line of a file.
 _TELLING_CHARACTERS = 8
-# Claude Code writes its transcript about a tenth of a second late.
+# A host may write its transcript about a tenth of a second late.
 _ROW_SECONDS = 1
 _ROW_BYTES = 1024 * 1024
 
 
 def serve_stdio(options: Namespace) -> None:
-    bridge = _Bridge(os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd())
+    folders = (os.environ.get(host.project_variable) for host in all_hosts().values())
+    bridge = _Bridge(next(filter(None, folders), None) or os.getcwd())
     workers: list[threading.Thread] = []
     for line in sys.stdin.buffer:
         if line.strip():
@@ -215,7 +217,9 @@ def send_evidence(call: dict[str, Any], workspace: Workspace) -> None:
 def _queue_evidence(call: dict[str, Any], workspace: Workspace) -> None:
     arguments = fields_of(call, "arguments")
     sessions = _sessions(text_of(arguments, "task"), workspace)
-    _await_row(text_of(fields_of(call, "_meta"), "claudecode/toolUseId"), sessions)
+    for host in all_hosts().values():
+        if host.call_id_key:
+            _await_row(text_of(fields_of(call, "_meta"), host.call_id_key), sessions)
     for known in sessions:
         place = find_workspace(known["folder"], known["project"])
         if not place or place.connection != workspace.connection:

@@ -16,8 +16,8 @@ from recollect_client._hook.session import (
     describe_checkpoints,
     wants_checkpoints,
 )
-from recollect_client._hosts.package import marketplace_folder, write_package
-from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._hosts.installer import all_installers, write_package
+from recollect_client._hosts.package import marketplace_folder
 from recollect_client._indexing.folders import remembered_roots
 from recollect_client._local.connections import (
     Connection,
@@ -112,23 +112,23 @@ def _pair(url: str, root: str, *, open_browser: bool) -> None:
 def _install_plugin(hosts: list[str] | None) -> bool:
     """One host's failure does not keep it from the others."""
     write_package()
-    chosen = [INSTALLERS[host] for host in hosts or INSTALLERS]
-    # Codex has a copy, which would go stale.
-    chosen += [each for each in INSTALLERS.values() if each not in chosen and each.is_installed()]
-    present, went_well = [each for each in chosen if each.is_present()], True
+    installers = {each.host.name: each for each in all_installers()}
+    chosen = [installers[name] for name in hosts or installers]
+    # A host that keeps its own copy of the plugin would be left with a stale one.
+    chosen += [each for each in installers.values() if each not in chosen and each.is_installed()]
+    present, went_well = [each for each in chosen if each.host.is_on_path()], True
     if not present or (hosts and present != chosen):
-        programs = ", ".join(f"`{each.program}`" for each in chosen if each not in present)
+        programs = ", ".join(f"`{each.host.program}`" for each in chosen if each not in present)
         show(f"Not on PATH: {programs}. Once a host is installed, run `recollect connect` again.")
     for installer in present:
+        title = installer.host.title
         try:
             installer.install()
         except RecollectError as error:
             went_well = False
-            tell(
-                f"{installer.title} did not take the plugin. {error}\nThen run `recollect connect`."
-            )
+            tell(f"{title} did not take the plugin. {error}\nThen run `recollect connect`.")
             continue
-        show(f"Installed the {installer.title} plugin. It takes effect in new sessions.")
+        show(f"Installed the {title} plugin. It takes effect in new sessions.")
         show(f"  {_UNPROMPTED}")
         if problem := installer.is_installed() and installer.problem():
             show(f"  {problem}")
@@ -203,16 +203,17 @@ def _end_credential(connection: Connection) -> None:
 
 def _remove_plugin() -> bool:
     went_well = True
-    for installer in (each for each in INSTALLERS.values() if each.is_installed()):
-        if not installer.is_present():
-            warn(f"`{installer.program}` is not on PATH, so its settings still name the plugin.")
+    for installer in (each for each in all_installers() if each.is_installed()):
+        host = installer.host
+        if not host.is_on_path():
+            warn(f"`{host.program}` is not on PATH, so its settings still name the plugin.")
             continue
         try:
             installer.uninstall()
-            show(f"Removed the {installer.title} plugin.")
+            show(f"Removed the {host.title} plugin.")
         except RecollectError as error:
             went_well = False
-            tell(f"{installer.title} still has the plugin. {error}\nThen run this command again.")
+            tell(f"{host.title} still has the plugin. {error}\nThen run this command again.")
     ledger.prune(everything=True)
     if went_well:
         shutil.rmtree(marketplace_folder(), ignore_errors=True)

@@ -9,12 +9,10 @@ from functools import partial
 from http.client import HTTPException
 from typing import Any, NamedTuple
 
-from recollect_client._hosts.installer import Installer
-from recollect_client._hosts.package import package_is_current
-from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._hosts.installer import BaseInstaller, all_installers, package_is_current
+from recollect_client._hosts.package import hook_command
 from recollect_client._local import http
 from recollect_client._local.autostart import last_failure
-from recollect_client._local.background import own_command
 from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import Credential
 from recollect_client._local.git import Remotes
@@ -151,21 +149,23 @@ class _Chain:
 
 
 def _host_findings() -> list[Finding]:
-    present = [each for each in INSTALLERS.values() if each.is_present() or each.is_installed()]
+    installers = all_installers()
+    present = [each for each in installers if each.host.is_on_path() or each.is_installed()]
     if not present:
-        remedy = f"Install Claude Code, Codex or OpenCode, and put it on PATH. Then: {_RECONNECT}"
+        *others, last = (each.host.title for each in installers)
+        remedy = f"Install {', '.join(others)} or {last}, and put it on PATH. Then: {_RECONNECT}"
         return [Finding("Hooks", False, remedy)]
     # A user may leave a host out on purpose, but not all of them.
     checked = [each for each in present if each.is_installed()] or present
     return [
-        _attempt(each.title, partial(_check_hooks, each))
+        _attempt(each.host.title, partial(_check_hooks, each))
         if each in checked
-        else Finding(each.title, None, f"It does not have the plugin. To add it: {_RECONNECT}")
+        else Finding(each.host.title, None, f"It does not have the plugin. To add it: {_RECONNECT}")
         for each in present
     ]
 
 
-def _check_hooks(installer: Installer) -> str:
+def _check_hooks(installer: BaseInstaller) -> str:
     if not installer.is_installed():
         raise _fault(f"The plugin is not installed. {_RECONNECT}")
     if not package_is_current():
@@ -173,7 +173,7 @@ def _check_hooks(installer: Installer) -> str:
     if problem := installer.problem():
         raise _fault(problem)
     # An event of no interest: the hook loads all that it needs, and does nothing.
-    command = [*own_command("-S"), "hook", installer.host]
+    command = hook_command(installer.host.name)
     result = subprocess.run(command, input="{}", capture_output=True, text=True)
     if result.returncode or result.stderr:
         cause = result.stderr.strip().rpartition("\n")[2]

@@ -1,62 +1,38 @@
-"""`recollect learn`: say what it would cost, ask, and keep to the budget.
+"""`recollect learn`: have the user's own host read earlier sessions, within a budget."""
 
-Have a host read sessions window by window, and contribute its claims.
-
-Cut a session's passages into the windows that a host reads, and estimate what they cost.
-"""
-
-import json
-import math
 import os
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, time
-from typing import Any, NamedTuple
+from typing import Any
 
-from recollect_client._hosts.headless import HOSTS, Host, claims_in
+from recollect_client._commands.learn_prompt import (
+    SCHEMA,
+    SYSTEM_PROMPT,
+    Passage,
+    Window,
+    claims_in,
+    estimate_tokens,
+    windows_of,
+)
+from recollect_client._hosts.headless import BaseHeadless
+from recollect_client._hosts.registry import Host, all_hosts
 from recollect_client._local.callers import call_as_agent, connection_to, list_as_agent
 from recollect_client._local.connections import Connection
-from recollect_client._shared.checkpoints import RESULT_CHARACTERS, WORDS
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import TryLock, client_path, file_key, read_state, write_state
 from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
-from recollect_client._shared.text import clip
 
 _EXIT_CODES = {"failed": 1, "interrupted": 130}
-_RESUME = "Run `recollect learn` again to go on from here."
-
-OUTCOMES = ("active", "held", "unverified", "known", "rejected")
+_OUTCOMES = ("active", "held", "unverified", "known", "rejected")
 _MOST_BAD_ANSWERS = 3
 
 # An item of `plugin.backfilled`.
 Session = dict[str, Any]
-_WINDOW_BYTES = 48_000
-# On the safe side for English, and about right for code and for other scripts.
-_BYTES_A_TOKEN = 3
-# The instruction, the host's own preamble and the answer.
-_TOKENS_A_CALL = 2500
-_FRAME_BYTES = 30
-_LABELS = {"prompt": "user", "reply": "agent"}
-
-Passage = dict[str, Any]
 
 
-def run(options: Namespace) -> int:
-    connection = connection_to(options.brain, os.getcwd())
-    bookmarks = Bookmarks(connection)
-    with TryLock(bookmarks.name) as is_free:
-        if not (is_free or options.preview):
-            raise RecollectError("busy", f"`recollect learn` is already running for {connection}.")
-        # Again, since another run may have ended just now.
-        bookmarks.load()
-        result = _learn(options, connection, bookmarks)
-    if options.json:
-        show_json(result)
-    return _EXIT_CODES.get(result["stopped"], 0)
-
-
-class Bookmarks:
+class _Bookmarks:
     """How far each session has been read, and the claims that are paid for but not yet sent."""
 
     def __init__(self, connection: Connection) -> None:
@@ -84,7 +60,21 @@ class Bookmarks:
         self.save()
 
 
-def _learn(options: Namespace, connection: Connection, bookmarks: Bookmarks) -> dict[str, Any]:
+def run(options: Namespace) -> int:
+    connection = connection_to(options.brain, os.getcwd())
+    bookmarks = _Bookmarks(connection)
+    with TryLock(bookmarks.name) as is_free:
+        if not (is_free or options.preview):
+            raise RecollectError("busy", f"`recollect learn` is already running for {connection}.")
+        # Again, since another run may have ended just now.
+        bookmarks.load()
+        result = _learn(options, connection, bookmarks)
+    if options.json:
+        show_json(result)
+    return _EXIT_CODES.get(result["stopped"], 0)
+
+
+def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) -> dict[str, Any]:
     report = tell if options.json else show
     sessions = _unread_sessions(options, connection, bookmarks)
     estimate = sum(_estimate(session, bookmarks) for session in sessions)
@@ -98,7 +88,7 @@ def _learn(options: Namespace, connection: Connection, bookmarks: Bookmarks) -> 
         "estimated_tokens": estimate,
         "sessions_read": 0,
         "tokens": 0,
-        "claims": dict.fromkeys(OUTCOMES, 0),
+        "claims": dict.fromkeys(_OUTCOMES, 0),
         "unusable_answers": 0,
         "stopped": None,
         "message": None,
@@ -106,8 +96,8 @@ def _learn(options: Namespace, connection: Connection, bookmarks: Bookmarks) -> 
     if not (sessions or bookmarks.unsent):
         report(f"There is nothing new to read in {connection}. `recollect backfill` adds sessions.")
         return result
-    result["host"] = name = _choose_host(options.host, sessions)
-    host = HOSTS[name](options.model)
+    host = _choose_host(options.host, sessions)
+    result["host"] = host.name
     report(
         f"{counted(len(sessions), 'backfilled session')} to read in {connection}: "
         f"about {estimate:,} tokens.\n"
@@ -119,27 +109,28 @@ def _learn(options: Namespace, connection: Connection, bookmarks: Bookmarks) -> 
         return result
     if not (options.yes or (can_ask() and confirm(f"Run {host.title} now?"))):
         raise RecollectError("unconfirmed", "Nothing was run. Pass --yes to run it.")
-    reading = Reading(connection, bookmarks, host, options.budget)
-    stopped, message = _read_all(reading, sessions, options.budget)
-    claims = {outcome: reading.claims[outcome] for outcome in OUTCOMES}
+    headless = host.load("headless").Headless(host, options.model, SYSTEM_PROMPT, SCHEMA)
+    learner = _Learner(connection, bookmarks, headless, options.budget)
+    stopped, message = learner.read_all(sessions)
+    claims = {outcome: learner.claims[outcome] for outcome in _OUTCOMES}
     report(
-        f"Read {reading.sessions} of {counted(len(sessions), 'session')} for {reading.tokens:,} "
+        f"Read {learner.sessions} of {counted(len(sessions), 'session')} for {learner.tokens:,} "
         f"tokens. Claims: {', '.join(f'{count} {outcome}' for outcome, count in claims.items())}."
     )
     if message:
-        tell(f"{message}\n{_RESUME}")
+        tell(f"{message}\nRun `recollect learn` again to go on from here.")
     return result | {
-        "sessions_read": reading.sessions,
-        "tokens": reading.tokens,
+        "sessions_read": learner.sessions,
+        "tokens": learner.tokens,
         "claims": claims,
-        "unusable_answers": reading.bad_answers,
+        "unusable_answers": learner.bad_answers,
         "stopped": stopped,
         "message": message,
     }
 
 
 def _unread_sessions(
-    options: Namespace, connection: Connection, bookmarks: Bookmarks
+    options: Namespace, connection: Connection, bookmarks: _Bookmarks
 ) -> list[Session]:
     since = options.since and datetime.combine(options.since, time()).astimezone().isoformat()
     listed = list_as_agent(connection, "plugin.backfilled", since=since)
@@ -148,69 +139,60 @@ def _unread_sessions(
     return sorted(unread, key=lambda session: session["id"] in bookmarks.failures)
 
 
-def _estimate(session: Session, bookmarks: Bookmarks) -> int:
+def _estimate(session: Session, bookmarks: _Bookmarks) -> int:
     unread = bookmarks.unread_passages(session)
     return estimate_tokens(session["size"] * unread // session["passages"], unread)
 
 
-def _choose_host(wanted: str | None, sessions: list[Session]) -> str:
-    candidates = [wanted] if wanted else list(HOSTS)
-    if not (installed := [name for name in candidates if HOSTS[name].is_installed()]):
-        programs = " or ".join(f"`{HOSTS[name].program}`" for name in candidates)
+def _choose_host(wanted: str | None, sessions: list[Session]) -> Host:
+    """Return the wanted host, or else the one on PATH that ran most of the sessions."""
+    candidates = [host for host in all_hosts("headless").values() if wanted in (None, host.name)]
+    if not (present := [host for host in candidates if host.is_on_path()]):
+        programs = " or ".join(f"`{host.program}`" for host in candidates)
         raise RecollectError("host", f"There is no {programs} on PATH to read the sessions.")
-    sessions_by_host = Counter(session["host"] for session in sessions)
-    return max(installed, key=sessions_by_host.__getitem__)
+    counts = Counter(session["host"] for session in sessions)
+    return max(present, key=lambda host: counts[host.name])
 
 
-class Window(NamedTuple):
-    passages: list[Passage]
-
-    @property
-    def end(self) -> int:
-        """The position at which the next window begins."""
-        return int(self.passages[-1]["position"]) + 1
-
-    @property
-    def has_words(self) -> bool:
-        return any(passage["kind"] in WORDS for passage in self.passages)
-
-    @property
-    def material(self) -> str:
-        """One JSON object a line, so that no text can pass for another's or for an instruction."""
-        return "".join(map(_line_of, self.passages))
-
-    @property
-    def tokens(self) -> int:
-        return _TOKENS_A_CALL + len(self.material.encode()) // _BYTES_A_TOKEN
-
-    def time_of(self, quotes: list[str]) -> str:
-        """Return when the last of the quotes was first said, or else when the window ends."""
-        texts = [" ".join(passage["text"].split()) for passage in self.passages]
-        places = [
-            next((n for n, text in enumerate(texts) if " ".join(quote.split()) in text), -1)
-            for quote in quotes
-        ]
-        return str(self.passages[max(places, default=-1)]["at"])
+class _OverBudget(Exception):
+    """The next window would cost more than is left."""
 
 
-class Reading:
+class _Learner:
     """One run, with what it has spent and learned so far."""
 
-    def __init__(self, connection: Connection, bookmarks: Bookmarks, host: Host, budget: int):
-        self._connection, self._bookmarks, self._host = connection, bookmarks, host
+    def __init__(
+        self, connection: Connection, bookmarks: _Bookmarks, headless: BaseHeadless, budget: int
+    ) -> None:
+        self._connection, self._bookmarks, self._headless = connection, bookmarks, headless
         self._budget, self._bad_answers_in_a_row = budget, 0
         self.tokens = self.sessions = self.bad_answers = 0
         self.claims = Counter[str]()
 
-    def read(self, session: Session) -> None:
-        """Raises `OverBudget`, or `RecollectError` if the host or the server fails."""
+    def read_all(self, sessions: list[Session]) -> tuple[str | None, str | None]:
+        """Read the sessions. Return what stopped that early, if anything did, and a message."""
+        try:
+            self._send_claims()
+            for number, session in enumerate(sessions, 1):
+                spent = f"{self.tokens:,} of {self._budget:,} tokens spent"
+                tell(f"Reading session {number} of {len(sessions)}; {spent}")
+                self._read(session)
+        except _OverBudget as error:
+            return "budget", str(error)
+        except (RecollectError, OSError) as error:
+            return "failed", str(error)
+        except KeyboardInterrupt:
+            return "interrupted", "Interrupted. What was read is kept."
+        return None, None
+
+    def _read(self, session: Session) -> None:
         for window in windows_of(self._passages(session)):
             if window.has_words and not self._read_window(session, window):
                 return
         self._bookmarks.advance(session, session["passages"])
         self.sessions += 1
 
-    def send_claims(self) -> None:
+    def _send_claims(self) -> None:
         unsent = self._bookmarks.unsent
         while unsent:
             try:
@@ -241,27 +223,29 @@ class Reading:
             start = page["next"]
 
     def _read_window(self, session: Session, window: Window) -> bool:
-        """Return whether to go on with this session."""
+        """Send the claims that the host finds. Return whether to go on with this session."""
         if self.tokens + window.tokens > self._budget:
-            raise OverBudget(window.tokens)
-        answer, failures = self._host.ask(window.material), self._bookmarks.failures
+            raise _OverBudget(
+                f"Stopped at the budget: the next part needs about {window.tokens:,} tokens."
+            )
+        answer, failures = self._headless.ask(window.material), self._bookmarks.failures
         self.tokens += answer.tokens or (0 if answer.problem else window.tokens)
         claims = claims_in(answer.value)
         if claims is None and answer.problem:
             failures.setdefault(session["id"], 0)
             self._bookmarks.save()
-            raise RecollectError("host", f"{self._host.title} failed: {answer.problem}")
+            raise RecollectError("host", f"{self._headless.host.title} failed: {answer.problem}")
         if claims is None:
             self._note_bad_answer(session, window)
             return False
         self._bad_answers_in_a_row = 0
         self._bookmarks.unsent += [_contribution(claim, session, window) for claim in claims]
         self._bookmarks.advance(session, window.end)
-        self.send_claims()
+        self._send_claims()
         return True
 
     def _note_bad_answer(self, session: Session, window: Window) -> None:
-        """A later run tries the window once more, and then passes over it."""
+        """Put the session off. A later run tries the window once more, and then skips it."""
         self.bad_answers += 1
         self._bad_answers_in_a_row += 1
         if self._bookmarks.failures.get(session["id"]):
@@ -274,38 +258,9 @@ class Reading:
         if self._bad_answers_in_a_row == _MOST_BAD_ANSWERS:
             raise RecollectError(
                 "host",
-                f"{self._host.title} gave {_MOST_BAD_ANSWERS} unusable answers in a row. "
+                f"{self._headless.host.title} gave {_MOST_BAD_ANSWERS} unusable answers in a row. "
                 "Try another --model or --host.",
             )
-
-
-def _read_all(
-    reading: Reading, sessions: list[Session], budget: int
-) -> tuple[str | None, str | None]:
-    """Return what stopped it early, if anything did, and a message about that."""
-    try:
-        reading.send_claims()
-        for number, session in enumerate(sessions, 1):
-            tell(
-                f"Reading session {number} of {len(sessions)}; "
-                f"{reading.tokens:,} of {budget:,} tokens spent"
-            )
-            reading.read(session)
-    except OverBudget as over:
-        return "budget", f"Stopped at the budget: the next part needs about {over.tokens:,} tokens."
-    except (RecollectError, OSError) as error:
-        return "failed", str(error)
-    except KeyboardInterrupt:
-        return "interrupted", "Interrupted. What was read is kept."
-    return None, None
-
-
-class OverBudget(Exception):
-    """The next window would cost more than is left."""
-
-    def __init__(self, tokens: int) -> None:
-        super().__init__(tokens)
-        self.tokens = tokens
 
 
 def _contribution(claim: dict[str, Any], session: Session, window: Window) -> dict[str, Any]:
@@ -314,37 +269,3 @@ def _contribution(claim: dict[str, Any], session: Session, window: Window) -> di
         "evidence": [{"source": session["id"], "quote": quote} for quote in claim["evidence"]],
         "valid_from": window.time_of(claim["evidence"]),
     }
-
-
-def windows_of(passages: Iterable[Passage]) -> Iterator[Window]:
-    """Leave out outside content, and cut between turns unless one fills half a window."""
-    window: list[Passage] = []
-    sizes: list[int] = []
-    for passage in passages:
-        if passage["origin"] == "outside":
-            continue
-        size = len(_line_of(passage).encode())
-        while window and sum(sizes) + size > _WINDOW_BYTES:
-            starts = [n for n, each in enumerate([*window, passage]) if each["kind"] == "prompt"]
-            cut = max(starts, default=0)
-            cut = cut if sum(sizes[:cut]) >= _WINDOW_BYTES // 2 else len(window)
-            yield Window(window[:cut])
-            window, sizes = window[cut:], sizes[cut:]
-        window.append(passage)
-        sizes.append(size)
-    if window:
-        yield Window(window)
-
-
-def estimate_tokens(size: int, passages: int) -> int:
-    """Estimate the cost of so many passages, of `size` bytes in all."""
-    size += passages * _FRAME_BYTES
-    return math.ceil(size / _WINDOW_BYTES) * _TOKENS_A_CALL + size // _BYTES_A_TOKEN
-
-
-def _line_of(passage: Passage) -> str:
-    kind, text = passage["kind"], passage["text"]
-    fields = {_LABELS.get(kind, kind): text if kind in WORDS else clip(text, RESULT_CHARACTERS)}
-    if passage["succeeded"] is False:
-        fields["failed"] = True
-    return json.dumps(fields, ensure_ascii=False) + "\n"

@@ -21,6 +21,8 @@ from datetime import date
 from importlib import import_module
 from typing import TYPE_CHECKING, get_args
 
+from recollect_client._hosts.registry import NAMES as HOSTS
+from recollect_client._hosts.registry import all_hosts
 from recollect_client._shared.terminal import LEVELS
 from recollect_client.results import Kind, Status, Verdict
 
@@ -45,7 +47,6 @@ if TYPE_CHECKING:
 if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
 
-HOSTS = ("claude-code", "codex", "opencode")
 
 _REASON_HELP = "why, for the claim's history"
 
@@ -141,7 +142,7 @@ def _add_earlier_sessions_commands(commands: Subparsers) -> None:
     add("--since", metavar="YYYY-MM-DD", type=_day, help="skip sessions that ended earlier")
     add(
         "--host",
-        choices=("claude-code", "codex", "opencode"),
+        choices=all_hosts("headless"),
         help="the host that reads; default: the one that ran most of the sessions",
     )
     add("--model", metavar="NAME", help="as the host names it; default: the host's own")

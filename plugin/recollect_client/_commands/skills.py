@@ -10,7 +10,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._hosts.installer import installed_hosts
+from recollect_client._hosts.registry import NAMES, all_hosts
 from recollect_client._local.callers import Person, Reader
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.workspace import Workspace, require_workspace
@@ -132,14 +133,14 @@ def _read(path: str) -> Files:
     data = ReadGuard().read(path)
     if name.lower().endswith((".zip", ".skill")):
         return read_zip(data)
-    name = INSTRUCTIONS_FILE if name == "CLAUDE.md" else name
+    if any(name == host.instructions_file for host in all_hosts().values()):
+        name = INSTRUCTIONS_FILE
     return read_entries([(f"{os.path.basename(folder) or 'skill'}/{name}", lambda: data)])
 
 
 def install(options: Namespace) -> int:
     workspace, brain = require_workspace(os.getcwd()), Reader()
-    found = [name for name, installer in INSTALLERS.items() if installer.is_installed()]
-    hosts = {host: _session(host) for host in options.host or found or INSTALLERS}
+    hosts = {host: _session(host) for host in options.host or installed_hosts() or NAMES}
     items = []
     for host, skills in hosts.items():
         if not skills.is_inside(workspace):
@@ -157,7 +158,7 @@ def install(options: Namespace) -> int:
 
 def uninstall(options: Namespace) -> None:
     items = []
-    for host in INSTALLERS:
+    for host in NAMES:
         with Copies(_session(host).folder, timeout=_LOCK_SECONDS) as copies:
             names = copies.copies.keys() & (options.names or copies.copies)
             for name in names:

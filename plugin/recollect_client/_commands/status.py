@@ -15,7 +15,7 @@ from typing import Any
 
 from recollect_client._commands.claims import field
 from recollect_client._hook.session import describe_checkpoints, wants_checkpoints
-from recollect_client._hosts.registry import INSTALLERS
+from recollect_client._hosts.installer import installed_hosts
 from recollect_client._local.queue import count_events
 from recollect_client._local.workspace import find_workspace
 from recollect_client._shared.errors import RecollectError
@@ -57,7 +57,7 @@ def _connection_status(brain: str | None) -> dict[str, Any]:
     status: dict[str, Any] = {
         **dict.fromkeys(["url", "brain", "repository", "user", "role", "problem"]),
         "folder": workspace and workspace.root,
-        "hosts": [name for name, installer in INSTALLERS.items() if installer.is_installed()],
+        "hosts": installed_hosts(),
         "checkpoints": wants_checkpoints(),
         "queued": waiting,
         "rejected": rejected,

@@ -1,6 +1,7 @@
-"""Installing through a host's own commands, and leaving its settings as they were found."""
+"""Write the plugin package, install it in a host, and leave the host's settings as found."""
 
 import base64
+import json
 import os
 import shlex
 import shutil
@@ -8,44 +9,95 @@ import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+from recollect_client._hosts import package
+from recollect_client._hosts.registry import Host, all_hosts
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import client_path, digest, read_state, remove, write_state
+from recollect_client._shared.files import (
+    client_path,
+    digest,
+    read_state,
+    remove,
+    write_private,
+    write_state,
+)
 
 _COMMAND_SECONDS = 180
 
 
-class Installer(ABC):
-    host: str
-    title: str
-    program: str
+def all_installers() -> list["BaseInstaller"]:
+    return [host.load("installer").Installer(host) for host in all_hosts().values()]
+
+
+def installed_hosts() -> list[str]:
+    """Return the names of the hosts that have the plugin."""
+    return [installer.host.name for installer in all_installers() if installer.is_installed()]
+
+
+def write_package() -> None:
+    """Bring the package's folder up to date, file by file, since hosts read it in place."""
+    files = _package_files()
+    for path, text in files.items():
+        write_private(path, text)
+    for folder, _, names in os.walk(package.marketplace_folder()):
+        for path in {os.path.join(folder, name) for name in names} - files.keys():
+            os.remove(path)
+
+
+def package_is_current() -> bool:
+    """Return False once the package is damaged, or the client has been moved or upgraded."""
+    return all(
+        os.path.isfile(path) and Path(path).read_text("utf-8", "replace") == text
+        for path, text in _package_files().items()
+    )
+
+
+def _package_files() -> dict[str, str]:
+    files: dict[str, object] = {
+        f"skills/{name}/SKILL.md": text for name, text in package.own_skills().items()
+    }
+    for installer in all_installers():
+        files |= installer.package_files()
+    return {
+        package.plugin_path(name): value if isinstance(value, str) else json.dumps(value, indent=2)
+        for name, value in files.items()
+    }
+
+
+class BaseInstaller(ABC):
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        # Among the credentials, since a host's settings may hold keys.
+        self._backup_path = client_path("credentials", f"{host.name}.settings")
+
+    @abstractmethod
+    def package_files(self) -> dict[str, object]:
+        """Return this host's files, by path in the plugin's folder, as text or as JSON values."""
 
     @abstractmethod
     def settings_files(self) -> list[Path]:
-        """The user's files that installing rewrites."""
+        """Return the user's files that installing rewrites."""
 
     @abstractmethod
-    def install_steps(self) -> list[list[str]]: ...
+    def install_steps(self) -> list[list[str]]:
+        """Return the arguments of each of the host's commands that install the plugin."""
 
     @abstractmethod
     def is_installed(self) -> bool:
-        """Read from the settings, since running the host would write to its folder."""
+        """Look for the plugin in the settings. Running the host would write to its folder."""
 
     @abstractmethod
-    def _take_out(self) -> None: ...
+    def _remove_plugin(self) -> None: ...
 
     def problem(self) -> str:
-        """Why an installed plugin's hooks would not run, with the remedy."""
+        """Return why an installed plugin's hooks would not run, with the remedy."""
         return ""
 
     def _allow_memory_tools(self) -> None:  # noqa: B027
         """Add the permission rules, in a host whose plugins cannot bring their own."""
 
-    def is_present(self) -> bool:
-        return shutil.which(self.program) is not None
-
     def install(self) -> None:
         # The hosts reformat their settings, and leave empty sections behind when they uninstall.
-        earlier, originals = self._untouched_originals(), {}
+        earlier, originals = self._restorable_originals(), {}
         for path in self.settings_files():
             if str(path) in earlier:
                 originals[str(path)] = earlier[str(path)]
@@ -56,24 +108,24 @@ class Installer(ABC):
             self._run(*step)
         self._allow_memory_tools()
         files = {path: [original, _digest(Path(path))] for path, original in originals.items()}
-        write_state(self._record, {"files": files})
+        write_state(self._backup_path, {"files": files})
 
     def uninstall(self) -> None:
-        """A file that has changed since installing keeps those changes, and its new layout."""
-        originals = self._untouched_originals()
-        self._take_out()
+        """Remove the plugin, and restore each settings file that nobody has changed since."""
+        originals = self._restorable_originals()
+        self._remove_plugin()
         for path, original in originals.items():
             if original is None:
                 remove(path)
             else:
                 Path(path).write_bytes(base64.b64decode(original))
-        remove(self._record)
+        remove(self._backup_path)
 
     def _run(self, *arguments: str) -> None:
-        command = [self.program, *arguments]
+        program = self.host.program
         try:
             result = subprocess.run(
-                [shutil.which(self.program) or self.program, *arguments],
+                [shutil.which(program) or program, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
@@ -87,16 +139,14 @@ class Installer(ABC):
         except (OSError, subprocess.TimeoutExpired) as error:
             problem = str(error)
         if problem:
-            raise RecollectError("plugin", f"`{shlex.join(command)}` failed: {problem}")
+            raise RecollectError(
+                "plugin", f"`{shlex.join([program, *arguments])}` failed: {problem}"
+            )
 
-    def _untouched_originals(self) -> dict[str, str | None]:
-        files = read_state(self._record).get("files", {})
+    def _restorable_originals(self) -> dict[str, str | None]:
+        """Return the earlier content of each file that is still as installing left it."""
+        files = read_state(self._backup_path).get("files", {})
         return {path: old for path, (old, left) in files.items() if _digest(Path(path)) == left}
-
-    @property
-    def _record(self) -> str:
-        # Among the credentials, since a host's settings may hold keys.
-        return client_path("credentials", f"{self.host}.settings")
 
 
 def read_settings(path: Path) -> str:

@@ -1,16 +1,12 @@
-"""Reading payloads, in which any field may be missing or of another type.
-
-Edits, from the two ways in which Codex and OpenCode write them down.
-"""
+"""Turn the hosts' payloads, in which any field may be missing or mistyped, into activities."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
-from recollect_client._shared.errors import Ignoring
 from recollect_client._shared.events import (
     Activity,
-    Answer,
     Edit,
     Prompt,
     Reply,
@@ -24,7 +20,6 @@ from recollect_client._shared.events import (
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
 _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
 _SAVING_TOOLS = ("memory_contribute", "memory_handover")
-
 _FILE_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
 _MOVE = "*** Move to: "
 
@@ -40,7 +35,7 @@ def prompt_of(text: str) -> list[Activity]:
     activities: list[Activity] = []
     for author, part in split_prompt(text):
         if author == USER:
-            activities += _typed(part)
+            activities += _user_prompt(part)
         elif author == AGENT:
             activities.append(Reply(part, interim=True))
         else:
@@ -48,8 +43,8 @@ def prompt_of(text: str) -> list[Activity]:
     return activities
 
 
-def _typed(text: str) -> list[Activity]:
-    """What a user asks the plugin's own commands to recall or forget is no statement of theirs."""
+def _user_prompt(text: str) -> list[Activity]:
+    """Return the user's words, less what they ask the plugin's commands to recall or forget."""
     if not text.startswith(_OWN_COMMANDS):
         return [Prompt(text)]
     command, *rest = text[len(_OWN_COMMANDS[0]) :].split(maxsplit=1) or [""]
@@ -69,14 +64,7 @@ def save_of(tool: str, arguments: dict[str, Any], response: object) -> Save:
     return Save(f"Recollect {verb} this {kind} ({status}): {url}" if status and url else "")
 
 
-def object_in(text: str | bytes) -> dict[str, Any]:
-    with Ignoring(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    return {}
-
-
-def exchange(question: dict[str, Any], answers: list[str]) -> list[Activity]:
+def question_and_answers(question: dict[str, Any], answers: list[str]) -> list[Activity]:
     """Return the agent's question with its options, and each thing that the user chose or typed."""
     options = [
         f"- {text_of(option, 'label')}: {text_of(option, 'description')}".removesuffix(": ")
@@ -86,18 +74,31 @@ def exchange(question: dict[str, Any], answers: list[str]) -> list[Activity]:
     return [Reply(asked, interim=True), *map(Prompt, answers)]
 
 
-def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[str, Any]:
-    """The shape that Claude Code and Codex share."""
-    output: dict[str, Any] = {}
-    if specific := ({"additionalContext": answer.context} if answer.context else {}) | more:
-        output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
-    if message := f"Recollect: {answer.notice}" if answer.notice else answer.summary:
-        output["systemMessage"] = message
-    return output
+def edits_of_patch(patch: str) -> list[Activity]:
+    """Parse the `*** Begin Patch` format, which may cover several files."""
+    files: list[tuple[str, list[str]]] = []
+    for line in patch.replace("\r\n", "\n").split("\n"):
+        if line.startswith(_FILE_HEADS):
+            files.append((line.partition(": ")[2].strip(), []))
+        elif files and line.startswith(_MOVE):
+            files.append((line.removeprefix(_MOVE).strip(), []))
+        elif files:
+            files[-1][1].append(line)
+    return [_edit(path, lines) for path, lines in files]
+
+
+def edit_of_diff(path: str, diff: str) -> Edit:
+    """Parse a unified diff of one file. Its head ends at the first hunk."""
+    return _edit(path, f"\n{diff}".partition("\n@@")[2].replace("\r\n", "\n").split("\n"))
+
+
+def _edit(path: str, lines: list[str]) -> Edit:
+    before, after = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
+    return Edit(path, before, after, original="")
 
 
 def output_text(response: object) -> str:
-    """Prefer a result's own text to JSON, whose escapes would garble quotations from it."""
+    """Return a tool result's own text, or else JSON, whose escapes garble quotations."""
     match response:
         case None:
             return ""
@@ -113,12 +114,19 @@ def output_text(response: object) -> str:
 
 
 def as_json(value: object) -> str:
-    import json
-
     return json.dumps(value, ensure_ascii=False)
 
 
+def object_in(text: str | bytes) -> dict[str, Any]:
+    """Parse a JSON object. Return an empty one for anything else."""
+    with suppress(ValueError, TypeError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return {}
+
+
 def strings(values: list[Any]) -> list[str]:
+    """Flatten one level of lists, and keep the strings that are not empty."""
     flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return [item for item in flat if item and isinstance(item, str)]
 
@@ -135,26 +143,3 @@ def text_of(fields: dict[str, Any], name: str) -> str:
 def fields_of(fields: dict[str, Any], name: str) -> dict[str, Any]:
     value = fields.get(name)
     return value if isinstance(value, dict) else {}
-
-
-def edits_of_patch(patch: str) -> list[Activity]:
-    """For the `*** Begin Patch` format, which may cover several files."""
-    files: list[tuple[str, list[str]]] = []
-    for line in patch.replace("\r\n", "\n").split("\n"):
-        if line.startswith(_FILE_HEADS):
-            files.append((line.partition(": ")[2].strip(), []))
-        elif files and line.startswith(_MOVE):
-            files.append((line.removeprefix(_MOVE).strip(), []))
-        elif files:
-            files[-1][1].append(line)
-    return [_edit(path, lines) for path, lines in files]
-
-
-def edit_of_diff(path: str, diff: str) -> Edit:
-    """For a unified diff of one file. Its head ends at the first hunk."""
-    return _edit(path, f"\n{diff}".partition("\n@@")[2].replace("\r\n", "\n").split("\n"))
-
-
-def _edit(path: str, lines: list[str]) -> Edit:
-    before, after = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
-    return Edit(path, before, after, original="")

@@ -1,39 +1,47 @@
-"""One adapter per agent host, between its hook payloads and the event model in `_activity`.
+"""The list of hosts. A host's modules are imported only when they are needed."""
 
-The one plugin package, and how each host takes it in and lets it go.
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, Literal, NamedTuple, Protocol
 
-The hosts' records of earlier sessions, read into the event model that hooks use.
-"""
-
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol
-
-from recollect_client._hosts.claude_code import transcripts as claude_code
-from recollect_client._hosts.claude_code.installer import ClaudeCode
-from recollect_client._hosts.codex import transcripts as codex
-from recollect_client._hosts.codex.installer import Codex
-from recollect_client._hosts.installer import Installer
-from recollect_client._hosts.opencode import transcripts as opencode
-from recollect_client._hosts.opencode.installer import OpenCode
-from recollect_client._hosts.transcripts import Entry, IsConnected, Skipped
 from recollect_client._shared.events import Answer, HostEvent
 
-_MODULES = {"claude-code": "claude_code", "codex": "codex", "opencode": "opencode"}
+NAMES = (
+    "claude-code",
+    "codex",
+    "opencode",
+)
 
-INSTALLERS: dict[str, Installer] = {each.host: each for each in (ClaudeCode(), Codex(), OpenCode())}
+Part = Literal["hooks", "installer", "transcripts", "memory_files", "headless"]
 
-Reader = Callable[[IsConnected, Skipped], Iterator[list[Entry]]]
 
-# Each yields one transcript at a time, oldest entry first.
-READERS: dict[str, Reader] = {
-    "claude-code": claude_code.read_all,
-    "codex": codex.read_all,
-    "opencode": opencode.read_all,
-}
+class Host(NamedTuple):
+    name: str
+    title: str
+    program: str
+    # The variable in which it gives hooks and MCP servers the folder where the session began.
+    project_variable: str = ""
+    # The key in an MCP call's `_meta` that holds the id which the call has in the transcript.
+    call_id_key: str = ""
+    # Its own name for AGENTS.md.
+    instructions_file: str = ""
+
+    def load(self, part: Part) -> ModuleType:
+        return import_module(f"{_package_of(self.name)}.{part}")
+
+    def has(self, part: Part) -> bool:
+        return find_spec(f"{_package_of(self.name)}.{part}") is not None
+
+    def is_on_path(self) -> bool:
+        import shutil  # Slow to import, and no hook calls this.
+
+        return shutil.which(self.program) is not None
 
 
 class Adapter(Protocol):
+    """A host's `hooks` module."""
+
     def parse_event(self, payload: dict[str, Any]) -> HostEvent | None:
         """Translate a payload, or return None for one that is of no interest."""
 
@@ -41,14 +49,21 @@ class Adapter(Protocol):
         """Return what the hook prints for the host."""
 
     def skills_folder(self, project_folder: str) -> str:
-        """Where the team's skills go, for a session that began in this folder."""
+        """Return where the team's skills go, for a session that began in this folder."""
 
     def other_skills_folders(self, project_folder: str) -> list[str]:
-        """Where the host also finds skills, which one of the team's must not hide."""
+        """Return where else the host finds skills, which one of the team's must not hide."""
+
+
+def all_hosts(having: Part = "hooks") -> dict[str, Host]:
+    """Return the hosts that have the given module, by name."""
+    hosts = {name: import_module(_package_of(name)).HOST for name in NAMES}
+    return {name: host for name, host in hosts.items() if host.has(having)}
 
 
 def adapter_for(host: str) -> Adapter | None:
-    if host not in _MODULES:
-        return None
-    __import__(name := f"{__package__}.{_MODULES[host]}.hooks")
-    return sys.modules[name]
+    return import_module(f"{_package_of(host)}.hooks") if host in NAMES else None
+
+
+def _package_of(name: str) -> str:
+    return f"{__package__}.{name.replace('-', '_')}"

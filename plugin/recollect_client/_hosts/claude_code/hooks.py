@@ -3,46 +3,37 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
+from recollect_client._hosts.claude_code import HOST
+from recollect_client._hosts.common_hooks import common_activities, common_event, hook_output
 from recollect_client._hosts.payloads import (
     as_json,
-    exchange,
     fields_of,
-    hook_output,
     is_saving,
     objects,
     output_text,
-    prompt_of,
+    question_and_answers,
     save_of,
-    session_start,
     strings,
     text_of,
 )
-from recollect_client._shared.errors import Ignoring
+from recollect_client._shared.authorship import without_surroundings
 from recollect_client._shared.events import (
     Activity,
     Answer,
     Command,
     Edit,
     HostEvent,
+    Prompt,
     Read,
     Reply,
-    SessionEnd,
-    SubagentStart,
     ToolCall,
-    Unload,
 )
 
-HOOK_EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "Stop",
-    "SessionEnd",
-)
+ROW_MARKERS = (b'"assistant"', b'"userFeedback"', b'"user_')
+PLAN_TOOL = "ExitPlanMode"
 
 _OWN_TOOL_PREFIXES = ("mcp__plugin_recollect_", "mcp__recollect__")
 _REMOTE_TOOL_PREFIXES = ("mcp__", "WebFetch", "WebSearch", "ListMcpResources", "ReadMcpResource")
@@ -60,18 +51,10 @@ _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
-    session_id, activities = text_of(payload, "session_id"), _activities(payload)
-    if not (session_id and activities):
+    if not (event := common_event(payload, _activities(payload))):
         return None
-    return HostEvent(
-        session_id,
-        text_of(payload, "cwd") or os.getcwd(),
-        os.environ.get("CLAUDE_PROJECT_DIR"),
-        activities,
-        in_subagent=bool(payload.get("agent_id")),
-        subagent=text_of(payload, "agent_id"),
-        transcript=text_of(payload, "transcript_path"),
-        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+    return event._replace(
+        project_folder=os.environ.get(HOST.project_variable),
         is_scheduled=text_of(payload, "prompt").startswith(_LOOP_TICKS),
         schedules=tuple(text_of(task, "prompt") for task in _scheduled_tasks(payload)),
         may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
@@ -102,27 +85,42 @@ def home_folder() -> str:
     return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
 
 
+def row_activities(row: dict[str, Any]) -> list[Activity]:
+    """Return what a row of the live transcript says and no hook reports."""
+    if any(map(row.get, ("isMeta", "isSidechain", "isApiErrorMessage"))):
+        return []
+    message = fields_of(row, "message")
+    blocks = objects(message.get("content"))
+    match row:
+        # The Stop hook reports the reply that ends a turn.
+        case {"type": "assistant"} if message.get("stop_reason") != "end_turn":
+            return [Reply(text, interim=True) for text in map(_text_or_plan, blocks) if text]
+        case {"type": "user", "userFeedback": str(feedback)}:
+            return [Prompt(feedback)]
+        # What the user adds to an approval stands beside the tool's result.
+        case {"type": "user", "permissionDecision": {"decision": "accept", "source": str(source)}}:
+            texts = [text_of(block, "text") for block in blocks if source.startswith("user")]
+            return [Prompt(text) for text in map(without_surroundings, texts) if text]
+    return []
+
+
+def _text_or_plan(block: dict[str, Any]) -> str:
+    if block.get("name") == PLAN_TOOL:
+        return text_of(fields_of(block, "input"), "plan")
+    return text_of(block, "text")
+
+
 def _activities(payload: dict[str, Any]) -> list[Activity]:
     match payload.get("hook_event_name"):
-        case "SessionStart":
-            return [session_start(payload, text_of(payload, "agent_id"))]
-        case "SubagentStart":
-            return [SubagentStart()]
-        case "UserPromptSubmit":
-            return prompt_of(text_of(payload, "prompt"))
         case "PostToolUse" if is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
             arguments = fields_of(payload, "tool_input")
             return [save_of(payload["tool_name"], arguments, payload.get("tool_response"))]
         # The transcript has the plan, also when the user turns it down and no hook fires.
-        case "PostToolUse" if payload.get("tool_name") == "ExitPlanMode":
+        case "PostToolUse" if payload.get("tool_name") == PLAN_TOOL:
             return []
         case "PostToolUse" | "PostToolUseFailure" as name:
             return tool_activities(payload, ok=name == "PostToolUse")
-        case "Stop":
-            return [Reply(text_of(payload, "last_assistant_message"))]
-        case "SessionEnd":
-            return [SessionEnd(), Unload()]
-    return []
+    return common_activities(payload)
 
 
 def _may_continue(payload: dict[str, Any]) -> bool:
@@ -131,7 +129,7 @@ def _may_continue(payload: dict[str, Any]) -> bool:
 
 
 def _is_attended() -> bool:
-    """Only the terminal interface is known to have a person at it.
+    """Return whether a person is present, which is known only of the terminal interface.
 
     `claude -p` changes an inherited "cli" to "sdk-cli", but keeps an editor's entry point.
     """
@@ -146,29 +144,33 @@ def _scheduled_tasks(payload: dict[str, Any]) -> list[dict[str, Any]]:
         return [fields_of(payload, "tool_input")]
     if payload["hook_event_name"] == "SessionStart":
         # These outlast their session, which may have run before the folder was connected.
-        project = os.environ.get("CLAUDE_PROJECT_DIR") or text_of(payload, "cwd")
+        project = os.environ.get(HOST.project_variable) or text_of(payload, "cwd")
         path = os.path.join(project, ".claude", "scheduled_tasks.json")
-        with Ignoring(OSError, ValueError, RecursionError):
+        with suppress(OSError, ValueError, RecursionError):
             if os.path.isfile(path):
                 with open(path, "rb") as file:
-                    stored = json.loads(file.read())
+                    stored = json.load(file)
                 return objects(isinstance(stored, dict) and stored.get("tasks"))
     return objects(payload.get("session_crons"))
 
 
 def tool_activities(payload: dict[str, Any], *, ok: bool) -> list[Activity]:
-    """Like `tool_use`, and also for the tools that carry the agent's or the user's own words."""
+    """Return a tool call's activities. Some tools carry the agent's or the user's own words."""
     tool, response = payload.get("tool_name"), fields_of(payload, "tool_response")
     if ok and tool == "AskUserQuestion":
         questions = objects(response.get("questions"))
-        return [part for each in questions for part in exchange(each, _answers(each, response))]
+        return [
+            part
+            for each in questions
+            for part in question_and_answers(each, _answers(each, response))
+        ]
     if ok and tool in _SCHEDULING_TOOLS:
         return [Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
-    return [use] if (use := tool_use(payload, ok=ok)) else []
+    return [use] if (use := _tool_use(payload, ok=ok)) else []
 
 
 def _answers(question: dict[str, Any], response: dict[str, Any]) -> list[str]:
-    """The host joins the options that were ticked, and what was typed, with commas."""
+    """Split an answer, in which the host joins ticked options and typed text with commas."""
     asked = text_of(question, "question")
     rest, chosen = text_of(fields_of(response, "answers"), asked), []
     options = objects(question.get("options")) if question.get("multiSelect") else []
@@ -180,7 +182,7 @@ def _answers(question: dict[str, Any], response: dict[str, Any]) -> list[str]:
     return strings([*chosen, rest, notes])
 
 
-def tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
+def _tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
     tool = text_of(payload, "tool_name")
     arguments = fields_of(payload, "tool_input")
     is_own_skill = tool == "Skill" and text_of(arguments, "skill").startswith("recollect:")
@@ -214,9 +216,9 @@ def _successful_command(payload: dict[str, Any]) -> Command:
 
 
 def _whole_stdout(response: dict[str, Any]) -> str:
-    """Of a long output the payload holds only the head. The host saves the whole in a file."""
+    """Return a command's output. A long one is cut in the payload, and saved whole in a file."""
     if path := text_of(response, "persistedOutputPath"):
-        with Ignoring(OSError):
+        with suppress(OSError):
             if os.path.getsize(path) <= _LARGEST_SAVED_OUTPUT:
                 with open(path, encoding="utf-8", errors="replace") as file:
                     return file.read()

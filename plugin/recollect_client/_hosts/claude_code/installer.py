@@ -1,26 +1,53 @@
+"""Install the plugin in Claude Code, and allow its memory tools."""
+
 import json
 import shutil
 from pathlib import Path
 from typing import Any
 
+from recollect_client._hosts import package
 from recollect_client._hosts.claude_code.hooks import home_folder
-from recollect_client._hosts.installer import Installer, read_settings
-from recollect_client._hosts.package import MARKETPLACE, SELECTOR, host_names, marketplace_folder
+from recollect_client._hosts.installer import BaseInstaller, read_settings
+from recollect_client._hosts.package import MARKETPLACE, PLUGIN, SELECTOR
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path, read_state, remove, write_state
 
-_RULES = host_names("mcp__plugin_recollect_brain__")
+_HOOK_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionEnd",
+)
+_RULES = package.unprompted_tools("mcp__plugin_recollect_brain__")
+# Holds the rules that installing added, so that uninstalling removes no others.
+_ADDED_RULES = "claude-code-rules.json"
 
 
-class ClaudeCode(Installer):
-    host, title, program = "claude-code", "Claude Code", "claude"
+class Installer(BaseInstaller):
+    def package_files(self) -> dict[str, object]:
+        owner, handler = {"name": "Recollect"}, package.hook_handler(self.host.name)
+        listing = {"name": PLUGIN, "source": f"./{PLUGIN}", "description": package.DESCRIPTION}
+        return {
+            "../.claude-plugin/marketplace.json": {
+                "name": MARKETPLACE,
+                "description": "Written by `recollect connect` for this machine.",
+                "owner": owner,
+                "plugins": [listing],
+            },
+            ".claude-plugin/plugin.json": package.MANIFEST | {"author": owner},
+            "hooks/hooks.json": package.hooks_manifest(dict.fromkeys(_HOOK_EVENTS, handler)),
+            ".mcp.json": {"mcpServers": {"brain": package.mcp_server()}},
+        }
 
     def settings_files(self) -> list[Path]:
         return [Path(home_folder(), "settings.json")]
 
     def install_steps(self) -> list[list[str]]:
         return [
-            ["plugin", "marketplace", "add", marketplace_folder()],
+            ["plugin", "marketplace", "add", package.marketplace_folder()],
             ["plugin", "install", SELECTOR],
         ]
 
@@ -36,7 +63,7 @@ class ClaudeCode(Installer):
         return ""
 
     def _allow_memory_tools(self) -> None:
-        """The host puts a user's own `deny` and `ask` rules before these."""
+        """Add `allow` rules. The host puts a user's own `deny` and `ask` rules before them."""
         settings, path = self._settings(), self.settings_files()[0]
         permissions = settings.setdefault("permissions", {})
         allowed = isinstance(permissions, dict) and permissions.setdefault("allow", [])
@@ -45,7 +72,8 @@ class ClaudeCode(Installer):
                 "plugin", f"{path} must be JSON in which `permissions.allow` is a list. Mend it."
             )
         if missing := [rule for rule in _RULES if rule not in allowed]:
-            write_state(self._added_rules_path, {"rules": sorted({*self._added_rules(), *missing})})
+            added = sorted({*self._added_rules(), *missing})
+            write_state(client_path(_ADDED_RULES), {"rules": added})
             allowed += missing
             self._write_settings(settings)
 
@@ -59,21 +87,17 @@ class ClaudeCode(Installer):
                 if not permissions:
                     del settings["permissions"]
                 self._write_settings(settings)
-        remove(self._added_rules_path)
+        remove(client_path(_ADDED_RULES))
 
     def _added_rules(self) -> list[str]:
-        return list(read_state(self._added_rules_path).get("rules", []))
-
-    @property
-    def _added_rules_path(self) -> str:
-        return client_path("claude-code-rules.json")
+        return list(read_state(client_path(_ADDED_RULES)).get("rules", []))
 
     def _write_settings(self, settings: dict[str, Any]) -> None:
         # In place, since the file may be a link into the user's dotfiles.
         text = json.dumps(settings, indent=2, ensure_ascii=False)
         self.settings_files()[0].write_bytes(f"{text}\n".encode(errors="backslashreplace"))
 
-    def _take_out(self) -> None:
+    def _remove_plugin(self) -> None:
         self._remove_added_rules()
         self._run("plugin", "uninstall", SELECTOR)
         self._run("plugin", "marketplace", "remove", MARKETPLACE)

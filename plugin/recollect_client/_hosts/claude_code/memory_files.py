@@ -1,4 +1,4 @@
-"""The notes that Claude Code writes for itself, in `projects/<project>/memory/`.
+"""Read the notes that Claude Code writes for itself, in `projects/<project>/memory/`.
 
 A file with front matter holds one memory, and `MEMORY.md` lists those files. Older releases wrote
 files of many sections, and notes into `MEMORY.md` itself.
@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
+from recollect_client._hosts.claude_code import HOST
 from recollect_client._hosts.claude_code.hooks import home_folder
-from recollect_client._hosts.transcripts import Skipped
+from recollect_client._hosts.readers import Memory, Skipped
 from recollect_client._local.connections import connected_folders, environment_connection
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.workspace import Workspace, connectable_root, find_workspace
@@ -34,24 +34,13 @@ _POINTER = re.compile(r"(?m)^\W*(?:See )?\[[^\]\n]*\]\([^)\n]*\.md\).*\n?")
 _HEADING = re.compile(r"#{1,6} +(\S.*)")
 
 
-class Memory(NamedTuple):
-    workspace: Workspace
-    repository: str
-    path: Path
-    # Which part of its file it is. That stays the same when its text is edited.
-    part: str
-    kind: str
-    text: str
-    applies_when: str
-    modified_at: datetime
-
-
 def read_all(skipped: Skipped) -> Iterator[Memory]:
     """Yield the memories of the connected folders, redacted."""
     roots = [connectable_root(os.getcwd())] if environment_connection() else connected_folders()
     guard = ReadGuard()
     for folder in sorted(Path(home_folder(), "projects").glob("*/memory")):
-        if not (workspace := _workspace_named(folder.parent.name, list(roots))):
+        project = folder.parent.name
+        if not (workspace := _workspace_named(project, list(roots))):
             continue
         repository = known_repository(workspace)
         for path in sorted(folder.glob("*.md")):
@@ -68,7 +57,7 @@ def read_all(skipped: Skipped) -> Iterator[Memory]:
                 continue
             modified_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
             for part in _parts(path.name, scrub(text)):
-                yield Memory(workspace, repository, path, *part, modified_at)
+                yield Memory(HOST, project, workspace, repository, path, *part, modified_at)
 
 
 def _workspace_named(project: str, roots: list[str]) -> Workspace | None:
@@ -105,7 +94,7 @@ def _parts(filename: str, text: str) -> Iterator[tuple[str, str, str, str]]:
     numbers = Counter[str]()
     for heading, body in sections:
         title = " ".join((headline or heading).split())[:_HEADLINE_CHARACTERS]
-        for piece in _pieces(body):
+        for piece in _split_to_fit(body):
             numbers[heading] += 1
             claim = f"{title}: {piece}" if heading else piece
             yield f"{heading}#{numbers[heading]}", kind, claim, title
@@ -130,7 +119,7 @@ def _sections(text: str) -> list[tuple[str, str]]:
     return [(heading, "\n".join(lines)) for heading, lines in sections]
 
 
-def _pieces(body: str) -> list[str]:
+def _split_to_fit(body: str) -> list[str]:
     """Cut a text that is too long for one claim, between lines where it has any."""
     pieces = [""]
     for line in body.split("\n"):

@@ -1,4 +1,4 @@
-"""Claude Code's transcripts.
+"""Read Claude Code's transcripts.
 
 A fork copies its original's rows, with their ids and times. They are read once, and as the
 original's, so that the server knows which of them it already has.
@@ -11,18 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from recollect_client._hosts.claude_code.hooks import home_folder, tool_activities
+from recollect_client._hosts.claude_code.hooks import PLAN_TOOL, home_folder, tool_activities
 from recollect_client._hosts.payloads import fields_of, output_text, prompt_of, text_of
-from recollect_client._hosts.transcripts import (
-    NOTHING_KNOWN,
-    ODD_ROW,
+from recollect_client._hosts.readers import (
+    NOT_A_SESSION,
+    ROW_ERRORS,
     Entry,
     IsConnected,
     Row,
     Skipped,
     in_order,
-    moment_of,
-    rows_of,
+    parse_time,
+    read_rows,
 )
 from recollect_client._shared.authorship import without_surroundings
 from recollect_client._shared.events import Activity, Prompt, Reply
@@ -31,8 +31,7 @@ _COMMAND = re.compile(
     r"<command-name>(.*?)</command-name>(?:.*<command-args>(.*)</command-args>)?", re.DOTALL
 )
 _HOOK_FEEDBACK = re.compile(r"\w+ hook feedback:")
-_PLAN_TOOL = "ExitPlanMode"
-_NOBODYS_WORDS = ("isSidechain", "isCompactSummary", "isApiErrorMessage")
+_GENERATED_FLAGS = ("isSidechain", "isCompactSummary", "isApiErrorMessage")
 # A session in which nothing was said leaves only these.
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "system", "attachment")
 
@@ -50,10 +49,13 @@ def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry
 
 
 def _originals_first(path: Path) -> tuple[bool, str, float]:
-    """Older releases do not mark a fork, but it mostly begins later and is written to later."""
+    """Return a key that sorts originals before their forks.
+
+    Older releases do not mark a fork, but it mostly begins later and is written to later.
+    """
     began = ""
     with suppress(OSError):
-        for row in rows_of(path, {}):
+        for row in read_rows(path, {}):
             began = began or text_of(row, "timestamp")
             if row.get("type") == "assistant":
                 is_copy = (_original_of(row) or text_of(row, "sessionId")) != path.stem
@@ -67,7 +69,7 @@ def _original_of(row: Row) -> str:
 
 def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry]:
     rows, has_bookkeeping, ran_elsewhere = [], False, False
-    for row in rows_of(path, skipped):
+    for row in read_rows(path, skipped):
         if (folder := text_of(row, "cwd")) and not is_connected(folder):
             ran_elsewhere = True
         elif row.get("type") in ("user", "assistant"):
@@ -78,7 +80,7 @@ def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry
     if ran_elsewhere and not rows:
         skipped.pop(path, None)
     elif not by_row and (rows or not has_bookkeeping):
-        skipped.setdefault(path, NOTHING_KNOWN)
+        skipped.setdefault(path, NOT_A_SESSION)
     return [entry for entries in by_row for entry in entries]
 
 
@@ -88,14 +90,14 @@ def _entries_by_row(rows: list[Row], default_session: str) -> Iterator[list[Entr
     for row, previous, original in zip(rows, [{}, *rows], _originals(rows), strict=False):
         if not (folder := text_of(row, "cwd")):
             continue
-        with suppress(*ODD_ROW):
+        with suppress(*ROW_ERRORS):
             session_id = original or text_of(row, "sessionId") or default_session
             place = (session_id, folder, text_of(row, "gitBranch"))
-            at, blocks = moment_of(row["timestamp"]), _blocks_of(row)
+            at, blocks = parse_time(row["timestamp"]), _blocks_of(row)
             calls |= {block["id"]: block for block in blocks if block["type"] == "tool_use"}
             results = [block for block in blocks if block["type"] == "tool_result"]
             uses = [use for result in results for use in _tool_uses(row, result, calls)]
-            activities = [*uses, *_feedback(row)] if results else _words(row, previous)
+            activities = [*uses, *_feedback(row)] if results else _message_activities(row, previous)
             opens_turn = row["type"] == "user" and not results
             yield [
                 Entry(*place, f"{row['uuid']}-{number}", at, activity, opens_turn)
@@ -120,12 +122,12 @@ def _text_of(row: Row) -> str:
     return "\n".join(block["text"] for block in _blocks_of(row) if block["type"] == "text")
 
 
-def _words(row: Row, previous: Row) -> list[Activity]:
-    if any(map(row.get, _NOBODYS_WORDS)):
+def _message_activities(row: Row, previous: Row) -> list[Activity]:
+    if any(map(row.get, _GENERATED_FLAGS)):
         return []
     text = _text_of(row)
     if row["type"] == "assistant":
-        calls = [block for block in _blocks_of(row) if block.get("name") == _PLAN_TOOL]
+        calls = [block for block in _blocks_of(row) if block.get("name") == PLAN_TOOL]
         plans = [Reply(text_of(call["input"], "plan"), interim=True) for call in calls]
         return [reply for reply in (Reply(text), *plans) if reply.text and not row.get("isMeta")]
     text = without_surroundings(text).strip()
@@ -153,12 +155,10 @@ def _is_expansion(row: Row, previous: Row) -> bool:
     return bool(row.get("turnCompanion") or (is_beside and _COMMAND.search(_text_of(previous))))
 
 
-def _tool_uses(
-    row: Row, result: dict[str, Any], calls: dict[str, dict[str, Any]]
-) -> list[Activity]:
+def _tool_uses(row: Row, result: Row, calls: dict[str, Row]) -> list[Activity]:
     """Rebuild the hook's payload. A subagent's rows have only the text that the model saw."""
     call, response = calls[result["tool_use_id"]], row.get("toolUseResult")
-    if call["name"] == _PLAN_TOOL:
+    if call["name"] == PLAN_TOOL:
         return []
     shown = without_surroundings(output_text(result.get("content"))).strip()
     if not isinstance(response, dict):

@@ -1,26 +1,26 @@
 """Codex's hook payloads and answers."""
 
+import mmap
 import os
 import time
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
+from recollect_client._hosts.common_hooks import common_activities, common_event, hook_output
 from recollect_client._hosts.payloads import (
     as_json,
     edits_of_patch,
-    exchange,
     fields_of,
-    hook_output,
     is_saving,
     object_in,
     objects,
     output_text,
-    prompt_of,
+    question_and_answers,
     save_of,
-    session_start,
     strings,
     text_of,
 )
-from recollect_client._shared.errors import Ignoring
 from recollect_client._shared.events import (
     Activity,
     Answer,
@@ -29,45 +29,26 @@ from recollect_client._shared.events import (
     InstalledSkill,
     Read,
     Reply,
-    SessionEnd,
-    SubagentStart,
     ToolCall,
-    Unload,
 )
 
-HOOK_EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PostToolUse",
-    "Stop",
-    "SessionEnd",
-)
+ROW_MARKERS = (b'"AgentMessage"', b'"Plan"')
 
 _OWN_TOOL_PREFIXES = ("mcp__recollect__",)
 # `write_stdin` replays a command's output without the command.
 _IGNORED_TOOLS = ("write_stdin", "tool_search", "update_plan", "exec", "wait")
 _REMOTE_TOOL_PREFIXES = ("mcp__", "web", "list_mcp_", "read_mcp_")
 # The host writes a command's row as it starts the hook, so the row may be a moment late.
-_LOOKS = ((0, 256 * 1024), (0.03, 8 * 1024 * 1024), (0.15, 8 * 1024 * 1024))
+# Each search waits so many seconds, and then reads so many bytes from the end.
+_ROW_SEARCHES = ((0, 256 * 1024), (0.03, 8 * 1024 * 1024), (0.15, 8 * 1024 * 1024))
 _SKILL_LIST_BYTES = 8000
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
-    session_id, activities = text_of(payload, "session_id"), _activities(payload)
-    if not (session_id and activities):
+    if not (event := common_event(payload, _activities(payload))):
         return None
-    return HostEvent(
-        session_id,
-        text_of(payload, "cwd") or os.getcwd(),
-        None,
-        activities,
-        in_subagent=bool(payload.get("agent_id")),
-        subagent=text_of(payload, "agent_id"),
-        transcript=text_of(payload, "transcript_path"),
-        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
-        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
-    )
+    is_stop = payload["hook_event_name"] == "Stop"
+    return event._replace(may_continue=is_stop and _may_continue(payload))
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
@@ -92,8 +73,19 @@ def home_folder() -> str:
     return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
 
 
+def row_activities(row: dict[str, Any]) -> list[Activity]:
+    """Return what a row of the live transcript says and no hook reports."""
+    match row:
+        case {"payload": {"type": "item_completed", "item": {"type": "Plan", "text": str(plan)}}}:
+            return [Reply(plan, interim=True)]
+        case {"payload": {"type": "item_completed", "item": {"type": "AgentMessage"} as item}}:
+            text = "\n".join(text_of(block, "text") for block in objects(item.get("content")))
+            return [Reply(text, interim=True)]
+    return []
+
+
 def command_activities(command: str, item: dict[str, Any]) -> list[Activity]:
-    """For a transcript's `CommandExecution`. Codex reads files by commands, and says which."""
+    """Translate a transcript's `CommandExecution`, which also says what files it read."""
     output, exit_code = text_of(item, "aggregated_output"), item.get("exit_code")
     # 124 is how the host reports a timeout.
     if not isinstance(exit_code, int) or exit_code < 0 or exit_code == 124:
@@ -115,7 +107,7 @@ def tool_call(
     if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
         return []
     if tool == "request_user_input":
-        return _exchanges(objects(arguments.get("questions")), output_text(response))
+        return _questions_and_answers(objects(arguments.get("questions")), output_text(response))
     ok = ok and not (isinstance(response, dict) and response.get("isError"))
     paths = strings([arguments.get("path"), arguments.get("paths")])
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
@@ -123,21 +115,12 @@ def tool_call(
 
 
 def _activities(payload: dict[str, Any]) -> list[Activity]:
-    # A subagent's prompt is another agent's words.
     match payload.get("hook_event_name"):
-        case "SessionStart":
-            return [session_start(payload, text_of(payload, "agent_id"))]
-        case "SubagentStart":
-            return [SubagentStart()]
-        case "UserPromptSubmit" if not payload.get("agent_id"):
-            return prompt_of(text_of(payload, "prompt"))
+        case "UserPromptSubmit" if payload.get("agent_id"):
+            return []  # A subagent's prompt is another agent's words.
         case "PostToolUse":
             return _tool_activities(payload)
-        case "Stop":
-            return [Reply(text_of(payload, "last_assistant_message"))]
-        case "SessionEnd":
-            return [SessionEnd(), Unload()]
-    return []
+    return common_activities(payload)
 
 
 def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
@@ -158,13 +141,15 @@ def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
     return tool_call(tool, arguments, response, ok=True)
 
 
-def _exchanges(questions: list[dict[str, Any]], response: str) -> list[Activity]:
+def _questions_and_answers(questions: list[dict[str, Any]], response: str) -> list[Activity]:
     answers = fields_of(object_in(response), "answers")
     activities: list[Activity] = []
     for question in questions:
         given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
         words = [] if question.get("isSecret") else given
-        activities += exchange(question, [each.removeprefix("user_note: ") for each in words])
+        activities += question_and_answers(
+            question, [each.removeprefix("user_note: ") for each in words]
+        )
     return activities
 
 
@@ -187,11 +172,9 @@ def _users_turn(transcript: str) -> dict[str, Any]:
 
 
 def _turn_start(transcript: str) -> dict[str, Any]:
-    """Search from the end, so that earlier turns are not read."""
-    import mmap
-
+    """Return the latest turn's first row, searching from the end to read no earlier turn."""
     with (
-        Ignoring(OSError, ValueError),
+        suppress(OSError, ValueError),
         open(transcript, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as rows,
     ):
@@ -205,7 +188,8 @@ def _turn_start(transcript: str) -> dict[str, Any]:
 
 
 def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
-    for pause, size in _LOOKS if call_id and os.path.isfile(transcript) else ():
+    """Return the transcript's completed item for a call, or an empty one."""
+    for pause, size in _ROW_SEARCHES if call_id and os.path.isfile(transcript) else ():
         time.sleep(pause)
         with open(transcript, "rb") as file:
             file.seek(max(0, os.path.getsize(transcript) - size))
@@ -222,14 +206,12 @@ def _folder_of(item: dict[str, Any]) -> str:
     folder = text_of(item, "cwd")
     if not folder.startswith("file://"):
         return folder
-    from urllib.parse import unquote
-
     path = unquote(folder.removeprefix("file://"))
     return path.removeprefix("/") if path[2:3] == ":" else path
 
 
 def _skill_list(skills: list[InstalledSkill]) -> str:
-    """Codex lists a new skill only from the next prompt on, and then without its description."""
+    """List the skills. Codex would only from the next prompt on, and without descriptions."""
     lines, room = [], _SKILL_LIST_BYTES
     for name, description, path in skills:
         line = f"- {name}: {' '.join(description.split())[:300]} ({path})".replace("<", "&lt;")
@@ -238,6 +220,5 @@ def _skill_list(skills: list[InstalledSkill]) -> str:
             break
         lines.append(line)
     opening = "Your team's skills. When one fits the work, read its file and follow it."
-    return (
-        "\n".join(["<recollect-skills>", opening, *lines, "</recollect-skills>"]) if lines else ""
-    )
+    block = "\n".join(["<recollect-skills>", opening, *lines, "</recollect-skills>"])
+    return block if lines else ""

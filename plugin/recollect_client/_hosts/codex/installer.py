@@ -1,49 +1,102 @@
+"""Install the plugin in Codex, and tell whether its hooks are trusted."""
+
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from recollect_client._hosts.codex.hooks import HOOK_EVENTS, home_folder
-from recollect_client._hosts.installer import Installer, read_settings
-from recollect_client._hosts.package import MARKETPLACE, PLUGIN, SELECTOR, marketplace_folder
-from recollect_client._shared.files import client_path, read_state, remove, write_state
+from recollect_client._hosts import package
+from recollect_client._hosts.codex.hooks import home_folder
+from recollect_client._hosts.installer import BaseInstaller, read_settings
+from recollect_client._hosts.package import MARKETPLACE, PLUGIN, SELECTOR
+from recollect_client._shared.files import client_path, data_home, read_state, remove, write_state
+
+_CONTEXT_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse")
+_HOOK_EVENTS = (*_CONTEXT_EVENTS, "Stop", "SessionEnd")
+_BATCH_FILE = "hooks/codex.cmd"
+_LAPSED_TRUST = "codex-trust.json"
+# Codex starts an MCP server without any variable that is not listed.
+_MCP_VARIABLES = (
+    *("RECOLLECT_URL", "RECOLLECT_BRAIN", "RECOLLECT_TOKEN", "RECOLLECT_ENVIRONMENT"),
+    "RECOLLECT_AUTOSTART",
+    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "PYTHON_KEYRING_BACKEND"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "http_proxy", "https_proxy", "no_proxy"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+)
 
 
-class Codex(Installer):
-    host, title, program = "codex", "Codex", "codex"
+class Installer(BaseInstaller):
+    def package_files(self) -> dict[str, object]:
+        listing = {"name": PLUGIN, "source": {"source": "local", "path": f"./{PLUGIN}"}}
+        parts = {
+            "skills": "./skills/",
+            "hooks": "./hooks/codex.json",
+            "mcpServers": "./codex-mcp.json",
+        }
+        server = package.mcp_server() | {"env_vars": _MCP_VARIABLES}
+        files: dict[str, object] = {
+            "../.agents/plugins/marketplace.json": {"name": MARKETPLACE, "plugins": [listing]},
+            ".codex-plugin/plugin.json": package.MANIFEST | parts,
+            "hooks/codex.json": package.hooks_manifest(self._hook_handlers()),
+            "codex-mcp.json": {"mcpServers": {PLUGIN: server}},
+        }
+        return files | {_BATCH_FILE: self._batch_file()} if sys.platform == "win32" else files
 
     def settings_files(self) -> list[Path]:
         return [Path(home_folder(), "config.toml")]
 
     def install_steps(self) -> list[list[str]]:
-        return [["plugin", "marketplace", "add", marketplace_folder()], ["plugin", "add", SELECTOR]]
+        folder = package.marketplace_folder()
+        return [["plugin", "marketplace", "add", folder], ["plugin", "add", SELECTOR]]
 
     def is_installed(self) -> bool:
         return SELECTOR in self._settings().get("plugins", {})
 
     def install(self) -> None:
-        """Trust covers the plugin's every file, so it lapses when one of them changes."""
+        """Install, and note if trust has lapsed, as it does when any plugin file changes."""
         # Codex refuses a CODEX_HOME that does not exist yet.
         Path(home_folder()).mkdir(parents=True, exist_ok=True)
         before = self._installed_files()
         super().install()
         if before and before != self._installed_files():
-            write_state(client_path("codex-trust.json"), {"lapsed": self._trust()})
+            write_state(client_path(_LAPSED_TRUST), {"lapsed": self._trust()})
 
     def problem(self) -> str:
         if not self._settings()["plugins"][SELECTOR].get("enabled", True):
             return f"The plugin is disabled. Enable it in {self.settings_files()[0]}."
-        trust, lapsed = self._trust(), read_state(client_path("codex-trust.json")).get("lapsed")
-        if len(trust) < len(HOOK_EVENTS) or trust == lapsed:
+        trust, lapsed = self._trust(), read_state(client_path(_LAPSED_TRUST)).get("lapsed")
+        if len(trust) < len(_HOOK_EVENTS) or trust == lapsed:
             return (
                 "Codex skips hooks until you trust them. Start `codex`, and trust Recollect's "
                 'when it says "Hooks need review", or under /hooks.'
             )
         return ""
 
-    def _take_out(self) -> None:
+    def _remove_plugin(self) -> None:
         self._run("plugin", "remove", SELECTOR)
         self._run("plugin", "marketplace", "remove", MARKETPLACE)
-        remove(client_path("codex-trust.json"))
+        remove(client_path(_LAPSED_TRUST))
+
+    def _hook_handlers(self) -> dict[str, dict[str, Any]]:
+        handlers = {event: package.hook_handler(self.host.name) for event in _HOOK_EVENTS}
+        handlers["SessionEnd"]["timeout"] = 3  # The most that Codex allows.
+        for event in _CONTEXT_EVENTS:
+            # In tokens. The list of skills comes on top of the server's 10,000 bytes.
+            handlers[event]["additionalContextLimit"] = 6000
+        if sys.platform == "win32":
+            # Codex has no POSIX shell there. This form suits both PowerShell and cmd.
+            for handler in handlers.values():
+                handler["commandWindows"] = f'cmd /d /c call "{package.plugin_path(_BATCH_FILE)}"'
+        return handlers
+
+    def _batch_file(self) -> str:
+        lines = [
+            "chcp 65001 <nul >nul",  # The paths below are UTF-8, and stdin is for the hook.
+            f'set "RECOLLECT_HOME={data_home()}"',
+            " ".join(f'"{word}"' for word in package.hook_command(self.host.name)),
+            "exit /b 0",
+        ]
+        return "".join(f"@{line}\n" for line in lines).replace("%", "%%")
 
     def _trust(self) -> dict[str, Any]:
         states = self._settings().get("hooks", {}).get("state", {})

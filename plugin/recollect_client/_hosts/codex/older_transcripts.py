@@ -1,4 +1,4 @@
-"""A turn as Codex 0.48 to 0.144 wrote it: messages, and the model's raw calls and their outputs."""
+"""Read a turn as Codex 0.48 to 0.144 wrote it: messages, and raw calls with their outputs."""
 
 import os
 import re
@@ -12,11 +12,12 @@ from recollect_client._hosts.codex.hooks import command_activities, tool_call
 from recollect_client._hosts.payloads import (
     edits_of_patch,
     fields_of,
+    object_in,
     output_text,
     prompt_of,
     text_of,
 )
-from recollect_client._hosts.transcripts import ODD_ROW, Row, object_in
+from recollect_client._hosts.readers import ROW_ERRORS, Row
 from recollect_client._shared.events import Activity, Edit, Reply
 
 _SHELL_TOOLS = ("shell", "container.exec", "shell_command", "exec_command")
@@ -44,12 +45,12 @@ class _Run(NamedTuple):
 
 
 def read_turn(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
-    """Yield each row that tells of something, with an id for it and its activities."""
+    """Yield each row that holds a message or a result, with an id for it and its activities."""
     calls: dict[str, dict[str, Any]] = {}
     running: dict[str, tuple[Row, str, _Run]] = {}
     for position, row in enumerate(turn):
         row_id = f"{row.get('timestamp')}-{position}"
-        with suppress(*ODD_ROW):
+        with suppress(*ROW_ERRORS):
             match payload := row["payload"]:
                 case {"type": "user_message", "message": str(text)}:
                     yield row, row_id, prompt_of(text)

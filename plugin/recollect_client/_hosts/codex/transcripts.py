@@ -1,4 +1,4 @@
-"""Codex's transcripts. `codex_legacy` reads the turns that releases up to 0.144 wrote."""
+"""Read Codex's transcripts. `older_transcripts` reads the turns of releases up to 0.144."""
 
 import shlex
 from collections.abc import Iterator
@@ -12,16 +12,16 @@ from uuid import UUID
 from recollect_client._hosts.codex import older_transcripts
 from recollect_client._hosts.codex.hooks import command_activities, home_folder, tool_call
 from recollect_client._hosts.payloads import edit_of_diff, fields_of, prompt_of, text_of
-from recollect_client._hosts.transcripts import (
-    NOTHING_KNOWN,
-    ODD_ROW,
+from recollect_client._hosts.readers import (
+    NOT_A_SESSION,
+    ROW_ERRORS,
     Entry,
     IsConnected,
     Row,
     Skipped,
     in_order,
-    moment_of,
-    rows_of,
+    parse_time,
+    read_rows,
 )
 from recollect_client._shared.events import Activity, Edit, Prompt, Reply
 
@@ -37,13 +37,12 @@ def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry
 
 
 def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry]:
-    rows = rows_of(path, skipped)
-    meta = next(
-        (fields_of(row, "payload") for row in rows if row.get("type") == "session_meta"), {}
-    )
+    rows = read_rows(path, skipped)
+    metas = (fields_of(row, "payload") for row in rows if row.get("type") == "session_meta")
+    meta = next(metas, {})
     session_id, folder = _id_of(meta), text_of(meta, "cwd")
     if not (session_id and folder):
-        skipped.setdefault(path, NOTHING_KNOWN)
+        skipped.setdefault(path, NOT_A_SESSION)
     if not (session_id and is_connected(folder)):
         return []
     place = (session_id, folder, text_of(fields_of(meta, "git"), "branch"))
@@ -53,18 +52,15 @@ def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry
         # Newer releases write raw calls too, beside the items that say the same.
         has_items = any(_item_of(row).get("type") in _ITEMS for row in turn)
         for row, row_id, activities in (_items if has_items else older_transcripts.read_turn)(turn):
-            is_prompt = _kind_of(row) == "user_message" or (
-                _item_of(row).get("type") == "UserMessage"
-            )
-            with suppress(*ODD_ROW):
-                at = moment_of(row["timestamp"])
+            with suppress(*ROW_ERRORS):
+                at = parse_time(row["timestamp"])
                 entries += [
-                    Entry(*place, f"{row_id}-{number}", at, activity, is_prompt)
+                    Entry(*place, f"{row_id}-{number}", at, activity, _is_prompt(row))
                     for number, activity in enumerate(activities)
                     if not (is_subagent and isinstance(activity, Prompt))
                 ]
     if not entries and any(_kind_of(row) != "thread_settings_applied" for row in own_rows):
-        skipped.setdefault(path, NOTHING_KNOWN)
+        skipped.setdefault(path, NOT_A_SESSION)
     return entries
 
 
@@ -83,16 +79,16 @@ def _without_copied_history(rows: list[Row], session_id: str) -> list[Row]:
 
 
 def _starts_own_turn(row: Row, session_id: str) -> bool:
-    """Ids of version 7 sort by the time at which they were made."""
-    with suppress(*ODD_ROW):
+    """Return whether a turn began after the session did. UUIDs of version 7 sort by time."""
+    with suppress(*ROW_ERRORS):
         turn = UUID(row["payload"]["turn_id"])
         return turn.version == 7 and turn > UUID(session_id)
     return False
 
 
 def _follows_pause(row: Row, previous: Row) -> bool:
-    with suppress(*ODD_ROW):
-        return moment_of(row["timestamp"]) - moment_of(previous["timestamp"]) > _PAUSE_AFTER_COPY
+    with suppress(*ROW_ERRORS):
+        return parse_time(row["timestamp"]) - parse_time(previous["timestamp"]) > _PAUSE_AFTER_COPY
     return False
 
 
@@ -103,7 +99,7 @@ def _turns(rows: list[Row]) -> list[list[Row]]:
 
 
 def _items(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
-    """Only completed items count. The raw rows also hold what hooks and the host have added."""
+    """Yield a turn's completed items. Its raw rows also hold what hooks and the host added."""
     # A question to the user leaves no item.
     payloads = [fields_of(row, "payload") for row in turn]
     asked = [each.get("call_id") for each in payloads if each.get("name") == "request_user_input"]
@@ -111,7 +107,7 @@ def _items(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
         [row for row, each in zip(turn, payloads, strict=True) if each.get("call_id", "") in asked]
     )
     for row in turn:
-        with suppress(*ODD_ROW):
+        with suppress(*ROW_ERRORS):
             if item := _item_of(row):
                 yield row, item["id"], _activities(item)
 
@@ -128,6 +124,10 @@ def _item_of(row: Row) -> dict[str, Any]:
     return fields_of(row["payload"], "item") if _kind_of(row) == "item_completed" else {}
 
 
+def _is_prompt(row: Row) -> bool:
+    return _kind_of(row) == "user_message" or _item_of(row).get("type") == "UserMessage"
+
+
 def _activities(item: dict[str, Any]) -> list[Activity]:
     match item:
         case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(blocks)}:
@@ -142,10 +142,8 @@ def _activities(item: dict[str, Any]) -> list[Activity]:
         case {"type": "FileChange", "status": "completed", "changes": dict(changes)}:
             return [_edit(path, change) for path, change in changes.items()]
         case {"type": "McpToolCall", "server": str(server), "tool": str(tool)}:
-            name, arguments = (
-                f"mcp__{server}__{tool.replace('.', '_')}",
-                fields_of(item, "arguments"),
-            )
+            name = f"mcp__{server}__{tool.replace('.', '_')}"
+            arguments = fields_of(item, "arguments")
             response = item.get("result") or text_of(fields_of(item, "error"), "message")
             return tool_call(name, arguments, response, ok=item.get("status") == "completed")
     return []

@@ -1,4 +1,4 @@
-"""What `opencode.js` passes on: the host's hooks as `input` and `output`, and its own `step`s."""
+"""What `plugin.js` passes on: OpenCode's hooks as `input` and `output`, and its own `step`s."""
 
 import os
 from typing import Any
@@ -7,12 +7,12 @@ from recollect_client._hosts.payloads import (
     as_json,
     edit_of_diff,
     edits_of_patch,
-    exchange,
     fields_of,
     is_saving,
     objects,
     output_text,
     prompt_of,
+    question_and_answers,
     save_of,
     session_start,
     strings,
@@ -85,7 +85,7 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
 
 
 def skills_folder(project_folder: str) -> str:
-    """OpenCode reads any folder that a plugin names, so this one stays out of the project."""
+    """Return a folder outside the project, since OpenCode reads any that a plugin names."""
     return client_path("skills", "opencode", file_key(project_folder))
 
 
@@ -102,17 +102,13 @@ def config_folder() -> str:
 
 
 def prompt_activities(parts: list[Any]) -> list[Activity]:
-    own = [
-        p
-        for p in parts
-        if isinstance(p, dict) and p.get("type") == "text" and not p.get("synthetic")
-    ]
-    text = "\n".join(text_of(part, "text") for part in own)
+    texts = [part for part in objects(parts) if part.get("type") == "text"]
+    text = "\n".join(text_of(part, "text") for part in texts if not part.get("synthetic"))
     return [] if _EXPANDED_SKILL in text else prompt_of(_unquoted(text))
 
 
 def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
-    """`result` is a hook's `output`, or the `state` of a stored call."""
+    """Translate a tool call. `result` is a hook's `output`, or a stored call's `state`."""
     error, metadata = text_of(result, "error"), fields_of(result, "metadata")
     if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
         return []
@@ -120,7 +116,9 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
         return [Prompt(error.removeprefix(_REFUSAL))]
     if tool == "question" and isinstance(answers := metadata.get("answers"), list):
         pairs = zip(objects(arguments.get("questions")), answers, strict=False)
-        return [part for asked, given in pairs for part in exchange(asked, strings([given]))]
+        return [
+            part for asked, given in pairs for part in question_and_answers(asked, strings([given]))
+        ]
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
@@ -155,20 +153,18 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case {"output": {"text": str(text)}}:
             return [Reply(text, interim=bool(payload.get("interim")))]
         case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
-            return _saves(tool, arguments, result) or tool_activities(tool, arguments, result)
+            return _finished_call(tool, arguments, result)
         # A tool that throws skips its hook.
-        case {
-            "input": {
-                "event": {"properties": {"part": {"state": {"status": "error"} as state} as part}}
-            }
-        }:
+        case {"input": {"event": {"properties": {"part": {"state": {"status": "error"}} as part}}}}:
+            state = part["state"]
             return tool_activities(text_of(part, "tool"), fields_of(state, "input"), state)
     return []
 
 
-def _saves(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
-    has_saved = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
-    return [save_of(tool, arguments, result)] if has_saved else []
+def _finished_call(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
+    if is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError"):
+        return [save_of(tool, arguments, result)]
+    return tool_activities(tool, arguments, result)
 
 
 def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edit:
@@ -179,12 +175,10 @@ def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edi
 
 
 def _unquoted(text: str) -> str:
-    """`opencode run` puts quotes around a prompt that has spaces."""
+    """Remove the quotes that `opencode run` puts around a prompt with spaces."""
     inner = text[1:-1]
-    is_wrapped = (
-        text[:1] == text[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', "")
-    )
-    return inner.replace('\\"', '"') if is_wrapped else text
+    is_quoted = text[:1] == text[-1:] == '"' and '"' not in inner.replace('\\"', "")
+    return inner.replace('\\"', '"') if is_quoted and " " in inner else text
 
 
 def _folder(payload: dict[str, Any]) -> str:

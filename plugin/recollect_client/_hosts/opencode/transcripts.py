@@ -1,3 +1,5 @@
+"""Read OpenCode's sessions from its SQLite databases."""
+
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -7,15 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from recollect_client._hosts.opencode.hooks import prompt_activities, tool_activities
-from recollect_client._hosts.payloads import fields_of, text_of
-from recollect_client._hosts.transcripts import (
-    ODD_ROW,
-    Entry,
-    IsConnected,
-    Skipped,
-    in_order,
-    object_in,
-)
+from recollect_client._hosts.payloads import fields_of, object_in, text_of
+from recollect_client._hosts.readers import ROW_ERRORS, Entry, IsConnected, Skipped, in_order
 from recollect_client._shared.events import Activity, Reply
 
 _SESSIONS = "SELECT id, directory FROM session WHERE parent_id IS NULL ORDER BY time_created"
@@ -45,7 +40,7 @@ def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry
 def _read(database: sqlite3.Connection, session_id: str, folder: str) -> Iterator[Entry]:
     rows = database.execute(_PARTS, {"session": session_id}).fetchall()
     for part_id, owner, milliseconds, message, part in rows:
-        with suppress(*ODD_ROW):
+        with suppress(*ROW_ERRORS):
             at = datetime.fromtimestamp(milliseconds / 1000, UTC)
             fields = object_in(message)
             activities = _activities(fields, object_in(part), owner != session_id)
