@@ -7,13 +7,12 @@ commands that need it.
 from __future__ import annotations
 
 import sys
+from typing import TYPE_CHECKING
 
 from recollect_client import cli as client
 
-# Type checkers go by the name, and `typing` is slow to import.
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace, _SubParsersAction
+    from argparse import Namespace
 
 _NEED_SECRETS = ("up", "web", "worker", "status", "backup", "restore")
 
@@ -42,32 +41,32 @@ def _load_secret_files() -> int:
     return load()
 
 
-def _add_server_commands(commands: _SubParsersAction[ArgumentParser]) -> None:
+def _add_server_commands(commands: client.Subparsers) -> None:
     from config.backups.commands import add_backup_commands
 
+    commands.start_group("Run a server")
     up = commands.add_parser("up", help="run the database, the worker and the web server")
-    up.add_argument(
-        "--detach", action="store_true", help="run in the background, until `recollect stop`"
-    )
+    purpose = "run in the background, until `recollect stop`"
+    up.add_argument("--detach", action="store_true", help=purpose)
     up.set_defaults(run=_up)
+
     stop = commands.add_parser("stop", help="stop the server that `recollect up` started")
-    stop.add_argument(
-        "--no-autostart",
-        action="store_true",
-        help="also keep the plugin from starting it again, until the next `recollect up`",
-    )
+    purpose = "also keep the plugin from starting it again, until the next `recollect up`"
+    stop.add_argument("--no-autostart", action="store_true", help=purpose)
     stop.set_defaults(run=_stop)
+
     web = commands.add_parser("web", help="run only the web server, in the foreground")
     web.set_defaults(run=_web)
+
     worker = commands.add_parser("worker", help="run only the worker, in the foreground")
-    worker.add_argument(
-        "--check",
-        action="store_true",
-        help="exit 0 if this machine's worker is alive and reaches the database",
-    )
+    purpose = "exit 0 if this machine's worker is alive and reaches the database"
+    worker.add_argument("--check", action="store_true", help=purpose)
     worker.set_defaults(run=_worker)
-    add_backup_commands(commands)
+
     commands.add_parser("manage", help="run a Django management command")
+
+    commands.start_group("Back up a server")
+    add_backup_commands(commands)
 
 
 def _up(args: Namespace) -> int:

@@ -1,11 +1,11 @@
-"""The commands' arguments. Their code loads only when one runs, as a management command."""
+"""The arguments of the backup commands, for `recollect` and for their management commands."""
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
     from recollect_client.cli import Subparsers
 
 SUMMARIES = {
@@ -13,39 +13,29 @@ SUMMARIES = {
     "restore": "replace all data with a backup's, and repeat later erasures",
     "ledger": "export the erasures and revocations, for `restore --ledger`",
 }
-_FILES = {
-    "backup": "a file or a folder (default: backups/ in the data folder)",
-    "restore": "a file from `recollect backup`",
-    "ledger": "default: standard output",
-}
 
 
 def add_backup_commands(commands: Subparsers) -> None:
     for name, summary in SUMMARIES.items():
-        parser = commands.add_parser(name, help=summary, description=summary)
+        parser = commands.add_parser(name, help=summary)
         add_arguments(name, parser)
         parser.set_defaults(run=_run, backup_command=name)
 
 
 def add_arguments(name: str, parser: ArgumentParser) -> None:
+    add = parser.add_argument
     if name == "backup":
-        parser.add_argument(
-            "--encrypt",
-            action="store_true",
-            help="with a passphrase that is asked for, or is in RECOLLECT_BACKUP_PASSPHRASE",
-        )
-    if name != "restore":
-        parser.add_argument("file", metavar="FILE", nargs="?", help=_FILES[name])
-        return
-    parser.add_argument("file", metavar="FILE", help=_FILES[name])
-    parser.add_argument(
-        "--ledger",
-        metavar="FILE",
-        action="append",
-        default=[],
-        help="also repeat the erasures in this file from `recollect ledger`",
-    )
-    parser.add_argument("--yes", action="store_true", help="do not ask before replacing data")
+        purpose = "with a passphrase that is asked for, or is in RECOLLECT_BACKUP_PASSPHRASE"
+        add("--encrypt", action="store_true", help=purpose)
+        purpose = "a file or a folder (default: backups/ in the data folder)"
+        add("file", metavar="FILE", nargs="?", help=purpose)
+    elif name == "restore":
+        add("file", metavar="FILE", help="a file from `recollect backup`")
+        purpose = "also repeat the erasures in this file from `recollect ledger`"
+        add("--ledger", metavar="FILE", action="append", default=[], help=purpose)
+        add("--yes", action="store_true", help="do not ask before replacing data")
+    else:
+        add("file", metavar="FILE", nargs="?", help="default: standard output")
 
 
 def _run(args: Namespace) -> int:

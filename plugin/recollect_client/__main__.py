@@ -1,3 +1,5 @@
+"""The entry point for `python -m recollect_client`, and for the hosts' hooks."""
+
 import os
 import sys
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    import argparse
-    from collections.abc import Callable, Sequence
-    from typing import NoReturn
+    from recollect_client._commands.subparsers import Subparsers as Subparsers
 
-    Subparsers = argparse._SubParsersAction[argparse.ArgumentParser]
-    DescribeServer = Callable[[], dict[str, object]]
+DescribeServer = Callable[[], dict[str, object]]
 
 
 def main(
@@ -31,27 +29,26 @@ def main(
         # argparse exits 2 on a mistake, and a host takes that to mean "block the prompt".
         case ["hook", *rest] if rest not in (["-h"], ["--help"]):
             _run_hook(rest[0] if rest else "")
+        # The next four are the detached processes that hooks start.
         case ["_upload", url, brain]:
             from recollect_client._local.autostart import upload_with_autostart
 
             upload_with_autostart(url, brain)
-            return 0
         case ["_report", url, brain, report]:
-            from recollect_client._skills.session import report_quietly
+            from recollect_client._skills.session import report_in_background
 
-            report_quietly(url, brain, report)
-            return 0
+            report_in_background(url, brain, report)
         case ["_upkeep", folder]:
-            from recollect_client._indexing.snapshot import keep_up_quietly
+            from recollect_client._indexing.snapshot import sync_in_background
 
-            keep_up_quietly(folder)
-            return 0
+            sync_in_background(folder)
         case ["_refresh"]:
-            from recollect_client._indexing.folders import refresh_quietly
+            from recollect_client._indexing.folders import refresh_in_background
 
-            refresh_quietly()
-            return 0
-    return _run_command(arguments, extend, describe_server)
+            refresh_in_background()
+        case _:
+            return _run_command(arguments, extend, describe_server)
+    return 0
 
 
 def _run_hook(host: str) -> NoReturn:
@@ -71,22 +68,12 @@ def _run_command(
     extend: Callable[[Subparsers], None] | None,
     describe_server: DescribeServer | None,
 ) -> int:
-    import argparse
-
-    from recollect_client import __version__
-    from recollect_client._commands.parser import add_client_commands
+    from recollect_client._commands.parser import build_parser
     from recollect_client._shared.errors import RecollectError
     from recollect_client._shared.terminal import tell
 
-    parser = argparse.ArgumentParser(
-        prog="recollect", description="A shared Brain for your team's coding agents."
-    )
-    parser.add_argument("--version", action="version", version=f"recollect {__version__}")
+    parser = build_parser(extend)
     parser.set_defaults(describe_server=describe_server)
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    if extend:
-        extend(commands)
-    add_client_commands(commands)
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete
 

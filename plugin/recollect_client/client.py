@@ -1,4 +1,4 @@
-"""A Brain, from Python."""
+"""The Python API: call a Brain on a server."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -50,7 +50,7 @@ class Client:
 
     @classmethod
     def for_folder(cls, folder: str | os.PathLike[str] = ".", *, brain: str | None = None) -> Self:
-        """The Brain and repository that the `recollect` command would use in `folder`."""
+        """Return a client for the Brain and repository that `recollect` would use in `folder`."""
         contributor = Contributor(connection_to(brain, os.fspath(folder)), brain)
         client = cls(contributor.connection.url, contributor.slug, "")
         client._token = contributor.token
@@ -71,13 +71,13 @@ class Client:
         """Store a claim. A personal one follows its user everywhere, so it takes no scope."""
         arguments = {"text": text, "kind": kind, "personal": personal}
         scope = {} if personal else self._scope
-        return cast(Remembered, self._ask("memory.contribute", scope | arguments | more))
+        return cast(Remembered, self._send("memory.contribute", scope | arguments | more))
 
     def recall(
         self, query: str, *, limit: int = 10, as_of: datetime | str | None = None, **more: Any
     ) -> Recalled:
         arguments = {"query": query, "limit": limit, "as_of": as_of}
-        return cast(Recalled, self._ask("memory.recall", self._scope | arguments | more))
+        return cast(Recalled, self._send("memory.recall", self._scope | arguments | more))
 
     def show(self, claim_id: str) -> ClaimDetail:
         return cast(ClaimDetail, self.call("memory.inspect", id=claim_id))
@@ -85,10 +85,10 @@ class Client:
     def list(
         self, *, status: Status | None = None, kind: Kind | None = None, **more: Any
     ) -> Iterator[Claim]:
-        """Newest first. Pages are fetched as they are needed."""
+        """Yield claims, newest first. Pages are fetched as they are needed."""
         arguments = self._scope | {"status": status, "kind": kind, "limit": _PAGE_SIZE} | more
         while True:
-            page = self._ask("memory.list", arguments)
+            page = self._send("memory.list", arguments)
             yield from page["items"]
             if not page["next"]:
                 return
@@ -97,7 +97,7 @@ class Client:
     def update(self, claim_id: str, text: str, **more: Any) -> Remembered:
         """Replace a claim by a new one of the same kind and scope."""
         arguments = {"replaces": claim_id, "text": text}
-        return cast(Remembered, self._ask("memory.contribute", arguments | more))
+        return cast(Remembered, self._send("memory.contribute", arguments | more))
 
     def forget(self, claim_id: str) -> Claim:
         """Drop one of your own claims from answers. It stays in history."""
@@ -106,7 +106,7 @@ class Client:
     def feedback(self, claim_id: str, verdict: Verdict, *, reason: str | None = None) -> Claim:
         """Say that a claim helped, or send it to Review as outdated or wrong."""
         arguments = {"id": claim_id, "verdict": verdict, "reason": reason}
-        return cast(Claim, self._ask("memory.feedback", arguments))
+        return cast(Claim, self._send("memory.feedback", arguments))
 
     def status(self) -> Workspace:
         return cast(Workspace, self.call("workspace.list"))
@@ -115,7 +115,8 @@ class Client:
     def _scope(self) -> dict[str, Any]:
         return {"repository": self.repository, "environment": self.environment}
 
-    def _ask(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _send(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Run an operation without the arguments that are None, and with times as text."""
         given = {
             name: value.isoformat() if isinstance(value, datetime) else value
             for name, value in arguments.items()

@@ -49,7 +49,8 @@ def rewrite(folder, contracts):
         (folder / name).write_text(as_text(contract))
 
 
-def _commands():
+def command_parser():
+    """Return the parser that the server's `recollect` command builds."""
     with (
         patch.object(
             argparse.ArgumentParser, "parse_args", autospec=True, side_effect=SystemExit
@@ -57,7 +58,11 @@ def _commands():
         suppress(SystemExit),
     ):
         cli.main([])
-    found = dict(_describe("recollect", parse.call_args.args[0]))
+    return parse.call_args.args[0]
+
+
+def _commands():
+    found = dict(_describe("recollect", command_parser()))
     for name, app in get_commands().items():
         if (ROOT / app.partition(".")[0]).is_dir():
             # Without the options that Django gives every command.

@@ -1,10 +1,4 @@
-"""`recollect backfill`: count earlier sessions, ask, and send them as hooks would have.
-
-Store Claude Code's memory files as personal claims, each once.
-
-A ledger on this machine says which claim each memory became. An edited memory then replaces its
-claim, and a claim that was dropped, corrected or erased is left so.
-"""
+"""`recollect backfill`: count earlier sessions, ask, and send them as hooks would have."""
 
 import json
 import os
@@ -18,27 +12,23 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from recollect_client._commands.flush import flush_connection
+from recollect_client._commands.memories import import_memories, not_yet_imported
+from recollect_client._commands.output import report
 from recollect_client._hook.capture import capture
 from recollect_client._hosts.readers import Entry, Memory, MemoryReader, Skipped, TranscriptReader
 from recollect_client._hosts.registry import Host, Part, all_hosts
-from recollect_client._local.callers import call_as_agent, list_as_agent
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local.connections import connected_folders, environment_connection
 from recollect_client._local.credentials import post_as_agent
 from recollect_client._local.http import retry_on_429
 from recollect_client._local.queue import BATCH_BYTES, BATCH_EVENTS
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import Event
-from recollect_client._shared.files import client_path, digest, file_key, read_state, write_state
+from recollect_client._shared.files import digest
 from recollect_client._shared.terminal import (
     can_ask,
     confirm,
     counted,
-    show,
     show_json,
     show_progress,
     tell,
@@ -48,8 +38,6 @@ from recollect_client._shared.terminal import (
 _REQUEST_SECONDS = 120
 _TICK = timedelta(microseconds=1)
 _OUTCOMES = ("imported", "known", "rejected")
-
-_REPLACEABLE = ("active", "unverified", "held")
 
 
 class _Session(NamedTuple):
@@ -66,34 +54,25 @@ def run(options: Namespace) -> int:
             "not_connected", "No folder is connected. Run `recollect connect URL`."
         )
     skipped: Skipped = {}
-    groups, memories = _survey(options, skipped), _new_memories(options, skipped)
+    groups, memories = _count_sessions(options, skipped), _new_memories(options, skipped)
     _show_found(options, groups, memories, skipped)
     total = sum(group["sessions"] for group in groups)
     counts, memory_counts = Counter[str](), Counter[str]()
-    if not options.preview:
-        sends_sessions = bool(total) and _may_send_sessions(options, total)
-        sends_memories = bool(memories) and _may_send_memories(options, len(memories))
-        if total and not (sends_sessions or sends_memories):
-            raise RecollectError("unconfirmed", "Nothing was sent. Pass --yes to send them.")
-        if sends_sessions:
-            counts = _send_all(options, total)
-            _report(
-                options,
-                f"Imported {counted(counts['imported'], 'event')}; {counts['known']} were there "
-                "already. Learning goes on in the background, and `recollect learn` finds more.",
-            )
-        elif total:
-            tell("No session was sent. Pass --yes to send them.")
-        if sends_memories:
-            memory_counts = import_memories(memories)
-            _report(
-                options,
-                f"Imported {counted(memory_counts['imported'], 'memory', 'memories')} as personal "
-                f"claims; {memory_counts['known']} were known already.",
-            )
-        elif memories:
-            titles = " and ".join(dict.fromkeys(memory.host.title for memory in memories))
-            tell(f"{titles}'s memories were left out. Pass --memories to import them.")
+    sends_sessions, sends_memories = _ask_what_to_send(options, total, len(memories))
+    if sends_sessions:
+        counts = _send_all(options, total)
+        events, known = counted(counts["imported"], "event"), counts["known"]
+        later = "Learning goes on in the background, and `recollect learn` finds more."
+        report(options, f"Imported {events}; {known} were there already. {later}")
+    elif total and not options.preview:
+        tell("No session was sent. Pass --yes to send them.")
+    if sends_memories:
+        memory_counts = import_memories(memories)
+        imported = f"Imported {_memories(memory_counts['imported'])} as personal claims"
+        report(options, f"{imported}; {memory_counts['known']} were known already.")
+    elif memories and not options.preview:
+        titles = " and ".join(dict.fromkeys(memory.host.title for memory in memories))
+        tell(f"{titles}'s memories were left out. Pass --memories to import them.")
     if options.json:
         found = [{"path": str(memory.path), "repository": memory.repository} for memory in memories]
         show_json(
@@ -108,28 +87,37 @@ def run(options: Namespace) -> int:
     return 1 if counts["rejected"] or memory_counts["rejected"] else 0
 
 
-def _report(options: Namespace, line: str) -> None:
-    (tell if options.json else show)(line)
+def _ask_what_to_send(options: Namespace, sessions: int, memories: int) -> tuple[bool, bool]:
+    """Return whether to send the sessions, and the memories. --yes answers only for the first."""
+    if options.preview:
+        return False, False
+    may_ask = not options.yes and can_ask()
+    question = f"Send {counted(sessions, 'session')}, redacted like any other?"
+    sends_sessions = sessions > 0 and (options.yes or (may_ask and confirm(question)))
+    question = f"Import {_memories(memories)}, redacted and for you alone?"
+    sends_memories = memories > 0 and (options.memories or (may_ask and confirm(question)))
+    if sessions and not (sends_sessions or sends_memories):
+        raise RecollectError("unconfirmed", "Nothing was sent. Pass --yes to send them.")
+    return sends_sessions, sends_memories
+
+
+def _memories(count: int) -> str:
+    return counted(count, "memory", "memories")
 
 
 def _show_found(
     options: Namespace, groups: list[dict[str, Any]], memories: list[Memory], skipped: Skipped
 ) -> None:
     for group in groups:
-        _report(
-            options,
-            f"{group['host']}: {counted(group['sessions'], 'session')} in {group['folder']}, "
-            f"from {group['first']} to {group['last']}, for {group['brain']}",
-        )
+        sessions = f"{counted(group['sessions'], 'session')} in {group['folder']}"
+        days = f"from {group['first']} to {group['last']}"
+        report(options, f"{group['host']}: {sessions}, {days}, for {group['brain']}")
     if not groups:
-        _report(options, "There are no earlier sessions in the connected folders.")
+        report(options, "There are no earlier sessions in the connected folders.")
     for (host, root), own in groupby(memories, lambda each: (each.host, each.workspace.root)):
         names = [memory.path.name for memory in own]
-        _report(
-            options,
-            f"{host.name}: {counted(len(names), 'memory', 'memories')} of {root}, for your "
-            f"personal Brain, in {', '.join(dict.fromkeys(names))}",
-        )
+        found, files = f"{_memories(len(names))} of {root}", ", ".join(dict.fromkeys(names))
+        report(options, f"{host.name}: {found}, for your personal Brain, in {files}")
     if skipped:
         warn(f"Skipped {counted(len(skipped), 'file')}, wholly or in part:")
     for path, reason in skipped.items():
@@ -155,11 +143,8 @@ def _is_recent(options: Namespace, moment: datetime) -> bool:
 
 @cache
 def _workspace(folder: str) -> Workspace | None:
-    return (
-        find_workspace(folder, os.getcwd())
-        if os.path.isabs(folder) and "\0" not in folder
-        else None
-    )
+    is_valid = os.path.isabs(folder) and "\0" not in folder
+    return find_workspace(folder, os.getcwd()) if is_valid else None
 
 
 def _sessions(options: Namespace, skipped: Skipped) -> Iterator[_Session]:
@@ -174,7 +159,7 @@ def _sessions(options: Namespace, skipped: Skipped) -> Iterator[_Session]:
             yield from (part for part in parts.values() if _is_recent(options, part.entries[-1].at))
 
 
-def _survey(options: Namespace, skipped: Skipped) -> list[dict[str, Any]]:
+def _count_sessions(options: Namespace, skipped: Skipped) -> list[dict[str, Any]]:
     # By session, since two forks may each hold a part of an original that is gone.
     days: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
     for number, (host, workspace, entries) in enumerate(_sessions(options, skipped), 1):
@@ -187,17 +172,6 @@ def _survey(options: Namespace, skipped: Skipped) -> list[dict[str, Any]]:
         | {"first": min(each.values()), "last": max(each.values())}
         for (host, folder, brain), each in days.items()
     ]
-
-
-def _may_send_sessions(options: Namespace, total: int) -> bool:
-    question = f"Send {counted(total, 'session')}, redacted like any other?"
-    return options.yes or (can_ask() and confirm(question))
-
-
-def _may_send_memories(options: Namespace, total: int) -> bool:
-    """--yes answers for the sessions only, and still means that nothing is asked."""
-    question = f"Import {counted(total, 'memory', 'memories')}, redacted and for you alone?"
-    return options.memories or (not options.yes and can_ask() and confirm(question))
 
 
 def _send_all(options: Namespace, total: int) -> Counter[str]:
@@ -238,18 +212,15 @@ def _post(workspace: Workspace, payload: object) -> dict[str, Any]:
 
 
 def _events(entries: list[Entry]) -> Iterator[Event]:
-    """No two share a time, because the server remembers up to which time it has a session."""
+    """Yield the events, each at its own time, since the server tracks a session by time."""
     at = datetime.min.replace(tzinfo=UTC)
     for entry in entries:
         workspace = _workspace(entry.folder)
         if workspace and (event := capture(entry.activity, workspace)):
             at = max(entry.at, at + _TICK)
             event.pop("commit", None)
-            yield {
-                "id": digest(entry.row_id.encode(errors="replace")),
-                "at": at.isoformat(),
-                **event,
-            }
+            event_id = digest(entry.row_id.encode(errors="replace"))
+            yield {"id": event_id, "at": at.isoformat(), **event}
     yield {"id": "end", "at": (max(at, entries[-1].at) + _TICK).isoformat(), "kind": "session_end"}
 
 
@@ -264,73 +235,3 @@ def _batches(events: Iterator[Event]) -> Iterator[list[Event]]:
         batch.append(event)
         size += length
     yield batch
-
-
-def not_yet_imported(memories: list[Memory]) -> list[Memory]:
-    """Return those that are new or edited. It asks no server."""
-    seen = {record["seen"] for record in read_state(_ledger_path()).values()}
-    return [memory for memory in memories if _fingerprint(memory) not in seen]
-
-
-def import_memories(memories: list[Memory]) -> Counter[str]:
-    """Send them, and count how many were imported, known and rejected."""
-    counts, ledger = Counter[str](), read_state(_ledger_path())
-    stored: dict[Connection, dict[str, dict[str, Any]]] = {}
-    for memory in memories:
-        connection = memory.workspace.connection
-        if connection not in stored:
-            claims = list_as_agent(connection, "memory.list", personal=True)
-            stored[connection] = {claim["id"]: claim for claim in claims}
-        record = ledger.get(_key(memory), {})
-        try:
-            outcome, record = _import(memory, record, stored[connection])
-        except RecollectError as error:
-            if error.status not in (400, 409):
-                raise
-            tell(f"{memory.path} was rejected: {error}")
-            counts["rejected"] += 1
-            continue
-        counts[outcome] += 1
-        ledger[_key(memory)] = record | {"seen": _fingerprint(memory)}
-        write_state(_ledger_path(), ledger)
-    return counts
-
-
-def _import(
-    memory: Memory, record: dict[str, str], claims: dict[str, dict[str, Any]]
-) -> tuple[str, dict[str, str]]:
-    """Return the outcome, and the memory's new record for the ledger."""
-    sent = file_key(memory.text)
-    if record:
-        old = claims.get(record["id"])
-        if not (old and old["status"] in _REPLACEABLE and file_key(old["text"]) == record["sent"]):
-            return "known", record
-    # The server would learn a forgotten claim again, and another machine may have sent this one.
-    for claim in claims.values():
-        is_same = claim["text"] == memory.text and claim["repository"] in (memory.repository, None)
-        if is_same and not (record and claim["status"] == "superseded"):
-            return "known", {"id": claim["id"], "sent": sent}
-    answer = call_as_agent(
-        memory.workspace.connection,
-        "memory.contribute",
-        personal=True,
-        repository=memory.repository,
-        kind=memory.kind,
-        text=memory.text,
-        applies_when=memory.applies_when,
-        valid_from=memory.modified_at.isoformat(),
-        replaces=record.get("id"),
-    )
-    return "imported" if answer["new"] else "known", {"id": answer["id"], "sent": sent}
-
-
-def _ledger_path() -> str:
-    return client_path("imported-memories.json")
-
-
-def _fingerprint(memory: Memory) -> str:
-    return file_key(memory.workspace.connection.url, memory.repository, memory.text)
-
-
-def _key(memory: Memory) -> str:
-    return file_key(memory.workspace.connection.url, memory.project, memory.path.name, memory.part)

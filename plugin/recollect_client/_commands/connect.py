@@ -1,7 +1,4 @@
-"""`recollect connect`: pair this device, connect a folder and install the hosts' plugin.
-
-`recollect disconnect`: undo `connect`. What other folders still need stays.
-"""
+"""`recollect connect` and `disconnect`: this device's pairing, its folders and the plugin."""
 
 import os
 import shutil
@@ -34,16 +31,15 @@ from recollect_client._local.workspace import connectable_root, find_workspace
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path, open_private
 from recollect_client._shared.terminal import show, tell, warn
-from recollect_client._skills import ledger
+from recollect_client._skills.store import prune_bundles
 
 _GIT_SECONDS = 30
-_COST = (
+_CHECKPOINTS_COST = (
     "In an interactive session your agent is asked to save what lasts, unless the Brain has turned "
     "that off. This costs about 1.5 extra short turns a session on your own plan, and each rereads "
     "the session's cached context. `recollect connect --no-checkpoints` turns them off."
 )
-_TURN_ON = "Run `recollect connect --checkpoints`"
-_UNPROMPTED = (
+_NO_PROMPTS = (
     "Recollect's memory tools run there without a permission prompt, unless a rule of yours says "
     "otherwise. That does not include mcp.call."
 )
@@ -61,13 +57,37 @@ def connect(options: Namespace) -> int:
         _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
     if options.checkpoints is not None:
         choose_checkpoints(wanted=options.checkpoints)
-    went_well = _install_plugin(options.host)
+    succeeded = _install_plugin(options.host)
     show(_about_checkpoints())
-    return 0 if went_well else 1
+    return 0 if succeeded else 1
+
+
+def disconnect(options: Namespace) -> int:
+    """Undo `connect`. What other folders still need stays."""
+    connected = connected_folders()
+    leaving = connected if options.all else _folder_to_disconnect(options.folder, connected)
+    staying = {folder: each for folder, each in connected.items() if folder not in leaving}
+    unused = set(leaving.values()) - set(staying.values())
+    for connection in unused:
+        if problem := flush_connection(connection):
+            warn(f"Events for {connection} stay queued until you connect again. {problem}")
+    if leaving:
+        save_connected_folders(staying)
+    elif not connected:
+        show("No folder is connected.")
+    remove_copies(lambda project: not staying or not find_workspace(project))
+    for folder, connection in leaving.items():
+        show(f"Disconnected {folder} from {connection}. What was captured stays there.")
+    for connection in unused:
+        _end_credential(connection)
+    if staying:
+        show("The plugin stays, for the other connected folders. `--all` removes it.")
+        return 0
+    return 0 if _remove_plugin() else 1
 
 
 def _is_refused(connection: Connection) -> bool:
-    """A server that is away refuses nothing, and the plugin is installed without it."""
+    """Return whether the server rejects this device. One that cannot be reached does not."""
     if connection.environment_token:
         return False
     try:
@@ -80,8 +100,9 @@ def _is_refused(connection: Connection) -> bool:
 def _about_checkpoints() -> str:
     setting = f"Checkpoints are {describe_checkpoints()}."
     if wants_checkpoints():
-        return f"{setting} {_COST}"
-    remedy = f"Unset {SWITCH}" if checkpoints_by_environment() is False else _TURN_ON
+        return f"{setting} {_CHECKPOINTS_COST}"
+    is_forced_off = checkpoints_by_environment() is False
+    remedy = f"Unset {SWITCH}" if is_forced_off else "Run `recollect connect --checkpoints`"
     return f"{setting} Agents are not asked to save what lasts. {remedy} to change that."
 
 
@@ -110,13 +131,13 @@ def _pair(url: str, root: str, *, open_browser: bool) -> None:
 
 
 def _install_plugin(hosts: list[str] | None) -> bool:
-    """One host's failure does not keep it from the others."""
+    """Install it in each host, even after one fails. Return whether all took it."""
     write_package()
     installers = {each.host.name: each for each in all_installers()}
     chosen = [installers[name] for name in hosts or installers]
     # A host that keeps its own copy of the plugin would be left with a stale one.
     chosen += [each for each in installers.values() if each not in chosen and each.is_installed()]
-    present, went_well = [each for each in chosen if each.host.is_on_path()], True
+    present, succeeded = [each for each in chosen if each.host.is_on_path()], True
     if not present or (hosts and present != chosen):
         programs = ", ".join(f"`{each.host.program}`" for each in chosen if each not in present)
         show(f"Not on PATH: {programs}. Once a host is installed, run `recollect connect` again.")
@@ -125,14 +146,14 @@ def _install_plugin(hosts: list[str] | None) -> bool:
         try:
             installer.install()
         except RecollectError as error:
-            went_well = False
+            succeeded = False
             tell(f"{title} did not take the plugin. {error}\nThen run `recollect connect`.")
             continue
         show(f"Installed the {title} plugin. It takes effect in new sessions.")
-        show(f"  {_UNPROMPTED}")
+        show(f"  {_NO_PROMPTS}")
         if problem := installer.is_installed() and installer.problem():
             show(f"  {problem}")
-    return went_well
+    return succeeded
 
 
 def _folder_to_connect(chosen: str | None) -> str:
@@ -150,30 +171,9 @@ def _folder_to_connect(chosen: str | None) -> str:
     return root
 
 
-def run(options: Namespace) -> int:
-    connected = connected_folders()
-    leaving = connected if options.all else _chosen(options.folder, connected)
-    staying = {folder: each for folder, each in connected.items() if folder not in leaving}
-    unused = set(leaving.values()) - set(staying.values())
-    for connection in unused:
-        if problem := flush_connection(connection):
-            warn(f"Events for {connection} stay queued until you connect again. {problem}")
-    if leaving:
-        save_connected_folders(staying)
-    elif not connected:
-        show("No folder is connected.")
-    remove_copies(lambda project: not staying or not find_workspace(project))
-    for folder, connection in leaving.items():
-        show(f"Disconnected {folder} from {connection}. What was captured stays there.")
-    for connection in unused:
-        _end_credential(connection)
-    if staying:
-        show("The plugin stays, for the other connected folders. `--all` removes it.")
-        return 0
-    return 0 if _remove_plugin() else 1
-
-
-def _chosen(given: str | None, connected: dict[str, Connection]) -> dict[str, Connection]:
+def _folder_to_disconnect(
+    given: str | None, connected: dict[str, Connection]
+) -> dict[str, Connection]:
     start = os.path.realpath(os.path.expanduser(given or "."))
     for folder in (*folder_and_parents(start), *folder_and_parents(connectable_root(start))):
         if folder in connected:
@@ -190,9 +190,7 @@ def _chosen(given: str | None, connected: dict[str, Connection]) -> dict[str, Co
 
 
 def _end_credential(connection: Connection) -> None:
-    if any(
-        (root.url, root.via) == (connection.url, connection.brain) for root in remembered_roots()
-    ):
+    if (connection.url, connection.brain) in {(root.url, root.via) for root in remembered_roots()}:
         show("Its credential stays, for the folders that `recollect index` keeps searchable.")
         return
     if Credential(connection, "agent").end():
@@ -202,7 +200,7 @@ def _end_credential(connection: Connection) -> None:
 
 
 def _remove_plugin() -> bool:
-    went_well = True
+    succeeded = True
     for installer in (each for each in all_installers() if each.is_installed()):
         host = installer.host
         if not host.is_on_path():
@@ -212,9 +210,9 @@ def _remove_plugin() -> bool:
             installer.uninstall()
             show(f"Removed the {host.title} plugin.")
         except RecollectError as error:
-            went_well = False
+            succeeded = False
             tell(f"{host.title} still has the plugin. {error}\nThen run this command again.")
-    ledger.prune(everything=True)
-    if went_well:
+    prune_bundles(everything=True)
+    if succeeded:
         shutil.rmtree(marketplace_folder(), ignore_errors=True)
-    return went_well
+    return succeeded

@@ -1,16 +1,17 @@
-"""`recollect doctor`: try each link of the chain, and write nothing, here or on the server."""
+"""`recollect doctor`: check the set-up step by step, and write nothing, here or on the server."""
 
-import json
 import os
 import subprocess
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 from http.client import HTTPException
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from recollect_client._commands.output import show_result
 from recollect_client._hosts.installer import BaseInstaller, all_installers, package_is_current
 from recollect_client._hosts.package import hook_command
+from recollect_client._hosts.payloads import object_in
 from recollect_client._local import http
 from recollect_client._local.autostart import last_failure
 from recollect_client._local.connections import Connection
@@ -21,7 +22,7 @@ from recollect_client._local.queue import count_events
 from recollect_client._local.workspace import require_workspace
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path
-from recollect_client._shared.terminal import counted, show, show_json
+from recollect_client._shared.terminal import counted
 
 _REQUEST_SECONDS = 10
 _RECONNECT = "Run `recollect connect`."
@@ -35,18 +36,16 @@ class Finding(NamedTuple):
 
 
 def run(options: Namespace) -> int:
-    findings = [*_Chain().findings(), *_host_findings(), _attempt("Queue", _check_queue)]
+    findings = [*_ConnectionChecks().findings(), *_host_findings(), _attempt("Queue", _check_queue)]
     is_healthy = all(finding.ok is not False for finding in findings)
-    if options.json:
-        show_json({"ok": is_healthy, "checks": [finding._asdict() for finding in findings]})
-    else:
-        marks = {True: "ok", False: "FAIL", None: "skip"}
-        show("\n".join(f"{marks[ok]:<6}{check:<13}{message}" for check, ok, message in findings))
+    marks = {True: "ok", False: "FAIL", None: "skip"}
+    text = "\n".join(f"{marks[ok]:<6}{check:<13}{message}" for check, ok, message in findings)
+    show_result(options, {"ok": is_healthy, "checks": [each._asdict() for each in findings]}, text)
     return 0 if is_healthy else 1
 
 
-class _Chain:
-    """Each of these checks needs those before it."""
+class _ConnectionChecks:
+    """The checks from the folder to the Brain, each of which needs those before it."""
 
     _connection: Connection
     _names: Remotes
@@ -62,11 +61,11 @@ class _Chain:
             ("Recall", self._check_recall),
             ("Repository", self._check_repository),
         ):
-            finding = (
-                Finding(name, None, f"Fix {failed} first.") if failed else _attempt(name, check)
-            )
-            failed = failed or ("" if finding.ok else name)
-            yield finding
+            if failed:
+                yield Finding(name, None, f"Fix {failed} first.")
+            else:
+                yield (finding := _attempt(name, check))
+                failed = "" if finding.ok else name
 
     def _check_folder(self) -> str:
         workspace = require_workspace(os.getcwd())
@@ -83,30 +82,25 @@ class _Chain:
             response = http.post(f"{url}/healthz", {}, None, _REQUEST_SECONDS)
         except (OSError, HTTPException) as error:
             remedy = last_failure(url) or "Check your network, or run `recollect up`."
-            raise _fault(f"Cannot reach {url} ({error}). {remedy}") from error
-        try:
-            health = dict(json.loads(response.body))
-        except (ValueError, TypeError):
-            health = {}
-        if health.get("status") != "ok":
-            state = (
-                health.get("status") or f"HTTP {response.status}, which is not Recollect's answer"
-            )
-            raise _fault(f"{url} says: {state}. Check the address, or tell whoever runs it.")
+            raise _failure(f"Cannot reach {url} ({error}). {remedy}") from error
+        health = object_in(response.body)
+        if (state := health.get("status")) != "ok":
+            state = state or f"HTTP {response.status}, which is not Recollect's answer"
+            raise _failure(f"{url} says: {state}. Check the address, or tell whoever runs it.")
         return f"{url} answers{'' if health.get('semantic') else ', and recalls by keyword only'}."
 
     def _check_credential(self) -> str:
-        """The lasting token is used as it is, since renewing would write a short-lived one."""
+        """Try the lasting token as it is, since renewing would write a short-lived one."""
         url, brain, token = self._connection
         remedy = self._connection.sign_in_remedy
         if not (token := token or Credential(self._connection, "agent").read() or ""):
-            raise _fault(f"It is missing, or the keychain is locked. Unlock that, or: {remedy}")
+            raise _failure(f"It is missing, or the keychain is locked. Unlock that, or: {remedy}")
         self._rest = Rest(url, brain, token, timeout=_REQUEST_SECONDS)
         try:
             self._rest.call("workspace.list")
         except RecollectError as error:
             if error.status == 401:
-                raise _fault(f"The server no longer accepts it. {remedy}") from error
+                raise _failure(f"The server no longer accepts it. {remedy}") from error
         return "The server accepts it."
 
     def _check_brain(self) -> str:
@@ -117,20 +111,15 @@ class _Chain:
         return who
 
     def _check_recall(self) -> str:
-        claims: list[dict[str, Any]] = self._rest.call("memory.list", status="active", limit=1)[
-            "items"
-        ]
+        claims = self._rest.call("memory.list", status="active", limit=1)["items"]
         query = claims[0]["text"] if claims else "How is this project tested?"
         found = self._rest.call("memory.recall", query=query, budget_bytes=100_000)["items"]
-        if claims and not found:
-            raise _fault(
-                f"It did not find {claims[0]['url']}. The portal's Explain page shows why."
-            )
-        return (
-            f"It found {counted(len(found), 'item')}."
-            if found
-            else "It works. There is nothing to find yet."
-        )
+        if found:
+            return f"It found {counted(len(found), 'item')}."
+        if claims:
+            url = claims[0]["url"]
+            raise _failure(f"It did not find {url}. The portal's Explain page shows why.")
+        return "It works. There is nothing to find yet."
 
     def _check_repository(self) -> str:
         if not self._names.names:
@@ -167,31 +156,31 @@ def _host_findings() -> list[Finding]:
 
 def _check_hooks(installer: BaseInstaller) -> str:
     if not installer.is_installed():
-        raise _fault(f"The plugin is not installed. {_RECONNECT}")
+        raise _failure(f"The plugin is not installed. {_RECONNECT}")
     if not package_is_current():
-        raise _fault(f"The plugin is damaged, or from another version or place. {_RECONNECT}")
+        raise _failure(f"The plugin is damaged, or from another version or place. {_RECONNECT}")
     if problem := installer.problem():
-        raise _fault(problem)
+        raise _failure(problem)
     # An event of no interest: the hook loads all that it needs, and does nothing.
     command = hook_command(installer.host.name)
     result = subprocess.run(command, input="{}", capture_output=True, text=True)
     if result.returncode or result.stderr:
         cause = result.stderr.strip().rpartition("\n")[2]
-        raise _fault(f"The hook does not run: {cause}. Install the client again.")
+        raise _failure(f"The hook does not run: {cause}. Install the client again.")
     return "The plugin is installed, and its hook runs."
 
 
 def _check_queue() -> str:
     folder = client_path()
     if os.path.exists(folder) and not os.access(folder, os.W_OK):
-        raise _fault(f"{folder} is not writable, so events are lost. Make it yours.")
+        raise _failure(f"{folder} is not writable, so events are lost. Make it yours.")
     try:
         waiting, rejected = count_events()
     except RecollectError as error:
-        raise _fault(f"{error} `recollect flush` replaces a damaged queue.") from error
+        raise _failure(f"{error} `recollect flush` replaces a damaged queue.") from error
     if waiting or rejected:
         counts = f"{counted(waiting, 'event')} waiting, and {rejected} rejected."
-        raise _fault(f"{counts} `recollect flush` uploads them, or says why it cannot.")
+        raise _failure(f"{counts} `recollect flush` uploads them, or says why it cannot.")
     return "It is empty."
 
 
@@ -202,5 +191,5 @@ def _attempt(name: str, check: Callable[[], str]) -> Finding:
         return Finding(name, False, str(error))
 
 
-def _fault(message: str) -> RecollectError:
+def _failure(message: str) -> RecollectError:
     return RecollectError("doctor", message)

@@ -36,7 +36,7 @@ class _BadRow(Exception):
 
 
 def read_queries(path: str) -> list[Query]:
-    """Rows with the same query are one query, with all their labels."""
+    """Read the file's queries. Rows with the same query become one, with all their labels."""
     text = _read_text(path)
     is_json = text.startswith(("[", "{"), _skip_gap(text, 0))
     queries: dict[str, Query] = {}
@@ -56,7 +56,7 @@ def read_queries(path: str) -> list[Query]:
 
 
 def comparable(label: str) -> str:
-    """Ids are the same in any case. Refs are not."""
+    """Normalise a label. Case does not matter in an id, but does in a ref."""
     label = label.strip()
     return label.lower() if _ID.fullmatch(label) else label
 
@@ -71,9 +71,8 @@ def _read_text(path: str) -> str:
         raise RecollectError("file", f"{path} is a workbook or an archive. Save it as CSV.")
     if (text := decode_text(data)) is None:
         raise RecollectError("file", f"{path} is not text. Save it as CSV or JSON.")
-    text = text.replace("\N{NO-BREAK SPACE}", " ")
     # As copied from a chat or a wiki.
-    return _FENCED.sub(r"\1\2", text)
+    return _FENCED.sub(r"\1\2", text.replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _json_rows(text: str) -> Iterator[Query]:
@@ -131,7 +130,7 @@ def _csv_rows(text: str) -> Iterator[Query]:
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """Return its line, its delimiter and its names. A title may stand above it."""
+    """Return the header's line number, delimiter and names. A title may stand above it."""
     for number, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

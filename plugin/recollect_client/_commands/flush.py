@@ -18,37 +18,32 @@ _LOCK_WAIT_SECONDS = 60
 
 
 def run(options: Namespace) -> int:
-    return 0 if _flush(retry=options.retry, discard=options.discard) else 1
-
-
-def flush_connection(connection: Connection) -> str | None:
-    """Return what kept its events from being uploaded, if anything did."""
-    with open_queue() as queue:
-        own = [backlog for backlog in queue.backlogs() if backlog.key == connection.key]
-        return _upload_backlog(queue, own[0]) if own else None
-
-
-def _flush(*, retry: bool, discard: bool) -> bool:
-    """Return whether the queue ended up empty."""
     is_empty = True
     with open_queue() as queue:
-        if retry:
+        if options.retry:
             queue.restore_rejected()
         for backlog in queue.backlogs():
             if problem := _upload_backlog(queue, backlog):
                 is_empty = False
                 tell(f"Events for {backlog.brain} at {backlog.url} are still queued. {problem}")
-        if discard:
+        if options.discard:
             print(f"Discarded {counted(queue.clear(), 'event')}.")
-            return True
+            return 0
         for reason, count in queue.rejections().items():
-            tell(_describe_set_aside(reason, counted(count, "event")))
+            tell(_describe_rejection(reason, counted(count, "event")))
     if is_empty:
         print("The queue is empty.")
-    return is_empty
+    return 0 if is_empty else 1
 
 
-def _describe_set_aside(reason: str, events: str) -> str:
+def flush_connection(connection: Connection) -> str | None:
+    """Upload one connection's events. Return what prevented that, if anything did."""
+    with open_queue() as queue:
+        own = [backlog for backlog in queue.backlogs() if backlog.key == connection.key]
+        return _upload_backlog(queue, own[0]) if own else None
+
+
+def _describe_rejection(reason: str, events: str) -> str:
     if reason == DAMAGED:
         return f"Damage to the queue spoiled {events}. Delete with `recollect flush --discard`."
     return (
@@ -58,7 +53,7 @@ def _describe_set_aside(reason: str, events: str) -> str:
 
 
 def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
-    """Return what kept the events from being uploaded, if anything did."""
+    """Upload the events. Return what prevented that, if anything did."""
     connection = _connection_for(backlog)
     if not connection:
         return (
@@ -80,7 +75,7 @@ def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
 
 
 def _connection_for(backlog: Backlog) -> Connection | None:
-    """Prefer the credential that queued the events; a replaced token leaves only its Brain."""
+    """Return the connection that queued the events, or else another to the same Brain."""
     candidates = [
         connection
         for connection in (environment_connection(), *connected_folders().values())

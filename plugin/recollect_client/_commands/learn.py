@@ -16,13 +16,20 @@ from recollect_client._commands.learn_prompt import (
     estimate_tokens,
     windows_of,
 )
+from recollect_client._commands.output import report
 from recollect_client._hosts.headless import BaseHeadless
 from recollect_client._hosts.registry import Host, all_hosts
 from recollect_client._local.callers import call_as_agent, connection_to, list_as_agent
 from recollect_client._local.connections import Connection
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import TryLock, client_path, file_key, read_state, write_state
-from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
+from recollect_client._shared.files import (
+    client_path,
+    file_key,
+    read_state,
+    try_client_lock,
+    write_state,
+)
+from recollect_client._shared.terminal import can_ask, confirm, counted, show_json, tell
 
 _EXIT_CODES = {"failed": 1, "interrupted": 130}
 _OUTCOMES = ("active", "held", "unverified", "known", "rejected")
@@ -63,7 +70,7 @@ class _Bookmarks:
 def run(options: Namespace) -> int:
     connection = connection_to(options.brain, os.getcwd())
     bookmarks = _Bookmarks(connection)
-    with TryLock(bookmarks.name) as is_free:
+    with try_client_lock(bookmarks.name) as is_free:
         if not (is_free or options.preview):
             raise RecollectError("busy", f"`recollect learn` is already running for {connection}.")
         # Again, since another run may have ended just now.
@@ -75,7 +82,6 @@ def run(options: Namespace) -> int:
 
 
 def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) -> dict[str, Any]:
-    report = tell if options.json else show
     sessions = _unread_sessions(options, connection, bookmarks)
     estimate = sum(_estimate(session, bookmarks) for session in sessions)
     result = {
@@ -94,16 +100,18 @@ def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) ->
         "message": None,
     }
     if not (sessions or bookmarks.unsent):
-        report(f"There is nothing new to read in {connection}. `recollect backfill` adds sessions.")
+        remedy = "`recollect backfill` adds sessions."
+        report(options, f"There is nothing new to read in {connection}. {remedy}")
         return result
     host = _choose_host(options.host, sessions)
     result["host"] = host.name
     report(
+        options,
         f"{counted(len(sessions), 'backfilled session')} to read in {connection}: "
         f"about {estimate:,} tokens.\n"
         f"{host.title} would send them to {options.model or 'its default model'}, latest first. "
         "That spends your own plan or API key.\n"
-        f"This run keeps to {options.budget:,} tokens (--budget)."
+        f"This run keeps to {options.budget:,} tokens (--budget).",
     )
     if options.preview:
         return result
@@ -114,8 +122,9 @@ def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) ->
     stopped, message = learner.read_all(sessions)
     claims = {outcome: learner.claims[outcome] for outcome in _OUTCOMES}
     report(
+        options,
         f"Read {learner.sessions} of {counted(len(sessions), 'session')} for {learner.tokens:,} "
-        f"tokens. Claims: {', '.join(f'{count} {outcome}' for outcome, count in claims.items())}."
+        f"tokens. Claims: {', '.join(f'{count} {outcome}' for outcome, count in claims.items())}.",
     )
     if message:
         tell(f"{message}\nRun `recollect learn` again to go on from here.")

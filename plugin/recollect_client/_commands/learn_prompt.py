@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from recollect_client._shared.checkpoints import INSTRUCTION, RESULT_CHARACTERS, WORDS
 from recollect_client._shared.text import clip
 
+Passage = dict[str, Any]
+
 _WINDOW_BYTES = 48_000
 # On the safe side for English, and about right for code and for other scripts.
 _BYTES_A_TOKEN = 3
@@ -17,7 +19,6 @@ _BYTES_A_TOKEN = 3
 _TOKENS_A_CALL = 2500
 _FRAME_BYTES = 30
 _LABELS = {"prompt": "user", "reply": "agent"}
-Passage = dict[str, Any]
 
 _KINDS = ("decision", "constraint", "investigation", "note", "procedure")
 _MOST_CLAIMS = 3
@@ -83,7 +84,10 @@ class Window(NamedTuple):
 
 
 def windows_of(passages: Iterable[Passage]) -> Iterator[Window]:
-    """Leave out outside content, and cut between turns unless one fills half a window."""
+    """Group passages into windows, without outside content.
+
+    A cut falls between turns, unless one turn fills half a window.
+    """
     window: list[Passage] = []
     sizes: list[int] = []
     for passage in passages:

@@ -1,17 +1,13 @@
-"""`recollect skills list` and `show`.
-
-`recollect skills publish`, `rollback`, `disable` and `enable`.
-
-`recollect skills install` and `uninstall`.
-"""
+"""`recollect skills`: list, publish and install the team's skills."""
 
 import os
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from recollect_client._commands.output import show_result
 from recollect_client._hosts.installer import installed_hosts
-from recollect_client._hosts.registry import NAMES, all_hosts
+from recollect_client._hosts.registry import all_hosts
 from recollect_client._local.callers import Person, Reader
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.workspace import Workspace, require_workspace
@@ -28,37 +24,21 @@ from recollect_client._shared.events import HostEvent
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.terminal import can_ask, confirm, show, show_json, tell
 from recollect_client._skills.copies import Copies
-from recollect_client._skills.ledger import all_ledgers, cached_digests, files_of
 from recollect_client._skills.session import BY_COMMAND, SessionSkills
+from recollect_client._skills.store import all_inventories, bundle_files, cached_digests
 
 _LOCK_SECONDS = 10
 
 
 def list_skills(options: Namespace) -> None:
     answer = Reader().call("skills.list", all=True)
-    if options.json:
-        show_json(answer)
-    else:
-        show("\n".join(map(skill_text, answer["items"])) or "This Brain has no skills yet.")
+    text = "\n".join(map(_skill_text, answer["items"]))
+    show_result(options, answer, text or "This Brain has no skills yet.")
 
 
 def show_skill(options: Namespace) -> None:
     answer = Reader().call("skills.fetch", name=options.name, path=options.path)
-    if options.json:
-        show_json(answer)
-    else:
-        show(answer["content"].rstrip("\n"))
-
-
-def skill_text(skill: dict[str, Any]) -> str:
-    facts = [
-        f"revision {skill['revision']}",
-        skill["status"],
-        skill["repository"],
-        skill["environment"],
-    ]
-    description = " ".join(skill["description"].split())
-    return f"{skill['name']}  {', '.join(filter(None, facts))}\n  {description}"
+    show_result(options, answer, answer["content"].rstrip("\n"))
 
 
 def publish(options: Namespace) -> int:
@@ -82,10 +62,56 @@ def publish(options: Namespace) -> int:
 def decide(options: Namespace) -> None:
     revision = {"revision": options.revision} if "revision" in options else {}
     skill = Person().call(f"skills.{options.verb}", name=options.name, **revision)
-    if options.json:
-        show_json(skill)
-    else:
-        show(skill_text(skill))
+    show_result(options, skill, _skill_text(skill))
+
+
+def install(options: Namespace) -> int:
+    workspace, brain = require_workspace(os.getcwd()), Reader()
+    hosts = {host: _session(host) for host in options.host or installed_hosts() or all_hosts()}
+    items = []
+    for host, skills in hosts.items():
+        if not skills.is_inside(workspace):
+            raise RecollectError("skills", f"{skills.folder} lies outside this repository.")
+        with Copies(skills.folder, timeout=_LOCK_SECONDS) as copies:
+            wanted = _install(brain, workspace, skills, copies, options.names)
+            for name in wanted & copies.copies.keys():
+                copies.copies[name]["pinned"] |= options.persist
+        brain.call("skills.report", host=host, copies=copies.describe())
+        described = [copy for copy in copies.describe() if copy["name"] in wanted]
+        items += [copy | {"host": host, "folder": skills.folder} for copy in described]
+    _show_copies(items, options, "No skill applies here.")
+    return 1 if any(item["state"] == "blocked" for item in items) else 0
+
+
+def uninstall(options: Namespace) -> None:
+    items = []
+    for host in all_hosts():
+        with Copies(_session(host).folder, timeout=_LOCK_SECONDS) as copies:
+            names = copies.copies.keys() & (options.names or copies.copies)
+            for name in names:
+                copies.copies[name]["pinned"] = False
+            copies.release(BY_COMMAND)
+        if described := [copy for copy in copies.describe() if copy["name"] in names]:
+            Reader().call("skills.report", host=host, copies=described)
+        items += [copy | {"host": host, "folder": copies.folder} for copy in described]
+    _show_copies(items, options, "No such skill is installed in this folder.")
+
+
+def remove_copies(is_gone: Callable[[str], bool]) -> None:
+    """Remove every copy, pinned or not, from the project folders that `is_gone` picks."""
+    for inventory in all_inventories():
+        if is_gone(inventory["project"]):
+            with Copies(inventory["folder"], timeout=_LOCK_SECONDS) as copies:
+                copies.release(*inventory["holders"])
+                for name in list(copies.copies):
+                    copies.drop(name)
+
+
+def _skill_text(skill: dict[str, Any]) -> str:
+    facts = [f"revision {skill['revision']}", skill["status"]]
+    facts += [skill["repository"], skill["environment"]]
+    description = " ".join(skill["description"].split())
+    return f"{skill['name']}  {', '.join(filter(None, facts))}\n  {description}"
 
 
 def _publish(person: Person, path: str, options: Namespace) -> dict[str, Any]:
@@ -108,21 +134,21 @@ def _publish(person: Person, path: str, options: Namespace) -> dict[str, Any]:
 
 
 def _bundles_at(given: str) -> list[str]:
-    """A folder without a SKILL.md of its own stands for the skills in it."""
+    """Return the bundles at a path. A folder with no SKILL.md stands for the skills in it."""
     path = os.path.abspath(os.path.expanduser(given))
     if not os.path.exists(path):
         raise RecollectError("usage", f"There is no {given}. Check the path.")
-    if not os.path.isdir(path) or _holds(path, SKILL_FILE):
+    if not os.path.isdir(path) or _has_file(path, SKILL_FILE):
         return [path]
     inner = [os.path.join(path, name) for name in sorted(os.listdir(path))]
-    skills = [folder for folder in inner if os.path.isdir(folder) and _holds(folder, SKILL_FILE)]
+    skills = [folder for folder in inner if os.path.isdir(folder) and _has_file(folder, SKILL_FILE)]
     found = skills or [file for file in inner if os.path.basename(file) == INSTRUCTIONS_FILE]
     if not found:
         raise RecollectError("usage", f"{given} holds no SKILL.md, no skills and no AGENTS.md.")
     return found
 
 
-def _holds(folder: str, name: str) -> bool:
+def _has_file(folder: str, name: str) -> bool:
     return name.lower() in map(str.lower, os.listdir(folder))
 
 
@@ -138,48 +164,6 @@ def _read(path: str) -> Files:
     return read_entries([(f"{os.path.basename(folder) or 'skill'}/{name}", lambda: data)])
 
 
-def install(options: Namespace) -> int:
-    workspace, brain = require_workspace(os.getcwd()), Reader()
-    hosts = {host: _session(host) for host in options.host or installed_hosts() or NAMES}
-    items = []
-    for host, skills in hosts.items():
-        if not skills.is_inside(workspace):
-            raise RecollectError("skills", f"{skills.folder} lies outside this repository.")
-        with Copies(skills.folder, timeout=_LOCK_SECONDS) as copies:
-            wanted = _install(brain, workspace, skills, copies, options.names)
-            for name in wanted & copies.copies.keys():
-                copies.copies[name]["pinned"] |= options.persist
-        brain.call("skills.report", host=host, copies=copies.describe())
-        described = [copy for copy in copies.describe() if copy["name"] in wanted]
-        items += [copy | {"host": host, "folder": skills.folder} for copy in described]
-    _print(items, options, "No skill applies here.")
-    return 1 if any(item["state"] == "blocked" for item in items) else 0
-
-
-def uninstall(options: Namespace) -> None:
-    items = []
-    for host in NAMES:
-        with Copies(_session(host).folder, timeout=_LOCK_SECONDS) as copies:
-            names = copies.copies.keys() & (options.names or copies.copies)
-            for name in names:
-                copies.copies[name]["pinned"] = False
-            copies.release(BY_COMMAND)
-        if described := [copy for copy in copies.describe() if copy["name"] in names]:
-            Reader().call("skills.report", host=host, copies=described)
-        items += [copy | {"host": host, "folder": copies.folder} for copy in described]
-    _print(items, options, "No such skill is installed in this folder.")
-
-
-def remove_copies(is_gone: Callable[[str], bool]) -> None:
-    """Remove every copy, pinned or not, from the project folders that `is_gone` picks."""
-    for ledger in all_ledgers():
-        if is_gone(ledger["project"]):
-            with Copies(ledger["folder"], timeout=_LOCK_SECONDS) as copies:
-                copies.release(*ledger["holders"])
-                for name in list(copies.copies):
-                    copies.drop(name)
-
-
 def _session(host: str) -> SessionSkills:
     return SessionSkills(host, HostEvent(BY_COMMAND, os.getcwd(), None, []))
 
@@ -187,6 +171,7 @@ def _session(host: str) -> SessionSkills:
 def _install(
     brain: Reader, workspace: Workspace, skills: SessionSkills, copies: Copies, names: list[str]
 ) -> set[str]:
+    """Download and copy the named skills, or all that apply, and return their names."""
     repository = known_repository(workspace)
     while True:
         cached = cached_digests()
@@ -199,7 +184,7 @@ def _install(
                 "skills", f"No skill {unknown[0]} applies here. `recollect skills list` shows them."
             )
         for bundle in manifest["skills"]:
-            files_of(bundle)
+            bundle_files(bundle)
         # A large set comes in several answers.
         if not any(bundle["files"] for bundle in manifest["skills"]):
             break
@@ -210,17 +195,13 @@ def _install(
     return set(names or offered)
 
 
-def _print(items: list[dict[str, Any]], options: Namespace, if_none: str) -> None:
+def _show_copies(items: list[dict[str, Any]], options: Namespace, if_none: str) -> None:
     words = {
         "pinned": "is pinned in",
         "temporary": "stays until a session ends, in",
         "removed": "was removed from",
         "blocked": "would hide a skill of your own, so it is not in",
     }
-    if options.json:
-        show_json({"items": items})
-        return
-    lines = (
-        f"{i['name']} (revision {i['revision']}) {words[i['state']]} {i['folder']}" for i in items
-    )
-    show("\n".join(lines) or if_none)
+    line = "{name} (revision {revision}) {words} {folder}"
+    text = "\n".join(line.format(**item, words=words[item["state"]]) for item in items)
+    show_result(options, {"items": items}, text or if_none)

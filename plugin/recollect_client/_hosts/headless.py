@@ -29,8 +29,9 @@ class Completion(NamedTuple):
 
 
 class BaseHeadless(ABC):
+    """Asks a host's model, with `prompt` as system prompt and `schema` for its answer."""
+
     def __init__(self, host: Host, model: str | None, prompt: str, schema: object) -> None:
-        """`prompt` is the system prompt, and `schema` the JSON schema of the answer."""
         self.host, self._prompt, self._schema = host, prompt, json.dumps(schema)
         self._model_option = [f"--model={model}"] if model else []
 

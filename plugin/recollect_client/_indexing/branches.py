@@ -1,9 +1,7 @@
-"""Telling whether a branch's work has reached the default branch, by merge, rebase or squash.
+"""Tell whether a branch's work has reached the default branch, by merge, rebase or squash.
 
 Commits differ after a rebase or a squash, and their changed lines do not. So a branch is known by
 a sample of those, which outlasts the branch and lets a teammate's clone judge it too.
-
-Following files, folders and anchored lines to where the default branch has moved them.
 """
 
 import re
@@ -12,7 +10,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from recollect_client._local.commits import Git
-from recollect_client._shared.anchors import still_holds
 from recollect_client._shared.files import digest
 from recollect_client._shared.read_guard import refusal_by_name
 from recollect_client._shared.redaction.scrubbing import scrub
@@ -20,18 +17,13 @@ from recollect_client._shared.redaction.scrubbing import scrub
 _SAMPLE = 100
 _COMMITS_READ = 500
 # Review may have changed some lines. Less is enough once its author has deleted the branch.
-_MOST_OF_IT, _HALF_OF_IT = 0.8, 0.5
+_MERGED_SHARE, _DELETED_SHARE = 0.8, 0.5
 _PATCH = (
     *("--unified=0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"),
     *("--src-prefix=a/", "--dst-prefix=b/"),
 )
 _FILE_HEADER = "diff --git a/"
 _MAKES_A_COMMIT = ("commit", "cherry-pick", "revert", "am")
-
-_MOST_HOPS = 5
-_COMMITS_TRIED = 5
-_FILES_TRIED = 50
-_MOST_MOVES = 1000
 
 
 class Work(NamedTuple):
@@ -40,32 +32,33 @@ class Work(NamedTuple):
 
 
 class Branches:
-    """`defaults` are the tips of the default branch: origin's, and the local one."""
+    """A clone's branches. `defaults` are the default branch's tips: origin's, and the local one."""
 
     def __init__(self, git: Git, defaults: list[str], is_private: Callable[[str], bool]) -> None:
         self._git, self._defaults, self._is_private = git, defaults, is_private
         self._landed_since = cache(self._read_landed)
 
     def report(self, known: list[dict[str, Any]], current: str | None) -> list[dict[str, Any]]:
-        """`known` comes from checkout.inspect, and the result goes into checkout.report."""
+        """Return the branches' states for `checkout.report`. `known` is from `checkout.inspect`."""
         own = {row["name"] for row in known if row["is_yours"]}
-        fresh = (
-            [self._of_local(current, current, current)] if current and current not in own else []
-        )
-        return [*fresh, *(self._of_known(row, current) | {"user": row["user"]} for row in known)]
+        states = [self._known_state(row, current) | {"user": row["user"]} for row in known]
+        if current and current not in own:
+            states.insert(0, self._local_state(current, current, current))
+        return states
 
-    def _of_known(self, row: dict[str, Any], current: str | None) -> dict[str, Any]:
+    def _known_state(self, row: dict[str, Any], current: str | None) -> dict[str, Any]:
         name = row["name"]
         if row["is_yours"] and (local := self._local_name(name)):
-            return self._of_local(name, local, current)
+            return self._local_state(name, local, current)
         pushed = self._git.ask("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{name}")
-        tip, has_commits = self._last_visit(name, row["since"]) if row["is_yours"] else ("", False)
+        tip, has_commits = self._last_tip(name, row["since"]) if row["is_yours"] else ("", False)
         tips = [*pushed.split(), *filter(None, [tip])]
-        works = [Work(row["base"], row["changes"]), *map(self._committed, tips)]
+        works = [Work(row["base"], row["changes"]), *map(self._committed_work, tips)]
         is_deleted = not pushed and (row["is_here"] or bool(tip))
+        share = _DELETED_SHARE if is_deleted else _MERGED_SHARE
         if (
             (has_commits and self._is_merged(tip))
-            or any(self._has_landed(w, _HALF_OF_IT if is_deleted else _MOST_OF_IT) for w in works)
+            or any(self._has_landed(work, share) for work in works)
             or self._is_named_by_a_merge(name, row["since"])
         ):
             return {"name": name, "state": "merged"}
@@ -73,12 +66,12 @@ class Branches:
         lives_on = has_commits and self._git.ask("for-each-ref", "--contains", tip, "refs/heads")
         return {"name": name, "state": "abandoned" if is_deleted and not lives_on else "open"}
 
-    def _of_local(self, name: str, local: str, current: str | None) -> dict[str, Any]:
+    def _local_state(self, name: str, local: str, current: str | None) -> dict[str, Any]:
         tip = self._git.resolve(f"refs/heads/{local}")
-        work = self._committed(tip)
+        work = self._committed_work(tip)
         # A new branch is part of the default one too, so it takes a commit of its own.
         has_commits = any(each.startswith(_MAKES_A_COMMIT) for each in self._reflog(local))
-        if self._has_landed(work, _MOST_OF_IT) or (has_commits and self._is_merged(tip)):
+        if self._has_landed(work, _MERGED_SHARE) or (has_commits and self._is_merged(tip)):
             return {"name": name, "state": "merged"} | (work._asdict() if work.changes else {})
         if local == current and work.base:
             new = self._git.ask("ls-files", "--others", "--exclude-standard", "-z").split("\0")
@@ -88,9 +81,8 @@ class Branches:
 
     def _local_name(self, name: str) -> str | None:
         """Return what the branch is called now, since `git branch --move` may have renamed it."""
-        branches = self._git.ask(
-            "for-each-ref", "--format=%(refname:strip=2)", "refs/heads"
-        ).split()
+        listing = self._git.ask("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
+        branches = listing.split()
         if name in branches:
             return name
         renamed = f"Branch: renamed refs/heads/{name} to "
@@ -98,12 +90,11 @@ class Branches:
         found = re.search(rf"(?m)^(?:refs/heads/)?(\S+)@\{{\d+\}} {re.escape(renamed)}", entries)
         return found[1] if found and found[1] in branches else None
 
-    def _last_visit(self, name: str, since: str) -> tuple[str, bool]:
+    def _last_tip(self, name: str, since: str) -> tuple[str, bool]:
         """Return a deleted branch's last commit here, and whether any was made on it."""
-        log = self._git.ask(
-            "log", "--walk-reflogs", f"--since={since}", "--format=%H %gs", "HEAD", "--"
-        )
-        earlier = self._git.ask("log", "--walk-reflogs", "--format=%H %gs", "HEAD", "--")
+        reflog = ("log", "--walk-reflogs", "--format=%H %gs", "HEAD")
+        log = self._git.ask(*reflog, f"--since={since}", "--")
+        earlier = self._git.ask(*reflog, "--")
         entries = [line.partition(" ")[::2] for line in earlier.splitlines()]
         leaving = f"checkout: moving from {name} to "
         recent = enumerate(entries[: len(log.splitlines())], 1)
@@ -132,7 +123,7 @@ class Branches:
         landed = self._landed_since(work.base).intersection(work.changes) if work.changes else ()
         return len(landed) >= share * len(work.changes) > 0
 
-    def _committed(self, tip: str) -> Work:
+    def _committed_work(self, tip: str) -> Work:
         base = self._git.ask("merge-base", tip, *self._defaults) if tip else ""
         patch = base and self._git.ask("diff", *_PATCH, base, tip, "--")
         return Work(base, self._sample(patch))
@@ -147,7 +138,7 @@ class Branches:
         return log.splitlines()
 
     def _sample(self, patch: str) -> list[str]:
-        """A short digest of a secret could be guessed at, so none is sent."""
+        """Return digests of some changed lines. A secret's could be guessed, so it is left out."""
         changes = _changes_in(patch)
         shareable = (
             key
@@ -173,79 +164,3 @@ def _changes_in(patch: str) -> dict[str, tuple[str, str]]:
 
 def _as_additions(paths: list[str]) -> str:
     return "".join(f"{_FILE_HEADER}{path} b/{path}\nnew file\n" for path in paths if path)
-
-
-def find_moves(
-    git: Git, commit: str, wanted: dict[str, Any], is_private: Callable[[str], bool]
-) -> dict[str, dict[Any, str]]:
-    """`wanted` is the answer of checkout.inspect. The result goes into checkout.report."""
-    trail = _Trail(git, commit)
-    paths = {path: trail.of_path(path) for path in wanted["paths"] if not is_private(path)}
-    anchors = {a["id"]: trail.of_anchor(a) for a in wanted["anchors"] if not is_private(a["path"])}
-    return {
-        name: dict([(k, to) for k, to in moves.items() if to and not is_private(to)][:_MOST_MOVES])
-        for name, moves in (("moved_paths", paths), ("moved_anchors", anchors))
-    }
-
-
-class _Trail:
-    """Each method returns the new path, or None for what has stayed, gone or never arrived."""
-
-    def __init__(self, git: Git, commit: str) -> None:
-        self._git, self._commit = git, commit
-        listing = git.ask("ls-tree", "-r", "-t", "-z", "--name-only", commit)
-        self._present = set(listing.split("\0"))
-        self._text_of, self._renames = cache(git.text_of), cache(git.renames)
-
-    def of_path(self, start: str) -> str | None:
-        path: str | None = start
-        for _ in range(_MOST_HOPS):
-            if path is None or path in self._present:
-                return None if path == start else path
-            removals = self._last_changes(path)
-            path = self._renamed_by(removals[0], path) if removals else None
-        return None
-
-    def of_anchor(self, anchor: dict[str, Any]) -> str | None:
-        path = self.of_path(anchor["path"]) or anchor["path"]
-        for _ in range(_MOST_HOPS):
-            if self._holds(anchor, self._commit, path) or not anchor["text"].strip():
-                return None if path == anchor["path"] else path
-            if not (taker := self._taken_by(anchor, path)):
-                break
-            path = self.of_path(taker) or taker
-        return None
-
-    def _renamed_by(self, commit: str, path: str) -> str | None:
-        renames = self._renames(f"{commit}^", commit)
-        # A folder has moved if its files all went to one place.
-        places = {
-            new.removesuffix(old.removeprefix(path))
-            for old, new in renames.items()
-            if f"{old}/".startswith(f"{path}/") and new.endswith(old.removeprefix(path))
-        }
-        return places.pop() if len(places) == 1 else None
-
-    def _taken_by(self, anchor: dict[str, Any], path: str) -> str | None:
-        """Return the file that gained the lines in the very commit in which this one lost them."""
-        word = max(
-            "".join(c if c.isalnum() else " " for c in anchor["text"]).split(), key=len, default=""
-        )
-        for commit in self._last_changes(path, f"-S{word}") if word else ():
-            if self._holds(anchor, f"{commit}^", path):
-                changed = self._git.ask("diff", "--name-only", "-z", f"{commit}^", commit, "--")
-                gained = (
-                    other
-                    for other in changed.split("\0")[:_FILES_TRIED]
-                    if self._holds(anchor, commit, other)
-                    and not self._holds(anchor, f"{commit}^", other)
-                )
-                return next(gained, None)
-        return None
-
-    def _holds(self, anchor: dict[str, Any], commit: str, path: str) -> bool:
-        return still_holds(anchor, self._text_of(commit, path))
-
-    def _last_changes(self, path: str, *options: str) -> list[str]:
-        history = ("--first-parent", "-m", "-s", f"-{_COMMITS_TRIED}", "--format=%H", *options)
-        return self._git.ask("log", *history, self._commit, "--", path).split()

@@ -1,7 +1,4 @@
-"""`recollect index`: folders that stay searchable. It only ever reads them.
-
-The folders that `recollect index` remembers.
-"""
+"""`recollect index`: keep folders searchable as they change. It only ever reads them."""
 
 import json
 import os
@@ -11,84 +8,43 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from recollect_client._indexing.syncing import (
     Changes,
-    Found,
-    Listed,
+    ListedFile,
     encode,
-    files_under,
-    modified_at,
     note_if_agent,
     send_changes,
-    sendable_name,
     show_claims,
     show_skipped,
 )
+from recollect_client._indexing.walking import FoundFile, files_under, modified_at, sendable_name
 from recollect_client._local.callers import Contributor, connection_to
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.git import Checkout, find_checkout
 from recollect_client._local.http import is_loopback
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import (
-    TryLock,
     client_path,
     file_key,
     log_failure,
     remove,
+    try_client_lock,
     write_private,
 )
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
 
 _GIT_SECONDS = 20
-_NONE_YET = "No folder is indexed. Add one with `recollect index FOLDER`."
 
 _FORMAT_VERSION = 1
 
 
-def run(options: Namespace) -> int:
-    match options.words:
-        case [] | ["refresh"]:
-            act, chosen = _refresh, remembered_roots()
-        case ["stats"]:
-            act, chosen = _show_stats, remembered_roots()
-        case ["forget"]:
-            raise RecollectError("usage", "Name the folder: `recollect index forget FOLDER`.")
-        case ["forget", *paths]:
-            act, chosen = _forget, [root for path in paths for root in _at(path, options.brain)]
-        case paths:
-            act, chosen = _refresh, [_add(path, options) for path in paths]
-    results = []
-    for root in chosen:
-        try:
-            results.append({"path": root.path, **act(root, not options.json)})
-        except (RecollectError, OSError) as error:
-            tell(f"recollect: {root.path}: {error}")
-            results.append({"path": root.path, "error": str(error)})
-    if options.json:
-        show_json({"items": results})
-    elif not chosen:
-        show(_NONE_YET)
-    return int(any("error" in result for result in results))
-
-
-def refresh_quietly() -> None:
-    """At the start of a session, in a process that has no terminal."""
-    try:
-        chosen = remembered_roots()
-    except (RecollectError, OSError) as error:
-        log_failure("index", error)
-        return
-    for root in chosen:
-        try:
-            _refresh(root, False)
-        except Exception as error:
-            log_failure("index", error)
-
-
 class Root(NamedTuple):
+    """An indexed folder."""
+
     path: str
     key: str
     url: str
@@ -110,6 +66,62 @@ class Root(NamedTuple):
         return first.startswith(second) or second.startswith(first)
 
 
+def run(options: Namespace) -> int:
+    match options.words:
+        case [] | ["refresh"]:
+            act, chosen = _refresh, remembered_roots()
+        case ["stats"]:
+            act, chosen = _show_stats, remembered_roots()
+        case ["forget"]:
+            raise RecollectError("usage", "Name the folder: `recollect index forget FOLDER`.")
+        case ["forget", *paths]:
+            act, chosen = (
+                _forget,
+                [root for path in paths for root in _roots_at(path, options.brain)],
+            )
+        case paths:
+            act, chosen = _refresh, [_add(path, options) for path in paths]
+    results = []
+    for root in chosen:
+        try:
+            results.append({"path": root.path, **act(root, not options.json)})
+        except (RecollectError, OSError) as error:
+            tell(f"recollect: {root.path}: {error}")
+            results.append({"path": root.path, "error": str(error)})
+    if options.json:
+        show_json({"items": results})
+    elif not chosen:
+        show("No folder is indexed. Add one with `recollect index FOLDER`.")
+    return int(any("error" in result for result in results))
+
+
+def refresh_in_background() -> None:
+    """Refresh every folder as a session starts. This runs detached, so failures are logged."""
+    try:
+        chosen = remembered_roots()
+    except (RecollectError, OSError) as error:
+        log_failure("index", error)
+        return
+    for root in chosen:
+        try:
+            _refresh(root, is_shown=False)
+        except Exception as error:
+            log_failure("index", error)
+
+
+def remembered_roots() -> list[Root]:
+    path = client_path("folders.json")
+    try:
+        stored = json.loads(Path(path).read_bytes())
+        if stored["version"] > _FORMAT_VERSION:
+            raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
+        return [Root(**entry) for entry in stored["roots"]]
+    except FileNotFoundError:
+        return []
+    except (ValueError, LookupError, TypeError) as error:
+        raise RecollectError("configuration", f"{path} is damaged. Repair or delete it.") from error
+
+
 def _add(given: str, options: Namespace) -> Root:
     path = os.path.realpath(os.path.expanduser(given))
     if reason := ReadGuard().refusal(given if os.path.exists(given) else path):
@@ -125,16 +137,16 @@ def _add(given: str, options: Namespace) -> Root:
             "usage", f"{path} overlaps {known.path}, which is indexed. Forget that one first."
         )
     if not (known or options.yes or is_loopback(connection.url)):
-        _ask_first(path, Contributor(connection, brain))
+        _confirm_upload(path, Contributor(connection, brain))
     key = known.key if known else file_key(platform.node(), path, connection.url, brain)
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
     globs = list(filter(None, excludes))
     root = Root(path, key, connection.url, brain, connection.brain, globs, not options.everywhere)
-    remember(root)
+    _save([*_other_roots(root), root])
     return root
 
 
-def _ask_first(path: str, brain: Contributor) -> None:
+def _confirm_upload(path: str, brain: Contributor) -> None:
     what = f"the files in {path}, now and as they change, to {brain} on another machine"
     if not can_ask():
         raise RecollectError("consent", f"This would send {what}. Pass --yes to allow that.")
@@ -142,7 +154,7 @@ def _ask_first(path: str, brain: Contributor) -> None:
         raise RecollectError("consent", "Nothing was sent.")
 
 
-def _at(given: str, brain: str | None) -> list[Root]:
+def _roots_at(given: str, brain: str | None) -> list[Root]:
     path = os.path.realpath(os.path.expanduser(given))
     found = [r for r in remembered_roots() if r.path == path and brain in (None, r.brain)]
     if not found:
@@ -151,20 +163,19 @@ def _at(given: str, brain: str | None) -> list[Root]:
 
 
 @contextmanager
-def _alone_with(root: Root) -> Iterator[None]:
-    with TryLock(f"index-{root.key}") as is_free:
+def _locked(root: Root) -> Iterator[None]:
+    with try_client_lock(f"index-{root.key}") as is_free:
         if not is_free:
             raise RecollectError("busy", "Another process is indexing it. Try again shortly.")
         yield
 
 
 def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
-    with _alone_with(root):
+    with _locked(root):
         brain, guard = root.contributor(), ReadGuard()
         # A drive that is not mounted must not pass for a folder whose files were all deleted.
-        if reason := guard.refusal(root.path) or (
-            "" if os.path.isdir(root.path) else "It is gone."
-        ):
+        reason = guard.refusal(root.path) or ("" if os.path.isdir(root.path) else "It is gone.")
+        if reason:
             raise RecollectError("file", f"{reason} `recollect index forget` drops its index.")
         # A team need not see the folders above it.
         label = root.path if root.brain == "personal" else os.path.basename(root.path)
@@ -173,10 +184,10 @@ def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
         files = list(files_under(root.path, root.excludes, guard))
         if tree["files"] and not os.listdir(root.path):
             raise RecollectError("file", "It is empty. `recollect index forget` drops its index.")
-        closed = tuple(f"{file.relative}/" for file in files if file.is_closed_folder)
+        unreadable = tuple(f"{file.relative}/" for file in files if file.is_unreadable_folder)
         repositories = _repositories_of(files) if root.by_repository else {}
-        listing = [_list(file, guard, repositories.get(file)) for file in files]
-        changes = send_changes(brain, tree, listing, lambda path: path.startswith(closed))
+        listing = [_listed_file(file, guard, repositories.get(file)) for file in files]
+        changes = send_changes(brain, tree, listing, lambda path: path.startswith(unreadable))
         finished = brain.call("tree.finish", id=tree["id"])
     result = asdict(changes) | finished | {"repositories": sorted(set(repositories.values()))}
     if is_shown:
@@ -184,8 +195,8 @@ def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
     return result
 
 
-def _repositories_of(files: list[Found]) -> dict[Found, str]:
-    """The repository of each file that lies in a checkout. A folder may hold several."""
+def _repositories_of(files: list[FoundFile]) -> dict[FoundFile, str]:
+    """Return the repository of each file that lies in a checkout. A folder may hold several."""
     checkout_at, name_of = cache(find_checkout), cache(_repository_name)
     checkouts = {file: checkout_at(os.path.dirname(file.path)) for file in files}
     return {file: name for file, its in checkouts.items() if its and (name := name_of(its))}
@@ -208,8 +219,8 @@ def _report(root: Root, brain: Contributor, changes: Changes, finished: dict[str
         note_if_agent(brain)
 
 
-def _list(file: Found, guard: ReadGuard, repository: str | None) -> Listed:
-    """Size and times stand for the content, so an unchanged file is not even opened."""
+def _listed_file(file: FoundFile, guard: ReadGuard, repository: str | None) -> ListedFile:
+    """List a file by its size and times, so that an unchanged one is not even opened."""
     try:
         status = os.lstat(file.path)
         digest = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
@@ -217,23 +228,23 @@ def _list(file: Found, guard: ReadGuard, repository: str | None) -> Listed:
         digest = "unknown"
     if repository:
         digest += f":{file_key(repository)}"
-    return Listed(file.relative, digest, partial(_load, file, guard), repository)
+    return ListedFile(file.relative, digest, partial(_load, file, guard), repository)
 
 
-def _load(file: Found, guard: ReadGuard) -> dict[str, Any]:
+def _load(file: FoundFile, guard: ReadGuard) -> dict[str, Any]:
     dated = {"modified_at": modified_at(file.path)}
-    if file.refusal or file.problem:
-        return dated | {"skipped": file.refusal or file.problem}
+    if file.problem:
+        return dated | {"skipped": file.problem}
     return dated | {"content_base64": encode(file.path, guard.read(file.path))}
 
 
-def _stored(root: Root) -> dict[str, Any] | None:
+def _stored_tree(root: Root) -> dict[str, Any] | None:
     trees = root.contributor().call("source.stats", limit=1000)["trees"]
     return next((tree for tree in trees if tree["folder_key"] == root.key), None)
 
 
 def _show_stats(root: Root, is_shown: bool) -> dict[str, Any]:
-    tree = _stored(root)
+    tree = _stored_tree(root)
     if is_shown:
         show(f"{root.path}, in {root.contributor()}")
         if root.excludes:
@@ -249,35 +260,17 @@ def _show_stats(root: Root, is_shown: bool) -> dict[str, Any]:
 
 
 def _forget(root: Root, is_shown: bool) -> dict[str, Any]:
-    with _alone_with(root):
-        tree = _stored(root)
+    with _locked(root):
+        tree = _stored_tree(root)
         result = root.contributor().call("tree.forget", id=tree["id"]) if tree else {"files": 0}
-        forget(root)
+        _save(_other_roots(root))
     if is_shown:
         show(f"Forgot {counted(result['files'], 'file')} of {root.path}. The folder is untouched.")
     return result
 
 
-def remembered_roots() -> list[Root]:
-    path = client_path("folders.json")
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            stored = json.load(file)
-        if stored["version"] > _FORMAT_VERSION:
-            raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
-        return [Root(**entry) for entry in stored["roots"]]
-    except FileNotFoundError:
-        return []
-    except (ValueError, LookupError, TypeError) as error:
-        raise RecollectError("configuration", f"{path} is damaged. Repair or delete it.") from error
-
-
-def remember(root: Root) -> None:
-    _save([*(other for other in remembered_roots() if other.key != root.key), root])
-
-
-def forget(root: Root) -> None:
-    _save([other for other in remembered_roots() if other.key != root.key])
+def _other_roots(root: Root) -> list[Root]:
+    return [other for other in remembered_roots() if other.key != root.key]
 
 
 def _save(roots: list[Root]) -> None:

@@ -5,13 +5,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from recollect_client._indexing.syncing import (
+from recollect_client._indexing.syncing import encode, note_if_agent
+from recollect_client._indexing.walking import (
     LONGEST_PATH,
-    Found,
-    encode,
+    FoundFile,
     files_under,
     modified_at,
-    note_if_agent,
     sendable_name,
 )
 from recollect_client._local.callers import Contributor, connection_to
@@ -22,8 +21,8 @@ from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.terminal import counted, show, show_json, show_progress, tell
 
-# The server refuses one file with these. Anything else would fail for the next one too.
-_ABOUT_THE_FILE = (400, 413)
+# These errors are about one file. Any other would fail for the next one too.
+_FILE_STATUSES, _FILE_CODES = (400, 413), ("file", "refused", "binary")
 
 
 def run(options: Namespace) -> int:
@@ -37,10 +36,7 @@ def run(options: Namespace) -> int:
             outcome = _import(brain, file, guard, options)
         except RecollectError as error:
             show_progress("")
-            if (
-                error.code not in ("file", "refused", "binary")
-                and error.status not in _ABOUT_THE_FILE
-            ):
+            if error.code not in _FILE_CODES and error.status not in _FILE_STATUSES:
                 raise
             tell(error.message if error.status else f"{file.relative} is skipped. {error}")
             outcome = {"error": error.message}
@@ -62,23 +58,23 @@ def run(options: Namespace) -> int:
     return int(bool(failed))
 
 
-def _expand(given: str, excludes: list[str], guard: ReadGuard) -> Iterator[Found]:
+def _expand(given: str, excludes: list[str], guard: ReadGuard) -> Iterator[FoundFile]:
     path = os.path.abspath(os.path.expanduser(given))
     name, refusal = os.path.basename(path), guard.refusal(path)
     if refusal or not os.path.isdir(path):
-        yield Found(path, name, refusal)
+        yield FoundFile(path, name, refusal)
         return
     for file in files_under(path, excludes, guard):
         yield file._replace(relative=f"{name}/{file.relative}")
 
 
 def _import(
-    brain: Contributor, file: Found, guard: ReadGuard, options: Namespace
+    brain: Contributor, file: FoundFile, guard: ReadGuard, options: Namespace
 ) -> dict[str, Any]:
-    if file.refusal or file.problem:
-        raise RecollectError("file", file.refusal or file.problem)
+    if file.problem:
+        raise RecollectError("file", file.problem)
     content = encode(file.path, guard.read(file.path), options.encoding)
-    ref, repository = _place_of(file, brain)
+    ref, repository = _ref_and_repository(file, brain)
     name = sendable_name(file.relative)
     return brain.call(
         "source.import",
@@ -89,12 +85,12 @@ def _import(
         modified_at=modified_at(file.path),
         repository=repository,
         environment=options.environment,
-        **({"encoding": options.encoding} if options.encoding else {}),
+        encoding=options.encoding,
     )
 
 
-def _place_of(file: Found, brain: Contributor) -> tuple[str, str | None]:
-    """A name that tells it from its namesakes, so that only the same file is a new version."""
+def _ref_and_repository(file: FoundFile, brain: Contributor) -> tuple[str, str | None]:
+    """Return a ref that only this file has, so that no namesake passes for a new version."""
     folder = os.path.realpath(os.path.dirname(file.path))
     path = os.path.join(folder, os.path.basename(file.path))
     workspace = find_checkout(folder) and find_workspace(folder, os.getcwd())

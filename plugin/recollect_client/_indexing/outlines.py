@@ -1,6 +1,6 @@
-"""A source file's symbols and imports, read with tree-sitter.
+"""Read a source file's symbols and imports with tree-sitter.
 
-What a source file imports, as written. The server works out which files that means.
+Imports are given as written. The server works out which files they mean.
 """
 
 import re
@@ -58,8 +58,9 @@ _MOST_SYMBOLS, _MOST_IMPORTS = 2000, 1000
 
 
 def outline_of(language: str, source: str) -> dict[str, Any]:
+    """Return a source file's summary, symbols and imports, redacted and cut to length."""
     root = _parser(language).parse(source.encode()).root_node
-    imports = dict.fromkeys(redact(name)[:300] for name in specifiers_in(language, root))
+    imports = dict.fromkeys(redact(name)[:300] for name in _imports(language, root))
     return {
         "summary": _shortened(_docstring(root) or _opening_comment(root), 600),
         "symbols": list(_symbols(root, ""))[:_MOST_SYMBOLS],
@@ -88,7 +89,7 @@ def _symbols(parent: Node, owner: str) -> Iterator[dict[str, Any]]:
 
 def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
     kind = _KINDS.get(node.type)
-    name = text_of(node.child_by_field_name("name") or node.child_by_field_name("left"))
+    name = _text_of(node.child_by_field_name("name") or node.child_by_field_name("left"))
     if not (kind and re.fullmatch(r"[\w$#]+", name)):
         return None
     definition = node
@@ -101,11 +102,8 @@ def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
         else:
             return None
     if receiver := node.child_by_field_name("receiver"):
-        owner = (
-            _type_name(receiver.named_children[0].child_by_field_name("type"))
-            if receiver.named_children
-            else ""
-        )
+        parameters = receiver.named_children
+        owner = _type_name(parameters[0].child_by_field_name("type")) if parameters else ""
     body = definition.child_by_field_name("body")
     summary = _docstring(body) or _comment_above(node)
     if kind == "constant" and _value_of(node, name):
@@ -124,9 +122,9 @@ def _constant(node: Node, name: str) -> str:
 
 
 def _value_of(constant: Node, name: str) -> str:
-    """Empty unless it is a short literal that cannot be taken for a secret."""
+    """Return a constant's value if it is a short literal and surely no secret, or else ""."""
     value = constant.child_by_field_name("value") or constant.child_by_field_name("right")
-    text = " ".join(text_of(value).split())
+    text = " ".join(_text_of(value).split())
     # In Go one declaration may name several constants, and any of them may be the secret.
     is_alone = len(constant.children_by_field_name("name")) < 2
     is_short = value and is_alone and len(text) <= _LONGEST_VALUE and _is_literal(value)
@@ -147,8 +145,8 @@ def _signature(node: Node, body: Node | None) -> str:
 
 
 def _type_name(node: Node | None) -> str:
-    """`*Cart[T]` and `shop::Cart<T>` are both Cart."""
-    names = re.findall(r"\w+", re.split(r"[<\[]", text_of(node))[0])
+    """Return a type's bare name: `*Cart[T]` and `shop::Cart<T>` are both Cart."""
+    names = re.findall(r"\w+", re.split(r"[<\[]", _text_of(node))[0])
     return names[-1] if names else ""
 
 
@@ -159,7 +157,7 @@ def _docstring(body: Node | None) -> str:
     first = statements[0]
     string = first.named_children[0] if first.type == "expression_statement" else first
     parts = string.named_children if string.type == "string" else []
-    return "".join(text_of(part) for part in parts if part.type == "string_content")
+    return "".join(_text_of(part) for part in parts if part.type == "string_content")
 
 
 def _comment_above(node: Node) -> str:
@@ -173,7 +171,7 @@ def _comment_above(node: Node) -> str:
             "comment" not in before.type and before.end_point.row == above.start_point.row
         )
         if "comment" in above.type and not is_trailing:
-            lines.insert(0, text_of(above))
+            lines.insert(0, _text_of(above))
         elif above.type != "attribute_item":
             break
         node = above
@@ -185,7 +183,7 @@ def _comment_beside(node: Node) -> str:
         node = node.parent
     after = node.next_named_sibling
     is_beside = after and "comment" in after.type and after.start_point.row == node.end_point.row
-    return _without_marks([text_of(after)]) if is_beside else ""
+    return _without_marks([_text_of(after)]) if is_beside else ""
 
 
 def _opening_comment(root: Node) -> str:
@@ -195,7 +193,7 @@ def _opening_comment(root: Node) -> str:
             # One that touches a definition describes that, not the file.
             is_its_own = node.type in _KINDS or node.type in _WRAPPERS
             return "" if is_its_own and _comment_above(node) else _without_marks(lines)
-        lines.append(text_of(node))
+        lines.append(_text_of(node))
     return _without_marks(lines)
 
 
@@ -209,49 +207,48 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 2].rpartition(' ')[0]} …"
 
 
-def specifiers_in(language: str, root: Node) -> Iterator[str]:
-    read = {"python": _python, "go": _go, "rust": _rust}.get(language, _script)
-    pending = [root]
+def _imports(language: str, root: Node) -> Iterator[str]:
+    readers = {"python": _python_imports, "go": _go_imports, "rust": _rust_imports}
+    read, pending = readers.get(language, _script_imports), [root]
     while pending:
         node = pending.pop()
         yield from filter(None, read(node))
         pending += reversed(node.named_children)
 
 
-def text_of(node: Node | None) -> str:
+def _text_of(node: Node | None) -> str:
     return node.text.decode(errors="replace") if node and node.text else ""
 
 
-def _python(node: Node) -> Iterator[str]:
+def _python_imports(node: Node) -> Iterator[str]:
     if node.type not in ("import_statement", "import_from_statement"):
         return
-    module = text_of(node.child_by_field_name("module_name"))
+    module = _text_of(node.child_by_field_name("module_name"))
     prefix = module if module.endswith(".") or not module else f"{module}."
-    names = [
-        name.child_by_field_name("name") or name for name in node.children_by_field_name("name")
-    ]
-    yield from [prefix + text_of(name) for name in names] or [module]
+    imported = node.children_by_field_name("name")
+    names = [_text_of(each.child_by_field_name("name") or each) for each in imported]
+    yield from [prefix + name for name in names] or [module]
 
 
-def _script(node: Node) -> Iterator[str]:
+def _script_imports(node: Node) -> Iterator[str]:
     if node.type in ("import_statement", "export_statement"):
-        yield text_of(node.child_by_field_name("source"))[1:-1]
+        yield _text_of(node.child_by_field_name("source"))[1:-1]
     elif node.type == "call_expression":
         function, arguments = map(node.child_by_field_name, ("function", "arguments"))
         if function and function.type in ("identifier", "import") and arguments:
             strings = [each for each in arguments.named_children[:1] if each.type == "string"]
-            if text_of(function) in ("require", "import"):
-                yield from (text_of(string)[1:-1] for string in strings)
+            if _text_of(function) in ("require", "import"):
+                yield from (_text_of(string)[1:-1] for string in strings)
 
 
-def _go(node: Node) -> Iterator[str]:
+def _go_imports(node: Node) -> Iterator[str]:
     if node.type == "import_spec":
-        yield text_of(node.child_by_field_name("path"))[1:-1]
+        yield _text_of(node.child_by_field_name("path"))[1:-1]
 
 
-def _rust(node: Node) -> Iterator[str]:
+def _rust_imports(node: Node) -> Iterator[str]:
     if node.type == "mod_item" and not node.child_by_field_name("body"):
-        yield f"self::{text_of(node.child_by_field_name('name'))}"
+        yield f"self::{_text_of(node.child_by_field_name('name'))}"
     elif node.type == "use_declaration" and (used := node.child_by_field_name("argument")):
         # Within an inline module, such as `mod tests`, `super` is this very file.
         is_nested = node.parent is not None and node.parent.type == "declaration_list"
@@ -263,7 +260,7 @@ def _rust_paths(node: Node) -> Iterator[str]:
     if node.type == "use_list":
         yield from (path for child in node.named_children for path in _rust_paths(child))
     elif node.type == "scoped_use_list" and (listed := node.child_by_field_name("list")):
-        prefix = text_of(node.child_by_field_name("path"))
+        prefix = _text_of(node.child_by_field_name("path"))
         yield from (f"{prefix}::{path}" for path in _rust_paths(listed))
     else:
-        yield text_of(node.child_by_field_name("path") if node.type == "use_as_clause" else node)
+        yield _text_of(node.child_by_field_name("path") if node.type == "use_as_clause" else node)

@@ -1,6 +1,6 @@
-"""`recollect snapshot`. Of source code it sends an outline, and no function's body.
+"""`recollect snapshot`, and the background job that keeps a Brain in step with a clone.
 
-Keeping a Brain in step with a clone, in the background: its branches, moves and snapshot.
+Of source code only an outline is sent, and no function's body.
 """
 
 import os
@@ -12,20 +12,19 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
-from recollect_client._indexing.branches import Branches, find_moves
+from recollect_client._indexing.branches import Branches
+from recollect_client._indexing.moves import find_moves
 from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.syncing import (
-    LONGEST_PATH,
     Changes,
-    Listed,
+    ListedFile,
     encode,
     note_if_agent,
     send_changes,
-    sendable_name,
     show_claims,
-    show_kinds,
     show_skipped,
 )
+from recollect_client._indexing.walking import LONGEST_PATH, sendable_name
 from recollect_client._local.callers import Contributor
 from recollect_client._local.commits import Blob, Git
 from recollect_client._local.workspace import Workspace, find_workspace
@@ -41,7 +40,7 @@ from recollect_client._shared.file_kinds import (
     role_of,
 )
 from recollect_client._shared.files import (
-    Lock,
+    client_lock,
     client_path,
     file_key,
     log_failure,
@@ -55,29 +54,28 @@ from recollect_client._shared.terminal import counted, show, show_json
 from recollect_client._shared.text import decode_text, decode_unicode
 
 # Raised when what is sent of a file changes, so that each is sent again.
-_EDITION = 3
-_TURN_SECONDS = 600
+_PAYLOAD_VERSION = 3
+_LOCK_SECONDS = 600
+_BACKGROUND_LOCK_SECONDS = 60
 _LARGEST_PARSED = 1_000_000
 # A larger manifest or script is generated, or a program.
 _LARGEST_PROJECT_FILE = 100_000
 _SOURCE, _DOCUMENT = "source file", "document"
 _IN_DOCS = re.compile(r"(?i)(?:^|/)(?:docs?|documentation|adrs?|decisions|rfcs?|wiki)/")
-_NOT_THE_PROJECTS = re.compile(
+_THIRD_PARTY = re.compile(
     r"(?i)(?:^|/)(?:node_modules|vendor|third_party|fixtures|testdata)/|\.min\.js$"
     r"|(?:^|/)(?:licen[cs]e|copying)[^/]*$"
 )
 
-_UPKEEP_TURN_SECONDS = 60
 
-
-class Sent(NamedTuple):
+class _Sent(NamedTuple):
     changes: Changes
     finished: dict[str, Any]  # The answer of tree.finish.
     kinds: Counter[str]
     listed: int
 
 
-_NOTHING_SENT = Sent(
+_NOTHING_SENT = _Sent(
     Changes(), {"commits": 0, "learned": 0, "claims": [], "to_review": 0}, Counter(), 0
 )
 
@@ -89,10 +87,10 @@ def run(options: Namespace) -> int:
             "usage", "Run this in a git repository that `recollect connect` has connected."
         )
     brain, name = Contributor(workspace.connection), options.commit or "HEAD"
-    clone = Clone(workspace, brain, options.default_branch)
+    clone = _Clone(workspace, brain, options.default_branch)
     if not (commit := clone.git.resolve(name)):
         raise RecollectError("git", f"There is no commit {name} in this repository.")
-    with Lock(f"upkeep-{clone.checkout.clone_id()}", _TURN_SECONDS):
+    with client_lock(f"upkeep-{clone.checkout.clone_id()}", _LOCK_SECONDS):
         tree, default = clone.open_tree(options.exclude), clone.default
         is_default = commit in clone.default_tips
         if is_default and not options.commit and clone.is_behind(commit, tree["commit"]):
@@ -113,13 +111,12 @@ def run(options: Namespace) -> int:
         show_json(facts | {"kinds": sent.kinds} | asdict(sent.changes) | sent.finished)
     elif not is_sent:
         show(f"{commit[:7]} is not the tip of {default}, so nothing was sent.")
-        show(
-            f"  The Brain keeps {tree['commit'][:7]}. `recollect snapshot {default}` updates that."
-        )
+        kept = tree["commit"][:7]
+        show(f"  The Brain keeps {kept}. `recollect snapshot {default}` updates that.")
     else:
         show(f"Recorded {commit[:7]} of {clone.repository} in {brain}:")
         show(f"  {sent.changes}; {counted(sent.finished['commits'], 'commit message')}.")
-        show_kinds(sent.kinds, sent.listed)
+        _show_kinds(sent.kinds, sent.listed)
         if tree["excludes"]:
             show(f"  Excludes {', '.join(tree['excludes'])}")
         show_skipped(sent.changes.skipped)
@@ -130,7 +127,31 @@ def run(options: Namespace) -> int:
     return 0
 
 
-class Clone:
+def sync_in_background(folder: str) -> None:
+    """Report branches and moves, and update the snapshot. Failures are only logged."""
+    try:
+        workspace = find_workspace(folder)
+        if workspace and workspace.checkout:
+            with client_lock(f"upkeep-{workspace.checkout.clone_id()}", _BACKGROUND_LOCK_SECONDS):
+                _sync(workspace)
+    except Exception as error:
+        log_failure("upkeep", error)
+
+
+def _sync(workspace: Workspace) -> None:
+    clone = _Clone(workspace, Contributor(workspace.connection))
+    tips = clone.checkout.tips_of(clone.default)
+    # Origin's comes first: a local commit may be an agent's, or be taken back.
+    if not (commit := next(filter(None, clone.default_tips), "")):
+        return
+    known = clone.report(commit)["snapshot"]
+    is_all_connected = workspace.root == clone.checkout.root
+    if is_all_connected and known not in (None, commit) and not clone.is_behind(commit, known):
+        clone.send(clone.open_tree(None), commit, clone.default)
+    write_state(clone.checkout.state_path("upkeep"), {"tips": tips})
+
+
+class _Clone:
     """A checkout, and what it can tell its Brain."""
 
     def __init__(
@@ -150,13 +171,12 @@ class Clone:
         return str(self._brain.call("repository.identify", **names)["repository"])
 
     def is_behind(self, commit: str, known: str | None) -> bool:
-        """Going back would have claims held that the newer commit bears out."""
-        if (
-            known in (None, commit)
-            or self.git.ask("rev-parse", "--is-shallow-repository") == "true"
-        ):
+        """Return whether the Brain knows a newer commit, whose claims this one would hold."""
+        if known is None or known == commit:
             return False
-        return not self.git.resolve(str(known)) or self.git.is_ancestor(commit, str(known))
+        if self.git.ask("rev-parse", "--is-shallow-repository") == "true":
+            return False
+        return not self.git.resolve(known) or self.git.is_ancestor(commit, known)
 
     def report(self, commit: str) -> dict[str, Any]:
         """Tell the Brain of merged branches and moved code, and return what it had asked for."""
@@ -173,29 +193,28 @@ class Clone:
         return wanted
 
     def open_tree(self, excludes: list[str] | None) -> dict[str, Any]:
-        """`excludes` replace the user's own. A list that this machine holds is handed over."""
+        """Open the snapshot. `excludes`, or a list stored here earlier, replace the user's own."""
         url, brain, _ = self._workspace.connection
         name = self._workspace.describe_repository(refresh=False).get("repository", "")
         path = client_path("snapshots", f"{file_key(url, brain, name)}.json")
-        given = (
-            read_state(path).get("excludes") if excludes is None else list(filter(None, excludes))
-        )
+        given = read_state(path).get("excludes") if excludes is None else [*filter(None, excludes)]
         tree = self._brain.call("tree.open", repository=self.repository, excludes=given)
         remove(path)
         return tree
 
-    def send(self, tree: dict[str, Any], commit: str, branch: str) -> Sent:
+    def send(self, tree: dict[str, Any], commit: str, branch: str) -> _Sent:
         git, is_private, is_default = self.git, self._is_private, commit in self.default_tips
         blobs = {blob.path: blob for blob in git.blobs(commit) if not is_private(blob.path)}
         dates = cache(partial(git.dates, commit))
         listing = [
-            Listed(path, "excluded", dict)
+            ListedFile(path, "excluded", dict)
             if matches_any(path, tree["excludes"])
-            else Listed(path, f"{_EDITION}:{blob.id}", partial(_load, git, blob, dates))
+            else ListedFile(path, f"{_PAYLOAD_VERSION}:{blob.id}", partial(_load, git, blob, dates))
             for path, blob in blobs.items()
         ]
         changes = send_changes(self._brain, tree, listing, is_private)
         anchors = [a for a in tree["anchors"] if is_default and not is_private(a["path"])]
+        gone = [a for a in anchors if _is_anchor_gone(git, commit, blobs.get(a["path"]), a)]
         commits = git.informative_commits(commit, tree["commit"]) if is_default else []
         finished = self._brain.call(
             "tree.finish",
@@ -204,21 +223,26 @@ class Clone:
             branch="" if branch == "HEAD" else branch[:200],
             is_default_branch=is_default,
             commits=[_sendable(each, [p for p in each["paths"] if p in blobs]) for each in commits],
-            gone_anchors=[
-                a["id"] for a in anchors if _has_gone(git, commit, blobs.get(a["path"]), a)
-            ],
+            gone_anchors=[anchor["id"] for anchor in gone],
         )
         read = (blobs[each.path] for each in listing if each.digest != "excluded")
-        return Sent(changes, finished, Counter(filter(None, map(_kind_of, read))), len(listing))
+        return _Sent(changes, finished, Counter(filter(None, map(_kind_of, read))), len(listing))
 
     def _is_private(self, path: str) -> bool:
-        """On the never-read list, or in a nested folder that is connected to another Brain."""
+        """Return whether a path is never to be read, or lies in another Brain's folder."""
         root = self.checkout.root
         file = os.path.join(root, path)
         nested = (folder for folder in self._workspace.foreign_folders if len(folder) > len(root))
-        return self._guard.is_listed(file) or file.startswith(
-            tuple(os.path.join(f, "") for f in nested)
-        )
+        prefixes = tuple(os.path.join(folder, "") for folder in nested)
+        return self._guard.is_listed(file) or file.startswith(prefixes)
+
+
+def _show_kinds(kinds: Counter[str], files: int) -> None:
+    parts = [counted(count, kind) for kind, count in kinds.most_common()]
+    if others := files - kinds.total():
+        parts.append(f"the path alone of {counted(others, 'file')}")
+    if parts:
+        show(f"  It holds {', '.join(parts)}.")
 
 
 def _default_branch(git: Git) -> str:
@@ -244,8 +268,8 @@ def _load(git: Git, blob: Blob, dates: Callable[[], dict[str, str]]) -> dict[str
 
 
 def _kind_of(blob: Blob) -> str | None:
-    """What the file is read as. None if only its path is sent."""
-    if not blob.size or refusal_by_name(blob.path) or _NOT_THE_PROJECTS.search(blob.path):
+    """Return what the file is read as, or None if only its path is sent."""
+    if not blob.size or refusal_by_name(blob.path) or _THIRD_PARTY.search(blob.path):
         return None
     if (role := role_of(blob.path)) and blob.size <= _LARGEST_PROJECT_FILE:
         return role
@@ -255,7 +279,7 @@ def _kind_of(blob: Blob) -> str | None:
 
 
 def _is_document(path: str) -> bool:
-    """Text and HTML files elsewhere are more often requirements, data or templates."""
+    """Return whether a file is prose. Outside the docs, text and HTML are mostly data."""
     extension = extension_of(path)
     if extension in ("txt", "html", "htm", "xhtml"):
         return bool(_IN_DOCS.search(path)) or is_prose(path.rpartition(".")[0])
@@ -267,8 +291,8 @@ def _sendable(commit: dict[str, Any], paths: list[str]) -> dict[str, Any]:
     return commit | {"message": scrub(commit["message"])[:20_000], "paths": names}
 
 
-def _has_gone(git: Git, commit: str, blob: Blob | None, anchor: dict[str, Any]) -> bool:
-    """Code that has yet to be merged is absent too, but history has never held it."""
+def _is_anchor_gone(git: Git, commit: str, blob: Blob | None, anchor: dict[str, Any]) -> bool:
+    """Return whether anchored lines were removed. Unmerged ones were never in the history."""
     path, as_line = anchor["path"], anchor["whole_lines"]
     if refusal_by_name(path) or (blob.size > LARGEST_FILE if blob else git.has(commit, path)):
         return False
@@ -278,26 +302,3 @@ def _has_gone(git: Git, commit: str, blob: Blob | None, anchor: dict[str, Any]) 
     lines = [line.strip() for line in anchor["text"].split("\n") if line.strip()]
     missing = [line for line in lines if not still_holds(anchor | {"text": line}, content)]
     return git.once_held(commit, path, max(missing or lines, key=len, default=""), as_line=as_line)
-
-
-def keep_up_quietly(folder: str) -> None:
-    try:
-        workspace = find_workspace(folder)
-        if workspace and workspace.checkout:
-            with Lock(f"upkeep-{workspace.checkout.clone_id()}", _UPKEEP_TURN_SECONDS):
-                _keep_up(workspace)
-    except Exception as error:
-        log_failure("upkeep", error)
-
-
-def _keep_up(workspace: Workspace) -> None:
-    clone = Clone(workspace, Contributor(workspace.connection))
-    tips = clone.checkout.tips_of(clone.default)
-    # Origin's comes first: a local commit may be an agent's, or be taken back.
-    if not (commit := next(filter(None, clone.default_tips), "")):
-        return
-    known = clone.report(commit)["snapshot"]
-    is_all_connected = workspace.root == clone.checkout.root
-    if is_all_connected and known not in (None, commit) and not clone.is_behind(commit, known):
-        clone.send(clone.open_tree(None), commit, clone.default)
-    write_state(clone.checkout.state_path("upkeep"), {"tips": tips})

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from recollect_client._local.connections import Connection
@@ -33,8 +34,7 @@ def runner_path(brain: Connection, *names: str) -> str:
 def read_allowed(brain: Connection) -> dict[str, Definition]:
     path = runner_path(brain, "allowed.json")
     try:
-        with open(path, "rb") as file:
-            stored = json.loads(decode_text(file.read()) or "")
+        stored = json.loads(decode_text(Path(path).read_bytes()) or "")
         if stored["version"] > _FORMAT_VERSION:
             raise RecollectError("configuration", f"A newer client wrote {path}. Upgrade this one.")
         return {name: Definition(**fields) for name, fields in stored["connections"].items()}
@@ -51,7 +51,10 @@ def save_allowed(brain: Connection, allowed: dict[str, Definition]) -> None:
 
 
 def upstream_for(brain: Connection, target: dict[str, Any]) -> Upstream:
-    """Nothing of the service's `target` is run: it is only compared. Raises `NotSent`."""
+    """Return the allowed server that the service's `target` names, or raise `NotSent`.
+
+    Nothing of `target` is run: it is only compared.
+    """
     name = target["connection"]
     try:
         own = read_allowed(brain).get(name)
@@ -62,7 +65,7 @@ def upstream_for(brain: Connection, target: dict[str, Any]) -> Upstream:
             f"The runner's operator has not allowed {name} as it is defined now. They can, with "
             f"`recollect runner allow {name}`."
         )
-    values = {key: read_source(source) for key, source in own.secrets.items()}
+    values = {key: _read_secret_source(source) for key, source in own.secrets.items()}
     secrets = tuple(values.values())
     if not own.url:
         variables = own.variables | values
@@ -78,7 +81,7 @@ def upstream_for(brain: Connection, target: dict[str, Any]) -> Upstream:
     return Upstream(own.url, headers, allows_private=True, secrets=secrets)
 
 
-def read_source(source: str) -> str:
+def _read_secret_source(source: str) -> str:
     kind, _, place = source.partition(":")
     if kind == "vault":
         return _from_vault(place)
@@ -90,8 +93,7 @@ def read_source(source: str) -> str:
 
 def _from_file(path: str) -> str:
     try:
-        with open(path, "rb") as file:
-            return decode_text(file.read()) or ""
+        return decode_text(Path(path).read_bytes()) or ""
     except OSError:
         return ""
 

@@ -1,7 +1,4 @@
-"""The runner's loop: ask the service for work, and do each piece in a thread.
-
-Outcomes on disk until the service has acknowledged them, so that a restart loses none.
-"""
+"""The runner's loop: ask the service for work, and do each piece in a thread."""
 
 import json
 import os
@@ -34,11 +31,12 @@ class Runner:
     def __init__(self, brain: Connection, rest: Rest, name: str | None) -> None:
         self._brain, self._rest, self._name = brain, rest, name
         self._instance = str(uuid.uuid4())
-        self._pool, self._outbox = Pool(), Outbox(runner_path(brain, "outbox"), rest)
+        self._pool, self._outbox = Pool(), _Outbox(runner_path(brain, "outbox"), rest)
         # By the call's id. Setting the event cancels it.
         self._calls: dict[str, threading.Event] = {}
         self._discovering: set[str] = set()
         self._allowed: object = None
+        # A fingerprint of the tools that were last reported for each connection.
         self._listings: dict[str, str] = {}
 
     def serve(self) -> None:
@@ -60,9 +58,8 @@ class Runner:
             except RecollectError as error:
                 if error.status == 401:
                     remedy = f"Pair it again with `recollect runner --server {self._brain.url}`."
-                    raise RecollectError(
-                        error.code, f"This runner's token has ended. {remedy}"
-                    ) from error
+                    message = f"This runner's token has ended. {remedy}"
+                    raise RecollectError(error.code, message) from error
                 if error.code in ("configuration", "invalid", "forbidden", "not_found", "conflict"):
                     raise
                 if not pause:
@@ -122,16 +119,17 @@ class Runner:
             with self._pool.link(key, upstream_for(self._brain, target)) as link:
                 if self._listings.get(target["connection"]) != fingerprint([target, link.tools]):
                     self._report(target, link.tools)
-                leave = self._ask_to_start(order, fingerprint(link.tools.get(order["tool"])))
-                if not leave.get("go"):
+                permit = self._ask_to_start(order, fingerprint(link.tools.get(order["tool"])))
+                if not permit.get("go"):
                     return None
-                seconds = leave["timeout_seconds"]
-                return link.call(order["tool"], leave["arguments"], seconds, cancelled.is_set)
+                seconds = permit["timeout_seconds"]
+                return link.call(order["tool"], permit["arguments"], seconds, cancelled.is_set)
         except NotSent as error:
             self._report(target, {}, str(error))
             return Outcome("failed", message=f"It was not sent. {error}")
 
     def _ask_to_start(self, order: Json, digest: str) -> Json:
+        """Return the service's permit to start a call, or an empty one if it gives none."""
         for attempt in range(_START_ATTEMPTS):
             try:
                 return self._ask("start", id=order["id"], fence=order["fence"], digest=digest)
@@ -166,12 +164,14 @@ def _in_thread(work: Callable[[Json], None], subject: Json) -> None:
     threading.Thread(target=work, args=[subject], daemon=True).start()
 
 
-class Outbox:
+class _Outbox:
+    """Keeps outcomes on disk until the service acknowledges them, so a restart loses none."""
+
     def __init__(self, folder: str, rest: Rest) -> None:
         self._folder, self._rest = folder, rest
 
     def send(self, report: dict[str, Any]) -> None:
-        """One that the service does not take now waits for `flush`."""
+        """Save and send an outcome. One that the service does not take now waits for `flush`."""
         path = os.path.join(self._folder, f"{report['id']}.json")
         # With a full disk it may still get through.
         with suppress(OSError):
@@ -180,7 +180,7 @@ class Outbox:
             self._post(path, report)
 
     def flush(self, *, except_for: set[str]) -> None:
-        """Raises `RecollectError` while the service cannot be reached."""
+        """Send the saved outcomes. Raises `RecollectError` while the service cannot be reached."""
         names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
         for call_id, extension in map(os.path.splitext, names):
             if extension == ".json" and call_id not in except_for:

@@ -1,4 +1,4 @@
-"""Pairing a runner, and saying what it may start."""
+"""The `recollect runner` commands: pair a runner, start it, and say what it may run."""
 
 import os
 import re
@@ -68,16 +68,15 @@ def deny(options: Namespace) -> None:
 def list_allowed(options: Namespace) -> None:
     allowed = read_allowed(_paired(options)[0])
     if options.json:
-        show_json(
-            {"items": [{"connection": name, **each._asdict()} for name, each in allowed.items()]}
-        )
+        items = [{"connection": name, **each._asdict()} for name, each in allowed.items()]
+        show_json({"items": items})
     else:
-        show(
-            "\n".join(f"{name}  {each}" for name, each in allowed.items()) or "Nothing is allowed."
-        )
+        lines = [f"{name}  {each}" for name, each in allowed.items()]
+        show("\n".join(lines) or "Nothing is allowed.")
 
 
 def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
+    """Return the URL and command to allow: those given, or the Brain's once confirmed."""
     if options.command or options.url:
         try:
             return options.url or "", _words(options.command or "")
@@ -86,8 +85,7 @@ def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
     targets = {target["connection"]: target for target in rest.call("runner.targets")["items"]}
     if not (target := targets.get(options.connection)):
         raise RecollectError(
-            "usage",
-            f"{options.connection} is not meant for you. Give --command or --url.",
+            "usage", f"{options.connection} is not meant for you. Give --command or --url."
         )
     address = target["url"] or shlex.join(target["command"])
     question = f"It is defined as: {address}\nAllow that, with your rights here?"
@@ -112,7 +110,7 @@ def _pairs(given: list[str]) -> dict[str, str]:
 
 
 def _paired(options: Namespace) -> tuple[Connection, Rest]:
-    """The environment's Brain, or else this folder's, or else the one paired last."""
+    """Return the environment's Brain, this folder's or the last one paired. Pair if needed."""
     if brain := environment_connection():
         return brain, Rest(*brain, timeout=_REQUEST_SECONDS)
     path = client_path("runner", "pairings.json")
@@ -121,9 +119,8 @@ def _paired(options: Namespace) -> tuple[Connection, Rest]:
     brain = workspace.connection if workspace else next(reversed(known), None)
     token = brain in known and not options.server and brain and Credential(brain, "runner").read()
     if not (brain and token):
-        url = checked_address(
-            options.server or (brain.url if brain else usual_server("runner --server"))
-        )
+        server = options.server or (brain.url if brain else usual_server("runner --server"))
+        url = checked_address(server)
         pairing = pair(url, "runner", open_browser=not options.no_browser)
         brain, token = Connection(url, pairing.brain), pairing.token
         show(f"Paired with {pairing.brain_name}. {Credential(brain, 'runner').replace(token)}")

@@ -1,1 +1,1 @@
-"""The team's skills on this machine: reading bundles to publish, and keeping copies."""
+"""The copies of the team's skills that this machine keeps in the hosts' folders."""

@@ -1,14 +1,19 @@
-"""The team's skills in one of a host's folders. Only files in the ledger are ever touched."""
+"""Keep the team's skills in a host's folder. Only files in its inventory are ever touched."""
 
 import os
 import time
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
 
 from recollect_client._shared.bundles import is_litter, is_skill_name, refusal_of
-from recollect_client._shared.errors import Ignoring
-from recollect_client._shared.files import Lock, digest, file_key, remove, write_state
-from recollect_client._skills import ledger
-from recollect_client._skills.ledger import ledger_path, read_ledger
+from recollect_client._shared.files import client_lock, digest, file_key, remove, write_state
+from recollect_client._skills.store import (
+    bundle_files,
+    inventory_path,
+    prune_bundles,
+    read_inventory,
+)
 
 # A host that crashes never says that its session has ended.
 _HOLD_SECONDS = 24 * 3600
@@ -17,55 +22,62 @@ _IGNORE_ALL = "# Recollect keeps this copy of a team skill. Change the skill in 
 
 
 class Copies:
-    """A `with` block holds the folder's lock, and ends by removing the copies that nobody holds."""
+    """The skills in one folder.
+
+    A `with` block holds the folder's lock, and ends by removing the copies that nobody holds.
+    """
 
     def __init__(self, folder: str, *, timeout: float) -> None:
         self.folder = folder
-        self._lock = Lock(file_key(folder), timeout)
+        self._lock = client_lock(file_key(folder), timeout)
         self.changed = False
         # Skills that the user's own files keep out, with the revision that was offered.
         self.blocked: dict[str, int] = {}
         self.removed: dict[str, int] = {}
 
-    def __enter__(self) -> "Copies":
+    def __enter__(self) -> Self:
         self._lock.__enter__()
-        self._ledger = read_ledger(self.folder)
-        self.copies: dict[str, dict[str, Any]] = self._ledger["copies"]
+        self._inventory = read_inventory(self.folder)
+        self.copies: dict[str, dict[str, Any]] = self._inventory["copies"]
         return self
 
     def __exit__(self, *exception: object) -> None:
         try:
-            self._sweep()
+            self._remove_unused()
         finally:
-            self._lock.__exit__()
+            self._lock.__exit__(None, None, None)
 
     def install(
-        self, manifest: dict[str, Any], *, holder: str, project: str, rivals: list[str]
+        self, manifest: dict[str, Any], *, holder: str, project: str, other_folders: list[str]
     ) -> None:
-        self._ledger["project"], state = project, manifest["state"]
+        self._inventory["project"], state = project, manifest["state"]
         bundles = [bundle for bundle in manifest["skills"] if is_skill_name(bundle["name"])]
         names = [bundle["name"] for bundle in bundles]
         for name in self.copies.keys() - {*names, *manifest["elsewhere"]}:
             self.drop(name)
         # Without a state until all is in place, so that the next prompt tries again.
-        hold = self._ledger["holders"][holder] = {"state": None, "names": names, "at": time.time()}
+        hold = self._inventory["holders"][holder] = {
+            "state": None,
+            "names": names,
+            "at": time.time(),
+        }
         for bundle in bundles:
-            if (files := ledger.files_of(bundle)) is None:
+            if (files := bundle_files(bundle)) is None:
                 state = None
-            elif self._is_in_the_way(bundle["name"], files, rivals):
+            elif self._would_hide_users_skill(bundle["name"], files, other_folders):
                 self.blocked[bundle["name"]] = bundle["revision"]
                 self.drop(bundle["name"])
             else:
                 self._write(bundle, files)
         hold["state"] = state
-        ledger.prune()
+        prune_bundles()
 
     def release(self, *holders: str) -> None:
         for holder in holders:
-            self._ledger["holders"].pop(holder, None)
+            self._inventory["holders"].pop(holder, None)
 
     def drop(self, name: str) -> None:
-        """A copy that its user has edited is theirs from then on, and git is let to see it."""
+        """Remove a copy. One that its user has edited stays as theirs, and git may see it."""
         if not (copy := self.copies.get(name)):
             return
         root = os.path.join(self.folder, name)
@@ -82,7 +94,7 @@ class Copies:
         self.removed[name], self.changed = copy["revision"], True
 
     def describe(self) -> list[dict[str, Any]]:
-        """As `skills.report` takes it."""
+        """Return each skill's state, as `skills.report` takes it."""
         states = {name: (revision, "removed") for name, revision in self.removed.items()}
         states |= {name: (revision, "blocked") for name, revision in self.blocked.items()}
         for name, copy in self.copies.items():
@@ -91,17 +103,17 @@ class Copies:
             {"name": n, "revision": revision, "state": s} for n, (revision, s) in states.items()
         ]
 
-    def _is_in_the_way(self, name: str, files: dict[str, str], rivals: list[str]) -> bool:
-        for rival in map(os.path.realpath, rivals):
-            is_taken = rival != self.folder and os.path.lexists(os.path.join(rival, name))
-            if is_taken and name not in read_ledger(rival)["copies"]:
+    def _would_hide_users_skill(
+        self, name: str, files: dict[str, str], other_folders: list[str]
+    ) -> bool:
+        for other in map(os.path.realpath, other_folders):
+            is_taken = other != self.folder and os.path.lexists(os.path.join(other, name))
+            if is_taken and name not in read_inventory(other)["copies"]:
                 return True
         root = os.path.join(self.folder, name)
         if name not in self.copies:
             # Without a SKILL.md it is no skill, but only what was left beside an earlier copy.
-            if os.path.isfile(root) or not _holds_nothing_but(
-                os.path.join(root, _IGNORE_FILE), _IGNORE_ALL
-            ):
+            if os.path.isfile(root) or _has_users_ignore_file(root):
                 return True
         elif self._is_edited(name):
             return True
@@ -113,21 +125,18 @@ class Copies:
         return not all(self._is_ours(name, path) for path in self.copies[name]["files"])
 
     def _is_ours(self, name: str, path: str) -> bool:
-        """One that is missing, as after `git clean`, counts as ours."""
+        """Return whether a file is as it was written, or missing, as after `git clean`."""
         file = os.path.join(self.folder, name, *path.split("/"))
         if _has_link(file):
             return False
         try:
-            with open(file, "rb") as stored:
-                return digest(stored.read()) in self.copies[name]["files"][path]
+            return digest(Path(file).read_bytes()) in self.copies[name]["files"][path]
         except OSError as error:
             return isinstance(error, FileNotFoundError)
 
     def _write(self, bundle: dict[str, Any], files: dict[str, str]) -> None:
-        allowed = {path: text for path, text in files.items() if not refusal_of(path)}
-        contents = {
-            path: text.encode() for path, text in ({_IGNORE_FILE: _IGNORE_ALL} | allowed).items()
-        }
+        contents = {_IGNORE_FILE: _IGNORE_ALL.encode()}
+        contents |= {path: text.encode() for path, text in files.items() if not refusal_of(path)}
         wanted = {path: [digest(data)] for path, data in contents.items()}
         root = os.path.join(self.folder, bundle["name"])
         copy = self.copies.setdefault(bundle["name"], {"files": {}, "pinned": False})
@@ -148,30 +157,29 @@ class Copies:
     def _note_missing_folders(self) -> None:
         folder = self.folder
         while not os.path.lexists(folder):
-            self._ledger["created"] = sorted({*self._ledger["created"], folder}, reverse=True)
+            self._inventory["created"] = sorted({*self._inventory["created"], folder}, reverse=True)
             folder = os.path.dirname(folder)
 
-    def _sweep(self) -> None:
-        holders = self._ledger["holders"]
-        self.release(
-            *[key for key, hold in holders.items() if hold["at"] < time.time() - _HOLD_SECONDS]
-        )
+    def _remove_unused(self) -> None:
+        holders = self._inventory["holders"]
+        expiry = time.time() - _HOLD_SECONDS
+        self.release(*[key for key, hold in holders.items() if hold["at"] < expiry])
         held = {name for hold in holders.values() for name in hold["names"]}
         for name in [name for name, copy in self.copies.items() if not copy["pinned"]]:
             if name not in held:
                 self.drop(name)
         if not self.copies:
-            for folder in self._ledger["created"]:
-                with Ignoring(OSError):
+            for folder in self._inventory["created"]:
+                with suppress(OSError):
                     os.rmdir(folder)
-            self._ledger["created"] = []
+            self._inventory["created"] = []
         if self.copies or any(hold["state"] != "" for hold in holders.values()):
             self._save()
         else:
-            remove(ledger_path(self.folder))
+            remove(inventory_path(self.folder))
 
     def _save(self) -> None:
-        write_state(ledger_path(self.folder), self._ledger)
+        write_state(inventory_path(self.folder), self._inventory)
 
 
 def _files_in(root: str) -> list[str]:
@@ -179,21 +187,20 @@ def _files_in(root: str) -> list[str]:
     return [os.path.relpath(path, root).replace(os.sep, "/") for path in paths]
 
 
-def _holds_nothing_but(path: str, text: str) -> bool:
+def _has_users_ignore_file(root: str) -> bool:
     try:
-        with open(path, "rb") as file:
-            return file.read() == text.encode()
+        return Path(root, _IGNORE_FILE).read_bytes() != _IGNORE_ALL.encode()
     except OSError as error:
-        return isinstance(error, FileNotFoundError)
+        return not isinstance(error, FileNotFoundError)
 
 
 def _has_link(path: str) -> bool:
-    """The skills folder itself is a real path, so any link on the way is the user's."""
+    """Return whether a link is on the way. It is the user's, since the folder is a real path."""
     return os.path.realpath(path) != os.path.normpath(path)
 
 
 def _replace(path: str, data: bytes) -> None:
-    """In one step, since another session may be reading it."""
+    """Write a file atomically, since another session may be reading it."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
@@ -205,7 +212,7 @@ def _replace(path: str, data: bytes) -> None:
 
 
 def _remove_empty_folders(root: str, path: str) -> None:
-    with Ignoring(OSError):
+    with suppress(OSError):
         while path:
             path = path.rpartition("/")[0]
             os.rmdir(os.path.join(root, path))

@@ -6,12 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from recollect_client._hosts.headless import (
-    BaseHeadless,
-    Completion,
-    object_within,
-    sum_tokens,
-)
+from recollect_client._hosts.headless import BaseHeadless, Completion, object_within, sum_tokens
 from recollect_client._hosts.payloads import fields_of, object_in, text_of
 
 

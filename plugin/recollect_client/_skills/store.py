@@ -1,0 +1,61 @@
+"""What the client stores about skills, outside the hosts' folders.
+
+An inventory says what was put in one skills folder, and for whom. Bundles are cached by their
+digest, so that a session's start downloads only what has changed.
+"""
+
+import os
+import time
+from contextlib import suppress
+from glob import glob
+from typing import Any
+
+from recollect_client._shared.files import client_path, file_key, read_state, remove, write_state
+
+_UNUSED_SECONDS = 7 * 24 * 3600
+
+
+def inventory_path(folder: str) -> str:
+    return client_path("skills", "ledgers", f"{file_key(folder)}.json")
+
+
+def read_inventory(folder: str) -> dict[str, Any]:
+    """Return the `copies` (each skill's files and digests) and the `holders` that use them."""
+    empty = {"folder": folder, "project": "", "created": [], "copies": {}, "holders": {}}
+    return empty | read_state(inventory_path(folder))
+
+
+def all_inventories() -> list[dict[str, Any]]:
+    folder = client_path("skills", "ledgers")
+    stored = (read_state(os.path.join(folder, name)) for name in glob("*.json", root_dir=folder))
+    return list(filter(None, stored))
+
+
+def cached_digests() -> list[str]:
+    names = glob("*.json", root_dir=client_path("skills", "bundles"))
+    return [name.removesuffix(".json") for name in names]
+
+
+def bundle_files(bundle: dict[str, Any]) -> dict[str, str] | None:
+    """Return a bundle's files through the cache, or None if the server has yet to send them."""
+    if not bundle["digest"].isalnum():
+        return None
+    path = _bundle_path(bundle["digest"])
+    if bundle["files"]:
+        write_state(path, {"files": bundle["files"]})
+    if files := read_state(path).get("files"):
+        os.utime(path)
+    else:
+        remove(path)
+    return files
+
+
+def prune_bundles(*, everything: bool = False) -> None:
+    for path in map(_bundle_path, cached_digests()):
+        with suppress(OSError):
+            if everything or os.path.getmtime(path) < time.time() - _UNUSED_SECONDS:
+                os.remove(path)
+
+
+def _bundle_path(digest: str) -> str:
+    return client_path("skills", "bundles", f"{digest}.json")
