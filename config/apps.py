@@ -9,5 +9,6 @@ class ConsoleConfig(AdminConfig):
     def ready(self) -> None:
         super().ready()
         # Last, because they replace what other packages have registered.
+        import_module("brains.sso.admin")
         for pages in ("users", "groups", "jobs"):
             import_module(f"config.console.{pages}")
