@@ -22,7 +22,7 @@ _SECTIONS = {
     "People": "auth.user auth.group brains.device brains.token",
     "Sign-in": "socialaccount brains.groupmapping brains.invitation",
     "Brains and policies": "brains.brain memory.brainpolicies brains.repository memory.predicate",
-    "Models": "memory.provider memory.modelpolicy memory.spend memory.embedding_version",
+    "Models": "memory.provider memory.modelpolicy memory.spend memory.embeddingversion",
     "Tools": "tools.toolgroup tools.connection tools.runner tools.vault tools.call tools",
     "Knowledge": "memory.claim memory.source memory.passage memory.tree skills memory",
     "Jobs": "django_q.ormq django_q.failure django_q.success django_q.schedule",

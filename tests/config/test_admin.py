@@ -144,6 +144,7 @@ def test_breadcrumbs_follow_the_index(superuser, shop):
     for path, trail in {
         "/admin/django_q/ormq/": ["Jobs", "Queued jobs"],
         "/admin/tools/vault/add/": ["Tools", "Vaults", "Add vault"],
+        "/admin/memory/embeddingversion/": ["Models", "Embeddings"],
         f"{brain}/change/": ["Brains and policies", "Brains", shop.name],
         f"{brain}/history/": ["Brains and policies", "Brains", f"Change history: {shop.name}"],
         "/admin/database/": ["Database"],
