@@ -1,1 +1,1 @@
-"""Brains, roles, tokens, repositories, tasks, the audit log and Operation. Internal."""
+"""Brains, roles, tokens, repositories, tasks and the audit log."""

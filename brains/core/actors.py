@@ -17,30 +17,30 @@ class Surface(StrEnum):
 
 
 _PEOPLE = (Token.Kind.PERSONAL,)
-_AND_AGENTS = (*_PEOPLE, Token.Kind.AGENT)
+_PEOPLE_AND_AGENTS = (*_PEOPLE, Token.Kind.AGENT)
 
 
 class Right(Enum):
-    """The least role that an operation needs, the tokens that have it, and if read-only ones do."""
+    """What an operation needs: a role, a kind of token, and whether a read-only one will do."""
 
     OWN_TOKEN = (Role.READER, tuple(Token.Kind), True)
-    READ = (Role.READER, _AND_AGENTS, True)
-    USE_TOOLS = (Role.READER, _AND_AGENTS, False)
+    READ = (Role.READER, _PEOPLE_AND_AGENTS, True)
+    USE_TOOLS = (Role.READER, _PEOPLE_AND_AGENTS, False)
     SERVE_TOOLS = (Role.READER, (*_PEOPLE, Token.Kind.RUNNER), False)
-    CONTRIBUTE = (Role.WRITER, _AND_AGENTS, False)
+    CONTRIBUTE = (Role.WRITER, _PEOPLE_AND_AGENTS, False)
     ACCOUNT = (Role.READER, _PEOPLE, False)
     CURATE = (Role.WRITER, _PEOPLE, False)
     MANAGE = (Role.MANAGER, _PEOPLE, False)
 
-    def __init__(self, role: Role, tokens: tuple[Token.Kind, ...], when_read_only: bool) -> None:
+    def __init__(self, role: Role, tokens: tuple[Token.Kind, ...], allows_read_only: bool) -> None:
         self.role = role
         self.tokens = tokens
-        self.when_read_only = when_read_only
+        self.allows_read_only = allows_read_only
 
 
 @dataclass(frozen=True)
 class Actor:
-    """A user in one Brain. Only `brains.access` makes these."""
+    """A user acting in one Brain. Only `brains.access` creates these."""
 
     user: User
     brain: Brain
@@ -60,25 +60,26 @@ class Actor:
 
     @property
     def can_contribute(self) -> bool:
-        return self._lacks(Right.CONTRIBUTE) is None
+        return self._refusal(Right.CONTRIBUTE) is None
 
     @property
     def can_curate(self) -> bool:
-        return self._lacks(Right.CURATE) is None
+        return self._refusal(Right.CURATE) is None
 
     @property
     def can_manage(self) -> bool:
-        return self._lacks(Right.MANAGE) is None
+        return self._refusal(Right.MANAGE) is None
 
     def require(self, right: Right) -> None:
-        if reason := self._lacks(right):
+        if reason := self._refusal(right):
             raise Forbidden(reason)
 
-    def _lacks(self, right: Right) -> str | None:
+    def _refusal(self, right: Right) -> str | None:
+        """Return the reason why the actor lacks the right, or None if they have it."""
         if self.token and self.token.kind not in right.tokens:
             holder = "An agent" if self.is_agent else "A runner's"
             return f"{holder} token may not do this. Use the portal or a personal token."
-        if self.token and self.token.read_only and not right.when_read_only:
+        if self.token and self.token.read_only and not right.allows_read_only:
             return "This token is read-only. Issue another on the portal's Tokens page."
         if self.role.rank < right.role.rank:
             return (

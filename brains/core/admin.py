@@ -1,4 +1,4 @@
-"""What every app's admin shares."""
+"""Base classes, mixins and columns that every app's admin shares."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.utils import NestedObjects, unquote
 from django.contrib.auth.models import Group
 from django.db import transaction
-from django.db.models import Func, IntegerField, Model, QuerySet, Subquery
+from django.db.models import Func, IntegerField, Model, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
@@ -20,13 +20,13 @@ from django.utils.text import capfirst
 
 from brains import audit
 from brains.access import actor_for_user, visible_brains
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import DomainError, TooLarge
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
 from brains.models import Role
 
-MOST_TO_CONFIRM = 100
+_MAX_TO_CONFIRM = 100
 _STALE = "Nothing was saved: this had changed since you opened it. Here it is as it stands now."
 _FILTER_LOOKUPS = ("", "__exact", "__id__exact", "__isnull", "__isempty", "__gte", "__lt")
 
@@ -38,43 +38,19 @@ class Effect(NamedTuple):
     lines: Sequence[str]
 
 
-def count_of(rows: QuerySet[Any]) -> Subquery:
-    """For a column. Unlike joined counts, several of these do not multiply each other."""
-    counted = rows.order_by().annotate(total=Func("pk", function="COUNT")).values("total")
-    return Subquery(counted, output_field=IntegerField())
-
-
-def annotation(name: str, description: str, *, boolean: bool = False) -> Callable[..., Any]:
-    """A sortable column for a value that `get_queryset` annotates."""
-
-    @admin.display(description=description, ordering=name, boolean=boolean)
-    def column(model_admin: Any, row: Model) -> Any:
-        return getattr(row, name, None)
-
-    return column
-
-
-def badge(label: str, tone: str = "plain") -> str:
-    return format_html('<span class="state {}">{}</span>', tone, label)
-
-
-def link(label: str, page: str, *parts: object) -> str:
-    return format_html('<a href="{}">{}</a>', reverse(page, args=parts), label)
-
-
 class ConsoleAdmin(admin.ModelAdmin[Any]):
-    """Closes the side doors by which stock admin shows what its pages leave out."""
+    """The base of every admin page. It leaks no hidden field, and refuses stale edits."""
 
-    # In place of the model's own plural, in the index and over the list.
+    # Replaces the model's plural name, in the index and above the list.
     heading = ""
     list_per_page = 50
 
     def has_administer_permission(self, request: HttpRequest) -> bool:
-        """For actions on the whole installation, which no Brain's role covers."""
+        """Allow only superusers. It guards actions that affect the whole installation."""
         return signed_in(request).is_superuser
 
     def lookup_allowed(self, lookup: str, value: Any, request: HttpRequest | None = None) -> bool:
-        """Only the page's own filters. `?title__startswith=` would spell out a hidden field."""
+        """Allow only the page's own filters: `?title__startswith=` would reveal a hidden field."""
         for entry in self.list_filter:
             name = entry[0] if isinstance(entry, tuple | list) else entry
             name = getattr(name, "parameter_name", name)
@@ -83,18 +59,18 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
         return False
 
     def get_list_select_related(self, request: HttpRequest) -> Any:
-        """Stock admin skips relations that may be null, and then fetches them row by row."""
+        """Join every relation shown. Stock admin fetches nullable ones row by row."""
         relations = [field.name for field in self.opts.fields if field.is_relation]
         shown = [name for name in relations if name in self.list_display]
         return self.list_select_related or shown
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """What depends on the rows is counted and never named, as it may be someone's own."""
+        """Count dependent rows without naming them, since they may be private."""
         _, counts, lacking, _ = super().get_deleted_objects(objs, request)
         collector = NestedObjects(using="default")
         collector.collect(objs)
-        users = Counter(row._meta.verbose_name_plural for row in collector.protected)
-        protected = [f"{capfirst(kind)}: {count}" for kind, count in users.items()]
+        kinds = Counter(row._meta.verbose_name_plural for row in collector.protected)
+        protected = [f"{capfirst(kind)}: {count}" for kind, count in kinds.items()]
         return [str(row) for row in objs], counts, lacking, protected
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -104,7 +80,7 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        """A refusal rolls the save back, and the form returns with it and with what was typed."""
+        """Roll the save back on a domain error, and show the form again with its message."""
         try:
             with transaction.atomic():
                 if object_id and self._is_stale(request, unquote(object_id)):
@@ -123,9 +99,10 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def _is_stale(self, request: HttpRequest, key: str) -> bool:
+        """Return whether the row has changed since its form was rendered, and lock it."""
         if not (shown := request.POST.get("_version")):
             return False
-        advisory_lock("admin", f"{self.opts.label}:{key}")
+        advisory_lock(Lock.ADMIN, f"{self.opts.label}:{key}")
         row = self.get_object(request, key)
         return row is not None and shown != self._version_of(request, row)
 
@@ -165,10 +142,10 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
         warning: str,
         form: forms.Form | None = None,
     ) -> HttpResponse:
-        """The page posts back the ids that it showed, so that nothing newer is swept along."""
-        shown = list(rows[: MOST_TO_CONFIRM + 1])
-        if len(shown) > MOST_TO_CONFIRM:
-            raise TooLarge(f"Select at most {MOST_TO_CONFIRM} rows, so that each can be checked.")
+        """Render a confirmation page. It posts back the ids shown, so newer rows are left out."""
+        shown = list(rows[: _MAX_TO_CONFIRM + 1])
+        if len(shown) > _MAX_TO_CONFIRM:
+            raise TooLarge(f"Select at most {_MAX_TO_CONFIRM} rows, so that each can be checked.")
         noun = self.opts.verbose_name if len(shown) == 1 else self.opts.verbose_name_plural
         context = {
             **self.admin_site.each_context(request),
@@ -184,40 +161,11 @@ class ConsoleAdmin(admin.ModelAdmin[Any]):
         return TemplateResponse(request, "admin/confirm.html", context)
 
 
-class ReadOnly:
-    """For evidence and records: they change only through operations."""
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-
-class SuperusersOnly:
-    """For what reaches across Brains, whatever permissions a staff account holds."""
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return signed_in(request).is_superuser
-
-
 class Audited(ConsoleAdmin):
-    """Copies what admin's own history records into the audit log, without any text."""
+    """An admin page that copies its history into the audit log, without any user's text."""
 
     def audit_details(self, obj: Any) -> dict[str, audit.Detail]:
-        """The few values that the log does keep: ids, switches and fixed words."""
+        """Return the values to log. Give only ids, switches and fixed words."""
         return {}
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
@@ -254,31 +202,10 @@ def _changes(form: forms.ModelForm[Any]) -> dict[str, audit.Detail]:
     return audit.changes(form.initial, {name: form.cleaned_data[name] for name in names})
 
 
-class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
-    extra = 0
-    # The path to its Brain, where the parent row spans several: only managed ones are listed.
-    brain_path = ""
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        relations = [field.name for field in self.opts.fields if field.is_relation]
-        rows = super().get_queryset(request).select_related(*relations)
-        if not self.brain_path:
-            return rows
-        managed = visible_brains(signed_in(request), Role.MANAGER)
-        return rows.select_related(self.brain_path).filter(**{f"{self.brain_path}__in": managed})
-
-
-class BrainFilter(admin.RelatedFieldListFilter):
-    """The stock filter would list every Brain, other people's personal ones too."""
-
-    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
-        return [(each.pk, each.name_and_address) for each in visible_brains(signed_in(request))]
-
-
 class InBrainAdmin(ConsoleAdmin):
-    """Rows of the Brains that the administrator may read, which excludes others' personal ones."""
+    """An admin page for rows of the Brains in which the user has at least `least_role`."""
 
-    # The field, and the argument, by which operations name a row.
+    # The field that identifies a row, which is also the name of the operations' argument.
     addressed_by = "id"
     least_role = Role.READER
 
@@ -311,3 +238,85 @@ class InBrainAdmin(ConsoleAdmin):
         if done:
             noun = self.opts.verbose_name if done == 1 else self.opts.verbose_name_plural
             self.message_user(request, f"Done for {done} {noun}.", messages.SUCCESS)
+
+
+class NoAddOrDelete:
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class ReadOnly(NoAddOrDelete):
+    """A mixin for evidence and records, which change only through operations."""
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class SuperusersOnly:
+    """A mixin for settings that affect every Brain. It ignores a staff account's permissions."""
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_superuser
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
+
+
+class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
+    extra = 0
+    # The lookup from a row to its Brain. If set, only rows of Brains that the user manages show.
+    brain_path = ""
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        relations = [field.name for field in self.opts.fields if field.is_relation]
+        rows = super().get_queryset(request).select_related(*relations)
+        if not self.brain_path:
+            return rows
+        managed = visible_brains(signed_in(request), Role.MANAGER)
+        return rows.select_related(self.brain_path).filter(**{f"{self.brain_path}__in": managed})
+
+
+class BrainFilter(admin.RelatedFieldListFilter):
+    """Lists only visible Brains. The stock filter would name other people's personal ones."""
+
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return [(each.pk, each.name_and_address) for each in visible_brains(signed_in(request))]
+
+
+class ConditionFilter(admin.SimpleListFilter):
+    """A filter whose choices are a table from each value to its label and its condition."""
+
+    conditions: dict[str, tuple[str, Q]]
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(value, label) for value, (label, _) in self.conditions.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        _, condition = self.conditions.get(self.value() or "", ("", Q()))
+        return queryset.filter(condition)
+
+
+def count_of(rows: QuerySet[Any]) -> Subquery:
+    """Return a subquery that counts rows. Unlike joined counts, several do not multiply."""
+    counted = rows.order_by().annotate(total=Func("pk", function="COUNT")).values("total")
+    return Subquery(counted, output_field=IntegerField())
+
+
+def annotation(name: str, description: str, *, boolean: bool = False) -> Callable[..., Any]:
+    """Return a sortable column for a value that `get_queryset` annotates."""
+
+    @admin.display(description=description, ordering=name, boolean=boolean)
+    def column(model_admin: Any, row: Model) -> Any:
+        return getattr(row, name, None)
+
+    return column
+
+
+def badge(label: str, tone: str = "plain") -> str:
+    return format_html('<span class="state {}">{}</span>', tone, label)
+
+
+def link(label: str, page: str, *parts: object) -> str:
+    return format_html('<a href="{}">{}</a>', reverse(page, args=parts), label)

@@ -14,10 +14,10 @@ def seal(secret: str) -> str:
     return _fernet().encrypt(secret.encode()).decode()
 
 
-def unseal(sealed: str, secret_key: str | None = None) -> str:
-    """`secret_key` is for what another installation sealed."""
+def unseal(encrypted: str, secret_key: str | None = None) -> str:
+    """Decrypt a secret. Pass `secret_key` for one that another installation encrypted."""
     try:
-        return _fernet(secret_key).decrypt(sealed).decode()
+        return _fernet(secret_key).decrypt(encrypted).decode()
     except InvalidToken:
         raise CannotUnseal from None
 

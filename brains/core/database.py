@@ -1,10 +1,11 @@
-"""Waiting for what another request will do, perhaps on another machine, by LISTEN and NOTIFY."""
+"""Coordinating processes through PostgreSQL: advisory locks, delayed jobs and wake-ups."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from enum import StrEnum
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,36 +18,73 @@ from django_q.tasks import async_task
 T = TypeVar("T")
 
 _CHANNEL = "recollect"
-# A notification is lost while the listener reconnects, and a lease ends without one.
-_LOOK_SECONDS = 1
+# Waiters also poll: a notification is lost while the listener reconnects, and a lease sends none.
+_POLL_SECONDS = 1
 
 _waiting: dict[threading.Event, str] = {}
 
 
-def advisory_lock(*name: object) -> None:
-    """Make other transactions that take the same name wait, on any machine."""
-    _call("pg_advisory_xact_lock", name)
+class Lock(StrEnum):
+    """Names of advisory locks. Old and new processes share them, so a value must not change."""
+
+    ADDRESSES = "addresses"
+    ADMIN = "admin"
+    CALLS = "calls"
+    CLAIMS = "claims"
+    EMBEDDING_VERSION = "embedding_version"
+    ENDPOINT = "endpoint"
+    GRAPH = "graph"
+    IDENTITIES = "identities"
+    IMPORT = "import"
+    INVITATION = "invitation"
+    MODEL = "model"
+    NOTES_FROM = "notes from"
+    NOTES_TO = "notes to"
+    OFFBOARDING = "offboarding"
+    OWNER = "owner"
+    PAIRING = "pairing"
+    PROVIDERS = "providers"
+    REPOSITORIES = "repositories"
+    ROLES = "roles"
+    RUNNERS = "runners"
+    SESSION = "session"
+    SKILLS = "skills"
+    SOURCE = "source"
+    TERM_COUNTS = "term_counts"
+    TOOLS = "tools"
+    TREE = "tree"
+    WIKI = "wiki"
+
+
+def advisory_lock(lock: Lock | str, *keys: object) -> None:
+    """Hold a lock until the transaction ends. Others that ask for it wait, on any machine."""
+    _call_lock_function("pg_advisory_xact_lock", lock, *keys)
 
 
 @contextmanager
-def try_advisory_lock(*name: object) -> Iterator[bool]:
-    """Hold a name across transactions. PostgreSQL frees it as soon as its holder dies."""
-    is_free = _call("pg_try_advisory_lock", name)
+def try_advisory_lock(lock: Lock | str, *keys: object) -> Iterator[bool]:
+    """Try to hold a lock across transactions. PostgreSQL frees it if its holder dies."""
+    is_free = _call_lock_function("pg_try_advisory_lock", lock, *keys)
     try:
         yield is_free
     finally:
         if is_free:
-            _call("pg_advisory_unlock", name)
+            _call_lock_function("pg_advisory_unlock", lock, *keys)
 
 
-def _call(function: str, name: tuple[object, ...]) -> bool:
+def _call_lock_function(function: str, *name: object) -> bool:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT {function}(hashtextextended(%s, 0))", [":".join(map(str, name))])
         return bool(cursor.fetchone()[0])
 
 
-class _Delayed(ORM):  # type: ignore[misc]
-    """Workers take a job once its lock has passed, so a lock in the future is a delay."""
+def enqueue_at(moment: datetime, function: str, *ids: str | int) -> None:
+    """Queue a job for later. Django-q2's own schedules are checked only twice a minute."""
+    async_task(function, *ids, broker=_DelayingBroker(moment))
+
+
+class _DelayingBroker(ORM):  # type: ignore[misc]
+    """Queues a job with its lock in the future. Workers take it once that time has passed."""
 
     def __init__(self, until: datetime) -> None:
         super().__init__()
@@ -56,16 +94,11 @@ class _Delayed(ORM):  # type: ignore[misc]
         return int(OrmQ.objects.create(key=self.list_key, payload=task, lock=self.until).pk)
 
 
-def enqueue_at(moment: datetime, function: str, *ids: str | int) -> None:
-    """Like `async_task`, for later. Django-q2 looks at its own schedules only twice a minute."""
-    async_task(function, *ids, broker=_Delayed(moment))
-
-
 def wake(key: object) -> None:
-    """Once the transaction commits."""
+    """Wake whoever is in `wait_for(key)`, on any machine, once the transaction commits."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_notify(%s, %s)", [_CHANNEL, str(key)])
-    transaction.on_commit(lambda: _wake_here(str(key)))
+    transaction.on_commit(lambda: _wake_local_waiters(str(key)))
 
 
 def wait_for(key: object, check: Callable[[], T], seconds: float) -> T:
@@ -76,7 +109,7 @@ def wait_for(key: object, check: Callable[[], T], seconds: float) -> T:
         while not (result := check()) and (left := deadline - time.monotonic()) > 0:
             _start_listener()
             release_connection()
-            woken.wait(min(left, _LOOK_SECONDS))
+            woken.wait(min(left, _POLL_SECONDS))
             woken.clear()
         return result
     finally:
@@ -84,12 +117,12 @@ def wait_for(key: object, check: Callable[[], T], seconds: float) -> T:
 
 
 def release_connection() -> None:
-    """Hand it back to the pool before a long wait, or slow tools would starve recall."""
+    """Return the connection to the pool before a long wait, so that others can use it."""
     if not connection.in_atomic_block:
         connection.close()
 
 
-def _wake_here(key: str) -> None:
+def _wake_local_waiters(key: str) -> None:
     for woken, awaited in _waiting.copy().items():
         if awaited == key:
             woken.set()
@@ -106,5 +139,5 @@ def _listen(parameters: dict[str, Any]) -> None:
         with suppress(psycopg.Error), psycopg.connect(**parameters, autocommit=True) as listener:
             listener.execute(f"LISTEN {_CHANNEL}")
             for notification in listener.notifies():
-                _wake_here(notification.payload)
-        time.sleep(_LOOK_SECONDS)
+                _wake_local_waiters(notification.payload)
+        time.sleep(_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""Refusals. Each message names the cause and the remedy, and each adapter translates them once."""
+"""Domain errors, which each adapter translates. A message names the cause and the remedy."""
 
 from django.db.models import Model
 
@@ -30,7 +30,7 @@ class Forbidden(DomainError):
 
 
 class NotFound(DomainError):
-    """Raised alike for what is missing and what is hidden."""
+    """Raised both for what is missing and for what is hidden from the caller."""
 
     status, code, title = 404, "not_found", "Not found"
 
@@ -44,7 +44,7 @@ class TooLarge(DomainError):
 
 
 class RetryLater(DomainError):
-    """A refusal that waiting ends."""
+    """A temporary refusal: the same request may succeed after `retry_after` seconds."""
 
     def __init__(self, message: str, *, retry_after: int) -> None:
         super().__init__(f"{message} Try again in {retry_after} s.")

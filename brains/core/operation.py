@@ -1,14 +1,11 @@
-"""An operation is declared once and run by `invoke`, whichever surface asked for it.
-
-How deep and how large any JSON from a caller may be, whatever its schema.
-"""
+"""An operation is declared once and run by `invoke`, whichever surface asked for it."""
 
 import json
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import to_jsonable_python
@@ -17,7 +14,6 @@ from brains import audit
 from brains.access import access_task_scope
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Conflict, Forbidden, Invalid, TooLarge
-from brains.core.prepared import fetch
 from brains.core.schemas import Input, Output, WriteInput
 from brains.models import StoredResult
 from recollect_client._shared.text import clean_json
@@ -29,17 +25,11 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 EVERYWHERE = frozenset({Surface.REST, Surface.MCP, Surface.PORTAL})
 NOT_MCP = frozenset({Surface.REST, Surface.PORTAL})
 
-# The ORM takes six statements for these two, on the path of every tool call.
-_RESERVE = """
-    INSERT INTO brains_storedresult (brain_id, user_id, request_id, fingerprint, created_at)
-    VALUES (%(brain)s, %(user)s, %(request_id)s, %(fingerprint)s, now())
-    ON CONFLICT DO NOTHING RETURNING id
-"""
-_STORE = "UPDATE brains_storedresult SET result = %(result)s::jsonb WHERE id = %(id)s RETURNING id"
 
-DEEPEST = 100
-MOST_VALUES = 500_000
-TOO_DEEP = f"The JSON is nested too deeply: the limit is {DEEPEST} levels. Flatten it."
+# Limits on any JSON from a caller, whatever its schema.
+MAX_DEPTH = 100
+MAX_VALUES = 500_000
+TOO_DEEP = f"The JSON is nested too deeply: the limit is {MAX_DEPTH} levels. Flatten it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,14 +42,15 @@ class Operation(Generic[InputT, OutputT]):
     surfaces: Set[Surface]
     handler: Callable[[Actor, InputT], OutputT]
     reads_only: bool = False
-    # What waits for other servers goes here: before the transaction or after it, on a retry too.
-    # `before_transaction` may hand what it found on to the handler, in a copy of the payload.
+    # Calls to other servers go in these hooks, outside the transaction. They also run on a retry.
+    # `before_transaction` may return a changed copy of the payload, for the handler.
     before_transaction: Callable[[Actor, InputT], InputT | None] | None = None
     after_commit: Callable[[Actor, InputT, OutputT], OutputT] | None = None
     acts_outside: bool = False
 
 
 def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) -> OutputT:
+    """Check the actor's right, validate the arguments and run the operation."""
     if actor.surface not in operation.surfaces:
         raise Forbidden(f"{operation.name} is not offered over {actor.surface}.")
     actor.require(operation.right)
@@ -71,7 +62,7 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
             payload = operation.before_transaction(actor, payload) or payload
         result = _handle(operation, actor, payload)
     except Forbidden as refusal:
-        # Here, because the handler's own writes have been rolled back.
+        # Audited here, because the handler's own writes have been rolled back.
         if refusal.audited_on:
             audit.record(actor, f"{operation.name}.refused", refusal.audited_on)
         raise
@@ -81,10 +72,41 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
 def _handle(operation: Operation[InputT, OutputT], actor: Actor, payload: InputT) -> OutputT:
     if operation.reads_only:
         return operation.handler(actor, payload)
+    if isinstance(payload, WriteInput) and payload.request_id:
+        return _handle_once(operation, actor, payload, payload.request_id)
     with transaction.atomic():
-        if isinstance(payload, WriteInput) and payload.request_id:
-            return _invoke_once(operation, actor, payload, payload.request_id)
         return operation.handler(actor, payload)
+
+
+def _handle_once(
+    operation: Operation[InputT, OutputT], actor: Actor, payload: InputT, request_id: str
+) -> OutputT:
+    """Run the handler and store its result, or return the result of an earlier attempt."""
+    request = json.dumps(payload.model_dump(exclude_defaults=True), sort_keys=True, default=_encode)
+    # Keyed, since it outlasts an erasure and a short text can be guessed.
+    fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
+    key = {"brain": actor.brain, "user": actor.user, "request_id": request_id}
+    try:
+        with transaction.atomic():
+            # A concurrent retry waits here, on the unique index, until the first attempt commits.
+            row = StoredResult.objects.create(**key, fingerprint=fingerprint)
+            result = operation.handler(actor, payload)
+            row.result = result.model_dump(mode="json")
+            row.save(update_fields=["result"])
+            return result
+    except IntegrityError:
+        if (stored := StoredResult.objects.filter(**key).first()) is None:
+            raise
+    if stored.result is None:
+        raise Conflict("This request was carried out, and what it stored has since been erased.")
+    if stored.fingerprint != fingerprint:
+        raise Conflict("This request_id was used for a different request. Choose a new one.")
+    return operation.output.model_validate(stored.result)
+
+
+def _encode(value: object) -> Any:
+    """Convert a value for JSON, with secrets in full: Pydantic would mask them all alike."""
+    return value.get_secret_value() if isinstance(value, SecretStr) else to_jsonable_python(value)
 
 
 def parse(model: type[ModelT], arguments: Any, actor: Actor | None = None) -> ModelT:
@@ -96,10 +118,10 @@ def parse(model: type[ModelT], arguments: Any, actor: Actor | None = None) -> Mo
     try:
         return model.model_validate(clean_json(arguments), context=actor)
     except ValidationError as error:
-        raise Invalid(_explain(model, error)) from None
+        raise Invalid(_error_message(model, error)) from None
 
 
-def _explain(model: type[BaseModel], error: ValidationError) -> str:
+def _error_message(model: type[BaseModel], error: ValidationError) -> str:
     """Name each fault without echoing its value, which may be a secret."""
     faults = []
     for fault in error.errors()[:5]:
@@ -113,41 +135,16 @@ def _explain(model: type[BaseModel], error: ValidationError) -> str:
     return "; ".join(faults).rstrip(".") + "."
 
 
-def _invoke_once(
-    operation: Operation[InputT, OutputT], actor: Actor, payload: InputT, request_id: str
-) -> OutputT:
-    request = json.dumps(payload.model_dump(exclude_defaults=True), sort_keys=True, default=_plain)
-    # Keyed, since it outlasts an erasure and a short text can be guessed.
-    fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
-    key = {"brain": actor.brain.pk, "user": actor.user.pk, "request_id": request_id}
-    # A concurrent twin waits on the unique index until the first request commits.
-    for (stored_id,) in fetch(_RESERVE, key | {"fingerprint": fingerprint}):
-        result = operation.handler(actor, payload)
-        fetch(_STORE, {"id": stored_id, "result": result.model_dump_json()})
-        return result
-    stored = StoredResult.objects.get(**key)
-    if stored.result is None:
-        raise Conflict("This request was carried out, and what it stored has since been erased.")
-    if stored.fingerprint != fingerprint:
-        raise Conflict("This request_id was used for a different request. Choose a new one.")
-    return operation.output.model_validate(stored.result)
-
-
-def _plain(value: object) -> Any:
-    """Pydantic writes every secret as the same asterisks."""
-    return value.get_secret_value() if isinstance(value, SecretStr) else to_jsonable_python(value)
-
-
 def check_extent(value: object) -> None:
-    """Level by level, so that it can run ahead of everything that recurses."""
+    """Refuse JSON that is too deep or too large. Call it before any code that recurses."""
     level, count = [value], 0
-    for _ in range(DEEPEST + 1):
+    for _ in range(MAX_DEPTH + 1):
         containers = [each for each in level if isinstance(each, dict | list)]
         if not containers:
             return
         count += sum(map(len, containers))
-        if count > MOST_VALUES:
-            raise TooLarge(f"The JSON holds more than {MOST_VALUES:,} values. Send it in parts.")
+        if count > MAX_VALUES:
+            raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values. Send it in parts.")
         level = [
             v for each in containers for v in (each.values() if isinstance(each, dict) else each)
         ]

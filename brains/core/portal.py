@@ -1,7 +1,4 @@
-"""What the portal's views share.
-
-Differences between texts, line by line.
-"""
+"""What the portal's views share: the actor, the sidebar, fragments, forms and diffs."""
 
 from collections.abc import Callable, Mapping
 from difflib import SequenceMatcher
@@ -23,12 +20,12 @@ View = Callable[..., HttpResponseBase]
 
 
 def signed_in(request: HttpRequest) -> User:
-    """LoginRequiredMiddleware has already turned everyone else away."""
+    """Return the request's user. LoginRequiredMiddleware has turned anonymous ones away."""
     return cast(User, request.user)
 
 
 def in_brain(view: View) -> View:
-    """Hand the view an actor in place of the address's slug."""
+    """Decorate a view so that it gets an actor in place of the URL's slug."""
 
     @wraps(view)
     def resolve(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
@@ -40,6 +37,7 @@ def in_brain(view: View) -> View:
 
 
 def sidebar(request: HttpRequest) -> dict[str, Any]:
+    """Add the actor and the user's Brains to every template's context."""
     if not hasattr(request, "user") or not request.user.is_authenticated:
         return {}
     personal_brain_of(request.user)
@@ -61,7 +59,7 @@ def filters_from(request: HttpRequest, *names: str) -> dict[str, str]:
 def submit(
     form: Form, operation: Operation[InputT, OutputT], actor: Actor, **fixed: Any
 ) -> OutputT | None:
-    """Run an operation on a form's values. A refusal goes on the form, so the input is kept."""
+    """Run an operation on a form's values. On a refusal, add it to the form and return None."""
     if not form.is_valid():
         return None
     actor.require(operation.right)
@@ -74,7 +72,7 @@ def submit(
 
 
 class LineMatcher(SequenceMatcher[str]):
-    """Takes its edits from RapidFuzz, since difflib's own search is cubic when lines repeat."""
+    """A SequenceMatcher that uses RapidFuzz, since difflib's search is cubic when lines repeat."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()

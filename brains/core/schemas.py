@@ -19,7 +19,7 @@ Host = Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")]
 # A name or a digest that is only looked up or compared.
 Key = Annotated[str, StringConstraints(max_length=500)]
 LongText = Annotated[str, StringConstraints(max_length=5_000_000)]
-# Above any file's own limit, whose refusal says more.
+# Above every limit on a file's size, since those give a more helpful error.
 Base64 = Annotated[str, StringConstraints(max_length=16 * 1024 * 1024)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
@@ -27,6 +27,27 @@ Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 _CLOSING_TAG = re.compile(rf"</(?:private|{OWN_TAGS})\s*>", re.IGNORECASE)
 
 RowT = TypeVar("RowT", bound=Model)
+
+
+def scrub_written(text: str) -> str:
+    """Remove secrets and private spans from text that somebody chose to store.
+
+    In capture, an unclosed `<private>` hides all that follows. A document may merely mention
+    the tag, so here it hides nothing.
+    """
+    end = max((tag.end() for tag in _CLOSING_TAG.finditer(text)), default=0)
+    return redact(strip_private(text[:end]) + text[end:])
+
+
+def scrubbed(limit: int) -> AfterValidator:
+    """Return a validator that scrubs text, then cuts it: a marker can outgrow its secret."""
+    return AfterValidator(lambda text: scrub_written(text).strip()[:limit])
+
+
+def require_content(text: str) -> str:
+    if not text:
+        raise ValueError("There is no text: it is empty, or all of it is private")
+    return text
 
 
 def _as_utc(moment: datetime) -> datetime:
@@ -40,10 +61,11 @@ def _as_repository_key(remote: str, info: ValidationInfo) -> str:
         raise ValueError("Give a git remote, such as git.example/acme/shop")
     # As in "shop" or "acme/shop", which people and models write for a repository that they know.
     is_short = re.fullmatch(r"[\w.-]+|[\w-]+/[\w./-]+", key)
-    return _in_full(key, info.context.brain) if is_short and info.context else key[:300]
+    return _full_key(key, info.context.brain) if is_short and info.context else key[:300]
 
 
-def _in_full(name: str, brain: Brain) -> str:
+def _full_key(name: str, brain: Brain) -> str:
+    """Return the key of the Brain's repository that a short name stands for, or else the name."""
     if brain.repositories.filter(aliases__key=name).exists():
         return name
     found = brain.repositories.filter(aliases__key__iendswith=f"/{name}").distinct()[:5]
@@ -65,35 +87,12 @@ def _as_slug(name: str) -> str:
     return name
 
 
-def require_content(text: str) -> str:
-    if not text:
-        raise ValueError("There is no text: it is empty, or all of it is private")
-    return text
-
-
-def scrubbed(limit: int) -> AfterValidator:
-    """Remove secrets and private text from a field. A marker can be longer than its secret."""
-    return AfterValidator(lambda text: scrub_written(text).strip()[:limit])
-
-
 Moment = Annotated[datetime, AfterValidator(_as_utc)]
 RepositoryKey = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=300),
     AfterValidator(_as_repository_key),
 ]
-
-
-def scrub_written(text: str) -> str:
-    """Remove secrets and private spans from text that somebody chose to store.
-
-    In capture, an unclosed `<private>` hides all that follows. A document may merely mention
-    the tag, so here it hides nothing.
-    """
-    end = max((tag.end() for tag in _CLOSING_TAG.finditer(text)), default=0)
-    return redact(strip_private(text[:end]) + text[end:])
-
-
 Environment = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=60),
@@ -116,6 +115,7 @@ class Input(Shape):
 
     @classmethod
     def list_fields(cls) -> set[str]:
+        """Return the names of the fields that take a list."""
         return {name for name, field in cls.model_fields.items() if _is_list(field.annotation)}
 
 
@@ -131,7 +131,9 @@ class PageInput(Input):
 
 
 class Output(BaseModel):
-    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        frozen=True, from_attributes=True, json_schema_serialization_defaults_required=True
+    )
 
 
 def _is_list(annotation: object) -> bool:
@@ -144,7 +146,7 @@ def _is_list(annotation: object) -> bool:
 def newest_first(
     rows: QuerySet[RowT], page: PageInput, *, by: str = "created_at"
 ) -> tuple[list[RowT], str | None]:
-    """One page and the cursor of the next. Rows added meanwhile do not shift the pages."""
+    """Return one page and the next one's cursor. Rows added meanwhile do not shift the pages."""
     salt = rows.model._meta.label
     if page.cursor:
         try:

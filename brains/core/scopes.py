@@ -19,13 +19,13 @@ class ScopedInput(Input):
 
 @dataclass(frozen=True)
 class Scope:
-    """An empty part restricts nothing when reading, and means Brain-wide when writing."""
+    """Repositories and an environment. An empty part means any when reading, all when writing."""
 
     repositories: tuple[str, ...] = ()
     environment: str = ""
 
     def as_filter(self, actor: Actor) -> Q:
-        """Matches rows, of a model with `repository` and `environment`, that apply here."""
+        """Return a filter for rows whose `repository` and `environment` fall in this scope."""
         return applies_to(actor.readable_brain_ids, self.repositories, self.environment)
 
     def only_repository(self) -> str | None:
@@ -58,6 +58,7 @@ def scope_of_arguments(payload: ScopedInput) -> Scope:
 
 
 def resolve_scope(actor: Actor, payload: ScopedInput) -> Scope:
+    """Return the task's scope as the arguments narrow it. Refuse arguments that lie outside it."""
     bounds, asked = scope_of_task(actor), scope_of_arguments(payload)
     remedy = "Change the scope with workspace.set_scope first."
     if payload.repository and not _covers(actor, bounds, payload.repository):
@@ -68,6 +69,7 @@ def resolve_scope(actor: Actor, payload: ScopedInput) -> Scope:
 
 
 def _covers(actor: Actor, bounds: Scope, key: str) -> bool:
+    """Return whether the scope holds the repository, under any of its aliases."""
     if not bounds.repositories or key in bounds.repositories:
         return True
     return RepositoryAlias.objects.filter(
