@@ -1,16 +1,18 @@
-"""The gate: these functions fetch and authorise together. Hidden and missing look the same."""
+"""Functions that fetch and authorise together. Hidden and missing rows look the same."""
 
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import Model, OuterRef, Q, QuerySet
 from django.utils import timezone
-from guardian.shortcuts import get_objects_for_user
+from guardian.shortcuts import get_group_perms, get_objects_for_user, get_user_perms
 
 from brains.core.actors import Actor, Surface
 from brains.core.errors import NotFound, Unauthenticated
-from brains.core.prepared import Prepared, one
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
@@ -26,20 +28,21 @@ from brains.models import (
 )
 from recollect_client._shared.text import clean_text
 
+RowT = TypeVar("RowT", bound=Model)
+
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
-_LIVE_TOKEN = Prepared(
-    Token.objects.select_related("user__personal_brain", "brain").filter(
-        digest=one("digest", "text"), revoked_at=None, parent__revoked_at=None, user__is_active=True
-    )
+# Every prompt authenticates, so this one query also fetches the grants that guardian would.
+_USER_GRANTS = UserRole.objects.filter(content_object=OuterRef("brain"), user=OuterRef("user"))
+_TEAM_GRANTS = GroupRole.objects.filter(
+    content_object=OuterRef("brain"), group__user=OuterRef("user")
 )
-_GRANTED_ROLES = Prepared(
-    UserRole.objects.filter(content_object=one("brain"), user=one("user"))
-    .values_list("permission__codename")
-    .union(
-        GroupRole.objects.filter(content_object=one("brain"), group__user=one("user")).values_list(
-            "permission__codename"
-        )
+_LIVE_TOKENS = (
+    Token.objects.filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
+    .select_related("user__personal_brain", "brain")
+    .annotate(
+        user_grants=ArraySubquery(_USER_GRANTS.values("permission__codename")),
+        team_grants=ArraySubquery(_TEAM_GRANTS.values("permission__codename")),
     )
 )
 
@@ -53,18 +56,23 @@ def personal_brain_of(user: User) -> Brain:
 
 
 def role_in(user: User, brain: Brain) -> Role | None:
+    """Return the highest role that the user has in the Brain, directly or through a team."""
+    own, through_teams = get_user_perms(user, brain), get_group_perms(user, brain)
+    return _role_from(user, brain, own.order_by().union(through_teams.order_by()))
+
+
+def _role_from(user: User, brain: Brain, codenames: Iterable[str]) -> Role | None:
     if not user.is_active:
         return None
-    if brain.is_personal:
+    if brain.is_personal:  # Closed even to superusers.
         return Role.MANAGER if brain.owner_id == user.pk else None
     if user.is_superuser:  # As in guardian, which gives them every permission.
         return Role.MANAGER
-    held = {codename for (codename,) in _GRANTED_ROLES.rows(brain=brain.pk, user=user.pk)}
-    return next((role for role in reversed(Role) if role.codename in held), None)
+    return next((role for role in reversed(Role) if role.codename in codenames), None)
 
 
 def visible_brains(user: User, at_least: Role = Role.READER) -> QuerySet[Brain]:
-    if not user.is_active:
+    if not user.is_active:  # Guardian would still list their Brains.
         return Brain.objects.none()
     granted = get_objects_for_user(
         user,
@@ -87,13 +95,12 @@ def actor_for_user(user: User, slug: str, surface: Surface = Surface.PORTAL) -> 
     role = role_in(user, brain) if brain else None
     if brain is None or role is None:
         raise NotFound(f"You have no Brain called '{slug}'. Ask one of its managers for a role.")
-    return Actor(user=user, brain=brain, role=role, surface=surface, personal_brain=personal)
+    return Actor(user, brain, role, surface, personal_brain=personal)
 
 
 def authenticate_token(secret: str) -> Token:
     now = timezone.now()
-    token = _LIVE_TOKEN.first(digest=Token.digest_of(secret))
-    if token is None:
+    if (token := _LIVE_TOKENS.filter(digest=Token.digest_of(secret)).first()) is None:
         raise Unauthenticated(
             "This token is unknown or revoked. Run `recollect connect` again, or issue a new one."
         )
@@ -105,22 +112,16 @@ def authenticate_token(secret: str) -> Token:
 
 
 def actor_for_token(token: Token, slug: str, surface: Surface) -> Actor:
-    """The role is read afresh on each request, so a token never exceeds its user's rights."""
+    """Return the actor for a token from `authenticate_token`, with its user's current role."""
     personal = personal_brain_of(token.user) if token.reaches_personal_brain else None
     brain = next((b for b in (token.brain, personal) if b and b.answers_to(slug)), None)
-    role = role_in(token.user, brain) if brain else None
+    grants = token.user_grants + token.team_grants  # type: ignore[attr-defined]
+    role = _role_from(token.user, brain, grants) if brain else None
     if brain is None or role is None:
         raise NotFound(
             f"This token reaches no Brain called '{slug}'. Check the name, and your role there."
         )
-    return Actor(
-        user=token.user,
-        brain=brain,
-        role=role,
-        surface=surface,
-        personal_brain=personal,
-        token=token,
-    )
+    return Actor(token.user, brain, role, surface, personal_brain=personal, token=token)
 
 
 def own_tasks(actor: Actor) -> QuerySet[Task]:
@@ -128,29 +129,25 @@ def own_tasks(actor: Actor) -> QuerySet[Task]:
 
 
 def access_task_scope(actor: Actor, task_or_pin: UUID) -> TaskScope:
-    """A task's id gives its current scope; an id from `workspace.begin`, the one it pinned."""
-    scope = (
-        TaskScope.objects.select_related("task")
-        .filter(Q(task=task_or_pin) | Q(pk=task_or_pin))
-        .filter(task__brain=actor.brain, task__user=actor.user)
-        .last()
+    """Return a task's current scope, or the scope that `workspace.begin` pinned under this id."""
+    own = TaskScope.objects.filter(task__brain=actor.brain, task__user=actor.user)
+    return _first_or_404(
+        own.filter(Q(task=task_or_pin) | Q(pk=task_or_pin)).select_related("task").reverse(),
+        "You have no such task in this Brain. workspace.start_task opens one.",
     )
-    if scope is None:
-        raise NotFound("You have no such task in this Brain. workspace.start_task opens one.")
-    return scope
 
 
 def visible_tokens(actor: Actor) -> QuerySet[Token]:
-    """Lasting tokens of this Brain: everyone's for a manager, otherwise one's own."""
+    """Return the Brain's lasting tokens: everyone's for a manager, otherwise the actor's own."""
     tokens = Token.objects.filter(brain=actor.brain, parent=None)
     return tokens if actor.can_manage else tokens.filter(user=actor.user)
 
 
 def access_token(actor: Actor, token_id: UUID) -> Token:
-    token = visible_tokens(actor).filter(pk=token_id).first()
-    if token is None:
-        raise NotFound("There is no such token in this Brain. token.list shows their ids.")
-    return token
+    return _first_or_404(
+        visible_tokens(actor).filter(pk=token_id),
+        "There is no such token in this Brain. token.list shows their ids.",
+    )
 
 
 def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
@@ -159,17 +156,24 @@ def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
 
 
 def access_invitation(actor: Actor, invitation_id: UUID) -> Invitation:
-    invitation = visible_invitations(actor).filter(pk=invitation_id).first()
-    if invitation is None:
-        raise NotFound("There is no such invitation in this Brain. invitation.list shows the ids.")
-    return invitation
+    return _first_or_404(
+        visible_invitations(actor).filter(pk=invitation_id),
+        "There is no such invitation in this Brain. invitation.list shows the ids.",
+    )
 
 
 def access_invitation_by_link(secret: str) -> Invitation:
-    invitation = Invitation.objects.filter(digest=Token.digest_of(secret)).first()
-    if invitation is None:
-        raise NotFound("There is no such invitation. Check that you have the whole link.")
-    return invitation
+    return _first_or_404(
+        Invitation.objects.filter(digest=Token.digest_of(secret)),
+        "There is no such invitation. Check that you have the whole link.",
+    )
+
+
+def access_repository(actor: Actor, key: str) -> Repository:
+    return _first_or_404(
+        actor.brain.repositories.filter(aliases__key=key),
+        "There is no such repository in this Brain. repository.list shows them.",
+    )
 
 
 def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:
@@ -180,8 +184,7 @@ def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:
     return AuditEvent.objects.exclude(brain__in=private)
 
 
-def access_repository(actor: Actor, key: str) -> Repository:
-    repository = actor.brain.repositories.filter(aliases__key=key).first()
-    if repository is None:
-        raise NotFound("There is no such repository in this Brain. repository.list shows them.")
-    return repository
+def _first_or_404(rows: QuerySet[RowT], message: str) -> RowT:
+    if (row := rows.first()) is None:
+        raise NotFound(message)
+    return row

@@ -1,7 +1,4 @@
-"""An audit event in words, with names in place of the ids of users and teams.
-
-The audit log, as a Brain's managers read it.
-"""
+"""Reading the audit log: the `activity.list` operation, summaries in words, and CSV."""
 
 import codecs
 import csv
@@ -21,8 +18,8 @@ from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, Key, Output, PageInput, newest_first
 from brains.models import AuditEvent
 
+# Details that hold an id, and the word that a summary uses for each.
 _NAMED = {"user": "user", "group": "team"}
-
 _COLUMNS = ("at", "user", "surface", "action", "target", "details", "summary")
 
 
@@ -59,13 +56,45 @@ def list_events(actor: Actor, payload: ListInput) -> EventsOutput:
     return EventsOutput(items=list(_describe(events)), next=cursor)
 
 
-def all_events(actor: Actor, filters: Filters) -> Iterator[EventOutput]:
+LIST = Operation(
+    name="activity.list",
+    summary="List the Brain's audit log, newest first.",
+    input=ListInput,
+    output=EventsOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=list_events,
+    reads_only=True,
+)
+ALL = (LIST,)
+
+
+def export_events(actor: Actor, filters: Filters) -> Iterator[EventOutput]:
     return _describe(_matching(actor, filters).iterator())
 
 
-def families(actor: Actor) -> list[str]:
+def action_families(actor: Actor) -> list[str]:
     actions = _matching(actor, Filters()).order_by().values_list("action", flat=True)
     return sorted({action.partition(".")[0] for action in actions.distinct()})
+
+
+def as_csv(events: Iterable[EventOutput]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow(_COLUMNS)
+    for event in events:
+        at = event.at.isoformat(timespec="seconds")
+        details = json.dumps(event.details, ensure_ascii=False)
+        cells = (at, event.user or "", event.surface, event.action, event.target, details)
+        writer.writerow(map(_escape_formula, (*cells, event.summary)))
+    # Without the byte order mark, Excel reads the file in the local code page.
+    return codecs.BOM_UTF8 + text.getvalue().encode()
+
+
+def _escape_formula(cell: str) -> str:
+    """Quote a cell that a spreadsheet would run as a formula, full-width signs included."""
+    start = unicodedata.normalize("NFKC", cell).lstrip()
+    return f"'{cell}" if start.startswith(("=", "+", "-", "@")) else cell
 
 
 def _matching(actor: Actor, filters: Filters) -> QuerySet[AuditEvent]:
@@ -100,7 +129,7 @@ def _describe(events: Iterable[AuditEvent]) -> Iterator[EventOutput]:
 
 
 class Summaries:
-    """Reads the names once, however many events hold them."""
+    """Puts events into words, with names in place of ids. It loads the names only once."""
 
     def __init__(self) -> None:
         self._names = {
@@ -123,36 +152,3 @@ class Summaries:
             words = {True: "yes", False: "no"}[value] if isinstance(value, bool) else value
             return f"{name.replace('_', ' ')} {words}"
         return f"{_NAMED[name]} {self._names[name].get(value, f'{value} (deleted)')}"
-
-
-def as_csv(events: Iterable[EventOutput]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(_COLUMNS)
-    for event in events:
-        at = event.at.isoformat(timespec="seconds")
-        details = json.dumps(event.details, ensure_ascii=False)
-        cells = (at, event.user or "", event.surface, event.action, event.target, details)
-        writer.writerow(map(_as_text, (*cells, event.summary)))
-    # Without the mark, Excel reads the file in the local code page.
-    return codecs.BOM_UTF8 + text.getvalue().encode()
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, full-width signs included."""
-    start = unicodedata.normalize("NFKC", cell).lstrip()
-    return f"'{cell}" if start.startswith(("=", "+", "-", "@")) else cell
-
-
-LIST = Operation(
-    name="activity.list",
-    summary="List the Brain's audit log, newest first.",
-    input=ListInput,
-    output=EventsOutput,
-    right=Right.MANAGE,
-    surfaces=NOT_MCP,
-    handler=list_events,
-    reads_only=True,
-)
-
-ALL = (LIST,)

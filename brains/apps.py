@@ -11,6 +11,6 @@ class BrainsConfig(AppConfig):
     def ready(self) -> None:
         connection_created.connect(tune_connection)
         from brains.erasure.tables import check_text_columns
-        from brains.sso import adapters  # noqa: F401
+        from brains.sso import adapters  # noqa: F401 (It connects signal receivers.)
 
         checks.register(check_text_columns, checks.Tags.models)

@@ -1,8 +1,12 @@
+"""Writing the audit log. It cannot be erased, so details are ids, counts and fixed words."""
+
 from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Model
+from pydantic_core import to_jsonable_python
 
 from brains.core.actors import Actor, Surface
 from brains.models import AuditEvent, Brain
@@ -11,46 +15,23 @@ Detail = str | int | bool | UUID | None
 
 
 def record(actor: Actor, action: str, target: Model, **details: Detail) -> None:
-    """Log an action. Details are ids, counts and fixed words: the log can never be erased."""
-    AuditEvent.objects.create(
-        brain_id=_brain_of(target) or actor.brain.pk,
-        user=actor.user,
-        token_id=actor.token.pk if actor.token else None,
-        surface=actor.surface,
-        action=action,
-        target=_name(target),
-        details=_plain(details),
-    )
+    brain_id, token_id = _brain_of(target) or actor.brain.pk, actor.token and actor.token.pk
+    _log(brain_id, actor.surface, action, target, details, user=actor.user, token_id=token_id)
 
 
 def record_in_admin(user: User, action: str, target: Model, /, **details: Detail) -> None:
-    """For configuration, some of which belongs to no Brain."""
-    AuditEvent.objects.create(
-        brain_id=_brain_of(target),
-        user=user,
-        surface=Surface.PORTAL,
-        action=action,
-        target=_name(target),
-        details=_plain(details),
-    )
+    """Log a user's change to configuration or to an account, which may belong to no Brain."""
+    record_by(user, action, target, **details)
 
 
 def record_by_server(brain_id: int | None, action: str, target: Model, **details: Detail) -> None:
-    AuditEvent.objects.create(
-        brain_id=brain_id,
-        surface=Surface.SERVER,
-        action=action,
-        target=_name(target),
-        details=_plain(details),
-    )
+    _log(brain_id, Surface.SERVER, action, target, details)
 
 
 def record_by(user: User | None, action: str, target: Model, /, **details: Detail) -> None:
-    """For what follows from an administrator's change, or else from the server's own."""
-    if user:
-        record_in_admin(user, action, target, **details)
-    else:
-        record_by_server(_brain_of(target), action, target, **details)
+    """Log an action as the user's, or as the server's if there is no user."""
+    surface = Surface.PORTAL if user else Surface.SERVER
+    _log(_brain_of(target), surface, action, target, details, user=user)
 
 
 def changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Detail]:
@@ -62,6 +43,19 @@ def changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[s
     }
 
 
+def _log(
+    brain_id: int | None, surface: Surface, action: str, target: Model, details: object, **by: Any
+) -> None:
+    AuditEvent.objects.create(
+        brain_id=brain_id,
+        surface=surface,
+        action=action,
+        target=f"{target._meta.model_name}:{target.pk}",
+        details=to_jsonable_python(details),
+        **by,
+    )
+
+
 def _in_words(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
@@ -71,13 +65,5 @@ def _in_words(value: object) -> str:
 
 
 def _brain_of(target: Model) -> int | None:
-    """An action on a personal claim belongs in the personal Brain's log, wherever it began."""
+    """Return the target's own Brain, so that a personal claim's events go to its owner's log."""
     return target.pk if isinstance(target, Brain) else getattr(target, "brain_id", None)
-
-
-def _name(target: Model) -> str:
-    return f"{target._meta.model_name}:{target.pk}"
-
-
-def _plain(details: dict[str, Detail]) -> dict[str, Detail]:
-    return {key: str(value) if isinstance(value, UUID) else value for key, value in details.items()}

@@ -1,4 +1,4 @@
-"""This app's text columns. `brains.tables` explains the declarations."""
+"""This app's text columns. `brains.erasure.tables` explains the declarations."""
 
 from django.db.models import Q
 

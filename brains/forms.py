@@ -10,7 +10,7 @@ from brains.models import Role, Token
 
 
 class EditForm(forms.Form):
-    """Saves only what its user changed, so an old copy of the page undoes nobody's change."""
+    """Saves only the fields that its user changed, so a stale page undoes nobody's edit."""
 
     shown = forms.JSONField(required=False, widget=forms.HiddenInput)
 
@@ -27,15 +27,15 @@ class EditForm(forms.Form):
             return values
         for name in values.keys() & self.initial.keys() & shown.keys():
             with suppress(forms.ValidationError):
-                then, now = (self._as_if_typed(name, each[name]) for each in (shown, self.initial))
+                then, now = (self._clean_value(name, each[name]) for each in (shown, self.initial))
                 if _is_same(then, values[name]):
                     values[name] = now
                 elif not (_is_same(then, now) or _is_same(now, values[name])):
-                    self._refuse_once(name, shown)
+                    self._report_conflict(name, shown)
         return values
 
-    def _refuse_once(self, name: str, shown: dict[str, Any]) -> None:
-        """Say that someone else has changed the same field. Saving again is then a choice."""
+    def _report_conflict(self, name: str, shown: dict[str, Any]) -> None:
+        """Report that someone else changed the same field. Saving again then overwrites it."""
         now = shown[name] = self.initial[name]
         self.data = self.data.copy()  # type: ignore[attr-defined]
         self.data["shown"] = json.dumps(shown)
@@ -45,7 +45,8 @@ class EditForm(forms.Form):
             f"“{', '.join(now) if isinstance(now, list) else now}”. Save again to replace that.",
         )
 
-    def _as_if_typed(self, name: str, value: object) -> Any:
+    def _clean_value(self, name: str, value: object) -> Any:
+        """Clean a stored value as if it had been submitted, so that the two can be compared."""
         return self.fields[name].clean(self.fields[name].prepare_value(value))
 
 
@@ -73,7 +74,7 @@ class BrainForm(forms.Form):
 
 
 class HolderForm(forms.Form):
-    """Names a user or a team, as the operations that grant take them."""
+    """Picks a user or a team, and cleans to the `user` or `team` argument of a grant."""
 
     holder = forms.ChoiceField(label="Give a", choices=[("user", "User"), ("team", "Team")])
     name = forms.CharField(max_length=150)
@@ -101,7 +102,7 @@ class InvitationForm(forms.Form):
     )
 
 
-class NewcomerForm(UserCreationForm[User]):
+class SignUpForm(UserCreationForm[User]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["username"].help_text = "Letters, digits and @ . + - _"

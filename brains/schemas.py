@@ -2,12 +2,14 @@ from datetime import datetime
 from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from brains.core.schemas import Environment, Input, Key, Label, Output, RepositoryKey, WriteInput
 from brains.models import Invitation, Role, Token
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+# A related row, such as a user or a device, given by its name.
+RowName = Annotated[str, BeforeValidator(str)]
 
 
 class CreateBrainInput(WriteInput):
@@ -71,10 +73,10 @@ class InvitationOutput(Output):
     role: Role
     label: str
     state: Invitation.State
-    created_by: str
+    created_by: RowName
     created_at: datetime
     expires_at: datetime
-    accepted_by: str | None
+    accepted_by: RowName | None
 
 
 class NewInvitationOutput(InvitationOutput):
@@ -110,8 +112,8 @@ class RevokeTokenInput(WriteInput):
 class TokenOutput(Output):
     id: UUID
     kind: Token.Kind
-    user: str
-    device: str
+    user: RowName
+    device: RowName
     device_id: UUID
     read_only: bool
     reaches_personal_brain: bool
@@ -150,7 +152,7 @@ class TaskInput(WriteInput):
 class ScopeOutput(Output):
     number: int
     repositories: list[str]
-    environment: str | None
+    environment: Annotated[str | None, BeforeValidator(lambda label: label or None)]
 
 
 class TaskOutput(Output):

@@ -1,4 +1,4 @@
-"""What the database's migration and an import both give repositories of format version 1."""
+"""Upgrades repositories of format version 1, for both the migration and imports."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from recollect_client._shared.remotes import normalise_remote
 
 
 def upgrade_repositories(aliases: Any) -> None:
-    """Note root commits, and add each name in the form that clients now send."""
+    """Store root commits, and add each alias in the form that clients now send."""
     for alias in list(aliases.select_related("repository").order_by("pk")):
         if alias.key.startswith("root:"):
             alias.repository.root_commit = alias.key.removeprefix("root:")[:64]

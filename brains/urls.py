@@ -1,29 +1,27 @@
-from django.urls import path
+from django.urls import include, path
 
 from brains import views
+
+_IN_BRAIN = [
+    path("general/", views.general, name="general"),
+    path("members/", views.members, name="members"),
+    path("members/remove/", views.remove_member, name="remove_member"),
+    path("members/invite/", views.invite, name="invite"),
+    path(
+        "invitations/<uuid:invitation_id>/revoke/",
+        views.revoke_invitation,
+        name="revoke_invitation",
+    ),
+    path("repositories/", views.repositories, name="repositories"),
+    path("repositories/apart/", views.keep_repository_apart, name="keep_repository_apart"),
+    path("activity/", views.activity, name="activity"),
+    path("activity.csv", views.export_activity, name="export_activity"),
+    path("tokens/", views.tokens, name="tokens"),
+    path("tokens/<uuid:token_id>/revoke/", views.revoke_token, name="revoke_token"),
+]
 
 urlpatterns = [
     path("", views.index, name="index"),
     path("new-brain/", views.new_brain, name="new_brain"),
-    path("brains/<slug:slug>/general/", views.general, name="general"),
-    path("brains/<slug:slug>/members/", views.members, name="members"),
-    path("brains/<slug:slug>/members/remove/", views.remove_member, name="remove_member"),
-    path("brains/<slug:slug>/members/invite/", views.invite, name="invite"),
-    path(
-        "brains/<slug:slug>/invitations/<uuid:invitation_id>/revoke/",
-        views.revoke_invitation,
-        name="revoke_invitation",
-    ),
-    path("brains/<slug:slug>/repositories/", views.repositories, name="repositories"),
-    path(
-        "brains/<slug:slug>/repositories/apart/",
-        views.keep_repository_apart,
-        name="keep_repository_apart",
-    ),
-    path("brains/<slug:slug>/activity/", views.activity, name="activity"),
-    path("brains/<slug:slug>/activity.csv", views.export, name="export_activity"),
-    path("brains/<slug:slug>/tokens/", views.tokens, name="tokens"),
-    path(
-        "brains/<slug:slug>/tokens/<uuid:token_id>/revoke/", views.revoke_token, name="revoke_token"
-    ),
+    path("brains/<slug:slug>/", include(_IN_BRAIN)),
 ]

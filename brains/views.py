@@ -1,8 +1,11 @@
+"""The portal's pages for a Brain's settings, members, tokens, repositories and activity."""
+
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.contrib.auth.models import User
+from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
@@ -11,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from brains import operations
 from brains.access import actor_for_user, role_in
-from brains.activity import LIST, Filters, all_events, as_csv, families
+from brains.activity import LIST, Filters, action_families, as_csv, export_events
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid
 from brains.core.operation import invoke, parse
@@ -19,13 +22,13 @@ from brains.core.portal import filters_from, in_brain, render_page_or_fragment, 
 from brains.forms import BrainForm, EditBrainForm, InvitationForm, MemberForm, MergeForm, TokenForm
 from brains.models import PERSONAL_SLUG
 from brains.schemas import MemberInput
-from brains.selectors import describe_brain, other_ways_in
+from brains.selectors import indirect_access
 from brains.services.invitations import may_invite_outsiders
 from brains.services.members import find_holder, role_held
 
-# Both forms of the Members page have a role.
+# Both forms on the Members page have a `role` field, whose HTML ids must differ.
 _INVITATION_IDS = "invitation_%s"
-
+_EDITABLE = ("name", "description", "slug")
 _FILTERS = ("action", "user", "surface", "since", "until")
 
 
@@ -45,7 +48,7 @@ def new_brain(request: HttpRequest) -> HttpResponse:
 @in_brain
 def general(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
-    form = EditBrainForm(request.POST or None, initial=dict(describe_brain(actor.brain)))
+    form = EditBrainForm(request.POST or None, initial=model_to_dict(actor.brain, _EDITABLE))
     if form.is_valid() and (
         brain := submit(form, operations.UPDATE_BRAIN, actor, **form.cleaned_data)
     ):
@@ -59,7 +62,7 @@ def members(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = MemberForm(request.POST or None)
     if submit(form, operations.GRANT_ROLE, actor):
         return _after_role_change(request, actor, "Role granted.")
-    return _members_page(request, actor, form=form)
+    return _render_members(request, actor, form=form)
 
 
 @never_cache
@@ -68,8 +71,8 @@ def members(request: HttpRequest, actor: Actor) -> HttpResponse:
 def invite(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = InvitationForm(request.POST, auto_id=_INVITATION_IDS)
     if invited := submit(form, operations.CREATE_INVITATION, actor):
-        return _members_page(request, actor, invited=invited)
-    return _members_page(request, actor, invitation_form=form)
+        return _render_members(request, actor, invited=invited)
+    return _render_members(request, actor, invitation_form=form)
 
 
 @require_POST
@@ -80,18 +83,6 @@ def revoke_invitation(request: HttpRequest, actor: Actor, invitation_id: UUID) -
     return redirect("members", actor.brain.slug)
 
 
-def _members_page(request: HttpRequest, actor: Actor, **changed: Any) -> HttpResponse:
-    context: dict[str, Any] = {
-        "form": MemberForm(),
-        "invitation_form": InvitationForm(auto_id=_INVITATION_IDS),
-        "members": invoke(operations.LIST_MEMBERS, actor, {}).items,
-    }
-    if actor.can_manage:
-        context["invitations"] = invoke(operations.LIST_INVITATIONS, actor, {}).items
-        context["insiders_only"] = not may_invite_outsiders(actor.user)
-    return render(request, "brains/members.html", context | changed)
-
-
 @in_brain
 def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
@@ -99,7 +90,7 @@ def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
     if not any(naming.values()):
         return redirect("members", actor.brain.slug)
     holder = find_holder(parse(MemberInput, naming))
-    ways_in = other_ways_in(actor.brain, holder) if isinstance(holder, User) else []
+    ways_in = indirect_access(actor.brain, holder) if isinstance(holder, User) else []
     if not role_held(actor.brain, holder):
         messages.info(request, f"{holder} has no role of their own here any more.")
         return redirect("members", actor.brain.slug)
@@ -109,6 +100,18 @@ def remove_member(request: HttpRequest, actor: Actor) -> HttpResponse:
     invoke(operations.REVOKE_ROLE, actor, naming)
     rest = f" {holder} still has access {' and '.join(ways_in)}." if ways_in else ""
     return _after_role_change(request, actor, f"Role removed.{rest}")
+
+
+def _render_members(request: HttpRequest, actor: Actor, **changed: Any) -> HttpResponse:
+    context: dict[str, Any] = {
+        "form": MemberForm(),
+        "invitation_form": InvitationForm(auto_id=_INVITATION_IDS),
+        "members": invoke(operations.LIST_MEMBERS, actor, {}).items,
+    }
+    if actor.can_manage:
+        context["invitations"] = invoke(operations.LIST_INVITATIONS, actor, {}).items
+        context["insiders_only"] = not may_invite_outsiders(actor.user)
+    return render(request, "brains/members.html", context | changed)
 
 
 def _after_role_change(request: HttpRequest, actor: Actor, news: str) -> HttpResponse:
@@ -167,7 +170,7 @@ def keep_repository_apart(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def activity(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context: dict[str, object] = {"families": families(actor), "surfaces": list(Surface)}
+    context: dict[str, object] = {"families": action_families(actor), "surfaces": list(Surface)}
     try:
         filters = filters_from(request, *_FILTERS, "cursor")
         context["listing"] = invoke(LIST, actor, filters)
@@ -177,11 +180,11 @@ def activity(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @in_brain
-def export(request: HttpRequest, actor: Actor) -> HttpResponse:
+def export_activity(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = parse(Filters, filters_from(request, *_FILTERS))
     disposition = content_disposition_header(True, f"{actor.brain.slug}-activity.csv")
     return HttpResponse(
-        as_csv(all_events(actor, filters)),
+        as_csv(export_events(actor, filters)),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": disposition},
     )

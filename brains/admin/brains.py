@@ -1,13 +1,13 @@
-"""Brains and their roles."""
+"""Admin pages for Brains, their roles and their repositories."""
 
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, ForeignObjectRel, OuterRef, Q, QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html_join
+from django.utils.html import format_html
 
 from brains import operations
 from brains.access import actor_for_user, brains_at, visible_brains
@@ -15,8 +15,10 @@ from brains.admin.grants import GrantInline, edited_grants, warn_of_unmanaged
 from brains.core.admin import (
     Audited,
     BrainFilter,
+    ConditionFilter,
     ConsoleAdmin,
     InBrainAdmin,
+    NoAddOrDelete,
     annotation,
     count_of,
     link,
@@ -52,14 +54,9 @@ class GroupRoleInline(GrantInline):
     permission_label = "Role"
 
 
-class ManagerFilter(admin.SimpleListFilter):
+class ManagerFilter(ConditionFilter):
     title = parameter_name = "manager"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("yes", "Has one"), ("no", "Has none")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(is_managed=self.value() == "yes") if self.value() else queryset
+    conditions = {"yes": ("Has one", Q(is_managed=True)), "no": ("Has none", Q(is_managed=False))}
 
 
 class BrainForm(forms.ModelForm[Brain]):
@@ -99,20 +96,17 @@ class BrainAdmin(Audited):
 
     @admin.display(description="See also")
     def portal(self, brain: Brain) -> str:
-        links = [
-            link("Policies", "admin:memory_brainpolicies_change", brain.pk),
-            link("Erase text", "erase_text", brain.slug),
-        ]
-        return format_html_join(" · ", "{}", zip(links))
+        policies = link("Policies", "admin:memory_brainpolicies_change", brain.pk)
+        return format_html("{} · {}", policies, link("Erase text", "erase_text", brain.slug))
 
     def has_delete_permission(self, request: HttpRequest, obj: Brain | None = None) -> bool:
         return self.has_administer_permission(request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Only counts: the stock page would load every row, and name private sessions."""
+        """Show only counts. The stock page would load every row, and name private sessions."""
         brains = list(objs)
         counts = {}
-        for relation in self.opts.related_objects:
+        for relation in (f for f in self.opts.get_fields() if isinstance(f, ForeignObjectRel)):
             model: Any = relation.related_model
             rows = model._base_manager.filter(**{f"{relation.field.name}__in": brains})
             if count := rows.count():
@@ -192,20 +186,14 @@ class AliasInline(admin.TabularInline[RepositoryAlias, Repository]):
     extra = 0
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[RepositoryAlias]:
-        """Without the alias of its own key, a repository would be added again, and empty."""
+        """Hide the alias of its own key. Without that, the repository would be added anew."""
         return super().get_queryset(request).exclude(key=F("repository__key"))
 
 
 @admin.register(Repository)
-class RepositoryAdmin(Audited, InBrainAdmin):
+class RepositoryAdmin(NoAddOrDelete, Audited, InBrainAdmin):
     list_display = ["key", "brain", "created_at"]
     list_filter = [("brain", BrainFilter)]
     readonly_fields = ["key", "brain"]
     search_fields = ["key"]
     inlines = [AliasInline]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False

@@ -1,4 +1,4 @@
-"""Object permissions as inlines. Their rows are never saved: operations apply the difference."""
+"""Inlines for object permissions. Their rows are never saved: operations apply the changes."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class Grant(NamedTuple):
 
     @property
     def naming(self) -> dict[str, str]:
-        """The holder, as operations take it."""
+        """Return the `user` or `team` argument that names the holder in an operation."""
         holder = self.holder
         return {"user": holder.username} if isinstance(holder, User) else {"team": holder.name}
 
@@ -48,7 +48,7 @@ class GrantInline(admin.TabularInline[Any, Any]):
         return _PermissionField(choices.order_by("pk"), label=self.permission_label)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Whoever may edit the parent may try, and the operation decides."""
+        """Allow whoever may edit the parent. The operation then checks their rights."""
         return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -59,7 +59,7 @@ class GrantInline(admin.TabularInline[Any, Any]):
 
 
 def edited_grants(formsets: Iterable[Any]) -> tuple[list[Grant], list[Grant]]:
-    """What the forms add, and what they take away. A changed row does both."""
+    """Return the grants that the forms add, and those that they remove. An edit does both."""
     added, removed = [], []
     for formset in formsets:
         rows = formset.save(commit=False)

@@ -1,4 +1,4 @@
-"""Agents' tasks, the audit log and erasures."""
+"""Read-only admin pages for tasks, the audit log, erasures and tokens."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from brains.access import audit_events_visible_to
 from brains.activity import Summaries
 from brains.core.admin import (
     BrainFilter,
+    ConditionFilter,
     ConsoleAdmin,
     InBrainAdmin,
     ReadOnly,
@@ -19,14 +20,7 @@ from brains.core.admin import (
     badge,
 )
 from brains.core.portal import signed_in
-from brains.models import (
-    AuditEvent,
-    Role,
-    Task,
-    TaskScope,
-    Token,
-    Tombstone,
-)
+from brains.models import AuditEvent, Role, Task, TaskScope, Token, Tombstone
 
 
 class ScopeInline(ReadOnlyInline):
@@ -46,15 +40,12 @@ class TaskAdmin(ReadOnly, InBrainAdmin):
     inlines = [ScopeInline]
 
 
-class FlagFilter(admin.SimpleListFilter):
+class FlagFilter(ConditionFilter):
     title = parameter_name = "flag"
-    _FLAGS = {"self": Q(details__self_granted=True), "refused": Q(action__endswith=".refused")}
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("self", "Granted to oneself"), ("refused", "Refused")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(self._FLAGS.get(self.value() or "", Q()))
+    conditions = {
+        "self": ("Granted to oneself", Q(details__self_granted=True)),
+        "refused": ("Refused", Q(action__endswith=".refused")),
+    }
 
 
 class DateFilter(admin.DateFieldListFilter):
@@ -81,11 +72,11 @@ class AuditEventAdmin(ReadOnly, ConsoleAdmin):
     @admin.display(description="Details")
     def summary(self, event: AuditEvent) -> str:
         flag = badge("To oneself", "warn") if event.details.get("self_granted") else ""
-        return format_html(
-            "{} {}", flag, (getattr(event, "summaries", None) or Summaries()).of(event)
-        )
+        summaries = getattr(event, "summaries", None) or Summaries()
+        return format_html("{} {}", flag, summaries.of(event))
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
+        """Share one `Summaries` between the rows, so that names are loaded once."""
         listing, summaries = super().get_changelist_instance(request), Summaries()
         for event in listing.result_list:
             event.summaries = summaries

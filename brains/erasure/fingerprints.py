@@ -1,8 +1,8 @@
 """Finding an erased string again, without having kept it.
 
-A print holds the string's length, a rolling hash and a salted digest. The rolling hash picks
-candidates out of any amount of text in a few passes, and the digest decides. Prints are stored
-sealed, since whoever reads one can test guesses at it.
+A fingerprint holds the string's length, a rolling hash and a salted digest. The rolling hash picks
+candidates out of any amount of text in a few passes, and the digest decides. Fingerprints are
+stored encrypted, since whoever reads one can test guesses against it.
 """
 
 import hashlib
@@ -25,33 +25,34 @@ if TYPE_CHECKING:
     from numpy import uint32
     from numpy.typing import NDArray
 
-# Stored prints depend on these two. The base is odd, so that it has an inverse.
+# Stored fingerprints depend on these two. The base is odd, so that it has an inverse.
 _BASE = 0x9E3779B1
 _MODULUS = 2**32
 _BATCH_CHARACTERS = 250_000  # Its arrays fit in a processor's cache.
 _END_OF_CASED = 0x20000
+_EQUIVALENTS = {"\u1fd3": "\u0390", "\u1fe3": "\u03b0", "\ufb05": "\ufb06"}
 
 
-class TextPrint(BaseModel):
+class Fingerprint(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     length: int
     rolling_hash: int
     salt: str
     digest: str
-    # For a claim's words, the sources that lost them. Empty for a string erased everywhere.
+    # For a claim's quote, the sources that it was erased from. Empty if erased everywhere.
     sources: tuple[UUID, ...] = ()
 
 
-_PRINTS = TypeAdapter(list[TextPrint])
+_FINGERPRINTS = TypeAdapter(list[Fingerprint])
 
 
-def print_of(literal: str, sources: Iterable[UUID] = ()) -> TextPrint:
-    text, salt = _spaced(literal), secrets.token_hex(16)
+def print_of(literal: str, sources: Iterable[UUID] = ()) -> Fingerprint:
+    text, salt = _fold_spaces(literal), secrets.token_hex(16)
     rolling_hash = 0
     for character in reversed(text):
-        rolling_hash = (rolling_hash * _BASE + ord(_folded(character))) % _MODULUS
-    return TextPrint(
+        rolling_hash = (rolling_hash * _BASE + ord(_fold_case(character))) % _MODULUS
+    return Fingerprint(
         length=len(text),
         rolling_hash=rolling_hash,
         salt=salt,
@@ -60,26 +61,26 @@ def print_of(literal: str, sources: Iterable[UUID] = ()) -> TextPrint:
     )
 
 
-def seal_prints(prints: list[TextPrint]) -> str:
-    return seal(_PRINTS.dump_json(prints).decode()) if prints else ""
+def seal_prints(fingerprints: list[Fingerprint]) -> str:
+    return seal(_FINGERPRINTS.dump_json(fingerprints).decode()) if fingerprints else ""
 
 
-def unseal_prints(sealed: str) -> list[TextPrint]:
-    return _PRINTS.validate_json(unseal(sealed)) if sealed else []
+def unseal_prints(encrypted: str) -> list[Fingerprint]:
+    return _FINGERPRINTS.validate_json(unseal(encrypted)) if encrypted else []
 
 
-def recover(prints: Collection[TextPrint], texts: Iterable[str]) -> dict[TextPrint, str]:
-    """The string behind each print that occurs in the texts, as it is spelled there."""
-    found: dict[TextPrint, str] = {}
-    for batch in _batches(texts) if prints else ():
-        found |= _search(batch, [item for item in prints if item not in found])
-        if found.keys() >= set(prints):
+def recover(fingerprints: Collection[Fingerprint], texts: Iterable[str]) -> dict[Fingerprint, str]:
+    """Return the string behind each fingerprint that occurs in the texts, as spelled there."""
+    found: dict[Fingerprint, str] = {}
+    for batch in _batches(texts) if fingerprints else ():
+        found |= _search(batch, [item for item in fingerprints if item not in found])
+        if found.keys() >= set(fingerprints):
             break
     return found
 
 
 def texts_of(*querysets: QuerySet[Any]) -> Iterator[str]:
-    """Every string in these rows, those in lists and in JSON included."""
+    """Yield every string in these rows, including those in lists and in JSON."""
     kinds = (CharField, TextField, ArrayField, JSONField)
     for rows in querysets:
         if names := [f.name for f in rows.model._meta.concrete_fields if isinstance(f, kinds)]:
@@ -100,7 +101,7 @@ def strings_in(value: object) -> Iterator[str]:
                 yield from strings_in(json.loads(text))
 
 
-def _search(text: str, prints: Iterable[TextPrint]) -> dict[TextPrint, str]:
+def _search(text: str, fingerprints: Iterable[Fingerprint]) -> dict[Fingerprint, str]:
     import numpy as np
 
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
@@ -109,13 +110,13 @@ def _search(text: str, prints: Iterable[TextPrint]) -> dict[TextPrint, str]:
     np.cumsum(codes * _powers(_BASE, len(text)), dtype=np.uint32, out=sums[1:])
     inverses = _powers(pow(_BASE, -1, _MODULUS), len(text))
     by_length = defaultdict(list)
-    for item in prints:
+    for item in fingerprints:
         if item.length <= len(text):
             by_length[item.length].append(item)
     found = {}
-    for length, alike in by_length.items():
+    for length, group in by_length.items():
         hashes = (sums[length:] - sums[:-length]) * inverses[: len(sums) - length]
-        for item in alike:
+        for item in group:
             for start in np.flatnonzero(hashes == item.rolling_hash):
                 if _digest(item.salt, candidate := text[start : start + length]) == item.digest:
                     found[item] = candidate
@@ -124,10 +125,10 @@ def _search(text: str, prints: Iterable[TextPrint]) -> dict[TextPrint, str]:
 
 
 def _batches(texts: Iterable[str]) -> Iterator[str]:
-    """Joined by a line break, which no string has once its white space is folded."""
+    """Yield the texts in batches, joined by line breaks, so that no match spans two texts."""
     batch, size = [], 0
     for text in texts:
-        batch.append(_spaced(text))
+        batch.append(_fold_spaces(text))
         if (size := size + len(text) + 1) >= _BATCH_CHARACTERS:
             yield "\n".join(batch)
             batch, size = [], 0
@@ -146,23 +147,21 @@ def _powers(base: int, count: int) -> "NDArray[uint32]":
 def _folding_table() -> "NDArray[uint32]":
     import numpy as np
 
-    return np.array([ord(_folded(chr(code))) for code in range(_END_OF_CASED)], np.uint32)
+    return np.array([ord(_fold_case(chr(code))) for code in range(_END_OF_CASED)], np.uint32)
 
 
-def _folded(character: str) -> str:
-    """One character for all those that `re.IGNORECASE`, and so erasure, takes for it."""
+def _fold_case(character: str) -> str:
+    """Return the same character for all that `re.IGNORECASE`, and so erasure, treats alike."""
     upper = character.upper()
     if len(upper) == 1:
         return upper.lower()[0]
-    return {"\u1fd3": "\u0390", "\u1fe3": "\u03b0", "\ufb05": "\ufb06"}.get(
-        character, character.lower()
-    )
+    return _EQUIVALENTS.get(character, character.lower())
 
 
-def _spaced(text: str) -> str:
+def _fold_spaces(text: str) -> str:
     return " ".join(text.split())
 
 
 def _digest(salt: str, text: str) -> str:
-    folded = salt + "".join(map(_folded, text))
+    folded = salt + "".join(map(_fold_case, text))
     return hashlib.sha256(folded.encode(errors="surrogatepass")).hexdigest()

@@ -1,17 +1,12 @@
-"""Erasure overrides immutability. Each app has an eraser for its tables, listed in settings.
-
-Finding a literal string in rows, and blotting it out.
-
-A string is found in any case, however its white space was folded, and across a line break or a
-mark of emphasis, which a converted document may have in the middle of a key.
-"""
+"""Erasing content, even from otherwise immutable rows. Settings list each app's eraser."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -27,7 +22,7 @@ from django.utils.module_loading import import_string
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.erasure.fingerprints import TextPrint, seal_prints, strings_in
+from brains.erasure.fingerprints import Fingerprint, seal_prints, strings_in
 from brains.erasure.tables import Erasing, erasable_tables, tables
 from brains.models import AuditEvent, Brain, Device, StoredResult, TaskScope, Token, Tombstone
 
@@ -35,14 +30,14 @@ RowT = TypeVar("RowT", bound=Model)
 
 MARK = "[erased]"
 # A shorter string would be found in the end of one line and the start of the next by chance.
-_LEAST_TO_SPAN_LINES = 8
+_MIN_TO_SPAN_LINES = 8
 _INVISIBLE = "\u00ad\u200b"
 _NOISE = f" \t\r\n*~-\\{_INVISIBLE}"
 
 
 @dataclass
 class Erasure:
-    """What is to go. An eraser adds the ids of what goes with it, for the erasers after it."""
+    """What to erase. An eraser adds the ids of dependent rows, for the erasers after it."""
 
     brain: Brain
     kind: Tombstone.Kind
@@ -50,15 +45,15 @@ class Erasure:
     reworded: set[UUID] = field(default_factory=set)
     text: str = ""
     counts: Counter[str] = field(default_factory=Counter)
-    # Of a string's spellings, or the quotes that went with a claim. A replay is given them.
-    prints: list[TextPrint] = field(default_factory=list)
+    # Fingerprints of a string's spellings, or of a claim's quotes. A replay starts with them.
+    prints: list[Fingerprint] = field(default_factory=list)
     is_replay: bool = False
     # Format version 1 also erased a string from the personal claims that were learned here.
     spares_personal_claims: bool = True
 
 
 def erase(actor: Actor, erasure: Erasure, *, preview: bool) -> None:
-    """Erase a claim or a source. A preview is the real thing, rolled back."""
+    """Erase a claim or a source. A preview does the same, and rolls it back."""
     with transaction.atomic():
         run_erasers(actor, erasure)
         transaction.set_rollback(preview)
@@ -94,13 +89,13 @@ def leave_tombstone(erasure: Erasure, user: User, *, by_manager: bool) -> Tombst
 
 
 def lasting_key(row: Brain | User) -> str:
-    """Names it in every backup. In another installation, its id alone would name a stranger."""
+    """Return a key that names the row in every backup, and no row of another installation."""
     made_at = row.created_at if isinstance(row, Brain) else row.date_joined
     return f"{row.pk}@{made_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}"
 
 
 def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
-    """This app's eraser. It runs last, and takes the string from every table that still has it."""
+    """Erase this app's rows, then the string from any table that still has it. Runs last."""
     results = StoredResult.objects.annotate(text=Cast("result", TextField()))
     for erased_id in erasure.ids | erasure.reworded:
         # The row stays, so that a retry of its request cannot store the content again.
@@ -113,17 +108,17 @@ def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
     # A device that also serves another Brain is shown there too.
     elsewhere = Token.objects.exclude(brain=brain).values("device")
     redact_rows(Device.objects.filter(tokens__brain=brain).exclude(pk__in=elsewhere), literal)
-    _blot_out_scopes(brain, literal)
-    _blot_out_admin_history(brain, literal)
+    _redact_scopes(brain, literal)
+    _redact_admin_history(brain, literal)
     for table in erasable_tables():
         if table.erasing is Erasing.DELETE:
             delete_holding(table.rows_of(brain), literal)
         elif table.erasing is not Erasing.BY_ITS_APP:
-            rewrite = masked if table.erasing is Erasing.MASK else without
+            rewrite = mask_glob if table.erasing is Erasing.MASK else without
             redact_rows(table.rows_of(brain), literal, rewrite=rewrite)
 
 
-def _blot_out_scopes(brain: Brain, literal: str) -> None:
+def _redact_scopes(brain: Brain, literal: str) -> None:
     # A trigger refuses updates, so each is stored anew under its own id.
     scopes = delete_holding(TaskScope.objects.filter(task__brain=brain), literal)
     for scope in scopes:
@@ -132,8 +127,8 @@ def _blot_out_scopes(brain: Brain, literal: str) -> None:
     TaskScope.objects.bulk_create(scopes)
 
 
-def _blot_out_admin_history(brain: Brain, literal: str) -> None:
-    """The audit log knows which rows were the Brain's, even once they are deleted."""
+def _redact_admin_history(brain: Brain, literal: str) -> None:
+    """Redact admin's history of the Brain's rows. The audit log knows them even once deleted."""
     target = Concat("content_type__model", Value(":"), "object_id", output_field=CharField())
     own = AuditEvent.objects.filter(brain=brain).values("target")
     entries = LogEntry.objects.alias(target=target).filter(target__in=own)
@@ -142,7 +137,12 @@ def _blot_out_admin_history(brain: Brain, literal: str) -> None:
 
 @lru_cache(maxsize=16)
 def pattern_of(literal: str) -> re.Pattern[str]:
-    """Each gap is possessive and cannot take the character after it, so nothing backtracks."""
+    """Return a pattern that finds the string in any case and with any white space.
+
+    It also matches across a line break or a mark of emphasis, which a converted document may have
+    in the middle of a key.
+    """
+    # Each gap is possessive and cannot take the character after it, so nothing backtracks.
     text, parts = " ".join(literal.split()), list[str]()
     for before, character in zip(f"\0{text}", text, strict=False):
         marks = re.escape("".join(mark for mark in f"*~{_INVISIBLE}" if mark != character))
@@ -151,7 +151,7 @@ def pattern_of(literal: str) -> re.Pattern[str]:
             parts.append(rf"[{marks}]*+(?:\s{escaped})(?:[\s{marks}]{escaped})*+")
         elif parts and character != " ":
             line_break = rf"|{'' if character == '-' else '-?'}[ \t]*+\n\s*+"
-            parts.append(f"(?:[{marks}]{line_break * (len(text) >= _LEAST_TO_SPAN_LINES)})*+")
+            parts.append(f"(?:[{marks}]{line_break * (len(text) >= _MIN_TO_SPAN_LINES)})*+")
         parts.append("" if character == " " else re.escape(character))
     return re.compile("".join(parts), re.IGNORECASE)
 
@@ -160,7 +160,7 @@ def without(text: str, literal: str) -> str:
     return pattern_of(literal).sub(MARK, text)
 
 
-def masked(glob: str, literal: str) -> str:
+def mask_glob(glob: str, literal: str) -> str:
     """Return a glob that matches the same names, and spells only the string's two ends."""
 
     def mask(found: re.Match[str]) -> str:
@@ -198,7 +198,7 @@ def may_hold(text: Any, literal: str) -> Q:
 def holding(rows: QuerySet[RowT], literal: str, *fields: str) -> Iterator[RowT]:
     """Yield the rows that hold the string in these fields, or else in any that is erased."""
     fields = fields or tuple(tables()[rows.model].erased.split())
-    likely = Q.create([may_hold(Cast(F(name), TextField()), literal) for name in fields], Q.OR)
+    likely = reduce(or_, (may_hold(Cast(F(name), TextField()), literal) for name in fields))
     for row in rows.filter(likely).iterator(200):
         if any(matches_in(row, literal, *fields)):
             yield row
@@ -218,19 +218,19 @@ def redact_rows(
     for row in changed:
         for name in fields:
             value = rewritten(getattr(row, name), literal, rewrite)
-            setattr(row, name, _within_limit(value, row._meta.get_field(name)))
+            setattr(row, name, _truncate(value, row._meta.get_field(name)))
         row.save(update_fields=fields)
     return changed
 
 
 def delete_holding(rows: QuerySet[RowT], literal: str, *fields: str) -> list[RowT]:
-    doomed = list(holding(rows, literal, *fields))
-    rows.model._base_manager.filter(pk__in=[row.pk for row in doomed]).delete()
-    return doomed
+    found = list(holding(rows, literal, *fields))
+    rows.model._base_manager.filter(pk__in=[row.pk for row in found]).delete()
+    return found
 
 
-def _within_limit(value: Any, field: Any) -> Any:
-    """The mark may be longer than what it replaces."""
+def _truncate(value: Any, field: Any) -> Any:
+    """Cut a value to its field's length, since the mark may be longer than what it replaces."""
     if items := getattr(field, "base_field", None):
         return [item[: items.max_length] for item in value]
     return value[: field.max_length] if isinstance(value, str) else value

@@ -26,7 +26,7 @@ _LIBRARIES = ("django", "allauth", "guardian", "rest_framework")
 class Erasing(Enum):
     """What happens to a row that holds an erased string."""
 
-    BLOT = auto()  # The string becomes a mark.
+    REDACT = auto()  # The string becomes a mark.
     DELETE = auto()  # The row goes, since the text is its key.
     MASK = auto()  # The text is a glob that keeps files out, and must go on matching them.
     BY_ITS_APP = auto()
@@ -34,7 +34,7 @@ class Erasing(Enum):
 
 @dataclass(frozen=True)
 class Table:
-    """The three lists of columns are separated by spaces, and name each text column once."""
+    """A model's text columns. `erased`, `derived` and `kept` name each once, with spaces."""
 
     model: type[Model]
     # The lookup from a row to its Brain. None for the installation's own tables.
@@ -48,7 +48,7 @@ class Table:
     exported: bool = False
     # Those that an export leaves out, although it has the table.
     unexported: str = ""
-    erasing: Erasing = Erasing.BLOT
+    erasing: Erasing = Erasing.REDACT
     # Where an erasure's answer counts its rows. Without this, they are neither counted nor shown.
     counted_as: str = ""
     # The attribute of a row that is counted and linked to in its place.

@@ -1,3 +1,5 @@
+"""Devices, tokens, browser sessions, invitations and mappings of providers' groups."""
+
 import hashlib
 import uuid
 
@@ -107,7 +109,7 @@ class Invitation(models.Model):
 
 
 class GroupMapping(models.Model):
-    """Whoever a provider lists in one of its groups is a member of one of ours."""
+    """Makes the members of a provider's group members of a Django group."""
 
     # Not a foreign key, because a provider from the environment has no row.
     provider = models.CharField(max_length=200)

@@ -1,3 +1,5 @@
+"""Brains, and the roles, repositories and tasks in them."""
+
 import uuid
 
 from django.conf import settings
@@ -100,10 +102,11 @@ class Brain(models.Model):
 
     @property
     def name_and_address(self) -> str:
-        """For a choice among all Brains, whose names need not differ."""
+        """Return a label for a list of Brains, whose names need not be unique."""
         return f"{self.name} ({self.slug})"
 
     def answers_to(self, slug: str) -> bool:
+        """Return whether this is the Brain's slug, or once was."""
         return slug == self.slug or slug in self.former_slugs
 
     @property
@@ -139,7 +142,7 @@ class Repository(models.Model):
 
 
 class RepositoryAlias(models.Model):
-    """One identity of a repository. Its own key is an alias too, so one lookup finds any."""
+    """One name of a repository. Its own key is an alias too, so one lookup finds any name."""
 
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="+", editable=False)
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="aliases")

@@ -1,3 +1,5 @@
+"""Records of what has happened: audit events, results kept for retries, and tombstones."""
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -59,7 +61,7 @@ class StoredResult(models.Model):
 
 
 class Tombstone(models.Model):
-    """That something was erased, with enough to erase it again from a backup, and no content."""
+    """The record of an erasure. It holds no content, but enough to repeat it on a backup."""
 
     class Kind(models.TextChoices):
         CLAIM = "claim"
@@ -67,7 +69,7 @@ class Tombstone(models.Model):
         TEXT = "text"
         BRAIN = "brain"
 
-    # It outlives its Brain, and is carried into restored data that may lack its Brain or its user.
+    # Nullable, since it outlives its Brain and is copied into restored data that may lack it.
     brain = models.ForeignKey(Brain, models.SET_NULL, null=True, related_name="tombstones")
     brain_key = models.CharField(max_length=60, editable=False)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")

@@ -1,4 +1,4 @@
-"""What ends with a role, so that a new role later brings none of it back."""
+"""Accounts: the first administrator, two-factor resets, and ending access along with a role."""
 
 import secrets
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from django.utils.module_loading import import_string
 
 from brains import audit
 from brains.access import role_in
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.models import Brain
 
 DEFAULT_OWNER = "admin"
@@ -25,17 +25,16 @@ class Owner:
     generated_password: str | None = None
 
 
-def user_called(username: str) -> User | None:
-    """Case is ignored, as at sign-in, unless an account has exactly this name."""
-    namesakes = list(User.objects.filter(username__iexact=username).order_by("pk"))
-    exact = [user for user in namesakes if user.username == username]
-    return next(iter(exact or namesakes), None)
+def find_user(username: str) -> User | None:
+    """Return the user of this name. An exact match wins; otherwise case is ignored."""
+    users = User.objects.filter(username__iexact=username).order_by("pk")
+    return min(users, key=lambda user: user.username != username, default=None)
 
 
 @transaction.atomic
 def ensure_owner(username: str | None, password: str | None) -> Owner:
     """Create the first administrator, unless the installation already has one."""
-    advisory_lock("owner")
+    advisory_lock(Lock.OWNER)
     if existing := User.objects.filter(is_superuser=True).order_by("pk").first():
         return Owner(existing.username)
     generated = None if password else secrets.token_urlsafe(12)
@@ -49,7 +48,7 @@ def ensure_owner(username: str | None, password: str | None) -> Owner:
 
 @transaction.atomic
 def reset_two_factor(user: User, *, by: User | None = None) -> bool:
-    """For someone who has lost both their authenticator and their recovery codes."""
+    """Turn off a user's two-factor sign-in, and return whether it was on."""
     removed, _ = Authenticator.objects.filter(user=user).delete()
     if removed:
         audit.record_by(by, "two_factor.reset", user)
@@ -57,7 +56,7 @@ def reset_two_factor(user: User, *, by: User | None = None) -> bool:
 
 
 def record_joining(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
-    """A group carries roles and rights, so its members are audited like grants."""
+    """Log that a user has joined a group. A group carries roles, so joining is like a grant."""
     audit.record_by(by, "user.join_group", user, group=group_id, **details)
 
 
@@ -68,7 +67,10 @@ def settle_leaving(by: User | None, user: User, group_id: int, **details: audit.
 
 
 def end_lapsed_access(by: User | None, user: User, brains: Iterable[Brain]) -> None:
-    """End the user's tokens, invitations and rights in those Brains where they have no role."""
+    """End the user's tokens, invitations and rights in those Brains where they have no role.
+
+    They are revoked for good, so that a new role later brings none of them back.
+    """
     now = timezone.now()
     for brain in brains:
         if role_in(user, brain):
@@ -83,5 +85,6 @@ def end_lapsed_access(by: User | None, user: User, brains: Iterable[Brain]) -> N
 
 
 def end_rights(by: User | None, holder: User | Group, brain: Brain) -> None:
+    """Have each app that settings list remove the holder's rights in the Brain."""
     for ender in settings.ACCESS_ENDERS:
         import_string(ender)(by, holder, brain)

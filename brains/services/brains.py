@@ -1,3 +1,5 @@
+"""Creating, renaming and deleting Brains."""
+
 from itertools import count
 
 from django.contrib.auth.models import User
@@ -8,23 +10,22 @@ from guardian.shortcuts import assign_perm
 from brains import audit, schemas
 from brains.access import brains_at, visible_brains
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Conflict, Forbidden
 from brains.erasure.services import Erasure, leave_tombstone
 from brains.models import PERSONAL_SLUG, Brain, Role, Tombstone
-from brains.selectors import describe_brain
 
 
 def create_brain(actor: Actor, payload: schemas.CreateBrainInput) -> schemas.BrainOutput:
-    """Any signed-in person may make a Brain, and becomes its manager."""
-    advisory_lock("addresses")
+    """Create a Brain, with the actor as its manager. Any signed-in person may."""
+    advisory_lock(Lock.ADDRESSES)
     if visible_brains(actor.user).filter(owner=None, name__iexact=payload.name).exists():
         raise Conflict(f"You already have a Brain called '{payload.name}'. Choose another name.")
     slug = _free_slug(payload.name)
     brain = add_brain(slug=slug, name=payload.name, description=payload.description)
     assign_perm(Role.MANAGER.codename, actor.user, brain)
     audit.record(actor, "brain.create", brain)
-    return describe_brain(brain)
+    return schemas.BrainOutput.model_validate(brain)
 
 
 @transaction.atomic
@@ -49,15 +50,15 @@ def update_brain(actor: Actor, payload: schemas.UpdateBrainInput) -> schemas.Bra
     if changes:
         brain.save(update_fields=[*changes, "former_slugs"])
         audit.record(actor, "brain.update", brain, fields=", ".join(changes), **moved)
-    return describe_brain(brain)
+    return schemas.BrainOutput.model_validate(brain)
 
 
 @transaction.atomic
 def delete_brain(user: User, brain: Brain) -> None:
-    """Everything in it goes too, except its audit log and its tombstones."""
+    """Delete a Brain and everything in it, except its audit log and its tombstones."""
     if not user.is_superuser:
         raise Forbidden("Only a superuser may delete a Brain.")
-    if brain.owner_id is not None:
+    if brain.is_personal:
         raise Forbidden("A personal Brain cannot be deleted.")
     audit.record_in_admin(user, "brain.delete", brain, slug=brain.slug)
     leave_tombstone(Erasure(brain, Tombstone.Kind.BRAIN), user, by_manager=True)
@@ -65,13 +66,14 @@ def delete_brain(user: User, brain: Brain) -> None:
 
 
 def remove_brain(brain: Brain) -> None:
+    """Delete a Brain's rows, with no check of rights and no record."""
     # First, because their revisions protect the repositories that they name.
     brain.skills.all().delete()
     brain.delete()
 
 
 def _require_free(slug: str) -> None:
-    advisory_lock("addresses")
+    advisory_lock(Lock.ADDRESSES)
     if slug == PERSONAL_SLUG:
         raise Conflict("'Personal' names each user's own Brain. Choose another name.")
     if brains_at(slug).exists():

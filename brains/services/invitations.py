@@ -1,3 +1,5 @@
+"""Invitation links: creating, revoking and accepting them, and signing up through one."""
+
 import secrets
 from datetime import timedelta
 
@@ -10,10 +12,9 @@ from django.utils import timezone
 from brains import audit, schemas
 from brains.access import access_invitation, actor_for_user, role_in
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Conflict, Forbidden, NotFound
 from brains.models import Invitation, Role, Token
-from brains.selectors import describe_invitation
 from brains.services.members import require_shared, set_role
 from brains.sso import providers
 
@@ -38,13 +39,14 @@ def create_invitation(
     )
     audit.record(actor, "invitation.create", invitation, role=payload.role, days=payload.days)
     link = settings.PUBLIC_URL + reverse("join", args=[secret])
-    return schemas.NewInvitationOutput(**dict(describe_invitation(invitation)), link=link)
+    described = schemas.InvitationOutput.model_validate(invitation)
+    return schemas.NewInvitationOutput(**dict(described), link=link)
 
 
 def revoke_invitation(
     actor: Actor, payload: schemas.RevokeInvitationInput
 ) -> schemas.InvitationOutput:
-    advisory_lock("invitation", payload.id)
+    advisory_lock(Lock.INVITATION, payload.id)
     invitation = access_invitation(actor, payload.id)
     if invitation.accepted_by:
         raise Conflict(
@@ -55,7 +57,7 @@ def revoke_invitation(
         invitation.revoked_at = timezone.now()
         invitation.save(update_fields=["revoked_at"])
         audit.record(actor, "invitation.revoke", invitation)
-    return describe_invitation(invitation)
+    return schemas.InvitationOutput.model_validate(invitation)
 
 
 def require_open(invitation: Invitation) -> None:
@@ -67,21 +69,24 @@ def require_open(invitation: Invitation) -> None:
 
 
 def may_invite_outsiders(user: User) -> bool:
-    """Anyone can make a Brain and manage it, so a manager's word cannot lift a rule on sign-up."""
+    """Return whether the user's invitations override the limits on who may sign up.
+
+    Anyone can create a Brain and manage it, so being a manager is not enough.
+    """
     return user.is_superuser or not providers.is_sign_up_restricted()
 
 
-def adds_nothing(invitation: Invitation, user: User) -> bool:
+def already_has_role(invitation: Invitation, user: User) -> bool:
     held = role_in(user, invitation.brain)
     return held is not None and held.rank >= Role(invitation.role).rank
 
 
 @transaction.atomic
 def accept_invitation(invitation: Invitation, user: User) -> None:
-    """It never lowers a role, and someone who gains nothing leaves it unused."""
-    if adds_nothing(invitation, user):
+    """Give the user the invitation's role. If they have that or a higher one, leave it unused."""
+    if already_has_role(invitation, user):
         return
-    advisory_lock("invitation", invitation.pk)
+    advisory_lock(Lock.INVITATION, invitation.pk)
     invitation.refresh_from_db()
     require_open(invitation)
     invitation.accepted_by = user
@@ -93,7 +98,7 @@ def accept_invitation(invitation: Invitation, user: User) -> None:
 
 @transaction.atomic
 def sign_up(invitation: Invitation, username: str, password: str) -> User:
-    """Make a local account, which exists only if the invitation could be used."""
+    """Create a local account and accept the invitation, or do neither."""
     if settings.SSO_ONLY:
         raise Forbidden("This server takes no passwords. Use single sign-on.")
     if not may_invite_outsiders(invitation.created_by):
@@ -101,7 +106,7 @@ def sign_up(invitation: Invitation, username: str, password: str) -> User:
             "This server restricts who may sign up, so this invitation makes no local account. "
             "Sign in first, use single sign-on, or ask a superuser for an invitation."
         )
-    advisory_lock("identities")
+    advisory_lock(Lock.IDENTITIES)
     if User.objects.filter(username__iexact=username).exists():
         raise Conflict("That username is taken. Choose another.")
     user = User.objects.create_user(username, password=password)

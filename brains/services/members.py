@@ -1,4 +1,4 @@
-"""Which Brains have no manager, or would have none."""
+"""Granting and revoking roles, and finding the Brains that would be left without a manager."""
 
 from collections.abc import Iterable
 
@@ -9,11 +9,11 @@ from guardian.shortcuts import assign_perm, remove_perm
 from brains import audit, schemas
 from brains.access import role_in
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Conflict, Forbidden, NotFound
 from brains.models import Brain, GroupRole, Role, UserRole
 from brains.selectors import list_members
-from brains.services.accounts import end_lapsed_access, end_rights, user_called
+from brains.services.accounts import end_lapsed_access, end_rights, find_user
 
 
 def grant_role(actor: Actor, payload: schemas.GrantRoleInput) -> schemas.MembersOutput:
@@ -22,64 +22,6 @@ def grant_role(actor: Actor, payload: schemas.GrantRoleInput) -> schemas.Members
 
 def revoke_role(actor: Actor, payload: schemas.MemberInput) -> schemas.MembersOutput:
     return _change_role(actor, payload, None)
-
-
-def require_shared(brain: Brain) -> None:
-    if brain.is_personal:
-        raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
-
-
-def role_held(brain: Brain, holder: User | Group) -> Role | None:
-    """Return the holder's own role, which leaves out a user's teams."""
-    rows = brain.user_roles if isinstance(holder, User) else brain.group_roles
-    held = rows.filter(**audit_naming(holder)).values_list("permission__codename", flat=True)
-    return next(map(Role.from_codename, held), None)
-
-
-def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
-    require_shared(brain)
-    advisory_lock("roles", brain.pk)
-    for other in Role:
-        remove_perm(other.codename, holder, brain)
-    if role:
-        assign_perm(role.codename, holder, brain)
-
-
-def end_access(by: User | None, holder: User | Group, brain: Brain) -> None:
-    """Call it once the holder's role is gone."""
-    if isinstance(holder, Group):
-        end_rights(by, holder, brain)
-    for user in holder.user_set.all() if isinstance(holder, Group) else [holder]:
-        end_lapsed_access(by, user, [brain])
-
-
-def record_role_change(
-    actor: Actor, brain: Brain, holder: User | Group, role: Role | None, **details: audit.Detail
-) -> None:
-    action = "member.grant" if role else "member.revoke"
-    audit.record(actor, action, brain, role=role, **audit_naming(holder), **details)
-
-
-def find_holder(payload: schemas.MemberInput) -> User | Group:
-    if payload.user:
-        if user := user_called(payload.user):
-            return user
-        raise NotFound(
-            f"There is no user '{payload.user}'. Invite them, or ask an administrator to add them."
-        )
-    if team := Group.objects.filter(name=payload.team).first():
-        return team
-    raise NotFound(
-        f"There is no team '{payload.team}'. An administrator adds teams under Groups, in admin."
-    )
-
-
-def is_or_includes(holder: User | Group, user: User) -> bool:
-    return holder == user if isinstance(holder, User) else user.groups.contains(holder)
-
-
-def audit_naming(holder: User | Group) -> dict[str, int]:
-    return {"user" if isinstance(holder, User) else "group": holder.pk}
 
 
 def _change_role(
@@ -98,10 +40,73 @@ def _change_role(
     return list_members(actor, payload)
 
 
+def require_shared(brain: Brain) -> None:
+    if brain.is_personal:
+        raise Forbidden("A personal Brain cannot be shared. Create a Brain for the team instead.")
+
+
+def role_held(brain: Brain, holder: User | Group) -> Role | None:
+    """Return the holder's own role, which leaves out a user's teams."""
+    # Not guardian's `get_user_perms`, which hides the role of a deactivated user.
+    rows = brain.user_roles if isinstance(holder, User) else brain.group_roles
+    held = rows.filter(**audit_naming(holder)).values_list("permission__codename", flat=True)
+    return next(map(Role.from_codename, held), None)
+
+
+def set_role(brain: Brain, holder: User | Group, role: Role | None) -> None:
+    require_shared(brain)
+    advisory_lock(Lock.ROLES, brain.pk)
+    for other in Role:
+        remove_perm(other.codename, holder, brain)
+    if role:
+        assign_perm(role.codename, holder, brain)
+
+
+def end_access(by: User | None, holder: User | Group, brain: Brain) -> None:
+    """End the tokens and rights that depended on a role. Call it after removing the role."""
+    if isinstance(holder, Group):
+        end_rights(by, holder, brain)
+    for user in holder.user_set.all() if isinstance(holder, Group) else [holder]:
+        end_lapsed_access(by, user, [brain])
+
+
+def record_role_change(
+    actor: Actor, brain: Brain, holder: User | Group, role: Role | None, **details: audit.Detail
+) -> None:
+    action = "member.grant" if role else "member.revoke"
+    audit.record(actor, action, brain, role=role, **audit_naming(holder), **details)
+
+
+def find_holder(payload: schemas.MemberInput) -> User | Group:
+    if payload.user:
+        if user := find_user(payload.user):
+            return user
+        raise NotFound(
+            f"There is no user '{payload.user}'. Invite them, or ask an administrator to add them."
+        )
+    if team := Group.objects.filter(name=payload.team).first():
+        return team
+    raise NotFound(
+        f"There is no team '{payload.team}'. An administrator adds teams under Groups, in admin."
+    )
+
+
+def is_or_includes(holder: User | Group, user: User) -> bool:
+    return holder == user if isinstance(holder, User) else user.groups.contains(holder)
+
+
+def audit_naming(holder: User | Group) -> dict[str, int]:
+    """Return `{"user": id}` or `{"group": id}`, for an audit event or a filter."""
+    return {"user" if isinstance(holder, User) else "group": holder.pk}
+
+
 def unmanaged_brains(
     *, without_users: Iterable[User] = (), without_groups: Iterable[Group] = ()
 ) -> QuerySet[Brain]:
-    """A superuser counts only where they hold the role."""
+    """Return the shared Brains with no active manager, once these users and groups are gone.
+
+    A superuser counts only where they hold the role.
+    """
     staying = User.objects.filter(is_active=True).exclude(pk__in=[u.pk for u in without_users])
     groups = Group.objects.filter(user__in=staying).exclude(pk__in=[g.pk for g in without_groups])
     return Brain.objects.filter(owner=None).exclude(_managed_by(staying, groups))

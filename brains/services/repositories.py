@@ -1,4 +1,4 @@
-"""Knowing one repository by all its names, and merging two that turn out to be one."""
+"""Recognising a repository by any of its names, and merging or separating repositories."""
 
 import re
 from collections.abc import Sequence
@@ -9,18 +9,14 @@ from django.utils.module_loading import import_string
 from brains import audit, schemas
 from brains.access import access_repository
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid
-from brains.core.prepared import Prepared, many, one
 from brains.models import Brain, Repository, RepositoryAlias
 from brains.selectors import list_repositories
 
 _ROOT_COMMIT = "root:"
 # Pointing a clone of one of these at a new remote starts a project, and renames nothing.
 _TEMPLATE = re.compile(r"(?:template|starter|boilerplate|skeleton|scaffold)[^/]*$")
-_ALIASES = RepositoryAlias.objects.filter(brain=one("brain"), key__in=many("keys", "text"))
-_NAMED = Prepared(_ALIASES.values_list("repository"))
-_KNOWN = Prepared(_ALIASES.select_related("repository"))
 
 
 def register_repository(
@@ -33,12 +29,12 @@ def register_repository(
     if not key:
         return None
     names, root = {key, *aliases}, _root_among([key, *aliases])
-    known = _known(brain, list(names))
+    known = _repositories_by_name(brain, list(names))
     if known.keys() == names and (known[key].root_commit or not root):
         return known[key]
 
-    advisory_lock("repositories", brain.pk)
-    known = _known(brain, [*names, *formerly])
+    advisory_lock(Lock.REPOSITORIES, brain.pk)
+    known = _repositories_by_name(brain, [*names, *formerly])
     repository = _recognise(known, key, aliases, formerly) or Repository(brain=brain, key=key)
     if key not in known and (repository.key in formerly or _is_root(repository.key)):
         repository.key = key
@@ -52,8 +48,8 @@ def register_repository(
 
 
 def known_key(brain: Brain, key: str, aliases: Sequence[str], formerly: Sequence[str]) -> str:
-    """Return a name that finds the repository's knowledge, without adding any."""
-    known = _known(brain, [key, *aliases, *formerly])
+    """Return a name by which the Brain knows the repository, or else `key`. Store nothing."""
+    known = _repositories_by_name(brain, [key, *aliases, *formerly])
     repository = _recognise(known, key, aliases, formerly)
     return repository.key if repository and key not in known else key
 
@@ -66,13 +62,14 @@ def identify_repository(actor: Actor, payload: schemas.IdentifyInput) -> schemas
 
 
 def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
-    """The ids of those that the Brain already knows."""
-    return {pk for (pk,) in _NAMED.rows(brain=brain.pk, keys=list(keys))} if keys else set()
+    """Return the ids of the Brain's repositories that have one of these names."""
+    aliases = RepositoryAlias.objects.filter(brain=brain, key__in=keys)
+    return set(aliases.values_list("repository", flat=True))
 
 
 def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.RepositoriesOutput:
-    """Give one repository all that the other has, with its names. Each app moves its own rows."""
-    advisory_lock("repositories", actor.brain.pk)
+    """Move one repository's rows and names to another. Each app moves its own rows."""
+    advisory_lock(Lock.REPOSITORIES, actor.brain.pk)
     merged, kept = (access_repository(actor, key) for key in (payload.repository, payload.into))
     if merged == kept:
         raise Invalid("Those are two names of one repository already. Choose another.")
@@ -88,7 +85,7 @@ def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.Rep
 
 def keep_apart(actor: Actor, payload: schemas.RepositoryInput) -> schemas.RepositoriesOutput:
     """Stop offering to merge a repository. Given an alias, make that a repository of its own."""
-    advisory_lock("repositories", actor.brain.pk)
+    advisory_lock(Lock.REPOSITORIES, actor.brain.pk)
     repository = access_repository(actor, payload.repository)
     if repository.key != payload.repository:
         aliases = repository.aliases.filter(key=payload.repository)
@@ -100,15 +97,18 @@ def keep_apart(actor: Actor, payload: schemas.RepositoryInput) -> schemas.Reposi
     return list_repositories(actor, payload)
 
 
-def _known(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:
-    aliases = _KNOWN.instances(brain=brain.pk, keys=list(keys))
+def _repositories_by_name(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:
+    aliases = RepositoryAlias.objects.filter(brain=brain, key__in=keys).select_related("repository")
     return {alias.key: alias.repository for alias in aliases}
 
 
 def _recognise(
     known: dict[str, Repository], key: str, aliases: Sequence[str], formerly: Sequence[str]
 ) -> Repository | None:
-    """Forks and templates share root commits, so a root alone names only one with no remote."""
+    """Return the known repository that a checkout's names stand for, if there is one.
+
+    Forks and templates share root commits, so a root alone identifies only one with no remote.
+    """
     root = _root_among(aliases)
     same = [known[name] for name in (key, *aliases) if name in known and not _is_root(name)]
     # Only its present key: a second project from the same origin is not the first one's rename.

@@ -1,3 +1,5 @@
+"""Tasks and their scopes, opened by an operation or by a host's session."""
+
 import hashlib
 from collections.abc import Sequence
 
@@ -7,17 +9,9 @@ from brains import audit, schemas
 from brains.access import own_tasks
 from brains.core.actors import Actor
 from brains.core.errors import Conflict
-from brains.core.prepared import Prepared, one
 from brains.models import Task, TaskScope
-from brains.selectors import describe_scope, describe_task
+from brains.selectors import describe_task
 from brains.services.repositories import known_key
-
-_SESSION_SCOPE = Prepared(
-    TaskScope.objects.select_related("task")
-    .filter(task__brain=one("brain"), task__user=one("user"), task__session_key=one("key", "text"))
-    .exclude(task__session_key="")
-    .order_by("-number")[:1]
-)
 
 
 def start_task(actor: Actor, payload: schemas.StartTaskInput) -> schemas.TaskOutput:
@@ -43,7 +37,9 @@ def set_scope(actor: Actor, payload: schemas.SetScopeInput) -> schemas.TaskOutpu
 def pin_scope(actor: Actor, payload: schemas.TaskInput) -> schemas.PinOutput:
     task = _lock_open_task(actor)
     scope = task.scopes.latest("number")
-    return schemas.PinOutput(id=scope.pk, task=task.pk, scope=describe_scope(scope))
+    return schemas.PinOutput(
+        id=scope.pk, task=task.pk, scope=schemas.ScopeOutput.model_validate(scope)
+    )
 
 
 def close_task(actor: Actor, payload: schemas.TaskInput) -> schemas.TaskOutput:
@@ -71,13 +67,14 @@ def scope_of_session(
     formerly: Sequence[str] = (),
     environment: str | None = None,
 ) -> TaskScope:
-    """The current scope of a host session's task, which is opened on first sight.
+    """Return the current scope of a host session's task, opening the task if it is new.
 
     A session that moves to another repository gets a further task, so that what it learns there
     is filed there.
     """
     key = session_key(host, session, repository)
-    if scope := _SESSION_SCOPE.first(brain=actor.brain.pk, user=actor.user.pk, key=key):
+    scopes = TaskScope.objects.filter(task__brain=actor.brain, task__user=actor.user)
+    if scope := scopes.filter(task__session_key=key).select_related("task").last():
         return scope
     task, is_new = own_tasks(actor).get_or_create(
         brain=actor.brain, user=actor.user, session_key=key, defaults={"title": f"{host} session"}

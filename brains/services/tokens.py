@@ -1,3 +1,5 @@
+"""Issuing, renewing and revoking tokens."""
+
 import secrets
 from datetime import timedelta
 from itertools import count
@@ -12,7 +14,6 @@ from brains.core.actors import Actor
 from brains.core.errors import Forbidden
 from brains.core.schemas import Input
 from brains.models import Device, Token
-from brains.selectors import describe_token
 
 # The prefix lets redaction, ours and other scanners', recognise a leaked token.
 _PREFIX = "rcl_"
@@ -24,7 +25,7 @@ def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.New
 
 
 def device_called(user: User, name: str, key: str = "") -> Device:
-    """Return a new device, or the one that pairs again, whose claims and runner stay with it."""
+    """Return a new device, or the same one if it pairs again: it keeps its claims and runner."""
     if key and (known := user.devices.filter(key=key).first()):
         return known
     # It may have paired before it had a key.
@@ -41,7 +42,7 @@ def device_called(user: User, name: str, key: str = "") -> Device:
 def issue_token(
     actor: Actor, payload: schemas.CreateTokenInput, device: Device
 ) -> schemas.NewTokenOutput:
-    token, secret = _mint(
+    token, secret = _create(
         actor,
         device=device,
         brain=actor.brain,
@@ -60,7 +61,7 @@ def renew_token(actor: Actor, payload: Input) -> schemas.RenewedTokenOutput:
         raise Forbidden("A short-lived token cannot renew itself. Use the lasting one.")
     now = timezone.now()
     lasting.renewals.filter(expires_at__lt=now).delete()
-    _, secret = _mint(
+    _, secret = _create(
         actor,
         parent=lasting,
         device=lasting.device,
@@ -89,10 +90,10 @@ def _revoke(actor: Actor, token: Token) -> schemas.TokenOutput:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
         audit.record(actor, "token.revoke", token)
-    return describe_token(token)
+    return schemas.TokenOutput.model_validate(token)
 
 
-def _mint(actor: Actor, **fields: Any) -> tuple[Token, str]:
+def _create(actor: Actor, **fields: Any) -> tuple[Token, str]:
     secret = _PREFIX + secrets.token_urlsafe(32)
     token = Token.objects.create(user=actor.user, digest=Token.digest_of(secret), **fields)
     return token, secret

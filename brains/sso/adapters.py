@@ -1,9 +1,7 @@
-"""Where allauth asks the project for its decisions.
-
-Audits the changes that allauth's own pages make to an account.
-"""
+"""Allauth's adapters, and receivers that audit the changes that its pages make to accounts."""
 
 import logging
+from copy import copy
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -30,7 +28,7 @@ from brains.core.crypto import CannotUnseal, seal, unseal
 from brains.core.errors import Conflict, Unauthenticated
 from brains.core.portal import signed_in
 from brains.models import Invitation
-from brains.services.accounts import user_called
+from brains.services.accounts import find_user
 from brains.sso import identities, providers
 
 logger = logging.getLogger(__name__)
@@ -50,18 +48,20 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         # Someone who is signed in is only confirming a change to their account.
         if settings.SSO_ONLY and not request.user.is_authenticated:
             raise ValidationError("This server takes no passwords. Use single sign-on.")
-        super().pre_authenticate(request, **credentials)
-
-    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        # allauth's own key holds the Host header, so each of the server's names would count anew.
-        username = credentials.get("username", "")
-        # A new password starts a new count: the guesses were at the old one.
-        user = user_called(username)
-        password = salted_hmac("sign-in attempts", user.password).hexdigest() if user else ""
-        return f"password:{username.casefold()}:{password}"
+        # allauth counts failures by host and username. Each of our host names must share one count.
+        any_host = copy(request)
+        any_host.get_host = lambda: "recollect"  # type: ignore[method-assign]
+        super().pre_authenticate(any_host, username=_attempts_key(credentials.get("username", "")))
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("account")
+
+
+def _attempts_key(username: str) -> str:
+    """Return what failed sign-ins are counted under. A new password starts a new count."""
+    user = find_user(username)
+    password = salted_hmac("sign-in attempts", user.password).hexdigest() if user else ""
+    return f"{username.casefold()}:{password}"
 
 
 class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
@@ -82,7 +82,7 @@ class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         return providers.with_secret(providers.id_of(matches[0]) if matches else provider)
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        """Settle the account here, so that allauth's sign-up, which wants e-mail, never runs."""
+        """Find or create the account here, so that allauth's sign-up by e-mail never runs."""
         if sociallogin.state.get("process") == AuthProcess.CONNECT:
             if not request.user.is_authenticated:
                 raise Unauthenticated("You were signed out. Sign in, then link the provider.")
@@ -91,7 +91,7 @@ class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             raise ImmediateHttpResponse(redirect("account"))
         invited = (sociallogin.state.get("data") or {}).get("invitation")
         invitation = Invitation.objects.filter(pk=invited).first() if invited else None
-        sociallogin.user = identities.admit(sociallogin, invitation)
+        sociallogin.user = identities.find_or_create_user(sociallogin, invitation)
 
     def on_authentication_error(
         self,

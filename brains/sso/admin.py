@@ -1,3 +1,5 @@
+"""Admin pages for sign-in providers, group mappings, linked identities and invitations."""
+
 from typing import Any
 
 from allauth.mfa.models import Authenticator
@@ -18,7 +20,7 @@ from brains.core.portal import signed_in
 from brains.models import Brain, GroupMapping, Invitation, Role
 from brains.sso import environment, identities, providers
 from brains.sso.environment import BRANDS, OIDC
-from brains.sso.identities import release_if_unmapped
+from brains.sso.groups import release_if_unmapped
 
 
 class ProviderForm(forms.ModelForm[SocialApp]):
@@ -127,20 +129,12 @@ class GroupMappingForm(forms.ModelForm[GroupMapping]):
     )
 
 
-def redirect_uri_patterns() -> str:
-    accounts = f"{settings.PUBLIC_URL}/accounts"
-    return (
-        f"{accounts}/oidc/SHORT-NAME/callback/, {accounts}/github/callback/ "
-        f"or {accounts}/google/callback/"
-    )
-
-
 # allauth's own pages show client secrets, tokens and the seeds of second factors.
 admin.site.unregister([Authenticator, SocialAccount, SocialApp, SocialToken])
 
 
-class ForSuperusers(SuperusersOnly, Audited):
-    """Whoever can add a provider or a mapping can become any user, or join any group."""
+class SignInAdmin(SuperusersOnly, Audited):
+    """For superusers only: with a provider or a mapping, one can be any user, in any group."""
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
@@ -149,7 +143,7 @@ class ForSuperusers(SuperusersOnly, Audited):
 
 
 @admin.register(SocialApp)
-class ProviderAdmin(ForSuperusers):
+class ProviderAdmin(SignInAdmin):
     heading = "Sign-in providers"
     form = ProviderForm
     list_display = ["name", "kind", "domains", "redirect_uri"]
@@ -174,10 +168,14 @@ class ProviderAdmin(ForSuperusers):
 
     @admin.display(description="Redirect URI")
     def redirect_uri(self, app: SocialApp) -> str:
-        return providers.redirect_uri(app) if app.pk else redirect_uri_patterns()
+        if app.pk:
+            return providers.redirect_uri(app)
+        base = f"{settings.PUBLIC_URL}/accounts"
+        oidc = f"{base}/oidc/SHORT-NAME/callback/"
+        return f"{oidc}, {base}/github/callback/ or {base}/google/callback/"
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """No foreign key leads to what goes with a provider, so the stock page would miss it."""
+        """Add the identities and mappings that go too, which no foreign key leads to."""
         names, counts, lacking, protected = super().get_deleted_objects(objs, request)
         going = {providers.id_of(app) for app in objs} - set(providers.from_environment())
         stranded = identities.users_relying_on(going)
@@ -199,21 +197,20 @@ class ProviderAdmin(ForSuperusers):
         return names, counts, lacking, protected
 
     def delete_model(self, request: HttpRequest, obj: SocialApp) -> None:
-        """Or a later provider of the same short name would inherit these accounts."""
+        """Delete its identities too, or a later provider of this name would inherit them."""
         provider = providers.id_of(obj)
         if provider not in providers.from_environment():
             for identity in SocialAccount.objects.filter(provider=provider):
-                identities.forget(identity)
+                identities.delete_identity(identity)
             GroupMapping.objects.filter(provider=provider).delete()
         obj.delete()
 
 
 @admin.register(GroupMapping)
-class GroupMappingAdmin(ForSuperusers):
+class GroupMappingAdmin(SignInAdmin):
     form = GroupMappingForm
     list_display = ["provider_group", "provider", "group"]
     list_filter = ["provider"]
-    list_select_related = ["group"]
     search_fields = ["provider_group", "group__name"]
     autocomplete_fields = ["group"]
 
@@ -239,12 +236,11 @@ class GroupMappingAdmin(ForSuperusers):
 
 
 @admin.register(SocialAccount)
-class IdentityAdmin(ForSuperusers):
+class IdentityAdmin(SignInAdmin):
     heading = "Linked identities"
     list_display = ["user", "provider", "uid", "last_login"]
     fields = ["user", "provider", "uid", "date_joined", "last_login"]
     list_filter = ["provider"]
-    list_select_related = ["user"]
     search_fields = ["user__username", "user__email", "uid"]
 
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -254,7 +250,7 @@ class IdentityAdmin(ForSuperusers):
         return False
 
     def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
-        identities.forget(obj)
+        identities.delete_identity(obj)
 
 
 @admin.register(Invitation)
@@ -262,7 +258,6 @@ class InvitationAdmin(ReadOnly, InBrainAdmin):
     least_role = Role.MANAGER
     list_display = ["__str__", "label", "brain", "role", "state", "created_by", "accepted_by"]
     list_filter = ["role", ("brain", BrainFilter)]
-    list_select_related = ["brain", "created_by", "accepted_by"]
     search_fields = ["label", "created_by__username", "accepted_by__username"]
     actions = ["revoke"]
 

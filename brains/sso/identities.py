@@ -1,40 +1,32 @@
-"""Which account an identity at a provider belongs to, and who may have a new one.
-
-A provider's groups as Django groups. A group that no mapping names is never touched.
-"""
+"""Which account an identity at a provider belongs to, and who may have a new one."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
 from itertools import count
-from typing import Any
 from urllib.parse import urlsplit
 
 from allauth.account.models import EmailAddress
-from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
+from allauth.socialaccount.models import SocialAccount, SocialLogin
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 
 from brains import audit
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Conflict, Forbidden, NotFound
-from brains.models import AuditEvent, GroupMapping, Invitation
-from brains.services.accounts import record_joining, settle_leaving
+from brains.models import Invitation
 from brains.services.invitations import accept_invitation, may_invite_outsiders
-from brains.sso import providers
-from brains.sso.environment import DEFAULT_GROUPS_CLAIM
-from brains.sso.providers import configured, id_of
+from brains.sso import groups, providers
 
 
 @transaction.atomic
-def admit(login: SocialLogin, invitation: Invitation | None) -> User:
-    """Find or make the account of someone whom a provider has just vouched for."""
+def find_or_create_user(login: SocialLogin, invitation: Invitation | None) -> User:
+    """Return the account of someone whom a provider has just authenticated."""
     user = _linked_user(login) or _user_with_same_address(login) or _new_user(login, invitation)
     if not user.is_active:
         raise Forbidden("This account is deactivated. Ask whoever runs this server.")
-    _bring_up_to_date(user, login)
+    _save_identity(user, login)
     if invitation:
         accept_invitation(invitation, user)
     return user
@@ -42,34 +34,33 @@ def admit(login: SocialLogin, invitation: Invitation | None) -> User:
 
 @transaction.atomic
 def link(user: User, login: SocialLogin) -> None:
-    """The person has proved both sides by signing in to each, so no address is compared."""
+    """Link an identity to the user. They have signed in to both, so no address is compared."""
     name = login.provider.app.name
     owner = _linked_user(login)
     if owner and owner != user:
         raise Conflict(f"That identity at {name} is already linked to another account.")
     if owner is None and _has_identity_at(user, login):
         raise Conflict(f"Your account has another identity at {name}. Unlink that one first.")
-    _bring_up_to_date(user, login)
+    _save_identity(user, login)
 
 
 @transaction.atomic
 def unlink(user: User, provider: str) -> None:
-    advisory_lock("identities")
-    apps = providers.configured()
-    identities = SocialAccount.objects.filter(user=user, provider__in=apps)
+    advisory_lock(Lock.IDENTITIES)
+    identities = SocialAccount.objects.filter(user=user, provider__in=providers.configured())
     identity = identities.filter(provider=provider).first()
     if identity is None:
         raise NotFound("That provider is not linked to your account.")
     if not can_use_password(user) and not identities.exclude(pk=identity.pk).exists():
         raise Conflict("That is your only way to sign in. Link another provider first.")
     audit.record_in_admin(user, "identity.unlink", user, provider=provider)
-    forget(identity)
+    delete_identity(identity)
 
 
-def forget(identity: SocialAccount) -> None:
-    """What the provider vouched for goes with it, as no later sign-in could take it back."""
+def delete_identity(identity: SocialAccount) -> None:
+    """Delete an identity, and the groups and addresses that no sign-in will now update."""
     if app := providers.configured().get(identity.provider):
-        sync_groups(identity.user, app, set())
+        groups.sync(identity.user, app, set())
     identity.delete()
     if not SocialAccount.objects.filter(user=identity.user).exists():
         EmailAddress.objects.filter(user=identity.user).delete()
@@ -80,7 +71,7 @@ def can_use_password(user: User) -> bool:
 
 
 def users_relying_on(going: set[str]) -> QuerySet[User]:
-    """The active accounts that could not sign in without these providers."""
+    """Return the active accounts that could not sign in without these providers."""
     linked = SocialAccount.objects.values("user")
     users = User.objects.filter(is_active=True, pk__in=linked.filter(provider__in=going))
     users = users.exclude(pk__in=linked.filter(provider__in=set(providers.configured()) - going))
@@ -91,7 +82,7 @@ def users_relying_on(going: set[str]) -> QuerySet[User]:
 
 def _linked_user(login: SocialLogin) -> User | None:
     # Two first sign-ins at once must not make two accounts.
-    advisory_lock("identities")
+    advisory_lock(Lock.IDENTITIES)
     key = {"provider": login.account.provider, "uid": login.account.uid}
     if identity := SocialAccount.objects.filter(**key).first():
         identity.extra_data = login.account.extra_data
@@ -112,7 +103,10 @@ def _verified_addresses(login: SocialLogin) -> list[str]:
 
 
 def _is_private_google_account(login: SocialLogin) -> bool:
-    """Anyone can make one with a company's address, and keep it after they leave the company."""
+    """Return whether this is a Google account outside any Workspace.
+
+    Anyone can make one with a company's address, and keep it after they leave the company.
+    """
     claims = login.account.extra_data
     parts = [claims, claims.get("userinfo") or {}, claims.get("id_token") or {}]
     issuer = urlsplit(login.provider.app.settings.get("server_url", "")).hostname
@@ -173,21 +167,18 @@ def _free_username(wanted: str) -> str:
     return next(c for c in candidates if not User.objects.filter(username__iexact=c).exists())
 
 
-def _bring_up_to_date(user: User, login: SocialLogin) -> None:
+def _save_identity(user: User, login: SocialLogin) -> None:
     identity, app = login.account, login.provider.app
     if identity.pk is None:
         audit.record_in_admin(user, "identity.link", user, provider=identity.provider)
     identity.user = user
     identity.save()
-    _note_addresses(user, _verified_addresses(login))
-    if has_too_many_groups(app, identity.extra_data):
-        audit.record_by_server(None, "user.groups_unknown", user, provider=identity.provider)
-    else:
-        sync_groups(user, app, claimed_groups(app, identity.extra_data))
+    _save_addresses(user, _verified_addresses(login))
+    groups.sync_from_claims(user, app, identity.extra_data)
 
 
-def _note_addresses(user: User, verified: list[str]) -> None:
-    """Only the latest provider's are kept, so an address that was given up links nobody."""
+def _save_addresses(user: User, verified: list[str]) -> None:
+    """Replace the user's addresses with these, so that one that was given up links nobody."""
     if not verified:
         return
     EmailAddress.objects.filter(user=user).exclude(email__in=verified, verified=True).delete()
@@ -196,82 +187,3 @@ def _note_addresses(user: User, verified: list[str]) -> None:
     if user.email != verified[0]:
         user.email = verified[0]
         user.save(update_fields=["email"])
-
-
-def claimed_groups(app: SocialApp, answer: Mapping[str, Any]) -> set[str]:
-    """A missing claim means no groups: many providers leave an empty one out."""
-    claim = _groups_claim(app)
-    groups: set[str] = set()
-    for part in ("userinfo", "id_token"):
-        value = _look_up(answer.get(part) or {}, claim)
-        listed = value if isinstance(value, list | dict) else [value]
-        groups.update(str(name) for name in listed if isinstance(name, str | int))
-    return groups
-
-
-def has_too_many_groups(app: SocialApp, answer: Mapping[str, Any]) -> bool:
-    """Whether the provider left the claim out for its size, as Entra does beyond 200 groups."""
-    claim = _groups_claim(app)
-    parts = [answer.get(part) or {} for part in ("userinfo", "id_token")]
-    return not claimed_groups(app, answer) and any(
-        claim in (part.get("_claim_names") or {}) or (claim == "groups" and part.get("hasgroups"))
-        for part in parts
-    )
-
-
-def sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
-    mappings = _mappings(app)
-    due = {group for theirs, group in mappings if theirs in claimed}
-    held = set(user.groups.filter(pk__in=[group.pk for _, group in mappings]))
-    for group in due - held:
-        user.groups.add(group)
-        rows = group.mappings.filter(provider=id_of(app), provider_group__in=claimed)
-        is_own = _has_edited(user, rows)
-        record_joining(None, user, group.pk, provider=id_of(app), self_granted=is_own)
-    for group in held - due:
-        user.groups.remove(group)
-        settle_leaving(None, user, group.pk, provider=id_of(app))
-
-
-@transaction.atomic
-def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
-    """Remove a provider's users from a group that it has ceased to map, as no sign-in would."""
-    # A sign-in that read the old mapping must not add its user afterwards.
-    advisory_lock("identities")
-    app = configured().get(provider)
-    by_environment = [ours for _, ours in app.settings.get("group_map", [])] if app else []
-    if group.name in by_environment or group.mappings.filter(provider=provider).exists():
-        return 0
-    members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
-    for user in members:
-        user.groups.remove(group)
-        settle_leaving(by, user, group.pk, provider=provider)
-    return len(members)
-
-
-def _groups_claim(app: SocialApp) -> str:
-    return app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
-
-
-def _has_edited(user: User, mappings: Iterable[GroupMapping]) -> bool:
-    """Whoever maps a group of their own at the provider has given themselves ours."""
-    targets = [f"groupmapping:{mapping.pk}" for mapping in mappings]
-    return AuditEvent.objects.filter(user=user, target__in=targets).exists()
-
-
-def _mappings(app: SocialApp) -> list[tuple[str, Group]]:
-    rows = GroupMapping.objects.filter(provider=id_of(app)).select_related("group")
-    return [(row.provider_group, row.group) for row in rows] + [
-        (theirs, Group.objects.get_or_create(name=ours)[0])
-        for theirs, ours in app.settings.get("group_map", [])
-    ]
-
-
-def _look_up(claims: Any, name: str) -> Any:
-    """A claim's own name may hold dots, as a URL does. Otherwise they lead into nested claims."""
-    if not isinstance(claims, dict):
-        return None
-    if name in claims or "." not in name:
-        return claims.get(name)
-    outer, inner = name.split(".", 1)
-    return _look_up(claims.get(outer), inner)

@@ -10,7 +10,7 @@ from brains.sso.environment import OIDC
 
 
 def id_of(app: SocialApp) -> str:
-    """As allauth names the provider on a linked identity."""
+    """Return the id by which allauth names the provider on a linked identity."""
     return str(app.provider_id or app.provider)
 
 
@@ -34,10 +34,10 @@ def with_secret(provider: str) -> SocialApp:
     app = configured().get(provider)
     if app is None:
         raise NotFound("This server has no such sign-in provider.")
-    # In the settings, because a sealed secret can outgrow allauth's column.
-    if sealed := app.settings.get("sealed_secret"):
+    # In the settings, because an encrypted secret can outgrow allauth's column.
+    if encrypted := app.settings.get("sealed_secret"):
         try:
-            app.secret = unseal(sealed)
+            app.secret = unseal(encrypted)
         except CannotUnseal:
             raise Conflict(
                 f"The client secret of {app.name} was stored under another secret key. "
@@ -51,7 +51,7 @@ def allowed_domains(app: SocialApp) -> list[str]:
 
 
 def is_sign_up_restricted() -> bool:
-    """Whether an administrator has said who belongs here, by domain or by refusing passwords."""
+    """Return whether an administrator has limited sign-up, by domain or by refusing passwords."""
     if settings.SSO_ONLY or settings.SSO_ALLOWED_DOMAINS:
         return True
     return any(map(allowed_domains, configured().values()))

@@ -1,4 +1,4 @@
-"""The session engine. It notes each session's user, for the trigger that ends their access."""
+"""The session engine. It stores each session's user, for the trigger that signs them out."""
 
 from typing import Any
 

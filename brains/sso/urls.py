@@ -9,7 +9,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from brains.sso import views
-from brains.sso.views import explaining_failure, join
+from brains.sso.views import render_failures
 
 _TO_ACCOUNT = RedirectView.as_view(pattern_name="account")
 
@@ -19,7 +19,7 @@ urlpatterns = [
     path("logout/", account.logout, name="account_logout"),
     path("signup/", account.signup, name="account_signup"),
     path("inactive/", account.account_inactive, name="account_inactive"),
-    path("join/<slug:secret>/", join, name="join"),
+    path("join/<slug:secret>/", views.join, name="join"),
     path("confirm/", account.reauthenticate, name="account_reauthenticate"),
     path("password/change/", account.password_change, name="account_change_password"),
     # With a password of their own, someone whom the provider has let go could still sign in.
@@ -32,11 +32,11 @@ urlpatterns = [
     path("providers/<slug:provider>/start/", views.start, name="start_sign_in"),
     path("providers/<slug:provider>/link/", views.link, name="link_provider"),
     path("providers/<slug:provider>/unlink/", views.unlink, name="unlink_provider"),
-    path("github/callback/", explaining_failure(github.oauth2_callback), name="github_callback"),
-    path("google/callback/", explaining_failure(google.oauth2_callback), name="google_callback"),
+    path("github/callback/", render_failures(github.oauth2_callback), name="github_callback"),
+    path("google/callback/", render_failures(google.oauth2_callback), name="google_callback"),
     path(
         "oidc/<slug:provider_id>/callback/",
-        explaining_failure(oidc.callback),
+        render_failures(oidc.callback),
         name="openid_connect_callback",
     ),
 ]

@@ -1,4 +1,4 @@
-"""The page that an invitation's link opens."""
+"""The pages for signing in, for a user's own account and for accepting an invitation."""
 
 import logging
 from collections.abc import Callable
@@ -28,7 +28,7 @@ from requests import RequestException
 from brains.access import access_invitation_by_link
 from brains.core.errors import Conflict, DomainError
 from brains.core.portal import signed_in
-from brains.forms import NewcomerForm
+from brains.forms import SignUpForm
 from brains.models import Invitation
 from brains.services import invitations
 from brains.sso import identities, providers
@@ -36,12 +36,8 @@ from brains.sso import identities, providers
 logger = logging.getLogger(__name__)
 
 
-def ways_in() -> dict[str, Any]:
-    return {"providers": providers.names(), "sso_only": settings.SSO_ONLY}
-
-
-def explaining_failure(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For the views on the way in, whose visitors may have no Brains to go back to."""
+def render_failures(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Decorate a sign-in view to show its errors on a page that needs no account."""
 
     @wraps(view)
     def explain(request: HttpRequest, **parts: Any) -> HttpResponse:
@@ -51,28 +47,16 @@ def explaining_failure(view: Callable[..., HttpResponse]) -> Callable[..., HttpR
             reason, status = error.message, error.status
         except RequestException as error:
             logger.warning("A sign-in provider did not answer: %r", error)
-            reason, status = (
-                "The provider did not answer as it should. The server's log says why.",
-                502,
-            )
+            reason = "The provider did not answer as it should. The server's log says why."
+            status = 502
         return render(request, "account/refused.html", {"reason": reason}, status=status)
 
     return explain
 
 
-def leave_for(request: HttpRequest, provider: str, process: str, **state: Any) -> HttpResponse:
-    chosen = providers.with_secret(provider).get_provider(request)
-    try:
-        response: HttpResponse = chosen.redirect(request, process, **state)
-    except (AttributeError, KeyError, TypeError) as error:
-        logger.warning("The discovery document of %s is incomplete: %r", provider, error)
-        raise RequestException("Its discovery document lacks the endpoints.") from error
-    return response
-
-
 class SignInView(LoginView):  # type: ignore[misc]
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return {**super().get_context_data(**context), **ways_in()}
+        return {**super().get_context_data(**context), **_sign_in_options()}
 
 
 @login_not_required
@@ -86,19 +70,21 @@ def ask_for_code(request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 @require_POST
-@explaining_failure
+@render_failures
 def start(request: HttpRequest, provider: str) -> HttpResponse:
-    return leave_for(request, provider, AuthProcess.LOGIN, next_url=get_next_redirect_url(request))
+    return _redirect_to_provider(
+        request, provider, AuthProcess.LOGIN, next_url=get_next_redirect_url(request)
+    )
 
 
 @require_POST
-@explaining_failure
+@render_failures
 def link(request: HttpRequest, provider: str) -> HttpResponse:
-    return leave_for(request, provider, AuthProcess.CONNECT)
+    return _redirect_to_provider(request, provider, AuthProcess.CONNECT)
 
 
 @require_POST
-@explaining_failure
+@render_failures
 def unlink(request: HttpRequest, provider: str) -> HttpResponse:
     identities.unlink(signed_in(request), provider)
     messages.success(request, "Provider unlinked.")
@@ -124,12 +110,12 @@ def account(request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 @never_cache
-@explaining_failure
+@render_failures
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only a POST uses the link up, because chat programs fetch links to preview them."""
+    """Show an invitation. Only a POST accepts it, since chat programs preview links."""
     invitation = access_invitation_by_link(secret)
     home = invitation.brain.get_absolute_url()
-    if response := _if_just_accepted(request, invitation):
+    if response := _repeat_acceptance(request, invitation):
         return response
     invitations.require_open(invitation)
     if request.user.is_authenticated:
@@ -137,12 +123,12 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             invitations.accept_invitation(invitation, request.user)
             messages.success(request, f"Welcome to {invitation.brain.name}.")
             return redirect(home)
-        is_member = invitations.adds_nothing(invitation, request.user)
-        return _page(request, invitation, is_member=is_member)
+        is_member = invitations.already_has_role(invitation, request.user)
+        return _render_invitation(request, invitation, is_member=is_member)
     if provider := request.POST.get("provider"):
         held = {"invitation": str(invitation.pk)}
-        return leave_for(request, provider, AuthProcess.LOGIN, next_url=home, data=held)
-    form = NewcomerForm(request.POST or None)
+        return _redirect_to_provider(request, provider, AuthProcess.LOGIN, next_url=home, data=held)
+    form = SignUpForm(request.POST or None)
     if form.is_valid():
         typed = form.cleaned_data
         try:
@@ -151,16 +137,17 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             form.add_error(None, error.message)
         else:
             return _sign_in(request, user, invitation)
-    # The twin of this request may have won the race just now.
-    if form.is_bound and (
-        response := _if_just_accepted(request, access_invitation_by_link(secret))
-    ):
-        return response
+    if form.is_bound:  # The other half of a double click may have just accepted it.
+        invitation.refresh_from_db()
+        if response := _repeat_acceptance(request, invitation):
+            return response
     insiders_only = not invitations.may_invite_outsiders(invitation.created_by)
-    return _page(request, invitation, form=form, insiders_only=insiders_only, **ways_in())
+    return _render_invitation(
+        request, invitation, form=form, insiders_only=insiders_only, **_sign_in_options()
+    )
 
 
-def _if_just_accepted(request: HttpRequest, invitation: Invitation) -> HttpResponse | None:
+def _repeat_acceptance(request: HttpRequest, invitation: Invitation) -> HttpResponse | None:
     """Answer a double click, a reload or Back as the first request was answered."""
     if (user := invitation.accepted_by) is None:
         return None
@@ -170,8 +157,8 @@ def _if_just_accepted(request: HttpRequest, invitation: Invitation) -> HttpRespo
     if typed["username"] == user.username and typed["password"]:
         # As at the sign-in page, with its limit on attempts.
         with suppress(ValidationError):
-            if signed_in := get_adapter(request).authenticate(request, **typed):
-                return _sign_in(request, signed_in, invitation)
+            if verified := get_adapter(request).authenticate(request, **typed):
+                return _sign_in(request, verified, invitation)
     return None
 
 
@@ -181,5 +168,23 @@ def _sign_in(request: HttpRequest, user: User, invitation: Invitation) -> HttpRe
     return response
 
 
-def _page(request: HttpRequest, invitation: Invitation, **context: object) -> HttpResponse:
+def _render_invitation(
+    request: HttpRequest, invitation: Invitation, **context: object
+) -> HttpResponse:
     return render(request, "brains/invitation.html", {"invitation": invitation, **context})
+
+
+def _redirect_to_provider(
+    request: HttpRequest, provider: str, process: str, **state: Any
+) -> HttpResponse:
+    chosen = providers.with_secret(provider).get_provider(request)
+    try:
+        response: HttpResponse = chosen.redirect(request, process, **state)
+    except (AttributeError, KeyError, TypeError) as error:
+        logger.warning("The discovery document of %s is incomplete: %r", provider, error)
+        raise RequestException("Its discovery document lacks the endpoints.") from error
+    return response
+
+
+def _sign_in_options() -> dict[str, Any]:
+    return {"providers": providers.names(), "sso_only": settings.SSO_ONLY}

@@ -1,3 +1,5 @@
+"""Filters that every template has, without loading them."""
+
 import json
 import re
 from collections.abc import Mapping
@@ -18,7 +20,7 @@ _CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
 
 @register.filter
 def ago(moment: datetime | None) -> str:
-    """A relative time, with the exact one on hover."""
+    """Render a relative time, with the exact one on hover."""
     if moment is None:
         return "never"
     age = timezone.now() - moment
@@ -34,7 +36,7 @@ def ago(moment: datetime | None) -> str:
 
 @register.filter
 def with_code(text: str) -> SafeString:
-    """Escaped text in which `backticks` become code."""
+    """Escape text, and render what is in `backticks` as code."""
     parts, position = [], 0
     for span in _CODE_SPAN.finditer(text):
         code = format_html("<code>{}</code>", span[1] or span[2])
@@ -50,24 +52,24 @@ def lines(text: str) -> list[str]:
 
 @register.filter
 def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
-    """In a template, `mapping.items` would find a user's key of that name first."""
+    """Return a mapping's items. In a template, `mapping.items` would find a key "items" first."""
     return list(mapping.items())
 
 
 @register.filter
 def as_json(value: object) -> str:
-    """Escaped to ASCII, so that invisible characters show."""
+    """Render JSON escaped to ASCII, so that invisible characters show."""
     return json.dumps(value, indent=2)
 
 
 @register.filter
 def page_of(target: str, slug: str) -> str:
-    """Where an audit event's target is shown, if it has a page that is named by its id."""
+    """Return the URL of an audit event's target, or "" if it has no page."""
     kind, _, key = target.partition(":")
     return reverse(_PAGES[kind], args=[slug, key]) if kind in _PAGES else ""
 
 
 @register.filter
 def local(url: str) -> str:
-    """One of our own absolute links as a path, which works under any of the server's names."""
+    """Cut one of our absolute URLs to its path, which works under any of the server's names."""
     return "/" + url.split("/", 3)[3]

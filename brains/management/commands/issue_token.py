@@ -10,7 +10,7 @@ from brains.access import actor_for_user, personal_brain_of, role_in
 from brains.core.actors import Surface
 from brains.models import PERSONAL_SLUG, Brain, Role, Token
 from brains.schemas import CreateTokenInput
-from brains.services.accounts import user_called
+from brains.services.accounts import find_user
 from brains.services.brains import add_brain
 from brains.services.members import set_role
 from brains.services.tokens import device_called, issue_token
@@ -29,8 +29,8 @@ class Command(BaseCommand):
     @transaction.atomic
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            user = _find_user(options["user"], create=options["create"])
-            brain, is_new = _find_brain(user, options["brain"], create=options["create"])
+            user = _get_or_create_user(options["user"], create=options["create"])
+            brain, is_new = _get_or_create_brain(user, options["brain"], create=options["create"])
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
 
@@ -51,8 +51,8 @@ class Command(BaseCommand):
         self.stdout.write(issue_token(actor, request, device_called(user, request.name)).token)
 
 
-def _find_user(username: str, *, create: bool) -> User:
-    if user := user_called(username):
+def _get_or_create_user(username: str, *, create: bool) -> User:
+    if user := find_user(username):
         if not user.is_active:
             raise CommandError(f"{username} is deactivated. Activate the account in admin first.")
         return user
@@ -66,7 +66,7 @@ def _find_user(username: str, *, create: bool) -> User:
     return user
 
 
-def _find_brain(user: User, slug: str, *, create: bool) -> tuple[Brain, bool]:
+def _get_or_create_brain(user: User, slug: str, *, create: bool) -> tuple[Brain, bool]:
     if slug == PERSONAL_SLUG:
         return personal_brain_of(user), False
     if brain := Brain.objects.filter(slug=slug).first():

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from brains.services.accounts import reset_two_factor, user_called
+from brains.services.accounts import find_user, reset_two_factor
 
 
 class Command(BaseCommand):
@@ -12,7 +12,7 @@ class Command(BaseCommand):
         parser.add_argument("username")
 
     def handle(self, *args: Any, username: str, **options: Any) -> None:
-        user = user_called(username)
+        user = find_user(username)
         if user is None:
             raise CommandError(f"There is no user '{username}'.")
         news = "is now off" if reset_two_factor(user) else "was not on"
