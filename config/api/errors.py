@@ -1,4 +1,4 @@
-"""Telling a database that cannot serve from a fault of ours, and not waiting for it twice."""
+"""Turns errors into API responses, and recognises a database outage so as to answer 503."""
 
 import sys
 import threading
@@ -28,32 +28,7 @@ _PROBE_SECONDS = 2
 # 25006 is a read-only database, as during a failover.
 _CANNOT_SERVE = ("08", "53", "57", "58", "25006")
 
-_suspected = threading.Event()
-
-
-def error_body(code: str, message: str) -> dict[str, Any]:
-    return {"error": {"code": code, "message": message}}
-
-
-def error_response(error: DomainError) -> HttpResponse:
-    response = JsonResponse(error_body(error.code, error.message), status=error.status)
-    return _with_headers(response, error)
-
-
-def response_for(path: str, error: DomainError) -> HttpResponse:
-    """For a refusal that comes before any view, or without the database that a page needs."""
-    if path.startswith("/api/"):
-        return error_response(error)
-    response = HttpResponse(error.message, "text/plain; charset=utf-8", status=error.status)
-    return _with_headers(response, error)
-
-
-def _with_headers(response: HttpResponse, error: DomainError) -> HttpResponse:
-    if isinstance(error, Unauthenticated):
-        response["WWW-Authenticate"] = "Bearer"
-    if isinstance(error, RetryLater):
-        response["Retry-After"] = str(error.retry_after)
-    return response
+_outage_suspected = threading.Event()
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
@@ -86,35 +61,59 @@ def unknown_route(request: HttpRequest) -> HttpResponse:
     return error_response(NotFound("There is no such route. /api/openapi.json lists them all."))
 
 
+def error_body(code: str, message: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message}}
+
+
+def error_response(error: DomainError) -> HttpResponse:
+    body = error_body(error.code, error.message)
+    return JsonResponse(body, status=error.status, headers=_headers(error))
+
+
+def response_for(path: str, error: DomainError) -> HttpResponse:
+    """Return JSON for the API and plain text otherwise, when no page can be rendered."""
+    if path.startswith("/api/"):
+        return error_response(error)
+    text = "text/plain; charset=utf-8"
+    return HttpResponse(error.message, text, status=error.status, headers=_headers(error))
+
+
+def _headers(error: DomainError) -> dict[str, str]:
+    if isinstance(error, RetryLater):
+        return {"Retry-After": str(error.retry_after)}
+    return {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
+
+
 def as_outage(error: BaseException | None) -> Unavailable | None:
-    """The refusal that `error` amounts to, if it is the database that failed."""
+    """Return `Unavailable` if the error means that the database cannot serve, and remember it."""
     if not isinstance(error, OperationalError | InterfaceError | InternalError):
         return None
     state = getattr(error.__cause__, "sqlstate", None)
     if state and not state.startswith(_CANNOT_SERVE):
         return None
-    _suspected.set()
-    return _refusal()
+    _outage_suspected.set()
+    return _unavailable()
 
 
 def ongoing_outage() -> Unavailable | None:
-    """After a failure, ask the database directly: the pool would wait for its whole timeout."""
-    if not _suspected.is_set():
+    """Return `Unavailable` if the database is still down after a failure.
+
+    It connects directly, because the pool would wait for its whole timeout.
+    """
+    if not _outage_suspected.is_set():
         return None
     parameters = connection.get_connection_params()
     parameters["connect_timeout"] = _PROBE_SECONDS
     try:
         psycopg.connect(**parameters).close()
     except psycopg.OperationalError:
-        return _refusal()
-    _suspected.clear()
+        return _unavailable()
+    _outage_suspected.clear()
     if pool := getattr(connection, "pool", None):
         pool.check()  # Or requests would meet its dead connections, and pause after each.
     return None
 
 
-def _refusal() -> Unavailable:
-    return Unavailable(
-        "The server's database is unreachable, overloaded, full or read-only.",
-        retry_after=_RETRY_SECONDS,
-    )
+def _unavailable() -> Unavailable:
+    message = "The server's database is unreachable, overloaded, full or read-only."
+    return Unavailable(message, retry_after=_RETRY_SECONDS)

@@ -23,7 +23,7 @@ from brains.access import actor_for_token
 from brains.core.actors import Actor, Surface
 from brains.core.errors import DomainError, Forbidden, NotFound
 from brains.core.operation import invoke
-from config.api.authentication import token_from_header
+from config.api.authentication import count_request, token_from_header
 from config.api.errors import as_outage, error_body, error_response
 from config.api.openapi import CompactSchema
 from config.api.parsing import read_json
@@ -55,6 +55,7 @@ async def agent(request: HttpRequest, slug: str) -> HttpResponse:
 
 def _authenticate(request: HttpRequest, slug: str) -> Actor:
     token = token_from_header(request.headers.get("Authorization"))
+    count_request(token)
     return actor_for_token(token, slug, Surface.MCP)
 
 
@@ -66,6 +67,7 @@ def _refuse_foreign_origin(request: HttpRequest) -> None:
 
 
 async def _serve(request: HttpRequest, actor: Actor, body: bytes) -> HttpResponse:
+    """Pass the request to the SDK's ASGI handler, and collect what it sends into a response."""
     headers = {name.lower(): value for name, value in request.headers.items()}
     headers["content-length"] = str(len(body))
     scope = {
@@ -136,20 +138,14 @@ async def _call_tool(
         result = await sync_to_async(invoke)(
             _OPERATIONS[params.name], context.request.scope["actor"], params.arguments or {}
         )
-    except DomainError as error:
-        return _as_tool_error(error)
-    except DatabaseFailure as error:
-        if outage := as_outage(error):
-            return _as_tool_error(outage)
-        raise
+    except (DomainError, DatabaseFailure) as error:
+        if not (refusal := error if isinstance(error, DomainError) else as_outage(error)):
+            raise
+        body = error_body(refusal.code, refusal.message)
+        return types.CallToolResult(content=[_as_text(body)], is_error=True)
     # Some hosts show the model only the text, others only the structure.
     answer = result.model_dump(mode="json")
     return types.CallToolResult(content=[_as_text(answer)], structured_content=answer)
-
-
-def _as_tool_error(error: DomainError) -> types.CallToolResult:
-    refusal = _as_text(error_body(error.code, error.message))
-    return types.CallToolResult(content=[refusal], is_error=True)
 
 
 def _as_text(value: dict[str, Any]) -> types.TextContent:

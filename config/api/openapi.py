@@ -1,3 +1,5 @@
+"""The OpenAPI document, built from the operations' Pydantic models."""
+
 from functools import cache
 from typing import Any
 
@@ -65,13 +67,8 @@ def build_document() -> Json:
             "4XX": {"description": "Refused.", **body(ErrorOutput, "serialization")},
             "503": {"description": "Try again later.", **body(ErrorOutput, "serialization")},
         }
-        tags = [name.partition(".")[0]]
-        return {
-            "operationId": name,
-            "summary": summary,
-            "tags": tags,
-            "responses": responses,
-        } | more
+        about = {"operationId": name, "summary": summary, "tags": [name.partition(".")[0]]}
+        return {**about, "responses": responses, **more}
 
     paths: Json = {}
     for operation in operations:

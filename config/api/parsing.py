@@ -1,4 +1,4 @@
-"""Refuses an oversized body as it arrives. Django would write all of it to disk first."""
+"""Reading request bodies: as JSON, and only up to a size limit."""
 
 import asyncio
 import json
@@ -32,11 +32,10 @@ def read_json(stream: IO[bytes] | Any) -> Any:
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     body = stream.read(limit + 1)
     if len(body) > limit:
-        raise too_large(limit)
+        raise _too_large(limit)
     try:
-        text = body.decode(json.detect_encoding(body), errors="replace")
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
-    except ValueError as error:
+        value = json.loads(body, parse_constant=_finite, parse_float=_finite)
+    except ValueError as error:  # Also for bytes that are not Unicode.
         raise Invalid(f"The request's body is not valid JSON: {error}.") from error
     except RecursionError as error:
         raise Invalid(TOO_DEEP) from error
@@ -45,7 +44,7 @@ def read_json(stream: IO[bytes] | Any) -> Any:
 
 
 def _finite(text: str) -> float:
-    """Python reads NaN and 1e999, which neither PostgreSQL nor an answer could hold."""
+    """Parse a number, refusing NaN and 1e999: neither PostgreSQL nor a response can hold them."""
     if not math.isfinite(number := float(text)):
         raise ValueError("a number is not finite")
     return number
@@ -54,12 +53,7 @@ def _finite(text: str) -> float:
 class JSONBodyParser(BaseParser):
     media_type = "application/json"
 
-    def parse(
-        self,
-        stream: IO[Any],
-        media_type: str | None = None,
-        parser_context: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
         return read_json(stream)
 
 
@@ -76,11 +70,9 @@ class AlwaysJSON(BaseContentNegotiation):
         return renderer, renderer.media_type
 
 
-def too_large(limit: int) -> TooLarge:
-    return TooLarge(f"The request is larger than {limit >> 20} MiB. Send it in parts.")
-
-
 class BodyLimit:
+    """ASGI middleware that refuses a large body as it arrives. Django would spool it all."""
+
     def __init__(self, application: Application) -> None:
         self._application = application
 
@@ -109,7 +101,7 @@ class BodyLimit:
 
 
 async def _refuse(path: str, limit: int, send: Send, rest: Receive | None) -> None:
-    response = response_for(path, too_large(limit))
+    response = response_for(path, _too_large(limit))
     headers = [
         (b"content-type", response["Content-Type"].encode()),
         (b"content-length", b"%d" % len(response.content)),
@@ -123,3 +115,7 @@ async def _refuse(path: str, limit: int, send: Send, rest: Receive | None) -> No
             while rest and (await rest()).get("more_body"):
                 pass
     await send({"type": "http.response.body"})
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The request is larger than {limit >> 20} MiB. Send it in parts.")

@@ -12,6 +12,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from brains.core import throttling
 from brains.core.errors import Invalid, Throttled
 from brains.core.operation import check_extent
 from config.api import authentication, errors, mcp, rest
@@ -146,7 +147,7 @@ def test_the_portal_takes_larger_uploads(server):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(authentication, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(throttling, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
@@ -162,6 +163,12 @@ def test_a_token_and_its_renewals_share_one_rate(writer, settings, clock):
     writer.api("workspace.list")
     clock.now += 20
     assert [renewed.post("workspace.list").status_code for _ in range(2)] == [200, 429]
+
+
+def test_refused_requests_count_towards_the_rate(reader, settings, clock):
+    settings.RATE_LIMIT = 2
+    callers = (reader.api, reader.api.at("other"), reader.api)
+    assert [caller.post("activity.list").status_code for caller in callers] == [403, 404, 429]
 
 
 @pytest.mark.parametrize("limit", [7, 100, 6000])

@@ -28,6 +28,7 @@ def test_a_writing_operation_refuses_get(writer):
     ("body", "cause"),
     [
         ("{broken", "not valid JSON"),
+        (b'{"query": "caf\xe9"}', "not valid JSON: 'utf-8' codec can't decode"),
         ("[1]", "must be a JSON object"),
         ("[" * 100_000, "nested too deeply"),
         ("{}", "query: Field required"),
@@ -35,13 +36,19 @@ def test_a_writing_operation_refuses_get(writer):
         ('{"query": "x", "repo": "shop"}', "repo: No such argument"),
         ('{"query": "x", "as_of": "0001-01-01T00:00:00+05:00"}', "as_of:"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: str(value)[:20],
 )
 def test_bad_input_gets_an_error_that_names_its_cause(writer, body, cause):
     response = writer.api.client.post(RECALL, body, content_type="application/json")
     assert response.status_code == 400
     assert response.json()["error"]["code"] == "invalid"
     assert cause in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_may_come_in_any_unicode_encoding(writer, encoding):
+    body = '{"query": "café"}'.encode(encoding)
+    assert writer.api.client.generic("POST", RECALL, body, "application/json").status_code == 200
 
 
 def test_a_body_past_the_limit_is_refused(writer, settings):

@@ -1,4 +1,4 @@
-"""The order in which a web process takes uploads and hooks' questions."""
+"""The order in which a web process takes uploads and recall requests."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from django.test import RequestFactory
 
 from config.api import priority
 
-UPLOAD, QUESTION, OTHER = "plugin/capture", "plugin/context", "memory/recall"
+UPLOAD, RECALL, OTHER = "plugin/capture", "plugin/context", "memory/recall"
 FOR_EVER = 3600
 
 
@@ -15,7 +15,7 @@ class Traffic:
     """Requests that stay under way until they are told to finish."""
 
     def __init__(self):
-        self._turns, self._requests = priority.RequestQueue(), {}
+        self._queue, self._requests = priority.RequestQueue(), {}
         self.under_way = []
 
     async def arrive(self, name, route):
@@ -32,7 +32,7 @@ class Traffic:
         await self._settle()
 
     async def _serve(self, name, route, finished):
-        async with self._turns.turn_for(RequestFactory().post(f"/api/brains/shop/{route}")):
+        async with self._queue.turn_for(RequestFactory().post(f"/api/brains/shop/{route}")):
             self.under_way.append(name)
             try:
                 await finished.wait()
@@ -51,7 +51,7 @@ def anyio_backend():
 
 @pytest.fixture
 def traffic(monkeypatch):
-    for limit in ("_QUESTION_SECONDS", "_UPLOAD_SECONDS", "_PATIENCE_SECONDS"):
+    for limit in ("_RECALL_SECONDS", "_UPLOAD_SECONDS", "_MAX_UPLOAD_WAIT"):
         monkeypatch.setattr(priority, limit, FOR_EVER)
     monkeypatch.setattr(priority.os, "cpu_count", lambda: 2)
     return Traffic()
@@ -61,14 +61,14 @@ def traffic(monkeypatch):
 async def test_uploads_go_in_order_and_nothing_else_waits_for_them(traffic):
     for name in ("first", "second", "third"):
         await traffic.arrive(name, UPLOAD)
-    await traffic.arrive("question", QUESTION)
+    await traffic.arrive("recall", RECALL)
     await traffic.arrive("other", OTHER)
-    assert traffic.under_way == ["first", "question", "other"]
+    assert traffic.under_way == ["first", "recall", "other"]
 
     await traffic.finish("first")
-    assert traffic.under_way == ["question", "other"]
+    assert traffic.under_way == ["recall", "other"]
 
-    await traffic.finish("question")
+    await traffic.finish("recall")
     assert traffic.under_way == ["other", "second"]
 
 
@@ -85,12 +85,12 @@ async def test_a_client_that_hangs_up_does_not_keep_its_turn(traffic):
 
 
 @pytest.mark.anyio
-async def test_questions_cannot_keep_uploads_out(traffic, monkeypatch):
-    monkeypatch.setattr(priority, "_PATIENCE_SECONDS", 0)
-    await traffic.arrive("question", QUESTION)
+async def test_recalls_cannot_keep_uploads_out(traffic, monkeypatch):
+    monkeypatch.setattr(priority, "_MAX_UPLOAD_WAIT", 0)
+    await traffic.arrive("recall", RECALL)
     await traffic.arrive("upload", UPLOAD)
     await traffic.arrive("next upload", UPLOAD)
-    assert traffic.under_way == ["question", "upload"]
+    assert traffic.under_way == ["recall", "upload"]
 
 
 @pytest.mark.anyio
@@ -107,9 +107,9 @@ async def test_a_stuck_upload_loses_its_turn_once(traffic, monkeypatch):
 
 
 @pytest.mark.anyio
-async def test_questions_go_in_order_one_for_each_core(traffic):
+async def test_recalls_go_in_order_one_for_each_core(traffic):
     for name in ("first", "second", "third", "fourth"):
-        await traffic.arrive(name, QUESTION)
+        await traffic.arrive(name, RECALL)
     assert traffic.under_way == ["first", "second"]
 
     await traffic.finish("second")
@@ -118,12 +118,12 @@ async def test_questions_go_in_order_one_for_each_core(traffic):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("cause", ["slow", "endpoint"])
-async def test_questions_that_wait_hold_up_no_other(traffic, monkeypatch, settings, cause):
+async def test_recalls_that_wait_hold_up_no_other(traffic, monkeypatch, settings, cause):
     if cause == "slow":
-        monkeypatch.setattr(priority, "_QUESTION_SECONDS", 0)
+        monkeypatch.setattr(priority, "_RECALL_SECONDS", 0)
     else:
         settings.EMBEDDING_URL = "http://127.0.0.1/v1"
         traffic = Traffic()
     for name in ("first", "second", "third"):
-        await traffic.arrive(name, QUESTION)
+        await traffic.arrive(name, RECALL)
     assert traffic.under_way == ["first", "second", "third"]
