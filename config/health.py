@@ -1,3 +1,5 @@
+"""The /healthz route."""
+
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
@@ -23,7 +25,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 
 
 def pending_jobs() -> int:
-    """Counted from the work itself, not the queue, so that a lost job still shows."""
+    """Count the work that is left to do, and not the queue, so that a lost job still shows."""
     embedder = embedding.current()
     # In the order in which one kind leads to the next, or work could slip between the counts.
     pending = due_sessions().count() + due_work().count()

@@ -1,10 +1,9 @@
-"""What the home page asks of its reader."""
+"""A Brain's home page: first steps, what needs attention, charts and recent work."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet
 from django.db.models.functions import TruncDate
@@ -15,7 +14,6 @@ from django_htmx.http import HttpResponseClientRefresh
 from brains.core.actors import Actor
 from brains.core.operation import invoke
 from brains.core.portal import in_brain
-from brains.models import Task
 from coordination.operations import BOARD
 from memory.access import visible_claims_here
 from memory.claims import operations
@@ -32,12 +30,46 @@ from tools.models import State
 
 _DAYS = 14
 _HEIGHT = 40
+_STEPS = (
+    ("Connect agent", "Pair Claude Code, Codex or OpenCode with this Brain.", "connect"),
+    ("Learn a first claim", "Work as usual, or tell your agent “Remember: …”.", "claims"),
+    (
+        "Recall it in another session",
+        "It arrives with the first prompt that it applies to.",
+        "explain",
+    ),
+)
+
+
+class Concern(NamedTuple):
+    text: str
+    page: str
+
+
+class Step(NamedTuple):
+    title: str
+    hint: str
+    page: str
+    done: bool
+
+
+class Bar(NamedTuple):
+    day: date
+    total: int
+    height: int
+
+
+class Chart(NamedTuple):
+    title: str
+    total: int
+    bars: list[Bar]
 
 
 @in_brain
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     steps = first_steps(actor)
     steps_left = sum(not step.done for step in steps)
+    # The list of first steps polls, and the page reloads once one of them is done.
     if request.htmx and (shown := request.GET.get("steps_left")):  # type: ignore[attr-defined]
         return HttpResponse(status=204) if shown == str(steps_left) else HttpResponseClientRefresh()
     claims = {"status": Claim.Status.ACTIVE, "limit": 8}
@@ -56,20 +88,6 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "overview/home.html", context)
 
 
-@dataclass(frozen=True)
-class Concern:
-    text: str
-    page: str
-
-
-@dataclass(frozen=True)
-class Step:
-    title: str
-    hint: str
-    page: str
-    done: bool
-
-
 def list_concerns(actor: Actor) -> list[Concern]:
     claims = awaiting_review(actor).count() if actor.can_curate else 0
     calls = visible_calls(actor).filter(state=State.AWAITING_APPROVAL).count()
@@ -84,53 +102,24 @@ def list_concerns(actor: Actor) -> list[Concern]:
     return [Concern(text, page) for page, text in texts.items() if text]
 
 
-def first_steps(actor: Actor) -> list[Step]:
-    """Empty once all are done."""
-    tasks = Task.objects.filter(brain=actor.brain)
-    recalled = Receipt.objects.filter(task__brain=actor.brain).exists()
-    steps = [
-        Step(
-            "Connect agent",
-            "Pair Claude Code, Codex or OpenCode with this Brain.",
-            "connect",
-            tasks.exists() or actor.brain.tokens.exclude(last_used_at=None).exists(),
-        ),
-        Step(
-            "Learn a first claim",
-            "Work as usual, or tell your agent “Remember: …”.",
-            "claims",
-            visible_claims_here(actor).exists(),
-        ),
-        Step(
-            "Recall it in another session",
-            "It arrives with the first prompt that it applies to.",
-            "explain",
-            recalled,
-        ),
-    ]
-    return [] if all(step.done for step in steps) else steps
-
-
 def _counted(count: int, one: str, several: str, rest: str) -> str | None:
     return f"{count} {one if count == 1 else several} {rest}." if count else None
 
 
-@dataclass(frozen=True)
-class Bar:
-    day: date
-    count: int
-    height: int
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    total: int
-    bars: list[Bar]
+def first_steps(actor: Actor) -> list[Step]:
+    """Return the checklist for a new Brain, or nothing once all of it is done."""
+    brain = actor.brain
+    connected = brain.tasks.exists() or brain.tokens.exclude(last_used_at=None).exists()
+    learned = visible_claims_here(actor).exists()
+    recalled = Receipt.objects.filter(task__brain=brain).exists()
+    done = (connected, learned, recalled)
+    if all(done):
+        return []
+    return [Step(*step, is_done) for step, is_done in zip(_STEPS, done, strict=True)]
 
 
 def draw_charts(actor: Actor) -> list[Chart]:
-    """Counts for each of the last UTC days, since that is how a model's budget runs."""
+    """Return daily counts for the last two weeks. Days are in UTC, like a model's budget."""
     first = today() - timedelta(days=_DAYS - 1)
     receipts = Receipt.objects.filter(task__brain=actor.brain, is_headline=False)
     spend = actor.brain.spend.filter(day__gte=first).values_list("day", "tokens")

@@ -1,7 +1,4 @@
-"""What the pages of users and of groups share.
-
-Groups of users, which the portal and the API call teams.
-"""
+"""The admin page for groups, which the API calls teams, and what the users' page shares."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -20,7 +17,6 @@ from brains.core.admin import Audited, ReadOnlyInline, annotation, badge, count_
 from brains.core.portal import signed_in
 from brains.models import Brain, GroupRole, Role
 from brains.services import accounts
-from brains.services.accounts import end_lapsed_access
 from brains.services.members import brains_relying_on_groups
 from tools.calls.lifecycle import refuse_what_may_not_run
 from tools.models import Call, TeamGrant, ToolRight
@@ -59,6 +55,8 @@ class RightsInline(ReadOnlyInline):
 
 
 class MembershipAdmin(Audited):
+    """The base of the users' and groups' pages. It audits who joins and leaves a group."""
+
     # The side of a membership that this page edits.
     side = ""
 
@@ -77,12 +75,14 @@ class MembershipAdmin(Audited):
             accounts.record_joining(administrator, user, group, self_granted=user == administrator)
         after_leaving(administrator, before - after)
         if "is_superuser" in form.changed_data:
-            end_lapsed_access(administrator, form.instance, Brain.objects.filter(owner=None))
+            shared = Brain.objects.filter(owner=None)
+            accounts.end_lapsed_access(administrator, form.instance, shared)
         if before - after or "is_active" in form.changed_data:
             warn_of_unmanaged(request, visible_brains(administrator, Role.MANAGER))
 
 
 def after_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
+    """End the access and the waiting tool calls that depended on these memberships."""
     for user, group in memberships:
         accounts.settle_leaving(administrator, user, group)
         refuse_what_may_not_run(Call.objects.filter(user=user))
@@ -138,18 +138,14 @@ class TeamAdmin(MembershipAdmin, GroupAdmin):
             ),
         )
 
-    # A group carries roles in any Brain and permissions here, so only superusers edit one.
-    def has_add_permission(self, request: HttpRequest) -> bool:
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Allow only superusers, since a group carries roles in any Brain and permissions here."""
         return self.has_administer_permission(request)
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_administer_permission(request)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_administer_permission(request)
+    has_change_permission = has_delete_permission = has_add_permission
 
     def members(self, group: Group) -> str:
-        """In place of the form's field, for those who may only look."""
+        """List the members, in place of the form's field, for staff who may only view."""
         return ", ".join(user.username for user in group.user_set.order_by("username"))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -164,7 +160,7 @@ class TeamAdmin(MembershipAdmin, GroupAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Group]) -> None:
         rows = Membership.objects.filter(group__in=list(queryset)).select_related("user")
         memberships = [(row.user, row.group_id) for row in rows]
-        # While the groups stand, their roles tell which Brains their members leave.
+        # Before the groups are deleted, since their roles tell which Brains their members leave.
         rows.delete()
         after_leaving(signed_in(request), memberships)
         queryset.delete()

@@ -1,7 +1,4 @@
-"""The landing page's checks. Each has a deadline, and names no other user's personal Brain.
-
-Asks every Vault at once whether it is usable, and stops waiting after a moment.
-"""
+"""The health checks on admin's index. Each has a deadline, and names nobody's personal Brain."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -69,6 +66,24 @@ class Database(NamedTuple):
     most_connections: int
 
 
+def run_checks(user: User) -> list[Check]:
+    return [
+        Check(name, *_run(check, user), reverse(f"admin:{page}")) for name, check, page in _CHECKS
+    ]
+
+
+def _run(check: Callable[[User], Finding], user: User) -> Finding:
+    """Run one check with a timeout, so that a locked or missing table fails only that check."""
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL statement_timeout = '2s'")
+            finding = check(user)
+            transaction.set_rollback(True)
+    except DatabaseError:
+        return State.WARN, "The database did not answer this check."
+    return finding
+
+
 def describe_database() -> Database:
     with connection.cursor() as cursor:
         cursor.execute("""
@@ -93,10 +108,8 @@ def _database(user: User) -> Finding:
         return State.BAD, "The pgvector extension is missing."
     if database.connections >= 0.9 * database.most_connections:
         return State.WARN, f"{database.connections} of {database.most_connections} connections."
-    return (
-        State.GOOD,
-        f"PostgreSQL {database.version}, pgvector {database.pgvector}, {database.size}.",
-    )
+    versions = f"PostgreSQL {database.version}, pgvector {database.pgvector}"
+    return State.GOOD, f"{versions}, {database.size}."
 
 
 def _migrations(user: User) -> Finding:
@@ -109,12 +122,9 @@ def _worker(user: User) -> Finding:
     last = Task.objects.aggregate(last=Max("stopped"))["last"]
     if last is None:
         return State.WARN, "No job has finished yet. The first is due a minute after the start."
-    if timezone.now() - last > _WORKER_SILENCE:
+    if (silence := timezone.now() - last) > _WORKER_SILENCE:
         return State.BAD, f"No job has finished for {timesince(last)}. Check that a worker runs."
-    return (
-        State.GOOD,
-        f"A job finished {max(0, int((timezone.now() - last).total_seconds()))} s ago.",
-    )
+    return State.GOOD, f"A job finished {max(0, int(silence.total_seconds()))} s ago."
 
 
 def _queue(user: User) -> Finding:
@@ -174,9 +184,41 @@ def _sign_in(user: User) -> Finding:
 def _vaults(user: User) -> Finding:
     if not (vaults := list(Vault.objects.order_by("name"))):
         return State.PLAIN, "None is set up."
-    if problems := vault_problems(vaults):
+    if problems := _vault_problems(vaults):
         return State.BAD, " ".join(f"{vault}: {problem}" for vault, problem in problems.items())
     return State.GOOD, f"{len(vaults)} of {len(vaults)} unsealed and signed in."
+
+
+def _vault_problems(vaults: list[Vault]) -> dict[Vault, str]:
+    """Probe every Vault at once, and return the problem of each that is unusable or slow."""
+    probes = {vault: _PROBES.submit(_probe, vault) for vault in vaults}
+    answered, late = wait(probes.values(), timeout=_WAIT_SECONDS)
+    for probe in late:
+        probe.cancel()
+    found = {v: probe.result() if probe in answered else _NO_ANSWER for v, probe in probes.items()}
+    return {vault: problem for vault, problem in found.items() if problem}
+
+
+def _probe(vault: Vault) -> str:
+    """Return what is wrong with a Vault, in fixed words: its answer could quote the token."""
+    try:
+        login = login_to(vault)
+        # Seal status has no namespace. The empty token keeps hvac from using this account's.
+        if hvac.Client(login.address, "", timeout=_WAIT_SECONDS).sys.is_sealed():
+            return "It is sealed. Ask its operator to unseal it."
+        if login.role_id:
+            keep_signed_in(login)
+            return ""
+        client = hvac.Client(
+            login.address, login.secret, namespace=login.namespace or None, timeout=_WAIT_SECONDS
+        )
+        return "" if client.is_authenticated() else "It refuses the token. Enter a new one."
+    except NotSent as error:
+        return str(error)
+    except requests.RequestException:
+        return _NO_ANSWER
+    except (VaultError, LookupError, TypeError, ValueError):
+        return "Its answer is not that of a working Vault."
 
 
 def _connections(user: User) -> Finding:
@@ -230,52 +272,3 @@ _CHECKS: list[tuple[str, Callable[[User], Finding], str]] = [
     ("Runners", _runners, "tools_runner_changelist"),
     ("Managers", _managers, "brains_brain_changelist"),
 ]
-
-
-def run_checks(user: User) -> list[Check]:
-    return [
-        Check(name, *_run(check, user), reverse(f"admin:{page}")) for name, check, page in _CHECKS
-    ]
-
-
-def _run(check: Callable[[User], Finding], user: User) -> Finding:
-    """A locked or unmigrated table fails its own check, and leaves the others standing."""
-    try:
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SET LOCAL statement_timeout = '2s'")
-            finding = check(user)
-            transaction.set_rollback(True)
-    except DatabaseError:
-        return State.WARN, "The database did not answer this check."
-    return finding
-
-
-def vault_problems(vaults: list[Vault]) -> dict[Vault, str]:
-    probes = {vault: _PROBES.submit(_problem_with, vault) for vault in vaults}
-    answered, late = wait(probes.values(), timeout=_WAIT_SECONDS)
-    for probe in late:
-        probe.cancel()
-    found = {v: probe.result() if probe in answered else _NO_ANSWER for v, probe in probes.items()}
-    return {vault: problem for vault, problem in found.items() if problem}
-
-
-def _problem_with(vault: Vault) -> str:
-    """In fixed words, since an answer could quote the token."""
-    try:
-        login = login_to(vault)
-        # The seal belongs to no namespace. The empty token keeps hvac from using this account's.
-        if hvac.Client(login.address, "", timeout=_WAIT_SECONDS).sys.is_sealed():
-            return "It is sealed. Ask its operator to unseal it."
-        if login.role_id:
-            keep_signed_in(login)
-            return ""
-        client = hvac.Client(
-            login.address, login.secret, namespace=login.namespace or None, timeout=_WAIT_SECONDS
-        )
-        return "" if client.is_authenticated() else "It refuses the token. Enter a new one."
-    except NotSent as error:
-        return str(error)
-    except requests.RequestException:
-        return _NO_ANSWER
-    except (VaultError, LookupError, TypeError, ValueError):
-        return "Its answer is not that of a working Vault."

@@ -6,28 +6,26 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.http import HttpRequest
 from django.utils import timezone
 from django_q.models import Failure, OrmQ, Schedule, Success
 from django_q.tasks import async_task
 
 from brains import audit
-from brains.core.admin import ConsoleAdmin, ReadOnly, badge
+from brains.core.admin import ConditionFilter, ConsoleAdmin, ReadOnly, badge
 from brains.core.portal import signed_in
 
 admin.site.unregister([Failure, OrmQ, Schedule, Success])
 
 
-class DueFilter(admin.SimpleListFilter):
+class DueFilter(ConditionFilter):
     title = parameter_name = "state"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("waiting", "Waiting"), ("held", "Running or delayed")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        lookup = {"waiting": "lock__lte", "held": "lock__gt"}.get(self.value() or "")
-        return queryset.filter(**{lookup: timezone.now()}) if lookup else queryset
+    conditions = {
+        "waiting": ("Waiting", Q(lock__lte=Now())),
+        "held": ("Running or delayed", Q(lock__gt=Now())),
+    }
 
 
 @admin.register(OrmQ)
@@ -68,7 +66,7 @@ class FailedJobAdmin(FinishedJobAdmin):
     actions = ["retry", "discard"]
 
     def error(self, job: Failure) -> str | None:
-        """Only a name that is an exception's, so that no line of a message can pass for one."""
+        """Return the name of the exception's class, checked so that no message passes for one."""
         for name in reversed(re.findall(r"^([\w.]+)(?::|$)", str(job.result), re.MULTILINE)):
             module, _, attribute = name.rpartition(".")
             found = getattr(sys.modules.get(module or "builtins"), "__dict__", {}).get(attribute)
@@ -91,7 +89,7 @@ class FailedJobAdmin(FinishedJobAdmin):
         self.message_user(request, f"Discarded: {len(taken)}.", messages.SUCCESS)
 
     def _take(self, request: HttpRequest, jobs: QuerySet[Failure], action: str) -> list[Failure]:
-        """Locked and deleted, so that a second click finds nothing."""
+        """Lock, audit and delete the failures, so that a second click finds nothing."""
         taken = list(jobs.select_for_update())
         for job in taken:
             audit.record_in_admin(signed_in(request), action, job, function=job.func)

@@ -1,4 +1,4 @@
-"""The index, grouped by what an administrator does."""
+"""The admin site, with an index that is grouped by what an administrator does."""
 
 from typing import Any
 
@@ -41,9 +41,7 @@ class Console(AdminSite):
     index_title = "Administration"
 
     @method_decorator(login_not_required)
-    def login(
-        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
-    ) -> HttpResponse:
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """Hand sign-in to allauth, so that its rate limits guard admin too."""
         index = reverse("admin:index")
         if not request.user.is_authenticated:
@@ -52,10 +50,8 @@ class Console(AdminSite):
             raise Forbidden("Administration is for staff accounts. Ask an administrator.")
         return redirect(index)
 
-    def password_change(
-        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
-    ) -> Any:
-        """The stock page has no rate limit, and leaves no audit row."""
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """Redirect to allauth's page. The stock one has no rate limit, and leaves no audit row."""
         return redirect("account_change_password")
 
     def get_urls(self) -> list[Any]:
@@ -75,21 +71,17 @@ class Console(AdminSite):
         for entry in (entry for app in apps for entry in app["models"]):
             heading = getattr(self.get_model_admin(entry["model"]), "heading", "")
             entry["name"] = heading or entry["name"]
-        return group_by_purpose(apps)
+        return _group_by_purpose(apps)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context = super().each_context(request)
-        return context | {"place": locate(context["available_apps"], request.path)}
+        return context | {"place": _locate(context["available_apps"], request.path)}
 
-    def app_index(
-        self, request: HttpRequest, app_label: str, extra_context: dict[str, Any] | None = None
-    ) -> Any:
-        """The index is arranged by purpose, so a Django app has no page."""
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        """Redirect to the index, which is arranged by purpose and not by app."""
         return redirect("admin:index")
 
-    def index(
-        self, request: HttpRequest, extra_context: dict[str, Any] | None = None
-    ) -> TemplateResponse:
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         # Imported late, because this site is made while the apps are still loading.
         from config.console.health import run_checks
 
@@ -107,6 +99,7 @@ class Console(AdminSite):
         return TemplateResponse(request, "admin/database.html", context)
 
     def to_portal(self, request: HttpRequest, content_type_id: str, object_id: str) -> HttpResponse:
+        """Redirect to a row's page in the portal, if the user may see the row."""
         if not content_type_id.isdecimal():
             raise Http404
         model = get_object_or_404(ContentType, pk=content_type_id).model_class()
@@ -114,15 +107,13 @@ class Console(AdminSite):
             raise Http404
         model_admin = self.get_model_admin(model)
         row: Any = model_admin.get_object(request, object_id)
-        if not hasattr(row, "get_absolute_url") or not model_admin.has_view_permission(
-            request, row
-        ):
-            raise Http404
-        return redirect(row.get_absolute_url())
+        if hasattr(row, "get_absolute_url") and model_admin.has_view_permission(request, row):
+            return redirect(row.get_absolute_url())
+        raise Http404
 
 
-def group_by_purpose(apps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Takes and gives the shape of admin's app list. An unknown app keeps a section of its own."""
+def _group_by_purpose(apps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Regroup admin's app list into `_SECTIONS`. An unknown app keeps a section of its own."""
     sections: dict[str, list[tuple[int, Any]]] = {title: [] for title in _SECTIONS}
     for app in apps:
         for entry in app["models"]:
@@ -141,8 +132,8 @@ def group_by_purpose(apps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def locate(sections: list[dict[str, Any]], path: str) -> dict[str, Any] | None:
-    """The section and the list that a page lies under, for its breadcrumbs."""
+def _locate(sections: list[dict[str, Any]], path: str) -> dict[str, Any] | None:
+    """Return the section and the list that a page belongs to, for its breadcrumbs."""
     for section in sections:
         for entry in section["models"]:
             if entry["admin_url"] and path.startswith(entry["admin_url"]):

@@ -1,4 +1,4 @@
-"""Ending everything that a user may do. What they wrote, and their personal Brain, stay."""
+"""The admin page for users."""
 
 from typing import Any
 
@@ -10,29 +10,24 @@ from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from brains import audit
-from brains.access import actor_for_user, visible_brains
+from brains.access import visible_brains
 from brains.admin.records import TokenInline
 from brains.core.admin import Effect, annotation, badge, count_of, link
-from brains.core.database import advisory_lock
 from brains.core.errors import Conflict, Forbidden
-from brains.core.operation import invoke
 from brains.core.portal import signed_in
 from brains.models import Role, Token, UserRole
-from brains.operations import GRANT_ROLE, REVOKE_ROLE
 from brains.services import accounts
 from brains.services.members import brains_relying_on_users
 from brains.sso import providers
-from config.console.groups import MembershipAdmin, RightsInline, RolesInline, after_leaving
-from runners.devices import revoke_device
-from runners.models import Pairing
-from tools.groups.operations import REVOKE
-from tools.models import Runner, ToolRight, UserGrant
+from config.console.groups import MembershipAdmin, RightsInline, RolesInline
+from config.console.offboarding import check_may_offboard, describe_offboarding, offboard
+from tools.models import UserGrant
 
 admin.site.unregister([EmailAddress, User])
 
@@ -50,13 +45,11 @@ class PersonForm(UserChangeForm[User]):
     password = None  # type: ignore[assignment]
 
     def clean_username(self) -> str:
-        """Sign-in ignores case, so a namesake would lock one of the two out."""
+        """Refuse a name that differs from another only in case, which sign-in ignores."""
         username: str = self.cleaned_data["username"]
         namesakes = User.objects.filter(username__iexact=username).exclude(pk=self.instance.pk)
         if "username" in self.changed_data and namesakes.exists():
-            raise forms.ValidationError(
-                "A user with that username already exists. Case is ignored."
-            )
+            raise ValidationError("A user with that username already exists. Case is ignored.")
         return username
 
 
@@ -128,10 +121,9 @@ class PersonAdmin(MembershipAdmin, UserAdmin[User]):
         return [*fixed, "is_active", "is_staff", "is_superuser"] if obj == request.user else fixed
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        outranks = obj is not None and (obj.is_staff or obj.is_superuser)
-        return super().has_change_permission(request, obj) and (
-            signed_in(request).is_superuser or not outranks
-        )
+        if obj and (obj.is_staff or obj.is_superuser) and not signed_in(request).is_superuser:
+            return False
+        return super().has_change_permission(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         # Claims keep their authors. Offboarding ends an account's access.
@@ -202,79 +194,3 @@ class PersonAdmin(MembershipAdmin, UserAdmin[User]):
             "and their personal Brain stays private.",
             form=form if form.brains or form.errors else None,
         )
-
-
-def describe_offboarding(user: User) -> list[str]:
-    """What the user loses. Whatever is in their personal Brain is neither named nor counted."""
-    tokens = user.tokens.filter(parent=None, revoked_at=None, brain__owner=None)
-    runners = Runner.objects.filter(device__user=user, brain__owner=None)
-    losses = {
-        "Tokens": [str(count)] if (count := tokens.count()) else [],
-        "Devices": sorted(set(tokens.values_list("device__name", flat=True))),
-        "Runners": [str(runner) for runner in runners.select_related("device")],
-        "Brain roles": [
-            f"{Role.from_codename(role.permission.codename).value} of {role.content_object}"
-            for role in _roles_of(user)
-        ],
-        "Groups": [group.name for group in user.groups.all()],
-        "Tool rights": [
-            f"{ToolRight.from_codename(grant.permission.codename).label} on "
-            f"{grant.content_object} in {grant.content_object.brain}"
-            for grant in _rights_of(user)
-        ],
-        "Administration": ["all access"] if user.is_staff or user.is_superuser else [],
-    }
-    lines = [f"{kind}: {', '.join(names)}" for kind, names in losses.items() if names]
-    return lines or ["Holds nothing in any shared Brain."]
-
-
-def check_may_offboard(administrator: User, users: list[User]) -> None:
-    # Read afresh, so that two administrators cannot offboard each other at once.
-    if not User.objects.filter(pk=administrator.pk, is_active=True, is_superuser=True).exists():
-        raise Forbidden("Only a superuser may offboard someone.")
-    if administrator in users:
-        raise Forbidden("You cannot offboard yourself. Ask another administrator.")
-
-
-@transaction.atomic
-def offboard(administrator: User, users: list[User], successor: User | None) -> None:
-    """The successor becomes the manager of each Brain that would have none."""
-    advisory_lock("offboarding")
-    check_may_offboard(administrator, users)
-    for brain in brains_relying_on_users(users):
-        if successor is None or successor in users or not successor.is_active:
-            raise Conflict(f"{brain} would have no manager. Choose someone who stays.")
-        actor = actor_for_user(administrator, brain.slug)
-        invoke(GRANT_ROLE, actor, {"user": successor.username, "role": Role.MANAGER})
-    for user in users:
-        _offboard(administrator, user)
-
-
-def _offboard(administrator: User, user: User) -> None:
-    for device in user.devices.all():
-        revoke_device(administrator, device)
-    Pairing.objects.filter(user=user).delete()
-    for grant in _rights_of(user):
-        group, right = grant.content_object, ToolRight.from_codename(grant.permission.codename)
-        actor = actor_for_user(administrator, group.brain.slug)
-        invoke(REVOKE, actor, {"group": group.name, "user": user.username, "right": right})
-    for role in _roles_of(user):
-        actor = actor_for_user(administrator, role.content_object.slug)
-        invoke(REVOKE_ROLE, actor, {"user": user.username})
-    memberships = [(user, team.pk) for team in user.groups.all()]
-    user.groups.clear()
-    after_leaving(administrator, memberships)
-    user.user_permissions.clear()
-    user.is_active = user.is_staff = user.is_superuser = False
-    user.save(update_fields=["is_active", "is_staff", "is_superuser"])
-    audit.record_in_admin(administrator, "user.offboard", user)
-
-
-def _roles_of(user: User) -> QuerySet[UserRole]:
-    roles = UserRole.objects.filter(user=user, content_object__owner=None)
-    return roles.select_related("content_object", "permission").order_by("pk")
-
-
-def _rights_of(user: User) -> QuerySet[UserGrant]:
-    grants = UserGrant.objects.filter(user=user, content_object__brain__owner=None)
-    return grants.select_related("content_object__brain", "permission").order_by("pk")
