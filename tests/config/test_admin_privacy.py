@@ -132,9 +132,28 @@ def pages():
                 yield f"/admin/autocomplete/?{query}&field_name={field}"
 
 
-def test_no_page_shows_a_secret_a_personal_brain_or_an_unshared_session(superuser):
+def without_frame(browser, monkeypatch):
+    """Check once what surrounds every page, and then spare each page the work of building it."""
+    page = browser.get(page_of(Group))
+    assert "nav-sidebar" in page.text
+    assert MARKER not in page.text.lower()
+    sections = page.context["available_apps"]
+    monkeypatch.setattr(admin.site, "get_app_list", lambda request, app_label=None: sections)
+    monkeypatch.setattr(admin.site, "enable_nav_sidebar", False)
+
+
+def links_in(listing):
+    """Return a list's own links. Those that sort become one, which sorts by all their columns."""
+    queries = {unescape(query) for query in findall(r'<a href="(\?[^"]+)"', listing)}
+    sorting = {query for query in queries if query.startswith("?o=")}
+    columns = {column for query in sorting for column in findall(r"\d+", query)}
+    return queries - sorting | {f"?o={'.'.join(sorted(columns))}"}
+
+
+def test_no_page_shows_a_secret_a_personal_brain_or_an_unshared_session(superuser, monkeypatch):
     fill("acme")
     browser, seen = superuser.browser, ""
+    without_frame(browser, monkeypatch)
     for page in dict.fromkeys(pages()):
         response = browser.get(page)
         assert response.status_code in (200, 302, 403, 404), page
@@ -146,17 +165,23 @@ def test_no_page_shows_a_secret_a_personal_brain_or_an_unshared_session(superuse
     assert not any(digest in seen for digest in Token.objects.values_list("digest", flat=True))
 
 
-def test_every_filter_and_search_works_and_finds_nothing_private(superuser):
+def test_every_filter_and_search_works_and_finds_nothing_private(superuser, monkeypatch, rf):
     fill("acme")
-    browser = superuser.browser
-    for model, model_admin in admin.site._registry.items():
-        listing = browser.get(page_of(model)).text
-        for query in set(findall(r'<a href="(\?[^"]+)"', listing)):
-            response = browser.get(page_of(model) + unescape(query))
-            assert response.status_code == 200, (model, query)
-            assert MARKER not in response.text.lower()
+    without_frame(superuser.browser, monkeypatch)
+
+    def get(model_admin, query):
+        """Call the view itself: the test above has taken each list through the middleware."""
+        request = rf.get(page_of(model_admin.model) + query)
+        request.user = superuser.user
+        response = model_admin.changelist_view(request)
+        assert response.status_code == 200, request.get_full_path()
+        return response.render()
+
+    for model_admin in admin.site._registry.values():
+        for query in links_in(get(model_admin, "").text):
+            assert MARKER not in get(model_admin, query).text.lower(), (model_admin, query)
         if model_admin.search_fields:
-            assert browser.get(page_of(model), {"q": MARKER}).context["cl"].result_count == 0
+            assert get(model_admin, f"?q={MARKER}").context_data["cl"].result_count == 0
 
 
 @pytest.mark.parametrize(
@@ -167,19 +192,20 @@ def test_an_address_cannot_filter_by_a_hidden_field(superuser, model, lookup):
     assert superuser.browser.get(page_of(model), {f"{lookup}__startswith": "k"}).status_code == 400
 
 
-def test_each_list_makes_a_fixed_number_of_queries(superuser):
+def test_each_list_makes_a_fixed_number_of_queries(superuser, monkeypatch):
     browser = superuser.browser
+    without_frame(browser, monkeypatch)
 
     def counts():
         found = {}
         for page in ["/admin/", *map(page_of, admin.site._registry)]:
-            browser.get(page)
             with CaptureQueriesContext(connection) as queries:
                 assert browser.get(page).status_code == 200
             found[page] = len(queries)
         return found
 
     fill("acme")
+    counts()  # Fills what is cached.
     small = counts()
     fill("bolt")
     fill("cask")

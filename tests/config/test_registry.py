@@ -1,13 +1,13 @@
 """Every operation, on every surface, for every kind of caller."""
 
+from copy import deepcopy
+from functools import cache
 from itertools import product
 from types import SimpleNamespace
 
-import pytest
 from django.apps import apps
 from django.contrib.admin.models import LogEntry
-from django.db import transaction
-from django.db.models import F
+from django.db import connection, transaction
 from django.utils import timezone
 from django_q.models import Failure
 
@@ -204,9 +204,15 @@ def over_mcp(operation, caller, person, arguments):
     return next(s for code, s in MCP_CODES.items() if f'"{code}"' in result["content"][0]["text"])
 
 
+@cache
+def actor_of(person):
+    return actor_for_user(person.user, "shop")
+
+
 def in_portal(operation, caller, person, arguments):
     try:
-        invoke(operation, actor_for_user(person.user, "shop"), arguments)
+        # A copy, since a rollback does not undo changes to its objects.
+        invoke(operation, deepcopy(actor_of(person)), arguments)
     except DomainError as error:
         return error.status
     return 200
@@ -301,12 +307,27 @@ def fill(manager, *people):
 def every_row():
     """Leaves out the queue, and the counts of words, which any erasure sums up."""
     skipped = ("django_q.", "memory.TermCount", "auth.Permission", "contenttypes.")
-    return {
-        (model._meta.label, row["row_key"]): row
-        for model in apps.get_models(include_auto_created=True)
-        if not model._meta.proxy and not model._meta.label.startswith(skipped)
-        for row in model._base_manager.annotate(row_key=F("pk")).values()
-    }
+    selects = [
+        f"""SELECT '{meta.label}', "{meta.pk.column}"::text, t::text FROM {meta.db_table} t"""
+        for meta in (model._meta for model in apps.get_models(include_auto_created=True))
+        if not meta.proxy and not meta.label.startswith(skipped)
+    ]
+    return {(label, key): row for label, key, row in fetch(" UNION ALL ".join(selects))}
+
+
+def counting_statement(brain):
+    """Return SQL that counts the Brain's rows in every table."""
+    return " UNION ALL ".join(
+        f"SELECT '{model._meta.label}', count(*) FROM ({table.rows_of(brain).values('pk').query}) t"
+        for model, table in tables().items()
+        if table.brain and model is not TermCount
+    )
+
+
+def fetch(statement):
+    with connection.cursor() as cursor:
+        cursor.execute(statement)
+        return cursor.fetchall()
 
 
 def test_no_operation_changes_what_lies_outside_its_brain(outsider, superuser, shop):
@@ -315,48 +336,46 @@ def test_no_operation_changes_what_lies_outside_its_brain(outsider, superuser, s
     outsider.api.at("personal")("memory.contribute", text="Round half-even.")
     LogEntry.objects.create(user=superuser.user, object_repr="half-even", action_flag=1)
     finished_job(success=False, result="Round half-even.")
-    outside = set(every_row()) - {("brains.Brain", shop.pk)}
+    outside = set(every_row()) - {("brains.Brain", str(shop.pk))}
     manager, reader = Person("manager", shop, Role.MANAGER), Person("reader", shop, Role.READER)
     own = fill(manager, reader)[manager]
+
+    counting = counting_statement(outsider.brain)
 
     def elsewhere():
         rows = every_row()
         failures = list(Failure.objects.values_list("result"))
-        owned = {
-            model: table.rows_of(outsider.brain).count()
-            for model, table in tables().items()
-            if table.brain and model is not TermCount
-        }
-        return {key: repr(rows.get(key)) for key in outside}, failures, owned
+        return {key: rows.get(key) for key in outside} | dict(fetch(counting), failures=failures)
 
-    before = elsewhere()
+    before, faults = elsewhere(), {}
     for operation in (each for each in OPERATIONS if not each.reads_only):
         route = over_rest if Surface.REST in operation.surfaces else in_portal
         with transaction.atomic():
             status = route(operation, manager.api, manager, EXPECTED[operation.name][1](own))
-            assert (status, elsewhere()) == (200, before), operation.name
+            changed = [key for key, value in elsewhere().items() if value != before[key]]
             transaction.set_rollback(True)
+        if status != 200 or changed:
+            faults[operation.name] = status, changed
+    assert faults == {}
 
 
-@pytest.mark.parametrize("surface", ROUTES)
-def test_only_the_right_callers_get_through(surface, manager, writer, reader, outsider):
+def test_only_the_right_callers_get_through(manager, writer, reader, outsider):
     revoked = manager.token(kind="personal")
     manager.api("token.revoke", id=revoked.id)
     owned = fill(manager, writer, reader)
-    callers = {
+    people = {
         "manager": (manager.api, manager),
         "writer": (writer.api, writer),
         "reader": (reader.api, reader),
         "outsider": (outsider.api.at("shop"), outsider),
     }
-    if surface is not Surface.PORTAL:
-        callers |= {
-            "agent": (manager.agent, manager),
-            "anonymous": (Caller(None, "shop"), manager),
-            "revoked": (revoked, manager),
-        }
+    callers = people | {
+        "agent": (manager.agent, manager),
+        "anonymous": (Caller(None, "shop"), manager),
+        "revoked": (revoked, manager),
+    }
 
-    def attempt(operation, caller, person):
+    def attempt(surface, operation, caller, person):
         """Each attempt is rolled back, so that all of them meet the same state."""
         arguments = EXPECTED[operation.name][1](owned.get(person, owned[manager]))
         with transaction.atomic():
@@ -364,11 +383,18 @@ def test_only_the_right_callers_get_through(surface, manager, writer, reader, ou
             transaction.set_rollback(True)
         return status
 
-    for operation in OPERATIONS:
+    def allowed_statuses(surface, operation):
         if surface not in operation.surfaces:
-            assert attempt(operation, manager.api, manager) in (403, 404), operation.name
-            continue
+            return {"manager": (403, 404)}
         statuses = {"manager": 200, "outsider": 404, "anonymous": 401, "revoked": 401}
         statuses |= dict.fromkeys(EXPECTED[operation.name][0], 200)
-        seen = {name: attempt(operation, *who) for name, who in callers.items()}
-        assert seen == {name: statuses.get(name, 403) for name in callers}, operation.name
+        names = people if surface is Surface.PORTAL else callers
+        return {name: (statuses.get(name, 403),) for name in names}
+
+    faults = [
+        f"{operation.name} over {surface}: {name} got {status}, not {allowed}"
+        for surface, operation in product(ROUTES, OPERATIONS)
+        for name, allowed in allowed_statuses(surface, operation).items()
+        if (status := attempt(surface, operation, *callers[name])) not in allowed
+    ]
+    assert not faults, "\n".join(faults)
