@@ -12,7 +12,7 @@ from memory.claims.evidence import evidence_of
 from memory.claims.recording import queue_judgement
 from memory.llm import providers
 from memory.llm.backlog import due_work, today
-from memory.llm.providers import chat_endpoint
+from memory.llm.providers import ModelAnswer, Prompt, ProviderError, chat_endpoint
 from memory.models import ModelPolicy, ModelWork, Passage, Provider, Session, Spend
 from tests.support.console import without_inlines
 from tests.support.database import tables_holding
@@ -42,6 +42,23 @@ def model(request, manager):
         manager.api("policy.set_model", enabled=True, provider="local", model="m")
         yield scripted
         scripted.shutdown()
+
+
+@pytest.fixture(scope="module")
+def shared_model():
+    with ScriptedProvider() as scripted:
+        yield scripted
+        scripted.shutdown()
+
+
+def failure_of(model, protocol, answer):
+    """Return the error that one call raises on this answer. It needs no database."""
+    model.intercept = lambda body: answer
+    provider = Provider(protocol=protocol, base_url=f"{model.url}/v1", sealed_key=seal(KEY))
+    with pytest.raises(ProviderError) as raised:
+        providers.ask(provider, "m", Prompt("Answer.", "{}", ModelAnswer, max_tokens=100))
+    assert "MERLIN" not in str(raised.value)
+    return raised.value
 
 
 def status(person):
@@ -117,7 +134,7 @@ def test_a_whole_answer_counts_even_at_the_cap(writer, model):
 
 
 @pytest.mark.parametrize(
-    ("model", "answer", "cause"),
+    ("protocol", "answer", "cause"),
     [
         ("anthropic", CUT_OFF, "cut_off"),
         ("anthropic", REFUSAL, "refused"),
@@ -130,6 +147,19 @@ def test_a_whole_answer_counts_even_at_the_cap(writer, model):
         ("openai", completion(finish_reason="content_filter"), "refused"),
         ("openai", completion(message={"refusal": KEY}, finish_reason="stop"), "refused"),
         ("openai", error(400, code="content_filter"), "refused"),
+        ("openai", error(400, code="context_length_exceeded"), "too_long"),
+    ],
+)
+def test_an_unusable_answer_is_a_fault_of_the_work(shared_model, protocol, answer, cause):
+    assert failure_of(shared_model, protocol, answer).fault == cause
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "cause"),
+    [
+        ("anthropic", CUT_OFF, "cut_off"),
+        ("anthropic", "Certainly!", "malformed"),
+        ("openai", completion(message={"refusal": KEY}, finish_reason="stop"), "refused"),
         ("openai", error(400, code="context_length_exceeded"), "too_long"),
     ],
     indirect=["model"],
@@ -254,7 +284,7 @@ def test_a_claim_that_is_queued_again_is_no_longer_set_aside(writer, model):
 
 
 @pytest.mark.parametrize(
-    ("model", "answer", "cause"),
+    ("protocol", "answer", "cause"),
     [
         ("anthropic", 401, "check its key"),
         ("anthropic", error(529, type="overloaded_error"), "down or overloaded"),
@@ -275,9 +305,21 @@ def test_a_claim_that_is_queued_again_is_no_longer_set_aside(writer, model):
         ("openai", error(400, "Unknown: max_tokens, max_completion_tokens"), "takes neither"),
         ("openai", Raw(400, [KEY]), "answered 400"),
     ],
+)
+def test_an_outage_names_its_cause_and_is_no_fault(shared_model, protocol, answer, cause):
+    failure = failure_of(shared_model, protocol, answer)
+    assert (cause in str(failure), failure.fault) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "cause"),
+    [
+        ("anthropic", 401, "check its key"),
+        ("openai", error(429, code="credit_balance_exhausted"), "no credit left"),
+    ],
     indirect=["model"],
 )
-def test_an_outage_names_its_cause_and_sets_nothing_aside(writer, model, answer, cause):
+def test_an_outage_is_shown_and_sets_nothing_aside(writer, model, answer, cause):
     model.intercept = on_bad(answer)
     say(writer, BAD)
     wait_out_pauses(3)

@@ -222,13 +222,13 @@ def test_an_agent_cannot_speak_in_the_users_place(writer):
 def test_twenty_sessions_of_noise_give_the_one_claim_that_the_user_asked_for(writer):
     writer.api("memory.contribute", text="Refunds take five days.")
     rules = "# AGENTS.md\n\n- Always run the linter.\n- Never push to main."
+    delivered = HostSession(writer.agent).context_for("refunds")
     for number in range(20):
-        session = HostSession(writer.agent)
         asked = [prompt("Remember: invoices round half-even")] if number == 7 else []
-        session.play(
+        HostSession(writer.agent).play(
             prompt(rules),
             passes("cat AGENTS.md", rules),
-            prompt(session.context_for("refunds") + "\nthanks"),
+            prompt(f"{delivered}\nthanks"),
             reply("Refunds take five days. Always run the linter."),
             *asked,
         )
