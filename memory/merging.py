@@ -1,16 +1,16 @@
-"""This app's part in merging two repositories."""
+"""Move claims and sources when two repositories are merged."""
 
 from brains.core.database import advisory_lock
 from brains.models import Repository
 from memory.claims.outdating import follow_quotes
-from memory.claims.revising import lock_claims, request_comparison, settle_timeline
+from memory.claims.revising import lock_claims, request_comparison, update_timeline
 from memory.graph.analysis import request_analysis
 from memory.models import RECALLED, Branch, Claim, Exclusion, IndexPartition, Source, Tree
 from memory.sources.services import retire
 
 
 def move_memory(merged: Repository, kept: Repository) -> None:
-    """Move claims and sources. Those that repeat or contradict each other are then compared."""
+    """Move claims and sources to the kept repository, and have the moved claims compared."""
     trees = list(Tree.objects.filter(repository__in=[merged, kept]).order_by("pk"))
     for tree in trees:
         advisory_lock("tree", tree.pk)
@@ -24,7 +24,7 @@ def move_memory(merged: Repository, kept: Repository) -> None:
         _keep_newest(trees, kept)
     for claim_id in moved:
         claim = Claim.objects.get(pk=claim_id)
-        settle_timeline(claim)
+        update_timeline(claim)
         request_comparison(claim)
     request_analysis(kept.brain_id)
 

@@ -9,7 +9,7 @@ from memory.claims.neighbours import compare_waiting_claims
 from memory.claims.revising import lock_claims
 from memory.graph import analysis
 from memory.learning.services import due_sessions, learn_from_session, queue_learning
-from memory.learning.worker import end_abandoned_leases, release_unjudged, work_off_one
+from memory.learning.worker import end_abandoned_leases, release_unjudged, run_next_call
 from memory.llm.backlog import due_work, wake
 from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import services
@@ -25,6 +25,7 @@ def compare_claims(brain_id: int) -> None:
 
 
 def reindex_cited_documents() -> None:
+    """Index cited documents and claims with a folder again. A migration schedules it once."""
     cited = Citation.objects.filter(passage__isnull=False).exclude(source__kind=Source.Kind.SESSION)
     with transaction.atomic():
         lock_claims(*cited.values_list("claim__brain", flat=True))
@@ -38,7 +39,7 @@ def embed_entries() -> None:
 
 
 def ask_model(brain_id: int) -> None:
-    work_off_one(brain_id)
+    run_next_call(brain_id)
 
 
 def analyse_graph(brain_id: int) -> None:
@@ -50,12 +51,11 @@ def enforce_policies() -> None:
 
 
 def sweep() -> None:
-    """Each minute, queue what is due: work whose job was lost, or whose pause has ended."""
+    """Queue what is due: work whose job was lost, or whose pause has ended. Runs each minute."""
     for session in due_sessions():
         queue_learning(session)
-    for brain_id in set(
-        Claim.objects.filter(awaits_comparison=True).values_list("brain", flat=True)
-    ):
+    uncompared = Claim.objects.filter(awaits_comparison=True)
+    for brain_id in set(uncompared.values_list("brain", flat=True)):
         async_task("memory.tasks.compare_claims", brain_id)
     end_abandoned_leases()
     release_unjudged()

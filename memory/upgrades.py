@@ -1,6 +1,7 @@
-"""What a claim or a snapshot of format version 1 lacks, worked out from what it has.
+"""Derive the fields that a claim or a snapshot of format version 1 lacks.
 
-The migration and the import of an export both use this, so it takes plain values.
+The migration and the import of an export both use this, so it takes plain values. Its lists of
+kinds describe version 1, and must not follow `Claim.Kind`.
 """
 
 import glob
@@ -9,8 +10,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
+from memory.language.cues import is_instruction, is_preference
 from memory.learning.fixes import is_distinctive
-from memory.learning.statements import is_instruction, is_preference
 
 # How version 1 began each reason that the server gave.
 _CODES = {
@@ -57,6 +58,7 @@ class Quote(NamedTuple):
 
 
 def code_of(reason: str) -> str:
+    """Return the reason code for a reason's text, or nothing for a person's own reason."""
     return next((code for opening, code in _CODES.items() if reason.startswith(opening)), "")
 
 
@@ -69,29 +71,6 @@ def derive_fields(claim: StoredClaim, quotes: Sequence[Quote]) -> dict[str, obje
         "standing": is_rule,
         "by_retired_rule": from_session and not (is_rule or _is_still_learned(claim, quotes)),
     }
-
-
-def _basis(claim: StoredClaim, origins: set[str]) -> str:
-    if claim.origin == "person":
-        return "person"
-    if claim.origin == "rule" and claim.kind in ("handover", "investigation"):
-        return "finding"
-    if origins & {"user", "document"}:
-        return "person"
-    is_ruling = claim.kind in ("decision", "constraint")
-    return "result" if "local" in origins and not is_ruling else "finding"
-
-
-def _is_still_learned(claim: StoredClaim, quotes: Sequence[Quote]) -> bool:
-    if claim.kind in ("handover", "investigation"):
-        return False
-    if claim.kind == "fix":
-        fix = _PLAIN_FIX.search(claim.text)
-        return bool(fix and is_distinctive(fix[1]))
-    # The quote of a request to remember is longer than the claim, since it holds the request.
-    was_requested = any(len(quote.text.rstrip(" ,;?")) > len(claim.text) for quote in quotes)
-    is_about_the_user = bool(claim.predicate) or is_preference(claim.text)
-    return was_requested or claim.kind == "note" or is_about_the_user or is_instruction(claim.text)
 
 
 def derive_exclusions(trees: Any) -> None:
@@ -108,6 +87,30 @@ def derive_exclusions(trees: Any) -> None:
             tree.repository.exclusions.get_or_create(
                 user_id=tree.author_id, glob=glob.escape(place)[:500]
             )
+
+
+def _basis(claim: StoredClaim, origins: set[str]) -> str:
+    if claim.origin == "person":
+        return "person"
+    if claim.origin == "rule" and claim.kind in ("handover", "investigation"):
+        return "finding"
+    if origins & {"user", "document"}:
+        return "person"
+    is_ruling = claim.kind in ("decision", "constraint")
+    return "result" if "local" in origins and not is_ruling else "finding"
+
+
+def _is_still_learned(claim: StoredClaim, quotes: Sequence[Quote]) -> bool:
+    """Return whether today's rules would have made this claim too."""
+    if claim.kind in ("handover", "investigation"):
+        return False
+    if claim.kind == "fix":
+        fix = _PLAIN_FIX.search(claim.text)
+        return bool(fix and is_distinctive(fix[1]))
+    # The quote of a request to remember is longer than the claim, since it holds the request.
+    was_requested = any(len(quote.text.rstrip(" ,;?")) > len(claim.text) for quote in quotes)
+    is_about_the_user = bool(claim.predicate) or is_preference(claim.text)
+    return was_requested or claim.kind == "note" or is_about_the_user or is_instruction(claim.text)
 
 
 def _steps(path: str) -> list[str]:

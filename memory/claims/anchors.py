@@ -1,7 +1,4 @@
-"""Noting which code a claim rests on.
-
-Whether a session's claim belongs to its branch and its folder, or to the whole repository.
-"""
+"""Tie a claim to code: the lines that it rests on, and the branch and folder where it holds."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +7,7 @@ from brains.models import Task
 from memory.claims.evidence import Evidence
 from memory.language.folders import is_within
 from memory.language.specifics import paths_in
-from memory.models import Anchor, Citation, Claim, File, Passage, Source
+from memory.models import Anchor, Citation, Claim, File, Passage, Source, Trait
 from memory.models.sources import edited_lines
 from recollect_client._shared.anchors import is_comparable
 from recollect_client._shared.file_kinds import LANGUAGES, extension_of
@@ -33,26 +30,26 @@ _EVERYWHERE = re.compile(r"(?i)\b(?:every|all|any) (?:branch|package|folder|serv
 
 
 def anchor_to_evidence(claim: Claim, citations: Sequence[Citation]) -> None:
-    """To the edits and tracked files that it cites, and to the tracked files that it names."""
-    if _is_anchored(claim):
+    """Anchor a claim to the edits and tracked files that it cites or names."""
+    # A handover lists work in progress, which is expected to change.
+    if claim.repository_id and claim.kind != Claim.Kind.HANDOVER:
         add_anchors(claim, [anchor for citation in citations for anchor in _anchors_of(citation)])
         anchor_to_files(claim, [*claim.files, *paths_in(claim.text)])
 
 
 def anchor_to_files(claim: Claim, paths: Sequence[str]) -> None:
-    """Only a snapshot can tell a path from a word that looks like one."""
+    """Anchor a claim to those paths that a snapshot lists. Others may only look like paths."""
     if paths:
         files = File.objects.filter(tree__repository=claim.repository_id, path__in=paths)
-        add_anchors(
-            claim,
-            [
-                Anchor(path=file.path, commit=file.tree.commit, branch=file.tree.branch)
-                for file in files.select_related("tree").order_by("path")
-            ],
-        )
+        anchors = [
+            Anchor(path=file.path, commit=file.tree.commit, branch=file.tree.branch)
+            for file in files.select_related("tree").order_by("path")
+        ]
+        add_anchors(claim, anchors)
 
 
 def add_anchors(claim: Claim, anchors: Sequence[Anchor]) -> None:
+    """Save the anchors that the claim lacks, up to the limit."""
     if not anchors:
         return
     known = list(claim.anchors.values_list("path", "text"))
@@ -64,9 +61,18 @@ def add_anchors(claim: Claim, anchors: Sequence[Anchor]) -> None:
             anchor.save()
 
 
-def _is_anchored(claim: Claim) -> bool:
-    """A handover lists work in progress, which is expected to change."""
-    return claim.repository_id is not None and claim.kind != Claim.Kind.HANDOVER
+def place_claim(draft: Claim, evidence: Sequence[Evidence], task: Task, *, is_now: bool) -> None:
+    """Set the branch and folder of a claim about code. `is_now` is false if it is learned later."""
+    if task.folder and draft.repository_id:
+        draft.files = [_from_the_root(path, draft, task) for path in draft.files]
+    if not _is_about_code(draft, evidence):
+        return
+    if all(is_within(path, task.folder) for path in draft.files):
+        draft.folder = draft.folder or task.folder
+    if not (draft.standing or (draft.kind == Claim.Kind.CONSTRAINT and not draft.files)):
+        # The agent may have left the branch before it saves what it learned there.
+        cited = sorted((item.passage for item in evidence if item.passage), key=lambda p: p.pk)
+        draft.branch = (task.branch if is_now else "") or (cited[-1].branch if cited else "")
 
 
 def _anchors_of(citation: Citation) -> Iterator[Anchor]:
@@ -75,13 +81,8 @@ def _anchors_of(citation: Citation) -> Iterator[Anchor]:
         return
     if passage.kind == Passage.Kind.EDIT:
         yield _anchor_of_edit(citation, passage)
-    elif source.tree and source.tree.repository_id and source.kind != Source.Kind.COMMIT:
-        anchor = Anchor(
-            citation=citation,
-            path=source.path,
-            commit=source.tree.commit,
-            branch=source.tree.branch,
-        )
+    elif (tree := source.tree) and tree.repository_id and source.kind != Source.Kind.COMMIT:
+        anchor = Anchor(citation=citation, path=source.path, commit=tree.commit, branch=tree.branch)
         # Converted text and outlines are not what the file itself holds.
         if passage.line and passage.kind != Passage.Kind.OUTLINE and is_comparable(citation.quote):
             anchor.text = citation.quote
@@ -90,7 +91,7 @@ def _anchors_of(citation: Citation) -> Iterator[Anchor]:
 
 
 def _anchor_of_edit(citation: Citation, edit: Passage) -> Anchor:
-    """The quoted lines that it added, less those that the session went on to replace."""
+    """Anchor the quoted lines that an edit added, less those that the session later replaced."""
     added = edited_lines(edit)[1]
     later = edit.source.passages.filter(
         kind=Passage.Kind.EDIT, target=edit.target, position__gt=edit.position
@@ -116,25 +117,11 @@ def _anchor_of_edit(citation: Citation, edit: Passage) -> Anchor:
     )
 
 
-def place_claim(draft: Claim, evidence: Sequence[Evidence], task: Task, *, is_now: bool) -> None:
-    """Set the branch and folder of a claim about code. `is_now` is false if it is learned later."""
-    if task.folder and draft.repository_id:
-        draft.files = [_from_the_root(path, draft, task) for path in draft.files]
-    if not _is_about_code(draft, evidence):
-        return
-    if all(is_within(path, task.folder) for path in draft.files):
-        draft.folder = draft.folder or task.folder
-    if not (draft.standing or (draft.kind == Claim.Kind.CONSTRAINT and not draft.files)):
-        # The agent may have left the branch before it saves what it learned there.
-        cited = sorted((item.passage for item in evidence if item.passage), key=lambda p: p.pk)
-        draft.branch = (task.branch if is_now else "") or (cited[-1].branch if cited else "")
-
-
 def _from_the_root(path: str, draft: Claim, task: Task) -> str:
-    """An agent that works in a package may give a path from there."""
+    """Return the path from the repository's root. An agent may give it from its own folder."""
     if is_within(path, task.folder):
         return path
-    both = (f"{task.folder}/{path}"[:500], path)
+    both = (f"{task.folder}/{path}"[:_PATH_CHARACTERS], path)
     touched = Passage.objects.filter(source__session__task=task, target__in=both)
     listed = File.objects.filter(tree__repository=draft.repository_id, path__in=both)
     for rows in (touched.values_list("target", flat=True), listed.values_list("path", flat=True)):
@@ -147,11 +134,10 @@ def _from_the_root(path: str, draft: Claim, task: Task) -> str:
 def _is_about_code(draft: Claim, evidence: Sequence[Evidence]) -> bool:
     if draft.repository_id is None or draft.brain.is_personal or _EVERYWHERE.search(draft.text):
         return False
-    if draft.kind in (Claim.Kind.HANDOVER, Claim.Kind.PREFERENCE):
+    if draft.has_trait(Trait.EVERY_BRANCH):
         return False
     edits_code = any(item.passage and item.passage.kind == Passage.Kind.EDIT for item in evidence)
     paths = [*draft.files, *paths_in(draft.text)]
     names_code = any(extension_of(path) in LANGUAGES for path in paths)
-    return (
-        edits_code or names_code or not (draft.environment or _BEYOND_THE_CODE.search(draft.text))
-    )
+    is_beyond_code = draft.environment or _BEYOND_THE_CODE.search(draft.text)
+    return edits_code or names_code or not is_beyond_code

@@ -1,9 +1,4 @@
-"""`memory.contribute`: a claim from an agent or a person, and what to mend if a check fails.
-
-What follows `memory.contribute`: the claim meets its neighbours, and its agent is shown them.
-
-Words tell only plain reversals from look-alikes. The session's model can tell the rest.
-"""
+"""`memory.contribute`: turn a call into a draft, record it, and say what to do next."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -18,25 +13,19 @@ from brains.core.errors import Conflict, Forbidden, Invalid
 from brains.core.scopes import resolve_scope, scope_of_arguments
 from brains.models import Brain
 from brains.services.repositories import register_repository
-from memory.access import (
-    access_claim,
-    access_source,
-    recall_threshold,
-    visible_claims,
-    visible_passages,
-)
+from memory import access
 from memory.claims import schemas
 from memory.claims.anchors import add_anchors, place_claim
-from memory.claims.duplicates import is_mendable
+from memory.claims.duplicates import is_fixable
 from memory.claims.evidence import Evidence, locate
 from memory.claims.neighbours import Neighbour, compare, find_neighbours
-from memory.claims.predicates import find_predicate, name_subject
-from memory.claims.recording import confirm_claim, record_claim
+from memory.claims.predicates import find_predicate, normalise_subject
+from memory.claims.recording import DESCRIPTION, confirm_claim, record_claim
 from memory.claims.revising import lock_claims
 from memory.claims.verification import find_faults, verify
 from memory.language.comparison import overlap, value_after
 from memory.language.terms import is_about_this_repository
-from memory.links import link_to, short_id
+from memory.links import short_id
 from memory.models import RECALLED, Anchor, Basis, Claim, ReasonCode, Source
 from memory.search.index import update_link_keys
 from recollect_client._shared.anchors import is_comparable
@@ -58,107 +47,88 @@ _ADVICE: dict[str, str] = {
         "said after it."
     ),
 }
-
 _MOST_SIMILAR = 3
 _SHARED_WORDS = 0.2
-_QUESTION = (
+_CHECK_SIMILAR = (
     "Check `similar`. If one can no longer be true now that yours is, send yours again with its id "
     "as `replaces`. If one says the same, as `confirms`. If both can hold, do nothing."
 )
 
 
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
-    draft = _draft_update(actor, payload) if payload.replaces else _draft(actor, payload)
+    """Record the claim. If it fails a check, the answer says what to change."""
+    draft = _draft_update(actor, payload) if payload.replaces else _draft_new(actor, payload)
+    _set_description(draft, payload)
     warnings = _set_type(actor, draft, payload)
-    for name in ("applies_when", "files", "standing"):
-        given = getattr(payload, name)
-        setattr(draft, name, getattr(draft.replaces or draft, name) if given is None else given)
-    draft.applies_when = " ".join(draft.applies_when.split())
-    evidence = [_find(actor, draft.brain, item) for item in payload.evidence]
+    evidence = [_locate_quote(actor, draft.brain, item) for item in payload.evidence]
     if payload.confirms:
         return _confirm(actor, payload.confirms, draft, evidence)
-    _place(actor, draft, payload, evidence)
-    anchors = _anchors(draft, payload)
+    _set_place(actor, draft, payload, evidence)
+    anchors = _given_anchors(draft, payload)
+
     began = timezone.now()
     claim, is_new = record_claim(draft, evidence)
-    is_withdrawn = claim.status == Claim.Status.WITHDRAWN
-    if is_withdrawn and not visible_claims(actor).contains(claim):
-        raise Conflict("A person withdrew a claim that says this, so it was not stored.")
+    if claim.status == Claim.Status.WITHDRAWN:
+        if not access.visible_claims(actor).contains(claim):
+            raise Conflict("A person withdrew a claim that says this, so it was not stored.")
+        warnings.append("A person withdrew this claim, so it was not stored again.")
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
     if anchors and (is_new or claim.author_id == actor.user.pk):
         add_anchors(claim, anchors)
         update_link_keys([claim])
     audit.record(actor, "memory.contribute", claim, status=claim.status, new=is_new)
-    if is_withdrawn:
-        warnings.append("A person withdrew this claim, so it was not stored again.")
+
     if claim.standing and claim.rests_on is Basis.FINDING:
         warnings.append(
             "It counts as your finding. A standing rule needs the user's words. If they only "
             "agreed, also quote what they agreed to."
         )
-    answer = describe_contribution(claim, warnings, _advise(actor, claim, evidence))
-    is_new = (
-        is_new
-        or claim.revisions.filter(
-            action="resent", status=Claim.Status.ACTIVE, created_at__gte=began
-        ).exists()
-    )
-    return answer.model_copy(update={"new": is_new})
+    # A held claim that passed on this try is new to the Brain's readers.
+    resent = claim.revisions.filter(action="resent", created_at__gte=began)
+    is_new = is_new or resent.filter(status=Claim.Status.ACTIVE).exists()
+    return describe_contribution(claim, warnings, _advise(actor, claim, evidence), new=is_new)
 
 
-def describe_contribution(
-    claim: Claim, warnings: Sequence[str] = (), mend: Sequence[str] = ()
+def add_similar(
+    actor: Actor, payload: schemas.ContributeInput, answer: schemas.ContributeOutput
 ) -> schemas.ContributeOutput:
-    return schemas.ContributeOutput(
-        id=claim.pk,
-        status=Claim.Status(claim.status),
-        reason=claim.reason or None,
-        reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
-        basis=claim.rests_on,
-        mend=list(mend),
-        folder=claim.folder or None,
-        branch=claim.branch or None,
-        warnings=list(warnings),
-        url=link_to(claim),
-    )
+    """Compare the claim with its neighbours, and add the closest to the answer.
+
+    Rules tell only plain reversals from look-alikes, so the session's model is asked about the
+    rest. This runs after the transaction, because embedding the text may wait for another server.
+    """
+    visible = access.visible_claims(actor).select_related("author", "brain")
+    claim = visible.filter(pk=answer.id).first()
+    if claim is None or claim.kind == Claim.Kind.HANDOVER or payload.confirms:
+        return answer
+    neighbours = find_neighbours(claim)
+    compare(claim, neighbours)
+    claim.refresh_from_db()
+    if claim.reason_code == ReasonCode.RESTATEMENT and claim.superseded_by:
+        return describe_contribution(claim.superseded_by, answer.warnings, new=False)
+
+    close = [each.claim.pk for each in neighbours if _is_close(claim, each)]
+    recalled = visible.filter(status__in=RECALLED).in_bulk(close)
+    contradicted = list(visible.filter(challenges__claim=claim))
+    others = dict.fromkeys([*contradicted, *(recalled[pk] for pk in close if pk in recalled)])
+    similar = [schemas.SimilarClaim.model_validate(other) for other in others][:_MOST_SIMILAR]
+    warnings = list(answer.warnings)
+    if contradicted and claim.status in RECALLED:
+        warnings.append("It seems to contradict another claim, and is flagged for review.")
+    replaced = visible.filter(superseded_by=claim, reason_code=ReasonCode.REPLACED)
+    warnings += [
+        f"It replaces your earlier claim {short_id(old.pk)}: “{old.text[:200]}”"
+        for old in replaced.filter(author=actor.user)
+        if answer.new and not payload.replaces
+    ]
+    asks = similar and actor.is_agent and not payload.replaces and claim.status in RECALLED
+    more = {"similar": similar, "warnings": warnings, "next": _CHECK_SIMILAR if asks else None}
+    return answer.model_copy(update=more)
 
 
-def _advise(actor: Actor, claim: Claim, evidence: Sequence[Evidence]) -> list[str]:
-    """Say what would get the claim through."""
-    if claim.status == Claim.Status.ACTIVE:
-        return []
-    if is_mendable(claim) and (faults := find_faults(claim, evidence)):
-        return [fault.mend for fault in faults]
-    if claim.reason_code == ReasonCode.CONTRADICTION:
-        return [
-            f"It seems to contradict {rival.pk}: “{clip(rival.text, 300)}”. If the user changed "
-            "that, quote them and pass its id as `replaces`. Otherwise a person will decide."
-            for rival in visible_claims(actor).filter(challenges__claim=claim)
-        ]
-    return [_ADVICE[claim.reason_code]] if claim.reason_code in _ADVICE else []
-
-
-def _confirm(
-    actor: Actor, claim_id: UUID, draft: Claim, evidence: Sequence[Evidence]
-) -> schemas.ContributeOutput:
-    lock_claims(*actor.readable_brain_ids)
-    claim = access_claim(actor, claim_id)
-    if claim.status != Claim.Status.ACTIVE:
-        raise Conflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
-    if claim.brain_id != draft.brain_id:
-        raise Invalid("confirms: Set `personal` for a personal claim, and only for one.")
-    if (verdict := verify(draft, evidence)).status is not Claim.Status.ACTIVE:
-        mend = [fault.mend for fault in find_faults(draft, evidence)]
-        advice = " ".join(mend) or _ADVICE.get(verdict.code, verdict.reason)
-        raise Invalid(f"Nothing was confirmed. {advice}")
-    confirm_claim(claim, draft, evidence)
-    audit.record(actor, "memory.contribute", claim, status=claim.status, new=False)
-    return describe_contribution(claim)
-
-
-def draft_by(actor: Actor, text: str) -> Claim:
-    """An unsaved claim of this actor's, true from now."""
-    return Claim(
+def draft_by(actor: Actor, text: str, *, replaces: Claim | None = None) -> Claim:
+    """Return an unsaved claim of the actor's. An update starts out like the claim it replaces."""
+    draft = Claim(
         brain=actor.brain,
         kind=Claim.Kind.NOTE,
         text=text,
@@ -167,10 +137,33 @@ def draft_by(actor: Actor, text: str) -> Claim:
         device_id=actor.token.device_id if actor.token else None,
         task_id=actor.task_scope.task_id if actor.task_scope else None,
         valid_from=timezone.now(),
+        replaces=replaces,
+    )
+    if replaces:
+        for name in ("brain", "kind", "repository", "environment", *DESCRIPTION):
+            setattr(draft, name, getattr(replaces, name))
+    return draft
+
+
+def describe_contribution(
+    claim: Claim, warnings: Sequence[str] = (), advice: Sequence[str] = (), new: bool | None = None
+) -> schemas.ContributeOutput:
+    return schemas.ContributeOutput(
+        id=claim.pk,
+        status=Claim.Status(claim.status),
+        reason=claim.reason or None,
+        reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
+        basis=claim.rests_on,
+        new=new,
+        mend=list(advice),
+        folder=claim.folder or None,
+        branch=claim.branch or None,
+        warnings=list(warnings),
+        url=claim.url,
     )
 
 
-def _draft(actor: Actor, payload: schemas.ContributeInput) -> Claim:
+def _draft_new(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     draft = draft_by(actor, payload.text)
     if payload.personal:
         if actor.personal_brain is None:
@@ -181,15 +174,14 @@ def _draft(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     scope = scope_of_arguments(payload) if is_everywhere else resolve_scope(actor, payload)
     draft.repository = register_repository(draft.brain, scope.only_repository())
     draft.environment = scope.environment
-    draft.valid_from = payload.valid_from or draft.valid_from
     return draft
 
 
 def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
-    """An update keeps whatever of the old claim the call does not name."""
+    """Draft the successor of `payload.replaces`, which keeps whatever the call does not name."""
     assert payload.replaces is not None
     lock_claims(*actor.readable_brain_ids)
-    old = access_claim(actor, payload.replaces)
+    old = access.access_claim(actor, payload.replaces)
     if not old.is_current:
         raise Conflict(
             f"That claim is already {old.status}. memory.history shows what followed it."
@@ -197,39 +189,28 @@ def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     if payload.personal and not old.brain.is_personal:
         raise Forbidden("A personal claim cannot replace a shared one. Leave `personal` out.")
     resolve_scope(actor, payload)
-    draft = draft_by(actor, payload.text)
-    draft.brain, draft.kind, draft.replaces = old.brain, old.kind, old
+    draft = draft_by(actor, payload.text, replaces=old)
     draft.repository = register_repository(old.brain, payload.repository) or old.repository
     draft.environment = payload.environment or old.environment
-    draft.valid_from = payload.valid_from or draft.valid_from
     return draft
 
 
-def _place(
-    actor: Actor, draft: Claim, payload: schemas.ContributeInput, evidence: Sequence[Evidence]
-) -> None:
-    """What the call says comes first, then what the claim replaces, and then the session."""
-    if payload.folder and draft.repository is None:
-        raise Invalid("folder: It needs a repository. Name one, or pass the session's task.")
-    old, task = draft.replaces, actor.task_scope.task if actor.task_scope else None
-    if task:
-        place_claim(draft, evidence, task, is_now=True)
-    if old:
-        draft.folder, draft.branch = old.folder, draft.branch if task else old.branch
-    if payload.folder is not None:
-        draft.folder = payload.folder
-    if payload.every_branch is not None:
-        draft.branch = "" if payload.every_branch or not task else draft.branch or task.branch
+def _set_description(draft: Claim, payload: schemas.ContributeInput) -> None:
+    for name in ("valid_from", *DESCRIPTION):
+        if (given := getattr(payload, name)) is not None:
+            setattr(draft, name, given)
+    draft.applies_when = " ".join(draft.applies_when.split())
 
 
 def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> list[str]:
+    """Set the kind, and a typed claim's subject, predicate and value. Return any warnings."""
     old, warnings = draft.replaces, []
     name = payload.predicate or (old.predicate if old else "")
     value = payload.value or (value_after(old.text, old.value, draft.text) if old else "")
     predicate = find_predicate(draft.brain, name) if name and value else None
     if predicate:
         subject = payload.subject or (old.subject if old else None)
-        draft.subject = name_subject(subject, predicate, actor.user.username)
+        draft.subject = normalise_subject(subject, predicate, actor.user.username)
         draft.predicate, draft.value = predicate.name, value
         draft.kind = Claim.Kind.PREFERENCE if predicate.about_person else Claim.Kind.FACT
     draft.kind = payload.kind or (old.kind if old else draft.kind)
@@ -247,28 +228,17 @@ def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> l
     return warnings
 
 
-def _anchors(draft: Claim, payload: schemas.ContributeInput) -> list[Anchor]:
-    if payload.anchors and draft.repository is None:
-        raise Invalid("anchors: They need a repository. Name one, or pass the session's task.")
-    for anchor in payload.anchors:
-        if reason := refusal_by_name(anchor.path):
-            raise Invalid(f"anchors: {anchor.path} cannot be one. {reason}")
-    return [
-        Anchor(**dict(anchor) | ({} if is_comparable(anchor.text) else {"text": ""}))
-        for anchor in payload.anchors
-    ]
-
-
-def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:
+def _locate_quote(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:
+    """Find a quote in the source that it names, or else in the session, or else in documents."""
     if cited.source:
-        source = access_source(actor, cited.source)
+        source = access.access_source(actor, cited.source)
         if source.brain.is_personal and not brain.is_personal:
             raise Forbidden(
                 "A shared claim cannot quote your personal Brain. Import it here first."
             )
         return locate(cited.quote, source.passages.all())
 
-    passages = visible_passages(actor).filter(source__brain__in=[actor.brain, brain])
+    passages = access.visible_passages(actor).filter(source__brain__in=[actor.brain, brain])
     current = passages.filter(source__replaced_at=None)
     task = actor.task_scope.task if actor.task_scope else None
     if task is None or not task.session_key:
@@ -280,45 +250,69 @@ def _find(actor: Actor, brain: Brain, cited: schemas.EvidenceInput) -> Evidence:
     return evidence if evidence.passage else locate(cited.quote, current.exclude(in_session))
 
 
-def add_similar(
-    actor: Actor, payload: schemas.ContributeInput, answer: schemas.ContributeOutput
+def _confirm(
+    actor: Actor, claim_id: UUID, draft: Claim, evidence: Sequence[Evidence]
 ) -> schemas.ContributeOutput:
-    """It runs after the transaction, because embedding the text may wait for another server."""
-    visible = visible_claims(actor).select_related("author", "brain")
-    claim = visible.filter(pk=answer.id).first()
-    if claim is None or claim.kind == Claim.Kind.HANDOVER or payload.confirms:
-        return answer
-    neighbours = find_neighbours(claim)
-    compare(claim, neighbours)
-    claim.refresh_from_db()
-    if claim.reason_code == ReasonCode.RESTATEMENT and claim.superseded_by:
-        merged = describe_contribution(claim.superseded_by, answer.warnings)
-        return merged.model_copy(update={"new": False})
+    """Add the draft's evidence to an active claim, if the draft passes the checks."""
+    lock_claims(*actor.readable_brain_ids)
+    claim = access.access_claim(actor, claim_id)
+    if claim.status != Claim.Status.ACTIVE:
+        raise Conflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
+    if claim.brain_id != draft.brain_id:
+        raise Invalid("confirms: Set `personal` for a personal claim, and only for one.")
+    if (verdict := verify(draft, evidence)).status is not Claim.Status.ACTIVE:
+        advice = " ".join(fault.advice for fault in find_faults(draft, evidence))
+        advice = advice or _ADVICE.get(verdict.code, verdict.reason)
+        raise Invalid(f"Nothing was confirmed. {advice}")
+    confirm_claim(claim, draft, evidence)
+    audit.record(actor, "memory.contribute", claim, status=claim.status, new=False)
+    return describe_contribution(claim)
 
-    close = [each.claim.pk for each in neighbours if _is_close(claim, each)]
-    standing = visible.filter(status__in=RECALLED).in_bulk(close)
-    rivals = list(visible.filter(challenges__claim=claim))
-    others = dict.fromkeys([*rivals, *(standing[pk] for pk in close if pk in standing)])
-    similar = [
-        schemas.SimilarClaim(
-            id=other.pk, kind=Claim.Kind(other.kind), text=other.text, author=other.author.username
-        )
-        for other in list(others)[:_MOST_SIMILAR]
+
+def _set_place(
+    actor: Actor, draft: Claim, payload: schemas.ContributeInput, evidence: Sequence[Evidence]
+) -> None:
+    """Set the folder and branch: from the call, else the replaced claim, else the session."""
+    if payload.folder and draft.repository is None:
+        raise Invalid("folder: It needs a repository. Name one, or pass the session's task.")
+    old, task = draft.replaces, actor.task_scope.task if actor.task_scope else None
+    if task:
+        place_claim(draft, evidence, task, is_now=True)
+    if old:
+        draft.folder, draft.branch = old.folder, draft.branch if task else old.branch
+    if payload.folder is not None:
+        draft.folder = payload.folder
+    if payload.every_branch is not None:
+        draft.branch = "" if payload.every_branch or not task else draft.branch or task.branch
+
+
+def _given_anchors(draft: Claim, payload: schemas.ContributeInput) -> list[Anchor]:
+    if payload.anchors and draft.repository is None:
+        raise Invalid("anchors: They need a repository. Name one, or pass the session's task.")
+    for anchor in payload.anchors:
+        if reason := refusal_by_name(anchor.path):
+            raise Invalid(f"anchors: {anchor.path} cannot be one. {reason}")
+    return [
+        Anchor(**dict(anchor) | ({} if is_comparable(anchor.text) else {"text": ""}))
+        for anchor in payload.anchors
     ]
-    warnings = list(answer.warnings)
-    if rivals and claim.status in RECALLED:
-        warnings.append("It seems to contradict another claim, and is flagged for review.")
-    replaced = visible.filter(superseded_by=claim, reason_code=ReasonCode.REPLACED)
-    warnings += [
-        f"It replaces your earlier claim {short_id(old.pk)}: “{old.text[:200]}”"
-        for old in replaced.filter(author=actor.user)
-        if answer.new and not payload.replaces
-    ]
-    asks = similar and actor.is_agent and not payload.replaces and claim.status in RECALLED
-    more = {"similar": similar, "warnings": warnings, "next": _QUESTION if asks else None}
-    return answer.model_copy(update=more)
+
+
+def _advise(actor: Actor, claim: Claim, evidence: Sequence[Evidence]) -> list[str]:
+    """Return what the caller could change to make the claim active."""
+    if claim.status == Claim.Status.ACTIVE:
+        return []
+    if is_fixable(claim) and (faults := find_faults(claim, evidence)):
+        return [fault.advice for fault in faults]
+    if claim.reason_code == ReasonCode.CONTRADICTION:
+        return [
+            f"It seems to contradict {other.pk}: “{clip(other.text, 300)}”. If the user changed "
+            "that, quote them and pass its id as `replaces`. Otherwise a person will decide."
+            for other in access.visible_claims(actor).filter(challenges__claim=claim)
+        ]
+    return [_ADVICE[claim.reason_code]] if claim.reason_code in _ADVICE else []
 
 
 def _is_close(claim: Claim, neighbour: Neighbour) -> bool:
     shares_words = overlap(set(claim.terms), set(neighbour.claim.terms)) >= _SHARED_WORDS
-    return shares_words or (neighbour.similarity or 0) > recall_threshold(claim.brain)
+    return shares_words or (neighbour.similarity or 0) > access.recall_threshold(claim.brain)

@@ -1,9 +1,4 @@
-"""A quote, and the passage that it comes from.
-
-A status with its reason, as checks and people give it to a claim.
-
-Recognising outside content after an agent has repeated it.
-"""
+"""Quotes as evidence: find them in passages, and tell when they only repeat outside content."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -34,13 +29,28 @@ _RECENT_PAGES = 20
 _SESSION_PAGES = 200
 _EARLIER_PASSAGES = 200
 _FEWEST_WORDS = 2
-_SHARE = 0.7
+_ECHOED_SHARE = 0.7
 # A whole page would match anything, so the words must stand within this many times their number.
 _SPREAD = 3
 
 
+class Verdict(NamedTuple):
+    """A status with its reason, as the checks or a person give it to a claim."""
+
+    status: Claim.Status
+    reason: str = ""
+    code: str = ""  # A ReasonCode. A person's own reason has none.
+    basis: str = ""  # Empty leaves the claim's basis as it is.
+
+    @classmethod
+    def of(cls, row: Claim | Revision) -> "Verdict":
+        return cls(Claim.Status(row.status), row.reason, row.reason_code)
+
+
 @dataclass(frozen=True)
 class Evidence:
+    """A quote, with the passage in which it was found, if any."""
+
     quote: str
     passage: Passage | None
 
@@ -59,8 +69,12 @@ class Evidence:
         return Origin.OUTSIDE if self.is_pasted else Origin(self.passage.origin)
 
     @property
+    def is_trusted(self) -> bool:
+        return bool(self.origin and self.origin.is_trusted)
+
+    @property
     def is_pasted(self) -> bool:
-        """Whether it stands in a prompt, but in a part that its user did not write."""
+        """Whether the quote is in a part of a prompt that its user did not write."""
         if self.passage is None or self.passage.kind != Passage.Kind.PROMPT:
             return False
         own_words = without_pasted_text(self.passage.text)
@@ -77,7 +91,7 @@ class Evidence:
 
     @property
     def context(self) -> str:
-        """What the quote vouches for: its whole sentences, or the whole of a command or edit."""
+        """The text that the quote supports: its whole sentences, or a whole command or edit."""
         if self.passage is None or self.is_prose:
             speaker = self.passage.speaker if self.passage else ""
             return "\n".join([speaker, *self.sentences]).strip()
@@ -121,28 +135,14 @@ def locate_among(quote: str, passages: Iterable[Passage]) -> Evidence:
     found = [Evidence(match[0], passage) for match, passage in matches if match]
     # An agent that repeats a fetched page does not make the words its own. Nor does a page, such
     # as a pull request, take over what the agent wrote first.
-    untrusted = [item for item in found if not (item.origin and item.origin.is_trusted)]
-    first = min(untrusted, key=_position, default=Evidence(quote, None))
+    untrusted = [item for item in found if not item.is_trusted]
+    first = min(untrusted, key=_arrival, default=Evidence(quote, None))
     trusted = (item for origin in _TRUSTED for item in found if item.origin is origin)
     return next(trusted, first)
 
 
-def _position(evidence: Evidence) -> int:
+def _arrival(evidence: Evidence) -> int:
     return (evidence.passage and evidence.passage.pk) or 0
-
-
-class Verdict(NamedTuple):
-    status: Claim.Status
-    reason: str = ""
-    code: str = ""  # A ReasonCode. A person's own reason has none.
-    basis: str = ""  # Empty leaves the claim's basis as it is.
-
-    @classmethod
-    def of(cls, row: Claim | Revision) -> "Verdict":
-        return cls(Claim.Status(row.status), row.reason, row.reason_code)
-
-
-ACTIVE = Verdict(Claim.Status.ACTIVE)
 
 
 class OutsideContent:
@@ -158,16 +158,20 @@ class OutsideContent:
         self._pasted = [terms_of(item.quote) for item in evidence if item.is_pasted]
 
     def is_echoed_by(self, text: str, *, unless: str = "") -> bool:
-        """Whether a sentence repeats outside content, and is not also said in `unless`."""
-        vouched_for = set(terms_of(unless))
+        """Return whether a sentence repeats outside content, and is not also in `unless`."""
+        excused = set(terms_of(unless))
         return any(
             self._comes_from_outside(words)
             for words in map(content_terms, sentences(text))
-            if len(words) >= _FEWEST_WORDS and len(words & vouched_for) < _SHARE * len(words)
+            if len(words) >= _FEWEST_WORDS and len(words & excused) < _ECHOED_SHARE * len(words)
         )
 
     def origin_of(self, evidence: Evidence, *, was_proven: bool) -> Origin:
-        """An agent can copy a page into a file or an `echo` too. A passing run redeems that."""
+        """Return the quote's origin, which is OUTSIDE if the agent only repeated a page.
+
+        An agent can copy a page into a file or an `echo` too, so those are checked as well, unless
+        a passing run proved them.
+        """
         origin, passage = evidence.origin, evidence.passage
         assert origin is not None
         assert passage is not None
@@ -178,19 +182,18 @@ class OutsideContent:
         return Origin.OUTSIDE if agent_wrote_it and self.is_echoed_by(evidence.quote) else origin
 
     def _comes_from_outside(self, words: set[str]) -> bool:
-        """A pull request may only show what the session wrote, so the first to say it decides."""
-        if any(_holds(terms, words) for terms in self._pasted):
+        """Return whether outside content said it first. A pull request may echo the session."""
+        if any(_contains(terms, words) for terms in self._pasted):
             return True
-        first = next((page for page, terms in self._pages if _holds(terms, words)), None)
+        first = next((page for page, terms in self._pages if _contains(terms, words)), None)
         return first is not None and not any(
-            _holds(terms_of(text), words) for text in self._said_before(first)
+            _contains(terms_of(text), words) for text in self._said_before(first)
         )
 
     def _said_before(self, page: Passage) -> Iterable[str]:
         earlier = Passage.objects.filter(source=page.source_id, position__lte=page.position)
-        for kind, origin, text, command in earlier.reverse().values_list(
-            "kind", "origin", "text", "target"
-        )[:_EARLIER_PASSAGES]:
+        rows = earlier.reverse().values_list("kind", "origin", "text", "target")
+        for kind, origin, text, command in rows[:_EARLIER_PASSAGES]:
             if origin == Origin.OUTSIDE:
                 yield command
             elif kind in (Passage.Kind.PROMPT, Passage.Kind.REPLY):
@@ -198,7 +201,7 @@ class OutsideContent:
 
     @cached_property
     def _pages(self) -> list[tuple[Passage, list[str]]]:
-        """Each page with its words, oldest first."""
+        """Each page with its terms, oldest first."""
         pages = Passage.objects.filter(origin=Origin.OUTSIDE).order_by("-pk")
         seen = {
             *pages.filter(self._latest)[:_RECENT_PAGES],
@@ -207,9 +210,9 @@ class OutsideContent:
         return [(page, terms_of(page.text)) for page in sorted(seen, key=lambda page: page.pk)]
 
 
-def _holds(terms: Sequence[str], words: set[str]) -> bool:
-    """Whether most of the words stand close together among the terms."""
-    needed, reach = _SHARE * len(words), _SPREAD * len(words)
+def _contains(terms: Sequence[str], words: set[str]) -> bool:
+    """Return whether most of the words occur close together among the terms."""
+    needed, reach = _ECHOED_SHARE * len(words), _SPREAD * len(words)
     if len(words.intersection(terms)) < needed:
         return False
     starts = (index for index, term in enumerate(terms) if term in words)

@@ -1,5 +1,6 @@
-"""Comparing a new claim with those near it in meaning, subject or files."""
+"""Compare a stored claim with those near it in meaning, subject or files."""
 
+import operator
 from typing import NamedTuple
 
 from django.db import transaction
@@ -9,11 +10,11 @@ from brains import audit
 from memory.access import recall_threshold
 from memory.claims import duplicates
 from memory.claims.evidence import evidence_of
-from memory.claims.recording import hand_over, is_later_word, merge_claim
+from memory.claims.recording import merge_claim, replace_claim, was_said_after
 from memory.claims.revising import lock_claims
 from memory.embeddings import embedding
 from memory.language.reversals import Relation, relate
-from memory.models import RECALLED, Basis, Claim, Conflict, Origin, Source
+from memory.models import RECALLED, Basis, Claim, Origin, Source, Trait
 from memory.search.corpus import claims_around
 from memory.search.ranking import Search, rank
 
@@ -47,57 +48,58 @@ def find_neighbours(claim: Claim) -> list[Neighbour]:
     # The job that adds vectors may not have come to the latest claims.
     unmeasured = [pk for pk in claims if near[pk] is None]
     if unmeasured and ranking.meaning:
-        near |= zip(
-            unmeasured, _similarities(claim, [claims[pk] for pk in unmeasured]), strict=True
-        )
+        measured = _similarities(claim, [claims[pk] for pk in unmeasured])
+        near |= zip(unmeasured, measured, strict=True)
     return [Neighbour(claims[pk], similarity) for pk, similarity in near.items() if pk in claims]
 
 
 @transaction.atomic
 def compare(claim: Claim, neighbours: list[Neighbour]) -> None:
-    """Merge it with a restatement, or else replace or dispute what it reverses. It acts once."""
+    """Merge the claim with a duplicate, or replace or dispute what it reverses. It acts once."""
     lock_claims(claim.brain_id)
-    if not Claim.objects.filter(pk=claim.pk, awaits_comparison=True).update(
-        awaits_comparison=False
-    ):
+    waiting = Claim.objects.filter(pk=claim.pk, awaits_comparison=True)
+    if not waiting.update(awaits_comparison=False):
         return
-    comparable = duplicates.in_same_place(claim).filter(status__in=RECALLED)
+    comparable = duplicates.in_same_scope(claim).filter(status__in=RECALLED)
     for neighbour, similarity in neighbours:
         # Both are read afresh, because the last comparison may have ended either.
         claim.refresh_from_db()
         other = comparable.filter(pk=neighbour.pk).first()
         if claim.status in RECALLED and other and _are_comparable(claim, other):
             earlier, later = sorted((other, claim), key=lambda each: each.valid_from)
-            _settle(earlier, later, similarity)
+            _resolve(earlier, later, similarity)
 
 
 def _are_comparable(one: Claim, other: Claim) -> bool:
-    """Typed values have their timeline, and what a reviewer let stand together stays so."""
+    """Return False for two typed values, which have a timeline, and for what a reviewer kept."""
     are_typed = one.predicate and other.predicate
     were_accepted = one.revisions.filter(action="accepted", created_at__gt=other.created_at)
-    return not (are_typed or duplicates.are_apart(one, other) or were_accepted.exists())
+    return not (are_typed or duplicates.in_different_folders(one, other) or were_accepted.exists())
 
 
-def _settle(earlier: Claim, later: Claim, similarity: float | None) -> None:
+def _resolve(earlier: Claim, later: Claim, similarity: float | None) -> None:
     evidence = evidence_of(later)
     own_words = [item.quote for item in evidence if item.origin is Origin.USER]
     relation = relate(earlier.text, later.text, similarity, said=own_words)
     if relation is Relation.RESTATES:
         _merge(earlier, later)
-    elif relation is Relation.NONE or {earlier.kind, later.kind} & {*duplicates.EVENT_KINDS}:
+    elif (
+        relation is Relation.NONE or earlier.has_trait(Trait.EVENT) or later.has_trait(Trait.EVENT)
+    ):
         return
-    elif relation is Relation.REVERSES and _is_own_later_word(earlier, later):
+    elif relation is Relation.REVERSES and _author_took_it_back(earlier, later):
         later.standing |= earlier.standing and later.basis == Basis.PERSON
         later.save(update_fields=["standing"])
-        hand_over(earlier, later, update=later, reason="Its user later said otherwise.")
+        replace_claim(earlier, later, update=later, reason="Its user later said otherwise.")
         audit.record_by_server(later.brain_id, "memory.supersede", earlier, successor=later.pk)
     elif later.conflicts.count() < duplicates.MOST_CONFLICTS:
-        Conflict.objects.filter(claim=earlier, other=later).delete()
-        Conflict.objects.get_or_create(claim=later, other=earlier)
+        earlier.conflicts.filter(other=later).delete()
+        later.conflicts.get_or_create(other=earlier)
 
 
-def _is_own_later_word(earlier: Claim, later: Claim) -> bool:
-    """A document's statement is nobody's word, whoever brought the document."""
+def _author_took_it_back(earlier: Claim, later: Claim) -> bool:
+    """Return whether the later claim is in the words of the earlier one's own user."""
+    # A document's statement is nobody's word, whoever brought the document.
     origins = (each.learned_from for each in (earlier, later))
     if any(source and source.kind != Source.Kind.SESSION for source in origins):
         return False
@@ -105,17 +107,17 @@ def _is_own_later_word(earlier: Claim, later: Claim) -> bool:
         return False
     if later.origin == Claim.Proposer.PERSON or later.brain.is_personal or not earlier.trusted_at:
         return True
-    has_quote = any(is_later_word(item, earlier) for item in evidence_of(later))
+    has_quote = any(was_said_after(item, earlier) for item in evidence_of(later))
     return has_quote and later.status == Claim.Status.ACTIVE and not earlier.pinned
 
 
 def _merge(earlier: Claim, later: Claim) -> None:
-    """Keep the one that reaches further, or else the earlier. It must lose nothing by that."""
+    """Merge two duplicates into the earlier, or else the later, if that one loses nothing."""
     for kept, copy in ((earlier, later), (later, earlier)):
         covers = (
             kept.repository_id in (None, copy.repository_id)
             and set(copy.files) <= set(kept.files)
-            and all(theirs <= ours for ours, theirs in zip(_reach(kept), _reach(copy), strict=True))
+            and all(map(operator.ge, _privileges(kept), _privileges(copy)))
         )
         # A document's claim must go when the document changes, and only then.
         is_documents = any(c.learned_from and c.learned_from.tree_id for c in (kept, copy))
@@ -125,7 +127,7 @@ def _merge(earlier: Claim, later: Claim) -> None:
             return
 
 
-def _reach(claim: Claim) -> tuple[bool, ...]:
+def _privileges(claim: Claim) -> tuple[bool, ...]:
     is_persons = claim.rests_on is Basis.PERSON
     is_trusted = claim.status == Claim.Status.ACTIVE and not claim.by_retired_rule
     return is_trusted, is_persons, claim.standing, claim.pinned, bool(claim.predicate)

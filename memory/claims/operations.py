@@ -1,11 +1,9 @@
-"""What agents and people alike may do. Curation, erasure and policies declare their own."""
+"""The operations on claims that agents and people alike may call."""
 
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, Operation
 from brains.core.schemas import Input
-from memory.claims import contributing, predicates, selectors
-from memory.claims import schemas as claim_schemas
-from memory.claims.contributing import add_similar
+from memory.claims import contributing, predicates, schemas, selectors
 
 CONTRIBUTE = Operation(
     name="memory.contribute",
@@ -13,19 +11,19 @@ CONTRIBUTE = Operation(
         "Save one decision, rule, root cause or trap for later sessions. Quote the session as "
         "evidence: without it, an agent's claim reaches only its own user."
     ),
-    input=claim_schemas.ContributeInput,
-    output=claim_schemas.ContributeOutput,
+    input=schemas.ContributeInput,
+    output=schemas.ContributeOutput,
     right=Right.CONTRIBUTE,
     surfaces=EVERYWHERE,
     handler=contributing.contribute,
-    after_commit=add_similar,
+    after_commit=contributing.add_similar,
 )
 
 INSPECT_CLAIM = Operation(
     name="memory.inspect",
     summary="Open several claims by `ids`, or one by `id` with all its evidence and revisions.",
-    input=claim_schemas.InspectClaimInput,
-    output=claim_schemas.InspectedOutput,
+    input=schemas.InspectClaimInput,
+    output=schemas.InspectedOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
     handler=selectors.inspect_claims,
@@ -35,8 +33,8 @@ INSPECT_CLAIM = Operation(
 LIST_CLAIMS = Operation(
     name="memory.list",
     summary="List claims, newest first.",
-    input=claim_schemas.ListClaimsInput,
-    output=claim_schemas.ClaimsOutput,
+    input=schemas.ListClaimsInput,
+    output=schemas.ClaimsOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
     handler=selectors.list_claims,
@@ -47,7 +45,7 @@ LIST_PREDICATES = Operation(
     name="memory.predicates",
     summary="List the predicates that a typed claim may use.",
     input=Input,
-    output=claim_schemas.PredicatesOutput,
+    output=schemas.PredicatesOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
     handler=predicates.list_predicates,

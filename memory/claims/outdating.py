@@ -1,4 +1,4 @@
-"""Sending a claim to review when the text or code beneath it has changed, and back."""
+"""Send a claim to review when the text or code beneath it changes, and back if that returns."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from memory.claims.anchors import anchor_to_evidence
 from memory.claims.evidence import Evidence, Verdict, evidence_of, locate
-from memory.claims.recording import admit
+from memory.claims.recording import apply_verdict
 from memory.claims.revising import OUTDATED, lock_claims, revise
 from memory.claims.verification import find_faults, is_supported
 from memory.models import RECALLED, Anchor, Citation, Claim, File, Passage, ReasonCode, Source
@@ -16,15 +16,16 @@ _RETURNED = "reattached"
 
 
 def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
-    """Move citations from the replaced ones of these sources to the current ones.
+    """Move citations from the replaced versions of these sources to the current ones.
 
-    Lost ones too: a quote may come back, and only its citation keeps withdrawn text out of recall.
+    Lost citations move too: a quote may come back, and only its citation keeps withdrawn text out
+    of recall. Unless `is_settled`, the versions are of an unmerged branch, and no quote is lost.
     """
-    is_adrift = Q(source__replaced_at__isnull=False)
+    needs_moving = Q(source__replaced_at__isnull=False)
     if is_settled:
         # These came back on another branch, which may since have been merged.
-        is_adrift |= Q(is_gone=True) & ~Q(claim__origin=Claim.Proposer.RULE)
-    citations = Citation.objects.filter(is_adrift, source__in=versions)
+        needs_moving |= Q(is_gone=True) & ~Q(claim__origin=Claim.Proposer.RULE)
+    citations = Citation.objects.filter(needs_moving, source__in=versions)
     lock_claims(*citations.values_list("claim__brain", flat=True))
     current = Passage.objects.filter(source__in=versions.filter(replaced_at=None))
     returned = []
@@ -33,20 +34,21 @@ def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: boo
         successor = current.filter(source__path=citation.source.path)
         found = locate(citation.quote, successor)
         if not found.passage:
-            found = locate(citation.quote, _elsewhere(citation, current))
+            found = locate(citation.quote, _other_places(citation, current))
         if found.passage:
-            is_back = citation.is_gone and is_settled and not _was_unlearned(citation, found)
+            is_back = citation.is_gone and is_settled and not _was_dropped_by_rule(citation, found)
             _move(citation, found, is_gone=citation.is_gone and not is_back)
             if is_back and not citation.is_repetition:
                 returned.append(citation)
-        elif is_settled and not citation.is_gone and _has_gone(citation, successor):
+        elif is_settled and not citation.is_gone and _is_gone(citation, successor):
             lose_citation(citation, by_agent=by_agent)
-    # Last, so that a rival which rested on the replaced text has already gone to review.
+    # Last, so that a contradicting claim that rested on the old text has already gone to review.
     for citation in returned:
         _reinstate(Claim.objects.get(pk=citation.claim_id), citation.ref, by_agent=by_agent)
 
 
 def outdate_anchors(anchors: Iterable[Anchor], *, by_agent: bool) -> None:
+    """Mark the anchors as gone, and their claims as outdated."""
     paths = {}
     for anchor in anchors:
         anchor.is_gone = True
@@ -57,18 +59,38 @@ def outdate_anchors(anchors: Iterable[Anchor], *, by_agent: bool) -> None:
         _outdate(claim, reason, ReasonCode.CODE_CHANGED, by_agent=by_agent)
 
 
+def lose_citation(citation: Citation, *, by_agent: bool) -> None:
+    """Mark a citation as gone, and its claim as outdated unless other quotes support it."""
+    assert citation.source is not None
+    citation.is_gone = True
+    citation.save(update_fields=["is_gone"])
+    citation.anchors.all().delete()
+    claim = citation.claim
+    if citation.is_repetition or claim.status not in RECALLED:
+        return
+    others = claim.citations.filter(is_gone=False, source__replaced_at=None).exclude(
+        source__path=citation.source.path, source__ref=citation.source.ref
+    )
+    if (trusted := _trusted_evidence(others)) and is_supported(claim, trusted):
+        return
+    if not _may_hold(claim, by_agent=by_agent):
+        claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
+    reason = "Its source has changed, and no longer says this."
+    _outdate(claim, reason, ReasonCode.SOURCE_CHANGED, by_agent=by_agent)
+
+
 def _outdate(claim: Claim, reason: str, code: ReasonCode, *, by_agent: bool) -> None:
     status = Claim.Status.HELD if _may_hold(claim, by_agent=by_agent) else claim.status
     revise(claim, Verdict(Claim.Status(status), reason, code), OUTDATED)
 
 
 def _may_hold(claim: Claim, *, by_agent: bool) -> bool:
-    """An agent's change only has a trusted claim marked, or it could empty a Brain's recall."""
+    """Return False if an agent's change would hold a trusted claim: it could empty recall."""
     return not (by_agent and claim.trusted_at)
 
 
-def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
-    """Where it may have moved. A few words, which any file may hold, follow the other quotes."""
+def _other_places(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passage]:
+    """Select where a quote may have moved. A short one, which any file may hold, stays close."""
     if citation.source and citation.source.folder and citation.claim.folder:
         # The same rule in another folder's instructions is another claim.
         current = current.filter(source__path__startswith=f"{citation.claim.folder}/")
@@ -77,8 +99,8 @@ def _elsewhere(citation: Citation, current: QuerySet[Passage]) -> QuerySet[Passa
     return current.filter(source__in=citation.claim.citations.values("source"))
 
 
-def _was_unlearned(citation: Citation, found: Evidence) -> bool:
-    """A narrowed rule or a superseded record is lost although its words never left the file."""
+def _was_dropped_by_rule(citation: Citation, found: Evidence) -> bool:
+    """Return whether the words never left the file, as in a narrowed or superseded rule."""
     assert citation.source is not None
     assert found.passage is not None
     old, new = citation.source, found.passage.source
@@ -94,8 +116,7 @@ def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
     if loss is None or claim.revisions.filter(number__gt=loss.number, user__isnull=False).exists():
         return
     if lost := claim.citations.filter(is_gone=True, is_repetition=False):
-        rest = [Evidence.of(other) for other in claim.citations.filter(is_gone=False)]
-        trusted = [item for item in rest if item.origin and item.origin.is_trusted]
+        trusted = _trusted_evidence(claim.citations.filter(is_gone=False))
         if any(other.ref == ref for other in lost) or not is_supported(claim, trusted):
             return
     earlier = claim.revisions.filter(number__lt=loss.number)
@@ -109,7 +130,7 @@ def _reinstate(claim: Claim, ref: str, *, by_agent: bool) -> None:
     elif _may_hold(claim, by_agent=by_agent):
         # The same words may have come back in a sentence that denies them.
         faults = find_faults(claim, evidence_of(claim))
-        admit(claim, faults[0].verdict if faults else verdict, _RETURNED)
+        apply_verdict(claim, faults[0].verdict if faults else verdict, _RETURNED, evidence=())
 
 
 def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
@@ -126,8 +147,8 @@ def _move(citation: Citation, found: Evidence, *, is_gone: bool) -> None:
     index.reindex_passages([found.passage.pk])
 
 
-def _has_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:
-    """Not if it now spans two passages, or if its file is there but was not read."""
+def _is_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:
+    """Return whether a quote is gone, and does not just span passages or lie in an unread file."""
     assert citation.source is not None
     unread = File.objects.filter(~Q(skipped="") | Q(source=None), tree=citation.source.tree_id)
     if unread.filter(Q(path=citation.source.path) | Q(source__path=citation.source.path)).exists():
@@ -136,22 +157,5 @@ def _has_gone(citation: Citation, successor: QuerySet[Passage]) -> bool:
     return " ".join(citation.quote.split()) not in " ".join(whole.split())
 
 
-def lose_citation(citation: Citation, *, by_agent: bool) -> None:
-    assert citation.source is not None
-    citation.is_gone = True
-    citation.save(update_fields=["is_gone"])
-    citation.anchors.all().delete()
-    claim = citation.claim
-    if citation.is_repetition or claim.status not in RECALLED:
-        return
-    others = claim.citations.filter(is_gone=False, source__replaced_at=None).exclude(
-        source__path=citation.source.path, source__ref=citation.source.ref
-    )
-    rest = [Evidence.of(other) for other in others]
-    trusted = [item for item in rest if item.origin and item.origin.is_trusted]
-    if trusted and is_supported(claim, trusted):
-        return
-    if not _may_hold(claim, by_agent=by_agent):
-        claim.anchors.create(citation=citation, path=citation.ref, is_gone=True)
-    reason = "Its source has changed, and no longer says this."
-    _outdate(claim, reason, ReasonCode.SOURCE_CHANGED, by_agent=by_agent)
+def _trusted_evidence(citations: Iterable[Citation]) -> list[Evidence]:
+    return [item for item in map(Evidence.of, citations) if item.is_trusted]

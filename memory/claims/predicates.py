@@ -8,7 +8,6 @@ from brains.core.errors import Conflict
 from brains.core.schemas import Input
 from brains.models import Brain
 from memory.claims.schemas import AddPredicateInput, PredicateOutput, PredicatesOutput
-from memory.models import Predicate
 
 _SELF = frozenset({"i", "me", "my", "myself", "self", "user", "the user"})
 
@@ -52,12 +51,23 @@ _SYNONYMS = {
 }
 
 
+def list_predicates(actor: Actor, payload: Input) -> PredicatesOutput:
+    return PredicatesOutput(items=predicates_of(actor.brain))
+
+
+def add_predicate(actor: Actor, payload: AddPredicateInput) -> PredicatesOutput:
+    if known := find_predicate(actor.brain, payload.name):
+        raise Conflict(f"The predicate {known.name} already covers that name. Choose another.")
+    defaults = {"description": payload.description, "multi_valued": payload.multi_valued}
+    predicate, _ = actor.brain.predicates.get_or_create(name=payload.name, defaults=defaults)
+    audit.record(actor, "memory.add_predicate", predicate)
+    return list_predicates(actor, payload)
+
+
 def predicates_of(brain: Brain) -> list[PredicateOutput]:
     added = brain.predicates.values("name", "description", "multi_valued")
-    return [
-        *BUILT_IN,
-        *(PredicateOutput(**row, about_person=False, built_in=False) for row in added),
-    ]
+    own = [PredicateOutput(**row, about_person=False, built_in=False) for row in added]
+    return [*BUILT_IN, *own]
 
 
 def find_predicate(brain: Brain, name: str) -> PredicateOutput | None:
@@ -66,25 +76,9 @@ def find_predicate(brain: Brain, name: str) -> PredicateOutput | None:
     return next((known for known in predicates_of(brain) if known.name == name), None)
 
 
-def name_subject(subject: str | None, predicate: PredicateOutput | None, username: str) -> str:
-    """One spelling for each subject. "Me" is a different subject for every user."""
+def normalise_subject(subject: str | None, predicate: PredicateOutput | None, username: str) -> str:
+    """Return the stored spelling of a subject. "Me" and the like become the user's name."""
     subject = " ".join((subject or "").casefold().split())
     if subject in _SELF or (not subject and predicate and predicate.about_person):
         return username.casefold()
     return subject or "project"
-
-
-def list_predicates(actor: Actor, payload: Input) -> PredicatesOutput:
-    return PredicatesOutput(items=predicates_of(actor.brain))
-
-
-def add_predicate(actor: Actor, payload: AddPredicateInput) -> PredicatesOutput:
-    if known := find_predicate(actor.brain, payload.name):
-        raise Conflict(f"The predicate {known.name} already covers that name. Choose another.")
-    predicate, _ = Predicate.objects.get_or_create(
-        brain=actor.brain,
-        name=payload.name,
-        defaults={"description": payload.description, "multi_valued": payload.multi_valued},
-    )
-    audit.record(actor, "memory.add_predicate", predicate)
-    return list_predicates(actor, payload)

@@ -1,11 +1,14 @@
+"""Inputs and outputs of the operations that write and read claims."""
+
 import json
 from datetime import date, datetime
 from operator import not_
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 from uuid import UUID
 
 from pydantic import (
     AfterValidator,
+    AliasPath,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -32,6 +35,7 @@ from memory.links import ClaimId, SourceId
 from memory.models import Basis, Claim, Feedback, Origin, Passage, ReasonCode
 
 CLAIM_CHARACTERS = 4000
+T = TypeVar("T")
 
 
 def _as_text(value: object) -> object:
@@ -45,6 +49,13 @@ Statement = Annotated[
     AfterValidator(require_content),
 ]
 Value = Annotated[str, BeforeValidator(_as_text), StringConstraints(max_length=500), scrubbed(500)]
+# An empty text column is null in an answer.
+OrNull = Annotated[T | None, BeforeValidator(lambda value: value or None)]
+
+
+class RowOutput(Output):
+    # `model_validate(row)` reads each field from the attribute of its name, or of its alias.
+    model_config = ConfigDict(from_attributes=True, validate_by_name=True)
 
 
 class EvidenceInput(Shape):
@@ -102,11 +113,11 @@ class ContributeInput(ScopedInput, WriteInput):
         return self
 
 
-class SimilarClaim(Output):
+class SimilarClaim(RowOutput):
     id: UUID
     kind: Claim.Kind
     text: str
-    author: str
+    author: str = Field(validation_alias=AliasPath("author", "username"))
 
 
 class ContributeOutput(Output):
@@ -157,16 +168,19 @@ class CitationOutput(Output):
     url: str
 
 
-class AnchorOutput(Output):
+class AnchorOutput(RowOutput):
     id: int
     path: str
-    commit: str | None
-    branch: str | None
+    commit: OrNull[str]
+    branch: OrNull[str]
     line: int | None
     text: str
     whole_lines: bool
     copies: int = Field(description="How often the text stood in the file.")
-    gone: bool = Field(description="Whether a snapshot found it changed on the default branch.")
+    gone: bool = Field(
+        validation_alias="is_gone",
+        description="Whether a snapshot found it changed on the default branch.",
+    )
 
 
 class EvidenceOutput(CitationOutput):
@@ -183,55 +197,57 @@ class EvidenceOutput(CitationOutput):
     after: str
 
 
-class RevisionOutput(Output):
+class RevisionOutput(RowOutput):
     number: int
     action: str
     text: str
     status: Claim.Status
-    reason: str | None
-    user: str | None
+    reason: OrNull[str]
+    user: str | None = Field(validation_alias=AliasPath("user", "username"))
     created_at: datetime
 
 
-class ClaimOutput(Output):
+class ClaimOutput(RowOutput):
     id: UUID
     kind: Claim.Kind
     text: str
     status: Claim.Status
-    reason: str | None
-    reason_code: ReasonCode | None = None
-    basis: Basis | None = None
-    applies_when: str | None = None
+    reason: OrNull[str]
+    reason_code: OrNull[ReasonCode] = None
+    basis: Basis | None = Field(None, validation_alias="rests_on")
+    applies_when: OrNull[str] = None
     files: list[str] = []
     standing: bool = False
-    by_retired_rule: bool = Field(False, description="Hooks leave it out until it is reviewed.")
+    by_retired_rule: bool = Field(
+        False, validation_alias="is_retired", description="Hooks leave it out until it is reviewed."
+    )
     origin: Claim.Proposer
-    author: str
-    personal: bool
-    repository: str | None
-    environment: str | None
-    folder: str | None = None
-    branch: str | None = Field(None, description="The unmerged branch of which it is true.")
-    subject: str | None
-    predicate: str | None
-    value: str | None
+    author: str = Field(validation_alias=AliasPath("author", "username"))
+    personal: bool = Field(validation_alias=AliasPath("brain", "is_personal"))
+    repository: str | None = Field(validation_alias=AliasPath("repository", "key"))
+    environment: OrNull[str]
+    folder: OrNull[str] = None
+    branch: OrNull[str] = Field(None, description="The unmerged branch of which it is true.")
+    subject: OrNull[str]
+    predicate: OrNull[str]
+    value: OrNull[str]
     pinned: bool
     revision: int
     valid_from: datetime
     valid_until: datetime | None
-    superseded_by: UUID | None
-    replaces: UUID | None
+    superseded_by: UUID | None = Field(validation_alias="superseded_by_id")
+    replaces: UUID | None = Field(validation_alias="replaces_id")
     created_at: datetime
     url: str
 
 
-class FeedbackOutput(Output):
-    user: str
+class FeedbackOutput(RowOutput):
+    user: str = Field(validation_alias=AliasPath("user", "username"))
     by_agent: bool
     verdict: Feedback.Verdict
-    reason: str | None
-    dismissed: bool
-    at: datetime
+    reason: OrNull[str]
+    dismissed: bool = Field(validation_alias="is_dismissed")
+    at: datetime = Field(validation_alias="created_at")
 
 
 class ClaimDetailOutput(ClaimOutput):
@@ -284,67 +300,6 @@ class InspectedOutput(ClaimDetailOutput):
 
 class ClaimsOutput(Output):
     items: list[ClaimOutput]
-    next: str | None
-
-
-class HistoryInput(ScopedInput):
-    id: ClaimId | None = Field(
-        None, description="A claim, for what it replaced and what replaced it."
-    )
-    subject: Label | None = None
-    predicate: Label | None = None
-
-    @model_validator(mode="after")
-    def _names_something(self) -> Self:
-        if not (self.id or self.subject or self.predicate):
-            raise ValueError("Give a claim's id, or a subject or predicate")
-        return self
-
-
-class HistoryOutput(Output):
-    items: list[ClaimDetailOutput] = Field(description="Oldest first.")
-
-
-class ReviewInput(PageInput):
-    unverified: bool = Field(
-        False, description="List unverified claims, not held and flagged ones."
-    )
-    retired: bool = Field(False, description="List the unreviewed claims of retired rules.")
-
-
-class DecisionOutput(Output):
-    id: UUID
-    action: str
-    claim: UUID = Field(description="The first claim that it changed.")
-    text: str
-    others: int = Field(description="How many more claims it changed.")
-    at: datetime
-
-
-class ReviewOutput(Output):
-    items: list[ClaimDetailOutput]
-    next: str | None
-    waiting: int
-    unverified: int
-    retired: int
-    decisions: list[DecisionOutput] = Field(description="Your latest, for memory.undo.")
-
-
-class ReceiptsInput(PageInput):
-    id: ClaimId
-
-
-class ReceiptOutput(Output):
-    task: UUID
-    user: str
-    occasion: str
-    why: str
-    scores: dict[str, float]
-    at: datetime
-
-
-class ReceiptsOutput(Output):
-    items: list[ReceiptOutput]
     next: str | None
 
 

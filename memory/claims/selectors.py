@@ -1,4 +1,4 @@
-"""`memory.inspect`: one claim in detail, or several in brief."""
+"""Read claims for `memory.list` and `memory.inspect`, and describe them for any answer."""
 
 from collections.abc import Collection, Container, Iterable
 from itertools import dropwhile
@@ -25,14 +25,12 @@ from memory.models import (
     Feedback,
     Origin,
     Passage,
-    ReasonCode,
     Revision,
     Use,
 )
 from recollect_client._shared.text import clip
 
-_SURROUNDING = 200
-
+_SURROUNDING_CHARACTERS = 200
 _QUOTES_SHOWN = 2
 _QUOTE_CHARACTERS = 300
 
@@ -41,106 +39,76 @@ def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.Claim
     in_scope = resolve_scope(actor, payload).as_filter(actor)
     brain = actor.personal_brain if payload.personal else actor.brain
     claims = visible_claims(actor).filter(in_scope, brain=brain)
-    if payload.pinned is not None:
-        claims = claims.filter(pinned=payload.pinned)
-    if payload.status:
-        claims = claims.filter(status=payload.status)
-    if payload.kind:
-        claims = claims.filter(kind=payload.kind)
+    filters = payload.model_dump(include={"pinned", "status", "kind"}, exclude_none=True)
+    claims = claims.filter(**filters)
     if payload.source:
-        claims = claims.filter(
-            pk__in=Citation.objects.filter(source=payload.source).values("claim")
-        )
+        citations = Citation.objects.filter(source=payload.source)
+        claims = claims.filter(pk__in=citations.values("claim"))
     page, cursor = newest_first(claims.select_related("author", "brain", "repository"), payload)
     return schemas.ClaimsOutput(items=[describe_claim(claim) for claim in page], next=cursor)
 
 
+def inspect_claims(actor: Actor, payload: schemas.InspectClaimInput) -> schemas.InspectedOutput:
+    if payload.id:
+        [claim] = _open(actor, [access_claim(actor, payload.id).pk])
+        return schemas.InspectedOutput(**dict(claim))
+    found, errors = [], []
+    for given in dict.fromkeys(payload.ids or ()):
+        try:
+            found.append(resolve_id(visible_claims(actor), given.strip()))
+        except (Invalid, NotFound) as error:
+            errors.append(schemas.IdErrorOutput(id=given, message=error.message))
+    claims = _open(actor, list(dict.fromkeys(found)))
+    if not claims:
+        reasons = dict.fromkeys(error.message for error in errors)
+        raise NotFound(" ".join(["None of these ids names one claim.", *reasons]))
+    # The API promises every field of a claim at the top of this answer, so the first stands there.
+    first, *others = claims
+    shortened = {"citations": first.citations[:_QUOTES_SHOWN], "revisions": []}
+    return schemas.InspectedOutput(
+        **dict(first) | shortened, others=[_in_brief(claim) for claim in others], errors=errors
+    )
+
+
+@transaction.atomic
+def record_use(actor: Actor, claim_ids: Collection[UUID], *, opened: bool) -> None:
+    """Count a use of each claim: once for a task, or without one, once for a user and day."""
+    # Other writers save a claim's whole row, and would put the old count back.
+    lock_claims(*actor.readable_brain_ids)
+    now, scope = timezone.now(), actor.task_scope
+    key = str(scope.task_id) if scope else f"{actor.user.pk}:{now.date()}"
+    claims = visible_claims(actor).filter(pk__in=claim_ids)
+    first_uses = list(claims.exclude(uses__key=key).values_list("pk", flat=True))
+    Use.objects.bulk_create(Use(claim_id=claim_id, key=key) for claim_id in first_uses)
+    Claim.objects.filter(pk__in=first_uses).update(use_count=F("use_count") + 1)
+    claims.update(last_needed_at=now)
+    if opened:
+        Use.objects.filter(claim__in=claims, key=key).update(opened_at=now)
+
+
 def describe_in_detail(actor: Actor, claim_ids: Iterable[UUID]) -> list[schemas.ClaimDetailOutput]:
-    """In the given order, and in a fixed number of queries."""
+    """Describe the visible ones of these claims, in order, with a fixed number of queries."""
     ids = list(claim_ids)
     visible = visible_claims(actor).select_related("author", "brain", "repository")
+    citations = Citation.objects.select_related("source__author", "passage__source__brain")
+    challenges = Conflict.objects.filter(claim__in=visible.filter(status__in=RECALLED))
     claims = visible.prefetch_related(
-        Prefetch(
-            "citations", Citation.objects.select_related("source__author", "passage__source__brain")
-        ),
+        Prefetch("citations", citations),
         "anchors",
         Prefetch("revisions", Revision.objects.select_related("user")),
         Prefetch("conflicts", Conflict.objects.filter(other__in=visible_claims(actor))),
         Prefetch("conflicts__other", visible),
-        Prefetch(
-            "challenges", Conflict.objects.filter(claim__in=visible.filter(status__in=RECALLED))
-        ),
+        Prefetch("challenges", challenges),
         Prefetch("challenges__claim", visible),
         Prefetch("feedback", Feedback.objects.select_related("user")),
     ).in_bulk(ids)
     cited = visible_sources(actor).filter(citations__claim__in=ids)
     readable = set(cited.values_list("pk", flat=True))
-    return [
-        schemas.ClaimDetailOutput(
-            **dict(describe_claim(claim)),
-            citations=[_describe_evidence(actor, row, readable) for row in claim.citations.all()],
-            anchors=[describe_anchor(row) for row in claim.anchors.all()],
-            possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
-            revisions=[_describe_revision(row) for row in _readable_revisions(actor, claim)],
-            conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
-            challengers=[describe_claim(row.claim) for row in claim.challenges.all()],
-            disputed=claim.is_current and any(row.is_open_dispute for row in claim.feedback.all()),
-            # Nothing checks a reason, so it must not carry one agent's words to another.
-            feedback=[
-                _describe_feedback(row)
-                for row in claim.feedback.all()
-                if row.user_id == actor.user.pk or not is_model_reading(actor)
-            ],
-        )
-        for claim in (claims[claim_id] for claim_id in ids if claim_id in claims)
-    ]
-
-
-def _readable_revisions(actor: Actor, claim: Claim) -> Iterable[Revision]:
-    """Leave out the drafts that failed a check, unless the reader could see them at the time."""
-    revisions = claim.revisions.all()
-    if claim.author_id == actor.user.pk or claim.brain_id in curated_brain_ids(actor):
-        return revisions
-    return dropwhile(lambda revision: revision.status != Claim.Status.ACTIVE, revisions)
-
-
-def is_model_reading(actor: Actor) -> bool:
-    """Return whether the answer goes to a model. Over MCP it does, whatever the token."""
-    return actor.is_agent or actor.surface is Surface.MCP
+    return [_in_detail(actor, claims[pk], readable) for pk in ids if pk in claims]
 
 
 def describe_claim(claim: Claim) -> schemas.ClaimOutput:
-    return schemas.ClaimOutput(
-        id=claim.pk,
-        kind=Claim.Kind(claim.kind),
-        text=claim.text,
-        status=Claim.Status(claim.status),
-        reason=claim.reason or None,
-        reason_code=ReasonCode(claim.reason_code) if claim.reason_code else None,
-        basis=claim.rests_on,
-        applies_when=claim.applies_when or None,
-        files=claim.files,
-        standing=claim.standing,
-        by_retired_rule=claim.by_retired_rule and not claim.reviewed_at,
-        origin=Claim.Proposer(claim.origin),
-        author=claim.author.username,
-        personal=claim.brain.is_personal,
-        repository=claim.repository.key if claim.repository else None,
-        environment=claim.environment or None,
-        folder=claim.folder or None,
-        branch=claim.branch or None,
-        subject=claim.subject or None,
-        predicate=claim.predicate or None,
-        value=claim.value or None,
-        pinned=claim.pinned,
-        revision=claim.revision,
-        valid_from=claim.valid_from,
-        valid_until=claim.valid_until,
-        superseded_by=claim.superseded_by_id,
-        replaces=claim.replaces_id,
-        created_at=claim.created_at,
-        url=link_to(claim),
-    )
+    return schemas.ClaimOutput.model_validate(claim)
 
 
 def describe_citation(citation: Citation) -> schemas.CitationOutput:
@@ -149,22 +117,53 @@ def describe_citation(citation: Citation) -> schemas.CitationOutput:
         source=citation.source_id,
         ref=citation.ref or None,
         quote=citation.quote,
-        url=f"{link_to(citation.claim)}#e{citation.pk}",
+        url=f"{citation.claim.url}#e{citation.pk}",
     )
 
 
 def describe_anchor(anchor: Anchor) -> schemas.AnchorOutput:
-    return schemas.AnchorOutput(
-        id=anchor.pk,
-        path=anchor.path,
-        commit=anchor.commit or None,
-        branch=anchor.branch or None,
-        line=anchor.line,
-        text=anchor.text,
-        whole_lines=anchor.whole_lines,
-        copies=anchor.copies,
-        gone=anchor.is_gone,
+    return schemas.AnchorOutput.model_validate(anchor)
+
+
+def _open(actor: Actor, claim_ids: list[UUID]) -> list[schemas.ClaimDetailOutput]:
+    """Describe the claims in detail, and count a use of each if a model reads them."""
+    claims = describe_in_detail(actor, claim_ids)
+    # A person who browses or reviews claims does not show that any work needed them.
+    if claims and _is_model_reading(actor):
+        record_use(actor, claim_ids, opened=True)
+    return claims
+
+
+def _is_model_reading(actor: Actor) -> bool:
+    """Return whether the answer goes to a model. Over MCP it does, whatever the token."""
+    return actor.is_agent or actor.surface is Surface.MCP
+
+
+def _in_detail(actor: Actor, claim: Claim, readable: Container[UUID]) -> schemas.ClaimDetailOutput:
+    feedback = list(claim.feedback.all())
+    is_disputed = claim.is_current and any(row.is_open_dispute for row in feedback)
+    if _is_model_reading(actor):
+        # Nothing checks a reason, so it must not carry one agent's words to another.
+        feedback = [row for row in feedback if row.user_id == actor.user.pk]
+    return schemas.ClaimDetailOutput(
+        **dict(describe_claim(claim)),
+        citations=[_describe_evidence(actor, row, readable) for row in claim.citations.all()],
+        anchors=[describe_anchor(row) for row in claim.anchors.all()],
+        possibly_outdated=any(row.is_gone for row in claim.anchors.all()),
+        revisions=list(map(schemas.RevisionOutput.model_validate, _revisions(actor, claim))),
+        conflicts=[describe_claim(row.other) for row in claim.conflicts.all()],
+        challengers=[describe_claim(row.claim) for row in claim.challenges.all()],
+        disputed=is_disputed,
+        feedback=[schemas.FeedbackOutput.model_validate(row) for row in feedback],
     )
+
+
+def _revisions(actor: Actor, claim: Claim) -> Iterable[Revision]:
+    """Return the revisions, without drafts that failed a check unless the reader saw them."""
+    revisions = claim.revisions.all()
+    if claim.author_id == actor.user.pk or claim.brain_id in curated_brain_ids(actor):
+        return revisions
+    return dropwhile(lambda revision: revision.status != Claim.Status.ACTIVE, revisions)
 
 
 def _describe_evidence(
@@ -190,68 +189,15 @@ def _describe_evidence(
 
 
 def _around(quote: str, text: str) -> tuple[str, str]:
+    """Return the text before and after a quote, cut between words."""
     if not quote or quote not in text:
         return "", ""
     before, _, after = text.partition(quote)
-    if len(before) > _SURROUNDING:
-        before = "…" + before[-_SURROUNDING:].split(" ", 1)[-1]
-    if len(after) > _SURROUNDING:
-        after = after[:_SURROUNDING].rsplit(" ", 1)[0] + "…"
+    if len(before) > _SURROUNDING_CHARACTERS:
+        before = "…" + before[-_SURROUNDING_CHARACTERS:].split(" ", 1)[-1]
+    if len(after) > _SURROUNDING_CHARACTERS:
+        after = after[:_SURROUNDING_CHARACTERS].rsplit(" ", 1)[0] + "…"
     return before, after
-
-
-def _describe_revision(revision: Revision) -> schemas.RevisionOutput:
-    return schemas.RevisionOutput(
-        number=revision.number,
-        action=revision.action,
-        text=revision.text,
-        status=Claim.Status(revision.status),
-        reason=revision.reason or None,
-        user=revision.user.username if revision.user else None,
-        created_at=revision.created_at,
-    )
-
-
-def _describe_feedback(feedback: Feedback) -> schemas.FeedbackOutput:
-    return schemas.FeedbackOutput(
-        user=feedback.user.username,
-        by_agent=feedback.by_agent,
-        verdict=Feedback.Verdict(feedback.verdict),
-        reason=feedback.reason or None,
-        dismissed=feedback.is_dismissed,
-        at=feedback.created_at,
-    )
-
-
-def inspect_claims(actor: Actor, payload: schemas.InspectClaimInput) -> schemas.InspectedOutput:
-    if payload.id:
-        return schemas.InspectedOutput(
-            **dict(_open(actor, [access_claim(actor, payload.id).pk])[0])
-        )
-    found, errors = [], []
-    for given in dict.fromkeys(payload.ids or ()):
-        try:
-            found.append(resolve_id(visible_claims(actor), given.strip()))
-        except (Invalid, NotFound) as error:
-            errors.append(schemas.IdErrorOutput(id=given, message=error.message))
-    claims = _open(actor, list(dict.fromkeys(found)))
-    if not claims:
-        reasons = dict.fromkeys(error.message for error in errors)
-        raise NotFound(" ".join(["None of these ids names one claim.", *reasons]))
-    # The API promises every field of a claim at the top of this answer, so the first stands there.
-    first, *others = claims
-    shortened = {"citations": first.citations[:_QUOTES_SHOWN], "revisions": []}
-    return schemas.InspectedOutput(
-        **dict(first) | shortened, others=[_in_brief(claim) for claim in others], errors=errors
-    )
-
-
-def _open(actor: Actor, claim_ids: list[UUID]) -> list[schemas.ClaimDetailOutput]:
-    claims = describe_in_detail(actor, claim_ids)
-    # A person who browses or reviews claims does not show that any work needed them.
-    if claims and is_model_reading(actor):
-        record_use(actor, claim_ids, opened=True)
-    return claims
 
 
 def _in_brief(claim: schemas.ClaimDetailOutput) -> schemas.BriefClaimOutput:
@@ -281,19 +227,3 @@ def _in_brief(claim: schemas.ClaimDetailOutput) -> schemas.BriefClaimOutput:
         possibly_outdated=claim.possibly_outdated,
         disputed=claim.disputed,
     )
-
-
-@transaction.atomic
-def record_use(actor: Actor, claim_ids: Collection[UUID], *, opened: bool) -> None:
-    """Count a use of each claim: once for a task, or without one, once for a user and day."""
-    # Other writers save a claim's whole row, and would put the old count back.
-    lock_claims(*actor.readable_brain_ids)
-    now, scope = timezone.now(), actor.task_scope
-    key = str(scope.task_id) if scope else f"{actor.user.pk}:{now.date()}"
-    claims = visible_claims(actor).filter(pk__in=claim_ids)
-    first_uses = list(claims.exclude(uses__key=key).values_list("pk", flat=True))
-    Use.objects.bulk_create(Use(claim_id=claim_id, key=key) for claim_id in first_uses)
-    Claim.objects.filter(pk__in=first_uses).update(use_count=F("use_count") + 1)
-    claims.update(last_needed_at=now)
-    if opened:
-        Use.objects.filter(claim__in=claims, key=key).update(opened_at=now)

@@ -1,9 +1,7 @@
-"""The status and basis that a claim's evidence earns it, whoever proposed it.
+"""Check a claim against its evidence, and decide its status and basis, whoever proposed it.
 
-The checks that a claim must pass: its quotes and details occur, and it does not twist a quote.
-
-Words prove where a claim came from. They cannot judge a rewording, so the checks of meaning apply
-only where the claim nearly repeats its quote.
+Its quotes and details must occur in the sources, and it must not twist a quote. Comparing words
+cannot judge a rewording, so meaning is checked only where the claim nearly repeats its quote.
 """
 
 import re
@@ -13,26 +11,19 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 
 from memory.claims.evidence import Evidence, OutsideContent, Verdict
-from memory.language.comparison import borrows_a_value, flipped_sentence, nearly_repeats, reverses
+from memory.language import specifics
+from memory.language.comparison import borrows_a_value, nearly_repeats, reverses
+from memory.language.negations import flipped_sentence
 from memory.language.sentences import (
     content_terms,
     flips_negation,
     is_question,
     is_supposition,
     sentences,
-    stances_of,
 )
-from memory.language.specifics import (
-    identifiers_in,
-    in_other_units,
-    is_number_word,
-    measures_in,
-    missing_from,
-    parts_of,
-    swapped_opening_name,
-)
+from memory.language.specifics import identifiers_in, is_number_word, measures_in, missing_from
 from memory.language.terms import terms_of
-from memory.models import Basis, Claim, Origin, Passage, ReasonCode
+from memory.models import Basis, Claim, Origin, Passage, ReasonCode, Trait
 from recollect_client._shared.text import clip
 
 _FROM_OUTSIDE = Verdict(
@@ -49,17 +40,29 @@ _UNREVIEWED_FINDING = Verdict(
     ReasonCode.UNREVIEWED_FINDING,
     Basis.FINDING,
 )
-_RULINGS = (Claim.Kind.DECISION, Claim.Kind.CONSTRAINT)
 _BASES = {Origin.USER: Basis.PERSON, Origin.DOCUMENT: Basis.PERSON, Origin.LOCAL: Basis.RESULT}
 
-Origins = dict[Evidence, Origin]
+_Origins = dict[Evidence, Origin]
 
 _SUPPORTED_SHARE = 0.6
 _PASSAGES_AT_ONCE = 100
 _MOST_DETAILS = 60
 
 
+class Fault(NamedTuple):
+    """A failed check, with the reason to store and the advice for the claim's author."""
+
+    code: ReasonCode
+    reason: str
+    advice: str
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(Claim.Status.HELD, self.reason, self.code)
+
+
 def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
+    """Return the status and basis that the evidence gives a claim."""
     if faults := find_faults(claim, evidence):
         return faults[0].verdict
     if claim.origin == Claim.Proposer.PERSON:
@@ -67,14 +70,12 @@ def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
             return _FROM_OUTSIDE
         return Verdict(Claim.Status.ACTIVE, basis=Basis.PERSON)
 
-    by_rule, outside = (
-        claim.origin == Claim.Proposer.RULE,
-        OutsideContent(claim.brain, claim.author_id, evidence),
-    )
+    by_rule = claim.origin == Claim.Proposer.RULE
+    outside = OutsideContent(claim.brain, claim.author_id, evidence)
     origins = {item: outside.origin_of(item, was_proven=by_rule) for item in evidence}
     if _rests_on_outside_content(claim, origins, outside):
         return _FROM_OUTSIDE
-    counted = {item: origin for item, origin in origins.items() if _counts(item, origin)}
+    counted = {item: origin for item, origin in origins.items() if _is_admissible(item, origin)}
     if not counted:
         return _NO_EVIDENCE
     basis = _basis(claim, counted)
@@ -83,8 +84,35 @@ def verify(claim: Claim, evidence: Sequence[Evidence]) -> Verdict:
     return Verdict(Claim.Status.ACTIVE, basis=basis)
 
 
-def _rests_on_outside_content(claim: Claim, origins: Origins, outside: OutsideContent) -> bool:
-    """A further quote, such as the user's "ok", does not make a page's words the team's."""
+def find_faults(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
+    """Return every fault at once, so that an agent can fix them in one try."""
+    faults = [_lost_quote(item) for item in evidence if item.passage is None]
+    if evidence:
+        faults += _invented_details(claim, evidence, _surrounding_passages(claim, evidence))
+    # A rule only copies, and a handover's quotes are the work that it sums up.
+    if not faults and claim.origin != Claim.Proposer.RULE and claim.kind != Claim.Kind.HANDOVER:
+        faults += _misstatements(claim, evidence)
+    return faults
+
+
+def is_supported(claim: Claim, evidence: Sequence[Evidence]) -> bool:
+    """Return whether these quotes support the claim by themselves, with no session around them.
+
+    It decides whether a claim outlives the loss of its other evidence, and what Ask may show.
+    """
+    words = content_terms(claim.text) - content_terms(claim.author.username)
+    known = content_terms("\n".join(item.context for item in evidence))
+    prose = "\n".join(sentence for item in evidence if item.is_prose for sentence in item.sentences)
+    return (
+        len(words & known) >= _SUPPORTED_SHARE * len(words) > 0
+        and not _invented_details(claim, evidence, Passage.objects.none())
+        and not flips_negation(claim.text, prose)
+        and not _misstatements(claim, evidence)
+    )
+
+
+def _rests_on_outside_content(claim: Claim, origins: _Origins, outside: OutsideContent) -> bool:
+    """Return whether the claim comes from a page or paste, even with a user's "ok" beside it."""
     # An error that the user pasted may well be the closest quote, beside the agent's diagnosis.
     weighed = {item: origin for item, origin in origins.items() if not item.is_pasted} or origins
     if weighed and weighed[_closest(claim, weighed)] is Origin.OUTSIDE:
@@ -97,19 +125,20 @@ def _rests_on_outside_content(claim: Claim, origins: Origins, outside: OutsideCo
     if inside and claim.origin == Claim.Proposer.RULE:
         return False
     vouched_for = "\n".join(inside)
-    return outside.is_echoed_by(claim.text, unless=vouched_for) or outside.is_echoed_by(
-        claim.applies_when, unless=f"{vouched_for}\n{claim.text}"
-    )
+    if outside.is_echoed_by(claim.text, unless=vouched_for):
+        return True
+    return outside.is_echoed_by(claim.applies_when, unless=f"{vouched_for}\n{claim.text}")
 
 
-def _counts(item: Evidence, origin: Origin) -> bool:
-    """An agent's words count where a session captured them, and not in its own import."""
+def _is_admissible(item: Evidence, origin: Origin) -> bool:
+    """Return whether a quote counts. An agent's words do only if a session captured them."""
     assert item.passage is not None
     in_session = item.passage.kind in (Passage.Kind.REPLY, Passage.Kind.TOOL)
     return origin.is_trusted or (origin is Origin.AGENT and in_session)
 
 
-def _basis(claim: Claim, origins: Origins) -> Basis:
+def _basis(claim: Claim, origins: _Origins) -> Basis:
+    """Return whether the claim rests on a person's words, a result, or an agent's finding."""
     if claim.origin == Claim.Proposer.RULE:
         return _BASES.get(origins[_closest(claim, origins)], Basis.FINDING)
     if claim.kind == Claim.Kind.HANDOVER:
@@ -124,7 +153,7 @@ def _basis(claim: Claim, origins: Origins) -> Basis:
     words = content_terms(claim.text)
     if claim.standing and not any(words & content_terms(item.quote) for item in origins):
         return Basis.FINDING
-    if claim.kind in _RULINGS or claim.standing:
+    if claim.has_trait(Trait.RULING) or claim.standing:
         has_persons_words = not {Origin.USER, Origin.DOCUMENT}.isdisjoint(asserted.values())
         return Basis.PERSON if has_persons_words else Basis.FINDING
     if not asserted:
@@ -132,48 +161,11 @@ def _basis(claim: Claim, origins: Origins) -> Basis:
     return _BASES.get(asserted[_closest(claim, asserted)], Basis.FINDING)
 
 
-def _closest(claim: Claim, origins: Origins) -> Evidence:
-    """The quote that shares most words with the claim. A trusted one wins a tie."""
+def _closest(claim: Claim, origins: _Origins) -> Evidence:
+    """Return the quote that shares most words with the claim. A trusted one wins a tie."""
     words = content_terms(claim.text)
     return max(
         origins, key=lambda item: (len(words & content_terms(item.quote)), origins[item].is_trusted)
-    )
-
-
-class Fault(NamedTuple):
-    code: ReasonCode
-    reason: str
-    mend: str
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict(Claim.Status.HELD, self.reason, self.code)
-
-
-def find_faults(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
-    """Return every fault at once, so that an agent can mend them in one try."""
-    faults = [_lost_quote(item) for item in evidence if item.passage is None]
-    if evidence:
-        faults += _invented_details(claim, evidence, _surroundings(claim, evidence))
-    # A rule only copies, and a handover's quotes are the work that it sums up.
-    if not faults and claim.origin != Claim.Proposer.RULE and claim.kind != Claim.Kind.HANDOVER:
-        faults += _misstatements(claim, evidence)
-    return faults
-
-
-def is_supported(claim: Claim, evidence: Sequence[Evidence]) -> bool:
-    """Whether these quotes say it by themselves, with no session around them.
-
-    It decides whether a claim outlives the loss of its other evidence, and what Ask may show.
-    """
-    words = content_terms(claim.text) - content_terms(claim.author.username)
-    known = content_terms("\n".join(item.context for item in evidence))
-    prose = "\n".join(sentence for item in evidence if item.is_prose for sentence in item.sentences)
-    return (
-        len(words & known) >= _SUPPORTED_SHARE * len(words) > 0
-        and not _invented_details(claim, evidence, Passage.objects.none())
-        and not flips_negation(stances_of(claim.text), stances_of(prose))
-        and not _misstatements(claim, evidence)
     )
 
 
@@ -186,8 +178,8 @@ def _lost_quote(item: Evidence) -> Fault:
     )
 
 
-def _surroundings(claim: Claim, evidence: Sequence[Evidence]) -> QuerySet[Passage]:
-    """The passages of the claim's session and of the sources that it quotes."""
+def _surrounding_passages(claim: Claim, evidence: Sequence[Evidence]) -> QuerySet[Passage]:
+    """Select the passages of the claim's session and of the sources that it quotes."""
     quoted = [item.passage for item in evidence if item.passage and item.passage.pk]
     sources = {passage.source_id for passage in quoted}
     if claim.task and hasattr(claim.task, "session"):
@@ -203,6 +195,7 @@ def _surroundings(claim: Claim, evidence: Sequence[Evidence]) -> QuerySet[Passag
 def _invented_details(
     claim: Claim, evidence: Sequence[Evidence], surroundings: QuerySet[Passage]
 ) -> list[Fault]:
+    """Return a fault if the claim has a name, number or path that its sources lack."""
     quoted = "\n".join(item.context for item in evidence if item.passage)
     session = getattr(claim.task, "session", None)
     scope = [claim.author.username, claim.repository, claim.environment, session and session.branch]
@@ -213,7 +206,7 @@ def _invented_details(
     if not content_terms(claim.value) <= set(terms_of(known)):
         unquoted.append(claim.value)
     if claim.origin != Claim.Proposer.RULE:
-        unquoted += swapped_opening_name(quoted, claim.text)
+        unquoted += specifics.swapped_opening_name(quoted, claim.text)
 
     # A count in words, as in "for three reasons", is the writer's own unless a quote gives one.
     retells = any(map(is_number_word, identifiers_in(quoted))) or re.search(r"\b\d\b", quoted)
@@ -223,7 +216,7 @@ def _invented_details(
     fetches = surroundings.filter(origin=Origin.OUTSIDE).values_list("target", flat=True)
     unseen = [detail for detail in details[:_MOST_DETAILS] if not _occurs(detail, inside)]
     missing = [detail for detail in unseen if missing_from("\n".join(fetches), f"`{detail}`")]
-    missing += details[_MOST_DETAILS:] + in_other_units(quoted, claim.text)
+    missing += details[_MOST_DETAILS:] + specifics.in_other_units(quoted, claim.text)
     # A long session holds most small numbers, so one that is not quoted must keep its unit.
     missing += [
         written
@@ -232,38 +225,40 @@ def _invented_details(
         and missing_from(known, number)
         and not any((number, unit) in measures_in(text) for text in _texts_with(number, inside))
     ]
-    if not missing:
-        return []
+    return [_detail_fault(missing, surroundings)] if missing else []
+
+
+def _detail_fault(missing: Sequence[str], surroundings: QuerySet[Passage]) -> Fault:
     named = ", ".join(f"“{detail[:60]}”" for detail in list(dict.fromkeys(missing))[:8])
-    mend = "Leave that out, or write it as the user, a result or your earlier replies did."
+    advice = "Leave that out, or write it as the user, a result or your earlier replies did."
     if all(_occurs(detail, surroundings.filter(origin=Origin.OUTSIDE)) for detail in missing):
         reason = f"Only outside content mentions {named}."
-        return [Fault(ReasonCode.OUTSIDE_CONTENT, reason, f"{reason} {mend}")]
+        return Fault(ReasonCode.OUTSIDE_CONTENT, reason, f"{reason} {advice}")
     reason = f"Its evidence does not mention {named}."
-    return [Fault(ReasonCode.DETAIL_NOT_FOUND, reason, f"Nothing here mentions {named}. {mend}")]
+    return Fault(ReasonCode.DETAIL_NOT_FOUND, reason, f"Nothing here mentions {named}. {advice}")
 
 
 def _occurs(detail: str, passages: QuerySet[Passage]) -> bool:
-    return all(_is_in_one(part, passages) for part in parts_of(detail))
-
-
-def _is_in_one(detail: str, passages: QuerySet[Passage]) -> bool:
-    return any(not missing_from(text, f"`{detail}`") for text in _texts_with(detail, passages))
+    return all(
+        any(not missing_from(text, f"`{part}`") for text in _texts_with(part, passages))
+        for part in specifics.parts_of(detail)
+    )
 
 
 def _texts_with(detail: str, passages: QuerySet[Passage]) -> Iterator[str]:
-    """The texts that may hold the detail: they have the pieces that all its spellings share."""
+    """Yield the texts that may hold the detail: those with the pieces that its spellings share."""
     digits = re.findall(r"\d{1,3}$|\d{1,3}(?=\D)", detail)
     words = sorted(re.findall(r"[A-Za-z]{2,}", detail), key=len)[-2:]
     if is_number_word(detail):
         words = []  # It may be written in digits.
     is_quantity = re.fullmatch(r"v?[\d.,:]+-?[A-Za-z]*", detail)
     pieces = digits if is_quantity else [word[:5].removesuffix("s") for word in words]
-    holding = passages.filter(Q.create([("text__icontains", piece) for piece in pieces]))
+    holding = passages.filter(*(Q(text__icontains=piece) for piece in pieces))
     return holding.order_by("-pk").values_list("text", flat=True).iterator(_PASSAGES_AT_ONCE)
 
 
 def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
+    """Return a fault if the claim flips, reverses or overstates a sentence that it quotes."""
     prose = [sentence for item in evidence if item.is_prose for sentence in item.sentences]
     repeated = [
         (ours, theirs)
@@ -281,9 +276,9 @@ def _misstatements(claim: Claim, evidence: Sequence[Evidence]) -> list[Fault]:
         quote, reason = repeated[0][1], "Its evidence only asks or supposes, which settles nothing."
     else:
         return []
-    mend = f"{reason} Reread “{clip(quote, 300)}”. "
-    mend += "If the claim is right, word that part as the quote does, or quote what settled it."
-    return [Fault(ReasonCode.MISSTATED, reason, mend)]
+    advice = f"{reason} Reread “{clip(quote, 300)}”. "
+    advice += "If the claim is right, word that part as the quote does, or quote what settled it."
+    return [Fault(ReasonCode.MISSTATED, reason, advice)]
 
 
 def _only_asks(claim: Claim, prose: Sequence[str]) -> bool:

@@ -1,39 +1,37 @@
+"""The operations with which people review claims."""
+
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from memory.claims import predicates
-from memory.claims import schemas as claim_schemas
-from memory.claims.schemas import ClaimOutput
+from memory.claims.schemas import AddPredicateInput, ClaimOutput, PredicatesOutput
 from memory.curation import schemas, selectors, services, undo
-from memory.curation.schemas import DecisionInput
-from memory.curation.selectors import show_history
-from memory.curation.services import forget
 
 HISTORY = Operation(
     name="memory.history",
     summary="Show what a claim replaced and what replaced it, or every value of a subject.",
-    input=claim_schemas.HistoryInput,
-    output=claim_schemas.HistoryOutput,
+    input=schemas.HistoryInput,
+    output=schemas.HistoryOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=show_history,
+    handler=selectors.show_history,
     reads_only=True,
 )
 
 FORGET = Operation(
     name="memory.forget",
     summary="Drop one of your own user's claims from answers. It stays in history.",
-    input=DecisionInput,
-    output=claim_schemas.ClaimOutput,
+    input=schemas.DecisionInput,
+    output=ClaimOutput,
     right=Right.CONTRIBUTE,
     surfaces=EVERYWHERE,
-    handler=forget,
+    handler=services.forget,
 )
 
 REVIEW = Operation(
     name="memory.review",
     summary="List the claims that wait for a person, with their evidence and what they contradict.",
-    input=claim_schemas.ReviewInput,
-    output=claim_schemas.ReviewOutput,
+    input=schemas.ReviewInput,
+    output=schemas.ReviewOutput,
     right=Right.CURATE,
     surfaces=NOT_MCP,
     handler=selectors.list_for_review,
@@ -123,8 +121,8 @@ UNDO = Operation(
 LIST_RECEIPTS = Operation(
     name="memory.receipts",
     summary="List the tasks that received a claim, and why it ranked.",
-    input=claim_schemas.ReceiptsInput,
-    output=claim_schemas.ReceiptsOutput,
+    input=schemas.ReceiptsInput,
+    output=schemas.ReceiptsOutput,
     right=Right.CURATE,
     surfaces=NOT_MCP,
     handler=selectors.list_receipts,
@@ -134,8 +132,8 @@ LIST_RECEIPTS = Operation(
 ADD_PREDICATE = Operation(
     name="memory.add_predicate",
     summary="Add a predicate to this Brain's registry.",
-    input=claim_schemas.AddPredicateInput,
-    output=claim_schemas.PredicatesOutput,
+    input=AddPredicateInput,
+    output=PredicatesOutput,
     right=Right.MANAGE,
     surfaces=NOT_MCP,
     handler=predicates.add_predicate,

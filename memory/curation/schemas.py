@@ -1,10 +1,23 @@
+"""Inputs and outputs of the operations that review claims."""
+
+from datetime import datetime
 from typing import Annotated, Literal, Self
 from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from brains.core.schemas import Count, Label, Output, Shape, WriteInput, require_content, scrubbed
-from memory.claims.schemas import ClaimOutput, Statement, Value
+from brains.core.schemas import (
+    Count,
+    Label,
+    Output,
+    PageInput,
+    Shape,
+    WriteInput,
+    require_content,
+    scrubbed,
+)
+from brains.core.scopes import ScopedInput
+from memory.claims.schemas import ClaimDetailOutput, ClaimOutput, Statement, Value
 from memory.links import ClaimId, SourceId
 from memory.models import Claim
 
@@ -13,6 +26,67 @@ GivenReason = Annotated[Reason, AfterValidator(require_content)]
 SeenRevision = Annotated[
     Count | None, Field(description="The revision that you read. If it has changed, you get 409.")
 ]
+
+
+class HistoryInput(ScopedInput):
+    id: ClaimId | None = Field(
+        None, description="A claim, for what it replaced and what replaced it."
+    )
+    subject: Label | None = None
+    predicate: Label | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.id or self.subject or self.predicate):
+            raise ValueError("Give a claim's id, or a subject or predicate")
+        return self
+
+
+class HistoryOutput(Output):
+    items: list[ClaimDetailOutput] = Field(description="Oldest first.")
+
+
+class ReviewInput(PageInput):
+    unverified: bool = Field(
+        False, description="List unverified claims, not held and flagged ones."
+    )
+    retired: bool = Field(False, description="List the unreviewed claims of retired rules.")
+
+
+class DecisionOutput(Output):
+    id: UUID
+    action: str
+    claim: UUID = Field(description="The first claim that it changed.")
+    text: str
+    others: int = Field(description="How many more claims it changed.")
+    at: datetime
+
+
+class ReviewOutput(Output):
+    items: list[ClaimDetailOutput]
+    next: str | None
+    waiting: int
+    unverified: int
+    retired: int
+    decisions: list[DecisionOutput] = Field(description="Your latest, for memory.undo.")
+
+
+class ReceiptsInput(PageInput):
+    id: ClaimId
+
+
+class ReceiptOutput(Output):
+    task: UUID
+    user: str
+    occasion: str
+    why: str
+    scores: dict[str, float]
+    at: datetime
+
+
+class ReceiptsOutput(Output):
+    items: list[ReceiptOutput]
+    next: str | None
 
 
 class DecisionInput(WriteInput):

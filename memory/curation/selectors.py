@@ -10,9 +10,9 @@ from brains.core.actors import Actor
 from brains.core.schemas import newest_first
 from brains.core.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_claims_here
-from memory.claims import schemas
-from memory.claims.predicates import find_predicate, name_subject
+from memory.claims.predicates import find_predicate, normalise_subject
 from memory.claims.selectors import describe_in_detail
+from memory.curation import schemas
 from memory.curation.undo import own_decisions
 from memory.models import (
     RECALLED,
@@ -33,6 +33,7 @@ _DECISIONS_LISTED = 5
 
 
 def awaiting_review(actor: Actor) -> QuerySet[Claim]:
+    """Select the claims that are held, in conflict, outdated or disputed."""
     outdated = Anchor.in_force.filter(
         claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
     )
@@ -58,6 +59,39 @@ def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.Revie
     )
 
 
+def show_history(actor: Actor, payload: schemas.HistoryInput) -> schemas.HistoryOutput:
+    claims = visible_claims(actor)
+    if payload.id:
+        claims = claims.filter(pk__in=_lineage(access_claim(actor, payload.id)))
+    else:
+        claims = claims.filter(resolve_scope(actor, payload).as_filter(actor)).exclude(predicate="")
+        predicate = find_predicate(actor.brain, payload.predicate or "")
+        if payload.predicate:
+            claims = claims.filter(predicate=predicate.name) if predicate else claims.none()
+        if payload.subject:
+            subject = normalise_subject(payload.subject, None, actor.user.username)
+            claims = claims.filter(subject=subject)
+    newest = claims.order_by("-valid_from", "-created_at").values_list("pk", flat=True)
+    return schemas.HistoryOutput(items=describe_in_detail(actor, newest[:_LONGEST_HISTORY])[::-1])
+
+
+def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.ReceiptsOutput:
+    receipts = access_claim(actor, payload.id).receipts.select_related("task__user")
+    page, cursor = newest_first(receipts, payload)
+    items = [
+        schemas.ReceiptOutput(
+            task=receipt.task_id,
+            user=receipt.task.user.username,
+            occasion=receipt.occasion,
+            why=_explain(receipt),
+            scores=receipt.scores,
+            at=receipt.created_at,
+        )
+        for receipt in page
+    ]
+    return schemas.ReceiptsOutput(items=items, next=cursor)
+
+
 def _recent_decisions(actor: Actor) -> list[schemas.DecisionOutput]:
     first = Change.objects.filter(decision=OuterRef("pk"), claim__in=visible_claims(actor))[:1]
     rows = (
@@ -73,48 +107,14 @@ def _recent_decisions(actor: Actor) -> list[schemas.DecisionOutput]:
     return [schemas.DecisionOutput(**row, at=row["created_at"]) for row in rows[:_DECISIONS_LISTED]]
 
 
-def show_history(actor: Actor, payload: schemas.HistoryInput) -> schemas.HistoryOutput:
-    claims = visible_claims(actor)
-    if payload.id:
-        claims = claims.filter(pk__in=_lineage(access_claim(actor, payload.id)))
-    else:
-        claims = claims.filter(resolve_scope(actor, payload).as_filter(actor)).exclude(predicate="")
-        predicate = find_predicate(actor.brain, payload.predicate or "")
-        if payload.predicate:
-            claims = claims.filter(predicate=predicate.name) if predicate else claims.none()
-        if payload.subject:
-            claims = claims.filter(subject=name_subject(payload.subject, None, actor.user.username))
-    newest = claims.order_by("-valid_from", "-created_at").values_list("pk", flat=True)
-    return schemas.HistoryOutput(items=describe_in_detail(actor, newest[:_LONGEST_HISTORY])[::-1])
-
-
-def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.ReceiptsOutput:
-    receipts = access_claim(actor, payload.id).receipts.select_related("task__user")
-    page, cursor = newest_first(receipts, payload)
-    return schemas.ReceiptsOutput(
-        items=[
-            schemas.ReceiptOutput(
-                task=receipt.task_id,
-                user=receipt.task.user.username,
-                occasion=receipt.occasion,
-                why=_explain(receipt),
-                scores=receipt.scores,
-                at=receipt.created_at,
-            )
-            for receipt in page
-        ],
-        next=cursor,
-    )
-
-
 def _explain(receipt: Receipt) -> str:
     channels = (f"{name} {score:.2f}" for name in Channel if (score := receipt.scores.get(name)))
-    form = ["as a headline"] * receipt.is_headline
+    form = ["as a headline"] if receipt.is_headline else []
     return ", ".join([str(Occasion(receipt.occasion).label), *form, *channels])
 
 
 def _lineage(claim: Claim) -> set[UUID]:
-    """The claim, with all that it replaced and all that replaced it."""
+    """Return the ids of the claim, of all that it replaced and of all that replaced it."""
     found: set[UUID] = set()
     frontier = {claim.pk}
     while frontier and len(found) < _LONGEST_HISTORY:

@@ -1,9 +1,7 @@
-"""What people decide about claims, and what their own users may drop.
-
-What a correction keeps of the claim that it replaces.
-"""
+"""What reviewers decide about claims, one at a time or in bulk, and what authors may forget."""
 
 from collections.abc import Callable
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
@@ -18,21 +16,13 @@ from memory.claims import revising
 from memory.claims.anchors import add_anchors
 from memory.claims.contributing import draft_by
 from memory.claims.evidence import Verdict
+from memory.claims.journal import track, undoable
 from memory.claims.predicates import find_predicate
 from memory.claims.recording import record_claim, take_effect
-from memory.claims.revising import (
-    last_standing,
-    lock_claims,
-    release_predecessors,
-    request_comparison,
-    revise,
-    settle_timeline,
-    supersede,
-)
+from memory.claims.revising import lock_claims, revise, supersede
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
 from memory.curation import schemas
-from memory.curation.undo import undoable
 from memory.language.comparison import contradicts, value_after
 from memory.language.specifics import missing_from
 from memory.models import RECALLED, Citation, Claim, Origin, ReasonCode, open_disputes
@@ -42,33 +32,30 @@ _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
 
 
 def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
+    """Make a claim active, and dismiss its conflicts, outdated anchors and disputes."""
     with undoable(actor, "accept"):
-        claim = _open(actor, payload, "accept", *RECALLED, _HELD)
-        rivals = list(Claim.objects.filter(challenges__claim=claim))
+        claim = _claim_to_decide(actor, payload, "accept", *RECALLED, _HELD)
+        beaten = list(Claim.objects.filter(challenges__claim=claim)) if payload.replace else []
         claim.awaits_comparison = False
         claim.conflicts.all().delete()
         claim.anchors.filter(is_gone=True).update(is_dismissed=True)
         open_disputes().filter(claim=claim).update(is_dismissed=True)
         claim.reviewed_at = timezone.now()
         revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
-        for rival in rivals if payload.replace else []:
-            supersede(rival, claim, "A reviewer chose a contradicting claim.", user=actor.user)
+        for other in beaten:
+            supersede(other, claim, "A reviewer chose a contradicting claim.", user=actor.user)
         take_effect(claim)
-        return _done(actor, "accept", claim)
+        return _audited(actor, "accept", claim)
 
 
 def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
-    """The correction is a new claim, in the person's own words, that supersedes the old one."""
+    """Supersede a claim with a new one in the reviewer's own words."""
     with undoable(actor, "correct"):
-        old = _open(actor, payload, "correct", *RECALLED, _HELD)
-        draft = draft_by(actor, payload.text)
-        draft.brain, draft.kind, draft.replaces = old.brain, payload.kind or old.kind, old
-        draft.repository, draft.environment = old.repository, old.environment
-        draft.files, draft.standing = old.files, old.standing
-        draft.folder, draft.branch = old.folder, old.branch
-        draft.applies_when = (
-            old.applies_when if payload.applies_when is None else payload.applies_when
-        )
+        old = _claim_to_decide(actor, payload, "correct", *RECALLED, _HELD)
+        draft = draft_by(actor, payload.text, replaces=old)
+        draft.kind, draft.folder, draft.branch = payload.kind or old.kind, old.folder, old.branch
+        if payload.applies_when is not None:
+            draft.applies_when = payload.applies_when
         # The old wording was never right, so the correction holds from the same moment.
         draft.valid_from, draft.reviewed_at = old.valid_from, timezone.now()
         value = _corrected_value(old, payload)
@@ -78,7 +65,7 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
         if claim.status == _WITHDRAWN:
             raise Conflict("That wording was withdrawn before. Restore that claim instead.")
         if is_new:
-            inherit_roots(claim, old)
+            _inherit_evidence(claim, old)
         if payload.reason:
             verdict = Verdict.of(claim)._replace(reason=payload.reason)
             revise(claim, verdict, "corrected", user=actor.user)
@@ -86,29 +73,20 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
         return describe_claim(claim)
 
 
-def _corrected_value(old: Claim, payload: schemas.CorrectInput) -> str:
-    """A form sends the old value back unless it is edited too, so the wording decides then."""
-    if payload.value and payload.value != old.value:
-        return payload.value
-    if missing_from(old.text, f"`{old.value}`"):
-        return old.value
-    return value_after(old.text, old.value, payload.text)
-
-
 def withdraw(actor: Actor, payload: schemas.WithdrawInput) -> ClaimOutput:
     with undoable(actor, "withdraw"):
-        claim = _open(actor, payload, "withdraw", *Claim.Status)
+        claim = _claim_to_decide(actor, payload, "withdraw", *Claim.Status)
         if claim.status != _WITHDRAWN:
             revise(claim, Verdict(_WITHDRAWN, payload.reason), "withdrawn", user=actor.user)
-            release_predecessors(claim)
-        return _done(actor, "withdraw", claim)
+            revising.release_predecessors(claim)
+        return _audited(actor, "withdraw", claim)
 
 
 def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Undo withdrawing or forgetting. It regains the status that it had, and no better."""
     with undoable(actor, "restore"):
-        claim = _open(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
-        verdict = last_standing(claim)
+        claim = _claim_to_decide(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
+        verdict = revising.last_standing(claim)
         if claim.reason_code == ReasonCode.BRANCH_ABANDONED:
             claim.branch, claim.valid_until = "", None
         if claim.valid_until:
@@ -117,36 +95,36 @@ def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
         revise(claim, verdict, "restored", user=actor.user)
         if claim.status in RECALLED:
             take_effect(claim)
-            request_comparison(claim)
+            revising.request_comparison(claim)
         elif claim.status == Claim.Status.SUPERSEDED:
-            settle_timeline(claim)
-        return _done(actor, "restore", claim)
+            revising.update_timeline(claim)
+        return _audited(actor, "restore", claim)
 
 
 def pin(actor: Actor, payload: schemas.PinInput) -> ClaimOutput:
-    with undoable(actor, "pin" if payload.pinned else "unpin"):
-        claim = _open(actor, payload, "pin", Claim.Status.ACTIVE)
-        action = "pinned" if payload.pinned else "unpinned"
+    verb, action = ("pin", "pinned") if payload.pinned else ("unpin", "unpinned")
+    with undoable(actor, verb):
+        claim = _claim_to_decide(actor, payload, "pin", Claim.Status.ACTIVE)
         if claim.pinned != payload.pinned:
             claim.pinned, claim.reviewed_at = payload.pinned, timezone.now()
             revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), action, user=actor.user)
-        return _done(actor, "pin" if payload.pinned else "unpin", claim)
+        return _audited(actor, verb, claim)
 
 
 def dismiss(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Set aside the verdicts of outdated or wrong. Unlike accepting, it vouches for nothing."""
     with undoable(actor, "dismiss"):
-        claim = _open(actor, payload, "dismiss feedback on", *RECALLED, _HELD)
+        claim = _claim_to_decide(actor, payload, "dismiss feedback on", *RECALLED, _HELD)
         if open_disputes().filter(claim=claim).update(is_dismissed=True):
             verdict = Verdict.of(claim)._replace(reason=payload.reason or claim.reason)
             revise(claim, verdict, "feedback dismissed", user=actor.user)
-        return _done(actor, "dismiss", claim)
+        return _audited(actor, "dismiss", claim)
 
 
 def retire(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Forget a claim that nobody needs. It was not wrong, so it may be learned again."""
     with undoable(actor, "retire"):
-        claim = _open(actor, payload, "retire", *RECALLED, Claim.Status.FORGOTTEN)
+        claim = _claim_to_decide(actor, payload, "retire", *RECALLED, Claim.Status.FORGOTTEN)
         if claim.pinned or claim.standing:
             raise Conflict(
                 f"You cannot retire “{claim.text[:60]}”, because every session gets it. "
@@ -155,21 +133,70 @@ def retire(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
         if claim.status in RECALLED:
             verdict = Verdict(Claim.Status.FORGOTTEN, payload.reason or "Nobody needed it.")
             revise(claim, verdict, "retired", user=actor.user)
-        return _done(actor, "retire", claim)
+        return _audited(actor, "retire", claim)
 
 
 def forget(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
-    claim = _open(actor, payload, "forget", *RECALLED, _HELD, Claim.Status.FORGOTTEN)
+    claim = _claim_to_decide(actor, payload, "forget", *RECALLED, _HELD, Claim.Status.FORGOTTEN)
     if claim.author_id != actor.user.pk:
         raise Forbidden("Only a claim's own user may forget it. A person can withdraw it instead.")
     if claim.status != Claim.Status.FORGOTTEN:
         revise(claim, Verdict(Claim.Status.FORGOTTEN, payload.reason), "forgotten", user=actor.user)
-    return _done(actor, "forget", claim)
+    return _audited(actor, "forget", claim)
 
 
-def _open(
+_IN_BULK: dict[str, tuple[Callable[[Actor, Any], ClaimOutput], type[schemas.DecisionInput]]] = {
+    "accept": (accept, schemas.AcceptInput),
+    "correct": (correct, schemas.CorrectInput),
+    "withdraw": (withdraw, schemas.WithdrawInput),
+    "restore": (restore, schemas.DecisionInput),
+    "pin": (pin, schemas.PinInput),
+    "unpin": (pin, schemas.PinInput),
+    "dismiss": (dismiss, schemas.DecisionInput),
+    "retire": (retire, schemas.DecisionInput),
+}
+
+
+def curate(actor: Actor, payload: schemas.CurateInput) -> schemas.CuratedOutput:
+    """Make one decision for many claims: for all of them, or for none."""
+    with undoable(actor, payload.action):
+        # Revisions are compared first, because one decision may itself revise the next claim.
+        for target in payload.claims:
+            claim = _claim_to_decide(actor, target, payload.action, *Claim.Status)
+            if payload.action == "accept" and not payload.keep_both and claim.conflicts.exists():
+                raise Conflict(
+                    "One of these seems to contradict another claim. Decide that one by itself."
+                )
+        handler, schema = _IN_BULK[payload.action]
+        shared: dict[str, object] = {"reason": payload.reason}
+        if payload.action == "unpin":
+            shared["pinned"] = False
+        rows = [row.model_dump(exclude={"revision"}, exclude_none=True) for row in payload.claims]
+        decided = [handler(actor, schema.model_validate(row | shared)) for row in rows]
+        return schemas.CuratedOutput(items=decided)
+
+
+def withdraw_learned(actor: Actor, payload: schemas.WithdrawLearnedInput) -> schemas.CuratedOutput:
+    """Withdraw what rests on a source or device, but not what was merely repeated there."""
+    with undoable(actor, "withdraw"):
+        lock_claims(*actor.readable_brain_ids)
+        if payload.device:
+            _require_device(actor, payload.device)
+            began_there, cites_it = Q(device=payload.device), Q(source__device=payload.device)
+        else:
+            began_there = Q(task__session=payload.source) | Q(learned_from=payload.source)
+            cites_it = Q(source=payload.source)
+        founding = Citation.objects.filter(cites_it, claim=OuterRef("pk"), is_repetition=False)
+        claims = visible_claims(actor).filter(began_there | Exists(founding))
+        ids = claims.exclude(status=_WITHDRAWN).order_by("created_at").values_list("pk", flat=True)
+        inputs = [schemas.WithdrawInput(id=claim_id, reason=payload.reason) for claim_id in ids]
+        return schemas.CuratedOutput(items=[withdraw(actor, each) for each in inputs])
+
+
+def _claim_to_decide(
     actor: Actor, target: schemas.Target | schemas.DecisionInput, verb: str, *statuses: str
 ) -> Claim:
+    """Lock and return the claim, if it has one of the statuses and the revision that was read."""
     lock_claims(*actor.readable_brain_ids)
     claim = access_claim(actor, target.id)
     if target.revision not in (None, claim.revision):
@@ -179,16 +206,25 @@ def _open(
         )
     if claim.status not in statuses:
         raise Conflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
-    revising.note(claim)
+    track(claim)
     return claim
 
 
-def _done(actor: Actor, verb: str, claim: Claim) -> ClaimOutput:
+def _audited(actor: Actor, verb: str, claim: Claim) -> ClaimOutput:
     audit.record(actor, f"memory.{verb}", claim, revision=claim.revision)
     return describe_claim(claim)
 
 
-def inherit_roots(correction: Claim, old: Claim) -> None:
+def _corrected_value(old: Claim, payload: schemas.CorrectInput) -> str:
+    # A form sends the old value back unless it is edited too, so the wording decides then.
+    if payload.value and payload.value != old.value:
+        return payload.value
+    if missing_from(old.text, f"`{old.value}`"):
+        return old.value
+    return value_after(old.text, old.value, payload.text)
+
+
+def _inherit_evidence(correction: Claim, old: Claim) -> None:
     """Copy the old claim's evidence and anchors, and mark the quotes that say what was corrected.
 
     They count as repetitions, because the correction rests on its own author's word.
@@ -208,63 +244,6 @@ def inherit_roots(correction: Claim, old: Claim) -> None:
         anchor.pk, anchor.citation = None, copies.get(anchor.citation_id)
     add_anchors(correction, anchors)
     index.index_claim(correction)
-
-
-_IN_BULK: dict[str, Callable[[Actor, dict[str, object]], ClaimOutput]] = {
-    "accept": lambda actor, fields: accept(actor, schemas.AcceptInput.model_validate(fields)),
-    "withdraw": lambda actor, fields: withdraw(actor, schemas.WithdrawInput.model_validate(fields)),
-    "restore": lambda actor, fields: restore(actor, schemas.DecisionInput.model_validate(fields)),
-    "pin": lambda actor, fields: pin(actor, schemas.PinInput.model_validate(fields)),
-    "unpin": lambda actor, fields: pin(
-        actor, schemas.PinInput.model_validate(fields | {"pinned": False})
-    ),
-    "dismiss": lambda actor, fields: dismiss(actor, schemas.DecisionInput.model_validate(fields)),
-    "retire": lambda actor, fields: retire(actor, schemas.DecisionInput.model_validate(fields)),
-    "correct": lambda actor, fields: correct(actor, schemas.CorrectInput.model_validate(fields)),
-}
-
-
-def curate(actor: Actor, payload: schemas.CurateInput) -> schemas.CuratedOutput:
-    """One decision for many claims: all of them, or none."""
-    with undoable(actor, payload.action):
-        # Revisions are compared first, because one decision may itself revise the next claim.
-        for target in payload.claims:
-            claim = _open(actor, target, payload.action, *Claim.Status)
-            if payload.action == "accept" and not payload.keep_both and claim.conflicts.exists():
-                raise Conflict(
-                    "One of these seems to contradict another claim. Decide that one by itself."
-                )
-        decided = [
-            _IN_BULK[payload.action](
-                actor,
-                target.model_dump(exclude={"revision"}, exclude_none=True)
-                | {"reason": payload.reason},
-            )
-            for target in payload.claims
-        ]
-        return schemas.CuratedOutput(items=decided)
-
-
-def withdraw_learned(actor: Actor, payload: schemas.WithdrawLearnedInput) -> schemas.CuratedOutput:
-    """Withdraw what rests on a source or device, but not what was merely repeated there."""
-    with undoable(actor, "withdraw"):
-        lock_claims(*actor.readable_brain_ids)
-        if payload.device:
-            _require_device(actor, payload.device)
-            began_there, cites_it = Q(device=payload.device), Q(source__device=payload.device)
-        else:
-            began_there = Q(task__session=payload.source) | Q(learned_from=payload.source)
-            cites_it = Q(source=payload.source)
-        founding = Citation.objects.filter(cites_it, claim=OuterRef("pk"), is_repetition=False)
-        claims = (
-            visible_claims(actor).filter(began_there | Exists(founding)).exclude(status=_WITHDRAWN)
-        )
-        return schemas.CuratedOutput(
-            items=[
-                withdraw(actor, schemas.WithdrawInput(id=claim_id, reason=payload.reason))
-                for claim_id in claims.order_by("created_at").values_list("pk", flat=True)
-            ]
-        )
 
 
 def _require_device(actor: Actor, device_id: UUID) -> None:

@@ -1,7 +1,4 @@
-"""Taking back a decision: every claim that it changed stands again as it did before."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Take back a review decision, using the states that `claims.journal` recorded for it."""
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -9,67 +6,35 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.errors import Conflict, NotFound
-from memory import models
 from memory.access import visible_claims
-from memory.claims import revising
 from memory.claims.evidence import Verdict, evidence_of
+from memory.claims.journal import COLUMNS, ClaimState
 from memory.claims.recording import queue_judgement
-from memory.claims.revising import ClaimState, lock_claims, revise, settle_timeline
+from memory.claims.revising import add_conflicts, lock_claims, revise, update_timeline
 from memory.claims.selectors import describe_claim
 from memory.curation import schemas
 from memory.models import RECALLED, Anchor, Change, Citation, Claim, Decision, ReasonCode
 
-_UNMADE = Verdict(Claim.Status.FORGOTTEN, "The decision that made it was undone.")
-
-
-@contextmanager
-def undoable(actor: Actor, action: str) -> Iterator[None]:
-    """Record what the block changes as one decision, or as part of the one under way."""
-    if revising.is_open():
-        yield
-        return
-    with revising.keep() as kept:
-        yield
-    changed = [
-        (claim_id, before, after)
-        for claim_id, before in kept.before.items()
-        if (after := revising.state_of(claim_id)) and after != before
-    ]
-    if not changed:
-        return
-    decision = Decision.objects.create(
-        brain=actor.brain, user=actor.user, action=action, is_reversible=kept.is_reversible
-    )
-    Change.objects.bulk_create(
-        Change(
-            decision=decision,
-            claim_id=claim_id,
-            revision=after.revision,
-            before=before.model_dump(mode="json") if before else None,
-            after=after.model_dump(mode="json"),
-        )
-        for claim_id, before, after in changed
-    )
-
-
-def own_decisions(actor: Actor) -> QuerySet[Decision]:
-    return Decision.objects.filter(brain=actor.brain, user=actor.user).order_by("-created_at")
+_UNDONE = Verdict(Claim.Status.FORGOTTEN, "The decision that made it was undone.")
 
 
 def undo(actor: Actor, payload: schemas.UndoInput) -> schemas.CuratedOutput:
     lock_claims(*actor.readable_brain_ids)
-    decision = _find(actor, payload)
+    decision = _find_decision(actor, payload)
     changes = list(decision.changes.all())
     claims = visible_claims(actor).in_bulk([change.claim_id for change in changes])
-    pairs = [(change, _unchanged(change, claims.get(change.claim_id))) for change in changes]
+    pairs = [
+        (change, _require_unchanged(change, claims.get(change.claim_id))) for change in changes
+    ]
     for change, claim in pairs:
         if change.before is None:
-            _unmake(actor, claim)
+            _forget_created(actor, claim)
         else:
-            _put_back(actor, claim, ClaimState(**change.before), ClaimState(**change.after))
+            _restore_state(actor, claim, ClaimState(**change.before), ClaimState(**change.after))
+    # Only now is every claim back in its earlier status.
     for change, claim in pairs:
         if change.before is not None:
-            _rejoin(claim, ClaimState(**change.before))
+            _restore_relations(claim, ClaimState(**change.before))
     for _, claim in pairs:
         claim.refresh_from_db()
         audit.record(actor, "memory.undo", claim, undid=decision.action, revision=claim.revision)
@@ -78,7 +43,11 @@ def undo(actor: Actor, payload: schemas.UndoInput) -> schemas.CuratedOutput:
     return schemas.CuratedOutput(items=[describe_claim(claim) for _, claim in pairs])
 
 
-def _find(actor: Actor, payload: schemas.UndoInput) -> Decision:
+def own_decisions(actor: Actor) -> QuerySet[Decision]:
+    return Decision.objects.filter(brain=actor.brain, user=actor.user).order_by("-created_at")
+
+
+def _find_decision(actor: Actor, payload: schemas.UndoInput) -> Decision:
     wanted = {"pk": payload.decision} if payload.decision else {"undone_at": None}
     decision = own_decisions(actor).filter(**wanted).first()
     if decision is None:
@@ -93,7 +62,7 @@ def _find(actor: Actor, payload: schemas.UndoInput) -> Decision:
     return decision
 
 
-def _unchanged(change: Change, claim: Claim | None) -> Claim:
+def _require_unchanged(change: Change, claim: Claim | None) -> Claim:
     if claim is None:
         raise Conflict(
             "That cannot be undone: a claim that it changed is erased or hidden from you."
@@ -106,15 +75,15 @@ def _unchanged(change: Change, claim: Claim | None) -> Claim:
     return claim
 
 
-def _unmake(actor: Actor, claim: Claim) -> None:
+def _forget_created(actor: Actor, claim: Claim) -> None:
     # A forgotten value still ends the one before it, which this one must not.
     claim.subject = claim.predicate = claim.value = ""
-    revise(claim, _UNMADE, "undone", user=actor.user)
+    revise(claim, _UNDONE, "undone", user=actor.user)
 
 
-def _put_back(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState) -> None:
+def _restore_state(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState) -> None:
     # Only what the decision changed: a restatement since then is kept.
-    for name in revising.FIELDS:
+    for name in COLUMNS:
         if getattr(before, name) != getattr(after, name):
             setattr(claim, name, getattr(before, name))
     if claim.superseded_by_id and not Claim.objects.filter(pk=claim.superseded_by_id).exists():
@@ -125,24 +94,17 @@ def _put_back(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState)
     Citation.objects.filter(pk__in=moved).update(claim=claim, is_repetition=True)
     earlier = claim.revisions.get(number=before.revision)
     revise(claim, Verdict.of(earlier), "undone", user=actor.user)
-    # It stands as the previous decision left it, so that one can be undone next.
+    # It is as the previous decision left it, so that one can be undone next.
     Change.objects.filter(claim=claim, revision=before.revision).update(revision=claim.revision)
 
 
-def _rejoin(claim: Claim, before: ClaimState) -> None:
-    """Once every claim is back: its conflicts, and its place among values that came meanwhile."""
+def _restore_relations(claim: Claim, before: ClaimState) -> None:
+    """Restore the claim's conflicts, and its place among values that arrived meanwhile."""
     claim.refresh_from_db()
     parties = Claim.objects.filter(pk__in={pk for pair in before.conflicts for pk in pair})
     current = {party.pk for party in parties if party.is_current}
-    models.Conflict.objects.bulk_create(
-        [
-            models.Conflict(claim_id=challenger, other_id=other)
-            for challenger, other in before.conflicts
-            if {challenger, other} <= current
-        ],
-        ignore_conflicts=True,
-    )
+    add_conflicts(pair for pair in before.conflicts if current.issuperset(pair))
     if claim.status in RECALLED:
-        settle_timeline(claim)
+        update_timeline(claim)
     elif claim.reason_code == ReasonCode.AWAITING_JUDGEMENT:
         queue_judgement(claim, evidence_of(claim))

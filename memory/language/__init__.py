@@ -1,1 +1,1 @@
-"""Reading English prose by rule: sentences, specifics and negation. No Django here."""
+"""Reading prose, commands and errors by rule. Nothing here imports Django."""

@@ -1,4 +1,4 @@
-"""Finding the error in a command's output, and telling whether a text is about that error."""
+"""Find the error in a command's output, and tell whether a text is about that error."""
 
 import re
 
@@ -28,7 +28,7 @@ _SHARED_WORDS = 0.9
 
 
 def error_line(output: str) -> str:
-    """The line that names the error, exactly as it stands there, or nothing."""
+    """Return the line that names the error, exactly as it is written there, or nothing."""
     # Python prints the exception that ended the program last.
     if raised := _RAISED.findall(output):
         line = raised[-1] if "Traceback (" in output else raised[0]
@@ -44,13 +44,14 @@ def last_line(output: str) -> str:
 
 
 def is_about_error(text: str, error: str) -> bool:
-    """Likeness is not enough: a missing module `yaml` is another error than a missing `redis`."""
+    """Return whether the text is about this very error. A missing `yaml` is no missing `redis`."""
     folded = fold(text)
     if fold(error) in folded:
         return True
     # The text may give the error more briefly than the program does.
     for span in _SPAN.findall(text):
-        if error_line(span) and len(span.split()) >= _TELLING_WORDS and _is_within(span, error):
+        is_telling = error_line(span) and len(span.split()) >= _TELLING_WORDS
+        if is_telling and set(terms_of(span)) <= set(terms_of(error)):
             return True
     codes = _ERROR_CODE.findall(error)
     is_about_the_code = codes and not _NAME.search(text)
@@ -74,7 +75,3 @@ def brings_error(prompt: str, text: str) -> bool:
         len(message.split()) >= _TELLING_WORDS and fold(message) in fold(prompt)
         for message in messages
     ) or any(is_about_error(text, error) for error in (error_line(prompt), prompt) if error)
-
-
-def _is_within(shorter: str, error: str) -> bool:
-    return set(terms_of(shorter)) <= set(terms_of(error))

@@ -1,4 +1,4 @@
-"""How a later statement stands to an earlier one: it reverses, restates or leaves it alone.
+"""Tell whether a later statement reverses an earlier one, restates it or leaves it alone.
 
 Only a statement that says outright what it drops counts as a reversal. Anything less is at most a
 likely contradiction, for a person or the session's model to settle. The wording is English.
@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
 
-from memory.language.comparison import contradicts, overlap
+from memory.language.comparison import TOKEN, contradicts, overlap
 from memory.language.sentences import (
     Stance,
     content_terms,
+    denies,
     flips_negation,
     is_question,
     is_supposition,
     sentences,
-    stances_of,
     words_of,
 )
 from memory.language.specifics import identifiers_in, measures_in, names_in
@@ -81,7 +81,6 @@ _PROVIDER = re.compile(
 )
 # What follows such a choice only says what it is for.
 _CHOICE = re.compile(r"(?i)^\W*(?:we|i|the team|this \w+) uses? (\S+(?: \S+)?) (?:to|for|as) ")
-_WORD = re.compile(r"`[^`\n]+`|\w+(?:[./:@'-]\w+)*")
 _QUALIFIER = re.compile(
     r"(?i)\b(?:for|in|on|of|from|when|during|under|over|after|before|if)\b(?=((?: [^\s,;.]+){1,4}))"
 )
@@ -96,7 +95,10 @@ _CUE_TERMS = frozenset(
 def relate(
     earlier: str, later: str, similarity: float | None = None, *, said: Sequence[str] = ()
 ) -> Relation:
-    """`similarity` is their vectors' cosine, and `said` the user's words behind the later one."""
+    """Return how the later statement relates to the earlier.
+
+    `similarity` is their vectors' cosine, and `said` the user's words behind the later one.
+    """
     takes_back = any(map(_RETRACTS.match, (later, *said)))
     statement = without_retraction(later)
     if _restates(earlier, statement, similarity):
@@ -116,9 +118,9 @@ def repeats(sentence: str, claim: str) -> bool:
     return (
         shared >= max(0.75 * len(ours), 0.5 * len(theirs), 1)
         and _specifics(claim) <= theirs
-        and not flips_negation(stances_of(claim), stances_of(sentence))
-        and _denies(claim) == _denies(sentence)
-        and not _hits(claim, sentence)
+        and not flips_negation(claim, sentence)
+        and denies(claim) == denies(sentence)
+        and not _dropped_and_affirmed(claim, sentence)
     )
 
 
@@ -132,7 +134,7 @@ def without_retraction(text: str) -> str:
 
 
 def _is_one_statement(text: str) -> bool:
-    """Of a longer one, the rest may still be true."""
+    """Return whether the text says one thing. Of a longer one, the rest may still be true."""
     return len(sentences(text)) == 1 and not re.search(r"(?i)\band\b|;", text)
 
 
@@ -155,8 +157,8 @@ def _clashes(earlier: str, later: str, similarity: float | None, *, is_change: b
     if contradicts(earlier, later):
         return True
     ours, theirs, subject = _terms(earlier), _terms(later), _subject(earlier)
-    if _hits(earlier, later):
-        return not (_other_qualifier(earlier, later) or _other_subject(earlier, later))
+    if _dropped_and_affirmed(earlier, later):
+        return not _is_about_something_else(earlier, later)
     if _other_subject(earlier, later):
         return False
     is_change = is_change or bool(_CHANGES.search(later))
@@ -170,21 +172,18 @@ def _clashes(earlier: str, later: str, similarity: float | None, *, is_change: b
     keeps_subject = subject <= theirs if subject and _subject(later) else shared >= 0.5
     if not (is_close and keeps_subject):
         return False
-    if flips_negation(stances_of(earlier), stances_of(later)):
+    if flips_negation(earlier, later):
         return not (old and new) and overlap(ours, theirs) >= 0.6
     if _dropped_by(later) or (_other_qualifier(earlier, later) and not (old and new)):
         return False
     if old and new:
         is_like_for_like = any(map(str.isdigit, old)) == any(map(str.isdigit, new))
-        return (
-            is_like_for_like
-            and (is_change or _is_same_frame(*rests))
-            and not _other_unit(earlier, later)
-        )
+        is_same_matter = is_change or _is_same_frame(*rests)
+        return is_like_for_like and is_same_matter and not _other_unit(earlier, later)
     return is_change and shared >= 0.5
 
 
-def _hits(earlier: str, later: str) -> list[set[str]]:
+def _dropped_and_affirmed(earlier: str, later: str) -> list[set[str]]:
     """Return the phrases that the later drops and the earlier affirms."""
     # The later may name it more briefly, or with a verb of its own before it.
     named = ((phrase & _specifics(later)) or phrase for phrase in _dropped_by(later))
@@ -212,13 +211,13 @@ def _restates(earlier: str, later: str, similarity: float | None) -> bool:
     details = (_specifics(earlier) | _specifics(later)) - _ABBREVIATIONS
     differs = (
         not details <= content_terms(earlier) & content_terms(later)
-        or _denies(earlier) != _denies(later)
+        or denies(earlier) != denies(later)
         or bool(_CHANGES.search(earlier)) != bool(_CHANGES.search(later))
         or measures_in(earlier).keys() != measures_in(later).keys()
         or _small_words(earlier) != _small_words(later)
-        or _exchanges(earlier, later)
+        or _swaps_names(earlier, later)
         or contradicts(earlier, later)
-        or flips_negation(stances_of(earlier), stances_of(later))
+        or flips_negation(earlier, later)
     )
     unshared = sorted((len(ours - theirs), len(theirs - ours)))
     if differs or unshared[1] > 2 or not ours & theirs or _ADDS.search(later):
@@ -227,7 +226,7 @@ def _restates(earlier: str, later: str, similarity: float | None) -> bool:
         return True
     # Without a name or a number in common, one other word may be the whole point.
     is_close = overlap(ours, theirs) >= 0.6 if similarity is None else similarity >= 0.75
-    return bool(details) and is_close and not _other_place(earlier, later)
+    return bool(details) and is_close and not _is_about_something_else(earlier, later)
 
 
 def _small_words(text: str) -> list[str]:
@@ -235,21 +234,17 @@ def _small_words(text: str) -> list[str]:
     return _SMALL_WORDS.findall(text.casefold())
 
 
-def _denies(text: str) -> bool:
-    return any(word.stance is not Stance.AFFIRMED for word in words_of(text))
-
-
 def _other_unit(earlier: str, later: str) -> bool:
     old, new = ({unit for _, unit in measures_in(text)} for text in (earlier, later))
     return len(_DURATIONS & old) != len(_DURATIONS & new) or old - _DURATIONS != new - _DURATIONS
 
 
-def _other_place(earlier: str, later: str) -> bool:
+def _is_about_something_else(earlier: str, later: str) -> bool:
     return _other_subject(earlier, later) or _other_qualifier(earlier, later)
 
 
 def _other_subject(earlier: str, later: str) -> bool:
-    """Whether one noun has different words before it, as in "access token" and "refresh token"."""
+    """Return whether a noun has different words before it: "access token", "refresh token"."""
     ours, theirs = content_terms(earlier), content_terms(later)
     theirs |= _terms(" ".join(_PROVIDER.findall(earlier)))
     own = {noun for word, noun in _word_pairs(earlier) if word not in theirs}
@@ -257,7 +252,7 @@ def _other_subject(earlier: str, later: str) -> bool:
 
 
 def _other_qualifier(earlier: str, later: str) -> bool:
-    """Whether each holds in a place of its own, as in "for staging" and "for production"."""
+    """Return whether each has a scope of its own, as "for staging" and "for production" do."""
     texts = ((earlier, later), (later, earlier))
     return all(
         any(own - content_terms(other) - _specifics(text) for own in _qualifiers(text))
@@ -265,15 +260,15 @@ def _other_qualifier(earlier: str, later: str) -> bool:
     )
 
 
-def _exchanges(earlier: str, later: str) -> bool:
-    """Whether two names change places, as in "from Jest to Vitest" and "from Vitest to Jest"."""
+def _swaps_names(earlier: str, later: str) -> bool:
+    """Return whether two names change places, as in "Jest to Vitest" and "Vitest to Jest"."""
     orders = [[t for t in terms_of(text) if t in _specifics(text)] for text in (earlier, later)]
     return list(dict.fromkeys(orders[0])) != list(dict.fromkeys(orders[1]))
 
 
 def _word_pairs(text: str) -> list[tuple[str, str]]:
     """Return the content words that stand directly side by side."""
-    terms = ["".join(sorted(_terms(word))) for word in _WORD.findall(text)]
+    terms = ["".join(sorted(_terms(word))) for word in TOKEN.findall(text)]
     return [pair for pair in pairwise(terms) if all(pair)]
 
 
@@ -289,7 +284,7 @@ def _subject(text: str) -> set[str]:
     if _PROVIDER.match(text):
         return subject
     opening = re.sub(r"(?i)^\W*(?:the|our|my|an?|all|every)\b", "", _RETRACTS.sub("", text))
-    for word in _WORD.findall(opening)[:3]:
+    for word in TOKEN.findall(opening)[:3]:
         if not (terms := _terms(word)):
             break
         subject |= terms
@@ -297,9 +292,8 @@ def _subject(text: str) -> set[str]:
 
 
 def _specifics(text: str) -> set[str]:
-    return content_terms(
-        " ".join([*identifiers_in(text), *names_in(text), *_PROVIDER.findall(text)])
-    )
+    specifics = [*identifiers_in(text), *names_in(text), *_PROVIDER.findall(text)]
+    return content_terms(" ".join(specifics))
 
 
 def _terms(text: str) -> set[str]:

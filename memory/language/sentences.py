@@ -1,7 +1,4 @@
-"""Sentences, and telling those that assert something from those that only ask or suppose.
-
-Which words a text affirms, and which it negates.
-"""
+"""Split text into sentences and words, and tell what each asserts, asks or negates."""
 
 import re
 from collections import defaultdict
@@ -10,8 +7,6 @@ from enum import Enum
 from typing import NamedTuple
 
 from memory.language.terms import EXACT, terms_of
-
-Span = tuple[int, int]
 
 CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
 
@@ -111,7 +106,19 @@ _FRAMING = frozenset(
 )
 
 
-def sentence_spans(text: str) -> Iterator[Span]:
+class Stance(Enum):
+    AFFIRMED = "+"
+    NEGATED = "-"
+    # The subject of a negated verb: "Redis" in "Redis is not used".
+    SUBJECT_OF_NEGATION = "?"
+
+
+class Word(NamedTuple):
+    term: str
+    stance: Stance
+
+
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     for match in _SENTENCE.finditer(text):
         if body := match[0].strip():
             start = match.start() + match[0].index(body[0])
@@ -123,7 +130,7 @@ def sentences(text: str) -> list[str]:
 
 
 def sentences_around(text: str, quote: str) -> list[str]:
-    """The whole sentences that a quote touches: a fragment alone may have lost its "not"."""
+    """Return the whole sentences that a quote touches. A fragment may have lost its "not"."""
     first = text.find(quote)
     if first < 0:
         return sentences(quote)
@@ -140,8 +147,10 @@ def is_supposition(sentence: str) -> bool:
 
 
 def without_pasted_text(prompt: str) -> str:
-    """A prompt with all but the user's own words blanked out. Positions stay as they were."""
-    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), _disarmed(prompt)).replace("\0", "<")
+    """Blank out all of a prompt but the user's own words. Positions stay as they were."""
+    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), _hide_unclosed_tags(prompt)).replace(
+        "\0", "<"
+    )
     starts = [match.start() for match in _LOOKS_PASTED.finditer(own)]
     for intro in _ANNOUNCES_PASTE.finditer(own):
         line = own[own.rfind("\n", 0, intro.start()) + 1 : intro.end()]
@@ -153,50 +162,27 @@ def without_pasted_text(prompt: str) -> str:
     return own[: min(starts, default=len(own))].ljust(len(prompt), "\n")
 
 
-def _disarmed(prompt: str) -> str:
-    """Hide the `<` of each tag that is never closed, as in `List<String>`."""
-    closed_at = {tag[2]: tag.start() for tag in _TAG.finditer(prompt) if tag[1]}
-    return _TAG.sub(
-        lambda tag: tag[0] if closed_at.get(tag[2], -1) >= tag.start() else f"\0{tag[0][1:]}",
-        prompt,
-    )
-
-
-class Stance(Enum):
-    AFFIRMED = "+"
-    NEGATED = "-"
-    # The subject of a negated verb: "Redis" in "Redis is not used".
-    SUBJECT_OF_NEGATION = "?"
-
-
-class Word(NamedTuple):
-    term: str
-    stance: Stance
-
-
-Stances = dict[str, set[Stance]]
-
-
 def words_of(text: str) -> list[Word]:
-    """What a text is about, in order, with the stance on each word."""
+    """Return the terms that a text is about, in order, with its stance on each."""
     # A negation inside code belongs to the code, not to the sentence around it.
     text = CODE_SPAN.sub(lambda span: " " + re.sub(r"\W+", "/", span[1] or span[2]) + " ", text)
     clauses = _CLAUSE_BREAK.split(text.replace("\u2019", "'"))
-    return [word for clause in clauses for word in _read(clause) if word.term not in _FRAMING]
+    return [
+        word for clause in clauses for word in _words_of_clause(clause) if word.term not in _FRAMING
+    ]
 
 
 def content_terms(text: str) -> set[str]:
     return {word.term for word in words_of(text)}
 
 
-def stances_of(text: str) -> Stances:
-    stances: Stances = defaultdict(set)
-    for word in words_of(text):
-        stances[word.term].add(word.stance)
-    return stances
+def denies(text: str) -> bool:
+    return any(word.stance is not Stance.AFFIRMED for word in words_of(text))
 
 
-def flips_negation(claim: Stances, evidence: Stances) -> bool:
+def flips_negation(one: str, other: str) -> bool:
+    """Return whether one text affirms what the other negates."""
+    claim, evidence = _stances_of(one), _stances_of(other)
     shared = claim.keys() & evidence.keys()
     yes, no = {Stance.AFFIRMED}, {Stance.NEGATED}
     if any((claim[word], evidence[word]) in ((yes, no), (no, yes)) for word in shared):
@@ -209,7 +195,23 @@ def flips_negation(claim: Stances, evidence: Stances) -> bool:
     )
 
 
-def _read(clause: str) -> list[Word]:
+def _stances_of(text: str) -> dict[str, set[Stance]]:
+    stances = defaultdict(set)
+    for word in words_of(text):
+        stances[word.term].add(word.stance)
+    return stances
+
+
+def _hide_unclosed_tags(prompt: str) -> str:
+    """Hide the `<` of each tag that is never closed, as in `List<String>`."""
+    closed_at = {tag[2]: tag.start() for tag in _TAG.finditer(prompt) if tag[1]}
+    return _TAG.sub(
+        lambda tag: tag[0] if closed_at.get(tag[2], -1) >= tag.start() else f"\0{tag[0][1:]}",
+        prompt,
+    )
+
+
+def _words_of_clause(clause: str) -> list[Word]:
     clause = re.sub(r"(?i)\b(?:instead of|rather than)\b", "instead-of", clause)
     clause = re.sub(
         r"(?i)\b(?:not (?:only|just)|no matter|(?:do not|don'?t|never) forget)\b", " ", clause

@@ -1,7 +1,4 @@
-"""Reading a shell command: which programs it runs, and whether its exit status can be believed.
-
-The names by which people speak of a shell command, and whether a text uses one.
-"""
+"""Read a shell command: what it runs, what people call it, and whether its status is true."""
 
 import re
 import shlex
@@ -82,15 +79,14 @@ class Command:
         return any("=" not in step.partition(" ")[0] for step in self.preparations)
 
     def prepares_more_than(self, earlier: "Command") -> bool:
-        """As `pip install x && pytest` or `TZ=UTC pytest` does, beside `pytest`."""
+        """Return whether it adds a step or setting, as `TZ=UTC pytest` does to `pytest`."""
         return bool(self.preparations - earlier.preparations)
 
     def repeats(self, earlier: "Command") -> bool:
-        """Whether this runs everything that the earlier command ran."""
+        """Return whether this runs everything that the earlier command ran."""
         ours, theirs = _settings(self), _settings(earlier)
-        if self._has_left(earlier.folder) or any(
-            ours[name] != theirs[name] for name in ours.keys() & theirs.keys()
-        ):
+        changes_a_setting = any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
+        if changes_a_setting or self._has_left(earlier.folder):
             return False
         return bool(earlier.steps) and all(
             any(_covers(step, wanted) for step in self.steps) for wanted in earlier.steps
@@ -112,7 +108,7 @@ def parse_command(line: str) -> Command:
         if words[:1] == ["cd"] and not steps:
             folder = " ".join(words[1:]).removeprefix("./").rstrip("/")
         preparations.update(_preparations(words))
-        if step := _essence(words):
+        if step := _normalise(words):
             steps.append(step)
             after_last_step = []
         after_last_step.append(separator)
@@ -122,65 +118,6 @@ def parse_command(line: str) -> Command:
         folder=folder,
         status_is_masked=any(separator not in ("&&", "") for separator in after_last_step),
         failure_is_ignored="||" in after_last_step or "&" in after_last_step,
-    )
-
-
-def _split(line: str) -> list[tuple[list[str], str]]:
-    """Each simple command's words, with the separator that follows it."""
-    line = _REDIRECTION.sub(" ", line.replace("\\\n", " ")).strip().rstrip(";")
-    lexer = shlex.shlex(line.replace("\n", " ; "), posix=True, punctuation_chars="&|;")
-    lexer.whitespace_split, lexer.commenters = True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        tokens = line.split()
-    commands: list[tuple[list[str], str]] = []
-    words: list[str] = []
-    for token in tokens:
-        if token in _SEPARATORS:
-            commands.append((words, token))
-            words = []
-        else:
-            words.append(token)
-    return [*commands, (words, "")]
-
-
-def _essence(words: list[str]) -> Step:
-    """A step without what leaves its result unchanged. Empty if it is incidental."""
-    line = " ".join(words) + " "
-    wrappers = _WRAPPERS.match(line)
-    words = line[wrappers.end() if wrappers else 0 :].split()
-    if not words:
-        return ()
-    program = re.sub(r"(?<=^python)[\d.]+$", "", words[0].rpartition("/")[2])
-    if program in _INCIDENTAL or (program == "git" and _INCIDENTAL_GIT.intersection(words[1:3])):
-        return ()
-    arguments = (word for word in words[1:] if not _COSMETIC_FLAG.fullmatch(word))
-    return (program, *(word.removeprefix("./") for word in arguments))
-
-
-def _settings(command: Command) -> dict[str, str]:
-    pairs = (step.partition("=") for step in command.preparations if _SETTING.match(step))
-    return {name: value for name, _, value in pairs}
-
-
-def _preparations(words: list[str]) -> list[str]:
-    settings = list(takewhile(_SETTING.match, words[1:] if words[:1] == ["export"] else words))
-    step = " ".join(_essence(words))
-    if words[:1] in (["source"], ["."]) or (words[:1] == ["sed"] and "-i" in " ".join(words)):
-        return [" ".join(words)]
-    alters = _ALTERS.search(step) and not _ONLY_LOOKS.search(step)
-    return [s for s in settings if not _COSMETIC_SETTING.match(s)] + ([step] if alters else [])
-
-
-def _covers(step: Step, wanted: Step) -> bool:
-    if step == wanted:
-        return True
-    # Running a whole suite, or a whole test file, covers any one test in it.
-    if step[-1] in _TEST_RUNNERS:
-        return wanted[: len(step)] == step
-    return step[0] in _TEST_RUNNERS and " ".join(wanted).startswith(
-        (" ".join(step) + "::", " ".join(step).rstrip("/") + "/", " ".join(step) + " -k ")
     )
 
 
@@ -202,6 +139,67 @@ def mentions_command(text: str, name: str, *, is_rule: bool) -> bool:
     if is_rule and name.startswith("git "):
         forms.append(rf"(?:force-)?{re.escape(name.split()[1])}(?:ing|ting)?")
     return bool(re.search(rf"(?<![\w-])(?:{'|'.join(forms)})(?![\w-]|[.:/]\w)", text, re.I))
+
+
+def _split(line: str) -> list[tuple[list[str], str]]:
+    """Return each simple command's words, with the separator that follows it."""
+    line = _REDIRECTION.sub(" ", line.replace("\\\n", " ")).strip().rstrip(";")
+    lexer = shlex.shlex(line.replace("\n", " ; "), posix=True, punctuation_chars="&|;")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        tokens = list(lexer)
+    except ValueError:
+        tokens = line.split()
+    commands: list[tuple[list[str], str]] = []
+    words: list[str] = []
+    for token in tokens:
+        if token in _SEPARATORS:
+            commands.append((words, token))
+            words = []
+        else:
+            words.append(token)
+    return [*commands, (words, "")]
+
+
+def _normalise(words: list[str]) -> Step:
+    """Return a step without its wrappers and cosmetic flags, or () if it is incidental."""
+    line = " ".join(words) + " "
+    wrappers = _WRAPPERS.match(line)
+    words = line[wrappers.end() if wrappers else 0 :].split()
+    if not words:
+        return ()
+    program = re.sub(r"(?<=^python)[\d.]+$", "", words[0].rpartition("/")[2])
+    if program in _INCIDENTAL or (program == "git" and _INCIDENTAL_GIT.intersection(words[1:3])):
+        return ()
+    arguments = (word for word in words[1:] if not _COSMETIC_FLAG.fullmatch(word))
+    return (program, *(word.removeprefix("./") for word in arguments))
+
+
+def _settings(command: Command) -> dict[str, str]:
+    pairs = (step.partition("=") for step in command.preparations if _SETTING.match(step))
+    return {name: value for name, _, value in pairs}
+
+
+def _preparations(words: list[str]) -> list[str]:
+    """Return what a simple command sets or alters."""
+    settings = list(takewhile(_SETTING.match, words[1:] if words[:1] == ["export"] else words))
+    step = " ".join(_normalise(words))
+    if words[:1] in (["source"], ["."]) or (words[:1] == ["sed"] and "-i" in " ".join(words)):
+        return [" ".join(words)]
+    alters = _ALTERS.search(step) and not _ONLY_LOOKS.search(step)
+    return [s for s in settings if not _COSMETIC_SETTING.match(s)] + ([step] if alters else [])
+
+
+def _covers(step: Step, wanted: Step) -> bool:
+    """Return whether running `step` also runs `wanted`."""
+    if step == wanted:
+        return True
+    # Running a whole suite, or a whole test file, covers any one test in it.
+    if step[-1] in _TEST_RUNNERS:
+        return wanted[: len(step)] == step
+    return step[0] in _TEST_RUNNERS and " ".join(wanted).startswith(
+        (" ".join(step) + "::", " ".join(step).rstrip("/") + "/", " ".join(step) + " -k ")
+    )
 
 
 def _name_of(step: Step) -> str:

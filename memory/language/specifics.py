@@ -1,4 +1,4 @@
-"""The parts of a statement that must not be invented: identifiers, numbers, paths and names."""
+"""Find what a statement must not invent: identifiers, numbers, paths and names."""
 
 import re
 
@@ -57,7 +57,7 @@ def paths_in(text: str) -> list[str]:
 
 
 def identifiers_in(text: str) -> list[str]:
-    """Code spans, and the tokens outside them that are no ordinary words."""
+    """Return the code spans, and the tokens outside them that are no ordinary words."""
     code = [span[1] or span[2] for span in CODE_SPAN.finditer(text)]
     tokens = _TOKEN.findall(CODE_SPAN.sub(" ", text))
     return code + [token for token in tokens if is_identifier(token)]
@@ -69,7 +69,7 @@ def is_identifier(token: str) -> bool:
 
 
 def names_in(text: str, *, leading: bool = False) -> list[str]:
-    """Capitalised words. One that leads a sentence may be any word, so it counts only if asked."""
+    """Return the capitalised words. One that opens a sentence counts only with `leading`."""
     prose = CODE_SPAN.sub("code", text)
     return [
         token[0].partition("-")[0]
@@ -82,7 +82,7 @@ def names_in(text: str, *, leading: bool = False) -> list[str]:
 
 
 def missing_from(evidence: str, statement: str) -> list[str]:
-    """The statement's specifics that the evidence lacks."""
+    """Return the statement's specifics that the evidence lacks."""
     haystack, statement = _normalise(evidence), _spaced(statement)
     names = names_in(statement)
     if len({word.casefold() for word in _GERMAN.findall(statement)}) > 1:
@@ -105,7 +105,7 @@ def parts_of(token: str) -> list[str]:
 
 
 def swapped_opening_name(evidence: str, statement: str) -> list[str]:
-    """A sentence's first word may be a name too: "Redis is…" where the evidence has "Kafka is…"."""
+    """Return a first word that swaps a name: "Redis is…" where the evidence has "Kafka is…"."""
     ours = content_terms(statement)
     unsaid = ours - content_terms(evidence)
     if len(unsaid) != 1 or not content_terms(" ".join(names_in(evidence, leading=True))) - ours:
@@ -114,12 +114,12 @@ def swapped_opening_name(evidence: str, statement: str) -> list[str]:
 
 
 def measures_in(text: str) -> dict[tuple[str, str | None], str]:
-    """Each number that has a unit, as it is written, by its number and unit."""
+    """Map each (number, unit) in the text to the way that it is written."""
     return {(found[1], found.lastgroup): found[0] for found in _MEASURE.finditer(_normalise(text))}
 
 
 def in_other_units(evidence: str, statement: str) -> list[str]:
-    """The statement's measures that the evidence gives in another unit: minutes for seconds."""
+    """Return the statement's measures that the evidence gives in another unit."""
     theirs = measures_in(evidence)
     numbers = {number for number, _ in theirs}
     ours = measures_in(statement).items()
@@ -165,7 +165,7 @@ def _occurs(token: str, haystack: str) -> bool:
 
 
 def _is_named(name: str, haystack: str) -> bool:
-    """A name may be inflected or shortened: "PRs" for "PR", "PostgreSQL" for "postgres"."""
+    """Return whether a name occurs in any form: "PRs" for "PR", "PostgreSQL" for "postgres"."""
     if not name.isalpha() or (is_identifier(name) and not name[0].isupper()):
         return False
     folded = fold(name)

@@ -1,12 +1,6 @@
-"""Text to search terms. Stored text and queries both pass through here, so they always agree.
+"""Turn text into search terms. Stored text and queries both pass through here, so they agree.
 
-A change to this file needs a migration that rebuilds the postings.
-
-Telling a prompt's subject from the words with which people steer any session.
-
-Where code defines a name, as against where it only uses it.
-
-A README's badges name CI, coverage, versions and licences, and say nothing about them.
+A change to the terms of stored text needs a migration that rebuilds the postings.
 """
 
 import re
@@ -55,6 +49,7 @@ DEFINITION = re.compile(
 )
 _DEFINED = "()"
 
+# A README's badges name CI, coverage, versions and licences, and say nothing about them.
 _ADDRESS = r"""https?://[^\s"')]{0,300}?(?:shields\.io|badge)[^\s"')]{0,500}"""
 _MARKDOWN = rf"!\[[^\]\n]{{0,200}}\]\({_ADDRESS}\)"
 _HTML = rf"""<img\s[^<>]{{0,300}}?src=["']{_ADDRESS}[^<>]{{0,300}}>"""
@@ -70,12 +65,12 @@ def terms_of(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """The text without differences of case, accents and spacing."""
+    """Return the text without differences of case, accents and spacing."""
     return " ".join(_without_accents(text).casefold().split())
 
 
 def joined(words: str) -> str:
-    """The one term that `getUserName`, `get_user_name` and "get user name" have in common."""
+    """Return the one term that `getUserName`, `get_user_name` and "get user name" share."""
     return (EXACT + re.sub(r"[ _-]", "", fold(words)))[:_LONGEST_TERM]
 
 
@@ -100,7 +95,7 @@ def _terms(text: str) -> Iterator[str]:
 
 
 def _whole_forms(token: str, folded: str) -> Iterator[str]:
-    """An identifier, and the identifiers within it: `a/b.py:12` also names `a/b.py` and `b.py`."""
+    """Yield an identifier and those within it: `a/b.py:12` also names `a/b.py` and `b.py`."""
     if not _IDENTIFIER.search(token):
         return
     forms = {EXACT + folded}
@@ -128,7 +123,7 @@ def _stemmer() -> "Stemmer.Stemmer":
     return _per_thread.stemmer
 
 
-# What people type to move a session along.
+# What people type to move a session along. These two need the functions above.
 CHATTER = frozenset(
     terms_of(
         """again agreed ahead all alright awesome bye carry cheers continue cool correct done fine
@@ -170,11 +165,12 @@ def is_topical(term: str) -> bool:
 
 
 def definition_terms(code: str) -> list[str]:
+    """Return a term for each name that the code defines, as against only uses."""
     return [joined(found[3]) + _DEFINED for found in DEFINITION.finditer(code)]
 
 
 def definitions_wanted(terms: Iterable[str]) -> list[str]:
-    """The terms that a definition of each of a query's identifiers would have."""
+    """Return the terms that a definition of each of a query's identifiers would have."""
     return [term + _DEFINED for term in terms if term.startswith(EXACT)]
 
 

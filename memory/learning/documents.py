@@ -1,4 +1,4 @@
-"""The rules for documents: decision records, instructions to agents, and commit messages.
+"""Learn by rule from decision records, instructions to agents, and commit messages.
 
 A claim from here is the document's own words. Other documents are left to recall and to a model.
 """
@@ -11,8 +11,7 @@ from memory.claims.evidence import Evidence
 from memory.claims.outdating import lose_citation
 from memory.language.folders import is_instruction_file
 from memory.language.sentences import is_question, is_supposition, sentence_spans, sentences
-from memory.learning.findings import Finding
-from memory.learning.services import record_finding
+from memory.learning.findings import Finding, record_finding
 from memory.models import Claim, Passage, Source
 
 _MOST_FINDINGS = 40
@@ -37,7 +36,7 @@ _RULE = re.compile(
     r"(?i)^\W*(?:always|never|do not|don['\u2019]t|avoid|prefer|only use)\b"
     r"|\b(?:must|never|always)\b"
 )
-_MENDS = re.compile(r"(?i)(?:fix|hotfix|bugfix|revert|work around)")
+_FIXES = re.compile(r"(?i)(?:fix|hotfix|bugfix|revert|work around)")
 _CHOOSES = re.compile(r"(?i)(?:\w+(?:\(.*?\))?!?: )?(?:switch|replace|migrate|drop|use|pin|move)\b")
 _GIVES_REASON = re.compile(
     r"(?i)\b(?:because|caused|root cause|due to|otherwise|so that|led to|resulted in)\b"
@@ -50,7 +49,7 @@ def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Cla
     elif is_instruction_file(source.path):
         findings = _from_instructions(passages)
     elif _RECORD.search(source.path):
-        findings = _from_record(passages)
+        findings = _from_decision_record(passages)
     else:
         return []
     found = list(islice(findings, _MOST_FINDINGS))
@@ -64,14 +63,13 @@ def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Cla
 
 
 def may_teach(source: Source) -> bool:
-    is_known = is_instruction_file(source.path) or _RECORD.search(source.path)
-    return source.kind == Source.Kind.COMMIT or (
-        source.kind == Source.Kind.DOCUMENT and bool(is_known)
-    )
+    """Return whether any of the rules here reads this source."""
+    is_known = bool(is_instruction_file(source.path) or _RECORD.search(source.path))
+    return source.kind == Source.Kind.COMMIT or (source.kind == Source.Kind.DOCUMENT and is_known)
 
 
 def _from_instructions(passages: Sequence[Passage]) -> Iterator[Finding]:
-    """A rule that its front matter limits to some files says so, and cites that line too."""
+    """Yield each rule. One that the front matter limits to some files says so, and cites that."""
     head = _FRONT_MATTER.match(passages[0].text) if passages else None
     front_matter, limit, limit_evidence = head[0] if head else "", "", []
     if (line := _GLOBS.search(front_matter)) and not _ALWAYS_APPLIES.search(front_matter):
@@ -87,8 +85,8 @@ def _from_instructions(passages: Sequence[Passage]) -> Iterator[Finding]:
                 yield Finding(Claim.Kind.CONSTRAINT, limit + _unwrapped(block), evidence)
 
 
-def _from_record(passages: Sequence[Passage]) -> Iterator[Finding]:
-    """The status is cited too, so the claim goes to review when that changes."""
+def _from_decision_record(passages: Sequence[Passage]) -> Iterator[Finding]:
+    """Yield the decision. It cites the status too, so it goes to review when that changes."""
     statuses = [(found, p) for p in passages[:4] if (found := _STATUS.search(p.text))][:1]
     if any(
         not _IN_FORCE.match(found[1]) or _REPLACED.search(p.text[found.start() :][:200])
@@ -96,23 +94,22 @@ def _from_record(passages: Sequence[Passage]) -> Iterator[Finding]:
     ):
         return
     sections = (passage for passage in passages if _DECISION_HEADING.search(passage.heading))
-    for passage in islice(sections, 1):
-        blocks = _blocks(passage.text)
-        for block in islice(blocks, 1):
-            # "We will use:" has its substance in the list below it.
-            last = [block, *blocks][-1] if block.endswith(":") else block
-            start = passage.text.index(block)
-            quote = _opening(passage.text[start : passage.text.index(last, start) + len(last)])
-            if quote and _is_firm(quote):
-                status = [Evidence(found[0].strip(), p) for found, p in statuses]
-                evidence = [Evidence(quote, passage), *status]
-                yield Finding(Claim.Kind.DECISION, _unwrapped(quote), evidence)
+    passage = next(sections, None)
+    if passage is None or not (blocks := list(_blocks(passage.text))):
+        return
+    # "We will use:" has its substance in the list below it.
+    last = blocks[-1] if blocks[0].endswith(":") else blocks[0]
+    start = passage.text.index(blocks[0])
+    quote = _opening(passage.text[start : passage.text.index(last, start) + len(last)])
+    if quote and _is_firm(quote):
+        status = [Evidence(found[0].strip(), p) for found, p in statuses]
+        yield Finding(Claim.Kind.DECISION, _unwrapped(quote), [Evidence(quote, passage), *status])
 
 
 def _from_commit(passage: Passage) -> Iterator[Finding]:
     subject, _, body = passage.text.partition("\n\n")
     reason = _opening(body.partition("\n\n")[0])
-    is_fix = _MENDS.match(subject)
+    is_fix = _FIXES.match(subject)
     if (is_fix or _CHOOSES.match(subject)) and _GIVES_REASON.search(reason) and _is_firm(reason):
         yield Finding(
             Claim.Kind.FIX if is_fix else Claim.Kind.DECISION,
@@ -122,19 +119,20 @@ def _from_commit(passage: Passage) -> Iterator[Finding]:
 
 
 def _blocks(text: str) -> Iterator[str]:
-    """Its paragraphs and list items."""
+    """Yield the paragraphs and list items."""
     prose = _NOT_PROSE.sub("\n", text)
     blocks = (block[1].rstrip() for block in _BLOCK.finditer(prose))
     return (block for block in blocks if block in text)
 
 
 def _opening(text: str) -> str:
-    """As many whole sentences as fit a claim."""
+    """Return as many whole sentences as fit a claim."""
     ends = [end for _, end in sentence_spans(text.replace("\n", " ")) if end <= _LONGEST_CLAIM]
     return text[: max(ends, default=0)]
 
 
 def _is_firm(text: str) -> bool:
+    """Return whether no sentence asks or supposes."""
     parts = sentences(_unwrapped(text))
     return not any(is_question(part) or is_supposition(part) for part in parts)
 

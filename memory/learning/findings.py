@@ -1,25 +1,24 @@
-"""Handovers. The agent writes one; without that, a session leaves its branch, commits and files."""
+"""What a rule or a model found in a source, and how that becomes a claim."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count, Max, Q
-
+from brains import audit
+from brains.access import personal_brain_of
+from brains.services.repositories import register_repository
+from memory.claims.anchors import place_claim
 from memory.claims.evidence import Evidence
-from memory.models import Claim, Passage, Session
+from memory.claims.predicates import find_predicate, normalise_subject
+from memory.claims.recording import record_claim
+from memory.language.terms import is_about_this_repository
+from memory.models import Claim, Passage, Source
 
 _SNIPPET_CHARACTERS = 200
-
-_MOST_FILES = 10
-_MOST_COMMITS = 5
-# As git prints it: [main 1a2b3c4] Round totals half-even
-_COMMITTED = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] (.{1,200})", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """What a rule or a model saw in a source. It becomes a claim only through verification."""
+    """A proposed claim with its quotes. It is verified like any other."""
 
     kind: Claim.Kind
     text: str
@@ -37,72 +36,47 @@ class Finding:
         return [item.passage for item in self.evidence if item.passage]
 
 
+def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -> Claim | None:
+    """Record a finding as a claim in its source's scope, or in its user's personal Brain."""
+    session = source.session if source.kind == Source.Kind.SESSION else None
+    draft = Claim(
+        brain=source.brain,
+        kind=finding.kind,
+        text=finding.text,
+        applies_when=finding.applies_when,
+        files=list(finding.files),
+        standing=finding.standing,
+        origin=proposer,
+        author=source.author,
+        learned_from=source,
+        device_id=source.device_id,
+        task_id=session.task_id if session else None,
+        repository=source.repository,
+        environment=source.environment,
+        folder=source.folder,
+        valid_from=max((p.at for p in finding.passages if p.at), default=source.created_at),
+    )
+    if finding.personal:
+        # It must reach nobody else, so without a way into the personal Brain it is dropped.
+        if not (session and session.reaches_personal_brain):
+            return None
+        draft.brain, draft.repository = personal_brain_of(source.author), None
+        draft.environment = ""
+        if source.repository and any(is_about_this_repository(e.quote) for e in finding.evidence):
+            draft.repository = register_repository(draft.brain, source.repository.key)
+    elif session:
+        place_claim(draft, finding.evidence, session.task, is_now=False)
+    if finding.value and (predicate := find_predicate(draft.brain, finding.predicate)):
+        draft.subject = normalise_subject(finding.subject, predicate, source.author.username)
+        draft.predicate, draft.value = predicate.name, finding.value
+    claim, is_new = record_claim(draft, finding.evidence)
+    audit.record_by_server(claim.brain_id, "memory.learn", claim, source=source.pk, new=is_new)
+    return claim
+
+
 def as_code(text: str, limit: int = _SNIPPET_CHARACTERS) -> str:
+    """Return the text as a one-line Markdown code span, cut between words."""
     text = " ".join(text.split())
     if len(text) > limit:
         text = (text[:limit].rpartition(" ")[0] or text[:limit]) + " …"
     return f"`` {text} ``" if "`" in text else f"`{text}`"
-
-
-def quote_from(passage: Passage, around: str = "", limit: int = 1200) -> Evidence:
-    """A short passage whole; of a long one, the lines that lead up to `around`."""
-    text = passage.text
-    if len(text) <= limit:
-        return Evidence(text, passage)
-    end = text.rfind(around) + len(around) if around else 0
-    # Cuts fall between words, so that erasing a word leaves no half of it behind.
-    if end <= limit:
-        return Evidence(text[: limit + 1].rsplit(maxsplit=1)[0], passage)
-    excerpt = text[end - limit : end]
-    whole_lines = excerpt.partition("\n")[2]
-    return Evidence(
-        whole_lines if around in whole_lines else excerpt.split(maxsplit=1)[-1], passage
-    )
-
-
-def is_substantial(session: Session) -> bool:
-    is_edit = Q(kind=Passage.Kind.EDIT)
-    counts = session.source.passages.aggregate(
-        files=Count("target", filter=is_edit, distinct=True),
-        steps=Count("pk", filter=is_edit | Q(kind=Passage.Kind.COMMAND)),
-    )
-    return bool(counts["steps"] >= {0: 15, 1: 5}.get(counts["files"], 3))
-
-
-def list_work(session: Session) -> Finding | None:
-    """Return a handover of the session's branch, commits and files. It repeats no prompt."""
-    passages = session.source.passages
-    edits = passages.filter(kind=Passage.Kind.EDIT)
-    last = edits.values("target").annotate(last=Max("position")).order_by("-last")[:_MOST_FILES]
-    files = list(edits.filter(position__in=[row["last"] for row in last]))
-    runs = passages.filter(kind=Passage.Kind.COMMAND, succeeded=True, target__contains="commit")
-    commits = [
-        (line, run)
-        for run in reversed(runs.reverse()[: 4 * _MOST_COMMITS])
-        for line in _COMMITTED.finditer(run.text)
-    ][-_MOST_COMMITS:]
-    if not (files or commits):
-        return None
-    sections = {
-        "Branch": [as_code(session.branch)] if session.branch else [],
-        "Commits": [f"{line[1]} {as_code(line[2])}" for line, _ in commits],
-        "Files": [as_code(edit.target, 100) for edit in files],
-    }
-    evidence = [
-        *(Evidence(line[0], run) for line, run in commits),
-        *(Evidence(edit.text.partition("\n")[0], edit) for edit in files),
-    ]
-    return Finding(Claim.Kind.HANDOVER, format_handover(sections), evidence)
-
-
-def format_handover(sections: Mapping[str, Sequence[str]]) -> str:
-    lists = ("Branch", "Commits", "Files")
-    return "\n".join(
-        f"{name}: {', '.join(parts) if name in lists else ' '.join(map(_closed, parts))}"
-        for name, parts in sections.items()
-        if parts
-    )
-
-
-def _closed(sentence: str) -> str:
-    return sentence if sentence.endswith((".", "!", "?", "。")) else f"{sentence.rstrip(':')}."

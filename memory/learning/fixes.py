@@ -1,8 +1,6 @@
-"""The fix rule: within one turn, a distinctive error, a plain remedy, and the same command passing.
+"""Find fixes: within one turn, a distinctive error, a small remedy, and the command passing.
 
 Most failures are slips in code that is being written, and teach a later session nothing.
-
-A captured command, and what its output says of it.
 """
 
 import re
@@ -10,9 +8,10 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from memory.claims.evidence import Evidence
 from memory.language.errors import ERROR_CHARACTERS, error_line, last_line
 from memory.language.shell import Command, parse_command
-from memory.learning.findings import Finding, as_code, quote_from
+from memory.learning.findings import Finding, as_code
 from memory.models import Claim, Passage
 from memory.models.sources import command_output, edited_lines
 from recollect_client._shared.redaction.scrubbing import WITHHELD
@@ -20,7 +19,8 @@ from recollect_client._shared.redaction.scrubbing import WITHHELD
 _FAILURES_FOLLOWED = 8
 _MOST_CHANGES = 2
 _MOST_LINES = 12
-# An edit to one of these mends nothing, unless the failure named it.
+_QUOTE_CHARACTERS = 1200
+# An edit to one of these fixes nothing, unless the failure named it.
 _PROSE_FILE = re.compile(r"(?i)\.(?:md|rst|adoc)$|^(?:readme|changelog|licen[cs]e)\b")
 _SILENCES_A_TEST = re.compile(
     r"mark\.(?:skip|xfail)\b|unittest\.skip\b|\b(?:it|test|describe)\.skip\b|\bx(?:it|describe)\("
@@ -48,15 +48,16 @@ _RAN_NOTHING = re.compile(r"no tests (?:ran|found|to run)|^Ran 0 tests", re.MULT
 
 @dataclass(frozen=True)
 class Run:
+    """A captured command, and what its output says of its success."""
+
     passage: Passage
     command: Command
     output: str
 
     @classmethod
     def of(cls, passage: Passage) -> "Run":
-        return cls(
-            passage, parse_command(passage.target), command_output(passage).replace(WITHHELD, "")
-        )
+        output = command_output(passage).replace(WITHHELD, "")
+        return cls(passage, parse_command(passage.target), output)
 
     @property
     def failed(self) -> bool:
@@ -76,11 +77,7 @@ class Run:
 
     @property
     def error(self) -> str:
-        return error_line(self.output) or self.last_line[:ERROR_CHARACTERS]
-
-    @property
-    def last_line(self) -> str:
-        return last_line(self.output)
+        return error_line(self.output) or last_line(self.output)[:ERROR_CHARACTERS]
 
 
 @dataclass(eq=False)
@@ -90,10 +87,10 @@ class _Failure:
     changes: list[Passage] = field(default_factory=list)
 
     @property
-    def has_edits(self) -> bool:
-        return any(change.kind == Passage.Kind.EDIT for change in self.changes)
+    def edits(self) -> list[Passage]:
+        return [change for change in self.changes if change.kind == Passage.Kind.EDIT]
 
-    def note_edit(self, edit: Passage) -> None:
+    def add_edit(self, edit: Passage) -> None:
         name = edit.target.rpartition("/")[2]
         if _PROSE_FILE.search(name) and name not in self.run.passage.text:
             return
@@ -106,45 +103,35 @@ class _Failure:
                 return
         self.changes.append(edit)
 
-    def note_another_failure(self, run: Run) -> None:
-        if run.error == self.run.error:
-            # The commands tried so far changed nothing. Edits stay, for they are still in the code.
-            self.changes = [change for change in self.changes if change.kind == Passage.Kind.EDIT]
-
 
 def find_fixes(passages: Sequence[Passage]) -> Iterator[Finding]:
-    for failure, proof in _follow(passages):
+    for failure, proof in _solved_failures(passages):
         # With nothing changed in between, the failure was only flaky.
         has_remedy = failure.changes or proof.command.prepares_more_than(failure.run.command)
-        is_own_slip = failure.follows_edits and failure.has_edits
-        if (
-            has_remedy
-            and not is_own_slip
-            and is_distinctive(error_line(failure.run.output))
-            and _is_plain(failure.changes)
-        ):
+        is_own_slip = failure.follows_edits and failure.edits
+        error = error_line(failure.run.output)
+        if has_remedy and not is_own_slip and is_distinctive(error) and _is_small(failure):
             yield _describe(failure, proof)
 
 
 def is_distinctive(error: str) -> bool:
-    """Whether someone who meets this error again is likely to have the same problem."""
+    """Return whether someone who meets this error again is likely to have the same problem."""
     return len(error.split()) > 1 and not _ORDINARY_ERROR.search(error)
 
 
-def _is_plain(changes: Sequence[Passage]) -> bool:
-    """One or two commands, or a few lines of one file that silence no test."""
-    edits = [change for change in changes if change.kind == Passage.Kind.EDIT]
-    if len(changes) > _MOST_CHANGES or len({edit.target for edit in edits}) > 1:
+def _is_small(failure: _Failure) -> bool:
+    """Return whether the remedy is a command or two, or a few lines that silence no test."""
+    if len(failure.changes) > _MOST_CHANGES or len({edit.target for edit in failure.edits}) > 1:
         return False
-    for removed, added in map(edited_lines, edits):
+    for removed, added in map(edited_lines, failure.edits):
         before, after = (len(_SILENCES_A_TEST.findall("\n".join(s))) for s in (removed, added))
         if after > before or not 0 < len(removed + added) <= _MOST_LINES:
             return False
     return True
 
 
-def _follow(passages: Sequence[Passage]) -> Iterator[tuple[_Failure, Run]]:
-    """Each failure that a run of the same turn ended, with that run."""
+def _solved_failures(passages: Sequence[Passage]) -> Iterator[tuple[_Failure, Run]]:
+    """Yield each failure that a run of the same turn ended, with that run."""
     unsolved: deque[_Failure] = deque(maxlen=_FAILURES_FOLLOWED)
     has_edited = False
     for passage in passages:
@@ -154,14 +141,14 @@ def _follow(passages: Sequence[Passage]) -> Iterator[tuple[_Failure, Run]]:
         elif passage.kind == Passage.Kind.EDIT:
             has_edited = True
             for failure in unsolved:
-                failure.note_edit(passage)
+                failure.add_edit(passage)
         elif passage.kind == Passage.Kind.COMMAND:
             run = Run.of(passage)
-            if ended := _note_run(unsolved, run, follows_edits=has_edited):
+            if ended := _apply_run(unsolved, run, follows_edits=has_edited):
                 yield ended, run
 
 
-def _note_run(unsolved: deque[_Failure], run: Run, *, follows_edits: bool) -> _Failure | None:
+def _apply_run(unsolved: deque[_Failure], run: Run, *, follows_edits: bool) -> _Failure | None:
     """Bring the open failures up to date, and return the one that this run ends."""
     if run.command.sets_edits_aside:
         # Whatever passes now, passes on other code.
@@ -174,7 +161,9 @@ def _note_run(unsolved: deque[_Failure], run: Run, *, follows_edits: bool) -> _F
             failure.changes.append(run.passage)
         return next(iter(repeated), None)
     if run.failed and repeated:
-        repeated[0].note_another_failure(run)
+        if run.error == repeated[0].run.error:
+            # The commands tried so far changed nothing. Edits stay, for they are still in the code.
+            repeated[0].changes = repeated[0].edits
     # What git refuses, it explains itself.
     elif run.failed and any(step[0] != "git" for step in run.command.steps):
         unsolved.append(_Failure(run, follows_edits))
@@ -185,20 +174,20 @@ def _describe(failure: _Failure, proof: Run) -> Finding:
     failed, changes = failure.run, failure.changes
     command, proving = as_code(failed.passage.target), as_code(proof.passage.target)
     outcome = f"Then {'it' if proving == command else proving} passed."
-    steps = "; ".join(map(_spell_out, changes))
+    steps = "; ".join(map(_describe_change, changes))
     fix = f"{steps}. {outcome}" if steps else f"ran {proving}, which passed."
     return Finding(
         kind=Claim.Kind.FIX,
         text=f"{command} failed with {as_code(failed.error, limit=300)}. Fix: {fix}",
         evidence=[
-            quote_from(failed.passage, around=failed.error),
-            *(quote_from(change) for change in changes),
-            quote_from(proof.passage, around=proof.last_line),
+            _excerpt(failed.passage, around=failed.error),
+            *(_excerpt(change) for change in changes),
+            _excerpt(proof.passage, around=last_line(proof.output)),
         ],
     )
 
 
-def _spell_out(change: Passage) -> str:
+def _describe_change(change: Passage) -> str:
     target = as_code(change.target)
     if change.kind == Passage.Kind.COMMAND:
         return f"ran {target}"
@@ -206,3 +195,19 @@ def _spell_out(change: Passage) -> str:
     if removed and added:
         return f"in {target}, changed {as_code(removed)} to {as_code(added)}"
     return f"in {target}, {'added' if added else 'removed'} {as_code(added or removed)}"
+
+
+def _excerpt(passage: Passage, around: str = "") -> Evidence:
+    """Quote a short passage whole, and of a long one the lines that lead up to `around`."""
+    text, limit = passage.text, _QUOTE_CHARACTERS
+    if len(text) <= limit:
+        return Evidence(text, passage)
+    end = text.rfind(around) + len(around) if around else 0
+    # Cuts fall between words, so that erasing a word leaves no half of it behind.
+    if end <= limit:
+        return Evidence(text[: limit + 1].rsplit(maxsplit=1)[0], passage)
+    excerpt = text[end - limit : end]
+    whole_lines = excerpt.partition("\n")[2]
+    return Evidence(
+        whole_lines if around in whole_lines else excerpt.split(maxsplit=1)[-1], passage
+    )

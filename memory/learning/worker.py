@@ -1,4 +1,4 @@
-"""Working off a Brain's backlog, one call at a time."""
+"""Work through a Brain's model backlog, one call at a time."""
 
 from datetime import UTC, datetime, time, timedelta
 from typing import Any, Protocol
@@ -9,41 +9,32 @@ from django.utils import timezone
 
 from brains.core.database import try_advisory_lock
 from memory.claims.revising import lock_claims
-from memory.learning.extraction import MOST_CLAIMS, JudgementBatch, Window, stop_waiting
-from memory.llm import providers
-from memory.llm.backlog import (
-    Reservation,
-    active_policy,
-    ready_work,
-    reserve,
-    spend,
-    spent_today,
-    today,
-    wake,
-    with_first_cap,
-    with_higher_cap,
-)
+from memory.learning.extraction import Window
+from memory.learning.judging import JudgementBatch, stop_waiting
+from memory.llm import backlog, providers
 from memory.llm.providers import Prompt, ProviderError, ProviderTimeout
-from memory.models import Claim, ModelPolicy, ModelWork
-from memory.models.claims import ReasonCode
+from memory.models import Claim, ModelPolicy, ModelWork, ReasonCode
 from memory.models.policies import ModelFault
 
 _LEASE = timedelta(seconds=providers.TIMEOUT_SECONDS * 3)
 _FIRST_PAUSE = timedelta(seconds=30)
 _LONGEST_PAUSE = timedelta(hours=1)
 _MOST_FAULTS = 3
+_CLAIMS_PER_CALL = 8
 
 
 class _Step(Protocol):
+    """Work that takes one call: a `Window` or a `JudgementBatch`."""
+
     work: list[ModelWork]
 
-    def question(self) -> Prompt[Any] | None: ...
+    def prompt(self) -> Prompt[Any] | None: ...
 
     def apply(self, answer: Any) -> bool:
         """Store the answer's results. False if they are out of date, and it must be asked again."""
 
 
-def work_off_one(brain_id: int) -> None:
+def run_next_call(brain_id: int) -> None:
     """Make one call, then queue the next, so that other jobs get their turn in between."""
     now = timezone.now()
     policies = ModelPolicy.objects.filter(brain=brain_id)
@@ -52,16 +43,17 @@ def work_off_one(brain_id: int) -> None:
         if not (is_ours and is_free.update(leased_until=now + _LEASE)):
             return
         try:
-            if (policy := active_policy(brain_id)) and (step := _next_step(policy)):
+            if (policy := backlog.active_policy(brain_id)) and (step := _next_step(policy)):
                 _run(policy, step)
         finally:
             policies.update(leased_until=now)
-    if (policy := active_policy(brain_id)) and ready_work().filter(brain=brain_id).exists():
-        wake(policy)
+    remaining = backlog.ready_work().filter(brain=brain_id)
+    if (policy := backlog.active_policy(brain_id)) and remaining.exists():
+        backlog.wake(policy)
 
 
 def end_abandoned_leases() -> None:
-    """A worker holds a lock for as long as its lease, so a lease without one is a dead worker's."""
+    """End the leases of dead workers. A live one holds a lock for as long as its lease."""
     leased = ModelPolicy.objects.filter(leased_until__gt=timezone.now())
     for brain_id in leased.values_list("brain", flat=True):
         with try_advisory_lock("model", brain_id) as is_abandoned:
@@ -70,7 +62,7 @@ def end_abandoned_leases() -> None:
 
 
 def release_claims(work: QuerySet[ModelWork]) -> None:
-    """Let the checks by rule decide the claims that wait for these judgements."""
+    """Let the rule-based checks decide the claims that wait for these judgements."""
     waiting = Claim.objects.filter(model_work__in=work)
     lock_claims(*waiting.values_list("brain", flat=True))
     # Each is read afresh, because one decision may supersede the next claim.
@@ -87,68 +79,61 @@ def release_unjudged() -> None:
 
 def _next_step(policy: ModelPolicy) -> _Step | None:
     # What has failed goes to the back, so that one bad window cannot block the rest.
-    backlog = ready_work().filter(brain=policy.brain_id).order_by("attempts", "claim", "pk")
-    work = backlog.first()
+    queue = backlog.ready_work().filter(brain=policy.brain_id).order_by("attempts", "claim", "pk")
+    work = queue.first()
     if work is None:
         return None
     if work.source_id:
         return Window(policy, work)
-    return JudgementBatch(
-        policy, list(backlog.filter(source=None).select_related("claim")[:MOST_CLAIMS])
-    )
+    judgements = queue.filter(source=None).select_related("claim")
+    return JudgementBatch(policy, list(judgements[:_CLAIMS_PER_CALL]))
 
 
 def _run(policy: ModelPolicy, step: _Step) -> None:
-    question = step.question()
-    if question is None:
+    prompt = step.prompt()
+    if prompt is None:
         _finish(step, None)
-    elif not (cut_off_at := step.work[0].cut_off_at):
-        question = with_first_cap(policy, question)
-        if reservation := reserve(policy, question):
-            _ask(policy, step, question, reservation)
-        else:
-            _update(policy, paused_until=_tomorrow())
-    else:
-        _ask_with_higher_cap(policy, step, question, cut_off_at)
+    elif cut_off_at := step.work[0].cut_off_at:
+        _ask_with_higher_cap(policy, step, prompt, cut_off_at)
+    elif not _ask(policy, step, backlog.with_first_cap(policy, prompt)):
+        _update(policy, paused_until=_tomorrow())
 
 
 def _ask_with_higher_cap(
-    policy: ModelPolicy, step: _Step, question: Prompt[Any], cut_off_at: int
+    policy: ModelPolicy, step: _Step, prompt: Prompt[Any], cut_off_at: int
 ) -> None:
-    spent = spent_today(policy.brain_id)
-    higher = with_higher_cap(policy, question, cut_off_at, spent=spent)
-    if higher and (reservation := reserve(policy, higher)):
-        _ask(policy, step, higher, reservation)
-    elif with_higher_cap(policy, question, cut_off_at, spent=0):
+    spent = backlog.spent_today(policy.brain_id)
+    higher = backlog.with_higher_cap(policy, prompt, cut_off_at, spent=spent)
+    if higher and _ask(policy, step, higher):
+        return
+    if backlog.with_higher_cap(policy, prompt, cut_off_at, spent=0):
         # What is left may be enough for other work, so the Brain is not paused.
         _rows(step).update(deferred_until=_tomorrow())
-        _note_error(
-            policy, f"{ModelFault.CUT_OFF.label} Today's budget has no room for a higher one."
-        )
+        message = f"{ModelFault.CUT_OFF.label} Today's budget has no room for a higher one."
+        _record_error(policy, message)
     else:
         _set_aside(_rows(step), ModelFault.CUT_OFF)
 
 
-def _ask(policy: ModelPolicy, step: _Step, question: Prompt[Any], reservation: Reservation) -> None:
+def _ask(policy: ModelPolicy, step: _Step, prompt: Prompt[Any]) -> bool:
+    """Make the call and store its outcome. Return False if today's budget has no room for it."""
+    reservation = backlog.reserve(policy, prompt)
+    if reservation is None:
+        return False
     _rows(step).update(attempts=F("attempts") + 1)
     try:
-        answer = spend(policy, question, reservation)
+        _finish(step, backlog.spend(policy, prompt, reservation))
     except ProviderError as error:
         # Given a higher cap, a model that never stops thinking runs out of time instead.
         ran_on = isinstance(error, ProviderTimeout) and step.work[0].cut_off_at
         if fault := ModelFault.CUT_OFF if ran_on else error.fault:
-            _note_error(policy, str(error), failures=0)
-            _count_fault(step, fault, question.max_tokens)
+            _record_error(policy, str(error), failures=0)
+            _count_fault(step, fault, prompt.max_tokens)
         else:
             _pause(policy, error)
-        return
-    try:
-        _finish(step, answer)
-    except ProviderError as error:
-        _note_error(policy, str(error), failures=0)
-        _count_fault(step, ModelFault.MALFORMED, question.max_tokens)
     else:
         _update(policy, last_success_at=timezone.now(), failures=0)
+    return True
 
 
 @transaction.atomic
@@ -161,7 +146,7 @@ def _pause(policy: ModelPolicy, error: ProviderError) -> None:
     """Stop all of the Brain's calls for a while. An outage is not held against the work."""
     backoff = min(_FIRST_PAUSE * 2 ** min(policy.failures, 10), _LONGEST_PAUSE)
     until = timezone.now() + max(backoff, timedelta(seconds=error.retry_after))
-    _note_error(policy, str(error), failures=F("failures") + 1, paused_until=until)
+    _record_error(policy, str(error), failures=F("failures") + 1, paused_until=until)
 
 
 def _count_fault(step: _Step, fault: ModelFault, cap: int) -> None:
@@ -191,7 +176,7 @@ def _rows(step: _Step) -> QuerySet[ModelWork]:
     return ModelWork.objects.filter(pk__in=[work.pk for work in step.work])
 
 
-def _note_error(policy: ModelPolicy, message: str, **fields: object) -> None:
+def _record_error(policy: ModelPolicy, message: str, **fields: object) -> None:
     _update(policy, last_error=message, last_error_at=timezone.now(), **fields)
 
 
@@ -200,4 +185,4 @@ def _update(policy: ModelPolicy, **fields: object) -> None:
 
 
 def _tomorrow() -> datetime:
-    return datetime.combine(today() + timedelta(days=1), time(), UTC)
+    return datetime.combine(backlog.today() + timedelta(days=1), time(), UTC)

@@ -1,1 +1,1 @@
-"""Learning and judging with a language model, where a Brain's policy allows it."""
+"""Calling a Brain's language model, within its policy and its daily budget."""

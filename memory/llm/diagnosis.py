@@ -1,4 +1,4 @@
-"""The cause of a provider's HTTP error, in our own words: theirs may repeat a key or a prompt."""
+"""Explain a provider's HTTP error in our own words, since its own may repeat a key or prompt."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from django.utils.http import parse_http_date_safe
 
 from memory.models.policies import ModelFault
 
-LONGEST_WAIT_SECONDS = 3600
+_LONGEST_WAIT_SECONDS = 3600
 
 
 class Diagnosis(NamedTuple):
@@ -18,7 +18,7 @@ class Diagnosis(NamedTuple):
     fault: ModelFault | None = None
 
 
-class _Sign(NamedTuple):
+class _Symptom(NamedTuple):
     statuses: tuple[int, ...]
     pattern: str
     message: str
@@ -28,46 +28,46 @@ class _Sign(NamedTuple):
 _BILLING = (400, 402, 403, 429)
 _INVALID = (400, 422)
 # Vendors use one status for many causes, and give only some of them a code. The first match wins.
-_SIGNS = (
-    _Sign(
+_SYMPTOMS = (
+    _Symptom(
         _BILLING,
         r"credit.balance|(insufficient|no more) (credits|balance)",
         "Its account has no credit left. An administrator should add some.",
     ),
-    _Sign(
+    _Symptom(
         _BILLING,
         r"(spend|usage|billing_hard)_limit|reached your specified .{0,20}usage limits",
         "Its account has reached a spend limit. An administrator can raise it with the vendor.",
     ),
-    _Sign(
+    _Symptom(
         _BILLING,
         r"insufficient_quota|billing_error|billing_not_active",
         "Its account's quota or credit is used up. An administrator should check its billing.",
     ),
-    _Sign(
+    _Symptom(
         _INVALID,
         r"content.filter|content_policy_violation|invalid_prompt",
         ModelFault.REFUSED.label,
         ModelFault.REFUSED,
     ),
-    _Sign(
+    _Symptom(
         (*_INVALID, 429),
         r"context.(length|window|size|limit)|(prompt|input) is too long|request too large"
         r"|max_(completion_)?tokens\W{1,3}(is too large|\d+ >|must be (less|at most|<))",
         ModelFault.TOO_LONG.label,
         ModelFault.TOO_LONG,
     ),
-    _Sign(
+    _Symptom(
         (400, 404),
         r"api.version",
         "Check the api-version in its address. Structured output needs 2024-08-01 or later.",
     ),
-    _Sign(
+    _Symptom(
         (404,),
         r"deploymentnotfound",
         "It has no such deployment. Check the model's name and the provider's address.",
     ),
-    _Sign(
+    _Symptom(
         _INVALID,
         r"response_format|json_schema|output_config|output.format|structured output",
         "Check that the model supports structured output.",
@@ -89,18 +89,18 @@ _UNKNOWN_PARAMETER = re.compile(
 
 
 def diagnose(response: httpx2.Response) -> Diagnosis:
-    """What is wrong, with a fault if it lies in what was sent and not with the provider."""
-    status, said = response.status_code, _what_it_said(response)
-    for sign in _SIGNS:
-        if status in sign.statuses and re.search(sign.pattern, said):
-            return Diagnosis(sign.message, sign.fault)
+    """Return what is wrong, with a fault if the request caused it and not the provider."""
+    status, text = response.status_code, _error_text(response)
+    for symptom in _SYMPTOMS:
+        if status in symptom.statuses and re.search(symptom.pattern, text):
+            return Diagnosis(symptom.message, symptom.fault)
     if response.is_server_error:
         return Diagnosis("It is down or overloaded.")
     return _BY_STATUS.get(status, Diagnosis("Check the provider's address and protocol."))
 
 
 def refuses_parameter(response: httpx2.Response, name: str) -> bool:
-    """Whether the server does not take a parameter of this name, whatever its value."""
+    """Return whether the server takes no parameter of this name, whatever its value."""
     return (
         response.status_code in _INVALID
         and name in response.text
@@ -110,17 +110,17 @@ def refuses_parameter(response: httpx2.Response, name: str) -> bool:
 
 
 def seconds_to_wait(response: httpx2.Response) -> int:
-    """What `Retry-After` asks for, in seconds or as a date, within a bound. 0 if it does not."""
+    """Return the wait that `Retry-After` asks for, as seconds or a date, up to a limit, or 0."""
     header = response.headers.get("retry-after", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
         seconds = float(header)
     else:
         seconds = (parse_http_date_safe(header) or 0) - timezone.now().timestamp()
-    return math.ceil(min(max(seconds, 0), LONGEST_WAIT_SECONDS))
+    return math.ceil(min(max(seconds, 0), _LONGEST_WAIT_SECONDS))
 
 
-def _what_it_said(response: httpx2.Response) -> str:
-    """The error's codes and message in lower case, without fields that may echo the request."""
+def _error_text(response: httpx2.Response) -> str:
+    """Return the error's codes and message in lower case, without fields that echo the request."""
     try:
         body: Any = response.json()
     except ValueError:

@@ -1,7 +1,4 @@
-"""One structured answer from Anthropic's API, or from any OpenAI-compatible endpoint.
-
-Where a request goes, given a provider's address in any form that its vendor shows.
-"""
+"""Get one structured answer from Anthropic's API, or from any OpenAI-compatible endpoint."""
 
 import json
 import re
@@ -44,8 +41,13 @@ class Prompt(Generic[AnswerT]):
     max_tokens: int
 
 
+class ModelAnswer(BaseModel):
+    # Strict structured output needs closed objects whose fields are all required.
+    model_config = ConfigDict(extra="forbid")
+
+
 class ProviderError(Exception):
-    """Its message is shown and stored, so it never holds what was sent or what came back."""
+    """A failed call. Its message is shown and stored, so it never quotes request or answer."""
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class ProviderError(Exception):
     ) -> None:
         super().__init__(message)
         self.tokens = tokens  # None when the provider may have charged an unknown amount.
-        self.fault = fault  # None when any other question would have failed too.
+        self.fault = fault  # None when any other prompt would have failed too.
         self.retry_after = retry_after
 
 
@@ -69,56 +71,6 @@ class _Reply(NamedTuple):
     text: str
     tokens: int | None
     stop_reason: str | None
-
-
-def ask(provider: Provider, model: str, question: Prompt[AnswerT]) -> tuple[AnswerT, int | None]:
-    """The answer, and the tokens that it cost if the provider says."""
-    try:
-        key = unseal(provider.sealed_key) if provider.sealed_key else ""
-    except CannotUnseal:
-        raise ProviderError(
-            "The provider's key was stored under another secret key. Enter it again.", tokens=0
-        ) from None
-    speak = _ask_anthropic if provider.protocol == Provider.Protocol.ANTHROPIC else _ask_openai
-    reply = speak(provider.base_url, key, model, question)
-    fault = _STOPS.get(reply.stop_reason or "", ModelFault.MALFORMED)
-    # An answer that is whole counts even at the cap: some models pad theirs with white space.
-    if fault is not ModelFault.REFUSED:
-        with suppress(ValidationError):
-            return question.answer.model_validate_json(reply.text), reply.tokens
-    raise ProviderError(fault.label, tokens=reply.tokens, fault=fault)
-
-
-def _ask_anthropic(url: str, key: str, model: str, question: Prompt[AnswerT]) -> _Reply:
-    import anthropic  # Slow to import, and most installations never need it.
-
-    # Address and key are always passed, so that the SDK takes neither from the environment.
-    client = anthropic.Anthropic(
-        base_url=anthropic_root(url),
-        api_key=key or "none",
-        max_retries=0,
-        timeout=TIMEOUT_SECONDS,
-    )
-    schema = anthropic.transform_schema(question.answer)
-    try:
-        with client:
-            # Not `parse`, which raises on a bad answer before its usage can be read.
-            message = client.messages.create(
-                model=model,
-                max_tokens=question.max_tokens,
-                system=question.instructions,
-                messages=[{"role": "user", "content": question.material}],
-                output_config={"format": {"type": "json_schema", "schema": schema}},
-            )
-        text = "".join(block.text for block in message.content if block.type == "text")
-        tokens = message.usage.input_tokens + message.usage.output_tokens
-        return _Reply(text, tokens, message.stop_reason)
-    except anthropic.APIStatusError as error:
-        raise _http_error(error.response) from None
-    except anthropic.APIConnectionError as error:
-        raise _no_answer(error.__cause__) from None
-    except (anthropic.AnthropicError, AttributeError, TypeError, ValueError):
-        raise _wrong_protocol() from None
 
 
 class _Message(BaseModel):
@@ -140,8 +92,67 @@ class _Completion(BaseModel):
     usage: _Usage | None = None
 
 
-def _ask_openai(url: str, key: str, model: str, question: Prompt[AnswerT]) -> _Reply:
-    response = _post_chat(url, key, model, question)
+class ChatEndpoint(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    cap_names: tuple[str, str]  # The likelier one first.
+
+
+def ask(provider: Provider, model: str, prompt: Prompt[AnswerT]) -> tuple[AnswerT, int | None]:
+    """Return the model's answer, and the tokens that it cost if the provider says."""
+    try:
+        key = unseal(provider.sealed_key) if provider.sealed_key else ""
+    except CannotUnseal:
+        raise ProviderError(
+            "The provider's key was stored under another secret key. Enter it again.", tokens=0
+        ) from None
+    send = _ask_anthropic if provider.protocol == Provider.Protocol.ANTHROPIC else _ask_openai
+    reply = send(provider.base_url, key, model, prompt)
+    fault = _STOPS.get(reply.stop_reason or "", ModelFault.MALFORMED)
+    # An answer that is whole counts even at the cap: some models pad theirs with white space.
+    if fault is not ModelFault.REFUSED:
+        with suppress(ValidationError):
+            return prompt.answer.model_validate_json(reply.text), reply.tokens
+    raise ProviderError(fault.label, tokens=reply.tokens, fault=fault)
+
+
+def as_json(material: object) -> str:
+    return json.dumps(material, ensure_ascii=False, separators=(",", ":"))
+
+
+def _ask_anthropic(url: str, key: str, model: str, prompt: Prompt[AnswerT]) -> _Reply:
+    import anthropic  # Slow to import, and most installations never need it.
+
+    # The SDK adds /v1/messages itself.
+    root = re.sub(r"/v1(/messages)?$", "", url.rstrip("/")) or _ANTHROPIC_URL
+    # Address and key are always passed, so that the SDK takes neither from the environment.
+    client = anthropic.Anthropic(
+        base_url=root, api_key=key or "none", max_retries=0, timeout=TIMEOUT_SECONDS
+    )
+    schema = anthropic.transform_schema(prompt.answer)
+    try:
+        with client:
+            # Not `parse`, which raises on a bad answer before its usage can be read.
+            message = client.messages.create(
+                model=model,
+                max_tokens=prompt.max_tokens,
+                system=prompt.instructions,
+                messages=[{"role": "user", "content": prompt.material}],
+                output_config={"format": {"type": "json_schema", "schema": schema}},
+            )
+        text = "".join(block.text for block in message.content if block.type == "text")
+        tokens = message.usage.input_tokens + message.usage.output_tokens
+        return _Reply(text, tokens, message.stop_reason)
+    except anthropic.APIStatusError as error:
+        raise _http_error(error.response) from None
+    except anthropic.APIConnectionError as error:
+        raise _no_answer(error.__cause__) from None
+    except (anthropic.AnthropicError, AttributeError, TypeError, ValueError):
+        raise _wrong_protocol() from None
+
+
+def _ask_openai(url: str, key: str, model: str, prompt: Prompt[AnswerT]) -> _Reply:
+    response = _post_chat(url, key, model, prompt)
     if not response.is_success:
         raise _http_error(response)
     try:
@@ -159,14 +170,14 @@ def _ask_openai(url: str, key: str, model: str, question: Prompt[AnswerT]) -> _R
     return _Reply(message.content or "", tokens, stop_reason)
 
 
-def _post_chat(url: str, key: str, model: str, question: Prompt[AnswerT]) -> httpx2.Response:
-    """Send the question, and again with the output cap's other name if the first is refused."""
-    schema = {"name": "answer", "strict": True, "schema": question.answer.model_json_schema()}
+def _post_chat(url: str, key: str, model: str, prompt: Prompt[AnswerT]) -> httpx2.Response:
+    """Send the prompt, and again with the output cap's other name if the first is refused."""
+    schema = {"name": "answer", "strict": True, "schema": prompt.answer.model_json_schema()}
     request = {
         "model": model,
         "messages": [
-            {"role": "system", "content": question.instructions},
-            {"role": "user", "content": question.material},
+            {"role": "system", "content": prompt.instructions},
+            {"role": "user", "content": prompt.material},
         ],
         "response_format": {"type": "json_schema", "json_schema": schema},
     }
@@ -175,7 +186,7 @@ def _post_chat(url: str, key: str, model: str, question: Prompt[AnswerT]) -> htt
         for cap_name in endpoint.cap_names:
             response = httpx2.post(
                 endpoint.url,
-                json=request | {cap_name: question.max_tokens},
+                json=request | {cap_name: prompt.max_tokens},
                 headers=endpoint.headers,
                 timeout=TIMEOUT_SECONDS,
             )
@@ -187,6 +198,26 @@ def _post_chat(url: str, key: str, model: str, question: Prompt[AnswerT]) -> htt
         "The provider takes neither max_tokens nor max_completion_tokens, "
         "so its answers cannot be kept within the budget.",
         tokens=0,
+    )
+
+
+def chat_endpoint(address: str, key: str, model: str) -> ChatEndpoint:
+    """Return the chat completions endpoint for an address in any form that its vendor shows."""
+    parts = urlsplit(address or _OPENAI_URL)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    is_versioned = "api-version=" in parts.query
+    is_azure = is_versioned or bool(_AZURE_HOST.search(parts.hostname or ""))
+    if is_azure and path in _AZURE_ROOTS:
+        path = f"/openai/deployments/{quote(model, safe='')}" if is_versioned else "/openai/v1"
+    # Azure's versioned API takes a bearer token for an Entra token. Its v1 API takes it for a key.
+    headers = {"api-key": key} if is_versioned else {"Authorization": f"Bearer {key}"}
+    # OpenAI's newer models refuse the older name, and some other servers ignore the newer one.
+    newer, older = "max_completion_tokens", "max_tokens"
+    takes_newer = is_azure or parts.hostname == "api.openai.com"
+    return ChatEndpoint(
+        url=urlunsplit((parts.scheme, parts.netloc, f"{path}/chat/completions", parts.query, "")),
+        headers=headers if key else {},
+        cap_names=(newer, older) if takes_newer else (older, newer),
     )
 
 
@@ -206,44 +237,3 @@ def _no_answer(cause: BaseException | None) -> ProviderError:
 
 def _wrong_protocol() -> ProviderError:
     return ProviderError("The provider's answer is not in its protocol. Check its address.")
-
-
-class ChatEndpoint(NamedTuple):
-    url: str
-    headers: dict[str, str]
-    cap_names: tuple[str, str]  # The likelier one first.
-
-
-def anthropic_root(address: str) -> str:
-    """The address without `/v1/messages`, which the SDK adds."""
-    return re.sub(r"/v1(/messages)?$", "", address.rstrip("/")) or _ANTHROPIC_URL
-
-
-def chat_endpoint(address: str, key: str, model: str) -> ChatEndpoint:
-    """The chat completions endpoint of OpenAI, Azure OpenAI or a compatible server."""
-    parts = urlsplit(address or _OPENAI_URL)
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    is_versioned = "api-version=" in parts.query
-    is_azure = is_versioned or bool(_AZURE_HOST.search(parts.hostname or ""))
-    if is_azure and path in _AZURE_ROOTS:
-        path = f"/openai/deployments/{quote(model, safe='')}" if is_versioned else "/openai/v1"
-    # Azure's versioned API takes a bearer token for an Entra token. Its v1 API takes it for a key.
-    headers = {"api-key": key} if is_versioned else {"Authorization": f"Bearer {key}"}
-    # OpenAI's newer models refuse the older name, and some other servers ignore the newer one.
-    newer, older = "max_completion_tokens", "max_tokens"
-    return ChatEndpoint(
-        url=urlunsplit((parts.scheme, parts.netloc, f"{path}/chat/completions", parts.query, "")),
-        headers=headers if key else {},
-        cap_names=(newer, older)
-        if is_azure or parts.hostname == "api.openai.com"
-        else (older, newer),
-    )
-
-
-class ModelAnswer(BaseModel):
-    # Strict structured output needs closed objects whose fields are all required.
-    model_config = ConfigDict(extra="forbid")
-
-
-def as_json(material: object) -> str:
-    return json.dumps(material, ensure_ascii=False, separators=(",", ":"))

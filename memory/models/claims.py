@@ -188,17 +188,26 @@ class Claim(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("claim", args=[self.brain.slug, self.pk])
 
+    @property
+    def url(self) -> str:
+        return settings.PUBLIC_URL + self.get_absolute_url()
+
     def has_trait(self, trait: Trait) -> bool:
         return trait in Claim.Kind(self.kind).traits
 
     @property
     def is_current(self) -> bool:
-        """Recalled, or waiting for review: not yet part of history."""
+        """Whether it is recalled or waits for review, and so is not yet history."""
         return self.status in (*RECALLED, Claim.Status.HELD)
 
     @property
+    def is_retired(self) -> bool:
+        """Whether a retired rule made it, and nobody has reviewed it. `RETIRED` is the filter."""
+        return self.by_retired_rule and not self.reviewed_at
+
+    @property
     def rests_on(self) -> Basis | None:
-        """The basis that readers are shown. A review puts a person's word behind a claim."""
+        """The basis that readers are shown. A reviewed claim counts as a person's words."""
         if self.reviewed_at:
             return Basis.PERSON
         return Basis(self.basis) if self.basis and self.trusted_at else None
@@ -295,7 +304,11 @@ class Anchor(models.Model):
 
 
 class Conflict(models.Model):
-    """A claim seems to contradict an earlier one. The row lasts until a person decides."""
+    """A claim seems to contradict an earlier one. The row lasts until a person decides.
+
+    It is unrelated to the error `brains.core.errors.Conflict`. Prefer `claim.conflicts`,
+    `claim.challenges` and `revising.add_conflicts` to importing it.
+    """
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="conflicts", db_index=False)
     other = models.ForeignKey(Claim, models.CASCADE, related_name="challenges")
@@ -308,7 +321,7 @@ class Conflict(models.Model):
 
 
 class Decision(models.Model):
-    """One act of review, kept so that its user can undo it."""
+    """One review action, kept so that its user can undo it."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="+")
@@ -339,7 +352,7 @@ class Change(models.Model):
 
 
 class Predicate(models.Model):
-    """One that a manager added to the built-in ones."""
+    """A predicate that a manager added to the built-in ones."""
 
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="predicates")
     name = models.CharField(max_length=60)

@@ -1,3 +1,5 @@
+"""What a Brain captures, which language model it may use, and the work that waits for it."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MinValueValidator
 from django.db import models
@@ -13,7 +15,7 @@ LEAST_DAILY_TOKENS = 10_000
 
 
 class CapturePolicy(models.Model):
-    """A Brain without a row has the defaults."""
+    """What a Brain keeps of its sessions, and how long. Without a row it has the defaults."""
 
     brain = models.OneToOneField(
         Brain, models.CASCADE, primary_key=True, related_name="capture_policy"
@@ -35,7 +37,7 @@ class CapturePolicy(models.Model):
 
 
 class BrainPolicies(Brain):
-    """A Brain as admin's page of policies sees it."""
+    """A proxy that gives a Brain's policies their own page in the admin."""
 
     class Meta:
         proxy = True
@@ -44,7 +46,7 @@ class BrainPolicies(Brain):
 
 
 class Provider(models.Model):
-    """An endpoint and its key. Only an administrator sets these."""
+    """A language model's endpoint and key. Only an administrator sets these."""
 
     class Protocol(models.TextChoices):
         ANTHROPIC = "anthropic", "Anthropic"

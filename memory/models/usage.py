@@ -1,3 +1,5 @@
+"""How claims are used, and what their users say about them."""
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -7,7 +9,7 @@ from memory.models.claims import Claim
 
 
 class Use(models.Model):
-    """A claim was opened, or said to have helped. One row stands for one of its `use_count`."""
+    """A claim was opened, or said to have helped. Each row counts once in its `use_count`."""
 
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="uses", db_index=False)
     key = models.CharField(max_length=40, help_text="A task's id, or else a user's and the day.")

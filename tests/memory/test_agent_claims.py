@@ -85,9 +85,9 @@ def test_the_answer_names_every_fault_and_a_mended_claim_takes_the_held_ones_pla
     assert held["status"] == "held"
     assert all(part in " ".join(held["mend"]) for part in ("go for it", "45 minutes", "mq.py"))
 
-    mended = agent.saves(DECISION, AGREED, PROPOSAL, kind="decision")
+    resent = agent.saves(DECISION, AGREED, PROPOSAL, kind="decision")
 
-    assert (mended["id"], outcome(mended)) == (held["id"], ("active", "person"))
+    assert (resent["id"], outcome(resent)) == (held["id"], ("active", "person"))
     [claim] = writer.api.claims()
     citations = writer.api("memory.inspect", id=claim["id"])["citations"]
     assert [citation["quote"] for citation in citations] == [AGREED, PROPOSAL]
@@ -241,8 +241,8 @@ def test_assent_alone_makes_no_standing_rule(agent):
 def test_a_mended_claim_is_new_and_keeps_its_draft_from_teammates(agent, writer, reader):
     draft = "The export is slow, as Carl found on his sick leave until 19 March, says his doctor."
     held = agent.saves(draft, CAUSE, applies_when="The export is slow")
-    mended = agent.saves(CAUSE, CAUSE, applies_when="The export is slow")
-    assert (mended["id"], mended["status"], mended["new"]) == (held["id"], "active", True)
+    resent = agent.saves(CAUSE, CAUSE, applies_when="The export is slow")
+    assert (resent["id"], resent["status"], resent["new"]) == (held["id"], "active", True)
     for caller, sees_draft in ((writer.agent, True), (reader.agent, False), (reader.api, False)):
         for operation in ("memory.inspect", "memory.history"):
             assert ("Carl" in str(caller(operation, id=held["id"]))) == sees_draft

@@ -205,7 +205,7 @@ def test_the_review_page_makes_as_many_queries_for_many_claims_as_for_few(
 
 def test_a_correction_into_what_another_claim_says_keeps_the_pin(writer):
     old = writer.api("memory.contribute", text="Jobs wait in Redis.")["id"]
-    twin = writer.api("memory.contribute", text="The queue is SQS.")["id"]
+    duplicate = writer.api("memory.contribute", text="The queue is SQS.")["id"]
     writer.api("memory.pin", id=old)
     corrected = writer.api("memory.correct", id=old, text="The queue is SQS.")
-    assert (corrected["id"], corrected["pinned"]) == (twin, True)
+    assert (corrected["id"], corrected["pinned"]) == (duplicate, True)

@@ -6,8 +6,7 @@ import pytest
 from django.apps import apps
 
 from memory.claims.evidence import Evidence
-from memory.learning.findings import Finding
-from memory.learning.services import record_finding
+from memory.learning.findings import Finding, record_finding
 from memory.models import Claim, Revision, Source
 from tests.support.sessions import HostSession, fails, prompt, reply
 

@@ -1,0 +1,141 @@
+"""Find a negation that a statement adds to a phrase of its evidence, or drops from one.
+
+Only the few words around a negation are compared. Wider scopes raise a false alarm on most real
+sentences, which negate one thing and affirm another.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from memory.language.comparison import overlap
+from memory.language.sentences import CODE_SPAN, content_terms, flips_negation, sentences
+from memory.language.terms import EXACT, terms_of
+
+_NEGATION = re.compile(
+    r"(?i)\b(?:not(?! only| just)|no|never|cannot|without|\w+n't|(?:do|does|did|is|ca|wo)nt)\b(?!-)"
+)
+# These turn a phrase down less plainly. They agree with a negation, and contradict nothing.
+_REJECTION = re.compile(
+    r"(?i)\b(?:instead of|rather than|unless|nor|none|nothing|zero|regardless|stops"
+    r"|(?:reject|avoid|drop|skip|lack|prevent|unnecessar|ignor)\w*)\b"
+)
+_FORBIDS = re.compile(r"(?i)\b(?:(?:must|should) ?n[o']t|never|do not|don't|avoid)\b")
+_TELLS_OF_THE_PAST = re.compile(r"(?i)\b(?:was|were|had been) \w+ing\b|\bused to\b")
+_PREFIXED = re.compile(r"(?:un|non-?)([a-z]{4,})")
+_CLAUSE_BREAK = re.compile(
+    r"(?i)[,;:](?=\s)|[()\u2013\u2014]|\s-+\s|\b(?:but|because|since|so|when|while|which)\b"
+)
+# A negation passes over these to the word that it is about.
+_LIGHT = frozenset(
+    terms_of("use must need shall may longer really properly actually always ever yet even")
+)
+_WORDS_AFTER = 3
+_SHARED_WORDS = 2
+_SAME_SENTENCE = 0.65
+
+
+class _Denial(NamedTuple):
+    head: str  # The word that is negated.
+    words: set[str]
+
+
+class _Clause(NamedTuple):
+    sentence: str
+    words: set[str]
+    negations: list[_Denial]
+    rejections: list[_Denial]
+
+
+def flipped_sentence(statement: str, evidence: Sequence[str]) -> str:
+    """Return the sentence of the evidence whose negation the statement flips, or nothing."""
+    if retold := _retold_and_flipped(statement, evidence):
+        return retold
+    if prefixed := _flipped_by_prefix(statement, evidence):
+        return prefixed
+    ours = [clause for sentence in sentences(statement) for clause in _clauses(sentence)]
+    theirs = [clause for sentence in evidence for clause in _clauses(sentence)]
+    for clause in ours:
+        for denial in clause.negations:
+            affirming = _affirmed_in(theirs, denial, needs_head=False)
+            if affirming and not _draws_a_lesson(clause.sentence, affirming.sentence):
+                return affirming.sentence
+    # A claim often tells the same in other words, so a dropped negation needs the very word.
+    for clause in theirs:
+        if any(_affirmed_in(ours, denial, needs_head=True) for denial in clause.negations):
+            return clause.sentence
+    return ""
+
+
+def _draws_a_lesson(ours: str, theirs: str) -> bool:
+    """Return whether it forbids what the evidence only says was once being done."""
+    return bool(_FORBIDS.search(ours) and _TELLS_OF_THE_PAST.search(theirs))
+
+
+def _retold_and_flipped(statement: str, evidence: Sequence[str]) -> str:
+    """Return a sentence of nearly the same words that takes another stance on one of them."""
+    for ours in sentences(statement):
+        terms = content_terms(ours)
+        same = [s for s in evidence if overlap(terms, content_terms(s)) >= _SAME_SENTENCE]
+        if same and all(flips_negation(ours, s) for s in same):
+            return same[0]
+    return ""
+
+
+def _flipped_by_prefix(statement: str, evidence: Sequence[str]) -> str:
+    """Return a sentence that differs as "unsafe" does from "safe", with no plain negation."""
+    for sentence in evidence:
+        ours, theirs = (set(re.findall(r"[\w-]+", s.casefold())) for s in (statement, sentence))
+        for one, other, text in ((ours, theirs, sentence), (theirs, ours, statement)):
+            stems = {found[1] for word in one - other if (found := _PREFIXED.fullmatch(word))}
+            for stem in stems & (other - one):
+                if not re.search(rf"{_NEGATION.pattern}(?: \w+){{0,2}} {stem}", text):
+                    return sentence
+    return ""
+
+
+def _affirmed_in(
+    clauses: Sequence[_Clause], denial: _Denial, *, needs_head: bool
+) -> _Clause | None:
+    """Return a clause that holds the denied phrase, unless any of them denies it too."""
+    for other in (each for clause in clauses for each in clause.negations + clause.rejections):
+        if other.head == denial.head or len(other.words & denial.words) >= _SHARED_WORDS:
+            return None
+    for clause in clauses:
+        is_plain = not (clause.negations or clause.rejections)
+        has_head, is_added = denial.head in clause.words, is_plain and not needs_head
+        # An identifier is telling enough by itself.
+        is_named = has_head and is_added and denial.head.startswith(EXACT)
+        is_alike = len(denial.words & clause.words) >= _SHARED_WORDS
+        if is_named or (is_alike and (has_head or is_added)):
+            return clause
+    return None
+
+
+def _clauses(sentence: str) -> Iterator[_Clause]:
+    # A negation inside code belongs to the code, not to the sentence around it.
+    text = CODE_SPAN.sub(lambda span: re.sub(r"\W+", "/", span[1] or span[2]), sentence)
+    for clause in _CLAUSE_BREAK.split(text.replace("\u2019", "'")):
+        negations = list(_denials(clause, _NEGATION, words_before=1))
+        rejections = list(_denials(clause, _REJECTION, words_before=0))
+        yield _Clause(sentence, set(_words(clause)), negations, rejections)
+
+
+def _denials(clause: str, pattern: re.Pattern[str], *, words_before: int) -> Iterator[_Denial]:
+    for found in pattern.finditer(clause):
+        before = _words(clause[: found.start()])[::-1][:words_before]
+        after = _words(clause[found.end() :])[:_WORDS_AFTER]
+        if before or after:
+            yield _Denial((after or before)[0], {*before, *after})
+
+
+def _words(text: str) -> list[str]:
+    """Return one term for each word or identifier that says something."""
+    words = map(_term, _NEGATION.sub(" ", text).split())
+    return [word for word in words if word and word not in _LIGHT]
+
+
+def _term(word: str) -> str:
+    terms = terms_of(word)
+    parts = "".join(term for term in terms if not term.startswith(EXACT))
+    return EXACT + parts if parts and terms[0].startswith(EXACT) else parts
