@@ -5,31 +5,36 @@ from typing import Any
 
 import dj_database_url
 
-from config.launcher.home import load_secret_files, secret_key, server_home
+from config import env
+from config.launcher.home import secret_key, server_home
 from config.launcher.postgres import embedded_database_settings
 from config.settings_static import *  # noqa: F403
+from config.settings_static import MIDDLEWARE
 
-load_secret_files()
+env.load_secret_files()
 SECRET_KEY = secret_key()
-METRICS_TOKEN = os.environ.get("RECOLLECT_METRICS_TOKEN", "").strip()
+METRICS_TOKEN = env.metrics_token()
 MODELS_DIR = server_home() / "models"
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.postgresql", "CONN_HEALTH_CHECKS": True}
-if _url := os.environ.get("DATABASE_URL"):
+if _url := env.database_url():
     _database |= dj_database_url.parse(_url, conn_health_checks=True)
 else:
     _database |= embedded_database_settings()
 _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 
-if os.environ.get("RECOLLECT_PROCESS"):
+if _role := env.process_role():
     LOGGING_CONFIG = None  # The launcher's children have set it up by now.
     EMBEDDING_GATHER_SECONDS = 1.0
-if os.environ.get("RECOLLECT_PROCESS") == "worker":
+if _role == "worker":
     # Connecting costs more than most jobs do, and each job would connect three times.
     _database["CONN_MAX_AGE"] = 600
-if os.environ.get("RECOLLECT_PROCESS") == "web":
+if _role == "web":
     EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
+    MIDDLEWARE = ["config.middleware.prioritise", *MIDDLEWARE]
     # Only here: the worker's forks would share pooled connections, and read each other's results.
+    # This backend does the health checks itself.
+    _database |= {"ENGINE": "config.pooling", "CONN_HEALTH_CHECKS": False}
     _database["OPTIONS"]["pool"] = {
         "min_size": 2,
         "max_size": 16,

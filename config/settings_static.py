@@ -3,9 +3,7 @@
 `config.settings` completes them for a running installation.
 """
 
-import ipaddress
 import os
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 
 from brains.sso import environment as sso_environment
+from config import env
 
 # Lets annotations such as ModelAdmin[Brain] be evaluated at run time.
 django_stubs_ext.monkeypatch()
@@ -23,57 +22,24 @@ _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 
-def _number(variable: str, unit: str, *, default: int) -> int:
-    value = os.environ.get(variable) or str(default)
-    if not value.isdecimal():
-        raise SystemExit(f"recollect: {variable} is {value!r}, not a number of {unit}.")
-    return int(value)
-
-
-def _networks(variable: str, *, default: str) -> list[str]:
-    entries = (os.environ.get(variable) or default).replace(",", " ").split()
-    if entries == ["*"]:
-        return entries
-    try:
-        return [str(ipaddress.ip_network(entry, strict=False)) for entry in entries]
-    except ValueError as error:
-        raise SystemExit(
-            f"recollect: In {variable}, {error}. List addresses or networks such as 10.0.0.0/8."
-        ) from None
-
-
-TRUSTED_PROXIES = _networks("RECOLLECT_TRUSTED_PROXIES", default="127.0.0.1, ::1")
-PUBLIC_URL = (
-    os.environ.get("RECOLLECT_PUBLIC_URL", "").strip()
-    or f"http://127.0.0.1:{os.environ.get('RECOLLECT_PORT', '').strip() or 8787}"
-).rstrip("/")
-_ORIGIN = r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?"
-if os.environ.get("RECOLLECT_PUBLIC_URL") and not re.fullmatch(_ORIGIN, PUBLIC_URL):
-    raise SystemExit(
-        "recollect: RECOLLECT_PUBLIC_URL must be an address with no path, "
-        "such as https://recollect.example.com."
-    )
+TRUSTED_PROXIES = env.trusted_proxies()
+PUBLIC_URL = env.public_url()
 METRICS_TOKEN = ""
 DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
-EMBEDDING_MODEL = os.environ.get("RECOLLECT_EMBEDDING_MODEL") or DEFAULT_EMBEDDING_MODEL
-EMBEDDING_URL = os.environ.get("RECOLLECT_EMBEDDING_URL", "").strip()
-EMBEDDING_KEY = os.environ.get("RECOLLECT_EMBEDDING_KEY", "").strip()
-EMBEDDING_QUERY_PREFIX = os.environ.get("RECOLLECT_EMBEDDING_QUERY_PREFIX", "")
-EMBEDDING_PASSAGE_PREFIX = os.environ.get("RECOLLECT_EMBEDDING_PASSAGE_PREFIX", "")
-EMBEDDING_TIMEOUT_MS = _number("RECOLLECT_EMBEDDING_TIMEOUT_MS", "milliseconds", default=1000)
-if EMBEDDING_URL and not EMBEDDING_URL.startswith(("http://", "https://")):
-    raise SystemExit("recollect: RECOLLECT_EMBEDDING_URL must begin with http:// or https://.")
-if EMBEDDING_URL and not os.environ.get("RECOLLECT_EMBEDDING_MODEL"):
-    raise SystemExit("recollect: Name the endpoint's model in RECOLLECT_EMBEDDING_MODEL.")
+EMBEDDING_MODEL = env.embedding_model() or DEFAULT_EMBEDDING_MODEL
+EMBEDDING_URL = env.embedding_url()
+EMBEDDING_KEY = env.embedding_key()
+EMBEDDING_QUERY_PREFIX, EMBEDDING_PASSAGE_PREFIX = env.embedding_prefixes()
+EMBEDDING_TIMEOUT_MS = env.embedding_timeout_ms()
 # Jobs already run side by side, so more threads would only contend for the cores.
 EMBEDDING_THREADS = 1
-# While writes keep coming, one job embeds those of this long.
+# While writes keep coming, one job waits this long and embeds them together.
 EMBEDDING_GATHER_SECONDS = 0.0
 MODELS_DIR: Path | None = None
 # When the environment was read. Where machines disagree on the model, the later start wins.
 STARTED_AT = datetime.now(UTC)
-QUIET_SECONDS = _number("RECOLLECT_QUIET_SECONDS", "seconds", default=30)
-RATE_LIMIT = _number("RECOLLECT_RATE_LIMIT", "requests a minute", default=6000)
+QUIET_SECONDS = env.quiet_seconds()
+RATE_LIMIT = env.rate_limit()
 TEXT_COLUMNS = [
     f"{app}.columns.TABLES"
     for app in (
@@ -184,6 +150,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    # Last. It is only synchronous, so Django runs all of the above in one thread.
     "config.middleware.PortalMiddleware",
 ]
 
@@ -277,11 +244,11 @@ Q_CLUSTER = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "config.monitoring.logs.Readable"}},
+    "formatters": {"plain": {"()": "config.monitoring.logs.PlainFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        # A refused request is the caller's news, not the operator's.
+        # A refused request is the caller's problem, not the operator's.
         "django.request": {"level": "ERROR"},
         "huggingface_hub": {"level": "ERROR"},
     },

@@ -1,4 +1,4 @@
-# Settings go in a file `.env` beside this one. See docs/deploying.md.
+# Settings go in a file `.env` beside this one. See docs/operate.md#deploy-for-a-team.
 name: recollect
 
 x-service: &service

@@ -1,21 +1,15 @@
-"""The backup file: a ZIP archive of a manifest and each table's rows. docs/backups.md has more.
-
-A backup's passphrase, and the key that is made from it.
-"""
+"""The backup file: a ZIP of a manifest and each table's rows (docs/reference/files.md#backup)."""
 
 import base64
-import fcntl
 import getpass
 import hashlib
 import json
-import os
 import secrets
 import sys
-import tempfile
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import IO, Literal
@@ -25,25 +19,16 @@ from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from pydantic import AwareDatetime, BaseModel, Field
 
+from config import env
+from config.backups.files import open_to_read, open_to_write
 from config.launcher.errors import LaunchError
 
 _VERSION = 1
 _ENCRYPTED_VERSION = 2
 _MANIFEST = "manifest.json"
 _CHUNK_BYTES = 1 << 20
-# What zipfile and the parsers raise, according to which byte is wrong.
-_DAMAGE = (
-    BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    ValueError,
-    RuntimeError,
-    OSError,
-    InvalidToken,
-)
-
-VARIABLE = "RECOLLECT_BACKUP_PASSPHRASE"
+# What zipfile raises, according to which byte is wrong.
+_ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, OSError)
 _LEAST_CHARACTERS = 12
 
 
@@ -64,82 +49,56 @@ class Manifest(BaseModel):
     indexes: dict[str, str]
 
 
-class SealedManifest(BaseModel):
+class _EncryptedManifest(BaseModel):
     format: Literal["recollect-backup"] = "recollect-backup"
     version: int = _ENCRYPTED_VERSION
     salt: str
-    sealed: str
+    sealed: str  # The manifest, as a Fernet token.
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[IO[bytes]]:
-    """A 0600 file that gets its name only once all of it is on the disk."""
-    draft = None
-    try:
-        for earlier in path.parent.glob(".recollect-draft-*"):
-            # A draft that nobody holds was left by a process that was killed.
-            with suppress(OSError), earlier.open("r+b") as abandoned:
-                fcntl.flock(abandoned, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                earlier.unlink()
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".recollect-draft-")
-        with os.fdopen(descriptor, "wb") as file:
-            with suppress(OSError):  # Not every file system has locks.
-                fcntl.flock(file, fcntl.LOCK_EX)
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-            Path(draft).replace(path)
-    except OSError as error:
-        raise LaunchError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Check its folder, its permissions and the free space on its disk."
-        ) from error
-    finally:
-        if draft:
-            Path(draft).unlink(missing_ok=True)
-    with suppress(OSError):  # Not every file system can sync a folder.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+def writing(path: Path, passphrase: str = "") -> Iterator["Writer"]:
+    with open_to_write(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        yield Writer(archive, passphrase)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator["Backup"]:
+    with open_to_read(path) as file:
+        yield Backup(path, file)
 
 
 class Writer:
     def __init__(self, archive: ZipFile, passphrase: str) -> None:
         self._archive, self._salt = archive, secrets.token_bytes(16)
-        self._cipher = cipher_for(passphrase, self._salt) if passphrase else None
+        self._cipher = _cipher_for(passphrase, self._salt) if passphrase else None
 
     def add_rows(self, table: str, rows: Iterable[bytes | memoryview]) -> str:
-        """Return their checksum."""
+        """Write a table's rows, and return their checksum."""
         digest, pending = hashlib.sha256(), bytearray()
         with self._archive.open(_member(table), "w", force_zip64=True) as member:
             for row in rows:
                 pending += row
                 if len(pending) >= _CHUNK_BYTES:
                     digest.update(pending)
-                    member.write(self._sealed(bytes(pending)))
+                    member.write(self._encrypt(bytes(pending)))
                     pending.clear()
             digest.update(pending)
-            member.write(self._sealed(bytes(pending)))
+            member.write(self._encrypt(bytes(pending)))
         return digest.hexdigest()
 
     def add_manifest(self, manifest: Manifest) -> None:
         text = manifest.model_dump_json(indent=2)
         if self._cipher:
             sealed = self._cipher.encrypt(text.encode()).decode()
-            text = SealedManifest(salt=self._salt.hex(), sealed=sealed).model_dump_json(indent=2)
+            text = _EncryptedManifest(salt=self._salt.hex(), sealed=sealed).model_dump_json(
+                indent=2
+            )
         self._archive.writestr(_MANIFEST, text)
 
-    def _sealed(self, chunk: bytes) -> bytes:
-        """One token a line. The checksum in the sealed manifest vouches for their order."""
+    def _encrypt(self, chunk: bytes) -> bytes:
+        """Return a chunk as one line of ciphertext. The manifest's checksum protects the order."""
         return self._cipher.encrypt(zlib.compress(chunk, 1)) + b"\n" if self._cipher else chunk
-
-
-@contextmanager
-def writing(path: Path, passphrase: str = "") -> Iterator[Writer]:
-    with written_whole(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        yield Writer(archive, passphrase)
 
 
 class Backup:
@@ -156,10 +115,11 @@ class Backup:
                     f"{_ENCRYPTED_VERSION}. Nothing was changed. Upgrade Recollect."
                 )
             if version == _ENCRYPTED_VERSION:
-                fields = self._unsealed(SealedManifest.model_validate(fields))
+                fields = self._decrypt_manifest(_EncryptedManifest.model_validate(fields))
             self.manifest = Manifest.model_validate(fields)
 
     def rows(self, table: str) -> Iterator[bytes]:
+        """Yield a table's rows in chunks, and then check their checksum."""
         digest = hashlib.sha256()
         with self._reporting_damage(), self._archive.open(_member(table)) as member:
             for chunk in self._chunks(member):
@@ -173,8 +133,8 @@ class Backup:
             for _ in self.rows(table):
                 pass
 
-    def _unsealed(self, manifest: SealedManifest) -> object:
-        self._cipher = cipher_for(passphrase(), bytes.fromhex(manifest.salt))
+    def _decrypt_manifest(self, manifest: _EncryptedManifest) -> object:
+        self._cipher = _cipher_for(_passphrase(), bytes.fromhex(manifest.salt))
         try:
             return json.loads(self._cipher.decrypt(manifest.sealed))
         except InvalidToken:
@@ -191,7 +151,7 @@ class Backup:
     def _reporting_damage(self) -> Iterator[None]:
         try:
             yield
-        except _DAMAGE:
+        except (*_ZIP_ERRORS, ValueError, InvalidToken):
             # Without its cause, which could quote the key.
             raise LaunchError(
                 f"{self.path} is damaged, cut short, or not a file from `recollect backup`. "
@@ -199,40 +159,26 @@ class Backup:
             ) from None
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[Backup]:
-    with open_to_read(path) as file:
-        yield Backup(path, file)
-
-
-def open_to_read(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise LaunchError(
-            f"Cannot read {path}: {error.strerror}. Check its name and its permissions."
-        ) from error
-
-
 def _member(table: str) -> str:
     return f"tables/{table}.tsv"
 
 
-def cipher_for(passphrase: str, salt: bytes) -> Fernet:
+def _cipher_for(passphrase: str, salt: bytes) -> Fernet:
     # Keyboards differ in how they compose an accent.
     typed = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogateescape")
     return Fernet(base64.urlsafe_b64encode(Scrypt(salt, 32, n=2**17, r=8, p=1).derive(typed)))
 
 
-def passphrase() -> str:
-    return os.environ.get(VARIABLE) or _ask("Passphrase: ")
+def _passphrase() -> str:
+    return env.backup_passphrase() or _ask("Passphrase: ")
 
 
 def new_passphrase() -> str:
-    chosen = passphrase()
+    """Return the passphrase for a new backup, from the environment or asked for twice."""
+    chosen = _passphrase()
     if len(chosen) < _LEAST_CHARACTERS:
         raise LaunchError(f"Choose a passphrase of at least {_LEAST_CHARACTERS} characters.")
-    if not os.environ.get(VARIABLE) and _ask("Passphrase again: ") != chosen:
+    if not env.backup_passphrase() and _ask("Passphrase again: ") != chosen:
         raise LaunchError("The two passphrases differ. No backup was made.")
     return chosen
 
@@ -240,10 +186,5 @@ def new_passphrase() -> str:
 @cache  # A restore opens its file twice.
 def _ask(prompt: str) -> str:
     if not sys.stdin.isatty():
-        raise LaunchError(f"An encrypted backup needs its passphrase. Set {VARIABLE}.")
+        raise LaunchError(f"An encrypted backup needs its passphrase. Set {env.BACKUP_PASSPHRASE}.")
     return getpass.getpass(prompt)
-
-
-def cause_of(error: Exception) -> str:
-    """Only its first line: PostgreSQL goes on to quote rows."""
-    return str(error).partition("\n")[0].strip()

@@ -24,8 +24,8 @@ from brains.core.crypto import CannotUnseal
 from brains.erasure.services import lasting_key
 from brains.models import Brain, Invitation, Token, Tombstone
 from config.backups import endings
-from config.backups.archive import open_to_read
 from config.backups.endings import Ending, find_all
+from config.backups.files import open_to_read
 from config.backups.rekeying import resealed
 from config.launcher.errors import LaunchError
 from memory.erasure.services import replay
@@ -50,6 +50,10 @@ class Entry(BaseModel):
     sealed_prints: str = Field(pattern=r"^[A-Za-z0-9_=-]*$")
     counts: dict[str, int]
     spared_personal_claims: bool = False
+
+    @property
+    def identity(self) -> tuple[str, datetime]:
+        return self.brain_key, self.created_at
 
 
 class Ledger(BaseModel):

@@ -1,18 +1,17 @@
-"""A data folder that has no secret key yet takes the backup's, before settings make up another."""
+"""The step of `recollect restore` that comes before Django's settings load."""
 
-import os
 from pathlib import Path
 
+from config import env
 from config.backups.archive import reading
 from config.launcher.errors import reports_errors
-from config.launcher.home import load_secret_files, server_home, write_private
+from config.launcher.home import secret_key
 
 
 @reports_errors
 def take_key_from(file: str) -> int:
-    load_secret_files()
+    """Give a data folder without a secret key the backup's, before settings generate another."""
+    env.load_secret_files()
     with reading(Path(file)) as backup:
-        if not os.environ.get("RECOLLECT_SECRET_KEY"):
-            key = f"{backup.manifest.secret_key}\n"
-            write_private(server_home() / "secret_key", key, keep_existing=True)
+        secret_key(first=backup.manifest.secret_key)
     return 0

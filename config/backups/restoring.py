@@ -24,7 +24,7 @@ from brains.core.crypto import CannotUnseal
 from brains.models import AuditEvent, BrowserSession
 from brains.services.members import unmanaged_brains
 from config.backups import database
-from config.backups.archive import Backup, cause_of
+from config.backups.archive import Backup
 from config.backups.database import run
 from config.backups.ledger import (
     Ledger,
@@ -37,7 +37,7 @@ from config.backups.ledger import (
 )
 from config.backups.rekeying import reseal_secrets, resealed
 from config.installation.keys import adopt_secret_key, check_secret_key
-from config.launcher.errors import LaunchError
+from config.launcher.errors import LaunchError, first_line
 from runners.models import Pairing
 from tools.calls import lifecycle
 from tools.models import Call, State
@@ -89,7 +89,7 @@ def restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
             return _restore(backup, ledgers)
     except Error as error:
         raise LaunchError(
-            f"The restore failed: {cause_of(error)}. Nothing was changed. Mend that, and run it "
+            f"The restore failed: {first_line(error)}. Nothing was changed. Mend that, and run it "
             "again, or restore into an empty data folder or database."
         ) from error
 
@@ -219,7 +219,7 @@ def _add_indexes(definitions: dict[str, str]) -> list[str]:
             with transaction.atomic():
                 database.run(definition)
         except DatabaseError as error:
-            warnings.append(f"The index {name} was left out: {cause_of(error)}.")
+            warnings.append(f"The index {name} was left out: {first_line(error)}.")
     return warnings
 
 

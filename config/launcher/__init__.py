@@ -1,3 +1,1 @@
 """Runs the server on one machine: the data folder, embedded PostgreSQL and `recollect up`."""
-
-SETTINGS_MODULE = "config.settings"

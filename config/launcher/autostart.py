@@ -1,6 +1,6 @@
-"""Leaves the plugin what it needs to start this server again. Run as a module, this is that start.
+"""Stores what the plugin needs to start this server again. Run as a module, this is that start.
 
-The reader is `recollect_client._autostart`, which may be a separate install of another version.
+The client that reads the file may be a separate install of another version.
 """
 
 import os
@@ -8,10 +8,13 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from config import env
+from config.launcher.address import Address
+from config.launcher.background import up_detached
 from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import server_home, write_record
 from config.launcher.processes import python_command, wait_until
-from config.launcher.state import Address, running_launcher
+from config.launcher.state import running_launcher
 from recollect_client._shared.local_server import RECORD, is_listening, is_switched_off
 
 # A hook has the agent's environment, so the server's own is kept: its settings, and what the
@@ -32,10 +35,10 @@ _DROPPED = (
 _OTHER_LAUNCHER_SECONDS = 90
 
 
-def record_start(home: Path, address: Address, url: str) -> None:
-    """Call this once the server answers, so that settings which do not work are never repeated."""
+def enable_autostart(home: Path, address: Address, url: str) -> None:
+    """Store this start. Call it once the server answers, so that bad settings are not repeated."""
     if is_switched_off():
-        forget_start(home)
+        disable_autostart(home)
         return
     host = f"[{address.local_host}]" if ":" in address.local_host else address.local_host
     names = [host, "localhost"] if host in ("127.0.0.1", "[::1]") else [host]
@@ -50,7 +53,7 @@ def record_start(home: Path, address: Address, url: str) -> None:
     write_record(home / RECORD, record)
 
 
-def forget_start(home: Path) -> None:
+def disable_autostart(home: Path) -> None:
     (home / RECORD).unlink(missing_ok=True)
 
 
@@ -59,7 +62,7 @@ def will_autostart(home: Path) -> bool:
 
 
 def _working_folder(home: Path) -> str:
-    """A setting may be a relative path."""
+    """Return the folder to start in, which matters if a setting is a relative path."""
     try:
         return str(Path.cwd())
     except FileNotFoundError:
@@ -71,10 +74,8 @@ def _own_environment() -> dict[str, str]:
         return any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
 
     # PostgreSQL's own variables serve only an external database, and the default model is public.
-    kept = (*_KEPT, "PG*") if os.environ.get("DATABASE_URL") else _KEPT
-    is_own_model = os.environ.get("RECOLLECT_EMBEDDING_MODEL") and not os.environ.get(
-        "RECOLLECT_EMBEDDING_URL"
-    )
+    kept = (*_KEPT, "PG*") if env.database_url() else _KEPT
+    is_own_model = env.embedding_model() and not env.embedding_url()
     dropped = _DROPPED if is_own_model else (*_DROPPED, "HF_*TOKEN*")
     return {
         name: value
@@ -85,9 +86,7 @@ def _own_environment() -> dict[str, str]:
 
 @reports_errors
 def _start() -> int:
-    from config.launcher.background import up_detached
-
-    home, address = server_home(), Address.from_environment()
+    home, address = server_home(), Address(env.host(), env.port())
 
     def is_up() -> bool:
         return is_listening(address.local_host, address.port)

@@ -1,4 +1,4 @@
-"""`recollect up --detach`. Run as a module, this is the launcher that stays behind."""
+"""`recollect up --detach`: start the launcher in the background, and wait until it serves."""
 
 import math
 import subprocess
@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.home import open_private, read_from, server_home, trim_output
+from config.launcher.greeting import greet
+from config.launcher.home import open_output, read_output, server_home, trim_output
 from config.launcher.processes import (
     StopRequest,
     describe_exit,
@@ -17,10 +18,10 @@ from config.launcher.processes import (
     python_command,
     wait_until,
 )
-from config.launcher.services import greet, up
-from config.launcher.state import OUTPUT, ServerState, running, running_launcher
+from config.launcher.state import OUTPUT, LauncherRecord, running, running_launcher, up_record
 
 _HOW_TO_STOP = "`recollect logs` shows what it does, and `recollect stop` ends it."
+_ALREADY_RUNNING = "It was already running, and keeps the settings that it started with."
 
 
 @reports_errors
@@ -31,28 +32,31 @@ def up_detached() -> int:
     log_path = home / OUTPUT
     trim_output(log_path)
     stop_request = StopRequest()
-    with on_stop_signals(stop_request), open_private(log_path) as log:
+    with on_stop_signals(stop_request), open_output(log_path) as log:
         offset = log.tell()
         launcher = subprocess.Popen(
-            python_command("config.launcher.background"),
+            python_command("config.launcher.services"),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
-        if state := _await_ready(home, launcher, stop_request):
-            greet(
-                home,
-                str(state.url),
-                state.owner,
-                how_to_stop=_HOW_TO_STOP,
-            )
+        identity = identify(psutil.Process(launcher.pid))
+
+        def ours() -> LauncherRecord | None:
+            server = _serving(home)
+            return server if server and server.launcher == identity else None
+
+        # No limit of ours: the launcher has its own, and a migration takes as long as it takes.
+        wait_until(lambda: stop_request or launcher.poll() is not None or ours(), math.inf)
+        if server := ours():
+            greet(home, server, _HOW_TO_STOP)
             return 0
         launcher.terminate()
         status = launcher.wait()
     if not stop_request and _greet_running_server(home):  # Another start won the race.
         return 0
-    sys.stderr.write(read_from(log_path, offset))
+    sys.stderr.write(read_output(log_path, offset))
     if status != 1:  # With status 1, the launcher has given its own reason.
         outcome = describe_exit(status) if status else "was stopped"
         raise LaunchError(f"The server {outcome} before it was ready.")
@@ -61,32 +65,14 @@ def up_detached() -> int:
 
 def _greet_running_server(home: Path) -> bool:
     """Wait out a launcher that is starting or stopping, and return whether it now serves."""
-
-    def ready_state() -> ServerState | None:
-        state = ServerState.load(home)
-        launchers = [web.launcher for web in running(home, "web")]
-        return state if state and state.url and state.launcher in launchers else None
-
-    wait_until(lambda: not running_launcher(home) or ready_state(), math.inf)
-    if state := ready_state():
-        note = "It was already running, and keeps the settings that it started with."
-        greet(home, str(state.url), state.owner, how_to_stop=f"{note}\n{_HOW_TO_STOP}")
-    return state is not None
+    wait_until(lambda: not running_launcher(home) or _serving(home), math.inf)
+    if server := _serving(home):
+        greet(home, server, f"{_ALREADY_RUNNING}\n{_HOW_TO_STOP}")
+    return server is not None
 
 
-def _await_ready(
-    home: Path, launcher: "subprocess.Popen[bytes]", stop_request: StopRequest
-) -> ServerState | None:
-    identity = identify(psutil.Process(launcher.pid))
-
-    def ready_state() -> ServerState | None:
-        state = ServerState.load(home)
-        return state if state and state.launcher == identity and state.url else None
-
-    # No limit of ours: the launcher has its own, and a migration takes as long as it takes.
-    wait_until(lambda: stop_request or launcher.poll() is not None or ready_state(), math.inf)
-    return ready_state()
-
-
-if __name__ == "__main__":
-    sys.exit(up(attended=False))
+def _serving(home: Path) -> LauncherRecord | None:
+    """Return the record of `recollect up`, if its web server is ready."""
+    record = up_record(home)
+    ready = [web.launcher for web in running(home, "web")]
+    return record if record and record.url and record.launcher in ready else None

@@ -1,4 +1,7 @@
-"""What the launcher's child processes run: `python -m config.launcher.child CONSOLE ROLE [FD]`."""
+"""What the launcher's child processes run: `python -m config.launcher.child CONSOLE ROLE [FD]`.
+
+Modules that use models are imported inside the functions, after `django.setup()`.
+"""
 
 import json
 import os
@@ -12,11 +15,12 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 
+from config import env
 from config.launcher.errors import LaunchError
+from config.launcher.greeting import forget_password, keep_password, unshown_password
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
 from config.launcher.postgres import check_database
-from config.launcher.services import forget_password, keep_password, unshown_password
 from config.monitoring.logs import Console, log_stray_output, start_logging
 
 _FINISH_REQUESTS_SECONDS = 5
@@ -26,20 +30,16 @@ def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
     """Migrate and make the first owner, then report the outcome to the launcher."""
     try:
         django.setup()
+        from config.installation.keys import check_secret_key
+
         check_database(connection)
         migrate()
-        _check_secret_key()
+        check_secret_key()
         owner = _ensure_owner() if with_owner else None
         report = {"owner": owner, "url": settings.PUBLIC_URL, "model": settings.EMBEDDING_MODEL}
     except (LaunchError, ImproperlyConfigured, SystemExit) as error:  # Settings exit with a line.
         report = {"error": str(error).removeprefix("recollect: ")}
     os.write(report_descriptor, json.dumps(report).encode())
-
-
-def _check_secret_key() -> None:
-    from config.installation.keys import check_secret_key
-
-    check_secret_key()
 
 
 def _ensure_owner() -> str:
@@ -50,10 +50,7 @@ def _ensure_owner() -> str:
     home = server_home()
     # The password reaches the disk before the account exists, so that no crash can lose it.
     with transaction.atomic():
-        owner = ensure_owner(
-            os.environ.get("RECOLLECT_OWNER_USERNAME") or None,
-            os.environ.get("RECOLLECT_OWNER_PASSWORD") or None,
-        )
+        owner = ensure_owner(*env.owner_credentials())
         if owner.generated_password:
             keep_password(home, owner.generated_password)
             return owner.username
@@ -66,19 +63,15 @@ def _ensure_owner() -> str:
 def _serve(listener_descriptor: int) -> None:
     import uvicorn
 
-    from config.pooling import drop_dead_connections_together
+    from config.asgi import application  # This sets Django up.
 
-    django.setup(set_prefix=False)
-    drop_dead_connections_together()
-
-    from config.asgi import application
+    # isort: split
     from config.monitoring.jobs import pass_on_request_ids
-    from config.monitoring.requests import observed
 
     pass_on_request_ids()
     log_stray_output()
     configuration = uvicorn.Config(
-        observed(application),
+        application,
         lifespan="off",
         ws="none",
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
@@ -102,7 +95,7 @@ def _work() -> None:
 
 
 def _end_with_launcher() -> None:
-    """The launcher holds our stdin open and never writes, so its end means the launcher's."""
+    """Kill this process group when stdin closes. The launcher holds it open and never writes."""
     os.read(0, 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 

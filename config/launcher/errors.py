@@ -10,7 +10,7 @@ _Parameters = ParamSpec("_Parameters")
 
 
 class LaunchError(Exception):
-    """Its message is one line: the cause and the remedy."""
+    """A failure whose message is one line: the cause and the remedy."""
 
 
 def reports_errors(command: Callable[_Parameters, int]) -> Callable[_Parameters, int]:
@@ -33,3 +33,8 @@ def reports_errors(command: Callable[_Parameters, int]) -> Callable[_Parameters,
         return 1
 
     return run
+
+
+def first_line(error: Exception) -> str:
+    """Return the first line of an error's message. PostgreSQL goes on to quote rows."""
+    return " ".join(str(error).partition("\n")[0].split())

@@ -12,11 +12,11 @@ from django.core.management import execute_from_command_line
 from django.db import ProgrammingError
 from psycopg.errors import UndefinedTable
 
-from config.launcher import SETTINGS_MODULE
+from config import env
 from config.launcher.cluster import installed_programs
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.home import load_secret_files, server_home
-from config.launcher.postgres import check_database_url, embedded_database, uses_embedded_database
+from config.launcher.home import server_home
+from config.launcher.postgres import embedded_database
 from config.launcher.processes import StopRequest, on_stop_signals
 from config.launcher.state import running
 
@@ -29,22 +29,21 @@ _WITHOUT_DATABASE = {
 @reports_errors
 def manage(argv: list[str]) -> int:
     """Run a command line whose first item is the program's name."""
-    settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", SETTINGS_MODULE)
-    load_secret_files()
-    check_database_url()
-    needs_database = settings_module == SETTINGS_MODULE and _needs_database(argv[1:])
+    settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", env.SETTINGS_MODULE)
+    env.load_secret_files()
+    is_embedded = not env.database_url()
+    needs_database = settings_module == env.SETTINGS_MODULE and _needs_database(argv[1:])
     if needs_database:
         _link_to_running_server()
-    with _running_database() if needs_database and uses_embedded_database() else nullcontext():
+    with _running_database() if needs_database and is_embedded else nullcontext():
         _execute(argv)
     return 0
 
 
 def _link_to_running_server() -> None:
     """Have the command's links name the server, which another shell may have given its port."""
-    is_named = os.environ.get("RECOLLECT_PUBLIC_URL") or os.environ.get("RECOLLECT_PORT")
-    if not is_named and (webs := running(server_home(), "web")):
-        os.environ["RECOLLECT_PUBLIC_URL"] = webs[0].url
+    if not env.has_address() and (webs := running(server_home(), "web")):
+        env.set_public_url(webs[0].url)
 
 
 def _needs_database(arguments: list[str]) -> bool:

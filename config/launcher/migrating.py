@@ -7,18 +7,16 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import Error
 
+from config import env
 from config.backups import database, saving
-from config.backups.archive import cause_of
-from config.launcher import SETTINGS_MODULE
-from config.launcher.errors import LaunchError
-from config.launcher.postgres import uses_embedded_database
+from config.launcher.errors import LaunchError, first_line
 
 _BACKUP_NAME = "before-upgrade"
 _BACKUPS_KEPT = 3
 
 
 def migrate() -> None:
-    """Any number of processes may call this at once: one migrates, and the others wait for it."""
+    """Apply the pending migrations. Of several processes, one migrates and the others wait."""
     with ready_to_migrate() as is_behind:
         if not is_behind:
             return
@@ -26,18 +24,21 @@ def migrate() -> None:
             database.apply_migrations()
         except Error as error:
             raise LaunchError(
-                f"Cannot migrate the database: {cause_of(error)}. Nothing was changed, so the "
+                f"Cannot migrate the database: {first_line(error)}. Nothing was changed, so the "
                 "version before still runs. Mend that, and start again."
             ) from error
 
 
 @contextmanager
 def ready_to_migrate(*, backs_up: bool = True) -> Iterator[bool]:
-    """Hold the lock, refuse a newer database, back up an older one, and yield whether it is so."""
+    """Hold the schema lock, and yield whether migrations are pending.
+
+    A newer database is refused, and an older embedded one is backed up first.
+    """
     with database.schema_lock():
         database.refuse_newer_database()
         is_behind = database.has_pending_migrations()
-        is_embedded = settings.SETTINGS_MODULE == SETTINGS_MODULE and uses_embedded_database()
+        is_embedded = settings.SETTINGS_MODULE == env.SETTINGS_MODULE and not env.database_url()
         if is_behind and backs_up and is_embedded and database.applied_migrations():
             _back_up()
         yield is_behind
@@ -50,7 +51,7 @@ def _back_up() -> None:
     except (LaunchError, OSError, Error) as error:
         raise LaunchError(
             "The database was not upgraded, because backing it up failed. "
-            f"{cause_of(error).rstrip('.')}."
+            f"{first_line(error).rstrip('.')}."
         ) from error
     print(f"Backed up the database to {path}, before upgrading it.", file=sys.stderr, flush=True)
     # The new one stays even if the clock has gone back.

@@ -1,7 +1,4 @@
-"""The data folder's embedded database: where it lives, and who keeps it running.
-
-Checks that turn a bad DATABASE_URL into one clear line, which never holds its password.
-"""
+"""The data folder's embedded database, and the checks on any database at start."""
 
 import hashlib
 import os
@@ -12,37 +9,35 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlsplit
 
 import psutil
 
+from config import env
 from config.launcher.cluster import DATABASE, PORT, USER, Account, Cluster
-from config.launcher.errors import LaunchError
-from config.launcher.home import locked, locked_if_free, read_record, server_home, write_record
+from config.launcher.errors import LaunchError, first_line
+from config.launcher.home import read_record, server_home, write_record
+from recollect_client._shared.files import file_lock
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # psycopg is slow to import, and `recollect status` does not need it.
     import psycopg
     from django.db.backends.base.base import BaseDatabaseWrapper
 
 _SYSTEM_FOLDER = Path("/var/lib/recollect")
-_POINTER = "database.json"
+POINTER = "database.json"
 _CONTROL_LOCK = "database-control.lock"
 _USERS_LOCK = "database-users.lock"
 # A socket's whole path must fit in about 100 bytes, and PostgreSQL reads the folder as a list.
 _FIT_FOR_A_SOCKET = re.compile(r"[\w./-]{1,80}", re.ASCII)
-
 _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class _Pointer:
+    """Where the embedded database lives."""
+
     id: str  # Random, so that a data folder made anew never meets its predecessor's database.
     folder: str  # Absolute, or relative to the data folder.
     used_by: str | None = None  # The data folder that last started it.
-
-
-def uses_embedded_database() -> bool:
-    return not os.environ.get("DATABASE_URL")
 
 
 def embedded_database_settings() -> dict[str, str]:
@@ -71,8 +66,8 @@ def embedded_database(home: Path) -> Iterator[psutil.Process]:
     """
     with ExitStack() as stack:
         stack.callback(stop_unused_database, home)
-        with locked(home / _CONTROL_LOCK):
-            stack.enter_context(locked(home / _USERS_LOCK, shared=True))
+        with file_lock(home / _CONTROL_LOCK):
+            stack.enter_context(file_lock(home / _USERS_LOCK, shared=True))
             postmaster = _start(home)
         yield postmaster
 
@@ -81,7 +76,7 @@ def stop_unused_database(home: Path) -> None:
     pointer = _read_pointer(home)
     if pointer is None or _is_copy(home, pointer):
         return
-    with locked(home / _CONTROL_LOCK), locked_if_free(home / _USERS_LOCK) as unused:
+    with file_lock(home / _CONTROL_LOCK), file_lock(home / _USERS_LOCK, blocking=False) as unused:
         if unused:
             embedded_cluster(home).stop()
 
@@ -91,21 +86,24 @@ def _start(home: Path) -> psutil.Process:
     if _is_copy(home, pointer):
         raise LaunchError(
             f"{home} is a copy of {pointer.used_by}, which owns the database in "
-            f"{cluster.folder}. Use the original, or delete {home / _POINTER} to start empty."
+            f"{cluster.folder}. Use the original, or delete {home / POINTER} to start empty."
         )
     if pointer.used_by and not cluster.exists():
         raise LaunchError(
             f"The database is missing from {cluster.folder}. "
-            f"Restore that folder, or delete {home / _POINTER} to start empty."
+            f"Restore that folder, or delete {home / POINTER} to start empty."
         )
     postmaster = cluster.start()
     if pointer.used_by != str(home):
-        write_record(home / _POINTER, asdict(replace(pointer, used_by=str(home))))
+        write_record(home / POINTER, asdict(replace(pointer, used_by=str(home))))
     return postmaster
 
 
 def _is_copy(home: Path, pointer: _Pointer) -> bool:
-    """Whether another data folder still uses this outside database. A moved one takes it along."""
+    """Return whether another data folder still uses this outside database.
+
+    A folder that was moved, not copied, takes its database along.
+    """
     if pointer.used_by in (None, str(home)) or not Path(pointer.folder).is_absolute():
         return False
     original = _read_pointer(Path(str(pointer.used_by)))
@@ -113,7 +111,7 @@ def _is_copy(home: Path, pointer: _Pointer) -> bool:
 
 
 def _read_pointer(home: Path) -> _Pointer | None:
-    fields = read_record(home / _POINTER)
+    fields = read_record(home / POINTER)
     return None if fields is None else _Pointer(**fields)
 
 
@@ -123,18 +121,8 @@ def _pointer(home: Path) -> _Pointer:
         identifier, inside = secrets.token_hex(8), home / "postgres"
         stays_inside = inside.exists() or Account.for_data(inside / "data").can_reach(home)
         folder = inside.name if stays_inside else str(_SYSTEM_FOLDER / identifier)
-        write_record(home / _POINTER, asdict(_Pointer(identifier, folder)), keep_existing=True)
+        write_record(home / POINTER, asdict(_Pointer(identifier, folder)), keep_existing=True)
     return pointer
-
-
-def check_database_url() -> None:
-    """Call this before settings load: a parser's traceback may quote parts of the password."""
-    url = os.environ.get("DATABASE_URL")
-    if url and not _is_postgres_url(url):
-        raise LaunchError(
-            "DATABASE_URL is not a PostgreSQL URL. Write it as "
-            "postgresql://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded."
-        )
 
 
 def check_database(connection: "BaseDatabaseWrapper") -> None:
@@ -148,7 +136,7 @@ def check_database(connection: "BaseDatabaseWrapper") -> None:
             database.execute("CREATE EXTENSION IF NOT EXISTS vector")
         except psycopg.Error as error:
             raise LaunchError(
-                f"The database lacks pgvector: {_first_line(error)}. Install pgvector on its "
+                f"The database lacks pgvector: {first_line(error)}. Install pgvector on its "
                 "server, and have a superuser run `CREATE EXTENSION vector` in this database."
             ) from None
 
@@ -159,29 +147,17 @@ def connect(parameters: dict[str, Any]) -> "psycopg.Connection[Any]":
     try:
         return psycopg.connect(**{"connect_timeout": _CONNECT_SECONDS, **parameters})
     except psycopg.Error as error:
+        # libpq names the host, user and database in its messages, and never the password.
+        cause = first_line(error).removeprefix("connection failed: ")
         raise LaunchError(
-            f"Cannot connect to the database: {_first_line(error)}. "
+            f"Cannot connect to the database: {cause}. "
             "Check DATABASE_URL, and that PostgreSQL is running."
         ) from None
 
 
-def external_database() -> str | None:
-    """DATABASE_URL's host and name, fit to be shown."""
-    parts = urlsplit(os.environ.get("DATABASE_URL", ""))
-    return unquote(parts.netloc.rpartition("@")[2] + parts.path) or None
-
-
-def _is_postgres_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        _ = parts.port  # Raises unless it is a number.
-    except ValueError:
-        return False
-    # An "@" further on means that a "/" or "#" in the password has cut the address short.
-    is_whole = "@" not in parts.path + parts.fragment and len(unquote(parts.path)) > 1
-    return parts.scheme in ("postgres", "postgresql") and is_whole
-
-
-def _first_line(error: Exception) -> str:
-    # libpq names the host, user and database in its messages, and never the password.
-    return " ".join(str(error).partition("\n")[0].split()).removeprefix("connection failed: ")
+def connection_parameters() -> dict[str, str]:
+    """Return the arguments for `connect`, without loading Django's settings."""
+    if url := env.database_url():
+        return {"conninfo": url}
+    socket_folder = embedded_cluster(server_home()).socket_folder
+    return {"dbname": DATABASE, "user": USER, "host": str(socket_folder), "port": PORT}

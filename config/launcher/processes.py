@@ -1,13 +1,7 @@
-"""Recognising, awaiting and ending processes, without ever mistaking a stranger's for ours.
-
-Ctrl-C, SIGTERM and SIGHUP: three ways of asking us to stop.
-
-The launcher's hold on its child processes, and on whatever they fork.
-"""
+"""Identifying, awaiting and ending processes, and handling the signals that ask us to stop."""
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,20 +11,12 @@ from types import FrameType
 
 import psutil
 
-from config.launcher import SETTINGS_MODULE
-
 _POLL_SECONDS = 0.02
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
-_DESCRIPTIONS = {
-    "migrate": "database migration",
-    "prepare": "database migration",
-    "web": "web server",
-    "worker": "worker",
-}
-
 
 def wait_until(condition: Callable[[], object], seconds: float) -> bool:
+    """Poll a condition, and return whether it came true in time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() >= deadline:
@@ -40,7 +26,7 @@ def wait_until(condition: Callable[[], object], seconds: float) -> bool:
 
 
 def is_alive(process: psutil.Process) -> bool:
-    """A zombie counts as dead: in a container, nothing may ever come to collect it."""
+    """Return whether a process runs. In a container, a zombie may never be collected."""
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -83,7 +69,7 @@ def signal_and_wait(processes: Sequence[psutil.Process], number: int, seconds: f
 
 
 class StopRequest:
-    """Notes a signal for later, so that none lands between starting a process and noting it."""
+    """A handler that only notes a signal, so that none interrupts the start of a process."""
 
     def __init__(self) -> None:
         self.signal_number: int | None = None
@@ -111,6 +97,7 @@ class Terminal:
 
 @contextmanager
 def on_stop_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Handle Ctrl-C, SIGTERM and SIGHUP with `handler` for the length of the block."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     if _heeds_hang_up():
         numbers.append(signal.SIGHUP)
@@ -123,50 +110,7 @@ def on_stop_signals(handler: Callable[[int, FrameType | None], None]) -> Iterato
 
 
 def _heeds_hang_up() -> bool:
-    return signal.getsignal(signal.SIGHUP) != signal.SIG_IGN  # nohup means what it says.
-
-
-class Child:
-    """Runs one role of `config.launcher.child`.
-
-    It leads a process group of its own. Ctrl-C thus reaches only the launcher, which stops things
-    in order, and forks can be found after their parent has died. The child is not collected until
-    `finish`, which keeps the group's id from being handed out again.
-    """
-
-    def __init__(self, role: str, home: Path, console: str, descriptor: int | None = None) -> None:
-        self.role = role
-        self.description = _DESCRIPTIONS[role]
-        descriptors = [] if descriptor is None else [descriptor]
-        self._popen = subprocess.Popen(
-            python_command("config.launcher.child", console, role, *map(str, descriptors)),
-            stdin=subprocess.PIPE,
-            env=_environment(role, home),
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
-        self.process = psutil.Process(self._popen.pid)
-
-    def has_ended(self) -> bool:
-        return not is_alive(self.process)
-
-    def family(self) -> list[psutil.Process]:
-        return group_members(self._popen.pid)
-
-    def finish(self) -> int:
-        """Kill what remains of the group, and return the child's exit status."""
-        if self._popen.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies remain.
-                os.killpg(self._popen.pid, signal.SIGKILL)
-            signal_and_wait(self.family(), signal.SIGKILL, seconds=10)
-            self._popen.communicate()
-        return self._popen.wait()
-
-
-def stop_children(children: Sequence[Child], grace_seconds: float) -> None:
-    signal_and_wait([child.process for child in children], signal.SIGTERM, grace_seconds)
-    for child in children:
-        child.finish()
+    return signal.getsignal(signal.SIGHUP) != signal.SIG_IGN  # As under nohup.
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
@@ -176,17 +120,3 @@ def python_command(module: str, *arguments: str) -> list[str]:
 
 def describe_exit(status: int) -> str:
     return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-
-
-def _environment(role: str, home: Path) -> dict[str, str]:
-    environment = {
-        "MALLOC_ARENA_MAX": "2",  # Or glibc keeps a heap for each of many short-lived threads.
-        **os.environ,
-        "DJANGO_SETTINGS_MODULE": SETTINGS_MODULE,
-        "PYTHONUNBUFFERED": "1",
-        "RECOLLECT_HOME": str(home),
-        "RECOLLECT_PROCESS": role,
-    }
-    if role != "prepare":
-        environment.pop("RECOLLECT_OWNER_PASSWORD", None)
-    return environment

@@ -1,23 +1,16 @@
-"""What a running `recollect up` tells other commands, and leaves for the next if it is killed.
+"""The record that each launcher keeps of itself in the data folder.
 
-Which web servers and workers run from this data folder, for `status` and `worker --check`.
-
-The interface and port that the web server listens on.
+Other commands learn from it what runs, and what a killed launcher has left behind.
 """
 
-import errno
-import os
-import re
 import secrets
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 import psutil
 
@@ -25,143 +18,101 @@ from config.launcher.errors import LaunchError
 from config.launcher.home import read_record, write_record
 from config.launcher.processes import find, identify, signal_and_wait
 from recollect_client import __version__
+from recollect_client._shared.files import file_lock
 
-SERVER_LOCK = "server.lock"
+UP_LOCK = "server.lock"
+UP_RECORD = "server.json"
 OUTPUT = "server.log"  # What a launcher in the background prints.
-_RECORD = "server.json"
-
-_FOLDER = "running"
-
-_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_SERVICE_RECORDS = "services"  # Those of `recollect web` and `recollect worker`.
+# Earlier releases write these, with fewer fields, and fail on a field that they do not know.
+_EARLIER_RECORDS = "running"
 
 
 @dataclass(frozen=True)
-class ServerState:
-    launcher: str  # Processes are named as `processes.identify` names them.
+class LauncherRecord:
+    """One `recollect up`, `web` or `worker`. Processes are named by `processes.identify`."""
+
+    launcher: str = field(default_factory=lambda: identify(psutil.Process()))
     children: list[str] = field(default_factory=list)
-    url: str | None = None  # Set once the server answers.
+    host: str = field(default_factory=socket.gethostname)
+    release: str = __version__
+    roles: list[str] = field(default_factory=list)  # Empty while it starts or stops.
+    url: str = ""
+    model: str = ""
+    database: str | None = None  # An external one, without its password.
+    # These are set only where a web server runs.
     owner: str | None = None
+    local_host: str = ""
+    port: int = 0
 
     @classmethod
-    def load(cls, home: Path) -> Self | None:
-        fields = read_record(home / _RECORD)
+    def load(cls, path: Path) -> Self | None:
+        fields = read_record(path)
         return None if fields is None else cls(**fields)
 
-    def save(self, home: Path) -> None:
-        write_record(home / _RECORD, asdict(self))
+    def save(self, path: Path) -> None:
+        write_record(path, asdict(self))
+
+
+def running(home: Path, role: str) -> list[LauncherRecord]:
+    """Return the records of the live launchers whose "web" or "worker" is ready."""
+    records = [up_record(home), *map(LauncherRecord.load, _service_paths(home))]
+    return [each for each in records if each and role in each.roles and find(each.launcher)]
+
+
+def up_record(home: Path) -> LauncherRecord | None:
+    return LauncherRecord.load(home / UP_RECORD)
 
 
 def running_launcher(home: Path) -> psutil.Process | None:
-    state = ServerState.load(home)
-    return find(state.launcher) if state else None
-
-
-def already_running(home: Path) -> LaunchError:
-    state = ServerState.load(home)
-    where = f" at {state.url}" if state and state.url else ""
-    return LaunchError(
-        f"Recollect is already running{where}, with the data in {home}. "
-        "Run `recollect stop` to end it."
-    )
-
-
-def clear_state(home: Path) -> None:
-    """End the recorded children that still live, and drop the record. Hold SERVER_LOCK for this."""
-    if state := ServerState.load(home):
-        survivors = [process for identity in state.children if (process := find(identity))]
-        signal_and_wait(survivors, signal.SIGKILL, seconds=10)
-        (home / _RECORD).unlink()
-
-
-@dataclass(frozen=True)
-class ServiceRecord:
-    roles: list[str]
-    url: str
-    model: str
-    database: str | None  # An external one, without its password.
-    local_host: str | None
-    port: int | None
-    launcher: str = field(default_factory=lambda: identify(psutil.Process()))
-    host: str = field(default_factory=socket.gethostname)
-    release: str = __version__
+    """Return the process of `recollect up`, even while it starts or stops."""
+    record = up_record(home)
+    return find(record.launcher) if record else None
 
 
 @contextmanager
-def announced(home: Path, presence: ServiceRecord) -> Iterator[None]:
-    (home / _FOLDER).mkdir(mode=0o700, exist_ok=True)
-    for path, earlier in _records(home):
+def register_up(home: Path) -> Iterator[Path]:
+    """Become the data folder's one `recollect up`, and yield the path of its record."""
+    with file_lock(home / UP_LOCK, blocking=False) as is_ours:
+        if not is_ours:
+            other = up_record(home)
+            where = f" at {other.url}" if other and other.url else ""
+            raise LaunchError(
+                f"Recollect is already running{where}, with the data in {home}. "
+                "Run `recollect stop` to end it."
+            )
+        clear_up_record(home)
+        LauncherRecord().save(home / UP_RECORD)
+        try:
+            yield home / UP_RECORD
+        finally:
+            clear_up_record(home)
+
+
+def clear_up_record(home: Path) -> None:
+    """Kill the recorded children that still live, and delete the record. Hold UP_LOCK for this."""
+    if record := up_record(home):
+        survivors = [process for identity in record.children if (process := find(identity))]
+        signal_and_wait(survivors, signal.SIGKILL, seconds=10)
+        (home / UP_RECORD).unlink()
+
+
+@contextmanager
+def register_service(home: Path) -> Iterator[Path]:
+    """Delete the records of dead web servers and workers, and yield the path for a new one."""
+    for path in _service_paths(home):
+        record = LauncherRecord.load(path)
         # Containers may share the folder, and cannot see each other's processes.
-        if earlier.host == presence.host and not find(earlier.launcher):
+        if record and record.host == socket.gethostname() and not find(record.launcher):
             path.unlink(missing_ok=True)
-    path = home / _FOLDER / f"{secrets.token_hex(8)}.json"
-    write_record(path, asdict(presence))
+    path = home / _SERVICE_RECORDS / f"{secrets.token_hex(8)}.json"
     try:
-        yield
+        yield path
     finally:
         with suppress(OSError):
             path.unlink()
 
 
-def running(home: Path, role: str) -> list[ServiceRecord]:
-    return [each for _, each in _records(home) if role in each.roles and find(each.launcher)]
-
-
-def _records(home: Path) -> Iterator[tuple[Path, ServiceRecord]]:
-    for path in sorted((home / _FOLDER).glob("*.json")):
-        if fields := read_record(path):
-            yield path, ServiceRecord(**fields)
-
-
-@dataclass(frozen=True)
-class Address:
-    host: str
-    port: int
-
-    @classmethod
-    def from_environment(cls) -> Self:
-        port = os.environ.get("RECOLLECT_PORT", "").strip() or "8787"
-        if not re.fullmatch(r"[0-9]{1,5}", port) or not 1 <= int(port) <= 65535:
-            raise LaunchError(f"RECOLLECT_PORT is {port!r}. Set it to a number from 1 to 65535.")
-        return cls(os.environ.get("RECOLLECT_HOST", "").strip("[] ") or "127.0.0.1", int(port))
-
-    @property
-    def local_host(self) -> str:
-        """Where this machine reaches the server."""
-        return _LOOPBACK_FOR_WILDCARD.get(self.host, self.host)
-
-    def listen(self) -> socket.socket:
-        listener = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
-        try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((self.host, self.port))
-            listener.listen()
-        except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded.
-            listener.close()
-            raise LaunchError(self._explain(error)) from error
-        return listener
-
-    def ask_health(self, public_url: str, seconds: float = 2) -> tuple[int | None, bytes]:
-        """Return the status and body of `/healthz`, with no status if nothing answers."""
-        with closing(HTTPConnection(self.local_host, self.port, timeout=seconds)) as connection:
-            try:
-                # The public name is the one that Django is sure to accept.
-                connection.request("GET", "/healthz", headers={"Host": urlsplit(public_url).netloc})
-                response = connection.getresponse()
-                return response.status, response.read()
-            except (OSError, HTTPException):
-                return None, b""
-
-    def _explain(self, error: Exception) -> str:
-        match getattr(error, "errno", None):
-            case errno.EADDRINUSE:
-                return (
-                    f"Port {self.port} on {self.host} is already in use. "
-                    "Stop the program that has it, or set RECOLLECT_PORT to a free port."
-                )
-            case errno.EACCES:
-                return f"This user may not listen on port {self.port}. Set RECOLLECT_PORT higher."
-            case _:
-                return (
-                    f"Cannot listen on {self.host!r}: {getattr(error, 'strerror', error)}. "
-                    "Set RECOLLECT_HOST to an address of this machine."
-                )
+def _service_paths(home: Path) -> list[Path]:
+    folders = (home / _SERVICE_RECORDS, home / _EARLIER_RECORDS)
+    return sorted(path for folder in folders for path in folder.glob("*.json"))

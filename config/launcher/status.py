@@ -1,7 +1,4 @@
-"""The server's part of `recollect status`. It starts nothing, and needs no Django.
-
-`recollect stop`: end the launcher, or clear up after one that was killed.
-"""
+"""`recollect status` and `recollect stop`. Neither starts anything, or needs Django."""
 
 import json
 import os
@@ -10,36 +7,31 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from config.launcher.autostart import forget_start, will_autostart
+from config import env
+from config.launcher.address import Address
+from config.launcher.autostart import disable_autostart, will_autostart
 from config.launcher.errors import LaunchError, reports_errors
-from config.launcher.home import locked_if_free, server_home
-from config.launcher.postgres import (
-    check_database_url,
-    embedded_cluster,
-    external_database,
-    stop_unused_database,
-)
+from config.launcher.home import server_home
+from config.launcher.postgres import POINTER, embedded_cluster, stop_unused_database
 from config.launcher.processes import signal_and_wait
 from config.launcher.state import (
-    SERVER_LOCK,
-    Address,
-    ServiceRecord,
-    clear_state,
+    UP_LOCK,
+    LauncherRecord,
+    clear_up_record,
     running,
     running_launcher,
 )
 from recollect_client import __version__
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import data_home
+from recollect_client._shared.files import data_home, file_lock
 
 _ANSWER_SECONDS = 10
-
-_PATIENCE_SECONDS = 60
+_STOP_SECONDS = 60
 
 
 def describe_server() -> dict[str, Any]:
+    """Return the server's part of `recollect status`."""
     try:
-        check_database_url()
         return _describe(Path(os.path.realpath(data_home())))
     except LaunchError as error:
         raise RecollectError("unavailable", str(error)) from error
@@ -53,28 +45,26 @@ def _describe(home: Path) -> dict[str, Any]:
         "roles": ["web"] * len(webs) + ["worker"] * len(workers),
         "version": __version__,
         "home": str(home),
-        "database": external_database() or _embedded_database(home),
+        "database": env.database_label() or _embedded_database(home),
     }
-    if not (present := next(iter(webs + workers), None)):
+    if not (server := next(iter(webs + workers), None)):
         if running_launcher(home):
             return status | {"state": "starting"}
         return status | {"state": "stopped", "problem": "`recollect up --detach` starts it."}
-    status |= {"url": present.url, "version": present.release, "model": present.model}
-    status["database"] = present.database or _embedded_database(home)
-    if present.release != __version__:
+    status |= {"url": server.url, "version": server.release, "model": server.model}
+    status["database"] = server.database or _embedded_database(home)
+    if server.release != __version__:
         status["problem"] = f"Version {__version__} is installed. Restart the server to run it."
-    return status | (_health(present) if webs else {})
+    return status | (_health(server) if webs else {})
 
 
 def _embedded_database(home: Path) -> str | None:
-    if not (home / "database.json").exists():
+    if not (home / POINTER).exists():
         return None
     return f"embedded, in {embedded_cluster(home).folder}"
 
 
-def _health(web: ServiceRecord) -> dict[str, Any]:
-    assert web.local_host
-    assert web.port
+def _health(web: LauncherRecord) -> dict[str, Any]:
     code, body = Address(web.local_host, web.port).ask_health(web.url, _ANSWER_SECONDS)
     if code == HTTPStatus.OK:
         health = json.loads(body)
@@ -85,15 +75,16 @@ def _health(web: ServiceRecord) -> dict[str, Any]:
 
 @reports_errors
 def stop(*, autostart: bool = True) -> int:
+    """End the launcher of `recollect up`, or clear up after one that was killed."""
     home = server_home()
     if not autostart:
-        forget_start(home)
+        disable_autostart(home)
     launcher = running_launcher(home)
-    if launcher and not signal_and_wait([launcher], signal.SIGTERM, _PATIENCE_SECONDS):
-        signal_and_wait([launcher], signal.SIGKILL, _PATIENCE_SECONDS)
-    with locked_if_free(home / SERVER_LOCK) as is_free:
+    if launcher and not signal_and_wait([launcher], signal.SIGTERM, _STOP_SECONDS):
+        signal_and_wait([launcher], signal.SIGKILL, _STOP_SECONDS)
+    with file_lock(home / UP_LOCK, blocking=False) as is_free:
         if is_free:
-            clear_state(home)
+            clear_up_record(home)
             stop_unused_database(home)
         elif not launcher:
             raise LaunchError(
@@ -110,10 +101,10 @@ def stop(*, autostart: bool = True) -> int:
 
 
 def _why_nothing_stopped(home: Path) -> str:
-    apart = [f"`recollect {role}`" for role in ("web", "worker") if running(home, role)]
-    if not apart:
+    services = [f"`recollect {role}`" for role in ("web", "worker") if running(home, role)]
+    if not services:
         return "Recollect is not running."
     return (
-        f"Still running: {' and '.join(apart)}. This command stops only `recollect up`, "
+        f"Still running: {' and '.join(services)}. This command stops only `recollect up`, "
         "so use Ctrl-C or your service manager."
     )

@@ -2,38 +2,29 @@
 
 import json
 import logging
+import os
+import signal
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
+from config import env
+from config.launcher import processes
+from config.launcher.address import Address
 from config.launcher.errors import LaunchError
 from config.launcher.home import secret_key, server_home, trim_output
-from config.launcher.postgres import (
-    check_database_url,
-    embedded_cluster,
-    embedded_database,
-    external_database,
-    uses_embedded_database,
-)
-from config.launcher.processes import (
-    Child,
-    StopRequest,
-    Terminal,
-    describe_exit,
-    identify,
-    is_alive,
-    on_stop_signals,
-    stop_children,
-)
-from config.launcher.state import OUTPUT, Address, ServiceRecord, announced
-from config.monitoring.logs import Console, log_to_file_only, start_logging
+from config.launcher.postgres import embedded_cluster, embedded_database
+from config.launcher.processes import describe_exit, is_alive, signal_and_wait
+from config.launcher.state import OUTPUT, LauncherRecord, register_service, register_up
+from config.monitoring.logs import Console, start_logging
 from recollect_client import __version__
 
 _HEALTHY_SECONDS = 120
@@ -49,109 +40,120 @@ class _Stopped(Exception):
     """Somebody asked us to stop."""
 
 
-class Started(NamedTuple):
-    url: str
-    owner: str | None  # Only where a web server runs.
-    model: str
-
-
 @contextmanager
-def supervising(command: str, console: Console) -> Iterator["Supervisor"]:
-    """A request to stop leaves the block, and ends all that was started in it."""
-    stop_request = StopRequest()
-    with on_stop_signals(stop_request), ExitStack() as cleanup:
-        check_database_url()
-        supervisor = Supervisor(stop_request, cleanup, console)
-        start_logging(supervisor.home, command, console)
+def supervising(command: str) -> Iterator["Supervisor"]:
+    """Yield a supervisor for "up", "web" or "worker".
+
+    A request to stop leaves the block, and ends all that was started in it.
+    """
+    stop_request = processes.StopRequest()
+    console = Console.PLAIN if command == "up" else Console.JSON
+    register = register_up if command == "up" else register_service
+    with processes.on_stop_signals(stop_request), ExitStack() as cleanup:
+        env.database_url()  # Report a malformed one before anything is made.
+        home = server_home()
+        start_logging(home, command, console)
         try:
-            yield supervisor
+            record_path = cleanup.enter_context(register(home))
+            yield Supervisor(home, record_path, console, stop_request, cleanup)
         except _Stopped:
             logger.info("Recollect is stopping.")
         except LaunchError as error:
-            log_to_file_only(logger, str(error))  # The command prints it.
+            logger.error("%s", error, extra={"file_only": True})  # The command prints it.
             raise
 
 
+@dataclass
 class Supervisor:
-    """Whatever it starts, it puts on `cleanup`, which undoes the steps in reverse."""
+    """Puts whatever it starts on `cleanup`, which undoes the steps in reverse."""
 
-    def __init__(self, stop_request: StopRequest, cleanup: ExitStack, console: Console) -> None:
-        self._console = console
-        self.home = server_home()
-        self.cleanup = cleanup
-        self._stop_request = stop_request
-        self._terminal = Terminal()
+    home: Path
+    record_path: Path
+    console: Console
+    stop_request: processes.StopRequest
+    cleanup: ExitStack
+
+    def __post_init__(self) -> None:
+        self._terminal = processes.Terminal()
         self._postmaster: psutil.Process | None = None
-        self._services: list[Child] = []
+        self._services: list[_Child] = []
 
-    def start(self, *, web: Address | None, worker: bool) -> Started:
+    def start(self, *, web: Address | None, worker: bool) -> LauncherRecord:
+        """Start the database, migrate it and start the services. Return the record to announce."""
         secret_key()
-        if uses_embedded_database():
+        if not env.database_url():
             self._postmaster = self.cleanup.enter_context(embedded_database(self.home))
         self._check()
-        started = self._prepare(with_owner=web is not None)
+        record = self._prepare("prepare" if web else "migrate")
         self.cleanup.callback(self._stop_services)
         if web:
             with web.listen() as listener:
-                self._services.append(Child("web", self.home, self._console, listener.fileno()))
+                self._services.append(_Child("web", self.home, self.console, listener.fileno()))
         if worker:
-            self._services.append(Child("worker", self.home, self._console))
+            self._services.append(_Child("worker", self.home, self.console))
         if web:
-            self._await_health(web, started.url)
-        presence = ServiceRecord(
-            [service.role for service in self._services],
-            url=started.url,
-            model=started.model,
-            local_host=web.local_host if web else None,
-            port=web.port if web else None,
-            database=external_database(),
-        )
-        self.cleanup.enter_context(announced(self.home, presence))
-        logger.info("Recollect %s has started, for %s.", __version__, started.url)
-        return started
+            self._await_health(web, record.url)
+            record = replace(record, local_host=web.local_host, port=web.port)
+        roles = [service.role for service in self._services]
+        return replace(record, roles=roles, children=self._children())
 
-    def watch(self) -> None:
-        """Watch for a few seconds. Call it in a loop."""
-        trim_output(self.home / OUTPUT)
-        if self._postmaster:
-            trim_output(self._postgres_log)
-        deadline = time.monotonic() + _ROUND_SECONDS
-        while time.monotonic() < deadline:
-            self._check()
-            time.sleep(_RUNNING_POLL_SECONDS)
+    def announce(self, record: LauncherRecord) -> None:
+        """Tell other commands that the services are ready, until they begin to stop."""
+        record.save(self.record_path)
+        self.cleanup.callback(self._update, replace(record, roles=[]))
+        logger.info("Recollect %s has started, for %s.", __version__, record.url)
 
-    def children(self) -> list[str]:
-        """The current ones: the worker replaces its forks now and then."""
+    def watch(self, record: LauncherRecord) -> None:
+        """Watch the processes, until one of them ends or we are asked to stop."""
+        while True:
+            trim_output(self.home / OUTPUT)
+            if self._postmaster:
+                trim_output(self._postgres_log)
+            deadline = time.monotonic() + _ROUND_SECONDS
+            while time.monotonic() < deadline:
+                self._check()
+                time.sleep(_RUNNING_POLL_SECONDS)
+            if self._children() != record.children:  # The worker replaces its forks now and then.
+                record = self._update(record)
+
+    def _update(self, record: LauncherRecord) -> LauncherRecord:
+        """Save a record with the present children. Return it unchanged if that fails."""
+        current = replace(record, children=self._children())
+        try:
+            current.save(self.record_path)
+        except OSError:  # A full disk is no reason to stop answering.
+            return record
+        return current
+
+    def _children(self) -> list[str]:
         identities = []
         for service in self._services:
             for process in service.family():
                 with suppress(psutil.NoSuchProcess):
-                    identities.append(identify(process))
+                    identities.append(processes.identify(process))
         return identities
 
     @cached_property
     def _postgres_log(self) -> Path:
         return embedded_cluster(self.home).log
 
-    def _prepare(self, *, with_owner: bool) -> Started:
-        """Migrate and make the owner, in a child: it can be interrupted, and we stay small."""
+    def _prepare(self, role: str) -> LauncherRecord:
+        """Migrate in a child, which can be interrupted and keeps Django out of this process."""
         with tempfile.TemporaryFile(dir=self.home) as file:
-            child = Child(
-                "prepare" if with_owner else "migrate", self.home, self._console, file.fileno()
-            )
+            child = _Child(role, self.home, self.console, file.fileno())
             try:
                 self._wait_for(child.has_ended)
             finally:
                 status = child.finish()
             if status != 0:
                 raise LaunchError(
-                    f"The {child.description} {describe_exit(status)}. Its output is above."
+                    f"The database migration {describe_exit(status)}. Its output is above."
                 )
             file.seek(0)
             report = json.load(file)
         if "error" in report:
             raise LaunchError(report["error"])
-        return Started(**report)
+        return LauncherRecord(**report, database=env.database_label())
 
     def _await_health(self, address: Address, url: str) -> None:
         deadline = time.monotonic() + _HEALTHY_SECONDS
@@ -175,7 +177,7 @@ class Supervisor:
         self._check()
 
     def _check(self) -> None:
-        if self._stop_request or self._terminal.has_hung_up():
+        if self.stop_request or self._terminal.has_hung_up():
             raise _Stopped
         if self._has_lost_database():
             raise LaunchError(
@@ -184,8 +186,9 @@ class Supervisor:
             )
         for service in self._services:
             if service.has_ended():
+                name = "web server" if service.role == "web" else service.role
                 raise LaunchError(
-                    f"The {service.description} {describe_exit(service.finish())}, so Recollect "
+                    f"The {name} {describe_exit(service.finish())}, so Recollect "
                     "has stopped. See its output above, then start it again."
                 )
 
@@ -194,4 +197,42 @@ class Supervisor:
 
     def _stop_services(self) -> None:
         # Without a database there is no work that they could finish.
-        stop_children(self._services, 0 if self._has_lost_database() else _GRACE_SECONDS)
+        grace = 0 if self._has_lost_database() else _GRACE_SECONDS
+        signal_and_wait([service.process for service in self._services], signal.SIGTERM, grace)
+        for service in self._services:
+            service.finish()
+
+
+class _Child:
+    """Runs one role of `config.launcher.child`.
+
+    It leads a process group of its own. Ctrl-C thus reaches only the launcher, which stops things
+    in order, and forks can be found after their parent has died. The child is not collected until
+    `finish`, which keeps the group's id from being handed out again.
+    """
+
+    def __init__(self, role: str, home: Path, console: Console, *fds: int) -> None:
+        self.role = role
+        self._popen = subprocess.Popen(
+            processes.python_command("config.launcher.child", console, role, *map(str, fds)),
+            stdin=subprocess.PIPE,
+            env=env.for_child(role, home),
+            pass_fds=fds,
+            start_new_session=True,
+        )
+        self.process = psutil.Process(self._popen.pid)
+
+    def has_ended(self) -> bool:
+        return not is_alive(self.process)
+
+    def family(self) -> list[psutil.Process]:
+        return processes.group_members(self._popen.pid)
+
+    def finish(self) -> int:
+        """Kill what remains of the group, and return the child's exit status."""
+        if self._popen.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies remain.
+                os.killpg(self._popen.pid, signal.SIGKILL)
+            signal_and_wait(self.family(), signal.SIGKILL, seconds=10)
+            self._popen.communicate()
+        return self._popen.wait()

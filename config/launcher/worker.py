@@ -1,14 +1,17 @@
-"""The worker: django-q2's cluster, with a guard that gets over killed forks and lost databases."""
+"""The worker: django-q2's cluster, made to recover from killed forks and database outages."""
 
 import logging
+import multiprocessing
 import os
+import signal
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
-from django.core.management import call_command
-from django.db import Error, connections
-from django_q import cluster
+from django_q.brokers.orm import ORM
+from django_q.cluster import Sentinel
 from django_q.conf import Conf
 from django_q.queues import Queue
 from django_q.tasks import async_task
@@ -19,42 +22,57 @@ _NICENESS = 10
 logger = logging.getLogger(__name__)
 
 
-class _Guard(cluster.Sentinel):  # type: ignore[misc]
-    def spawn_pusher(self) -> BaseProcess:
-        """That is at start, and after the database has failed. Both may have stranded work."""
-        # Django-q2 itself would hand out the jobs that were under way only after ten minutes.
-        with suppress(Error):
-            async_task("memory.tasks.sweep")
-        connections.close_all()
-        pusher: BaseProcess = super().spawn_pusher()
-        return pusher
+def work() -> None:
+    """Run jobs until SIGTERM. This stands in for `qcluster`, which takes no other sentinel."""
+    _lower_priority()
+    context = multiprocessing.get_context("fork")
+    stop, started = context.Event(), context.Event()
+    sentinel = context.Process(target=lambda: _Sentinel(stop, started, uuid4(), _SweepingBroker()))
+    sentinel.start()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    sentinel.join()
 
+
+def _lower_priority() -> None:
+    """Let the web server run first, because a prompt waits for its recall."""
+    os.nice(_NICENESS)
+    # Linux may share the processors out among sessions first, and the worker has its own.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
+class _SweepingBroker(ORM):  # type: ignore[misc]
+    """Queues a sweep when a process first fetches jobs: at start, and after the database failed.
+
+    Both may have stranded jobs, which django-q2 would hand out again only after ten minutes.
+    """
+
+    _has_swept = False
+
+    def dequeue(self) -> Any:
+        if not self._has_swept:
+            async_task("memory.tasks.sweep")
+            self._has_swept = True
+        return super().dequeue()
+
+
+class _Sentinel(Sentinel):  # type: ignore[misc]
     def reincarnate(self, process: BaseProcess) -> None:
+        """Replace a fork that has ended. If a signal killed it, replace all forks and queues.
+
+        An idle fork holds its queue's lock, for which the others would then wait for ever.
+        No signal or setting of django-q2 tells of a fork's death, hence this override.
+        """
         forks = [*self.pool, self.monitor, self.pusher]
         if process not in forks:
             return
         if (process.exitcode or 0) >= 0:
             super().reincarnate(process)
             return
-        # An idle fork holds its queue's lock, for which the others would now wait for ever.
         logger.error("A process of the worker was killed, so all of them start again.")
         for fork in forks:
             fork.kill()
             fork.join()
         self.task_queue, self.result_queue = Queue(maxsize=Conf.QUEUE_LIMIT), Queue()
         self.spawn_cluster()
-
-
-def work() -> None:
-    _give_way()
-    # Django-q2 has no setting for its guard.
-    cluster.Sentinel = _Guard
-    call_command("qcluster")
-
-
-def _give_way() -> None:
-    """A prompt waits for its recall, so that comes before any job."""
-    os.nice(_NICENESS)
-    # Linux may share the processors out among sessions first, and the worker has its own.
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(_NICENESS))

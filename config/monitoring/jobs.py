@@ -3,37 +3,39 @@
 import logging
 import sys
 import time
-from importlib import import_module
 from typing import Any
 
+from django_q import worker
 from django_q.signals import post_execute_in_worker, pre_enqueue, pre_execute
 
-from config.monitoring.logs import Trace, current_request_id, current_trace, describe
+from config.monitoring.logs import Trace, current_request_id, current_trace, describe_error
 
 logger = logging.getLogger(__name__)
 
 
 def pass_on_request_ids() -> None:
-    pre_enqueue.connect(_stamp)
+    """Store the current request's id in each job that is queued."""
+    pre_enqueue.connect(_add_request_id)
 
 
 def log_jobs() -> None:
-    """Call this before the worker forks."""
-    watcher = _Watcher()
-    pre_execute.connect(watcher.begin, weak=False)
-    post_execute_in_worker.connect(watcher.end, weak=False)
-    # The only hook that sees the exception itself. Its setting would need an installed plugin.
-    vars(import_module("django_q.worker"))["error_reporter"] = watcher
-    # django-q2's own line for a failure has the exception's message.
+    """Log the outcome of each job. Call this before the worker forks."""
+    job_logger = _JobLogger()
+    pre_execute.connect(job_logger.begin, weak=False)
+    post_execute_in_worker.connect(job_logger.end, weak=False)
+    # The signals carry only the exception's text. An error reporter sees the exception itself, but
+    # django-q2's setting finds reporters only among the entry points of installed packages.
+    worker.error_reporter = job_logger
+    # Ours replaces django-q2's own line for a failure.
     logging.getLogger("django-q").addFilter(lambda record: record.funcName != "monitor")
 
 
-def _stamp(task: dict[str, Any], **_: Any) -> None:
+def _add_request_id(task: dict[str, Any], **_: Any) -> None:
     task["request_id"] = current_request_id()
 
 
-class _Watcher:
-    """Each fork runs one job at a time."""
+class _JobLogger:
+    """Holds the state of one job, since each fork runs one at a time."""
 
     def __init__(self) -> None:
         self._began = 0.0
@@ -59,5 +61,5 @@ class _Watcher:
         current_trace.set(None)
         if error:
             # The result is stored, where no erasure would find the text that it quotes.
-            failure = describe(error)
+            failure = describe_error(error)
             task["result"] = "\n  ".join([failure["type"], *failure["frames"]])

@@ -1,10 +1,7 @@
-"""Where a server process's log goes: a rotating file that they all share, and stderr.
+"""A server process's log, which goes to stderr and to a rotating file that all processes share.
 
-Log records as lines. What a library wrote is left out unless it is known to be harmless.
-
-Describes an exception without its message, which may quote a prompt, a row or a key.
-
-The request or job that the current code works for.
+It must hold no user's text, because erasure cannot reach it. So exceptions are described without
+their messages, and what a library wrote is left out unless it is known to be harmless.
 """
 
 import io
@@ -23,16 +20,13 @@ from typing import Any
 from concurrent_log_handler import ConcurrentRotatingFileHandler
 from pythonjsonlogger.json import JsonFormatter
 
-from config.launcher.errors import LaunchError
+from config import env
 from recollect_client._shared.redaction.scrubbing import scrub_and_clip
-from recollect_client._shared.terminal import LEVELS, SERVER_LOG, entry_text
+from recollect_client._shared.terminal import SERVER_LOG, entry_text
 
 _FILE_BYTES = 10 * 1024 * 1024
 _OLDER_FILES = 4
-
-logger = logging.getLogger(__name__)
-
-OWN_LOGGERS = ("brains", "config", "coordination", "memory", "runners", "skills", "tools")
+_OWN_LOGGERS = ("brains", "config", "coordination", "memory", "runners", "skills", "tools")
 # These speak of processes and connections only.
 _HARMLESS_LOGGERS = ("django-q", "psycopg.pool", "uvicorn.error")
 _REWORDED = {
@@ -49,14 +43,36 @@ _MOST_CAUSES = 4
 # Of PostgreSQL's errors, these tell of connections, resources and the operator's own doings.
 _OPERATIONAL_CLASSES = ("08", "28", "53", "57", "58")
 
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Trace:
+    """The request or job that the current code works for."""
+
+    request_id: str | None
+    # Both are names from the code, never text from the request.
+    route: str | None = None
+    operation: str | None = None
+
+
+current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def current_request_id() -> str | None:
+    trace = current_trace.get()
+    return trace.request_id if trace else None
+
 
 class Console(StrEnum):
+    """What goes to stderr."""
+
     JSON = "json"  # Every line, for a container engine or a service manager to collect.
-    CALM = "calm"  # Only problems, for a person.
+    PLAIN = "plain"  # Only problems, for a person.
 
 
 def start_logging(home: Path, process: str, console: Console) -> None:
-    level, as_json = _level(), JsonLines(process)
+    level, as_json = env.log_level(), _JsonFormatter(process)
     path = home.joinpath(*SERVER_LOG)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     file = ConcurrentRotatingFileHandler(
@@ -64,27 +80,23 @@ def start_logging(home: Path, process: str, console: Console) -> None:
     )
     file.setFormatter(as_json)
     stderr = logging.StreamHandler()
-    stderr.setFormatter(as_json if console is Console.JSON else Readable())
+    stderr.setFormatter(as_json if console is Console.JSON else PlainFormatter())
     stderr.addFilter(lambda record: not hasattr(record, "file_only"))
-    if console is Console.CALM:
+    if console is Console.PLAIN:
         stderr.setLevel(logging.WARNING)
     # At INFO, libraries name the addresses that they call.
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[file, stderr], force=True)
-    for name in OWN_LOGGERS:
+    for name in _OWN_LOGGERS:
         logging.getLogger(name).setLevel(level)
-    # A refused request is the caller's news, not the operator's.
+    # A refused request is the caller's problem, not the operator's.
     for name in ("django.request", "huggingface_hub"):
         logging.getLogger(name).setLevel(logging.ERROR)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # On a full disk it would print each record's arguments.
 
 
-def log_to_file_only(source: logging.Logger, problem: str) -> None:
-    source.error("%s", problem, extra={"file_only": True})
-
-
 def log_stray_output() -> None:
-    """Python, threads and forks print an uncaught exception's message straight to stderr."""
+    """Log uncaught exceptions, whose messages Python, threads and forks would print to stderr."""
     sys.stderr = _StrayOutput()
     sys.excepthook = lambda kind, error, traceback: _log_crash(error)
 
@@ -108,14 +120,7 @@ def _log_crash(error: BaseException) -> None:
     logger.error("A process or thread ended with an error.", exc_info=error)
 
 
-def _level() -> int:
-    name = os.environ.get("RECOLLECT_LOG_LEVEL", "").strip().lower() or "info"
-    if name not in LEVELS:
-        raise LaunchError(f"RECOLLECT_LOG_LEVEL is {name!r}. Set it to one of {', '.join(LEVELS)}.")
-    return logging.getLevelNamesMapping()[name.upper()]
-
-
-class JsonLines(JsonFormatter):
+class _JsonFormatter(JsonFormatter):
     def __init__(self, process: str) -> None:
         super().__init__()
         self._process = process
@@ -128,13 +133,13 @@ class JsonLines(JsonFormatter):
         return str(record.__dict__["json_line"])
 
 
-class Readable(Formatter):
+class PlainFormatter(Formatter):
     def format(self, record: LogRecord) -> str:
         return entry_text(_entry(record))
 
 
 def _entry(record: LogRecord) -> dict[str, Any]:
-    is_own = record.name.partition(".")[0] in OWN_LOGGERS
+    is_own = record.name.partition(".")[0] in _OWN_LOGGERS
     entry = {
         "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname.lower(),
@@ -145,7 +150,7 @@ def _entry(record: LogRecord) -> dict[str, Any]:
         entry["request_id"] = request_id
     details = dict(getattr(record, "fields", {})) if is_own else {}
     if record.exc_info and record.exc_info[1]:
-        details["error"] = describe(record.exc_info[1])
+        details["error"] = describe_error(record.exc_info[1])
     return entry | details
 
 
@@ -161,11 +166,12 @@ def _foreign_message(record: LogRecord) -> str:
         return f"A library reported a problem, in {record.filename} at line {record.lineno}."
     message = record.msg
     if isinstance(record.args, tuple) and record.args:
-        message %= tuple(summarize(a) if isinstance(a, BaseException) else a for a in record.args)
+        message %= tuple(_summarise(a) if isinstance(a, BaseException) else a for a in record.args)
     return scrub_and_clip(message.strip().partition("\n")[0], _MESSAGE_CHARACTERS)
 
 
-def describe(error: BaseException, causes: int = _MOST_CAUSES) -> dict[str, Any]:
+def describe_error(error: BaseException, causes: int = _MOST_CAUSES) -> dict[str, Any]:
+    """Return an exception's type, frames and causes, but not its message."""
     frames = [
         f"{frame.f_globals.get('__name__')}:{line} in {frame.f_code.co_name}"
         for frame, line in walk_tb(error.__traceback__)
@@ -174,11 +180,11 @@ def describe(error: BaseException, causes: int = _MOST_CAUSES) -> dict[str, Any]
     if detail := _detail(error):
         description["detail"] = detail
     if causes and (cause := _cause(error)):
-        description["cause"] = describe(cause, causes - 1)
+        description["cause"] = describe_error(cause, causes - 1)
     return description
 
 
-def summarize(error: BaseException) -> str:
+def _summarise(error: BaseException) -> str:
     return ": ".join(filter(None, [_name(error), _detail(error)]))
 
 
@@ -193,13 +199,13 @@ def _cause(error: BaseException) -> BaseException | None:
 
 
 def _detail(error: BaseException) -> str | None:
+    """Return the part of an error that cannot quote a user's text, if it has one."""
     if isinstance(error, OSError):
-        return (
-            os.strerror(error.errno) if isinstance(error.errno, int) and error.errno > 0 else None
-        )
+        number = error.errno
+        return os.strerror(number) if isinstance(number, int) and number > 0 else None
     if not type(error).__module__.startswith("psycopg"):
         return None
-    import psycopg
+    import psycopg  # Only now, to keep it out of the launcher.
 
     if not isinstance(error, psycopg.Error):
         return None
@@ -208,19 +214,3 @@ def _detail(error: BaseException) -> str | None:
     ):
         return str(error).partition("\n")[0]
     return " ".join(filter(None, [error.sqlstate, error.diag.constraint_name]))
-
-
-@dataclass
-class Trace:
-    request_id: str | None
-    # Both are names from the code, never text from the request.
-    route: str | None = None
-    operation: str | None = None
-
-
-current_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
-
-
-def current_request_id() -> str | None:
-    trace = current_trace.get()
-    return trace.request_id if trace else None

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Those of requests are this process's, and those of jobs the database's."""
+"""Prometheus metrics. Requests are counted by each process, and jobs in the database."""
 
 import hmac
 from collections.abc import Iterator
@@ -62,13 +62,13 @@ def metrics(request: HttpRequest) -> HttpResponse:
 class _Installation(Collector):
     def collect(self) -> Iterator[Gauge]:
         try:
-            of_jobs = list(_job_gauges())
+            job_gauges = list(_job_gauges())
         except DatabaseError:
-            of_jobs = []
-        yield Gauge("recollect_database_up", "Whether the database answers.", bool(of_jobs))
+            job_gauges = []
+        yield Gauge("recollect_database_up", "Whether the database answers.", bool(job_gauges))
         is_ready = embedding.current() is not None
         yield Gauge("recollect_semantic_ready", "Whether the embedding model is ready.", is_ready)
-        yield from of_jobs
+        yield from job_gauges
 
 
 def _job_gauges() -> Iterator[Gauge]:

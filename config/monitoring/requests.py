@@ -1,10 +1,4 @@
-"""Gives each request an id, a line in the log and a place in the metrics.
-
-This wraps the whole application, so it also sees what is refused before Django. It writes once
-the answer is sent, so that no caller waits for the log.
-
-Names a request by its route's pattern: the path itself may hold an invitation or a title.
-"""
+"""Gives each request an id, a line in the log and a place in the metrics."""
 
 import json
 import logging
@@ -27,19 +21,22 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[..., Awaitable[None]]
+GetResponse = Callable[[HttpRequest], HttpResponseBase]
 
-_SANE_ID = re.compile(rb"[\w.:-]{1,128}")
+_VALID_ID = re.compile(rb"[\w.:-]{1,128}")
 _ADDRESS = re.compile(r"[0-9a-fA-F.:]{2,45}")  # A proxy may forward any text as one.
 _CALLER_LEFT = 499  # As nginx has it.
+_OPERATION_NAMES = frozenset(operation.name for operation in OPERATIONS)
 
 logger = logging.getLogger(__name__)
 
-_NAMES = frozenset(operation.name for operation in OPERATIONS)
-
-GetResponse = Callable[[HttpRequest], HttpResponseBase]
-
 
 def observed(application: Application) -> Application:
+    """Wrap an ASGI application, so that even what is refused before Django is recorded.
+
+    The line is written once the answer is sent, so that no caller waits for the log.
+    """
+
     async def observe(scope: Message, receive: Receive, send: Send) -> None:
         began, status, request_id = time.perf_counter(), None, _request_id(scope)
         trace = Trace(request_id.decode())
@@ -65,7 +62,7 @@ def observed(application: Application) -> Application:
 
 def _request_id(scope: Message) -> bytes:
     given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
-    return given if _SANE_ID.fullmatch(given) else secrets.token_hex(8).encode()
+    return given if _VALID_ID.fullmatch(given) else secrets.token_hex(8).encode()
 
 
 def _record(scope: Message, trace: Trace, status: int, seconds: float) -> None:
@@ -85,27 +82,36 @@ def _record(scope: Message, trace: Trace, status: int, seconds: float) -> None:
 
 
 def name_request(get_response: GetResponse) -> GetResponse:
+    """Name the request's trace by its route's pattern. The path may hold a secret or a title."""
+
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if not (trace := current_trace.get()):
             return get_response(request)
-        message = _mcp_message(request)
-        response = get_response(request)
-        if match := request.resolver_match:
-            trace.route = f"/{match.route.removeprefix('^')}"
-            name = f"{match.kwargs.get('family')}.{match.kwargs.get('verb')}"
-            if message and response.status_code == 200:  # So it has passed the view's checks.
-                with suppress(ValueError, LookupError, TypeError):
-                    name = str(json.loads(message)["params"]["name"])
-            trace.operation = name if name in _NAMES else None
-        elif request.path.startswith("/static/"):
-            trace.route = "/static/"
-        return response
+        message, is_accepted = _mcp_message(request), False
+        try:
+            response = get_response(request)
+            is_accepted = response.status_code == 200  # So a message has passed the view's checks.
+            return response
+        finally:  # Also if the caller has left.
+            _name_trace(trace, request, message if is_accepted else None)
 
     return middleware
 
 
+def _name_trace(trace: Trace, request: HttpRequest, mcp_message: bytes | None) -> None:
+    if match := request.resolver_match:
+        trace.route = f"/{match.route.removeprefix('^')}"
+        name = f"{match.kwargs.get('family')}.{match.kwargs.get('verb')}"
+        if mcp_message:
+            with suppress(ValueError, LookupError, TypeError):
+                name = str(json.loads(mcp_message)["params"]["name"])
+        trace.operation = name if name in _OPERATION_NAMES else None
+    elif request.path.startswith("/static/"):
+        trace.route = "/static/"
+
+
 def _mcp_message(request: HttpRequest) -> bytes | None:
-    """Taken ahead of the view, which uses up the stream."""
+    """Return the body of an MCP request. Call it ahead of the view, which uses up the stream."""
     if request.method == "POST" and request.path.endswith("/mcp/agent"):
         with suppress(RequestDataTooBig, ValueError):  # The view refuses it in its own words.
             return request.body

@@ -1,3 +1,5 @@
+"""What the backup, ledger and restore commands share."""
+
 import re
 from argparse import ArgumentParser
 from pathlib import Path
@@ -7,14 +9,13 @@ from django.core.management.base import BaseCommand
 from django.db import Error, connection
 
 from config.backups import database
-from config.backups.archive import cause_of
 from config.backups.commands import add_arguments
-from config.launcher.errors import LaunchError
+from config.launcher.errors import LaunchError, first_line
 from config.launcher.postgres import check_database
 
 
 class BackupCommand(BaseCommand):
-    """What `recollect NAME` runs, once the database is there."""
+    """Runs `recollect NAME`, and reports a failure of the database in one line."""
 
     name: str
     requires_system_checks = []
@@ -28,12 +29,12 @@ class BackupCommand(BaseCommand):
             super().execute(*args, **options)
         except Error as error:
             raise LaunchError(
-                f"The database failed: {cause_of(error)}. Check that it runs, and try again."
+                f"The database failed: {first_line(error)}. Check that it runs, and try again."
             ) from error
 
 
 def require_data() -> None:
-    """An empty backup or ledger would pass for a good one until the day that it is needed."""
+    """Refuse an empty database, whose backup or ledger would pass for a good one."""
     database.refuse_newer_database()
     if not database.applied_migrations():
         raise LaunchError(
@@ -42,7 +43,7 @@ def require_data() -> None:
 
 
 def require_replaceable(path: Path, *, beginning: bytes, kind: str) -> None:
-    """A slip of the hand must not cost another file. A device is never replaced either."""
+    """Refuse to overwrite anything but an empty file, or one whose start matches `beginning`."""
     if not path.exists():
         return
     if path.is_file():

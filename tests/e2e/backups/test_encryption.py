@@ -4,7 +4,7 @@ import zipfile
 import pytest
 from django.conf import settings
 
-from config.backups.archive import VARIABLE
+from config.env import BACKUP_PASSPHRASE
 from config.installation.keys import check_secret_key
 from config.launcher.errors import LaunchError
 from tests.e2e.backups.test_restoring import rewritten, run
@@ -16,7 +16,7 @@ TEXT = "The kestrel queue drains at noon."
 def encrypted(manager, tmp_path, monkeypatch):
     check_secret_key()
     manager.api("memory.contribute", text=TEXT)
-    monkeypatch.setenv(VARIABLE, "a long crème passphrase")
+    monkeypatch.setenv(BACKUP_PASSPHRASE, "a long crème passphrase")
     run("backup", "--encrypt", tmp_path / "one.backup")
     return tmp_path / "one.backup"
 
@@ -34,13 +34,13 @@ def test_each_refusal_names_its_cause(encrypted, monkeypatch):
     cut_short = rewritten(encrypted, "tables/memory_claim.tsv", lambda old: b"")
     with pytest.raises(LaunchError, match="damaged"):
         run("restore", cut_short, "--yes")
-    monkeypatch.setenv(VARIABLE, "short")
+    monkeypatch.setenv(BACKUP_PASSPHRASE, "short")
     with pytest.raises(LaunchError, match="passphrase does not open"):
         run("restore", encrypted, "--yes")
     with pytest.raises(LaunchError, match="at least 12"):
         run("backup", encrypted)
-    monkeypatch.delenv(VARIABLE)
-    with pytest.raises(LaunchError, match=f"Set {VARIABLE}"):
+    monkeypatch.delenv(BACKUP_PASSPHRASE)
+    with pytest.raises(LaunchError, match=f"Set {BACKUP_PASSPHRASE}"):
         run("restore", encrypted, "--yes")
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from config.launcher.postgres import embedded_cluster
 from config.launcher.processes import identify, is_alive
-from config.launcher.state import ServerState
+from config.launcher.state import UP_RECORD, LauncherRecord
 from tests.support.server import RunningServer
 
 
@@ -53,7 +53,8 @@ def test_stop_is_content_when_nothing_runs(server):
 
 def test_stop_ends_what_a_killed_launcher_left(server, bystander):
     server.home.mkdir()
-    ServerState(f"{bystander.pid} 0.00", children=[identify(bystander)]).save(server.home)
+    record = LauncherRecord(f"{bystander.pid} 0.00", children=[identify(bystander)])
+    record.save(server.home / UP_RECORD)
     server.run("stop")
     assert not is_alive(bystander)
 
@@ -61,6 +62,6 @@ def test_stop_ends_what_a_killed_launcher_left(server, bystander):
 def test_stop_spares_a_process_that_only_has_a_recorded_id(server, bystander):
     server.home.mkdir()
     earlier = identify(psutil.Process()).replace(str(psutil.Process().pid), str(bystander.pid), 1)
-    ServerState(earlier, children=[earlier]).save(server.home)
+    LauncherRecord(earlier, children=[earlier]).save(server.home / UP_RECORD)
     assert server.run("stop").returncode == 0
     assert is_alive(bystander)

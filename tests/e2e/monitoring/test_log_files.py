@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from config.launcher.home import open_private, trim_output
+from config.launcher.home import open_output, trim_output
 
 MEGABYTE = 1024 * 1024
 
@@ -49,7 +49,7 @@ fail()
 
 def test_output_is_trimmed_under_its_writer(tmp_path):
     path = tmp_path / "server.log"
-    with open_private(path) as writer:
+    with open_output(path) as writer:
         writer.write(b"x" * 6 * MEGABYTE + b"last")
         writer.flush()
         trim_output(path)

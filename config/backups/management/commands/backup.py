@@ -1,7 +1,7 @@
-import os
 from pathlib import Path
 from typing import Any
 
+from config import env
 from config.backups import archive, database, saving
 from config.backups.commands import SUMMARIES
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
@@ -21,7 +21,7 @@ class Command(BackupCommand):
         if path.is_dir() or (file or "").endswith("/"):
             path /= saving.dated_name("recollect")
         require_replaceable(path, beginning=_BEGINNING, kind="backup")
-        wanted = encrypt or os.environ.get(archive.VARIABLE)
+        wanted = encrypt or env.backup_passphrase()
         passphrase = archive.new_passphrase() if wanted else ""
         with database.schema_lock(shared=True):
             require_data()

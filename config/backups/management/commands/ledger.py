@@ -4,8 +4,8 @@ from typing import Any
 from django.db import transaction
 
 from config.backups import database
-from config.backups.archive import written_whole
 from config.backups.commands import SUMMARIES
+from config.backups.files import open_to_write
 from config.backups.ledger import Ledger, as_text, current_ledger, read_ledger
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
 from config.launcher.errors import LaunchError
@@ -31,21 +31,22 @@ class Command(BackupCommand):
         path = Path(str(file))
         require_replaceable(path, beginning=_BEGINNING, kind="ledger")
         _refuse_to_lose_erasures(path, ledger)
-        with written_whole(path.resolve()) as target:
+        with open_to_write(path.resolve()) as target:
             target.write(as_text(ledger).encode())
         self.stdout.write(f"Wrote {path}. Erasures: {len(ledger.erasures)}.")
 
 
 def _refuse_to_lose_erasures(path: Path, ledger: Ledger) -> None:
-    """After a lost disk that file is their only record, and a scheduled run would wipe it."""
-    if not path.exists():
-        return
+    """Refuse to replace a ledger that holds erasures which the database lacks.
+
+    After a lost disk that file is their only record, and a scheduled run would wipe it.
+    """
     try:
         earlier = read_ledger(path)
-    except LaunchError:
+    except LaunchError:  # It is missing or damaged.
         return
-    kept = {(entry.brain_key, entry.created_at) for entry in ledger.erasures}
-    if lost := {(entry.brain_key, entry.created_at) for entry in earlier.erasures} - kept:
+    kept = {entry.identity for entry in ledger.erasures}
+    if lost := {entry.identity for entry in earlier.erasures} - kept:
         raise LaunchError(
             f"{path} holds erasures that this database lacks: {len(lost)}. Keep it for "
             "`recollect restore --ledger`, and choose another name."

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import connection
 
+from config import env
 from config.backups import database, restoring
 from config.backups.archive import reading
 from config.backups.commands import SUMMARIES
@@ -12,7 +13,6 @@ from config.backups.ledger import read_ledger
 from config.backups.management.base import BackupCommand
 from config.launcher.errors import LaunchError
 from config.launcher.home import server_home
-from config.launcher.postgres import uses_embedded_database
 
 
 class Command(BackupCommand):
@@ -25,7 +25,7 @@ class Command(BackupCommand):
             restoring.check(backup, ledgers)
             which = f"the backup of {backup.manifest.created_at:%Y-%m-%d %H:%M} UTC"
             if not yes and database.applied_migrations():
-                _confirm(f"This replaces all data in {_place()} with {which}.")
+                _confirm(f"This replaces all data in {_database_name()} with {which}.")
             self.stdout.write(f"Restoring {which}. A running server waits until that is done.")
             self.stdout.flush()
             outcome = restoring.restore(backup, ledgers)
@@ -39,8 +39,8 @@ class Command(BackupCommand):
             self.stderr.write(f"Warning: {warning}")
 
 
-def _place() -> str:
-    if uses_embedded_database():
+def _database_name() -> str:
+    if not env.database_url():
         return str(server_home())
     return "the database {NAME} on {HOST}".format_map(connection.settings_dict)
 
