@@ -1,15 +1,15 @@
-"""Which migrations a database has had, which tables they made, and applying the rest.
+"""The SQL behind backups and upgrades: locks, migrations, and moving whole tables out and in.
 
-Moving whole tables out of PostgreSQL and into it.
-
-Not by pg_dump: it must match the server's version, and what it writes cannot be loaded in the
+pg_dump is not used: it must match the server's version, and what it writes cannot be loaded in the
 transaction that goes on to migrate and to erase.
 """
 
+import threading
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psycopg
 from django.apps import apps
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import Error, connection, transaction
@@ -22,8 +22,12 @@ from config.launcher.errors import LaunchError
 _LOCK = "hashtextextended('schema', 0)"
 # Of the tables that SQL makes, which no model describes.
 _OWN_PREFIX = "recollect_"
-
 _AMONG = "= ANY(SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)"
+_POLL_SECONDS = 0.2  # Two polls take less than the second after which a deadlock is declared.
+_BLOCKERS = (
+    "SELECT pid FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids(%s)) "
+    "AND backend_type = 'client backend'"
+)
 
 
 def run(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -38,7 +42,7 @@ def quoted(*names: str) -> str:
 
 @contextmanager
 def schema_lock(*, shared: bool = False) -> Iterator[None]:
-    """Migrating and restoring wait for each other, and for backups, on any machine."""
+    """Hold the lock that keeps migrations, restores and backups apart, on any machine."""
     mode = "_shared" if shared else ""
     run(f"SELECT pg_advisory_lock{mode}({_LOCK})")
     try:
@@ -48,8 +52,45 @@ def schema_lock(*, shared: bool = False) -> Iterator[None]:
             run(f"SELECT pg_advisory_unlock{mode}({_LOCK})")
 
 
+def lock(tables: Sequence[str]) -> None:
+    run(f"LOCK {quoted(*tables)} IN ACCESS EXCLUSIVE MODE")
+
+
+@contextmanager
+def terminate_blockers() -> Iterator[None]:
+    """End the database sessions that keep ours waiting, for the length of the block.
+
+    A restore locks every table, so they could only deadlock, and what they were writing is about
+    to be replaced.
+    """
+    [(ours,)] = run("SELECT pg_backend_pid()")
+    done = threading.Event()
+    with (
+        connection.wrap_database_errors,
+        psycopg.connect(**connection.get_connection_params(), autocommit=True) as other,
+    ):
+
+        def watch() -> None:
+            before: set[int] = set()
+            while not done.wait(_POLL_SECONDS):
+                # We may not end another role's session, and then wait for it.
+                with suppress(psycopg.Error):
+                    blockers = {pid for (pid,) in other.execute(_BLOCKERS, [ours])}
+                    for pid in blockers & before:
+                        other.execute("SELECT pg_terminate_backend(%s)", [pid])
+                    before = blockers
+
+        watcher = threading.Thread(target=watch, name="terminate-blockers", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+
 def allow_bulk_work() -> None:
-    """Until the transaction ends. Connections are tuned for short lookups."""
+    """Lift the limits that suit short lookups, until the transaction ends."""
     run("SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0")
     run("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
 
@@ -58,14 +99,14 @@ def applied_migrations() -> set[str]:
     return {".".join(key) for key in MigrationRecorder(connection).applied_migrations()}
 
 
-def unknown_among(migrations: Collection[str]) -> list[str]:
+def unknown_migrations(migrations: Collection[str]) -> list[str]:
     on_disk = MigrationLoader(None).disk_migrations
     replaced = [key for migration in on_disk.values() for key in migration.replaces]
     return sorted(set(migrations) - {".".join(key) for key in (*on_disk, *replaced)})
 
 
 def refuse_newer_database() -> None:
-    if unknown := unknown_among(applied_migrations()):
+    if unknown := unknown_migrations(applied_migrations()):
         raise LaunchError(
             f"The database is newer than this Recollect: it has had the migration {unknown[0]}, "
             "which this version lacks. Nothing was changed. Upgrade Recollect, or restore an "
@@ -80,7 +121,10 @@ def has_pending_migrations() -> bool:
 
 @transaction.atomic
 def apply_migrations(only: Collection[str] | None = None) -> None:
-    """All or none of them, so that the version before can still use what a failure leaves."""
+    """Apply the pending migrations, or `only` those named.
+
+    All or none are applied, so that the version before can still use what a failure leaves.
+    """
     allow_bulk_work()
     executor = MigrationExecutor(connection, lambda *_: check_constraints_now())
     targets = executor.loader.graph.leaf_nodes()
@@ -93,12 +137,12 @@ def apply_migrations(only: Collection[str] | None = None) -> None:
 
 
 def check_constraints_now() -> None:
-    """PostgreSQL alters no table while checks of its rows wait for the commit."""
+    """Run the deferred checks. PostgreSQL alters no table while any wait for the commit."""
     run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
 
 def own_tables() -> list[str]:
-    """Those of the applied migrations. Whatever else shares the database is left alone."""
+    """Return the tables of the applied migrations, and none that others keep in the database."""
     loader = MigrationLoader(connection)
     nodes = [key for key in loader.applied_migrations if key in loader.graph.nodes]
     models = loader.project_state(nodes).apps.get_models(include_auto_created=True)
@@ -117,28 +161,39 @@ def columns_of(table: str) -> list[str]:
 
 
 def read_rows(table: str, columns: Sequence[str]) -> Generator[memoryview, None, None]:
-    statement = f"COPY {quoted(table)} ({quoted(*columns)}) TO STDOUT"
-    with (
-        connection.wrap_database_errors,
-        connection.connection.cursor() as cursor,
-        cursor.copy(statement) as copy,
-    ):
+    with _copy(table, columns, "TO STDOUT") as copy:
         yield from copy
 
 
 def write_rows(table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
-    statement = f"COPY {quoted(table)} ({quoted(*columns)}) FROM STDIN"
+    with _copy(table, columns, "FROM STDIN") as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+
+
+@contextmanager
+def _copy(table: str, columns: Sequence[str], direction: str) -> Iterator[Any]:
+    statement = f"COPY {quoted(table)} ({quoted(*columns)}) {direction}"
     with (
         connection.wrap_database_errors,
         connection.connection.cursor() as cursor,
         cursor.copy(statement) as copy,
     ):
-        for chunk in chunks:
-            copy.write(chunk)
+        yield copy
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the data of one moment, while others go on writing."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
 
 
 def indexes_of(tables: Sequence[str]) -> dict[str, str]:
-    """The definition of each that no constraint owns."""
+    """Return the definition of each index that no constraint owns, by name."""
     return dict(
         run(
             "SELECT relname, pg_get_indexdef(indexrelid, 0, true) "
@@ -150,12 +205,13 @@ def indexes_of(tables: Sequence[str]) -> dict[str, str]:
 
 
 def last_ids(tables: Sequence[str]) -> dict[str, int]:
-    """The last number that each table's sequence gave out."""
+    """Return the last number that each table's sequence gave out."""
     used = {table: run(f"SELECT last_value, is_called FROM {s}") for table, s in _sequences(tables)}
     return {table: value for table, [(value, is_called)] in used.items() if is_called}
 
 
 def continue_after(ids: Mapping[str, int], tables: Sequence[str]) -> None:
+    """Advance each table's sequence to at least the given id."""
     for table, sequence in _sequences(tables):
         if table in ids:
             run(
@@ -174,10 +230,10 @@ def _sequences(tables: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def drop(tables: Sequence[str]) -> None:
-    """With their functions. pgvector stays, so open connections still know its types."""
+    """Drop tables and their trigger functions. pgvector stays, since connections know its types."""
     check_constraints_now()
     run(f"DROP TABLE IF EXISTS {quoted(*tables, 'django_migrations')}")
-    prefixes = ["recollect_", *(f"{app.label}_" for app in apps.get_app_configs())]
+    prefixes = [_OWN_PREFIX, *(f"{app.label}_" for app in apps.get_app_configs())]
     functions = run(
         "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ^@ ANY(%s::text[]) "
         "AND pronamespace = quote_ident(current_schema())::regnamespace "
@@ -191,7 +247,10 @@ def drop(tables: Sequence[str]) -> None:
 
 @contextmanager
 def emptied_for_loading(tables: Sequence[str]) -> Iterator[None]:
-    """Triggers would count rows twice. Indexes and foreign keys are quicker to make afterwards."""
+    """Empty the tables, and take off their triggers, indexes and foreign keys for the block.
+
+    Triggers would count rows twice, and the others are quicker to make afterwards.
+    """
     check_constraints_now()
     run(f"TRUNCATE {quoted(*tables)}")
     keys = run(
@@ -215,7 +274,3 @@ def emptied_for_loading(tables: Sequence[str]) -> Iterator[None]:
         run(f"ALTER TABLE {table} ADD CONSTRAINT {quoted(name)} {definition}")
     for table in tables:
         run(f"ALTER TABLE {quoted(table)} ENABLE TRIGGER USER")
-
-
-def lock(tables: Sequence[str]) -> None:
-    run(f"LOCK {quoted(*tables)} IN ACCESS EXCLUSIVE MODE")

@@ -1,9 +1,7 @@
-"""What a restore must not undo: erasures, and access that was ended. It holds no content.
+"""The ledger: the erasures and revocations that a restore must not undo. It holds no content.
 
 Going back a version has an older release read a newer one's ledger. So a new field or kind of
-erasure keeps the version, and readers pass over what they do not know.
-
-Carrying a ledger into restored data.
+erasure keeps the version, and readers skip what they do not know.
 """
 
 import hashlib
@@ -23,8 +21,7 @@ from brains import audit
 from brains.core.crypto import CannotUnseal
 from brains.erasure.services import lasting_key
 from brains.models import Brain, Invitation, Token, Tombstone
-from config.backups import endings
-from config.backups.endings import Ending, find_all
+from config.backups import revocations
 from config.backups.files import open_to_read
 from config.backups.rekeying import resealed
 from config.launcher.errors import LaunchError
@@ -32,12 +29,13 @@ from memory.erasure.services import replay
 
 _FORMAT = "recollect-ledger"
 _VERSION = 1
+_USE_AS_WRITTEN = "Use a file as `recollect ledger` wrote it"
 
 Key = Annotated[str, Field(pattern=r"^[0-9]+@[0-9]{8}T[0-9]{6}\.[0-9]{6}$", max_length=60)]
 
 
 class Entry(BaseModel):
-    """A tombstone."""
+    """One erasure, with the fields of its tombstone."""
 
     model_config = ConfigDict(from_attributes=True)
 
@@ -65,7 +63,7 @@ class Ledger(BaseModel):
     revoked_tokens: list[UUID]
     closed_invitations: list[UUID]
     inactive_users: list[Key]
-    endings: list[Ending] = []
+    endings: list[revocations.Revocation] = []
 
 
 def current_ledger() -> Ledger:
@@ -81,7 +79,7 @@ def current_ledger() -> Ledger:
         revoked_tokens=list(revoked.values_list("pk", flat=True)),
         closed_invitations=list(closed.values_list("pk", flat=True)),
         inactive_users=[lasting_key(user) for user in User.objects.filter(is_active=False)],
-        endings=find_all(),
+        endings=revocations.find_all(),
     )
 
 
@@ -91,9 +89,7 @@ def as_text(ledger: Ledger) -> str:
 
 
 def read_ledger(path: Path) -> Ledger:
-    def refusal(
-        problem: str, remedy: str = "Use a file as `recollect ledger` wrote it"
-    ) -> Exception:
+    def refusal(problem: str, remedy: str = _USE_AS_WRITTEN) -> LaunchError:
         return LaunchError(f"{path} {problem}. Nothing was changed. {remedy}.")
 
     try:
@@ -123,22 +119,24 @@ def _checksum(fields: dict[str, object]) -> str:
 
 
 def describes_this_data(ledger: Ledger) -> bool:
+    """Return whether a ledger comes from the installation whose data is in the database."""
     return any(lasting_key(user) == ledger.first_user for user in User.objects.all())
 
 
-def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int]:
-    """Store and replay the tombstones that the data lacks. Count those replayed, and unreadable.
+def apply_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int]:
+    """Store and replay the tombstones that the data lacks.
 
-    Those of other Brains are kept too, for the day when a backup that has them is restored.
+    Return how many were replayed, and how many no key opens. Those of other Brains are stored
+    too, for the day when a backup that has them is restored.
     """
     brains = {lasting_key(brain): brain for brain in Brain.objects.all()}
     users = {lasting_key(user): user for user in User.objects.all()}
     known = set(Tombstone.objects.values_list("brain_key", "created_at"))
     later, unreadable = [], 0
     for entry in (entry for ledger in ledgers for entry in ledger.erasures):
-        if (entry.brain_key, entry.created_at) in known or entry.kind not in Tombstone.Kind.values:
+        if entry.identity in known or entry.kind not in Tombstone.Kind.values:
             continue
-        known.add((entry.brain_key, entry.created_at))
+        known.add(entry.identity)
         tombstone = Tombstone(
             **dict(entry), brain=brains.get(entry.brain_key), user=users.get(entry.user_key)
         )
@@ -159,15 +157,13 @@ def carry_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
 
 
 def count_unknown_erasures(ledgers: Sequence[Ledger]) -> int:
-    """Those of a kind that only a later release can repeat."""
+    """Count the erasures of a kind that only a later release can repeat."""
     entries = (entry for ledger in ledgers for entry in ledger.erasures)
-    return len(
-        {(e.brain_key, e.created_at) for e in entries if e.kind not in Tombstone.Kind.values}
-    )
+    return len({entry.identity for entry in entries if entry.kind not in Tombstone.Kind.values})
 
 
-def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
-    """The replaced database's ledger comes first. Count revoked tokens, and deactivated users."""
+def revoke_credentials(ledgers: Sequence[Ledger]) -> tuple[int, int]:
+    """Revoke tokens and invitations, and deactivate users. Count the tokens and the users."""
     now = timezone.now()
     tokens = [key for ledger in ledgers for key in ledger.revoked_tokens]
     revoked = Token.objects.filter(pk__in=tokens, revoked_at=None).update(revoked_at=now)
@@ -183,15 +179,17 @@ def carry_revocations(ledgers: Sequence[Ledger]) -> tuple[int, int]:
     return revoked, len(gone)
 
 
-def carry_endings(ledgers: Sequence[Ledger], *, since: datetime) -> int:
+def apply_revocations(ledgers: Sequence[Ledger], *, since: datetime) -> int:
+    """Take away the roles, rights, sharing and claims that went since a time. Return how many."""
     own = filter(describes_this_data, _latest(ledgers))
-    return endings.repeat(each for ledger in own for each in ledger.endings if each.at > since)
+    return revocations.repeat(each for ledger in own for each in ledger.endings if each.at > since)
 
 
 def _latest(ledgers: Sequence[Ledger]) -> list[Ledger]:
-    """Return those that count for what can be undone: the database's, and the newest file.
+    """Return the ledgers that decide on reversible changes: the database's, and the newest file.
 
-    The database cannot overrule the file, since it may itself have been restored without a ledger.
+    The replaced database's comes first in `ledgers`. It cannot overrule the file, since that
+    database may itself have been restored without a ledger.
     """
     replaced, *files = ledgers
     return [replaced, *sorted(files, key=lambda ledger: ledger.created_at)[-1:]]

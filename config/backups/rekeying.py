@@ -1,4 +1,4 @@
-"""Restored secrets are sealed anew under this installation's key, which therefore never changes."""
+"""Encrypts restored secrets under this installation's key, which therefore never changes."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _INSIDE_JSON: dict[tuple[type[Model], str], tuple[str, ...]] = {
 
 
 def resealed(sealed: str, former_key: str) -> str:
+    """Return a secret sealed with the present key, opening it with the former one if need be."""
     try:
         unseal(sealed)
     except CannotUnseal:
@@ -29,7 +30,7 @@ def resealed(sealed: str, former_key: str) -> str:
 
 
 def reseal_secrets(former_key: str) -> Counter[str]:
-    """Return how many rows of each kind hold a secret that neither key opens."""
+    """Reseal every stored secret. Return how many rows of each kind neither key opens."""
     unreadable: Counter[str] = Counter()
     for model, column in (*_sealed_columns(), *_INSIDE_JSON):
         rows = model._base_manager.all()

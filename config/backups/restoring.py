@@ -1,21 +1,13 @@
-"""Restoring, in one transaction: nobody sees the backup's data until it is erased from again.
+"""Restores a backup and applies the ledgers in one transaction, so nobody sees erased data."""
 
-Putting a backup's tables in place of the present ones, within the caller's transaction.
-
-A restore holds every table, so a session that holds anything it needs could only deadlock.
-"""
-
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psycopg
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache
-from django.db import DatabaseError, Error, connection, transaction
+from django.db import DatabaseError, Error, transaction
 from django.db.models import Case, F, IntegerField, ManyToOneRel, Model, Value, When
 from django_q.models import OrmQ
 
@@ -25,15 +17,14 @@ from brains.models import AuditEvent, BrowserSession
 from brains.services.members import unmanaged_brains
 from config.backups import database
 from config.backups.archive import Backup
-from config.backups.database import run
 from config.backups.ledger import (
     Ledger,
-    carry_endings,
-    carry_erasures,
-    carry_revocations,
+    apply_erasures,
+    apply_revocations,
     count_unknown_erasures,
     current_ledger,
     describes_this_data,
+    revoke_credentials,
 )
 from config.backups.rekeying import reseal_secrets, resealed
 from config.installation.keys import adopt_secret_key, check_secret_key
@@ -48,12 +39,6 @@ _NO_LEDGER = (
     "Restore again with --ledger FILE, or repeat those steps."
 )
 
-_LOOK_SECONDS = 0.2  # Two looks take less than the second after which a deadlock is declared.
-_BLOCKERS = (
-    "SELECT pid FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids(%s)) "
-    "AND backend_type = 'client backend'"
-)
-
 
 @dataclass
 class Outcome:
@@ -62,8 +47,8 @@ class Outcome:
 
 
 def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
-    """Refuse whatever can be refused before the server is held up."""
-    if unknown := database.unknown_among(backup.manifest.migrations):
+    """Refuse a bad backup or ledger early, before the restore holds up the server."""
+    if unknown := database.unknown_migrations(backup.manifest.migrations):
         raise LaunchError(
             f"{backup.path} is newer than this Recollect: it has had the migration {unknown[0]}. "
             f"Nothing was changed. Upgrade to Recollect {backup.manifest.recollect_version}."
@@ -85,7 +70,7 @@ def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
 
 def restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
     try:
-        with database.schema_lock(), right_of_way(), transaction.atomic():
+        with database.schema_lock(), database.terminate_blockers(), transaction.atomic():
             return _restore(backup, ledgers)
     except Error as error:
         raise LaunchError(
@@ -105,7 +90,7 @@ def _restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
     check_secret_key()
     replaced = current_ledger()
 
-    outcome = Outcome(warnings=replace_tables(backup))
+    outcome = Outcome(warnings=_replace_tables(backup))
     _adopt_secrets(backup.manifest.secret_key, outcome)
     _end_what_was_under_way(outcome)
     for path, ledger in ledgers.items():
@@ -114,7 +99,7 @@ def _restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
                 f"{path} is the ledger of another installation than the backup's. "
                 "Nothing was changed. Name the right one, or none."
             )
-    _carry_over([replaced, *ledgers.values()], backup, outcome)
+    _apply_ledgers([replaced, *ledgers.values()], backup, outcome)
     AuditEvent.objects.create(
         surface=Surface.SERVER,
         action="backup.restore",
@@ -125,6 +110,7 @@ def _restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
 
 
 def _adopt_secrets(former_key: str, outcome: Outcome) -> None:
+    """Encrypt the restored secrets with this installation's key."""
     adopt_secret_key()
     if former_key != settings.SECRET_KEY:
         # Jobs are signed with the key. Work is marked on its own rows, so a sweep queues it again.
@@ -142,7 +128,7 @@ def _adopt_secrets(former_key: str, outcome: Outcome) -> None:
 
 
 def _end_what_was_under_way(outcome: Outcome) -> None:
-    # Each of these may have been ended, or used up, since.
+    """End the backup's sign-ins, pairings and open tool calls. Each may have ended since."""
     BrowserSession.objects.all().delete()
     Pairing.objects.all().delete()
     cache.clear()
@@ -154,11 +140,12 @@ def _end_what_was_under_way(outcome: Outcome) -> None:
         outcome.notes.append(f"Unfinished tool calls, now `unknown` and never sent: {len(calls)}.")
 
 
-def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> None:
-    erased, unreadable = carry_erasures(ledgers, backup.manifest.secret_key)
-    tokens, users = carry_revocations(ledgers)
+def _apply_ledgers(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> None:
+    """Repeat later erasures and revocations. The replaced database's ledger comes first."""
+    erased, unreadable = apply_erasures(ledgers, backup.manifest.secret_key)
+    tokens, users = revoke_credentials(ledgers)
     unmanaged = set(unmanaged_brains())
-    ended = carry_endings(ledgers, since=backup.manifest.created_at)
+    ended = apply_revocations(ledgers, since=backup.manifest.created_at)
     for brain in set(unmanaged_brains()) - unmanaged:
         outcome.warnings.append(f"The Brain {brain.slug} has no manager now. Appoint one in admin.")
     if unreadable:
@@ -186,7 +173,7 @@ def _carry_over(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> 
         )
 
 
-def replace_tables(backup: Backup) -> list[str]:
+def _replace_tables(backup: Backup) -> list[str]:
     """Build the tables as the backup's version had them, fill them and migrate. Return warnings."""
     manifest, present = backup.manifest, database.own_tables()
     last_ids, content_types = database.last_ids(present), _content_types()
@@ -212,7 +199,7 @@ def replace_tables(backup: Backup) -> list[str]:
 
 
 def _add_indexes(definitions: dict[str, str]) -> list[str]:
-    """Those that no migration makes, such as the one for an embedding model of another size."""
+    """Create the indexes that no migration makes, as for a larger embedding. Return warnings."""
     warnings = []
     for name, definition in definitions.items():
         try:
@@ -228,7 +215,10 @@ def _content_types() -> dict[tuple[str, str], int]:
 
 
 def _renumber_content_types(former: dict[tuple[str, str], int]) -> None:
-    """Running processes cache these ids, which depend on the order of past upgrades."""
+    """Give content types their former ids, which running processes have cached.
+
+    The ids depend on the order of past upgrades, so the backup's may differ.
+    """
     ContentType.objects.clear_cache()
     restored = _content_types()
     if all(former.get(name) == pk for name, pk in restored.items()):
@@ -248,32 +238,3 @@ def _renumber_content_types(former: dict[tuple[str, str], int]) -> None:
         model._base_manager.update(**{column: -F(column)})
     table = ContentType._meta.db_table
     database.continue_after({table: max(moves.values())}, [table])
-
-
-@contextmanager
-def right_of_way() -> Iterator[None]:
-    """End the sessions that keep ours waiting. What they were writing is about to be replaced."""
-    [(ours,)] = run("SELECT pg_backend_pid()")
-    done = threading.Event()
-    with (
-        connection.wrap_database_errors,
-        psycopg.connect(**connection.get_connection_params(), autocommit=True) as other,
-    ):
-
-        def watch() -> None:
-            before: set[int] = set()
-            while not done.wait(_LOOK_SECONDS):
-                # We may not end another role's session, and then wait for it.
-                with suppress(psycopg.Error):
-                    blockers = {pid for (pid,) in other.execute(_BLOCKERS, [ours])}
-                    for pid in blockers & before:
-                        other.execute("SELECT pg_terminate_backend(%s)", [pid])
-                    before = blockers
-
-        watcher = threading.Thread(target=watch, name="right-of-way", daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            done.set()
-            watcher.join()

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection, transaction
 
 from config.backups import archive, database
 from config.launcher.home import server_home
@@ -25,19 +24,16 @@ def dated_name(prefix: str) -> str:
 
 
 def save(path: Path, passphrase: str = "") -> None:
-    """One moment's data, while others go on writing. The caller holds the schema lock."""
+    """Write a backup of one moment's data. The caller holds the schema lock."""
     # The launcher imports this module before Django has loaded the models.
     from config.installation.keys import refuse_another_key
 
     refuse_another_key()  # It would open none of the secrets.
     names, migrations = database.own_tables(), database.applied_migrations()
-    is_outermost = not connection.in_atomic_block
-    with archive.writing(path, passphrase) as writer, transaction.atomic():
-        if is_outermost:
-            database.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    with archive.writing(path, passphrase) as writer, database.snapshot():
         database.allow_bulk_work()
         database.run("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
-        # Before the snapshot, which does not protect from a TRUNCATE.
+        # Before the first read fixes the snapshot, which does not protect from a TRUNCATE.
         database.run(f"LOCK {database.quoted(*names)} IN ACCESS SHARE MODE")
         created_at, saved = datetime.now(UTC), {}
         for name in names:

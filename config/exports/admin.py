@@ -13,7 +13,7 @@ from django.template.response import TemplateResponse
 
 from brains.core.errors import DomainError, Forbidden
 from brains.core.portal import signed_in
-from config.exports.importing import Choices, Imported, import_brain
+from config.exports.importing import Imported, ImportOptions, import_brain
 from config.exports.records import summarise
 
 
@@ -67,7 +67,7 @@ def import_page(request: HttpRequest) -> HttpResponse:
 
 
 def _import(values: dict[str, Any], by: User, *, dry_run: bool) -> Imported:
-    choices = Choices(
+    options = ImportOptions(
         slug=values["slug"] or None,
         name=values["name"] or None,
         manager=values["manager"],
@@ -78,4 +78,4 @@ def _import(values: dict[str, Any], by: User, *, dry_run: bool) -> Imported:
     with NamedTemporaryFile(suffix=".zip") as copy:
         copy.writelines(values["file"].chunks())
         copy.flush()
-        return import_brain(Path(copy.name), choices)
+        return import_brain(Path(copy.name), options)

@@ -38,12 +38,12 @@ LARGE_ROWS = 10
 
 
 def _record(kind: type[PartT], row: Model, /, **given: Any) -> PartT:
-    """Fields that are not given come from the row's attributes of the same name."""
+    """Make a record of a row. Fields that are not given come from attributes of the same name."""
     return kind(**{name: getattr(row, name) for name in kind.model_fields.keys() - given}, **given)
 
 
 class Contents:
-    """A reference to anything outside the export, such as another Brain's session, is dropped."""
+    """A Brain's records. References to what is outside the export are dropped."""
 
     def __init__(self, brain: Brain, readable: QuerySet[Source]) -> None:
         self.brain = brain
@@ -52,11 +52,11 @@ class Contents:
 
     @cached_property
     def withheld(self) -> set[UUID]:
-        """The sessions whose text stays behind."""
+        """The ids of the sessions whose text is left out."""
         sessions = self.brain.sources.filter(kind=Source.Kind.SESSION)
         return set(sessions.exclude(pk__in=self._readable).values_list("pk", flat=True))
 
-    def describe_brain(self) -> records.Brain:
+    def brain_record(self) -> records.Brain:
         return _record(
             records.Brain,
             self.brain,
@@ -65,7 +65,7 @@ class Contents:
         )
 
     def erased_sessions(self) -> list[records.ErasedSession]:
-        """Call it before the people are read."""
+        """Return the sessions that were erased. Call it before the people are read."""
         erased = self.brain.tombstones.filter(erased_ids__contains=[OuterRef("pk")])
         tasks = Task.objects.filter(Exists(erased), brain=self.brain).select_related("user")
         return [
@@ -74,7 +74,7 @@ class Contents:
         ]
 
     def files_of_records(self) -> dict[str, Iterator[records.Record]]:
-        """To be read in this order: the people are those whom the other records have named."""
+        """Return each file's records. Read them in order: the people are those named before."""
         return {
             records.Repository.file: self._repositories(),
             records.Predicate.file: self._predicates(),
@@ -109,7 +109,7 @@ class Contents:
 
     @cached_property
     def repository_keys(self) -> dict[int | None, str]:
-        """By the id that a repository has in the export."""
+        """Each repository's key, by its id in the export."""
         return {record.id: record.key for record in self._repositories()}
 
     @cached_property
@@ -127,14 +127,16 @@ class Contents:
         rows = (self._exported_sources, self.brain.claims)
         return {pk for kind in rows for pk in kind.values_list("pk", flat=True).iterator()}
 
-    def _inside(self, claim_or_source: UUID | None) -> UUID | None:
+    def _if_exported(self, claim_or_source: UUID | None) -> UUID | None:
+        """Return the id of a claim or source if it is in the export, and otherwise None."""
         return claim_or_source if claim_or_source in self._ids else None
 
     def _name(self, user: User) -> str:
+        """Return a username, and note it for the file of people."""
         self._usernames.add(user.username)
         return user.username
 
-    def _owner_and_scope(self, row: Any) -> dict[str, Any]:
+    def _author_and_repository(self, row: Any) -> dict[str, Any]:
         repository = self._repository_ids.get(row.repository_id)
         return {"author": self._name(row.author), "repository": repository}
 
@@ -161,14 +163,14 @@ class Contents:
     def _trees(self) -> Iterator[records.Tree]:
         trees = self.brain.trees.select_related("author")
         for row in trees.order_by("repository", "root", "folder_key", "pk"):
-            yield _record(records.Tree, row, **self._owner_and_scope(row))
+            yield _record(records.Tree, row, **self._author_and_repository(row))
 
     def _sources(self) -> Iterator[records.Source]:
         sources = self._exported_sources.select_related("author", "session__task")
         for row in sources.order_by("created_at", "pk").iterator(_CHUNK):
-            fields = self._owner_and_scope(row) | {"tree": row.tree_id, "session": None}
+            fields = self._author_and_repository(row) | {"tree": row.tree_id, "session": None}
             if row.pk in self.withheld:
-                fields |= {"title": UNTITLED, "ref": "", "session": _shell_of(row.session)}
+                fields |= {"title": UNTITLED, "ref": "", "session": _placeholder_for(row.session)}
             elif row.kind == Source.Kind.SESSION:
                 fields["session"] = _session(row.session)
             yield _record(records.Source, row, **fields)
@@ -188,7 +190,7 @@ class Contents:
                 records.File,
                 row,
                 tree=row.tree_id,
-                source=self._inside(row.source_id),
+                source=self._if_exported(row.source_id),
                 symbols=[_record(records.Symbol, symbol) for symbol in row.symbols.all()],
                 imports=sorted(edge.target.path for edge in row.imports.all()),
             )
@@ -198,9 +200,9 @@ class Contents:
         return _record(
             records.Claim,
             row,
-            **self._owner_and_scope(row),
+            **self._author_and_repository(row),
             **{
-                name: self._inside(getattr(row, f"{name}_id"))
+                name: self._if_exported(getattr(row, f"{name}_id"))
                 for name in ("superseded_by", "replaces", "learned_from", "session")
             },
             conflicts=[conflict.other_id for conflict in row.conflicts.all()],
@@ -220,19 +222,14 @@ class Contents:
         )
 
     def _citation(self, row: Citation) -> records.Citation:
-        source = self._inside(row.source_id)
+        source = self._if_exported(row.source_id)
         without_passage = {"position": None} if source is None or source in self.withheld else {}
         return _record(records.Citation, row, source=source, **without_passage)
 
     def _pages(self) -> Iterator[records.Page]:
         for row in self.brain.pages.order_by("slug", "deleted_at").iterator(_CHUNK):
-            yield _record(
-                records.Page,
-                row,
-                parent=row.parent_id,
-                lifted_from=row.lifted_from_id,
-                source=row.source_id,
-            )
+            links = {"parent": row.parent_id, "lifted_from": row.lifted_from_id}
+            yield _record(records.Page, row, source=row.source_id, **links)
 
     def _page_revisions(self) -> Iterator[records.PageRevision]:
         revisions = PageRevision.objects.filter(page__brain=self.brain)
@@ -241,12 +238,12 @@ class Contents:
 
     def _skills(self) -> Iterator[records.Skill]:
         for row in self.brain.skills.all():
-            yield _record(records.Skill, row, drafted_from=self._inside(row.drafted_from))
+            yield _record(records.Skill, row, drafted_from=self._if_exported(row.drafted_from))
 
     def _skill_revisions(self) -> Iterator[records.SkillRevision]:
         revisions = SkillRevision.objects.filter(skill__brain=self.brain).select_related("author")
         for row in revisions.order_by("skill__name", "number").iterator(LARGE_ROWS):
-            fields = self._owner_and_scope(row)
+            fields = self._author_and_repository(row)
             yield _record(records.SkillRevision, row, skill=row.skill_id, **fields)
 
 
@@ -261,8 +258,8 @@ def _session(session: Session) -> records.Session:
     )
 
 
-def _shell_of(session: Session) -> records.Session:
-    """Like a session that has expired: only there for the citations that name it."""
+def _placeholder_for(session: Session) -> records.Session:
+    """Return a withheld session as if it had expired, for the citations that name it."""
     began = session.source.created_at
     return records.Session(
         host=session.host, last_event_at=began, received_at=began, expired_at=began

@@ -1,67 +1,55 @@
-"""Writing a Brain to a zip, from one snapshot of the database and a few rows at a time.
+"""Writes a Brain to a zip, from one snapshot of the database and a few rows at a time."""
 
-The Markdown of an export. It is for people, and import never reads it.
-"""
-
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, get_args
-from urllib.parse import quote
-from uuid import UUID
+from collections.abc import Iterable
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from django.db import connection, transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor, Right, Surface
 from brains.models import Brain
+from config.backups.database import snapshot
 from config.exports import records
-from config.exports.contents import LARGE_ROWS, Contents
+from config.exports.contents import Contents
+from config.exports.markdown import documents
 from memory.access import is_open_to_members, visible_sources
-from memory.models import Page, PageRevision, Source
+from memory.models import Source
 from recollect_client import __version__
-from recollect_client._shared import bundles
-from skills.models import Revision, Skill
 
-Document = tuple[str, Iterable[str]]
-
-_LONGEST_NAME_BYTES = 80
+_ACTION = "brain.export"
 
 
 def export_as(actor: Actor, file: IO[bytes]) -> records.Manifest:
-    """What a manager may see: all of the Brain but other people's private sessions."""
+    """Export what a manager may see: all of the Brain but other people's private sessions."""
     actor.require(Right.MANAGE)
     manifest = _write(actor.brain, visible_sources(actor), file)
-    withheld = manifest.withheld_sessions
+    brain, withheld = actor.brain, manifest.withheld_sessions
     if actor.surface is Surface.SERVER:  # The operator did it, not the user.
-        _record_operator(actor.brain, withheld_sessions=withheld, user=actor.user.pk)
+        audit.record_by_server(
+            brain.pk, _ACTION, brain, withheld_sessions=withheld, user=actor.user.pk
+        )
     else:
-        audit.record(actor, "brain.export", actor.brain, withheld_sessions=withheld)
+        audit.record(actor, _ACTION, brain, withheld_sessions=withheld)
     return manifest
 
 
 def export_for_operator(brain: Brain, file: IO[bytes], *, private: bool) -> records.Manifest:
-    """What every manager may see. With `private`, everyone's sessions too."""
+    """Export what every manager may see. With `private`, add everyone's sessions."""
     sources = brain.sources.all()
     if not private:
         sources = sources.filter(is_open_to_members())
     manifest = _write(brain, sources, file)
-    _record_operator(brain, withheld_sessions=manifest.withheld_sessions, private_sessions=private)
+    details = {"withheld_sessions": manifest.withheld_sessions, "private_sessions": private}
+    audit.record_by_server(brain.pk, _ACTION, brain, **details)
     return manifest
-
-
-def _record_operator(brain: Brain, **details: audit.Detail) -> None:
-    audit.record_by_server(brain.pk, "brain.export", brain, **details)
 
 
 def _write(brain: Brain, sources: QuerySet[Source], file: IO[bytes]) -> records.Manifest:
     # Before the snapshot, so that an erasure that it misses counts as a later one.
     began = timezone.now()
-    with _snapshot(), ZipFile(file, "w") as archive:
+    with snapshot(), ZipFile(file, "w") as archive:
         contents = Contents(Brain.objects.get(pk=brain.pk), sources)
         erased = contents.erased_sessions()
         counts = {
@@ -73,7 +61,7 @@ def _write(brain: Brain, sources: QuerySet[Source], file: IO[bytes]) -> records.
             version=records.VERSION,
             written_by=f"Recollect {__version__}",
             exported_at=began,
-            brain=contents.describe_brain(),
+            brain=contents.brain_record(),
             withheld_sessions=len(contents.withheld),
             erased_sessions=erased,
             counts=counts,
@@ -84,19 +72,8 @@ def _write(brain: Brain, sources: QuerySet[Source], file: IO[bytes]) -> records.
     return manifest
 
 
-@contextmanager
-def _snapshot() -> Iterator[None]:
-    """Writers carry on meanwhile, and none of what they write is seen."""
-    is_outermost = not connection.in_atomic_block
-    with transaction.atomic():
-        if is_outermost:
-            with connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        yield
-
-
 def _add(archive: ZipFile, path: str, pieces: Iterable[str]) -> int:
-    """Returns the number of pieces."""
+    """Write a member of the zip, and return the number of its pieces."""
     entry = ZipInfo(path, timezone.now().timetuple()[:6])
     entry.compress_type, entry.external_attr = ZIP_DEFLATED, 0o100644 << 16
     count = 0
@@ -106,121 +83,3 @@ def _add(archive: ZipFile, path: str, pieces: Iterable[str]) -> int:
             member.write(piece.encode())
             count += 1
     return count
-
-
-def documents(contents: Contents, manifest: records.Manifest) -> Iterator[Document]:
-    """Each path with the pieces of its text."""
-    index = [f"# {_label(manifest.brain.name)}\n\n", *_introduction(manifest)]
-    yield from _claims(contents, index)
-    yield from _wiki(contents, index)
-    yield from _skills(contents, index)
-    yield "README.md", index
-
-
-def _introduction(manifest: records.Manifest) -> Iterator[str]:
-    if manifest.brain.description:
-        yield f"{_label(manifest.brain.description)}\n\n"
-    yield (
-        f"A Recollect Brain, exported at {manifest.exported_at:%Y-%m-%d %H:%M} UTC in version "
-        f"{manifest.version} of the format.\n`recollect manage import_brain` reads `manifest.json` "
-        "and `records/`, which also hold the sources\nand all history. It ignores the Markdown.\n"
-    )
-    if manifest.withheld_sessions:
-        yield f"\nPrivate sessions whose text is left out: {manifest.withheld_sessions:,}.\n"
-
-
-def _claims(contents: Contents, index: list[str]) -> Iterator[Document]:
-    index.append("\n## Claims\n\n")
-    for status in get_args(records.Status):
-        if count := contents.brain.claims.filter(status=status).count():
-            path = f"claims/{status}.md"
-            index.append(f"- [{status.capitalize()}]({path}): {count:,}\n")
-            yield path, _claims_with_status(contents, status)
-
-
-def _claims_with_status(contents: Contents, status: str) -> Iterator[str]:
-    yield f"# {status.capitalize()} claims\n"
-    for claim in contents.claims(status=status):
-        facts = {
-            "Id": claim.id,
-            "Author": f"{claim.author} ({claim.origin})",
-            "Basis": claim.basis,
-            "Applies when": claim.applies_when,
-            "Files": ", ".join(claim.files),
-            "Standing rule": claim.standing and "yes",
-            "Repository": contents.repository_keys.get(claim.repository),
-            "Environment": claim.environment,
-            "Value": claim.predicate and f"{claim.subject} {claim.predicate} {claim.value}",
-            "Pinned": claim.pinned and "yes",
-            "Reason": claim.reason,
-            "True until": claim.valid_until and claim.valid_until.date(),
-            "Superseded by": claim.superseded_by,
-            "Conflicts with": ", ".join(map(str, claim.conflicts)),
-        }
-        yield f"\n## {claim.kind.capitalize()}, {claim.valid_from.date()}\n\n"
-        yield f"{_quoted(claim.text)}\n"
-        yield from (f"- {name}: {_label(str(fact))}\n" for name, fact in facts.items() if fact)
-        for citation in claim.citations:
-            about = (citation.ref, citation.kind, citation.at and citation.at.date())
-            place = _label(", ".join(str(part) for part in about if part)) or "found in no source"
-            yield f"\nCitation ({place}):\n\n{_fenced(citation.quote)}"
-        earlier = dict.fromkeys(old.text for old in claim.revisions if old.text != claim.text)
-        yield from (f"\nEarlier wording:\n\n{_quoted(text)}" for text in earlier)
-
-
-def _wiki(contents: Contents, index: list[str]) -> Iterator[Document]:
-    live = contents.brain.pages.filter(deleted_at=None)
-    children: dict[UUID | None, list[Page]] = defaultdict(list)
-    for page in live.select_related("source").order_by("slug"):
-        children[page.parent_id].append(page)
-    if children:
-        index.append("\n## Wiki\n\n")
-    waiting = [(page, 0) for page in reversed(children[None])]
-    while waiting:
-        page, depth = waiting.pop()
-        waiting += [(child, depth + 1) for child in reversed(children[page.pk])]
-        path, title = f"wiki/{_file_name(page)}", _label(page.source.title)
-        index.append(f"{'  ' * depth}- [{title}]({quote(path)})\n")
-        text = PageRevision.objects.get(pk=page.source_id).text
-        yield path, [f"# {title}\n\n", text.rstrip("\n"), "\n"]
-
-
-def _file_name(page: Page) -> str:
-    """Slugs differ by more than case, but one may be too long, or a name that Windows reserves."""
-    name = f"{page.slug}.md"
-    if len(name.encode()) <= _LONGEST_NAME_BYTES and not bundles.refusal_of(name):
-        return name
-    start = page.slug.encode()[: _LONGEST_NAME_BYTES - 12].decode(errors="ignore")
-    return f"{start}_{page.pk.hex[:8]}.md"
-
-
-def _skills(contents: Contents, index: list[str]) -> Iterator[Document]:
-    latest = Revision.objects.filter(skill__brain=contents.brain, number=F("skill__revision"))
-    latest = latest.select_related("skill").order_by("skill__name")
-    for kind, folder in ((Skill.Kind.SKILL, "skills"), (Skill.Kind.INSTRUCTIONS, "instructions")):
-        for place, revision in enumerate(latest.filter(skill__kind=kind).iterator(LARGE_ROWS)):
-            skill = revision.skill
-            if place == 0:
-                index.append(f"\n## {folder.capitalize()}\n\n")
-            index.append(
-                f"- [{skill.name}]({folder}/{skill.name}/{skill.main_file}), {skill.status}: "
-                f"{_label(revision.description)}\n"
-            )
-            for path, text in revision.files.items():
-                yield f"{folder}/{skill.name}/{path}", [text]
-
-
-def _label(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>#]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _quoted(text: str) -> str:
-    """Prose wraps in a block quote, but there a viewer would act on tags, links and images."""
-    if re.search(r"[<\[\n\r]", text):
-        return _fenced(text)
-    return f"> {text}\n"
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}\n"

@@ -1,6 +1,6 @@
-"""Making a Brain from an export, in one transaction.
+"""Makes a Brain from an export, in one transaction.
 
-An old export must not bring back what this installation has erased or ended since.
+An old export must not bring back what this installation has erased or revoked since.
 """
 
 from collections.abc import Iterable, Mapping
@@ -26,31 +26,22 @@ from brains.erasure.services import Erasure, lasting_key, leave_tombstone
 from brains.models import Brain, Role, Task, Tombstone
 from brains.services.brains import add_brain
 from brains.services.members import set_role
-from config.backups import endings
+from config.backups import revocations
 from config.exports import loading, records
-from config.exports.reading import Export, Place, open_archive
-from config.exports.references import Authors, References, check_lengths, row_of
+from config.exports.authors import Authors
+from config.exports.reading import Place, open_export
+from config.exports.references import References
+from config.exports.rows import check_lengths, row_of
 from memory.erasure.services import replay
 from memory.graph.analysis import request_analysis
 from memory.models import CapturePolicy, ModelPolicy, Passage
 from memory.search import index
 
-_LOADERS = (
-    loading.load_repositories,
-    loading.load_trees,
-    loading.load_sources,
-    loading.load_erased_sessions,
-    loading.load_passages,
-    loading.load_files,
-    loading.load_predicates,
-    loading.load_claims,
-    loading.load_pages,
-)
 _INDEXED_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
-class Choices:
+class ImportOptions:
     slug: str | None = None
     name: str | None = None
     manager: User | None = None
@@ -66,36 +57,33 @@ class Imported(NamedTuple):
     notes: list[str]
 
 
-def import_brain(path: Path, choices: Choices) -> Imported:
-    """For the operator and superusers: nothing can check what a file says of its authors."""
-    with open_archive(path) as files, transaction.atomic():
-        export = Export(files)
+def import_brain(path: Path, options: ImportOptions) -> Imported:
+    """Import an export. Only for the operator and superusers: its authors cannot be verified."""
+    with open_export(path) as export, transaction.atomic():
         # Or two imports could both find the same ids and usernames free.
         advisory_lock("import")
-        brain = _open_brain(export.manifest.brain, choices)
-        authors = Authors(export, choices.authors, owner=choices.owner)
+        brain = _open_brain(export.manifest.brain, options)
+        authors = Authors(export, options.authors, owner=options.owner)
         known = References(export, authors.accounts)
-        for load in _LOADERS:
-            load(export, brain, known)
-        warnings = loading.load_skills(export, brain, known)
+        warnings = loading.load(export, brain, known)
         _index(brain)
-        _record(brain, export.manifest, known, choices)
-        erased = repeat_erasures(brain, export.manifest, known)
-        keep_sessions_erased(brain)
-        if ended := repeat_endings(brain, export.manifest, known):
+        _audit(brain, export.manifest, known, options)
+        erased = _repeat_erasures(brain, export.manifest, known)
+        _keep_sessions_erased(brain)
+        if revoked := _repeat_revocations(brain, export.manifest, known):
             warnings.append(
-                f"Withdrawn, disabled or made private here since the export: {ended:,}."
+                f"Withdrawn, disabled or made private here since the export: {revoked:,}."
             )
         notes = [*authors.report(brain), *warnings]
-        notes += _notes(brain, export.manifest, known, choices.manager, erased)
-        transaction.set_rollback(choices.dry_run)
+        notes += _notes(brain, export.manifest, known, options.manager, erased)
+        transaction.set_rollback(options.dry_run)
     return Imported(brain, export.manifest, notes)
 
 
-def _open_brain(exported: records.Brain, choices: Choices) -> Brain:
+def _open_brain(exported: records.Brain, options: ImportOptions) -> Brain:
     place = Place(records.MANIFEST)
-    brain = _personal(choices.owner) if choices.owner else _new(exported, choices)
-    brain.name = choices.name or (brain.name if choices.owner else exported.name)
+    brain = _personal(options.owner) if options.owner else _new(exported, options)
+    brain.name = options.name or (brain.name if options.owner else exported.name)
     if not 0 < len(brain.name.strip()) <= len(brain.name) <= 100:
         raise Invalid("A Brain's name has 1 to 100 characters. Give one with --name.")
     settings = ("share_sessions", "checkpoints", "review_findings", "recall_threshold")
@@ -111,13 +99,13 @@ def _open_brain(exported: records.Brain, choices: Choices) -> Brain:
     return brain
 
 
-def _new(exported: records.Brain, choices: Choices) -> Brain:
-    if exported.is_personal and not choices.slug:
+def _new(exported: records.Brain, options: ImportOptions) -> Brain:
+    if exported.is_personal and not options.slug:
         raise Invalid(
             "It is a personal Brain. Keep it private with --personal USER, or make a shared Brain "
             "of it with --slug."
         )
-    slug = choices.slug or exported.slug
+    slug = options.slug or exported.slug
     try:
         Brain(slug=slug, name=slug[:100]).clean_fields()
         brain = add_brain(slug=slug, name=slug)
@@ -143,7 +131,7 @@ def _personal(owner: User) -> Brain:
 
 
 def _index(brain: Brain) -> None:
-    """After the claims, since curation decides what is left of a passage. This queues embedding."""
+    """Index the Brain, which queues embedding. Claims decide what is left of a passage."""
     passages = Passage.objects.filter(source__brain=brain).order_by("pk")
     ids = passages.values_list("pk", flat=True).iterator()
     while some := list(islice(ids, _INDEXED_AT_ONCE)):
@@ -153,9 +141,11 @@ def _index(brain: Brain) -> None:
     request_analysis(brain.pk)
 
 
-def _record(brain: Brain, manifest: records.Manifest, known: References, choices: Choices) -> None:
+def _audit(
+    brain: Brain, manifest: records.Manifest, known: References, options: ImportOptions
+) -> None:
     audit.record_by(
-        choices.by,
+        options.by,
         "brain.import",
         brain,
         version=manifest.version,
@@ -163,9 +153,9 @@ def _record(brain: Brain, manifest: records.Manifest, known: References, choices
         sources=len(known.ids(records.Source)),
         kept_ids=known.keeps_ids,
     )
-    if manager := choices.manager:
+    if manager := options.manager:
         set_role(brain, manager, Role.MANAGER)
-        audit.record_by(choices.by, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
+        audit.record_by(options.by, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
 
 
 def _notes(
@@ -187,8 +177,8 @@ def _notes(
     return notes
 
 
-def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
-    """Returns how many concerned the exported Brain."""
+def _repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
+    """Repeat the erasures made here since the export. Return how many concerned this Brain."""
     # A Brain's copies have its time of creation, and that alone outlasts a new id or slug.
     stamp = lasting_key(Brain(pk=0, created_at=manifest.brain.created_at)).removeprefix("0")
     later = Tombstone.objects.filter(
@@ -198,7 +188,7 @@ def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References)
     )
     ids = {**known.ids(records.Source), **known.ids(records.Claim)}
     try:
-        due = [tombstone for tombstone in later if _aim(tombstone, brain, ids)]
+        due = [tombstone for tombstone in later if _retarget(tombstone, brain, ids)]
         if due:
             replay(due)
     except CannotUnseal:
@@ -209,30 +199,8 @@ def repeat_erasures(brain: Brain, manifest: records.Manifest, known: References)
     return len(due)
 
 
-def keep_sessions_erased(brain: Brain) -> None:
-    """Name the tasks that have no session in a tombstone, so that capture refuses their events."""
-    tasks = Task.objects.filter(brain=brain, session=None).exclude(session_key="")
-    if first := tasks.select_related("user").first():
-        erasure = Erasure(brain, Tombstone.Kind.SOURCE, set(tasks.values_list("pk", flat=True)))
-        leave_tombstone(erasure, first.user, by_manager=False)
-
-
-def repeat_endings(brain: Brain, manifest: records.Manifest, known: References) -> int:
-    """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
-    originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
-    here = {lasting_key(original): lasting_key(brain) for original in originals}
-    for kind in (records.Source, records.Claim, records.Skill):
-        here |= {str(old): str(new) for old, new in known.ids(kind).items()}
-    later = [
-        ending.model_copy(update={"of": here[ending.of]})
-        for ending in endings.find_in_content(since=manifest.exported_at)
-        if ending.of in here
-    ]
-    return endings.repeat(later)
-
-
-def _aim(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> bool:
-    """Point it at the new Brain alone, without saving it. False if nothing there is its concern."""
+def _retarget(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> bool:
+    """Point a tombstone at the new Brain, without saving it. Return whether it applies there."""
 
     def here(old: Iterable[UUID]) -> tuple[UUID, ...]:
         return tuple(ids[key] for key in old if key in ids)
@@ -248,3 +216,25 @@ def _aim(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> bool:
     tombstone.erased_ids = list(here(tombstone.erased_ids))
     tombstone.sealed_prints = seal_prints(prints)
     return bool(prints or tombstone.erased_ids)
+
+
+def _keep_sessions_erased(brain: Brain) -> None:
+    """Name the tasks that have no session in a tombstone, so that capture refuses their events."""
+    tasks = Task.objects.filter(brain=brain, session=None).exclude(session_key="")
+    if first := tasks.select_related("user").first():
+        erasure = Erasure(brain, Tombstone.Kind.SOURCE, set(tasks.values_list("pk", flat=True)))
+        leave_tombstone(erasure, first.user, by_manager=False)
+
+
+def _repeat_revocations(brain: Brain, manifest: records.Manifest, known: References) -> int:
+    """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
+    originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
+    here = {lasting_key(original): lasting_key(brain) for original in originals}
+    for kind in (records.Source, records.Claim, records.Skill):
+        here |= {str(old): str(new) for old, new in known.ids(kind).items()}
+    later = [
+        each.model_copy(update={"of": here[each.of]})
+        for each in revocations.find_in_content(since=manifest.exported_at)
+        if each.of in here
+    ]
+    return revocations.repeat(later)

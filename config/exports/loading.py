@@ -1,4 +1,4 @@
-"""From records to the rows of a Brain: a module for each group of files."""
+"""Turns an export's records into the rows of a Brain."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
 from brains.upgrades import upgrade_repositories
 from config.exports import records
 from config.exports.reading import Export, Place
-from config.exports.references import References, Rows, look_up, row_of
+from config.exports.references import References, look_up
+from config.exports.rows import Rows, row_of
 from memory.claims.revising import set_text
 from memory.models import (
     Anchor,
@@ -44,14 +45,26 @@ from skills.models import Skill
 from skills.services import digest_of
 
 PassageIds = dict[tuple[UUID | None, int], int]
+Placed = dict[UUID, tuple[Place, Page]]
 
 # Of ASCII, a slug has only these. Any other would break its address, or its file's name.
 _SLUG = re.compile(r"(?:[a-z0-9-]|[^\x00-\x7f])+")
 
-Placed = dict[UUID, tuple[Place, Page]]
+
+def load(export: Export, brain: Brain, known: References) -> list[str]:
+    """Load every kind of record, each after those that it refers to. Return warnings."""
+    _load_repositories(export, brain, known)
+    _load_trees_and_predicates(export, brain, known)
+    _load_sources(export, brain, known)
+    _load_erased_sessions(export, brain, known)
+    _load_passages(export, brain, known)
+    _load_files(export, brain, known)
+    _load_claims(export, brain, known)
+    _load_pages(export, brain, known)
+    return _load_skills(export, brain, known)
 
 
-def load_repositories(export: Export, brain: Brain, known: References) -> None:
+def _load_repositories(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     for place, record in export.records(records.Repository):
         if record.id in known.repositories:
@@ -60,39 +73,29 @@ def load_repositories(export: Export, brain: Brain, known: References) -> None:
         for key in record.aliases:
             rows.add(place, RepositoryAlias(brain=brain, repository=repository, key=key))
         for each in record.exclusions:
-            user = known.user(each.user, place)
-            rows.add(place, row_of(Exclusion, each, repository=repository, user=user))
+            rows.add(place, known.row(Exclusion, each, place, repository=repository))
         rows.save()
         known.repositories[record.id] = repository.pk
     if export.manifest.version < 3:
         upgrade_repositories(RepositoryAlias.objects.filter(brain=brain))
 
 
-def load_trees(export: Export, brain: Brain, known: References) -> None:
+def _load_trees_and_predicates(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
-    for place, record in export.records(records.Tree):
-        own = known.owner_and_scope(record, place)
-        tree_id = known.id(records.Tree, record.id, place)
-        rows.add(place, row_of(Tree, record, id=tree_id, brain=brain, **own))
+    for kind, model in ((records.Tree, Tree), (records.Predicate, Predicate)):
+        for place, record in export.records(kind):
+            rows.add(place, known.row(model, record, place, brain=brain))
     rows.save()
 
 
-def load_sources(export: Export, brain: Brain, known: References) -> None:
+def _load_sources(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     keys = dict(brain.repositories.values_list("pk", "key"))
     for batch in export.batches(records.Source):
         for place, record in batch:
             if (record.kind == "session") != bool(record.session):
                 raise place.error("session: Every session needs this, and no other source has it.")
-            source = row_of(
-                Source,
-                record,
-                id=known.id(records.Source, record.id, place),
-                brain=brain,
-                ref=known.ref(record.ref),
-                tree_id=known.id(records.Tree, record.tree, place),
-                **known.owner_and_scope(record, place),
-            )
+            source = known.row(Source, record, place, brain=brain, ref=known.ref(record.ref))
             if export.manifest.version < 3 and record.session and brain.share_sessions:
                 source.shared_by = SharedBy.BRAIN
             rows.add(place, source)
@@ -105,7 +108,7 @@ def load_sources(export: Export, brain: Brain, known: References) -> None:
 def _add_session(
     rows: Rows, place: Place, source: Source, session: records.Session, repositories: list[str]
 ) -> None:
-    """With its key and its coverage, it can be resumed or backfilled and nothing is doubled."""
+    """Add a session with its task and coverage, so that resuming or backfilling doubles nothing."""
     task = Task(
         brain=source.brain,
         user=source.author,
@@ -122,8 +125,8 @@ def _add_session(
         rows.add(place, row)
 
 
-def load_erased_sessions(export: Export, brain: Brain, known: References) -> None:
-    """Each gets a task without a session, as its erasure had left it."""
+def _load_erased_sessions(export: Export, brain: Brain, known: References) -> None:
+    """Give each erased session a task without a session, as its erasure had left it."""
     rows, place = Rows(), Place(records.MANIFEST)
     for record in export.manifest.erased_sessions:
         user = known.user(record.author, place)
@@ -133,25 +136,23 @@ def load_erased_sessions(export: Export, brain: Brain, known: References) -> Non
     rows.save()
 
 
-def load_passages(export: Export, brain: Brain, known: References) -> None:
+def _load_passages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     counts = dict(Session.objects.filter(source__brain=brain).values_list("pk", "passage_count"))
     for batch in export.batches(records.Passage):
         for place, record in batch:
-            source_id = known.id(records.Source, record.source, place)
-            if source_id in counts and record.position >= counts[source_id]:
+            passage = known.row(Passage, record, place)
+            if passage.source_id in counts and record.position >= counts[passage.source_id]:
                 raise place.error("position: It is beyond its session's passage_count.")
-            rows.add(place, row_of(Passage, record, source_id=source_id))
+            rows.add(place, passage)
         rows.save()
 
 
-def load_files(export: Export, brain: Brain, known: References) -> None:
+def _load_files(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     for batch in export.batches(records.File):
         for place, record in batch:
-            tree_id = known.id(records.Tree, record.tree, place)
-            source_id = known.id(records.Source, record.source, place)
-            file = rows.add(place, row_of(File, record, tree_id=tree_id, source_id=source_id))
+            file = rows.add(place, known.row(File, record, place))
             for symbol in record.symbols:
                 rows.add(place, row_of(Symbol, symbol, file=file))
         rows.save()
@@ -172,15 +173,8 @@ def load_files(export: Export, brain: Brain, known: References) -> None:
         rows.save()
 
 
-def load_predicates(export: Export, brain: Brain, known: References) -> None:
-    rows = Rows()
-    for place, record in export.records(records.Predicate):
-        rows.add(place, row_of(Predicate, record, brain=brain))
-    rows.save()
-
-
-def load_claims(export: Export, brain: Brain, known: References) -> None:
-    """As they were. Verifying them again would undo what people decided."""
+def _load_claims(export: Export, brain: Brain, known: References) -> None:
+    """Load the claims as they were. Verifying them again would undo what people decided."""
     # Anchors wait until their citations have ids.
     rows, anchors = Rows(), Rows()
     sessions = Session.objects.filter(source__brain=brain)
@@ -191,13 +185,15 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
         passages = _cited_passages(batch, known)
         for place, stored in batch:
             record = _upgraded(stored) if export.manifest.version == 1 else stored
-            claim = rows.add(place, _claim(place, record, brain, known))
+            latest = max(old.number for old in record.revisions)
+            claim = known.row(Claim, record, place, brain=brain, revision=latest)
+            set_text(claim, record.text)
+            rows.add(place, claim)
             claim.task_id = tasks.get(known.id(records.Source, record.session, place))
             if export.manifest.version < 3 and claim.learned_from_id:
                 claim.folder = folders.get(claim.learned_from_id, "")
             for old in record.revisions:
-                user = None if old.user is None else known.user(old.user, place)
-                rows.add(place, row_of(Revision, old, claim=claim, user=user))
+                rows.add(place, known.row(Revision, old, place, claim=claim))
             # Several people may have been mapped to one user, whose latest verdict counts.
             verdicts = {known.user(given.user, place): given for given in record.feedback}
             for user, given in verdicts.items():
@@ -210,7 +206,9 @@ def load_claims(export: Export, brain: Brain, known: References) -> None:
                 for citation in record.citations
             ]
             for anchor in record.anchors:
-                anchors.add(place, _anchor(place, claim, anchor, citations, known))
+                citation, path = _citation_of(anchor, citations, place), known.ref(anchor.path)
+                row = row_of(Anchor, anchor, claim=claim, citation=citation, path=path)
+                anchors.add(place, row)
         rows.save()
         anchors.save()
 
@@ -225,22 +223,6 @@ def _upgraded(record: records.Claim) -> records.Claim:
     return record.model_copy(update=derive_fields(record, quotes) | codes)
 
 
-def _claim(place: Place, record: records.Claim, brain: Brain, known: References) -> Claim:
-    claim = row_of(
-        Claim,
-        record,
-        id=known.id(records.Claim, record.id, place),
-        brain=brain,
-        revision=max(old.number for old in record.revisions),
-        superseded_by_id=known.id(records.Claim, record.superseded_by, place),
-        replaces_id=known.id(records.Claim, record.replaces, place),
-        learned_from_id=known.id(records.Source, record.learned_from, place),
-        **known.owner_and_scope(record, place),
-    )
-    set_text(claim, record.text)
-    return claim
-
-
 def _cited_passages(batch: Sequence[tuple[Place, records.Claim]], known: References) -> PassageIds:
     cited = [(place, c) for place, claim in batch for c in claim.citations]
     passages = Passage.objects.filter(
@@ -252,60 +234,34 @@ def _cited_passages(batch: Sequence[tuple[Place, records.Claim]], known: Referen
 
 
 def _citation(
-    place: Place,
-    claim: Claim,
-    citation: records.Citation,
-    known: References,
-    passages: PassageIds,
+    place: Place, claim: Claim, record: records.Citation, known: References, passages: PassageIds
 ) -> Citation:
-    source_id, position = known.id(records.Source, citation.source, place), citation.position
-    if position is not None and (source_id, position) not in passages:
-        raise place.error(
-            f"It cites position {position} of {citation.source}, which is not in "
-            f"{records.Passage.file}."
-        )
-    return row_of(
-        Citation,
-        citation,
-        claim=claim,
-        source_id=source_id,
-        passage_id=None if position is None else passages[source_id, position],
-        ref=known.ref(citation.ref),
-    )
+    citation = known.row(Citation, record, place, claim=claim, ref=known.ref(record.ref))
+    if record.position is not None:
+        citation.passage_id = passages.get((citation.source_id, record.position))
+        if citation.passage_id is None:
+            raise place.error(
+                f"It cites position {record.position} of {record.source}, which is not in "
+                f"{records.Passage.file}."
+            )
+    return citation
 
 
-def _anchor(
-    place: Place,
-    claim: Claim,
-    anchor: records.Anchor,
-    citations: Sequence[Citation],
-    known: References,
-) -> Anchor:
-    if anchor.citation is not None and anchor.citation >= len(citations):
+def _citation_of(
+    anchor: records.Anchor, citations: list[Citation], place: Place
+) -> Citation | None:
+    if anchor.citation is None:
+        return None
+    if anchor.citation >= len(citations):
         raise place.error(f"anchors: The claim has no citation {anchor.citation}.")
-    return row_of(
-        Anchor,
-        anchor,
-        claim=claim,
-        citation=None if anchor.citation is None else citations[anchor.citation],
-        path=known.ref(anchor.path),
-    )
+    return citations[anchor.citation]
 
 
-def load_pages(export: Export, brain: Brain, known: References) -> None:
+def _load_pages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     pages: Placed = {}
     for place, record in export.records(records.Page):
-        page = row_of(
-            Page,
-            record,
-            id=known.id(records.Page, record.id, place),
-            brain=brain,
-            slug=_checked(record.slug, place),
-            parent_id=known.id(records.Page, record.parent, place),
-            lifted_from_id=known.id(records.Page, record.lifted_from, place),
-            source_id=known.id(records.Source, record.source, place),
-        )
+        page = known.row(Page, record, place, brain=brain, slug=_checked_slug(record.slug, place))
         pages[page.pk] = (place, rows.add(place, page))
     rows.save()
     _check_tree(pages)
@@ -318,12 +274,8 @@ def _load_revisions(export: Export, brain: Brain, known: References, pages: Plac
     without_text = dict(pages)
     for batch in export.batches(records.PageRevision):
         for place, record in batch:
-            revision = row_of(
-                PageRevision,
-                record,
-                slug=_checked(record.slug, place),
-                page_id=known.id(records.Page, record.page, place),
-                source_id=known.id(records.Source, record.source, place),
+            revision = known.row(
+                PageRevision, record, place, slug=_checked_slug(record.slug, place)
             )
             if revision.source_id not in unused:
                 raise place.error("source: It is not of the kind 'page', or another line has it.")
@@ -341,13 +293,14 @@ def _load_revisions(export: Export, brain: Brain, known: References, pages: Plac
             raise Place(records.PageRevision.file).error(f"It lacks the text of the source {old}.")
 
 
-def _checked(slug: str, place: Place) -> str:
+def _checked_slug(slug: str, place: Place) -> str:
     if not _SLUG.fullmatch(slug):
         raise place.error("slug: It may hold only lower-case letters, digits and dashes.")
     return slug
 
 
 def _check_tree(pages: Placed) -> None:
+    """Refuse a page whose parent is deleted, or whose parents form a circle."""
     rooted: set[UUID] = set()
     for place, page in pages.values():
         if page.parent_id and pages[page.parent_id][1].deleted_at:
@@ -362,20 +315,15 @@ def _check_tree(pages: Placed) -> None:
         rooted |= line
 
 
-def load_skills(export: Export, brain: Brain, known: References) -> list[str]:
-    """Each revision is vetted as if it were being published. Returns what that changed."""
+def _load_skills(export: Export, brain: Brain, known: References) -> list[str]:
+    """Load the skills, checking each revision as publishing does. Return what that changed."""
     rows, warnings = Rows(), []
     skills: dict[UUID | None, tuple[Place, Skill]] = {}
     for place, record in export.records(records.Skill):
         if not record.name or as_name(record.name) != record.name:
             raise place.error("name: It may hold only lower-case letters, digits and dashes.")
-        skill = row_of(
-            Skill,
-            record,
-            id=known.id(records.Skill, record.id, place),
-            brain=brain,
-            drafted_from=known.id(records.Claim, record.drafted_from, place),
-        )
+        claim_id = known.id(records.Claim, record.drafted_from, place)
+        skill = known.row(Skill, record, place, brain=brain, drafted_from=claim_id)
         skills[skill.pk] = (place, rows.add(place, skill))
     rows.save()
 
@@ -386,15 +334,8 @@ def load_skills(export: Export, brain: Brain, known: References) -> list[str]:
                 raise place.error(f"number: The latest revision of {skill} is {skill.revision}.")
             bundle, notes = _vetted(place, skill, old)
             warnings += [f"{skill}, revision {old.number}: {note}" for note in notes]
-            revision = row_of(
-                SkillRevision,
-                old,
-                skill=skill,
-                files=bundle.files,
-                description=bundle.description,
-                digest=digest_of(bundle.files),
-                **known.owner_and_scope(old, place),
-            )
+            revision = known.row(SkillRevision, old, place, description=bundle.description)
+            revision.files, revision.digest = bundle.files, digest_of(bundle.files)
             rows.add(place, revision)
         rows.save()
 
@@ -405,7 +346,10 @@ def load_skills(export: Export, brain: Brain, known: References) -> list[str]:
 
 
 def _vetted(place: Place, skill: Skill, old: records.SkillRevision) -> tuple[Bundle, list[str]]:
-    """A revision that today's checks refuse is kept for its history, and reaches no agent."""
+    """Return a revision's checked files, with notes.
+
+    A revision that today's checks refuse is kept for its history, and reaches no agent.
+    """
     if len(old.files) > MOST_FILES:
         raise place.error(f"files: A skill may have {MOST_FILES} at most.")
     try:

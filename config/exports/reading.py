@@ -1,7 +1,4 @@
-"""From an export's files to checked records, each with the line that it came from.
-
-Finding an export's files in a zip or a folder. Nothing is ever unpacked to disk.
-"""
+"""Reads an export's zip or folder as checked records. Nothing is ever unpacked to disk."""
 
 import codecs
 import zlib
@@ -19,16 +16,13 @@ from config.exports.records import FORMAT, KINDS, MANIFEST, VERSION, Manifest, R
 
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
 RecordT = TypeVar("RecordT", bound=Record)
+Opener = Callable[[], IO[bytes]]
 
 LONGEST_LINE = 32 * 2**20
 _BATCH_RECORDS, _BATCH_BYTES = 500, 4 * 2**20
 _AGAIN = "Copy or export it again."
-
-Opener = Callable[[], IO[bytes]]
-
 # What zipfile and the decompressor raise for bytes that they cannot make sense of.
-DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError, OSError)
-
+_ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError, OSError)
 _WANTED = (MANIFEST, *(kind.file for kind in KINDS))
 _HARMLESS_BYTES = 64 * 2**20
 _HIGHEST_RATIO = 200
@@ -36,7 +30,21 @@ _IS_ENCRYPTED = 0x1
 _UNPACK = "Unpack the zip yourself, and import the folder."
 
 
+@contextmanager
+def open_export(path: Path) -> Iterator["Export"]:
+    """Open a zip, a folder, or the manifest in a folder."""
+    if path.name == MANIFEST and path.is_file():
+        path = path.parent
+    if path.is_dir():
+        yield Export(_in_folder(path))
+        return
+    with _open_zip(path) as archive:
+        yield Export(_in_zip(archive))
+
+
 class Place(NamedTuple):
+    """The file and line that a record came from, for error messages."""
+
     file: str
     line: int | None = None
 
@@ -47,7 +55,7 @@ class Place(NamedTuple):
         return Invalid(f"{self}: {cause}")
 
 
-class _Heading(BaseModel):
+class _Header(BaseModel):
     """What the manifest of every version has, whatever else has changed."""
 
     format: str = ""
@@ -55,6 +63,8 @@ class _Heading(BaseModel):
 
 
 class Export:
+    """An export's manifest, and its records by kind."""
+
     def __init__(self, files: Mapping[str, Opener]) -> None:
         self._files = files
         self.manifest = self._read_manifest()
@@ -89,12 +99,12 @@ class Export:
             text += line
             if len(text) > _BATCH_BYTES:
                 raise place.error("It is far too large for the manifest of an export.")
-        heading = _parse(_Heading, text, place)
-        if heading.format != FORMAT:
+        header = _parse(_Header, text, place)
+        if header.format != FORMAT:
             raise place.error(f"Its format is not '{FORMAT}', so this is not a Brain's export.")
-        if heading.version > VERSION:
+        if header.version > VERSION:
             raise place.error(
-                f"The export has version {heading.version} of the format, and this Recollect reads "
+                f"The export has version {header.version} of the format, and this Recollect reads "
                 f"up to version {VERSION}. Upgrade Recollect."
             )
         manifest = _parse(Manifest, text, place)
@@ -111,7 +121,7 @@ class Export:
                 for number, line in enumerate(lines, 1):
                     place = Place(name, number)
                     yield place, _checked(line, place)
-        except DAMAGE as error:
+        except _ZIP_ERRORS as error:
             raise Place(name).error(f"It cannot be read ({error}). {_AGAIN}") from None
 
 
@@ -141,25 +151,13 @@ def _parse(shape: type[ShapeT], text: bytes | bytearray, place: Place) -> ShapeT
     raise place.error(f"{field}: {cause}." if field else f"{cause}.")
 
 
-@contextmanager
-def open_archive(path: Path) -> Iterator[dict[str, Opener]]:
-    """Yields those of the format's files that are there, by their paths within the export."""
-    if path.name == MANIFEST and path.is_file():
-        path = path.parent
-    if path.is_dir():
-        yield _in_folder(path)
-        return
-    with _open_zip(path) as archive:
-        yield _in_zip(archive)
-
-
 def _open_zip(path: Path) -> ZipFile:
     try:
         return ZipFile(path)
     except (FileNotFoundError, PermissionError) as error:
         raise Invalid(f"{error.strerror}. Give an export's zip or folder.") from None
-    except DAMAGE:
-        raise Invalid("It is not a zip, or it is cut short. Copy or export it again.") from None
+    except _ZIP_ERRORS:
+        raise Invalid(f"It is not a zip, or it is cut short. {_AGAIN}") from None
 
 
 def _in_folder(folder: Path) -> dict[str, Opener]:
@@ -198,7 +196,7 @@ def _in_zip(archive: ZipFile) -> dict[str, Opener]:
 
 
 def _root_among(names: list[str]) -> PurePosixPath:
-    """The folder of the manifest that lies highest."""
+    """Return the folder of the manifest that lies highest."""
     paths = (PurePosixPath(name) for name in names)
     roots = [p.parent for p in paths if p.name == MANIFEST and "__MACOSX" not in p.parts]
     roots.sort(key=lambda root: (len(root.parts), root))
@@ -212,7 +210,7 @@ def _root_among(names: list[str]) -> PurePosixPath:
 
 
 def _check_entry(name: str, entry: ZipInfo) -> None:
-    """zipfile stops at the size that an entry declares, so that size can be relied on."""
+    """Refuse an entry that is unreadable or a zip bomb. zipfile enforces the declared size."""
     if entry.flag_bits & _IS_ENCRYPTED:
         raise Invalid(f"{name}: It is encrypted. {_UNPACK}")
     if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):

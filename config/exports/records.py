@@ -114,7 +114,7 @@ class Brain(Part):
 
 
 class ErasedSession(Part):
-    """What keeps a backfill from storing it again."""
+    """A session that was erased, named so that a backfill does not store it again."""
 
     author: Text
     key: Text
@@ -397,6 +397,7 @@ KINDS: tuple[type[Record], ...] = (
 
 
 def summarise(manifest: Manifest) -> str:
+    """Return the counts of the main kinds of record, as a sentence."""
     kinds = (Claim, Source, Passage, Page, Skill)
     counts = (f"{k.__name__.lower()}s: {manifest.counts.get(k.file, 0):,}" for k in kinds)
     return f"{', '.join(counts).capitalize()}."

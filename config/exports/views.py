@@ -1,3 +1,5 @@
+"""The portal's pages for exporting a Brain."""
+
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from tempfile import TemporaryFile

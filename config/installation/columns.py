@@ -1,4 +1,4 @@
-"""This app's text columns. `brains.tables` explains the declarations."""
+"""This app's text columns. `brains.erasure.tables` explains the declarations."""
 
 from brains.erasure.tables import Table
 from config.installation.models import Installation

@@ -1,4 +1,7 @@
-"""With another key, a machine could read no stored secret, and would discard every queued job."""
+"""Checks that every machine of an installation has the same secret key.
+
+With another key, a machine could read no stored secret, and would discard every queued job.
+"""
 
 from django.db import connection
 from django.utils.crypto import salted_hmac
@@ -8,13 +11,13 @@ from config.launcher.errors import LaunchError
 
 
 def check_secret_key() -> None:
-    """The first machine to start decides which key is the installation's."""
+    """Refuse any key but the installation's. The first machine to start decides which that is."""
     Installation.objects.get_or_create(pk=1, defaults={"key_fingerprint": _fingerprint()})
     refuse_another_key()
 
 
 def refuse_another_key() -> None:
-    """It writes nothing, and the database may be at any earlier version."""
+    """Make the same check without writing, on a database of this or any earlier version."""
     if Installation._meta.db_table not in connection.introspection.table_names():
         return
     if Installation.objects.exclude(key_fingerprint=_fingerprint()).exists():

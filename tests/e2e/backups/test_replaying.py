@@ -9,7 +9,7 @@ from django.db import connection, transaction
 
 from brains.models import Brain, Role, Tombstone
 from brains.services.brains import delete_brain
-from config.backups.ledger import carry_erasures, current_ledger
+from config.backups.ledger import apply_erasures, current_ledger
 from memory.models import Source
 from tests.support.database import tables_holding
 from tests.support.people import Person
@@ -27,7 +27,7 @@ def after_the_backup(*, trace=TRACE):
         ledger = current_ledger()
         transaction.set_rollback(True)
     assert tables_holding(trace)
-    assert carry_erasures([ledger, ledger], settings.SECRET_KEY)[1] == 0
+    assert apply_erasures([ledger, ledger], settings.SECRET_KEY)[1] == 0
     connection.check_constraints()
     assert tables_holding(trace) == []
     assert Tombstone.objects.count() == len(ledger.erasures)
@@ -115,7 +115,7 @@ def test_erasures_that_build_on_each_other_are_all_repeated(manager):
 def test_an_erasure_that_the_backup_has_is_not_repeated_on_later_text(manager):
     manager.api("memory.erase_text", text=MARKER)
     note(manager, SECRET)
-    assert carry_erasures([current_ledger()], settings.SECRET_KEY) == (0, 0)
+    assert apply_erasures([current_ledger()], settings.SECRET_KEY) == (0, 0)
     assert manager.api.recalled("launch") == [SECRET]
 
 
@@ -135,6 +135,6 @@ def test_another_installations_brain_with_the_same_id_is_spared(shop, superuser)
         delete_brain(User.objects.get(pk=superuser.user.pk), Brain.objects.get(pk=shop.pk))
         ledger = current_ledger()
         transaction.set_rollback(True)
-    assert carry_erasures([ledger], settings.SECRET_KEY) == (0, 0)
+    assert apply_erasures([ledger], settings.SECRET_KEY) == (0, 0)
     assert Brain.objects.filter(pk=shop.pk).exists()
     assert Tombstone.objects.values_list("brain", "user").get() == (None, None)

@@ -1,9 +1,5 @@
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO, Any
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
@@ -12,12 +8,14 @@ from brains.access import actor_for_user
 from brains.core.actors import Actor, Surface
 from brains.core.errors import DomainError
 from brains.models import PERSONAL_SLUG, Brain
+from config.backups.files import atomic_file
 from config.exports.exporting import export_as, export_for_operator
 from config.exports.records import summarise
 
 
 class Command(BaseCommand):
     help = "Write a Brain to a zip of records and readable Markdown, which import_brain reads."
+    requires_system_checks = []  # They would import every view, which takes seconds.
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("brain", help=f"a Brain's slug, or '{PERSONAL_SLUG}' with --user")
@@ -38,7 +36,7 @@ class Command(BaseCommand):
         if path.exists() and not options["overwrite"]:
             raise CommandError(f"{path} exists. Choose another name, or add --overwrite.")
         try:
-            with _whole_or_absent(path) as file:
+            with atomic_file(path) as file:
                 if options["user"]:
                     manifest = export_as(_actor(options["user"], slug), file)
                 else:
@@ -69,17 +67,3 @@ def _actor(username: str, slug: str) -> Actor:
     if user := User.objects.filter(username=username, is_active=True).first():
         return actor_for_user(user, slug, Surface.SERVER)
     raise CommandError(f"There is no active user '{username}'.")
-
-
-@contextmanager
-def _whole_or_absent(path: Path) -> Iterator[IO[bytes]]:
-    """The file is readable by its owner alone."""
-    file = NamedTemporaryFile(dir=path.parent, prefix=".export-", delete=False)  # noqa: SIM115
-    try:
-        with file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
-    finally:
-        Path(file.name).unlink(missing_ok=True)

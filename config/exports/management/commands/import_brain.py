@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from brains.core.errors import DomainError
-from config.exports.importing import Choices, import_brain
+from config.exports.importing import ImportOptions, import_brain
 from config.exports.records import summarise
 
 
@@ -38,7 +38,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["personal"] and options["manager"]:
             raise CommandError("A personal Brain has no manager but its owner. Drop --manager.")
-        choices = Choices(
+        choices = ImportOptions(
             slug=options["slug"],
             name=options["name"],
             manager=_user(options["manager"]),
@@ -74,5 +74,5 @@ def _user(username: str | None) -> User | None:
 
 
 def _one_line(text: str) -> str:
-    """A message may quote the file, which must not steer the terminal."""
+    """Escape control characters. A message may quote the file, which must not steer a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

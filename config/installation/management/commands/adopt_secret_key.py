@@ -7,6 +7,7 @@ from config.installation.keys import adopt_secret_key
 
 class Command(BaseCommand):
     help = "Make this machine's secret key the installation's, after the former one was lost."
+    requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
         adopt_secret_key()

@@ -1,7 +1,7 @@
-"""Access and trust that were taken away, which older data must not bring back.
+"""Access and trust that were taken away, which a restore or an import must not bring back.
 
-An ending is found in the present data, with its time, and repeated on data from before that time.
-It only ever takes away: a role that was given since is not given again.
+A revocation is found in the present data, with its time, and repeated on data from before that
+time. It only ever takes away: a role that was given since is not given again.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -26,88 +26,86 @@ from skills.models import Skill
 from tools.connections.catalogue import withdraw_approval
 from tools.models import TeamGrant, Tool, ToolRight, UserGrant
 
-_EVER = datetime.min.replace(tzinfo=UTC)
+_BEGINNING = datetime.min.replace(tzinfo=UTC)
 _REJECTED = (Claim.Status.WITHDRAWN, Claim.Status.FORGOTTEN)
 
 
-class Ending(BaseModel):
-    """It holds ids and fixed words, and no content."""
+class Revocation(BaseModel):
+    """One thing that was taken away. It holds ids and fixed words, and no content."""
 
     kind: str
     at: AwareDatetime
     of: str
-    # `user:ID` or `group:ID`.
-    holder: str = ""
-    # What is left, or which right went.
-    level: str = ""
+    holder: str = ""  # `user:ID` or `group:ID`.
+    level: str = ""  # What is left, or which right went.
 
 
-def find_all() -> list[Ending]:
-    return [*_find_in_people(), *_find_in_grants(), *find_in_content(since=_EVER)]
+def find_all() -> list[Revocation]:
+    return [*_find_in_people(), *_find_in_grants(), *find_in_content(since=_BEGINNING)]
 
 
-def find_in_content(*, since: datetime) -> Iterator[Ending]:
+def find_in_content(*, since: datetime) -> Iterator[Revocation]:
+    """Yield the claims, skills and shared sessions that were taken back since a time."""
     for brain in Brain.objects.filter(sharing_changed_at__gt=since):
         level = "on" if brain.share_sessions else "off"
-        yield Ending(
-            kind="sharing", at=brain.sharing_changed_at, of=lasting_key(brain), level=level
-        )
+        at = brain.sharing_changed_at
+        yield Revocation(kind="sharing", at=at, of=lasting_key(brain), level=level)
     claims = Claim.objects.filter(status__in=_REJECTED).annotate(at=Max("revisions__created_at"))
     for key, status, at in claims.filter(at__gt=since).values_list("pk", "status", "at"):
-        yield Ending(kind="claim", at=at, of=str(key), level=status)
+        yield Revocation(kind="claim", at=at, of=str(key), level=status)
     for at, key, _ in _events("session.unshare", since=since):
         if not Source.objects.filter(pk=key).exclude(shared_by="").exists():
-            yield Ending(kind="session", at=at, of=key)
+            yield Revocation(kind="session", at=at, of=key)
     for at, key, _ in _events("skills.disable", since=since):
         if Skill.objects.filter(pk=key, status=Skill.Status.DISABLED).exists():
-            yield Ending(kind="skill", at=at, of=key)
+            yield Revocation(kind="skill", at=at, of=key)
 
 
-def repeat(endings: Iterable[Ending]) -> int:
-    """Return how many changed anything. Kinds that only a later release knows are passed over."""
-    return sum(_REPEATERS[each.kind](each) for each in endings if each.kind in _REPEATERS)
+def repeat(revocations: Iterable[Revocation]) -> int:
+    """Repeat revocations, and return how many changed anything. Unknown kinds are skipped."""
+    return sum(_REPEATERS[each.kind](each) for each in revocations if each.kind in _REPEATERS)
 
 
-def _events(*actions: str, since: datetime = _EVER) -> Iterator[tuple[datetime, Any, Any]]:
-    """Yield the last time of each, the id of its target, and its details."""
+def _events(*actions: str, since: datetime = _BEGINNING) -> Iterator[tuple[datetime, Any, Any]]:
+    """Yield the last time, the target's id and the details of each distinct audit event."""
     events = AuditEvent.objects.filter(action__in=actions, at__gt=since).order_by()
     for target, details, at in events.values_list("target", "details").annotate(last=Max("at")):
         yield at, target.partition(":")[2], details
 
 
-def _find_in_people() -> Iterator[Ending]:
+def _find_in_people() -> Iterator[Revocation]:
     for at, key, details in _events("member.grant", "member.revoke"):
         if brain := Brain.objects.filter(pk=key).first():
-            holder = _find_holder(name := _name_holder(details))
+            holder = _find_holder(name := _holder_in(details))
             role = role_held(brain, holder) if holder else None
             if role is not Role.MANAGER:
-                yield Ending(
-                    kind="role", at=at, of=lasting_key(brain), holder=name, level=role or ""
-                )
+                of = lasting_key(brain)
+                yield Revocation(kind="role", at=at, of=of, holder=name, level=role or "")
     for at, key, details in _events("user.leave_group"):
         if not User.objects.filter(pk=key, groups=details["group"]).exists():
-            yield Ending(kind="membership", at=at, of=str(details["group"]), holder=f"user:{key}")
+            yield Revocation(
+                kind="membership", at=at, of=str(details["group"]), holder=f"user:{key}"
+            )
     for at, key, _ in _events("user.update", "user.offboard"):
         for flag in ("is_staff", "is_superuser"):
             if User.objects.filter(pk=key, **{flag: False}).exists():
-                yield Ending(kind="rank", at=at, of=flag, holder=f"user:{key}")
+                yield Revocation(kind="rank", at=at, of=flag, holder=f"user:{key}")
 
 
-def _find_in_grants() -> Iterator[Ending]:
+def _find_in_grants() -> Iterator[Revocation]:
     for at, key, details in _events("group.revoke"):
-        ending = Ending(
-            kind="right", at=at, of=key, holder=_name_holder(details), level=details["right"]
-        )
-        if not _tool_rights(ending).exists():
-            yield ending
+        holder, right = _holder_in(details), details["right"]
+        revoked = Revocation(kind="right", at=at, of=key, holder=holder, level=right)
+        if not _tool_rights(revoked).exists():
+            yield revoked
     for at, key, _ in _events("provider.revoke"):
-        yield Ending(kind="provider", at=at, of=key)
+        yield Revocation(kind="provider", at=at, of=key)
     for at, key, _ in _events("connection.withhold"):
         for tool in Tool.objects.filter(connection=key, approved_digest=""):
-            yield Ending(kind="tool", at=at, of=str(tool.pk))
+            yield Revocation(kind="tool", at=at, of=str(tool.pk))
 
 
-def _name_holder(details: dict[str, Any]) -> str:
+def _holder_in(details: dict[str, Any]) -> str:
     return next(f"{kind}:{details[kind]}" for kind in ("user", "group") if kind in details)
 
 
@@ -121,19 +119,19 @@ def _find_brain(key: str) -> Brain | None:
     return brain if brain and lasting_key(brain) == key else None
 
 
-def _tool_rights(ending: Ending) -> Any:
-    kind, _, key = ending.holder.partition(":")
+def _tool_rights(revoked: Revocation) -> Any:
+    kind, _, key = revoked.holder.partition(":")
     return (UserGrant if kind == "user" else TeamGrant).objects.filter(
-        content_object=ending.of,
-        permission__codename=ToolRight(ending.level).codename,
+        content_object=revoked.of,
+        permission__codename=ToolRight(revoked.level).codename,
         **{kind: key},
     )
 
 
-def _lower_role(ending: Ending) -> bool:
-    brain, holder = _find_brain(ending.of), _find_holder(ending.holder)
+def _lower_role(revoked: Revocation) -> bool:
+    brain, holder = _find_brain(revoked.of), _find_holder(revoked.holder)
     was = role_held(brain, holder) if brain and holder else None
-    role = Role(ending.level) if ending.level else None
+    role = Role(revoked.level) if revoked.level else None
     if not (brain and was) or (role and role.rank >= was.rank):
         return False
     set_role(brain, holder, role)
@@ -144,71 +142,72 @@ def _lower_role(ending: Ending) -> bool:
     return True
 
 
-def _leave_group(ending: Ending) -> bool:
-    user = _find_holder(ending.holder)
-    if not (user and user.groups.filter(pk=ending.of).exists()):
+def _leave_group(revoked: Revocation) -> bool:
+    user = _find_holder(revoked.holder)
+    if not (user and user.groups.filter(pk=revoked.of).exists()):
         return False
-    user.groups.remove(ending.of)
-    settle_leaving(None, user, int(ending.of))
+    user.groups.remove(revoked.of)
+    settle_leaving(None, user, int(revoked.of))
     return True
 
 
-def _lower_rank(ending: Ending) -> bool:
-    user = _find_holder(ending.holder)
-    if not (user and ending.of in ("is_staff", "is_superuser") and getattr(user, ending.of)):
+def _lower_rank(revoked: Revocation) -> bool:
+    user = _find_holder(revoked.holder)
+    if not (user and revoked.of in ("is_staff", "is_superuser") and getattr(user, revoked.of)):
         return False
-    setattr(user, ending.of, False)
-    user.save(update_fields=[ending.of])
-    audit.record_by(
-        None, "user.update", user, **audit.changes({ending.of: True}, {ending.of: False})
-    )
+    setattr(user, revoked.of, False)
+    user.save(update_fields=[revoked.of])
+    change = audit.changes({revoked.of: True}, {revoked.of: False})
+    audit.record_by(None, "user.update", user, **change)
     end_lapsed_access(None, user, Brain.objects.filter(owner=None))
     return True
 
 
-def _revoke_right(ending: Ending) -> bool:
-    if row := _tool_rights(ending).first():
-        naming = audit_naming(_find_holder(ending.holder))
-        audit.record_by(None, "group.revoke", row.content_object, right=ending.level, **naming)
+def _revoke_right(revoked: Revocation) -> bool:
+    if row := _tool_rights(revoked).first():
+        naming = audit_naming(_find_holder(revoked.holder))
+        audit.record_by(None, "group.revoke", row.content_object, right=revoked.level, **naming)
         row.delete()
     return row is not None
 
 
-def _revoke_provider(ending: Ending) -> bool:
-    if grant := ProviderGrant.objects.filter(pk=ending.of).first():
+def _revoke_provider(revoked: Revocation) -> bool:
+    if grant := ProviderGrant.objects.filter(pk=revoked.of).first():
         revoke_grant(None, grant)
     return grant is not None
 
 
-def _withhold_tool(ending: Ending) -> bool:
-    tools = Tool.objects.filter(pk=ending.of).exclude(approved_digest="")
+def _withhold_tool(revoked: Revocation) -> bool:
+    tools = Tool.objects.filter(pk=revoked.of).exclude(approved_digest="")
     if tool := tools.first():
         audit.record_by(None, "connection.withhold", tool.connection, tools=1)
         withdraw_approval(tools)
     return tool is not None
 
 
-def _close_sessions(ending: Ending) -> bool:
-    """If it is on again now, it was off in between, and that closed these sessions."""
-    brain = _find_brain(ending.of)
+def _unshare_sessions(revoked: Revocation) -> bool:
+    """Stop sharing a Brain's sessions. Even if sharing is on again, it was off in between."""
+    brain = _find_brain(revoked.of)
     if not (brain and brain.share_sessions):
         return False
-    switch_sharing(brain, on=ending.level == "on")
+    switch_sharing(brain, on=revoked.level == "on")
     change = audit.changes({"share_sessions": True}, {"share_sessions": brain.share_sessions})
     audit.record_by(None, "policy.set_capture", brain, **change)
     return True
 
 
-def _close_session(ending: Ending) -> bool:
-    if source := Source.objects.filter(pk=ending.of).exclude(shared_by="").first():
+def _unshare_session(revoked: Revocation) -> bool:
+    if source := Source.objects.filter(pk=revoked.of).exclude(shared_by="").first():
         set_shared_by(source, "")
         audit.record_by(None, "session.unshare", source)
     return source is not None
 
 
-def _reject_claim(ending: Ending) -> bool:
-    status = Claim.Status(ending.level)
-    claims = Claim.objects.filter(pk=ending.of).exclude(status__in=[status, Claim.Status.WITHDRAWN])
+def _reject_claim(revoked: Revocation) -> bool:
+    status = Claim.Status(revoked.level)
+    claims = Claim.objects.filter(pk=revoked.of).exclude(
+        status__in=[status, Claim.Status.WITHDRAWN]
+    )
     if claim := claims.first():
         revise(claim, Verdict(status, f"It was {status} after this copy was made."), status)
         if status is Claim.Status.WITHDRAWN:
@@ -216,23 +215,23 @@ def _reject_claim(ending: Ending) -> bool:
     return claim is not None
 
 
-def _disable_skill(ending: Ending) -> bool:
-    skills = Skill.objects.filter(pk=ending.of, status=Skill.Status.PUBLISHED)
+def _disable_skill(revoked: Revocation) -> bool:
+    skills = Skill.objects.filter(pk=revoked.of, status=Skill.Status.PUBLISHED)
     if skill := skills.first():
         skills.update(status=Skill.Status.DISABLED)
         audit.record_by(None, "skills.disable", skill)
     return skill is not None
 
 
-_REPEATERS: dict[str, Callable[[Ending], bool]] = {
+_REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "role": _lower_role,
     "membership": _leave_group,
     "rank": _lower_rank,
     "right": _revoke_right,
     "provider": _revoke_provider,
     "tool": _withhold_tool,
-    "sharing": _close_sessions,
-    "session": _close_session,
+    "sharing": _unshare_sessions,
+    "session": _unshare_session,
     "claim": _reject_claim,
     "skill": _disable_skill,
 }

@@ -1,0 +1,138 @@
+"""The Markdown of an export. It is for people, and import never reads it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import get_args
+from urllib.parse import quote
+from uuid import UUID
+
+from django.db.models import F
+
+from config.exports import records
+from config.exports.contents import LARGE_ROWS, Contents
+from memory.models import Page, PageRevision
+from recollect_client._shared import bundles
+from skills.models import Revision, Skill
+
+Document = tuple[str, Iterable[str]]
+
+_LONGEST_NAME_BYTES = 80
+
+
+def documents(contents: Contents, manifest: records.Manifest) -> Iterator[Document]:
+    """Yield each file's path with the pieces of its text. The others fill in the README's index."""
+    index = [f"# {_escaped(manifest.brain.name)}\n\n", *_introduction(manifest)]
+    yield from _claims(contents, index)
+    yield from _wiki(contents, index)
+    yield from _skills(contents, index)
+    yield "README.md", index
+
+
+def _introduction(manifest: records.Manifest) -> Iterator[str]:
+    if manifest.brain.description:
+        yield f"{_escaped(manifest.brain.description)}\n\n"
+    yield (
+        f"A Recollect Brain, exported at {manifest.exported_at:%Y-%m-%d %H:%M} UTC in version "
+        f"{manifest.version} of the format.\n`recollect manage import_brain` reads `manifest.json` "
+        "and `records/`, which also hold the sources\nand all history. It ignores the Markdown.\n"
+    )
+    if manifest.withheld_sessions:
+        yield f"\nPrivate sessions whose text is left out: {manifest.withheld_sessions:,}.\n"
+
+
+def _claims(contents: Contents, index: list[str]) -> Iterator[Document]:
+    index.append("\n## Claims\n\n")
+    for status in get_args(records.Status):
+        if count := contents.brain.claims.filter(status=status).count():
+            path = f"claims/{status}.md"
+            index.append(f"- [{status.capitalize()}]({path}): {count:,}\n")
+            yield path, _claims_with_status(contents, status)
+
+
+def _claims_with_status(contents: Contents, status: str) -> Iterator[str]:
+    yield f"# {status.capitalize()} claims\n"
+    for claim in contents.claims(status=status):
+        facts = {
+            "Id": claim.id,
+            "Author": f"{claim.author} ({claim.origin})",
+            "Basis": claim.basis,
+            "Applies when": claim.applies_when,
+            "Files": ", ".join(claim.files),
+            "Standing rule": claim.standing and "yes",
+            "Repository": contents.repository_keys.get(claim.repository),
+            "Environment": claim.environment,
+            "Value": claim.predicate and f"{claim.subject} {claim.predicate} {claim.value}",
+            "Pinned": claim.pinned and "yes",
+            "Reason": claim.reason,
+            "True until": claim.valid_until and claim.valid_until.date(),
+            "Superseded by": claim.superseded_by,
+            "Conflicts with": ", ".join(map(str, claim.conflicts)),
+        }
+        yield f"\n## {claim.kind.capitalize()}, {claim.valid_from.date()}\n\n"
+        yield f"{_quoted(claim.text)}\n"
+        yield from (f"- {name}: {_escaped(str(fact))}\n" for name, fact in facts.items() if fact)
+        for citation in claim.citations:
+            about = (citation.ref, citation.kind, citation.at and citation.at.date())
+            place = _escaped(", ".join(str(part) for part in about if part)) or "found in no source"
+            yield f"\nCitation ({place}):\n\n{_fenced(citation.quote)}"
+        earlier = dict.fromkeys(old.text for old in claim.revisions if old.text != claim.text)
+        yield from (f"\nEarlier wording:\n\n{_quoted(text)}" for text in earlier)
+
+
+def _wiki(contents: Contents, index: list[str]) -> Iterator[Document]:
+    live = contents.brain.pages.filter(deleted_at=None)
+    children: dict[UUID | None, list[Page]] = defaultdict(list)
+    for page in live.select_related("source").order_by("slug"):
+        children[page.parent_id].append(page)
+    if children:
+        index.append("\n## Wiki\n\n")
+    waiting = [(page, 0) for page in reversed(children[None])]
+    while waiting:
+        page, depth = waiting.pop()
+        waiting += [(child, depth + 1) for child in reversed(children[page.pk])]
+        path, title = f"wiki/{_file_name(page)}", _escaped(page.source.title)
+        index.append(f"{'  ' * depth}- [{title}]({quote(path)})\n")
+        text = PageRevision.objects.get(pk=page.source_id).text
+        yield path, [f"# {title}\n\n", text.rstrip("\n"), "\n"]
+
+
+def _file_name(page: Page) -> str:
+    """Return a page's file name, with its id if the slug is too long or Windows reserves it."""
+    name = f"{page.slug}.md"
+    if len(name.encode()) <= _LONGEST_NAME_BYTES and not bundles.refusal_of(name):
+        return name
+    start = page.slug.encode()[: _LONGEST_NAME_BYTES - 12].decode(errors="ignore")
+    return f"{start}_{page.pk.hex[:8]}.md"
+
+
+def _skills(contents: Contents, index: list[str]) -> Iterator[Document]:
+    latest = Revision.objects.filter(skill__brain=contents.brain, number=F("skill__revision"))
+    latest = latest.select_related("skill").order_by("skill__name")
+    for kind, folder in ((Skill.Kind.SKILL, "skills"), (Skill.Kind.INSTRUCTIONS, "instructions")):
+        for place, revision in enumerate(latest.filter(skill__kind=kind).iterator(LARGE_ROWS)):
+            skill = revision.skill
+            if place == 0:
+                index.append(f"\n## {folder.capitalize()}\n\n")
+            index.append(
+                f"- [{skill.name}]({folder}/{skill.name}/{skill.main_file}), {skill.status}: "
+                f"{_escaped(revision.description)}\n"
+            )
+            for path, text in revision.files.items():
+                yield f"{folder}/{skill.name}/{path}", [text]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>#]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _quoted(text: str) -> str:
+    """Return text as a block quote, or fenced if a viewer could act on its tags or links."""
+    if re.search(r"[<\[\n\r]", text):
+        return _fenced(text)
+    return f"> {text}\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}\n"
