@@ -39,7 +39,7 @@ def test_charts_count_each_day_of_two_weeks(manager, shop):
     learned, recalled, calls, tokens = home(manager)["charts"]
 
     assert [bar.total for bar in learned.bars] == [0] * 10 + [1, 0, 0, 1]
-    assert (learned.total, recalled.total, calls.total, tokens.bars[0].count) == (2, 1, 0, 900)
+    assert (learned.total, recalled.total, calls.total, tokens.bars[0].total) == (2, 1, 0, 900)
 
 
 def test_each_reader_is_asked_only_what_is_theirs_to_see(manager, reader):

@@ -308,11 +308,15 @@ def every_row():
     """Leaves out the queue, and the counts of words, which any erasure sums up."""
     skipped = ("django_q.", "memory.TermCount", "auth.Permission", "contenttypes.")
     selects = [
-        f"""SELECT '{meta.label}', "{meta.pk.column}"::text, t::text FROM {meta.db_table} t"""
+        f"SELECT '{meta.label}', concat_ws(',', {key_of(meta)}), t::text FROM {meta.db_table} t"
         for meta in (model._meta for model in apps.get_models(include_auto_created=True))
         if not meta.proxy and not meta.label.startswith(skipped)
     ]
     return {(label, key): row for label, key, row in fetch(" UNION ALL ".join(selects))}
+
+
+def key_of(meta):
+    return ", ".join(f't."{field.column}"' for field in meta.pk_fields)
 
 
 def counting_statement(brain):

@@ -1,12 +1,13 @@
 """Access that was stored under format version 1."""
 
 from importlib import import_module
+from types import SimpleNamespace
 
 from django.apps import apps
 
 from brains import audit
 from brains.services.members import set_role
-from memory.models import ModelPolicy, Provider, Source
+from memory.models import IndexPartition, ModelPolicy, Provider, Source
 from tests.support.sessions import HostSession, prompt
 from tools.models import UserGrant
 
@@ -31,7 +32,8 @@ def test_sessions_that_were_shared_stay_so(writer, teammate, shop):
     shop.share_sessions = True
     shop.save()
 
-    MEMORY.keep_shared_sessions(apps, None)
+    as_then_named = {"Source": Source, "Shelf": IndexPartition}
+    MEMORY.keep_shared_sessions(SimpleNamespace(get_model=lambda _, n: as_then_named[n]), None)
 
     assert teammate.api("source.inspect", id=str(Source.objects.get().pk))["private"] is False
     assert teammate.api.recalled("kestrel queue")
