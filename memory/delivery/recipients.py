@@ -85,9 +85,7 @@ class Recipient:
 
     def with_rivals(self, hits: Sequence[Hit]) -> list[Hit]:
         """Add the claims that dispute these hits, unless the agent has them already."""
-        if not hits:
-            return []
-        paired = with_rivals(self.actor, hits, scope_of_task(self.actor).as_filter(self.actor))
+        paired = with_rivals(self.actor, hits, scope_of_task(self.actor))
         given = {hit.item.id for hit in hits}
         return [
             hit

@@ -1,13 +1,16 @@
 """Load claims and passages as the items that a caller sees, with the claims that dispute them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from brains.core.actors import Actor
+from brains.core.scopes import Scope
 from brains.models import PERSONAL_SLUG
 from memory.access import (
     visible_claims,
@@ -19,7 +22,9 @@ from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
 from memory.models import (
     RECALLED,
+    Anchor,
     Basis,
+    Citation,
     Claim,
     Conflict,
     Origin,
@@ -64,6 +69,7 @@ _PASSAGE_FIELDS = (
     "source__repository__key",
     "source__author__username",
 )
+_IS_DISPUTED = Exists(open_disputes().filter(claim=OuterRef("pk")))
 _LINE_NUMBER = re.compile(r" \(line (\d+)\)$")
 
 
@@ -72,6 +78,7 @@ class Hit(NamedTuple):
 
     item: Item
     claim: Claim | None = None
+    citations: Sequence[Citation] = ()
     passage_id: int | None = None
     scores: Mapping[str, float] = {}
 
@@ -112,27 +119,37 @@ def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dic
 
 
 def load_claims(claims: QuerySet[Claim]) -> list[Hit]:
-    loaded = (
-        claims.select_related("author", "brain", "repository")
-        .prefetch_related("citations", "anchors")
-        .annotate(is_disputed=Exists(open_disputes().filter(claim=OuterRef("pk"))))
-    )
-    return [Hit(_claim_item(claim, disputed=claim.is_disputed), claim) for claim in loaded]
+    related = claims.select_related("author", "brain", "repository")
+    by_id = {claim.pk: claim for claim in related.annotate(is_disputed=_IS_DISPUTED)}
+    if not by_id:
+        return []
+    # Not prefetch_related, which builds two more querysets for each claim.
+    citations, anchors = defaultdict(list), defaultdict(list)
+    for citation in Citation.objects.filter(claim__in=list(by_id)):
+        citation.claim = by_id[citation.claim_id]
+        citations[citation.claim_id].append(citation)
+    for anchor in Anchor.in_force.filter(claim__in=list(by_id)):
+        anchors[anchor.claim_id].append(anchor)
+    return [
+        Hit(_claim_item(each, citations[pk], anchors[pk], each.is_disputed), each, citations[pk])
+        for pk, each in by_id.items()
+    ]
 
 
 def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
     """Return the ids, the newer first, of each dispute that one of these claims is party to."""
-    if not claims:
+    ids = [claim.pk for claim in claims]
+    conflicts = Conflict.objects.filter(Q(claim__in=ids) | Q(other__in=ids))
+    # There are seldom any, so the parties are checked by a second query and not by joins.
+    if not (pairs := list(conflicts.values_list("claim", "other"))):
         return []
-    conflicts = Conflict.objects.filter(Q(claim__in=claims) | Q(other__in=claims))
-    for side in ("claim", "other"):
-        is_trusted = Q(**{f"{side}__trusted_at__isnull": False})
-        is_own = Q(**{f"{side}__author": actor.user})
-        conflicts = conflicts.filter(is_trusted | is_own, **{f"{side}__status__in": RECALLED})
-    return list(conflicts.values_list("claim", "other"))
+    is_readable = Q(trusted_at__isnull=False) | Q(author=actor.user)
+    parties = Claim.objects.filter(is_readable, pk__in=set(chain(*pairs)), status__in=RECALLED)
+    recalled = set(parties.values_list("pk", flat=True))
+    return [pair for pair in pairs if recalled.issuperset(pair)]
 
 
-def with_rivals(actor: Actor, hits: Sequence[Hit], scope: Q) -> list[Hit]:
+def with_rivals(actor: Actor, hits: Sequence[Hit], scope: Scope) -> list[Hit]:
     """Mark disputed claims, and put each in its place with its rivals that are in scope."""
     pairs = disputed_pairs(actor, [hit.claim for hit in hits if hit.claim])
     if not pairs:
@@ -141,7 +158,7 @@ def with_rivals(actor: Actor, hits: Sequence[Hit], scope: Q) -> list[Hit]:
     by_id = {hit.item.id: hit for hit in hits}
     missing = (
         visible_claims(actor)
-        .filter(scope, pk__in=parties)
+        .filter(scope.as_filter(actor), pk__in=parties)
         .exclude(pk__in=[hit.claim.pk for hit in hits if hit.claim])
     )
     by_id |= {hit.item.id: hit for hit in load_claims(missing)}
@@ -162,11 +179,12 @@ def _marked(hit: Hit, pairs: list[tuple[str, str]]) -> Hit:
     return hit.changed(disputed=True, newer_rivals=newer, older_rivals=older)
 
 
-def _claim_item(claim: Claim, *, disputed: bool) -> Item:
-    anchors = claim.anchors.all()
+def _claim_item(
+    claim: Claim, citations: list[Citation], anchors: list[Anchor], disputed: bool
+) -> Item:
     # First comes the quote that gave it its basis.
     citations = sorted(
-        (each for each in claim.citations.all() if each.source_id and not each.is_corrected),
+        (each for each in citations if each.source_id and not each.is_corrected),
         key=lambda citation: citation.origin not in _ORIGINS_OF.get(claim.basis, ()),
     )
     return Item(

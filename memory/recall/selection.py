@@ -119,7 +119,7 @@ def _without_quoted(hit: Hit, earlier: Sequence[Hit], ranking: Ranking) -> Hit |
         citation.quote
         for other in earlier
         if hit.passage_id and other.claim and other.claim.trusted_at
-        for citation in other.claim.citations.all()
+        for citation in other.citations
         if citation.passage_id == hit.passage_id
     ]
     if not quotes:

@@ -39,7 +39,7 @@ def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
     selected, matches = select(actor, _rank(actor, payload), payload.limit)
     hits = list(selected.values())
     if payload.as_of is None:
-        paired = with_rivals(actor, hits, resolve_scope(actor, payload).as_filter(actor))
+        paired = with_rivals(actor, hits, resolve_scope(actor, payload))
         hits, matches = paired[: payload.limit], max(matches, len(paired))
     block = pack(hits, budget=payload.budget_bytes, matches=matches)
     if actor.task_scope:
