@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.models import Brain
 from memory.graph.schemas import EdgeKind
 from memory.graph.selectors import common_view, edges_at
@@ -38,7 +38,7 @@ def analyse(brain_id: int) -> None:
     import networkx  # Here, so that the web process never loads it.
 
     # Erasure takes this lock too, or an erased name could be written back.
-    advisory_lock("graph", brain_id)
+    advisory_lock(Lock.GRAPH, brain_id)
     if not Brain.objects.filter(pk=brain_id).exists():
         return
     began = timezone.now()
@@ -67,6 +67,6 @@ def analyse(brain_id: int) -> None:
 
 
 def discard_summary(brain_id: int) -> None:
-    advisory_lock("graph", brain_id)
+    advisory_lock(Lock.GRAPH, brain_id)
     if GraphSummary.objects.filter(brain=brain_id).delete()[0]:
         request_analysis(brain_id)

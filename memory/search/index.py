@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from django.db import connection, transaction
 
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from memory.language.specifics import paths_in
 from memory.language.terms import definition_terms, fold, terms_of
 from memory.models import RECALLED, Claim, Entry, IndexPartition, Origin, Passage, Source
@@ -113,7 +113,7 @@ def update_link_keys(claims: Iterable[Claim]) -> None:
 @prefer_indexes()
 def merge_term_counts() -> None:
     """Sum up the rows in which a trigger counts the postings. See `TermCount`."""
-    advisory_lock("term_counts")
+    advisory_lock(Lock.TERM_COUNTS)
     with connection.cursor() as cursor:
         cursor.execute(_MERGE)
 

@@ -21,7 +21,7 @@ from psycopg.errors import LockNotAvailable
 from pydantic import Field
 
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock, enqueue_at, try_advisory_lock
+from brains.core.database import Lock, advisory_lock, enqueue_at, try_advisory_lock
 from brains.core.schemas import Input, Output
 from memory.access import partitions_visible_to
 from memory.embeddings import embedding
@@ -114,7 +114,7 @@ def request_what_is_due() -> None:
 def embed_everything_again() -> None:
     """Discard every vector, and queue the job."""
     with transaction.atomic():
-        advisory_lock("embedding_version")
+        advisory_lock(Lock.EMBEDDING_VERSION)
         if stored := EmbeddingVersion.objects.first():
             _start_version(stored.model, stored.probe)
     request_embedding()
@@ -139,7 +139,8 @@ def take_turn() -> None:
             request_embedding(after=TURN_SECONDS)
         return
     # An endpoint may hang for a minute, so it never gets the second worker.
-    with try_advisory_lock("endpoint") if embedder.is_remote else nullcontext(True) as may_embed:
+    lock = try_advisory_lock(Lock.ENDPOINT) if embedder.is_remote else nullcontext(True)
+    with lock as may_embed:
         if not may_embed:
             return
         try:
@@ -237,7 +238,7 @@ def _ensure_version(embedder: Embedder) -> EmbeddingVersion:
     if not any(probe):
         raise Unavailable("The embedding model gives empty vectors.")
     with transaction.atomic():
-        advisory_lock("embedding_version")
+        advisory_lock(Lock.EMBEDDING_VERSION)
         stored = EmbeddingVersion.objects.first()
         if stored and stored.model == embedder.name:
             # An endpoint can be given other weights under the same name.
