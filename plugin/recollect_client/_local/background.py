@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
-from collections.abc import Callable
 
 from recollect_client._local.connections import Connection
 from recollect_client._shared.files import client_path, data_home, log_failure, try_client_lock
@@ -59,13 +57,3 @@ def _start(*arguments: str) -> None:
         )
     except OSError as error:
         log_failure("upload", error)
-
-
-class Job(threading.Thread):
-    """A daemon thread that starts at once."""
-
-    def __init__(self, work: Callable[[], None]) -> None:
-        super().__init__(target=work, daemon=True)
-        self.start()
-
-    wait = threading.Thread.join

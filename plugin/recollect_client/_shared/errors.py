@@ -1,7 +1,5 @@
 """The client's one exception."""
 
-from contextlib import suppress
-
 
 class RecollectError(Exception):
     """A failure whose message names the cause and the remedy.
@@ -16,6 +14,3 @@ class RecollectError(Exception):
         self.message = message
         self.status = status
         self.retry_after = retry_after
-
-
-Ignoring = suppress

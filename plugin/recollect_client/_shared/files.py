@@ -170,19 +170,3 @@ def client_lock(name: str, timeout: float) -> AbstractContextManager[bool]:
 def try_client_lock(name: str) -> AbstractContextManager[bool]:
     """Take one of the client's named locks if it is free."""
     return file_lock(client_path("locks", name), blocking=False)
-
-
-TryLock = try_client_lock
-
-
-class Lock:
-    """`client_lock`, for a caller that enters and leaves it by hand."""
-
-    def __init__(self, name: str, timeout: float) -> None:
-        self._lock = client_lock(name, timeout)
-
-    def __enter__(self) -> bool:
-        return self._lock.__enter__()
-
-    def __exit__(self, *exception: object) -> None:
-        self._lock.__exit__(None, None, None)
