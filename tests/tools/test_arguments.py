@@ -50,6 +50,12 @@ def test_a_pattern_behind_unevaluated_properties_is_stopped():
     assert "takes too long" in problem(schema, {"a" * 80 + "!": 1})
 
 
+def test_a_pattern_in_a_subschema_that_names_its_dialect_is_stopped():
+    inner = {"$schema": Draft202012Validator.META_SCHEMA["$id"], "pattern": r"^\p{L}$|^(a|aa)+$"}
+    assert problem({"properties": {"a": inner}}, {"a": "é"}) is None
+    assert "takes too long" in problem({"properties": {"a": inner}}, {"a": "a" * 80 + "!"})
+
+
 def test_references_that_multiply_are_stopped(monkeypatch):
     monkeypatch.setattr(arguments, "_CHECK_SECONDS", 0.1)
     steps = {f"s{n}": {"allOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(40)}

@@ -52,10 +52,8 @@ def check_arguments(tool: Tool, arguments: dict[str, Any]) -> None:
 
 @lru_cache(maxsize=256)
 def _validator(source: str) -> protocols.Validator:
-    schema = json.loads(source)
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    # A `$ref` to the root would otherwise switch back to the stock validator.
-    schema.pop("$schema", None)
+    kind = validators.validator_for(json.loads(source), default=Draft202012Validator)
+    schema = json.loads(source, object_hook=_without_dialect)
     own: dict[str, Any] = {
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
@@ -66,6 +64,13 @@ def _validator(source: str) -> protocols.Validator:
     keywords = {name: _timed(own.get(name, stock)) for name, stock in kind.VALIDATORS.items()}
     # This registry holds only the metaschemas, and never fetches a `$ref`.
     return validators.extend(kind, keywords)(schema, registry=REGISTRY)  # type: ignore[no-untyped-call,no-any-return]
+
+
+def _without_dialect(part: dict[str, Any]) -> dict[str, Any]:
+    """Drop `$schema`, at which jsonschema would switch to a stock validator with no deadline."""
+    if isinstance(part.get("$schema"), str):
+        del part["$schema"]
+    return part
 
 
 def _check_deadline() -> None:
