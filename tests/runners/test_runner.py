@@ -1,4 +1,4 @@
-"""The real `recollect runner`, with real stdio servers."""
+"""The real `recollect runner`, with real MCP servers."""
 
 import json
 import os
@@ -34,20 +34,32 @@ def demo(online, runner, brain, upstream):
     return brain
 
 
+@pytest.fixture
+def http_demo(online, runner, brain, upstream):
+    """Like `demo`, for tests that need no stdio server, which takes a second or two to start."""
+    allow(online, "--url", upstream.url)
+    runner.start()
+    open_up(brain, url=upstream.url, runs_on="lab")
+    return brain
+
+
 def outcome(brain, answer):
     return brain.call("mcp.status", id=answer["id"], wait=25)["state"]
 
 
-def test_a_runner_killed_before_a_call_starts_runs_it_once_when_it_is_back(demo, runner, upstream):
+def test_a_runner_killed_before_a_call_starts_runs_it_once_when_it_is_back(
+    http_demo, runner, upstream
+):
     upstream.set(stalls=True)
-    answer = call(demo, "echo", "a", wait=0)
+    answer = call(http_demo, "echo", "a", wait=0)
     eventually((upstream.folder / "listing").exists)
     runner.close()
     upstream.go()
 
-    assert (demo.call("mcp.status", id=answer["id"])["state"], upstream.calls()) == ("claimed", [])
+    assert http_demo.call("mcp.status", id=answer["id"])["state"] == "claimed"
+    assert upstream.calls() == []
     runner.start()
-    assert (outcome(demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
+    assert (outcome(http_demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
 
 
 def test_a_runner_killed_during_a_call_never_runs_it_again(demo, runner, upstream):
@@ -64,19 +76,19 @@ def test_a_runner_killed_during_a_call_never_runs_it_again(demo, runner, upstrea
 
 
 def test_a_runner_killed_after_a_call_hands_in_its_result_from_the_outbox(
-    demo, runner, upstream, gateway, online
+    http_demo, runner, upstream, gateway, online
 ):
     gateway.fault = lambda handler, request: (
         request.path.endswith("/finish") and handler.answer(503)
     )
-    answer = call(demo, "echo", "a", wait=0)
+    answer = call(http_demo, "echo", "a", wait=0)
     eventually(lambda: gateway.bodies("runner/finish"))
     runner.close()
     gateway.fault = None
 
     runner.start()
 
-    assert (outcome(demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
+    assert (outcome(http_demo, answer), upstream.calls()) == ("succeeded", ["echo a"])
     assert not any(online.client_folder.glob("runner/*/outbox/*"))
 
 

@@ -93,7 +93,9 @@ def test_long_instructions_and_many_memories_fit_one_hook(manager):
         in manager.api("skills.publish", files={"AGENTS.md": lines})["warnings"][0]
     )
     for number in range(30):
-        claim = manager.api("memory.contribute", text=f"Queue q{number} is slow. " * 12)
+        # Few shared words, since comparing claims that look alike takes time.
+        jobs = ", ".join(f"job{number}n{job}" for job in range(20))
+        claim = manager.api("memory.contribute", text=f"Queue q{number} is slow: {jobs}.")
         manager.api("memory.pin", id=claim["id"])
 
     context = HostSession(manager.agent).hook("session_start")["context"]

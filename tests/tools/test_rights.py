@@ -1,16 +1,17 @@
-from itertools import product
+from itertools import compress, product
 
 import pytest
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils import timezone
+from guardian.shortcuts import assign_perm
 
 from brains.models import AuditEvent, Role
 from brains.services.members import set_role
 from tests.support.database import tables_holding
 from tests.support.people import Person
 from tests.support.runners import DONE, ECHO, PlayedRunner, connect_demo
-from tools.models import Call
+from tools.models import Call, ToolRight
 from tools.tasks import expire_contents, sweep
 
 CALL = {"connection": "demo", "tool": "echo", "wait": 0}
@@ -42,9 +43,10 @@ def actions():
 
 @pytest.mark.parametrize("holder", ["user", "team"])
 @pytest.mark.parametrize("role", [None, *Role])
-def test_every_combination_of_rights_role_and_superuser(shop, manager, lab, role, holder):
+def test_every_combination_of_rights_role_and_superuser(shop, lab, role, holder):
     person = Person("person", shop, Role.READER)
-    Group.objects.create(name="person").user_set.add(person.user)
+    (team := Group.objects.create(name="person")).user_set.add(person.user)
+    grantee, group = {"user": person.user, "team": team}[holder], shop.tool_groups.get()
     # Past the operation, which would end the tokens and so hide what the role alone decides.
     set_role(shop, person.user, role and Role(role))
 
@@ -52,9 +54,8 @@ def test_every_combination_of_rights_role_and_superuser(shop, manager, lab, role
         with transaction.atomic():
             person.user.is_superuser = is_superuser
             person.user.save()
-            for right, is_held in (("use", use), ("manage", manage), ("share", share)):
-                if is_held:
-                    manager.api("group.grant", group="demo", right=right, **{holder: "person"})
+            for right in compress(ToolRight, (use, manage, share)):
+                assign_perm(right.codename, grantee, group)
             listed = person.agent.post("mcp.discover").json().get("items")
             grant = {"group": "demo", "user": "writer", "right": "use"}
             statuses = [
@@ -83,6 +84,16 @@ def test_a_creator_gets_no_use_and_granting_it_to_oneself_is_flagged(manager, la
     assert flagged == {("manager", "use"), ("ops", "use")}
     assert AuditEvent.objects.filter(action="group.grant", details__self_granted=True).count() == 2
     assert manager.browser.get("/brains/shop/tools/groups/demo/").text.count("self-granted") == 2
+
+
+def test_a_retried_grant_returns_the_same_grants(manager, lab):
+    Group.objects.create(name="ops")
+    grant = {"group": "demo", "team": "ops", "right": "use", "request_id": "once"}
+
+    first = manager.api("group.grant", **grant)
+
+    assert {each["user"] or each["team"] for each in first["items"]} == {"manager", "writer", "ops"}
+    assert manager.api("group.grant", **grant) == first
 
 
 def test_use_revoked_while_a_call_is_queued(manager, writer, lab):
