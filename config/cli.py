@@ -30,8 +30,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _load_secret_files() -> int:
+    from config.env import load_secret_files
     from config.launcher.errors import reports_errors
-    from config.launcher.home import load_secret_files
 
     @reports_errors
     def load() -> int:

@@ -6,12 +6,17 @@ client's too, and `recollect_client._shared` reads them.
 """
 
 import ipaddress
+import json
 import logging
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from brains.sso import environment as sso
 from config.launcher.errors import LaunchError
 from recollect_client._shared.terminal import LEVELS
 
@@ -193,6 +198,74 @@ def embedding_timeout_ms() -> int:
     return _number("RECOLLECT_EMBEDDING_TIMEOUT_MS", "milliseconds", default=1000)
 
 
+# Single sign-on
+
+
+def sso_only() -> bool:
+    return _switch(os.environ, "RECOLLECT_SSO_ONLY")
+
+
+def sso_allowed_domains() -> list[str]:
+    try:
+        return sso.parse_domains(_raw("RECOLLECT_SSO_ALLOWED_DOMAINS"))
+    except ValueError as error:
+        raise LaunchError(f"RECOLLECT_SSO_ALLOWED_DOMAINS: {error}") from None
+
+
+def sso_providers(variables: Mapping[str, str] = os.environ) -> list[dict[str, Any]]:
+    """Return the fields of a SocialApp for each provider that is set up."""
+    given = {name: value.strip() for name, value in variables.items()}
+    found = [
+        {"provider": kind, "name": name, **client}
+        for kind, name in sso.BRANDS.items()
+        if (client := _oauth_client(given, f"RECOLLECT_{kind.upper()}"))
+    ]
+    if client := _oauth_client(given, "RECOLLECT_OIDC", "URL"):
+        name = given.get("RECOLLECT_OIDC_NAME") or "single sign-on"
+        oidc = {"provider": sso.OIDC, "provider_id": sso.OIDC_ID, "name": name}
+        found.insert(0, {**oidc, **client, "settings": _oidc_settings(given)})
+    return found
+
+
+def _oauth_client(given: dict[str, str], prefix: str, *also_needed: str) -> dict[str, Any] | None:
+    names = [f"{prefix}_{part}" for part in ("CLIENT_ID", "CLIENT_SECRET", *also_needed)]
+    if not (present := [name for name in names if given.get(name)]):
+        return None
+    if missing := [name for name in names if name not in present]:
+        raise LaunchError(f"{present[0]} is set, so set {' and '.join(missing)} too.")
+    return {"client_id": given[names[0]], "secret": given[names[1]]}
+
+
+def _oidc_settings(given: dict[str, str]) -> dict[str, Any]:
+    try:
+        issuer = sso.parse_issuer(given["RECOLLECT_OIDC_URL"])
+    except ValueError as error:
+        raise LaunchError(f"RECOLLECT_OIDC_URL: {error}") from None
+    return {
+        "server_url": issuer,
+        "scope": sso.parse_scopes(given.get("RECOLLECT_OIDC_SCOPES", "")),
+        "groups_claim": given.get("RECOLLECT_OIDC_GROUPS_CLAIM", ""),
+        "group_map": _group_map(given.get("RECOLLECT_OIDC_GROUP_MAP", "")),
+        "trusts_addresses": _switch(given, "RECOLLECT_OIDC_TRUST_ADDRESSES"),
+    }
+
+
+def _group_map(text: str) -> list[tuple[str, str]]:
+    """Parse `theirs=ours` pairs, or JSON for names that hold commas, as LDAP's do."""
+    with suppress(ValueError, AttributeError):
+        if text.startswith("{"):
+            written = list(json.loads(text).items())
+        else:
+            written = [pair.rsplit("=", 1) for pair in text.split(",") if pair.strip()]
+        pairs = [(theirs.strip(), ours.strip()) for theirs, ours in written]
+        if all(theirs and 0 < len(ours) <= 150 for theirs, ours in pairs):
+            return pairs
+    raise LaunchError(
+        "RECOLLECT_OIDC_GROUP_MAP must look like eng=Engineering,ops=Operations "
+        'or {"eng": "Engineering"}.'
+    )
+
+
 # Processes
 
 
@@ -236,3 +309,10 @@ def _number(name: str, unit: str, *, default: int) -> int:
     if not value.isdecimal():
         raise LaunchError(f"{name} is {value!r}, not a number of {unit}.")
     return int(value)
+
+
+def _switch(variables: Mapping[str, str], name: str) -> bool:
+    value = variables.get(name, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise LaunchError(f"{name} is {value!r}, not true or false.")
+    return value in ("1", "true", "yes", "on")

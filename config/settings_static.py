@@ -3,7 +3,6 @@
 `config.settings` completes them for a running installation.
 """
 
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
-from brains.sso import environment as sso_environment
 from config import env
 
 # Lets annotations such as ModelAdmin[Brain] be evaluated at run time.
@@ -212,9 +210,9 @@ SOCIALACCOUNT_QUERY_EMAIL = True
 SOCIALACCOUNT_PROVIDERS = {
     kind: {"OAUTH_PKCE_ENABLED": True} for kind in ("github", "google", "openid_connect")
 }
-SSO_PROVIDERS = sso_environment.providers(os.environ)
-SSO_ALLOWED_DOMAINS = sso_environment.allowed_domains(os.environ)
-SSO_ONLY = sso_environment.switch(os.environ, "RECOLLECT_SSO_ONLY")
+SSO_PROVIDERS = env.sso_providers()
+SSO_ALLOWED_DOMAINS = env.sso_allowed_domains()
+SSO_ONLY = env.sso_only()
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["config.api.authentication.BearerAuthentication"],

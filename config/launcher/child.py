@@ -37,8 +37,8 @@ def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
         check_secret_key()
         owner = _ensure_owner() if with_owner else None
         report = {"owner": owner, "url": settings.PUBLIC_URL, "model": settings.EMBEDDING_MODEL}
-    except (LaunchError, ImproperlyConfigured, SystemExit) as error:  # Settings exit with a line.
-        report = {"error": str(error).removeprefix("recollect: ")}
+    except (LaunchError, ImproperlyConfigured) as error:
+        report = {"error": str(error)}
     os.write(report_descriptor, json.dumps(report).encode())
 
 

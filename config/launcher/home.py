@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from config import env
-from config.env import load_secret_files as load_secret_files
 from config.launcher.errors import LaunchError
 from recollect_client._shared.files import data_home, open_private, write_private
 

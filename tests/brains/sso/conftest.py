@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from brains.sso import environment
+from config import env
 from tests.support.identity_provider import running_identity_provider
 
 
@@ -21,7 +21,7 @@ def configure(db, settings, idp, monkeypatch):
 
     def configure(**more):
         variables = {"URL": idp.url, "CLIENT_ID": "id", "CLIENT_SECRET": "secret", "NAME": "Acme"}
-        settings.SSO_PROVIDERS = environment.providers(
+        settings.SSO_PROVIDERS = env.sso_providers(
             {f"RECOLLECT_OIDC_{name}": value for name, value in (variables | more).items()}
         )
 

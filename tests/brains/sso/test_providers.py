@@ -13,7 +13,8 @@ from django.test import Client
 
 from brains.models import AuditEvent, GroupMapping, Role
 from brains.services.members import set_role
-from brains.sso import environment
+from config import env
+from config.launcher.errors import LaunchError
 
 LINK = "/accounts/providers/sso/link/"
 UNLINK = "/accounts/providers/sso/unlink/"
@@ -293,7 +294,7 @@ def stand_in(monkeypatch):
 @pytest.mark.parametrize("kind", ["github", "google"])
 def test_github_and_google(db, settings, stand_in, client, who, kind, verified):
     prefix = f"RECOLLECT_{kind.upper()}_CLIENT"
-    settings.SSO_PROVIDERS = environment.providers({f"{prefix}_ID": "a", f"{prefix}_SECRET": "b"})
+    settings.SSO_PROVIDERS = env.sso_providers({f"{prefix}_ID": "a", f"{prefix}_SECRET": "b"})
     settings.SSO_ALLOWED_DOMAINS = ["acme.example"]
     address = "ana@acme.example"
     stand_in["/user"] = {"id": "7", "login": "ana", "email": address, "verified_email": verified}
@@ -319,15 +320,15 @@ def test_github_and_google(db, settings, stand_in, client, who, kind, verified):
 )
 def test_a_bad_variable_stops_the_start_and_is_named(change, named):
     good = {"URL": "https://id.example", "CLIENT_ID": "a", "CLIENT_SECRET": "b"}
-    with pytest.raises(SystemExit, match=named):
-        environment.providers({f"RECOLLECT_OIDC_{k}": v for k, v in good.items()} | change)
+    with pytest.raises(LaunchError, match=named):
+        env.sso_providers({f"RECOLLECT_OIDC_{k}": v for k, v in good.items()} | change)
 
 
 def test_a_private_google_account_with_a_company_address_gets_no_account(
     db, settings, stand_in, client
 ):
     variables = {"RECOLLECT_GOOGLE_CLIENT_ID": "a", "RECOLLECT_GOOGLE_CLIENT_SECRET": "b"}
-    settings.SSO_PROVIDERS = environment.providers(variables)
+    settings.SSO_PROVIDERS = env.sso_providers(variables)
     settings.SSO_ALLOWED_DOMAINS = ["acme.example"]
     stand_in["/user"] = {"id": "7", "email": "ana@acme.example", "verified_email": True}
     asked = parse_qs(urlsplit(client.post("/accounts/providers/google/start/")["Location"]).query)
