@@ -15,7 +15,7 @@ from pydantic import Field
 from brains.access import audit_events_visible_to
 from brains.core.actors import Actor, Right, Surface
 from brains.core.operation import NOT_MCP, Operation
-from brains.core.schemas import Input, Key, Output, PageInput, newest_first
+from brains.core.schemas import Input, Key, Output, PageInput, paginate
 from brains.models import AuditEvent
 
 # Details that hold an id, and the word that a summary uses for each.
@@ -52,7 +52,7 @@ class EventsOutput(Output):
 
 
 def list_events(actor: Actor, payload: ListInput) -> EventsOutput:
-    events, cursor = newest_first(_matching(actor, payload), payload, by="at")
+    events, cursor = paginate(_matching(actor, payload), payload, by="at")
     return EventsOutput(items=list(_describe(events)), next=cursor)
 
 

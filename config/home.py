@@ -19,9 +19,8 @@ from memory.access import visible_claims_here
 from memory.claims import operations
 from memory.curation.selectors import awaiting_review
 from memory.embeddings import embedding
-from memory.llm.backlog import today
+from memory.llm.backlog import describe_stall, today
 from memory.models import Claim, Receipt, Source
-from memory.policies.selectors import describe_stall
 from memory.search.vectors import progress_if_behind
 from memory.sources.operations import LIST_SOURCES
 from tools.access import visible_calls

@@ -71,16 +71,6 @@ REPOSITORY_MERGERS = [
 DEBUG = False
 SECRET_KEY = "static-checks-only"
 DATABASES: dict[str, Any] = {}
-DATABASE_TUNING = {
-    # Prepared queries have one good plan. It must hold right after an import too, when the
-    # planner's statistics still describe tiny tables.
-    "plan_cache_mode": "force_generic_plan",
-    "enable_seqscan": "off",
-    "jit": "off",
-    # Keeps a selective filter from emptying what the vector index returns.
-    "hnsw.iterative_scan": "relaxed_order",
-    "hnsw.ef_search": 80,
-}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"
 TIME_ZONE = "UTC"

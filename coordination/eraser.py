@@ -1,7 +1,8 @@
 """Erasure in this app's tables."""
 
 from brains.core.actors import Actor
-from brains.erasure.services import Erasure, holding, without
+from brains.erasure.redaction import redact_text, rows_containing
+from brains.erasure.services import Erasure
 from coordination.models import Note, Presence
 
 
@@ -13,7 +14,7 @@ def erase_from_coordination(actor: Actor, erasure: Erasure) -> None:
     if not (literal := erasure.text):
         return
     # Dropped, not redacted: with the same mark in them, different paths would seem to overlap.
-    for presence in list(holding(presences, literal, "planned", "edited")):
-        presence.planned = [path for path in presence.planned if without(path, literal) == path]
-        presence.edited = [path for path in presence.edited if without(path, literal) == path]
+    for presence in list(rows_containing(presences, literal, "planned", "edited")):
+        presence.planned = [path for path in presence.planned if redact_text(path, literal) == path]
+        presence.edited = [path for path in presence.edited if redact_text(path, literal) == path]
         presence.save(update_fields=["planned", "edited"])

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, Invalid
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import Invalid, StateConflict
 from brains.core.schemas import WriteInput
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
@@ -36,7 +36,7 @@ def announce(actor: Actor, payload: schemas.AnnounceInput) -> schemas.AnnounceOu
     """Update the parts of the actor's presence that the call names, and return its overlaps."""
     scope, own = resolve_scope(actor, payload), lock_presence(actor)
     if own.task.closed_at:
-        raise Conflict("This task is closed. Open another with workspace.start_task.")
+        raise StateConflict("This task is closed. Open another with workspace.start_task.")
     repository = register_repository(actor.brain, scope.only_repository()) or own.repository
     if payload.files and repository is None:
         raise Invalid("files: They need a repository. Name one, or pass the session's task.")
@@ -67,7 +67,7 @@ def close(actor: Actor, payload: WriteInput) -> schemas.CloseOutput:
 
 
 def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
-    advisory_lock("notes from", actor.brain.pk, actor.user.pk)
+    advisory_lock(Lock.NOTES_FROM, actor.brain.pk, actor.user.pk)
     recipient, sender = access_peer(actor, payload.to), lock_presence(actor)
     if recipient == sender:
         raise Invalid("to: That is your own id. coordination.peers shows the others.")
@@ -79,7 +79,7 @@ def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
         _check_rate(sender.sent.all(), _NOTES_PER_TASK, "A task")
         _check_rate(by_user, _NOTES_PER_USER, "One user's agents")
         # Held until the commit, so that no note appears before one with a lower number.
-        advisory_lock("notes to", recipient.pk)
+        advisory_lock(Lock.NOTES_TO, recipient.pk)
         number = (recipient.notes.aggregate(last=Max("number"))["last"] or 0) + 1
         note = recipient.notes.create(sender=sender, number=number, text=payload.text)
         audit.record(actor, "coordination.send", note, to=recipient.pk)

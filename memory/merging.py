@@ -1,19 +1,19 @@
 """Move claims and sources when two repositories are merged."""
 
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.models import Repository
-from memory.claims.outdating import follow_quotes
+from memory.claims.outdating import move_citations
 from memory.claims.revising import lock_claims, request_comparison, update_timeline
 from memory.graph.analysis import request_analysis
 from memory.models import RECALLED, Branch, Claim, Exclusion, IndexPartition, Source, Tree
-from memory.sources.services import retire
+from memory.sources.services import retire_source
 
 
 def move_memory(merged: Repository, kept: Repository) -> None:
     """Move claims and sources to the kept repository, and have the moved claims compared."""
     trees = list(Tree.objects.filter(repository__in=[merged, kept]).order_by("pk"))
     for tree in trees:
-        advisory_lock("tree", tree.pk)
+        advisory_lock(Lock.TREE, tree.pk)
     lock_claims(kept.brain_id)
     moved = list(merged.claims.filter(status__in=RECALLED).values_list("pk", flat=True))
     for model in (Claim, Source, IndexPartition, Exclusion):
@@ -35,9 +35,9 @@ def _keep_newest(trees: list[Tree], repository: Repository) -> None:
     *older, newest = trees
     for tree in older:
         for source in tree.sources.filter(replaced_at=None):
-            retire(source)
+            retire_source(source)
         tree.sources.update(tree=newest)
         tree.delete()
     newest.repository = repository
     newest.save(update_fields=["repository"])
-    follow_quotes(newest.sources.all(), by_agent=newest.by_agent)
+    move_citations(newest.sources.all(), by_agent=newest.by_agent)

@@ -10,7 +10,7 @@ from memory.claims.revising import lock_claims
 from memory.graph import analysis
 from memory.learning.services import due_sessions, learn_from_session, queue_learning
 from memory.learning.worker import end_abandoned_leases, release_unjudged, run_next_call
-from memory.llm.backlog import due_work, wake
+from memory.llm.backlog import due_work, queue_model_job
 from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import services
 from memory.search import index, vectors
@@ -35,7 +35,7 @@ def reindex_cited_documents() -> None:
 
 
 def embed_entries() -> None:
-    vectors.take_turn()
+    vectors.run_embedding_job()
 
 
 def ask_model(brain_id: int) -> None:
@@ -60,7 +60,7 @@ def sweep() -> None:
     end_abandoned_leases()
     release_unjudged()
     for policy in ModelPolicy.objects.filter(brain__in=due_work().values("brain")):
-        wake(policy)
+        queue_model_job(policy)
     vectors.request_what_is_due()
     analysis.request_what_is_due()
     index.merge_term_counts()

@@ -9,7 +9,7 @@ from pydantic import Field
 from brains import audit
 from brains.core.actors import Actor, Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.core.schemas import Output, PageInput, WriteInput, newest_first
+from brains.core.schemas import Output, PageInput, WriteInput, paginate
 from memory.access import access_claim, visible_claims_here
 from memory.claims.revising import lock_claims
 from memory.claims.schemas import ClaimOutput
@@ -82,7 +82,7 @@ def show_usage(actor: Actor, payload: UsageInput) -> UsageOutput:
     helped = Q(feedback__verdict=Feedback.Verdict.HELPED, feedback__created_at__gte=since)
     disputed = Q(feedback__in=open_disputes(), status__in=RECALLED)
     idle = _idle(actor, claims, now - timedelta(days=payload.idle_days))
-    page, cursor = newest_first(idle, payload)
+    page, cursor = paginate(idle, payload)
     return UsageOutput(
         days=payload.days,
         idle_days=payload.idle_days,

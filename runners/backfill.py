@@ -10,12 +10,12 @@ from django.db.models import Case, Func, IntegerField, Sum, When
 from django.db.models.functions import Least
 
 from brains.core.actors import Actor
-from brains.core.schemas import newest_first
+from brains.core.schemas import paginate
 from brains.models import Task
 from memory.access import visible_sources
 from memory.models import Origin, Passage, Session
 from memory.sources.capture import Event
-from recollect_client._shared.checkpoints import RESULT_CHARACTERS, WORDS
+from recollect_client._shared.checkpoints import RESULT_CHARACTERS, UNCLIPPED_KINDS
 from runners.models import Coverage
 from runners.schemas import BackfilledInput, BackfilledOutput, BackfilledSession
 
@@ -35,7 +35,7 @@ def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
     )
     if payload.since:
         sessions = sessions.filter(last_event_at__gte=payload.since)
-    page, cursor = newest_first(sessions, payload, by="last_event_at")
+    page, cursor = paginate(sessions, payload, by="last_event_at")
     sizes = _sizes([session.pk for session in page])
     items = [
         BackfilledSession(
@@ -53,7 +53,7 @@ def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
 
 def _sizes(source_ids: list[UUID]) -> dict[UUID, int]:
     whole = Func("text", function="octet_length", output_field=IntegerField())
-    sent = Case(When(kind__in=WORDS, then=whole), default=Least(whole, RESULT_CHARACTERS))
+    sent = Case(When(kind__in=UNCLIPPED_KINDS, then=whole), default=Least(whole, RESULT_CHARACTERS))
     passages = Passage.objects.filter(source__in=source_ids).exclude(origin=Origin.OUTSIDE)
     return dict(passages.order_by().values_list("source").annotate(size=Sum(sent)))
 

@@ -17,7 +17,7 @@ from brains.models import Device
 from brains.operations import LIST_TOKENS, REVOKE_TOKEN
 from brains.schemas import TokenOutput
 from runners.serving.operations import REMOVE
-from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.models import Call
 
 
@@ -71,7 +71,7 @@ def revoke_device(administrator: User, device: Device) -> None:
             runner.delete()
         else:
             invoke(REMOVE, actor_for_user(administrator, runner.brain.slug), {"id": runner.pk})
-    refuse_what_may_not_run(Call.objects.filter(user=device.user_id))
+    refuse_disallowed_calls(Call.objects.filter(user=device.user_id))
     audit.record_in_admin(administrator, "device.revoke", device)
 
 

@@ -20,16 +20,16 @@ from brains.core.schemas import scrub_written
 from brains.core.scopes import scope_of_task
 from brains.models import Repository, TaskScope
 from brains.services.repositories import register_repository
-from brains.services.tasks import move_task, scope_of_session, set_task_open
+from brains.services.tasks import scope_of_session, set_task_location, set_task_open
 from coordination.services import LEASE
 from coordination.sessions import HookReport, check_in, keep_alive, take_back_news
 from memory.access import capture_policy_of
 from memory.delivery import prompts
 from memory.delivery import services as delivery
 from memory.delivery.briefing import BRIEFINGS
-from memory.delivery.recipients import Parcel, Recipient
+from memory.delivery.recipients import HookBlock, Recipient
 from memory.recall.services import Occasion
-from memory.sources.capture import Event, Place, capture_events, is_excluded_path
+from memory.sources.capture import Event, SessionContext, capture_events, is_excluded_path
 from memory.sources.sharing import is_shared
 from memory.trees.checkouts import needs_upkeep
 from runners import schemas
@@ -54,7 +54,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     session, scope = payload.session, _task_scope(actor, payload.session)
     actor = replace(actor, task_scope=scope)
     set_task_open(scope.task, True)
-    move_task(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
+    set_task_location(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
     starts_capture = payload.event == "session_start" and actor.can_contribute
     repository = _register_repository(actor, session) if starts_capture else None
     missed = _forget_lost_answers(scope.task_id, payload.lost, subagent=payload.subagent)
@@ -87,12 +87,12 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     session, scope = payload.session, _task_scope(actor, payload.session)
     events = new_backfill_events(scope.task, valid) if payload.backfill else valid
     repository = _register_repository(actor, session)
-    place = Place(session.host, session.branch or "", repository, scope.environment)
+    place = SessionContext(session.host, session.branch or "", repository, scope.environment)
     # Not for a backfill, since nobody can tell whether an old session's branch was merged.
     if not payload.backfill:
         record_live_events(scope.task, events)
         place = place._replace(unmerged_branch=session.unmerged_branch, is_live=True)
-        move_task(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
+        set_task_location(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
     captured = capture_events(actor, scope.task, place, events)
     _forget_lost_answers(scope.task_id, payload.lost)
 
@@ -155,11 +155,11 @@ def _check_in(
 
 def _deliver_memory(
     actor: Actor, payload: schemas.ContextInput, missed: _Missed, *, room: int
-) -> list[Parcel]:
+) -> list[HookBlock]:
     """Deliver a briefing that was lost, then the event's own memory, then claims that were lost."""
     session = payload.session
     to = Recipient(actor, session.host, session.branch or "", payload.subagent, payload.delivery)
-    parcels: list[Parcel] = []
+    parcels: list[HookBlock] = []
 
     def room_left() -> int:
         return room - sum(parcel.spent for parcel in parcels)
@@ -170,7 +170,9 @@ def _deliver_memory(
     return parcels + delivery.resend_claims(to, missed.memory, room=room_left())
 
 
-def _deliver_for_event(to: Recipient, payload: schemas.ContextInput, *, room: int) -> list[Parcel]:
+def _deliver_for_event(
+    to: Recipient, payload: schemas.ContextInput, *, room: int
+) -> list[HookBlock]:
     match payload.event:
         case "session_start" | "subagent_start":
             was_lost = payload.source in ("compact", "clear")

@@ -9,42 +9,34 @@ from django.db import transaction
 from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
-from rest_framework import exceptions
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.throttling import BaseThrottle
+from rest_framework.throttling import AnonRateThrottle
 from rest_framework.views import APIView
 
 from brains import audit
 from brains.access import actor_for_user, role_in
 from brains.core.actors import Actor, Surface
-from brains.core.database import advisory_lock
-from brains.core.errors import NotFound, Throttled
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import NotFound
 from brains.core.operation import parse
-from brains.core.throttling import throttle
 from brains.models import Token
 from brains.schemas import CreateTokenInput
-from brains.services.tokens import device_called, issue_token
+from brains.services.tokens import get_or_create_device, issue_token
 from runners import schemas
 from runners.models import Pairing
 
 _LIFE = timedelta(minutes=10)
 _POLL_SECONDS = 1
-_STARTS_PER_MINUTE = 60
 # No vowels, so that a code spells no word, and no letters that look like digits.
 _CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 
 
-class StartThrottle(BaseThrottle):
-    def allow_request(self, request: Request, view: APIView) -> bool:
-        # Addresses share a fixed number of counters, since `throttle` never forgets a key.
-        counter = hash(self.get_ident(request)) % 65_536
-        try:
-            throttle(("pairing", counter), _STARTS_PER_MINUTE, "")
-        except Throttled as refusal:
-            raise exceptions.Throttled(refusal.retry_after) from None
-        return True
+class StartThrottle(AnonRateThrottle):
+    """Counts in the database's cache, so the limit holds across web servers."""
+
+    rate = "60/min"
 
 
 class TokenlessView(APIView):
@@ -93,7 +85,7 @@ def access_pending_pairing(code: str) -> Pairing:
 
 def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
     """Approve or deny a pairing. Only the first answer counts, and it may be repeated."""
-    advisory_lock("pairing", _format_code(payload.code))
+    advisory_lock(Lock.PAIRING, _format_code(payload.code))
     state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
     answer = {"state": state, "user": actor.user, "brain": actor.brain}
     pairing = _access(payload.code, Q(state=Pairing.State.PENDING) | Q(**answer))
@@ -123,7 +115,7 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
         name=pairing.device_name, kind=kind, reaches_personal_brain=kind != Token.Kind.RUNNER
     )
     actor = actor_for_user(user, brain.slug, Surface.SERVER)
-    device = device_called(user, request.name, pairing.device_key)
+    device = get_or_create_device(user, request.name, pairing.device_key)
     return schemas.PollOutput(
         status="approved",
         token=issue_token(actor, request, device).token,

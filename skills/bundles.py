@@ -54,7 +54,7 @@ class Bundle:
         self.refused.append(Refusal(path=scrub_written(path), part=part, reason=reason))
 
 
-def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
+def validate_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
     """Return the installable bundle. That of instructions has no name unless `name` gives one."""
     files = _with_checked_paths(sent)
     main = _main_file(files)
@@ -80,7 +80,7 @@ def vet_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
     return bundle
 
 
-def as_name(text: str) -> str:
+def to_skill_name(text: str) -> str:
     """Turn text into a valid skill name, or return "" if nothing usable is left."""
     name = slugify(re.sub(r"[_./:]", " ", text))[:64].strip("-")
     return name if bundles.is_skill_name(name) else ""
@@ -216,12 +216,12 @@ def _harmless_fields(bundle: Bundle, written: dict[str, Any]) -> dict[str, Any]:
 
 
 def _set_name(bundle: Bundle, given: str | None, written: str, fallbacks: list[str]) -> None:
-    bundle.name = next(filter(None, map(as_name, [given or written, *fallbacks])), "")
+    bundle.name = next(filter(None, map(to_skill_name, [given or written, *fallbacks])), "")
     if not bundle.name:
         raise Invalid("The skill needs a `name` of Latin letters, digits and dashes.")
     if bundle.name.startswith("recollect-"):
         raise Invalid("Names that begin with 'recollect-' are the plugin's own. Choose another.")
-    if given and written and as_name(written) != bundle.name:
+    if given and written and to_skill_name(written) != bundle.name:
         bundle.warnings.append(f"It stays {bundle.name}, whatever `name` its front matter gives.")
     elif bundle.name != (given or written):
         cause = "Hosts take only lower-case names with dashes" if written else "There is no `name`"
@@ -230,7 +230,7 @@ def _set_name(bundle: Bundle, given: str | None, written: str, fallbacks: list[s
 
 def _describe_instructions(bundle: Bundle, name: str | None) -> None:
     text = bundle.files[bundles.INSTRUCTIONS_FILE]
-    bundle.name, bundle.description = as_name(name or ""), _summary_of(text)
+    bundle.name, bundle.description = to_skill_name(name or ""), _summary_of(text)
     if len(text.encode()) > INSTRUCTION_BYTES:
         bundle.warnings.append(
             f"A session is given the first {INSTRUCTION_BYTES:,} bytes of instructions, and told "

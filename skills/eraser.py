@@ -1,10 +1,11 @@
 """Erasure in this app's tables."""
 
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
-from brains.erasure.services import Erasure, without
+from brains.core.database import Lock, advisory_lock
+from brains.erasure.redaction import redact_text
+from brains.erasure.services import Erasure
 from recollect_client._shared.bundles import SKILL_FILE
-from skills.bundles import as_name
+from skills.bundles import to_skill_name
 from skills.front_matter import read_document, write_document
 from skills.models import Skill
 from skills.services import digest_of, overwrite_revisions
@@ -15,7 +16,7 @@ def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
 
     A published skill outlives the claim that it was drafted from: it is its manager's own text.
     """
-    advisory_lock("skills", erasure.brain.pk)
+    advisory_lock(Lock.SKILLS, erasure.brain.pk)
     skills = erasure.brain.skills.all()
     drafts = skills.filter(drafted_from__in=erasure.ids, status=Skill.Status.DRAFT)
     changed = set(drafts.values_list("pk", flat=True))
@@ -27,8 +28,10 @@ def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
 
 def _redact_skill(skill: Skill, literal: str) -> bool:
     was_called = skill.name
-    if without(skill.name, literal) != skill.name:
-        skill.name = f"{as_name(without(skill.name, literal))[:55].strip('-')}-{skill.pk.hex[:8]}"
+    if redact_text(skill.name, literal) != skill.name:
+        skill.name = (
+            f"{to_skill_name(redact_text(skill.name, literal))[:55].strip('-')}-{skill.pk.hex[:8]}"
+        )
         skill.save(update_fields=["name"])
     changed = []
     for revision in skill.revisions.all():
@@ -37,8 +40,8 @@ def _redact_skill(skill: Skill, literal: str) -> bool:
             _path_without(skill, path, literal): _text_without(skill, path, text, literal)
             for path, text in revision.files.items()
         }
-        revision.description = without(revision.description, literal)
-        revision.environment = without(revision.environment, literal)[:60]
+        revision.description = redact_text(revision.description, literal)
+        revision.environment = redact_text(revision.environment, literal)[:60]
         if before != (revision.files, revision.description, revision.environment):
             revision.digest = digest_of(revision.files)
             changed.append(revision)
@@ -48,11 +51,11 @@ def _redact_skill(skill: Skill, literal: str) -> bool:
 
 def _path_without(skill: Skill, path: str, literal: str) -> str:
     """Redact a path, except the main file's, by which hosts recognise a skill."""
-    return path if path == skill.main_file else without(path, literal)
+    return path if path == skill.main_file else redact_text(path, literal)
 
 
 def _text_without(skill: Skill, path: str, text: str, literal: str) -> str:
-    redacted = without(text, literal)
+    redacted = redact_text(text, literal)
     if path != SKILL_FILE or redacted == text:
         return redacted
     # At the start of a value, the mark's bracket would open a list.

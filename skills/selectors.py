@@ -1,8 +1,8 @@
 """List, read and compare skills."""
 
 from brains.core.actors import Actor
+from brains.core.diffs import diff_of
 from brains.core.errors import NotFound
-from brains.core.portal import diff_of
 from brains.core.scopes import resolve_scope
 from skills import schemas
 from skills.access import access_revision, access_skill, latest_revisions, visible_installations

@@ -11,29 +11,30 @@ from django.utils.text import Truncator
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, DomainError, Forbidden, Invalid
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import DomainError, Forbidden, Invalid, StateConflict
 from brains.core.scopes import resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
 from memory.access import access_claim
 from memory.models import Claim
-from memory.sources.schemas import decoded
+from memory.models.claims import Trait
+from memory.sources.schemas import decode_base64
 from recollect_client._shared.bundles import SKILL_FILE, read_zip
 from recollect_client._shared.errors import RecollectError
 from skills import schemas
 from skills.access import access_revision, access_skill, latest_revisions
-from skills.bundles import Bundle, as_name, vet_bundle
+from skills.bundles import Bundle, to_skill_name, validate_bundle
 from skills.front_matter import write_document
 from skills.models import Revision, Skill
 from skills.selectors import describe_skill
 
-DRAFTABLE = (Claim.Kind.PROCEDURE, Claim.Kind.FIX)
+DRAFTABLE = Claim.Kind.having(Trait.SKILL_SOURCE)
 
 
 def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutput:
     """Publish a bundle. A preview runs the same code and rolls back, so the two cannot differ."""
-    bundle = vet_bundle(_files_of(payload), name=payload.name)
+    bundle = validate_bundle(_files_of(payload), name=payload.name)
     if payload.strict and bundle.refused:
         raise Invalid(" ".join([*map(str, bundle.refused), "Drop `strict` to publish the rest."]))
     with transaction.atomic():
@@ -46,7 +47,7 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
     skill = _lock_skill(actor, payload.name)
     old = access_revision(skill, payload.revision)
     if old.number == skill.revision:
-        raise Conflict(f"Revision {old.number} is the latest already.")
+        raise StateConflict(f"Revision {old.number} is the latest already.")
     _check_still_valid(old)
     copy = Bundle(description=old.description, files=old.files)
     latest = access_revision(skill)
@@ -64,14 +65,16 @@ def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
 def disable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
     skill = _lock_skill(actor, payload.name)
     if skill.status == Skill.Status.DRAFT:
-        raise Conflict("A draft reaches no agent. skills.discard deletes it.")
+        raise StateConflict("A draft reaches no agent. skills.discard deletes it.")
     return _set_status(actor, skill, Skill.Status.DISABLED)
 
 
 def discard(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
     skill = _lock_skill(actor, payload.name)
     if skill.status != Skill.Status.DRAFT:
-        raise Conflict("Only a draft can be discarded. skills.disable takes a skill from agents.")
+        raise StateConflict(
+            "Only a draft can be discarded. skills.disable takes a skill from agents."
+        )
     described = describe_skill(access_revision(skill))
     audit.record(actor, "skills.discard", skill)
     skill.delete()
@@ -84,12 +87,14 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
         raise Forbidden("That claim is in your personal Brain. Draft its skill there.")
     if claim.kind not in DRAFTABLE or not claim.is_current:
         raise Invalid("Only a current procedure or fix can become a skill.")
-    advisory_lock("skills", actor.brain.pk)
+    advisory_lock(Lock.SKILLS, actor.brain.pk)
     words = " ".join(claim.text.split()[:5])
-    name = payload.name or _unused_name(actor, as_name(f"{claim.kind} {words}")[:60].strip("-"))
-    bundle = vet_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
+    name = payload.name or _unused_name(
+        actor, to_skill_name(f"{claim.kind} {words}")[:60].strip("-")
+    )
+    bundle = validate_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
     if actor.brain.skills.filter(name=bundle.name).exists():
-        raise Conflict(f"There is a skill called {bundle.name} already. Choose another name.")
+        raise StateConflict(f"There is a skill called {bundle.name} already. Choose another name.")
     skill = actor.brain.skills.create(
         name=bundle.name, kind=bundle.kind, status=Skill.Status.DRAFT, drafted_from=claim.pk
     )
@@ -98,7 +103,7 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
 
 
 def move_skills(merged: Repository, kept: Repository) -> None:
-    advisory_lock("skills", kept.brain_id)
+    advisory_lock(Lock.SKILLS, kept.brain_id)
     revisions = list(Revision.objects.filter(repository=merged))
     for revision in revisions:
         revision.repository = kept
@@ -118,16 +123,16 @@ def digest_of(value: object) -> str:
 def _check_still_valid(revision: Revision) -> None:
     """Raise if today's checks refuse the revision, as they may one that was imported."""
     try:
-        vet_bundle(revision.files, name=revision.skill.name)
+        validate_bundle(revision.files, name=revision.skill.name)
     except DomainError as error:
-        raise Conflict(f"Revision {revision.number} cannot be used: {error.message}") from None
+        raise StateConflict(f"Revision {revision.number} cannot be used: {error.message}") from None
 
 
 def _files_of(payload: schemas.PublishInput) -> Mapping[str, str | None]:
     if payload.files is not None:
         return payload.files
     try:
-        return read_zip(decoded(payload.zip_base64 or "", "zip_base64"))
+        return read_zip(decode_base64(payload.zip_base64 or "", "zip_base64"))
     except RecollectError as error:
         raise Invalid(error.message) from None
 
@@ -136,7 +141,7 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
     scope = resolve_scope(actor, payload)
     repository = register_repository(actor.brain, scope.only_repository())
     environment, warnings = scope.environment, [*map(str, bundle.refused), *bundle.warnings]
-    advisory_lock("skills", actor.brain.pk)
+    advisory_lock(Lock.SKILLS, actor.brain.pk)
     skill, _ = actor.brain.skills.get_or_create(
         name=bundle.name or _name_of_instructions(actor, repository, environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
@@ -176,11 +181,15 @@ def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> sch
 
 def _check_base_revision(skill: Skill, bundle: Bundle, base: int | None) -> None:
     if skill.kind != bundle.kind:
-        raise Conflict(f"The name {skill} is taken by a {skill.main_file}. Pass another `name`.")
+        raise StateConflict(
+            f"The name {skill} is taken by a {skill.main_file}. Pass another `name`."
+        )
     if base == 0 and skill.revision:
-        raise Conflict(f"{skill} exists already. Edit that one, or choose another name or scope.")
+        raise StateConflict(
+            f"{skill} exists already. Edit that one, or choose another name or scope."
+        )
     if base not in (None, skill.revision):
-        raise Conflict(
+        raise StateConflict(
             f"{skill} is at revision {skill.revision}, which this change has not seen. "
             "Look at that first."
         )
@@ -194,7 +203,7 @@ def _name_of_instructions(actor: Actor, repository: Repository | None, environme
     if not (repository or environment):
         return _unused_name(actor, "instructions")
     key = repository.key if repository else ""
-    words = as_name(f"instructions {key.rpartition('/')[2]} {environment}")[:55].strip("-")
+    words = to_skill_name(f"instructions {key.rpartition('/')[2]} {environment}")[:55].strip("-")
     # The digest tells apart scopes whose names look alike.
     return _unused_name(actor, f"{words}-{digest_of([key, environment])[:4]}")
 
@@ -214,7 +223,7 @@ def _draft_text(claim: Claim) -> str:
 
 
 def _lock_skill(actor: Actor, name: str) -> Skill:
-    advisory_lock("skills", actor.brain.pk)
+    advisory_lock(Lock.SKILLS, actor.brain.pk)
     return access_skill(actor, name)
 
 

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
-from brains.core.errors import Conflict, Invalid, NotFound, TooLarge
+from brains.core.errors import Invalid, NotFound, StateConflict, TooLarge
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain
 from skills import operations
@@ -116,7 +116,7 @@ def _publish(
         if preview.warnings and "confirmed" not in request.POST:
             return preview
         published = invoke(operations.PUBLISH, actor, arguments)
-    except (Conflict, Invalid, TooLarge) as error:
+    except (StateConflict, Invalid, TooLarge) as error:
         form.add_error(None, error.message)
         return None
     news = f"Published revision {published.revision}." if published.changed else "Nothing is new."

@@ -21,7 +21,7 @@ from brains.core.admin import (
     badge,
     count_of,
 )
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
 from brains.models import Role
@@ -291,5 +291,5 @@ class VaultAdmin(SuperusersOnly, Audited):
 
     def save_model(self, request: HttpRequest, obj: Vault, form: Any, change: bool) -> None:
         if secret := form.cleaned_data["secret"]:
-            obj.sealed_secret = seal(secret)
+            obj.sealed_secret = encrypt_secret(secret)
         obj.save()

@@ -3,7 +3,14 @@
 import json
 
 from brains.core.actors import Actor
-from brains.erasure.services import Erasure, holding, redact_rows, renamed, rewritten, without
+from brains.erasure.redaction import (
+    redact_name,
+    redact_rows,
+    redact_text,
+    redact_value,
+    rows_containing,
+)
+from brains.erasure.services import Erasure
 from brains.erasure.tables import tables
 from tools.calls import lifecycle
 from tools.models import Call, Connection, State
@@ -18,24 +25,24 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
     erasure.counts["calls"] += calls.filter(source__in=erasure.ids).update(arguments="", result="")
     if not (literal := erasure.text):
         return
-    for call in list(holding(calls.select_for_update(no_key=True), literal)):
+    for call in list(rows_containing(calls.select_for_update(no_key=True), literal)):
         if call.state in Call.UNSENT:
             lifecycle.end(call, State.CANCELLED, "Text in its arguments was erased.")
     redact_rows(calls, literal, "arguments", "result", rewrite=_json_without)
     redact_rows(calls, literal, "tool", "environment", "message")
-    redact_rows(calls, literal, "connection_name", rewrite=renamed)
+    redact_rows(calls, literal, "connection_name", rewrite=redact_name)
 
     connections = brain.connections.all()
     for rows in (brain.tool_groups.all(), brain.runners.all(), connections):
-        redact_rows(rows, literal, "name", rewrite=renamed)
+        redact_rows(rows, literal, "name", rewrite=redact_name)
     on_runners = connections.exclude(runs_on__in=[Connection.SERVICE, Connection.DEVICE])
-    redact_rows(on_runners, literal, "runs_on", rewrite=renamed)
+    redact_rows(on_runners, literal, "runs_on", rewrite=redact_name)
     other_columns = set(tables()[Connection].erased.split()) - {"name", "runs_on"}
     redact_rows(connections, literal, *other_columns)
 
 
 def _json_without(text: str, literal: str) -> str:
     try:
-        return json.dumps(rewritten(json.loads(text), literal), ensure_ascii=False)
+        return json.dumps(redact_value(json.loads(text), literal), ensure_ascii=False)
     except ValueError:
-        return without(text, literal)
+        return redact_text(text, literal)

@@ -10,7 +10,7 @@ from memory.access import capture_policy_of
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import keep_signed_in
 from tools.calls import lifecycle
-from tools.connections.credentials import login_to
+from tools.connections.credentials import vault_login
 from tools.models import Call, Vault
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ def sweep() -> None:
     lifecycle.expire(Call.objects.all())
     for vault in Vault.objects.filter(role_id=""):
         try:
-            keep_signed_in(login_to(vault))
+            keep_signed_in(vault_login(vault))
         except NotSent as error:
             logger.warning("The token for %s was not renewed. %s", vault, error)
 

@@ -6,20 +6,20 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 
-class CannotUnseal(Exception):
+class CannotDecrypt(Exception):
     pass
 
 
-def seal(secret: str) -> str:
+def encrypt_secret(secret: str) -> str:
     return _fernet().encrypt(secret.encode()).decode()
 
 
-def unseal(encrypted: str, secret_key: str | None = None) -> str:
+def decrypt_secret(encrypted: str, secret_key: str | None = None) -> str:
     """Decrypt a secret. Pass `secret_key` for one that another installation encrypted."""
     try:
         return _fernet(secret_key).decrypt(encrypted).decode()
     except InvalidToken:
-        raise CannotUnseal from None
+        raise CannotDecrypt from None
 
 
 def _fernet(secret_key: str | None = None) -> Fernet:

@@ -25,7 +25,7 @@ _waiting: dict[threading.Event, str] = {}
 
 
 class Lock(StrEnum):
-    """Names of advisory locks. Old and new processes share them, so a value must not change."""
+    """Names of advisory locks."""
 
     ADDRESSES = "addresses"
     ADMIN = "admin"
@@ -56,13 +56,13 @@ class Lock(StrEnum):
     WIKI = "wiki"
 
 
-def advisory_lock(lock: Lock | str, *keys: object) -> None:
+def advisory_lock(lock: Lock, *keys: object) -> None:
     """Hold a lock until the transaction ends. Others that ask for it wait, on any machine."""
     _call_lock_function("pg_advisory_xact_lock", lock, *keys)
 
 
 @contextmanager
-def try_advisory_lock(lock: Lock | str, *keys: object) -> Iterator[bool]:
+def try_advisory_lock(lock: Lock, *keys: object) -> Iterator[bool]:
     """Try to hold a lock across transactions. PostgreSQL frees it if its holder dies."""
     is_free = _call_lock_function("pg_try_advisory_lock", lock, *keys)
     try:

@@ -35,7 +35,7 @@ class NotFound(DomainError):
     status, code, title = 404, "not_found", "Not found"
 
 
-class Conflict(DomainError):
+class StateConflict(DomainError):
     status, code, title = 409, "conflict", "That conflicts with what is stored"
 
 

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from brains import audit
 from brains.access import access_task_scope
 from brains.core.actors import Actor, Right, Surface
-from brains.core.errors import Conflict, Forbidden, Invalid, TooLarge
+from brains.core.errors import Forbidden, Invalid, StateConflict, TooLarge
 from brains.core.schemas import Input, Output, WriteInput
 from brains.models import StoredResult
 from recollect_client._shared.text import clean_json
@@ -98,9 +98,11 @@ def _handle_once(
         if (stored := StoredResult.objects.filter(**key).first()) is None:
             raise
     if stored.result is None:
-        raise Conflict("This request was carried out, and what it stored has since been erased.")
+        raise StateConflict(
+            "This request was carried out, and what it stored has since been erased."
+        )
     if stored.fingerprint != fingerprint:
-        raise Conflict("This request_id was used for a different request. Choose a new one.")
+        raise StateConflict("This request_id was used for a different request. Choose a new one.")
     return operation.output.model_validate(stored.result)
 
 
@@ -114,7 +116,7 @@ def parse(model: type[ModelT], arguments: Any, actor: Actor | None = None) -> Mo
     if not isinstance(arguments, Mapping):
         raise Invalid("The arguments must be a JSON object.")
     arguments = dict(arguments)
-    check_extent(arguments)
+    check_json_size(arguments)
     try:
         return model.model_validate(clean_json(arguments), context=actor)
     except ValidationError as error:
@@ -135,7 +137,7 @@ def _error_message(model: type[BaseModel], error: ValidationError) -> str:
     return "; ".join(faults).rstrip(".") + "."
 
 
-def check_extent(value: object) -> None:
+def check_json_size(value: object) -> None:
     """Refuse JSON that is too deep or too large. Call it before any code that recurses."""
     level, count = [value], 0
     for _ in range(MAX_DEPTH + 1):

@@ -1,7 +1,6 @@
-"""What the portal's views share: the actor, the sidebar, fragments, forms and diffs."""
+"""What the portal's views share: the actor, the sidebar, fragments and forms."""
 
 from collections.abc import Callable, Mapping
-from difflib import SequenceMatcher
 from functools import wraps
 from typing import Any, cast
 
@@ -9,11 +8,10 @@ from django.contrib.auth.models import User
 from django.forms import Form
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from rapidfuzz.distance import Levenshtein
 
 from brains.access import actor_for_user, personal_brain_of, visible_brains
 from brains.core.actors import Actor
-from brains.core.errors import Conflict, Forbidden, Invalid, NotFound
+from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from brains.core.operation import InputT, Operation, OutputT, invoke
 
 View = Callable[..., HttpResponseBase]
@@ -66,33 +64,6 @@ def submit(
     arguments = {name: value for name, value in form.cleaned_data.items() if value != ""}
     try:
         return invoke(operation, actor, arguments | fixed)
-    except (Conflict, Forbidden, Invalid, NotFound) as error:
+    except (StateConflict, Forbidden, Invalid, NotFound) as error:
         form.add_error(None, error.message)
         return None
-
-
-class LineMatcher(SequenceMatcher[str]):
-    """A SequenceMatcher that uses RapidFuzz, since difflib's search is cubic when lines repeat."""
-
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__()
-        self._edits = Levenshtein.opcodes(old, new).as_list()
-
-    def get_opcodes(self) -> list[Any]:
-        return list(self._edits)
-
-
-def diff_of(old: str, new: str) -> str:
-    """Return a unified diff without its two lines of file names, as `parts/diff.html` shows it."""
-    before, after, lines = old.splitlines(), new.splitlines(), []
-    for hunk in LineMatcher(before, after).get_grouped_opcodes():
-        first, last = hunk[0], hunk[-1]
-        lines.append(f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@")
-        for kind, old_start, old_end, new_start, new_end in hunk:
-            lines += [(" " if kind == "equal" else "-") + x for x in before[old_start:old_end]]
-            lines += [] if kind == "equal" else [f"+{x}" for x in after[new_start:new_end]]
-    return "\n".join(lines)
-
-
-def _range(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"

@@ -105,12 +105,12 @@ Slug = Annotated[
 ]
 
 
-class Shape(BaseModel):
+class StrictModel(BaseModel):
     # A misspelt argument must fail loudly: ignoring `repo=` would silently widen a scope.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Input(Shape):
+class Input(StrictModel):
     task: UUID | None = Field(None, description="A task's id, or an id from workspace.begin.")
 
     @classmethod
@@ -143,7 +143,7 @@ def _is_list(annotation: object) -> bool:
     return origin is list
 
 
-def newest_first(
+def paginate(
     rows: QuerySet[RowT], page: PageInput, *, by: str = "created_at"
 ) -> tuple[list[RowT], str | None]:
     """Return one page and the next one's cursor. Rows added meanwhile do not shift the pages."""

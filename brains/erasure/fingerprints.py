@@ -19,7 +19,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db.models import CharField, JSONField, QuerySet, TextField
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from brains.core.crypto import seal, unseal
+from brains.core.crypto import decrypt_secret, encrypt_secret
 
 if TYPE_CHECKING:
     from numpy import uint32
@@ -47,7 +47,7 @@ class Fingerprint(BaseModel):
 _FINGERPRINTS = TypeAdapter(list[Fingerprint])
 
 
-def print_of(literal: str, sources: Iterable[UUID] = ()) -> Fingerprint:
+def fingerprint_of(literal: str, sources: Iterable[UUID] = ()) -> Fingerprint:
     text, salt = _fold_spaces(literal), secrets.token_hex(16)
     rolling_hash = 0
     for character in reversed(text):
@@ -61,15 +61,17 @@ def print_of(literal: str, sources: Iterable[UUID] = ()) -> Fingerprint:
     )
 
 
-def seal_prints(fingerprints: list[Fingerprint]) -> str:
-    return seal(_FINGERPRINTS.dump_json(fingerprints).decode()) if fingerprints else ""
+def encrypt_fingerprints(fingerprints: list[Fingerprint]) -> str:
+    return encrypt_secret(_FINGERPRINTS.dump_json(fingerprints).decode()) if fingerprints else ""
 
 
-def unseal_prints(encrypted: str) -> list[Fingerprint]:
-    return _FINGERPRINTS.validate_json(unseal(encrypted)) if encrypted else []
+def decrypt_fingerprints(encrypted: str) -> list[Fingerprint]:
+    return _FINGERPRINTS.validate_json(decrypt_secret(encrypted)) if encrypted else []
 
 
-def recover(fingerprints: Collection[Fingerprint], texts: Iterable[str]) -> dict[Fingerprint, str]:
+def recover_strings(
+    fingerprints: Collection[Fingerprint], texts: Iterable[str]
+) -> dict[Fingerprint, str]:
     """Return the string behind each fingerprint that occurs in the texts, as spelled there."""
     found: dict[Fingerprint, str] = {}
     for batch in _batches(texts) if fingerprints else ():

@@ -60,7 +60,7 @@ def record_joining(by: User | None, user: User, group_id: int, **details: audit.
     audit.record_by(by, "user.join_group", user, group=group_id, **details)
 
 
-def settle_leaving(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
+def handle_leaving(by: User | None, user: User, group_id: int, **details: audit.Detail) -> None:
     """Record that a user has left a group, and end the access that they had through it alone."""
     end_lapsed_access(by, user, Brain.objects.filter(group_roles__group=group_id))
     audit.record_by(by, "user.leave_group", user, group=group_id, **details)

@@ -11,7 +11,7 @@ from brains import audit, schemas
 from brains.access import brains_at, visible_brains
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Conflict, Forbidden
+from brains.core.errors import Forbidden, StateConflict
 from brains.erasure.services import Erasure, leave_tombstone
 from brains.models import PERSONAL_SLUG, Brain, Role, Tombstone
 
@@ -20,7 +20,9 @@ def create_brain(actor: Actor, payload: schemas.CreateBrainInput) -> schemas.Bra
     """Create a Brain, with the actor as its manager. Any signed-in person may."""
     advisory_lock(Lock.ADDRESSES)
     if visible_brains(actor.user).filter(owner=None, name__iexact=payload.name).exists():
-        raise Conflict(f"You already have a Brain called '{payload.name}'. Choose another name.")
+        raise StateConflict(
+            f"You already have a Brain called '{payload.name}'. Choose another name."
+        )
     slug = _free_slug(payload.name)
     brain = add_brain(slug=slug, name=payload.name, description=payload.description)
     assign_perm(Role.MANAGER.codename, actor.user, brain)
@@ -75,9 +77,9 @@ def remove_brain(brain: Brain) -> None:
 def _require_free(slug: str) -> None:
     advisory_lock(Lock.ADDRESSES)
     if slug == PERSONAL_SLUG:
-        raise Conflict("'Personal' names each user's own Brain. Choose another name.")
+        raise StateConflict("'Personal' names each user's own Brain. Choose another name.")
     if brains_at(slug).exists():
-        raise Conflict(f"A Brain already has the address '{slug}'. Choose another.")
+        raise StateConflict(f"A Brain already has the address '{slug}'. Choose another.")
 
 
 def _free_slug(name: str) -> str:

@@ -13,7 +13,7 @@ from brains import audit, schemas
 from brains.access import access_invitation, actor_for_user, role_in
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Conflict, Forbidden, NotFound
+from brains.core.errors import Forbidden, NotFound, StateConflict
 from brains.models import Invitation, Role, Token
 from brains.services.members import require_shared, set_role
 from brains.sso import providers
@@ -49,7 +49,7 @@ def revoke_invitation(
     advisory_lock(Lock.INVITATION, payload.id)
     invitation = access_invitation(actor, payload.id)
     if invitation.accepted_by:
-        raise Conflict(
+        raise StateConflict(
             f"{invitation.accepted_by.username} has already used this invitation. "
             "Remove their role instead."
         )
@@ -108,7 +108,7 @@ def sign_up(invitation: Invitation, username: str, password: str) -> User:
         )
     advisory_lock(Lock.IDENTITIES)
     if User.objects.filter(username__iexact=username).exists():
-        raise Conflict("That username is taken. Choose another.")
+        raise StateConflict("That username is taken. Choose another.")
     user = User.objects.create_user(username, password=password)
     audit.record_by_server(None, "user.create", user, invitation=invitation.pk)
     accept_invitation(invitation, user)

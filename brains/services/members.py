@@ -10,7 +10,7 @@ from brains import audit, schemas
 from brains.access import role_in
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Conflict, Forbidden, NotFound
+from brains.core.errors import Forbidden, NotFound, StateConflict
 from brains.models import Brain, GroupRole, Role, UserRole
 from brains.selectors import list_members
 from brains.services.accounts import end_lapsed_access, end_rights, find_user
@@ -31,7 +31,7 @@ def _change_role(
     was = role_held(brain, holder)
     set_role(brain, holder, role)
     if role_in(user, brain) is not Role.MANAGER and unmanaged_brains().contains(brain):
-        raise Conflict("That would leave the Brain without a manager. Appoint another first.")
+        raise StateConflict("That would leave the Brain without a manager. Appoint another first.")
     is_flagged = role and (user.is_staff or user.is_superuser) and is_or_includes(holder, user)
     flag = {"self_granted": True} if is_flagged else {}
     record_role_change(actor, brain, holder, role, was=was, **flag)
@@ -49,7 +49,7 @@ def role_held(brain: Brain, holder: User | Group) -> Role | None:
     """Return the holder's own role, which leaves out a user's teams."""
     # Not guardian's `get_user_perms`, which hides the role of a deactivated user.
     rows = brain.user_roles if isinstance(holder, User) else brain.group_roles
-    held = rows.filter(**audit_naming(holder)).values_list("permission__codename", flat=True)
+    held = rows.filter(**holder_id_field(holder)).values_list("permission__codename", flat=True)
     return next(map(Role.from_codename, held), None)
 
 
@@ -74,7 +74,7 @@ def record_role_change(
     actor: Actor, brain: Brain, holder: User | Group, role: Role | None, **details: audit.Detail
 ) -> None:
     action = "member.grant" if role else "member.revoke"
-    audit.record(actor, action, brain, role=role, **audit_naming(holder), **details)
+    audit.record(actor, action, brain, role=role, **holder_id_field(holder), **details)
 
 
 def find_holder(payload: schemas.MemberInput) -> User | Group:
@@ -95,7 +95,7 @@ def is_or_includes(holder: User | Group, user: User) -> bool:
     return holder == user if isinstance(holder, User) else user.groups.contains(holder)
 
 
-def audit_naming(holder: User | Group) -> dict[str, int]:
+def holder_id_field(holder: User | Group) -> dict[str, int]:
     """Return `{"user": id}` or `{"group": id}`, for an audit event or a filter."""
     return {"user" if isinstance(holder, User) else "group": holder.pk}
 

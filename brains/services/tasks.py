@@ -8,7 +8,7 @@ from django.utils import timezone
 from brains import audit, schemas
 from brains.access import own_tasks
 from brains.core.actors import Actor
-from brains.core.errors import Conflict
+from brains.core.errors import StateConflict
 from brains.models import Task, TaskScope
 from brains.selectors import describe_task
 from brains.services.repositories import known_key
@@ -86,7 +86,7 @@ def scope_of_session(
     return _add_scope(task, names, environment)
 
 
-def move_task(task: Task, *, branch: str, folder: str) -> None:
+def set_task_location(task: Task, *, branch: str, folder: str) -> None:
     if (task.branch, task.folder) != (branch, folder):
         task.branch, task.folder = branch, folder
         task.save(update_fields=["branch", "folder"])
@@ -100,7 +100,7 @@ def _lock_open_task(actor: Actor) -> Task:
     assert actor.task_scope is not None
     task = own_tasks(actor).select_for_update(no_key=True).get(pk=actor.task_scope.task_id)
     if task.closed_at:
-        raise Conflict("This task is closed. Open another with workspace.start_task.")
+        raise StateConflict("This task is closed. Open another with workspace.start_task.")
     return task
 
 

@@ -24,7 +24,7 @@ def create_token(actor: Actor, payload: schemas.CreateTokenInput) -> schemas.New
     return issue_token(actor, payload, actor.user.devices.create(name=payload.name))
 
 
-def device_called(user: User, name: str, key: str = "") -> Device:
+def get_or_create_device(user: User, name: str, key: str = "") -> Device:
     """Return a new device, or the same one if it pairs again: it keeps its claims and runner."""
     if key and (known := user.devices.filter(key=key).first()):
         return known

@@ -24,8 +24,8 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 
 from brains import audit
-from brains.core.crypto import CannotUnseal, seal, unseal
-from brains.core.errors import Conflict, Unauthenticated
+from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
+from brains.core.errors import StateConflict, Unauthenticated
 from brains.core.portal import signed_in
 from brains.models import Invitation
 from brains.services.accounts import find_user
@@ -112,13 +112,13 @@ class ProviderAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
 class SecondFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
     def encrypt(self, text: str) -> str:
-        return seal(text)
+        return encrypt_secret(text)
 
     def decrypt(self, encrypted_text: str) -> str:
         try:
-            return unseal(encrypted_text)
-        except CannotUnseal:
-            raise Conflict(
+            return decrypt_secret(encrypted_text)
+        except CannotDecrypt:
+            raise StateConflict(
                 "Your second factor was stored under another secret key. Ask whoever runs this "
                 "server to run `recollect manage reset_two_factor` for you."
             ) from None

@@ -15,7 +15,7 @@ from django.utils.html import format_html
 from brains import audit, operations
 from brains.admin.grants import warn_of_unmanaged
 from brains.core.admin import Audited, BrainFilter, InBrainAdmin, ReadOnly, SuperusersOnly
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.core.portal import signed_in
 from brains.models import Brain, GroupMapping, Invitation, Role
 from brains.sso import environment, identities, providers
@@ -110,7 +110,7 @@ class ProviderForm(forms.ModelForm[SocialApp]):
         values, stored = self.cleaned_data, self.instance.settings
         stored["allowed_domains"] = values["allowed_domains"]
         if values["client_secret"]:
-            stored["sealed_secret"] = seal(values["client_secret"])
+            stored["sealed_secret"] = encrypt_secret(values["client_secret"])
         if values["provider"] == OIDC:
             stored["scope"] = environment.parse_scopes(values["scope"])
             for name in ("server_url", "groups_claim", "trusts_addresses"):

@@ -10,7 +10,7 @@ from django.db import transaction
 from brains import audit
 from brains.core.database import Lock, advisory_lock
 from brains.models import AuditEvent, GroupMapping
-from brains.services.accounts import record_joining, settle_leaving
+from brains.services.accounts import handle_leaving, record_joining
 from brains.sso.environment import DEFAULT_GROUPS_CLAIM
 from brains.sso.providers import configured, id_of
 
@@ -41,7 +41,7 @@ def sync(user: User, app: SocialApp, claimed: Set[str]) -> None:
         record_joining(None, user, group.pk, provider=id_of(app), self_granted=is_own)
     for group in held - due:
         user.groups.remove(group)
-        settle_leaving(None, user, group.pk, provider=id_of(app))
+        handle_leaving(None, user, group.pk, provider=id_of(app))
 
 
 @transaction.atomic
@@ -56,7 +56,7 @@ def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
     members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
     for user in members:
         user.groups.remove(group)
-        settle_leaving(by, user, group.pk, provider=provider)
+        handle_leaving(by, user, group.pk, provider=provider)
     return len(members)
 
 

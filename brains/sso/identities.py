@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from brains import audit
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Conflict, Forbidden, NotFound
+from brains.core.errors import Forbidden, NotFound, StateConflict
 from brains.models import Invitation
 from brains.services.invitations import accept_invitation, may_invite_outsiders
 from brains.sso import groups, providers
@@ -38,9 +38,9 @@ def link(user: User, login: SocialLogin) -> None:
     name = login.provider.app.name
     owner = _linked_user(login)
     if owner and owner != user:
-        raise Conflict(f"That identity at {name} is already linked to another account.")
+        raise StateConflict(f"That identity at {name} is already linked to another account.")
     if owner is None and _has_identity_at(user, login):
-        raise Conflict(f"Your account has another identity at {name}. Unlink that one first.")
+        raise StateConflict(f"Your account has another identity at {name}. Unlink that one first.")
     _save_identity(user, login)
 
 
@@ -52,7 +52,7 @@ def unlink(user: User, provider: str) -> None:
     if identity is None:
         raise NotFound("That provider is not linked to your account.")
     if not can_use_password(user) and not identities.exclude(pk=identity.pk).exists():
-        raise Conflict("That is your only way to sign in. Link another provider first.")
+        raise StateConflict("That is your only way to sign in. Link another provider first.")
     audit.record_in_admin(user, "identity.unlink", user, provider=provider)
     delete_identity(identity)
 
@@ -122,7 +122,7 @@ def _user_with_same_address(login: SocialLogin) -> User | None:
             user: User = known.user
             return user
         if known or User.objects.filter(email__iexact=address).exists():
-            raise Conflict(
+            raise StateConflict(
                 f"An account here already has the address {address}. Sign in to it as before, "
                 f"then link {login.provider.app.name} on your account page."
             )

@@ -4,8 +4,8 @@ from allauth.socialaccount.models import SocialApp
 from django.conf import settings
 from django.urls import reverse
 
-from brains.core.crypto import CannotUnseal, unseal
-from brains.core.errors import Conflict, NotFound
+from brains.core.crypto import CannotDecrypt, decrypt_secret
+from brains.core.errors import NotFound, StateConflict
 from brains.sso.environment import OIDC
 
 
@@ -37,9 +37,9 @@ def with_secret(provider: str) -> SocialApp:
     # In the settings, because an encrypted secret can outgrow allauth's column.
     if encrypted := app.settings.get("sealed_secret"):
         try:
-            app.secret = unseal(encrypted)
-        except CannotUnseal:
-            raise Conflict(
+            app.secret = decrypt_secret(encrypted)
+        except CannotDecrypt:
+            raise StateConflict(
                 f"The client secret of {app.name} was stored under another secret key. "
                 "An administrator must enter it again."
             ) from None

@@ -26,7 +26,7 @@ from django.views.decorators.http import require_POST
 from requests import RequestException
 
 from brains.access import access_invitation_by_link
-from brains.core.errors import Conflict, DomainError
+from brains.core.errors import DomainError, StateConflict
 from brains.core.portal import signed_in
 from brains.forms import SignUpForm
 from brains.models import Invitation
@@ -133,7 +133,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         typed = form.cleaned_data
         try:
             user = invitations.sign_up(invitation, typed["username"], typed["password1"])
-        except Conflict as error:
+        except StateConflict as error:
             form.add_error(None, error.message)
         else:
             return _sign_in(request, user, invitation)

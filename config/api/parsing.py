@@ -14,7 +14,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from brains.core.errors import Invalid, TooLarge
-from brains.core.operation import TOO_DEEP, check_extent
+from brains.core.operation import TOO_DEEP, check_json_size
 from config.api.errors import response_for
 from recollect_client._shared.text import clean_json
 
@@ -39,7 +39,7 @@ def read_json(stream: IO[bytes] | Any) -> Any:
         raise Invalid(f"The request's body is not valid JSON: {error}.") from error
     except RecursionError as error:
         raise Invalid(TOO_DEEP) from error
-    check_extent(value)
+    check_json_size(value)
     return clean_json(value)
 
 

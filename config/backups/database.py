@@ -91,7 +91,7 @@ def terminate_blockers() -> Iterator[None]:
 
 def allow_bulk_work() -> None:
     """Lift the limits that suit short lookups, until the transaction ends."""
-    run("SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0")
+    run("SET LOCAL statement_timeout = 0")
     run("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
 
 

@@ -18,8 +18,8 @@ from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from brains import audit
-from brains.core.crypto import CannotUnseal
-from brains.erasure.services import lasting_key
+from brains.core.crypto import CannotDecrypt
+from brains.erasure.services import stable_key
 from brains.models import Brain, Invitation, Token, Tombstone
 from config.backups import revocations
 from config.backups.files import open_to_read
@@ -74,11 +74,11 @@ def current_ledger() -> Ledger:
         format="recollect-ledger",
         version=1,
         created_at=timezone.now(),
-        first_user=lasting_key(first) if first else None,
+        first_user=stable_key(first) if first else None,
         erasures=[Entry.model_validate(row) for row in Tombstone.objects.order_by("created_at")],
         revoked_tokens=list(revoked.values_list("pk", flat=True)),
         closed_invitations=list(closed.values_list("pk", flat=True)),
-        inactive_users=[lasting_key(user) for user in User.objects.filter(is_active=False)],
+        inactive_users=[stable_key(user) for user in User.objects.filter(is_active=False)],
         endings=revocations.find_all(),
     )
 
@@ -120,7 +120,7 @@ def _checksum(fields: dict[str, object]) -> str:
 
 def describes_this_data(ledger: Ledger) -> bool:
     """Return whether a ledger comes from the installation whose data is in the database."""
-    return any(lasting_key(user) == ledger.first_user for user in User.objects.all())
+    return any(stable_key(user) == ledger.first_user for user in User.objects.all())
 
 
 def apply_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int]:
@@ -129,8 +129,8 @@ def apply_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
     Return how many were replayed, and how many no key opens. Those of other Brains are stored
     too, for the day when a backup that has them is restored.
     """
-    brains = {lasting_key(brain): brain for brain in Brain.objects.all()}
-    users = {lasting_key(user): user for user in User.objects.all()}
+    brains = {stable_key(brain): brain for brain in Brain.objects.all()}
+    users = {stable_key(user): user for user in User.objects.all()}
     known = set(Tombstone.objects.values_list("brain_key", "created_at"))
     later, unreadable = [], 0
     for entry in (entry for ledger in ledgers for entry in ledger.erasures):
@@ -142,7 +142,7 @@ def apply_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
         )
         try:
             sealed = entry.sealed_prints and resealed(entry.sealed_prints, former_key)
-        except CannotUnseal:
+        except CannotDecrypt:
             # It is stored as it came, for a restore that has its key. Its ids are replayed now.
             tombstone.save()
             sealed, unreadable = "", unreadable + (tombstone.brain is not None)
@@ -171,7 +171,7 @@ def revoke_credentials(ledgers: Sequence[Ledger]) -> tuple[int, int]:
     still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
     still_open.filter(pk__in=closed).update(revoked_at=now)
     inactive = {key for ledger in _latest(ledgers) for key in ledger.inactive_users}
-    gone = [user for user in User.objects.filter(is_active=True) if lasting_key(user) in inactive]
+    gone = [user for user in User.objects.filter(is_active=True) if stable_key(user) in inactive]
     for user in gone:
         # A trigger ends the user's tokens and invitations.
         User.objects.filter(pk=user.pk).update(is_active=False)

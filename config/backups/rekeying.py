@@ -9,7 +9,7 @@ from allauth.socialaccount.models import SocialApp
 from django.apps import apps
 from django.db.models import Model
 
-from brains.core.crypto import CannotUnseal, seal, unseal
+from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.models import Tombstone
 
 _PREFIX = "sealed_"
@@ -23,9 +23,9 @@ _INSIDE_JSON: dict[tuple[type[Model], str], tuple[str, ...]] = {
 def resealed(sealed: str, former_key: str) -> str:
     """Return a secret sealed with the present key, opening it with the former one if need be."""
     try:
-        unseal(sealed)
-    except CannotUnseal:
-        return seal(unseal(sealed, former_key))
+        decrypt_secret(sealed)
+    except CannotDecrypt:
+        return encrypt_secret(decrypt_secret(sealed, former_key))
     return sealed
 
 
@@ -37,7 +37,7 @@ def reseal_secrets(former_key: str) -> Counter[str]:
         for pk, value in rows.values_list("pk", column):
             try:
                 renewed = _renewed(value, _INSIDE_JSON.get((model, column), ()), former_key)
-            except CannotUnseal:
+            except CannotDecrypt:
                 # The backup's own tombstones have done their work, and nobody can enter one again.
                 unreadable[str(model._meta.verbose_name_plural)] += model is not Tombstone
                 continue

@@ -12,7 +12,7 @@ from django.db.models import Case, F, IntegerField, ManyToOneRel, Model, Value, 
 from django_q.models import OrmQ
 
 from brains.core.actors import Surface
-from brains.core.crypto import CannotUnseal
+from brains.core.crypto import CannotDecrypt
 from brains.models import AuditEvent, BrowserSession
 from brains.services.members import unmanaged_brains
 from config.backups import database
@@ -60,7 +60,7 @@ def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
         try:
             for sealed in filter(None, (entry.sealed_prints for entry in later)):
                 resealed(sealed, backup.manifest.secret_key)
-        except CannotUnseal:
+        except CannotDecrypt:
             raise LaunchError(
                 f"{path} was written under a secret key that is neither the backup's nor this "
                 "installation's. Nothing was changed. Restore into an empty data folder or "

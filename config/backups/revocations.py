@@ -13,12 +13,12 @@ from django.db.models import Max
 from pydantic import AwareDatetime, BaseModel
 
 from brains import audit
-from brains.erasure.services import lasting_key
+from brains.erasure.services import stable_key
 from brains.models import AuditEvent, Brain, Role
-from brains.services.accounts import end_lapsed_access, settle_leaving
-from brains.services.members import audit_naming, end_access, role_held, set_role
+from brains.services.accounts import end_lapsed_access, handle_leaving
+from brains.services.members import end_access, holder_id_field, role_held, set_role
 from memory.claims.evidence import Verdict
-from memory.claims.revising import release_predecessors, revise
+from memory.claims.revising import reinstate_predecessors, revise
 from memory.models import Claim, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from memory.sources.sharing import set_shared_by, switch_sharing
@@ -49,7 +49,7 @@ def find_in_content(*, since: datetime) -> Iterator[Revocation]:
     for brain in Brain.objects.filter(sharing_changed_at__gt=since):
         level = "on" if brain.share_sessions else "off"
         at = brain.sharing_changed_at
-        yield Revocation(kind="sharing", at=at, of=lasting_key(brain), level=level)
+        yield Revocation(kind="sharing", at=at, of=stable_key(brain), level=level)
     claims = Claim.objects.filter(status__in=_REJECTED).annotate(at=Max("revisions__created_at"))
     for key, status, at in claims.filter(at__gt=since).values_list("pk", "status", "at"):
         yield Revocation(kind="claim", at=at, of=str(key), level=status)
@@ -79,7 +79,7 @@ def _find_in_people() -> Iterator[Revocation]:
             holder = _find_holder(name := _holder_in(details))
             role = role_held(brain, holder) if holder else None
             if role is not Role.MANAGER:
-                of = lasting_key(brain)
+                of = stable_key(brain)
                 yield Revocation(kind="role", at=at, of=of, holder=name, level=role or "")
     for at, key, details in _events("user.leave_group"):
         if not User.objects.filter(pk=key, groups=details["group"]).exists():
@@ -116,7 +116,7 @@ def _find_holder(name: str) -> Any:
 
 def _find_brain(key: str) -> Brain | None:
     brain = Brain.objects.filter(pk=key.partition("@")[0]).first()
-    return brain if brain and lasting_key(brain) == key else None
+    return brain if brain and stable_key(brain) == key else None
 
 
 def _tool_rights(revoked: Revocation) -> Any:
@@ -136,7 +136,7 @@ def _lower_role(revoked: Revocation) -> bool:
         return False
     set_role(brain, holder, role)
     action = "member.grant" if role else "member.revoke"
-    audit.record_by(None, action, brain, role=role, was=was, **audit_naming(holder))
+    audit.record_by(None, action, brain, role=role, was=was, **holder_id_field(holder))
     if role is None:
         end_access(None, holder, brain)
     return True
@@ -147,7 +147,7 @@ def _leave_group(revoked: Revocation) -> bool:
     if not (user and user.groups.filter(pk=revoked.of).exists()):
         return False
     user.groups.remove(revoked.of)
-    settle_leaving(None, user, int(revoked.of))
+    handle_leaving(None, user, int(revoked.of))
     return True
 
 
@@ -165,7 +165,7 @@ def _lower_rank(revoked: Revocation) -> bool:
 
 def _revoke_right(revoked: Revocation) -> bool:
     if row := _tool_rights(revoked).first():
-        naming = audit_naming(_find_holder(revoked.holder))
+        naming = holder_id_field(_find_holder(revoked.holder))
         audit.record_by(None, "group.revoke", row.content_object, right=revoked.level, **naming)
         row.delete()
     return row is not None
@@ -211,7 +211,7 @@ def _reject_claim(revoked: Revocation) -> bool:
     if claim := claims.first():
         revise(claim, Verdict(status, f"It was {status} after this copy was made."), status)
         if status is Claim.Status.WITHDRAWN:
-            release_predecessors(claim)
+            reinstate_predecessors(claim)
     return claim is not None
 
 

@@ -18,7 +18,7 @@ from brains.core.portal import signed_in
 from brains.models import Brain, GroupRole, Role
 from brains.services import accounts
 from brains.services.members import brains_relying_on_groups
-from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.models import Call, TeamGrant, ToolRight
 
 Membership = User.groups.through
@@ -84,8 +84,8 @@ class MembershipAdmin(Audited):
 def after_leaving(administrator: User, memberships: Iterable[tuple[User, int]]) -> None:
     """End the access and the waiting tool calls that depended on these memberships."""
     for user, group in memberships:
-        accounts.settle_leaving(administrator, user, group)
-        refuse_what_may_not_run(Call.objects.filter(user=user))
+        accounts.handle_leaving(administrator, user, group)
+        refuse_disallowed_calls(Call.objects.filter(user=user))
 
 
 admin.site.unregister(Group)

@@ -27,7 +27,7 @@ from memory.models import Entry, ModelPolicy, ModelWork, Spend
 from memory.search.vectors import status_of
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import keep_signed_in
-from tools.connections.credentials import login_to
+from tools.connections.credentials import vault_login
 from tools.models import Connection, Runner, Vault
 
 # A sweep runs each minute, so a worker that is alive finishes jobs at least that often.
@@ -202,7 +202,7 @@ def _vault_problems(vaults: list[Vault]) -> dict[Vault, str]:
 def _probe(vault: Vault) -> str:
     """Return what is wrong with a Vault, in fixed words: its answer could quote the token."""
     try:
-        login = login_to(vault)
+        login = vault_login(vault)
         # Seal status has no namespace. The empty token keeps hvac from using this account's.
         if hvac.Client(login.address, "", timeout=_WAIT_SECONDS).sys.is_sealed():
             return "It is sealed. Ask its operator to unseal it."

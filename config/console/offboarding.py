@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from brains import audit
 from brains.access import actor_for_user
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Conflict, Forbidden
+from brains.core.errors import Forbidden, StateConflict
 from brains.core.operation import invoke
 from brains.models import Role, UserRole
 from brains.operations import GRANT_ROLE, REVOKE_ROLE
@@ -26,7 +26,7 @@ def offboard(administrator: User, users: list[User], successor: User | None) -> 
     check_may_offboard(administrator, users)
     for brain in brains_relying_on_users(users):
         if successor is None or successor in users or not successor.is_active:
-            raise Conflict(f"{brain} would have no manager. Choose someone who stays.")
+            raise StateConflict(f"{brain} would have no manager. Choose someone who stays.")
         actor = actor_for_user(administrator, brain.slug)
         invoke(GRANT_ROLE, actor, {"user": successor.username, "role": Role.MANAGER})
     for user in users:

@@ -19,7 +19,7 @@ from brains import audit
 from brains.access import visible_brains
 from brains.admin.records import TokenInline
 from brains.core.admin import Effect, annotation, badge, count_of, link
-from brains.core.errors import Conflict, Forbidden
+from brains.core.errors import Forbidden, StateConflict
 from brains.core.portal import signed_in
 from brains.models import Role, Token, UserRole
 from brains.services import accounts
@@ -181,7 +181,7 @@ class PersonAdmin(MembershipAdmin, UserAdmin[User]):
                 names = ", ".join(user.username for user in leaving)
                 self.message_user(request, f"Offboarded {names}.", messages.SUCCESS)
                 return None
-        except (Conflict, Forbidden) as error:
+        except (StateConflict, Forbidden) as error:
             self.message_user(request, error.message, messages.ERROR)
             return None
         return self.ask_to_confirm(

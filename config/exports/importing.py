@@ -18,11 +18,11 @@ from django.utils import timezone
 
 from brains import audit
 from brains.access import personal_brain_of
-from brains.core.crypto import CannotUnseal
-from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, Invalid
-from brains.erasure.fingerprints import seal_prints, unseal_prints
-from brains.erasure.services import Erasure, lasting_key, leave_tombstone
+from brains.core.crypto import CannotDecrypt
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import Invalid, StateConflict
+from brains.erasure.fingerprints import decrypt_fingerprints, encrypt_fingerprints
+from brains.erasure.services import Erasure, leave_tombstone, stable_key
 from brains.models import Brain, Role, Task, Tombstone
 from brains.services.brains import add_brain
 from brains.services.members import set_role
@@ -61,7 +61,7 @@ def import_brain(path: Path, options: ImportOptions) -> Imported:
     """Import an export. Only for the operator and superusers: its authors cannot be verified."""
     with open_export(path) as export, transaction.atomic():
         # Or two imports could both find the same ids and usernames free.
-        advisory_lock("import")
+        advisory_lock(Lock.IMPORT)
         brain = _open_brain(export.manifest.brain, options)
         authors = Authors(export, options.authors, owner=options.owner)
         known = References(export, authors.accounts)
@@ -111,7 +111,7 @@ def _new(exported: records.Brain, options: ImportOptions) -> Brain:
         brain = add_brain(slug=slug, name=slug)
     except ValidationError:
         cause = "is not 1 to 60 Latin letters, digits, dashes or underscores"
-    except Conflict:
+    except StateConflict:
         cause = "is taken"
     else:
         brain.created_at = exported.created_at
@@ -123,7 +123,7 @@ def _personal(owner: User) -> Brain:
     brain = personal_brain_of(owner)
     held = (brain.claims, brain.sources, brain.skills, brain.predicates, brain.repositories)
     if any(rows.exists() for rows in (*held, brain.trees)):
-        raise Conflict(
+        raise StateConflict(
             f"The personal Brain of {owner} is not empty, and an import never merges. "
             "Make a separate Brain with --slug and --manager."
         )
@@ -180,7 +180,7 @@ def _notes(
 def _repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
     """Repeat the erasures made here since the export. Return how many concerned this Brain."""
     # A Brain's copies have its time of creation, and that alone outlasts a new id or slug.
-    stamp = lasting_key(Brain(pk=0, created_at=manifest.brain.created_at)).removeprefix("0")
+    stamp = stable_key(Brain(pk=0, created_at=manifest.brain.created_at)).removeprefix("0")
     later = Tombstone.objects.filter(
         Q(kind=Tombstone.Kind.TEXT, brain_key__endswith=stamp)
         | Q(kind__in=[Tombstone.Kind.CLAIM, Tombstone.Kind.SOURCE]),
@@ -191,7 +191,7 @@ def _repeat_erasures(brain: Brain, manifest: records.Manifest, known: References
         due = [tombstone for tombstone in later if _retarget(tombstone, brain, ids)]
         if due:
             replay(due)
-    except CannotUnseal:
+    except CannotDecrypt:
         raise Invalid(
             "Something was erased here since the export, under another secret key, so the erasure "
             "cannot be repeated. Start Recollect with that key, or make a newer export."
@@ -210,11 +210,11 @@ def _retarget(tombstone: Tombstone, brain: Brain, ids: Mapping[UUID, UUID]) -> b
         return True
     prints = [
         item.model_copy(update={"sources": sources})
-        for item in unseal_prints(tombstone.sealed_prints)
+        for item in decrypt_fingerprints(tombstone.sealed_prints)
         if (sources := here(item.sources))
     ]
     tombstone.erased_ids = list(here(tombstone.erased_ids))
-    tombstone.sealed_prints = seal_prints(prints)
+    tombstone.sealed_prints = encrypt_fingerprints(prints)
     return bool(prints or tombstone.erased_ids)
 
 
@@ -229,7 +229,7 @@ def _keep_sessions_erased(brain: Brain) -> None:
 def _repeat_revocations(brain: Brain, manifest: records.Manifest, known: References) -> int:
     """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
     originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
-    here = {lasting_key(original): lasting_key(brain) for original in originals}
+    here = {stable_key(original): stable_key(brain) for original in originals}
     for kind in (records.Source, records.Claim, records.Skill):
         here |= {str(old): str(new) for old, new in known.ids(kind).items()}
     later = [

@@ -39,7 +39,7 @@ from memory.upgrades import Quote, code_of, derive_exclusions, derive_fields
 from memory.wiki.services import store_links
 from recollect_client._shared.bundles import MOST_FILES, refusal_of
 from runners.models import Coverage
-from skills.bundles import Bundle, as_name, vet_bundle
+from skills.bundles import Bundle, to_skill_name, validate_bundle
 from skills.models import Revision as SkillRevision
 from skills.models import Skill
 from skills.services import digest_of
@@ -320,7 +320,7 @@ def _load_skills(export: Export, brain: Brain, known: References) -> list[str]:
     rows, warnings = Rows(), []
     skills: dict[UUID | None, tuple[Place, Skill]] = {}
     for place, record in export.records(records.Skill):
-        if not record.name or as_name(record.name) != record.name:
+        if not record.name or to_skill_name(record.name) != record.name:
             raise place.error("name: It may hold only lower-case letters, digits and dashes.")
         claim_id = known.id(records.Claim, record.drafted_from, place)
         skill = known.row(Skill, record, place, brain=brain, drafted_from=claim_id)
@@ -353,7 +353,7 @@ def _vetted(place: Place, skill: Skill, old: records.SkillRevision) -> tuple[Bun
     if len(old.files) > MOST_FILES:
         raise place.error(f"files: A skill may have {MOST_FILES} at most.")
     try:
-        bundle = vet_bundle(old.files, name=skill.name)
+        bundle = validate_bundle(old.files, name=skill.name)
     except DomainError as error:
         if skill.main_file not in old.files or any(map(refusal_of, old.files)):
             raise place.error(f"files: {error.message}") from None

@@ -15,7 +15,7 @@ from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import server_home, write_record
 from config.launcher.processes import python_command, wait_until
 from config.launcher.state import running_launcher
-from recollect_client._shared.local_server import RECORD, is_listening, is_switched_off
+from recollect_client._shared.local_server import AUTOSTART_FILE, is_listening, is_switched_off
 
 # A hook has the agent's environment, so the server's own is kept: its settings, and what the
 # libraries and the tool servers read. The rest of a shell may hold secrets that are not ours.
@@ -50,15 +50,15 @@ def enable_autostart(home: Path, address: Address, url: str) -> None:
         "folder": _working_folder(home),
         "environment": _own_environment() | {"RECOLLECT_HOME": str(home)},
     }
-    write_record(home / RECORD, record)
+    write_record(home / AUTOSTART_FILE, record)
 
 
 def disable_autostart(home: Path) -> None:
-    (home / RECORD).unlink(missing_ok=True)
+    (home / AUTOSTART_FILE).unlink(missing_ok=True)
 
 
 def will_autostart(home: Path) -> bool:
-    return (home / RECORD).exists()
+    return (home / AUTOSTART_FILE).exists()
 
 
 def _working_folder(home: Path) -> str:

@@ -22,7 +22,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 from config import env
 from recollect_client._shared.redaction.scrubbing import scrub_and_clip
-from recollect_client._shared.terminal import SERVER_LOG, entry_text
+from recollect_client._shared.terminal import SERVER_LOG, format_log_entry
 
 _FILE_BYTES = 10 * 1024 * 1024
 _OLDER_FILES = 4
@@ -135,7 +135,7 @@ class _JsonFormatter(JsonFormatter):
 
 class PlainFormatter(Formatter):
     def format(self, record: LogRecord) -> str:
-        return entry_text(_entry(record))
+        return format_log_entry(_entry(record))
 
 
 def _entry(record: LogRecord) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from brains.core.admin import (
     count_of,
     link,
 )
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.core.portal import signed_in
 from brains.models import Brain, Role
 from memory.embeddings import embedding
@@ -134,7 +134,7 @@ class ProviderAdmin(Audited):
 
     def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
         if key := form.cleaned_data["key"]:
-            obj.sealed_key = seal(key)
+            obj.sealed_key = encrypt_secret(key)
         elif obj.sealed_key and {"base_url", "protocol"} & set(form.changed_data):
             # Otherwise whoever may edit the address could have the key sent to themselves.
             obj.sealed_key = ""

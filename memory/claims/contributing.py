@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Conflict, Forbidden, Invalid
+from brains.core.errors import Forbidden, Invalid, StateConflict
 from brains.core.scopes import resolve_scope, scope_of_arguments
 from brains.models import Brain
 from brains.services.repositories import register_repository
@@ -70,7 +70,7 @@ def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.Contri
     claim, is_new = record_claim(draft, evidence)
     if claim.status == Claim.Status.WITHDRAWN:
         if not access.visible_claims(actor).contains(claim):
-            raise Conflict("A person withdrew a claim that says this, so it was not stored.")
+            raise StateConflict("A person withdrew a claim that says this, so it was not stored.")
         warnings.append("A person withdrew this claim, so it was not stored again.")
     # Otherwise an agent could have anyone's claim marked, by restating it with a false anchor.
     if anchors and (is_new or claim.author_id == actor.user.pk):
@@ -183,7 +183,7 @@ def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     lock_claims(*actor.readable_brain_ids)
     old = access.access_claim(actor, payload.replaces)
     if not old.is_current:
-        raise Conflict(
+        raise StateConflict(
             f"That claim is already {old.status}. memory.history shows what followed it."
         )
     if payload.personal and not old.brain.is_personal:
@@ -257,7 +257,7 @@ def _confirm(
     lock_claims(*actor.readable_brain_ids)
     claim = access.access_claim(actor, claim_id)
     if claim.status != Claim.Status.ACTIVE:
-        raise Conflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
+        raise StateConflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
     if claim.brain_id != draft.brain_id:
         raise Invalid("confirms: Set `personal` for a personal claim, and only for one.")
     if (verdict := verify(draft, evidence)).status is not Claim.Status.ACTIVE:

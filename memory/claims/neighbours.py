@@ -47,7 +47,7 @@ def find_neighbours(claim: Claim) -> list[Neighbour]:
     claims = Claim.objects.exclude(kind=Claim.Kind.HANDOVER).select_related("author").in_bulk(near)
     # The job that adds vectors may not have come to the latest claims.
     unmeasured = [pk for pk in claims if near[pk] is None]
-    if unmeasured and ranking.meaning:
+    if unmeasured and ranking.vectors:
         measured = _similarities(claim, [claims[pk] for pk in unmeasured])
         near |= zip(unmeasured, measured, strict=True)
     return [Neighbour(claims[pk], similarity) for pk, similarity in near.items() if pk in claims]

@@ -15,7 +15,7 @@ from memory.search import index
 _RETURNED = "reattached"
 
 
-def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
+def move_citations(versions: QuerySet[Source], *, by_agent: bool, is_settled: bool = True) -> None:
     """Move citations from the replaced versions of these sources to the current ones.
 
     Lost citations move too: a quote may come back, and only its citation keeps withdrawn text out
@@ -41,7 +41,7 @@ def follow_quotes(versions: QuerySet[Source], *, by_agent: bool, is_settled: boo
             if is_back and not citation.is_repetition:
                 returned.append(citation)
         elif is_settled and not citation.is_gone and _is_gone(citation, successor):
-            lose_citation(citation, by_agent=by_agent)
+            mark_citation_gone(citation, by_agent=by_agent)
     # Last, so that a contradicting claim that rested on the old text has already gone to review.
     for citation in returned:
         _reinstate(Claim.objects.get(pk=citation.claim_id), citation.ref, by_agent=by_agent)
@@ -59,7 +59,7 @@ def outdate_anchors(anchors: Iterable[Anchor], *, by_agent: bool) -> None:
         _outdate(claim, reason, ReasonCode.CODE_CHANGED, by_agent=by_agent)
 
 
-def lose_citation(citation: Citation, *, by_agent: bool) -> None:
+def mark_citation_gone(citation: Citation, *, by_agent: bool) -> None:
     """Mark a citation as gone, and its claim as outdated unless other quotes support it."""
     assert citation.source is not None
     citation.is_gone = True

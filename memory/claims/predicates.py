@@ -4,7 +4,7 @@ import re
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Conflict
+from brains.core.errors import StateConflict
 from brains.core.schemas import Input
 from brains.models import Brain
 from memory.claims.schemas import AddPredicateInput, PredicateOutput, PredicatesOutput
@@ -57,7 +57,7 @@ def list_predicates(actor: Actor, payload: Input) -> PredicatesOutput:
 
 def add_predicate(actor: Actor, payload: AddPredicateInput) -> PredicatesOutput:
     if known := find_predicate(actor.brain, payload.name):
-        raise Conflict(f"The predicate {known.name} already covers that name. Choose another.")
+        raise StateConflict(f"The predicate {known.name} already covers that name. Choose another.")
     defaults = {"description": payload.description, "multi_valued": payload.multi_valued}
     predicate, _ = actor.brain.predicates.get_or_create(name=payload.name, defaults=defaults)
     audit.record(actor, "memory.add_predicate", predicate)

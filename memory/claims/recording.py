@@ -137,11 +137,11 @@ def apply_verdict(
         pairs.append((other.pk, claim.pk) if came_first else (claim.pk, other.pk))
     revising.add_conflicts(pairs)
     if claim.status in RECALLED:
-        take_effect(claim, evidence)
+        apply_replacement(claim, evidence)
         revising.request_comparison(claim)
 
 
-def take_effect(claim: Claim, evidence: Sequence[Evidence] = ()) -> None:
+def apply_replacement(claim: Claim, evidence: Sequence[Evidence] = ()) -> None:
     """Supersede what a claim replaces, or dispute it. A branch's claim waits for its merge."""
     old, is_active = claim.replaces, claim.status == Claim.Status.ACTIVE
     if old and old.is_current and claim.branch in ("", old.branch):

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from memory.claims import journal
 from memory.claims.anchors import anchor_to_evidence
 from memory.claims.evidence import Evidence, Verdict
@@ -26,7 +26,7 @@ _MOST_CITATIONS = 24
 def lock_claims(*brain_ids: int) -> None:
     """Lock these Brains' claims until commit, because a write compares them with each other."""
     for brain_id in sorted(set(brain_ids)):
-        advisory_lock("claims", brain_id)
+        advisory_lock(Lock.CLAIMS, brain_id)
 
 
 def set_text(claim: Claim, text: str) -> None:
@@ -103,7 +103,7 @@ def supersede(
     revise(old, Verdict(Claim.Status.SUPERSEDED, reason, code), "superseded", user=user)
 
 
-def release_predecessors(claim: Claim) -> None:
+def reinstate_predecessors(claim: Claim) -> None:
     """Bring back the claims that a rejected claim had replaced."""
     for old in claim.superseded.filter(status=Claim.Status.SUPERSEDED):
         reinstate(old, "The claim that replaced it was rejected.")
@@ -111,7 +111,7 @@ def release_predecessors(claim: Claim) -> None:
 
 def reinstate(old: Claim, reason: str) -> None:
     """Bring back a claim that has lost its successor."""
-    verdict = last_standing(old)
+    verdict = last_live_verdict(old)
     if old.reason_code != ReasonCode.LATER_VALUE:
         # Somebody thought it wrong, so it does not return to recall unseen.
         verdict = Verdict(Claim.Status.HELD, reason, ReasonCode.REPLACEMENT_REJECTED)
@@ -120,7 +120,7 @@ def reinstate(old: Claim, reason: str) -> None:
     update_timeline(old)
 
 
-def last_standing(claim: Claim) -> Verdict:
+def last_live_verdict(claim: Claim) -> Verdict:
     """Return the verdict that a claim had before it became history."""
     revision = claim.revisions.filter(status__in=[*RECALLED, Claim.Status.HELD]).last()
     return Verdict.of(revision) if revision else Verdict(Claim.Status.ACTIVE)
@@ -187,6 +187,6 @@ def _may_end(new: Claim, old: Claim) -> bool:
     """Return whether a later value is trusted enough to supersede an earlier one."""
     if new.trusted_at:
         return not new.conflicts.filter(other=old).exists()
-    if new.status == Claim.Status.FORGOTTEN and last_standing(new).status == Claim.Status.HELD:
+    if new.status == Claim.Status.FORGOTTEN and last_live_verdict(new).status == Claim.Status.HELD:
         return False
     return new.author_id == old.author_id and (not old.trusted_at or new.brain.is_personal)

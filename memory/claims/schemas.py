@@ -25,7 +25,7 @@ from brains.core.schemas import (
     Output,
     PageInput,
     RelativePath,
-    Shape,
+    StrictModel,
     WriteInput,
     require_content,
     scrubbed,
@@ -58,14 +58,14 @@ class RowOutput(Output):
     model_config = ConfigDict(from_attributes=True, validate_by_name=True)
 
 
-class EvidenceInput(Shape):
+class EvidenceInput(StrictModel):
     source: SourceId | None = Field(None, description="Leave it out to quote your current session.")
     quote: Statement = Field(
         description="Exact words of the user, your replies, a result or a file read."
     )
 
 
-class AnchorInput(Shape):
+class AnchorInput(StrictModel):
     path: RelativePath
     text: Annotated[str, StringConstraints(max_length=1200), scrubbed(1200)] = Field(
         "", description="The lines, as they are now. Without them the file need only exist."

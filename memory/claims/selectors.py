@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from brains.core.actors import Actor, Surface
 from brains.core.errors import Invalid, NotFound
-from brains.core.schemas import newest_first
+from brains.core.schemas import paginate
 from brains.core.scopes import resolve_scope
 from memory.access import access_claim, curated_brain_ids, visible_claims, visible_sources
 from memory.claims import schemas
@@ -44,7 +44,7 @@ def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.Claim
     if payload.source:
         citations = Citation.objects.filter(source=payload.source)
         claims = claims.filter(pk__in=citations.values("claim"))
-    page, cursor = newest_first(claims.select_related("author", "brain", "repository"), payload)
+    page, cursor = paginate(claims.select_related("author", "brain", "repository"), payload)
     return schemas.ClaimsOutput(items=[describe_claim(claim) for claim in page], next=cursor)
 
 

@@ -11,7 +11,7 @@ from brains.core.schemas import (
     Label,
     Output,
     PageInput,
-    Shape,
+    StrictModel,
     WriteInput,
     require_content,
     scrubbed,
@@ -114,7 +114,7 @@ class PinInput(DecisionInput):
     pinned: bool = True
 
 
-class Target(Shape):
+class Target(StrictModel):
     id: ClaimId
     revision: SeenRevision = None
     text: Statement | None = Field(None, description="The new wording, when correcting.")

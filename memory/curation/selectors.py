@@ -7,7 +7,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from brains.core.actors import Actor
-from brains.core.schemas import newest_first
+from brains.core.schemas import paginate
 from brains.core.scopes import resolve_scope
 from memory.access import access_claim, visible_claims, visible_claims_here
 from memory.claims.predicates import find_predicate, normalise_subject
@@ -48,7 +48,7 @@ def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.Revie
     unverified = claims.filter(status=Claim.Status.UNVERIFIED)
     retired = claims.filter(RETIRED, status__in=RECALLED)
     chosen = retired if payload.retired else unverified if payload.unverified else waiting
-    page, cursor = newest_first(chosen, payload)
+    page, cursor = paginate(chosen, payload)
     return schemas.ReviewOutput(
         items=describe_in_detail(actor, [claim.pk for claim in page]),
         next=cursor,
@@ -77,7 +77,7 @@ def show_history(actor: Actor, payload: schemas.HistoryInput) -> schemas.History
 
 def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.ReceiptsOutput:
     receipts = access_claim(actor, payload.id).receipts.select_related("task__user")
-    page, cursor = newest_first(receipts, payload)
+    page, cursor = paginate(receipts, payload)
     items = [
         schemas.ReceiptOutput(
             task=receipt.task_id,

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor, Right
-from brains.core.errors import Conflict, Forbidden, NotFound
+from brains.core.errors import Forbidden, NotFound, StateConflict
 from brains.models import Device
 from memory.access import access_claim, visible_claims
 from memory.claims import revising
@@ -18,7 +18,7 @@ from memory.claims.contributing import draft_by
 from memory.claims.evidence import Verdict
 from memory.claims.journal import track, undoable
 from memory.claims.predicates import find_predicate
-from memory.claims.recording import record_claim, take_effect
+from memory.claims.recording import apply_replacement, record_claim
 from memory.claims.revising import lock_claims, revise, supersede
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
@@ -44,7 +44,7 @@ def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
         revise(claim, Verdict(Claim.Status.ACTIVE, payload.reason), "accepted", user=actor.user)
         for other in beaten:
             supersede(other, claim, "A reviewer chose a contradicting claim.", user=actor.user)
-        take_effect(claim)
+        apply_replacement(claim)
         return _audited(actor, "accept", claim)
 
 
@@ -63,7 +63,7 @@ def correct(actor: Actor, payload: schemas.CorrectInput) -> ClaimOutput:
             draft.subject, draft.predicate, draft.value = old.subject, old.predicate, value
         claim, is_new = record_claim(draft, [])
         if claim.status == _WITHDRAWN:
-            raise Conflict("That wording was withdrawn before. Restore that claim instead.")
+            raise StateConflict("That wording was withdrawn before. Restore that claim instead.")
         if is_new:
             _inherit_evidence(claim, old)
         if payload.reason:
@@ -78,7 +78,7 @@ def withdraw(actor: Actor, payload: schemas.WithdrawInput) -> ClaimOutput:
         claim = _claim_to_decide(actor, payload, "withdraw", *Claim.Status)
         if claim.status != _WITHDRAWN:
             revise(claim, Verdict(_WITHDRAWN, payload.reason), "withdrawn", user=actor.user)
-            revising.release_predecessors(claim)
+            revising.reinstate_predecessors(claim)
         return _audited(actor, "withdraw", claim)
 
 
@@ -86,7 +86,7 @@ def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     """Undo withdrawing or forgetting. It regains the status that it had, and no better."""
     with undoable(actor, "restore"):
         claim = _claim_to_decide(actor, payload, "restore", _WITHDRAWN, Claim.Status.FORGOTTEN)
-        verdict = revising.last_standing(claim)
+        verdict = revising.last_live_verdict(claim)
         if claim.reason_code == ReasonCode.BRANCH_ABANDONED:
             claim.branch, claim.valid_until = "", None
         if claim.valid_until:
@@ -94,7 +94,7 @@ def restore(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
         verdict = verdict._replace(reason=payload.reason or verdict.reason)
         revise(claim, verdict, "restored", user=actor.user)
         if claim.status in RECALLED:
-            take_effect(claim)
+            apply_replacement(claim)
             revising.request_comparison(claim)
         elif claim.status == Claim.Status.SUPERSEDED:
             revising.update_timeline(claim)
@@ -126,7 +126,7 @@ def retire(actor: Actor, payload: schemas.DecisionInput) -> ClaimOutput:
     with undoable(actor, "retire"):
         claim = _claim_to_decide(actor, payload, "retire", *RECALLED, Claim.Status.FORGOTTEN)
         if claim.pinned or claim.standing:
-            raise Conflict(
+            raise StateConflict(
                 f"You cannot retire “{claim.text[:60]}”, because every session gets it. "
                 f"Withdraw it instead."
             )
@@ -164,7 +164,7 @@ def curate(actor: Actor, payload: schemas.CurateInput) -> schemas.CuratedOutput:
         for target in payload.claims:
             claim = _claim_to_decide(actor, target, payload.action, *Claim.Status)
             if payload.action == "accept" and not payload.keep_both and claim.conflicts.exists():
-                raise Conflict(
+                raise StateConflict(
                     "One of these seems to contradict another claim. Decide that one by itself."
                 )
         handler, schema = _IN_BULK[payload.action]
@@ -200,12 +200,12 @@ def _claim_to_decide(
     lock_claims(*actor.readable_brain_ids)
     claim = access_claim(actor, target.id)
     if target.revision not in (None, claim.revision):
-        raise Conflict(
+        raise StateConflict(
             f"“{claim.text[:60]}” has changed since you read it, and is now {claim.status}. "
             f"Read it again before you decide."
         )
     if claim.status not in statuses:
-        raise Conflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
+        raise StateConflict(f"You cannot {verb} “{claim.text[:60]}”, because it is {claim.status}.")
     track(claim)
     return claim
 

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Conflict, NotFound
+from brains.core.errors import NotFound, StateConflict
 from memory.access import visible_claims
 from memory.claims.evidence import Verdict, evidence_of
 from memory.claims.journal import COLUMNS, ClaimState
@@ -53,9 +53,9 @@ def _find_decision(actor: Actor, payload: schemas.UndoInput) -> Decision:
     if decision is None:
         raise NotFound("You have no such decision to undo here. memory.review lists your latest.")
     if decision.undone_at:
-        raise Conflict("That decision has already been undone.")
+        raise StateConflict("That decision has already been undone.")
     if not decision.is_reversible:
-        raise Conflict(
+        raise StateConflict(
             "That correction confirmed a claim that was waiting, and cannot be undone. "
             "Correct or withdraw that claim instead."
         )
@@ -64,11 +64,11 @@ def _find_decision(actor: Actor, payload: schemas.UndoInput) -> Decision:
 
 def _require_unchanged(change: Change, claim: Claim | None) -> Claim:
     if claim is None:
-        raise Conflict(
+        raise StateConflict(
             "That cannot be undone: a claim that it changed is erased or hidden from you."
         )
     if claim.revision != change.revision:
-        raise Conflict(
+        raise StateConflict(
             f"That cannot be undone: “{claim.text[:60]}” has changed since, and is now "
             f"{claim.status}. Open the claim and decide again."
         )

@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from memory.access import visible_passages
-from memory.delivery.recipients import Parcel, Recipient, headline_of
+from memory.delivery.recipients import HookBlock, Recipient, headline_of
 from memory.language.specifics import paths_in
 from memory.language.terms import topic_terms
 from memory.models import Basis, Claim, Passage, Receipt
@@ -43,7 +43,7 @@ _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 
 
-def add_briefing(recipient: Recipient, block: Parcel) -> None:
+def add_briefing(recipient: Recipient, block: HookBlock) -> None:
     """Fill the block with rules, the handover and headlines, and name what is left out."""
     claims = recipient.local_claims()
     every_rule = load_claims(_rules(recipient, claims)[:_MOST_RULES])
@@ -69,7 +69,7 @@ def add_briefing(recipient: Recipient, block: Parcel) -> None:
 
 
 def add_headlines(
-    recipient: Recipient, block: Parcel, claims: Sequence[Claim], *, spare: int = 0
+    recipient: Recipient, block: HookBlock, claims: Sequence[Claim], *, spare: int = 0
 ) -> list[Claim]:
     """Add the headlines that fit, a newer rival just before the older. Return the other claims."""
     pairs = disputed_pairs(recipient.actor, claims)
@@ -93,7 +93,7 @@ def is_briefed(recipient: Recipient) -> bool:
     return briefings.values_list("is_lost", flat=True).last() is False
 
 
-def add_news(recipient: Recipient, block: Parcel, *, besides: list[Claim]) -> None:
+def add_news(recipient: Recipient, block: HookBlock, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
     deliveries = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
     if not (told_at := deliveries.values_list("created_at", flat=True).last()):

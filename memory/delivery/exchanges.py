@@ -18,7 +18,7 @@ from memory.recall.items import Hit
 from memory.recall.schemas import Item
 from memory.search.curated import without_ended_claims
 from memory.search.ranking import Search, rank
-from recollect_client._shared.checkpoints import corrects
+from recollect_client._shared.checkpoints import is_correction
 
 _TURN_KINDS = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 _MOST_SESSIONS = 5
@@ -114,17 +114,17 @@ def _thread(exchanges: list[Exchange], subject: Match) -> list[Exchange]:
     said: set[str] = set()  # The user's words on the subject so far.
     for exchange in exchanges:
         last = thread[-1] if thread else None
-        is_correction = corrects(_text_of(exchange.prompt))
+        corrects = is_correction(_text_of(exchange.prompt))
         # A later question about a settled matter leaves it settled.
         reopens = not (last and exchange.only_asks and not last.only_asks)
         if _is_about(exchange.asked, subject):
             thread = [exchange] if reopens else thread
         elif last and last is before and _continues(exchange, last, subject):
             thread = [last, exchange]
-        elif (is_correction and len(exchange.asked & said) > 1) or (
+        elif (corrects and len(exchange.asked & said) > 1) or (
             _is_about(exchange.terms, subject)
             and reopens
-            and (last is None or is_correction or (last.only_asks and exchange.asked))
+            and (last is None or corrects or (last.only_asks and exchange.asked))
         ):
             thread = [exchange]
         if thread and thread[-1] is exchange:
@@ -148,7 +148,7 @@ def _continues(exchange: Exchange, before: Exchange, subject: Match) -> bool:
     stays = len(exchange.asked & before.terms) * 2 >= len(exchange.asked)
     if was_asked and exchange.asked and _is_about(exchange.terms, subject):
         return True
-    if corrects(said):
+    if is_correction(said):
         return stays or len(exchange.terms & before.terms) > 1
     return stays and (was_asked or bool(exchange.asked)) and not exchange.only_asks
 

@@ -69,7 +69,7 @@ def match_prompt(recipient: Recipient, prompt: str) -> list[Hit]:
         nearest = map(_shortened, _match_folders(recipient, named))
         hits = without_overridden(list({r.item.id: r for r in (*hits, *nearest)}.values()), named)
     if len(hits) < MOST_ITEMS:
-        in_sessions = replace(search, query=opening, vectors=ranking.meaning)
+        in_sessions = replace(search, query=opening, vectors=ranking.vectors)
         hits += settling_exchange(recipient, in_sessions)
     return hits
 

@@ -120,7 +120,7 @@ class Recipient:
 
 
 @dataclass(kw_only=True)
-class Parcel(MemoryBlock):
+class HookBlock(MemoryBlock):
     """A block in a hook's answer, which also lists claims by their headlines."""
 
     occasion: Occasion

@@ -14,9 +14,9 @@ from django.template.defaultfilters import pluralize
 
 from memory.delivery.briefing import BRIEFINGS, add_briefing, add_headlines, add_news, is_briefed
 from memory.delivery.prompts import MOST_ITEMS, match_prompt
-from memory.delivery.recipients import Parcel, Recipient
+from memory.delivery.recipients import HookBlock, Recipient
+from memory.llm.backlog import describe_stall
 from memory.models import Delivery, Receipt
-from memory.policies.selectors import describe_stall
 from memory.recall.items import Hit, load_claims
 from memory.recall.packing import size_of
 from memory.recall.services import Occasion
@@ -27,7 +27,7 @@ _REMINDER_BYTES = 250
 
 
 @prefer_indexes()
-def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int) -> list[Parcel]:
+def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int) -> list[HookBlock]:
     """Brief the agent. One that resumes with its briefing gets only what is new."""
     if context_was_lost:
         recipient.receipts().update(in_context=False)
@@ -42,7 +42,7 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
 
 
 @prefer_indexes()
-def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[Parcel]:
+def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[HookBlock]:
     """Deliver the prompt's matches and what is new, after the briefing if that never arrived."""
     budget, late = recipient.actor.brain.prompt_bytes, []
     if not is_briefed(recipient):
@@ -52,7 +52,7 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
             late = _record(recipient, briefing)
             room -= briefing.spent
     hits = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS]
-    block = Parcel(min(room, budget), occasion=Occasion.PROMPT)
+    block = HookBlock(min(room, budget), occasion=Occasion.PROMPT)
     add_news(recipient, block, besides=[hit.claim for hit in hits if hit.claim])
     for hit in hits:
         block.add_whole_or_headline(hit)
@@ -61,9 +61,9 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
 
 def deliver_for_action(
     recipient: Recipient, occasion: Occasion, hits: Sequence[Hit], *, room: int
-) -> list[Parcel]:
+) -> list[HookBlock]:
     """Deliver the matches for a file or command, as headlines where they do not fit whole."""
-    block = Parcel(min(room, recipient.actor.brain.action_bytes), occasion=occasion)
+    block = HookBlock(min(room, recipient.actor.brain.action_bytes), occasion=occasion)
     distinct = recipient.with_rivals(list({hit.item.id: hit for hit in hits}.values()))
     unplaced = [hit.claim for hit in distinct if not block.add_whole(hit)]
     if ids := [claim.pk for claim in unplaced if claim]:
@@ -71,7 +71,7 @@ def deliver_for_action(
     return _record(recipient, block)
 
 
-def summarize(blocks: Sequence[Parcel]) -> str:
+def summarize(blocks: Sequence[HookBlock]) -> str:
     """Return one line for the user on what the agent was given, or nothing."""
     whole = [hit for block in blocks for hit in block.whole]
     counts = Counter[str](hit.item.kind if hit.claim else "passage" for hit in whole)
@@ -109,11 +109,11 @@ def take_back_memory(task_id: UUID, keys: list[str], *, subagent: str) -> LostMe
     return lost
 
 
-def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[Parcel]:
+def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[HookBlock]:
     """Deliver the lost claims that the agent may still be given, and has not had since."""
     if not (lost.claims or lost.headlines):
         return []
-    block = Parcel(room, occasion=Occasion.RESENT)
+    block = HookBlock(room, occasion=Occasion.RESENT)
     unread = load_claims(recipient.unread_claims().filter(pk__in=lost.claims))
     for hit in recipient.with_rivals(unread):
         block.add_whole_or_headline(hit)
@@ -122,15 +122,15 @@ def resend_claims(recipient: Recipient, lost: LostMemory, *, room: int) -> list[
     return _record(recipient, block)
 
 
-def _empty_briefing(recipient: Recipient, room: int) -> Parcel:
+def _empty_briefing(recipient: Recipient, room: int) -> HookBlock:
     occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
     budget = recipient.actor.brain.briefing_bytes - _REMINDER_BYTES
-    block = Parcel(min(room, budget), occasion=occasion)
+    block = HookBlock(min(room, budget), occasion=occasion)
     block.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
     return block
 
 
-def _record(recipient: Recipient, block: Parcel) -> list[Parcel]:
+def _record(recipient: Recipient, block: HookBlock) -> list[HookBlock]:
     """Store the delivery with its receipts, and return the block in a list unless it is empty."""
     if not block.context:
         return []

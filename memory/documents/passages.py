@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from itertools import accumulate, groupby
 
-from brains.core.portal import LineMatcher
+from brains.core.diffs import LineMatcher
 from brains.core.schemas import scrub_written
 from memory.documents.extraction import Extracted, Page, Style, Unreadable, extract
 from memory.documents.splitting import split_document

@@ -8,18 +8,18 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden
-from brains.erasure.fingerprints import print_of, recover, texts_of
-from brains.erasure.services import (
+from brains.erasure.fingerprints import fingerprint_of, recover_strings, texts_of
+from brains.erasure.redaction import (
     MARK,
-    Erasure,
-    delete_holding,
-    holding,
+    delete_containing,
+    redact_name,
     redact_rows,
-    renamed,
-    without,
+    redact_text,
+    rows_containing,
 )
+from brains.erasure.services import Erasure
 from brains.erasure.tables import tables
 from brains.models import Tombstone
 from memory.claims.evidence import evidence_of
@@ -65,7 +65,7 @@ def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     """Apply an erasure to this app's tables. The ERASERS setting names this function."""
     sessions = Session.objects.filter(pk__in=erasure.ids)
     for task_id in sessions.values_list("task", flat=True):
-        advisory_lock("session", task_id)
+        advisory_lock(Lock.SESSION, task_id)
     lock_wiki(erasure.brain.pk)
     lock_claims(erasure.brain.pk, *_quoting_brains(actor, erasure))
     if erasure.kind == Tombstone.Kind.CLAIM:
@@ -102,7 +102,9 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     for source_id, quote in quoted:
         source = Source.objects.filter(Q(pk=source_id) | _page_history(actor, source_id))
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
-            erasure.prints.append(print_of(literal, source.values_list("pk", flat=True)))
+            erasure.fingerprints.append(
+                fingerprint_of(literal, source.values_list("pk", flat=True))
+            )
             _redact(erasure, literal, source, _citing(actor, [source_id]))
     _clear_targets(cited)
 
@@ -112,7 +114,7 @@ def _replay_claim(actor: Actor, erasure: Erasure) -> None:
 
     The data may predate the claim, or some of its citations, and still hold its words.
     """
-    recorded = list(erasure.prints)
+    recorded = list(erasure.fingerprints)
     if Claim.objects.filter(pk__in=erasure.ids).exists():
         _erase_claim(actor, erasure)
     for fingerprint in recorded:
@@ -127,8 +129,8 @@ def _replay_claim(actor: Actor, erasure: Erasure) -> None:
             Revision.objects.filter(claim__in=citing),
             Feedback.objects.filter(claim__in=citing),
         )
-        for literal in recover([fingerprint], texts).values():
-            held = [p.pk for p in passages.only("text") if without(p.text, literal) != p.text]
+        for literal in recover_strings([fingerprint], texts).values():
+            held = [p.pk for p in passages.only("text") if redact_text(p.text, literal) != p.text]
             _redact(erasure, literal, sources, citing)
             _clear_targets(held)
 
@@ -211,10 +213,10 @@ def _erase_text(erasure: Erasure) -> None:
         claims |= Q(pk__in=quoting) | Q(task__brain=brain)
     _redact(erasure, literal, brain.sources.all(), Claim.objects.filter(claims))
     # The next run sends such a file again, so it has to be renamed at its origin too.
-    delete_holding(File.objects.filter(tree__brain=brain), literal, "path")
-    redact_rows(brain.predicates.all(), literal, "name", rewrite=renamed)
+    delete_containing(File.objects.filter(tree__brain=brain), literal, "path")
+    redact_rows(brain.predicates.all(), literal, "name", rewrite=redact_name)
     custom = brain.claims.exclude(predicate__in=[predicate.name for predicate in BUILT_IN])
-    redact_rows(custom, literal, "predicate", rewrite=renamed)
+    redact_rows(custom, literal, "predicate", rewrite=redact_name)
 
 
 def _redact(
@@ -226,7 +228,7 @@ def _redact(
     passages = split.union(redact_rows(Passage.objects.filter(source__in=sources), literal))
     _redact_pages(erasure, literal, sources, retitled)
     redact_rows(Symbol.objects.filter(file__source__in=sources), literal)
-    anchors = delete_holding(Anchor.objects.filter(claim__in=claims), literal)
+    anchors = delete_containing(Anchor.objects.filter(claim__in=claims), literal)
     citations = redact_rows(Citation.objects.filter(claim__in=claims), literal)
     revisions = redact_rows(Revision.objects.filter(claim__in=claims), literal)
     verdicts = redact_rows(Feedback.objects.filter(claim__in=claims), literal)
@@ -266,9 +268,9 @@ def _redact(
 
 def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
     """Remove the paths that hold the string, and return the claims that had one."""
-    changed = list(holding(claims, literal, "files"))
+    changed = list(rows_containing(claims, literal, "files"))
     for claim in changed:
-        claim.files = [path for path in claim.files if without(path, literal) == path]
+        claim.files = [path for path in claim.files if redact_text(path, literal) == path]
         claim.save(update_fields=["files"])
     return changed
 
@@ -343,7 +345,7 @@ def _redact_pages(
     Source.objects.filter(pk__in=altered, page__isnull=False).update(version=F("version") + 1)
     misnamed = revisions.filter(Q(source__in=retitled) | Q(slug__icontains=literal))
     for revision in misnamed.select_related("source"):
-        revision.slug = slug_of(without(slug_of(revision.source.title), literal))
+        revision.slug = slug_of(redact_text(slug_of(revision.source.title), literal))
         revision.save(update_fields=["slug"])
         changed.add(revision.page_id)
     for page in Page.objects.filter(pk__in=changed).select_related("source__page_revision"):

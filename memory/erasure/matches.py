@@ -10,13 +10,7 @@ from django.contrib.postgres.aggregates import StringAgg
 from django.db.models import F, Model, QuerySet
 
 from brains.core.actors import Actor
-from brains.erasure.services import (
-    MARK,
-    holding,
-    matches_in,
-    may_hold,
-    pattern_of,
-)
+from brains.erasure.redaction import MARK, matches_in, may_contain, pattern_of, rows_containing
 from brains.erasure.tables import Table, erasable_tables, tables
 from brains.models import Brain
 from memory.access import visible_sources
@@ -69,7 +63,7 @@ def whole_texts(sources: QuerySet[Source]) -> QuerySet[Any]:
 
 
 def _in_rows(table: Table, rows: QuerySet[Any], literal: str) -> Iterator[Match]:
-    for row in holding(rows, literal):
+    for row in rows_containing(rows, literal):
         for found in matches_in(row, literal, *table.erased.split()):
             yield Match(table, row, found)
 
@@ -83,7 +77,7 @@ def _split_occurrences(
     sources: QuerySet[Source], literal: str
 ) -> Iterator[tuple[Passage, slice, re.Match[str]]]:
     """Yield each part of an occurrence that spans passages, with its place in its passage."""
-    likely = whole_texts(sources).filter(may_hold(F("whole"), literal))
+    likely = whole_texts(sources).filter(may_contain(F("whole"), literal))
     for source_id in list(likely.values_list("source", flat=True)):
         passages = list(Passage.objects.filter(source=source_id))
         starts = [0, *accumulate(len(passage.text) + 1 for passage in passages)]

@@ -13,14 +13,14 @@ from django.db.models import Q
 
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid
-from brains.erasure.fingerprints import print_of, recover, texts_of, unseal_prints
-from brains.erasure.services import (
-    MARK,
-    Erasure,
-    erase,
-    record_erasure,
-    run_erasers,
+from brains.erasure.fingerprints import (
+    decrypt_fingerprints,
+    fingerprint_of,
+    recover_strings,
+    texts_of,
 )
+from brains.erasure.redaction import MARK
+from brains.erasure.services import Erasure, erase, record_erasure, run_erasers
 from brains.models import Brain, Role, Tombstone
 from brains.services.brains import remove_brain
 from memory.access import access_claim, access_source
@@ -66,7 +66,7 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     if not payload.preview:
         spellings = (match.found[0] for match in find_all(actor.brain, literal))
         distinct = {" ".join(each.split()).lower(): each for each in (literal, *spellings)}
-        erasure.prints = [print_of(spelling) for spelling in distinct.values()]
+        erasure.fingerprints = [fingerprint_of(spelling) for spelling in distinct.values()]
         run_erasers(actor, erasure)
     erasure.counts = counts
     record_erasure(actor, erasure, preview=payload.preview)
@@ -106,11 +106,11 @@ def replay(tombstones: Sequence[Tombstone]) -> None:
         fingerprint: tombstone
         for tombstone in ordered
         if tombstone.kind == Tombstone.Kind.TEXT and tombstone.brain
-        for fingerprint in unseal_prints(tombstone.sealed_prints)
+        for fingerprint in decrypt_fingerprints(tombstone.sealed_prints)
     }
     # One search for all strings. They are erased in order, since each changes what the next sees.
     found = defaultdict(list)
-    for fingerprint, text in recover(waiting, _all_texts()).items():
+    for fingerprint, text in recover_strings(waiting, _all_texts()).items():
         found[waiting.pop(fingerprint).pk].append(text)
     for tombstone in ordered:
         if tombstone.kind in (Tombstone.Kind.CLAIM, Tombstone.Kind.SOURCE):
@@ -118,7 +118,7 @@ def replay(tombstones: Sequence[Tombstone]) -> None:
         for text in found[tombstone.pk]:
             _replay_string(tombstone, text)
     # A string may include the mark that an earlier erasure left.
-    while marked := recover(waiting, (text for text in _all_texts() if MARK in text)):
+    while marked := recover_strings(waiting, (text for text in _all_texts() if MARK in text)):
         for fingerprint, text in marked.items():
             _replay_string(waiting.pop(fingerprint), text)
     # Last: while it stands, a Brain leads to the personal claims that were learned from it.
@@ -129,14 +129,14 @@ def replay(tombstones: Sequence[Tombstone]) -> None:
 
 
 def _replay_ids(tombstone: Tombstone) -> None:
-    ids, fingerprints = set(tombstone.erased_ids), unseal_prints(tombstone.sealed_prints)
+    ids, fingerprints = set(tombstone.erased_ids), decrypt_fingerprints(tombstone.sealed_prints)
     quoted = {source for fingerprint in fingerprints for source in fingerprint.sources}
     sources = Source.objects.filter(pk__in=ids | quoted)
     if not (found := Claim.objects.filter(pk__in=ids).first() or sources.first()):
         return
     # A personal Brain that is newer than the data may have quoted a shared one.
     brain, kind = tombstone.brain or found.brain, Tombstone.Kind(tombstone.kind)
-    erasure = Erasure(brain, kind, ids, prints=fingerprints, is_replay=True)
+    erasure = Erasure(brain, kind, ids, fingerprints=fingerprints, is_replay=True)
     run_erasers(_actor(tombstone, brain), erasure)
 
 

@@ -32,8 +32,9 @@ class Relation(Enum):
 
 
 # A short phrase. It ends with its clause, or where a preposition opens another.
+# Each word is taken whole (`++`): trying every way to cut a long one would take minutes.
 _PHRASE = r"""(?P<dropped>(?:(?!\b(?:to|with|for|in|on|from|at|by|as|and|but|because|since|so|when
-    |any\ ?more)\b)(?:[^\s,;:.!?()]|[.:,](?=\w))+\ ?){1,5})"""
+    |any\ ?more)\b)(?:[^\s,;:.!?()]|[.:,](?=\w))++\ ?){1,5})"""
 _DROPS = [
     re.compile(pattern.replace("X", _PHRASE), re.IGNORECASE | re.VERBOSE)
     for pattern in (

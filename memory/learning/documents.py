@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from memory.claims.evidence import Evidence
-from memory.claims.outdating import lose_citation
+from memory.claims.outdating import mark_citation_gone
 from memory.language.folders import is_instruction_file
 from memory.language.sentences import is_question, is_supposition, sentence_spans, sentences
 from memory.learning.findings import Finding, record_finding
@@ -57,12 +57,12 @@ def learn_from_document(source: Source, passages: Sequence[Passage]) -> list[Cla
     quotes = [item.quote for finding in found for item in finding.evidence]
     earlier = source.citations.filter(claim__origin=Claim.Proposer.RULE, is_gone=False)
     for citation in earlier.exclude(quote__in=quotes):
-        lose_citation(citation, by_agent=source.by_agent)
+        mark_citation_gone(citation, by_agent=source.by_agent)
     claims = (record_finding(source, finding, Claim.Proposer.RULE) for finding in found)
     return [claim for claim in claims if claim]
 
 
-def may_teach(source: Source) -> bool:
+def has_learning_rule(source: Source) -> bool:
     """Return whether any of the rules here reads this source."""
     is_known = bool(is_instruction_file(source.path) or _RECORD.search(source.path))
     return source.kind == Source.Kind.COMMIT or (source.kind == Source.Kind.DOCUMENT and is_known)

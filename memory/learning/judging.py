@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from brains.core.schemas import scrub_written
 from memory.claims.evidence import Evidence, Verdict, evidence_of
 from memory.claims.recording import apply_verdict
-from memory.claims.revising import lock_claims, release_predecessors, revise
+from memory.claims.revising import lock_claims, reinstate_predecessors, revise
 from memory.claims.verification import verify
 from memory.llm.backlog import WINDOW_BYTES, label_of, may_send
 from memory.llm.providers import ModelAnswer, Prompt, ProviderError, as_json
@@ -94,7 +94,7 @@ def _apply_judgement(claim: Claim, judgement: Judgement) -> None:
         return
     reason = f"The model found it unsupported: {scrub_written(clean_text(judgement.reason))[:300]}"
     revise(claim, Verdict(Claim.Status.HELD, reason, ReasonCode.JUDGED_UNSUPPORTED), "judged")
-    release_predecessors(claim)
+    reinstate_predecessors(claim)
 
 
 def _is_waiting(claim: Claim) -> bool:

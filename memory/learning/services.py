@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains.access import personal_brain_of
-from brains.core.database import advisory_lock, enqueue_at
+from brains.core.database import Lock, advisory_lock, enqueue_at
 from memory.claims.recording import recheck_claims
 from memory.claims.revising import lock_claims
 from memory.learning.findings import record_finding
@@ -57,7 +57,7 @@ def learn_from_session(source_id: UUID) -> None:
 def _learn_batch(source_id: UUID) -> bool:
     """Learn from the next passages, and return whether more are waiting."""
     sessions = Session.objects.filter(pk=source_id)
-    advisory_lock("session", sessions.values_list("task", flat=True).first())
+    advisory_lock(Lock.SESSION, sessions.values_list("task", flat=True).first())
     session = sessions.select_related("source__author", "source__brain").first()
     if session is None or session.learn_due_at is None:
         return False

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from brains.core.database import try_advisory_lock
+from brains.core.database import Lock, try_advisory_lock
 from memory.claims.revising import lock_claims
 from memory.learning.extraction import Window
 from memory.learning.judging import JudgementBatch, stop_waiting
@@ -39,7 +39,7 @@ def run_next_call(brain_id: int) -> None:
     now = timezone.now()
     policies = ModelPolicy.objects.filter(brain=brain_id)
     is_free = policies.filter(enabled=True, paused_until__lte=now, leased_until__lte=now)
-    with try_advisory_lock("model", brain_id) as is_ours:
+    with try_advisory_lock(Lock.MODEL, brain_id) as is_ours:
         if not (is_ours and is_free.update(leased_until=now + _LEASE)):
             return
         try:
@@ -49,14 +49,14 @@ def run_next_call(brain_id: int) -> None:
             policies.update(leased_until=now)
     remaining = backlog.ready_work().filter(brain=brain_id)
     if (policy := backlog.active_policy(brain_id)) and remaining.exists():
-        backlog.wake(policy)
+        backlog.queue_model_job(policy)
 
 
 def end_abandoned_leases() -> None:
     """End the leases of dead workers. A live one holds a lock for as long as its lease."""
     leased = ModelPolicy.objects.filter(leased_until__gt=timezone.now())
     for brain_id in leased.values_list("brain", flat=True):
-        with try_advisory_lock("model", brain_id) as is_abandoned:
+        with try_advisory_lock(Lock.MODEL, brain_id) as is_abandoned:
             if is_abandoned:
                 leased.filter(brain=brain_id).update(leased_until=timezone.now())
 

@@ -14,6 +14,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from brains.models import Brain
+from memory.access import model_policy_of
 from memory.llm import providers
 from memory.llm.providers import AnswerT, Prompt, ProviderError
 from memory.models import Claim, ModelPolicy, ModelWork, Origin, Passage, Source, Spend
@@ -80,17 +82,17 @@ def queue_windows(source: Source, passages: Sequence[Passage]) -> None:
             for first, last in _windows(sendable)
         )
         if windows:
-            wake(policy)
+            queue_model_job(policy)
 
 
 def queue_claim(policy: ModelPolicy, claim: Claim) -> None:
     # If its earlier judgement stayed set aside, the claim would wait for ever.
     defaults = {"brain_id": policy.brain_id, **_UNTRIED}
     ModelWork.objects.update_or_create(claim=claim, defaults=defaults)
-    wake(policy)
+    queue_model_job(policy)
 
 
-def wake(policy: ModelPolicy) -> None:
+def queue_model_job(policy: ModelPolicy) -> None:
     """Queue a job for the backlog, unless the model is paused or a job is running."""
     now = timezone.now()
     # A job that holds the lease queues its own successor.
@@ -115,7 +117,7 @@ def due_work() -> QuerySet[ModelWork]:
     )
 
 
-def bring_back(brain_id: int) -> None:
+def reset_failed_work(brain_id: int) -> None:
     """Give what was set aside or deferred a new round of tries."""
     ModelWork.objects.filter(brain=brain_id).exclude(**_UNTRIED).update(**_UNTRIED)
 
@@ -169,7 +171,7 @@ def spend(policy: ModelPolicy, prompt: Prompt[AnswerT], reservation: Reservation
     return answer
 
 
-def spend_until_whole(
+def spend_until_complete(
     policy: ModelPolicy, prompt: Prompt[AnswerT], reservation: Reservation
 ) -> AnswerT:
     """Call `spend`, and again with a higher cap while the answer is cut off."""
@@ -182,7 +184,7 @@ def spend_until_whole(
         higher = with_higher_cap(policy, prompt, prompt.max_tokens, spent=spent)
         if not (higher and (renewed := reserve(policy, higher))):
             raise
-    return spend_until_whole(policy, higher, renewed)
+    return spend_until_complete(policy, higher, renewed)
 
 
 def _windows(passages: Sequence[Passage]) -> Iterator[tuple[int, int]]:
@@ -209,3 +211,16 @@ def _settle(reservation: Reservation, used: int | None) -> None:
 def _input_tokens(prompt: Prompt[Any]) -> int:
     schema = json.dumps(prompt.answer.model_json_schema())
     return len((prompt.instructions + prompt.material + schema).encode()) // _BYTES_PER_TOKEN
+
+
+def describe_stall(brain: Brain) -> str | None:
+    """Say why the model's backlog is not moving, if it is not."""
+    policy = model_policy_of(brain)
+    if not policy.enabled or not open_work().filter(brain=brain).exists():
+        return None
+    stalled = "Learning with the model has stalled"
+    if policy.failures or not ready_work().filter(brain=brain).exists():
+        return f"{stalled}, and its work is kept. {policy.last_error}"
+    if policy.paused_until > timezone.now():
+        return f"{stalled}: today's token budget is spent. Its work is kept."
+    return None

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 import httpx2
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from brains.core.crypto import CannotUnseal, unseal
+from brains.core.crypto import CannotDecrypt, decrypt_secret
 from memory.llm.diagnosis import diagnose, refuses_parameter, seconds_to_wait
 from memory.models import Provider
 from memory.models.policies import ModelFault
@@ -101,8 +101,8 @@ class ChatEndpoint(NamedTuple):
 def ask(provider: Provider, model: str, prompt: Prompt[AnswerT]) -> tuple[AnswerT, int | None]:
     """Return the model's answer, and the tokens that it cost if the provider says."""
     try:
-        key = unseal(provider.sealed_key) if provider.sealed_key else ""
-    except CannotUnseal:
+        key = decrypt_secret(provider.sealed_key) if provider.sealed_key else ""
+    except CannotDecrypt:
         raise ProviderError(
             "The provider's key was stored under another secret key. Enter it again.", tokens=0
         ) from None

@@ -306,7 +306,7 @@ class Anchor(models.Model):
 class Conflict(models.Model):
     """A claim seems to contradict an earlier one. The row lasts until a person decides.
 
-    It is unrelated to the error `brains.core.errors.Conflict`. Prefer `claim.conflicts`,
+    It is unrelated to the error `brains.core.errors.StateConflict`. Prefer `claim.conflicts`,
     `claim.challenges` and `revising.add_conflicts` to importing it.
     """
 

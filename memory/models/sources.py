@@ -80,11 +80,6 @@ class Source(models.Model):
         return _source_path(self.brain.slug, self.pk, self.kind)
 
     @property
-    def is_shared_session(self) -> bool:
-        by_policy = self.shared_by == SharedBy.BRAIN and self.brain.share_sessions
-        return by_policy or self.shared_by == SharedBy.AUTHOR
-
-    @property
     def folder(self) -> str:
         """The folder that it governs, if it is an instruction file below a repository's root."""
         folder = folder_of_instructions(self.path) if self.repository_id else ""

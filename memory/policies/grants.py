@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden, Invalid
 from brains.models import Brain
 from memory.learning.worker import release_claims
@@ -20,7 +20,7 @@ def grants_of(brain: Brain) -> dict[str, ProviderGrant]:
 
 
 def lock_grants() -> None:
-    advisory_lock("providers")
+    advisory_lock(Lock.PROVIDERS)
 
 
 def may_grant(user: User, provider: Provider | None) -> bool:

@@ -13,7 +13,7 @@ from brains.core.actors import Actor
 from brains.core.schemas import Input
 from brains.models import Brain
 from memory.access import capture_policy_of, model_policy_of, recall_threshold
-from memory.llm.backlog import open_work, ready_work, spent_today
+from memory.llm.backlog import describe_stall, open_work, spent_today
 from memory.models import Session
 from memory.models.policies import ModelFault
 from memory.policies import schemas
@@ -70,19 +70,6 @@ def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
         )
         for cause, windows, claims in counts
     ]
-
-
-def describe_stall(brain: Brain) -> str | None:
-    """Say why the model's backlog is not moving, if it is not."""
-    policy = model_policy_of(brain)
-    if not policy.enabled or not open_work().filter(brain=brain).exists():
-        return None
-    stalled = "Learning with the model has stalled"
-    if policy.failures or not ready_work().filter(brain=brain).exists():
-        return f"{stalled}, and its work is kept. {policy.last_error}"
-    if policy.paused_until > timezone.now():
-        return f"{stalled}: today's token budget is spent. Its work is kept."
-    return None
 
 
 def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:

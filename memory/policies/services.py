@@ -10,13 +10,13 @@ from django_q.tasks import async_task
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid, NotFound
 from brains.core.schemas import WriteInput
 from brains.models import Brain, StoredResult
 from memory.access import capture_policy_of, model_policy_of
 from memory.learning.worker import release_claims
-from memory.llm.backlog import bring_back, open_work, wake
+from memory.llm.backlog import open_work, queue_model_job, reset_failed_work
 from memory.models import CapturePolicy, ModelPolicy, Passage, Session
 from memory.policies import schemas
 from memory.policies.grants import check_within_grant, grants_of, lock_grants
@@ -82,7 +82,7 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
     if (policy.provider_id, policy.model) != (before.provider_id, before.model):
         # What one model could not do says nothing about the next.
         ModelPolicy.objects.filter(pk=policy.pk).update(was_cut_off=False)
-        bring_back(policy.brain_id)
+        reset_failed_work(policy.brain_id)
     return show_policies(actor, payload)
 
 
@@ -98,7 +98,7 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
     policy = ModelPolicy.objects.filter(brain=actor.brain, enabled=True).first()
     if policy is None:
         raise Invalid("Learning with a model is off in this Brain, so there is nothing to retry.")
-    bring_back(policy.brain_id)
+    reset_failed_work(policy.brain_id)
     _resume(policy)
     audit.record(actor, "policy.retry_model", actor.brain)
     return show_policies(actor, payload)
@@ -109,7 +109,7 @@ def _resume(policy: ModelPolicy) -> None:
     policy.save(update_fields=["paused_until"])
     deferred = open_work().filter(brain=policy.brain_id).exclude(deferred_until=None)
     deferred.update(deferred_until=None)
-    wake(policy)
+    queue_model_job(policy)
 
 
 def _changes(payload: WriteInput) -> dict[str, Any]:
@@ -163,7 +163,7 @@ def _expire_sessions(brain: Brain) -> None:
     ).exclude(Exists(unlearned))
     for session in old.select_related("source"):
         with transaction.atomic():
-            advisory_lock("session", session.task_id)
+            advisory_lock(Lock.SESSION, session.task_id)
             if old.filter(pk=session.pk).exists():
                 _expire(session)
 

@@ -117,7 +117,7 @@ def write_answer(actor: Actor, payload: AskInput, result: AskOutput) -> AskOutpu
     evidence = [row.model_copy(update={"sent": row.number in given}) for row in result.evidence]
     result = result.model_copy(update={"evidence": evidence})
     try:
-        written = backlog.spend_until_whole(policy, question, reservation)
+        written = backlog.spend_until_complete(policy, question, reservation)
     except ProviderError as error:
         return _with_outcome(result, Outcome.MODEL_FAILED, reason=f"No answer was written. {error}")
     answer, dropped = _check_answer(written.sentences, given, actor.user)

@@ -63,7 +63,7 @@ class Ranking(NamedTuple):
     more_matches: int  # Full matches that were not even candidates.
     threshold: float
     statistics: Statistics = Statistics(0, 1, {}, {})
-    meaning: QueryVectors | None = None  # The query's vectors.
+    vectors: QueryVectors | None = None
     focus: Sequence[str] = ()
     shows_the_past: bool = False
 

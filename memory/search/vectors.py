@@ -126,7 +126,7 @@ def retry_refused() -> None:
     request_embedding()
 
 
-def take_turn() -> None:
+def run_embedding_job() -> None:
     """Run the job: embed waiting entries for `TURN_SECONDS`, and queue it again for the rest."""
     cache.delete(_REQUESTED)
     if not embedding.is_enabled():

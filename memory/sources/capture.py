@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.schemas import LongText, Moment
 from brains.models import Repository, Task
 from memory.access import capture_policy_of
@@ -48,7 +48,7 @@ class Captured(NamedTuple):
     duplicates: int
 
 
-class Place(NamedTuple):
+class SessionContext(NamedTuple):
     """Where a session ran."""
 
     host: str
@@ -85,10 +85,12 @@ class Event(BaseModel):
         return self.kind in ("reply", "session_end") and not self.interim
 
 
-def capture_events(actor: Actor, task: Task, place: Place, events: Sequence[Event]) -> Captured:
+def capture_events(
+    actor: Actor, task: Task, place: SessionContext, events: Sequence[Event]
+) -> Captured:
     """Store each event once, however often and however concurrently it is posted."""
     passages = _allowed_passages(actor, events)
-    advisory_lock("session", task.pk)
+    advisory_lock(Lock.SESSION, task.pk)
     session = Session.objects.select_related("source").filter(task=task).first()
     if session is None:
         if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
@@ -131,7 +133,7 @@ def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passag
     return passages
 
 
-def _open_session(actor: Actor, task: Task, place: Place, first: Event) -> Session:
+def _open_session(actor: Actor, task: Task, place: SessionContext, first: Event) -> Session:
     is_shared = place.is_live and begins_shared(actor.brain, task, first.at)
     source = Source.objects.create(
         shared_by=SharedBy.BRAIN if is_shared else "",

@@ -16,7 +16,7 @@ from brains.core.schemas import (
     Moment,
     Output,
     PageInput,
-    Shape,
+    StrictModel,
     WriteInput,
     require_content,
     scrubbed,
@@ -47,7 +47,7 @@ def _known_encoding(name: str) -> str:
 Encoding = Annotated[str, StringConstraints(max_length=40), AfterValidator(_known_encoding)]
 
 
-def decoded(content_base64: str, argument: str = "content_base64") -> bytes:
+def decode_base64(content_base64: str, argument: str = "content_base64") -> bytes:
     """Decode base64, accepting line breaks, missing padding and the URL-safe alphabet."""
     compact = "".join(content_base64.split()).rstrip("=")
     try:
@@ -56,7 +56,7 @@ def decoded(content_base64: str, argument: str = "content_base64") -> bytes:
         raise Invalid(f"{argument} is not base64. Encode the file's bytes.") from None
 
 
-class Turn(Shape):
+class Turn(StrictModel):
     ref: Ref = ""
     speaker: Label = ""
     text: str = Field(max_length=200_000)

@@ -3,9 +3,9 @@
 from uuid import UUID
 
 from brains.core.actors import Actor
-from brains.core.schemas import newest_first
+from brains.core.schemas import paginate
 from brains.core.scopes import resolve_scope
-from memory.access import access_source, visible_sources
+from memory.access import access_source, is_private, visible_sources
 from memory.links import link_to
 from memory.models import Source
 from memory.sources import schemas
@@ -20,7 +20,7 @@ def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.Sou
     if payload.kind:
         kinds = payload.kind if isinstance(payload.kind, list) else [payload.kind]
         sources = sources.filter(kind__in=kinds)
-    page, cursor = newest_first(sources.select_related("author", "brain", "repository"), payload)
+    page, cursor = paginate(sources.select_related("author", "brain", "repository"), payload)
     return schemas.SourcesOutput(items=[describe_source(source) for source in page], next=cursor)
 
 
@@ -51,7 +51,7 @@ def describe_source(source: Source) -> schemas.SourceOutput:
         path=source.path or None,
         version=source.version,
         current=source.replaced_at is None,
-        private=source.kind == Source.Kind.SESSION and not source.is_shared_session,
+        private=is_private(source),
         author=source.author.username,
         repository=source.repository.key if source.repository else None,
         environment=source.environment or None,

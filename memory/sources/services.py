@@ -11,12 +11,12 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid, TooLarge
 from brains.core.schemas import scrub_written
 from brains.core.scopes import resolve_scope
 from brains.services.repositories import register_repository
-from memory.claims.outdating import follow_quotes
+from memory.claims.outdating import move_citations
 from memory.documents.passages import normalise_newlines, passages_of_text, read_file
 from memory.learning.documents import learn_from_document
 from memory.llm.backlog import queue_windows
@@ -49,7 +49,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
         environment=scope.environment,
     )
 
-    advisory_lock("source", actor.brain.pk, source.ref or source.path or source.digest)
+    advisory_lock(Lock.SOURCE, actor.brain.pk, source.ref or source.path or source.digest)
     previous = _resolve_name(source, passages, replace=payload.replace)
     for passage in passages:
         passage.at = passage.at or payload.modified_at
@@ -57,7 +57,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
     if is_new:
         store_version(source, passages, previous)
         if previous:
-            follow_quotes(versions_of(source), by_agent=actor.is_agent)
+            move_citations(versions_of(source), by_agent=actor.is_agent)
         learn_from_document(source, passages)
         audit.record(actor, "source.import", source, passages=len(passages))
     stored = source if is_new or previous is None else previous
@@ -82,7 +82,7 @@ def _read(payload: schemas.ImportInput) -> tuple[list[Passage], list[str]]:
             if (text := scrub_written(normalise_newlines(t.text)).strip())
         ], []
     try:
-        data = schemas.decoded(payload.content_base64 or "")
+        data = schemas.decode_base64(payload.content_base64 or "")
         return read_file(payload.filename or "", data, payload.encoding)
     except (Invalid, TooLarge) as error:
         raise type(error)(f"{payload.filename} cannot be imported. {error.message}") from None
@@ -178,7 +178,7 @@ def _digest_of(title: str, passages: list[Passage]) -> str:
 def store_version(source: Source, passages: list[Passage], previous: Source | None) -> None:
     """Save and index a drafted source in place of `previous`, and queue it for the model."""
     if previous:
-        retire(previous)
+        retire_source(previous)
         source.version = previous.version + 1
     source.save(force_insert=True)
     store_passages(source, passages)
@@ -192,7 +192,7 @@ def store_passages(source: Source, passages: list[Passage], *, start: int = 0) -
     index.index_passages(passages)
 
 
-def retire(source: Source) -> None:
+def retire_source(source: Source) -> None:
     """Mark a source as replaced, and take it out of the index and the backlog."""
     source.replaced_at = timezone.now()
     source.save(update_fields=["replaced_at"])

@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden, Invalid
 from brains.models import Brain, Task
-from memory.access import access_source
+from memory.access import access_source, is_private
 from memory.models import IndexPartition, SharedBy, Source
 from memory.search.index import reindex_passages
 from memory.sources import schemas
@@ -28,7 +28,7 @@ def share_session(actor: Actor, payload: schemas.ShareInput) -> schemas.SourceOu
 
 
 def set_shared_by(source: Source, shared_by: str) -> None:
-    advisory_lock("session", source.session.task_id)
+    advisory_lock(Lock.SESSION, source.session.task_id)
     source.shared_by = shared_by
     source.save(update_fields=["shared_by"])
     # Its entries move to the partition of their new audience.
@@ -52,5 +52,5 @@ def begins_shared(brain: Brain, task: Task, began_at: datetime) -> bool:
 def is_shared(brain: Brain, task: Task) -> bool:
     """Return whether members can read what the task's session captures next."""
     if source := brain.sources.filter(session__task=task).select_related("brain").first():
-        return source.is_shared_session
+        return not is_private(source)
     return begins_shared(brain, task, timezone.now())

@@ -15,8 +15,8 @@ from brains.core.actors import Actor
 from brains.models import Repository
 from memory.access import visible_claims
 from memory.claims.evidence import Verdict
-from memory.claims.recording import take_effect
-from memory.claims.revising import last_standing, lock_claims, request_comparison, revise
+from memory.claims.recording import apply_replacement
+from memory.claims.revising import last_live_verdict, lock_claims, request_comparison, revise
 from memory.claims.selectors import describe_anchor
 from memory.models import ENDED, RECALLED, Anchor, Claim, ReasonCode, Tree
 from memory.trees import schemas
@@ -96,10 +96,10 @@ def _merge_claims(claims: QuerySet[Claim]) -> int:
         claim = Claim.objects.get(pk=claim_id)
         verdict, claim.branch = Verdict.of(claim), ""
         if claim.reason_code == ReasonCode.BRANCH_ABANDONED:
-            verdict, claim.valid_until = last_standing(claim), None
+            verdict, claim.valid_until = last_live_verdict(claim), None
         revise(claim, verdict, "branch merged")
         if claim.status in RECALLED:
-            take_effect(claim)
+            apply_replacement(claim)
             request_comparison(claim)
     return len(ids)
 

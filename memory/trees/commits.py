@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from brains.core.actors import Actor
 from memory.claims.anchors import anchor_to_files
-from memory.claims.outdating import lose_citation
+from memory.claims.outdating import mark_citation_gone
 from memory.documents.passages import passages_of_text
 from memory.learning.documents import learn_from_document
 from memory.models import Claim, Passage, Source, Tree
@@ -77,4 +77,4 @@ def _mark_reverted(tree: Tree, *, by_agent: bool) -> None:
             commit.save(update_fields=["title"])
             learned = commit.citations.filter(claim__origin=Claim.Proposer.RULE, is_gone=False)
             for citation in learned if is_reverted else ():
-                lose_citation(citation, by_agent=by_agent)
+                mark_citation_gone(citation, by_agent=by_agent)

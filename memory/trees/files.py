@@ -11,8 +11,8 @@ from brains.models import Repository
 from memory.documents.extraction import TooSlow
 from memory.documents.passages import read_file
 from memory.models import File, Passage, Source, Symbol, Tree
-from memory.sources.schemas import decoded
-from memory.sources.services import draft_source, retire, store_version
+from memory.sources.schemas import decode_base64
+from memory.sources.services import draft_source, retire_source, store_version
 from memory.trees.schemas import FileInput, OutlineInput, SymbolInput
 from recollect_client._shared.read_guard import refusal_by_name
 
@@ -60,7 +60,7 @@ def store_file(
                 passage.at = given.modified_at
             store_version(source, passages, previous)
     elif previous:
-        retire(previous)
+        retire_source(previous)
 
     if file.pk:
         file.symbols.all().delete()
@@ -77,7 +77,7 @@ def store_file(
 def remove_files(files: QuerySet[File]) -> None:
     """Delete the files and all their versions, except those that claims cite."""
     for source in Source.objects.filter(file__in=files):
-        retire(source)
+        retire_source(source)
         Source.objects.filter(
             tree=source.tree_id, brain=source.brain_id, ref=source.ref, citations=None
         ).delete()
@@ -104,7 +104,7 @@ def _read(given: FileInput) -> _Content:
     if given.content_base64 is None:
         return _name_only(given, given.skipped) if given.skipped else _Content([])
     try:
-        passages, warnings = read_file(given.path, decoded(given.content_base64))
+        passages, warnings = read_file(given.path, decode_base64(given.content_base64))
         return _Content(passages, warnings=warnings)
     except (Invalid, TooLarge) as error:
         return _name_only(given, error.message)._replace(timed_out=isinstance(error, TooSlow))

@@ -15,7 +15,7 @@ from brains.core.schemas import (
     Output,
     RelativePath,
     RepositoryKey,
-    Shape,
+    StrictModel,
     WriteInput,
     scrubbed,
 )
@@ -57,7 +57,7 @@ class OpenOutput(Output):
     excludes: list[str] = Field([], description="Every member's. Send only these files' paths.")
 
 
-class SymbolInput(Shape):
+class SymbolInput(StrictModel):
     name: Label
     kind: str = Field(pattern=r"^[a-z]{1,20}$")
     line: int = Field(ge=1, lt=2**31)
@@ -65,13 +65,13 @@ class SymbolInput(Shape):
     summary: Summary = ""
 
 
-class OutlineInput(Shape):
+class OutlineInput(StrictModel):
     summary: Summary = ""
     symbols: list[SymbolInput] = Field([], max_length=2000)
     imports: list[Note] = Field([], max_length=1000)
 
 
-class FileInput(Shape):
+class FileInput(StrictModel):
     """With no content, outline or reason for skipping it, only its path is recorded."""
 
     path: RelativePath
@@ -83,7 +83,7 @@ class FileInput(Shape):
     repository: RepositoryKey | None = Field(None, description="For a folder's file in a checkout.")
 
 
-class CommitInput(Shape):
+class CommitInput(StrictModel):
     id: Commit = Field(min_length=7)
     message: str = Field(max_length=20_000)
     author: Label = ""
@@ -193,7 +193,7 @@ class InspectOutput(Output):
     snapshot: str | None = Field(description="Its commit, if there is one that you may update.")
 
 
-class BranchInput(Shape):
+class BranchInput(StrictModel):
     name: Label
     user: Label | None = Field(None, description="Default: you.")
     state: Literal["open", "merged", "abandoned"]

@@ -12,20 +12,20 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden
 from brains.core.scopes import ScopedInput, resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
 from memory.access import access_tree, visible_claims
-from memory.claims.outdating import follow_quotes, outdate_anchors
+from memory.claims.outdating import move_citations, outdate_anchors
 from memory.claims.revising import OUTDATED, lock_claims
 from memory.claims.selectors import describe_anchor
 from memory.graph.analysis import request_analysis
-from memory.learning.documents import learn_from_document, may_teach
+from memory.learning.documents import has_learning_rule, learn_from_document
 from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision, Source, Tree
 from memory.search.index import merge_term_counts
-from memory.sources.services import retire
+from memory.sources.services import retire_source
 from memory.trees import schemas
 from memory.trees.commits import store_commits
 from memory.trees.files import remove_files, store_file
@@ -89,12 +89,12 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     _adopt_earlier_sources(actor, tree)
     current = tree.sources.filter(replaced_at=None)
     for orphan in current.filter(file=None).exclude(kind=Source.Kind.COMMIT):
-        retire(orphan)
+        retire_source(orphan)
     link_imports(tree)
 
     # What another branch changes is not true yet.
     is_settled = tree.repository is None or payload.is_default_branch
-    follow_quotes(tree.sources.all(), by_agent=actor.is_agent, is_settled=is_settled)
+    move_citations(tree.sources.all(), by_agent=actor.is_agent, is_settled=is_settled)
     commits = _learn(actor, tree, payload) if is_settled else 0
 
     request_analysis(tree.brain_id)
@@ -128,9 +128,9 @@ def forget_tree(actor: Actor, payload: schemas.TreeInput) -> schemas.ForgetOutpu
     files = tree.files.count()
     tree.sources.filter(citations=None).delete()
     for source in tree.sources.filter(replaced_at=None):
-        retire(source)
+        retire_source(source)
     tree.files.all().delete()
-    follow_quotes(tree.sources.all(), by_agent=actor.is_agent)
+    move_citations(tree.sources.all(), by_agent=actor.is_agent)
     Passage.objects.filter(source__tree=tree).delete()
     audit.record(actor, "tree.forget", tree, files=files)
     tree.delete()
@@ -166,7 +166,7 @@ def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
     outdate_anchors(gone, by_agent=actor.is_agent)
     current = tree.sources.filter(replaced_at=None)
     fresh = current.filter(created_at__gt=tree.learned_at) if tree.learned_at else current
-    for source in filter(may_teach, fresh):
+    for source in filter(has_learning_rule, fresh):
         learn_from_document(source, list(source.passages.all()))
     commits = store_commits(actor, tree, payload.commits)
     tree.learned_commit, tree.learned_at = payload.commit, timezone.now()
@@ -182,7 +182,7 @@ def _register(actor: Actor, key: str | None, aliases: Sequence[str] = ()) -> Rep
 
 def _lock(actor: Actor, tree_id: UUID, *, or_as_manager: bool = False) -> Tree:
     """Lock and return a tree, if the actor may change it."""
-    advisory_lock("tree", tree_id)
+    advisory_lock(Lock.TREE, tree_id)
     tree = access_tree(actor, tree_id)
     is_theirs = tree.repository is None and tree.author_id != actor.user.pk
     if is_theirs and not (or_as_manager and actor.can_manage):

@@ -12,13 +12,14 @@ from django.utils.http import url_has_allowed_host_and_scheme, urlencode
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
-from brains.core.errors import Conflict, Invalid, NotFound
+from brains.core.errors import Invalid, NotFound, StateConflict
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
 from memory.claims.operations import CONTRIBUTE, INSPECT_CLAIM, LIST_CLAIMS, LIST_PREDICATES
 from memory.curation import operations as curation
 from memory.forms import ClaimForm, CorrectionForm, ReasonForm
 from memory.models import Claim
+from memory.models.claims import Trait
 
 _DONE = {
     "accept": "Accepted",
@@ -51,6 +52,7 @@ def claim(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
         "claim": invoke(INSPECT_CLAIM, actor, {"id": claim_id}),
         "lineage": invoke(curation.HISTORY, actor, {"id": claim_id}).items,
         "receipts": invoke(curation.LIST_RECEIPTS, actor, receipts) if actor.can_curate else None,
+        "skill_kinds": Claim.Kind.having(Trait.SKILL_SOURCE),
     }
     return render(request, "memory/claim.html", context)
 
@@ -110,7 +112,7 @@ def decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     claims = [{"id": claim_id, "revision": revision} for claim_id, _, revision in chosen]
     try:
         _apply_decision(actor, request.POST, claims)
-    except (Conflict, Invalid, NotFound) as error:
+    except (StateConflict, Invalid, NotFound) as error:
         messages.error(request, error.message)
     else:
         messages.success(request, f"{_DONE[request.POST['action']]} {_counted(claims)}.")
@@ -137,7 +139,7 @@ def _apply_decision(actor: Actor, data: QueryDict, claims: list[dict[str, str]])
 def undo(request: HttpRequest, actor: Actor) -> HttpResponse:
     try:
         undone = invoke(curation.UNDO, actor, {"decision": request.POST.get("decision", "")})
-    except (Conflict, Invalid, NotFound) as error:
+    except (StateConflict, Invalid, NotFound) as error:
         messages.error(request, error.message)
     else:
         messages.success(request, f"Undone, for {_counted(undone.items)}.")

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
-from brains.core.errors import Conflict, Invalid, NotFound
+from brains.core.errors import Invalid, NotFound, StateConflict
 from brains.core.operation import invoke
 from brains.core.portal import filters_from, in_brain, submit
 from memory.claims.operations import LIST_CLAIMS
@@ -145,7 +145,7 @@ def restore_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpRespo
     numbers = {name: request.POST.get(name) for name in ("revision", "base_revision")}
     try:
         saved = invoke(operations.RESTORE_PAGE, actor, {"id": page_id, **numbers})
-    except Conflict as conflict:
+    except StateConflict as conflict:
         messages.error(request, conflict.message)
         return redirect("page_history", actor.brain.slug, page_id)
     return _saved(request, actor, saved, "Restored.")

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from brains.core.actors import Actor
+from brains.core.diffs import diff_of
 from brains.core.errors import NotFound
-from brains.core.portal import diff_of
 from brains.core.schemas import scrub_written
 from memory.access import access_page, access_source, visible_pages
 from memory.links import link_to

@@ -6,15 +6,15 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, Invalid
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import Invalid, StateConflict
 from brains.core.schemas import scrub_written
 from memory.access import access_page
-from memory.claims.outdating import follow_quotes
+from memory.claims.outdating import move_citations
 from memory.documents.passages import passages_of_text
 from memory.models import Page, PageLink, PageRevision, Passage, Source
 from memory.models.pages import slug_of
-from memory.sources.services import draft_source, retire, store_version, versions_of
+from memory.sources.services import draft_source, retire_source, store_version, versions_of
 from memory.wiki import schemas
 from memory.wiki.markup import linked_slugs
 from memory.wiki.selectors import describe_page, live_pages, revision_of
@@ -83,8 +83,8 @@ def delete_page(actor: Actor, payload: schemas.DeletePageInput) -> schemas.PageO
         lift_children(page)
         page.deleted_at = timezone.now()
         page.save(update_fields=["deleted_at"])
-        retire(page.source)
-        follow_quotes(versions_of(page.source), by_agent=actor.is_agent)
+        retire_source(page.source)
+        move_citations(versions_of(page.source), by_agent=actor.is_agent)
         audit.record(actor, "page.delete", page)
     return describe_page(page)
 
@@ -110,7 +110,7 @@ def _take_children_back(page: Page) -> None:
 
 def lock_wiki(brain_id: int) -> None:
     """Allow one writer at a time, since two sound moves could together make a cycle."""
-    advisory_lock("wiki", brain_id)
+    advisory_lock(Lock.WIKI, brain_id)
 
 
 def store_links(page: Page, text: str) -> None:
@@ -125,19 +125,19 @@ def _lock_page(actor: Actor, page_id: UUID) -> Page:
 
 def _require_live(page: Page) -> None:
     if page.deleted_at:
-        raise Conflict("This page has been deleted. Restore it from its history first.")
+        raise StateConflict("This page has been deleted. Restore it from its history first.")
 
 
 def _require_newest(page: Page, base_revision: int) -> None:
     is_earlier = base_revision < page.source.version
     if is_earlier and not page.revisions.filter(source__version=base_revision).exists():
-        raise Conflict(
+        raise StateConflict(
             f"Text has been erased from this page since you began from revision {base_revision}. "
             "Nothing was saved. Compare your text with the page as it is now, and take out what "
             "was erased before you try again."
         )
     if base_revision != page.source.version:
-        raise Conflict(
+        raise StateConflict(
             f"This page has changed: you began from revision {base_revision}, and "
             f"{page.source.author.username} has saved revision {page.source.version}. "
             "Nothing was saved. Compare the two, then try again."
@@ -160,7 +160,7 @@ def _store_revision(
     actor: Actor, page: Page, title: str, text: str, *, previous: Source | None, note: str = ""
 ) -> None:
     if rival := live_pages(actor).filter(slug=page.slug).exclude(pk=page.pk).first():
-        raise Conflict(
+        raise StateConflict(
             f"The page “{rival.source.title}” already has the address {page.slug}. "
             "Give one of the two another title, or edit that page instead."
         )
@@ -175,7 +175,7 @@ def _store_revision(
     page.save()
     PageRevision.objects.create(source=source, page=page, slug=page.slug, text=text, note=note)
     store_links(page, text)
-    follow_quotes(versions_of(source), by_agent=actor.is_agent)
+    move_citations(versions_of(source), by_agent=actor.is_agent)
 
 
 def _saved(page: Page, *, changed: bool, scrubbed: bool = False) -> schemas.SavedPageOutput:

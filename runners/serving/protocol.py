@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock, wait_for, wake
-from brains.core.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from brains.core.database import Lock, advisory_lock, wait_for, wake
+from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, TooLarge
 from brains.core.schemas import Input, Output
 from brains.models import Role
 from recollect_client._shared.upstream.model import RESULT_BYTES, Outcome
@@ -30,10 +30,12 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     if name in (Connection.SERVICE, Connection.DEVICE):
         raise Invalid(f"name: '{name}' has a meaning of its own. Choose another.")
     _require_operator(actor, name)
-    advisory_lock("runners", actor.brain.pk)
+    advisory_lock(Lock.RUNNERS, actor.brain.pk)
     known = actor.brain.runners.filter(Q(name=name) if name else Q(name="", device=device)).first()
     if known and known.device.user_id != actor.user.pk:
-        raise Conflict(f"{known.device.user} runs a runner called {name}. Choose another name.")
+        raise StateConflict(
+            f"{known.device.user} runs a runner called {name}. Choose another name."
+        )
     if name and not known:
         _withhold_inherited_tools(actor, name)
     runner = known or Runner(brain=actor.brain, name=name, instance=payload.instance)
@@ -144,7 +146,7 @@ def _withhold_inherited_tools(actor: Actor, name: str) -> None:
 def _own_runner(actor: Actor, instance: UUID) -> Runner:
     runner = actor.brain.runners.filter(token=actor.token, instance=instance).first()
     if runner is None:
-        raise Conflict("Another process has taken this runner over, or it has been removed.")
+        raise StateConflict("Another process has taken this runner over, or it has been removed.")
     _require_operator(actor, runner.name)
     return runner
 

@@ -33,7 +33,7 @@ def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerO
     audit.record(actor, "runner.remove", runner)
     runner.delete()
     calls = Call.objects.filter(pk__in=ids)
-    lifecycle.refuse_what_may_not_run(calls)
+    lifecycle.refuse_disallowed_calls(calls)
     calls.filter(state=State.RUNNING).update(due_at=timezone.now())
     lifecycle.expire(calls)
     return described

@@ -5,40 +5,48 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brains.erasure.fingerprints import print_of, recover, seal_prints, strings_in, unseal_prints
-from brains.erasure.services import without
+from brains.erasure.fingerprints import (
+    decrypt_fingerprints,
+    encrypt_fingerprints,
+    fingerprint_of,
+    recover_strings,
+    strings_in,
+)
+from brains.erasure.redaction import redact_text
 
 TEXTS = st.text("aAbsSſßẞiIİıσςΣ𐐀𐐨 \n\t\u00a0.", max_size=30)
 
 
 @given(TEXTS.filter(str.strip).map(lambda text: text.strip()[:4]), st.lists(TEXTS, max_size=4))
 def test_a_string_is_found_exactly_where_erasure_would_find_it(literal, texts):
-    erased = [without(text, literal) for text in texts]
-    found = list(recover([print_of(literal)], texts).values())
+    erased = [redact_text(text, literal) for text in texts]
+    found = list(recover_strings([fingerprint_of(literal)], texts).values())
     assert bool(found) == (erased != texts)
     for spelling in found:
-        assert [without(text, spelling) for text in texts] == erased
+        assert [redact_text(text, spelling) for text in texts] == erased
 
 
 def test_every_letter_is_found_in_each_case_that_erasure_matches():
     cased = "".join(c for c in map(chr, range(sys.maxunicode)) if c.lower() != c.upper())
     pairs = [(a, b) for a in cased for b in re.findall(a, cased, re.IGNORECASE)]
     wanted, stored = ("".join(side) for side in zip(*pairs, strict=True))
-    assert list(recover([print_of(wanted)], [stored]).values()) == [stored]
+    assert list(recover_strings([fingerprint_of(wanted)], [stored]).values()) == [stored]
 
 
 def test_strings_are_found_far_into_much_text_but_not_across_two_texts():
-    prints = [print_of(text) for text in ("Red  Kestrel", "blue heron", "grey falcon")]
+    prints = [fingerprint_of(text) for text in ("Red  Kestrel", "blue heron", "grey falcon")]
     texts = ["blue", "heron", *["filler " * 1000] * 100, "a RED\r\n kestrel", "GREY FALCONS"]
-    assert recover(prints, texts) == {prints[0]: "RED kestrel", prints[2]: "GREY FALCON"}
+    assert recover_strings(prints, texts) == {prints[0]: "RED kestrel", prints[2]: "GREY FALCON"}
 
 
 @pytest.mark.parametrize("stored", [{'a "b"\nc': 1}, ['{"k": ["a \\"b\\"\\nc"]}']])
 def test_a_string_is_found_inside_json(stored):
-    assert list(recover([print_of('A "B" C')], strings_in(stored)).values()) == ['a "b" c']
+    assert list(recover_strings([fingerprint_of('A "B" C')], strings_in(stored)).values()) == [
+        'a "b" c'
+    ]
 
 
 def test_a_sealed_print_shows_nothing_to_test_guesses_with():
-    item = print_of("kestrel")
-    assert item.digest not in seal_prints([item])
-    assert unseal_prints(seal_prints([item])) == [item]
+    item = fingerprint_of("kestrel")
+    assert item.digest not in encrypt_fingerprints([item])
+    assert decrypt_fingerprints(encrypt_fingerprints([item])) == [item]

@@ -151,7 +151,7 @@ def test_an_indexed_folder_is_forgotten(superuser, writer):
 def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer, settings):
     writer.api("memory.contribute", text="Tag first.")
     assert embedding.current(wait=None)
-    vectors.take_turn()
+    vectors.run_embedding_job()
     old = EmbeddingVersion.objects.get()
     listing = superuser.browser.get("/admin/memory/embeddingversion/").text
     assert (f">{settings.EMBEDDING_MODEL}<" in listing, old.model in listing) == (True, False)
@@ -161,7 +161,7 @@ def test_re_embedding_makes_every_vector_anew(endpoint, superuser, writer, setti
     assert "1 of 1" in act(superuser.browser, "re_embed", old).text
     act(superuser.browser, "re_embed", old, confirmed="yes")
     assert not Embedding.objects.exists()
-    vectors.take_turn()
+    vectors.run_embedding_job()
     assert Embedding.objects.count() == 1
     assert EmbeddingVersion.objects.get().pk > old.pk
     assert {"embeddings.retry", "embeddings.rebuild"} <= actions_by(superuser)

@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.core.database import enqueue_at
 from memory.llm.backlog import today
 from memory.models import ModelPolicy, Spend
@@ -79,7 +79,9 @@ def test_spend_connections_runners_and_managers_are_watched(superuser, manager, 
 
 
 def add_vault(name, port, token="the-token"):
-    Vault.objects.create(name=name, address=f"http://127.0.0.1:{port}", sealed_secret=seal(token))
+    Vault.objects.create(
+        name=name, address=f"http://127.0.0.1:{port}", sealed_secret=encrypt_secret(token)
+    )
 
 
 def test_vaults_that_hang_do_not_hold_the_page(superuser):

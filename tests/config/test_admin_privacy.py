@@ -14,7 +14,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django_q.models import Schedule
 
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.core.database import enqueue_at
 from brains.models import Brain, Role, Task, Token
 from brains.services.members import set_role
@@ -214,7 +214,7 @@ def test_each_list_makes_a_fixed_number_of_queries(superuser, monkeypatch):
 
 def test_staff_see_only_what_their_roles_show_in_the_portal(db):
     person = fill("acme")
-    Provider.objects.update(sealed_key=seal("a-key"))
+    Provider.objects.update(sealed_key=encrypt_secret("a-key"))
     reader = Person("reader", person.brain, Role.READER)
     browser = as_staff(reader.user, "view_connection", "view_token", "view_call", "view_skill")
     for model in Call, Skill, Token:

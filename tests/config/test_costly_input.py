@@ -3,7 +3,7 @@
 import io
 import zipfile
 
-from brains.core.portal import diff_of
+from brains.core.diffs import diff_of
 from recollect_client._shared.bundles import read_zip
 from tests.support.sessions import HostSession, prompt
 

@@ -14,7 +14,7 @@ from django.test.utils import CaptureQueriesContext
 
 from brains.core import throttling
 from brains.core.errors import Invalid, Throttled
-from brains.core.operation import check_extent
+from brains.core.operation import check_json_size
 from config.api import authentication, errors, mcp, rest
 from config.api.parsing import LARGEST_UPLOAD
 from config.registry import OPERATIONS
@@ -97,9 +97,9 @@ def test_json_past_a_limit_is_refused(writer, path, body, status, cause):
 
 def test_json_at_the_limit_passes():
     value = json.loads("[" * 100 + "1" + "]" * 100)
-    check_extent(value)
+    check_json_size(value)
     with pytest.raises(Invalid):
-        check_extent([value])
+        check_json_size([value])
 
 
 def test_mcp_takes_as_large_a_body_as_rest(writer):

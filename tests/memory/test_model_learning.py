@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from memory import tasks
 from memory.learning.extraction import Extraction, Window
 from memory.models import ModelPolicy, ModelWork, Provider, Spend
@@ -24,7 +24,9 @@ def model(request, manager):
     scripted = ScriptedProvider()
     protocol = getattr(request, "param", "anthropic")
     url = scripted.url + ("/v1" if protocol == "openai" else "")
-    add_provider(manager.brain, name="local", protocol=protocol, base_url=url, sealed_key=seal(KEY))
+    add_provider(
+        manager.brain, name="local", protocol=protocol, base_url=url, sealed_key=encrypt_secret(KEY)
+    )
     manager.api("policy.set_model", enabled=True, provider="local", model="m", may_send=EVERYTHING)
     yield scripted
     scripted.shutdown()

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from django_q.models import Schedule
 
-from brains.core.errors import Conflict
+from brains.core.errors import StateConflict
 from memory import tasks
 from memory.models import BrainPolicies, Passage, Session, Source
 from memory.policies import services
@@ -103,7 +103,7 @@ def test_cutting_retention_first_says_how_many_sessions_would_go(manager, writer
 
 def test_a_learning_policy_that_is_not_saved_says_why(manager, monkeypatch):
     def refuse(*arguments):
-        raise Conflict("Not just now.")
+        raise StateConflict("Not just now.")
 
     page, form = "/brains/shop/learning/agents/", {"review_findings": "on"}
     assert "Nothing was saved" in manager.browser.post(page, form | {"shown": "{"}).text

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 from django.utils.http import http_date
 
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from memory import tasks
 from memory.claims.evidence import evidence_of
 from memory.claims.recording import queue_judgement
@@ -37,7 +37,7 @@ def model(request, manager):
             name="local",
             protocol=getattr(request, "param", "openai"),
             base_url=f"{scripted.url}/v1",
-            sealed_key=seal(KEY),
+            sealed_key=encrypt_secret(KEY),
         )
         manager.api("policy.set_model", enabled=True, provider="local", model="m")
         yield scripted
@@ -54,7 +54,9 @@ def shared_model():
 def failure_of(model, protocol, answer):
     """Return the error that one call raises on this answer. It needs no database."""
     model.intercept = lambda body: answer
-    provider = Provider(protocol=protocol, base_url=f"{model.url}/v1", sealed_key=seal(KEY))
+    provider = Provider(
+        protocol=protocol, base_url=f"{model.url}/v1", sealed_key=encrypt_secret(KEY)
+    )
     with pytest.raises(ProviderError) as raised:
         providers.ask(provider, "m", Prompt("Answer.", "{}", ModelAnswer, max_tokens=100))
     assert "MERLIN" not in str(raised.value)

@@ -223,3 +223,10 @@ def test_a_path_may_start_at_the_sessions_package(writer, given, files, folder):
     )
     (claim,) = writer.api.claims()
     assert (claim["files"], claim["folder"] or "") == (files, folder)
+
+
+def test_a_very_long_word_does_not_hang_the_comparison(writer):
+    writer.api("memory.contribute", text="We deploy the gateway with Ansible.")
+    text = f"We do not deploy the gateway with {'a' * 200}, and moved from {'b' * 200} today."
+
+    assert writer.api("memory.contribute", text=text)["status"] == "active"

@@ -1,10 +1,7 @@
-from types import SimpleNamespace
-
 import pytest
 from django.test import Client
 from django.utils import timezone
 
-from brains.core import throttling
 from runners.models import Pairing
 from tests.support.people import Caller
 
@@ -65,9 +62,7 @@ def test_a_code_may_be_typed_loosely(manager, started):
     assert "Connect laptop?" in manager.browser.get("/pair/", {"code": typed}).text
 
 
-def test_a_flood_of_requests_for_codes_is_slowed(db, monkeypatch):
-    monkeypatch.setattr(throttling, "_full_at", {})
-    monkeypatch.setattr(throttling, "time", SimpleNamespace(monotonic=lambda: 0))
+def test_a_flood_of_requests_for_codes_is_slowed(db):
     responses = [device_posts("start", device_name="laptop") for _ in range(61)]
     assert [response.status_code for response in responses[-2:]] == [200, 429]
     assert int(responses[-1]["Retry-After"]) > 0

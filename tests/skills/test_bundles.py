@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brains.core.errors import Invalid
-from skills.bundles import vet_bundle
+from skills.bundles import validate_bundle
 
 SKILL = "---\nname: release\ndescription: Ship it\n---\n\nTag, then push.\n"
 
@@ -23,7 +23,7 @@ def strictly(text):
 
 
 def vetted(text, **more):
-    return vet_bundle({"SKILL.md": text, **more}, name=None)
+    return validate_bundle({"SKILL.md": text, **more}, name=None)
 
 
 def zipped(files):
@@ -168,7 +168,7 @@ def test_paths_that_escape_or_collide_refuse_the_bundle(paths, fault):
 )
 def test_what_is_no_skill_is_explained(files, cause):
     with pytest.raises(Invalid, match=cause):
-        vet_bundle(files, name=None)
+        validate_bundle(files, name=None)
 
 
 def test_a_zip_from_a_desktop_gives_the_same_skill_as_clean_files(manager):

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from brains.core.errors import Invalid
-from skills.bundles import vet_bundle
+from skills.bundles import validate_bundle
 from skills.front_matter import read_document, write_document
 from tests.skills.test_bundles import strictly
 
@@ -57,6 +57,6 @@ def test_strict_yaml_of_any_style_is_read_as_a_strict_parser_reads_it(fields, st
 @given(blocks, bodies)
 def test_any_front_matter_is_installed_as_strict_yaml_or_refused_with_a_reason(block, body):
     with suppress(Invalid):
-        bundle = vet_bundle({"SKILL.md": f"---\n{block}\n---\n{body}"}, name="release")
+        bundle = validate_bundle({"SKILL.md": f"---\n{block}\n---\n{body}"}, name="release")
         fields, _ = strictly(bundle.files["SKILL.md"])
         assert (fields["name"], fields["description"]) == (bundle.name, bundle.description)

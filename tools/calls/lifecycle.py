@@ -111,7 +111,7 @@ def end(call: Call, state: State, message: str = "") -> None:
     wake(call.pk)
 
 
-def refuse_what_may_not_run(calls: QuerySet[Call]) -> None:
+def refuse_disallowed_calls(calls: QuerySet[Call]) -> None:
     """Refuse the unsent calls that are no longer allowed, without waiting for their last check."""
     for call_id in calls.filter(state__in=Call.UNSENT).order_by("pk").values_list("pk", flat=True):
         call = lock_call(call_id)

@@ -9,7 +9,7 @@ from django.db.models import Prefetch, QuerySet
 from django.urls import reverse
 
 from brains.core.actors import Actor, Surface
-from brains.core.schemas import newest_first
+from brains.core.schemas import paginate
 from brains.core.scopes import ScopedInput, resolve_scope
 from memory.language.terms import terms_of
 from tools.access import access_call, groups_with, has_right, visible_calls
@@ -109,7 +109,7 @@ def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
         calls = calls.filter(state=payload.state)
     if payload.connection:
         calls = calls.filter(connection_name=payload.connection)
-    page, cursor = newest_first(calls, payload)
+    page, cursor = paginate(calls, payload)
     return schemas.LogOutput(items=[_describe_for_log(call) for call in page], next=cursor)
 
 

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock, wait_for, wake
-from brains.core.errors import Conflict, Forbidden, Invalid, Throttled, TooLarge
+from brains.core.database import Lock, advisory_lock, wait_for, wake
+from brains.core.errors import Forbidden, Invalid, StateConflict, Throttled, TooLarge
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
 from brains.models import Repository
@@ -72,13 +72,13 @@ def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput
     lifecycle.expire(Call.objects.filter(pk=payload.id))
     call = _lock(visible_calls(actor), payload.id)
     if call.state != State.AWAITING_APPROVAL:
-        raise Conflict(f"This call no longer waits: it is {State(call.state).label.lower()}.")
+        raise StateConflict(f"This call no longer waits: it is {State(call.state).label.lower()}.")
     is_own = call.user == actor.user
     # Anyone may deny their own call.
     if not (may_approve(actor, call) or (is_own and not payload.approve)):
         raise Forbidden("Approving this call needs Manage on its tool group.")
     if payload.approve and payload.seal != call.seal:
-        raise Conflict("This is not the call that you were shown. Look at it again.")
+        raise StateConflict("This is not the call that you were shown. Look at it again.")
     audit.record(actor, "mcp.approve" if payload.approve else "mcp.deny", call, own=is_own)
     if not payload.approve:
         lifecycle.end(call, State.REFUSED, f"{actor.user.username} denied it.")
@@ -205,12 +205,12 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
         runner = actor.brain.runners.filter(name=connection.runs_on).first()
         remedy = f"runs on {connection.runs_on}, which was removed. Tell a manager of the Brain"
     if runner is None:
-        raise Conflict(f"{connection} {remedy}.")
+        raise StateConflict(f"{connection} {remedy}.")
     return runner
 
 
 def _check_rate(actor: Actor, connection: Connection) -> None:
-    advisory_lock("calls", actor.brain.pk, actor.user.pk)
+    advisory_lock(Lock.CALLS, actor.brain.pk, actor.user.pk)
     if own_calls(actor).filter(finished_at=None).count() >= MOST_OPEN_CALLS:
         message = f"You have {MOST_OPEN_CALLS} unfinished calls, which is the most."
         raise Throttled(message, retry_after=5)

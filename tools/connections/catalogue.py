@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
-from brains.core.database import advisory_lock
+from brains.core.database import Lock, advisory_lock
 from recollect_client._shared.upstream.model import Json, fingerprint
 from tools.models import Connection, Tool
 
@@ -37,7 +37,7 @@ def record_health(connection: Connection, problem: str = "") -> None:
 
 @transaction.atomic
 def _store(connection: Connection, tools: Mapping[str, Json], digests: dict[str, str]) -> None:
-    advisory_lock("tools", connection.brain_id)
+    advisory_lock(Lock.TOOLS, connection.brain_id)
     if not _at_same_address(connection).exists():
         return
     gone = connection.tools.exclude(name__in=digests)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from brains.core.crypto import CannotUnseal, seal, unseal
+from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.core.database import release_connection
 from brains.core.errors import Forbidden, Invalid
 from recollect_client._shared.upstream.model import NotSent, Upstream
@@ -33,7 +33,7 @@ def set_credential(connection: Connection, credential: Credential | None) -> Non
     connection.header = credential.header
     connection.scheme = usual_scheme if credential.scheme is None else credential.scheme
     if credential.secret:
-        connection.sealed_secret = seal(credential.secret.get_secret_value().strip())
+        connection.sealed_secret = encrypt_secret(credential.secret.get_secret_value().strip())
         return
     connection.vault_path, connection.vault_key = credential.vault_path or "", credential.vault_key
     try:
@@ -55,7 +55,7 @@ def open_link(connection: Connection, user_id: int) -> "AbstractContextManager[L
     return _pool().link(f"{connection.pk}:{user_id}", upstream)
 
 
-def login_to(vault: Vault) -> VaultLogin:
+def vault_login(vault: Vault) -> VaultLogin:
     return VaultLogin(vault.address, _decrypt(vault.sealed_secret), vault.role_id, vault.namespace)
 
 
@@ -65,7 +65,7 @@ def _upstream_of(connection: Connection) -> Upstream:
         prefix = _check_vault_prefix(connection)
         release_connection()
         secret = read_secret(
-            login_to(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
+            vault_login(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
         )
         if not is_sendable(secret):
             raise NotSent("The secret in Vault is too short, or is not one line of ASCII.")
@@ -95,8 +95,8 @@ def _check_vault_prefix(connection: Connection) -> VaultPrefix:
 
 def _decrypt(sealed: str) -> str:
     try:
-        return unseal(sealed)
-    except CannotUnseal:
+        return decrypt_secret(sealed)
+    except CannotDecrypt:
         raise NotSent("The secret was stored under another secret key. Enter it again.") from None
 
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
-from brains.core.schemas import Environment, Input, Key, Output, Shape, Slug, WriteInput
+from brains.core.schemas import Environment, Input, Key, Output, Slug, StrictModel, WriteInput
 from recollect_client._shared.redaction.scrubbing import redact
 from recollect_client._shared.upstream.model import SHORTEST_SECRET
 from tools.models import VAULT_PATH, Tool, ToolRight
@@ -44,7 +44,7 @@ ToolNames = Annotated[
 ]
 
 
-class Credential(Shape):
+class Credential(StrictModel):
     secret: SecretStr | None = Field(
         None, max_length=10_000, description="Stored encrypted, and never shown."
     )

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Count, F, Q, QuerySet
 
 from brains.core.actors import Actor
+from brains.core.diffs import diff_of
 from brains.core.errors import Forbidden
-from brains.core.portal import diff_of
 from brains.core.schemas import Input
 from tools.access import find_connection, missing_right_message, rights_by_group
 from tools.connections import schemas

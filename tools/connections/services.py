@@ -8,12 +8,12 @@ from pydantic import Field
 
 from brains import audit
 from brains.core.actors import Actor, Right
-from brains.core.database import advisory_lock, release_connection, wait_for, wake
-from brains.core.errors import Conflict, Forbidden, Invalid, NotFound
+from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
+from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from recollect_client._shared.upstream import transport
 from recollect_client._shared.upstream.model import Json, NotSent
 from tools.access import access_managed_connection, require_right
-from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.connections import catalogue, credentials, schemas
 from tools.groups.services import add_group
 from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
@@ -46,7 +46,7 @@ def probe_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _ProbedIn
 
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
     connection = _build(actor, payload)
-    advisory_lock("tools", actor.brain.pk)
+    advisory_lock(Lock.TOOLS, actor.brain.pk)
     connection.group = _existing_group(actor, payload) or add_group(
         actor, payload.group or payload.name, payload.environment or ""
     )
@@ -85,7 +85,7 @@ def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.Tool
     audit.record(
         actor, "connection.update", connection, moved=has_moved, credential=sets_credential
     )
-    refuse_what_may_not_run(connection.calls.all())
+    refuse_disallowed_calls(connection.calls.all())
     return schemas.ToolsOutput(name=connection.name, tools=[], warnings=warnings)
 
 
@@ -135,7 +135,7 @@ def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
     tools = _chosen(connection.tools.filter(Tool.LISTED), payload.tools)
     for tool in tools:
         if payload.digests.get(tool.name, tool.digest) != tool.digest:
-            raise Conflict(f"{tool} has changed again since you looked. Read it once more.")
+            raise StateConflict(f"{tool} has changed again since you looked. Read it once more.")
     tools.update(approved_digest=F("digest"), approved_definition=F("definition"))
     if payload.approval:
         tools.update(approval=payload.approval)
@@ -158,12 +158,12 @@ def delete(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutpu
     calls = list(connection.calls.filter(state__in=Call.UNSENT).values_list("pk", flat=True))
     audit.record(actor, "connection.delete", connection)
     connection.delete()
-    refuse_what_may_not_run(Call.objects.filter(pk__in=calls))
+    refuse_disallowed_calls(Call.objects.filter(pk__in=calls))
     return schemas.ToolsOutput(name=payload.name, tools=[])
 
 
 def _lock(actor: Actor, name: str) -> Connection:
-    advisory_lock("tools", actor.brain.pk)
+    advisory_lock(Lock.TOOLS, actor.brain.pk)
     return access_managed_connection(actor, name)
 
 
@@ -179,12 +179,14 @@ def _build(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
 def _existing_group(actor: Actor, payload: schemas.CreateConnectionInput) -> ToolGroup | None:
     """Return the group that a new connection would join, or None if it must be created."""
     if actor.brain.connections.filter(name=payload.name).exists():
-        raise Conflict(f"There is a connection called {payload.name} already. Choose another name.")
+        raise StateConflict(
+            f"There is a connection called {payload.name} already. Choose another name."
+        )
     group = actor.brain.tool_groups.filter(name=payload.group or payload.name).first()
     if group:
         require_right(actor, ToolRight.MANAGE, group)
         if payload.environment not in (None, group.environment):
-            raise Conflict(f"The group {group} has another environment. Name a new group.")
+            raise StateConflict(f"The group {group} has another environment. Name a new group.")
     return group
 
 
@@ -242,7 +244,7 @@ def _chosen(tools: QuerySet[Tool], names: list[str] | None) -> QuerySet[Tool]:
 
 
 def _after_approval_change(connection: Connection) -> schemas.ToolsOutput:
-    refuse_what_may_not_run(connection.calls.all())
+    refuse_disallowed_calls(connection.calls.all())
     approved = _names(connection.tools.filter(Tool.APPROVED))
     return schemas.ToolsOutput(name=connection.name, tools=approved)
 

@@ -8,13 +8,13 @@ from guardian.shortcuts import assign_perm, remove_perm
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import advisory_lock
-from brains.core.errors import Conflict, Forbidden
+from brains.core.database import Lock, advisory_lock
+from brains.core.errors import Forbidden, StateConflict
 from brains.core.schemas import Input
 from brains.models import Brain
-from brains.services.members import audit_naming, find_holder, is_or_includes
+from brains.services.members import find_holder, holder_id_field, is_or_includes
 from tools.access import access_group, rights_by_group
-from tools.calls.lifecycle import refuse_what_may_not_run
+from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.groups import schemas
 from tools.models import Call, TeamGrant, ToolGroup, ToolRight, UserGrant
 
@@ -31,9 +31,9 @@ def list_groups(actor: Actor, payload: Input) -> schemas.GroupsOutput:
 
 
 def create_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupOutput:
-    advisory_lock("tools", actor.brain.pk)
+    advisory_lock(Lock.TOOLS, actor.brain.pk)
     if actor.brain.tool_groups.filter(name=payload.group).exists():
-        raise Conflict(
+        raise StateConflict(
             f"There is a tool group called {payload.group} already. Choose another name."
         )
     group = add_group(actor, payload.group, payload.environment or "", bool(payload.keeps_evidence))
@@ -61,16 +61,18 @@ def update_group(actor: Actor, payload: schemas.SetGroupInput) -> schemas.GroupO
     group.save()
     limited = bool(group.environment)
     audit.record(actor, "group.update", group, limited=limited, keeps_evidence=group.keeps_evidence)
-    refuse_what_may_not_run(Call.objects.filter(connection__group=group))
+    refuse_disallowed_calls(Call.objects.filter(connection__group=group))
     return _describe(group, rights_by_group(actor)[group.pk])
 
 
 def delete_group(actor: Actor, payload: schemas.GroupInput) -> schemas.GroupOutput:
-    advisory_lock("tools", actor.brain.pk)
+    advisory_lock(Lock.TOOLS, actor.brain.pk)
     group = access_group(actor, payload.group, ToolRight.MANAGE)
     described = _describe(group, rights_by_group(actor)[group.pk])
     if described.connections:
-        raise Conflict(f"It still holds {', '.join(described.connections)}. Remove them first.")
+        raise StateConflict(
+            f"It still holds {', '.join(described.connections)}. Remove them first."
+        )
     audit.record(actor, "group.delete", group)
     group.delete()
     return described
@@ -87,7 +89,7 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
     if to_self:
         row.self_granted = True
         row.save(update_fields=["self_granted"])
-    naming = audit_naming(holder)
+    naming = holder_id_field(holder)
     audit.record(actor, "group.grant", group, right=payload.right, self_granted=to_self, **naming)
     return schemas.GrantsOutput(items=_grants_on(group))
 
@@ -95,19 +97,19 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
 def revoke(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
     group, holder = access_group(actor, payload.group, ToolRight.SHARE), find_holder(payload)
     remove_perm(payload.right.codename, holder, group)
-    audit.record(actor, "group.revoke", group, right=payload.right, **audit_naming(holder))
-    refuse_what_may_not_run(Call.objects.filter(connection__group=group))
+    audit.record(actor, "group.revoke", group, right=payload.right, **holder_id_field(holder))
+    refuse_disallowed_calls(Call.objects.filter(connection__group=group))
     return schemas.GrantsOutput(items=_grants_on(group))
 
 
 def end_rights(by: User | None, holder: User | Group, brain: Brain) -> None:
     """Take away every tool right of a user or a team that has left the Brain."""
     held = UserGrant.objects if isinstance(holder, User) else TeamGrant.objects
-    naming = audit_naming(holder)
+    naming = holder_id_field(holder)
     for row in held.filter(content_object__brain=brain, **naming):
         audit.record_by(by, "group.revoke", row.content_object, right=row.right, **naming)
         row.delete()
-    refuse_what_may_not_run(brain.calls.all())
+    refuse_disallowed_calls(brain.calls.all())
 
 
 def _describe(group: ToolGroup, rights: list[ToolRight]) -> schemas.GroupOutput:

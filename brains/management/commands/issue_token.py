@@ -13,7 +13,7 @@ from brains.schemas import CreateTokenInput
 from brains.services.accounts import find_user
 from brains.services.brains import add_brain
 from brains.services.members import set_role
-from brains.services.tokens import device_called, issue_token
+from brains.services.tokens import get_or_create_device, issue_token
 
 
 class Command(BaseCommand):
@@ -48,7 +48,9 @@ class Command(BaseCommand):
         kind = Token.Kind.AGENT if options["agent"] else Token.Kind.PERSONAL
         request = CreateTokenInput(name="Command line", kind=kind, reaches_personal_brain=True)
         actor = actor_for_user(user, brain.slug, Surface.SERVER)
-        self.stdout.write(issue_token(actor, request, device_called(user, request.name)).token)
+        self.stdout.write(
+            issue_token(actor, request, get_or_create_device(user, request.name)).token
+        )
 
 
 def _get_or_create_user(username: str, *, create: bool) -> User:

@@ -24,12 +24,12 @@ from recollect_client._local.connections import (
     save_connected_folders,
 )
 from recollect_client._local.credentials import Credential, discard_token, renew_token
-from recollect_client._local.git import find_checkout, folder_and_parents
-from recollect_client._local.login import checked_address, pair, usual_server
+from recollect_client._local.git import find_checkout
+from recollect_client._local.login import checked_address, default_server, pair
 from recollect_client._local.signals import end_outage
 from recollect_client._local.workspace import connectable_root, find_workspace
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import client_path, open_private
+from recollect_client._shared.files import client_path, folder_and_parents, open_private
 from recollect_client._shared.terminal import show, tell, warn
 from recollect_client._skills.store import prune_bundles
 
@@ -53,7 +53,7 @@ def connect(options: Namespace) -> int:
     elif workspace:
         show(f"{workspace.root} is connected to {workspace.connection}.")
     else:
-        url = checked_address(options.url or usual_server("connect"))
+        url = checked_address(options.url or default_server("connect"))
         _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
     if options.checkpoints is not None:
         choose_checkpoints(wanted=options.checkpoints)

@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from recollect_client._hook.recording import catch_up, enqueue, now, stamped
-from recollect_client._hook.session import LockedState, State, Turns, recent_states
+from recollect_client._hook.recording import enqueue, now, read_new_events, stamp_events
+from recollect_client._hook.session import CheckpointSchedule, LockedState, State, recent_states
 from recollect_client._hosts.payloads import fields_of, objects, text_of
 from recollect_client._hosts.registry import all_hosts
 from recollect_client._hosts.transcripts import size_of
@@ -62,8 +62,8 @@ def _queue_evidence(call: dict[str, Any], workspace: Workspace) -> None:
         session = own.describe_session(known["host"], known["id"], refresh=False)
         reads = _quoted_lines(_quotes(arguments), known, own)
         with LockedState(known["host"], known["id"]) as state:
-            events = catch_up(state, own, now()) + reads
-            Turns(state).note(events)
+            events = read_new_events(state, own, now()) + reads
+            CheckpointSchedule(state).note(events)
             enqueue(own.connection, session, events, is_prompt=False)
 
 
@@ -113,7 +113,7 @@ def _quoted_lines(quotes: list[str], state: State, workspace: Workspace) -> list
             if lines := _lines_with(scrub(quote), text):
                 quotes = [each for each in quotes if each != quote]
                 event = {"kind": "read", "path": path, "text": lines}
-                events += stamped([event], file_key(state["id"], path, lines), now())
+                events += stamp_events([event], file_key(state["id"], path, lines), now())
     return events
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from posixpath import normpath
 from typing import Any, NamedTuple
 
-from recollect_client._shared.checkpoints import INSTRUCTION, RESULT_CHARACTERS, WORDS
+from recollect_client._shared.checkpoints import INSTRUCTION, RESULT_CHARACTERS, UNCLIPPED_KINDS
 from recollect_client._shared.text import clip
 
 Passage = dict[str, Any]
@@ -62,7 +62,7 @@ class Window(NamedTuple):
 
     @property
     def has_words(self) -> bool:
-        return any(passage["kind"] in WORDS for passage in self.passages)
+        return any(passage["kind"] in UNCLIPPED_KINDS for passage in self.passages)
 
     @property
     def material(self) -> str:
@@ -114,7 +114,9 @@ def estimate_tokens(size: int, passages: int) -> int:
 
 def _line_of(passage: Passage) -> str:
     kind, text = passage["kind"], passage["text"]
-    fields = {_LABELS.get(kind, kind): text if kind in WORDS else clip(text, RESULT_CHARACTERS)}
+    fields = {
+        _LABELS.get(kind, kind): text if kind in UNCLIPPED_KINDS else clip(text, RESULT_CHARACTERS)
+    }
     if passage["succeeded"] is False:
         fields["failed"] = True
     return json.dumps(fields, ensure_ascii=False) + "\n"

@@ -11,7 +11,7 @@ from itertools import count, islice
 from typing import Any
 
 from recollect_client._shared.files import client_path, data_home
-from recollect_client._shared.terminal import LEVELS, SERVER_LOG, entry_text, show, tell
+from recollect_client._shared.terminal import LEVELS, SERVER_LOG, format_log_entry, show, tell
 
 Entry = dict[str, Any]
 _FOLLOW_SECONDS = 0.25
@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
 
     def write(entries: list[Entry]) -> None:
         for entry in entries:
-            show(json.dumps(entry) if options.json else entry_text(entry))
+            show(json.dumps(entry) if options.json else format_log_entry(entry))
 
     logs = [
         _RotatedLog(os.path.join(data_home(), *SERVER_LOG), _server_entry),

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
-from recollect_client._hook.session import LockedState, State, Turns, wants_checkpoints
+from recollect_client._hook.session import CheckpointSchedule, LockedState, State, wants_checkpoints
 from recollect_client._hosts.transcripts import read_tail, size_of
 from recollect_client._local.connections import Connection
 from recollect_client._local.queue import open_queue
@@ -55,7 +55,9 @@ def record(
         # A subagent works while the main agent goes on, and would take its last reply for a remark.
         if not host_event.in_subagent:
             _follow_transcript(state, host_event)
-            events = catch_up(state, workspace, events[0]["at"] if events else now()) + events
+            events = (
+                read_new_events(state, workspace, events[0]["at"] if events else now()) + events
+            )
         notice = ""
         if events:
             notice = enqueue(workspace.connection, session, events, is_prompt=host_event.is_prompt)
@@ -70,7 +72,7 @@ def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> 
         state.update(task=task or state.get("task", ""), checkpoints=checkpoints)
 
 
-def catch_up(state: State, workspace: Workspace, at: str) -> list[Event]:
+def read_new_events(state: State, workspace: Workspace, at: str) -> list[Event]:
     """Return the events of the transcript's new rows, and move the state past them."""
     if not (place := state.get("transcript")):
         return []
@@ -83,7 +85,7 @@ def catch_up(state: State, workspace: Workspace, at: str) -> list[Event]:
             continue
         news = [each for each in activities if not _is_last_reply(each, state)]
         captured = [event for each in news if (event := capture(each, workspace))]
-        events += stamped(captured, digest(line), at)
+        events += stamp_events(captured, digest(line), at)
     return events
 
 
@@ -112,7 +114,7 @@ def enqueue(
     return ""
 
 
-def stamped(events: list[Event], origin_id: str, at: str) -> list[Event]:
+def stamp_events(events: list[Event], origin_id: str, at: str) -> list[Event]:
     """Give events their time, and ids that are the same whenever their origin is."""
     return [{"id": f"{origin_id[:56]}-{n}", "at": at, **event} for n, event in enumerate(events)]
 
@@ -165,7 +167,7 @@ def _note_files(state: State, events: list[Event], workspace: Workspace) -> None
 
 def _follow_turn(state: State, host_event: HostEvent, events: list[Event]) -> bool:
     """Advance the checkpoint schedule, and return whether a checkpoint comes now."""
-    schedule = Turns(state)
+    schedule = CheckpointSchedule(state)
     schedule.note(events)
     match host_event.activities[0]:
         case Prompt() | Reply() if host_event.is_prompt and not host_event.is_scheduled:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.context import Response, ask, question_for
-from recollect_client._hook.recording import Recorded, note_answer, now, record, stamped
+from recollect_client._hook.recording import Recorded, note_answer, now, record, stamp_events
 from recollect_client._hook.session import note_scheduled, prune, wants_checkpoints, was_scheduled
 from recollect_client._hosts.payloads import prompt_of
 from recollect_client._hosts.registry import adapter_for
@@ -114,7 +114,7 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
 
         pool = ThreadPoolExecutor(1)
         request = pool.submit(ask, workspace, session, question, deliveries, deadline)
-    recorded = record(host_event, stamped(events, payload_id, at), workspace, session)
+    recorded = record(host_event, stamp_events(events, payload_id, at), workspace, session)
     _note_schedules(host_event)
     response = request.result() if request else Response(Answer())
     if request and host_event.session_id:

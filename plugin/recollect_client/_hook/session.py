@@ -130,7 +130,7 @@ def choose_checkpoints(*, wanted: bool) -> None:
     write_state(client_path("settings.json"), {"checkpoints": wanted})
 
 
-class Turns:
+class CheckpointSchedule:
     """Decides after which of a session's turns a checkpoint comes.
 
     Only a prompt that the user sent opens a turn, and only an open turn can end in a checkpoint. So

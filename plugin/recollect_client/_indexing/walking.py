@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from recollect_client._shared.read_guard import ON_YOUR_LIST, ReadGuard, matches_any
+from recollect_client._shared.read_guard import ON_NEVER_READ_LIST, ReadGuard, matches_any
 from recollect_client._shared.redaction.scrubbing import redact
 from recollect_client._shared.text import clean_text
 
@@ -50,7 +50,7 @@ def files_under(root: str, excludes: list[str], guard: ReadGuard) -> Iterator[Fo
             if entry.name in _GENERATED or matches_any(relative, excludes):
                 continue
             refusal = guard.refusal(entry.path)
-            if refusal == ON_YOUR_LIST or relative in ignored:
+            if refusal == ON_NEVER_READ_LIST or relative in ignored:
                 continue
             if refusal:
                 yield FoundFile(entry.path, relative, problem=refusal)

@@ -24,7 +24,7 @@ from recollect_client._shared.files import (
     try_client_lock,
     write_state,
 )
-from recollect_client._shared.local_server import RECORD, is_listening, is_switched_off
+from recollect_client._shared.local_server import AUTOSTART_FILE, is_listening, is_switched_off
 from recollect_client._shared.terminal import tell
 
 _FIRST_PAUSE_SECONDS = 60
@@ -122,7 +122,7 @@ def _start(server: _Server) -> None:
     pause = max(2 * _failed_start(server).get("pause", 0), _FIRST_PAUSE_SECONDS)
     pause = min(pause, _LONGEST_PAUSE_SECONDS)
     attempt = {"started": server.started, "pause": pause, "retry_at": time.time() + pause}
-    write_state(client_path(RECORD), attempt | {"problem": problem})
+    write_state(client_path(AUTOSTART_FILE), attempt | {"problem": problem})
     raise RecollectError("unreachable", problem)
 
 
@@ -134,12 +134,12 @@ def _is_paused(server: _Server) -> bool:
 
 def _failed_start(server: _Server) -> dict[str, Any]:
     """Return the record of the last failed start, unless the server has run since."""
-    attempt = read_state(client_path(RECORD))
+    attempt = read_state(client_path(AUTOSTART_FILE))
     return attempt if attempt.get("started") == server.started else {}
 
 
 def _recorded_server(url: str) -> _Server | None:
-    path = os.path.join(data_home(), RECORD)
+    path = os.path.join(data_home(), AUTOSTART_FILE)
     if is_switched_off() or not (started := _trusted_mtime(path)):
         return None
     # A copy of the data folder must not start the original's server.

@@ -11,8 +11,13 @@ from functools import cache
 from typing import NamedTuple
 
 from recollect_client import __version__
-from recollect_client._shared.files import client_path, file_key, read_state, write_state
-from recollect_client._shared.files import folder_and_parents as folder_and_parents
+from recollect_client._shared.files import (
+    client_path,
+    file_key,
+    folder_and_parents,
+    read_state,
+    write_state,
+)
 from recollect_client._shared.remotes import normalise_remote, with_ssh_host
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")

@@ -57,7 +57,7 @@ def run_logout(options: Namespace) -> int:
 
 
 def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Connection:
-    url = checked_address(url or usual_server("login"))
+    url = checked_address(url or default_server("login"))
     # Find out now, before anyone approves a code, whether the result can be saved.
     _save_logins(known_logins())
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -75,7 +75,7 @@ def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Conn
     return connection
 
 
-def usual_server(command: str) -> str:
+def default_server(command: str) -> str:
     """Return the address to use when the command names none."""
     if url := os.environ.get("RECOLLECT_URL", "").strip():
         return url

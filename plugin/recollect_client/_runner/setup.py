@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.credentials import Credential
 from recollect_client._local.http import Rest
-from recollect_client._local.login import checked_address, pair, usual_server
+from recollect_client._local.login import checked_address, default_server, pair
 from recollect_client._local.workspace import find_workspace
 from recollect_client._runner.allowed import Definition, read_allowed, save_allowed
 from recollect_client._shared.errors import RecollectError
@@ -119,7 +119,7 @@ def _paired(options: Namespace) -> tuple[Connection, Rest]:
     brain = workspace.connection if workspace else next(reversed(known), None)
     token = brain in known and not options.server and brain and Credential(brain, "runner").read()
     if not (brain and token):
-        server = options.server or (brain.url if brain else usual_server("runner --server"))
+        server = options.server or (brain.url if brain else default_server("runner --server"))
         url = checked_address(server)
         pairing = pair(url, "runner", open_browser=not options.no_browser)
         brain, token = Connection(url, pairing.brain), pairing.token

@@ -41,11 +41,11 @@ _LONGEST_STRETCH = 3
 _FAILURE_STEPS, _HARD_WON_STEPS = 4, 8
 
 # The kinds of passage that are sent whole. The others are results, and are clipped.
-WORDS = ("prompt", "reply")
+UNCLIPPED_KINDS = ("prompt", "reply")
 RESULT_CHARACTERS = 800
 
 
-def corrects(prompt: str) -> bool:
+def is_correction(prompt: str) -> bool:
     """Return whether a prompt reads like a correction of the agent."""
     words = re.findall(r"\w+", prompt[:_CORRECTION_CHARACTERS].lower())
     return bool(_CORRECTION.search(" ".join(words)))
@@ -89,7 +89,7 @@ class Pace:
         state, kind = self.state, event["kind"]
         if kind == "prompt":
             # A session's first prompt has nothing to correct.
-            self._cue(state.get("has_replied") and corrects(event["text"]))
+            self._cue(state.get("has_replied") and is_correction(event["text"]))
         elif kind == "edit":
             self._cue(state.get("only_talked"))
             state["has_edited"] = True

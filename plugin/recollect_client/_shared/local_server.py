@@ -3,7 +3,7 @@
 import os
 import socket
 
-RECORD = "autostart.json"
+AUTOSTART_FILE = "autostart.json"
 
 
 def is_switched_off() -> bool:

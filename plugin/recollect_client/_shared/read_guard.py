@@ -10,7 +10,7 @@ from recollect_client._shared.files import client_path, data_home
 from recollect_client._shared.redaction.scrubbing import is_credential_path
 from recollect_client._shared.text import decode_unicode
 
-ON_YOUR_LIST = "It is on your never-read list."
+ON_NEVER_READ_LIST = "It is on your never-read list."
 _OWN_DATA = "It is Recollect's own data."
 _VIRTUAL = ("/proc/", "/sys/", "/dev/")
 _DATABASES = "/var/lib/recollect/"
@@ -42,7 +42,7 @@ class ReadGuard:
         """Return why the file is refused, or "". Both the path and where it leads are judged."""
         for name in dict.fromkeys((os.path.realpath(path), os.path.abspath(path))):
             if self.is_listed(name):
-                return ON_YOUR_LIST
+                return ON_NEVER_READ_LIST
             if os.path.join(name, "").casefold().startswith(self._own_data):
                 return _OWN_DATA
             if reason := refusal_by_name(name):

@@ -56,7 +56,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or f'{noun}s'}"
 
 
-def entry_text(entry: dict[str, Any]) -> str:
+def format_log_entry(entry: dict[str, Any]) -> str:
     """Format an entry of the server's or the client's log."""
     moment = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
     parts = [moment, f"{entry['level']:<7}", entry.get("process"), *_what_happened(entry)]

@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from django.test import Client
 
 from brains.access import personal_brain_of
-from brains.core.crypto import seal
+from brains.core.crypto import encrypt_secret
 from brains.models import AuditEvent, Brain, Role, Token
 from recollect_client._shared.bundles import refusal_of
 from tests.support.database import tables_holding
@@ -120,7 +120,7 @@ def test_no_secret_is_exported(manager, export):
         name="vendor",
         protocol="openai",
         base_url="http://models.example",
-        sealed_key=seal("k3y"),
+        sealed_key=encrypt_secret("k3y"),
     )
     manager.api("policy.set_model", provider="vendor", model="small")
     manager.user.set_password("a password")

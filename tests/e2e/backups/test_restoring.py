@@ -16,7 +16,7 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from brains.core.crypto import seal, unseal
+from brains.core.crypto import decrypt_secret, encrypt_secret
 from brains.models import AuditEvent, Brain, Tombstone
 from config.backups import database
 from config.backups.restoring import _content_types, _renumber_content_types
@@ -66,11 +66,13 @@ def test_a_restore_under_another_key_keeps_data_and_secrets_and_repeats_what_cam
     path, user = tmp_path / "one.backup", manager.user
     manager.api("source.import", title="Notes", text=f"{AWKWARD} Ask kestrel.")
     manager.api("memory.erase_text", text="long gone")
-    Provider.objects.create(name="model", sealed_key=seal("provider"))
+    Provider.objects.create(name="model", sealed_key=encrypt_secret("provider"))
     Vault.objects.create(name="lost", sealed_secret="sealed under a key that is gone")
-    SocialApp.objects.create(name="sso", settings={"sealed_secret": seal("sso"), "scope": ["a"]})
+    SocialApp.objects.create(
+        name="sso", settings={"sealed_secret": encrypt_secret("sso"), "scope": ["a"]}
+    )
     group = ToolGroup.objects.create(brain=shop, name="tools")
-    Connection.objects.create(brain=shop, group=group, sealed_secret=seal("connection"))
+    Connection.objects.create(brain=shop, group=group, sealed_secret=encrypt_secret("connection"))
     TOTP.activate(user, "second factor")
     codes = RecoveryCodes.activate(user).generate_codes()
     for state in (*Call.OPEN, State.SUCCEEDED):
@@ -102,12 +104,15 @@ def test_a_restore_under_another_key_keeps_data_and_secrets_and_repeats_what_cam
     assert Brain.objects.create(slug="later", name="Later").pk > later.pk
     assert sorted(Call.objects.values_list("state", flat=True)) == ["succeeded", *["unknown"] * 4]
     check_secret_key()
-    assert unseal(Provider.objects.get().sealed_key) == "provider"
-    assert unseal(Connection.objects.get().sealed_secret) == "connection"
-    assert unseal(SocialApp.objects.get().settings["sealed_secret"]) == "sso"
-    assert unseal(Authenticator.objects.get(type="totp").data["secret"]) == "second factor"
+    assert decrypt_secret(Provider.objects.get().sealed_key) == "provider"
+    assert decrypt_secret(Connection.objects.get().sealed_secret) == "connection"
+    assert decrypt_secret(SocialApp.objects.get().settings["sealed_secret"]) == "sso"
+    assert decrypt_secret(Authenticator.objects.get(type="totp").data["secret"]) == "second factor"
     assert RecoveryCodes.activate(user).generate_codes() == codes
-    assert [bool(unseal(row.sealed_prints)) for row in Tombstone.objects.all()] == [True, True]
+    assert [bool(decrypt_secret(row.sealed_prints)) for row in Tombstone.objects.all()] == [
+        True,
+        True,
+    ]
     assert database.indexes_of(database.own_tables()).keys() == indexes.keys()
     assert database.run("TABLE not_ours") == [(1,)]
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from brains.core.crypto import unseal
+from brains.core.crypto import decrypt_secret
 from brains.models import Brain
 from config.backups import database
 from config.backups.ledger import _checksum
@@ -29,7 +29,7 @@ def test_version_1_is_restored_and_its_ledger_repeated(db):
     assert "erasures 3, revoked tokens 2, deactivated users 1" in said
     assert not database.has_pending_migrations()
     assert [tables_holding(word) for word in ("globex", "ficus", "Disks fill")] == [[], [], []]
-    assert unseal(Provider.objects.get().sealed_key) == "the provider key"
+    assert decrypt_secret(Provider.objects.get().sealed_key) == "the provider key"
     assert User.objects.filter(is_active=False).get().username == "ben"
     User.objects.update(is_active=True)
     ana, _ = add_people(Brain.objects.get(name="Version 1"))
