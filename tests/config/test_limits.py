@@ -1,4 +1,4 @@
-"""The limits that docs/api.md states, over REST and MCP."""
+"""The limits that docs/reference/limits.md states, over REST and MCP."""
 
 import json
 import re
