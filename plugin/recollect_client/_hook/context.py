@@ -129,7 +129,7 @@ def ask(
         return Response(Answer())
     if question["event"] != "load":
         question = question | {"delivery": deliveries.begin()}
-    # Here, so that only a hook which asks pays for urllib, and before the wait is timed.
+    # Here, so that only a hook which asks pays for HTTP, and before the wait is timed.
     from recollect_client._local.http import Rest
 
     started = time.monotonic()

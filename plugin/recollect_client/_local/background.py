@@ -1,7 +1,6 @@
 """Start this client again as a detached process. `cli.main` dispatches the hidden commands."""
 
 import os
-import subprocess
 import sys
 
 from recollect_client._local.connections import Connection
@@ -39,6 +38,8 @@ def start_report(connection: Connection, report: str) -> None:
 
 
 def _start(*arguments: str) -> None:
+    import subprocess  # Here, since a hook starts nothing while an uploader runs.
+
     flags = 0
     if sys.platform == "win32":
         # Not DETACHED_PROCESS: each program that it ran, such as git, would open a window.

@@ -5,7 +5,6 @@ Git's own files are read directly, which is quicker than running it. What takes 
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -204,6 +203,8 @@ def _urls_in(config: str) -> dict[str, str]:
 
 
 def _output_of(*command: str, timeout: float = _SECONDS, default: str = "") -> str:
+    import subprocess  # Here, since most hooks find git's answers in the cache.
+
     try:
         result = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
