@@ -4,61 +4,45 @@ import os
 from contextlib import suppress
 
 from recollect_client._local.workspace import Workspace
-from recollect_client._shared import shell
+from recollect_client._shared import events, shell
 from recollect_client._shared.anchors import starts_of
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.events import (
-    LONG_TEXT,
-    SHORT_TEXT,
-    Activity,
-    Command,
-    Edit,
-    Event,
-    Prompt,
-    Read,
-    Reply,
-    SessionEnd,
-    ToolCall,
-)
+from recollect_client._shared.events import LONG_TEXT, SHORT_TEXT, Event
 from recollect_client._shared.read_guard import ReadGuard
-from recollect_client._shared.redaction.scrubbing import (
-    WITHHELD,
-    is_credential_path,
-    scrub_and_clip,
-    strip_private,
-)
+from recollect_client._shared.redaction import scrubbing
+from recollect_client._shared.redaction.scrubbing import WITHHELD, scrub_and_clip
 from recollect_client._shared.redaction.shapes import redact_private_keys
 from recollect_client._shared.text import clean_text, decode_unicode
 
 _MOST_COPIES = 1000
 
 
-def capture(activity: Activity, workspace: Workspace) -> Event | None:
+def capture(activity: events.Activity, workspace: Workspace) -> Event | None:
     """Return the event's kind and fields, scrubbed and clipped."""
     match activity:
-        case Prompt(text):
+        case events.Prompt(text):
             text = scrub_and_clip(text, LONG_TEXT)
             return {"kind": "prompt", "text": text} if text.strip() else None
-        case Reply(text, interim):
+        case events.Reply(text, interim):
             text = scrub_and_clip(text, LONG_TEXT)
             if not interim:
                 return {"kind": "reply", "text": text}
             return {"kind": "reply", "text": text, "interim": True} if text.strip() else None
-        case SessionEnd():
+        case events.SessionEnd():
             return {"kind": "session_end"}
-        case Command():
+        case events.Command():
             return _command_event(activity)
-        case Edit():
+        case events.Edit():
             return _edit_event(activity, workspace)
-        case Read(file_path):
+        case events.Read(file_path):
             path = _path_inside(file_path, workspace)
             return {"kind": "read", "path": path} if path else None
-        case ToolCall():
+        case events.ToolCall():
             return _tool_event(activity, workspace)
     return None
 
 
-def _command_event(run: Command) -> Event | None:
+def _command_event(run: events.Command) -> Event | None:
     command = scrub_and_clip(run.command, SHORT_TEXT)
     if not command.strip() or shell.runs_recollect(command):
         return None
@@ -75,7 +59,7 @@ def _command_event(run: Command) -> Event | None:
     return {"kind": "command", "command": command, **outcome, **exit_code}
 
 
-def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
+def _edit_event(edit: events.Edit, workspace: Workspace) -> Event | None:
     if not (path := _path_inside(edit.path, workspace)):
         return None
     event: Event = {"kind": "edit", "path": path, "before": "", "after": ""}
@@ -84,8 +68,8 @@ def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
         content = decode_unicode(guard.read(file)) or ""
     # Changed lines come without their surroundings, so a tag or key around them would go unseen.
     whole = edit.original or ("" if content.strip() == edit.after.strip() else content)
-    has_hidden_parts = redact_private_keys(strip_private(whole)) != whole
-    if not (has_hidden_parts or guard.refusal(file) or is_credential_path(edit.path)):
+    has_hidden_parts = redact_private_keys(scrubbing.strip_private(whole)) != whole
+    if not (has_hidden_parts or guard.refusal(file) or scrubbing.is_credential_path(edit.path)):
         event["before"] = scrub_and_clip(edit.before, SHORT_TEXT)
         event["after"] = scrub_and_clip(edit.after, SHORT_TEXT)
         if starts := starts_of(edit.after, content):
@@ -95,7 +79,7 @@ def _edit_event(edit: Edit, workspace: Workspace) -> Event | None:
     return event
 
 
-def _tool_event(call: ToolCall, workspace: Workspace) -> Event | None:
+def _tool_event(call: events.ToolCall, workspace: Workspace) -> Event | None:
     inside = [_path_inside(path, workspace) for path in call.paths]
     if None in inside:
         return None

@@ -12,21 +12,9 @@ from recollect_client._local.credentials import await_token, discard_token, read
 from recollect_client._local.deliveries import Deliveries
 from recollect_client._local.signals import end_outage, is_paused, note_failure, take_note_signal
 from recollect_client._local.workspace import Workspace
+from recollect_client._shared import events
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.events import (
-    Answer,
-    Command,
-    Edit,
-    Event,
-    HostEvent,
-    Load,
-    Prompt,
-    Read,
-    Reply,
-    SessionStart,
-    SubagentStart,
-    ToolCall,
-)
+from recollect_client._shared.events import Answer, Event, HostEvent
 from recollect_client._shared.redaction.scrubbing import scrub_and_clip
 from recollect_client._shared.text import clip
 
@@ -61,7 +49,7 @@ class Response(NamedTuple):
 
 
 def question_for(
-    host_event: HostEvent, events: list[Event], connection: Connection, deliveries: Deliveries
+    host_event: HostEvent, captured: list[Event], connection: Connection, deliveries: Deliveries
 ) -> dict[str, Any] | None:
     """Return what to ask the Brain about this event, if anything.
 
@@ -69,16 +57,16 @@ def question_for(
     """
     question: dict[str, Any] | None
     match host_event.activities[0]:
-        case Load():
+        case events.Load():
             return {"event": "load"}
-        case SessionStart(source):
+        case events.SessionStart(source):
             question = {"event": "session_start", "source": source}
-        case SubagentStart(source):
+        case events.SubagentStart(source):
             question = {"event": "subagent_start", "source": source}
-        case Prompt(text) | Reply(text) if events and host_event.is_prompt:
+        case events.Prompt(text) | events.Reply(text) if captured and host_event.is_prompt:
             question = {"event": "prompt", "prompt": _prompt_to_send(text)}
-        case Command() | Edit() | Read() | ToolCall() if events:
-            question = _question_on_tool(events)
+        case events.Command() | events.Edit() | events.Read() | events.ToolCall() if captured:
+            question = _question_on_tool(captured)
             if not host_event.in_subagent and take_note_signal(connection, host_event.session_id):
                 question = question or {"event": "tool_use"}
         case _:
@@ -90,11 +78,11 @@ def question_for(
     return question and question | agent
 
 
-def _question_on_tool(events: list[Event]) -> dict[str, Any] | None:
+def _question_on_tool(captured: list[Event]) -> dict[str, Any] | None:
     def paths(kind: str) -> list[str]:
-        return [event["path"] for event in events if event["kind"] == kind][:_MOST_PATHS]
+        return [event["path"] for event in captured if event["kind"] == kind][:_MOST_PATHS]
 
-    match events[0]:
+    match captured[0]:
         case {"kind": "command", "ok": False, "command": command, "text": output}:
             return {"event": "command_failed", "command": command, "output": output}
         case {"kind": "command", "command": command}:

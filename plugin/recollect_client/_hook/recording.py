@@ -11,6 +11,7 @@ from recollect_client._hosts.transcripts import read_tail, size_of
 from recollect_client._local.connections import Connection
 from recollect_client._local.queue import open_queue
 from recollect_client._local.workspace import Workspace
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
     Event,
@@ -20,14 +21,6 @@ from recollect_client._shared.events import (
     Save,
     SessionEnd,
     SessionStart,
-)
-from recollect_client._shared.files import (
-    client_path,
-    digest,
-    file_key,
-    log_failure,
-    open_private,
-    remove,
 )
 
 _FILES_KEPT = 200
@@ -85,7 +78,7 @@ def read_new_events(state: State, workspace: Workspace, at: str) -> list[Event]:
             continue
         news = [each for each in activities if not _is_last_reply(each, state)]
         captured = [event for each in news if (event := capture(each, workspace))]
-        events += stamp_events(captured, digest(line), at)
+        events += stamp_events(captured, files.digest(line), at)
     return events
 
 
@@ -97,20 +90,20 @@ def enqueue(
     It raises nothing, since a disk that refuses events must not cost the agent its memory too.
     """
     # Empty and in an existing folder, so that even a full disk has room for it.
-    told = client_path("locks", f"{file_key(session['id'])}.told")
+    told = files.client_path("locks", f"{files.file_key(session['id'])}.told")
     try:
         with open_queue(_QUEUE_SECONDS) as queue:
             for event in events:
                 queue.add(connection, session, event)
     except (OSError, RecollectError) as error:
-        log_failure("hook", error)
+        files.log_failure("hook", error)
         if not is_prompt or os.path.exists(told):
             return ""
         with suppress(OSError):
-            os.close(open_private(told, os.O_WRONLY))
+            os.close(files.open_private(told, os.O_WRONLY))
         return f"This session is not captured for now. {error}"
     with suppress(OSError):
-        remove(told)
+        files.remove(told)
     return ""
 
 
@@ -146,7 +139,7 @@ def _follow_transcript(state: State, host_event: HostEvent) -> None:
         since = now()[: len("2000-01-01T00:00:00.000")] if source == "resume" else ""
         state["transcript"] = {"path": path, "offset": size_of(path), "since": since}
     if isinstance(activity, Reply) and not activity.interim:
-        state["last_reply"] = file_key(*activity.text.split())
+        state["last_reply"] = files.file_key(*activity.text.split())
 
 
 def _is_last_reply(activity: object, state: State) -> bool:
@@ -154,7 +147,9 @@ def _is_last_reply(activity: object, state: State) -> bool:
 
     That reply came by its own hook, and its row may be written before or after.
     """
-    if isinstance(activity, Reply) and state.get("last_reply") == file_key(*activity.text.split()):
+    if isinstance(activity, Reply) and state.get("last_reply") == files.file_key(
+        *activity.text.split()
+    ):
         del state["last_reply"]
         return True
     return False

@@ -29,19 +29,10 @@ from recollect_client._local.deliveries import Deliveries, prune_deliveries
 from recollect_client._local.queue import open_queue
 from recollect_client._local.signals import has_timed_out
 from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared import events
 from recollect_client._shared.checkpoints import checkpoint, reminder
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.events import (
-    Answer,
-    HostEvent,
-    Load,
-    Prompt,
-    Reply,
-    Save,
-    SessionStart,
-    Start,
-    Unload,
-)
+from recollect_client._shared.events import Answer, HostEvent, Prompt, Reply, SessionStart
 from recollect_client._shared.files import digest, log_failure, read_state
 from recollect_client._skills.session import SessionSkills
 
@@ -89,7 +80,7 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     is_start = isinstance(activity, SessionStart)
     skills = SessionSkills(host, host_event)
     follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
-    if isinstance(host_event.activities[-1], Unload):
+    if isinstance(host_event.activities[-1], events.Unload):
         follow_ups.append(skills.release)
 
     # Nothing is captured or asked outside a connected folder.
@@ -102,19 +93,19 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     connection = workspace.connection
     session = workspace.describe_session(host, host_event.session_id, refresh=is_start)
     host_event = _with_true_author(host_event)
-    events = [event for each in host_event.activities if (event := capture(each, workspace))]
+    captured = [event for each in host_event.activities if (event := capture(each, workspace))]
 
     # Ask the Brain, and queue the events while it works.
     request, deliveries = None, Deliveries(connection, session, host_event.subagent)
-    if question := question_for(host_event, events, connection, deliveries):
-        if is_start or host_event.is_prompt or isinstance(activity, Load):
+    if question := question_for(host_event, captured, connection, deliveries):
+        if is_start or host_event.is_prompt or isinstance(activity, events.Load):
             question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
         # Here, because it loads `logging`, which a hook that asks nothing has no use for.
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(1)
         request = pool.submit(ask, workspace, session, question, deliveries, deadline)
-    recorded = record(host_event, stamp_events(events, payload_id, at), workspace, session)
+    recorded = record(host_event, stamp_events(captured, payload_id, at), workspace, session)
     _note_schedules(host_event)
     response = request.result() if request else Response(Answer())
     if request and host_event.session_id:
@@ -126,7 +117,9 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         answer = skills.install(response.manifest, answer)
         follow_ups.append(lambda: skills.report(connection))
     answer = answer._replace(notice=recorded.notice or answer.notice)
-    if recorded.has_queued or (isinstance(activity, Start) and _has_background_work(connection)):
+    if recorded.has_queued or (
+        isinstance(activity, events.Start) and _has_background_work(connection)
+    ):
         follow_ups.append(lambda: start_uploader(connection))
     follow_ups.append(lambda: _start_upkeep_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
@@ -154,7 +147,7 @@ def _note_schedules(host_event: HostEvent) -> None:
 def _complete_answer(host_event: HostEvent, response: Response, recorded: Recorded) -> Answer:
     """Add the line for the user, and either the checkpoint or, to a briefing, the reminder."""
     activity = host_event.activities[0]
-    summary = activity.summary if isinstance(activity, Save) else response.answer.summary
+    summary = activity.summary if isinstance(activity, events.Save) else response.answer.summary
     # It goes to a terminal, and may quote a teammate's text.
     line = "".join(char if char.isprintable() else " " for char in summary[:_SUMMARY_CHARACTERS])
     answer = response.answer._replace(summary=line)

@@ -9,16 +9,9 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from recollect_client._shared import files
 from recollect_client._shared.checkpoints import Pace
 from recollect_client._shared.events import Event
-from recollect_client._shared.files import (
-    client_lock,
-    client_path,
-    file_key,
-    log_failure,
-    read_state,
-    write_state,
-)
 
 State = dict[str, Any]
 
@@ -40,18 +33,18 @@ class LockedState:
     """
 
     def __init__(self, host: str, session_id: str) -> None:
-        self._key = file_key(host, session_id)
-        self._path = client_path("sessions", f"{self._key}.json")
+        self._key = files.file_key(host, session_id)
+        self._path = files.client_path("sessions", f"{self._key}.json")
         self._exits = ExitStack()
         self.is_saved = False
 
     def __enter__(self) -> State:
         try:
-            self._exits.enter_context(client_lock(f"{self._key}.session", _LOCK_SECONDS))
+            self._exits.enter_context(files.client_lock(f"{self._key}.session", _LOCK_SECONDS))
         except OSError as error:
-            log_failure("hook", error)
+            files.log_failure("hook", error)
             return {}
-        state = read_state(self._path)
+        state = files.read_state(self._path)
         self._exits.callback(self._save, state, json.dumps(state))
         return state
 
@@ -61,22 +54,24 @@ class LockedState:
     def _save(self, state: State, stored: str) -> None:
         try:
             if json.dumps(state) != stored:
-                write_state(self._path, state)
+                files.write_state(self._path, state)
             self.is_saved = True
         except OSError as error:
-            log_failure("hook", error)
+            files.log_failure("hook", error)
 
 
 def recent_states(seconds: float) -> list[State]:
     """Return the states that changed within that time, the latest first."""
     since = time.time() - seconds
-    files = sorted(_session_files(".json"), reverse=True)
-    return [state for moment, path in files if moment >= since and (state := read_state(path))]
+    latest = sorted(_session_files(".json"), reverse=True)
+    return [
+        state for moment, path in latest if moment >= since and (state := files.read_state(path))
+    ]
 
 
 def note_scheduled(prompt: str) -> None:
     """Remember that an agent scheduled this prompt. It may fire in another session."""
-    write_state(_scheduled_path(prompt), {})
+    files.write_state(_scheduled_path(prompt), {})
 
 
 def was_scheduled(prompt: str) -> bool:
@@ -91,17 +86,17 @@ def prune() -> None:
             key = os.path.basename(path).partition(".")[0]
             with suppress(OSError):
                 os.remove(path)
-                os.remove(client_path("locks", f"{key}.session"))
+                os.remove(files.client_path("locks", f"{key}.session"))
 
 
 def _scheduled_path(prompt: str) -> str:
-    return client_path("sessions", f"{file_key(*prompt.split())}.scheduled")
+    return files.client_path("sessions", f"{files.file_key(*prompt.split())}.scheduled")
 
 
 def _session_files(suffix: str) -> list[tuple[float, str]]:
     """Return the modification time and path of each session file with this suffix."""
     found = []
-    with suppress(OSError), os.scandir(client_path("sessions")) as entries:
+    with suppress(OSError), os.scandir(files.client_path("sessions")) as entries:
         for entry in entries:
             # Another hook may replace or prune it meanwhile.
             with suppress(OSError):
@@ -118,7 +113,7 @@ def wants_checkpoints() -> bool:
     """Return whether this user takes reminders and checkpoints."""
     if (chosen := checkpoints_by_environment()) is not None:
         return chosen
-    return read_state(client_path("settings.json")).get("checkpoints") is not False
+    return files.read_state(files.client_path("settings.json")).get("checkpoints") is not False
 
 
 def describe_checkpoints() -> str:
@@ -127,7 +122,7 @@ def describe_checkpoints() -> str:
 
 
 def choose_checkpoints(*, wanted: bool) -> None:
-    write_state(client_path("settings.json"), {"checkpoints": wanted})
+    files.write_state(files.client_path("settings.json"), {"checkpoints": wanted})
 
 
 class CheckpointSchedule:

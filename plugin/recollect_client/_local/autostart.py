@@ -14,16 +14,8 @@ from recollect_client._local.background import start_uploader
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.signals import end_outage
 from recollect_client._local.uploader import run_uploader
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_lock,
-    client_path,
-    data_home,
-    log_failure,
-    read_state,
-    try_client_lock,
-    write_state,
-)
 from recollect_client._shared.local_server import AUTOSTART_FILE, is_listening, is_switched_off
 from recollect_client._shared.terminal import tell
 
@@ -68,14 +60,14 @@ def upload_with_autostart(url: str, brain: str) -> None:
         if not _needs_start(connection.url):
             return
         # One process waits for each connection, and one of those starts the server.
-        with try_client_lock(f"{connection.key}.autostart") as is_first:
+        with files.try_client_lock(f"{connection.key}.autostart") as is_first:
             if not is_first:
                 return
             _start_once(connection.url)
         end_outage(connection)
         run_uploader(url, brain)
     except (OSError, RecollectError) as error:
-        log_failure("autostart", error)
+        files.log_failure("autostart", error)
 
 
 def last_failure(url: str) -> str:
@@ -90,7 +82,7 @@ def _needs_start(url: str) -> bool:
 
 
 def _start_once(url: str) -> None:
-    with client_lock("autostart", _OTHER_START_SECONDS):
+    with files.client_lock("autostart", _OTHER_START_SECONDS):
         server = _recorded_server(url)
         if not server or is_listening(server.host, server.port):
             return
@@ -104,7 +96,7 @@ def _start(server: _Server) -> None:
         result = subprocess.run(
             server.command,
             env=server.environment,
-            cwd=server.folder if os.path.isdir(server.folder) else data_home(),
+            cwd=server.folder if os.path.isdir(server.folder) else files.data_home(),
             stdin=subprocess.DEVNULL,
             # The launcher then keeps a password that nobody has seen yet.
             stdout=subprocess.DEVNULL,
@@ -122,7 +114,7 @@ def _start(server: _Server) -> None:
     pause = max(2 * _failed_start(server).get("pause", 0), _FIRST_PAUSE_SECONDS)
     pause = min(pause, _LONGEST_PAUSE_SECONDS)
     attempt = {"started": server.started, "pause": pause, "retry_at": time.time() + pause}
-    write_state(client_path(AUTOSTART_FILE), attempt | {"problem": problem})
+    files.write_state(files.client_path(AUTOSTART_FILE), attempt | {"problem": problem})
     raise RecollectError("unreachable", problem)
 
 
@@ -134,17 +126,17 @@ def _is_paused(server: _Server) -> bool:
 
 def _failed_start(server: _Server) -> dict[str, Any]:
     """Return the record of the last failed start, unless the server has run since."""
-    attempt = read_state(client_path(AUTOSTART_FILE))
+    attempt = files.read_state(files.client_path(AUTOSTART_FILE))
     return attempt if attempt.get("started") == server.started else {}
 
 
 def _recorded_server(url: str) -> _Server | None:
-    path = os.path.join(data_home(), AUTOSTART_FILE)
+    path = os.path.join(files.data_home(), AUTOSTART_FILE)
     if is_switched_off() or not (started := _trusted_mtime(path)):
         return None
     # A copy of the data folder must not start the original's server.
-    own_home = os.path.realpath(data_home())
-    match read_state(path):
+    own_home = os.path.realpath(files.data_home())
+    match files.read_state(path):
         case {
             "urls": list(urls),
             "host": str(host),

@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local import connections
+from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import Credential, current_token, post_as_agent
 from recollect_client._local.http import Rest, retry_on_429
 from recollect_client._local.login import folder_connection, known_logins, login
@@ -64,7 +61,7 @@ class Reader:
     """Calls a Brain with any token at hand: the environment's, this folder's, or a login."""
 
     def __init__(self) -> None:
-        own = environment_connection() or folder_connection()
+        own = connections.environment_connection() or folder_connection()
         self._person = None if own else Person()
         self.connection = own or _chosen_brain()
 
@@ -110,8 +107,8 @@ class Contributor:
 def connection_to(brain: str | None, folder: str) -> Connection:
     """Return a connection to the Brain: the environment's, the folder's, or the latest login."""
     workspace, logins = find_workspace(folder), known_logins()
-    own = workspace.connection if workspace else environment_connection()
-    known = [*filter(None, [own]), *reversed(logins), *connected_folders().values()]
+    own = workspace.connection if workspace else connections.environment_connection()
+    known = [*filter(None, [own]), *reversed(logins), *connections.connected_folders().values()]
     # Every connection to a server reaches the personal Brain there.
     choices = {each.url if brain else each for each in known}
     is_named = brain not in (None, "personal")
@@ -131,7 +128,7 @@ def connection_to(brain: str | None, folder: str) -> Connection:
 
 def _chosen_brain() -> Connection:
     """Return the environment's Brain, or else this folder's, or else the latest login's."""
-    if connection := environment_connection() or folder_connection():
+    if connection := connections.environment_connection() or folder_connection():
         return connection
     if logins := known_logins():
         return logins[-1]

@@ -10,15 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from recollect_client._local.connections import Connection
 from recollect_client._local.workspace import Workspace
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    data_home,
-    file_key,
-    read_state,
-    remove,
-    write_state,
-)
 from recollect_client._shared.terminal import warn
 
 if TYPE_CHECKING:
@@ -98,13 +91,13 @@ def renew_token(connection: Connection) -> str:
     except RecollectError as error:
         # For a hook that is in `await_token`.
         failure = {"code": error.code, "message": error.message, "status": error.status}
-        write_state(_failure_path(connection), {"at": time.time(), **failure})
+        files.write_state(_failure_path(connection), {"at": time.time(), **failure})
         raise
     # By this machine's clock, which need not agree with the server's.
     now, token, lifetime = time.time(), answer["token"], answer["expires_in"]
     state = {"token": token, "renew_at": now + lifetime / 2, "expires_at": now + lifetime}
-    write_state(_token_path(connection), state)
-    remove(_failure_path(connection))
+    files.write_state(_token_path(connection), state)
+    files.remove(_failure_path(connection))
     return str(token)
 
 
@@ -112,7 +105,7 @@ def read_token(connection: Connection) -> HookToken:
     """Return the saved token, without touching the network or the keychain."""
     if connection.environment_token:
         return HookToken(connection.environment_token, needs_renewal=False)
-    state = read_state(_token_path(connection))
+    state = files.read_state(_token_path(connection))
     now = time.time()
     if now >= state.get("expires_at", 0) - _EXPIRY_MARGIN_SECONDS:
         return HookToken("", needs_renewal=True)
@@ -120,14 +113,14 @@ def read_token(connection: Connection) -> HookToken:
 
 
 def discard_token(connection: Connection) -> None:
-    remove(_token_path(connection))
+    files.remove(_token_path(connection))
 
 
 def await_token(connection: Connection, *, since: float, timeout: float) -> str:
     """Wait for a renewal that was started at `since`, and raise what it failed with."""
     deadline = time.monotonic() + timeout
     while not (token := read_token(connection).value):
-        failure = read_state(_failure_path(connection))
+        failure = files.read_state(_failure_path(connection))
         if failure.get("at", 0) >= since:
             raise RecollectError(failure["code"], failure["message"], status=failure["status"])
         if time.monotonic() >= deadline:
@@ -144,11 +137,11 @@ def _rest(connection: Connection, token: str, timeout: float = _REQUEST_SECONDS)
 
 
 def _token_path(connection: Connection) -> str:
-    return client_path("tokens", f"{connection.key}.json")
+    return files.client_path("tokens", f"{connection.key}.json")
 
 
 def _failure_path(connection: Connection) -> str:
-    return client_path("tokens", f"{connection.key}.failure")
+    return files.client_path("tokens", f"{connection.key}.failure")
 
 
 class Credential(NamedTuple):
@@ -161,7 +154,7 @@ class Credential(NamedTuple):
     kind: TokenKind
 
     def read(self) -> str | None:
-        return read_state(self._path).get("token") or self._read_keychain()
+        return files.read_state(self._path).get("token") or self._read_keychain()
 
     def replace(self, token: str) -> str:
         """Store the token and revoke the one before it. Return a sentence on where it is."""
@@ -179,7 +172,7 @@ class Credential(NamedTuple):
         if not token:
             warn(f"The token for {self.connection} is missing, or the keychain is locked.")
         has_ended = bool(token and self._revoke(token))
-        remove(self._path)
+        files.remove(self._path)
         with suppress(Exception):
             keyring.delete_password(_SERVICE, self._account)
         return has_ended
@@ -191,9 +184,9 @@ class Credential(NamedTuple):
         with suppress(Exception):
             keyring.set_password(_SERVICE, self._account, token)
             if self._read_keychain() == token:
-                remove(self._path)
+                files.remove(self._path)
                 return "The credential is in the OS keychain."
-        write_state(self._path, {"token": token})
+        files.write_state(self._path, {"token": token})
         return f"There is no OS keychain here, so the credential is in {self._path} (0600)."
 
     def _revoke(self, token: str) -> bool:
@@ -216,11 +209,11 @@ class Credential(NamedTuple):
     @property
     def _account(self) -> str:
         # All data folders of one user share a keychain, and each pairs for itself.
-        return f"{self.connection} ({file_key(data_home())[:8]}){self._suffix}"
+        return f"{self.connection} ({files.file_key(files.data_home())[:8]}){self._suffix}"
 
     @property
     def _path(self) -> str:
-        return client_path("credentials", f"{self.connection.key}{self._suffix}.json")
+        return files.client_path("credentials", f"{self.connection.key}{self._suffix}.json")
 
     @property
     def _suffix(self) -> str:

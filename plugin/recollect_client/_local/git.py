@@ -10,13 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from recollect_client import __version__
-from recollect_client._shared.files import (
-    client_path,
-    file_key,
-    folder_and_parents,
-    read_state,
-    write_state,
-)
+from recollect_client._shared import files
 from recollect_client._shared.remotes import normalise_remote, with_ssh_host
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
@@ -85,8 +79,8 @@ class Checkout(NamedTuple):
         """Return the repository's names, from a cache that lasts until git's settings change."""
         config = _read(self.common_folder, "config")
         changed = (_modified_at(os.path.expanduser(path)) for path in _SETTINGS)
-        path, key = self.state_path("remote"), file_key(config, __version__, *changed)
-        if (state := read_state(path)).get("config") != key:
+        path, key = self.state_path("remote"), files.file_key(config, __version__, *changed)
+        if (state := files.read_state(path)).get("config") != key:
             names, clone = _remote_names(self.common_folder, config), self.clone_id()
             # Another project may since have been cloned into the same folder.
             earlier = [state.get("remote"), *state.get("former", ())]
@@ -100,18 +94,18 @@ class Checkout(NamedTuple):
             }
             if saves:
                 with suppress(OSError):
-                    write_state(path, state)
+                    files.write_state(path, state)
         return Remotes(list(filter(None, [state["remote"], *state["others"]])), state["former"][:3])
 
     def clone_id(self) -> str:
         """Return a name for this clone and its worktrees."""
         # Git writes this file only once.
         made_at = _modified_at(os.path.join(self.common_folder, "description"))
-        return file_key(self.common_folder, made_at)
+        return files.file_key(self.common_folder, made_at)
 
     def root_commit(self) -> str | None:
         """Return what `find_root_commit` last found: "" for none, None if it never ran."""
-        return read_state(self.state_path("json")).get("commit")
+        return files.read_state(self.state_path("json")).get("commit")
 
     def find_root_commit(self, timeout: float = _SECONDS) -> str:
         """Ask git for the first commit, and keep the answer for later hooks."""
@@ -124,11 +118,11 @@ class Checkout(NamedTuple):
             commit = ""
         if commit != known:
             with suppress(OSError):
-                write_state(self.state_path("json"), {"commit": commit})
+                files.write_state(self.state_path("json"), {"commit": commit})
         return commit
 
     def state_path(self, suffix: str) -> str:
-        return client_path("repositories", f"{file_key(self.common_folder)}.{suffix}")
+        return files.client_path("repositories", f"{files.file_key(self.common_folder)}.{suffix}")
 
     def _commit_of(self, ref: str) -> str:
         if loose := _read(self.common_folder, ref):
@@ -140,7 +134,7 @@ class Checkout(NamedTuple):
 def find_checkout(folder: str) -> Checkout | None:
     """Return the checkout that holds `folder`, which must be a real path."""
     home = os.path.realpath(os.path.expanduser("~"))
-    for root in folder_and_parents(folder):
+    for root in files.folder_and_parents(folder):
         # A repository of dotfiles does not make everything in the home folder one project.
         if root == home != folder:
             break

@@ -11,22 +11,13 @@ import webbrowser
 from argparse import Namespace
 from typing import Any, NamedTuple
 
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local import connections
+from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import Credential, TokenKind
 from recollect_client._local.http import is_loopback, post_json, server_of
 from recollect_client._local.workspace import find_workspace
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    digest,
-    read_state,
-    write_private,
-    write_state,
-)
 from recollect_client._shared.terminal import show, show_json, warn
 
 _REQUEST_SECONDS = 15
@@ -67,7 +58,9 @@ def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Conn
         _save_logins([*(other for other in known_logins() if other != connection), connection])
         show(f"Logged in to {pairing.brain_name}, as {pairing.username}.\n{place}")
         show("An agent with a shell here can use it too, until you run `recollect logout`.")
-    if (chosen := environment_connection() or folder_connection() or connection) != connection:
+    if (
+        chosen := connections.environment_connection() or folder_connection() or connection
+    ) != connection:
         source = "RECOLLECT_TOKEN" if chosen.environment_token else "this folder's connection"
         warn(f"Commands here still go to {chosen}, because of {source}.")
     if as_json:
@@ -81,7 +74,10 @@ def default_server(command: str) -> str:
         return url
     if connection := folder_connection():
         return connection.url
-    known = {connection.url for connection in (*connected_folders().values(), *known_logins())}
+    known = {
+        connection.url
+        for connection in (*connections.connected_folders().values(), *known_logins())
+    }
     if len(known) != 1:
         raise RecollectError("configuration", f"Name the server: `recollect {command} URL`.")
     return known.pop()
@@ -94,12 +90,14 @@ def folder_connection() -> Connection | None:
 
 def known_logins() -> list[Connection]:
     """Return the logins, oldest first. A file lists them, since a keychain cannot be searched."""
-    entries = read_state(client_path("logins.json")).get("logins", [])
+    entries = files.read_state(files.client_path("logins.json")).get("logins", [])
     return [Connection(entry["url"], entry["brain"]) for entry in entries]
 
 
 def _save_logins(logins: list[Connection]) -> None:
-    write_state(client_path("logins.json"), {"logins": [_describe(each) for each in logins]})
+    files.write_state(
+        files.client_path("logins.json"), {"logins": [_describe(each) for each in logins]}
+    )
 
 
 def _describe(connection: Connection) -> dict[str, Any]:
@@ -144,11 +142,11 @@ def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
 
 def _device_key() -> str:
     """Return what tells this machine from another of the same name."""
-    path = client_path("device-key")
+    path = files.client_path("device-key")
     if not os.path.exists(path):
-        write_private(path, secrets.token_hex(16))
+        files.write_private(path, secrets.token_hex(16))
     with open(path, "rb") as file:
-        return digest(file.read().strip())
+        return files.digest(file.read().strip())
 
 
 def _poll(url: str, device_code: str) -> dict[str, str]:

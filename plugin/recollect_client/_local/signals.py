@@ -8,15 +8,8 @@ import time
 from contextlib import suppress
 
 from recollect_client._local.connections import Connection
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    file_key,
-    read_state,
-    remove,
-    write_private,
-    write_state,
-)
 
 _FIRST_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 600
@@ -26,7 +19,7 @@ _NOTICEABLE_SECONDS = 0.5
 
 def is_paused(connection: Connection, *, has_token: bool) -> bool:
     """Return whether hooks are to skip their request for now."""
-    outage = read_state(_outage_path(connection))
+    outage = files.read_state(_outage_path(connection))
     if outage.get("code") == "renewing" and has_token:
         return False
     return bool(0 < outage.get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS)
@@ -34,13 +27,13 @@ def is_paused(connection: Connection, *, has_token: bool) -> bool:
 
 def has_timed_out(connection: Connection) -> bool:
     """Return whether hooks are paused only because an answer came too late."""
-    outage = read_state(_outage_path(connection))
+    outage = files.read_state(_outage_path(connection))
     return outage.get("code") == "timeout" and bool(outage.get("retry_at"))
 
 
 def note_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
     """Record a hook's failed request. Return the notice, or "" if the user has had it."""
-    outage = read_state(_outage_path(connection))
+    outage = files.read_state(_outage_path(connection))
     topic = "sign_in" if error.status == 401 else "unavailable"
     told = outage.get("told", [])
     pause = error.retry_after
@@ -49,7 +42,7 @@ def note_failure(connection: Connection, error: RecollectError, *, waited: float
     pause = min(pause, _LONGEST_PAUSE_SECONDS)
     outage = {"code": error.code, "told": sorted({*told, topic}), "pause": pause}
     with suppress(OSError):
-        write_state(_outage_path(connection), outage | {"retry_at": time.time() + pause})
+        files.write_state(_outage_path(connection), outage | {"retry_at": time.time() + pause})
     if topic in told:
         return ""
     if topic == "sign_in":
@@ -58,21 +51,21 @@ def note_failure(connection: Connection, error: RecollectError, *, waited: float
 
 
 def note_upload_succeeded(connection: Connection) -> None:
-    outage = read_state(_outage_path(connection))
+    outage = files.read_state(_outage_path(connection))
     if outage.get("code") in ("unreachable", "renewing"):
         end_outage(connection)
     elif outage.get("retry_at"):
         # Uploads can work while recall does not: let hooks try, but do not tell the user again.
-        write_state(_outage_path(connection), outage | {"retry_at": 0})
+        files.write_state(_outage_path(connection), outage | {"retry_at": 0})
 
 
 def end_outage(connection: Connection) -> None:
     with suppress(OSError):
-        remove(_outage_path(connection))
+        files.remove(_outage_path(connection))
 
 
 def _outage_path(connection: Connection) -> str:
-    return client_path("outages", f"{connection.key}.json")
+    return files.client_path("outages", f"{connection.key}.json")
 
 
 def set_note_signal(connection: Connection, session_id: str, *, waiting: bool) -> None:
@@ -81,9 +74,9 @@ def set_note_signal(connection: Connection, session_id: str, *, waiting: bool) -
     A session that only searches or fetches thus gets its notes, without a request for each call.
     """
     if waiting:
-        write_private(_signal_path(connection, session_id), "")
+        files.write_private(_signal_path(connection, session_id), "")
     else:
-        remove(_signal_path(connection, session_id))
+        files.remove(_signal_path(connection, session_id))
 
 
 def take_note_signal(connection: Connection, session_id: str) -> bool:
@@ -96,4 +89,4 @@ def take_note_signal(connection: Connection, session_id: str) -> bool:
 
 
 def _signal_path(connection: Connection, session_id: str) -> str:
-    return client_path("notes", file_key(connection.key, session_id))
+    return files.client_path("notes", files.file_key(connection.key, session_id))

@@ -3,11 +3,8 @@
 import os
 from typing import Any, NamedTuple
 
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local import connections
+from recollect_client._local.connections import Connection
 from recollect_client._local.git import Checkout, find_checkout
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import folder_and_parents
@@ -83,10 +80,10 @@ def find_workspace(working_folder: str, project_folder: str | None = None) -> Wo
     one connected folder.
     """
     working_folder = os.path.realpath(working_folder)
-    if connection := environment_connection():
+    if connection := connections.environment_connection():
         folders = {connectable_root(project_folder or working_folder): connection}
     else:
-        folders = connected_folders()
+        folders = connections.connected_folders()
     checkout = find_checkout(working_folder)
     for folder in folder_and_parents(working_folder):
         connection = folders.get(folder)

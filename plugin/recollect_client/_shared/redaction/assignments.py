@@ -7,14 +7,8 @@ import re
 from collections.abc import Iterator
 from re import Match
 
-from recollect_client._shared.redaction.values import (
-    Span,
-    is_hexadecimal,
-    is_random,
-    is_secret,
-    password_strength,
-    secrecy_of,
-)
+from recollect_client._shared.redaction import values
+from recollect_client._shared.redaction.values import Span, is_hexadecimal, is_random
 from recollect_client._shared.text import has_cue
 
 _SECRET_NAME = (
@@ -93,7 +87,7 @@ def _is_secret_string(value: str, assignment: Match[str]) -> bool:
         return False
     name = _name(assignment)
     is_variable = name == "PASS" and "=" in assignment[0]
-    return is_secret(secrecy_of("password" if is_variable else name), value)
+    return values.is_secret(values.secrecy_of("password" if is_variable else name), value)
 
 
 def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
@@ -110,7 +104,7 @@ def _is_secret_word(bare: Match[str], assignment: Match[str]) -> bool:
         goes_on = assignment["operator"] == ": " and following in (",", " ")
         return len(value) >= 4 and (
             not goes_on
-            or bool(password_strength(value) or is_hexadecimal(value) or is_random(value))
+            or bool(values.password_strength(value) or is_hexadecimal(value) or is_random(value))
         )
     if len(value) >= 32 and "_" not in value:
         return True

@@ -7,15 +7,8 @@ import re
 from collections.abc import Iterator
 from re import Match
 
-from recollect_client._shared.redaction.values import (
-    Span,
-    is_hexadecimal,
-    is_named_digest,
-    is_placeholder,
-    is_random,
-    password_strength,
-    words_in,
-)
+from recollect_client._shared.redaction import values
+from recollect_client._shared.redaction.values import Span, is_hexadecimal, is_random
 from recollect_client._shared.text import has_cue
 
 _PASSWORD_WORDS = (
@@ -109,9 +102,9 @@ def _keys_in(token: Match[str], lowered: str) -> Iterator[Span]:
         start = text.rfind("/", start, end - 1) + 1
     value = text[start:end]
     is_mixed = value.lower() != value != value.upper()
-    if not (is_hexadecimal(value) or is_random(value)) or is_placeholder(value):
+    if not (is_hexadecimal(value) or is_random(value)) or values.is_placeholder(value):
         return
-    is_a_name = re.search(_FILE_OR_HOST, value) or _is_path(value) or is_named_digest(value)
+    is_a_name = re.search(_FILE_OR_HOST, value) or _is_path(value) or values.is_named_digest(value)
     if is_a_name or re.match(_PUBLIC, value):
         return
     before = text[max(0, start - 60) : start].rpartition("\n")[2]
@@ -153,7 +146,7 @@ def _passwords_in(word: Match[str], lowered: str) -> Iterator[Span]:
             start, value = start + 2, value[2:]
     if pair := re.match(_USER_AND_PASSWORD, value):
         start, value = start + pair.start(1), pair[1]
-    if value.isalpha() or not (strength := password_strength(value)):
+    if value.isalpha() or not (strength := values.password_strength(value)):
         return
     end = start + len(value)
     before = word.string[max(0, start - 60) : start].rpartition("\n")[2]
@@ -196,5 +189,5 @@ def _spaced(before: str) -> str:
 
 def _is_path(value: str) -> bool:
     steps = value.split("/")
-    plain = [step for step in steps if len(step) > 2 and step.islower() and words_in(step)]
+    plain = [step for step in steps if len(step) > 2 and step.islower() and values.words_in(step)]
     return len(steps) > 1 and any(not is_random(step, 5) for step in plain)

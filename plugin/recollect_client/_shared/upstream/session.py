@@ -25,17 +25,8 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import BaseModel
 
 from recollect_client._shared.text import clip
-from recollect_client._shared.upstream import keeper
-from recollect_client._shared.upstream.model import (
-    MOST_TOOLS,
-    RESULT_BYTES,
-    Json,
-    Mask,
-    NotSent,
-    Outcome,
-    Upstream,
-    text_of_result,
-)
+from recollect_client._shared.upstream import keeper, model
+from recollect_client._shared.upstream.model import MOST_TOOLS, Json, NotSent, Outcome, Upstream
 from recollect_client._shared.upstream.transport import GuardedTransport
 
 _LIST_SECONDS = 30
@@ -60,7 +51,7 @@ class Session:
     def __init__(self, upstream: Upstream) -> None:
         self.upstream = upstream
         self.users, self.used_at = 0, time.monotonic()
-        self._mask = Mask(upstream.secrets)
+        self._mask = model.Mask(upstream.secrets)
         self._http: GuardedTransport | None = None
         self._stderr: IO[str] | None = None
         self._client: Client | None = None
@@ -189,17 +180,19 @@ class Session:
         return f"{self._mask(text)[:1000].rstrip('.')}."
 
 
-def _as_json(model: BaseModel, *left_out: str) -> Json:
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
+def _as_json(message: BaseModel, *left_out: str) -> Json:
+    return message.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
 
 
 def _outcome(state: Literal["succeeded", "tool_error"], result: Json) -> Outcome:
     """Wrap a result, cutting one that is too large down to the ends of its text."""
-    if len(json.dumps(result, ensure_ascii=False).encode()) <= RESULT_BYTES:
+    if len(json.dumps(result, ensure_ascii=False).encode()) <= model.RESULT_BYTES:
         return Outcome(state, result)
-    text = clip(text_of_result(result), _TRUNCATED_CHARACTERS)
+    text = clip(model.text_of_result(result), _TRUNCATED_CHARACTERS)
     clipped = {"content": [{"type": "text", "text": text}], "isError": result["isError"]}
-    message = f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
+    message = (
+        f"The result exceeds {model.RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
+    )
     return Outcome(state, clipped, message, truncated=True)
 
 
