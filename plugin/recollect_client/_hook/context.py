@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recollect_client._hosts.payloads import text_of
+from recollect_client._local import signals
 from recollect_client._local.background import start_uploader
 from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import await_token, discard_token, read_token
-from recollect_client._local.deliveries import Deliveries
-from recollect_client._local.signals import end_outage, is_paused, note_failure, take_note_signal
+from recollect_client._local.signals import Deliveries, take_note_signal
 from recollect_client._local.workspace import Workspace
 from recollect_client._shared import events
 from recollect_client._shared.errors import RecollectError
@@ -113,7 +113,7 @@ def ask(
     """Send the question, unless the server is known to be failing. `deadline` is monotonic."""
     connection = workspace.connection
     token = read_token(connection).value
-    if is_paused(connection, has_token=bool(token)):
+    if signals.is_paused(connection, has_token=bool(token)):
         return Response(Answer())
     if question["event"] != "load":
         question = question | {"delivery": deliveries.begin()}
@@ -122,7 +122,12 @@ def ask(
 
     started = time.monotonic()
     try:
-        token = token or _renewed_token(connection, deadline - _LEAST_REQUEST_SECONDS)
+        if not token:
+            # The uploader renews it, since a hook must not open the keychain.
+            since = time.time()
+            start_uploader(connection)
+            patience = deadline - _LEAST_REQUEST_SECONDS - time.monotonic()
+            token = await_token(connection, since=since, timeout=patience)
         timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
         rest = Rest(connection.url, connection.brain, token, timeout=timeout)
         if question["event"] == "load":
@@ -133,7 +138,7 @@ def ask(
     except RecollectError as error:
         notice = _handle_failure(connection, error, waited=time.monotonic() - started)
         return Response(Answer(notice=notice))
-    end_outage(connection)
+    signals.end_outage(connection)
     if answer.get("items"):
         # Here, because most answers have no claim to check.
         from recollect_client._hook.outdated import mark_outdated
@@ -141,13 +146,6 @@ def ask(
         with suppress(OSError, RecollectError):
             mark_outdated(answer, workspace, in_scope=True)
     return _response_from(answer, question)
-
-
-def _renewed_token(connection: Connection, deadline: float) -> str:
-    """Have the uploader renew the token, since a hook must not open the keychain."""
-    since = time.time()
-    start_uploader(connection)
-    return await_token(connection, since=since, timeout=deadline - time.monotonic())
 
 
 def _handle_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
@@ -158,7 +156,7 @@ def _handle_failure(connection: Connection, error: RecollectError, *, waited: fl
     if error.status == 401:
         with suppress(OSError):
             discard_token(connection)
-    notice = note_failure(connection, error, waited=waited)
+    notice = signals.note_failure(connection, error, waited=waited)
     with suppress(OSError):
         if not error.status and start_in_background(connection):
             return notice and _STARTING

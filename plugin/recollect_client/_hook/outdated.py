@@ -37,20 +37,16 @@ def _holds(anchor: dict[str, Any], workspace: Workspace, guard: ReadGuard) -> bo
     if workspace.relative_path(path) is None:
         return True
     if not os.path.exists(path):
-        renames = _renames(workspace.root, anchor.get("commit") or "HEAD")
+        # This checkout may have renamed it since, which the Brain may not know.
+        git, renames = Git(workspace.root, timeout=_GIT_SECONDS), {}
+        with suppress(RecollectError):
+            renames = git.renames(anchor.get("commit") or "HEAD")
         if anchor["path"] not in renames:
             return False
         path = os.path.join(workspace.root, renames[anchor["path"]])
     with suppress(RecollectError):
         return not anchor["text"] or still_holds(anchor, decode_unicode(guard.read(path)) or "")
     return True
-
-
-def _renames(root: str, commit: str) -> dict[str, str]:
-    """Return the files that this checkout has renamed since, which the Brain may not know."""
-    with suppress(RecollectError):
-        return Git(root, timeout=_GIT_SECONDS).renames(commit)
-    return {}
 
 
 def _marked(context: str, claim_id: str) -> str:

@@ -22,6 +22,7 @@ from recollect_client._shared.events import (
     SessionEnd,
     SessionStart,
 )
+from recollect_client._shared.files import file_key
 
 _FILES_KEPT = 200
 # Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
@@ -48,13 +49,13 @@ def record(
         # A subagent works while the main agent goes on, and would take its last reply for a remark.
         if not host_event.in_subagent:
             _follow_transcript(state, host_event)
-            events = (
-                read_new_events(state, workspace, events[0]["at"] if events else now()) + events
-            )
+            at = events[0]["at"] if events else now()
+            events = read_new_events(state, workspace, at) + events
         notice = ""
         if events:
             notice = enqueue(workspace.connection, session, events, is_prompt=host_event.is_prompt)
-        _note_files(state, events, workspace)
+        if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
+            state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
         is_due = wants_checkpoints() and _follow_turn(state, host_event, events)
     return Recorded(bool(events), notice, state["task"] if is_due and locked.is_saved else "")
 
@@ -90,7 +91,7 @@ def enqueue(
     It raises nothing, since a disk that refuses events must not cost the agent its memory too.
     """
     # Empty and in an existing folder, so that even a full disk has room for it.
-    told = files.client_path("locks", f"{files.file_key(session['id'])}.told")
+    told = files.client_path("locks", f"{file_key(session['id'])}.told")
     try:
         with open_queue(_QUEUE_SECONDS) as queue:
             for event in events:
@@ -139,7 +140,7 @@ def _follow_transcript(state: State, host_event: HostEvent) -> None:
         since = now()[: len("2000-01-01T00:00:00.000")] if source == "resume" else ""
         state["transcript"] = {"path": path, "offset": size_of(path), "since": since}
     if isinstance(activity, Reply) and not activity.interim:
-        state["last_reply"] = files.file_key(*activity.text.split())
+        state["last_reply"] = file_key(*activity.text.split())
 
 
 def _is_last_reply(activity: object, state: State) -> bool:
@@ -147,17 +148,10 @@ def _is_last_reply(activity: object, state: State) -> bool:
 
     That reply came by its own hook, and its row may be written before or after.
     """
-    if isinstance(activity, Reply) and state.get("last_reply") == files.file_key(
-        *activity.text.split()
-    ):
+    if isinstance(activity, Reply) and state.get("last_reply") == file_key(*activity.text.split()):
         del state["last_reply"]
         return True
     return False
-
-
-def _note_files(state: State, events: list[Event], workspace: Workspace) -> None:
-    if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
-        state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
 
 
 def _follow_turn(state: State, host_event: HostEvent, events: list[Event]) -> bool:

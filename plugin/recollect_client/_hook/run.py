@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.context import Response, ask, question_for
@@ -25,9 +25,8 @@ from recollect_client._hosts.registry import adapter_for
 from recollect_client._local.background import start_folder_refresh, start_upkeep, start_uploader
 from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import read_token
-from recollect_client._local.deliveries import Deliveries, prune_deliveries
 from recollect_client._local.queue import open_queue
-from recollect_client._local.signals import has_timed_out
+from recollect_client._local.signals import Deliveries, has_timed_out, prune_deliveries
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared import events
 from recollect_client._shared.checkpoints import checkpoint, reminder
@@ -64,7 +63,10 @@ def run_hook(host: str) -> None:
         outcome = _handle(host, host_event, digest(raw_payload.strip()), deadline)
         was_printed = False
         try:
-            _print(adapter.format_answer(payload, outcome.answer))
+            if output := adapter.format_answer(payload, outcome.answer):
+                # Not through sys.stdout, whose failed flush at exit would change the exit code.
+                with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
+                    stdout.write(f"{json.dumps(output)}\n".encode())
             was_printed = True
         finally:
             if outcome.deliveries:
@@ -117,9 +119,8 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         answer = skills.install(response.manifest, answer)
         follow_ups.append(lambda: skills.report(connection))
     answer = answer._replace(notice=recorded.notice or answer.notice)
-    if recorded.has_queued or (
-        isinstance(activity, events.Start) and _has_background_work(connection)
-    ):
+    starts_agent = isinstance(activity, events.Start)
+    if recorded.has_queued or (starts_agent and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
     follow_ups.append(lambda: _start_upkeep_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
@@ -158,13 +159,6 @@ def _complete_answer(host_event: HostEvent, response: Response, recorded: Record
     context = "\n".join(filter(None, [reminder(response.task), answer.context]))
     fits = len(context.encode(errors="replace")) <= _CONTEXT_BYTES
     return answer._replace(context=context) if fits else answer
-
-
-def _print(output: dict[str, Any]) -> None:
-    if output:
-        # Not through sys.stdout, whose failed flush at exit would change the exit code.
-        with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
-            stdout.write(f"{json.dumps(output)}\n".encode())
 
 
 def _has_background_work(connection: Connection) -> bool:

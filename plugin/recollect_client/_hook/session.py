@@ -64,9 +64,8 @@ def recent_states(seconds: float) -> list[State]:
     """Return the states that changed within that time, the latest first."""
     since = time.time() - seconds
     latest = sorted(_session_files(".json"), reverse=True)
-    return [
-        state for moment, path in latest if moment >= since and (state := files.read_state(path))
-    ]
+    states = (files.read_state(path) for moment, path in latest if moment >= since)
+    return [state for state in states if state]
 
 
 def note_scheduled(prompt: str) -> None:

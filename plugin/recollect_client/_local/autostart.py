@@ -1,7 +1,7 @@
 """Start the server that this data folder last ran, when a connection needs it and it is down.
 
-`recollect up` leaves the command and its settings in `RECORD`. A hook leaves the start itself to
-the uploader's process.
+`recollect up` leaves the command and its settings in `AUTOSTART_FILE`. A hook leaves the start
+itself to the uploader's process.
 """
 
 import os
@@ -119,9 +119,8 @@ def _start(server: _Server) -> None:
 
 
 def _is_paused(server: _Server) -> bool:
-    return bool(
-        0 < _failed_start(server).get("retry_at", 0) - time.time() <= _LONGEST_PAUSE_SECONDS
-    )
+    retry_at: float = _failed_start(server).get("retry_at", 0)
+    return 0 < retry_at - time.time() <= _LONGEST_PAUSE_SECONDS
 
 
 def _failed_start(server: _Server) -> dict[str, Any]:

@@ -60,9 +60,8 @@ def connected_folders() -> dict[str, Connection]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise RecollectError(
-            "configuration", f"{path} is damaged. Repair it, or delete it and connect again."
-        ) from error
+        message = f"{path} is damaged. Repair it, or delete it and connect again."
+        raise RecollectError("configuration", message) from error
 
 
 def connect_folder(folder: str, connection: Connection) -> None:

@@ -91,13 +91,13 @@ def renew_token(connection: Connection) -> str:
     except RecollectError as error:
         # For a hook that is in `await_token`.
         failure = {"code": error.code, "message": error.message, "status": error.status}
-        files.write_state(_failure_path(connection), {"at": time.time(), **failure})
+        files.write_state(_token_path(connection, "failure"), {"at": time.time(), **failure})
         raise
     # By this machine's clock, which need not agree with the server's.
     now, token, lifetime = time.time(), answer["token"], answer["expires_in"]
     state = {"token": token, "renew_at": now + lifetime / 2, "expires_at": now + lifetime}
     files.write_state(_token_path(connection), state)
-    files.remove(_failure_path(connection))
+    files.remove(_token_path(connection, "failure"))
     return str(token)
 
 
@@ -120,7 +120,7 @@ def await_token(connection: Connection, *, since: float, timeout: float) -> str:
     """Wait for a renewal that was started at `since`, and raise what it failed with."""
     deadline = time.monotonic() + timeout
     while not (token := read_token(connection).value):
-        failure = files.read_state(_failure_path(connection))
+        failure = files.read_state(_token_path(connection, "failure"))
         if failure.get("at", 0) >= since:
             raise RecollectError(failure["code"], failure["message"], status=failure["status"])
         if time.monotonic() >= deadline:
@@ -136,12 +136,8 @@ def _rest(connection: Connection, token: str, timeout: float = _REQUEST_SECONDS)
     return Rest(connection.url, connection.brain, token, timeout=timeout)
 
 
-def _token_path(connection: Connection) -> str:
-    return files.client_path("tokens", f"{connection.key}.json")
-
-
-def _failure_path(connection: Connection) -> str:
-    return files.client_path("tokens", f"{connection.key}.failure")
+def _token_path(connection: Connection, suffix: str = "json") -> str:
+    return files.client_path("tokens", f"{connection.key}.{suffix}")
 
 
 class Credential(NamedTuple):

@@ -5,7 +5,7 @@ import json
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from email.message import Message
 from http.client import HTTPConnection, HTTPSConnection
 from queue import Empty, SimpleQueue
@@ -154,13 +154,11 @@ def _decode(response: Response, server: str) -> dict[str, Any]:
 
 def server_of(url: str) -> str:
     """Return `scheme://host:port`, or refuse what is not a plain http(s) address."""
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         has_host = parts.hostname and parts.port != 0 and "@" not in parts.netloc
         if parts.scheme in ("http", "https") and has_host:
             return f"{parts.scheme}://{parts.netloc}"
-    except ValueError:
-        pass
     raise RecollectError(
         "configuration",
         "The server's address must look like https://recollect.example or "

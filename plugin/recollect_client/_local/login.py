@@ -58,9 +58,8 @@ def login(url: str | None, *, open_browser: bool, as_json: bool = False) -> Conn
         _save_logins([*(other for other in known_logins() if other != connection), connection])
         show(f"Logged in to {pairing.brain_name}, as {pairing.username}.\n{place}")
         show("An agent with a shell here can use it too, until you run `recollect logout`.")
-    if (
-        chosen := connections.environment_connection() or folder_connection() or connection
-    ) != connection:
+    chosen = connections.environment_connection() or folder_connection()
+    if chosen and chosen != connection:
         source = "RECOLLECT_TOKEN" if chosen.environment_token else "this folder's connection"
         warn(f"Commands here still go to {chosen}, because of {source}.")
     if as_json:
@@ -74,10 +73,7 @@ def default_server(command: str) -> str:
         return url
     if connection := folder_connection():
         return connection.url
-    known = {
-        connection.url
-        for connection in (*connections.connected_folders().values(), *known_logins())
-    }
+    known = {each.url for each in (*connections.connected_folders().values(), *known_logins())}
     if len(known) != 1:
         raise RecollectError("configuration", f"Name the server: `recollect {command} URL`.")
     return known.pop()
@@ -95,9 +91,7 @@ def known_logins() -> list[Connection]:
 
 
 def _save_logins(logins: list[Connection]) -> None:
-    files.write_state(
-        files.client_path("logins.json"), {"logins": [_describe(each) for each in logins]}
-    )
+    files.write_state(files.client_path("logins.json"), {"logins": list(map(_describe, logins))})
 
 
 def _describe(connection: Connection) -> dict[str, Any]:
@@ -114,7 +108,13 @@ def checked_address(url: str) -> str:
 
 def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
     """Show a code, and wait until the user approves it in the portal."""
-    request = {"device_name": socket.gethostname(), "device_key": _device_key(), "kind": kind}
+    # The key tells this machine from another of the same name.
+    path = files.client_path("device-key")
+    if not os.path.exists(path):
+        files.write_private(path, secrets.token_hex(16))
+    with open(path, "rb") as file:
+        device_key = files.digest(file.read().strip())
+    request = {"device_name": socket.gethostname(), "device_key": device_key, "kind": kind}
     started = post_json(f"{url}/api/pairing/start", request, timeout=_REQUEST_SECONDS)
     link = str(started.get("verification_url"))
     if not link.startswith(("http://", "https://")):
@@ -138,15 +138,6 @@ def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
                 break
     command = {"agent": "connect", "personal": "login", "runner": "runner --server"}[kind]
     raise RecollectError("expired", f"The code expired. Run `recollect {command} {url}` again.")
-
-
-def _device_key() -> str:
-    """Return what tells this machine from another of the same name."""
-    path = files.client_path("device-key")
-    if not os.path.exists(path):
-        files.write_private(path, secrets.token_hex(16))
-    with open(path, "rb") as file:
-        return files.digest(file.read().strip())
 
 
 def _poll(url: str, device_code: str) -> dict[str, str]:

@@ -6,11 +6,10 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from recollect_client._local import signals
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.credentials import current_token, post_as_agent
-from recollect_client._local.deliveries import Deliveries
 from recollect_client._local.queue import Batch, Queue, open_queue
-from recollect_client._local.signals import has_timed_out, note_upload_succeeded, set_note_signal
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import log_failure, try_client_lock
 
@@ -37,10 +36,10 @@ def run_uploader(url: str, brain: str) -> None:
     watchdog.start()
     try:
         connection = environment_connection() or Connection(url, brain)
-        if upload(connection) and has_timed_out(connection):
+        if upload(connection) and signals.has_timed_out(connection):
             # A start queues nothing, so no upload has shown that hooks may ask again.
             post_as_agent(connection, "workspace/list", {}, timeout=_REQUEST_SECONDS)
-            note_upload_succeeded(connection)
+            signals.note_upload_succeeded(connection)
     except Exception as error:
         log_failure("upload", error)
     finally:
@@ -98,11 +97,12 @@ class _Upload:
             self._dequeue(batch, _post(self._connection, batch))
         except RecollectError as error:
             is_single, reason = len(batch.events) == 1, _rejection(error)
+            was_cut_off = error.code in _CUT_OFF_CODES or error.status in _CUT_OFF_STATUSES
             if reason and (is_single or error.status in _BRAIN_STATUSES):
                 self._dequeue(batch, dict.fromkeys(batch.ids, reason))
             elif is_single and _is_suspicious(error):
                 self._suspects.append((batch, error))
-            elif not is_single and (reason or _is_suspicious(error) or _was_cut_off(error)):
+            elif not is_single and (reason or _is_suspicious(error) or was_cut_off):
                 self._send_in_parts(batch)
             else:
                 raise
@@ -151,23 +151,14 @@ def _is_refusal(error: RecollectError) -> bool:
     return is_refusal and error.code != "renewal_failed"
 
 
-def _was_cut_off(error: RecollectError) -> bool:
-    return error.code in _CUT_OFF_CODES or error.status in _CUT_OFF_STATUSES
-
-
-def _lost_answers(connection: Connection, batch: Batch) -> dict[str, list[str]]:
-    """Return the lost answers of a session that has ended, and so has no hook to report them."""
-    if batch.events[-1].get("kind") != "session_end":
-        return {}
-    deliveries = Deliveries(connection, batch.session)
-    lost = deliveries.lost(of_every_agent=True)
-    deliveries.release(was_answered=False)
-    return {"lost": lost}
-
-
 def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict[str, str]:
     """Upload a batch, and return the server's reason for each event that it rejected."""
-    body = batch._asdict() | _lost_answers(connection, batch)
+    body = batch._asdict()
+    if batch.events[-1].get("kind") == "session_end":
+        # The session has no hook left to report its lost answers.
+        deliveries = signals.Deliveries(connection, batch.session)
+        body["lost"] = deliveries.lost(of_every_agent=True)
+        deliveries.release(was_answered=False)
     try:
         answer = post_as_agent(connection, "plugin/capture", body, timeout=_REQUEST_SECONDS)
     except RecollectError as error:
@@ -179,6 +170,7 @@ def _post(connection: Connection, batch: Batch, retries: int = _RETRIES) -> dict
     if "accepted" not in answer:
         raise RecollectError("bad_answer", f"{connection.url} did not confirm the upload.")
     with suppress(OSError):
-        note_upload_succeeded(connection)
-        set_note_signal(connection, batch.session["id"], waiting=bool(answer.get("notes_waiting")))
+        signals.note_upload_succeeded(connection)
+        has_notes = bool(answer.get("notes_waiting"))
+        signals.set_note_signal(connection, batch.session["id"], waiting=has_notes)
     return {item["id"]: str(item["reason"]) for item in answer.get("rejected", [])}

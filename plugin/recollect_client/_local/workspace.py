@@ -101,10 +101,8 @@ def find_workspace(working_folder: str, project_folder: str | None = None) -> Wo
 
 def require_workspace(folder: str) -> Workspace:
     if not (workspace := find_workspace(folder)):
-        raise RecollectError(
-            "not_connected",
-            "This folder is not connected to a Brain. `recollect connect URL` connects it.",
-        )
+        message = "This folder is not connected to a Brain. `recollect connect URL` connects it."
+        raise RecollectError("not_connected", message)
     return workspace
 
 

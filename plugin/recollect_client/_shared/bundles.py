@@ -98,9 +98,8 @@ def read_zip(data: bytes) -> Files:
             members = [m for m in archive.infolist() if not m.filename.endswith(("/", "\\"))]
             return read_entries((_name_of(m), partial(_unpack, archive, m)) for m in members)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
-        raise RecollectError(
-            "bundle", "The zip is damaged or encrypted. Pack it again, without a password."
-        ) from error
+        message = "The zip is damaged or encrypted. Pack it again, without a password."
+        raise RecollectError("bundle", message) from error
 
 
 def read_folder(folder: str) -> Files:

@@ -48,7 +48,10 @@ def normalise_remote(remote: str) -> str:
         # "İ" becomes two characters, which may make a host of what was too short to be one.
         if (lowered := remote.lower()) != remote and not parts and _SCP_FORM.fullmatch(lowered):
             return normalise_remote(lowered)
-        return _in_plain_form(_without_suffixes(lowered))
+        remote = _without_suffixes(lowered)
+        for pattern, plain in _FORGE_FORMS:
+            if found := re.fullmatch(pattern, remote):
+                return normalise_remote(found.expand(plain))
     return _without_suffixes(remote)
 
 
@@ -60,13 +63,6 @@ def with_ssh_host(remote: str, real_host: Callable[[str], str]) -> str:
     else:
         parts = _SCP_FORM.fullmatch(remote)
     return f"ssh://{real_host(parts['host'])}/{parts['path']}" if parts else remote
-
-
-def _in_plain_form(name: str) -> str:
-    for pattern, plain in _FORGE_FORMS:
-        if found := re.fullmatch(pattern, name):
-            return normalise_remote(found.expand(plain))
-    return name
 
 
 def _without_suffixes(name: str) -> str:

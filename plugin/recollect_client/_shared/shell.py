@@ -6,7 +6,6 @@ the patterns are strings, so that a hook compiles only those that it uses.
 
 import re
 from fnmatch import fnmatchcase
-from re import Match
 
 from recollect_client._shared.redaction.scrubbing import WITHHELD, is_credential_path
 from recollect_client._shared.text import is_cut_mark
@@ -92,7 +91,8 @@ def may_name_credentials(pattern: str) -> bool:
 
 def withhold_credential_lines(output: str) -> str:
     """Replace the lines that a search or a diff took from credential files."""
-    if not (sources := _credential_sources(output)):
+    names = {*re.findall(_LINE_SOURCE, output), *re.findall(_SECTION_SOURCE, output)}
+    if not (sources := set(filter(is_credential_path, names))):
         return output
     # Grep marks a match with ":" and its context with "-".
     prefixes = tuple(source + mark for source in sources for mark in ":-")
@@ -112,11 +112,6 @@ def withhold_credential_lines(output: str) -> str:
     return "\n".join(kept)
 
 
-def _credential_sources(output: str) -> set[str]:
-    names = {*re.findall(_LINE_SOURCE, output), *re.findall(_SECTION_SOURCE, output)}
-    return set(filter(is_credential_path, names))
-
-
 def _matches_a_usual_name(glob: str) -> bool:
     if not (wildcard := re.search(_WILDCARD, glob)):
         return False
@@ -133,20 +128,16 @@ def _without_expressions(command: str) -> str:
     return re.sub(_STRING, _without_quoted_wildcards, command)
 
 
-def _without_identifiers(match: Match[str]) -> str:
+def _without_identifiers(match: re.Match[str]) -> str:
     group = "argument" if match["argument"] else "script"
     code = match[group]
     if "$(" in code or "`" in code:
         return match[0]
     quote = code[0] if code.startswith(("'", '"')) else ""
     lead = match.string[match.start() : match.start(group)]
-    return (
-        lead
-        + quote
-        + re.sub(_IDENTIFIER, "_", code.removeprefix(quote).removesuffix(quote))
-        + quote
-    )
+    masked = re.sub(_IDENTIFIER, "_", code.removeprefix(quote).removesuffix(quote))
+    return lead + quote + masked + quote
 
 
-def _without_quoted_wildcards(string: Match[str]) -> str:
+def _without_quoted_wildcards(string: re.Match[str]) -> str:
     return string[0] if string["shell"] else re.sub(_ANYTHING, "_", string[0])

@@ -3,8 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from recollect_client._shared.redaction import values
-from recollect_client._shared.redaction.values import PASSWORD, TOKEN, Span, is_secret, secrecy_of
+from recollect_client._shared.redaction.values import (
+    PASSWORD,
+    TOKEN,
+    Span,
+    is_hexadecimal,
+    is_placeholder,
+    is_random,
+    is_secret,
+    password_strength,
+    secrecy_of,
+)
 from recollect_client._shared.text import has_cue
 
 _NAME = r"(?<![\w./-])(?P<name>[\w./:-]{2,80}+)"
@@ -103,7 +112,7 @@ def find_paired(text: str) -> Iterator[Span]:
     yield from _after_a_name(text)
     for cues, pattern in _PLACES:
         for pair in re.finditer(pattern, text, re.A) if has_cue(lowered, cues) else ():
-            if not values.is_placeholder(pair["value"]):
+            if not is_placeholder(pair["value"]):
                 yield pair.span("value")
     if "Secret" in text:
         yield from _in_kubernetes_secrets(text)
@@ -122,10 +131,8 @@ def _after_a_name(text: str) -> Iterator[Span]:
         if value.isalpha() and len(value) < 16:
             continue
         secrecy = secrecy_of(pair["name"]) if has_cue(pair["name"].lower(), _NAME_CUES) else 0
-        is_strong = values.password_strength(value) > (secrecy != PASSWORD)
-        if secrecy >= TOKEN and (
-            is_strong or (secrecy == PASSWORD and values.is_hexadecimal(value))
-        ):
+        is_strong = password_strength(value) > (secrecy != PASSWORD)
+        if secrecy >= TOKEN and (is_strong or (secrecy == PASSWORD and is_hexadecimal(value))):
             yield pair.start("value"), pair.start("value") + len(value)
 
 
@@ -136,7 +143,7 @@ def _in_kubernetes_secrets(text: str) -> Iterator[Span]:
         for data in re.finditer(_KUBERNETES_DATA, document) if is_a_secret else ():
             start, end = data.span(data.lastgroup or 0)
             for entry in re.compile(_DATA_VALUE).finditer(document, start, end):
-                if not values.is_placeholder(entry["value"]):
+                if not is_placeholder(entry["value"]):
                     yield offset + entry.start("value"), offset + entry.end("value")
         offset += len(document) + len("\n---")
 
@@ -149,9 +156,7 @@ def _in_columns(text: str) -> Iterator[Span]:
         if len(cells) == len(columns) > 0:
             for (start, end), secrecy in zip(cells, columns, strict=True):
                 value = line[start:end]
-                if is_secret(secrecy, value) and (
-                    values.password_strength(value) or values.is_random(value)
-                ):
+                if is_secret(secrecy, value) and (password_strength(value) or is_random(value)):
                     yield offset + start, offset + end
         elif line.strip("-+=|: ") or not line:
             separator = next((each for each in _CELL if each in line.strip()), "")

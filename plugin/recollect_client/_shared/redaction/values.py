@@ -154,10 +154,8 @@ def password_strength(word: str) -> int:
 def secrecy_of(name: str) -> int:
     """Return what a name promises: a PASSWORD, a TOKEN, just some KEY, or NONE."""
     joined = "_".join(words_in(name))
-    if re.search(_NOT_SECRET, joined) or name in (
-        "PASS",
-        "PASS:",
-    ):  # The latter is a test's result.
+    # PASS by itself is a test's result.
+    if re.search(_NOT_SECRET, joined) or name in ("PASS", "PASS:"):
         return NONE
     if re.search(_PASSWORD, joined):
         return PASSWORD

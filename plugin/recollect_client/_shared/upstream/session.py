@@ -26,7 +26,7 @@ from pydantic import BaseModel
 
 from recollect_client._shared.text import clip
 from recollect_client._shared.upstream import keeper, model
-from recollect_client._shared.upstream.model import MOST_TOOLS, Json, NotSent, Outcome, Upstream
+from recollect_client._shared.upstream.model import MOST_TOOLS, RESULT_BYTES, Json, NotSent, Outcome
 from recollect_client._shared.upstream.transport import GuardedTransport
 
 _LIST_SECONDS = 30
@@ -48,7 +48,7 @@ for _name in ("mcp.client", "client", "mcp.shared.jsonrpc_dispatcher", "httpx2")
 
 
 class Session:
-    def __init__(self, upstream: Upstream) -> None:
+    def __init__(self, upstream: model.Upstream) -> None:
         self.upstream = upstream
         self.users, self.used_at = 0, time.monotonic()
         self._mask = model.Mask(upstream.secrets)
@@ -186,13 +186,11 @@ def _as_json(message: BaseModel, *left_out: str) -> Json:
 
 def _outcome(state: Literal["succeeded", "tool_error"], result: Json) -> Outcome:
     """Wrap a result, cutting one that is too large down to the ends of its text."""
-    if len(json.dumps(result, ensure_ascii=False).encode()) <= model.RESULT_BYTES:
+    if len(json.dumps(result, ensure_ascii=False).encode()) <= RESULT_BYTES:
         return Outcome(state, result)
     text = clip(model.text_of_result(result), _TRUNCATED_CHARACTERS)
     clipped = {"content": [{"type": "text", "text": text}], "isError": result["isError"]}
-    message = (
-        f"The result exceeds {model.RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
-    )
+    message = f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
     return Outcome(state, clipped, message, truncated=True)
 
 
@@ -223,7 +221,7 @@ class Pool:
         threading.Thread(target=self._loop.run_forever, name="upstreams", daemon=True).start()
 
     @contextmanager
-    def link(self, key: str, upstream: Upstream) -> Iterator[Link]:
+    def link(self, key: str, upstream: model.Upstream) -> Iterator[Link]:
         """Yield a live session, or raise `NotSent`. Only callers with the same `key` share one."""
         link = self._run(self._link(key, upstream))
         try:
@@ -237,7 +235,7 @@ class Pool:
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def _link(self, key: str, upstream: Upstream) -> Link:
+    async def _link(self, key: str, upstream: model.Upstream) -> Link:
         kept = self._sessions.get(key)
         if kept and kept.upstream == upstream:
             try:

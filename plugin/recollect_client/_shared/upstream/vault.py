@@ -84,9 +84,7 @@ class _Session:
             self._refresh_at = time.monotonic() + (seconds / 2 or math.inf)
 
 
-@lru_cache(maxsize=16)
-def _session(login: VaultLogin) -> _Session:
-    return _Session(login)
+_session = lru_cache(maxsize=16)(_Session)
 
 
 @contextmanager
