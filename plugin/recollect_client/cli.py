@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    from recollect_client._commands.subparsers import Subparsers as Subparsers
+    from recollect_client._commands.parser import Subparsers as Subparsers
 
 DescribeServer = Callable[[], dict[str, object]]
 

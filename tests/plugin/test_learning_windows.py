@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recollect_client._commands.learn_prompt import claims_in, estimate_tokens, windows_of
+from recollect_client._commands.learn import claims_in, estimate_tokens, windows_of
 
 
 def passages(*rows):

@@ -1,4 +1,9 @@
-"""`recollect backfill`: count earlier sessions, ask, and send them as hooks would have."""
+"""`recollect backfill`: count earlier sessions, ask, and send them as hooks would have.
+
+The notes of a host's memory files become personal claims, each once. A file on this machine records
+which claim each memory became. An edited memory then replaces its claim, and a claim that was
+dropped, corrected or erased is left so.
+"""
 
 import json
 import os
@@ -12,19 +17,23 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from recollect_client._commands.flush import flush_connection
-from recollect_client._commands.memories import import_memories, not_yet_imported
 from recollect_client._commands.output import report
 from recollect_client._hook.capture import capture
 from recollect_client._hosts.readers import Entry, Memory, MemoryReader, Skipped, TranscriptReader
 from recollect_client._hosts.registry import Host, Part, all_hosts
-from recollect_client._local.connections import connected_folders, environment_connection
+from recollect_client._local.callers import call_as_agent, list_as_agent
+from recollect_client._local.connections import (
+    Connection,
+    connected_folders,
+    environment_connection,
+)
 from recollect_client._local.credentials import post_as_agent
 from recollect_client._local.http import retry_on_429
 from recollect_client._local.queue import BATCH_BYTES, BATCH_EVENTS
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import Event
-from recollect_client._shared.files import digest
+from recollect_client._shared.files import client_path, digest, file_key, read_state, write_state
 from recollect_client._shared.terminal import (
     can_ask,
     confirm,
@@ -38,6 +47,9 @@ from recollect_client._shared.terminal import (
 _REQUEST_SECONDS = 120
 _TICK = timedelta(microseconds=1)
 _OUTCOMES = ("imported", "known", "rejected")
+
+_MEMORY_RECORDS = "imported-memories.json"
+_REPLACEABLE = ("active", "unverified", "held")
 
 
 class _Session(NamedTuple):
@@ -67,7 +79,7 @@ def run(options: Namespace) -> int:
     elif total and not options.preview:
         tell("No session was sent. Pass --yes to send them.")
     if sends_memories:
-        memory_counts = import_memories(memories)
+        memory_counts = _import_memories(memories)
         imported = f"Imported {_memories(memory_counts['imported'])} as personal claims"
         report(options, f"{imported}; {memory_counts['known']} were known already.")
     elif memories and not options.preview:
@@ -130,11 +142,13 @@ def _chosen_hosts(options: Namespace, having: Part) -> list[Host]:
 
 
 def _new_memories(options: Namespace, skipped: Skipped) -> list[Memory]:
+    """Return the memories that are new or edited. It asks no server."""
     memories = []
     for host in [] if options.memories is False else _chosen_hosts(options, "memory_files"):
         read_all: MemoryReader = host.load("memory_files").read_all
         memories += [each for each in read_all(skipped) if _is_recent(options, each.modified_at)]
-    return not_yet_imported(memories)
+    seen = {record["seen"] for record in read_state(client_path(_MEMORY_RECORDS)).values()}
+    return [memory for memory in memories if _fingerprint(memory) not in seen]
 
 
 def _is_recent(options: Namespace, moment: datetime) -> bool:
@@ -235,3 +249,63 @@ def _batches(events: Iterator[Event]) -> Iterator[list[Event]]:
         batch.append(event)
         size += length
     yield batch
+
+
+def _import_memories(memories: list[Memory]) -> Counter[str]:
+    """Send the memories, and count how many were imported, known and rejected."""
+    counts, records = Counter[str](), read_state(client_path(_MEMORY_RECORDS))
+    stored: dict[Connection, dict[str, dict[str, Any]]] = {}
+    for memory in memories:
+        connection = memory.workspace.connection
+        if connection not in stored:
+            claims = list_as_agent(connection, "memory.list", personal=True)
+            stored[connection] = {claim["id"]: claim for claim in claims}
+        record = records.get(_key(memory), {})
+        try:
+            outcome, record = _import(memory, record, stored[connection])
+        except RecollectError as error:
+            if error.status not in (400, 409):
+                raise
+            tell(f"{memory.path} was rejected: {error}")
+            counts["rejected"] += 1
+            continue
+        counts[outcome] += 1
+        records[_key(memory)] = record | {"seen": _fingerprint(memory)}
+        write_state(client_path(_MEMORY_RECORDS), records)
+    return counts
+
+
+def _import(
+    memory: Memory, record: dict[str, str], claims: dict[str, dict[str, Any]]
+) -> tuple[str, dict[str, str]]:
+    """Return the outcome, and the memory's new record."""
+    sent = file_key(memory.text)
+    if record:
+        old = claims.get(record["id"])
+        if not (old and old["status"] in _REPLACEABLE and file_key(old["text"]) == record["sent"]):
+            return "known", record
+    # The server would learn a forgotten claim again, and another machine may have sent this one.
+    for claim in claims.values():
+        is_same = claim["text"] == memory.text and claim["repository"] in (memory.repository, None)
+        if is_same and not (record and claim["status"] == "superseded"):
+            return "known", {"id": claim["id"], "sent": sent}
+    answer = call_as_agent(
+        memory.workspace.connection,
+        "memory.contribute",
+        personal=True,
+        repository=memory.repository,
+        kind=memory.kind,
+        text=memory.text,
+        applies_when=memory.applies_when,
+        valid_from=memory.modified_at.isoformat(),
+        replaces=record.get("id"),
+    )
+    return "imported" if answer["new"] else "known", {"id": answer["id"], "sent": sent}
+
+
+def _fingerprint(memory: Memory) -> str:
+    return file_key(memory.workspace.connection.url, memory.repository, memory.text)
+
+
+def _key(memory: Memory) -> str:
+    return file_key(memory.workspace.connection.url, memory.project, memory.path.name, memory.part)

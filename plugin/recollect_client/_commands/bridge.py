@@ -1,25 +1,36 @@
 """`recollect mcp`: a stdio MCP server that forwards to the Brain of the current folder.
 
 A host's settings name one server for all folders, so they cannot hold a Brain's address.
+Before an agent saves a claim, this gets the words that it quotes to the server.
 """
 
 import json
 import os
+import re
 import sys
 import threading
 import time
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 from recollect_client import __version__
-from recollect_client._commands.evidence import send_evidence
 from recollect_client._hook.outdated import mark_outdated
-from recollect_client._hosts.payloads import fields_of
+from recollect_client._hook.recording import enqueue, now, read_new_events, stamp_events
+from recollect_client._hook.session import CheckpointSchedule, LockedState, State, recent_states
+from recollect_client._hosts.payloads import fields_of, objects, text_of
 from recollect_client._hosts.registry import all_hosts
+from recollect_client._hosts.transcripts import size_of
 from recollect_client._local.autostart import start_and_wait, start_in_background
 from recollect_client._local.credentials import post_as_agent
-from recollect_client._local.workspace import Workspace, require_workspace
+from recollect_client._local.uploader import upload
+from recollect_client._local.workspace import Workspace, find_workspace, require_workspace
 from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.events import SHORT_TEXT, Event
+from recollect_client._shared.files import file_key, log_failure
+from recollect_client._shared.read_guard import ReadGuard
+from recollect_client._shared.redaction.scrubbing import scrub
+from recollect_client._shared.text import decode_unicode
 
 Message = dict[str, Any]
 
@@ -33,6 +44,16 @@ _HANDSHAKE_SECONDS = 3
 _CALL_SECONDS = 600
 _DRAIN_SECONDS = 10
 _LONGEST_PROBE_PAUSE_SECONDS = 30
+
+_EVIDENCE_SECONDS = 10
+_LIVE_SECONDS = 24 * 3600
+_MOST_SESSIONS = 10
+_MOST_QUOTES = 20
+# A shorter quote, such as a user's "yes", counts only where it is a whole line of a file.
+_SHORTEST_PARTIAL_QUOTE = 8
+# A host may write its transcript about a tenth of a second late.
+_ROW_SECONDS = 1
+_ROW_BYTES = 1024 * 1024
 
 
 def run(options: Namespace) -> None:
@@ -141,7 +162,7 @@ class _Bridge:
             if request["method"] == "tools/call":
                 start_and_wait(connection.url)
                 if (call := fields_of(request, "params")).get("name") in _SAVING_TOOLS:
-                    send_evidence(call, workspace)
+                    _send_evidence(call, workspace)
             elif request["method"] == "initialize":
                 start_in_background(connection)
             reply = post_as_agent(
@@ -175,3 +196,104 @@ def _error(code: int, message: str) -> Message:
 
 def _notice(text: str) -> str:
     return f"<recollect-notice>{text.replace('<', '&lt;')}</recollect-notice>"
+
+
+def _send_evidence(call: dict[str, Any], workspace: Workspace) -> None:
+    """Upload what a tool call's `params` may quote. The call goes on if this fails or is slow."""
+    deadline = time.monotonic() + _EVIDENCE_SECONDS
+
+    def send() -> None:
+        try:
+            _queue_evidence(call, workspace)
+            # Until a hook's uploader lets go, there is no telling whether it has sent everything.
+            while not upload(workspace.connection) and time.monotonic() < deadline:
+                time.sleep(0.02)
+        except Exception as error:
+            log_failure("mcp", error)
+
+    sender = threading.Thread(target=send, daemon=True)
+    sender.start()
+    sender.join(_EVIDENCE_SECONDS)
+
+
+def _queue_evidence(call: dict[str, Any], workspace: Workspace) -> None:
+    arguments = fields_of(call, "arguments")
+    sessions = _sessions(text_of(arguments, "task"), workspace)
+    for host in all_hosts().values():
+        if host.call_id_key:
+            _await_row(text_of(fields_of(call, "_meta"), host.call_id_key), sessions)
+    for known in sessions:
+        own = find_workspace(known["folder"], known["project"])
+        if not own or own.connection != workspace.connection:
+            continue
+        session = own.describe_session(known["host"], known["id"], refresh=False)
+        reads = _quoted_lines(_quotes(arguments), known, own)
+        with LockedState(known["host"], known["id"]) as state:
+            events = read_new_events(state, own, now()) + reads
+            CheckpointSchedule(state).note(events)
+            enqueue(own.connection, session, events, is_prompt=False)
+
+
+def _sessions(task: str, workspace: Workspace) -> list[State]:
+    """Return the task's session, or else those that are live in this folder."""
+    states = [
+        state
+        for state in recent_states(_LIVE_SECONDS)
+        if state.get("connection") == workspace.connection.key
+    ]
+    own = [state for state in states if task and state.get("task") == task]
+    here = (s for s in states if not s["has_ended"] and workspace.relative_path(s["folder"]))
+    return own or list(here)[:_MOST_SESSIONS]
+
+
+def _await_row(call_id: str, sessions: list[State]) -> None:
+    """Wait until a transcript shows the call, and so all that the agent said before it."""
+    paths = [state["transcript"]["path"] for state in sessions if "transcript" in state]
+    deadline = time.monotonic() + _ROW_SECONDS
+    while call_id and paths and time.monotonic() < deadline:
+        for path in paths:
+            with suppress(OSError), open(path, "rb") as file:
+                file.seek(max(0, size_of(path) - _ROW_BYTES))
+                if call_id.encode(errors="replace") in file.read():
+                    return
+        time.sleep(0.02)
+
+
+def _quotes(arguments: dict[str, Any]) -> list[str]:
+    quotes = [text_of(item, "quote") for item in objects(arguments.get("evidence"))[:_MOST_QUOTES]]
+    return [quote for quote in quotes if quote.strip() and len(quote) <= SHORT_TEXT]
+
+
+def _quoted_lines(quotes: list[str], state: State, workspace: Workspace) -> list[Event]:
+    """Return a read for each quote, with its lines in the latest file read that has them."""
+    guard, events = ReadGuard(), []
+    for file in state.get("files", []):
+        if not (quotes and (path := workspace.relative_path(file))):
+            continue
+        text = ""
+        with suppress(RecollectError):
+            text = decode_unicode(guard.read(file)) or ""
+        # Scrubbing is slow, so only a file that holds a quote is scrubbed, and searched again.
+        present = [quote for quote in quotes if _pattern(quote).search(text)]
+        text = scrub(text) if present else ""
+        for quote in present:
+            if lines := _lines_with(scrub(quote), text):
+                quotes = [each for each in quotes if each != quote]
+                event = {"kind": "read", "path": path, "text": lines}
+                events += stamp_events([event], file_key(state["id"], path, lines), now())
+    return events
+
+
+def _lines_with(quote: str, text: str) -> str:
+    """Return the whole lines of the text that hold the quote, or the quote if they are long."""
+    is_long_enough = len(quote.strip()) >= _SHORTEST_PARTIAL_QUOTE
+    for match in _pattern(quote).finditer(text) if quote.strip() else ():
+        end = text.find("\n", match.end())
+        lines = text[text.rfind("\n", 0, match.start()) + 1 : end if end >= 0 else None].rstrip()
+        if is_long_enough or lines.strip() == match[0]:
+            return lines if len(lines) <= SHORT_TEXT else " ".join(match[0].split())
+    return ""
+
+
+def _pattern(quote: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, quote.split())))

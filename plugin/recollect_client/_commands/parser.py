@@ -11,12 +11,13 @@ from argparse import (
     Namespace,
     RawDescriptionHelpFormatter,
 )
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
-from typing import get_args
+from pkgutil import resolve_name
+from typing import Any, get_args
 
 from recollect_client import __version__
-from recollect_client._commands.subparsers import Subparsers
 from recollect_client._hosts.registry import all_hosts
 from recollect_client._shared.terminal import LEVELS
 from recollect_client.results import Kind, Status, Verdict
@@ -25,6 +26,42 @@ _EXCLUDE_HELP = "leave out files and folders that match; may be repeated"
 _REASON_HELP = "why, for the claim's history"
 _SINCE_HELP = "skip sessions that ended earlier"
 _STDIN_HELP = "or - to read it from stdin"
+
+
+class Subparsers:
+    """The subcommands of a parser. `options` are those of `add_subparsers`."""
+
+    def __init__(self, parser: ArgumentParser, **options: Any) -> None:
+        self._action = parser.add_subparsers(**options)
+        self._heading = "Other commands"
+        self._groups: dict[str, list[str]] = defaultdict(list)
+
+    def start_group(self, heading: str) -> None:
+        """List the commands that are added from now on under this heading."""
+        self._heading = heading
+
+    def add_parser(self, name: str, *, help: str = "", **options: Any) -> ArgumentParser:
+        """Add a command, as argparse's method of this name does."""
+        self._groups[self._heading].append(f"  {name:<12}{help}")
+        options.setdefault("description", help)
+        parser: ArgumentParser = self._action.add_parser(name, help=help, **options)
+        return parser
+
+    def add(self, name: str, summary: str, handler: str, *, json: bool = True) -> ArgumentParser:
+        """Add a client command. `handler` is `module.function`, and is imported only to run it."""
+
+        def run(options: Namespace) -> object:
+            module, _, function = handler.rpartition(".")
+            return resolve_name(f"recollect_client.{module}:{function}")(options)
+
+        parser = self.add_parser(name, help=summary)
+        if json:
+            parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        parser.set_defaults(run=run)
+        return parser
+
+    def format_groups(self) -> str:
+        return "\n\n".join("\n".join([f"{name}:", *lines]) for name, lines in self._groups.items())
 
 
 def build_parser(extend: Callable[[Subparsers], None] | None = None) -> ArgumentParser:
@@ -304,10 +341,10 @@ def _add_runner_verbs(verbs: Subparsers) -> None:
 
 def _add_check_commands(commands: Subparsers) -> None:
     summary = "show the local server, this folder's Brain, hosts and queue"
-    status = commands.add("status", summary, "_commands.status.run")
+    status = commands.add("status", summary, "_commands.doctor.run_status")
     status.add_argument("--brain", metavar="SLUG", help="default: this folder's")
 
-    commands.add("doctor", "check the set-up, and say how to fix it", "_commands.doctor.run")
+    commands.add("doctor", "check the set-up, and say how to fix it", "_commands.doctor.run_doctor")
 
     summary = "show the local server's log and the client's failures"
     add = commands.add("logs", summary, "_commands.logs.run").add_argument

@@ -1,20 +1,28 @@
-"""Turn the hosts' payloads, in which any field may be missing or mistyped, into activities."""
+"""Turn the hosts' payloads, in which any field may be missing or mistyped, into activities.
+
+Several hosts share one hook format, in which `hook_event_name` says what happened.
+"""
 
 import json
+import os
 from contextlib import suppress
 from typing import Any
 
 from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
 from recollect_client._shared.events import (
     Activity,
+    Answer,
     Edit,
+    HostEvent,
     Prompt,
     Reply,
     Save,
+    SessionEnd,
     SessionStart,
     Start,
     SubagentStart,
     ToolCall,
+    Unload,
 )
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
@@ -22,6 +30,48 @@ _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
 _SAVING_TOOLS = ("memory_contribute", "memory_handover")
 _FILE_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
 _MOVE = "*** Move to: "
+
+
+def common_event(payload: dict[str, Any], activities: list[Activity]) -> HostEvent | None:
+    """Return the event with the fields of the shared format, or None if there is none."""
+    if not (activities and (session_id := text_of(payload, "session_id"))):
+        return None
+    return HostEvent(
+        session_id,
+        text_of(payload, "cwd") or os.getcwd(),
+        None,
+        activities,
+        in_subagent=bool(payload.get("agent_id")),
+        subagent=text_of(payload, "agent_id"),
+        transcript=text_of(payload, "transcript_path"),
+        is_prompt=payload["hook_event_name"] == "UserPromptSubmit",
+    )
+
+
+def common_activities(payload: dict[str, Any]) -> list[Activity]:
+    """Return the activities of any event that is not about a tool."""
+    match payload.get("hook_event_name"):
+        case "SessionStart":
+            return [session_start(payload, text_of(payload, "agent_id"))]
+        case "SubagentStart":
+            return [SubagentStart()]
+        case "UserPromptSubmit":
+            return prompt_of(text_of(payload, "prompt"))
+        case "Stop":
+            return [Reply(text_of(payload, "last_assistant_message"))]
+        case "SessionEnd":
+            return [SessionEnd(), Unload()]
+    return []
+
+
+def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[str, Any]:
+    """Return what the hook prints. `more` joins its `hookSpecificOutput`."""
+    output: dict[str, Any] = {}
+    if specific := ({"additionalContext": answer.context} if answer.context else {}) | more:
+        output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
+    if message := f"Recollect: {answer.notice}" if answer.notice else answer.summary:
+        output["systemMessage"] = message
+    return output
 
 
 def session_start(payload: dict[str, Any], subagent: str = "") -> Start:

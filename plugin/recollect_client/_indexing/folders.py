@@ -13,14 +13,17 @@ from typing import Any, NamedTuple
 
 from recollect_client._indexing.syncing import (
     Changes,
+    FoundFile,
     ListedFile,
     encode,
+    files_under,
+    modified_at,
     note_if_agent,
     send_changes,
+    sendable_name,
     show_claims,
     show_skipped,
 )
-from recollect_client._indexing.walking import FoundFile, files_under, modified_at, sendable_name
 from recollect_client._local.callers import Contributor, connection_to
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.git import Checkout, find_checkout

@@ -5,12 +5,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from recollect_client._indexing.syncing import encode, note_if_agent
-from recollect_client._indexing.walking import (
+from recollect_client._indexing.syncing import (
     LONGEST_PATH,
     FoundFile,
+    encode,
     files_under,
     modified_at,
+    note_if_agent,
     sendable_name,
 )
 from recollect_client._local.callers import Contributor, connection_to

@@ -12,19 +12,19 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
-from recollect_client._indexing.branches import Branches
-from recollect_client._indexing.moves import find_moves
+from recollect_client._indexing.branches import Branches, find_moves
 from recollect_client._indexing.outlines import outline_of
 from recollect_client._indexing.syncing import (
+    LONGEST_PATH,
     Changes,
     ListedFile,
     encode,
     note_if_agent,
     send_changes,
+    sendable_name,
     show_claims,
     show_skipped,
 )
-from recollect_client._indexing.walking import LONGEST_PATH, sendable_name
 from recollect_client._local.callers import Contributor
 from recollect_client._local.commits import Blob, Git
 from recollect_client._local.workspace import Workspace, find_workspace

@@ -7,10 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from recollect_client._hosts.claude_code import HOST
-from recollect_client._hosts.common_hooks import common_activities, common_event, hook_output
 from recollect_client._hosts.payloads import (
     as_json,
+    common_activities,
+    common_event,
     fields_of,
+    hook_output,
     is_saving,
     objects,
     output_text,

@@ -7,11 +7,13 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from recollect_client._hosts.common_hooks import common_activities, common_event, hook_output
 from recollect_client._hosts.payloads import (
     as_json,
+    common_activities,
+    common_event,
     edits_of_patch,
     fields_of,
+    hook_output,
     is_saving,
     object_in,
     objects,
