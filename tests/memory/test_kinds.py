@@ -7,7 +7,7 @@ import pytest
 from config.exports import records
 from memory.models import Claim, Trait
 from recollect_client import results
-from recollect_client._hosts import headless
+from recollect_client._commands import learn
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,6 @@ def test_a_copy_lists_every_kind(copy, place):
 
 
 def test_the_client_asks_a_model_only_for_kinds_that_it_may_propose():
-    unknown = set(headless._KINDS) - set(Claim.Kind.having(Trait.EXTRACTABLE))
+    unknown = set(learn._KINDS) - set(Claim.Kind.having(Trait.EXTRACTABLE))
 
-    assert not unknown, f"Give {unknown} Trait.EXTRACTABLE, or drop them from {headless.__file__}."
+    assert not unknown, f"Give {unknown} Trait.EXTRACTABLE, or drop them from {learn.__file__}."
