@@ -12,7 +12,7 @@ from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -87,15 +87,11 @@ def run(options: Namespace) -> int:
         tell(f"{titles}'s memories were left out. Pass --memories to import them.")
     if options.json:
         found = [{"path": str(memory.path), "repository": memory.repository} for memory in memories]
-        show_json(
-            {
-                "found": groups,
-                "preview": options.preview,
-                **{name: counts[name] for name in _OUTCOMES},
-                "memories": {"found": found, **{name: memory_counts[name] for name in _OUTCOMES}},
-                "skipped": [{"path": str(path), "reason": why} for path, why in skipped.items()],
-            }
-        )
+        result: dict[str, Any] = {"found": groups, "preview": options.preview}
+        result |= {name: counts[name] for name in _OUTCOMES}
+        result["memories"] = {"found": found, **{name: memory_counts[name] for name in _OUTCOMES}}
+        result["skipped"] = [{"path": str(path), "reason": why} for path, why in skipped.items()]
+        show_json(result)
     return 1 if counts["rejected"] or memory_counts["rejected"] else 0
 
 
@@ -219,10 +215,8 @@ def _send(session: _Session, counts: Counter[str]) -> None:
 
 
 def _post(workspace: Workspace, payload: object) -> dict[str, Any]:
-    return retry_on_429(
-        lambda left: post_as_agent(workspace.connection, "plugin/capture", payload, timeout=left),
-        _REQUEST_SECONDS,
-    )
+    post = partial(post_as_agent, workspace.connection, "plugin/capture", payload)
+    return retry_on_429(lambda left: post(timeout=left), _REQUEST_SECONDS)
 
 
 def _events(entries: list[Entry]) -> Iterator[Event]:

@@ -113,14 +113,10 @@ class _Bridge:
             result = self._forward(request, _HANDSHAKE_SECONDS).get("result", {})
         except RecollectError as error:
             result = {"instructions": _notice(f"Recollect offers no tools for now. {error}")}
-        return {
-            "result": {
-                "serverInfo": {"name": "recollect", "version": __version__},
-                **result,
-                "protocolVersion": self._protocol_version,
-                "capabilities": {"tools": {"listChanged": True}},
-            }
-        }
+        result = {"serverInfo": {"name": "recollect", "version": __version__}, **result}
+        result["protocolVersion"] = self._protocol_version
+        result["capabilities"] = {"tools": {"listChanged": True}}
+        return {"result": result}
 
     def _list_tools(self, request: Message) -> Message:
         try:
@@ -222,12 +218,14 @@ def _queue_evidence(call: dict[str, Any], workspace: Workspace) -> None:
     for host in all_hosts().values():
         if host.call_id_key:
             _await_row(text_of(fields_of(call, "_meta"), host.call_id_key), sessions)
+    quotes = [text_of(item, "quote") for item in objects(arguments.get("evidence"))[:_MOST_QUOTES]]
+    quotes = [quote for quote in quotes if quote.strip() and len(quote) <= SHORT_TEXT]
     for known in sessions:
         own = find_workspace(known["folder"], known["project"])
         if not own or own.connection != workspace.connection:
             continue
         session = own.describe_session(known["host"], known["id"], refresh=False)
-        reads = _quoted_lines(_quotes(arguments), known, own)
+        reads = _quoted_lines(quotes, known, own)
         with LockedState(known["host"], known["id"]) as state:
             events = read_new_events(state, own, now()) + reads
             CheckpointSchedule(state).note(events)
@@ -236,11 +234,8 @@ def _queue_evidence(call: dict[str, Any], workspace: Workspace) -> None:
 
 def _sessions(task: str, workspace: Workspace) -> list[State]:
     """Return the task's session, or else those that are live in this folder."""
-    states = [
-        state
-        for state in recent_states(_LIVE_SECONDS)
-        if state.get("connection") == workspace.connection.key
-    ]
+    key = workspace.connection.key
+    states = [state for state in recent_states(_LIVE_SECONDS) if state.get("connection") == key]
     own = [state for state in states if task and state.get("task") == task]
     here = (s for s in states if not s["has_ended"] and workspace.relative_path(s["folder"]))
     return own or list(here)[:_MOST_SESSIONS]
@@ -257,11 +252,6 @@ def _await_row(call_id: str, sessions: list[State]) -> None:
                 if call_id.encode(errors="replace") in file.read():
                     return
         time.sleep(0.02)
-
-
-def _quotes(arguments: dict[str, Any]) -> list[str]:
-    quotes = [text_of(item, "quote") for item in objects(arguments.get("evidence"))[:_MOST_QUOTES]]
-    return [quote for quote in quotes if quote.strip() and len(quote) <= SHORT_TEXT]
 
 
 def _quoted_lines(quotes: list[str], state: State, workspace: Workspace) -> list[Event]:

@@ -29,8 +29,7 @@ def run_remember(options: Namespace) -> None:
     # The client leaves its own scope off a personal claim, so one that was asked for is passed.
     scope = {"repository": options.repository, "environment": options.environment}
     more = {"personal": True, **scope} if options.personal else {}
-    stored = _client(options).remember(_text(options), kind=options.kind, **more)
-    _report(stored, options)
+    _report(_client(options).remember(_text(options), kind=options.kind, **more), options)
 
 
 def run_update(options: Namespace) -> None:

@@ -228,8 +228,12 @@ class Report(NamedTuple):
 
 def run(options: Namespace) -> None:
     queries = read_queries(options.file)
-    if options.csv:
-        _check_destination(options.csv, source=options.file)
+    # Refuse a bad --csv path before a long sweep, not after it.
+    path = options.csv
+    if path and (os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or ".")):
+        raise RecollectError("usage", f"--csv takes a file in a folder that exists, not {path}.")
+    if path and os.path.exists(path) and os.path.samefile(path, options.file):
+        raise RecollectError("usage", f"--csv would overwrite the queries in {path}. Name another.")
     brain = Reader()
     current = float(brain.call("policy.inspect_recall")["threshold"])
     thresholds = sorted({current, *options.thresholds})
@@ -245,8 +249,8 @@ def run(options: Namespace) -> None:
     best = _best_threshold(sweep, current)
     report = Report(brain.connection, options.limit, sweep, current, best, results[current])
     show_result(options, _as_json(report), _as_text(report, with_misses=options.misses))
-    if options.csv:
-        _write_csv(report, options.csv)
+    if path:
+        _write_csv(report, path)
 
 
 def _ask(brain: Reader, query: Query, threshold: float, options: Namespace) -> Result:
@@ -265,14 +269,6 @@ def _ask(brain: Reader, query: Query, threshold: float, options: Namespace) -> R
     matched = [query.relevant & _labels_of(item) for item in answer["items"]]
     returned = [item["id"] for item in answer["items"]]
     return Result(query, returned, list(map(bool, matched)), query.relevant.difference(*matched))
-
-
-def _check_destination(path: str, *, source: str) -> None:
-    """Refuse a bad --csv path before a long sweep, not after it."""
-    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise RecollectError("usage", f"--csv takes a file in a folder that exists, not {path}.")
-    if os.path.exists(path) and os.path.samefile(path, source):
-        raise RecollectError("usage", f"--csv would overwrite the queries in {path}. Name another.")
 
 
 def _score(threshold: float, results: list[Result]) -> Scores:

@@ -30,7 +30,12 @@ def run(options: Namespace) -> int:
             print(f"Discarded {counted(queue.clear(), 'event')}.")
             return 0
         for reason, count in queue.rejections().items():
-            tell(_describe_rejection(reason, counted(count, "event")))
+            events, discard = counted(count, "event"), "`recollect flush --discard`"
+            if reason == DAMAGED:
+                tell(f"Damage to the queue spoiled {events}. Delete with {discard}.")
+            else:
+                remedy = f"Resend with `recollect flush --retry`, or delete with {discard}."
+                tell(f"The server rejected {events}: {reason}\n{remedy}")
     if is_empty:
         print("The queue is empty.")
     return 0 if is_empty else 1
@@ -43,18 +48,12 @@ def flush_connection(connection: Connection) -> str | None:
         return _upload_backlog(queue, own[0]) if own else None
 
 
-def _describe_rejection(reason: str, events: str) -> str:
-    if reason == DAMAGED:
-        return f"Damage to the queue spoiled {events}. Delete with `recollect flush --discard`."
-    return (
-        f"The server rejected {events}: {reason}\n"
-        "Resend with `recollect flush --retry`, or delete with `recollect flush --discard`."
-    )
-
-
 def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
     """Upload the events. Return what prevented that, if anything did."""
-    connection = _connection_for(backlog)
+    known = filter(None, [environment_connection(), *connected_folders().values()])
+    candidates = [each for each in known if (each.url, each.brain) == (backlog.url, backlog.brain)]
+    # The connection that queued the events, or else another to the same Brain.
+    connection = min(candidates, key=lambda each: each.key != backlog.key, default=None)
     if not connection:
         return (
             "Set the RECOLLECT_URL, RECOLLECT_BRAIN and RECOLLECT_TOKEN that they were queued "
@@ -72,13 +71,3 @@ def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
     except RecollectError as error:
         return f"{error} {connection.sign_in_remedy}" if error.status == 401 else error.message
     return None
-
-
-def _connection_for(backlog: Backlog) -> Connection | None:
-    """Return the connection that queued the events, or else another to the same Brain."""
-    candidates = [
-        connection
-        for connection in (environment_connection(), *connected_folders().values())
-        if connection and (connection.url, connection.brain) == (backlog.url, backlog.brain)
-    ]
-    return min(candidates, key=lambda connection: connection.key != backlog.key, default=None)

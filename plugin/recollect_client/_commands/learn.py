@@ -139,9 +139,8 @@ def estimate_tokens(size: int, passages: int) -> int:
 
 def _line_of(passage: Passage) -> str:
     kind, text = passage["kind"], passage["text"]
-    fields = {
-        _LABELS.get(kind, kind): text if kind in UNCLIPPED_KINDS else clip(text, RESULT_CHARACTERS)
-    }
+    shown = text if kind in UNCLIPPED_KINDS else clip(text, RESULT_CHARACTERS)
+    fields = {_LABELS.get(kind, kind): shown}
     if passage["succeeded"] is False:
         fields["failed"] = True
     return json.dumps(fields, ensure_ascii=False) + "\n"
@@ -160,12 +159,12 @@ def _claim_in(given: object) -> dict[str, Any] | None:
     """Keep only the fields that were asked for, so that a model cannot choose a claim's scope."""
     if not (isinstance(given, dict) and isinstance(given.get("text"), str)):
         return None
-    headline, files = given.get("applies_when"), _strings(given.get("files"))
+    headline, paths = given.get("applies_when"), _strings(given.get("files"))
     return {
         "kind": given["kind"] if given.get("kind") in _KINDS else "note",
         "text": given["text"],
         "applies_when": headline[:_HEADLINE_CHARACTERS] if isinstance(headline, str) else "",
-        "files": [normpath(path) for path in files if not _OUTSIDE_THE_REPOSITORY.search(path)],
+        "files": [normpath(path) for path in paths if not _OUTSIDE_THE_REPOSITORY.search(path)],
         "standing": given.get("standing") is True,
         "evidence": _strings(given.get("evidence")),
     }
@@ -179,12 +178,8 @@ def _strings(value: object) -> list[str]:
 class _Bookmarks:
     """How far each session has been read, and the claims that are paid for but not yet sent."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.name = f"learn-{file_key(connection.url, connection.brain)}"
-        self._path = client_path("learning", f"{self.name}.json")
-        self.load()
-
-    def load(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._path = client_path("learning", f"{name}.json")
         state = read_state(self._path)
         self.positions: dict[str, int] = state.get("positions", {})
         # For a session whose next window has failed, how often its answer was unusable.
@@ -206,20 +201,22 @@ class _Bookmarks:
 
 def run(options: Namespace) -> int:
     connection = connection_to(options.brain, os.getcwd())
-    bookmarks = _Bookmarks(connection)
-    with try_client_lock(bookmarks.name) as is_free:
+    name = f"learn-{file_key(connection.url, connection.brain)}"
+    with try_client_lock(name) as is_free:
         if not (is_free or options.preview):
             raise RecollectError("busy", f"`recollect learn` is already running for {connection}.")
-        # Again, since another run may have ended just now.
-        bookmarks.load()
-        result = _learn(options, connection, bookmarks)
+        result = _learn(options, connection, _Bookmarks(name))
     if options.json:
         show_json(result)
     return _EXIT_CODES.get(result["stopped"], 0)
 
 
 def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) -> dict[str, Any]:
-    sessions = _unread_sessions(options, connection, bookmarks)
+    since = options.since and datetime.combine(options.since, time()).astimezone().isoformat()
+    listed = list_as_agent(connection, "plugin.backfilled", since=since)
+    sessions = [each for each in listed if each["size"] and bookmarks.unread_passages(each)]
+    # A session on which the host fails must not hold up the others.
+    sessions.sort(key=lambda session: session["id"] in bookmarks.failures)
     estimate = sum(_estimate(session, bookmarks) for session in sessions)
     result = {
         "brain": str(connection),
@@ -273,16 +270,6 @@ def _learn(options: Namespace, connection: Connection, bookmarks: _Bookmarks) ->
         "stopped": stopped,
         "message": message,
     }
-
-
-def _unread_sessions(
-    options: Namespace, connection: Connection, bookmarks: _Bookmarks
-) -> list[Session]:
-    since = options.since and datetime.combine(options.since, time()).astimezone().isoformat()
-    listed = list_as_agent(connection, "plugin.backfilled", since=since)
-    unread = [each for each in listed if each["size"] and bookmarks.unread_passages(each)]
-    # A session on which the host fails must not hold up the others.
-    return sorted(unread, key=lambda session: session["id"] in bookmarks.failures)
 
 
 def _estimate(session: Session, bookmarks: _Bookmarks) -> int:

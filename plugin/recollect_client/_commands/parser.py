@@ -23,6 +23,7 @@ from recollect_client._shared.terminal import LEVELS
 from recollect_client.results import Kind, Status, Verdict
 
 _EXCLUDE_HELP = "leave out files and folders that match; may be repeated"
+_HOST_HELP = "only this host; may be repeated"
 _REASON_HELP = "why, for the claim's history"
 _SINCE_HELP = "skip sessions that ended earlier"
 _STDIN_HELP = "or - to read it from stdin"
@@ -100,14 +101,13 @@ def print_completion(options: Namespace) -> None:
 
 def _add_setup_commands(commands: Subparsers) -> None:
     summary = "connect this folder and its agents to a Brain"
-    connect = commands.add("connect", summary, "_commands.connect.connect", json=False)
-    add = connect.add_argument
+    add = commands.add("connect", summary, "_commands.connect.connect", json=False).add_argument
     add("url", metavar="URL", nargs="?", help="the server; not needed to reinstall the plugin")
     add("--folder", metavar="DIR", help="connect DIR, not the current folder")
     add("--no-browser", action="store_true", help="only print the approval link")
     purpose = "ask this machine's agents to save what lasts; on until you turn it off"
     add("--checkpoints", action=BooleanOptionalAction, help=purpose)
-    _add_host_option(connect, list(all_hosts()))
+    add("--host", action="append", choices=list(all_hosts()), help=_HOST_HELP)
 
     summary = "remove what `connect` added for this folder"
     parser = commands.add("disconnect", summary, "_commands.connect.disconnect", json=False)
@@ -194,15 +194,16 @@ def _add_import_commands(commands: Subparsers) -> None:
     add("--default-branch", metavar="NAME", help="default: origin's, or else main or master")
 
     summary = "upload your agents' earlier sessions in connected folders"
-    backfill = commands.add("backfill", summary, "_commands.backfill.run")
-    add, with_memories = backfill.add_argument, all_hosts("memory_files")
+    add = commands.add("backfill", summary, "_commands.backfill.run").add_argument
+    with_memories = all_hosts("memory_files")
     add("--preview", action="store_true", help="only count what there is")
     add("--yes", action="store_true", help="send the sessions, and ask nothing")
     titles = " and ".join(host.title for host in with_memories.values())
     purpose = f"import {titles}'s memory files as personal claims, or do not offer to"
     add("--memories", action=BooleanOptionalAction, help=purpose)
     add("--since", metavar="YYYY-MM-DD", type=_day, help=_SINCE_HELP)
-    _add_host_option(backfill, list(all_hosts("transcripts") | with_memories))
+    names = list(all_hosts("transcripts") | with_memories)
+    add("--host", action="append", choices=names, help=_HOST_HELP)
 
     summary = "have your own agent host learn from your backfilled sessions"
     add = commands.add("learn", summary, "_commands.learn.run").add_argument
@@ -296,7 +297,7 @@ def _add_skill_verbs(verbs: Subparsers) -> None:
     install = verbs.add("install", summary, "_commands.skills.install")
     install.add_argument("names", metavar="NAME", nargs="*", help="default: all")
     install.add_argument("--persist", action="store_true", help="keep them between sessions")
-    _add_host_option(install, list(all_hosts()))
+    install.add_argument("--host", action="append", choices=list(all_hosts()), help=_HOST_HELP)
 
     summary = "unpin skills, and remove the copies that no session is using"
     uninstall = verbs.add("uninstall", summary, "_commands.skills.uninstall")
@@ -379,11 +380,6 @@ def _add_host_commands(commands: Subparsers) -> None:
 
     summary = "serve this folder's Brain as a stdio MCP server"
     commands.add("mcp", summary, "_commands.bridge.run", json=False)
-
-
-def _add_host_option(parser: ArgumentParser, names: list[str]) -> None:
-    purpose = "only this host; may be repeated"
-    parser.add_argument("--host", action="append", choices=names, help=purpose)
 
 
 def _day(text: str) -> date:

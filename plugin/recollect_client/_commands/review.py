@@ -49,8 +49,7 @@ def accept(options: Namespace) -> None:
         decide(options)
         return
     # The server replaces for one claim at a time, so a failure can leave earlier ones accepted.
-    person = Person()
-    accepted = []
+    person, accepted = Person(), []
     try:
         for claim_id in dict.fromkeys(options.ids):
             claim = person.call("memory.accept", id=claim_id, reason=options.reason, replace=True)
@@ -98,8 +97,11 @@ def erase(options: Namespace) -> None:
         tell("It also occurs in your personal Brain. Erase it there too, in the portal.")
     if not options.preview:
         tell(summary)
-        if not options.yes:
-            _confirm_erasure()
+        if not (options.yes or can_ask()):
+            message = "Nothing was erased: there is no terminal to ask on. Pass --yes."
+            raise RecollectError("unconfirmed", message)
+        if not (options.yes or confirm("This cannot be undone. Erase?")):
+            raise RecollectError("unconfirmed", "Nothing was erased.")
         answer = person.call(operation, **subject)
         summary = f"Erased. Removed or changed: {_counts(answer)}."
     show_result(options, answer, summary)
@@ -113,15 +115,6 @@ def _read_text() -> str:
     if not text.strip():
         raise RecollectError("usage", "No text was given. Type it at the prompt, or pipe it in.")
     return text.strip()
-
-
-def _confirm_erasure() -> None:
-    if not can_ask():
-        raise RecollectError(
-            "unconfirmed", "Nothing was erased: there is no terminal to ask on. Pass --yes."
-        )
-    if not confirm("This cannot be undone. Erase?"):
-        raise RecollectError("unconfirmed", "Nothing was erased.")
 
 
 def _counts(answer: dict[str, Any]) -> str:

@@ -35,11 +35,11 @@ def installed_hosts() -> list[str]:
 
 def write_package() -> None:
     """Bring the package's folder up to date, file by file, since hosts read it in place."""
-    files = _package_files()
-    for path, text in files.items():
+    texts = _package_files()
+    for path, text in texts.items():
         write_private(path, text)
     for folder, _, names in os.walk(package.marketplace_folder()):
-        for path in {os.path.join(folder, name) for name in names} - files.keys():
+        for path in {os.path.join(folder, name) for name in names} - texts.keys():
             os.remove(path)
 
 
@@ -52,14 +52,13 @@ def package_is_current() -> bool:
 
 
 def _package_files() -> dict[str, str]:
-    files: dict[str, object] = {
-        f"skills/{name}/SKILL.md": text for name, text in package.own_skills().items()
-    }
+    skills = package.own_skills()
+    values: dict[str, object] = {f"skills/{name}/SKILL.md": text for name, text in skills.items()}
     for installer in all_installers():
-        files |= installer.package_files()
+        values |= installer.package_files()
     return {
         package.plugin_path(name): value if isinstance(value, str) else json.dumps(value, indent=2)
-        for name, value in files.items()
+        for name, value in values.items()
     }
 
 
@@ -107,8 +106,8 @@ class BaseInstaller(ABC):
         for step in self.install_steps():
             self._run(*step)
         self._allow_memory_tools()
-        files = {path: [original, _digest(Path(path))] for path, original in originals.items()}
-        write_state(self._backup_path, {"files": files})
+        backup = {path: [original, _digest(Path(path))] for path, original in originals.items()}
+        write_state(self._backup_path, {"files": backup})
 
     def uninstall(self) -> None:
         """Remove the plugin, and restore each settings file that nobody has changed since."""
@@ -139,14 +138,13 @@ class BaseInstaller(ABC):
         except (OSError, subprocess.TimeoutExpired) as error:
             problem = str(error)
         if problem:
-            raise RecollectError(
-                "plugin", f"`{shlex.join([program, *arguments])}` failed: {problem}"
-            )
+            command = shlex.join([program, *arguments])
+            raise RecollectError("plugin", f"`{command}` failed: {problem}")
 
     def _restorable_originals(self) -> dict[str, str | None]:
         """Return the earlier content of each file that is still as installing left it."""
-        files = read_state(self._backup_path).get("files", {})
-        return {path: old for path, (old, left) in files.items() if _digest(Path(path)) == left}
+        backup = read_state(self._backup_path).get("files", {})
+        return {path: old for path, (old, left) in backup.items() if _digest(Path(path)) == left}
 
 
 def read_settings(path: Path) -> str:

@@ -20,6 +20,8 @@ SELECTOR = f"{PLUGIN}@{MARKETPLACE}"
 DESCRIPTION = "Recalls what your team's agents have learned, and learns from this session."
 MANIFEST = {"name": PLUGIN, "version": __version__, "description": DESCRIPTION}
 
+# The hooks whose answer may add to the agent's context.
+CONTEXT_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse")
 # These run without a host's permission prompt, and none acts outside the Brain's memory.
 # Each is named in full, since a wildcard could come to cover `mcp.call`.
 UNPROMPTED_TOOLS = (

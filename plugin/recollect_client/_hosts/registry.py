@@ -7,11 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from recollect_client._shared.events import Answer, HostEvent
 
-NAMES = (
-    "claude-code",
-    "codex",
-    "opencode",
-)
+NAMES = ("claude-code", "codex", "opencode")
 
 Part = Literal["hooks", "installer", "transcripts", "memory_files", "headless"]
 

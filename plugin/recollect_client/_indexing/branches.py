@@ -76,13 +76,15 @@ class Branches:
         tip = self._git.resolve(f"refs/heads/{local}")
         work = self._committed_work(tip)
         # A new branch is part of the default one too, so it takes a commit of its own.
-        has_commits = any(each.startswith(_MAKES_A_COMMIT) for each in self._reflog(local))
+        log = self._git.ask("log", "--walk-reflogs", "--format=%gs", f"refs/heads/{local}", "--")
+        has_commits = any(each.startswith(_MAKES_A_COMMIT) for each in log.splitlines())
         if self._has_landed(work, _MERGED_SHARE) or (has_commits and self._is_merged(tip)):
             return {"name": name, "state": "merged"} | (work._asdict() if work.changes else {})
         if local == current and work.base:
             new = self._git.ask("ls-files", "--others", "--exclude-standard", "-z").split("\0")
             patch = self._git.ask("diff", *_PATCH, work.base, "--")
-            work = Work(work.base, self._sample(patch) or self._sample(_as_additions(new)))
+            added = "".join(f"{_FILE_HEADER}{path} b/{path}\nnew file\n" for path in new if path)
+            work = Work(work.base, self._sample(patch) or self._sample(added))
         return {"name": name, "state": "open", **work._asdict()}
 
     def _local_name(self, name: str) -> str | None:
@@ -139,10 +141,6 @@ class Branches:
         revisions = (*self._defaults, f"^{base}", "--")
         return set(_changes_in(self._git.ask("log", *history, *revisions)))
 
-    def _reflog(self, name: str) -> list[str]:
-        log = self._git.ask("log", "--walk-reflogs", "--format=%gs", f"refs/heads/{name}", "--")
-        return log.splitlines()
-
     def _sample(self, patch: str) -> list[str]:
         """Return digests of some changed lines. A secret's could be guessed, so it is left out."""
         changes = _changes_in(patch)
@@ -166,10 +164,6 @@ def _changes_in(patch: str) -> dict[str, tuple[str, str]]:
             text = "" if in_header else line
             changes[digest(f"{path}\0{''.join(text.split())}".encode())[:8]] = (path, text[1:])
     return changes
-
-
-def _as_additions(paths: list[str]) -> str:
-    return "".join(f"{_FILE_HEADER}{path} b/{path}\nnew file\n" for path in paths if path)
 
 
 def find_moves(
@@ -225,9 +219,8 @@ class _MoveFinder:
 
     def _file_that_gained(self, anchor: dict[str, Any], path: str) -> str | None:
         """Return the file that gained the lines in the very commit in which this one lost them."""
-        word = max(
-            "".join(c if c.isalnum() else " " for c in anchor["text"]).split(), key=len, default=""
-        )
+        words = "".join(c if c.isalnum() else " " for c in anchor["text"]).split()
+        word = max(words, key=len, default="")
         for commit in self._last_changes(path, f"-S{word}") if word else ():
             if self._holds(anchor, f"{commit}^", path):
                 changed = self._git.ask("diff", "--name-only", "-z", f"{commit}^", commit, "--")

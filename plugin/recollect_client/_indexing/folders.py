@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recollect_client._indexing.syncing import (
-    Changes,
     FoundFile,
     ListedFile,
     encode,
@@ -41,7 +40,6 @@ from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
 
 _GIT_SECONDS = 20
-
 _FORMAT_VERSION = 1
 
 
@@ -78,10 +76,8 @@ def run(options: Namespace) -> int:
         case ["forget"]:
             raise RecollectError("usage", "Name the folder: `recollect index forget FOLDER`.")
         case ["forget", *paths]:
-            act, chosen = (
-                _forget,
-                [root for path in paths for root in _roots_at(path, options.brain)],
-            )
+            act = _forget
+            chosen = [root for path in paths for root in _roots_at(path, options.brain)]
         case paths:
             act, chosen = _refresh, [_add(path, options) for path in paths]
     results = []
@@ -140,21 +136,18 @@ def _add(given: str, options: Namespace) -> Root:
             "usage", f"{path} overlaps {known.path}, which is indexed. Forget that one first."
         )
     if not (known or options.yes or is_loopback(connection.url)):
-        _confirm_upload(path, Contributor(connection, brain))
+        target = Contributor(connection, brain)
+        what = f"the files in {path}, now and as they change, to {target} on another machine"
+        if not can_ask():
+            raise RecollectError("consent", f"This would send {what}. Pass --yes to allow that.")
+        if not confirm(f"Send {what}?"):
+            raise RecollectError("consent", "Nothing was sent.")
     key = known.key if known else file_key(platform.node(), path, connection.url, brain)
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
     globs = list(filter(None, excludes))
     root = Root(path, key, connection.url, brain, connection.brain, globs, not options.everywhere)
     _save([*_other_roots(root), root])
     return root
-
-
-def _confirm_upload(path: str, brain: Contributor) -> None:
-    what = f"the files in {path}, now and as they change, to {brain} on another machine"
-    if not can_ask():
-        raise RecollectError("consent", f"This would send {what}. Pass --yes to allow that.")
-    if not confirm(f"Send {what}?"):
-        raise RecollectError("consent", "Nothing was sent.")
 
 
 def _roots_at(given: str, brain: str | None) -> list[Root]:
@@ -184,24 +177,30 @@ def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
         label = root.path if root.brain == "personal" else os.path.basename(root.path)
         label = sendable_name(label.replace(os.sep, "/"))[-400:]
         tree = brain.call("tree.open", folder_key=root.key, root=label)
-        files = list(files_under(root.path, root.excludes, guard))
+        found = list(files_under(root.path, root.excludes, guard))
         if tree["files"] and not os.listdir(root.path):
             raise RecollectError("file", "It is empty. `recollect index forget` drops its index.")
-        unreadable = tuple(f"{file.relative}/" for file in files if file.is_unreadable_folder)
-        repositories = _repositories_of(files) if root.by_repository else {}
-        listing = [_listed_file(file, guard, repositories.get(file)) for file in files]
+        unreadable = tuple(f"{file.relative}/" for file in found if file.is_unreadable_folder)
+        repositories = _repositories_of(found) if root.by_repository else {}
+        listing = [_listed_file(file, guard, repositories.get(file)) for file in found]
         changes = send_changes(brain, tree, listing, lambda path: path.startswith(unreadable))
         finished = brain.call("tree.finish", id=tree["id"])
     result = asdict(changes) | finished | {"repositories": sorted(set(repositories.values()))}
     if is_shown:
-        _report(root, brain, changes, result)
+        show(f"Indexed {root.path} in {brain}: {changes}.")
+        if names := ", ".join(result["repositories"]):
+            show(f"  Files of {names} are recalled only there. --everywhere lifts that.")
+        show_skipped(changes.skipped)
+        show_claims(result)
+        if changes.added:
+            note_if_agent(brain)
     return result
 
 
-def _repositories_of(files: list[FoundFile]) -> dict[FoundFile, str]:
+def _repositories_of(found: list[FoundFile]) -> dict[FoundFile, str]:
     """Return the repository of each file that lies in a checkout. A folder may hold several."""
     checkout_at, name_of = cache(find_checkout), cache(_repository_name)
-    checkouts = {file: checkout_at(os.path.dirname(file.path)) for file in files}
+    checkouts = {file: checkout_at(os.path.dirname(file.path)) for file in found}
     return {file: name for file, its in checkouts.items() if its and (name := name_of(its))}
 
 
@@ -210,16 +209,6 @@ def _repository_name(checkout: Checkout) -> str | None:
         return remote
     commit = checkout.root_commit() or checkout.find_root_commit(_GIT_SECONDS)
     return f"root:{commit}" if commit else None
-
-
-def _report(root: Root, brain: Contributor, changes: Changes, finished: dict[str, Any]) -> None:
-    show(f"Indexed {root.path} in {brain}: {changes}.")
-    if names := ", ".join(finished["repositories"]):
-        show(f"  Files of {names} are recalled only there. --everywhere lifts that.")
-    show_skipped(changes.skipped)
-    show_claims(finished)
-    if changes.added:
-        note_if_agent(brain)
 
 
 def _listed_file(file: FoundFile, guard: ReadGuard, repository: str | None) -> ListedFile:

@@ -106,19 +106,16 @@ def _symbol(node: Node, owner: str) -> dict[str, Any] | None:
         owner = _type_name(parameters[0].child_by_field_name("type")) if parameters else ""
     body = definition.child_by_field_name("body")
     summary = _docstring(body) or _comment_above(node)
-    if kind == "constant" and _value_of(node, name):
-        summary = summary or _comment_beside(node)
+    constant = name[:200]
+    if kind == "constant" and (literal := _value_of(node, name)):
+        constant, summary = f"{constant} = {literal}", summary or _comment_beside(node)
     return {
         "name": (f"{owner}.{name}" if owner else name)[:200],
         "kind": "method" if owner and kind == "function" else kind,
         "line": node.start_point.row + 1,
-        "signature": _constant(node, name) if kind == "constant" else _signature(node, body),
+        "signature": constant if kind == "constant" else _signature(node, body),
         "summary": _shortened(summary, 300 if owner else 600),
     }
-
-
-def _constant(node: Node, name: str) -> str:
-    return " = ".join(filter(None, [name[:200], _value_of(node, name)]))
 
 
 def _value_of(constant: Node, name: str) -> str:

@@ -131,24 +131,22 @@ def sync_in_background(folder: str) -> None:
     """Report branches and moves, and update the snapshot. Failures are only logged."""
     try:
         workspace = find_workspace(folder)
-        if workspace and workspace.checkout:
-            with client_lock(f"upkeep-{workspace.checkout.clone_id()}", _BACKGROUND_LOCK_SECONDS):
-                _sync(workspace)
+        if not (workspace and workspace.checkout):
+            return
+        with client_lock(f"upkeep-{workspace.checkout.clone_id()}", _BACKGROUND_LOCK_SECONDS):
+            clone = _Clone(workspace, Contributor(workspace.connection))
+            tips = clone.checkout.tips_of(clone.default)
+            # Origin's comes first: a local commit may be an agent's, or be taken back.
+            if not (commit := next(filter(None, clone.default_tips), "")):
+                return
+            known = clone.report(commit)["snapshot"]
+            is_all_connected = workspace.root == clone.checkout.root
+            is_due = is_all_connected and known not in (None, commit)
+            if is_due and not clone.is_behind(commit, known):
+                clone.send(clone.open_tree(None), commit, clone.default)
+            write_state(clone.checkout.state_path("upkeep"), {"tips": tips})
     except Exception as error:
         log_failure("upkeep", error)
-
-
-def _sync(workspace: Workspace) -> None:
-    clone = _Clone(workspace, Contributor(workspace.connection))
-    tips = clone.checkout.tips_of(clone.default)
-    # Origin's comes first: a local commit may be an agent's, or be taken back.
-    if not (commit := next(filter(None, clone.default_tips), "")):
-        return
-    known = clone.report(commit)["snapshot"]
-    is_all_connected = workspace.root == clone.checkout.root
-    if is_all_connected and known not in (None, commit) and not clone.is_behind(commit, known):
-        clone.send(clone.open_tree(None), commit, clone.default)
-    write_state(clone.checkout.state_path("upkeep"), {"tips": tips})
 
 
 class _Clone:
@@ -237,9 +235,9 @@ class _Clone:
         return self._guard.is_listed(file) or file.startswith(prefixes)
 
 
-def _show_kinds(kinds: Counter[str], files: int) -> None:
+def _show_kinds(kinds: Counter[str], listed: int) -> None:
     parts = [counted(count, kind) for kind, count in kinds.most_common()]
-    if others := files - kinds.total():
+    if others := listed - kinds.total():
         parts.append(f"the path alone of {counted(others, 'file')}")
     if parts:
         show(f"  It holds {', '.join(parts)}.")

@@ -67,12 +67,9 @@ def files_under(root: str, excludes: list[str], guard: ReadGuard) -> Iterator[Fo
             refusal = guard.refusal(entry.path)
             if refusal == ON_NEVER_READ_LIST or relative in ignored:
                 continue
-            if refusal:
-                yield FoundFile(entry.path, relative, problem=refusal)
-            elif entry.is_symlink():
-                yield FoundFile(
-                    entry.path, relative, problem="It is a link, which is not followed."
-                )
+            if refusal or entry.is_symlink():
+                problem = refusal or "It is a link, which is not followed."
+                yield FoundFile(entry.path, relative, problem)
             elif entry.is_dir():
                 folders.append(f"{relative}/")
             else:

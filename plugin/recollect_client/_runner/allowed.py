@@ -85,17 +85,13 @@ def _read_secret_source(source: str) -> str:
     kind, _, place = source.partition(":")
     if kind == "vault":
         return _from_vault(place)
-    value = os.environ.get(place, "") if kind == "env" else _from_file(place)
-    if not value.strip():
+    try:
+        value = os.environ.get(place) if kind == "env" else decode_text(Path(place).read_bytes())
+    except OSError:
+        value = None
+    if not (value and value.strip()):
         raise NotSent(f"The runner finds no secret at {source}.")
     return value.strip()
-
-
-def _from_file(path: str) -> str:
-    try:
-        return decode_text(Path(path).read_bytes()) or ""
-    except OSError:
-        return ""
 
 
 def _from_vault(place: str) -> str:

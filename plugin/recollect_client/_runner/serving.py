@@ -6,7 +6,6 @@ import random
 import threading
 import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -93,10 +92,10 @@ class Runner:
         )
         for order in work["calls"]:
             self._calls[order["id"]] = threading.Event()
-            _in_thread(self._take_call, order)
+            threading.Thread(target=self._take_call, args=[order], daemon=True).start()
         for target in work["discover"]:
             self._discovering.add(target["connection"])
-            _in_thread(self._discover, target)
+            threading.Thread(target=self._discover, args=[target], daemon=True).start()
         for call_id in work["cancel"]:
             if cancelled := self._calls.get(call_id):
                 cancelled.set()
@@ -158,10 +157,6 @@ class Runner:
 
     def _ask(self, verb: str, **arguments: Any) -> Json:
         return self._rest.call(f"runner.{verb}", instance=self._instance, **arguments)
-
-
-def _in_thread(work: Callable[[Json], None], subject: Json) -> None:
-    threading.Thread(target=work, args=[subject], daemon=True).start()
 
 
 class _Outbox:

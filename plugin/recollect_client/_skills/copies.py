@@ -56,11 +56,8 @@ class Copies:
         for name in self.copies.keys() - {*names, *manifest["elsewhere"]}:
             self.drop(name)
         # Without a state until all is in place, so that the next prompt tries again.
-        hold = self._inventory["holders"][holder] = {
-            "state": None,
-            "names": names,
-            "at": time.time(),
-        }
+        hold = {"state": None, "names": names, "at": time.time()}
+        self._inventory["holders"][holder] = hold
         for bundle in bundles:
             if (files := bundle_files(bundle)) is None:
                 state = None
@@ -83,7 +80,9 @@ class Copies:
         root = os.path.join(self.folder, name)
         paths = {_IGNORE_FILE} if self._is_edited(name) else set(copy["files"])
         # Git need not hear of what a file manager has left there.
-        others = {path for path in _files_in(root) if path not in copy["files"]}
+        found = (os.path.join(folder, file) for folder, _, files in os.walk(root) for file in files)
+        others = {os.path.relpath(path, root).replace(os.sep, "/") for path in found}
+        others -= set(copy["files"])
         if others and all(map(is_litter, others)) and not self._is_edited(name):
             paths.discard(_IGNORE_FILE)
         for path in paths:
@@ -145,7 +144,10 @@ class Copies:
             return
         # Recorded first, so that a hook that is killed leaves no file without an owner.
         copy["files"] = {path: old.get(path, []) + wanted.get(path, []) for path in old | wanted}
-        self._note_missing_folders()
+        folder = self.folder
+        while not os.path.lexists(folder):
+            self._inventory["created"] = sorted({*self._inventory["created"], folder}, reverse=True)
+            folder = os.path.dirname(folder)
         self._save()
         for path in old.keys() - wanted.keys():
             remove(os.path.join(root, path))
@@ -153,12 +155,6 @@ class Copies:
         for path, data in contents.items():
             _replace(os.path.join(root, path), data)
         copy["files"], self.changed = wanted, True
-
-    def _note_missing_folders(self) -> None:
-        folder = self.folder
-        while not os.path.lexists(folder):
-            self._inventory["created"] = sorted({*self._inventory["created"], folder}, reverse=True)
-            folder = os.path.dirname(folder)
 
     def _remove_unused(self) -> None:
         holders = self._inventory["holders"]
@@ -180,11 +176,6 @@ class Copies:
 
     def _save(self) -> None:
         write_state(inventory_path(self.folder), self._inventory)
-
-
-def _files_in(root: str) -> list[str]:
-    paths = (os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names)
-    return [os.path.relpath(path, root).replace(os.sep, "/") for path in paths]
 
 
 def _has_users_ignore_file(root: str) -> bool:

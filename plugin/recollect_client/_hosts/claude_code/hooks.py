@@ -55,11 +55,13 @@ _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
     if not (event := common_event(payload, _activities(payload))):
         return None
+    is_attended_stop = payload["hook_event_name"] == "Stop" and _is_attended()
+    is_planning = payload.get("permission_mode") == "plan"
     return event._replace(
         project_folder=os.environ.get(HOST.project_variable),
         is_scheduled=text_of(payload, "prompt").startswith(_LOOP_TICKS),
         schedules=tuple(text_of(task, "prompt") for task in _scheduled_tasks(payload)),
-        may_continue=payload["hook_event_name"] == "Stop" and _may_continue(payload),
+        may_continue=is_attended_stop and not (is_planning or payload.get("stop_hook_active")),
     )
 
 
@@ -125,11 +127,6 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
     return common_activities(payload)
 
 
-def _may_continue(payload: dict[str, Any]) -> bool:
-    is_planning = payload.get("permission_mode") == "plan"
-    return _is_attended() and not (is_planning or payload.get("stop_hook_active"))
-
-
 def _is_attended() -> bool:
     """Return whether a person is present, which is known only of the terminal interface.
 
@@ -161,11 +158,8 @@ def tool_activities(payload: dict[str, Any], *, ok: bool) -> list[Activity]:
     tool, response = payload.get("tool_name"), fields_of(payload, "tool_response")
     if ok and tool == "AskUserQuestion":
         questions = objects(response.get("questions"))
-        return [
-            part
-            for each in questions
-            for part in question_and_answers(each, _answers(each, response))
-        ]
+        asked = [question_and_answers(each, _answers(each, response)) for each in questions]
+        return [part for parts in asked for part in parts]
     if ok and tool in _SCHEDULING_TOOLS:
         return [Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
     return [use] if (use := _tool_use(payload, ok=ok)) else []
@@ -245,7 +239,6 @@ def _edit(path: str, payload: dict[str, Any]) -> Edit:
         after = "\n".join(line[1:] for line in lines if line.startswith("+"))
     else:
         before = text_of(arguments, "old_string")
-        after = "".join(
-            text_of(arguments, name) for name in ("new_string", "content", "new_source")
-        )
+        names = ("new_string", "content", "new_source")
+        after = "".join(text_of(arguments, name) for name in names)
     return Edit(path, before, after, original=text_of(response, "originalFile"))

@@ -12,15 +12,7 @@ from recollect_client._hosts.package import MARKETPLACE, PLUGIN, SELECTOR
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path, read_state, remove, write_state
 
-_HOOK_EVENTS = (
-    "SessionStart",
-    "SubagentStart",
-    "UserPromptSubmit",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "Stop",
-    "SessionEnd",
-)
+_HOOK_EVENTS = (*package.CONTEXT_EVENTS, "PostToolUseFailure", "Stop", "SessionEnd")
 _RULES = package.unprompted_tools("mcp__plugin_recollect_brain__")
 # Holds the rules that installing added, so that uninstalling removes no others.
 _ADDED_RULES = "claude-code-rules.json"
@@ -77,7 +69,7 @@ class Installer(BaseInstaller):
             allowed += missing
             self._write_settings(settings)
 
-    def _remove_added_rules(self) -> None:
+    def _remove_plugin(self) -> None:
         settings, added = self._settings(), self._added_rules()
         match settings:
             case {"permissions": {"allow": list(allowed)} as permissions} if added:
@@ -88,6 +80,9 @@ class Installer(BaseInstaller):
                     del settings["permissions"]
                 self._write_settings(settings)
         remove(client_path(_ADDED_RULES))
+        self._run("plugin", "uninstall", SELECTOR)
+        self._run("plugin", "marketplace", "remove", MARKETPLACE)
+        shutil.rmtree(Path(home_folder(), "plugins", "cache", MARKETPLACE), ignore_errors=True)
 
     def _added_rules(self) -> list[str]:
         return list(read_state(client_path(_ADDED_RULES)).get("rules", []))
@@ -96,12 +91,6 @@ class Installer(BaseInstaller):
         # In place, since the file may be a link into the user's dotfiles.
         text = json.dumps(settings, indent=2, ensure_ascii=False)
         self.settings_files()[0].write_bytes(f"{text}\n".encode(errors="backslashreplace"))
-
-    def _remove_plugin(self) -> None:
-        self._remove_added_rules()
-        self._run("plugin", "uninstall", SELECTOR)
-        self._run("plugin", "marketplace", "remove", MARKETPLACE)
-        shutil.rmtree(Path(home_folder(), "plugins", "cache", MARKETPLACE), ignore_errors=True)
 
     def _settings(self) -> dict[str, Any]:
         try:

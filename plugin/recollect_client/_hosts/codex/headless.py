@@ -13,7 +13,7 @@ from recollect_client._hosts.headless import (
     sum_tokens,
     write_file,
 )
-from recollect_client._hosts.payloads import object_in
+from recollect_client._hosts.payloads import as_json, object_in
 from recollect_client._shared.errors import RecollectError
 
 _FEATURES = (
@@ -50,8 +50,9 @@ class Headless(BaseHeadless):
             "model_instructions_file": write_file(scratch / "prompt.txt", self._prompt),
             "model_catalog_json": write_file(scratch / "models.json", json.dumps(catalogue)),
         }
-        disabled = ",".join(f"{_toml(name)}={{enabled=false}}" for name in servers)
-        settings = [f"{name}={_toml(path)}" for name, path in files.items()]
+        # A JSON string is also one of TOML.
+        disabled = ",".join(f"{as_json(name)}={{enabled=false}}" for name in servers)
+        settings = [f"{name}={as_json(path)}" for name, path in files.items()]
         arguments = [
             *("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only", "--json"),
             *("--output-schema", write_file(scratch / "schema.json", self._schema)),
@@ -85,7 +86,3 @@ class Headless(BaseHeadless):
 
 def _overrides(*settings: str) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

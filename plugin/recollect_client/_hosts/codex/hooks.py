@@ -49,8 +49,11 @@ _SKILL_LIST_BYTES = 8000
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
     if not (event := common_event(payload, _activities(payload))):
         return None
-    is_stop = payload["hook_event_name"] == "Stop"
-    return event._replace(may_continue=is_stop and _may_continue(payload))
+    start = _users_turn(event.transcript) if payload["hook_event_name"] == "Stop" else {}
+    is_planning = start.get("collaboration_mode_kind") == "plan"
+    is_current = bool(start) and start["turn_id"] == payload.get("turn_id")
+    may_continue = is_current and not (is_planning or payload.get("stop_hook_active"))
+    return event._replace(may_continue=may_continue)
 
 
 def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
@@ -149,17 +152,9 @@ def _questions_and_answers(questions: list[dict[str, Any]], response: str) -> li
     for question in questions:
         given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
         words = [] if question.get("isSecret") else given
-        activities += question_and_answers(
-            question, [each.removeprefix("user_note: ") for each in words]
-        )
+        words = [each.removeprefix("user_note: ") for each in words]
+        activities += question_and_answers(question, words)
     return activities
-
-
-def _may_continue(payload: dict[str, Any]) -> bool:
-    start = _users_turn(text_of(payload, "transcript_path"))
-    is_planning = start.get("collaboration_mode_kind") == "plan"
-    is_current = bool(start) and start["turn_id"] == payload.get("turn_id")
-    return is_current and not (is_planning or payload.get("stop_hook_active"))
 
 
 def _users_turn(transcript: str) -> dict[str, Any]:
@@ -167,25 +162,18 @@ def _users_turn(transcript: str) -> dict[str, Any]:
 
     The session's `source` does not: `codex exec resume` keeps that of the terminal interface.
     """
-    match start := _turn_start(transcript):
-        case {"turn_attribution": {"turn_trigger": "user"}, "turn_id": _}:
-            return start
-    return {}
-
-
-def _turn_start(transcript: str) -> dict[str, Any]:
-    """Return the latest turn's first row, searching from the end to read no earlier turn."""
     with (
         suppress(OSError, ValueError),
         open(transcript, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as rows,
     ):
-        position = len(rows)
+        position = len(rows)  # From the end, to read no earlier turn.
         while (position := rows.rfind(b'"task_started"', 0, position)) >= 0:
             rows.seek(rows.rfind(b"\n", 0, position) + 1)
             match object_in(rows.readline()):
                 case {"type": "event_msg", "payload": {"type": "task_started"} as start}:
-                    return dict(start)
+                    trigger = fields_of(start, "turn_attribution").get("turn_trigger")
+                    return dict(start) if trigger == "user" and "turn_id" in start else {}
     return {}
 
 

@@ -11,8 +11,7 @@ from recollect_client._hosts.installer import BaseInstaller, read_settings
 from recollect_client._hosts.package import MARKETPLACE, PLUGIN, SELECTOR
 from recollect_client._shared.files import client_path, data_home, read_state, remove, write_state
 
-_CONTEXT_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse")
-_HOOK_EVENTS = (*_CONTEXT_EVENTS, "Stop", "SessionEnd")
+_HOOK_EVENTS = (*package.CONTEXT_EVENTS, "Stop", "SessionEnd")
 _BATCH_FILE = "hooks/codex.cmd"
 _LAPSED_TRUST = "codex-trust.json"
 # Codex starts an MCP server without any variable that is not listed.
@@ -80,7 +79,7 @@ class Installer(BaseInstaller):
     def _hook_handlers(self) -> dict[str, dict[str, Any]]:
         handlers = {event: package.hook_handler(self.host.name) for event in _HOOK_EVENTS}
         handlers["SessionEnd"]["timeout"] = 3  # The most that Codex allows.
-        for event in _CONTEXT_EVENTS:
+        for event in package.CONTEXT_EVENTS:
             # In tokens. The list of skills comes on top of the server's 10,000 bytes.
             handlers[event]["additionalContextLimit"] = 6000
         if sys.platform == "win32":

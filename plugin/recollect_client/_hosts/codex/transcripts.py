@@ -120,11 +120,9 @@ def _turns(rows: list[Row]) -> list[list[Row]]:
 def _items(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
     """Yield a turn's completed items. Its raw rows also hold what hooks and the host added."""
     # A question to the user leaves no item.
-    payloads = [fields_of(row, "payload") for row in turn]
-    asked = [each.get("call_id") for each in payloads if each.get("name") == "request_user_input"]
-    yield from _raw_rows(
-        [row for row, each in zip(turn, payloads, strict=True) if each.get("call_id", "") in asked]
-    )
+    raw = [(row, fields_of(row, "payload")) for row in turn]
+    asked = [each.get("call_id") for _, each in raw if each.get("name") == "request_user_input"]
+    yield from _raw_rows([row for row, each in raw if each.get("call_id", "") in asked])
     for row in turn:
         with suppress(*ROW_ERRORS):
             if item := _item_of(row):
@@ -207,7 +205,7 @@ def _raw_rows(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
                 case {"type": "function_call" | "custom_tool_call" | "local_shell_call"}:
                     calls[payload["call_id"]] = payload
                 case {"type": "function_call_output" | "custom_tool_call_output"}:
-                    call, output = calls[payload["call_id"]], _text_of(payload["output"])
+                    call, output = calls[payload["call_id"]], _raw_output(payload["output"])
                     if not (run := _run_of(call, output, running)):
                         yield row, row_id, _tool_activities(call, output)
                     elif run.result.process:
@@ -218,7 +216,7 @@ def _raw_rows(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
         yield row, row_id, _run_activities(run)
 
 
-def _text_of(output: object) -> str:
+def _raw_output(output: object) -> str:
     if isinstance(output, list):
         return "\n".join(text_of(block, "text") for block in output)
     return output_text(output)

@@ -116,9 +116,8 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
         return [Prompt(error.removeprefix(_REFUSAL))]
     if tool == "question" and isinstance(answers := metadata.get("answers"), list):
         pairs = zip(objects(arguments.get("questions")), answers, strict=False)
-        return [
-            part for asked, given in pairs for part in question_and_answers(asked, strings([given]))
-        ]
+        exchanges = [question_and_answers(asked, strings([given])) for asked, given in pairs]
+        return [part for parts in exchanges for part in parts]
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
@@ -153,18 +152,14 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
         case {"output": {"text": str(text)}}:
             return [Reply(text, interim=bool(payload.get("interim")))]
         case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
-            return _finished_call(tool, arguments, result)
+            is_save = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
+            call = (tool, arguments, result)
+            return [save_of(*call)] if is_save else tool_activities(*call)
         # A tool that throws skips its hook.
         case {"input": {"event": {"properties": {"part": {"state": {"status": "error"}} as part}}}}:
             state = part["state"]
             return tool_activities(text_of(part, "tool"), fields_of(state, "input"), state)
     return []
-
-
-def _finished_call(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
-    if is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError"):
-        return [save_of(tool, arguments, result)]
-    return tool_activities(tool, arguments, result)
 
 
 def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edit:
