@@ -5,21 +5,13 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Self, cast
 
+from recollect_client import results
 from recollect_client._local.callers import Contributor, connection_to
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.http import Rest
 from recollect_client._local.workspace import find_workspace
 from recollect_client._shared.errors import RecollectError
-from recollect_client.results import (
-    Claim,
-    ClaimDetail,
-    Kind,
-    Recalled,
-    Remembered,
-    Status,
-    Verdict,
-    Workspace,
-)
+from recollect_client.results import Claim, Kind, Recalled, Remembered, Status, Verdict
 
 __all__ = ["Client", "RecollectError"]
 
@@ -79,8 +71,8 @@ class Client:
         arguments = {"query": query, "limit": limit, "as_of": as_of}
         return cast(Recalled, self._send("memory.recall", self._scope | arguments | more))
 
-    def show(self, claim_id: str) -> ClaimDetail:
-        return cast(ClaimDetail, self.call("memory.inspect", id=claim_id))
+    def show(self, claim_id: str) -> results.ClaimDetail:
+        return cast(results.ClaimDetail, self.call("memory.inspect", id=claim_id))
 
     def list(
         self, *, status: Status | None = None, kind: Kind | None = None, **more: Any
@@ -108,8 +100,8 @@ class Client:
         arguments = {"id": claim_id, "verdict": verdict, "reason": reason}
         return cast(Claim, self._send("memory.feedback", arguments))
 
-    def status(self) -> Workspace:
-        return cast(Workspace, self.call("workspace.list"))
+    def status(self) -> results.Workspace:
+        return cast(results.Workspace, self.call("workspace.list"))
 
     @property
     def _scope(self) -> dict[str, Any]:

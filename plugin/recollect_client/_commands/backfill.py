@@ -21,28 +21,18 @@ from recollect_client._commands.output import report
 from recollect_client._hook.capture import capture
 from recollect_client._hosts.readers import Entry, Memory, MemoryReader, Skipped, TranscriptReader
 from recollect_client._hosts.registry import Host, Part, all_hosts
+from recollect_client._local import connections
 from recollect_client._local.callers import call_as_agent, list_as_agent
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import post_as_agent
 from recollect_client._local.http import retry_on_429
 from recollect_client._local.queue import BATCH_BYTES, BATCH_EVENTS
 from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared import terminal
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import Event
 from recollect_client._shared.files import client_path, digest, file_key, read_state, write_state
-from recollect_client._shared.terminal import (
-    can_ask,
-    confirm,
-    counted,
-    show_json,
-    show_progress,
-    tell,
-    warn,
-)
+from recollect_client._shared.terminal import can_ask, confirm, counted, show_json, tell
 
 _REQUEST_SECONDS = 120
 _TICK = timedelta(microseconds=1)
@@ -61,7 +51,7 @@ class _Session(NamedTuple):
 
 
 def run(options: Namespace) -> int:
-    if not (environment_connection() or connected_folders()):
+    if not (connections.environment_connection() or connections.connected_folders()):
         raise RecollectError(
             "not_connected", "No folder is connected. Run `recollect connect URL`."
         )
@@ -127,7 +117,7 @@ def _show_found(
         found, files = f"{_memories(len(names))} of {root}", ", ".join(dict.fromkeys(names))
         report(options, f"{host.name}: {found}, for your personal Brain, in {files}")
     if skipped:
-        warn(f"Skipped {counted(len(skipped), 'file')}, wholly or in part:")
+        terminal.warn(f"Skipped {counted(len(skipped), 'file')}, wholly or in part:")
     for path, reason in skipped.items():
         tell(f"  {path}: {reason}")
 
@@ -173,10 +163,10 @@ def _count_sessions(options: Namespace, skipped: Skipped) -> list[dict[str, Any]
     # By session, since two forks may each hold a part of an original that is gone.
     days: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
     for number, (host, workspace, entries) in enumerate(_sessions(options, skipped), 1):
-        show_progress(f"Found {counted(number, 'session')}")
+        terminal.show_progress(f"Found {counted(number, 'session')}")
         day = entries[-1].at.astimezone().date().isoformat()
         days[host, workspace.root, str(workspace.connection)][entries[0].session_id] = day
-    show_progress("")
+    terminal.show_progress("")
     return [
         {"host": host, "folder": folder, "brain": brain, "sessions": len(each)}
         | {"first": min(each.values()), "last": max(each.values())}
@@ -193,11 +183,11 @@ def _send_all(options: Namespace, total: int) -> Counter[str]:
         if connection not in flushed and (problem := flush_connection(connection)):
             raise RecollectError("queue", f"The queue must be uploaded first. {problem}")
         flushed.add(connection)
-        show_progress(f"Sending session {number} of {total}")
+        terminal.show_progress(f"Sending session {number} of {total}")
         if not sys.stderr.isatty() and (number % 50 == 0 or number == total):
             tell(f"Sending session {number} of {total}")
         _send(session, counts)
-    show_progress("")
+    terminal.show_progress("")
     return counts
 
 

@@ -4,15 +4,8 @@ import sys
 from argparse import Namespace
 from itertools import islice
 
-from recollect_client._commands.output import (
-    claim_details,
-    claim_summary,
-    field,
-    marks,
-    short_id,
-    show_claims,
-    show_result,
-)
+from recollect_client._commands import output
+from recollect_client._commands.output import field, marks, short_id, show_claims, show_result
 from recollect_client._hook.outdated import mark_outdated
 from recollect_client._local.autostart import start_and_wait
 from recollect_client._local.workspace import find_workspace
@@ -59,7 +52,7 @@ def run_show(options: Namespace) -> None:
         show_result(options, answer, "\n".join([*lines, field("Link", answer["url"])]))
     else:
         claim = client.show(options.id)
-        show_result(options, claim, f"{claim_summary(claim)}\n{claim_details(claim)}")
+        show_result(options, claim, f"{output.claim_summary(claim)}\n{output.claim_details(claim)}")
 
 
 def run_list(options: Namespace) -> None:
@@ -81,7 +74,7 @@ def run_forget(options: Namespace) -> None:
 
 def run_feedback(options: Namespace) -> None:
     claim = _client(options).feedback(options.id, options.verdict, reason=options.reason)
-    show_result(options, claim, claim_summary(claim))
+    show_result(options, claim, output.claim_summary(claim))
     is_in_review = options.verdict != "helped" and claim["status"] in ("active", "unverified")
     if is_in_review and not options.json:
         tell("It is in Review now, and is still recalled until someone decides.")

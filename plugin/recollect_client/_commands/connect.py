@@ -6,23 +6,12 @@ from argparse import Namespace
 
 from recollect_client._commands.flush import flush_connection
 from recollect_client._commands.skills import remove_copies
-from recollect_client._hook.session import (
-    SWITCH,
-    checkpoints_by_environment,
-    choose_checkpoints,
-    describe_checkpoints,
-    wants_checkpoints,
-)
+from recollect_client._hook import session
 from recollect_client._hosts.installer import all_installers, write_package
 from recollect_client._hosts.package import marketplace_folder
 from recollect_client._indexing.folders import remembered_roots
-from recollect_client._local.connections import (
-    Connection,
-    connect_folder,
-    connected_folders,
-    environment_connection,
-    save_connected_folders,
-)
+from recollect_client._local import connections
+from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import Credential, discard_token, renew_token
 from recollect_client._local.git import find_checkout
 from recollect_client._local.login import checked_address, default_server, pair
@@ -56,7 +45,7 @@ def connect(options: Namespace) -> int:
         url = checked_address(options.url or default_server("connect"))
         _pair(url, _folder_to_connect(options.folder), open_browser=not options.no_browser)
     if options.checkpoints is not None:
-        choose_checkpoints(wanted=options.checkpoints)
+        session.choose_checkpoints(wanted=options.checkpoints)
     succeeded = _install_plugin(options.host)
     show(_about_checkpoints())
     return 0 if succeeded else 1
@@ -64,7 +53,7 @@ def connect(options: Namespace) -> int:
 
 def disconnect(options: Namespace) -> int:
     """Undo `connect`. What other folders still need stays."""
-    connected = connected_folders()
+    connected = connections.connected_folders()
     leaving = connected if options.all else _folder_to_disconnect(options.folder, connected)
     staying = {folder: each for folder, each in connected.items() if folder not in leaving}
     unused = set(leaving.values()) - set(staying.values())
@@ -72,7 +61,7 @@ def disconnect(options: Namespace) -> int:
         if problem := flush_connection(connection):
             warn(f"Events for {connection} stay queued until you connect again. {problem}")
     if leaving:
-        save_connected_folders(staying)
+        connections.save_connected_folders(staying)
     elif not connected:
         show("No folder is connected.")
     remove_copies(lambda project: not staying or not find_workspace(project))
@@ -98,17 +87,17 @@ def _is_refused(connection: Connection) -> bool:
 
 
 def _about_checkpoints() -> str:
-    setting = f"Checkpoints are {describe_checkpoints()}."
-    if wants_checkpoints():
+    setting = f"Checkpoints are {session.describe_checkpoints()}."
+    if session.wants_checkpoints():
         return f"{setting} {_CHECKPOINTS_COST}"
-    is_forced_off = checkpoints_by_environment() is False
-    remedy = f"Unset {SWITCH}" if is_forced_off else "Run `recollect connect --checkpoints`"
+    is_forced_off = session.checkpoints_by_environment() is False
+    remedy = f"Unset {session.SWITCH}" if is_forced_off else "Run `recollect connect --checkpoints`"
     return f"{setting} Agents are not asked to save what lasts. {remedy} to change that."
 
 
 def _pair(url: str, root: str, *, open_browser: bool) -> None:
     # Find out now, before anyone approves a code, whether the result can be saved.
-    connected_folders()
+    connections.connected_folders()
     os.close(open_private(client_path("client.log"), os.O_WRONLY))
 
     pairing = pair(url, "agent", open_browser=open_browser)
@@ -116,7 +105,7 @@ def _pair(url: str, root: str, *, open_browser: bool) -> None:
     place = Credential(connection, "agent").replace(pairing.token)
     renew_token(connection)
     end_outage(connection)
-    connect_folder(root, connection)
+    connections.connect_folder(root, connection)
     if checkout := find_checkout(root):
         checkout.find_root_commit(_GIT_SECONDS)
 
@@ -182,7 +171,7 @@ def _folder_to_disconnect(
                     "usage", f"This is connected as a part of {folder}. Pass `--folder {folder}`."
                 )
             return {folder: connected[folder]}
-    if connected and not environment_connection():
+    if connected and not connections.environment_connection():
         raise RecollectError(
             "usage", f"{start} is not connected. These are: {', '.join(connected)}."
         )

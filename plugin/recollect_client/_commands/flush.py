@@ -3,12 +3,9 @@
 import time
 from argparse import Namespace
 
+from recollect_client._local import connections
 from recollect_client._local.autostart import start_and_wait
-from recollect_client._local.connections import (
-    Connection,
-    connected_folders,
-    environment_connection,
-)
+from recollect_client._local.connections import Connection
 from recollect_client._local.queue import DAMAGED, Backlog, Queue, open_queue
 from recollect_client._local.uploader import upload
 from recollect_client._shared.errors import RecollectError
@@ -50,8 +47,8 @@ def flush_connection(connection: Connection) -> str | None:
 
 def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
     """Upload the events. Return what prevented that, if anything did."""
-    known = filter(None, [environment_connection(), *connected_folders().values()])
-    candidates = [each for each in known if (each.url, each.brain) == (backlog.url, backlog.brain)]
+    known = [connections.environment_connection(), *connections.connected_folders().values()]
+    candidates = [c for c in known if c and (c.url, c.brain) == (backlog.url, backlog.brain)]
     # The connection that queued the events, or else another to the same Brain.
     connection = min(candidates, key=lambda each: each.key != backlog.key, default=None)
     if not connection:

@@ -16,15 +16,9 @@ from recollect_client._hosts.headless import BaseHeadless
 from recollect_client._hosts.registry import Host, all_hosts
 from recollect_client._local.callers import call_as_agent, connection_to, list_as_agent
 from recollect_client._local.connections import Connection
+from recollect_client._shared import files
 from recollect_client._shared.checkpoints import INSTRUCTION, RESULT_CHARACTERS, UNCLIPPED_KINDS
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    file_key,
-    read_state,
-    try_client_lock,
-    write_state,
-)
 from recollect_client._shared.terminal import can_ask, confirm, counted, show_json, tell
 from recollect_client._shared.text import clip
 
@@ -179,8 +173,8 @@ class _Bookmarks:
     """How far each session has been read, and the claims that are paid for but not yet sent."""
 
     def __init__(self, name: str) -> None:
-        self._path = client_path("learning", f"{name}.json")
-        state = read_state(self._path)
+        self._path = files.client_path("learning", f"{name}.json")
+        state = files.read_state(self._path)
         self.positions: dict[str, int] = state.get("positions", {})
         # For a session whose next window has failed, how often its answer was unusable.
         self.failures: dict[str, int] = state.get("failures", {})
@@ -188,7 +182,7 @@ class _Bookmarks:
 
     def save(self) -> None:
         state = {"positions": self.positions, "failures": self.failures, "unsent": self.unsent}
-        write_state(self._path, state)
+        files.write_state(self._path, state)
 
     def unread_passages(self, session: Session) -> int:
         return max(0, int(session["passages"]) - self.positions.get(session["id"], 0))
@@ -201,8 +195,8 @@ class _Bookmarks:
 
 def run(options: Namespace) -> int:
     connection = connection_to(options.brain, os.getcwd())
-    name = f"learn-{file_key(connection.url, connection.brain)}"
-    with try_client_lock(name) as is_free:
+    name = f"learn-{files.file_key(connection.url, connection.brain)}"
+    with files.try_client_lock(name) as is_free:
         if not (is_free or options.preview):
             raise RecollectError("busy", f"`recollect learn` is already running for {connection}.")
         result = _learn(options, connection, _Bookmarks(name))

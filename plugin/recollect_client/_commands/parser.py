@@ -3,14 +3,8 @@
 A summary has at most 64 characters, so that its line fits a terminal of 80 columns.
 """
 
-from argparse import (
-    SUPPRESS,
-    ArgumentParser,
-    ArgumentTypeError,
-    BooleanOptionalAction,
-    Namespace,
-    RawDescriptionHelpFormatter,
-)
+import argparse
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
@@ -71,7 +65,7 @@ def build_parser(extend: Callable[[Subparsers], None] | None = None) -> Argument
         prog="recollect",
         usage="%(prog)s [-h] [--version] COMMAND ...",
         description="A shared Brain for your team's coding agents.",
-        formatter_class=RawDescriptionHelpFormatter,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"recollect {__version__}")
     # argparse has no headings for subcommands, so the epilog takes the place of its list.

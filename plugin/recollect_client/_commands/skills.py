@@ -11,14 +11,8 @@ from recollect_client._hosts.registry import all_hosts
 from recollect_client._local.callers import Person, Reader
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.workspace import Workspace, require_workspace
-from recollect_client._shared.bundles import (
-    INSTRUCTIONS_FILE,
-    SKILL_FILE,
-    Files,
-    read_entries,
-    read_folder,
-    read_zip,
-)
+from recollect_client._shared import bundles
+from recollect_client._shared.bundles import INSTRUCTIONS_FILE, SKILL_FILE, Files
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import HostEvent
 from recollect_client._shared.read_guard import ReadGuard
@@ -154,14 +148,14 @@ def _has_file(folder: str, name: str) -> bool:
 
 def _read(path: str) -> Files:
     if os.path.isdir(path):
-        return read_folder(path)
+        return bundles.read_folder(path)
     folder, name = os.path.split(path)
     data = ReadGuard().read(path)
     if name.lower().endswith((".zip", ".skill")):
-        return read_zip(data)
+        return bundles.read_zip(data)
     if any(name == host.instructions_file for host in all_hosts().values()):
         name = INSTRUCTIONS_FILE
-    return read_entries([(f"{os.path.basename(folder) or 'skill'}/{name}", lambda: data)])
+    return bundles.read_entries([(f"{os.path.basename(folder) or 'skill'}/{name}", lambda: data)])
 
 
 def _session(host: str) -> SessionSkills:

@@ -11,15 +11,8 @@ from pathlib import Path
 
 from recollect_client._hosts import package
 from recollect_client._hosts.registry import Host, all_hosts
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    digest,
-    read_state,
-    remove,
-    write_private,
-    write_state,
-)
 
 _COMMAND_SECONDS = 180
 
@@ -37,7 +30,7 @@ def write_package() -> None:
     """Bring the package's folder up to date, file by file, since hosts read it in place."""
     texts = _package_files()
     for path, text in texts.items():
-        write_private(path, text)
+        files.write_private(path, text)
     for folder, _, names in os.walk(package.marketplace_folder()):
         for path in {os.path.join(folder, name) for name in names} - texts.keys():
             os.remove(path)
@@ -66,7 +59,7 @@ class BaseInstaller(ABC):
     def __init__(self, host: Host) -> None:
         self.host = host
         # Among the credentials, since a host's settings may hold keys.
-        self._backup_path = client_path("credentials", f"{host.name}.settings")
+        self._backup_path = files.client_path("credentials", f"{host.name}.settings")
 
     @abstractmethod
     def package_files(self) -> dict[str, object]:
@@ -107,7 +100,7 @@ class BaseInstaller(ABC):
             self._run(*step)
         self._allow_memory_tools()
         backup = {path: [original, _digest(Path(path))] for path, original in originals.items()}
-        write_state(self._backup_path, {"files": backup})
+        files.write_state(self._backup_path, {"files": backup})
 
     def uninstall(self) -> None:
         """Remove the plugin, and restore each settings file that nobody has changed since."""
@@ -115,10 +108,10 @@ class BaseInstaller(ABC):
         self._remove_plugin()
         for path, original in originals.items():
             if original is None:
-                remove(path)
+                files.remove(path)
             else:
                 Path(path).write_bytes(base64.b64decode(original))
-        remove(self._backup_path)
+        files.remove(self._backup_path)
 
     def _run(self, *arguments: str) -> None:
         program = self.host.program
@@ -131,7 +124,7 @@ class BaseInstaller(ABC):
                 errors="replace",
                 timeout=_COMMAND_SECONDS,
                 # A host reads the settings of the project that it is started in.
-                cwd=client_path(),
+                cwd=files.client_path(),
             )
             output = (result.stderr or result.stdout).strip() or f"exit code {result.returncode}"
             problem = output if result.returncode else ""
@@ -143,7 +136,7 @@ class BaseInstaller(ABC):
 
     def _restorable_originals(self) -> dict[str, str | None]:
         """Return the earlier content of each file that is still as installing left it."""
-        backup = read_state(self._backup_path).get("files", {})
+        backup = files.read_state(self._backup_path).get("files", {})
         return {path: old for path, (old, left) in backup.items() if _digest(Path(path)) == left}
 
 
@@ -156,4 +149,4 @@ def _read(path: Path) -> bytes | None:
 
 
 def _digest(path: Path) -> str:
-    return digest(_read(path) or b"")
+    return files.digest(_read(path) or b"")

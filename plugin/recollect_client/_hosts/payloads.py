@@ -8,22 +8,9 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from recollect_client._shared import events
 from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
-from recollect_client._shared.events import (
-    Activity,
-    Answer,
-    Edit,
-    HostEvent,
-    Prompt,
-    Reply,
-    Save,
-    SessionEnd,
-    SessionStart,
-    Start,
-    SubagentStart,
-    ToolCall,
-    Unload,
-)
+from recollect_client._shared.events import Activity, Answer, HostEvent
 
 _SESSION_SOURCES = ("startup", "resume", "compact", "clear")
 _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
@@ -54,13 +41,13 @@ def common_activities(payload: dict[str, Any]) -> list[Activity]:
         case "SessionStart":
             return [session_start(payload, text_of(payload, "agent_id"))]
         case "SubagentStart":
-            return [SubagentStart()]
+            return [events.SubagentStart()]
         case "UserPromptSubmit":
             return prompt_of(text_of(payload, "prompt"))
         case "Stop":
-            return [Reply(text_of(payload, "last_assistant_message"))]
+            return [events.Reply(text_of(payload, "last_assistant_message"))]
         case "SessionEnd":
-            return [SessionEnd(), Unload()]
+            return [events.SessionEnd(), events.Unload()]
     return []
 
 
@@ -74,10 +61,10 @@ def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[st
     return output
 
 
-def session_start(payload: dict[str, Any], subagent: str = "") -> Start:
+def session_start(payload: dict[str, Any], subagent: str = "") -> events.Start:
     source = text_of(payload, "source").replace("fork", "resume")
     source = source if source in _SESSION_SOURCES else "startup"
-    return SubagentStart(source) if subagent else SessionStart(source)
+    return events.SubagentStart(source) if subagent else events.SessionStart(source)
 
 
 def prompt_of(text: str) -> list[Activity]:
@@ -87,31 +74,31 @@ def prompt_of(text: str) -> list[Activity]:
         if author == USER:
             activities += _user_prompt(part)
         elif author == AGENT:
-            activities.append(Reply(part, interim=True))
+            activities.append(events.Reply(part, interim=True))
         else:
-            activities.append(ToolCall(HOST, "", part, ok=True, remote=False, paths=[]))
+            activities.append(events.ToolCall(HOST, "", part, ok=True, remote=False, paths=[]))
     return activities
 
 
 def _user_prompt(text: str) -> list[Activity]:
     """Return the user's words, less what they ask the plugin's commands to recall or forget."""
     if not text.startswith(_OWN_COMMANDS):
-        return [Prompt(text)]
+        return [events.Prompt(text)]
     command, *rest = text[len(_OWN_COMMANDS[0]) :].split(maxsplit=1) or [""]
-    return [Prompt(f"Remember: {rest[0]}")] if command == "remember" and rest else []
+    return [events.Prompt(f"Remember: {rest[0]}")] if command == "remember" and rest else []
 
 
 def is_saving(tool: str, own_prefixes: tuple[str, ...]) -> bool:
     return tool.startswith(own_prefixes) and tool.endswith(_SAVING_TOOLS)
 
 
-def save_of(tool: str, arguments: dict[str, Any], response: object) -> Save:
+def save_of(tool: str, arguments: dict[str, Any], response: object) -> events.Save:
     """Describe what a call of one of the saving tools has stored."""
     result = object_in(output_text(response))
     status, url = text_of(result, "status"), text_of(result, "url")
     kind = "handover" if tool.endswith("handover") else text_of(arguments, "kind") or "claim"
     verb = "already had" if result.get("new") is False else "saved"
-    return Save(f"Recollect {verb} this {kind} ({status}): {url}" if status and url else "")
+    return events.Save(f"Recollect {verb} this {kind} ({status}): {url}" if status and url else "")
 
 
 def question_and_answers(question: dict[str, Any], answers: list[str]) -> list[Activity]:
@@ -121,7 +108,7 @@ def question_and_answers(question: dict[str, Any], answers: list[str]) -> list[A
         for option in objects(question.get("options"))
     ]
     asked = "\n".join([text_of(question, "question"), *options])
-    return [Reply(asked, interim=True), *map(Prompt, answers)]
+    return [events.Reply(asked, interim=True), *map(events.Prompt, answers)]
 
 
 def edits_of_patch(patch: str) -> list[Activity]:
@@ -137,14 +124,14 @@ def edits_of_patch(patch: str) -> list[Activity]:
     return [_edit(path, lines) for path, lines in files]
 
 
-def edit_of_diff(path: str, diff: str) -> Edit:
+def edit_of_diff(path: str, diff: str) -> events.Edit:
     """Parse a unified diff of one file. Its head ends at the first hunk."""
     return _edit(path, f"\n{diff}".partition("\n@@")[2].replace("\r\n", "\n").split("\n"))
 
 
-def _edit(path: str, lines: list[str]) -> Edit:
+def _edit(path: str, lines: list[str]) -> events.Edit:
     before, after = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
-    return Edit(path, before, after, original="")
+    return events.Edit(path, before, after, original="")
 
 
 def output_text(response: object) -> str:

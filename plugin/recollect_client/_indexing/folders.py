@@ -11,31 +11,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recollect_client._indexing.syncing import (
-    FoundFile,
-    ListedFile,
-    encode,
-    files_under,
-    modified_at,
-    note_if_agent,
-    send_changes,
-    sendable_name,
-    show_claims,
-    show_skipped,
-)
+from recollect_client._indexing import syncing
+from recollect_client._indexing.syncing import FoundFile, ListedFile
 from recollect_client._local.callers import Contributor, connection_to
 from recollect_client._local.connections import Connection, environment_connection
 from recollect_client._local.git import Checkout, find_checkout
 from recollect_client._local.http import is_loopback
+from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import (
-    client_path,
-    file_key,
-    log_failure,
-    remove,
-    try_client_lock,
-    write_private,
-)
 from recollect_client._shared.read_guard import ReadGuard
 from recollect_client._shared.terminal import can_ask, confirm, counted, show, show_json, tell
 
@@ -99,17 +82,17 @@ def refresh_in_background() -> None:
     try:
         chosen = remembered_roots()
     except (RecollectError, OSError) as error:
-        log_failure("index", error)
+        files.log_failure("index", error)
         return
     for root in chosen:
         try:
             _refresh(root, is_shown=False)
         except Exception as error:
-            log_failure("index", error)
+            files.log_failure("index", error)
 
 
 def remembered_roots() -> list[Root]:
-    path = client_path("folders.json")
+    path = files.client_path("folders.json")
     try:
         stored = json.loads(Path(path).read_bytes())
         if stored["version"] > _FORMAT_VERSION:
@@ -142,7 +125,7 @@ def _add(given: str, options: Namespace) -> Root:
             raise RecollectError("consent", f"This would send {what}. Pass --yes to allow that.")
         if not confirm(f"Send {what}?"):
             raise RecollectError("consent", "Nothing was sent.")
-    key = known.key if known else file_key(platform.node(), path, connection.url, brain)
+    key = known.key if known else files.file_key(platform.node(), path, connection.url, brain)
     excludes = known.excludes if known and options.exclude is None else options.exclude or []
     globs = list(filter(None, excludes))
     root = Root(path, key, connection.url, brain, connection.brain, globs, not options.everywhere)
@@ -160,7 +143,7 @@ def _roots_at(given: str, brain: str | None) -> list[Root]:
 
 @contextmanager
 def _locked(root: Root) -> Iterator[None]:
-    with try_client_lock(f"index-{root.key}") as is_free:
+    with files.try_client_lock(f"index-{root.key}") as is_free:
         if not is_free:
             raise RecollectError("busy", "Another process is indexing it. Try again shortly.")
         yield
@@ -175,25 +158,25 @@ def _refresh(root: Root, is_shown: bool) -> dict[str, Any]:
             raise RecollectError("file", f"{reason} `recollect index forget` drops its index.")
         # A team need not see the folders above it.
         label = root.path if root.brain == "personal" else os.path.basename(root.path)
-        label = sendable_name(label.replace(os.sep, "/"))[-400:]
+        label = syncing.sendable_name(label.replace(os.sep, "/"))[-400:]
         tree = brain.call("tree.open", folder_key=root.key, root=label)
-        found = list(files_under(root.path, root.excludes, guard))
+        found = list(syncing.files_under(root.path, root.excludes, guard))
         if tree["files"] and not os.listdir(root.path):
             raise RecollectError("file", "It is empty. `recollect index forget` drops its index.")
         unreadable = tuple(f"{file.relative}/" for file in found if file.is_unreadable_folder)
         repositories = _repositories_of(found) if root.by_repository else {}
         listing = [_listed_file(file, guard, repositories.get(file)) for file in found]
-        changes = send_changes(brain, tree, listing, lambda path: path.startswith(unreadable))
+        changes = syncing.send_changes(brain, tree, listing, lambda p: p.startswith(unreadable))
         finished = brain.call("tree.finish", id=tree["id"])
     result = asdict(changes) | finished | {"repositories": sorted(set(repositories.values()))}
     if is_shown:
         show(f"Indexed {root.path} in {brain}: {changes}.")
         if names := ", ".join(result["repositories"]):
             show(f"  Files of {names} are recalled only there. --everywhere lifts that.")
-        show_skipped(changes.skipped)
-        show_claims(result)
+        syncing.show_skipped(changes.skipped)
+        syncing.show_claims(result)
         if changes.added:
-            note_if_agent(brain)
+            syncing.note_if_agent(brain)
     return result
 
 
@@ -219,15 +202,15 @@ def _listed_file(file: FoundFile, guard: ReadGuard, repository: str | None) -> L
     except OSError:
         digest = "unknown"
     if repository:
-        digest += f":{file_key(repository)}"
+        digest += f":{files.file_key(repository)}"
     return ListedFile(file.relative, digest, partial(_load, file, guard), repository)
 
 
 def _load(file: FoundFile, guard: ReadGuard) -> dict[str, Any]:
-    dated = {"modified_at": modified_at(file.path)}
+    dated = {"modified_at": syncing.modified_at(file.path)}
     if file.problem:
         return dated | {"skipped": file.problem}
-    return dated | {"content_base64": encode(file.path, guard.read(file.path))}
+    return dated | {"content_base64": syncing.encode(file.path, guard.read(file.path))}
 
 
 def _stored_tree(root: Root) -> dict[str, Any] | None:
@@ -245,7 +228,7 @@ def _show_stats(root: Root, is_shown: bool) -> dict[str, Any]:
             when = (tree["finished_at"] or "")[:16].replace("T", " ")
             state = f"as of {when} UTC" if when else "so far"
             show(f"  {tree['indexed']} of {counted(tree['files'], 'file')} indexed, {state}")
-            show_skipped({s["path"]: s["reason"] for s in tree["skipped"]}, tree["reasons"])
+            syncing.show_skipped({s["path"]: s["reason"] for s in tree["skipped"]}, tree["reasons"])
         else:
             show("  Nothing is indexed yet. Run `recollect index refresh`.")
     return {"brain": root.brain, **(tree or {}), "excludes": root.excludes}
@@ -268,6 +251,6 @@ def _other_roots(root: Root) -> list[Root]:
 def _save(roots: list[Root]) -> None:
     stored = {"version": _FORMAT_VERSION, "roots": [root._asdict() for root in roots]}
     if roots:
-        write_private(client_path("folders.json"), json.dumps(stored, indent=2))
+        files.write_private(files.client_path("folders.json"), json.dumps(stored, indent=2))
     else:
-        remove(client_path("folders.json"))
+        files.remove(files.client_path("folders.json"))

@@ -5,15 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from recollect_client._indexing.syncing import (
-    LONGEST_PATH,
-    FoundFile,
-    encode,
-    files_under,
-    modified_at,
-    note_if_agent,
-    sendable_name,
-)
+from recollect_client._indexing import syncing
+from recollect_client._indexing.syncing import LONGEST_PATH, FoundFile
 from recollect_client._local.callers import Contributor, connection_to
 from recollect_client._local.credentials import known_repository
 from recollect_client._local.git import find_checkout
@@ -55,7 +48,7 @@ def run(options: Namespace) -> int:
             f"{len(results) - changed - failed} unchanged, {failed} skipped."
         )
     if changed:
-        note_if_agent(brain)
+        syncing.note_if_agent(brain)
     return int(bool(failed))
 
 
@@ -65,7 +58,7 @@ def _expand(given: str, excludes: list[str], guard: ReadGuard) -> Iterator[Found
     if refusal or not os.path.isdir(path):
         yield FoundFile(path, name, refusal)
         return
-    for file in files_under(path, excludes, guard):
+    for file in syncing.files_under(path, excludes, guard):
         yield file._replace(relative=f"{name}/{file.relative}")
 
 
@@ -74,16 +67,16 @@ def _import(
 ) -> dict[str, Any]:
     if file.problem:
         raise RecollectError("file", file.problem)
-    content = encode(file.path, guard.read(file.path), options.encoding)
+    content = syncing.encode(file.path, guard.read(file.path), options.encoding)
     ref, repository = _ref_and_repository(file, brain)
-    name = sendable_name(file.relative)
+    name = syncing.sendable_name(file.relative)
     return brain.call(
         "source.import",
         title=(ref if repository else name)[-300:],
         ref=ref[-LONGEST_PATH:],
         filename=name[-LONGEST_PATH:],
         content_base64=content,
-        modified_at=modified_at(file.path),
+        modified_at=syncing.modified_at(file.path),
         repository=repository,
         environment=options.environment,
         encoding=options.encoding,
@@ -98,5 +91,5 @@ def _ref_and_repository(file: FoundFile, brain: Contributor) -> tuple[str, str |
     if workspace and workspace.connection == brain.connection:
         repository = known_repository(workspace)
         if repository and (relative := workspace.relative_path(path)):
-            return sendable_name(relative), repository
-    return sendable_name(path.replace(os.sep, "/")), None
+            return syncing.sendable_name(relative), repository
+    return syncing.sendable_name(path.replace(os.sep, "/")), None

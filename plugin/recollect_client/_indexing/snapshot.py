@@ -12,42 +12,17 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
+from recollect_client._indexing import syncing
 from recollect_client._indexing.branches import Branches, find_moves
 from recollect_client._indexing.outlines import outline_of
-from recollect_client._indexing.syncing import (
-    LONGEST_PATH,
-    Changes,
-    ListedFile,
-    encode,
-    note_if_agent,
-    send_changes,
-    sendable_name,
-    show_claims,
-    show_skipped,
-)
+from recollect_client._indexing.syncing import LONGEST_PATH, Changes, ListedFile
 from recollect_client._local.callers import Contributor
 from recollect_client._local.commits import Blob, Git
 from recollect_client._local.workspace import Workspace, find_workspace
+from recollect_client._shared import file_kinds, files
 from recollect_client._shared.anchors import still_holds
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.file_kinds import (
-    CONVERTED,
-    LANGUAGES,
-    LARGEST_FILE,
-    TOO_LARGE,
-    extension_of,
-    is_prose,
-    role_of,
-)
-from recollect_client._shared.files import (
-    client_lock,
-    client_path,
-    file_key,
-    log_failure,
-    read_state,
-    remove,
-    write_state,
-)
+from recollect_client._shared.file_kinds import CONVERTED, LANGUAGES, LARGEST_FILE, TOO_LARGE
 from recollect_client._shared.read_guard import ReadGuard, matches_any, refusal_by_name
 from recollect_client._shared.redaction.scrubbing import scrub
 from recollect_client._shared.terminal import counted, show, show_json
@@ -90,7 +65,7 @@ def run(options: Namespace) -> int:
     clone = _Clone(workspace, brain, options.default_branch)
     if not (commit := clone.git.resolve(name)):
         raise RecollectError("git", f"There is no commit {name} in this repository.")
-    with client_lock(f"upkeep-{clone.checkout.clone_id()}", _LOCK_SECONDS):
+    with files.client_lock(f"upkeep-{clone.checkout.clone_id()}", _LOCK_SECONDS):
         tree, default = clone.open_tree(options.exclude), clone.default
         is_default = commit in clone.default_tips
         if is_default and not options.commit and clone.is_behind(commit, tree["commit"]):
@@ -119,11 +94,11 @@ def run(options: Namespace) -> int:
         _show_kinds(sent.kinds, sent.listed)
         if tree["excludes"]:
             show(f"  Excludes {', '.join(tree['excludes'])}")
-        show_skipped(sent.changes.skipped)
-        show_claims(sent.finished)
+        syncing.show_skipped(sent.changes.skipped)
+        syncing.show_claims(sent.finished)
         if not is_default:
             show(f"  It is not the tip of {default}, so no claim is learned or sent to review.")
-    note_if_agent(brain)
+    syncing.note_if_agent(brain)
     return 0
 
 
@@ -133,7 +108,7 @@ def sync_in_background(folder: str) -> None:
         workspace = find_workspace(folder)
         if not (workspace and workspace.checkout):
             return
-        with client_lock(f"upkeep-{workspace.checkout.clone_id()}", _BACKGROUND_LOCK_SECONDS):
+        with files.client_lock(f"upkeep-{workspace.checkout.clone_id()}", _BACKGROUND_LOCK_SECONDS):
             clone = _Clone(workspace, Contributor(workspace.connection))
             tips = clone.checkout.tips_of(clone.default)
             # Origin's comes first: a local commit may be an agent's, or be taken back.
@@ -144,9 +119,9 @@ def sync_in_background(folder: str) -> None:
             is_due = is_all_connected and known not in (None, commit)
             if is_due and not clone.is_behind(commit, known):
                 clone.send(clone.open_tree(None), commit, clone.default)
-            write_state(clone.checkout.state_path("upkeep"), {"tips": tips})
+            files.write_state(clone.checkout.state_path("upkeep"), {"tips": tips})
     except Exception as error:
-        log_failure("upkeep", error)
+        files.log_failure("upkeep", error)
 
 
 class _Clone:
@@ -194,10 +169,12 @@ class _Clone:
         """Open the snapshot. `excludes`, or a list stored here earlier, replace the user's own."""
         url, brain, _ = self._workspace.connection
         name = self._workspace.describe_repository(refresh=False).get("repository", "")
-        path = client_path("snapshots", f"{file_key(url, brain, name)}.json")
-        given = read_state(path).get("excludes") if excludes is None else [*filter(None, excludes)]
+        path = files.client_path("snapshots", f"{files.file_key(url, brain, name)}.json")
+        given = None if excludes is None else [*filter(None, excludes)]
+        if given is None:
+            given = files.read_state(path).get("excludes")
         tree = self._brain.call("tree.open", repository=self.repository, excludes=given)
-        remove(path)
+        files.remove(path)
         return tree
 
     def send(self, tree: dict[str, Any], commit: str, branch: str) -> _Sent:
@@ -210,7 +187,7 @@ class _Clone:
             else ListedFile(path, f"{_PAYLOAD_VERSION}:{blob.id}", partial(_load, git, blob, dates))
             for path, blob in blobs.items()
         ]
-        changes = send_changes(self._brain, tree, listing, is_private)
+        changes = syncing.send_changes(self._brain, tree, listing, is_private)
         anchors = [a for a in tree["anchors"] if is_default and not is_private(a["path"])]
         gone = [a for a in anchors if _is_anchor_gone(git, commit, blobs.get(a["path"]), a)]
         commits = git.informative_commits(commit, tree["commit"]) if is_default else []
@@ -260,32 +237,32 @@ def _load(git: Git, blob: Blob, dates: Callable[[], dict[str, str]]) -> dict[str
         return {"skipped": TOO_LARGE}
     data, dated = git.content(blob), {"modified_at": dates().get(blob.path)}
     if kind == _SOURCE:
-        language = LANGUAGES[extension_of(blob.path)]
+        language = LANGUAGES[file_kinds.extension_of(blob.path)]
         return dated | {"outline": outline_of(language, decode_text(data) or "")}
-    return dated | {"content_base64": encode(blob.path, data)}
+    return dated | {"content_base64": syncing.encode(blob.path, data)}
 
 
 def _kind_of(blob: Blob) -> str | None:
     """Return what the file is read as, or None if only its path is sent."""
     if not blob.size or refusal_by_name(blob.path) or _THIRD_PARTY.search(blob.path):
         return None
-    if (role := role_of(blob.path)) and blob.size <= _LARGEST_PROJECT_FILE:
+    if (role := file_kinds.role_of(blob.path)) and blob.size <= _LARGEST_PROJECT_FILE:
         return role
-    if extension_of(blob.path) in LANGUAGES:
+    if file_kinds.extension_of(blob.path) in LANGUAGES:
         return _SOURCE if blob.size <= _LARGEST_PARSED else None
     return _DOCUMENT if _is_document(blob.path) else None
 
 
 def _is_document(path: str) -> bool:
     """Return whether a file is prose. Outside the docs, text and HTML are mostly data."""
-    extension = extension_of(path)
+    extension = file_kinds.extension_of(path)
     if extension in ("txt", "html", "htm", "xhtml"):
-        return bool(_IN_DOCS.search(path)) or is_prose(path.rpartition(".")[0])
-    return is_prose(path) or extension in CONVERTED
+        return bool(_IN_DOCS.search(path)) or file_kinds.is_prose(path.rpartition(".")[0])
+    return file_kinds.is_prose(path) or extension in CONVERTED
 
 
 def _sendable(commit: dict[str, Any], paths: list[str]) -> dict[str, Any]:
-    names = [name for name in map(sendable_name, paths) if len(name) <= LONGEST_PATH]
+    names = [name for name in map(syncing.sendable_name, paths) if len(name) <= LONGEST_PATH]
     return commit | {"message": scrub(commit["message"])[:20_000], "paths": names}
 
 

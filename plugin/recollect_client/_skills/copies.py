@@ -8,12 +8,7 @@ from typing import Any, Self
 
 from recollect_client._shared.bundles import is_litter, is_skill_name, refusal_of
 from recollect_client._shared.files import client_lock, digest, file_key, remove, write_state
-from recollect_client._skills.store import (
-    bundle_files,
-    inventory_path,
-    prune_bundles,
-    read_inventory,
-)
+from recollect_client._skills import store
 
 # A host that crashes never says that its session has ended.
 _HOLD_SECONDS = 24 * 3600
@@ -37,7 +32,7 @@ class Copies:
 
     def __enter__(self) -> Self:
         self._lock.__enter__()
-        self._inventory = read_inventory(self.folder)
+        self._inventory = store.read_inventory(self.folder)
         self.copies: dict[str, dict[str, Any]] = self._inventory["copies"]
         return self
 
@@ -59,7 +54,7 @@ class Copies:
         hold = {"state": None, "names": names, "at": time.time()}
         self._inventory["holders"][holder] = hold
         for bundle in bundles:
-            if (files := bundle_files(bundle)) is None:
+            if (files := store.bundle_files(bundle)) is None:
                 state = None
             elif self._would_hide_users_skill(bundle["name"], files, other_folders):
                 self.blocked[bundle["name"]] = bundle["revision"]
@@ -67,7 +62,7 @@ class Copies:
             else:
                 self._write(bundle, files)
         hold["state"] = state
-        prune_bundles()
+        store.prune_bundles()
 
     def release(self, *holders: str) -> None:
         for holder in holders:
@@ -107,7 +102,7 @@ class Copies:
     ) -> bool:
         for other in map(os.path.realpath, other_folders):
             is_taken = other != self.folder and os.path.lexists(os.path.join(other, name))
-            if is_taken and name not in read_inventory(other)["copies"]:
+            if is_taken and name not in store.read_inventory(other)["copies"]:
                 return True
         root = os.path.join(self.folder, name)
         if name not in self.copies:
@@ -172,10 +167,10 @@ class Copies:
         if self.copies or any(hold["state"] != "" for hold in holders.values()):
             self._save()
         else:
-            remove(inventory_path(self.folder))
+            remove(store.inventory_path(self.folder))
 
     def _save(self) -> None:
-        write_state(inventory_path(self.folder), self._inventory)
+        write_state(store.inventory_path(self.folder), self._inventory)
 
 
 def _has_users_ignore_file(root: str) -> bool:

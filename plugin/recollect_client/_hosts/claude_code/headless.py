@@ -2,13 +2,8 @@
 
 from pathlib import Path
 
-from recollect_client._hosts.headless import (
-    BaseHeadless,
-    Completion,
-    json_in,
-    sum_tokens,
-    write_file,
-)
+from recollect_client._hosts import headless
+from recollect_client._hosts.headless import BaseHeadless, Completion
 from recollect_client._hosts.payloads import fields_of, text_of
 
 _TOKEN_COUNTS = (
@@ -24,7 +19,7 @@ class Headless(BaseHeadless):
         arguments = [
             *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config"),
             *("--no-session-persistence", "--output-format", "json"),
-            *("--system-prompt-file", write_file(scratch / "prompt.txt", self._prompt)),
+            *("--system-prompt-file", headless.write_file(scratch / "prompt.txt", self._prompt)),
             *("--json-schema", self._schema, *self._model_option),
         ]
         # Even without tools, it would read each file that the material mentions as @path.
@@ -32,10 +27,10 @@ class Headless(BaseHeadless):
             arguments, scratch, material, CLAUDE_CODE_DISABLE_ATTACHMENTS="1"
         )
         # With `verbose` in the user's settings, the result is the last of a list of messages.
-        messages = json_in(output)
+        messages = headless.json_in(output)
         last = messages[-1] if isinstance(messages, list) and messages else messages
         result = last if isinstance(last, dict) else {}
-        tokens = sum_tokens(fields_of(result, "usage"), *_TOKEN_COUNTS)
+        tokens = headless.sum_tokens(fields_of(result, "usage"), *_TOKEN_COUNTS)
         if result.get("subtype") == "error_max_structured_output_retries":
             return Completion(None, tokens)
         if result.get("is_error"):

@@ -6,33 +6,12 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from recollect_client._hosts import payloads
 from recollect_client._hosts.claude_code import HOST
-from recollect_client._hosts.payloads import (
-    as_json,
-    common_activities,
-    common_event,
-    fields_of,
-    hook_output,
-    is_saving,
-    objects,
-    output_text,
-    question_and_answers,
-    save_of,
-    strings,
-    text_of,
-)
+from recollect_client._hosts.payloads import fields_of, objects, output_text, strings, text_of
+from recollect_client._shared import events
 from recollect_client._shared.authorship import without_surroundings
-from recollect_client._shared.events import (
-    Activity,
-    Answer,
-    Command,
-    Edit,
-    HostEvent,
-    Prompt,
-    Read,
-    Reply,
-    ToolCall,
-)
+from recollect_client._shared.events import Activity, Answer, HostEvent
 
 ROW_MARKERS = (b'"assistant"', b'"userFeedback"', b'"user_')
 PLAN_TOOL = "ExitPlanMode"
@@ -53,7 +32,7 @@ _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
-    if not (event := common_event(payload, _activities(payload))):
+    if not (event := payloads.common_event(payload, _activities(payload))):
         return None
     is_attended_stop = payload["hook_event_name"] == "Stop" and _is_attended()
     is_planning = payload.get("permission_mode") == "plan"
@@ -70,11 +49,11 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
         answer = answer._replace(summary="")
     if answer.checkpoint:
         # The host shows a `decision` of "block" as a hook's error, and this as a hook's message.
-        return hook_output(payload, answer._replace(context=answer.checkpoint))
+        return payloads.hook_output(payload, answer._replace(context=answer.checkpoint))
     # Later in a session the flag does nothing, and the host's own watcher finds the change.
     if answer.skills and payload["hook_event_name"] == "SessionStart":
-        return hook_output(payload, answer, reloadSkills=True)
-    return hook_output(payload, answer)
+        return payloads.hook_output(payload, answer, reloadSkills=True)
+    return payloads.hook_output(payload, answer)
 
 
 def skills_folder(project_folder: str) -> str:
@@ -98,13 +77,13 @@ def row_activities(row: dict[str, Any]) -> list[Activity]:
     match row:
         # The Stop hook reports the reply that ends a turn.
         case {"type": "assistant"} if message.get("stop_reason") != "end_turn":
-            return [Reply(text, interim=True) for text in map(_text_or_plan, blocks) if text]
+            return [events.Reply(text, interim=True) for text in map(_text_or_plan, blocks) if text]
         case {"type": "user", "userFeedback": str(feedback)}:
-            return [Prompt(feedback)]
+            return [events.Prompt(feedback)]
         # What the user adds to an approval stands beside the tool's result.
         case {"type": "user", "permissionDecision": {"decision": "accept", "source": str(source)}}:
             texts = [text_of(block, "text") for block in blocks if source.startswith("user")]
-            return [Prompt(text) for text in map(without_surroundings, texts) if text]
+            return [events.Prompt(text) for text in map(without_surroundings, texts) if text]
     return []
 
 
@@ -116,15 +95,15 @@ def _text_or_plan(block: dict[str, Any]) -> str:
 
 def _activities(payload: dict[str, Any]) -> list[Activity]:
     match payload.get("hook_event_name"):
-        case "PostToolUse" if is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
+        case "PostToolUse" if payloads.is_saving(text_of(payload, "tool_name"), _OWN_TOOL_PREFIXES):
             arguments = fields_of(payload, "tool_input")
-            return [save_of(payload["tool_name"], arguments, payload.get("tool_response"))]
+            return [payloads.save_of(payload["tool_name"], arguments, payload.get("tool_response"))]
         # The transcript has the plan, also when the user turns it down and no hook fires.
         case "PostToolUse" if payload.get("tool_name") == PLAN_TOOL:
             return []
         case "PostToolUse" | "PostToolUseFailure" as name:
             return tool_activities(payload, ok=name == "PostToolUse")
-    return common_activities(payload)
+    return payloads.common_activities(payload)
 
 
 def _is_attended() -> bool:
@@ -158,10 +137,10 @@ def tool_activities(payload: dict[str, Any], *, ok: bool) -> list[Activity]:
     tool, response = payload.get("tool_name"), fields_of(payload, "tool_response")
     if ok and tool == "AskUserQuestion":
         questions = objects(response.get("questions"))
-        asked = [question_and_answers(each, _answers(each, response)) for each in questions]
+        asked = [payloads.question_and_answers(q, _answers(q, response)) for q in questions]
         return [part for parts in asked for part in parts]
     if ok and tool in _SCHEDULING_TOOLS:
-        return [Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
+        return [events.Reply(text_of(fields_of(payload, "tool_input"), "prompt"), interim=True)]
     return [use] if (use := _tool_use(payload, ok=ok)) else []
 
 
@@ -192,14 +171,14 @@ def _tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
             return None
         if not ok:
             # The arguments and the error both quote the file.
-            return ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
-        return Read(paths[0]) if tool == "Read" else _edit(paths[0], payload)
+            return events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
+        return events.Read(paths[0]) if tool == "Read" else _edit(paths[0], payload)
     output = output_text(payload.get("tool_response" if ok else "error"))
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
-    return ToolCall(tool, as_json(arguments), output, ok, remote, paths)
+    return events.ToolCall(tool, payloads.as_json(arguments), output, ok, remote, paths)
 
 
-def _successful_command(payload: dict[str, Any]) -> Command:
+def _successful_command(payload: dict[str, Any]) -> events.Command:
     arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
     streams = [] if response.get("isImage") else [_whole_stdout(response)]
     output = "\n".join(filter(None, [*streams, text_of(response, "stderr")]))
@@ -207,8 +186,8 @@ def _successful_command(payload: dict[str, Any]) -> Command:
     in_background = arguments.get("run_in_background") or response.get("backgroundTaskId")
     # The host counts some other exit codes as success, such as grep's 1, and then explains them.
     exit_code = None if response.get("returnCodeInterpretation") else 0
-    finished = not (interrupted or in_background)
-    return Command(text_of(arguments, "command"), output, not interrupted, exit_code, finished)
+    command, finished = text_of(arguments, "command"), not (interrupted or in_background)
+    return events.Command(command, output, not interrupted, exit_code, finished)
 
 
 def _whole_stdout(response: dict[str, Any]) -> str:
@@ -221,17 +200,17 @@ def _whole_stdout(response: dict[str, Any]) -> str:
     return text_of(response, "stdout")
 
 
-def _failed_command(payload: dict[str, Any]) -> Command:
+def _failed_command(payload: dict[str, Any]) -> events.Command:
     command, error = text_of(fields_of(payload, "tool_input"), "command"), text_of(payload, "error")
     # With no exit code, the command was refused or never started.
     if not (exit_line := _EXIT_CODE.match(error)):
-        return Command(command, error, ok=False, exit_code=None, finished=False)
+        return events.Command(command, error, ok=False, exit_code=None, finished=False)
     output = error[exit_line.end() :]
     finished = not (payload.get("is_interrupt") or output.startswith("Command timed out"))
-    return Command(command, output, ok=False, exit_code=int(exit_line[1]), finished=finished)
+    return events.Command(command, output, ok=False, exit_code=int(exit_line[1]), finished=finished)
 
 
-def _edit(path: str, payload: dict[str, Any]) -> Edit:
+def _edit(path: str, payload: dict[str, Any]) -> events.Edit:
     arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
     hunks = response.get("structuredPatch") or []
     if lines := [line for hunk in hunks for line in hunk["lines"]]:
@@ -241,4 +220,4 @@ def _edit(path: str, payload: dict[str, Any]) -> Edit:
         before = text_of(arguments, "old_string")
         names = ("new_string", "content", "new_source")
         after = "".join(text_of(arguments, name) for name in names)
-    return Edit(path, before, after, original=text_of(response, "originalFile"))
+    return events.Edit(path, before, after, original=text_of(response, "originalFile"))

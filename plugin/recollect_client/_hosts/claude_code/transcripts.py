@@ -11,19 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from recollect_client._hosts import readers
 from recollect_client._hosts.claude_code.hooks import PLAN_TOOL, home_folder, tool_activities
 from recollect_client._hosts.payloads import fields_of, output_text, prompt_of, text_of
-from recollect_client._hosts.readers import (
-    NOT_A_SESSION,
-    ROW_ERRORS,
-    Entry,
-    IsConnected,
-    Row,
-    Skipped,
-    in_order,
-    parse_time,
-    read_rows,
-)
+from recollect_client._hosts.readers import ROW_ERRORS, Entry, IsConnected, Row, Skipped
 from recollect_client._shared.authorship import without_surroundings
 from recollect_client._shared.events import Activity, Prompt, Reply
 
@@ -45,7 +36,7 @@ def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry
                 if entry.row_id not in seen:
                     seen.add(entry.row_id)
                     entries.append(entry)
-        yield in_order(entries)
+        yield readers.in_order(entries)
 
 
 def _originals_first(path: Path) -> tuple[bool, str, float]:
@@ -55,7 +46,7 @@ def _originals_first(path: Path) -> tuple[bool, str, float]:
     """
     began = ""
     with suppress(OSError):
-        for row in read_rows(path, {}):
+        for row in readers.read_rows(path, {}):
             began = began or text_of(row, "timestamp")
             if row.get("type") == "assistant":
                 is_copy = (_original_of(row) or text_of(row, "sessionId")) != path.stem
@@ -69,7 +60,7 @@ def _original_of(row: Row) -> str:
 
 def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry]:
     rows, has_bookkeeping, ran_elsewhere = [], False, False
-    for row in read_rows(path, skipped):
+    for row in readers.read_rows(path, skipped):
         if (folder := text_of(row, "cwd")) and not is_connected(folder):
             ran_elsewhere = True
         elif row.get("type") in ("user", "assistant"):
@@ -80,7 +71,7 @@ def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry
     if ran_elsewhere and not rows:
         skipped.pop(path, None)
     elif not by_row and (rows or not has_bookkeeping):
-        skipped.setdefault(path, NOT_A_SESSION)
+        skipped.setdefault(path, readers.NOT_A_SESSION)
     return [entry for entries in by_row for entry in entries]
 
 
@@ -93,7 +84,7 @@ def _entries_by_row(rows: list[Row], default_session: str) -> Iterator[list[Entr
         with suppress(*ROW_ERRORS):
             session_id = original or text_of(row, "sessionId") or default_session
             place = (session_id, folder, text_of(row, "gitBranch"))
-            at, blocks = parse_time(row["timestamp"]), _blocks_of(row)
+            at, blocks = readers.parse_time(row["timestamp"]), _blocks_of(row)
             calls |= {block["id"]: block for block in blocks if block["type"] == "tool_use"}
             results = [block for block in blocks if block["type"] == "tool_result"]
             uses = [use for result in results for use in _tool_uses(row, result, calls)]

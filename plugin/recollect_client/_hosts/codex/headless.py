@@ -6,13 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from recollect_client._hosts.headless import (
-    BaseHeadless,
-    Completion,
-    object_within,
-    sum_tokens,
-    write_file,
-)
+from recollect_client._hosts import headless
+from recollect_client._hosts.headless import BaseHeadless, Completion, write_file
 from recollect_client._hosts.payloads import as_json, object_in
 from recollect_client._shared.errors import RecollectError
 
@@ -67,10 +62,10 @@ class Headless(BaseHeadless):
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": str(t)}}:
                     text = t
                 case {"type": "turn.completed", "usage": dict(usage)}:
-                    tokens += sum_tokens(usage, "input_tokens", "output_tokens")
+                    tokens += headless.sum_tokens(usage, "input_tokens", "output_tokens")
                 case {"type": "turn.failed", "error": {"message": str(message)}}:
                     problem = message
-        return Completion(object_within(text), tokens, problem)
+        return Completion(headless.object_within(text), tokens, problem)
 
     @cached_property
     def _installation(self) -> tuple[list[str], dict[str, Any]]:

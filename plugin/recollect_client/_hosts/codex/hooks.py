@@ -7,32 +7,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from recollect_client._hosts.payloads import (
-    as_json,
-    common_activities,
-    common_event,
-    edits_of_patch,
-    fields_of,
-    hook_output,
-    is_saving,
-    object_in,
-    objects,
-    output_text,
-    question_and_answers,
-    save_of,
-    strings,
-    text_of,
-)
-from recollect_client._shared.events import (
-    Activity,
-    Answer,
-    Command,
-    HostEvent,
-    InstalledSkill,
-    Read,
-    Reply,
-    ToolCall,
-)
+from recollect_client._hosts import payloads
+from recollect_client._hosts.payloads import fields_of, objects, output_text, strings, text_of
+from recollect_client._shared import events
+from recollect_client._shared.events import Activity, Answer, HostEvent
 
 ROW_MARKERS = (b'"AgentMessage"', b'"Plan"')
 
@@ -47,7 +25,7 @@ _SKILL_LIST_BYTES = 8000
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
-    if not (event := common_event(payload, _activities(payload))):
+    if not (event := payloads.common_event(payload, _activities(payload))):
         return None
     start = _users_turn(event.transcript) if payload["hook_event_name"] == "Stop" else {}
     is_planning = start.get("collaboration_mode_kind") == "plan"
@@ -61,9 +39,10 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
         answer = answer._replace(summary="")
     if answer.checkpoint:
         # A Stop hook takes no context here, so blocking is the only way to continue the turn.
-        return hook_output(payload, answer) | {"decision": "block", "reason": answer.checkpoint}
+        block = {"decision": "block", "reason": answer.checkpoint}
+        return payloads.hook_output(payload, answer) | block
     context = "\n".join(filter(None, [answer.context, _skill_list(answer.skills or [])]))
-    return hook_output(payload, answer._replace(context=context))
+    return payloads.hook_output(payload, answer._replace(context=context))
 
 
 def skills_folder(project_folder: str) -> str:
@@ -82,10 +61,10 @@ def row_activities(row: dict[str, Any]) -> list[Activity]:
     """Return what a row of the live transcript says and no hook reports."""
     match row:
         case {"payload": {"type": "item_completed", "item": {"type": "Plan", "text": str(plan)}}}:
-            return [Reply(plan, interim=True)]
+            return [events.Reply(plan, interim=True)]
         case {"payload": {"type": "item_completed", "item": {"type": "AgentMessage"} as item}}:
             text = "\n".join(text_of(block, "text") for block in objects(item.get("content")))
-            return [Reply(text, interim=True)]
+            return [events.Reply(text, interim=True)]
     return []
 
 
@@ -94,16 +73,16 @@ def command_activities(command: str, item: dict[str, Any]) -> list[Activity]:
     output, exit_code = text_of(item, "aggregated_output"), item.get("exit_code")
     # 124 is how the host reports a timeout.
     if not isinstance(exit_code, int) or exit_code < 0 or exit_code == 124:
-        return [Command(command, output, ok=False, exit_code=None, finished=False)]
+        return [events.Command(command, output, ok=False, exit_code=None, finished=False)]
     steps = [step for step in item.get("parsed_cmd") or () if isinstance(step, dict)]
     # A search that finds nothing exits 1, and that is no failure.
     is_search = bool(steps) and all(step.get("type") == "search" for step in steps)
     ok = exit_code == 0 or (is_search and exit_code == 1)
     read = strings([step.get("path") for step in steps if ok and step.get("type") == "read"])
-    reads: list[Activity] = [Read(os.path.join(_folder_of(item), path)) for path in read]
+    reads: list[Activity] = [events.Read(os.path.join(_folder_of(item), path)) for path in read]
     if reads and len(reads) == len(steps):
         return reads
-    return [Command(command, output, ok, exit_code, finished=True), *reads]
+    return [events.Command(command, output, ok, exit_code, finished=True), *reads]
 
 
 def tool_call(
@@ -116,7 +95,8 @@ def tool_call(
     ok = ok and not (isinstance(response, dict) and response.get("isError"))
     paths = strings([arguments.get("path"), arguments.get("paths")])
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)
-    return [ToolCall(tool, as_json(arguments), output_text(response), ok, remote, paths)]
+    output = output_text(response)
+    return [events.ToolCall(tool, payloads.as_json(arguments), output, ok, remote, paths)]
 
 
 def _activities(payload: dict[str, Any]) -> list[Activity]:
@@ -125,15 +105,15 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
             return []  # A subagent's prompt is another agent's words.
         case "PostToolUse":
             return _tool_activities(payload)
-    return common_activities(payload)
+    return payloads.common_activities(payload)
 
 
 def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
     tool, arguments = text_of(payload, "tool_name"), fields_of(payload, "tool_input")
     response = payload.get("tool_response")
-    if is_saving(tool, _OWN_TOOL_PREFIXES):
+    if payloads.is_saving(tool, _OWN_TOOL_PREFIXES):
         has_failed = fields_of(payload, "tool_response").get("isError")
-        return [] if has_failed else [save_of(tool, arguments, response)]
+        return [] if has_failed else [payloads.save_of(tool, arguments, response)]
     if tool == "Bash":
         # The payload does not say whether the command failed.
         item = _find_item(text_of(payload, "transcript_path"), text_of(payload, "tool_use_id"))
@@ -141,19 +121,19 @@ def _tool_activities(payload: dict[str, Any]) -> list[Activity]:
         return command_activities(text_of(arguments, "command"), item)
     if tool == "apply_patch":
         was_applied = "Success. Updated" in output_text(response)
-        is_here = not payload.get("tool_target_is_remote")
-        return edits_of_patch(text_of(arguments, "command")) if was_applied and is_here else []
+        is_here, patch = not payload.get("tool_target_is_remote"), text_of(arguments, "command")
+        return payloads.edits_of_patch(patch) if was_applied and is_here else []
     return tool_call(tool, arguments, response, ok=True)
 
 
 def _questions_and_answers(questions: list[dict[str, Any]], response: str) -> list[Activity]:
-    answers = fields_of(object_in(response), "answers")
+    answers = fields_of(payloads.object_in(response), "answers")
     activities: list[Activity] = []
     for question in questions:
         given = strings([fields_of(answers, text_of(question, "id")).get("answers")])
         words = [] if question.get("isSecret") else given
         words = [each.removeprefix("user_note: ") for each in words]
-        activities += question_and_answers(question, words)
+        activities += payloads.question_and_answers(question, words)
     return activities
 
 
@@ -170,7 +150,7 @@ def _users_turn(transcript: str) -> dict[str, Any]:
         position = len(rows)  # From the end, to read no earlier turn.
         while (position := rows.rfind(b'"task_started"', 0, position)) >= 0:
             rows.seek(rows.rfind(b"\n", 0, position) + 1)
-            match object_in(rows.readline()):
+            match payloads.object_in(rows.readline()):
                 case {"type": "event_msg", "payload": {"type": "task_started"} as start}:
                     trigger = fields_of(start, "turn_attribution").get("turn_trigger")
                     return dict(start) if trigger == "user" and "turn_id" in start else {}
@@ -185,7 +165,7 @@ def _find_item(transcript: str, call_id: str) -> dict[str, Any]:
             file.seek(max(0, os.path.getsize(transcript) - size))
             lines = [line for line in file if call_id.encode() in line]
         for line in reversed(lines):
-            match object_in(line):
+            match payloads.object_in(line):
                 case {"payload": {"type": "item_completed", "item": dict(item)}}:
                     if item.get("id") == call_id:
                         return item
@@ -200,7 +180,7 @@ def _folder_of(item: dict[str, Any]) -> str:
     return path.removeprefix("/") if path[2:3] == ":" else path
 
 
-def _skill_list(skills: list[InstalledSkill]) -> str:
+def _skill_list(skills: list[events.InstalledSkill]) -> str:
     """List the skills. Codex would only from the next prompt on, and without descriptions."""
     lines, room = [], _SKILL_LIST_BYTES
     for name, description, path in skills:

@@ -11,27 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from recollect_client._hosts import payloads, readers
 from recollect_client._hosts.codex.hooks import command_activities, home_folder, tool_call
-from recollect_client._hosts.payloads import (
-    edit_of_diff,
-    edits_of_patch,
-    fields_of,
-    object_in,
-    output_text,
-    prompt_of,
-    text_of,
-)
-from recollect_client._hosts.readers import (
-    NOT_A_SESSION,
-    ROW_ERRORS,
-    Entry,
-    IsConnected,
-    Row,
-    Skipped,
-    in_order,
-    parse_time,
-    read_rows,
-)
+from recollect_client._hosts.payloads import fields_of, output_text, text_of
+from recollect_client._hosts.readers import ROW_ERRORS, Entry, IsConnected, Row, Skipped
 from recollect_client._shared.events import Activity, Edit, Prompt, Reply
 
 _ITEMS = ("UserMessage", "AgentMessage", "CommandExecution", "FileChange", "McpToolCall")
@@ -52,16 +35,16 @@ _OPTION = re.compile(r"-.*|[+\d,$]+p?")
 def read_all(is_connected: IsConnected, skipped: Skipped) -> Iterator[list[Entry]]:
     for folder in ("sessions", "archived_sessions"):
         for path in sorted(Path(home_folder(), folder).rglob("*.jsonl")):
-            yield in_order(_read(path, is_connected, skipped))
+            yield readers.in_order(_read(path, is_connected, skipped))
 
 
 def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry]:
-    rows = read_rows(path, skipped)
+    rows = readers.read_rows(path, skipped)
     metas = (fields_of(row, "payload") for row in rows if row.get("type") == "session_meta")
     meta = next(metas, {})
     session_id, folder = _id_of(meta), text_of(meta, "cwd")
     if not (session_id and folder):
-        skipped.setdefault(path, NOT_A_SESSION)
+        skipped.setdefault(path, readers.NOT_A_SESSION)
     if not (session_id and is_connected(folder)):
         return []
     place = (session_id, folder, text_of(fields_of(meta, "git"), "branch"))
@@ -72,14 +55,14 @@ def _read(path: Path, is_connected: IsConnected, skipped: Skipped) -> list[Entry
         has_items = any(_item_of(row).get("type") in _ITEMS for row in turn)
         for row, row_id, activities in (_items if has_items else _raw_rows)(turn):
             with suppress(*ROW_ERRORS):
-                at = parse_time(row["timestamp"])
+                at = readers.parse_time(row["timestamp"])
                 entries += [
                     Entry(*place, f"{row_id}-{number}", at, activity, _is_prompt(row))
                     for number, activity in enumerate(activities)
                     if not (is_subagent and isinstance(activity, Prompt))
                 ]
     if not entries and any(_kind_of(row) != "thread_settings_applied" for row in own_rows):
-        skipped.setdefault(path, NOT_A_SESSION)
+        skipped.setdefault(path, readers.NOT_A_SESSION)
     return entries
 
 
@@ -107,7 +90,8 @@ def _starts_own_turn(row: Row, session_id: str) -> bool:
 
 def _follows_pause(row: Row, previous: Row) -> bool:
     with suppress(*ROW_ERRORS):
-        return parse_time(row["timestamp"]) - parse_time(previous["timestamp"]) > _PAUSE_AFTER_COPY
+        pause = readers.parse_time(row["timestamp"]) - readers.parse_time(previous["timestamp"])
+        return pause > _PAUSE_AFTER_COPY
     return False
 
 
@@ -149,7 +133,7 @@ def _activities(item: dict[str, Any]) -> list[Activity]:
     match item:
         case {"type": "UserMessage" | "AgentMessage" as kind, "content": list(blocks)}:
             text = "\n".join(filter(None, (text_of(block, "text") for block in blocks)))
-            return prompt_of(text) if kind == "UserMessage" else [Reply(text)]
+            return payloads.prompt_of(text) if kind == "UserMessage" else [Reply(text)]
         case {"type": "Plan", "text": str(plan)}:
             return [Reply(plan, interim=True)]
         case {"type": "CommandExecution", "command": [_, "-lc" | "-c" | "-Command", str(command)]}:
@@ -168,7 +152,8 @@ def _activities(item: dict[str, Any]) -> list[Activity]:
 
 def _edit(path: str, change: dict[str, Any]) -> Edit:
     if change["type"] == "update":
-        return edit_of_diff(text_of(change, "move_path") or path, text_of(change, "unified_diff"))
+        path = text_of(change, "move_path") or path
+        return payloads.edit_of_diff(path, text_of(change, "unified_diff"))
     return Edit(path, "", text_of(change, "content") if change["type"] == "add" else "", "")
 
 
@@ -197,7 +182,7 @@ def _raw_rows(turn: list[Row]) -> Iterator[tuple[Row, str, list[Activity]]]:
         with suppress(*ROW_ERRORS):
             match payload := row["payload"]:
                 case {"type": "user_message", "message": str(text)}:
-                    yield row, row_id, prompt_of(text)
+                    yield row, row_id, payloads.prompt_of(text)
                 case {"type": "agent_message", "message": str(text)}:
                     yield row, row_id, [Reply(text)]
                 case {"type": "item_completed", "item": {"type": "Plan", "text": str(plan)}}:
@@ -223,7 +208,7 @@ def _raw_output(output: object) -> str:
 
 
 def _arguments_of(call: dict[str, Any]) -> dict[str, Any]:
-    return object_in(text_of(call, "arguments")) or fields_of(call, "action")
+    return payloads.object_in(text_of(call, "arguments")) or fields_of(call, "action")
 
 
 def _result_of(output: str) -> _Result:
@@ -232,7 +217,7 @@ def _result_of(output: str) -> _Result:
         code, process = _EXIT_CODE.search(head[0]), _RUNNING.search(head[0])
         text = output[head.end() :]
         return _Result(text, int(code[1]) if code else None, process[1] if process else "")
-    match object_in(output):
+    match payloads.object_in(output):
         case {"output": str(text), "metadata": {"exit_code": int(exit_code)}}:
             return _Result(text, exit_code)
     return _Result(output)
@@ -289,7 +274,7 @@ def _tool_activities(call: dict[str, Any], output: str) -> list[Activity]:
 
 
 def _patch_edits(patch: str, output: str, folder: str) -> list[Activity]:
-    edits = edits_of_patch(patch) if "Success. Updated" in output else []
+    edits = payloads.edits_of_patch(patch) if "Success. Updated" in output else []
     return [e._replace(path=os.path.join(folder, e.path)) for e in edits if isinstance(e, Edit)]
 
 

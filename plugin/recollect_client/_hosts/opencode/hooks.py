@@ -3,35 +3,10 @@
 import os
 from typing import Any
 
-from recollect_client._hosts.payloads import (
-    as_json,
-    edit_of_diff,
-    edits_of_patch,
-    fields_of,
-    is_saving,
-    objects,
-    output_text,
-    prompt_of,
-    question_and_answers,
-    save_of,
-    session_start,
-    strings,
-    text_of,
-)
-from recollect_client._shared.events import (
-    Activity,
-    Answer,
-    Command,
-    Edit,
-    HostEvent,
-    Load,
-    Prompt,
-    Read,
-    Reply,
-    SessionEnd,
-    ToolCall,
-    Unload,
-)
+from recollect_client._hosts import payloads
+from recollect_client._hosts.payloads import fields_of, objects, output_text, strings, text_of
+from recollect_client._shared import events
+from recollect_client._shared.events import Activity, Answer, HostEvent
 from recollect_client._shared.files import client_path, file_key
 
 # Any other tool is an MCP server's or a plugin's, and may bring outside content.
@@ -104,7 +79,7 @@ def config_folder() -> str:
 def prompt_activities(parts: list[Any]) -> list[Activity]:
     texts = [part for part in objects(parts) if part.get("type") == "text"]
     text = "\n".join(text_of(part, "text") for part in texts if not part.get("synthetic"))
-    return [] if _EXPANDED_SKILL in text else prompt_of(_unquoted(text))
+    return [] if _EXPANDED_SKILL in text else payloads.prompt_of(_unquoted(text))
 
 
 def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]) -> list[Activity]:
@@ -113,48 +88,50 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
     if not tool or tool in _IGNORED_TOOLS or tool.startswith(_OWN_TOOL_PREFIXES):
         return []
     if tool in _HOST_TOOLS and error.startswith(_REFUSAL):
-        return [Prompt(error.removeprefix(_REFUSAL))]
+        return [events.Prompt(error.removeprefix(_REFUSAL))]
     if tool == "question" and isinstance(answers := metadata.get("answers"), list):
         pairs = zip(objects(arguments.get("questions")), answers, strict=False)
-        exchanges = [question_and_answers(asked, strings([given])) for asked, given in pairs]
-        return [part for parts in exchanges for part in parts]
+        asked = [payloads.question_and_answers(each, strings([given])) for each, given in pairs]
+        return [part for parts in asked for part in parts]
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
-        return [Command(text_of(arguments, "command"), output, code == 0, code, code is not None)]
+        command = text_of(arguments, "command")
+        return [events.Command(command, output, code == 0, code, code is not None)]
     if tool in _PATCH_TOOLS:
-        return [] if error else edits_of_patch(text_of(arguments, "patchText"))
+        return [] if error else payloads.edits_of_patch(text_of(arguments, "patchText"))
     paths = strings([arguments.get(name) for name in ("filePath", "path", "include")])
     if tool in _FILE_TOOLS:
         if error or not paths:
             # The arguments and the error both quote the file.
-            return [ToolCall(tool, "", "", ok=False, remote=False, paths=paths)] if paths else []
-        return [Read(paths[0]) if tool == "read" else _edit(paths[0], arguments, metadata)]
+            failed = events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
+            return [failed] if paths else []
+        return [events.Read(paths[0]) if tool == "read" else _edit(paths[0], arguments, metadata)]
     output = error or output_text(result.get("output") or result.get("content"))
-    ok = not (error or result.get("isError"))
-    return [ToolCall(tool, as_json(arguments), output, ok, tool not in _LOCAL_TOOLS, paths)]
+    ok, remote = not (error or result.get("isError")), tool not in _LOCAL_TOOLS
+    return [events.ToolCall(tool, payloads.as_json(arguments), output, ok, remote, paths)]
 
 
 def _activities(payload: dict[str, Any]) -> list[Activity]:
     match payload:
         case {"step": "load"}:
-            return [Load()]
+            return [events.Load()]
         case {"step": "unload"}:
-            return [Unload()]
+            return [events.Unload()]
         case {"step": "start"} | {"input": {"event": {"type": "session.created"}}}:
-            return [session_start(payload, text_of(payload, "subagent"))]
+            return [payloads.session_start(payload, text_of(payload, "subagent"))]
         case {"step": "end"}:
-            return [SessionEnd()]
+            return [events.SessionEnd()]
         case {"step": "command", "name": str(name), "arguments": str(arguments)}:
-            return prompt_of(f"/{name} {_unquoted(arguments)}".strip())
+            return payloads.prompt_of(f"/{name} {_unquoted(arguments)}".strip())
         case {"output": {"parts": list(parts)}}:
             return prompt_activities(parts)
         case {"output": {"text": str(text)}}:
-            return [Reply(text, interim=bool(payload.get("interim")))]
+            return [events.Reply(text, interim=bool(payload.get("interim")))]
         case {"input": {"tool": str(tool), "args": dict(arguments)}, "output": dict(result)}:
-            is_save = is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
+            is_save = payloads.is_saving(tool, _OWN_TOOL_PREFIXES) and not result.get("isError")
             call = (tool, arguments, result)
-            return [save_of(*call)] if is_save else tool_activities(*call)
+            return [payloads.save_of(*call)] if is_save else tool_activities(*call)
         # A tool that throws skips its hook.
         case {"input": {"event": {"properties": {"part": {"state": {"status": "error"}} as part}}}}:
             state = part["state"]
@@ -162,11 +139,11 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
     return []
 
 
-def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> Edit:
+def _edit(path: str, arguments: dict[str, Any], metadata: dict[str, Any]) -> events.Edit:
     if diff := text_of(fields_of(metadata, "filediff"), "patch") or text_of(metadata, "diff"):
-        return edit_of_diff(path, diff)
+        return payloads.edit_of_diff(path, diff)
     after = text_of(arguments, "newString") + text_of(arguments, "content")
-    return Edit(path, text_of(arguments, "oldString"), after, original="")
+    return events.Edit(path, text_of(arguments, "oldString"), after, original="")
 
 
 def _unquoted(text: str) -> str:
