@@ -214,14 +214,14 @@ def _add_import_commands(commands: Subparsers) -> None:
 
 def _add_review_commands(commands: Subparsers) -> None:
     def decision(name: str, summary: str, handler: str = "decide") -> ArgumentParser:
-        parser = commands.add(name, summary, f"_commands.review.{handler}")
+        parser = commands.add(name, summary, f"_commands.claims.{handler}")
         parser.add_argument("ids", metavar="ID", nargs="+")
         parser.add_argument("--reason", default="", help=_REASON_HELP)
         parser.set_defaults(action=name)
         return parser
 
     summary = "list the claims that wait for a person"
-    add = commands.add("review", summary, "_commands.review.review").add_argument
+    add = commands.add("review", summary, "_commands.claims.review").add_argument
     add("--unverified", action="store_true", help="list unverified claims instead")
     add("--retired", action="store_true", help="list retired rules' claims instead")
 
@@ -229,7 +229,7 @@ def _add_review_commands(commands: Subparsers) -> None:
     add("--replace", action="store_true", help="supersede what they contradict")
 
     summary = "replace a claim with your wording"
-    add = commands.add("correct", summary, "_commands.review.correct").add_argument
+    add = commands.add("correct", summary, "_commands.claims.correct").add_argument
     add("id", metavar="ID")
     add("text", metavar="TEXT")
     add("--reason", default="", help=_REASON_HELP)
@@ -239,7 +239,7 @@ def _add_review_commands(commands: Subparsers) -> None:
     decision("unpin", "deliver claims only when they are relevant")
 
     summary = "reject anyone's claims: kept on record, and never learned again"
-    withdraw = commands.add("withdraw", summary, "_commands.review.withdraw")
+    withdraw = commands.add("withdraw", summary, "_commands.claims.withdraw")
     withdraw.set_defaults(action="withdraw")
     add = withdraw.add_argument
     add("ids", metavar="ID", nargs="*")
@@ -257,7 +257,7 @@ def _add_review_commands(commands: Subparsers) -> None:
         ("source", "a source or session, and what rests on it"),
         ("text", "a string, wherever it occurs; read from a hidden prompt or stdin"),
     ):
-        add = targets.add(name, summary, "_commands.review.erase").add_argument
+        add = targets.add(name, summary, "_commands.claims.erase").add_argument
         if name == "text":
             # Taken only to be refused: argparse's own complaint would print the secret.
             add("stray", nargs="*", help=SUPPRESS)
