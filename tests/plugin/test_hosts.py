@@ -69,6 +69,6 @@ def test_a_hook_loads_only_its_own_hosts_hooks(host):
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     loaded = {name.partition("._hosts.")[2] for name in modules}
-    shared = {"", "common_hooks", "payloads", "registry", "transcripts"}
+    shared = {"", "payloads", "registry", "transcripts"}
     folder = host.replace("-", "_")
     assert loaded - shared == {folder, f"{folder}.hooks"}

@@ -1,13 +1,13 @@
-"""Call a Brain's operations over REST. This is slow to import, so hooks do it only to ask."""
+"""Call a Brain's operations over REST. Importing this takes 30 ms, so hooks do it only to ask."""
 
 import ipaddress
 import json
 import threading
 import time
+import urllib.error
+import urllib.request
 from collections.abc import Callable
-from contextlib import closing, suppress
 from email.message import Message
-from http.client import HTTPConnection, HTTPSConnection
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
@@ -103,23 +103,14 @@ def post_json(
 
 def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
     """Send a POST, or without a body a GET, and return the response whatever its status."""
-    if is_loopback(url):
-        parts = urlsplit(url)
-        connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-        with closing(connect(parts.netloc, timeout=timeout)) as connection:
-            method = "GET" if body is None else "POST"
-            connection.request(method, parts.path, body, headers | {"Connection": "close"})
-            response = connection.getresponse()
-            return Response(response.status, response.headers, response.read())
-    # Here, because it is slow to import, and only needed where a proxy may apply.
-    import urllib.error
-    import urllib.request
-
     # No redirect handler: a redirect would carry the token to an address that nobody chose.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.ProxyHandler())
-    opener.add_handler(urllib.request.HTTPSHandler())
+    if not is_loopback(url):
+        opener.add_handler(urllib.request.ProxyHandler())
+    # From Python 3.12 on, this handler loads all certificates as it is made.
+    if url.lower().startswith("https:") or not is_loopback(url):
+        opener.add_handler(urllib.request.HTTPSHandler())
     try:
         with opener.open(urllib.request.Request(url, body, headers), timeout=timeout) as response:
             return Response(response.status, response.headers, response.read())
@@ -154,11 +145,13 @@ def _decode(response: Response, server: str) -> dict[str, Any]:
 
 def server_of(url: str) -> str:
     """Return `scheme://host:port`, or refuse what is not a plain http(s) address."""
-    with suppress(ValueError):
+    try:
         parts = urlsplit(url)
         has_host = parts.hostname and parts.port != 0 and "@" not in parts.netloc
         if parts.scheme in ("http", "https") and has_host:
             return f"{parts.scheme}://{parts.netloc}"
+    except ValueError:
+        pass
     raise RecollectError(
         "configuration",
         "The server's address must look like https://recollect.example or "
