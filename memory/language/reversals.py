@@ -142,13 +142,16 @@ def _is_one_statement(text: str) -> bool:
 def _drops(earlier: str, later: str) -> bool:
     """Return whether the later drops what the earlier says, everywhere that the earlier says it."""
     ours, theirs = _terms(earlier), _terms(later)
+    scope, details = _qualifiers(later), _specifics(earlier)
+    if _subject(later) - ours - _specifics(later):
+        return False
     # The whole phrase counts here: "no longer run Kafka ourselves" does not drop Kafka.
     for dropped in filter(_affirmed_by(earlier).issuperset, _dropped_by(later)):
-        is_narrower = any(own - dropped - ours for own in _qualifiers(later))
-        is_about_more = _specifics(earlier) - dropped - theirs or len(ours - theirs) > 3
+        is_narrower = scope - dropped - ours
+        is_about_more = details - dropped - theirs or len(ours - theirs) > 3
         if (choice := _CHOICE.match(earlier)) and _terms(choice[1]) == dropped:
             is_about_more = False
-        if not (is_narrower or is_about_more or _subject(later) - ours - _specifics(later)):
+        if not (is_narrower or is_about_more):
             return True
     return False
 
@@ -187,7 +190,8 @@ def _clashes(earlier: str, later: str, similarity: float | None, *, is_change: b
 def _dropped_and_affirmed(earlier: str, later: str) -> list[set[str]]:
     """Return the phrases that the later drops and the earlier affirms."""
     # The later may name it more briefly, or with a verb of its own before it.
-    named = ((phrase & _specifics(later)) or phrase for phrase in _dropped_by(later))
+    specifics = _specifics(later)
+    named = ((phrase & specifics) or phrase for phrase in _dropped_by(later))
     return list(filter(_affirmed_by(earlier).issuperset, named))
 
 
@@ -254,17 +258,19 @@ def _other_subject(earlier: str, later: str) -> bool:
 
 def _other_qualifier(earlier: str, later: str) -> bool:
     """Return whether each has a scope of its own, as "for staging" and "for production" do."""
-    texts = ((earlier, later), (later, earlier))
     return all(
-        any(own - content_terms(other) - _specifics(text) for own in _qualifiers(text))
-        for text, other in texts
+        _qualifiers(text) - content_terms(other) - _specifics(text)
+        for text, other in ((earlier, later), (later, earlier))
     )
 
 
 def _swaps_names(earlier: str, later: str) -> bool:
     """Return whether two names change places, as in "Jest to Vitest" and "Vitest to Jest"."""
-    orders = [[t for t in terms_of(text) if t in _specifics(text)] for text in (earlier, later)]
-    return list(dict.fromkeys(orders[0])) != list(dict.fromkeys(orders[1]))
+    orders = []
+    for text in (earlier, later):
+        names = _specifics(text)
+        orders.append([term for term in dict.fromkeys(terms_of(text)) if term in names])
+    return orders[0] != orders[1]
 
 
 def _word_pairs(text: str) -> list[tuple[str, str]]:
@@ -273,10 +279,11 @@ def _word_pairs(text: str) -> list[tuple[str, str]]:
     return [pair for pair in pairwise(terms) if all(pair)]
 
 
-def _qualifiers(text: str) -> list[set[str]]:
-    """Return where or when its first clause holds. A reason that follows narrows nothing."""
+def _qualifiers(text: str) -> set[str]:
+    """Return the terms for where or when its first clause holds. A reason narrows nothing."""
     clause = re.split(r"(?i)[.;:]\s|\b(?:because|since|as it)\b", _RETRACTS.sub("", text))[0]
-    return [_terms(found[1].partition(" to ")[0]) for found in _QUALIFIER.finditer(clause)]
+    phrases = (phrase.partition(" to ")[0] for phrase in _QUALIFIER.findall(clause))
+    return {term for phrase in phrases for term in _terms(phrase)}
 
 
 def _subject(text: str) -> set[str]:

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
 from memory.language.terms import EXACT, terms_of
 
 CODE_SPAN = re.compile(r"`` (.+?) ``|`([^`\n]+)`")
 
+_LONGEST_CACHED = 1000
 _SENTENCE = re.compile(
     r"(?:`[^`\n]*`|(?<=[ .])\.(?= )|\b(?:(?:[a-z]\.){2,}|(?:vs|approx|incl|cf|dr|mr|ms)\.)"
     r"|[^\n.!?。\uff01\uff1f]|[.!?]+(?![.!?\s]|$))+[.!?。\uff01\uff1f]*",
@@ -162,14 +164,21 @@ def without_pasted_text(prompt: str) -> str:
     return own[: min(starts, default=len(own))].ljust(len(prompt), "\n")
 
 
-def words_of(text: str) -> list[Word]:
+def words_of(text: str) -> tuple[Word, ...]:
     """Return the terms that a text is about, in order, with its stance on each."""
+    # Comparing two claims reads each many times. Long texts are not kept, to bound the memory.
+    return _read_cached(text) if len(text) <= _LONGEST_CACHED else _read(text)
+
+
+def _read(text: str) -> tuple[Word, ...]:
     # A negation inside code belongs to the code, not to the sentence around it.
     text = CODE_SPAN.sub(lambda span: " " + re.sub(r"\W+", "/", span[1] or span[2]) + " ", text)
     clauses = _CLAUSE_BREAK.split(text.replace("\u2019", "'"))
-    return [
-        word for clause in clauses for word in _words_of_clause(clause) if word.term not in _FRAMING
-    ]
+    words = (word for clause in clauses for word in _words_of_clause(clause))
+    return tuple(word for word in words if word.term not in _FRAMING)
+
+
+_read_cached = lru_cache(maxsize=256)(_read)
 
 
 def content_terms(text: str) -> set[str]:
