@@ -42,13 +42,13 @@ _TYPED = (
 
 LEAD_IN = _cue(rf"^(?:[\s,.:;!*•-]|{_FILLER}\b(?!-\w))*")
 
-# Where one run-on sentence turns to another matter.
+# Where one run-on sentence turns to another matter. `(?<!\s)` tries a run of spaces only once.
 CHANGE_OF_TOPIC = _cue(
-    r"""(?:[,;]|~-|~and)~(?=(?:oh~|and~|but~|so~)?(?:btw|anyway|also|fyi|by~the~way|from~now~on
+    r"""(?:[,;]|(?<!\s)~(?:-|and))~(?=(?:oh~|and~|but~|so~)?(?:btw|anyway|also|fyi|by~the~way|from~now~on
           |going~forward|rem[ei]m?ber\b|(?:can|could|would)~(?:you|u)\b|how~(?:do|can|many)\b
           |what's\b|where's\b|(?:what|which|how)~\w+~(?:is|are|do|does)\b|now~(?:add|fix|run|write
           |make|show|update|do)\b))
-      | ~(?=(?:btw|anyway|(?:can|could)~(?:you|u))~)"""
+      | (?<!\s)~(?=(?:btw|anyway|(?:can|could)~(?:you|u))~)"""
 )
 ASKS_TO_REMEMBER = _cue(
     rf"""^(?:(?:can|could|would|will)~(?:you|u)~(?:please~|also~)?|i~(?:want|need)~you~to~)?
@@ -72,7 +72,7 @@ ASKS_IN_OTHER_LANGUAGES = _cue(
 )
 # The request in English, made after the statement.
 ASKS_TO_REMEMBER_THAT = _cue(
-    rf"""(?:^|[,;]~|~-~|~)(?:(?:please|pls|so|and|(?:can|could)~(?:you|u))~)*
+    rf"""(?:^|[,;]~|(?<!\s)~(?:-~)?)(?:(?:please|pls|so|and|(?:can|could)~(?:you|u))~)*
     (?:{_REMEMBER}~(?:that|this|it)|keep~(?:that|this|it)~in~mind)
     (?:~{_LATER})?(?:,?~(?:please|pls|thanks|thx))?\W*$"""
 )

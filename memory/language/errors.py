@@ -9,19 +9,19 @@ ERROR_CHARACTERS = 240
 # The line that best names an error, by kind. The first kind that occurs wins.
 _RAISED = re.compile(r"^(?:E +| *)((?:[\w.]*(?:Error|Exception)\b[^\n:]{0,30}:|assert ).*)", re.M)
 _REPORTED = (
-    re.compile(r"^ *(.{0,200}\b(?:error|fatal|panic|panicked)\b[^\n:]{0,12}:.*)", re.M | re.I),
+    re.compile(r"^ *+(.{0,200}\b(?:error|fatal|panic|panicked)\b[^\n:]{0,12}:.*)", re.M | re.I),
     re.compile(
-        r"^ *(.{0,200}(?:not found|no such|denied|refused|cannot|can't|could not|unable to"
+        r"^ *+(.{0,200}(?:not found|no such|denied|refused|cannot|can't|could not|unable to"
         r"|undefined|already in use|timed out|missing|expected|invalid).*)",
         re.M | re.I,
     ),
-    re.compile(r"^ *(.{0,200}(?:\bfail|\berr).*)", re.M | re.I),
+    re.compile(r"^ *+(.{0,200}(?:\bfail|\berr).*)", re.M | re.I),
 )
 _QUOTED = re.compile(r"""(?<!\w)['"`\u2018]([^'"`\u2019\n/]{1,60})['"`\u2019]""")
 _SPAN = re.compile(r'(?<=["`])[^"`\n]{10,300}(?=["`])')
 _NAME = re.compile(r"""(?<!\w)['"\u2018]""")
 # What differs between two occurrences of one error: folders, addresses, times and counts.
-_INCIDENTAL = re.compile(r"[^\s/]*/\S*/|\b0x[0-9a-f]+|(?<![\w-])\d[\w.:-]*", re.I)
+_INCIDENTAL = re.compile(r"(?<![^\s/])[^\s/]*/\S*/|\b0x[0-9a-f]+|(?<![\w-])\d[\w.:-]*", re.I)
 _ERROR_CODE = re.compile(r"\b(?:E(?!RROR)[A-Z]{4,}|ERR_[A-Z_]+|[A-Z]{1,8}-?\d{3,6})\b")
 _TELLING_WORDS = 3
 _SHARED_WORDS = 0.9

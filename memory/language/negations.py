@@ -6,6 +6,7 @@ sentences, which negate one thing and affirm another.
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from memory.language.comparison import overlap
@@ -123,16 +124,16 @@ def _clauses(sentence: str) -> Iterator[_Clause]:
 
 def _denials(clause: str, pattern: re.Pattern[str], *, words_before: int) -> Iterator[_Denial]:
     for found in pattern.finditer(clause):
-        before = _words(clause[: found.start()])[::-1][:words_before]
-        after = _words(clause[found.end() :])[:_WORDS_AFTER]
+        before = list(islice(_words(clause[: found.start()], step=-1), words_before))
+        after = list(islice(_words(clause[found.end() :]), _WORDS_AFTER))
         if before or after:
             yield _Denial((after or before)[0], {*before, *after})
 
 
-def _words(text: str) -> list[str]:
-    """Return one term for each word or identifier that says something."""
-    words = map(_term, _NEGATION.sub(" ", text).split())
-    return [word for word in words if word and word not in _LIGHT]
+def _words(text: str, *, step: int = 1) -> Iterator[str]:
+    """Yield a term for each word or identifier that says something, backwards if `step` is -1."""
+    words = map(_term, _NEGATION.sub(" ", text).split()[::step])
+    return (word for word in words if word and word not in _LIGHT)
 
 
 def _term(word: str) -> str:

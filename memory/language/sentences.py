@@ -19,7 +19,7 @@ _SENTENCE = re.compile(
 )
 _LEAD_IN = r"\W*(?:(?:and|also|but|so|ok|okay|hey|hm+|btw|wait|then|actually|quick q\w*)\W+)*"
 _QUESTION = re.compile(
-    rf"""[?\uff1f]\W*$
+    rf"""[?\uff1f][^\w?\uff1f]*+$
       | (?:,\ (?:thoughts|yes|no|correct)|(?<!is)(?<!not)(?<!the)\ right|\ or\ not)\W*$
       | ^{_LEAD_IN}(?:
         (?:should|shall|would|could|can|do|does|did|is|are|was|were|will|have|has)(?:n'?t)?
