@@ -208,6 +208,5 @@ def _excerpt(passage: Passage, around: str = "") -> Evidence:
         return Evidence(text[: limit + 1].rsplit(maxsplit=1)[0], passage)
     excerpt = text[end - limit : end]
     whole_lines = excerpt.partition("\n")[2]
-    return Evidence(
-        whole_lines if around in whole_lines else excerpt.split(maxsplit=1)[-1], passage
-    )
+    quote = whole_lines if around in whole_lines else excerpt.split(maxsplit=1)[-1]
+    return Evidence(quote, passage)

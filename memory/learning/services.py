@@ -16,9 +16,9 @@ from memory.claims.revising import lock_claims
 from memory.learning.findings import record_finding
 from memory.learning.fixes import find_fixes
 from memory.learning.handovers import is_substantial, write_handover
-from memory.learning.statements import find_changes, find_statements
+from memory.learning.statements import find_changes, statements_in
 from memory.llm.backlog import queue_windows
-from memory.models import Claim, Session
+from memory.models import Claim, Passage, Session
 
 # A Brain's claims are locked for one batch at a time, so that other writers get their turn.
 _BATCH_PASSAGES = 60
@@ -71,7 +71,9 @@ def _learn_batch(source_id: UUID) -> bool:
     window = source.passages.filter(position__range=(start - _PASSAGES_OF_CONTEXT, end - 1))
     passages = list(window.order_by("at", "position"))
     fresh = [passage for passage in passages if passage.position >= start]
-    for finding in chain(find_statements(fresh), find_changes(source, fresh), find_fixes(passages)):
+    prompts = [passage for passage in fresh if passage.kind == Passage.Kind.PROMPT]
+    statements = chain.from_iterable(map(statements_in, prompts))
+    for finding in chain(statements, find_changes(source, prompts), find_fixes(passages)):
         if any(passage.position >= start for passage in finding.passages):
             record_finding(source, finding, Claim.Proposer.RULE)
     queue_windows(source, fresh)
@@ -80,13 +82,10 @@ def _learn_batch(source_id: UUID) -> bool:
         return True
     if is_substantial(session):
         write_handover(session)
-    _recheck(session, Claim.objects.filter(author=source.author, brain__in=brains))
-    sessions.update(learned_count=end, learn_due_at=None)
-    return False
-
-
-def _recheck(session: Session, own_claims: QuerySet[Claim]) -> None:
-    """Check again the held claims that this session's late events may support."""
+    # This session's late events may support claims that were held.
+    own_claims = Claim.objects.filter(author=source.author, brain__in=brains)
     names_no_session = Q(task__session=None, created_at__gte=timezone.now() - _UPLOAD_DELAY)
     waiting = own_claims.filter(Q(task=session.task_id) | names_no_session)
-    recheck_claims(waiting, session.source.passages.all())
+    recheck_claims(waiting, source.passages.all())
+    sessions.update(learned_count=end, learn_due_at=None)
+    return False

@@ -105,15 +105,9 @@ class Remark:
 _Statement = tuple[Remark, Remark]  # What is said, and the words to quote for it.
 
 
-def find_statements(passages: Sequence[Passage]) -> Iterator[Finding]:
-    for passage in passages:
-        if passage.kind == Passage.Kind.PROMPT:
-            yield from statements_in(passage)
-
-
-def find_changes(source: Source, passages: Sequence[Passage]) -> Iterator[Finding]:
+def find_changes(source: Source, prompts: Sequence[Passage]) -> Iterator[Finding]:
     """Yield what a user says, unasked, that reverses one of the Brain's claims."""
-    for prompt in (passage for passage in passages if passage.kind == Passage.Kind.PROMPT):
+    for prompt in prompts:
         taken = [item.quote for finding in statements_in(prompt) for item in finding.evidence]
         for remark in _remarks_in(prompt):
             text = remark.text

@@ -203,9 +203,8 @@ def _windows(passages: Sequence[Passage]) -> Iterator[tuple[int, int]]:
 def _settle(reservation: Reservation, used: int | None) -> None:
     """Replace the reservation with the true cost. An unknown cost keeps all of it."""
     if used is not None:
-        Spend.objects.filter(pk=reservation.spend_id).update(
-            tokens=F("tokens") + max(0, used) - reservation.tokens
-        )
+        row = Spend.objects.filter(pk=reservation.spend_id)
+        row.update(tokens=F("tokens") + max(0, used) - reservation.tokens)
 
 
 def _input_tokens(prompt: Prompt[Any]) -> int:

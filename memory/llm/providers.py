@@ -1,23 +1,27 @@
 """Get one structured answer from Anthropic's API, or from any OpenAI-compatible endpoint."""
 
 import json
+import math
 import re
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote, urlsplit, urlunsplit
 
 import httpx2
+from django.utils import timezone
+from django.utils.http import parse_http_date_safe
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from brains.core.crypto import CannotDecrypt, decrypt_secret
-from memory.llm.diagnosis import diagnose, refuses_parameter, seconds_to_wait
 from memory.models import Provider
 from memory.models.policies import ModelFault
 
 AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 TIMEOUT_SECONDS = 120
+_LONGEST_WAIT_SECONDS = 3600
 # Anthropic's stop reasons, then OpenAI's finish reasons.
 _STOPS = {
     "max_tokens": ModelFault.CUT_OFF,
@@ -190,7 +194,7 @@ def _post_chat(url: str, key: str, model: str, prompt: Prompt[AnswerT]) -> httpx
                 headers=endpoint.headers,
                 timeout=TIMEOUT_SECONDS,
             )
-            if not refuses_parameter(response, cap_name):
+            if not _refuses_parameter(response, cap_name):
                 return response
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise _no_answer(error) from None
@@ -221,12 +225,84 @@ def chat_endpoint(address: str, key: str, model: str) -> ChatEndpoint:
     )
 
 
+class _Symptom(NamedTuple):
+    statuses: Container[int]
+    pattern: str  # Looked for in the error's codes and message.
+    message: str
+    fault: ModelFault | None = None
+
+
+_BILLING = (400, 402, 403, 429)
+_INVALID = (400, 422)
+# Vendors use one status for many causes, and give only some of them a code. The first match wins.
+_SYMPTOMS = (
+    _Symptom(
+        _BILLING,
+        r"credit.balance|(insufficient|no more) (credits|balance)",
+        "Its account has no credit left. An administrator should add some.",
+    ),
+    _Symptom(
+        _BILLING,
+        r"(spend|usage|billing_hard)_limit|reached your specified .{0,20}usage limits",
+        "Its account has reached a spend limit. An administrator can raise it with the vendor.",
+    ),
+    _Symptom(
+        _BILLING,
+        r"insufficient_quota|billing_error|billing_not_active",
+        "Its account's quota or credit is used up. An administrator should check its billing.",
+    ),
+    _Symptom(
+        _INVALID,
+        r"content.filter|content_policy_violation|invalid_prompt",
+        ModelFault.REFUSED.label,
+        ModelFault.REFUSED,
+    ),
+    _Symptom(
+        (*_INVALID, 429),
+        r"context.(length|window|size|limit)|(prompt|input) is too long|request too large"
+        r"|max_(completion_)?tokens\W{1,3}(is too large|\d+ >|must be (less|at most|<))",
+        ModelFault.TOO_LONG.label,
+        ModelFault.TOO_LONG,
+    ),
+    _Symptom(
+        (400, 404),
+        r"api.version",
+        "Check the api-version in its address. Structured output needs 2024-08-01 or later.",
+    ),
+    _Symptom(
+        (404,),
+        r"deploymentnotfound",
+        "It has no such deployment. Check the model's name and the provider's address.",
+    ),
+    _Symptom(
+        _INVALID,
+        r"response_format|json_schema|output_config|output.format|structured output",
+        "Check that the model supports structured output.",
+    ),
+    _Symptom((400,), "", "Check the model's name, and that it supports structured output."),
+    _Symptom((401,), "", "An administrator should check its key."),
+    _Symptom(
+        (402,), "", "It asks for payment. An administrator should check its account's billing."
+    ),
+    _Symptom((403,), "", "An administrator should check its key, and that it may use this model."),
+    _Symptom((404,), "", "Check the model's name and the provider's address."),
+    _Symptom((413,), "", ModelFault.TOO_LONG.label, ModelFault.TOO_LONG),
+    _Symptom((429,), "", "It is limiting requests."),
+    _Symptom(range(500, 600), "", "It is down or overloaded."),
+)
+_UNKNOWN_PARAMETER = re.compile(
+    r"unsupported|not (supported|permitted|allowed)|un(recognized|known|expected)|extra_forbidden",
+    re.IGNORECASE,
+)
+
+
 def _http_error(response: httpx2.Response) -> ProviderError:
-    cause, seconds = diagnose(response), seconds_to_wait(response)
-    message = f"The provider answered {response.status_code}. {cause.message}"
-    if seconds:
+    """Explain an HTTP error in our own words, since the provider's may repeat a key or prompt."""
+    cause, fault = _diagnose(response)
+    message = f"The provider answered {response.status_code}. {cause}"
+    if seconds := _seconds_to_wait(response):
         message += f" It can be tried again after {seconds} s."
-    return ProviderError(message, tokens=0, fault=cause.fault, retry_after=seconds)
+    return ProviderError(message, tokens=0, fault=fault, retry_after=seconds)
 
 
 def _no_answer(cause: BaseException | None) -> ProviderError:
@@ -237,3 +313,45 @@ def _no_answer(cause: BaseException | None) -> ProviderError:
 
 def _wrong_protocol() -> ProviderError:
     return ProviderError("The provider's answer is not in its protocol. Check its address.")
+
+
+def _diagnose(response: httpx2.Response) -> tuple[str, ModelFault | None]:
+    """Return what is wrong, with a fault if the request caused it and not the provider."""
+    status, text = response.status_code, _error_text(response)
+    for symptom in _SYMPTOMS:
+        if status in symptom.statuses and re.search(symptom.pattern, text):
+            return symptom.message, symptom.fault
+    return "Check the provider's address and protocol.", None
+
+
+def _refuses_parameter(response: httpx2.Response, name: str) -> bool:
+    """Return whether the server takes no parameter of this name, whatever its value."""
+    if response.status_code not in _INVALID or name not in response.text:
+        return False
+    _, fault = _diagnose(response)
+    return fault is None and bool(_UNKNOWN_PARAMETER.search(response.text))
+
+
+def _seconds_to_wait(response: httpx2.Response) -> int:
+    """Return the wait that `Retry-After` asks for, as seconds or a date, up to a limit, or 0."""
+    header = response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        seconds = float(header)
+    else:
+        seconds = (parse_http_date_safe(header) or 0) - timezone.now().timestamp()
+    return math.ceil(min(max(seconds, 0), _LONGEST_WAIT_SECONDS))
+
+
+def _error_text(response: httpx2.Response) -> str:
+    """Return the error's codes and message in lower case, without fields that echo the request."""
+    try:
+        body: Any = response.json()
+    except ValueError:
+        return ""
+    error = body.get("error", body) if isinstance(body, dict) else body
+    if not isinstance(error, dict):
+        return error.lower() if isinstance(error, str) else ""
+    details = error.get("details")
+    words = [error.get(name) for name in ("type", "code", "param", "message")]
+    words.append(details.get("error_code") if isinstance(details, dict) else None)
+    return " ".join(word for word in words if isinstance(word, str)).lower()
