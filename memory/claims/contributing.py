@@ -58,7 +58,10 @@ _CHECK_SIMILAR = (
 def contribute(actor: Actor, payload: schemas.ContributeInput) -> schemas.ContributeOutput:
     """Record the claim. If it fails a check, the answer says what to change."""
     draft = _draft_update(actor, payload) if payload.replaces else _draft_new(actor, payload)
-    _set_description(draft, payload)
+    for name in ("valid_from", *DESCRIPTION):
+        if (given := getattr(payload, name)) is not None:
+            setattr(draft, name, given)
+    draft.applies_when = " ".join(draft.applies_when.split())
     warnings = _set_type(actor, draft, payload)
     evidence = [_locate_quote(actor, draft.brain, item) for item in payload.evidence]
     if payload.confirms:
@@ -193,13 +196,6 @@ def _draft_update(actor: Actor, payload: schemas.ContributeInput) -> Claim:
     draft.repository = register_repository(old.brain, payload.repository) or old.repository
     draft.environment = payload.environment or old.environment
     return draft
-
-
-def _set_description(draft: Claim, payload: schemas.ContributeInput) -> None:
-    for name in ("valid_from", *DESCRIPTION):
-        if (given := getattr(payload, name)) is not None:
-            setattr(draft, name, given)
-    draft.applies_when = " ".join(draft.applies_when.split())
 
 
 def _set_type(actor: Actor, draft: Claim, payload: schemas.ContributeInput) -> list[str]:

@@ -29,8 +29,11 @@ def find_withdrawn(claim: Claim) -> Claim | None:
     withdrawn = _overlapping(claim).filter(status=Claim.Status.WITHDRAWN)
     if claim.predicate and (same := _same_value(withdrawn, claim).first()):
         return same
-    matches = restates if claim.origin == Claim.Proposer.PERSON else _brings_back
-    return next((old for old in _closest(withdrawn, claim) if matches(old.text, claim.text)), None)
+    by_person = claim.origin == Claim.Proposer.PERSON
+    for old in _closest(withdrawn, claim):
+        if restates(old.text, claim.text) or (not by_person and resembles(old.text, claim.text)):
+            return old
+    return None
 
 
 def find_duplicate(claim: Claim) -> Claim | None:
@@ -107,10 +110,6 @@ def in_different_folders(one: Claim, other: Claim) -> bool:
     ours, theirs = ({dirname(path) for path in claim.files} for claim in (one, other))
     is_near = any(is_within(a, b) or is_within(b, a) for a in ours for b in theirs)
     return bool(ours and theirs) and not is_near
-
-
-def _brings_back(old: str, new: str) -> bool:
-    return restates(old, new) or resembles(old, new)
 
 
 def _overlapping(claim: Claim) -> QuerySet[Claim]:

@@ -1,4 +1,4 @@
-"""Record what a review decision changes, so that `curation.undo` can take it back.
+"""Record what a review decision changes, so that `memory.undo` can take it back.
 
 A decision may also reach conflicting, replaced and duplicate claims, so every writer calls `track`.
 """

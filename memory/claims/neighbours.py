@@ -81,11 +81,10 @@ def _resolve(earlier: Claim, later: Claim, similarity: float | None) -> None:
     evidence = evidence_of(later)
     own_words = [item.quote for item in evidence if item.origin is Origin.USER]
     relation = relate(earlier.text, later.text, similarity, said=own_words)
+    has_event = earlier.has_trait(Trait.EVENT) or later.has_trait(Trait.EVENT)
     if relation is Relation.RESTATES:
         _merge(earlier, later)
-    elif (
-        relation is Relation.NONE or earlier.has_trait(Trait.EVENT) or later.has_trait(Trait.EVENT)
-    ):
+    elif relation is Relation.NONE or has_event:
         return
     elif relation is Relation.REVERSES and _author_took_it_back(earlier, later):
         later.standing |= earlier.standing and later.basis == Basis.PERSON

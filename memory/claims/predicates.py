@@ -12,11 +12,9 @@ from memory.claims.schemas import AddPredicateInput, PredicateOutput, Predicates
 _SELF = frozenset({"i", "me", "my", "myself", "self", "user", "the user"})
 
 
-def _built_in(
-    name: str, description: str, *, person: bool = False, multi: bool = False
-) -> PredicateOutput:
+def _built_in(name: str, text: str, person: bool = False, multi: bool = False) -> PredicateOutput:
     return PredicateOutput(
-        name=name, description=description, multi_valued=multi, about_person=person, built_in=True
+        name=name, description=text, multi_valued=multi, about_person=person, built_in=True
     )
 
 

@@ -55,7 +55,7 @@ OrNull = Annotated[T | None, BeforeValidator(lambda value: value or None)]
 
 class RowOutput(Output):
     # `model_validate(row)` reads each field from the attribute of its name, or of its alias.
-    model_config = ConfigDict(from_attributes=True, validate_by_name=True)
+    model_config = ConfigDict(validate_by_name=True)
 
 
 class EvidenceInput(StrictModel):

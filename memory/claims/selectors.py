@@ -16,18 +16,8 @@ from memory.access import access_claim, curated_brain_ids, visible_claims, visib
 from memory.claims import schemas
 from memory.claims.revising import lock_claims
 from memory.links import link_to, resolve_id, short_id, short_link
-from memory.models import (
-    RECALLED,
-    Anchor,
-    Citation,
-    Claim,
-    Conflict,
-    Feedback,
-    Origin,
-    Passage,
-    Revision,
-    Use,
-)
+from memory.models import RECALLED, Anchor, Citation, Claim, Conflict, Origin, Passage, Revision
+from memory.models.usage import Feedback, Use
 from recollect_client._shared.text import clip
 
 _SURROUNDING_CHARACTERS = 200
@@ -38,9 +28,8 @@ _QUOTE_CHARACTERS = 300
 def list_claims(actor: Actor, payload: schemas.ListClaimsInput) -> schemas.ClaimsOutput:
     in_scope = resolve_scope(actor, payload).as_filter(actor)
     brain = actor.personal_brain if payload.personal else actor.brain
-    claims = visible_claims(actor).filter(in_scope, brain=brain)
     filters = payload.model_dump(include={"pinned", "status", "kind"}, exclude_none=True)
-    claims = claims.filter(**filters)
+    claims = visible_claims(actor).filter(in_scope, brain=brain, **filters)
     if payload.source:
         citations = Citation.objects.filter(source=payload.source)
         claims = claims.filter(pk__in=citations.values("claim"))

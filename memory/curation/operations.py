@@ -4,7 +4,7 @@ from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from memory.claims import predicates
 from memory.claims.schemas import AddPredicateInput, ClaimOutput, PredicatesOutput
-from memory.curation import schemas, selectors, services, undo
+from memory.curation import schemas, selectors, services
 
 HISTORY = Operation(
     name="memory.history",
@@ -115,7 +115,7 @@ UNDO = Operation(
     output=schemas.CuratedOutput,
     right=Right.CURATE,
     surfaces=NOT_MCP,
-    handler=undo.undo,
+    handler=services.undo,
 )
 
 LIST_RECEIPTS = Operation(

@@ -13,18 +13,9 @@ from memory.access import access_claim, visible_claims, visible_claims_here
 from memory.claims.predicates import find_predicate, normalise_subject
 from memory.claims.selectors import describe_in_detail
 from memory.curation import schemas
-from memory.curation.undo import own_decisions
-from memory.models import (
-    RECALLED,
-    RETIRED,
-    Anchor,
-    Change,
-    Claim,
-    Conflict,
-    ReasonCode,
-    Receipt,
-    open_disputes,
-)
+from memory.models import RECALLED, RETIRED, Anchor, Change, Claim, Conflict, ReasonCode, Receipt
+from memory.models.claims import Decision
+from memory.models.usage import open_disputes
 from memory.recall.services import Occasion
 from memory.search.query import Channel
 
@@ -34,11 +25,10 @@ _DECISIONS_LISTED = 5
 
 def awaiting_review(actor: Actor) -> QuerySet[Claim]:
     """Select the claims that are held, in conflict, outdated or disputed."""
-    outdated = Anchor.in_force.filter(
-        claim=OuterRef("pk"), is_gone=True, claim__status__in=RECALLED
-    )
+    if_recalled = Q(claim=OuterRef("pk"), claim__status__in=RECALLED)
+    outdated = Anchor.in_force.filter(if_recalled, is_gone=True)
     flagged = Exists(Conflict.objects.filter(claim=OuterRef("pk"))) | Exists(outdated)
-    disputed = Exists(open_disputes().filter(claim=OuterRef("pk"), claim__status__in=RECALLED))
+    disputed = Exists(open_disputes().filter(if_recalled))
     waits = Q(status=Claim.Status.HELD) | Q(reason_code=ReasonCode.UNREVIEWED_FINDING)
     return visible_claims_here(actor).filter(waits | flagged | disputed)
 
@@ -90,6 +80,10 @@ def list_receipts(actor: Actor, payload: schemas.ReceiptsInput) -> schemas.Recei
         for receipt in page
     ]
     return schemas.ReceiptsOutput(items=items, next=cursor)
+
+
+def own_decisions(actor: Actor) -> QuerySet[Decision]:
+    return Decision.objects.filter(brain=actor.brain, user=actor.user).order_by("-created_at")
 
 
 def _recent_decisions(actor: Actor) -> list[schemas.DecisionOutput]:

@@ -1,4 +1,4 @@
-"""What reviewers decide about claims, one at a time or in bulk, and what authors may forget."""
+"""What reviewers decide about claims and how they undo it, and what authors may forget."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,20 +15,23 @@ from memory.access import access_claim, visible_claims
 from memory.claims import revising
 from memory.claims.anchors import add_anchors
 from memory.claims.contributing import draft_by
-from memory.claims.evidence import Verdict
-from memory.claims.journal import track, undoable
+from memory.claims.evidence import Verdict, evidence_of
+from memory.claims.journal import COLUMNS, ClaimState, track, undoable
 from memory.claims.predicates import find_predicate
-from memory.claims.recording import apply_replacement, record_claim
+from memory.claims.recording import apply_replacement, queue_judgement, record_claim
 from memory.claims.revising import lock_claims, revise, supersede
 from memory.claims.schemas import ClaimOutput
 from memory.claims.selectors import describe_claim
 from memory.curation import schemas
+from memory.curation.selectors import own_decisions
 from memory.language.comparison import contradicts, value_after
 from memory.language.specifics import missing_from
-from memory.models import RECALLED, Citation, Claim, Origin, ReasonCode, open_disputes
+from memory.models import RECALLED, Anchor, Change, Citation, Claim, Decision, Origin, ReasonCode
+from memory.models.usage import open_disputes
 from memory.search import index
 
 _HELD, _WITHDRAWN = Claim.Status.HELD, Claim.Status.WITHDRAWN
+_UNDONE = Verdict(Claim.Status.FORGOTTEN, "The decision that made it was undone.")
 
 
 def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
@@ -193,6 +196,32 @@ def withdraw_learned(actor: Actor, payload: schemas.WithdrawLearnedInput) -> sch
         return schemas.CuratedOutput(items=[withdraw(actor, each) for each in inputs])
 
 
+def undo(actor: Actor, payload: schemas.UndoInput) -> schemas.CuratedOutput:
+    """Take back a decision, using the states that `claims.journal` recorded for it."""
+    lock_claims(*actor.readable_brain_ids)
+    decision = _find_decision(actor, payload)
+    changes = list(decision.changes.all())
+    claims = visible_claims(actor).in_bulk([change.claim_id for change in changes])
+    pairs = [(each, _require_unchanged(each, claims.get(each.claim_id))) for each in changes]
+    for change, claim in pairs:
+        if change.before is None:
+            # A forgotten value still ends the one before it, which this one must not.
+            claim.subject = claim.predicate = claim.value = ""
+            revise(claim, _UNDONE, "undone", user=actor.user)
+        else:
+            _restore_state(actor, claim, ClaimState(**change.before), ClaimState(**change.after))
+    # Only now is every claim back in its earlier status.
+    for change, claim in pairs:
+        if change.before is not None:
+            _restore_relations(claim, ClaimState(**change.before))
+    for _, claim in pairs:
+        claim.refresh_from_db()
+        audit.record(actor, "memory.undo", claim, undid=decision.action, revision=claim.revision)
+    decision.undone_at = timezone.now()
+    decision.save(update_fields=["undone_at"])
+    return schemas.CuratedOutput(items=[describe_claim(claim) for _, claim in pairs])
+
+
 def _claim_to_decide(
     actor: Actor, target: schemas.Target | schemas.DecisionInput, verb: str, *statuses: str
 ) -> Claim:
@@ -252,3 +281,60 @@ def _require_device(actor: Actor, device_id: UUID) -> None:
         raise NotFound("No such device is connected to this Brain. token.list shows their ids.")
     if device.user_id != actor.user.pk:
         actor.require(Right.MANAGE)
+
+
+def _find_decision(actor: Actor, payload: schemas.UndoInput) -> Decision:
+    wanted = {"pk": payload.decision} if payload.decision else {"undone_at": None}
+    decision = own_decisions(actor).filter(**wanted).first()
+    if decision is None:
+        raise NotFound("You have no such decision to undo here. memory.review lists your latest.")
+    if decision.undone_at:
+        raise StateConflict("That decision has already been undone.")
+    if not decision.is_reversible:
+        raise StateConflict(
+            "That correction confirmed a claim that was waiting, and cannot be undone. "
+            "Correct or withdraw that claim instead."
+        )
+    return decision
+
+
+def _require_unchanged(change: Change, claim: Claim | None) -> Claim:
+    if claim is None:
+        raise StateConflict(
+            "That cannot be undone: a claim that it changed is erased or hidden from you."
+        )
+    if claim.revision != change.revision:
+        raise StateConflict(
+            f"That cannot be undone: “{claim.text[:60]}” has changed since, and is now "
+            f"{claim.status}. Open the claim and decide again."
+        )
+    return claim
+
+
+def _restore_state(actor: Actor, claim: Claim, before: ClaimState, after: ClaimState) -> None:
+    # Only what the decision changed: a restatement since then is kept.
+    for name in COLUMNS:
+        if getattr(before, name) != getattr(after, name):
+            setattr(claim, name, getattr(before, name))
+    if claim.superseded_by_id and not Claim.objects.filter(pk=claim.superseded_by_id).exists():
+        claim.superseded_by = None
+    Anchor.objects.filter(pk__in=before.gone_anchors).update(is_dismissed=False)
+    claim.feedback.filter(pk__in=before.disputes).update(is_dismissed=False)
+    moved = set(before.repetitions) - set(after.repetitions)
+    Citation.objects.filter(pk__in=moved).update(claim=claim, is_repetition=True)
+    earlier = claim.revisions.get(number=before.revision)
+    revise(claim, Verdict.of(earlier), "undone", user=actor.user)
+    # It is as the previous decision left it, so that one can be undone next.
+    Change.objects.filter(claim=claim, revision=before.revision).update(revision=claim.revision)
+
+
+def _restore_relations(claim: Claim, before: ClaimState) -> None:
+    """Restore the claim's conflicts, and its place among values that arrived meanwhile."""
+    claim.refresh_from_db()
+    parties = Claim.objects.filter(pk__in={pk for pair in before.conflicts for pk in pair})
+    current = {party.pk for party in parties if party.is_current}
+    revising.add_conflicts(pair for pair in before.conflicts if current.issuperset(pair))
+    if claim.status in RECALLED:
+        revising.update_timeline(claim)
+    elif claim.reason_code == ReasonCode.AWAITING_JUDGEMENT:
+        queue_judgement(claim, evidence_of(claim))
