@@ -31,9 +31,7 @@ def fingerprint(text: str) -> str:
     """Return a hash that is equal for the same words and specifics, in any phrasing."""
     words = sorted({(word.term, word.stance is Stance.NEGATED) for word in words_of(text)})
     # Case matters in a flag: -v is not -V.
-    specifics = [
-        token if token.startswith("-") else token.casefold() for token in identifiers_in(text)
-    ]
+    specifics = [name if name.startswith("-") else name.casefold() for name in identifiers_in(text)]
     symbols = re.findall("[<>=+%#]", text)
     essence = [words or text.casefold().split(), specifics, denies(text), symbols]
     return hashlib.sha256(repr(essence).encode()).hexdigest()
@@ -128,11 +126,8 @@ def _exchanges_words(one: str, other: str) -> bool:
     if sorted(ours) != sorted(theirs):
         return False
     moved = [index for index, token in enumerate(ours) if token != theirs[index]]
-    return (
-        len(moved) == 2
-        and not {"and", "or"}.intersection(ours[moved[0] : moved[1]])
-        and moved[1] - moved[0] > 1
-    )
+    span = ours[moved[0] : moved[1]] if len(moved) == 2 else []
+    return len(span) > 1 and {"and", "or"}.isdisjoint(span)
 
 
 def _differs_in_one_value(one: str, other: str) -> bool:

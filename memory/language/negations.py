@@ -50,10 +50,8 @@ class _Clause(NamedTuple):
 
 def flipped_sentence(statement: str, evidence: Sequence[str]) -> str:
     """Return the sentence of the evidence whose negation the statement flips, or nothing."""
-    if retold := _retold_and_flipped(statement, evidence):
-        return retold
-    if prefixed := _flipped_by_prefix(statement, evidence):
-        return prefixed
+    if found := _retold_and_flipped(statement, evidence) or _flipped_by_prefix(statement, evidence):
+        return found
     ours = [clause for sentence in sentences(statement) for clause in _clauses(sentence)]
     theirs = [clause for sentence in evidence for clause in _clauses(sentence)]
     for clause in ours:

@@ -69,6 +69,7 @@ _ADDS = re.compile(
     r"(?i)\b(?:also|too|as well|in addition|additionally|alongside|another|still|second(?:ary)?"
     r"|unchanged|as they were|(?:decided|deciding) against|not worth|until \d{4}|used to)\b"
 )
+# Words that set an order, a limit or a time, which a text's terms leave out.
 _SMALL_WORDS = re.compile(
     r"\b(?:before|after|under|over|above|below|least|most|min\w*mum|max\w*|only|first|last|now"
     r"|pass\w*|fail\w*|add\w*|remov\w+|allow\w*|and|or)\b|[<>+-](?=\s*\d)"
@@ -219,7 +220,7 @@ def _restates(earlier: str, later: str, similarity: float | None) -> bool:
         or denies(earlier) != denies(later)
         or bool(_CHANGES.search(earlier)) != bool(_CHANGES.search(later))
         or measures_in(earlier).keys() != measures_in(later).keys()
-        or _small_words(earlier) != _small_words(later)
+        or _SMALL_WORDS.findall(earlier.casefold()) != _SMALL_WORDS.findall(later.casefold())
         or _swaps_names(earlier, later)
         or contradicts(earlier, later)
         or flips_negation(earlier, later)
@@ -232,11 +233,6 @@ def _restates(earlier: str, later: str, similarity: float | None) -> bool:
     # Without a name or a number in common, one other word may be the whole point.
     is_close = overlap(ours, theirs) >= 0.6 if similarity is None else similarity >= 0.75
     return bool(details) and is_close and not _is_about_something_else(earlier, later)
-
-
-def _small_words(text: str) -> list[str]:
-    """Return the words that set an order, a limit or a time, which a text's terms leave out."""
-    return _SMALL_WORDS.findall(text.casefold())
 
 
 def _other_unit(earlier: str, later: str) -> bool:
@@ -281,7 +277,7 @@ def _word_pairs(text: str) -> list[tuple[str, str]]:
 
 def _qualifiers(text: str) -> set[str]:
     """Return the terms for where or when its first clause holds. A reason narrows nothing."""
-    clause = re.split(r"(?i)[.;:]\s|\b(?:because|since|as it)\b", _RETRACTS.sub("", text))[0]
+    clause = re.split(r"(?i)[.;:]\s|\b(?:because|since|as it)\b", without_retraction(text))[0]
     phrases = (phrase.partition(" to ")[0] for phrase in _QUALIFIER.findall(clause))
     return {term for phrase in phrases for term in _terms(phrase)}
 

@@ -150,9 +150,8 @@ def is_supposition(sentence: str) -> bool:
 
 def without_pasted_text(prompt: str) -> str:
     """Blank out all of a prompt but the user's own words. Positions stay as they were."""
-    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), _hide_unclosed_tags(prompt)).replace(
-        "\0", "<"
-    )
+    masked = _hide_unclosed_tags(prompt)
+    own = _SET_APART.sub(lambda pasted: "\n" * len(pasted[0]), masked).replace("\0", "<")
     starts = [match.start() for match in _LOOKS_PASTED.finditer(own)]
     for intro in _ANNOUNCES_PASTE.finditer(own):
         line = own[own.rfind("\n", 0, intro.start()) + 1 : intro.end()]

@@ -159,9 +159,8 @@ def _occurs(token: str, haystack: str) -> bool:
     whole, cut, _ = wanted.partition(" …")
     start = r"(?<!\w)" if whole[:1].isalnum() else ""
     end = r"(?!\w)" if whole[-1:].isalnum() and not cut else ""
-    return bool(
-        re.search(start + re.escape(whole.removesuffix("()")) + end, haystack)
-    ) or _is_named(token, haystack)
+    pattern = start + re.escape(whole.removesuffix("()")) + end
+    return bool(re.search(pattern, haystack)) or _is_named(token, haystack)
 
 
 def _is_named(name: str, haystack: str) -> bool:
