@@ -73,9 +73,10 @@ def _draws_a_lesson(ours: str, theirs: str) -> bool:
 
 def _retold_and_flipped(statement: str, evidence: Sequence[str]) -> str:
     """Return a sentence of nearly the same words that takes another stance on one of them."""
+    theirs = {sentence: content_terms(sentence) for sentence in evidence}
     for ours in sentences(statement):
         terms = content_terms(ours)
-        same = [s for s in evidence if overlap(terms, content_terms(s)) >= _SAME_SENTENCE]
+        same = [s for s in theirs if overlap(terms, theirs[s]) >= _SAME_SENTENCE]
         if same and all(flips_negation(ours, s) for s in same):
             return same[0]
     return ""
