@@ -1,7 +1,7 @@
 from brains.core.actors import Right
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Input, WriteInput
-from coordination import schemas, selectors, services
+from coordination import schemas, services
 
 ANNOUNCE = Operation(
     name="coordination.announce",
@@ -20,7 +20,7 @@ PEERS = Operation(
     output=schemas.PeersOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.list_peers,
+    handler=services.list_peers,
     reads_only=True,
 )
 
@@ -31,7 +31,7 @@ BOARD = Operation(
     output=schemas.PeersOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.show_board,
+    handler=services.show_board,
     reads_only=True,
 )
 
@@ -52,7 +52,7 @@ INBOX = Operation(
     output=schemas.InboxOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.show_inbox,
+    handler=services.show_inbox,
     reads_only=True,
 )
 

@@ -1,7 +1,7 @@
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Output
-from skills import delivery, schemas, selectors, services
+from skills import delivery, schemas, services
 
 LIST = Operation(
     name="skills.list",
@@ -10,7 +10,7 @@ LIST = Operation(
     output=schemas.SkillsOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.list_skills,
+    handler=services.list_skills,
     reads_only=True,
 )
 
@@ -21,7 +21,7 @@ FETCH = Operation(
     output=schemas.FetchOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.fetch_file,
+    handler=services.fetch_file,
     reads_only=True,
 )
 
@@ -32,7 +32,7 @@ INSPECT = Operation(
     output=schemas.SkillDetailOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.inspect_skill,
+    handler=services.inspect_skill,
     reads_only=True,
 )
 
@@ -43,7 +43,7 @@ DIFF = Operation(
     output=schemas.DiffOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.diff_revisions,
+    handler=services.diff_revisions,
     reads_only=True,
 )
 

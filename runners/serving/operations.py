@@ -1,7 +1,7 @@
 from brains.core.actors import Right, Surface
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, Output
-from runners.serving import protocol, schemas, services
+from runners.serving import schemas, services
 
 LIST = Operation(
     name="runner.list",
@@ -31,7 +31,7 @@ HELLO = Operation(
     output=Output,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.say_hello,
+    handler=services.say_hello,
 )
 
 TARGETS = Operation(
@@ -41,7 +41,7 @@ TARGETS = Operation(
     output=schemas.TargetsOutput,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.list_targets,
+    handler=services.list_targets,
     reads_only=True,
 )
 
@@ -52,8 +52,8 @@ POLL = Operation(
     output=schemas.WorkOutput,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.renew_leases,
-    after_commit=protocol.await_work,
+    handler=services.renew_leases,
+    after_commit=services.await_work,
 )
 
 START = Operation(
@@ -63,7 +63,7 @@ START = Operation(
     output=schemas.StartCallOutput,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.start_call,
+    handler=services.start_call,
 )
 
 FINISH = Operation(
@@ -73,7 +73,7 @@ FINISH = Operation(
     output=Output,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.finish_call,
+    handler=services.finish_call,
 )
 
 REPORT = Operation(
@@ -83,7 +83,7 @@ REPORT = Operation(
     output=Output,
     right=Right.SERVE_TOOLS,
     surfaces={Surface.REST},
-    handler=protocol.report_listing,
+    handler=services.report_listing,
 )
 
 ALL = (LIST, REMOVE, HELLO, TARGETS, POLL, START, FINISH, REPORT)

@@ -14,7 +14,7 @@ from brains.core.scopes import ScopedInput, resolve_scope
 from memory.language.terms import terms_of
 from tools.access import access_call, groups_with, has_right, visible_calls
 from tools.calls import schemas
-from tools.connections.selectors import with_tool_counts
+from tools.connections.services import with_tool_counts
 from tools.models import Call, Connection, State, Tool, ToolGroup, ToolRight
 
 _NEVER_AGAIN = "It may have taken effect, and is not sent again. mcp.reconcile can settle it."

@@ -1,31 +1,37 @@
-"""Request, wait for, cancel, approve and reconcile calls."""
+"""Request, wait for, cancel, approve and reconcile calls, and run those of the service."""
 
 import json
+import logging
+import threading
+from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import DatabaseError, transaction
+from django.db import connection as database
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.database import Lock, advisory_lock, wait_for, wake
+from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
 from brains.core.errors import Forbidden, Invalid, StateConflict, Throttled, TooLarge
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
 from brains.models import Repository
 from brains.services.repositories import find_repositories
-from recollect_client._shared.upstream.model import text_of_result
+from recollect_client._shared.upstream.model import NotSent, Outcome, fingerprint, text_of_result
 from tools.access import access_call, find_connection, own_calls, visible_calls
 from tools.calls import lifecycle, schemas
-from tools.calls.checks import check_call, sign_call
-from tools.calls.execution import run_on_service
+from tools.calls.lifecycle import check_call, sign_call
 from tools.calls.selectors import describe_call, may_approve
+from tools.connections import catalogue
+from tools.connections.credentials import open_link
 from tools.models import Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
 MOST_OPEN_CALLS = 50
+logger = logging.getLogger(__name__)
 
 
 def request_call(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
@@ -86,7 +92,7 @@ def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput
         call.approved_by = actor.user
         lifecycle.enqueue(call)
         if call.runner_id is None:
-            transaction.on_commit(lambda: run_on_service(call))
+            transaction.on_commit(lambda: _run_on_service(call))
     return schemas.CallOutput(id=call.pk, state=call.state)
 
 
@@ -178,7 +184,7 @@ def _add_call(
     )
     audit.record(actor, "mcp.call", call, connection=connection.pk, tool=tool.pk)
     if state == State.CLAIMED:
-        transaction.on_commit(lambda: run_on_service(call))
+        transaction.on_commit(lambda: _run_on_service(call))
     elif state == State.QUEUED:
         wake(call.runner_id)
     return call
@@ -238,8 +244,59 @@ def _wait_for_call(
             call.refresh_from_db()
         # Also after a restart, which has lost the thread that would have run it.
         if call.state == State.QUEUED and call.runner_id is None:
-            run_on_service(call)
+            _run_on_service(call)
         return call.state == ends_at or call.state not in Call.OPEN
 
     wait_for(call_id, has_ended, seconds)
     return describe_call(actor, call)
+
+
+def _run_on_service(call: Call) -> None:
+    """Start the call in a thread of the web process, so that it occupies no worker.
+
+    If two threads start on a queued call, only one claims it.
+    """
+    threading.Thread(target=_run, args=[call], name="call", daemon=True).start()
+
+
+def _run(given: Call) -> None:
+    try:
+        call = given if given.state == State.CLAIMED else lifecycle.claim(given.pk)
+        if call and (outcome := _send(call)):
+            lifecycle.finish(call.pk, call.fence, outcome)
+    except Exception as error:
+        # Not the traceback, which may quote a result. The lease ends the call.
+        logger.error("Call %s broke off with %s.", given.pk, type(error).__name__)
+    finally:
+        database.close()
+
+
+def _send(call: Call) -> Outcome | None:
+    """Send the call and return its outcome, or None if the last check stopped it."""
+    connection = call.connection
+    if connection is None:
+        return Outcome("failed", message="Its connection has been removed.")
+    try:
+        with open_link(connection, call.user_id) as link:
+            catalogue.record_tools(connection, link.tools)
+            if not lifecycle.start(call.pk, call.fence, fingerprint(link.tools.get(call.tool))):
+                return None
+            release_connection()
+            arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
+            return link.call(
+                call.tool, arguments, seconds, partial(_renew_and_check_cancelled, call)
+            )
+    except NotSent as error:
+        catalogue.record_health(connection, str(error))
+        return Outcome("failed", message=f"It was not sent. {error}")
+
+
+def _renew_and_check_cancelled(call: Call) -> bool:
+    own = Call.objects.filter(pk=call.pk, fence=call.fence)
+    try:
+        lifecycle.renew(own)
+        return own.filter(cancel_requested=True).exists()
+    except DatabaseError:
+        return False
+    finally:
+        release_connection()

@@ -1,7 +1,7 @@
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input
-from tools.connections import schemas, selectors, services
+from tools.connections import schemas, services
 
 LIST = Operation(
     name="connection.list",
@@ -10,7 +10,7 @@ LIST = Operation(
     output=schemas.ConnectionsOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.list_connections,
+    handler=services.list_connections,
     reads_only=True,
 )
 
@@ -21,7 +21,7 @@ INSPECT = Operation(
     output=schemas.ConnectionDetailOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.inspect_connection,
+    handler=services.inspect_connection,
     reads_only=True,
 )
 
