@@ -4,15 +4,8 @@ from uuid import UUID
 
 from pydantic import AfterValidator, AliasPath, BeforeValidator, Field, StringConstraints
 
-from brains.core.schemas import (
-    Input,
-    Label,
-    Output,
-    RelativePath,
-    WriteInput,
-    require_content,
-    scrubbed,
-)
+from brains.core import schemas as core
+from brains.core.schemas import Input, Label, Output, RelativePath, WriteInput
 from brains.core.scopes import ScopedInput
 
 LEASE_SECONDS = 900
@@ -29,6 +22,7 @@ def _tidy(path: object) -> object:
 
 
 FileOrFolder = Annotated[RelativePath, BeforeValidator(_tidy)]
+NoteText = Annotated[str, StringConstraints(max_length=1000), core.scrubbed(1000)]
 
 
 class AnnounceInput(ScopedInput, WriteInput):
@@ -73,9 +67,7 @@ class AnnounceOutput(Output):
 
 class SendInput(WriteInput):
     to: UUID = Field(description="A peer's id.")
-    text: Annotated[
-        str, StringConstraints(max_length=1000), scrubbed(1000), AfterValidator(require_content)
-    ]
+    text: Annotated[NoteText, AfterValidator(core.require_content)]
 
 
 class SendOutput(Output):
@@ -88,7 +80,7 @@ class InboxInput(Input):
     after: int = Field(0, ge=0, lt=2**31, description="Only notes with a higher number.")
 
 
-class NoteOutput(Output, from_attributes=True):
+class NoteOutput(Output):
     id: UUID
     number: int
     sender: UUID = Field(validation_alias="sender_id", description="Pass it as `to` to answer.")

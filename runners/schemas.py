@@ -2,21 +2,10 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WithJsonSchema
+from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema
 
-from brains.core.schemas import (
-    Environment,
-    Host,
-    Input,
-    Key,
-    Label,
-    LongText,
-    Moment,
-    Output,
-    PageInput,
-    RepositoryKey,
-    WriteInput,
-)
+from brains.core import schemas as core
+from brains.core.schemas import Input, Key, Label, Output, PageInput, RepositoryKey, WriteInput
 from brains.models import Role, Token
 from brains.schemas import Name
 from memory.claims.schemas import AnchorOutput
@@ -46,10 +35,8 @@ class PollInput(BaseModel):
     device_code: Key
 
 
-class PollOutput(Output):
-    # Until it is approved, the answer holds only the status.
-    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
-
+# Until it is approved, the answer holds only the status.
+class PollOutput(Output, json_schema_serialization_defaults_required=False):
     status: Literal["pending", "approved", "denied", "expired"]
     token: str | None = None
     brain: str | None = None
@@ -68,7 +55,7 @@ class DecideOutput(Output):
 
 
 class HostSession(BaseModel):
-    host: Host
+    host: core.Host
     id: str = Field(min_length=1, max_length=200)
     repository: RepositoryKey | None = None
     aliases: list[RepositoryKey] = Field([], max_length=10)
@@ -76,17 +63,14 @@ class HostSession(BaseModel):
     branch: Label | None = None
     unmerged: bool = Field(False, description="Whether that is other than the default branch.")
     folder: Label | None = Field(None, description="The package of a monorepo where it began.")
-    environment: Environment | None = None
+    environment: core.Environment | None = None
 
     @property
     def unmerged_branch(self) -> str:
         return (self.branch or "") if self.unmerged else ""
 
 
-class PluginInput(Input):
-    # A teammate's client may be newer than this server.
-    model_config = ConfigDict(extra="ignore")
-
+class PluginInput(Input, extra="ignore"):  # A teammate's client may be newer than this server.
     session: HostSession
     lost: list[DeliveryKey] = Field(
         [], max_length=50, description="The `delivery` of each answer that never reached the agent."
@@ -105,17 +89,17 @@ class ContextInput(PluginInput):
         "tool_use",
     ]
     source: Key | None = Field(None, description="Why it starts: startup, resume, compact, clear.")
-    prompt: LongText = ""
+    prompt: core.LongText = ""
     paths: list[Annotated[str, StringConstraints(max_length=4000)]] = Field([], max_length=200)
-    command: LongText = ""
-    output: LongText = Field("", description="What the failed command printed.")
+    command: core.LongText = ""
+    output: core.LongText = Field("", description="What the failed command printed.")
     in_subagent: bool = False
     subagent: Label = Field("", description="The subagent's id, since each has its own context.")
     delivery: str = Field("", max_length=64, description="The hook's name for this request.")
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 
-class AnchoredItem(Output, from_attributes=True):
+class AnchoredItem(Output):
     id: str
     url: str
     repository: str | None
@@ -154,7 +138,7 @@ class CaptureOutput(Output):
 
 
 class BackfilledInput(PageInput):
-    since: Moment | None = Field(None, description="Leave out sessions that ended earlier.")
+    since: core.Moment | None = Field(None, description="Leave out sessions that ended earlier.")
 
 
 class BackfilledSession(Output):

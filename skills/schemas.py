@@ -5,6 +5,8 @@ from pydantic import AliasPath, BaseModel, Field, StringConstraints, model_valid
 
 from brains.core.schemas import Base64, Count, Host, Input, Key, LongText, Output, WriteInput
 from brains.core.scopes import ScopedInput
+from brains.schemas import Name, RowName
+from memory.claims.schemas import OrNull
 from memory.links import ClaimId
 from recollect_client._shared.bundles import MOST_FILES
 from skills.models import Installation, Skill
@@ -12,7 +14,6 @@ from skills.models import Installation, Skill
 # Claude Code takes 10,000 characters from a hook, and memory needs its share.
 INSTRUCTION_BYTES = 6000
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 Path = Annotated[str, StringConstraints(max_length=4000)]
 Number = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -74,14 +75,14 @@ class ListSkillsInput(ScopedInput):
     all: bool = Field(False, description="Also disabled ones and, for a manager, drafts.")
 
 
-class SkillOutput(Output):
-    name: str
+class SkillOutput(Output, validate_by_name=True):
+    name: str = Field(validation_alias=AliasPath("skill", "name"))
     description: str
-    kind: Skill.Kind
-    status: Skill.Status
-    revision: int
-    repository: str | None
-    environment: str | None
+    kind: Skill.Kind = Field(validation_alias=AliasPath("skill", "kind"))
+    status: Skill.Status = Field(validation_alias=AliasPath("skill", "status"))
+    revision: int = Field(validation_alias="number")
+    repository: OrNull[RowName]
+    environment: OrNull[str]
 
 
 class SkillsOutput(Output):
@@ -112,14 +113,14 @@ class DiffOutput(Output):
     files: dict[str, str] = Field(description="A unified diff for each path that differs.")
 
 
-class SkillRevisionOutput(Output, from_attributes=True):
+class SkillRevisionOutput(Output):
     number: int
     author: str = Field(validation_alias=AliasPath("author", "username"))
     restores: int | None
     created_at: datetime
 
 
-class InstallationOutput(Output, from_attributes=True):
+class InstallationOutput(Output):
     user: str = Field(validation_alias=AliasPath("device", "user", "username"))
     device: str = Field(validation_alias=AliasPath("device", "name"))
     host: str

@@ -36,7 +36,7 @@ def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.Skill
     revisions = latest_revisions(actor).filter(resolve_scope(actor, payload).as_filter(actor))
     if not payload.all:
         revisions = revisions.filter(skill__status=Skill.Status.PUBLISHED)
-    return schemas.SkillsOutput(items=[describe_skill(row) for row in revisions.defer("files")])
+    return schemas.SkillsOutput(items=list(revisions.defer("files")))
 
 
 def fetch_file(actor: Actor, payload: schemas.FetchInput) -> schemas.FetchOutput:
@@ -57,7 +57,7 @@ def inspect_skill(actor: Actor, payload: schemas.InspectSkillInput) -> schemas.S
     shown = access_revision(skill, payload.revision)
     paths = sorted(shown.files, key=lambda path: (path != skill.main_file, path))
     return schemas.SkillDetailOutput(
-        **dict(describe_skill(shown)),
+        **dict(schemas.SkillOutput.model_validate(shown)),
         latest=skill.revision,
         files={path: shown.files[path] for path in paths},
         revisions=list(skill.revisions.select_related("author").defer("files").order_by("-number")),
@@ -73,18 +73,6 @@ def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutp
     changed = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
     diffs = {path: diff_of(old.get(path, ""), new.get(path, "")) for path in changed}
     return schemas.DiffOutput(files=diffs)
-
-
-def describe_skill(revision: Revision) -> schemas.SkillOutput:
-    return schemas.SkillOutput(
-        name=revision.skill.name,
-        description=revision.description,
-        kind=revision.skill.kind,
-        status=revision.skill.status,
-        revision=revision.number,
-        repository=revision.repository.key if revision.repository else None,
-        environment=revision.environment or None,
-    )
 
 
 def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutput:
@@ -108,7 +96,7 @@ def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutp
     latest = access_revision(skill)
     revision = _add_revision(actor, skill, copy, latest.repository, latest.environment, old.number)
     audit.record(actor, "skills.rollback", skill, revision=revision.number, restores=old.number)
-    return describe_skill(revision)
+    return schemas.SkillOutput.model_validate(revision)
 
 
 def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
@@ -130,7 +118,7 @@ def discard(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
         raise StateConflict(
             "Only a draft can be discarded. skills.disable takes a skill from agents."
         )
-    described = describe_skill(access_revision(skill))
+    described = schemas.SkillOutput.model_validate(access_revision(skill))
     audit.record(actor, "skills.discard", skill)
     skill.delete()
     return described
@@ -143,10 +131,8 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
     if claim.kind not in DRAFTABLE or not claim.is_current:
         raise Invalid("Only a current procedure or fix can become a skill.")
     advisory_lock(Lock.SKILLS, actor.brain.pk)
-    words = " ".join(claim.text.split()[:5])
-    name = payload.name or _unused_name(
-        actor, to_skill_name(f"{claim.kind} {words}")[:60].strip("-")
-    )
+    words = " ".join([claim.kind, *claim.text.split()[:5]])
+    name = payload.name or _unused_name(actor, to_skill_name(words)[:60].strip("-"))
     bundle = validate_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
     if actor.brain.skills.filter(name=bundle.name).exists():
         raise StateConflict(f"There is a skill called {bundle.name} already. Choose another name.")
@@ -154,7 +140,8 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
         name=bundle.name, kind=bundle.kind, status=Skill.Status.DRAFT, drafted_from=claim.pk
     )
     audit.record(actor, "skills.draft", skill, claim=claim.pk)
-    return describe_skill(_add_revision(actor, skill, bundle, claim.repository, claim.environment))
+    revision = _add_revision(actor, skill, bundle, claim.repository, claim.environment)
+    return schemas.SkillOutput.model_validate(revision)
 
 
 def move_skills(merged: Repository, kept: Repository) -> None:
@@ -288,7 +275,7 @@ def _set_status(actor: Actor, skill: Skill, status: Skill.Status) -> schemas.Ski
         skill.save(update_fields=["status"])
         verb = "enable" if status == Skill.Status.PUBLISHED else "disable"
         audit.record(actor, f"skills.{verb}", skill)
-    return describe_skill(access_revision(skill))
+    return schemas.SkillOutput.model_validate(access_revision(skill))
 
 
 def _add_revision(

@@ -1,7 +1,9 @@
 """Tool groups and their grants, runners, connections, tools, calls and Vault settings."""
 
+import json
 import uuid
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -12,6 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
+from brains.core.diffs import diff_of
 from brains.models import Brain, Device, Repository, Token
 from memory.models import Source
 
@@ -188,6 +191,14 @@ class Tool(models.Model):
     def is_read_only(self) -> bool:
         return self.definition.get("annotations", {}).get("readOnlyHint") is True
 
+    @property
+    def diff(self) -> str:
+        if self.status != Tool.Status.CHANGED:
+            return ""
+        # Escaped to ASCII, so that a change in invisible characters shows.
+        as_text = partial(json.dumps, indent=2, sort_keys=True)
+        return diff_of(as_text(self.approved_definition), as_text(self.definition))
+
 
 class State(models.TextChoices):
     AWAITING_APPROVAL = "awaiting_approval"
@@ -252,6 +263,12 @@ class Call(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("call", args=[self.brain.slug, self.pk])
+
+    @property
+    def milliseconds(self) -> int | None:
+        if not (self.started_at and self.finished_at):
+            return None
+        return round((self.finished_at - self.started_at).total_seconds() * 1000)
 
 
 class Vault(models.Model):

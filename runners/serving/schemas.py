@@ -2,9 +2,11 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import AliasPath, Field, field_validator
 
 from brains.core.schemas import Count, Input, Key, Output, Slug, WriteInput
+from brains.schemas import RowName
+from memory.claims.schemas import OrNull
 from recollect_client._shared.upstream.model import MOST_TOOLS
 
 _PARTS = {
@@ -16,10 +18,7 @@ _PARTS = {
 }
 
 
-class RunnerInput(Input):
-    # A runner may be newer than this server.
-    model_config = ConfigDict(extra="ignore")
-
+class RunnerInput(Input, extra="ignore"):  # A runner may be newer than this server.
     instance: UUID = Field(description="Chosen by the runner's process as it starts.")
 
 
@@ -28,7 +27,7 @@ class HelloInput(RunnerInput):
     version: str = Field("", max_length=40)
 
 
-class RunnerTarget(Output, from_attributes=True):
+class RunnerTarget(Output):
     """A runner starts it only if its operator has allowed exactly this."""
 
     connection: str = Field(validation_alias="name")
@@ -49,7 +48,7 @@ class WorkInput(RunnerInput):
     wait: float = Field(0, ge=0, le=10)
 
 
-class Order(Output, from_attributes=True):
+class Order(Output):
     id: UUID
     fence: int
     target: RunnerTarget = Field(validation_alias="connection")
@@ -65,9 +64,7 @@ class WorkOutput(Output):
     cancel: list[UUID]
 
 
-class HeldInput(Input):
-    model_config = ConfigDict(extra="ignore")
-
+class HeldInput(Input, extra="ignore"):
     id: UUID
     fence: Count
 
@@ -109,13 +106,13 @@ class RemoveInput(WriteInput):
     id: UUID
 
 
-class RunnerOutput(Output):
+class RunnerOutput(Output, validate_by_name=True):
     id: UUID
-    name: str | None
-    device: str
-    operator: str
+    name: OrNull[str]
+    device: RowName
+    operator: str = Field(validation_alias=AliasPath("device", "user", "username"))
     version: str
-    online: bool
+    online: bool = Field(validation_alias="is_online")
     seen_at: datetime
 
 

@@ -26,8 +26,7 @@ _SEEN_PRECISION = timedelta(seconds=5)
 
 
 def list_runners(actor: Actor, payload: Input) -> schemas.RunnersOutput:
-    runners = visible_runners(actor).order_by("-seen_at")
-    return schemas.RunnersOutput(items=[_describe(runner) for runner in runners])
+    return schemas.RunnersOutput(items=list(visible_runners(actor).order_by("-seen_at")))
 
 
 def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerOutput:
@@ -38,7 +37,7 @@ def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerO
         actor.require(Right.MANAGE)
     if runner.token and runner.token.kind == Token.Kind.RUNNER:
         revoke_token(actor, RevokeTokenInput(id=runner.token.pk))
-    described = _describe(runner)
+    described = schemas.RunnerOutput.model_validate(runner)
     ids = list(runner.calls.filter(finished_at=None).values_list("pk", flat=True))
     audit.record(actor, "runner.remove", runner)
     runner.delete()
@@ -47,18 +46,6 @@ def remove_runner(actor: Actor, payload: schemas.RemoveInput) -> schemas.RunnerO
     calls.filter(state=State.RUNNING).update(due_at=timezone.now())
     lifecycle.expire(calls)
     return described
-
-
-def _describe(runner: Runner) -> schemas.RunnerOutput:
-    return schemas.RunnerOutput(
-        id=runner.pk,
-        name=runner.name or None,
-        device=runner.device.name,
-        operator=runner.device.user.username,
-        version=runner.version,
-        online=runner.is_online,
-        seen_at=runner.seen_at,
-    )
 
 
 def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from brains.core.schemas import Environment, Input, Key, Output, PageInput, Slug, WriteInput
 from brains.core.scopes import ScopedInput
+from brains.schemas import RowName
+from memory.claims.schemas import OrNull
 from tools.models import State, Tool
 
 # Left out of a request's fingerprint, so that a retry may wait for another time.
@@ -13,13 +15,14 @@ Wait = Annotated[
     float, Field(ge=0, le=300, exclude=True, description="Seconds to wait for the result.")
 ]
 ToolName = Annotated[str, Field(min_length=1, max_length=200)]
+Sought = Annotated[str, Field(min_length=1, max_length=2000)]
 
 
 class ProfilesInput(Input):
     environment: Environment | None = None
 
 
-class ProfileConnection(Output, from_attributes=True):
+class ProfileConnection(Output):
     name: str
     runs_on: str
     tools: int = Field(validation_alias="approved_count")
@@ -81,12 +84,8 @@ class ReconcileInput(CancelInput):
     tool: ToolName | None = Field(None, description="A read-only tool that shows what happened.")
     arguments: dict[str, Any] = {}
     connection: Slug | None = Field(None, description="Default: the call's own.")
-    succeeded_if: str | None = Field(
-        None, min_length=1, max_length=2000, description="Text in that tool's result."
-    )
-    failed_if: str | None = Field(
-        None, min_length=1, max_length=2000, description="Text that shows no effect."
-    )
+    succeeded_if: Sought | None = Field(None, description="Text in that tool's result.")
+    failed_if: Sought | None = Field(None, description="Text that shows no effect.")
     wait: Wait = 30
 
     @model_validator(mode="after")
@@ -125,13 +124,13 @@ class InspectCallInput(Input):
     id: UUID
 
 
-class LoggedCall(Output):
+class LoggedCall(Output, validate_by_name=True):
     id: UUID
-    user: str
-    connection: str
+    user: RowName
+    connection: str = Field(validation_alias="connection_name")
     tool: str
     state: State
-    environment: str | None
+    environment: OrNull[str]
     created_at: datetime
     milliseconds: int | None
 

@@ -110,7 +110,7 @@ def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
     if payload.connection:
         calls = calls.filter(connection_name=payload.connection)
     page, cursor = paginate(calls, payload)
-    return schemas.LogOutput(items=[_describe_for_log(call) for call in page], next=cursor)
+    return schemas.LogOutput(items=page, next=cursor)
 
 
 def inspect_call(actor: Actor, payload: schemas.InspectCallInput) -> schemas.CallDetailOutput:
@@ -119,7 +119,7 @@ def inspect_call(actor: Actor, payload: schemas.InspectCallInput) -> schemas.Cal
     manages = call.connection and has_right(actor.user, ToolRight.MANAGE, call.connection.group_id)
     waits = call.state == State.AWAITING_APPROVAL
     return schemas.CallDetailOutput(
-        **dict(_describe_for_log(call)),
+        **dict(schemas.LoggedCall.model_validate(call)),
         message=_status_message(call, "") or None if (is_own or manages) and not waits else None,
         runner=str(call.runner) if call.runner else None,
         approved_by=call.approved_by.username if call.approved_by else None,
@@ -148,17 +148,3 @@ def _status_message(call: Call, url: str) -> str:
         late = "Its result has arrived since. mcp.reconcile settles it."
         return f"{call.message} {late if call.late_state else _NEVER_AGAIN}"
     return call.message
-
-
-def _describe_for_log(call: Call) -> schemas.LoggedCall:
-    ran_for = call.finished_at - call.started_at if call.started_at and call.finished_at else None
-    return schemas.LoggedCall(
-        id=call.pk,
-        user=call.user.username,
-        connection=call.connection_name,
-        tool=call.tool,
-        state=call.state,
-        environment=call.environment or None,
-        created_at=call.created_at,
-        milliseconds=None if ran_for is None else round(ran_for.total_seconds() * 1000),
-    )

@@ -122,11 +122,11 @@ class ToolsOutput(Output):
     warnings: list[str] = []
 
 
-class ToolOutput(Output):
+class ToolOutput(Output, validate_by_name=True):
     name: str
     status: Tool.Status
     approval: Tool.Approval
-    read_only: bool
+    read_only: bool = Field(validation_alias="is_read_only")
     definition: dict[str, Any]
     digest: str
     diff: str = Field(description="From the approved definition, if it has changed.")

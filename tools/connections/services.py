@@ -1,8 +1,6 @@
 """List, inspect, create, change and delete connections, and approve their tools."""
 
-import json
 from contextlib import suppress
-from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,7 +10,6 @@ from pydantic import Field
 from brains import audit
 from brains.core.actors import Actor, Right
 from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
-from brains.core.diffs import diff_of
 from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from brains.core.schemas import Input
 from recollect_client._shared.upstream import transport
@@ -55,7 +52,7 @@ def inspect_connection(
         problem=connection.problem or None,
         timeout_seconds=connection.timeout_seconds,
         calls_per_minute=connection.calls_per_minute,
-        tools=[_describe_tool(tool) for tool in tools],
+        tools=list(tools),
     )
 
 
@@ -95,23 +92,6 @@ def _health(connection: Connection, online_runners: set[str]) -> str:
     return "failing" if connection.problem else "ok"
 
 
-def _describe_tool(tool: Tool) -> schemas.ToolOutput:
-    diff = ""
-    if tool.status == Tool.Status.CHANGED:
-        # Escaped to ASCII, so that a change in invisible characters shows.
-        as_text = partial(json.dumps, indent=2, sort_keys=True)
-        diff = diff_of(as_text(tool.approved_definition), as_text(tool.definition))
-    return schemas.ToolOutput(
-        name=tool.name,
-        status=tool.status,
-        approval=tool.approval,
-        read_only=tool.is_read_only,
-        definition=tool.definition,
-        digest=tool.digest,
-        diff=diff,
-    )
-
-
 class _ProbedInput(schemas.CreateConnectionInput):
     """The request, and the tools that `probe_new` found, which stay out of its fingerprint."""
 
@@ -138,9 +118,8 @@ def probe_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _ProbedIn
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
     connection = _build(actor, payload)
     advisory_lock(Lock.TOOLS, actor.brain.pk)
-    connection.group = _existing_group(actor, payload) or add_group(
-        actor, payload.group or payload.name, payload.environment or ""
-    )
+    name, environment = payload.group or payload.name, payload.environment or ""
+    connection.group = _existing_group(actor, payload) or add_group(actor, name, environment)
     connection.save(force_insert=True)
     audit.record(actor, "connection.create", connection, private=connection.allows_private)
     if isinstance(payload, _ProbedInput):
@@ -192,9 +171,7 @@ def await_discovery(
     """Have the tools listed if that is due, and add their names and any problem to the answer."""
     connection = access_managed_connection(actor, answer.name)
     if connection.wants_discovery:
-        is_on_service = connection.runs_on == Connection.SERVICE
-        discover = _discover_on_service if is_on_service else _discover_on_runner
-        discover(actor, connection)
+        _discover(actor, connection)
         connection.refresh_from_db()
     waiting = "Its tools are listed once its runner is online. Start `recollect runner` there."
     problem = waiting if connection.wants_discovery else connection.problem
@@ -202,15 +179,14 @@ def await_discovery(
     return answer.model_copy(update={"tools": tools, "problem": problem or None})
 
 
-def _discover_on_service(actor: Actor, connection: Connection) -> None:
-    try:
-        with credentials.open_link(connection, actor.user.pk) as link:
-            catalogue.record_tools(connection, link.tools)
-    except NotSent as error:
-        catalogue.record_health(connection, str(error))
-
-
-def _discover_on_runner(actor: Actor, connection: Connection) -> None:
+def _discover(actor: Actor, connection: Connection) -> None:
+    if connection.runs_on == Connection.SERVICE:
+        try:
+            with credentials.open_link(connection, actor.user.pk) as link:
+                catalogue.record_tools(connection, link.tools)
+        except NotSent as error:
+            catalogue.record_health(connection, str(error))
+        return
     own = {"name": "", "device__user": actor.user}
     which = own if connection.runs_on == Connection.DEVICE else {"name": connection.runs_on}
     online = [runner for runner in actor.brain.runners.filter(**which) if runner.is_online]

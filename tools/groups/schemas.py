@@ -20,7 +20,7 @@ class GrantInput(MemberInput, GroupInput):
     right: ToolRight
 
 
-class Grant(Output, from_attributes=True, validate_by_name=True):
+class Grant(Output, validate_by_name=True):
     user: str | None = Field(None, validation_alias=AliasPath("user", "username"))
     team: str | None = Field(None, validation_alias=AliasPath("group", "name"))
     right: ToolRight
