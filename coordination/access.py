@@ -33,15 +33,13 @@ def device_of(actor: Actor) -> str:
 
 
 def access_peer(actor: Actor, peer_id: UUID) -> Presence:
-    peer = Presence.objects.filter(brain=actor.brain, pk=peer_id).first()
-    if peer is None:
-        raise NotFound("There is no such peer in this Brain. coordination.peers shows their ids.")
-    return peer
+    if peer := Presence.objects.filter(brain=actor.brain, pk=peer_id).first():
+        return peer
+    raise NotFound("There is no such peer in this Brain. coordination.peers shows their ids.")
 
 
 def access_note(actor: Actor, note_id: UUID) -> Note:
     notes = Note.objects.filter(recipient__brain=actor.brain, recipient__user=actor.user)
-    note = notes.filter(pk=note_id).first()
-    if note is None:
-        raise NotFound("You have no such note. coordination.inbox shows their ids.")
-    return note
+    if note := notes.filter(pk=note_id).first():
+        return note
+    raise NotFound("You have no such note. coordination.inbox shows their ids.")

@@ -18,8 +18,8 @@ from brains.services.tasks import scope_of_session, set_task_open
 from coordination import access, schemas
 from coordination.models import Note, Presence, overlapping
 
-_NOTES_SHOWN = 50
 LEASE = timedelta(seconds=schemas.LEASE_SECONDS)
+_NOTES_SHOWN = 50
 _NOTES_PER_TASK = 10
 _NOTES_PER_USER = 60
 
@@ -37,7 +37,7 @@ def list_peers(actor: Actor, payload: schemas.PeersInput) -> schemas.PeersOutput
     if own and own.repository_id:
         paths.setdefault(own.repository_id, [] if keys else list(payload.files)).extend(own.paths)
     described = [
-        describe_peer(peer, paths.get(peer.repository_id or 0, ())) for peer in peers if peer != own
+        _describe(peer, paths.get(peer.repository_id or 0, ())) for peer in peers if peer != own
     ]
     return schemas.PeersOutput(items=sorted(described, key=lambda peer: not peer.overlap))
 
@@ -50,7 +50,7 @@ def show_board(actor: Actor, payload: Input) -> schemas.PeersOutput:
             if other != peer and other.repository_id == peer.repository_id:
                 yield from other.paths
 
-    return schemas.PeersOutput(items=[describe_peer(peer, paths_beside(peer)) for peer in everyone])
+    return schemas.PeersOutput(items=[_describe(peer, paths_beside(peer)) for peer in everyone])
 
 
 def show_inbox(actor: Actor, payload: schemas.InboxInput) -> schemas.InboxOutput:
@@ -61,7 +61,7 @@ def show_inbox(actor: Actor, payload: schemas.InboxInput) -> schemas.InboxOutput
     return schemas.InboxOutput(items=notes[:_NOTES_SHOWN], more=len(notes) > _NOTES_SHOWN)
 
 
-def describe_peer(peer: Presence, paths: Iterable[str]) -> schemas.PeerOutput:
+def _describe(peer: Presence, paths: Iterable[str]) -> schemas.PeerOutput:
     return schemas.PeerOutput(
         id=peer.pk,
         user=peer.user.username,
@@ -96,7 +96,7 @@ def announce(actor: Actor, payload: schemas.AnnounceInput) -> schemas.AnnounceOu
     own.save()
     audit.record(actor, "coordination.announce", own, files=len(own.planned))
     neighbours = access.live_presences(actor).filter(repository=repository).exclude(pk=own.pk)
-    peers = [describe_peer(peer, own.paths) for peer in neighbours]
+    peers = [_describe(peer, own.paths) for peer in neighbours]
     return schemas.AnnounceOutput(
         id=own.pk, expires_at=own.expires_at, overlaps=[peer for peer in peers if peer.overlap]
     )

@@ -6,9 +6,7 @@ from django.utils import timezone
 
 from coordination.models import Presence
 
-_KEPT = timedelta(days=7)
-
 
 def delete_lapsed() -> None:
     """Delete presences that expired a week ago, with their notes and alerts."""
-    Presence.objects.filter(expires_at__lt=timezone.now() - _KEPT).delete()
+    Presence.objects.filter(expires_at__lt=timezone.now() - timedelta(days=7)).delete()

@@ -10,6 +10,5 @@ from coordination import operations
 def working(request: HttpRequest, actor: Actor) -> HttpResponse:
     peers = invoke(operations.BOARD, actor, {}).items
     context = {"peers": sorted(peers, key=lambda peer: (peer.repository or "~", not peer.overlap))}
-    return render_page_or_fragment(
-        request, "coordination/working.html", "coordination/_board.html", context
-    )
+    page, fragment = "coordination/working.html", "coordination/_board.html"
+    return render_page_or_fragment(request, page, fragment, context)

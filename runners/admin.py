@@ -3,23 +3,14 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from brains.access import visible_brains
 from brains.admin.records import TokenInline
-from brains.core.admin import (
-    BrainFilter,
-    ConsoleAdmin,
-    Effect,
-    InBrainAdmin,
-    ReadOnly,
-    ReadOnlyInline,
-    annotation,
-    badge,
-    count_of,
-)
+from brains.core import admin as base
+from brains.core.admin import BrainFilter, Effect, annotation, badge, count_of
 from brains.core.portal import signed_in
 from brains.models import Device, Role, Token
 from runners.devices import revoke_device
@@ -27,26 +18,22 @@ from runners.serving.operations import REMOVE
 from tools.models import Call, Runner
 
 
-class RunnerInline(ReadOnlyInline):
+class RunnerInline(base.ReadOnlyInline):
     model = Runner
     brain_path = "brain"
     fields = ["name", "brain", "version", "seen_at"]
 
 
-class AccessFilter(admin.SimpleListFilter):
+class AccessFilter(base.ConditionFilter):
     title = parameter_name = "access"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("live", "Has live tokens"), ("revoked", "Has none")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if self.value() == "live":
-            return queryset.filter(token_count__gt=0)
-        return queryset.filter(token_count=0) if self.value() else queryset
+    conditions = {
+        "live": ("Has live tokens", Q(token_count__gt=0)),
+        "revoked": ("Has none", Q(token_count=0)),
+    }
 
 
 @admin.register(Device)
-class DeviceAdmin(ReadOnly, ConsoleAdmin):
+class DeviceAdmin(base.ReadOnly, base.ConsoleAdmin):
     list_display = ["name", "user", "live_tokens", "last_used", "created_at"]
     fields = ["name", "user", "created_at"]
     list_filter = [AccessFilter, "created_at"]
@@ -61,14 +48,9 @@ class DeviceAdmin(ReadOnly, ConsoleAdmin):
         managed = visible_brains(signed_in(request), Role.MANAGER)
         tokens = Token.objects.filter(device=OuterRef("pk"), parent=None, brain__in=managed)
         uses = tokens.order_by(F("last_used_at").desc(nulls_last=True)).values("last_used_at")
-        return (
-            Device.objects.filter(Exists(tokens))
-            .order_by("-created_at")
-            .annotate(
-                token_count=count_of(tokens.filter(revoked_at=None)),
-                last_used_at=Subquery(uses[:1]),
-            )
-        )
+        devices = Device.objects.filter(Exists(tokens)).order_by("-created_at")
+        live = count_of(tokens.filter(revoked_at=None))
+        return devices.annotate(token_count=live, last_used_at=Subquery(uses[:1]))
 
     @admin.action(description="Revoke the selected devices…", permissions=["administer"])
     def revoke(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse | None:
@@ -76,9 +58,7 @@ class DeviceAdmin(ReadOnly, ConsoleAdmin):
             return self.ask_to_confirm(
                 request,
                 devices,
-                lambda device: Effect(
-                    f"{device} ({device.user})", [f"Live tokens: {device.token_count}"]
-                ),
+                lambda row: Effect(f"{row} ({row.user})", [f"Live tokens: {row.token_count}"]),
                 verb="Revoke",
                 warning="Each loses its tokens and runners in every Brain, its user's personal "
                 "one included. Its user can pair it again.",
@@ -102,7 +82,7 @@ class OnlineFilter(admin.SimpleListFilter):
 
 
 @admin.register(Runner)
-class RunnerAdmin(ReadOnly, InBrainAdmin):
+class RunnerAdmin(base.ReadOnly, base.InBrainAdmin):
     least_role = Role.MANAGER
     list_display = ["__str__", "state", "brain", "operator", "open_calls", "version", "seen_at"]
     fields = ["name", "state", "brain", "device", "operator", "token", "version", "seen_at"]

@@ -4,7 +4,6 @@ A session may arrive both ways, so its `Coverage` records which parts are stored
 """
 
 from datetime import timedelta
-from uuid import UUID
 
 from django.db.models import Case, Func, IntegerField, Sum, When
 from django.db.models.functions import Least
@@ -36,7 +35,11 @@ def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
     if payload.since:
         sessions = sessions.filter(last_event_at__gte=payload.since)
     page, cursor = paginate(sessions, payload, by="last_event_at")
-    sizes = _sizes([session.pk for session in page])
+    whole = Func("text", function="octet_length", output_field=IntegerField())
+    sent = Case(When(kind__in=UNCLIPPED_KINDS, then=whole), default=Least(whole, RESULT_CHARACTERS))
+    passages = Passage.objects.filter(source__in=[session.pk for session in page]).order_by()
+    own = passages.exclude(origin=Origin.OUTSIDE)
+    sizes = dict(own.values_list("source").annotate(size=Sum(sent)))
     items = [
         BackfilledSession(
             id=session.pk,
@@ -49,13 +52,6 @@ def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
         for session in page
     ]
     return BackfilledOutput(items=items, next=cursor)
-
-
-def _sizes(source_ids: list[UUID]) -> dict[UUID, int]:
-    whole = Func("text", function="octet_length", output_field=IntegerField())
-    sent = Case(When(kind__in=UNCLIPPED_KINDS, then=whole), default=Least(whole, RESULT_CHARACTERS))
-    passages = Passage.objects.filter(source__in=source_ids).exclude(origin=Origin.OUTSIDE)
-    return dict(passages.order_by().values_list("source").annotate(size=Sum(sent)))
 
 
 def record_live_events(task: Task, events: list[Event]) -> None:

@@ -68,7 +68,10 @@ def _wheel() -> bytes:
     licence = distribution("recollect-server").read_text("licenses/LICENSE") or ""
     files[f"{_STEM}.dist-info/licenses/LICENSE"] = licence.encode()
     record = f"{_STEM}.dist-info/RECORD"
-    rows = [f"{name},sha256={_digest(data)},{len(data)}" for name, data in files.items()]
+    rows = []
+    for name, data in files.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+        rows.append(f"{name},sha256={digest},{len(data)}")
     files[record] = _text([*rows, f"{record},,"])
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, data in files.items():
@@ -79,7 +82,3 @@ def _wheel() -> bytes:
 
 def _text(lines: list[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
-
-
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

@@ -1,7 +1,5 @@
 """List the devices that hold tokens, and cut one off from one Brain or from all."""
 
-from dataclasses import dataclass
-from datetime import datetime
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -21,20 +19,18 @@ from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.models import Call
 
 
-@dataclass(frozen=True)
 class DeviceSummary:
-    id: UUID
-    name: str
-    user: str
-    live_tokens: list[TokenOutput]
-    last_used_at: datetime | None
+    def __init__(self, tokens: list[TokenOutput]) -> None:
+        self.id, self.name, self.user = tokens[0].device_id, tokens[0].device, tokens[0].user
+        self.live_tokens = [token for token in tokens if not token.revoked_at]
+        self.last_used_at = max((t.last_used_at for t in tokens if t.last_used_at), default=None)
 
 
 def list_devices(actor: Actor) -> list[DeviceSummary]:
     held: dict[UUID, list[TokenOutput]] = {}
     for token in invoke(LIST_TOKENS, actor, {}).items:
         held.setdefault(token.device_id, []).append(token)
-    devices = [_summarise(tokens) for tokens in held.values()]
+    devices = [DeviceSummary(tokens) for tokens in held.values()]
     return sorted(devices, key=lambda device: (not device.live_tokens, device.user, device.name))
 
 
@@ -73,13 +69,3 @@ def revoke_device(administrator: User, device: Device) -> None:
             invoke(REMOVE, actor_for_user(administrator, runner.brain.slug), {"id": runner.pk})
     refuse_disallowed_calls(Call.objects.filter(user=device.user_id))
     audit.record_in_admin(administrator, "device.revoke", device)
-
-
-def _summarise(tokens: list[TokenOutput]) -> DeviceSummary:
-    return DeviceSummary(
-        id=tokens[0].device_id,
-        name=tokens[0].device,
-        user=tokens[0].user,
-        live_tokens=[token for token in tokens if not token.revoked_at],
-        last_used_at=max((t.last_used_at for t in tokens if t.last_used_at), default=None),
-    )

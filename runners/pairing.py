@@ -29,6 +29,7 @@ from runners.models import Pairing
 
 _LIFE = timedelta(minutes=10)
 _POLL_SECONDS = 1
+_PENDING = Q(state=Pairing.State.PENDING)
 # No vowels, so that a code spells no word, and no letters that look like digits.
 _CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 
@@ -79,16 +80,12 @@ def start_pairing(payload: schemas.StartInput) -> schemas.StartOutput:
     )
 
 
-def access_pending_pairing(code: str) -> Pairing:
-    return _access(code, Q(state=Pairing.State.PENDING))
-
-
 def decide_pairing(actor: Actor, payload: schemas.DecideInput) -> schemas.DecideOutput:
     """Approve or deny a pairing. Only the first answer counts, and it may be repeated."""
     advisory_lock(Lock.PAIRING, _format_code(payload.code))
     state = Pairing.State.APPROVED if payload.approve else Pairing.State.DENIED
     answer = {"state": state, "user": actor.user, "brain": actor.brain}
-    pairing = _access(payload.code, Q(state=Pairing.State.PENDING) | Q(**answer))
+    pairing = access_pairing(payload.code, _PENDING | Q(**answer))
     if pairing.state == Pairing.State.PENDING:
         Pairing.objects.filter(pk=pairing.pk).update(**answer)
         audit.record(actor, "pairing.decide", pairing, state=state)
@@ -126,7 +123,7 @@ def poll_pairing(payload: schemas.PollInput) -> schemas.PollOutput:
     )
 
 
-def _access(code: str, condition: Q) -> Pairing:
+def access_pairing(code: str, condition: Q = _PENDING) -> Pairing:
     live = Pairing.objects.filter(user_code=_format_code(code), expires_at__gt=timezone.now())
     if pairing := live.filter(condition).first():
         return pairing

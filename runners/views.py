@@ -24,7 +24,7 @@ from brains.models import PERSONAL_SLUG
 from brains.operations import CREATE_TOKEN
 from runners import client_wheel, operations
 from runners.devices import disconnect_device, list_devices
-from runners.pairing import access_pending_pairing
+from runners.pairing import access_pairing
 from runners.serving import operations as serving
 
 # The Brain whose page gave the command, and which the pairing page then offers.
@@ -97,7 +97,7 @@ def pair(request: HttpRequest) -> HttpResponse:
 
     code = request.GET.get("code")
     try:
-        pairing = access_pending_pairing(code) if code else None
+        pairing = access_pairing(code) if code else None
     except NotFound as error:
         return render(request, "runners/pair.html", {"problem": error.message}, status=404)
     offered = visible_brains(signed_in(request)).filter(pk=request.session.get(_PAIRING_BRAIN, 0))

@@ -18,17 +18,15 @@ def latest_revisions(actor: Actor) -> QuerySet[Revision]:
 
 
 def access_skill(actor: Actor, name: str) -> Skill:
-    skill = visible_skills(actor).filter(name=name).first()
-    if skill is None:
-        raise NotFound(f"There is no skill '{name}' in this Brain. skills.list shows their names.")
-    return skill
+    if skill := visible_skills(actor).filter(name=name).first():
+        return skill
+    raise NotFound(f"There is no skill '{name}' in this Brain. skills.list shows their names.")
 
 
 def access_revision(skill: Skill, number: int | None = None) -> Revision:
-    revision = skill.revisions.filter(number=number or skill.revision).first()
-    if revision is None:
-        raise NotFound(f"{skill} has no revision {number}. Its latest is {skill.revision}.")
-    return revision
+    if revision := skill.revisions.filter(number=number or skill.revision).first():
+        return revision
+    raise NotFound(f"{skill} has no revision {number}. Its latest is {skill.revision}.")
 
 
 def visible_installations(actor: Actor, skill: Skill) -> QuerySet[Installation]:

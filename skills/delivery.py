@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from uuid import UUID
 
 from django.db.models import F
@@ -60,15 +61,14 @@ class SessionSkills:
         for revision in skills:
             files = revision.files if room > 0 and revision.digest not in holdings.cached else None
             room -= sum(map(len, (files or {}).values()))
-            bundles.append(
-                schemas.BundleOutput(
-                    name=revision.skill.name,
-                    description=revision.description,
-                    revision=revision.number,
-                    digest=revision.digest,
-                    files=files,
-                )
+            bundle = schemas.BundleOutput(
+                name=revision.skill.name,
+                description=revision.description,
+                revision=revision.number,
+                digest=revision.digest,
+                files=files,
             )
+            bundles.append(bundle)
         return schemas.Manifest(state=state, skills=bundles, elsewhere=elsewhere)
 
     def instructions(self, task_id: UUID, *, host: str, repeat: bool, delivery: str) -> str:
@@ -140,12 +140,9 @@ def _join_instructions(revisions: list[Revision]) -> str:
 
 def _record_installations(actor: Actor, host: str, copies: Iterable[tuple[UUID, int, str]]) -> None:
     assert actor.token is not None
-    device_id = actor.token.device_id
+    own = partial(Installation, device_id=actor.token.device_id, host=host)
     Installation.objects.bulk_create(
-        [
-            Installation(skill_id=pk, device_id=device_id, host=host, revision=number, state=state)
-            for pk, number, state in sorted(copies)
-        ],
+        [own(skill_id=pk, revision=number, state=state) for pk, number, state in sorted(copies)],
         update_conflicts=True,
         unique_fields=["skill", "device", "host"],
         update_fields=["revision", "state", "reported_at"],

@@ -28,18 +28,14 @@ def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
 
 def _redact_skill(skill: Skill, literal: str) -> bool:
     was_called = skill.name
-    if redact_text(skill.name, literal) != skill.name:
-        skill.name = (
-            f"{to_skill_name(redact_text(skill.name, literal))[:55].strip('-')}-{skill.pk.hex[:8]}"
-        )
+    if (redacted := redact_text(skill.name, literal)) != skill.name:
+        skill.name = f"{to_skill_name(redacted)[:55].strip('-')}-{skill.pk.hex[:8]}"
         skill.save(update_fields=["name"])
     changed = []
     for revision in skill.revisions.all():
         before = (revision.files, revision.description, revision.environment)
-        revision.files = {
-            _path_without(skill, path, literal): _text_without(skill, path, text, literal)
-            for path, text in revision.files.items()
-        }
+        files = revision.files.items()
+        revision.files = dict(_redact_file(skill, path, text, literal) for path, text in files)
         revision.description = redact_text(revision.description, literal)
         revision.environment = redact_text(revision.environment, literal)[:60]
         if before != (revision.files, revision.description, revision.environment):
@@ -49,15 +45,11 @@ def _redact_skill(skill: Skill, literal: str) -> bool:
     return bool(changed) or skill.name != was_called
 
 
-def _path_without(skill: Skill, path: str, literal: str) -> str:
-    """Redact a path, except the main file's, by which hosts recognise a skill."""
-    return path if path == skill.main_file else redact_text(path, literal)
-
-
-def _text_without(skill: Skill, path: str, text: str, literal: str) -> str:
+def _redact_file(skill: Skill, path: str, text: str, literal: str) -> tuple[str, str]:
+    """Redact a path and its text. The main file's path stays, as hosts recognise a skill by it."""
     redacted = redact_text(text, literal)
-    if path != SKILL_FILE or redacted == text:
-        return redacted
-    # At the start of a value, the mark's bracket would open a list.
-    fields, body, _ = read_document(redacted)
-    return write_document(fields | {"name": skill.name}, body)
+    if path == SKILL_FILE and redacted != text:
+        # At the start of a value, the mark's bracket would open a list.
+        fields, body, _ = read_document(redacted)
+        redacted = write_document(fields | {"name": skill.name}, body)
+    return path if path == skill.main_file else redact_text(path, literal), redacted

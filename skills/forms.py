@@ -6,13 +6,7 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from recollect_client._shared.bundles import (
-    INSTRUCTIONS_FILE,
-    SKILL_FILE,
-    Files,
-    read_entries,
-    read_zip,
-)
+from recollect_client._shared import bundles
 from recollect_client._shared.errors import RecollectError
 
 _OUTLINE = "---\nname: release\ndescription: Use when cutting a release.\n---\n\n1. Run the tests."
@@ -33,8 +27,8 @@ class WriteForm(ScopeForm):
     path = forms.ChoiceField(
         label="Kind",
         choices=[
-            (SKILL_FILE, "A skill (SKILL.md)"),
-            (INSTRUCTIONS_FILE, "Shared instructions (AGENTS.md)"),
+            (bundles.SKILL_FILE, "A skill (SKILL.md)"),
+            (bundles.INSTRUCTIONS_FILE, "Shared instructions (AGENTS.md)"),
         ],
     )
     text = forms.CharField(
@@ -74,14 +68,13 @@ class UploadForm(ScopeForm):
         """Carry the files to the next submission, since a file input cannot be filled in."""
         self.data = {**dict(self.data.items()), "held": json.dumps(self.cleaned_data["files"])}
 
-    def _read(self, uploads: "list[UploadedFile[bytes]]") -> Files:
+    def _read(self, uploads: "list[UploadedFile[bytes]]") -> bundles.Files:
         if any((upload.size or 0) > _LARGEST_UPLOAD for upload in uploads):
             raise RecollectError("bundle", "A file is larger than 10 MiB. Leave it out.")
         if len(uploads) == 1 and str(uploads[0].name).lower().endswith((".zip", ".skill")):
-            return read_zip(uploads[0].read())
+            return bundles.read_zip(uploads[0].read())
         paths = self.cleaned_data.get("paths")
         if not isinstance(paths, list) or len(paths) != len(uploads):
             paths = [upload.name for upload in uploads]
-        return read_entries(
-            (str(path), upload.read) for path, upload in zip(paths, uploads, strict=True)
-        )
+        pairs = zip(paths, uploads, strict=True)
+        return bundles.read_entries((str(path), upload.read) for path, upload in pairs)

@@ -57,7 +57,7 @@ PUBLISH = Operation(
     handler=services.publish,
 )
 
-ROLL_BACK = Operation(
+ROLLBACK = Operation(
     name="skills.rollback",
     summary="Publish an earlier revision again, as the next one.",
     input=schemas.RollBackInput,
@@ -128,17 +128,4 @@ REPORT = Operation(
     handler=delivery.report,
 )
 
-ALL = (
-    LIST,
-    FETCH,
-    INSPECT,
-    DIFF,
-    PUBLISH,
-    ROLL_BACK,
-    ENABLE,
-    DISABLE,
-    DRAFT,
-    DISCARD,
-    SYNC,
-    REPORT,
-)
+ALL = (LIST, FETCH, INSPECT, DIFF, PUBLISH, ROLLBACK, ENABLE, DISABLE, DRAFT, DISCARD, SYNC, REPORT)

@@ -20,7 +20,7 @@ _DECISIONS: dict[str, tuple[Any, str]] = {
     "enable": (operations.ENABLE, "Published. Sessions get it with their next prompt."),
     "disable": (operations.DISABLE, "Disabled. Hosts lose it with their next prompt."),
     "discard": (operations.DISCARD, "Discarded."),
-    "rollback": (operations.ROLL_BACK, "Rolled back."),
+    "rollback": (operations.ROLLBACK, "Rolled back."),
 }
 
 
@@ -48,7 +48,7 @@ def write(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         files = {form.cleaned_data["path"]: form.cleaned_data["text"]}
         outcome = _publish(request, actor, form, files=files, base_revision=0, **form.scope())
-    return _redirect_or_render(request, actor, "skills/write.html", form, outcome)
+    return _respond(request, actor, "skills/write.html", outcome, form=form)
 
 
 @in_brain
@@ -68,9 +68,7 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         if form.errors:
             # Its author has now been told of the newer revision, and may overrule it.
             form.data = request.POST.dict() | {"after": shown.revision}
-    return _redirect_or_render(
-        request, actor, "skills/write.html", form, outcome, skill=shown, path=path
-    )
+    return _respond(request, actor, "skills/write.html", outcome, form=form, skill=shown, path=path)
 
 
 @in_brain
@@ -82,7 +80,7 @@ def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
         scope = {name: value for name, value in form.scope().items() if value}
         outcome = _publish(request, actor, form, files=form.cleaned_data["files"], **scope)
         form.hold_files()
-    return _redirect_or_render(request, actor, "skills/upload.html", form, outcome)
+    return _respond(request, actor, "skills/upload.html", outcome, form=form)
 
 
 @require_POST
@@ -124,14 +122,9 @@ def _publish(
     return published.model_copy(update={"warnings": []})
 
 
-def _redirect_or_render(
-    request: HttpRequest,
-    actor: Actor,
-    page: str,
-    form: ScopeForm,
-    outcome: PublishOutput | None,
-    **context: Any,
+def _respond(
+    request: HttpRequest, actor: Actor, page: str, outcome: PublishOutput | None, **context: Any
 ) -> HttpResponse:
     if outcome and not outcome.warnings:
         return redirect("skill", actor.brain.slug, outcome.name)
-    return render(request, page, {"form": form, "preview": outcome, **context})
+    return render(request, page, {"preview": outcome, **context})

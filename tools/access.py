@@ -65,10 +65,9 @@ def access_group(actor: Actor, name: str, right: ToolRight) -> ToolGroup:
 
 def find_connection(actor: Actor, name: str) -> Connection:
     """Return a connection of the Brain, without checking any right on its group."""
-    connection = actor.brain.connections.select_related("group").filter(name=name).first()
-    if connection is None:
-        raise NotFound(f"There is no connection '{name}' in this Brain. mcp.profiles shows yours.")
-    return connection
+    if connection := actor.brain.connections.select_related("group").filter(name=name).first():
+        return connection
+    raise NotFound(f"There is no connection '{name}' in this Brain. mcp.profiles shows yours.")
 
 
 def access_managed_connection(actor: Actor, name: str) -> Connection:
@@ -90,10 +89,9 @@ def visible_calls(actor: Actor) -> QuerySet[Call]:
 
 
 def access_call(calls: QuerySet[Call], call_id: UUID) -> Call:
-    call = calls.filter(pk=call_id).first()
-    if call is None:
-        raise NotFound("You have no such call in this Brain. Pass the `id` that mcp.call gave.")
-    return call
+    if call := calls.filter(pk=call_id).first():
+        return call
+    raise NotFound("You have no such call in this Brain. Pass the `id` that mcp.call gave.")
 
 
 def visible_runners(actor: Actor) -> QuerySet[Runner]:

@@ -4,42 +4,23 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet
+from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from brains.access import actor_for_user, visible_brains
 from brains.admin.grants import GrantInline, edited_grants
-from brains.core.admin import (
-    Audited,
-    BrainFilter,
-    Effect,
-    InBrainAdmin,
-    ReadOnly,
-    ReadOnlyInline,
-    SuperusersOnly,
-    annotation,
-    badge,
-    count_of,
-)
+from brains.core import admin as base
+from brains.core.admin import BrainFilter, Effect, annotation, badge, count_of
 from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
 from brains.models import Role
+from tools import models
 from tools.access import has_right
 from tools.connections.credentials import describe_credential
 from tools.connections.operations import REFRESH, WITHHOLD
 from tools.groups.operations import CREATE, DELETE, GRANT, REVOKE, UPDATE
-from tools.models import (
-    Call,
-    Connection,
-    TeamGrant,
-    Tool,
-    ToolGroup,
-    ToolRight,
-    UserGrant,
-    Vault,
-    VaultPrefix,
-)
+from tools.models import Connection, Tool, ToolGroup, ToolRight, Vault
 
 
 class InSharedBrain:
@@ -51,19 +32,15 @@ class InSharedBrain:
         return super().formfield_for_foreignkey(db_field, request, **options)  # type: ignore[misc]
 
 
-class HealthFilter(admin.SimpleListFilter):
+class HealthFilter(base.ConditionFilter):
     title = parameter_name = "health"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("failing", "Failing"), ("waiting", "Has tools to approve")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if self.value() == "failing":
-            return queryset.exclude(problem="")
-        return queryset.filter(waiting_count__gt=0) if self.value() == "waiting" else queryset
+    conditions = {
+        "failing": ("Failing", ~Q(problem="")),
+        "waiting": ("Has tools to approve", Q(waiting_count__gt=0)),
+    }
 
 
-class ToolInline(ReadOnlyInline):
+class ToolInline(base.ReadOnlyInline):
     model = Tool
     fields = ["name", "status", "approval"]
     readonly_fields = ["status"]
@@ -76,17 +53,9 @@ def _manages(request: HttpRequest, connection: Connection | None) -> bool:
 
 
 @admin.register(Connection)
-class ConnectionAdmin(ReadOnly, InBrainAdmin):
-    list_display = [
-        "name",
-        "brain",
-        "group",
-        "runs_on",
-        "health",
-        "approved",
-        "waiting",
-        "checked_at",
-    ]
+class ConnectionAdmin(base.ReadOnly, base.InBrainAdmin):
+    list_display = ["name", "brain", "group", "runs_on"]
+    list_display += ["health", "approved", "waiting", "checked_at"]
     list_filter = [HealthFilter, "allows_private", ("brain", BrainFilter)]
     search_fields = ["name", "group__name", "runs_on"]
     actions = ["refresh", "withhold"]
@@ -129,8 +98,8 @@ class ConnectionAdmin(ReadOnly, InBrainAdmin):
         self.invoke_on_each(request, WITHHOLD, connections)
 
 
-@admin.register(Call)
-class CallAdmin(ReadOnly, InBrainAdmin):
+@admin.register(models.Call)
+class CallAdmin(base.ReadOnly, base.InBrainAdmin):
     list_display: list[Any] = ["created_at", "user", "brain", "connection_name", "tool", "state"]
     heading = "Tool calls"
     least_role = Role.MANAGER
@@ -145,36 +114,29 @@ class _ToolGrantInline(GrantInline):
     readonly_fields = ["flag"]
     permission_label = "Right"
 
-    def flag(self, grant: UserGrant | TeamGrant) -> str:
+    def flag(self, grant: models.UserGrant | models.TeamGrant) -> str:
         return badge("Self-granted", "warn") if grant.self_granted else ""
 
 
 class UserGrantInline(_ToolGrantInline):
-    model = UserGrant
+    model = models.UserGrant
     verbose_name = "user right"
     fields = ["user", "permission", "flag"]
     autocomplete_fields = ["user"]
 
 
 class TeamGrantInline(_ToolGrantInline):
-    model = TeamGrant
+    model = models.TeamGrant
     verbose_name = "group right"
     fields = ["group", "permission", "flag"]
     autocomplete_fields = ["group"]
 
 
 @admin.register(ToolGroup)
-class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
+class ToolGroupAdmin(InSharedBrain, base.InBrainAdmin):
     fields = ["brain", "name", "environment", "keeps_evidence"]
-    list_display = [
-        "name",
-        "brain",
-        "environment",
-        "connections",
-        "grants",
-        "self_grants",
-        "keeps_evidence",
-    ]
+    list_display = ["name", "brain", "environment"]
+    list_display += ["connections", "grants", "self_grants", "keeps_evidence"]
     list_filter = ["keeps_evidence", ("brain", BrainFilter)]
     search_fields = ["name", "brain__name"]
     autocomplete_fields = ["brain"]
@@ -187,8 +149,8 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ToolGroup]:
         def count_grants(**filters: Any) -> Any:
-            to_users = UserGrant.objects.filter(content_object=OuterRef("pk"), **filters)
-            to_teams = TeamGrant.objects.filter(content_object=OuterRef("pk"), **filters)
+            to_users = models.UserGrant.objects.filter(content_object=OuterRef("pk"), **filters)
+            to_teams = models.TeamGrant.objects.filter(content_object=OuterRef("pk"), **filters)
             return count_of(to_users) + count_of(to_teams)
 
         rows: QuerySet[ToolGroup] = super().get_queryset(request)
@@ -235,16 +197,12 @@ class ToolGroupAdmin(InSharedBrain, InBrainAdmin):
         if self.is_confirmed(request):
             self.invoke_on_each(request, DELETE, groups)
             return None
-        return self.ask_to_confirm(
-            request,
-            groups,
-            lambda group: Effect(
-                f"{group} in {group.brain}",
-                [f"Grants: {group.grant_count}", f"Connections: {group.connection_count}"],
-            ),
-            verb="Delete",
-            warning="A group goes with its grants. One that still holds connections is kept.",
-        )
+        warning = "A group goes with its grants. One that still holds connections is kept."
+        return self.ask_to_confirm(request, groups, self._effect_on, verb="Delete", warning=warning)
+
+    def _effect_on(self, group: Any) -> Effect:
+        counts = [f"Grants: {group.grant_count}", f"Connections: {group.connection_count}"]
+        return Effect(f"{group} in {group.brain}", counts)
 
 
 class VaultForm(forms.ModelForm[Vault]):
@@ -264,14 +222,14 @@ class VaultForm(forms.ModelForm[Vault]):
         return str(self.cleaned_data["secret"])
 
 
-class PrefixInline(SuperusersOnly, InSharedBrain, admin.TabularInline[VaultPrefix, Vault]):
-    model = VaultPrefix
+class PrefixInline(base.SuperusersOnly, InSharedBrain, admin.TabularInline[Any, Vault]):
+    model = models.VaultPrefix
     autocomplete_fields = ["brain"]
     extra = 1
 
 
 @admin.register(Vault)
-class VaultAdmin(SuperusersOnly, Audited):
+class VaultAdmin(base.SuperusersOnly, base.Audited):
     """For superusers only: whoever can move a prefix can read another Brain's secrets."""
 
     form = VaultForm
@@ -282,7 +240,7 @@ class VaultAdmin(SuperusersOnly, Audited):
     brains = annotation("brain_count", "Brains")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Vault]:
-        prefixes = VaultPrefix.objects.filter(vault=OuterRef("pk"))
+        prefixes = models.VaultPrefix.objects.filter(vault=OuterRef("pk"))
         rows: QuerySet[Vault] = super().get_queryset(request)
         return rows.annotate(brain_count=count_of(prefixes))
 

@@ -3,13 +3,8 @@
 import json
 
 from brains.core.actors import Actor
-from brains.erasure.redaction import (
-    redact_name,
-    redact_rows,
-    redact_text,
-    redact_value,
-    rows_containing,
-)
+from brains.erasure import redaction
+from brains.erasure.redaction import redact_name, redact_rows
 from brains.erasure.services import Erasure
 from brains.erasure.tables import tables
 from tools.calls import lifecycle
@@ -25,7 +20,7 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
     erasure.counts["calls"] += calls.filter(source__in=erasure.ids).update(arguments="", result="")
     if not (literal := erasure.text):
         return
-    for call in list(rows_containing(calls.select_for_update(no_key=True), literal)):
+    for call in list(redaction.rows_containing(calls.select_for_update(no_key=True), literal)):
         if call.state in Call.UNSENT:
             lifecycle.end(call, State.CANCELLED, "Text in its arguments was erased.")
     redact_rows(calls, literal, "arguments", "result", rewrite=_json_without)
@@ -43,6 +38,6 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
 
 def _json_without(text: str, literal: str) -> str:
     try:
-        return json.dumps(redact_value(json.loads(text), literal), ensure_ascii=False)
+        return json.dumps(redaction.redact_value(json.loads(text), literal), ensure_ascii=False)
     except ValueError:
-        return redact_text(text, literal)
+        return redaction.redact_text(text, literal)

@@ -28,10 +28,8 @@ DISCOVER = Operation(
 
 CALL = Operation(
     name="mcp.call",
-    summary=(
-        "Call one of the team's tools, and wait for its result. Pass a request_id, so that a retry "
-        "cannot run it twice."
-    ),
+    summary="Call one of the team's tools, and wait for its result. Pass a request_id, so that a "
+    "retry cannot run it twice.",
     input=schemas.CallInput,
     output=schemas.CallOutput,
     right=Right.USE_TOOLS,

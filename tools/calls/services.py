@@ -283,15 +283,14 @@ def _send(call: Call) -> Outcome | None:
                 return None
             release_connection()
             arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
-            return link.call(
-                call.tool, arguments, seconds, partial(_renew_and_check_cancelled, call)
-            )
+            return link.call(call.tool, arguments, seconds, partial(_renew_lease, call))
     except NotSent as error:
         catalogue.record_health(connection, str(error))
         return Outcome("failed", message=f"It was not sent. {error}")
 
 
-def _renew_and_check_cancelled(call: Call) -> bool:
+def _renew_lease(call: Call) -> bool:
+    """Renew the lease, and return whether the call has been cancelled."""
     own = Call.objects.filter(pk=call.pk, fence=call.fence)
     try:
         lifecycle.renew(own)

@@ -43,18 +43,13 @@ def _store(connection: Connection, tools: Mapping[str, Json], digests: dict[str,
     gone = connection.tools.exclude(name__in=digests)
     gone.filter(approved_digest="").delete()
     gone.update(digest="")
-    Tool.objects.bulk_create(
-        [
-            Tool(connection=connection, name=name, definition=tools[name], digest=digest)
-            for name, digest in digests.items()
-        ],
-        update_conflicts=True,
-        unique_fields=["connection", "name"],
-        update_fields=["definition", "digest"],
-    )
-    audit.record_by_server(
-        connection.brain_id, "connection.discover", connection, tools=len(digests)
-    )
+    rows = [
+        Tool(connection=connection, name=name, definition=tools[name], digest=digest)
+        for name, digest in digests.items()
+    ]
+    key, listed = ["connection", "name"], ["definition", "digest"]
+    Tool.objects.bulk_create(rows, update_conflicts=True, unique_fields=key, update_fields=listed)
+    audit.record_by_server(connection.brain_id, "connection.discover", connection, tools=len(rows))
 
 
 def _at_same_address(connection: Connection) -> QuerySet[Connection]:
