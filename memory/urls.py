@@ -2,7 +2,7 @@
 
 from django.urls import include, path, re_path
 
-from memory.views import claims, erasure, search, settings, short_links, sources, wiki
+from memory.views import claims, search, settings, sources, wiki
 
 _IN_BRAIN = [
     path("search/", search.search, name="search"),
@@ -18,6 +18,9 @@ _IN_BRAIN = [
     path("review/undo/", claims.undo, name="undo"),
     path("sources/<uuid:source_id>/withdraw/", claims.withdraw_learned, name="withdraw_source"),
     path("devices/<uuid:device_id>/withdraw/", claims.withdraw_learned, name="withdraw_device"),
+    path("claims/<uuid:claim_id>/erase/", claims.erase_claim, name="erase_claim"),
+    path("sources/<uuid:source_id>/erase/", claims.erase_source, name="erase_source"),
+    path("erase/", claims.erase_text, name="erase_text"),
     path("sessions/", sources.sessions, name="sessions"),
     path("sources/", sources.sources, name="sources"),
     path("sources/upload/", sources.upload, name="upload"),
@@ -48,9 +51,6 @@ _IN_BRAIN = [
     path("learning/agents/", settings.set_learning, name="set_learning"),
     path("learning/retry/", settings.retry_model, name="retry_model"),
     path("learning/predicates/", settings.predicates, name="predicates"),
-    path("claims/<uuid:claim_id>/erase/", erasure.erase_claim, name="erase_claim"),
-    path("sources/<uuid:source_id>/erase/", erasure.erase_source, name="erase_source"),
-    path("erase/", erasure.erase_text, name="erase_text"),
 ]
 
 _SHORT_ID = r"(?P<prefix>[0-9a-f]{8,32})"
@@ -58,6 +58,6 @@ _POSITION = r"(?P<position>[0-9]{1,9})"
 
 urlpatterns = [
     path("brains/<slug:slug>/", include(_IN_BRAIN)),
-    re_path(rf"^c/{_SHORT_ID}$", short_links.short_claim, name="short_claim"),
-    re_path(rf"^s/{_SHORT_ID}/{_POSITION}$", short_links.short_passage, name="short_passage"),
+    re_path(rf"^c/{_SHORT_ID}$", search.short_claim, name="short_claim"),
+    re_path(rf"^s/{_SHORT_ID}/{_POSITION}$", search.short_passage, name="short_passage"),
 ]

@@ -1,25 +1,57 @@
-"""The admin page for a Brain's policies, which joins the portal's four forms into one."""
+"""Admin pages for a Brain's policies, and for models: providers, grants, spend and embeddings."""
 
+import re
 from collections import ChainMap
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.db.models import QuerySet
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db import OperationalError, transaction
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from guardian.shortcuts import assign_perm, remove_perm
 
+from brains import audit
 from brains.access import actor_for_user, visible_brains
-from brains.core.admin import ConsoleAdmin, annotation
+from brains.admin.grants import GrantInline, edited_grants
+from brains.core.admin import (
+    Audited,
+    BrainFilter,
+    ConsoleAdmin,
+    Effect,
+    InBrainAdmin,
+    ReadOnly,
+    SuperusersOnly,
+    annotation,
+    count_of,
+    link,
+)
+from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
-from brains.models import Role
+from brains.models import Brain, Role
 from memory import forms as portal
-from memory.models import BrainPolicies
+from memory.embeddings import embedding
+from memory.llm.backlog import open_work, today
+from memory.models import (
+    BrainPolicies,
+    EmbeddingVersion,
+    Entry,
+    ModelPolicy,
+    ModelWork,
+    Provider,
+    ProviderGrant,
+    ProviderKeeper,
+    Spend,
+)
 from memory.models.policies import DEFAULT_RETENTION_DAYS
 from memory.policies import operations
+from memory.policies.grants import delete_providers, may_grant, revoke_grant, save_grant
 from memory.policies.schemas import PoliciesOutput
-from memory.policies.selectors import describe_losses, policies_of
+from memory.policies.services import describe_losses, policies_of
+from memory.search import vectors
 
 # By the names of `PoliciesOutput`'s parts: the portal's form, and the operation that saves it.
 _PARTS: dict[str, tuple[type[forms.Form], Operation[Any, Any]]] = {
@@ -59,6 +91,8 @@ class PoliciesForm(forms.ModelForm[BrainPolicies]):
 
 @admin.register(BrainPolicies)
 class PoliciesAdmin(ConsoleAdmin):
+    """Joins the portal's four forms into one."""
+
     # It takes only the fields of the portal's forms, since admin has a stale-edit check of its own.
     form = type("PoliciesForm", (PoliciesForm,), dict(ChainMap(*_FIELDS.values())))
     fieldsets = [
@@ -97,3 +131,234 @@ class PoliciesAdmin(ConsoleAdmin):
             if _FIELDS[part].keys() & set(form.changed_data):
                 values = {name: form.cleaned_data[name] for name in _FIELDS[part]}
                 invoke(operation, actor, {k: v for k, v in values.items() if v != ""})
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    key = forms.RegexField(
+        r"^[!-~]+$",
+        strip=True,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        error_messages={"invalid": "The key has stray characters. Copy it again."},
+        help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
+    )
+
+    def clean_base_url(self) -> str:
+        address, _, query = self.cleaned_data["base_url"].partition("?")
+        url: str = address.rstrip("/")
+        if (url or query) and not re.fullmatch(r"https?://[^\s/@?#]+(?:/[^\s?#]*)?", url):
+            raise forms.ValidationError("Give an http or https address, with no password in it.")
+        if not query:
+            if "/openai/deployments/" in url and ".azure." in url:
+                raise forms.ValidationError("Add ?api-version=…, as in Azure's target URI.")
+            return url
+        # The address is stored and shown in clear, so no other parameter may carry a key.
+        if not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
+            raise forms.ValidationError("Only api-version=… may follow the question mark.")
+        if self.cleaned_data.get("protocol") == Provider.Protocol.ANTHROPIC:
+            raise forms.ValidationError("An api-version needs the OpenAI-compatible protocol.")
+        return f"{url}?{query}"
+
+
+class _BrainField(forms.ModelChoiceField[Brain]):
+    def label_from_instance(self, obj: Brain) -> str:
+        return obj.name_and_address
+
+
+class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
+    model = ProviderGrant
+    verbose_name = "grant"
+    verbose_name_plural = "Brains that may use it"
+    extra = 0
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderGrant]:
+        is_shown = Q(brain=None) | Q(brain__in=_grantable(request))
+        return super().get_queryset(request).filter(is_shown)
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        return db_field.formfield(form_class=_BrainField, queryset=_grantable(request))
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return may_grant(signed_in(request), obj)
+
+    has_add_permission = has_delete_permission = has_view_permission = has_change_permission
+
+
+def _grantable(request: HttpRequest) -> QuerySet[Brain]:
+    return Brain.objects.filter(Q(owner=None) | Q(owner=signed_in(request)))
+
+
+class KeeperInline(SuperusersOnly, GrantInline):
+    model = ProviderKeeper
+    verbose_name = "staff user"
+    verbose_name_plural = "staff who may grant it"
+    fields = ["user", "permission"]
+    autocomplete_fields = ["user"]
+    permission_label = "May grant"
+
+
+@admin.register(Provider)
+class ProviderAdmin(Audited):
+    heading = "Model providers"
+    form = ProviderForm
+    list_display = ["name", "protocol", "base_url", "has_key", "brains"]
+    list_filter = ["protocol"]
+    search_fields = ["name", "base_url"]
+    inlines = [ProviderGrantInline, KeeperInline]
+
+    brains = annotation("brain_count", "Brains")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
+        brains = visible_brains(signed_in(request))
+        policies = ModelPolicy.objects.filter(provider=OuterRef("pk"), brain__in=brains)
+        rows: QuerySet[Provider] = super().get_queryset(request)
+        return rows.annotate(brain_count=count_of(policies))
+
+    @admin.display(boolean=True)
+    def has_key(self, provider: Provider) -> bool:
+        return bool(provider.sealed_key)
+
+    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+        if key := form.cleaned_data["key"]:
+            obj.sealed_key = encrypt_secret(key)
+        elif obj.sealed_key and {"base_url", "protocol"} & set(form.changed_data):
+            # Otherwise whoever may edit the address could have the key sent to themselves.
+            obj.sealed_key = ""
+            self.message_user(request, "The address changed, so enter the key again.", "WARNING")
+        obj.save()
+
+    def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
+        user, provider = signed_in(request), form.instance
+        if formset.model is ProviderGrant:
+            saved = formset.save(commit=False)
+            for grant in formset.deleted_objects:
+                revoke_grant(user, grant)
+            for grant in saved:
+                save_grant(user, grant)
+            return
+        added, removed = edited_grants([formset])
+        for keepers, apply, verb in ((removed, remove_perm, "remove"), (added, assign_perm, "add")):
+            for keeper in keepers:
+                apply(keeper.codename, keeper.holder, provider)
+                audit.record_by(user, f"provider.{verb}_keeper", provider, user=keeper.holder.pk)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        _, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        names = [f"{each}. Brains that use it stop learning with a model." for each in objs]
+        return names, counts, lacking, protected
+
+    def delete_model(self, request: HttpRequest, obj: Provider) -> None:
+        self.delete_queryset(request, Provider.objects.filter(pk=obj.pk))
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
+        delete_providers(signed_in(request), queryset)
+
+
+@admin.register(ModelPolicy)
+class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
+    heading = "Model use"
+    least_role = Role.MANAGER
+    list_display = [
+        "brain",
+        "enabled",
+        "provider",
+        "model",
+        "spent",
+        "daily_tokens",
+        "backlog",
+        "set_aside",
+        "last_error",
+        "edit",
+    ]
+    list_filter = ["enabled", "provider"]
+    search_fields = ["brain__name", "model"]
+    actions = ["retry"]
+
+    spent = annotation("spent_today", "Spent today")
+    backlog = annotation("work_count", "Backlog")
+    set_aside = annotation("set_aside_count", "Set aside")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ModelPolicy]:
+        spend = Spend.objects.filter(brain=OuterRef("brain"), day=today())
+        set_aside = ModelWork.objects.exclude(set_aside_for="")
+        rows: QuerySet[ModelPolicy] = super().get_queryset(request)
+        return rows.annotate(
+            spent_today=Coalesce(Subquery(spend.values("tokens")), 0),
+            work_count=count_of(open_work().filter(brain=OuterRef("brain"))),
+            set_aside_count=count_of(set_aside.filter(brain=OuterRef("brain"))),
+        )
+
+    @admin.display(description="Policies")
+    def edit(self, policy: ModelPolicy) -> str:
+        return link("Edit", "admin:memory_brainpolicies_change", policy.brain_id)
+
+    @admin.action(description="Retry the backlog now")
+    def retry(self, request: HttpRequest, policies: QuerySet[ModelPolicy]) -> None:
+        self.invoke_on_each(request, operations.RETRY_MODEL, policies)
+
+
+@admin.register(Spend)
+class SpendAdmin(ReadOnly, InBrainAdmin):
+    heading = "Model spend"
+    least_role = Role.MANAGER
+    list_display = ["day", "brain", "tokens"]
+    search_fields = ["brain__name"]
+    list_filter = ["day", ("brain", BrainFilter)]
+    ordering = ["-day"]
+
+
+@admin.register(EmbeddingVersion)
+class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
+    heading = "Embeddings"
+    list_display = ["model_name", "dimensions", "progress", "started_at"]
+    fields = ["model_name", "dimensions", "progress", "started_at", "checked_at"]
+    actions = ["retry_refused", "re_embed"]
+
+    @admin.display(description="Model")
+    def model_name(self, version: EmbeddingVersion) -> str:
+        """Name the model if it is the loaded one. The row itself holds only a digest."""
+        if not (embedder := embedding.current()):
+            return "A model that is not loaded"
+        return settings.EMBEDDING_MODEL if embedder.name == version.model else "An earlier model"
+
+    def progress(self, version: EmbeddingVersion) -> str:
+        status = vectors.status_of(Entry.objects.all())
+        return f"{status.done:,} of {status.total:,}, {status.refused:,} refused ({status.state})"
+
+    @admin.action(description="Offer refused texts again", permissions=["administer"])
+    def retry_refused(self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]) -> None:
+        with transaction.atomic():
+            for version in versions:
+                audit.record_in_admin(signed_in(request), "embeddings.retry", version)
+                vectors.retry_refused()
+                self.message_user(request, "The refused texts are queued.", messages.SUCCESS)
+
+    @admin.action(description="Re-embed everything…", permissions=["administer"])
+    def re_embed(
+        self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]
+    ) -> HttpResponse | None:
+        if not embedding.is_enabled():
+            reason = "Embedding is off, so nothing would replace the vectors. Set a model first."
+            self.message_user(request, reason, messages.ERROR)
+            return None
+        if not self.is_confirmed(request):
+            return self.ask_to_confirm(
+                request,
+                versions,
+                lambda version: Effect(self.model_name(version), [self.progress(version)]),
+                verb="Re-embed everything",
+                warning="Every Brain's vectors are dropped and made anew. Until then, "
+                "recall finds less by meaning.",
+            )
+        try:
+            with transaction.atomic():
+                for version in versions:
+                    audit.record_in_admin(signed_in(request), "embeddings.rebuild", version)
+                    vectors.embed_everything_again()
+        except OperationalError:
+            reason = "The vectors are in use, as by a backup. Nothing was changed. Try again."
+            self.message_user(request, reason, messages.ERROR)
+        else:
+            self.message_user(request, "Re-embedding has begun.", messages.SUCCESS)
+        return None

@@ -26,7 +26,7 @@ from memory.claims.evidence import evidence_of
 from memory.claims.predicates import BUILT_IN
 from memory.claims.revising import lock_claims, reinstate, set_text
 from memory.claims.verification import is_supported
-from memory.erasure.matches import redact_across_passages
+from memory.erasure.services import redact_across_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,

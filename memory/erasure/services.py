@@ -1,15 +1,19 @@
-"""Erase a claim, a source or a string, and replay erasures on restored or imported data.
+"""Find a string, erase it or a claim or a source, and replay erasures on older data.
 
 The rows themselves are changed by each app's eraser. This app's is `eraser`.
 """
 
+import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from django.apps import apps
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.contrib.postgres.aggregates import StringAgg
+from django.db.models import F, Model, Q, QuerySet
 
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid
@@ -19,13 +23,13 @@ from brains.erasure.fingerprints import (
     recover_strings,
     texts_of,
 )
-from brains.erasure.redaction import MARK
+from brains.erasure.redaction import MARK, matches_in, may_contain, pattern_of, rows_containing
 from brains.erasure.services import Erasure, erase, record_erasure, run_erasers
+from brains.erasure.tables import Table, erasable_tables, tables
 from brains.models import Brain, Role, Tombstone
 from brains.services.brains import remove_brain
-from memory.access import access_claim, access_source
+from memory.access import access_claim, access_source, visible_sources
 from memory.erasure import schemas
-from memory.erasure.matches import Match, find_all, find_readable, whole_texts
 from memory.links import link_to
 from memory.models import Claim, Embedding, Passage, Posting, Source, TermCount
 from memory.search.index import merge_term_counts
@@ -33,6 +37,77 @@ from memory.search.index import merge_term_counts
 _MATCHES_SHOWN = 50
 _CONTEXT = 60
 _LONGEST_SHOWN = 120
+
+
+class Match(NamedTuple):
+    table: Table
+    row: Any
+    found: re.Match[str]
+
+    @property
+    def subject(self) -> Model:
+        """The row that it is counted as. Two revisions of a page are one page."""
+        row: Model = getattr(self.row, self.table.shown_as) if self.table.shown_as else self.row
+        return row
+
+
+def _find_all(brain: Brain, literal: str) -> Iterator[Match]:
+    for table in erasable_tables():
+        yield from _in_rows(table, table.rows_of(brain), literal)
+    yield from _across_passages(brain.sources.all(), literal)
+
+
+def _find_readable(actor: Actor, brain: Brain, literal: str) -> Iterator[Match]:
+    """Yield the matches in what the actor may read, so that no answer confirms other guesses."""
+    for table in erasable_tables():
+        if table.counted_as:
+            rows = table.rows_of(brain)
+            readable = rows.filter(table.readable(actor)) if table.readable else rows
+            yield from _in_rows(table, readable, literal)
+    yield from _across_passages(visible_sources(actor).filter(brain=brain), literal)
+
+
+def redact_across_passages(sources: QuerySet[Source], literal: str) -> set[Passage]:
+    """Redact the occurrences that no one passage holds whole. Return the changed passages."""
+    changed = set()
+    # From the end, so that the earlier positions still hold.
+    for passage, part, _ in reversed(list(_split_occurrences(sources, literal))):
+        passage.text = passage.text[: part.start] + MARK + passage.text[part.stop :]
+        changed.add(passage)
+    Passage.objects.bulk_update(changed, ["text"])
+    return changed
+
+
+def _whole_texts(sources: QuerySet[Source]) -> QuerySet[Any]:
+    """Return each source's id with its passages, joined by line breaks, as `whole`."""
+    passages = Passage.objects.filter(source__in=sources).order_by().values("source")
+    return passages.annotate(whole=StringAgg("text", "\n", order_by="position"))
+
+
+def _in_rows(table: Table, rows: QuerySet[Any], literal: str) -> Iterator[Match]:
+    for row in rows_containing(rows, literal):
+        for found in matches_in(row, literal, *table.erased.split()):
+            yield Match(table, row, found)
+
+
+def _across_passages(sources: QuerySet[Source], literal: str) -> Iterator[Match]:
+    for passage, _, found in _split_occurrences(sources, literal):
+        yield Match(tables()[Passage], passage, found)
+
+
+def _split_occurrences(
+    sources: QuerySet[Source], literal: str
+) -> Iterator[tuple[Passage, slice, re.Match[str]]]:
+    """Yield each part of an occurrence that spans passages, with its place in its passage."""
+    likely = _whole_texts(sources).filter(may_contain(F("whole"), literal))
+    for source_id in list(likely.values_list("source", flat=True)):
+        passages = list(Passage.objects.filter(source=source_id))
+        starts = [0, *accumulate(len(passage.text) + 1 for passage in passages)]
+        for found in pattern_of(literal).finditer("\n".join(each.text for each in passages)):
+            first, last = (bisect_right(starts, at) - 1 for at in (found.start(), found.end() - 1))
+            for index in range(first, last + 1) if first != last else ():
+                part = slice(max(0, found.start() - starts[index]), found.end() - starts[index])
+                yield passages[index], part, found
 
 
 def erase_claim(actor: Actor, payload: schemas.EraseInput) -> schemas.ErasedOutput:
@@ -57,21 +132,21 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     if payload.text.casefold() in MARK:
         raise Invalid(f"text: That is part of the mark {MARK}, which erasure itself leaves.")
     literal = payload.text
-    matches = list({m.subject: m for m in find_readable(actor, actor.brain, literal)}.values())
+    matches = list({m.subject: m for m in _find_readable(actor, actor.brain, literal)}.values())
     counts = Counter(match.table.counted_as for match in matches)
     counts["vectors"] = _count_vectors(matches)
     erasure = Erasure(actor.brain, Tombstone.Kind.TEXT, text=literal)
     # The excerpts of a real erasure would hand the text back, to be logged or stored.
     shown = [_describe(match) for match in matches[:_MATCHES_SHOWN]] if payload.preview else []
     if not payload.preview:
-        spellings = (match.found[0] for match in find_all(actor.brain, literal))
+        spellings = (match.found[0] for match in _find_all(actor.brain, literal))
         distinct = {" ".join(each.split()).lower(): each for each in (literal, *spellings)}
         erasure.fingerprints = [fingerprint_of(spelling) for spelling in distinct.values()]
         run_erasers(actor, erasure)
     erasure.counts = counts
     record_erasure(actor, erasure, preview=payload.preview)
     personal = actor.personal_brain if actor.personal_brain != actor.brain else None
-    elsewhere = find_readable(actor, personal, literal) if personal else ()
+    elsewhere = _find_readable(actor, personal, literal) if personal else ()
     return schemas.ErasedOutput(
         preview=payload.preview, matches=shown, in_personal_brain=any(elsewhere), **counts
     )
@@ -151,7 +226,7 @@ def _all_texts() -> Iterator[str]:
     """Yield the text of every table but the search index, which only repeats the others."""
     models = [model for model in apps.get_models() if model not in (Posting, TermCount)]
     yield from texts_of(*(model._base_manager.all() for model in models if not model._meta.proxy))
-    yield from whole_texts(Source.objects.all()).values_list("whole", flat=True).iterator(20)
+    yield from _whole_texts(Source.objects.all()).values_list("whole", flat=True).iterator(20)
 
 
 def _actor(tombstone: Tombstone, brain: Brain) -> Actor:

@@ -3,7 +3,7 @@
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input, WriteInput
-from memory.policies import schemas, selectors, services
+from memory.policies import schemas, services
 
 SHOW_POLICIES = Operation(
     name="policy.inspect",
@@ -12,7 +12,7 @@ SHOW_POLICIES = Operation(
     output=schemas.PoliciesOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.show_policies,
+    handler=services.show_policies,
     reads_only=True,
 )
 
@@ -73,7 +73,7 @@ INSPECT_RECALL = Operation(
     output=schemas.RecallPolicyOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=selectors.show_recall_policy,
+    handler=services.show_recall_policy,
     reads_only=True,
 )
 

@@ -1,10 +1,13 @@
-"""Change a Brain's policies, and enforce them on what is already stored."""
+"""Read and change a Brain's policies, and enforce them on what is already stored."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, Model, OuterRef
+from django.db.models import Count, Exists, Model, OuterRef
+from django.forms import model_to_dict
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django_q.tasks import async_task
 
@@ -12,20 +15,100 @@ from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid, NotFound
-from brains.core.schemas import WriteInput
+from brains.core.schemas import Input, WriteInput
 from brains.models import Brain, StoredResult
-from memory.access import capture_policy_of, model_policy_of
+from memory.access import capture_policy_of, model_policy_of, recall_threshold
 from memory.learning.worker import release_claims
-from memory.llm.backlog import open_work, queue_model_job, reset_failed_work
+from memory.llm.backlog import (
+    describe_stall,
+    open_work,
+    queue_model_job,
+    reset_failed_work,
+    spent_today,
+)
 from memory.models import CapturePolicy, ModelPolicy, Passage, Session
+from memory.models.policies import ModelFault
 from memory.policies import schemas
 from memory.policies.grants import check_within_grant, grants_of, lock_grants
-from memory.policies.selectors import show_policies, show_recall_policy
 from memory.search.index import merge_term_counts, reindex_passages
 from memory.sources.capture import UNTITLED, is_excluded, retitle_session, truncate
 from memory.sources.sharing import switch_sharing
 
 _RETRY_WINDOW = timedelta(days=30)
+
+
+def show_policies(actor: Actor, payload: Input) -> schemas.PoliciesOutput:
+    return policies_of(actor.brain)
+
+
+def show_recall_policy(actor: Actor, payload: Input) -> schemas.RecallPolicyOutput:
+    return schemas.RecallPolicyOutput(threshold=recall_threshold(actor.brain))
+
+
+def policies_of(brain: Brain) -> schemas.PoliciesOutput:
+    capture = model_to_dict(capture_policy_of(brain))
+    return schemas.PoliciesOutput(
+        capture=schemas.CapturePolicyOutput(**capture, share_sessions=brain.share_sessions),
+        learning=schemas.LearningPolicyOutput.model_validate(brain, from_attributes=True),
+        budgets=schemas.BudgetsOutput.model_validate(brain, from_attributes=True),
+        model=_describe_model_policy(brain),
+    )
+
+
+def _describe_model_policy(brain: Brain) -> schemas.ModelPolicyOutput:
+    policy = model_policy_of(brain)
+    grants = [
+        schemas.GrantOutput(provider=name, models=g.allowed_models, daily_tokens=g.daily_tokens)
+        for name, g in grants_of(brain).items()
+    ]
+    return schemas.ModelPolicyOutput(
+        **model_to_dict(policy, exclude=["provider", "last_error"]),
+        provider=policy.provider.name if policy.provider else None,
+        providers=[grant.provider for grant in grants],
+        grants=grants,
+        spent_today=spent_today(brain.pk),
+        backlog=open_work().filter(brain=brain).count(),
+        set_aside=_count_set_aside(brain),
+        last_error=policy.last_error or None,
+        stall=describe_stall(brain),
+    )
+
+
+def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
+    counts = (
+        brain.model_work.exclude(set_aside_for="")
+        .values_list("set_aside_for")
+        .annotate(windows=Count("source"), claims=Count("claim"))
+        .order_by("set_aside_for")
+    )
+    return [
+        schemas.SetAsideOutput(
+            cause=ModelFault(cause), message=ModelFault(cause).label, windows=windows, claims=claims
+        )
+        for cause, windows, claims in counts
+    ]
+
+
+def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
+    """Say what a stricter capture policy would remove for good, if anything."""
+    policy, losses = capture_policy_of(brain), []
+    sessions = Session.objects.filter(source__brain=brain, expired_at=None)
+    if not sessions.exists():
+        return ""
+    if (days := changes["retention_days"]) < policy.retention_days:
+        old = sessions.filter(received_at__lt=timezone.now() - timedelta(days=days)).count()
+        if old:
+            losses.append(f"{old:,} session{pluralize(old)} older than {days} day{pluralize(days)}")
+    # These are not counted: a count would confirm guesses at private sessions.
+    kinds = (kind for kind in changes["excluded_kinds"] if kind not in policy.excluded_kinds)
+    losses += [f"every stored {kind}" for kind in kinds]
+    lists = ("excluded_tools", "excluded_paths")
+    added = [each for name in lists for each in changes[name] if each not in getattr(policy, name)]
+    if added:
+        losses.append(f"stored events that match {', '.join(added)}")
+    if (kept := changes["max_characters"]) < policy.max_characters:
+        losses.append(f"all but {kept:,} characters of each stored event")
+    return f"This removes for good: {'; '.join(losses)}." if losses else ""
 
 
 def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schemas.PoliciesOutput:

@@ -2,7 +2,7 @@
 
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from memory.trees import checkouts, schemas, selectors, services
+from memory.trees import checkouts, schemas, services
 
 OPEN = Operation(
     name="tree.open",
@@ -61,7 +61,7 @@ STATS = Operation(
     output=schemas.StatsOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.show_stats,
+    handler=services.show_stats,
     reads_only=True,
 )
 

@@ -1,6 +1,7 @@
-"""Pages that list, show, write, correct and review claims."""
+"""Pages that list, show, write, correct and review claims, and those that confirm an erasure."""
 
 from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -9,17 +10,22 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme, urlencode
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
 from brains.core.errors import Invalid, NotFound, StateConflict
-from brains.core.operation import invoke
+from brains.core.operation import Operation, invoke
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
 from memory.claims.operations import CONTRIBUTE, INSPECT_CLAIM, LIST_CLAIMS, LIST_PREDICATES
 from memory.curation import operations as curation
-from memory.forms import ClaimForm, CorrectionForm, ReasonForm
+from memory.erasure.operations import ERASE_CLAIM, ERASE_SOURCE, ERASE_TEXT
+from memory.erasure.schemas import ErasedOutput
+from memory.forms import ClaimForm, CorrectionForm, EraseTextForm, ReasonForm
 from memory.models import Claim
 from memory.models.claims import Trait
+from memory.sources.operations import INSPECT_SOURCE
 
 _DONE = {
     "accept": "Accepted",
@@ -32,6 +38,7 @@ _DONE = {
     "dismiss": "Dismissed the feedback on",
     "retire": "Retired",
 }
+_Erase = Operation[Any, ErasedOutput]
 
 
 @in_brain
@@ -172,3 +179,53 @@ def _next_path(request: HttpRequest) -> str | None:
 
 def _counted(claims: Sequence[object]) -> str:
     return f"{len(claims)} claim{pluralize(len(claims))}"
+
+
+@in_brain
+def erase_claim(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
+    claim = invoke(INSPECT_CLAIM, actor, {"id": claim_id})
+    return _confirm_erasure(request, actor, ERASE_CLAIM, claim_id, "claim", claim.text)
+
+
+@in_brain
+def erase_source(request: HttpRequest, actor: Actor, source_id: UUID) -> HttpResponse:
+    source = invoke(INSPECT_SOURCE, actor, {"id": source_id, "limit": 1})
+    return _confirm_erasure(request, actor, ERASE_SOURCE, source_id, source.kind, source.title)
+
+
+@sensitive_post_parameters("text")
+@never_cache
+@in_brain
+def erase_text(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actor.require(Right.MANAGE)
+    form = EraseTextForm(request.POST or None)
+    # Only the very text that was previewed is erased; an edit since then is previewed anew.
+    is_confirmed = request.POST.get("confirmed", "").split() == request.POST.get("text", "").split()
+    erased = submit(form, ERASE_TEXT, actor, preview=not is_confirmed)
+    if erased and is_confirmed:
+        return _erased(request, actor)
+    context = {"form": form, "counts": _erased_counts(erased), "previewed": erased}
+    return render(request, "memory/erase_text.html", context)
+
+
+def _confirm_erasure(
+    request: HttpRequest, actor: Actor, operation: _Erase, target: UUID, noun: str, label: str
+) -> HttpResponse:
+    """Ask to confirm an erasure. A preview runs it and rolls it back, so that too needs a POST."""
+    actor.require(operation.right)
+    context: dict[str, Any] = {"noun": noun, "label": label}
+    if request.method == "POST":
+        erased = invoke(operation, actor, {"id": target, "preview": "preview" in request.POST})
+        if not erased.preview:
+            return _erased(request, actor)
+        context["counts"] = _erased_counts(erased)
+    return render(request, "memory/erase.html", context)
+
+
+def _erased(request: HttpRequest, actor: Actor) -> HttpResponse:
+    messages.success(request, "Erased.")
+    return redirect("home", actor.brain.slug)
+
+
+def _erased_counts(erased: ErasedOutput | None) -> list[tuple[str, int]]:
+    return [(name, count) for name, count in erased or [] if type(count) is int and count]

@@ -1,25 +1,29 @@
-"""Pages that find things in memory: search, explain, ask and the graph."""
+"""Pages that find things in memory: search, explain, ask, the graph and agents' short links."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.utils.http import urlencode
 from django_htmx.http import push_url
 
 from brains.core.actors import Actor
 from brains.core.errors import Invalid, NotFound
 from brains.core.operation import invoke, parse
-from brains.core.portal import filters_from, in_brain, render_page_or_fragment, submit
+from brains.core.portal import filters_from, in_brain, render_page_or_fragment, signed_in, submit
 from brains.core.scopes import ScopedInput
 from brains.operations import LIST_WORKSPACE
+from memory.access import claims_in_any_brain, id_starts_with, sources_in_any_brain
 from memory.embeddings import embedding
 from memory.forms import AskForm, ExplainForm
 from memory.graph.drawing import draw
 from memory.graph.operations import EXPLORE
+from memory.links import MATCHES_SHOWN
 from memory.llm.backlog import active_policy
 from memory.models import Claim
+from memory.models.sources import passage_path
 from memory.policies.operations import INSPECT_RECALL
 from memory.recall.operations import ASK, EXPLAIN, RECALL
 from memory.recall.schemas import Item, RecallOutput
@@ -114,3 +118,33 @@ def graph(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 def _repositories(actor: Actor) -> list[str]:
     return invoke(LIST_WORKSPACE, actor, {}).repositories
+
+
+class Match(NamedTuple):
+    path: str
+    label: str
+    brain: str
+
+
+def short_claim(request: HttpRequest, prefix: str) -> HttpResponse:
+    claims = claims_in_any_brain(signed_in(request)).filter(id_starts_with(prefix))
+    found = claims.select_related("brain").order_by("created_at")[:MATCHES_SHOWN]
+    return _follow(request, [Match(c.get_absolute_url(), c.text, c.brain.name) for c in found])
+
+
+def short_passage(request: HttpRequest, prefix: str, position: str) -> HttpResponse:
+    sources = sources_in_any_brain(signed_in(request)).filter(id_starts_with(prefix))
+    matches = [
+        Match(passage_path(s.brain.slug, s.pk, int(position), s.kind), s.title, s.brain.name)
+        for s in sources.select_related("brain").order_by("created_at")[:MATCHES_SHOWN]
+    ]
+    return _follow(request, matches)
+
+
+def _follow(request: HttpRequest, matches: Sequence[Match]) -> HttpResponse:
+    """Go to the only match, or let the reader choose among several."""
+    if not matches:
+        raise Http404
+    if len(matches) == 1:
+        return redirect(matches[0].path)
+    return render(request, "memory/ambiguous.html", {"matches": matches})

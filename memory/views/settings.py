@@ -12,7 +12,7 @@ from memory import forms
 from memory.claims.operations import LIST_PREDICATES
 from memory.curation.operations import ADD_PREDICATE
 from memory.policies import operations
-from memory.policies.selectors import describe_losses
+from memory.policies.services import describe_losses
 from memory.recall.operations import INDEX_STATUS
 from memory.usage import USAGE
 

@@ -20,8 +20,7 @@ from memory.forms import UploadForm
 from memory.models import Source
 from memory.sources.operations import IMPORT_SOURCE, INSPECT_SOURCE, LIST_SOURCES, SHARE_SESSION
 from memory.sources.schemas import ImportOutput
-from memory.sources.selectors import list_versions
-from memory.sources.timeline import read_timeline
+from memory.sources.selectors import list_versions, read_timeline
 from memory.trees.operations import FORGET, INCLUDE, STATS
 from recollect_client._shared.file_kinds import LARGEST_FILE
 

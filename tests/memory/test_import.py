@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory.documents.extraction import Style
-from memory.documents.splitting import PASSAGE_CHARACTERS, split_document
+from memory.documents.passages import PASSAGE_CHARACTERS, split_document
 
 GUIDE = "# Releasing\n\nTag, then push.\n\n## Rollback\n\n```sh\n# not a heading\nmake undo\n```\n"
 
