@@ -12,8 +12,8 @@ _exported = partial(Table, exported=True)
 # Exported too. An erasure counts these rows together, as titles and names.
 _labelled = partial(Table, exported=True, counted_as="labels")
 
-
-_EVIDENCE = [
+TABLES = [
+    # Evidence
     _labelled(
         models.Source,
         "brain",
@@ -41,9 +41,7 @@ _EVIDENCE = [
         shown_as="page",
     ),
     _exported(models.PageLink, "page__brain", derived="slug"),
-]
-
-_CLAIMS = [
+    # Claims
     _exported(
         models.Claim,
         "brain",
@@ -80,9 +78,7 @@ _CLAIMS = [
     Table(models.Decision, "brain", kept="action"),
     Table(models.Change, "decision__brain", kept="before after"),
     Table(models.Use, "claim__brain", kept="key"),
-]
-
-_TREES = [
+    # Trees
     _labelled(models.Tree, "brain", erased="root branch", kept="folder_key commit learned_commit"),
     _labelled(models.File, "tree__brain", erased="path skipped specifiers", kept="digest"),
     _labelled(models.Symbol, "file__tree__brain", erased="name", kept="kind"),
@@ -94,9 +90,7 @@ _TREES = [
         kept="clone base changes",
         erasing=Erasing.DELETE,
     ),
-]
-
-_INDEX = [
+    # The index
     Table(models.IndexPartition, "brain", erased="environment", kept="shared_by"),
     _exported(
         models.Entry, "partition__brain", erased="folder", derived="author link_keys excerpt"
@@ -108,9 +102,7 @@ _INDEX = [
     Table(models.Delivery, "task__brain", kept="key subagent occasion"),
     Table(models.Receipt, "task__brain", kept="occasion scores"),
     Table(models.EmbeddingVersion, None, kept="model"),
-]
-
-_POLICIES = [
+    # Policies
     _labelled(
         models.CapturePolicy,
         "brain",
@@ -129,5 +121,3 @@ _POLICIES = [
     Table(models.Provider, None, kept="name protocol base_url sealed_key"),
     Table(models.ProviderGrant, None, kept="allowed_models"),
 ]
-
-TABLES = [*_EVIDENCE, *_CLAIMS, *_TREES, *_INDEX, *_POLICIES]

@@ -11,13 +11,7 @@ from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.erasure.schemas import LONGEST_TEXT
 from memory.models import Claim
 from memory.models.policies import LEAST_DAILY_TOKENS, Sendable
-from memory.policies.schemas import (
-    LEAST_BRIEFING_BYTES,
-    LEAST_BYTES,
-    MOST_BYTES,
-    EventKind,
-    ModelPolicyOutput,
-)
+from memory.policies import schemas as policies
 from memory.recall.schemas import QUESTION_CHARACTERS
 from memory.wiki.schemas import TITLE_CHARACTERS, ListedPageOutput
 
@@ -126,7 +120,7 @@ class LinesField(forms.CharField):
 class CapturePolicyForm(EditForm):
     excluded_kinds = forms.MultipleChoiceField(
         label="Events to leave out",
-        choices=[(kind, kind.capitalize()) for kind in get_args(EventKind)],
+        choices=[(kind, kind.capitalize()) for kind in get_args(policies.EventKind)],
         widget=forms.CheckboxSelectMultiple,
         required=False,
     )
@@ -171,15 +165,17 @@ def _budget_field(label: str, least: int) -> forms.IntegerField:
     return forms.IntegerField(
         label=label,
         min_value=least,
-        max_value=MOST_BYTES,
-        help_text=f"From {least:,} to {MOST_BYTES:,} bytes.",
+        max_value=policies.MOST_BYTES,
+        help_text=f"From {least:,} to {policies.MOST_BYTES:,} bytes.",
     )
 
 
 class BudgetsForm(EditForm):
-    briefing_bytes = _budget_field("At the start of a session or subagent", LEAST_BRIEFING_BYTES)
-    prompt_bytes = _budget_field("With a prompt", LEAST_BYTES)
-    action_bytes = _budget_field("With a file or a command", LEAST_BYTES)
+    briefing_bytes = _budget_field(
+        "At the start of a session or subagent", policies.LEAST_BRIEFING_BYTES
+    )
+    prompt_bytes = _budget_field("With a prompt", policies.LEAST_BYTES)
+    action_bytes = _budget_field("With a file or a command", policies.LEAST_BYTES)
 
 
 class ModelPolicyForm(EditForm):
@@ -194,7 +190,7 @@ class ModelPolicyForm(EditForm):
     )
     daily_tokens = forms.IntegerField(label="Tokens a day", min_value=LEAST_DAILY_TOKENS)
 
-    def __init__(self, data: Any, current: ModelPolicyOutput) -> None:
+    def __init__(self, data: Any, current: policies.ModelPolicyOutput) -> None:
         super().__init__(data, initial=current.model_dump())
         set_choices(self.fields["provider"], current.providers)
 

@@ -6,17 +6,7 @@ from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from brains.core.admin import (
-    BrainFilter,
-    ConsoleAdmin,
-    Effect,
-    InBrainAdmin,
-    ReadOnly,
-    ReadOnlyInline,
-    annotation,
-    count_of,
-    link,
-)
+from brains.core import admin as console
 from brains.core.errors import DomainError
 from brains.core.operation import Operation
 from brains.core.portal import signed_in
@@ -26,17 +16,18 @@ from memory.erasure.operations import ERASE_CLAIM, ERASE_SOURCE
 from memory.models import Citation, Claim, File, Passage, Predicate, Revision, Session, Source, Tree
 from memory.trees.operations import FORGET
 
-_BY_BRAIN = ("brain", BrainFilter)
+_BY_BRAIN = ("brain", console.BrainFilter)
 
 
-class ErasableAdmin(ReadOnly, InBrainAdmin):
+class ErasableAdmin(console.ReadOnly, console.InBrainAdmin):
     erasure: Operation[Any, Any]
     ordering = ["-created_at"]
     readonly_fields = ["erase_link"]
 
     @admin.display(description="Erasure")
     def erase_link(self, row: Claim | Source) -> str:
-        return link("Preview and erase", f"erase_{self.opts.model_name}", row.brain.slug, row.pk)
+        route = f"erase_{self.opts.model_name}"
+        return console.link("Preview and erase", route, row.brain.slug, row.pk)
 
     def summary(self, row: Any) -> str:
         return str(row)
@@ -47,25 +38,26 @@ class ErasableAdmin(ReadOnly, InBrainAdmin):
             self.invoke_on_each(request, self.erasure, rows)
             return None
 
-        def preview(row: Any) -> Effect:
+        def preview(row: Any) -> console.Effect:
             try:
                 counts = self.invoke_on(request, self.erasure, row, preview=True)
             except DomainError as error:
-                return Effect(self.summary(row), [f"It will not be erased. {error.message}"])
+                refusal = f"It will not be erased. {error.message}"
+                return console.Effect(self.summary(row), [refusal])
             lines = [f"{kind.capitalize()}: {n}" for kind, n in counts if kind != "preview" and n]
-            return Effect(self.summary(row), lines)
+            return console.Effect(self.summary(row), lines)
 
         warning = "These are removed, or have their text removed. Erasure cannot be undone."
         return self.ask_to_confirm(request, rows, preview, verb="Erase", warning=warning)
 
 
-class CitationInline(ReadOnlyInline):
+class CitationInline(console.ReadOnlyInline):
     model = Citation
     # Not its source: a session's title is private, though the quote is not.
     fields = ["quote", "origin", "at"]
 
 
-class RevisionInline(ReadOnlyInline):
+class RevisionInline(console.ReadOnlyInline):
     model = Revision
     fields = ["number", "action", "text", "status", "reason", "user"]
 
@@ -101,7 +93,7 @@ class ClaimAdmin(ErasableAdmin):
         self.invoke_on_each(request, curation.RESTORE, claims)
 
 
-class SessionInline(ReadOnlyInline):
+class SessionInline(console.ReadOnlyInline):
     model = Session
     fields = ["host", "branch", "passage_count", "learned_count", "last_event_at", "ended_at"]
 
@@ -120,7 +112,7 @@ class SourceAdmin(ErasableAdmin):
 
 
 @admin.register(Passage)
-class PassageAdmin(ReadOnly, ConsoleAdmin):
+class PassageAdmin(console.ReadOnly, console.ConsoleAdmin):
     list_display = ["__str__", "source", "kind", "origin", "at"]
     list_filter = ["kind", "origin"]
     search_fields = ["text"]
@@ -131,7 +123,7 @@ class PassageAdmin(ReadOnly, ConsoleAdmin):
 
 
 @admin.register(Tree)
-class TreeAdmin(ReadOnly, InBrainAdmin):
+class TreeAdmin(console.ReadOnly, console.InBrainAdmin):
     heading = "Indexed folders"
     list_display = ["name", "brain", "author", "files", "skipped", "branch", "finished_at"]
     list_filter = [("repository", admin.EmptyFieldListFilter), "finished_at", _BY_BRAIN]
@@ -141,15 +133,14 @@ class TreeAdmin(ReadOnly, InBrainAdmin):
     exclude = ["folder_key"]
     actions = ["forget"]
 
-    files = annotation("file_count", "Files")
-    skipped = annotation("skipped_count", "Skipped")
+    files = console.annotation("file_count", "Files")
+    skipped = console.annotation("skipped_count", "Skipped")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tree]:
         files = File.objects.filter(tree=OuterRef("pk"))
         rows: QuerySet[Tree] = super().get_queryset(request)
-        return rows.annotate(
-            file_count=count_of(files), skipped_count=count_of(files.filter(~Q(skipped="")))
-        )
+        skipped = console.count_of(files.filter(~Q(skipped="")))
+        return rows.annotate(file_count=console.count_of(files), skipped_count=skipped)
 
     @admin.display(description="Folder or repository")
     def name(self, tree: Tree) -> str:
@@ -163,14 +154,14 @@ class TreeAdmin(ReadOnly, InBrainAdmin):
         return self.ask_to_confirm(
             request,
             trees,
-            lambda tree: Effect(self.name(tree), [f"Files: {tree.file_count}"]),
+            lambda tree: console.Effect(self.name(tree), [f"Files: {tree.file_count}"]),
             verb="Forget these files",
             warning="Their text goes until it is indexed again. Claims keep their quotes.",
         )
 
 
 @admin.register(Predicate)
-class PredicateAdmin(ReadOnly, InBrainAdmin):
+class PredicateAdmin(console.ReadOnly, console.InBrainAdmin):
     list_display = ["name", "brain", "multi_valued", "description"]
     search_fields = ["name"]
     list_filter = [_BY_BRAIN]

@@ -16,36 +16,15 @@ from guardian.shortcuts import assign_perm, remove_perm
 from brains import audit
 from brains.access import actor_for_user, visible_brains
 from brains.admin.grants import GrantInline, edited_grants
-from brains.core.admin import (
-    Audited,
-    BrainFilter,
-    ConsoleAdmin,
-    Effect,
-    InBrainAdmin,
-    ReadOnly,
-    SuperusersOnly,
-    annotation,
-    count_of,
-    link,
-)
+from brains.core import admin as console
 from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
 from brains.models import Brain, Role
 from memory import forms as portal
+from memory import models
 from memory.embeddings import embedding
 from memory.llm.backlog import open_work, today
-from memory.models import (
-    BrainPolicies,
-    EmbeddingVersion,
-    Entry,
-    ModelPolicy,
-    ModelWork,
-    Provider,
-    ProviderGrant,
-    ProviderKeeper,
-    Spend,
-)
 from memory.models.policies import DEFAULT_RETENTION_DAYS
 from memory.policies import operations
 from memory.policies.grants import delete_providers, may_grant, revoke_grant, save_grant
@@ -70,7 +49,7 @@ def _values_of(policies: PoliciesOutput) -> dict[str, Any]:
     return {name: value for part in _PARTS for name, value in getattr(policies, part)}
 
 
-class PoliciesForm(forms.ModelForm[BrainPolicies]):
+class PoliciesForm(forms.ModelForm[models.BrainPolicies]):
     is_confirmed = forms.BooleanField(
         label="Remove what a stricter policy no longer allows", required=False
     )
@@ -89,8 +68,8 @@ class PoliciesForm(forms.ModelForm[BrainPolicies]):
             self.add_error("is_confirmed", f"{losses} Tick this to go ahead.")
 
 
-@admin.register(BrainPolicies)
-class PoliciesAdmin(ConsoleAdmin):
+@admin.register(models.BrainPolicies)
+class PoliciesAdmin(console.ConsoleAdmin):
     """Joins the portal's four forms into one."""
 
     # It takes only the fields of the portal's forms, since admin has a stale-edit check of its own.
@@ -103,12 +82,12 @@ class PoliciesAdmin(ConsoleAdmin):
     list_filter = ["share_sessions", "checkpoints", "review_findings"]
     search_fields = ["name", "slug"]
 
-    retention = annotation("retention_days", "Days to keep sessions")
+    retention = console.annotation("retention_days", "Days to keep sessions")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[BrainPolicies]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.BrainPolicies]:
         managed = visible_brains(signed_in(request), Role.MANAGER)
         days = Coalesce("capture_policy__retention_days", DEFAULT_RETENTION_DAYS)
-        return BrainPolicies.objects.filter(pk__in=managed).annotate(retention_days=days)
+        return models.BrainPolicies.objects.filter(pk__in=managed).annotate(retention_days=days)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
         """Return the Brain, with its policies as attributes if the page can only show them."""
@@ -133,7 +112,7 @@ class PoliciesAdmin(ConsoleAdmin):
                 invoke(operation, actor, {k: v for k, v in values.items() if v != ""})
 
 
-class ProviderForm(forms.ModelForm[Provider]):
+class ProviderForm(forms.ModelForm[models.Provider]):
     key = forms.RegexField(
         r"^[!-~]+$",
         strip=True,
@@ -155,7 +134,7 @@ class ProviderForm(forms.ModelForm[Provider]):
         # The address is stored and shown in clear, so no other parameter may carry a key.
         if not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
             raise forms.ValidationError("Only api-version=… may follow the question mark.")
-        if self.cleaned_data.get("protocol") == Provider.Protocol.ANTHROPIC:
+        if self.cleaned_data.get("protocol") == models.Provider.Protocol.ANTHROPIC:
             raise forms.ValidationError("An api-version needs the OpenAI-compatible protocol.")
         return f"{url}?{query}"
 
@@ -165,13 +144,13 @@ class _BrainField(forms.ModelChoiceField[Brain]):
         return obj.name_and_address
 
 
-class ProviderGrantInline(admin.TabularInline[ProviderGrant, Provider]):
-    model = ProviderGrant
+class ProviderGrantInline(admin.TabularInline[models.ProviderGrant, models.Provider]):
+    model = models.ProviderGrant
     verbose_name = "grant"
     verbose_name_plural = "Brains that may use it"
     extra = 0
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[ProviderGrant]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.ProviderGrant]:
         is_shown = Q(brain=None) | Q(brain__in=_grantable(request))
         return super().get_queryset(request).filter(is_shown)
 
@@ -188,8 +167,8 @@ def _grantable(request: HttpRequest) -> QuerySet[Brain]:
     return Brain.objects.filter(Q(owner=None) | Q(owner=signed_in(request)))
 
 
-class KeeperInline(SuperusersOnly, GrantInline):
-    model = ProviderKeeper
+class KeeperInline(console.SuperusersOnly, GrantInline):
+    model = models.ProviderKeeper
     verbose_name = "staff user"
     verbose_name_plural = "staff who may grant it"
     fields = ["user", "permission"]
@@ -197,8 +176,8 @@ class KeeperInline(SuperusersOnly, GrantInline):
     permission_label = "May grant"
 
 
-@admin.register(Provider)
-class ProviderAdmin(Audited):
+@admin.register(models.Provider)
+class ProviderAdmin(console.Audited):
     heading = "Model providers"
     form = ProviderForm
     list_display = ["name", "protocol", "base_url", "has_key", "brains"]
@@ -206,19 +185,21 @@ class ProviderAdmin(Audited):
     search_fields = ["name", "base_url"]
     inlines = [ProviderGrantInline, KeeperInline]
 
-    brains = annotation("brain_count", "Brains")
+    brains = console.annotation("brain_count", "Brains")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Provider]:
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.Provider]:
         brains = visible_brains(signed_in(request))
-        policies = ModelPolicy.objects.filter(provider=OuterRef("pk"), brain__in=brains)
-        rows: QuerySet[Provider] = super().get_queryset(request)
-        return rows.annotate(brain_count=count_of(policies))
+        policies = models.ModelPolicy.objects.filter(provider=OuterRef("pk"), brain__in=brains)
+        rows: QuerySet[models.Provider] = super().get_queryset(request)
+        return rows.annotate(brain_count=console.count_of(policies))
 
     @admin.display(boolean=True)
-    def has_key(self, provider: Provider) -> bool:
+    def has_key(self, provider: models.Provider) -> bool:
         return bool(provider.sealed_key)
 
-    def save_model(self, request: HttpRequest, obj: Provider, form: Any, change: bool) -> None:
+    def save_model(
+        self, request: HttpRequest, obj: models.Provider, form: Any, change: bool
+    ) -> None:
         if key := form.cleaned_data["key"]:
             obj.sealed_key = encrypt_secret(key)
         elif obj.sealed_key and {"base_url", "protocol"} & set(form.changed_data):
@@ -229,7 +210,7 @@ class ProviderAdmin(Audited):
 
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
         user, provider = signed_in(request), form.instance
-        if formset.model is ProviderGrant:
+        if formset.model is models.ProviderGrant:
             saved = formset.save(commit=False)
             for grant in formset.deleted_objects:
                 revoke_grant(user, grant)
@@ -247,16 +228,16 @@ class ProviderAdmin(Audited):
         names = [f"{each}. Brains that use it stop learning with a model." for each in objs]
         return names, counts, lacking, protected
 
-    def delete_model(self, request: HttpRequest, obj: Provider) -> None:
-        self.delete_queryset(request, Provider.objects.filter(pk=obj.pk))
+    def delete_model(self, request: HttpRequest, obj: models.Provider) -> None:
+        self.delete_queryset(request, models.Provider.objects.filter(pk=obj.pk))
 
     @transaction.atomic
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Provider]) -> None:
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[models.Provider]) -> None:
         delete_providers(signed_in(request), queryset)
 
 
-@admin.register(ModelPolicy)
-class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
+@admin.register(models.ModelPolicy)
+class ModelPolicyAdmin(console.ReadOnly, console.InBrainAdmin):
     heading = "Model use"
     least_role = Role.MANAGER
     list_display = [
@@ -275,59 +256,61 @@ class ModelPolicyAdmin(ReadOnly, InBrainAdmin):
     search_fields = ["brain__name", "model"]
     actions = ["retry"]
 
-    spent = annotation("spent_today", "Spent today")
-    backlog = annotation("work_count", "Backlog")
-    set_aside = annotation("set_aside_count", "Set aside")
+    spent = console.annotation("spent_today", "Spent today")
+    backlog = console.annotation("work_count", "Backlog")
+    set_aside = console.annotation("set_aside_count", "Set aside")
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[ModelPolicy]:
-        spend = Spend.objects.filter(brain=OuterRef("brain"), day=today())
-        set_aside = ModelWork.objects.exclude(set_aside_for="")
-        rows: QuerySet[ModelPolicy] = super().get_queryset(request)
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.ModelPolicy]:
+        spend = models.Spend.objects.filter(brain=OuterRef("brain"), day=today())
+        set_aside = models.ModelWork.objects.exclude(set_aside_for="")
+        rows: QuerySet[models.ModelPolicy] = super().get_queryset(request)
         return rows.annotate(
             spent_today=Coalesce(Subquery(spend.values("tokens")), 0),
-            work_count=count_of(open_work().filter(brain=OuterRef("brain"))),
-            set_aside_count=count_of(set_aside.filter(brain=OuterRef("brain"))),
+            work_count=console.count_of(open_work().filter(brain=OuterRef("brain"))),
+            set_aside_count=console.count_of(set_aside.filter(brain=OuterRef("brain"))),
         )
 
     @admin.display(description="Policies")
-    def edit(self, policy: ModelPolicy) -> str:
-        return link("Edit", "admin:memory_brainpolicies_change", policy.brain_id)
+    def edit(self, policy: models.ModelPolicy) -> str:
+        return console.link("Edit", "admin:memory_brainpolicies_change", policy.brain_id)
 
     @admin.action(description="Retry the backlog now")
-    def retry(self, request: HttpRequest, policies: QuerySet[ModelPolicy]) -> None:
+    def retry(self, request: HttpRequest, policies: QuerySet[models.ModelPolicy]) -> None:
         self.invoke_on_each(request, operations.RETRY_MODEL, policies)
 
 
-@admin.register(Spend)
-class SpendAdmin(ReadOnly, InBrainAdmin):
+@admin.register(models.Spend)
+class SpendAdmin(console.ReadOnly, console.InBrainAdmin):
     heading = "Model spend"
     least_role = Role.MANAGER
     list_display = ["day", "brain", "tokens"]
     search_fields = ["brain__name"]
-    list_filter = ["day", ("brain", BrainFilter)]
+    list_filter = ["day", ("brain", console.BrainFilter)]
     ordering = ["-day"]
 
 
-@admin.register(EmbeddingVersion)
-class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
+@admin.register(models.EmbeddingVersion)
+class EmbeddingVersionAdmin(console.ReadOnly, console.ConsoleAdmin):
     heading = "Embeddings"
     list_display = ["model_name", "dimensions", "progress", "started_at"]
     fields = ["model_name", "dimensions", "progress", "started_at", "checked_at"]
     actions = ["retry_refused", "re_embed"]
 
     @admin.display(description="Model")
-    def model_name(self, version: EmbeddingVersion) -> str:
+    def model_name(self, version: models.EmbeddingVersion) -> str:
         """Name the model if it is the loaded one. The row itself holds only a digest."""
         if not (embedder := embedding.current()):
             return "A model that is not loaded"
         return settings.EMBEDDING_MODEL if embedder.name == version.model else "An earlier model"
 
-    def progress(self, version: EmbeddingVersion) -> str:
-        status = vectors.status_of(Entry.objects.all())
+    def progress(self, version: models.EmbeddingVersion) -> str:
+        status = vectors.status_of(models.Entry.objects.all())
         return f"{status.done:,} of {status.total:,}, {status.refused:,} refused ({status.state})"
 
     @admin.action(description="Offer refused texts again", permissions=["administer"])
-    def retry_refused(self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]) -> None:
+    def retry_refused(
+        self, request: HttpRequest, versions: QuerySet[models.EmbeddingVersion]
+    ) -> None:
         with transaction.atomic():
             for version in versions:
                 audit.record_in_admin(signed_in(request), "embeddings.retry", version)
@@ -336,7 +319,7 @@ class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
 
     @admin.action(description="Re-embed everything…", permissions=["administer"])
     def re_embed(
-        self, request: HttpRequest, versions: QuerySet[EmbeddingVersion]
+        self, request: HttpRequest, versions: QuerySet[models.EmbeddingVersion]
     ) -> HttpResponse | None:
         if not embedding.is_enabled():
             reason = "Embedding is off, so nothing would replace the vectors. Set a model first."
@@ -346,7 +329,7 @@ class EmbeddingVersionAdmin(ReadOnly, ConsoleAdmin):
             return self.ask_to_confirm(
                 request,
                 versions,
-                lambda version: Effect(self.model_name(version), [self.progress(version)]),
+                lambda version: console.Effect(self.model_name(version), [self.progress(version)]),
                 verb="Re-embed everything",
                 warning="Every Brain's vectors are dropped and made anew. Until then, "
                 "recall finds less by meaning.",

@@ -23,13 +23,7 @@ import psutil
 
 from brains.core.errors import Invalid, TooLarge
 from brains.core.schemas import scrub_written
-from recollect_client._shared.file_kinds import (
-    LARGEST_FILE,
-    TOO_LARGE,
-    extension_of,
-    is_prose,
-    role_of,
-)
+from recollect_client._shared import file_kinds
 from recollect_client._shared.text import NOT_TEXT, decode_text, detect_encoding
 
 _LARGEST_EXPANSION = 100 * 1024 * 1024
@@ -87,8 +81,8 @@ class Extracted(NamedTuple):
 
 def extract(filename: str, data: bytes, encoding: str | None = None) -> Extracted:
     """Return a file's text by page. Raise `Unreadable` or `TooLarge` with the cause otherwise."""
-    if len(data) > LARGEST_FILE:
-        raise TooLarge(TOO_LARGE)
+    if len(data) > file_kinds.LARGEST_FILE:
+        raise TooLarge(file_kinds.TOO_LARGE)
     if not data:
         raise Unreadable("It is empty.")
     if data.startswith(_LFS_POINTER):
@@ -97,11 +91,12 @@ def extract(filename: str, data: bytes, encoding: str | None = None) -> Extracte
     if reader is None:
         text, notes = _decode(filename, data, encoding)
         return Extracted([Page(text)], _style_of(filename), keeps_lines=True, warnings=notes)
+    is_old_excel = file_kinds.extension_of(filename) == "xls" and data[:4] == _COMPOUND_FILE
     if reader in ("html", "ipynb"):
         text, notes = _decode(filename, data, encoding)
         # HTML is scrubbed before conversion, which can part a secret from its name.
         data = (scrub_written(text) if reader == "html" else text).encode()
-    elif reader in _ZIPPED and not (extension_of(filename) == "xls" and data[:4] == _COMPOUND_FILE):
+    elif reader in _ZIPPED and not is_old_excel:
         _check_archive(data)
     pages, warnings = _convert(data, reader)
     return Extracted(pages, Style.PROSE, keeps_lines=False, warnings=notes + warnings)
@@ -113,28 +108,26 @@ def _reader_for(filename: str, data: bytes) -> str | None:
         return "pdf"
     if data.startswith(rb"{\rtf"):
         return "rtf"
-    if extension_of(filename) == "xls" and not data.startswith((_ZIP, _COMPOUND_FILE)):
+    if file_kinds.extension_of(filename) == "xls" and not data.startswith((_ZIP, _COMPOUND_FILE)):
         # Many programs export a table of HTML, or of tabs, under this name.
         return "html" if b"<table" in data[:20_000].lower() else None
-    return _READERS.get(extension_of(filename))
+    return _READERS.get(file_kinds.extension_of(filename))
 
 
 def _style_of(filename: str) -> Style:
-    if extension_of(filename) in ("csv", "tsv"):
+    if file_kinds.extension_of(filename) in ("csv", "tsv"):
         return Style.TABLE
-    if role_of(filename):
+    if file_kinds.role_of(filename):
         return Style.SETTINGS
-    return Style.PROSE if is_prose(filename) else Style.CODE
+    return Style.PROSE if file_kinds.is_prose(filename) else Style.CODE
 
 
 def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, list[str]]:
     """Decode a text file. Return its text, and warnings about the encoding."""
     if data.startswith(_COMPOUND_FILE):
-        raise Unreadable(
-            "It is an Outlook message. Save it as EML."
-            if extension_of(filename) == "msg"
-            else "It is in an old Office format. Save it as DOCX or PPTX."
-        )
+        if file_kinds.extension_of(filename) == "msg":
+            raise Unreadable("It is an Outlook message. Save it as EML.")
+        raise Unreadable("It is in an old Office format. Save it as DOCX or PPTX.")
     if data.startswith((_ZIP, b"\x1f\x8b")):
         raise Unreadable("It is an archive. Unpack it, and import its files.")
     if not (encoding := given or detect_encoding(data)):
@@ -144,7 +137,7 @@ def _decode(filename: str, data: bytes, given: str | None) -> tuple[str, list[st
         notes.append(f"It was read as {encoding}. If that is wrong, name its encoding.")
     if given and (lost := text.count("\ufffd")):
         notes.append(f"Characters that are not {given}, and were replaced: {lost:,}.")
-    if extension_of(filename) in ("json", "jsonl"):
+    if file_kinds.extension_of(filename) in ("json", "jsonl"):
         text = _JSON_ESCAPES.sub(_unescaped, text)
     return text, notes
 
@@ -159,10 +152,9 @@ def _check_archive(data: bytes) -> None:
     One that lies about its size is stopped later, by the memory limit.
     """
     if data.startswith(_COMPOUND_FILE):
-        is_encrypted = "Encrypt".encode("utf-16-le") in data
-        raise Unreadable(
-            _ENCRYPTED if is_encrypted else "It is encrypted, or in an old format. Save it anew."
-        )
+        if "Encrypt".encode("utf-16-le") in data:
+            raise Unreadable(_ENCRYPTED)
+        raise Unreadable("It is encrypted, or in an old format. Save it anew.")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = archive.infolist()
@@ -192,8 +184,8 @@ def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
         raise Unreadable(_ENCRYPTED if is_encrypted else _DAMAGED)
     texts, warnings = json.loads(answer)
     pages = [Page(*page) for page in texts]
-    if sum(len(page.text) for page in pages) > LARGEST_FILE:
-        raise TooLarge(f"Its text is longer than {LARGEST_FILE >> 20} MiB. Split it.")
+    if sum(len(page.text) for page in pages) > file_kinds.LARGEST_FILE:
+        raise TooLarge(f"Its text is longer than {file_kinds.LARGEST_FILE >> 20} MiB. Split it.")
     if not any(page.text.strip() for page in pages):
         scanned = "It has no text layer, as when it is scanned. Run OCR on it first."
         raise Unreadable(scanned if reader == "pdf" else "It holds no text.")
@@ -213,23 +205,18 @@ def _run_converter(data: bytes, reader: str) -> bytes | None:
             # It parses strangers' files, so it gets none of the server's secrets.
             env={name: os.environ[name] for name in ("PYTHONPATH", "TMPDIR") if name in os.environ},
         )
+        deadline = time.monotonic() + SECONDS
         try:
-            status = _wait_within_limits(process)
+            while (status := process.poll()) is None:
+                if time.monotonic() > deadline:
+                    raise TooSlow(_OVER_LIMIT.format(f"{SECONDS} seconds"))
+                with suppress(psutil.Error):
+                    if process.memory_info().rss > MEMORY_BYTES:
+                        raise Unreadable(_OVER_LIMIT.format(f"{MEMORY_BYTES >> 20} MiB of memory"))
+                time.sleep(_POLL_SECONDS)
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
             process.wait()
         answer.seek(0)
         return answer.read() if status == 0 else None
-
-
-def _wait_within_limits(process: psutil.Popen) -> int:
-    deadline = time.monotonic() + SECONDS
-    while (status := process.poll()) is None:
-        if time.monotonic() > deadline:
-            raise TooSlow(_OVER_LIMIT.format(f"{SECONDS} seconds"))
-        with suppress(psutil.Error):
-            if process.memory_info().rss > MEMORY_BYTES:
-                raise Unreadable(_OVER_LIMIT.format(f"{MEMORY_BYTES >> 20} MiB of memory"))
-        time.sleep(_POLL_SECONDS)
-    return int(status)

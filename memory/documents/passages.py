@@ -157,9 +157,8 @@ def _split_prose(text: str) -> Iterator[tuple[str, str]]:
     for number, size, level, name in [*_headings(text, lines), (len(lines), 0, 0, "")]:
         if not size or "".join(lines[body_from:number]).strip():
             section = "".join(lines[start:number])
-            yield from (
-                (crumbs.describe(), piece) for piece in _within_size(section, _PROSE_BREAKS)
-            )
+            for piece in _within_size(section, _PROSE_BREAKS):
+                yield crumbs.describe(), piece
             start = number
         crumbs.enter(level, name)
         body_from = number + size

@@ -102,9 +102,8 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     for source_id, quote in quoted:
         source = Source.objects.filter(Q(pk=source_id) | _page_history(actor, source_id))
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
-            erasure.fingerprints.append(
-                fingerprint_of(literal, source.values_list("pk", flat=True))
-            )
+            source_ids = source.values_list("pk", flat=True)
+            erasure.fingerprints.append(fingerprint_of(literal, source_ids))
             _redact(erasure, literal, source, _citing(actor, [source_id]))
     _clear_targets(cited)
 
@@ -157,15 +156,13 @@ def _sources_to_erase(actor: Actor, erasure: Erasure) -> QuerySet[Source]:
         _roll_back_pages(sources)
         return sources
     source = Source.objects.get(pk__in=erasure.ids)
-    earlier = _detach_page(actor, source) or _earlier_versions(actor, source)
-    return Source.objects.filter(Q(pk=source.pk) | earlier)
-
-
-def _earlier_versions(actor: Actor, source: Source) -> Q:
-    if source.replaced_at or source.kind == Source.Kind.SESSION:
-        return Q(pk=source.pk)
-    earlier = versions_of(source).filter(replaced_at__isnull=False)
-    return Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
+    chosen = Q(pk=source.pk)
+    if revisions := _detach_page(actor, source):
+        chosen |= revisions
+    elif not source.replaced_at and source.kind != Source.Kind.SESSION:
+        earlier = versions_of(source).filter(replaced_at__isnull=False)
+        chosen |= Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
+    return Source.objects.filter(chosen)
 
 
 def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) -> None:
@@ -234,7 +231,10 @@ def _redact(
     verdicts = redact_rows(Feedback.objects.filter(claim__in=claims), literal)
     fields = set(tables()[Claim].erased.split()) - {"files", "predicate"}
     # Files first, so that the rows which are saved below no longer hold the path.
-    refiled = _drop_files(claims, literal)
+    refiled = list(rows_containing(claims, literal, "files"))
+    for claim in refiled:
+        claim.files = [path for path in claim.files if redact_text(path, literal) == path]
+        claim.save(update_fields=["files"])
     reworded = list(dict.fromkeys([*redact_rows(claims, literal, *fields), *refiled]))
 
     touched = sources.filter(pk__in={p.source_id for p in passages} | {s.pk for s in retitled})
@@ -264,15 +264,6 @@ def _redact(
     emptied = [c.pk for c in reworded if not re.search(r"\w", c.text.replace(MARK, ""))]
     erasure.counts["claims"] -= len(emptied)
     _delete_claims(erasure, emptied)
-
-
-def _drop_files(claims: QuerySet[Claim], literal: str) -> list[Claim]:
-    """Remove the paths that hold the string, and return the claims that had one."""
-    changed = list(rows_containing(claims, literal, "files"))
-    for claim in changed:
-        claim.files = [path for path in claim.files if redact_text(path, literal) == path]
-        claim.save(update_fields=["files"])
-    return changed
 
 
 def _delete_claims(erasure: Erasure, ids: Sequence[UUID]) -> None:

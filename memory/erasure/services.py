@@ -134,7 +134,9 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     literal = payload.text
     matches = list({m.subject: m for m in _find_readable(actor, actor.brain, literal)}.values())
     counts = Counter(match.table.counted_as for match in matches)
-    counts["vectors"] = _count_vectors(matches)
+    passages, claims = ([m.row for m in matches if isinstance(m.row, k)] for k in (Passage, Claim))
+    is_matched = Q(entry__passage__in=passages) | Q(entry__claim__in=claims)
+    counts["vectors"] = Embedding.objects.filter(is_matched).count()
     erasure = Erasure(actor.brain, Tombstone.Kind.TEXT, text=literal)
     # The excerpts of a real erasure would hand the text back, to be logged or stored.
     shown = [_describe(match) for match in matches[:_MATCHES_SHOWN]] if payload.preview else []
@@ -150,12 +152,6 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     return schemas.ErasedOutput(
         preview=payload.preview, matches=shown, in_personal_brain=any(elsewhere), **counts
     )
-
-
-def _count_vectors(matches: list[Match]) -> int:
-    passages, claims = ([m.row for m in matches if isinstance(m.row, k)] for k in (Passage, Claim))
-    is_matched = Q(entry__passage__in=passages) | Q(entry__claim__in=claims)
-    return Embedding.objects.filter(is_matched).count()
 
 
 def _describe(match: Match) -> schemas.MatchOutput:

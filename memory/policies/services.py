@@ -19,13 +19,7 @@ from brains.core.schemas import Input, WriteInput
 from brains.models import Brain, StoredResult
 from memory.access import capture_policy_of, model_policy_of, recall_threshold
 from memory.learning.worker import release_claims
-from memory.llm.backlog import (
-    describe_stall,
-    open_work,
-    queue_model_job,
-    reset_failed_work,
-    spent_today,
-)
+from memory.llm import backlog
 from memory.models import CapturePolicy, ModelPolicy, Passage, Session
 from memory.models.policies import ModelFault
 from memory.policies import schemas
@@ -49,8 +43,8 @@ def policies_of(brain: Brain) -> schemas.PoliciesOutput:
     capture = model_to_dict(capture_policy_of(brain))
     return schemas.PoliciesOutput(
         capture=schemas.CapturePolicyOutput(**capture, share_sessions=brain.share_sessions),
-        learning=schemas.LearningPolicyOutput.model_validate(brain, from_attributes=True),
-        budgets=schemas.BudgetsOutput.model_validate(brain, from_attributes=True),
+        learning=schemas.LearningPolicyOutput.model_validate(brain),
+        budgets=schemas.BudgetsOutput.model_validate(brain),
         model=_describe_model_policy(brain),
     )
 
@@ -61,32 +55,25 @@ def _describe_model_policy(brain: Brain) -> schemas.ModelPolicyOutput:
         schemas.GrantOutput(provider=name, models=g.allowed_models, daily_tokens=g.daily_tokens)
         for name, g in grants_of(brain).items()
     ]
+    by_cause = brain.model_work.exclude(set_aside_for="").values_list("set_aside_for")
+    counts = by_cause.annotate(windows=Count("source"), claims=Count("claim"))
+    set_aside = [
+        schemas.SetAsideOutput(
+            cause=ModelFault(cause), message=ModelFault(cause).label, windows=windows, claims=claims
+        )
+        for cause, windows, claims in counts.order_by("set_aside_for")
+    ]
     return schemas.ModelPolicyOutput(
         **model_to_dict(policy, exclude=["provider", "last_error"]),
         provider=policy.provider.name if policy.provider else None,
         providers=[grant.provider for grant in grants],
         grants=grants,
-        spent_today=spent_today(brain.pk),
-        backlog=open_work().filter(brain=brain).count(),
-        set_aside=_count_set_aside(brain),
+        spent_today=backlog.spent_today(brain.pk),
+        backlog=backlog.open_work().filter(brain=brain).count(),
+        set_aside=set_aside,
         last_error=policy.last_error or None,
-        stall=describe_stall(brain),
+        stall=backlog.describe_stall(brain),
     )
-
-
-def _count_set_aside(brain: Brain) -> list[schemas.SetAsideOutput]:
-    counts = (
-        brain.model_work.exclude(set_aside_for="")
-        .values_list("set_aside_for")
-        .annotate(windows=Count("source"), claims=Count("claim"))
-        .order_by("set_aside_for")
-    )
-    return [
-        schemas.SetAsideOutput(
-            cause=ModelFault(cause), message=ModelFault(cause).label, windows=windows, claims=claims
-        )
-        for cause, windows, claims in counts
-    ]
 
 
 def describe_losses(brain: Brain, changes: Mapping[str, Any]) -> str:
@@ -117,9 +104,8 @@ def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schema
     if (shares := changes.pop("share_sessions", None)) not in (None, actor.brain.share_sessions):
         details = _audit_details(actor.brain, {"share_sessions": shares})
         switch_sharing(actor.brain, on=shares)
-    audit.record(
-        actor, "policy.set_capture", actor.brain, **details, **_audit_details(before, changes)
-    )
+    details |= _audit_details(before, changes)
+    audit.record(actor, "policy.set_capture", actor.brain, **details)
     CapturePolicy.objects.update_or_create(brain=actor.brain, defaults=changes | {"applied": False})
     async_task("memory.tasks.enforce_policies")
     return show_policies(actor, payload)
@@ -165,7 +151,7 @@ def set_model_policy(actor: Actor, payload: schemas.SetModelInput) -> schemas.Po
     if (policy.provider_id, policy.model) != (before.provider_id, before.model):
         # What one model could not do says nothing about the next.
         ModelPolicy.objects.filter(pk=policy.pk).update(was_cut_off=False)
-        reset_failed_work(policy.brain_id)
+        backlog.reset_failed_work(policy.brain_id)
     return show_policies(actor, payload)
 
 
@@ -181,7 +167,7 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
     policy = ModelPolicy.objects.filter(brain=actor.brain, enabled=True).first()
     if policy is None:
         raise Invalid("Learning with a model is off in this Brain, so there is nothing to retry.")
-    reset_failed_work(policy.brain_id)
+    backlog.reset_failed_work(policy.brain_id)
     _resume(policy)
     audit.record(actor, "policy.retry_model", actor.brain)
     return show_policies(actor, payload)
@@ -190,9 +176,9 @@ def retry_model(actor: Actor, payload: WriteInput) -> schemas.PoliciesOutput:
 def _resume(policy: ModelPolicy) -> None:
     policy.paused_until = timezone.now()
     policy.save(update_fields=["paused_until"])
-    deferred = open_work().filter(brain=policy.brain_id).exclude(deferred_until=None)
+    deferred = backlog.open_work().filter(brain=policy.brain_id).exclude(deferred_until=None)
     deferred.update(deferred_until=None)
-    queue_model_job(policy)
+    backlog.queue_model_job(policy)
 
 
 def _changes(payload: WriteInput) -> dict[str, Any]:
@@ -240,10 +226,10 @@ def _apply_to_stored(policy: CapturePolicy) -> None:
 def _expire_sessions(brain: Brain) -> None:
     cutoff = timezone.now() - timedelta(days=capture_policy_of(brain).retention_days)
     # A session that is still to be learned from is kept until it has been.
-    unlearned = open_work().filter(source=OuterRef("source"), brain__model_policy__enabled=True)
-    old = Session.objects.filter(
-        source__brain=brain, received_at__lt=cutoff, expired_at=None, learn_due_at=None
-    ).exclude(Exists(unlearned))
+    work = backlog.open_work()
+    unlearned = work.filter(source=OuterRef("source"), brain__model_policy__enabled=True)
+    sessions = Session.objects.filter(source__brain=brain, expired_at=None, learn_due_at=None)
+    old = sessions.filter(received_at__lt=cutoff).exclude(Exists(unlearned))
     for session in old.select_related("source"):
         with transaction.atomic():
             advisory_lock(Lock.SESSION, session.task_id)

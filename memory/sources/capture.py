@@ -1,7 +1,7 @@
 """Capture a session: turn its events into passages, apply the capture policy, and store them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from textwrap import shorten
 from typing import Literal, NamedTuple
@@ -89,7 +89,12 @@ def capture_events(
     actor: Actor, task: Task, place: SessionContext, events: Sequence[Event]
 ) -> Captured:
     """Store each event once, however often and however concurrently it is posted."""
-    passages = _allowed_passages(actor, events)
+    policy, passages = capture_policy_of(actor.brain), {}
+    for event in (part for whole in events for part in _split_by_author(whole)):
+        if (passage := _to_passage(event)) and not is_excluded(policy, passage):
+            truncate(policy, passage)
+            passages[event.id] = passage
+
     advisory_lock(Lock.SESSION, task.pk)
     session = Session.objects.select_related("source").filter(task=task).first()
     if session is None:
@@ -123,16 +128,6 @@ def capture_events(
     return Captured(accepted=len(events) - duplicates, duplicates=duplicates)
 
 
-def _allowed_passages(actor: Actor, events: Sequence[Event]) -> dict[str, Passage]:
-    policy = capture_policy_of(actor.brain)
-    passages = {}
-    for event in (part for whole in events for part in _split_by_author(whole)):
-        if (passage := _to_passage(event)) and not is_excluded(policy, passage):
-            truncate(policy, passage)
-            passages[event.id] = passage
-    return passages
-
-
 def _open_session(actor: Actor, task: Task, place: SessionContext, first: Event) -> Session:
     is_shared = place.is_live and begins_shared(actor.brain, task, first.at)
     source = Source.objects.create(
@@ -164,25 +159,22 @@ def retitle_session(source: Source) -> None:
     source.save(update_fields=["title"])
 
 
-def _split_by_author(event: Event) -> list[Event]:
+def _split_by_author(event: Event) -> Iterator[Event]:
     """Split a prompt into the user's words, the agent's text and the host's notices.
 
     The client does this first. The server does not count on that, as with redaction.
     """
     if event.kind != "prompt":
-        return [event]
+        yield event
+        return
     kinds: dict[str, dict[str, object]] = {
         USER: {},
         AGENT: {"kind": "reply", "interim": True},
         HOST: {"kind": "tool", "tool": HOST},
     }
-    return [
-        event.model_copy(
-            update={"id": f"{number}{event.id}"[:64] if number else event.id, "text": text}
-            | kinds[author]
-        )
-        for number, (author, text) in enumerate(split_prompt(event.text))
-    ]
+    for number, (author, text) in enumerate(split_prompt(event.text)):
+        part_id = f"{number}{event.id}"[:64] if number else event.id
+        yield event.model_copy(update={"id": part_id, "text": text, **kinds[author]})
 
 
 def _to_passage(event: Event) -> Passage | None:
@@ -260,12 +252,17 @@ def _scrub(text: str, limit: int = TEXT_CHARACTERS) -> str:
 def is_excluded(policy: CapturePolicy, passage: Passage) -> bool:
     if passage.kind in policy.excluded_kinds:
         return True
-    if passage.kind == Passage.Kind.TOOL and any(
-        fnmatchcase(passage.target.casefold(), tool.casefold()) for tool in policy.excluded_tools
-    ):
+    is_tool = passage.kind == Passage.Kind.TOOL
+    tools = policy.excluded_tools if is_tool else ()
+    if any(fnmatchcase(passage.target.casefold(), tool.casefold()) for tool in tools):
         return True
-    paths = _paths_named(passage) if policy.excluded_paths else []
-    return any(is_excluded_path(policy, path) for path in paths)
+    if not policy.excluded_paths:
+        return False
+    if passage.kind in (Passage.Kind.EDIT, Passage.Kind.READ):
+        return is_excluded_path(policy, passage.target)
+    # A command or tool that names an excluded file may well print it.
+    words = _WORD.findall(passage.text.partition("\n")[0] if is_tool else passage.target)
+    return any(is_excluded_path(policy, word) for word in words)
 
 
 def is_excluded_path(policy: CapturePolicy, path: str) -> bool:
@@ -278,11 +275,3 @@ def truncate(policy: CapturePolicy, passage: Passage) -> bool:
     text = passage.text[:start] + clip(passage.text[start:], policy.max_characters)
     was_longer, passage.text = text != passage.text, text
     return was_longer
-
-
-def _paths_named(passage: Passage) -> list[str]:
-    if passage.kind in (Passage.Kind.EDIT, Passage.Kind.READ):
-        return [passage.target]
-    # A command or tool that names an excluded file may well print it.
-    is_tool = passage.kind == Passage.Kind.TOOL
-    return _WORD.findall(passage.text.partition("\n")[0] if is_tool else passage.target)

@@ -7,30 +7,18 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
+from brains.core import schemas as core
 from brains.core.errors import Invalid
-from brains.core.schemas import (
-    Base64,
-    Input,
-    Label,
-    LongText,
-    Moment,
-    Output,
-    PageInput,
-    StrictModel,
-    WriteInput,
-    require_content,
-    scrubbed,
-)
 from brains.core.scopes import ScopedInput
 from memory.links import SourceId
 from memory.models import Origin, Passage, Source
 
-Ref = Annotated[str, StringConstraints(max_length=500), scrubbed(500)]
+Ref = Annotated[str, StringConstraints(max_length=500), core.scrubbed(500)]
 Title = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=300),
-    scrubbed(300),
-    AfterValidator(require_content),
+    core.scrubbed(300),
+    AfterValidator(core.require_content),
 ]
 # The database stores "" where the API says null.
 OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
@@ -56,27 +44,27 @@ def decode_base64(content_base64: str, argument: str = "content_base64") -> byte
         raise Invalid(f"{argument} is not base64. Encode the file's bytes.") from None
 
 
-class Turn(StrictModel):
+class Turn(core.StrictModel):
     ref: Ref = ""
-    speaker: Label = ""
+    speaker: core.Label = ""
     text: str = Field(max_length=200_000)
-    at: Moment | None = None
+    at: core.Moment | None = None
 
 
-class ImportInput(ScopedInput, WriteInput):
+class ImportInput(ScopedInput, core.WriteInput):
     title: Title
     ref: Ref | None = Field(
         None, description="Your name for it, such as a path. New text under it is a new version."
     )
-    text: LongText | None = None
+    text: core.LongText | None = None
     turns: list[Turn] | None = Field(None, min_length=1, max_length=10_000)
     filename: Ref | None = Field(None, description="Its extension tells the format.")
-    content_base64: Base64 | None = Field(None, description="The file: at most 10 MiB.")
+    content_base64: core.Base64 | None = Field(None, description="The file: at most 10 MiB.")
     encoding: Encoding | None = Field(None, description="A text file's. Default: detected.")
     replace: bool | None = Field(
         None, description="Whether it replaces a file of its name. Default: only one of yours."
     )
-    modified_at: Moment | None = Field(None, description="The document's date. Default: now.")
+    modified_at: core.Moment | None = Field(None, description="The document's date. Default: now.")
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
@@ -87,7 +75,7 @@ class ImportInput(ScopedInput, WriteInput):
         return self
 
 
-class ImportOutput(Output):
+class ImportOutput(core.Output):
     id: UUID
     title: str = Field("", description="With your username, if another's file has its name.")
     version: int
@@ -96,22 +84,22 @@ class ImportOutput(Output):
     warnings: list[str]
 
 
-class ListSourcesInput(ScopedInput, PageInput):
+class ListSourcesInput(ScopedInput, core.PageInput):
     kind: Annotated[list[Source.Kind], Field(max_length=20)] | Source.Kind | None = None
 
 
-class InspectSourceInput(Input):
+class InspectSourceInput(core.Input):
     id: SourceId
     start: int = Field(0, ge=0, le=2**31 - 1, description="The first passage's position.")
     limit: int = Field(50, ge=1, le=200)
 
 
-class ShareInput(WriteInput):
+class ShareInput(core.WriteInput):
     id: SourceId
     shared: bool = Field(True, description="False makes it private again.")
 
 
-class SourceOutput(Output):
+class SourceOutput(core.Output):
     id: UUID
     kind: Source.Kind
     title: str
@@ -127,12 +115,12 @@ class SourceOutput(Output):
     url: str
 
 
-class SourcesOutput(Output):
+class SourcesOutput(core.Output):
     items: list[SourceOutput]
     next: str | None
 
 
-class PassageOutput(Output):
+class PassageOutput(core.Output):
     position: int
     kind: Passage.Kind
     origin: Origin

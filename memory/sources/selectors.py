@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Count, Max, Q
@@ -37,7 +38,7 @@ def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.Sou
 def inspect_source(actor: Actor, payload: schemas.InspectSourceInput) -> schemas.SourceDetailOutput:
     source = access_source(actor, payload.id)
     passages = list(source.passages.filter(position__gte=payload.start)[: payload.limit + 1])
-    shown = [schemas.PassageOutput.model_validate(p, from_attributes=True) for p in passages]
+    shown = [schemas.PassageOutput.model_validate(p) for p in passages]
     return schemas.SourceDetailOutput(
         **dict(describe_source(source)),
         passages=shown[: payload.limit],
@@ -70,8 +71,7 @@ def describe_source(source: Source) -> schemas.SourceOutput:
     )
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One message, or an unbroken run of tool calls."""
 
     passages: list[Passage]
@@ -109,8 +109,7 @@ class Turn:
         return [Step(list(run)) for _, run in runs]
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     turns: list[Turn]
     prompts: int
     calls: int

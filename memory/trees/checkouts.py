@@ -134,9 +134,8 @@ def _default_branch_claims(actor: Actor, repository: Repository) -> QuerySet[Cla
 
 
 def _unmerged_claims(actor: Actor, repository: Repository) -> QuerySet[Claim]:
-    just_retired = Q(
-        reason_code=ReasonCode.BRANCH_ABANDONED, valid_until__gt=timezone.now() - _GRACE_PERIOD
-    )
+    cutoff = timezone.now() - _GRACE_PERIOD
+    just_retired = Q(reason_code=ReasonCode.BRANCH_ABANDONED, valid_until__gt=cutoff)
     claims = visible_claims(actor).filter(repository=repository).exclude(branch="")
     return claims.filter(~Q(status__in=ENDED) | just_retired)
 
@@ -145,9 +144,8 @@ def _describe_branches(
     actor: Actor, repository: Repository, clone: str
 ) -> list[schemas.BranchOutput]:
     stored = {(row.name, row.user_id): row for row in repository.branches.all()}
-    waiting = _unmerged_claims(actor, repository).values_list(
-        "branch", "author", "author__username"
-    )
+    claims = _unmerged_claims(actor, repository)
+    waiting = claims.values_list("branch", "author", "author__username")
     newest = waiting.annotate(since=Min("valid_from")).order_by("-since")[:_MOST_BRANCHES]
     described = []
     for name, user_id, username, since in newest:

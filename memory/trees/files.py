@@ -87,9 +87,8 @@ def remove_files(files: QuerySet[File]) -> None:
     """Delete the files and all their versions, except those that claims cite."""
     for source in Source.objects.filter(file__in=files):
         retire_source(source)
-        Source.objects.filter(
-            tree=source.tree_id, brain=source.brain_id, ref=source.ref, citations=None
-        ).delete()
+        versions = Source.objects.filter(tree=source.tree_id, brain=source.brain_id, ref=source.ref)
+        versions.filter(citations=None).delete()
     files.delete()
 
 

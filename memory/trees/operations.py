@@ -1,36 +1,34 @@
 """The operations on indexed folders, snapshots and checkouts."""
 
+from functools import partial
+
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from memory.trees import checkouts, schemas, services
+from memory.trees import checkouts, schemas, selectors, services
 
-OPEN = Operation(
+_for_client = partial(Operation, right=Right.CONTRIBUTE, surfaces={Surface.REST})
+
+OPEN = _for_client(
     name="tree.open",
     summary="Begin or resume a snapshot or a folder's indexing, and get what is stored.",
     input=schemas.OpenInput,
     output=schemas.OpenOutput,
-    right=Right.CONTRIBUTE,
-    surfaces={Surface.REST},
     handler=services.open_tree,
 )
 
-UPDATE = Operation(
+UPDATE = _for_client(
     name="tree.update",
     summary="Store a batch of changed files, and drop removed ones.",
     input=schemas.UpdateInput,
     output=schemas.UpdateOutput,
-    right=Right.CONTRIBUTE,
-    surfaces={Surface.REST},
     handler=services.update_tree,
 )
 
-FINISH = Operation(
+FINISH = _for_client(
     name="tree.finish",
     summary="Link imports, learn, and send the claims that are outdated to review.",
     input=schemas.FinishInput,
     output=schemas.FinishOutput,
-    right=Right.CONTRIBUTE,
-    surfaces={Surface.REST},
     handler=services.finish_tree,
 )
 
@@ -61,28 +59,24 @@ STATS = Operation(
     output=schemas.StatsOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=services.show_stats,
+    handler=selectors.show_stats,
     reads_only=True,
 )
 
-INSPECT = Operation(
+INSPECT = _for_client(
     name="checkout.inspect",
     summary="List the branches, paths and anchors that a clone should look for.",
     input=schemas.InspectInput,
     output=schemas.InspectOutput,
-    right=Right.CONTRIBUTE,
-    surfaces={Surface.REST},
     handler=checkouts.inspect_checkout,
     reads_only=True,
 )
 
-REPORT = Operation(
+REPORT = _for_client(
     name="checkout.report",
     summary="Say which branches were merged or abandoned, and where code has moved.",
     input=schemas.CheckoutReportInput,
     output=schemas.ReportOutput,
-    right=Right.CONTRIBUTE,
-    surfaces={Surface.REST},
     handler=checkouts.report_checkout,
 )
 

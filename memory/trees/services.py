@@ -1,16 +1,13 @@
-"""Keep an indexed folder or a repository snapshot in step with a client, and report on it.
+"""Keep an indexed folder or a repository snapshot in step with a client.
 
 The client opens the tree, sends what has changed in batches, and finishes. Each batch commits by
 itself, so an interrupted run resumes where it stopped.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Count, F, Q, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from brains import audit
@@ -20,34 +17,22 @@ from brains.core.errors import Forbidden
 from brains.core.scopes import ScopedInput, resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
-from memory.access import access_tree, visible_claims, visible_sources, visible_trees
+from memory.access import access_tree, visible_claims
 from memory.claims.outdating import move_citations, outdate_anchors
 from memory.claims.revising import OUTDATED, lock_claims
 from memory.claims.selectors import describe_anchor
 from memory.graph.analysis import request_analysis
 from memory.learning.documents import has_learning_rule, learn_from_document
-from memory.models import (
-    RECALLED,
-    Anchor,
-    Claim,
-    Exclusion,
-    File,
-    Passage,
-    Revision,
-    Source,
-    Symbol,
-    Tree,
-)
+from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision, Source, Tree
 from memory.search.index import merge_term_counts
 from memory.sources.services import retire_source
 from memory.trees import schemas
 from memory.trees.files import remove_files, store_commits, store_file
 from memory.trees.imports import link_imports
-from recollect_client._shared.file_kinds import extension_of
+from memory.trees.selectors import excludes_of
 from recollect_client._shared.read_guard import matches_any
 
 _CLAIMS_NAMED = 10
-_EXTENSIONS_SHOWN = 20
 
 
 def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
@@ -121,7 +106,7 @@ def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOut
     return schemas.FinishOutput(
         commits=commits,
         learned=learned.count(),
-        claims=[schemas.LearnedOutput.model_validate(c, from_attributes=True) for c in first],
+        claims=[schemas.LearnedOutput.model_validate(c) for c in first],
         to_review=Claim.objects.filter(pk__in=outdated).exclude(reason="").count(),
     )
 
@@ -213,64 +198,3 @@ def _live_anchors(actor: Actor, tree: Tree) -> QuerySet[Anchor]:
         return Anchor.objects.none()
     claims = visible_claims(actor).filter(repository=tree.repository, status__in=RECALLED)
     return Anchor.objects.filter(claim__in=claims, is_gone=False)
-
-
-def show_stats(actor: Actor, payload: schemas.StatsInput) -> schemas.StatsOutput:
-    sources = visible_sources(actor).filter(brain=actor.brain, replaced_at=None)
-    paths = sources.exclude(path="").exclude(file__skipped__gt="").values_list("path", flat=True)
-    extensions = Counter(extension_of(path) or "(none)" for path in paths)
-    return schemas.StatsOutput(
-        sources=_counts(sources, "kind"),
-        extensions=dict(extensions.most_common(_EXTENSIONS_SHOWN)),
-        passages=Passage.objects.filter(source__in=sources).count(),
-        trees=_describe_trees(visible_trees(actor).filter(brain=actor.brain), payload.limit),
-    )
-
-
-def excludes_of(tree: Tree) -> list[str]:
-    """Return what any member keeps out of a snapshot."""
-    globs = tree.repository.exclusions.values_list("glob", flat=True) if tree.repository else ()
-    return list(dict.fromkeys(globs))
-
-
-def _describe_trees(trees: QuerySet[Tree], limit: int) -> list[schemas.TreeOutput]:
-    files = File.objects.filter(tree__in=trees)
-    totals = _counts(files, "tree")
-    indexed = _counts(files.filter(~Q(source=None), skipped=""), "tree")
-    symbols = _counts(Symbol.objects.filter(file__tree__in=trees), "file__tree")
-    skipped = files.exclude(skipped="")
-    reasons = _by_tree(skipped.values_list("tree", "skipped").annotate(Count("pk")))
-    numbered = skipped.annotate(
-        number=Window(RowNumber(), partition_by=F("tree"), order_by="path")
-    ).filter(number__lte=limit)
-    named = _by_tree(numbered.order_by("path").values_list("tree", "path", "skipped"))
-    return [
-        schemas.TreeOutput(
-            id=tree.pk,
-            name=str(tree),
-            repository=tree.repository.key if tree.repository else None,
-            folder_key=tree.folder_key or None,
-            author=tree.author.username,
-            commit=tree.commit or None,
-            branch=tree.branch or None,
-            finished_at=tree.finished_at,
-            excludes=excludes_of(tree),
-            files=totals.get(tree.pk, 0),
-            indexed=indexed.get(tree.pk, 0),
-            symbols=symbols.get(tree.pk, 0),
-            reasons=reasons[tree.pk],
-            skipped=[schemas.SkippedOutput(path=p, reason=r) for p, r in named[tree.pk].items()],
-        )
-        for tree in trees.select_related("author", "repository").order_by("root", "repository__key")
-    ]
-
-
-def _counts(rows: QuerySet[Any], field: str) -> dict[Any, int]:
-    return dict(rows.order_by().values_list(field).annotate(Count("pk")))
-
-
-def _by_tree(rows: Iterable[tuple[Any, ...]]) -> dict[UUID, dict[str, Any]]:
-    grouped: dict[UUID, dict[str, Any]] = defaultdict(dict)
-    for tree, key, value in rows:
-        grouped[tree][key] = value
-    return grouped

@@ -44,11 +44,8 @@ _Erase = Operation[Any, ErasedOutput]
 @in_brain
 def claims(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = filters_from(request, "kind", "status", "cursor")
-    context = {
-        "claims": invoke(LIST_CLAIMS, actor, filters),
-        "kinds": Claim.Kind,
-        "statuses": Claim.Status,
-    }
+    listing = invoke(LIST_CLAIMS, actor, filters)
+    context = {"claims": listing, "kinds": Claim.Kind, "statuses": Claim.Status}
     return render_page_or_fragment(request, "memory/claims.html", "memory/_claims.html", context)
 
 

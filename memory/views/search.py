@@ -26,7 +26,7 @@ from memory.models import Claim
 from memory.models.sources import passage_path
 from memory.policies.operations import INSPECT_RECALL
 from memory.recall.operations import ASK, EXPLAIN, RECALL
-from memory.recall.schemas import Item, RecallOutput
+from memory.recall.schemas import Item
 from memory.search.corpus import complete_last_word
 from memory.search.vectors import progress_if_behind
 from memory.templatetags.reading import is_wiki_page
@@ -62,14 +62,11 @@ def _find(request: HttpRequest, actor: Actor, query: str) -> dict[str, object]:
     except (Invalid, NotFound) as error:
         # Shown among the results, so that the form keeps what was typed.
         return {"fault": error.message}
-    return {"found": _one_row_for_each_page(found), "searched": query}
-
-
-def _one_row_for_each_page(found: RecallOutput) -> RecallOutput:
+    # A wiki page gets one row, however many of its passages match.
     rows: dict[object, Item] = {}
     for item in found.items:
         rows.setdefault(item.citations[0].source if is_wiki_page(item) else item.id, item)
-    return found.model_copy(update={"items": list(rows.values())})
+    return {"found": found.model_copy(update={"items": list(rows.values())}), "searched": query}
 
 
 @in_brain

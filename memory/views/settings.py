@@ -53,20 +53,17 @@ def threshold(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @in_brain
 def learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return _learning_page(request, actor, for_model=request.POST or None)
+    return _learning_page(request, actor, for_model=request.POST or None, for_agents=None)
 
 
 @require_POST
 @in_brain
 def set_learning(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return _learning_page(request, actor, for_agents=request.POST)
+    return _learning_page(request, actor, for_model=None, for_agents=request.POST)
 
 
 def _learning_page(
-    request: HttpRequest,
-    actor: Actor,
-    for_model: QueryDict | None = None,
-    for_agents: QueryDict | None = None,
+    request: HttpRequest, actor: Actor, *, for_model: QueryDict | None, for_agents: QueryDict | None
 ) -> HttpResponse:
     """Show the page's two forms, and save the one that is given data."""
     policies = invoke(operations.SHOW_POLICIES, actor, {})
@@ -77,9 +74,8 @@ def _learning_page(
         messages.success(request, "Saved.")
         return redirect("learning", actor.brain.slug)
     context = {"form": form, "agents_form": agents, "model": policies.model}
-    return render_page_or_fragment(
-        request, "memory/learning.html", "memory/_model_status.html", context
-    )
+    fragment = "memory/_model_status.html"
+    return render_page_or_fragment(request, "memory/learning.html", fragment, context)
 
 
 @require_POST
@@ -111,6 +107,5 @@ def usage(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def embeddings(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {"index": invoke(INDEX_STATUS, actor, {})}
-    return render_page_or_fragment(
-        request, "memory/embeddings.html", "memory/_embedding_status.html", context
-    )
+    fragment = "memory/_embedding_status.html"
+    return render_page_or_fragment(request, "memory/embeddings.html", fragment, context)

@@ -30,9 +30,8 @@ _PAGE = 100
 @in_brain
 def sessions(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = {"kind": Source.Kind.SESSION, **filters_from(request, "cursor")}
-    return render(
-        request, "memory/sessions.html", {"sessions": invoke(LIST_SOURCES, actor, filters)}
-    )
+    listing = invoke(LIST_SOURCES, actor, filters)
+    return render(request, "memory/sessions.html", {"sessions": listing})
 
 
 @in_brain

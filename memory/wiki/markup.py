@@ -40,7 +40,11 @@ def to_html(text: str, brain_slug: str, resolve: Resolver, *, new_tab: bool = Fa
         for link in _inline(tokens, "wiki_link", "link_open", "image"):
             if not str(link.attrs.get("href")).startswith("#"):
                 link.attrs["target"] = "_blank"
-    _mark_linked_images(tokens)
+    # An image inside a link cannot become a link, since links do not nest.
+    depth = 0
+    for token in _inline(tokens, "link_open", "link_close", "image"):
+        depth += token.nesting
+        token.meta["in_link"] = depth > 0
     _prepare_headings(tokens)
     _resolve_fragments(tokens)
     _prepare_tables(tokens)
@@ -190,14 +194,6 @@ def _resolve_fragments(tokens: Sequence[Token]) -> None:
             anchor = f"{repeat[1]}--{int(repeat[2]) + 1}"
         if anchor in ids:
             link.attrs["href"] = f"#{quote(anchor)}"
-
-
-def _mark_linked_images(tokens: Sequence[Token]) -> None:
-    """Flag the images inside links, which cannot become links since links do not nest."""
-    depth = 0
-    for token in _inline(tokens, "link_open", "link_close", "image"):
-        depth += token.nesting
-        token.meta["in_link"] = depth > 0
 
 
 def _prepare_headings(tokens: Sequence[Token]) -> None:

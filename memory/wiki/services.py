@@ -167,9 +167,8 @@ def _store_revision(
     # Only passages are indexed, so a page without text is found through one that is its title.
     passages = passages_of_text(text) or [Passage(kind=Passage.Kind.TEXT, text=title)]
     # The id, not the slug: citations copy a ref, and it must outlive a new title.
-    source = draft_source(
-        actor, passages, kind=Source.Kind.PAGE, title=title, ref=f"page:{page.pk}"
-    )
+    ref = f"page:{page.pk}"
+    source = draft_source(actor, passages, kind=Source.Kind.PAGE, title=title, ref=ref)
     store_version(source, passages, previous)
     page.source = source
     page.save()
