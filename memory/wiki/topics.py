@@ -18,7 +18,7 @@ from memory.models import Claim
 from memory.search.index import FILE, SUBJECT, subject_key
 from memory.wiki import schemas
 
-_SECTIONS = {
+_HEADINGS = {
     Claim.Kind.DECISION: "Decisions",
     Claim.Kind.CONSTRAINT: "Constraints",
     Claim.Kind.FIX: "Fixes",
@@ -26,6 +26,10 @@ _SECTIONS = {
     Claim.Kind.FACT: "Facts",
     Claim.Kind.HANDOVER: "Open handovers",
     Claim.Kind.NOTE: "Notes",
+}
+# Every other kind follows those, except preferences.
+_SECTIONS = _HEADINGS | {
+    kind: f"{kind.label}s" for kind in Claim.Kind if kind not in (*_HEADINGS, Claim.Kind.PREFERENCE)
 }
 
 

@@ -1,3 +1,4 @@
+from memory.models import Claim
 from tests.support.sessions import SHOP, HostSession, prompt
 
 
@@ -73,3 +74,21 @@ def test_notes_come_last_and_a_claim_that_is_not_valid_yet_says_from_when(writer
     shown = writer.browser.get("/brains/shop/topics/about/").text
     assert ">from 1 Mar 2099<" in shown
     assert shown.count(">from ") == 1
+
+
+def test_every_kind_but_preferences_has_a_section(writer):
+    for number, kind in enumerate(Claim.Kind):
+        remember(writer.api, f"Ledger{number} holds account{number}.", kind.value, personal=False)
+    sections = writer.api("topic.inspect")["sections"]
+    assert {row["kind"] for row in sections} == set(Claim.Kind.values) - {"preference"}
+    assert [row["title"] for row in sections][:8] == [
+        "Decisions",
+        "Constraints",
+        "Fixes",
+        "Procedures",
+        "Facts",
+        "Open handovers",
+        "Notes",
+        "Investigations",
+    ]
+    assert writer.api("topic.list")["brain_wide"]["claims"] == len(sections)
