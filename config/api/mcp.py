@@ -9,11 +9,8 @@ from urllib.parse import urlsplit
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
-from django.contrib.auth.decorators import login_not_required
 from django.db import Error as DatabaseFailure
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_POST
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -40,9 +37,6 @@ INSTRUCTIONS = (
 _OPERATIONS = offered_on(Surface.MCP)
 
 
-@csrf_exempt
-@login_not_required
-@require_POST
 async def agent(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         _refuse_foreign_origin(request)
