@@ -4,7 +4,7 @@ from brains import schemas, selectors
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Input
-from brains.services import brains, invitations, members, repositories, tasks, tokens
+from brains.services import brains, members, repositories, tasks, tokens
 
 CREATE_BRAIN = Operation(
     name="brain.create",
@@ -65,7 +65,7 @@ CREATE_INVITATION = Operation(
     output=schemas.NewInvitationOutput,
     right=Right.MANAGE,
     surfaces={Surface.PORTAL},
-    handler=invitations.create_invitation,
+    handler=members.create_invitation,
 )
 
 LIST_INVITATIONS = Operation(
@@ -86,7 +86,7 @@ REVOKE_INVITATION = Operation(
     output=schemas.InvitationOutput,
     right=Right.MANAGE,
     surfaces=NOT_MCP,
-    handler=invitations.revoke_invitation,
+    handler=members.revoke_invitation,
 )
 
 # Only in a browser: a token that could mint tokens would survive its own revocation.

@@ -23,8 +23,7 @@ from brains.forms import BrainForm, EditBrainForm, InvitationForm, MemberForm, M
 from brains.models import PERSONAL_SLUG
 from brains.schemas import MemberInput
 from brains.selectors import indirect_access
-from brains.services.invitations import may_invite_outsiders
-from brains.services.members import find_holder, role_held
+from brains.services.members import find_holder, may_invite_outsiders, role_held
 
 # Both forms on the Members page have a `role` field, whose HTML ids must differ.
 _INVITATION_IDS = "invitation_%s"

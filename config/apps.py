@@ -10,5 +10,5 @@ class ConsoleConfig(AdminConfig):
         super().ready()
         # Last, because they replace what other packages have registered.
         import_module("brains.sso.admin")
-        for pages in ("users", "groups", "jobs"):
-            import_module(f"config.console.{pages}")
+        import_module("config.console.people")
+        import_module("config.console.jobs")

@@ -20,7 +20,6 @@ from brains.core.portal import signed_in
 from brains.models import Brain, GroupMapping, Invitation, Role
 from brains.sso import environment, identities, providers
 from brains.sso.environment import BRANDS, OIDC
-from brains.sso.groups import release_if_unmapped
 
 
 class ProviderForm(forms.ModelForm[SocialApp]):
@@ -229,7 +228,7 @@ class GroupMappingAdmin(SignInAdmin):
 
     def _release(self, request: HttpRequest, former: GroupMapping) -> None:
         group = former.group
-        if count := release_if_unmapped(group, former.provider, by=signed_in(request)):
+        if count := identities.release_if_unmapped(group, former.provider, by=signed_in(request)):
             news = f"{former.provider} no longer maps to {group}. Members removed: {count}."
             self.message_user(request, news, messages.WARNING)
             warn_of_unmanaged(request, Brain.objects.filter(group_roles__group=group))

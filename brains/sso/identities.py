@@ -1,23 +1,27 @@
-"""Which account an identity at a provider belongs to, and who may have a new one."""
+"""Which account an identity at a provider belongs to, who may have a new one, and its groups."""
 
 import re
+from collections.abc import Iterable, Mapping, Set
 from itertools import count
+from typing import Any
 from urllib.parse import urlsplit
 
 from allauth.account.models import EmailAddress
-from allauth.socialaccount.models import SocialAccount, SocialLogin
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import QuerySet
 
 from brains import audit
 from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden, NotFound, StateConflict
-from brains.models import Invitation
-from brains.services.invitations import accept_invitation, may_invite_outsiders
-from brains.sso import groups, providers
+from brains.models import AuditEvent, GroupMapping, Invitation
+from brains.services.accounts import handle_leaving, record_joining
+from brains.services.members import accept_invitation, may_invite_outsiders
+from brains.sso import providers
+from brains.sso.environment import DEFAULT_GROUPS_CLAIM
 
 
 @transaction.atomic
@@ -60,7 +64,7 @@ def unlink(user: User, provider: str) -> None:
 def delete_identity(identity: SocialAccount) -> None:
     """Delete an identity, and the groups and addresses that no sign-in will now update."""
     if app := providers.configured().get(identity.provider):
-        groups.sync(identity.user, app, set())
+        _sync_groups(identity.user, app, set())
     identity.delete()
     if not SocialAccount.objects.filter(user=identity.user).exists():
         EmailAddress.objects.filter(user=identity.user).delete()
@@ -174,7 +178,7 @@ def _save_identity(user: User, login: SocialLogin) -> None:
     identity.user = user
     identity.save()
     _save_addresses(user, _verified_addresses(login))
-    groups.sync_from_claims(user, app, identity.extra_data)
+    _sync_groups_from_claims(user, app, identity.extra_data)
 
 
 def _save_addresses(user: User, verified: list[str]) -> None:
@@ -187,3 +191,84 @@ def _save_addresses(user: User, verified: list[str]) -> None:
     if user.email != verified[0]:
         user.email = verified[0]
         user.save(update_fields=["email"])
+
+
+def _sync_groups_from_claims(user: User, app: SocialApp, answer: Mapping[str, Any]) -> None:
+    """Give the user the groups that the provider's answer lists.
+
+    A missing claim means no groups, since many providers leave an empty one out.
+    """
+    name = app.settings.get("groups_claim") or DEFAULT_GROUPS_CLAIM
+    parts = [answer.get(part) or {} for part in ("userinfo", "id_token")]
+    claimed = {group for claims in parts for group in _groups_in(claims, name)}
+    if not claimed and any(_is_left_out_for_size(claims, name) for claims in parts):
+        audit.record_by_server(None, "user.groups_unknown", user, provider=providers.id_of(app))
+    else:
+        _sync_groups(user, app, claimed)
+
+
+def _sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
+    """Put the user in the groups that `claimed` maps to, and take them out of other mapped ones."""
+    mappings = _mappings(app)
+    due = {group for theirs, group in mappings if theirs in claimed}
+    held = set(user.groups.filter(pk__in=[group.pk for _, group in mappings]))
+    for group in due - held:
+        user.groups.add(group)
+        rows = group.mappings.filter(provider=providers.id_of(app), provider_group__in=claimed)
+        is_own = _has_edited(user, rows)
+        record_joining(None, user, group.pk, provider=providers.id_of(app), self_granted=is_own)
+    for group in held - due:
+        user.groups.remove(group)
+        handle_leaving(None, user, group.pk, provider=providers.id_of(app))
+
+
+@transaction.atomic
+def release_if_unmapped(group: Group, provider: str, *, by: User) -> int:
+    """Remove a provider's users from a group that it has ceased to map, as no sign-in would."""
+    # A sign-in that read the old mapping must not add its user afterwards.
+    advisory_lock(Lock.IDENTITIES)
+    app = providers.configured().get(provider)
+    by_environment = [ours for _, ours in app.settings.get("group_map", [])] if app else []
+    if group.name in by_environment or group.mappings.filter(provider=provider).exists():
+        return 0
+    members = list(User.objects.filter(groups=group, socialaccount__provider=provider).distinct())
+    for user in members:
+        user.groups.remove(group)
+        handle_leaving(by, user, group.pk, provider=provider)
+    return len(members)
+
+
+def _groups_in(claims: Mapping[str, Any], name: str) -> set[str]:
+    value = _look_up(claims, name)
+    listed = value if isinstance(value, list | dict) else [value]
+    return {str(group) for group in listed if isinstance(group, str | int)}
+
+
+def _is_left_out_for_size(claims: Mapping[str, Any], name: str) -> bool:
+    """Return whether the provider withheld the claim, as Entra does beyond 200 groups."""
+    is_flagged = name == "groups" and bool(claims.get("hasgroups"))
+    return is_flagged or name in (claims.get("_claim_names") or {})
+
+
+def _look_up(claims: Any, name: str) -> Any:
+    """Return a claim. Dots lead into nested claims, unless the name has them, as a URL does."""
+    if not isinstance(claims, dict):
+        return None
+    if name in claims or "." not in name:
+        return claims.get(name)
+    outer, inner = name.split(".", 1)
+    return _look_up(claims.get(outer), inner)
+
+
+def _mappings(app: SocialApp) -> list[tuple[str, Group]]:
+    rows = GroupMapping.objects.filter(provider=providers.id_of(app)).select_related("group")
+    return [(row.provider_group, row.group) for row in rows] + [
+        (theirs, Group.objects.get_or_create(name=ours)[0])
+        for theirs, ours in app.settings.get("group_map", [])
+    ]
+
+
+def _has_edited(user: User, mappings: Iterable[GroupMapping]) -> bool:
+    """Return whether the user wrote one of the mappings, and so gave themselves the group."""
+    targets = [f"groupmapping:{mapping.pk}" for mapping in mappings]
+    return AuditEvent.objects.filter(user=user, target__in=targets).exists()

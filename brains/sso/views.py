@@ -30,7 +30,7 @@ from brains.core.errors import DomainError, StateConflict
 from brains.core.portal import signed_in
 from brains.forms import SignUpForm
 from brains.models import Invitation
-from brains.services import invitations
+from brains.services import members
 from brains.sso import identities, providers
 
 logger = logging.getLogger(__name__)
@@ -117,13 +117,13 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     home = invitation.brain.get_absolute_url()
     if response := _repeat_acceptance(request, invitation):
         return response
-    invitations.require_open(invitation)
+    members.require_open(invitation)
     if request.user.is_authenticated:
         if request.method == "POST":
-            invitations.accept_invitation(invitation, request.user)
+            members.accept_invitation(invitation, request.user)
             messages.success(request, f"Welcome to {invitation.brain.name}.")
             return redirect(home)
-        is_member = invitations.already_has_role(invitation, request.user)
+        is_member = members.already_has_role(invitation, request.user)
         return _render_invitation(request, invitation, is_member=is_member)
     if provider := request.POST.get("provider"):
         held = {"invitation": str(invitation.pk)}
@@ -132,7 +132,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if form.is_valid():
         typed = form.cleaned_data
         try:
-            user = invitations.sign_up(invitation, typed["username"], typed["password1"])
+            user = members.sign_up(invitation, typed["username"], typed["password1"])
         except StateConflict as error:
             form.add_error(None, error.message)
         else:
@@ -141,7 +141,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         invitation.refresh_from_db()
         if response := _repeat_acceptance(request, invitation):
             return response
-    insiders_only = not invitations.may_invite_outsiders(invitation.created_by)
+    insiders_only = not members.may_invite_outsiders(invitation.created_by)
     return _render_invitation(
         request, invitation, form=form, insiders_only=insiders_only, **_sign_in_options()
     )
