@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import Model, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet
 from django.utils import timezone
 from guardian.shortcuts import get_group_perms, get_objects_for_user, get_user_perms
 
 from brains.core.actors import Actor, Surface
 from brains.core.errors import NotFound, Unauthenticated
+from brains.core.schemas import RowT
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
@@ -27,8 +27,6 @@ from brains.models import (
     UserRole,
 )
 from recollect_client._shared.text import clean_text
-
-RowT = TypeVar("RowT", bound=Model)
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
@@ -144,10 +142,8 @@ def visible_tokens(actor: Actor) -> QuerySet[Token]:
 
 
 def access_token(actor: Actor, token_id: UUID) -> Token:
-    return _first_or_404(
-        visible_tokens(actor).filter(pk=token_id),
-        "There is no such token in this Brain. token.list shows their ids.",
-    )
+    missing = "There is no such token in this Brain. token.list shows their ids."
+    return _first_or_404(visible_tokens(actor).filter(pk=token_id), missing)
 
 
 def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
@@ -156,24 +152,18 @@ def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
 
 
 def access_invitation(actor: Actor, invitation_id: UUID) -> Invitation:
-    return _first_or_404(
-        visible_invitations(actor).filter(pk=invitation_id),
-        "There is no such invitation in this Brain. invitation.list shows the ids.",
-    )
+    missing = "There is no such invitation in this Brain. invitation.list shows the ids."
+    return _first_or_404(visible_invitations(actor).filter(pk=invitation_id), missing)
 
 
 def access_invitation_by_link(secret: str) -> Invitation:
-    return _first_or_404(
-        Invitation.objects.filter(digest=Token.digest_of(secret)),
-        "There is no such invitation. Check that you have the whole link.",
-    )
+    missing = "There is no such invitation. Check that you have the whole link."
+    return _first_or_404(Invitation.objects.filter(digest=Token.digest_of(secret)), missing)
 
 
 def access_repository(actor: Actor, key: str) -> Repository:
-    return _first_or_404(
-        actor.brain.repositories.filter(aliases__key=key),
-        "There is no such repository in this Brain. repository.list shows them.",
-    )
+    missing = "There is no such repository in this Brain. repository.list shows them."
+    return _first_or_404(actor.brain.repositories.filter(aliases__key=key), missing)
 
 
 def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:

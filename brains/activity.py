@@ -20,7 +20,6 @@ from brains.models import AuditEvent
 
 # Details that hold an id, and the word that a summary uses for each.
 _NAMED = {"user": "user", "group": "team"}
-_COLUMNS = ("at", "user", "surface", "action", "target", "details", "summary")
 
 
 class Filters(Input):
@@ -69,20 +68,16 @@ LIST = Operation(
 ALL = (LIST,)
 
 
-def export_events(actor: Actor, filters: Filters) -> Iterator[EventOutput]:
-    return _describe(_matching(actor, filters).iterator())
-
-
 def action_families(actor: Actor) -> list[str]:
     actions = _matching(actor, Filters()).order_by().values_list("action", flat=True)
     return sorted({action.partition(".")[0] for action in actions.distinct()})
 
 
-def as_csv(events: Iterable[EventOutput]) -> bytes:
+def export_csv(actor: Actor, filters: Filters) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(_COLUMNS)
-    for event in events:
+    writer.writerow(("at", "user", "surface", "action", "target", "details", "summary"))
+    for event in _describe(_matching(actor, filters).iterator()):
         at = event.at.isoformat(timespec="seconds")
         details = json.dumps(event.details, ensure_ascii=False)
         cells = (at, event.user or "", event.surface, event.action, event.target, details)

@@ -58,8 +58,7 @@ class Brain(models.Model):
         help_text="Set on personal Brains only.",
     )
     share_sessions = models.BooleanField(
-        default=False,
-        help_text="Let every member read the raw sessions that begin from now on.",
+        default=False, help_text="Let every member read the raw sessions that begin from now on."
     )
     sharing_changed_at = models.DateTimeField(null=True, editable=False)
     checkpoints = models.BooleanField(
@@ -345,11 +344,7 @@ class AuditEvent(models.Model):
         Brain, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
     )
     user = models.ForeignKey(
-        _USER,
-        models.DO_NOTHING,
-        null=True,
-        db_constraint=False,
-        related_name="+",
+        _USER, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
     )
     token_id = models.UUIDField(null=True)
     surface = models.CharField(max_length=10)

@@ -81,13 +81,18 @@ def list_invitations(actor: Actor, payload: Input) -> schemas.InvitationsOutput:
 
 def list_repositories(actor: Actor, payload: Input) -> schemas.RepositoriesOutput:
     repositories = list(actor.brain.repositories.order_by("pk").prefetch_related("aliases"))
-    traits = {repository: _traits_of(repository) for repository in repositories}
+    # What two copies of a repository may share: the first commit, and owner/name.
+    traits = {
+        each: {each.root_commit, normalise_remote(each.key).partition("/")[2]} - {""}
+        for each in repositories
+    }
 
     def look_alike(one: Repository, other: Repository) -> bool:
         newer = one if one.pk > other.pk else other
         if one == other or newer.is_distinct:
             return False
-        return bool(traits[one] & traits[other]) or _abbreviates(one, other)
+        short, long = sorted((one.key.casefold(), other.key.casefold()), key=len)
+        return bool(traits[one] & traits[other]) or long.endswith(f"/{short}")
 
     items = [
         schemas.RepositoryOutput(
@@ -100,13 +105,3 @@ def list_repositories(actor: Actor, payload: Input) -> schemas.RepositoriesOutpu
     ]
     url = settings.PUBLIC_URL + reverse("repositories", args=[actor.brain.slug])
     return schemas.RepositoriesOutput(items=items, url=url)
-
-
-def _traits_of(repository: Repository) -> set[str]:
-    """Return what two copies of a repository may share: the first commit, and owner/name."""
-    return {repository.root_commit, normalise_remote(repository.key).partition("/")[2]} - {""}
-
-
-def _abbreviates(one: Repository, other: Repository) -> bool:
-    short, long = sorted((one.key.casefold(), other.key.casefold()), key=len)
-    return long.endswith(f"/{short}")

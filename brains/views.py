@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from brains import operations
 from brains.access import actor_for_user, role_in
-from brains.activity import LIST, Filters, action_families, as_csv, export_events
+from brains.activity import LIST, Filters, action_families, export_csv
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid
 from brains.core.operation import invoke, parse
@@ -182,8 +182,5 @@ def activity(request: HttpRequest, actor: Actor) -> HttpResponse:
 def export_activity(request: HttpRequest, actor: Actor) -> HttpResponse:
     filters = parse(Filters, filters_from(request, *_FILTERS))
     disposition = content_disposition_header(True, f"{actor.brain.slug}-activity.csv")
-    return HttpResponse(
-        as_csv(export_events(actor, filters)),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": disposition},
-    )
+    headers = {"Content-Disposition": disposition}
+    return HttpResponse(export_csv(actor, filters), "text/csv; charset=utf-8", headers=headers)

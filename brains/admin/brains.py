@@ -12,17 +12,7 @@ from django.utils.html import format_html
 from brains import operations
 from brains.access import actor_for_user, brains_at, visible_brains
 from brains.admin.grants import GrantInline, edited_grants, warn_of_unmanaged
-from brains.core.admin import (
-    Audited,
-    BrainFilter,
-    ConditionFilter,
-    ConsoleAdmin,
-    InBrainAdmin,
-    NoAddOrDelete,
-    annotation,
-    count_of,
-    link,
-)
+from brains.core import admin as base
 from brains.core.errors import Invalid
 from brains.core.operation import invoke
 from brains.core.portal import signed_in
@@ -54,7 +44,7 @@ class GroupRoleInline(GrantInline):
     permission_label = "Role"
 
 
-class ManagerFilter(ConditionFilter):
+class ManagerFilter(base.ConditionFilter):
     title = parameter_name = "manager"
     conditions = {"yes": ("Has one", Q(is_managed=True)), "no": ("Has none", Q(is_managed=False))}
 
@@ -68,7 +58,7 @@ class BrainForm(forms.ModelForm[Brain]):
 
 
 @admin.register(Brain)
-class BrainAdmin(Audited):
+class BrainAdmin(base.Audited):
     form = BrainForm
     fields = ["name", "slug", "description"]
     list_display = ["name", "slug", "users", "groups", "managed", "share_sessions", "created_at"]
@@ -76,15 +66,15 @@ class BrainAdmin(Audited):
     search_fields = ["name", "slug"]
     inlines = [UserRoleInline, GroupRoleInline]
 
-    users = annotation("user_count", "Users")
-    groups = annotation("group_count", "Groups")
-    managed = annotation("is_managed", "Has a manager", boolean=True)
+    users = base.annotation("user_count", "Users")
+    groups = base.annotation("group_count", "Groups")
+    managed = base.annotation("is_managed", "Has a manager", boolean=True)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Brain]:
         brains = visible_brains(signed_in(request), Role.MANAGER).filter(owner=None)
         return brains.annotate(
-            user_count=count_of(UserRole.objects.filter(content_object=OuterRef("pk"))),
-            group_count=count_of(GroupRole.objects.filter(content_object=OuterRef("pk"))),
+            user_count=base.count_of(UserRole.objects.filter(content_object=OuterRef("pk"))),
+            group_count=base.count_of(GroupRole.objects.filter(content_object=OuterRef("pk"))),
             is_managed=~Exists(unmanaged_brains().filter(pk=OuterRef("pk"))),
         )
 
@@ -96,8 +86,8 @@ class BrainAdmin(Audited):
 
     @admin.display(description="See also")
     def portal(self, brain: Brain) -> str:
-        policies = link("Policies", "admin:memory_brainpolicies_change", brain.pk)
-        return format_html("{} · {}", policies, link("Erase text", "erase_text", brain.slug))
+        policies = base.link("Policies", "admin:memory_brainpolicies_change", brain.pk)
+        return format_html("{} · {}", policies, base.link("Erase text", "erase_text", brain.slug))
 
     def has_delete_permission(self, request: HttpRequest, obj: Brain | None = None) -> bool:
         return self.has_administer_permission(request)
@@ -116,7 +106,7 @@ class BrainAdmin(Audited):
 
     def log_deletions(self, request: HttpRequest, queryset: QuerySet[Brain]) -> Any:
         # `delete_brain` writes the audit row, in the transaction that deletes.
-        return ConsoleAdmin.log_deletions(self, request, queryset)
+        return base.ConsoleAdmin.log_deletions(self, request, queryset)
 
     def delete_model(self, request: HttpRequest, obj: Brain) -> None:
         delete_brain(signed_in(request), obj)
@@ -138,7 +128,7 @@ class BrainAdmin(Audited):
 
     def construct_change_message(self, *args: Any, **kwargs: Any) -> Any:
         # The operations write the audit rows.
-        return ConsoleAdmin.construct_change_message(self, *args, **kwargs)
+        return base.ConsoleAdmin.construct_change_message(self, *args, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         brain = form.instance
@@ -191,9 +181,9 @@ class AliasInline(admin.TabularInline[RepositoryAlias, Repository]):
 
 
 @admin.register(Repository)
-class RepositoryAdmin(NoAddOrDelete, Audited, InBrainAdmin):
+class RepositoryAdmin(base.NoAddOrDelete, base.Audited, base.InBrainAdmin):
     list_display = ["key", "brain", "created_at"]
-    list_filter = [("brain", BrainFilter)]
+    list_filter = [("brain", base.BrainFilter)]
     readonly_fields = ["key", "brain"]
     search_fields = ["key"]
     inlines = [AliasInline]

@@ -51,11 +51,7 @@ class GrantInline(admin.TabularInline[Any, Any]):
         """Allow whoever may edit the parent. The operation then checks their rights."""
         return self.admin_site.get_model_admin(self.parent_model).has_change_permission(request)
 
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_change_permission(request)
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_change_permission(request)
+    has_add_permission = has_delete_permission = has_change_permission
 
 
 def edited_grants(formsets: Iterable[Any]) -> tuple[list[Grant], list[Grant]]:

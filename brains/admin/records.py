@@ -10,28 +10,20 @@ from django.utils.html import format_html
 from brains import operations
 from brains.access import audit_events_visible_to
 from brains.activity import Summaries
-from brains.core.admin import (
-    BrainFilter,
-    ConditionFilter,
-    ConsoleAdmin,
-    InBrainAdmin,
-    ReadOnly,
-    ReadOnlyInline,
-    badge,
-)
+from brains.core import admin as base
 from brains.core.portal import signed_in
 from brains.models import AuditEvent, Role, Task, TaskScope, Token, Tombstone
 
 
-class ScopeInline(ReadOnlyInline):
+class ScopeInline(base.ReadOnlyInline):
     model = TaskScope
     fields = ["number", "repositories", "environment"]
 
 
 @admin.register(Task)
-class TaskAdmin(ReadOnly, InBrainAdmin):
+class TaskAdmin(base.ReadOnly, base.InBrainAdmin):
     list_display = ["__str__", "user", "brain", "created_at", "closed_at"]
-    list_filter = [("brain", BrainFilter)]
+    list_filter = [("brain", base.BrainFilter)]
     search_fields = ["user__username"]
     least_role = Role.MANAGER
     ordering = ["-created_at"]
@@ -40,7 +32,7 @@ class TaskAdmin(ReadOnly, InBrainAdmin):
     inlines = [ScopeInline]
 
 
-class FlagFilter(ConditionFilter):
+class FlagFilter(base.ConditionFilter):
     title = parameter_name = "flag"
     conditions = {
         "self": ("Granted to oneself", Q(details__self_granted=True)),
@@ -55,10 +47,10 @@ class DateFilter(admin.DateFieldListFilter):
 
 
 @admin.register(AuditEvent)
-class AuditEventAdmin(ReadOnly, ConsoleAdmin):
+class AuditEventAdmin(base.ReadOnly, base.ConsoleAdmin):
     heading = "Audit log"
     list_display = ["at", "user", "action", "brain", "subject", "summary"]
-    list_filter = [FlagFilter, ("at", DateFilter), "surface", ("brain", BrainFilter), "action"]
+    list_filter = [FlagFilter, ("at", DateFilter), "surface", ("brain", base.BrainFilter), "action"]
     search_fields = ["action", "target", "user__username"]
     readonly_fields = ["at"]
     # The log only grows, so it is not counted a second time.
@@ -71,7 +63,7 @@ class AuditEventAdmin(ReadOnly, ConsoleAdmin):
 
     @admin.display(description="Details")
     def summary(self, event: AuditEvent) -> str:
-        flag = badge("To oneself", "warn") if event.details.get("self_granted") else ""
+        flag = base.badge("To oneself", "warn") if event.details.get("self_granted") else ""
         summaries = getattr(event, "summaries", None) or Summaries()
         return format_html("{} {}", flag, summaries.of(event))
 
@@ -87,14 +79,14 @@ class AuditEventAdmin(ReadOnly, ConsoleAdmin):
 
 
 @admin.register(Tombstone)
-class TombstoneAdmin(ReadOnly, InBrainAdmin):
+class TombstoneAdmin(base.ReadOnly, base.InBrainAdmin):
     heading = "Erasures"
     search_fields = ["user__username"]
     list_display = ["__str__", "brain", "user", "counts", "created_at"]
-    list_filter = ["kind", ("brain", BrainFilter)]
+    list_filter = ["kind", ("brain", base.BrainFilter)]
 
 
-class TokenInline(ReadOnlyInline):
+class TokenInline(base.ReadOnlyInline):
     model = Token
     brain_path = "brain"
     fields = ["kind", "device", "brain", "read_only", "last_used_at", "revoked_at"]
@@ -106,14 +98,14 @@ class TokenInline(ReadOnlyInline):
 
 
 @admin.register(Token)
-class TokenAdmin(ReadOnly, InBrainAdmin):
+class TokenAdmin(base.ReadOnly, base.InBrainAdmin):
     least_role = Role.MANAGER
     list_display = ["__str__", "state", "user", "device", "brain", "read_only", "last_used_at"]
     list_filter = [
         "kind",
         ("revoked_at", admin.EmptyFieldListFilter),
         "last_used_at",
-        ("brain", BrainFilter),
+        ("brain", base.BrainFilter),
     ]
     search_fields = ["user__username", "device__name", "^id"]
     ordering = ["-created_at"]
@@ -126,7 +118,7 @@ class TokenAdmin(ReadOnly, InBrainAdmin):
 
     @admin.display(ordering="revoked_at")
     def state(self, token: Token) -> str:
-        return badge("Revoked") if token.revoked_at else badge("Live", "good")
+        return base.badge("Revoked") if token.revoked_at else base.badge("Live", "good")
 
     @admin.action(description="Revoke the selected tokens")
     def revoke(self, request: HttpRequest, tokens: QuerySet[Token]) -> None:

@@ -180,7 +180,11 @@ class Audited(ConsoleAdmin):
             # The form that sets a password has a user, and no instance.
             row = getattr(form, "instance", None) or form.user
             fields = [n for part in message for n in part.get("changed", {}).get("fields", [])]
-            self._audit(request, "update", row, fields=", ".join(fields), **_changes(form))
+            # "From → to" is logged only for switches, numbers and fixed choices.
+            plain = (forms.BooleanField, forms.IntegerField, forms.TypedChoiceField)
+            names = [name for name in form.changed_data if isinstance(form.fields.get(name), plain)]
+            changes = audit.changes(form.initial, {name: form.cleaned_data[name] for name in names})
+            self._audit(request, "update", row, fields=", ".join(fields), **changes)
         return message
 
     def log_deletions(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
@@ -193,13 +197,6 @@ class Audited(ConsoleAdmin):
         # The family `group` is the tool groups'. The API calls a group of users a team.
         family = "team" if isinstance(obj, Group) else obj._meta.model_name
         audit.record_in_admin(signed_in(request), f"{family}.{verb}", obj, **details)
-
-
-def _changes(form: forms.ModelForm[Any]) -> dict[str, audit.Detail]:
-    """Return "from → to" for the switches, numbers and fixed choices that a form changed."""
-    plain = (forms.BooleanField, forms.IntegerField, forms.TypedChoiceField)
-    names = [name for name in form.changed_data if isinstance(form.fields.get(name), plain)]
-    return audit.changes(form.initial, {name: form.cleaned_data[name] for name in names})
 
 
 class InBrainAdmin(ConsoleAdmin):
@@ -244,8 +241,7 @@ class NoAddOrDelete:
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    has_delete_permission = has_add_permission
 
 
 class ReadOnly(NoAddOrDelete):

@@ -25,7 +25,6 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 EVERYWHERE = frozenset({Surface.REST, Surface.MCP, Surface.PORTAL})
 NOT_MCP = frozenset({Surface.REST, Surface.PORTAL})
 
-
 # Limits on any JSON from a caller, whatever its schema.
 MAX_DEPTH = 100
 MAX_VALUES = 500_000

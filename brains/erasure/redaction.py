@@ -4,17 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache, reduce
 from operator import or_
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import F, Func, Model, Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast
 from django.db.models.lookups import IContains
 from django.utils.crypto import salted_hmac
 
+from brains.core.schemas import RowT
 from brains.erasure.fingerprints import strings_in
 from brains.erasure.tables import tables
-
-RowT = TypeVar("RowT", bound=Model)
 
 MARK = "[erased]"
 # A shorter string would be found in the end of one line and the start of the next by chance.

@@ -15,15 +15,8 @@ from django.utils.module_loading import import_string
 
 from brains import audit
 from brains.core.actors import Actor
+from brains.erasure import redaction
 from brains.erasure.fingerprints import Fingerprint, encrypt_fingerprints
-from brains.erasure.redaction import (
-    delete_containing,
-    mask_glob,
-    redact_rows,
-    redact_text,
-    redact_value,
-    rows_containing,
-)
 from brains.erasure.tables import Erasing, erasable_tables
 from brains.models import AuditEvent, Brain, Device, StoredResult, TaskScope, Token, Tombstone
 
@@ -96,29 +89,33 @@ def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
     if not (literal := erasure.text):
         return
     brain = erasure.brain
-    answered = [
-        row.pk for row in rows_containing(StoredResult.objects.filter(brain=brain), literal)
-    ]
-    results.filter(pk__in=answered).update(result=None, fingerprint="")
+    answered = redaction.rows_containing(StoredResult.objects.filter(brain=brain), literal)
+    results.filter(pk__in=[row.pk for row in answered]).update(result=None, fingerprint="")
     # A device that also serves another Brain is shown there too.
     elsewhere = Token.objects.exclude(brain=brain).values("device")
-    redact_rows(Device.objects.filter(tokens__brain=brain).exclude(pk__in=elsewhere), literal)
+    redaction.redact_rows(
+        Device.objects.filter(tokens__brain=brain).exclude(pk__in=elsewhere), literal
+    )
     _redact_scopes(brain, literal)
     _redact_admin_history(brain, literal)
     for table in erasable_tables():
         if table.erasing is Erasing.DELETE:
-            delete_containing(table.rows_of(brain), literal)
+            redaction.delete_containing(table.rows_of(brain), literal)
         elif table.erasing is not Erasing.BY_ITS_APP:
-            rewrite = mask_glob if table.erasing is Erasing.MASK else redact_text
-            redact_rows(table.rows_of(brain), literal, rewrite=rewrite)
+            rewrite = (
+                redaction.mask_glob if table.erasing is Erasing.MASK else redaction.redact_text
+            )
+            redaction.redact_rows(table.rows_of(brain), literal, rewrite=rewrite)
 
 
 def _redact_scopes(brain: Brain, literal: str) -> None:
     # A trigger refuses updates, so each is stored anew under its own id.
-    scopes = delete_containing(TaskScope.objects.filter(task__brain=brain), literal)
+    scopes = redaction.delete_containing(TaskScope.objects.filter(task__brain=brain), literal)
     for scope in scopes:
-        scope.environment = redact_text(scope.environment, literal)[:60]
-        scope.repositories = [key[:300] for key in redact_value(scope.repositories, literal)]
+        scope.environment = redaction.redact_text(scope.environment, literal)[:60]
+        scope.repositories = [
+            key[:300] for key in redaction.redact_value(scope.repositories, literal)
+        ]
     TaskScope.objects.bulk_create(scopes)
 
 
@@ -127,4 +124,4 @@ def _redact_admin_history(brain: Brain, literal: str) -> None:
     target = Concat("content_type__model", Value(":"), "object_id", output_field=CharField())
     own = AuditEvent.objects.filter(brain=brain).values("target")
     entries = LogEntry.objects.alias(target=target).filter(target__in=own)
-    redact_rows(entries, literal, "object_repr", "change_message")
+    redaction.redact_rows(entries, literal, "object_repr", "change_message")

@@ -92,12 +92,7 @@ def check_text_columns(**_: Any) -> list[checks.Error]:
         declared = f"{table.erased} {table.derived} {table.kept}".split()
         if sorted(declared) != sorted(stored := text_columns_of(model)):
             names = ", ".join(sorted(set(declared) ^ set(stored))) or "one that is named twice"
-            errors.append(
-                checks.Error(
-                    f"Its text columns and their declaration differ in {names}.",
-                    hint="Name each once in its app's columns.py, as erased, derived or kept.",
-                    obj=model,
-                    id="brains.E001",
-                )
-            )
+            message = f"Its text columns and their declaration differ in {names}."
+            hint = "Name each once in its app's columns.py, as erased, derived or kept."
+            errors.append(checks.Error(message, hint=hint, obj=model, id="brains.E001"))
     return errors

@@ -245,8 +245,7 @@ class IdentityAdmin(SignInAdmin):
     def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    has_change_permission = has_add_permission
 
     def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
         identities.delete_identity(obj)

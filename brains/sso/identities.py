@@ -1,7 +1,7 @@
 """Which account an identity at a provider belongs to, who may have a new one, and its groups."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
@@ -209,17 +209,23 @@ def _sync_groups_from_claims(user: User, app: SocialApp, answer: Mapping[str, An
 
 def _sync_groups(user: User, app: SocialApp, claimed: Set[str]) -> None:
     """Put the user in the groups that `claimed` maps to, and take them out of other mapped ones."""
-    mappings = _mappings(app)
+    provider = providers.id_of(app)
+    stored = GroupMapping.objects.filter(provider=provider).select_related("group")
+    mappings = [(row.provider_group, row.group) for row in stored]
+    for theirs, ours in app.settings.get("group_map", []):
+        mappings.append((theirs, Group.objects.get_or_create(name=ours)[0]))
     due = {group for theirs, group in mappings if theirs in claimed}
     held = set(user.groups.filter(pk__in=[group.pk for _, group in mappings]))
     for group in due - held:
         user.groups.add(group)
-        rows = group.mappings.filter(provider=providers.id_of(app), provider_group__in=claimed)
-        is_own = _has_edited(user, rows)
-        record_joining(None, user, group.pk, provider=providers.id_of(app), self_granted=is_own)
+        # Whoever wrote one of the mappings has given themselves the group.
+        rows = group.mappings.filter(provider=provider, provider_group__in=claimed)
+        targets = [f"groupmapping:{row.pk}" for row in rows]
+        is_own = AuditEvent.objects.filter(user=user, target__in=targets).exists()
+        record_joining(None, user, group.pk, provider=provider, self_granted=is_own)
     for group in held - due:
         user.groups.remove(group)
-        handle_leaving(None, user, group.pk, provider=providers.id_of(app))
+        handle_leaving(None, user, group.pk, provider=provider)
 
 
 @transaction.atomic
@@ -258,17 +264,3 @@ def _look_up(claims: Any, name: str) -> Any:
         return claims.get(name)
     outer, inner = name.split(".", 1)
     return _look_up(claims.get(outer), inner)
-
-
-def _mappings(app: SocialApp) -> list[tuple[str, Group]]:
-    rows = GroupMapping.objects.filter(provider=providers.id_of(app)).select_related("group")
-    return [(row.provider_group, row.group) for row in rows] + [
-        (theirs, Group.objects.get_or_create(name=ours)[0])
-        for theirs, ours in app.settings.get("group_map", [])
-    ]
-
-
-def _has_edited(user: User, mappings: Iterable[GroupMapping]) -> bool:
-    """Return whether the user wrote one of the mappings, and so gave themselves the group."""
-    targets = [f"groupmapping:{mapping.pk}" for mapping in mappings]
-    return AuditEvent.objects.filter(user=user, target__in=targets).exists()

@@ -72,9 +72,8 @@ def ask_for_code(request: HttpRequest) -> HttpResponse:
 @require_POST
 @render_failures
 def start(request: HttpRequest, provider: str) -> HttpResponse:
-    return _redirect_to_provider(
-        request, provider, AuthProcess.LOGIN, next_url=get_next_redirect_url(request)
-    )
+    next_url = get_next_redirect_url(request)
+    return _redirect_to_provider(request, provider, AuthProcess.LOGIN, next_url=next_url)
 
 
 @require_POST
@@ -118,13 +117,14 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if response := _repeat_acceptance(request, invitation):
         return response
     members.require_open(invitation)
+    context: dict[str, Any] = {"invitation": invitation}
     if request.user.is_authenticated:
         if request.method == "POST":
             members.accept_invitation(invitation, request.user)
             messages.success(request, f"Welcome to {invitation.brain.name}.")
             return redirect(home)
-        is_member = members.already_has_role(invitation, request.user)
-        return _render_invitation(request, invitation, is_member=is_member)
+        context["is_member"] = members.already_has_role(invitation, request.user)
+        return render(request, "brains/invitation.html", context)
     if provider := request.POST.get("provider"):
         held = {"invitation": str(invitation.pk)}
         return _redirect_to_provider(request, provider, AuthProcess.LOGIN, next_url=home, data=held)
@@ -142,9 +142,8 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         if response := _repeat_acceptance(request, invitation):
             return response
     insiders_only = not members.may_invite_outsiders(invitation.created_by)
-    return _render_invitation(
-        request, invitation, form=form, insiders_only=insiders_only, **_sign_in_options()
-    )
+    context.update(form=form, insiders_only=insiders_only, **_sign_in_options())
+    return render(request, "brains/invitation.html", context)
 
 
 def _repeat_acceptance(request: HttpRequest, invitation: Invitation) -> HttpResponse | None:
@@ -166,12 +165,6 @@ def _sign_in(request: HttpRequest, user: User, invitation: Invitation) -> HttpRe
     home = invitation.brain.get_absolute_url()
     response: HttpResponse = perform_login(request, user, redirect_url=home)
     return response
-
-
-def _render_invitation(
-    request: HttpRequest, invitation: Invitation, **context: object
-) -> HttpResponse:
-    return render(request, "brains/invitation.html", {"invitation": invitation, **context})
 
 
 def _redirect_to_provider(

@@ -13,14 +13,7 @@ from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from brains.core.errors import (
-    DomainError,
-    Invalid,
-    NotFound,
-    RetryLater,
-    Unauthenticated,
-    Unavailable,
-)
+from brains.core import errors
 
 _RETRY_SECONDS = 5
 _PROBE_SECONDS = 2
@@ -33,10 +26,11 @@ _outage_suspected = threading.Event()
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     """Give domain errors and DRF's own the one documented shape."""
-    if isinstance(error, DomainError):
+    if isinstance(error, errors.DomainError):
         return error_response(error)
     if isinstance(error, TooManyFieldsSent):
-        return error_response(Invalid("The address has too many arguments. Send them with POST."))
+        message = "The address has too many arguments. Send them with POST."
+        return error_response(errors.Invalid(message))
     if not isinstance(error, exceptions.APIException):
         return None
     body = error_body(error.default_code, str(error.detail))
@@ -58,19 +52,20 @@ def server_error(request: HttpRequest) -> HttpResponse:
 @csrf_exempt
 @login_not_required
 def unknown_route(request: HttpRequest) -> HttpResponse:
-    return error_response(NotFound("There is no such route. /api/openapi.json lists them all."))
+    message = "There is no such route. /api/openapi.json lists them all."
+    return error_response(errors.NotFound(message))
 
 
 def error_body(code: str, message: str) -> dict[str, Any]:
     return {"error": {"code": code, "message": message}}
 
 
-def error_response(error: DomainError) -> HttpResponse:
+def error_response(error: errors.DomainError) -> HttpResponse:
     body = error_body(error.code, error.message)
     return JsonResponse(body, status=error.status, headers=_headers(error))
 
 
-def response_for(path: str, error: DomainError) -> HttpResponse:
+def response_for(path: str, error: errors.DomainError) -> HttpResponse:
     """Return JSON for the API and plain text otherwise, when no page can be rendered."""
     if path.startswith("/api/"):
         return error_response(error)
@@ -78,13 +73,13 @@ def response_for(path: str, error: DomainError) -> HttpResponse:
     return HttpResponse(error.message, text, status=error.status, headers=_headers(error))
 
 
-def _headers(error: DomainError) -> dict[str, str]:
-    if isinstance(error, RetryLater):
+def _headers(error: errors.DomainError) -> dict[str, str]:
+    if isinstance(error, errors.RetryLater):
         return {"Retry-After": str(error.retry_after)}
-    return {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
+    return {"WWW-Authenticate": "Bearer"} if isinstance(error, errors.Unauthenticated) else {}
 
 
-def as_outage(error: BaseException | None) -> Unavailable | None:
+def as_outage(error: BaseException | None) -> errors.Unavailable | None:
     """Return `Unavailable` if the error means that the database cannot serve, and remember it."""
     if not isinstance(error, OperationalError | InterfaceError | InternalError):
         return None
@@ -95,7 +90,7 @@ def as_outage(error: BaseException | None) -> Unavailable | None:
     return _unavailable()
 
 
-def ongoing_outage() -> Unavailable | None:
+def ongoing_outage() -> errors.Unavailable | None:
     """Return `Unavailable` if the database is still down after a failure.
 
     It connects directly, because the pool would wait for its whole timeout.
@@ -114,6 +109,6 @@ def ongoing_outage() -> Unavailable | None:
     return None
 
 
-def _unavailable() -> Unavailable:
+def _unavailable() -> errors.Unavailable:
     message = "The server's database is unreachable, overloaded, full or read-only."
-    return Unavailable(message, retry_after=_RETRY_SECONDS)
+    return errors.Unavailable(message, retry_after=_RETRY_SECONDS)

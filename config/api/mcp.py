@@ -38,8 +38,11 @@ _OPERATIONS = offered_on(Surface.MCP)
 
 
 async def agent(request: HttpRequest, slug: str) -> HttpResponse:
+    origin = request.headers.get("Origin")
+    own = {request.get_host(), urlsplit(settings.PUBLIC_URL).netloc}
+    if origin is not None and origin.partition("://")[2] not in own:
+        return error_response(Forbidden("Pages of another origin may not call this server."))
     try:
-        _refuse_foreign_origin(request)
         actor = await sync_to_async(_authenticate)(request, slug)
         message = read_json(request)
     except DomainError as error:
@@ -51,13 +54,6 @@ def _authenticate(request: HttpRequest, slug: str) -> Actor:
     token = token_from_header(request.headers.get("Authorization"))
     count_request(token)
     return actor_for_token(token, slug, Surface.MCP)
-
-
-def _refuse_foreign_origin(request: HttpRequest) -> None:
-    origin = request.headers.get("Origin")
-    own = {request.get_host(), urlsplit(settings.PUBLIC_URL).netloc}
-    if origin is not None and origin.partition("://")[2] not in own:
-        raise Forbidden("Pages of another origin may not call this server.")
 
 
 async def _serve(request: HttpRequest, actor: Actor, body: bytes) -> HttpResponse:

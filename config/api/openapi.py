@@ -6,16 +6,7 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
-from pydantic import BaseModel
-from pydantic.json_schema import (
-    CoreModeRef,
-    CoreRef,
-    DefsRef,
-    GenerateJsonSchema,
-    JsonSchemaMode,
-    JsonSchemaValue,
-    models_json_schema,
-)
+from pydantic import BaseModel, json_schema
 from pydantic_core import core_schema
 
 from brains.core.actors import Surface
@@ -24,6 +15,7 @@ from recollect_client import __version__
 from runners import schemas as pairing
 
 Json = dict[str, Any]
+Mode = json_schema.JsonSchemaMode
 
 _SLUG = {"name": "slug", "in": "path", "required": True, "schema": {"type": "string"}}
 _PAIRING = (
@@ -51,14 +43,14 @@ def document(request: HttpRequest) -> JsonResponse:
 def build_document() -> Json:
     operations = offered_on(Surface.REST).values()
     shapes = [(o.input, o.output) for o in operations] + [row[2:] for row in _PAIRING]
-    models: list[tuple[type[BaseModel], JsonSchemaMode]] = [(ErrorOutput, "serialization")]
+    models: list[tuple[type[BaseModel], Mode]] = [(ErrorOutput, "serialization")]
     for takes, gives in shapes:
         models += [(takes, "validation"), (gives, "serialization")]
-    refs, definitions = models_json_schema(
+    refs, definitions = json_schema.models_json_schema(
         models, ref_template="#/components/schemas/{model}", schema_generator=CompactSchema
     )
 
-    def body(model: type[BaseModel], mode: JsonSchemaMode) -> Json:
+    def body(model: type[BaseModel], mode: Mode) -> Json:
         return {"content": {"application/json": {"schema": refs[model, mode]}}}
 
     def describe(name: str, summary: str, output: type[BaseModel], **more: Any) -> Json:
@@ -104,20 +96,20 @@ def _query_parameters(schema: Json) -> list[Json]:
     ]
 
 
-class CompactSchema(GenerateJsonSchema):
+class CompactSchema(json_schema.GenerateJsonSchema):
     """Leaves out titles that only repeat a field's name, because agents pay for each token."""
 
-    def get_defs_ref(self, core_mode_ref: CoreModeRef) -> DefsRef:
+    def get_defs_ref(self, core_mode_ref: json_schema.CoreModeRef) -> json_schema.DefsRef:
         """Name `Token.Kind` TokenKind, so that moving or adding a class renames no schema."""
         ref, mode = core_mode_ref
         path, _, identity = ref.partition(":")
         name = "".join(part for part in path.split(".") if not part.islower())
-        return super().get_defs_ref((CoreRef(f"{name}:{identity}"), mode))
+        return super().get_defs_ref((json_schema.CoreRef(f"{name}:{identity}"), mode))
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
-    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> json_schema.JsonSchemaValue:
         generated = super().default_schema(schema)
         if generated.get("default", ...) is None:
             del generated["default"]

@@ -184,19 +184,14 @@ def _sign_in(user: User) -> Finding:
 def _vaults(user: User) -> Finding:
     if not (vaults := list(Vault.objects.order_by("name"))):
         return State.PLAIN, "None is set up."
-    if problems := _vault_problems(vaults):
-        return State.BAD, " ".join(f"{vault}: {problem}" for vault, problem in problems.items())
-    return State.GOOD, f"{len(vaults)} of {len(vaults)} unsealed and signed in."
-
-
-def _vault_problems(vaults: list[Vault]) -> dict[Vault, str]:
-    """Probe every Vault at once, and return the problem of each that is unusable or slow."""
     probes = {vault: _PROBES.submit(_probe, vault) for vault in vaults}
     answered, late = wait(probes.values(), timeout=_WAIT_SECONDS)
     for probe in late:
         probe.cancel()
     found = {v: probe.result() if probe in answered else _NO_ANSWER for v, probe in probes.items()}
-    return {vault: problem for vault, problem in found.items() if problem}
+    if problems := [f"{vault}: {problem}" for vault, problem in found.items() if problem]:
+        return State.BAD, " ".join(problems)
+    return State.GOOD, f"{len(vaults)} of {len(vaults)} unsealed and signed in."
 
 
 def _probe(vault: Vault) -> str:

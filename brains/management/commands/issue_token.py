@@ -48,9 +48,8 @@ class Command(BaseCommand):
         kind = Token.Kind.AGENT if options["agent"] else Token.Kind.PERSONAL
         request = CreateTokenInput(name="Command line", kind=kind, reaches_personal_brain=True)
         actor = actor_for_user(user, brain.slug, Surface.SERVER)
-        self.stdout.write(
-            issue_token(actor, request, get_or_create_device(user, request.name)).token
-        )
+        device = get_or_create_device(user, request.name)
+        self.stdout.write(issue_token(actor, request, device).token)
 
 
 def _get_or_create_user(username: str, *, create: bool) -> User:
