@@ -56,12 +56,12 @@ def _add_server_commands(commands: client.Subparsers) -> None:
     stop.set_defaults(run=_stop)
 
     web = commands.add_parser("web", help="run only the web server, in the foreground")
-    web.set_defaults(run=_web)
+    web.set_defaults(run=_serve, role="web", check=False)
 
     worker = commands.add_parser("worker", help="run only the worker, in the foreground")
     purpose = "exit 0 if this machine's worker is alive and reaches the database"
     worker.add_argument("--check", action="store_true", help=purpose)
-    worker.set_defaults(run=_worker)
+    worker.set_defaults(run=_serve, role="worker")
 
     commands.add_parser("manage", help="run a Django management command")
 
@@ -70,8 +70,8 @@ def _add_server_commands(commands: client.Subparsers) -> None:
 
 
 def _up(args: Namespace) -> int:
-    from config.launcher.background import up_detached
-    from config.launcher.services import up
+    from config.launcher.autostart import up_detached
+    from config.launcher.supervisor import up
 
     return up_detached() if args.detach else up()
 
@@ -82,16 +82,10 @@ def _stop(args: Namespace) -> int:
     return stop(autostart=not args.no_autostart)
 
 
-def _web(args: Namespace) -> int:
-    from config.launcher.services import web
+def _serve(args: Namespace) -> int:
+    from config.launcher.supervisor import check_worker, serve
 
-    return web()
-
-
-def _worker(args: Namespace) -> int:
-    from config.launcher.services import check_worker, worker
-
-    return check_worker() if args.check else worker()
+    return check_worker() if args.check else serve(args.role)
 
 
 def _describe_server() -> dict[str, object]:

@@ -85,24 +85,19 @@ def database_url() -> str:
 
     It is checked here because a parser's traceback may quote parts of the password.
     """
-    url = _raw("DATABASE_URL")
-    if url and not _is_postgres_url(url):
-        raise LaunchError(
-            "DATABASE_URL is not a PostgreSQL URL. Write it as "
-            "postgresql://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded."
-        )
-    return url
-
-
-def _is_postgres_url(url: str) -> bool:
-    try:
+    if not (url := _raw("DATABASE_URL")):
+        return ""
+    with suppress(ValueError):
         parts = urlsplit(url)
         _ = parts.port  # Raises unless it is a number.
-    except ValueError:
-        return False
-    # An "@" further on means that a "/" or "#" in the password has cut the address short.
-    is_whole = "@" not in parts.path + parts.fragment and len(unquote(parts.path)) > 1
-    return parts.scheme in ("postgres", "postgresql") and is_whole
+        # An "@" further on means that a "/" or "#" in the password has cut the address short.
+        is_whole = "@" not in parts.path + parts.fragment and len(unquote(parts.path)) > 1
+        if parts.scheme in ("postgres", "postgresql") and is_whole:
+            return url
+    raise LaunchError(
+        "DATABASE_URL is not a PostgreSQL URL. Write it as "
+        "postgresql://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded."
+    )
 
 
 def database_label() -> str | None:

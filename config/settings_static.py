@@ -19,7 +19,6 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside this package; a checkout, beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-
 TRUSTED_PROXIES = env.trusted_proxies()
 PUBLIC_URL = env.public_url()
 METRICS_TOKEN = ""
@@ -38,18 +37,8 @@ MODELS_DIR: Path | None = None
 STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = env.quiet_seconds()
 RATE_LIMIT = env.rate_limit()
-TEXT_COLUMNS = [
-    f"{app}.columns.TABLES"
-    for app in (
-        "memory",
-        "skills",
-        "coordination",
-        "tools",
-        "runners",
-        "brains",
-        "config.installation",
-    )
-]
+_OWN_APPS = ("memory", "skills", "coordination", "tools", "runners", "brains")
+TEXT_COLUMNS = [f"{app}.columns.TABLES" for app in (*_OWN_APPS, "config.installation")]
 # Each ends what its app gave a user or a team in a Brain that they have left.
 ACCESS_ENDERS = ["tools.groups.services.end_rights"]
 # In order: an eraser may add to what the next one has to erase.

@@ -1,15 +1,20 @@
-"""The backup file: a ZIP of a manifest and each table's rows (docs/reference/files.md#backup)."""
+"""The backup file: a ZIP of a manifest and each table's rows (docs/reference/files.md#backup).
+
+Ledgers and exports are opened in the same way, with the functions at the end.
+"""
 
 import base64
 import getpass
 import hashlib
 import json
+import os
 import secrets
 import sys
+import tempfile
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Literal
@@ -20,8 +25,8 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from pydantic import AwareDatetime, BaseModel, Field
 
 from config import env
-from config.backups.files import open_to_read, open_to_write
 from config.launcher.errors import LaunchError
+from recollect_client._shared.files import try_to_lock
 
 _VERSION = 1
 _ENCRYPTED_VERSION = 2
@@ -30,6 +35,7 @@ _CHUNK_BYTES = 1 << 20
 # What zipfile raises, according to which byte is wrong.
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, OSError)
 _LEAST_CHARACTERS = 12
+_DRAFT_PREFIX = ".recollect-draft-"
 
 
 class Table(BaseModel):
@@ -91,9 +97,8 @@ class Writer:
         text = manifest.model_dump_json(indent=2)
         if self._cipher:
             sealed = self._cipher.encrypt(text.encode()).decode()
-            text = _EncryptedManifest(salt=self._salt.hex(), sealed=sealed).model_dump_json(
-                indent=2
-            )
+            encrypted = _EncryptedManifest(salt=self._salt.hex(), sealed=sealed)
+            text = encrypted.model_dump_json(indent=2)
         self._archive.writestr(_MANIFEST, text)
 
     def _encrypt(self, chunk: bytes) -> bytes:
@@ -122,7 +127,10 @@ class Backup:
         """Yield a table's rows in chunks, and then check their checksum."""
         digest = hashlib.sha256()
         with self._reporting_damage(), self._archive.open(_member(table)) as member:
-            for chunk in self._chunks(member):
+            chunks = iter(lambda: member.read(_CHUNK_BYTES), b"")
+            if cipher := self._cipher:
+                chunks = (zlib.decompress(cipher.decrypt(line.rstrip())) for line in member)
+            for chunk in chunks:
                 digest.update(chunk)
                 yield chunk
             if digest.hexdigest() != self.manifest.tables[table].sha256:
@@ -141,11 +149,6 @@ class Backup:
             raise LaunchError(
                 f"That passphrase does not open {self.path}. Nothing was changed."
             ) from None
-
-    def _chunks(self, member: IO[bytes]) -> Iterator[bytes]:
-        if cipher := self._cipher:
-            return (zlib.decompress(cipher.decrypt(line.rstrip())) for line in member)
-        return iter(lambda: member.read(_CHUNK_BYTES), b"")
 
     @contextmanager
     def _reporting_damage(self) -> Iterator[None]:
@@ -188,3 +191,54 @@ def _ask(prompt: str) -> str:
     if not sys.stdin.isatty():
         raise LaunchError(f"An encrypted backup needs its passphrase. Set {env.BACKUP_PASSPHRASE}.")
     return getpass.getpass(prompt)
+
+
+def open_to_read(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise LaunchError(
+            f"Cannot read {path}: {error.strerror}. Check its name and its permissions."
+        ) from error
+
+
+@contextmanager
+def open_to_write(path: Path) -> Iterator[IO[bytes]]:
+    """Open an `atomic_file`, and report its failure in one line."""
+    try:
+        with atomic_file(path) as file:
+            yield file
+    except OSError as error:
+        raise LaunchError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check its folder, its permissions and the free space on its disk."
+        ) from error
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a 0600 file that gets its name only once all of it is on the disk.
+
+    This is for what is too large for `write_private`, which takes its content from memory.
+    """
+    for earlier in path.parent.glob(f"{_DRAFT_PREFIX}*"):
+        with suppress(OSError), earlier.open("r+b") as file:
+            if try_to_lock(file.fileno()):  # Its writer was killed.
+                earlier.unlink()
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=_DRAFT_PREFIX)
+    try:
+        with os.fdopen(descriptor, "wb") as target:
+            with suppress(OSError):  # Not every file system has locks.
+                try_to_lock(descriptor)
+            yield target
+            target.flush()
+            os.fsync(descriptor)
+            Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    with suppress(OSError):  # Not every file system can sync a folder.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,13 +40,25 @@ def add_arguments(name: str, parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace) -> int:
-    from config.backups.new_machine import take_key_from
+    from config.launcher.errors import reports_errors
     from config.launcher.manage import manage
 
     options = ["--encrypt"] if getattr(args, "encrypt", False) else []
     if args.backup_command == "restore":
-        if status := take_key_from(args.file):
+        if status := reports_errors(_take_key_from)(args.file):
             return status
         options = [*(f"--ledger={path}" for path in args.ledger), *(["--yes"] if args.yes else [])]
     files = [] if args.file is None else ["--", args.file]
     return manage(["recollect", args.backup_command, *options, *files])
+
+
+def _take_key_from(file: str) -> int:
+    """Give a data folder without a secret key the backup's, before settings generate another."""
+    from config.backups.archive import reading
+    from config.env import load_secret_files
+    from config.launcher.home import secret_key
+
+    load_secret_files()
+    with reading(Path(file)) as backup:
+        secret_key(first=backup.manifest.secret_key)
+    return 0

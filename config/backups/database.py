@@ -6,19 +6,26 @@ transaction that goes on to migrate and to erase.
 
 import threading
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import psycopg
 from django.apps import apps
+from django.conf import settings
 from django.core.management.sql import emit_post_migrate_signal
 from django.db import Error, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
+from config.backups import archive
 from config.launcher.errors import LaunchError
+from config.launcher.home import server_home
+from recollect_client import __version__
 
+BACKUP_SUFFIX = ".backup"
 _LOCK = "hashtextextended('schema', 0)"
 # Of the tables that SQL makes, which no model describes.
 _OWN_PREFIX = "recollect_"
@@ -28,6 +35,46 @@ _BLOCKERS = (
     "SELECT pid FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids(%s)) "
     "AND backend_type = 'client backend'"
 )
+
+
+def backups_folder() -> Path:
+    folder = server_home() / "backups"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def dated_name(prefix: str) -> str:
+    return f"{prefix}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}{BACKUP_SUFFIX}"
+
+
+def write_backup(path: Path, passphrase: str = "") -> None:
+    """Back up one moment's data, of this or an earlier version. Hold the schema lock for this."""
+    # The launcher imports this module before Django has loaded the models.
+    from config.installation.keys import refuse_another_key
+
+    refuse_another_key()  # It would open none of the secrets.
+    names, migrations = own_tables(), applied_migrations()
+    with archive.writing(path, passphrase) as writer, snapshot():
+        allow_bulk_work()
+        run("SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3")
+        # Before the first read fixes the snapshot, which does not protect from a TRUNCATE.
+        run(f"LOCK {quoted(*names)} IN ACCESS SHARE MODE")
+        created_at, saved = datetime.now(UTC), {}
+        for name in names:
+            columns = columns_of(name)
+            with closing(read_rows(name, columns)) as rows:
+                saved[name] = archive.Table(columns=columns, sha256=writer.add_rows(name, rows))
+        writer.add_manifest(
+            archive.Manifest(
+                recollect_version=__version__,
+                created_at=created_at,
+                secret_key=settings.SECRET_KEY,
+                migrations=sorted(migrations),
+                tables=saved,
+                sequences=last_ids(names),
+                indexes=indexes_of(names),
+            )
+        )
 
 
 def run(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -50,10 +97,6 @@ def schema_lock(*, shared: bool = False) -> Iterator[None]:
     finally:
         with suppress(Error):  # A lost connection has lost its lock too.
             run(f"SELECT pg_advisory_unlock{mode}({_LOCK})")
-
-
-def lock(tables: Sequence[str]) -> None:
-    run(f"LOCK {quoted(*tables)} IN ACCESS EXCLUSIVE MODE")
 
 
 @contextmanager
@@ -214,9 +257,8 @@ def continue_after(ids: Mapping[str, int], tables: Sequence[str]) -> None:
     """Advance each table's sequence to at least the given id."""
     for table, sequence in _sequences(tables):
         if table in ids:
-            run(
-                f"SELECT setval(%s, greatest(%s, last_value)) FROM {sequence}", sequence, ids[table]
-            )
+            statement = f"SELECT setval(%s, greatest(%s, last_value)) FROM {sequence}"
+            run(statement, sequence, ids[table])
 
 
 def _sequences(tables: Sequence[str]) -> list[tuple[str, str]]:

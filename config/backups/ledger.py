@@ -22,8 +22,8 @@ from brains.core.crypto import CannotDecrypt
 from brains.erasure.services import stable_key
 from brains.models import Brain, Invitation, Token, Tombstone
 from config.backups import revocations
-from config.backups.files import open_to_read
-from config.backups.rekeying import resealed
+from config.backups.archive import open_to_read
+from config.installation.keys import resealed
 from config.launcher.errors import LaunchError
 from memory.erasure.services import replay
 
@@ -154,42 +154,3 @@ def apply_erasures(ledgers: Sequence[Ledger], former_key: str) -> tuple[int, int
         audit.record_by(None, f"erase.{tombstone.kind}", tombstone, repeated=True)
     replay(later)
     return sum(t.brain_key in brains for t in later), unreadable
-
-
-def count_unknown_erasures(ledgers: Sequence[Ledger]) -> int:
-    """Count the erasures of a kind that only a later release can repeat."""
-    entries = (entry for ledger in ledgers for entry in ledger.erasures)
-    return len({entry.identity for entry in entries if entry.kind not in Tombstone.Kind.values})
-
-
-def revoke_credentials(ledgers: Sequence[Ledger]) -> tuple[int, int]:
-    """Revoke tokens and invitations, and deactivate users. Count the tokens and the users."""
-    now = timezone.now()
-    tokens = [key for ledger in ledgers for key in ledger.revoked_tokens]
-    revoked = Token.objects.filter(pk__in=tokens, revoked_at=None).update(revoked_at=now)
-    closed = [key for ledger in ledgers for key in ledger.closed_invitations]
-    still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
-    still_open.filter(pk__in=closed).update(revoked_at=now)
-    inactive = {key for ledger in _latest(ledgers) for key in ledger.inactive_users}
-    gone = [user for user in User.objects.filter(is_active=True) if stable_key(user) in inactive]
-    for user in gone:
-        # A trigger ends the user's tokens and invitations.
-        User.objects.filter(pk=user.pk).update(is_active=False)
-        audit.record_by_server(None, "user.deactivate", user)
-    return revoked, len(gone)
-
-
-def apply_revocations(ledgers: Sequence[Ledger], *, since: datetime) -> int:
-    """Take away the roles, rights, sharing and claims that went since a time. Return how many."""
-    own = filter(describes_this_data, _latest(ledgers))
-    return revocations.repeat(each for ledger in own for each in ledger.endings if each.at > since)
-
-
-def _latest(ledgers: Sequence[Ledger]) -> list[Ledger]:
-    """Return the ledgers that decide on reversible changes: the database's, and the newest file.
-
-    The replaced database's comes first in `ledgers`. It cannot overrule the file, since that
-    database may itself have been restored without a ledger.
-    """
-    replaced, *files = ledgers
-    return [replaced, *sorted(files, key=lambda ledger: ledger.created_at)[-1:]]

@@ -5,29 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache
 from django.db import DatabaseError, Error, transaction
 from django.db.models import Case, F, IntegerField, ManyToOneRel, Model, Value, When
+from django.utils import timezone
 from django_q.models import OrmQ
 
+from brains import audit
 from brains.core.actors import Surface
 from brains.core.crypto import CannotDecrypt
-from brains.models import AuditEvent, BrowserSession
+from brains.erasure.services import stable_key
+from brains.models import AuditEvent, BrowserSession, Invitation, Token, Tombstone
 from brains.services.members import unmanaged_brains
-from config.backups import database
+from config.backups import database, revocations
 from config.backups.archive import Backup
-from config.backups.ledger import (
-    Ledger,
-    apply_erasures,
-    apply_revocations,
-    count_unknown_erasures,
-    current_ledger,
-    describes_this_data,
-    revoke_credentials,
-)
-from config.backups.rekeying import reseal_secrets, resealed
-from config.installation.keys import adopt_secret_key, check_secret_key
+from config.backups.ledger import Ledger, apply_erasures, current_ledger, describes_this_data
+from config.installation.keys import adopt_secret_key, check_secret_key, reseal_secrets, resealed
 from config.launcher.errors import LaunchError, first_line
 from runners.models import Pairing
 from tools.calls import lifecycle
@@ -84,7 +79,7 @@ def _restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
     database.allow_bulk_work()
     if present := database.own_tables():
         # From here on no erasure can be acknowledged, and then be missing from the ledger.
-        database.lock(present)
+        database.run(f"LOCK {database.quoted(*present)} IN ACCESS EXCLUSIVE MODE")
     database.apply_migrations()
     # Or else the secrets would be sealed under a key that the other machines lack.
     check_secret_key()
@@ -143,9 +138,10 @@ def _end_what_was_under_way(outcome: Outcome) -> None:
 def _apply_ledgers(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) -> None:
     """Repeat later erasures and revocations. The replaced database's ledger comes first."""
     erased, unreadable = apply_erasures(ledgers, backup.manifest.secret_key)
-    tokens, users = revoke_credentials(ledgers)
+    tokens, users = _revoke_credentials(ledgers)
     unmanaged = set(unmanaged_brains())
-    ended = apply_revocations(ledgers, since=backup.manifest.created_at)
+    own, since = filter(describes_this_data, _latest(ledgers)), backup.manifest.created_at
+    ended = revocations.repeat(each for ledger in own for each in ledger.endings if each.at > since)
     for brain in set(unmanaged_brains()) - unmanaged:
         outcome.warnings.append(f"The Brain {brain.slug} has no manager now. Appoint one in admin.")
     if unreadable:
@@ -153,7 +149,8 @@ def _apply_ledgers(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) 
             "Erasures that were recorded under a lost secret key, so that the text which they "
             f"blotted out is back: {unreadable}. Erase that text again."
         )
-    if unknown := count_unknown_erasures(ledgers):
+    entries = (entry for ledger in ledgers for entry in ledger.erasures)
+    if unknown := len({e.identity for e in entries if e.kind not in Tombstone.Kind.values}):
         outcome.warnings.append(
             f"Erasures of a kind that only a newer Recollect can repeat: {unknown}. What they "
             "erased may be back. Erase it again, and keep the ledger."
@@ -171,6 +168,33 @@ def _apply_ledgers(ledgers: Sequence[Ledger], backup: Backup, outcome: Outcome) 
             f"The ledger is from {max(known_until):%Y-%m-%d %H:%M} UTC. Whatever was erased or "
             "revoked after both that and the backup is back."
         )
+
+
+def _revoke_credentials(ledgers: Sequence[Ledger]) -> tuple[int, int]:
+    """Revoke tokens and invitations, and deactivate users. Count the tokens and the users."""
+    now = timezone.now()
+    tokens = [key for ledger in ledgers for key in ledger.revoked_tokens]
+    revoked = Token.objects.filter(pk__in=tokens, revoked_at=None).update(revoked_at=now)
+    closed = [key for ledger in ledgers for key in ledger.closed_invitations]
+    still_open = Invitation.objects.filter(revoked_at=None, accepted_by=None)
+    still_open.filter(pk__in=closed).update(revoked_at=now)
+    inactive = {key for ledger in _latest(ledgers) for key in ledger.inactive_users}
+    gone = [user for user in User.objects.filter(is_active=True) if stable_key(user) in inactive]
+    for user in gone:
+        # A trigger ends the user's tokens and invitations.
+        User.objects.filter(pk=user.pk).update(is_active=False)
+        audit.record_by_server(None, "user.deactivate", user)
+    return revoked, len(gone)
+
+
+def _latest(ledgers: Sequence[Ledger]) -> list[Ledger]:
+    """Return the ledgers that decide on reversible changes: the database's, and the newest file.
+
+    The replaced database's comes first in `ledgers`. It cannot overrule the file, since that
+    database may itself have been restored without a ledger.
+    """
+    replaced, *files = ledgers
+    return [replaced, *sorted(files, key=lambda ledger: ledger.created_at)[-1:]]
 
 
 def _replace_tables(backup: Backup) -> list[str]:

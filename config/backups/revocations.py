@@ -83,9 +83,8 @@ def _find_in_people() -> Iterator[Revocation]:
                 yield Revocation(kind="role", at=at, of=of, holder=name, level=role or "")
     for at, key, details in _events("user.leave_group"):
         if not User.objects.filter(pk=key, groups=details["group"]).exists():
-            yield Revocation(
-                kind="membership", at=at, of=str(details["group"]), holder=f"user:{key}"
-            )
+            group = str(details["group"])
+            yield Revocation(kind="membership", at=at, of=group, holder=f"user:{key}")
     for at, key, _ in _events("user.update", "user.offboard"):
         for flag in ("is_staff", "is_superuser"):
             if User.objects.filter(pk=key, **{flag: False}).exists():
@@ -205,10 +204,8 @@ def _unshare_session(revoked: Revocation) -> bool:
 
 def _reject_claim(revoked: Revocation) -> bool:
     status = Claim.Status(revoked.level)
-    claims = Claim.objects.filter(pk=revoked.of).exclude(
-        status__in=[status, Claim.Status.WITHDRAWN]
-    )
-    if claim := claims.first():
+    settled = [status, Claim.Status.WITHDRAWN]
+    if claim := Claim.objects.filter(pk=revoked.of).exclude(status__in=settled).first():
         revise(claim, Verdict(status, f"It was {status} after this copy was made."), status)
         if status is Claim.Status.WITHDRAWN:
             reinstate_predecessors(claim)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
@@ -13,7 +12,7 @@ from django.template.response import TemplateResponse
 
 from brains.core.errors import DomainError, Forbidden
 from brains.core.portal import signed_in
-from config.exports.importing import Imported, ImportOptions, import_brain
+from config.exports.importing import ImportOptions, import_brain
 from config.exports.records import summarise
 
 
@@ -49,9 +48,14 @@ def import_page(request: HttpRequest) -> HttpResponse:
     form = ImportForm(request.POST or None, request.FILES or None, initial={"manager": user})
     notes: list[str] = []
     if form.is_valid():
-        is_check = "check" in request.POST
+        values, is_check = form.cleaned_data, "check" in request.POST
+        chosen = {name: values[name] or None for name in ("slug", "name", "manager")}
+        options = ImportOptions(**chosen, authors=values["authors"], dry_run=is_check, by=user)
         try:
-            imported = _import(form.cleaned_data, user, dry_run=is_check)
+            with NamedTemporaryFile(suffix=".zip") as copy:
+                copy.writelines(values["file"].chunks())
+                copy.flush()
+                imported = import_brain(Path(copy.name), options)
         except DomainError as error:
             cause = error.message.replace("with --slug", "under Address")
             form.add_error(None, f"{cause} Nothing was imported.")
@@ -60,22 +64,6 @@ def import_page(request: HttpRequest) -> HttpResponse:
             if not is_check:
                 messages.success(request, " ".join([f"Imported {imported.brain}.", *notes]))
                 return redirect("admin:brains_brain_change", imported.brain.pk)
-    context = {"title": "Import a Brain", "form": form, "notes": notes}
-    return TemplateResponse(
-        request, "admin/import.html", admin.site.each_context(request) | context
-    )
-
-
-def _import(values: dict[str, Any], by: User, *, dry_run: bool) -> Imported:
-    options = ImportOptions(
-        slug=values["slug"] or None,
-        name=values["name"] or None,
-        manager=values["manager"],
-        authors=values["authors"],
-        dry_run=dry_run,
-        by=by,
-    )
-    with NamedTemporaryFile(suffix=".zip") as copy:
-        copy.writelines(values["file"].chunks())
-        copy.flush()
-        return import_brain(Path(copy.name), options)
+    context = admin.site.each_context(request)
+    context |= {"title": "Import a Brain", "form": form, "notes": notes}
+    return TemplateResponse(request, "admin/import.html", context)

@@ -10,22 +10,8 @@ from django.db.models import Exists, F, Model, OuterRef, Prefetch, Q, QuerySet
 
 from brains.models import Brain, Task
 from config.exports import records
+from memory import models
 from memory.access import capture_policy_of, model_policy_of
-from memory.models import (
-    Anchor,
-    Citation,
-    Claim,
-    Conflict,
-    Feedback,
-    File,
-    Import,
-    PageRevision,
-    Passage,
-    Revision,
-    Session,
-    Source,
-    Symbol,
-)
 from memory.sources.capture import UNTITLED
 from runners.models import Coverage
 from skills.models import Revision as SkillRevision
@@ -45,7 +31,7 @@ def _record(kind: type[PartT], row: Model, /, **given: Any) -> PartT:
 class Contents:
     """A Brain's records. References to what is outside the export are dropped."""
 
-    def __init__(self, brain: Brain, readable: QuerySet[Source]) -> None:
+    def __init__(self, brain: Brain, readable: QuerySet[models.Source]) -> None:
         self.brain = brain
         self._readable = readable.filter(brain=brain)
         self._usernames: set[str] = set()
@@ -53,7 +39,7 @@ class Contents:
     @cached_property
     def withheld(self) -> set[UUID]:
         """The ids of the sessions whose text is left out."""
-        sessions = self.brain.sources.filter(kind=Source.Kind.SESSION)
+        sessions = self.brain.sources.filter(kind=models.Source.Kind.SESSION)
         return set(sessions.exclude(pk__in=self._readable).values_list("pk", flat=True))
 
     def brain_record(self) -> records.Brain:
@@ -75,9 +61,10 @@ class Contents:
 
     def files_of_records(self) -> dict[str, Iterator[records.Record]]:
         """Return each file's records. Read them in order: the people are those named before."""
+        predicates = self.brain.predicates.all()
         return {
             records.Repository.file: self._repositories(),
-            records.Predicate.file: self._predicates(),
+            records.Predicate.file: (_record(records.Predicate, row) for row in predicates),
             records.Tree.file: self._trees(),
             records.Source.file: self._sources(),
             records.Passage.file: self._passages(),
@@ -91,18 +78,18 @@ class Contents:
         }
 
     def claims(self, **filters: str) -> Iterator[records.Claim]:
-        citations = Citation.objects.annotate(position=F("passage__position"))
-        conflicts = Conflict.objects.filter(other__brain=self.brain).order_by("pk")
+        citations = models.Citation.objects.annotate(position=F("passage__position"))
+        conflicts = models.Conflict.objects.filter(other__brain=self.brain).order_by("pk")
         claims = (
             self.brain.claims.filter(**filters)
             .select_related("author")
             .annotate(session_id=F("task__session"))
             .prefetch_related(
-                Prefetch("revisions", Revision.objects.select_related("user")),
+                Prefetch("revisions", models.Revision.objects.select_related("user")),
                 Prefetch("citations", citations),
-                Prefetch("anchors", Anchor.objects.all()),
+                Prefetch("anchors", models.Anchor.objects.all()),
                 Prefetch("conflicts", conflicts),
-                Prefetch("feedback", Feedback.objects.select_related("user")),
+                Prefetch("feedback", models.Feedback.objects.select_related("user")),
             )
         )
         return map(self._claim, claims.order_by("created_at", "pk").iterator(_CHUNK))
@@ -118,8 +105,8 @@ class Contents:
         return {pk: number for number, pk in enumerate(keys, 1)}
 
     @cached_property
-    def _exported_sources(self) -> QuerySet[Source]:
-        cited = Citation.objects.filter(claim__brain=self.brain).values("source")
+    def _exported_sources(self) -> QuerySet[models.Source]:
+        cited = models.Citation.objects.filter(claim__brain=self.brain).values("source")
         return self.brain.sources.filter(Q(pk__in=self._readable) | Q(pk__in=cited))
 
     @cached_property
@@ -151,14 +138,8 @@ class Contents:
                 records.Exclusion(user=self._name(each.user), glob=each.glob)
                 for each in row.exclusions.select_related("user")
             ]
-            number = self._repository_ids[row.pk]
-            yield _record(
-                records.Repository, row, id=number, aliases=aliases, exclusions=exclusions
-            )
-
-    def _predicates(self) -> Iterator[records.Predicate]:
-        for row in self.brain.predicates.all():
-            yield _record(records.Predicate, row)
+            given = {"aliases": aliases, "exclusions": exclusions}
+            yield _record(records.Repository, row, id=self._repository_ids[row.pk], **given)
 
     def _trees(self) -> Iterator[records.Tree]:
         trees = self.brain.trees.select_related("author")
@@ -171,19 +152,19 @@ class Contents:
             fields = self._author_and_repository(row) | {"tree": row.tree_id, "session": None}
             if row.pk in self.withheld:
                 fields |= {"title": UNTITLED, "ref": "", "session": _placeholder_for(row.session)}
-            elif row.kind == Source.Kind.SESSION:
+            elif row.kind == models.Source.Kind.SESSION:
                 fields["session"] = _session(row.session)
             yield _record(records.Source, row, **fields)
 
     def _passages(self) -> Iterator[records.Passage]:
-        passages = Passage.objects.filter(source__in=self._readable)
+        passages = models.Passage.objects.filter(source__in=self._readable)
         for row in passages.order_by("pk").iterator(_CHUNK):
             yield _record(records.Passage, row, source=row.source_id)
 
     def _files(self) -> Iterator[records.File]:
-        files = File.objects.filter(tree__brain=self.brain).prefetch_related(
-            Prefetch("symbols", Symbol.objects.order_by("pk")),
-            Prefetch("imports", Import.objects.select_related("target")),
+        files = models.File.objects.filter(tree__brain=self.brain).prefetch_related(
+            Prefetch("symbols", models.Symbol.objects.order_by("pk")),
+            Prefetch("imports", models.Import.objects.select_related("target")),
         )
         for row in files.order_by("pk").iterator(_CHUNK):
             yield _record(
@@ -195,7 +176,7 @@ class Contents:
                 imports=sorted(edge.target.path for edge in row.imports.all()),
             )
 
-    def _claim(self, row: Claim) -> records.Claim:
+    def _claim(self, row: models.Claim) -> records.Claim:
         places: dict[int | None, int] = {c.pk: i for i, c in enumerate(row.citations.all())}
         return _record(
             records.Claim,
@@ -221,7 +202,7 @@ class Contents:
             ],
         )
 
-    def _citation(self, row: Citation) -> records.Citation:
+    def _citation(self, row: models.Citation) -> records.Citation:
         source = self._if_exported(row.source_id)
         without_passage = {"position": None} if source is None or source in self.withheld else {}
         return _record(records.Citation, row, source=source, **without_passage)
@@ -232,7 +213,7 @@ class Contents:
             yield _record(records.Page, row, source=row.source_id, **links)
 
     def _page_revisions(self) -> Iterator[records.PageRevision]:
-        revisions = PageRevision.objects.filter(page__brain=self.brain)
+        revisions = models.PageRevision.objects.filter(page__brain=self.brain)
         for row in revisions.order_by("source__created_at", "pk").iterator(LARGE_ROWS):
             yield _record(records.PageRevision, row, page=row.page_id, source=row.source_id)
 
@@ -247,7 +228,7 @@ class Contents:
             yield _record(records.SkillRevision, row, skill=row.skill_id, **fields)
 
 
-def _session(session: Session) -> records.Session:
+def _session(session: models.Session) -> records.Session:
     coverage = Coverage.objects.filter(task=session.task_id).first() or Coverage()
     return _record(
         records.Session,
@@ -258,7 +239,7 @@ def _session(session: Session) -> records.Session:
     )
 
 
-def _placeholder_for(session: Session) -> records.Session:
+def _placeholder_for(session: models.Session) -> records.Session:
     """Return a withheld session as if it had expired, for the citations that name it."""
     began = session.source.created_at
     return records.Session(

@@ -28,13 +28,12 @@ from brains.services.brains import add_brain
 from brains.services.members import set_role
 from config.backups import revocations
 from config.exports import loading, records
-from config.exports.authors import Authors
-from config.exports.reading import Place, open_export
-from config.exports.references import References
-from config.exports.rows import check_lengths, row_of
+from config.exports.reading import Export, Place, open_export
+from config.exports.rows import References, check_lengths, row_of
+from memory.access import is_shared_session
 from memory.erasure.services import replay
 from memory.graph.analysis import request_analysis
-from memory.models import CapturePolicy, ModelPolicy, Passage
+from memory.models import CapturePolicy, ModelPolicy, Passage, Source
 from memory.search import index
 
 _INDEXED_AT_ONCE = 500
@@ -67,7 +66,18 @@ def import_brain(path: Path, options: ImportOptions) -> Imported:
         known = References(export, authors.accounts)
         warnings = loading.load(export, brain, known)
         _index(brain)
-        _audit(brain, export.manifest, known, options)
+        audit.record_by(
+            options.by,
+            "brain.import",
+            brain,
+            version=export.manifest.version,
+            claims=len(known.ids(records.Claim)),
+            sources=len(known.ids(records.Source)),
+            kept_ids=known.keeps_ids,
+        )
+        if manager := options.manager:
+            set_role(brain, manager, Role.MANAGER)
+            audit.record_by(options.by, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
         erased = _repeat_erasures(brain, export.manifest, known)
         _keep_sessions_erased(brain)
         if revoked := _repeat_revocations(brain, export.manifest, known):
@@ -75,13 +85,12 @@ def import_brain(path: Path, options: ImportOptions) -> Imported:
                 f"Withdrawn, disabled or made private here since the export: {revoked:,}."
             )
         notes = [*authors.report(brain), *warnings]
-        notes += _notes(brain, export.manifest, known, options.manager, erased)
+        notes += _notes(brain, export.manifest, known, manager, erased)
         transaction.set_rollback(options.dry_run)
     return Imported(brain, export.manifest, notes)
 
 
 def _open_brain(exported: records.Brain, options: ImportOptions) -> Brain:
-    place = Place(records.MANIFEST)
     brain = _personal(options.owner) if options.owner else _new(exported, options)
     brain.name = options.name or (brain.name if options.owner else exported.name)
     if not 0 < len(brain.name.strip()) <= len(brain.name) <= 100:
@@ -94,7 +103,7 @@ def _open_brain(exported: records.Brain, options: ImportOptions) -> Brain:
     capture = row_of(CapturePolicy, exported.capture_policy, brain=brain, applied=False)
     model = row_of(ModelPolicy, exported.model_policy, brain=brain)
     for row in (brain, capture, model):
-        check_lengths(place, row)
+        check_lengths(Place(records.MANIFEST), row)
         row.save()
     return brain
 
@@ -141,29 +150,11 @@ def _index(brain: Brain) -> None:
     request_analysis(brain.pk)
 
 
-def _audit(
-    brain: Brain, manifest: records.Manifest, known: References, options: ImportOptions
-) -> None:
-    audit.record_by(
-        options.by,
-        "brain.import",
-        brain,
-        version=manifest.version,
-        claims=len(known.ids(records.Claim)),
-        sources=len(known.ids(records.Source)),
-        kept_ids=known.keeps_ids,
-    )
-    if manager := options.manager:
-        set_role(brain, manager, Role.MANAGER)
-        audit.record_by(options.by, "member.grant", brain, role=Role.MANAGER, user=manager.pk)
-
-
 def _notes(
     brain: Brain, manifest: records.Manifest, known: References, manager: User | None, erased: int
 ) -> list[str]:
-    notes = [
-        "Ids are kept." if known.keeps_ids else "Its ids are in use here, so all were replaced."
-    ]
+    replaced = "Its ids are in use here, so all were replaced."
+    notes = ["Ids are kept." if known.keeps_ids else replaced]
     if erased:
         notes.append(f"Erasures made here since the export, and now repeated: {erased:,}.")
     if manifest.withheld_sessions:
@@ -238,3 +229,51 @@ def _repeat_revocations(brain: Brain, manifest: records.Manifest, known: Referen
         if each.of in here
     ]
     return revocations.repeat(later)
+
+
+class Authors:
+    """Finds or makes an account for each author in an export. None of them is given a role."""
+
+    def __init__(self, export: Export, renamed: Mapping[str, str], *, owner: User | None) -> None:
+        self.accounts: dict[str, User] = {}
+        self._made: set[User] = set()
+        for place, person in export.records(records.Person):
+            # The one author of a personal Brain is its owner, whatever they were called.
+            is_owner = owner and export.manifest.brain.is_personal
+            username = renamed.get(person.username, str(owner) if is_owner else person.username)
+            try:
+                self.accounts[person.username] = self._find_or_make(username)
+            except ValidationError as error:
+                raise place.error(
+                    f"{username[:200]!r} cannot be a username here. {' '.join(error.messages)} "
+                    "Choose another with --author."
+                ) from None
+        if unknown := renamed.keys() - self.accounts.keys():
+            raise Invalid(f"--author: There is no {min(unknown)!r} in {records.Person.file}.")
+
+    def report(self, brain: Brain) -> list[str]:
+        return [
+            f"Author {name!r}: {self._describe(user, brain)}."
+            for name, user in self.accounts.items()
+        ]
+
+    def _describe(self, user: User, brain: Brain) -> str:
+        if user in self._made:
+            return f"a new account {user.username!r}, deactivated and without a password"
+        sessions = brain.sources.filter(author=user, kind=Source.Kind.SESSION)
+        private = sessions.filter(session__expired_at=None).exclude(is_shared_session()).count()
+        owns = f", which now owns their private sessions ({private})" if private else ""
+        return f"the existing account {user.username!r}{owns}"
+
+    def _find_or_make(self, username: str) -> User:
+        """Return the account with a username, ignoring case as signing in does, or a new one."""
+        alike = User.objects.filter(username__iexact=username).order_by("pk")
+        if existing := alike.filter(username=username).first() or alike.first():
+            return existing
+        user = User(username=username, is_active=False)
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+        audit.record_by_server(None, "user.create", user)
+        self._made.add(user)
+        return user

@@ -12,29 +12,9 @@ from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
 from brains.upgrades import upgrade_repositories
 from config.exports import records
 from config.exports.reading import Export, Place
-from config.exports.references import References, look_up
-from config.exports.rows import Rows, row_of
+from config.exports.rows import References, Rows, look_up, row_of
+from memory import models
 from memory.claims.revising import set_text
-from memory.models import (
-    Anchor,
-    Citation,
-    Claim,
-    Conflict,
-    Exclusion,
-    Feedback,
-    File,
-    Import,
-    Page,
-    PageRevision,
-    Passage,
-    Predicate,
-    Revision,
-    Session,
-    SharedBy,
-    Source,
-    Symbol,
-    Tree,
-)
 from memory.upgrades import Quote, code_of, derive_exclusions, derive_fields
 from memory.wiki.services import store_links
 from recollect_client._shared.bundles import MOST_FILES, refusal_of
@@ -45,7 +25,7 @@ from skills.models import Skill
 from skills.services import digest_of
 
 PassageIds = dict[tuple[UUID | None, int], int]
-Placed = dict[UUID, tuple[Place, Page]]
+Placed = dict[UUID, tuple[Place, models.Page]]
 
 # Of ASCII, a slug has only these. Any other would break its address, or its file's name.
 _SLUG = re.compile(r"(?:[a-z0-9-]|[^\x00-\x7f])+")
@@ -73,7 +53,7 @@ def _load_repositories(export: Export, brain: Brain, known: References) -> None:
         for key in record.aliases:
             rows.add(place, RepositoryAlias(brain=brain, repository=repository, key=key))
         for each in record.exclusions:
-            rows.add(place, known.row(Exclusion, each, place, repository=repository))
+            rows.add(place, known.row(models.Exclusion, each, place, repository=repository))
         rows.save()
         known.repositories[record.id] = repository.pk
     if export.manifest.version < 3:
@@ -82,7 +62,7 @@ def _load_repositories(export: Export, brain: Brain, known: References) -> None:
 
 def _load_trees_and_predicates(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
-    for kind, model in ((records.Tree, Tree), (records.Predicate, Predicate)):
+    for kind, model in ((records.Tree, models.Tree), (records.Predicate, models.Predicate)):
         for place, record in export.records(kind):
             rows.add(place, known.row(model, record, place, brain=brain))
     rows.save()
@@ -91,22 +71,20 @@ def _load_trees_and_predicates(export: Export, brain: Brain, known: References) 
 def _load_sources(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     keys = dict(brain.repositories.values_list("pk", "key"))
-    for batch in export.batches(records.Source):
-        for place, record in batch:
-            if (record.kind == "session") != bool(record.session):
-                raise place.error("session: Every session needs this, and no other source has it.")
-            source = known.row(Source, record, place, brain=brain, ref=known.ref(record.ref))
-            if export.manifest.version < 3 and record.session and brain.share_sessions:
-                source.shared_by = SharedBy.BRAIN
-            rows.add(place, source)
-            if record.session:
-                scope = [keys[source.repository_id]] if source.repository_id else []
-                _add_session(rows, place, source, record.session, scope)
-        rows.save()
+    for place, record in rows.in_batches(export, records.Source):
+        if (record.kind == "session") != bool(record.session):
+            raise place.error("session: Every session needs this, and no other source has it.")
+        source = known.row(models.Source, record, place, brain=brain, ref=known.ref(record.ref))
+        if export.manifest.version < 3 and record.session and brain.share_sessions:
+            source.shared_by = models.SharedBy.BRAIN
+        rows.add(place, source)
+        if record.session:
+            scope = [keys[source.repository_id]] if source.repository_id else []
+            _add_session(rows, place, source, record.session, scope)
 
 
 def _add_session(
-    rows: Rows, place: Place, source: Source, session: records.Session, repositories: list[str]
+    rows: Rows, place: Place, source: models.Source, session: records.Session, scope: list[str]
 ) -> None:
     """Add a session with its task and coverage, so that resuming or backfilling doubles nothing."""
     task = Task(
@@ -117,11 +95,9 @@ def _add_session(
         created_at=source.created_at,
         closed_at=session.ended_at or session.last_event_at,
     )
-    scope = TaskScope(
-        task=task, number=1, repositories=repositories, environment=source.environment
-    )
+    first = TaskScope(task=task, number=1, repositories=scope, environment=source.environment)
     coverage = row_of(Coverage, session, task=task)
-    for row in (task, scope, coverage, row_of(Session, session, source=source, task=task)):
+    for row in (task, first, coverage, row_of(models.Session, session, source=source, task=task)):
         rows.add(place, row)
 
 
@@ -138,24 +114,21 @@ def _load_erased_sessions(export: Export, brain: Brain, known: References) -> No
 
 def _load_passages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
-    counts = dict(Session.objects.filter(source__brain=brain).values_list("pk", "passage_count"))
-    for batch in export.batches(records.Passage):
-        for place, record in batch:
-            passage = known.row(Passage, record, place)
-            if passage.source_id in counts and record.position >= counts[passage.source_id]:
-                raise place.error("position: It is beyond its session's passage_count.")
-            rows.add(place, passage)
-        rows.save()
+    sessions = models.Session.objects.filter(source__brain=brain)
+    counts = dict(sessions.values_list("pk", "passage_count"))
+    for place, record in rows.in_batches(export, records.Passage):
+        passage = known.row(models.Passage, record, place)
+        if passage.source_id in counts and record.position >= counts[passage.source_id]:
+            raise place.error("position: It is beyond its session's passage_count.")
+        rows.add(place, passage)
 
 
 def _load_files(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
-    for batch in export.batches(records.File):
-        for place, record in batch:
-            file = rows.add(place, known.row(File, record, place))
-            for symbol in record.symbols:
-                rows.add(place, row_of(Symbol, symbol, file=file))
-        rows.save()
+    for place, record in rows.in_batches(export, records.File):
+        file = rows.add(place, known.row(models.File, record, place))
+        for symbol in record.symbols:
+            rows.add(place, row_of(models.Symbol, symbol, file=file))
 
     if export.manifest.version < 3:
         derive_exclusions(brain.trees.all())
@@ -164,20 +137,18 @@ def _load_files(export: Export, brain: Brain, known: References) -> None:
     files: dict[UUID | None, dict[str, int]] = {
         tree.pk: dict(tree.files.values_list("path", "pk")) for tree in brain.trees.all()
     }
-    for batch in export.batches(records.File):
-        for place, record in batch:
-            by_path = files[known.id(records.Tree, record.tree, place)]
-            for path in record.imports:
-                target = look_up(by_path, path, records.File, place)
-                rows.add(place, Import(file_id=by_path[record.path], target_id=target))
-        rows.save()
+    for place, record in rows.in_batches(export, records.File):
+        by_path = files[known.id(records.Tree, record.tree, place)]
+        for path in record.imports:
+            target = look_up(by_path, path, records.File, place)
+            rows.add(place, models.Import(file_id=by_path[record.path], target_id=target))
 
 
 def _load_claims(export: Export, brain: Brain, known: References) -> None:
     """Load the claims as they were. Verifying them again would undo what people decided."""
     # Anchors wait until their citations have ids.
     rows, anchors = Rows(), Rows()
-    sessions = Session.objects.filter(source__brain=brain)
+    sessions = models.Session.objects.filter(source__brain=brain)
     tasks: dict[UUID | None, UUID] = dict(sessions.values_list("pk", "task"))
     nested = brain.sources.filter(path__contains="/").select_related("tree")
     folders = {source.pk: folder for source in nested.iterator() if (folder := source.folder)}
@@ -186,28 +157,28 @@ def _load_claims(export: Export, brain: Brain, known: References) -> None:
         for place, stored in batch:
             record = _upgraded(stored) if export.manifest.version == 1 else stored
             latest = max(old.number for old in record.revisions)
-            claim = known.row(Claim, record, place, brain=brain, revision=latest)
+            claim = known.row(models.Claim, record, place, brain=brain, revision=latest)
             set_text(claim, record.text)
             rows.add(place, claim)
             claim.task_id = tasks.get(known.id(records.Source, record.session, place))
             if export.manifest.version < 3 and claim.learned_from_id:
                 claim.folder = folders.get(claim.learned_from_id, "")
             for old in record.revisions:
-                rows.add(place, known.row(Revision, old, place, claim=claim))
+                rows.add(place, known.row(models.Revision, old, place, claim=claim))
             # Several people may have been mapped to one user, whose latest verdict counts.
             verdicts = {known.user(given.user, place): given for given in record.feedback}
             for user, given in verdicts.items():
-                rows.add(place, row_of(Feedback, given, claim=claim, user=user))
+                rows.add(place, row_of(models.Feedback, given, claim=claim, user=user))
             for other in record.conflicts:
                 rival = known.id(records.Claim, other, place)
-                rows.add(place, Conflict(claim=claim, other_id=rival))
+                rows.add(place, models.Conflict(claim=claim, other_id=rival))
             citations = [
                 rows.add(place, _citation(place, claim, citation, known, passages))
                 for citation in record.citations
             ]
             for anchor in record.anchors:
                 citation, path = _citation_of(anchor, citations, place), known.ref(anchor.path)
-                row = row_of(Anchor, anchor, claim=claim, citation=citation, path=path)
+                row = row_of(models.Anchor, anchor, claim=claim, citation=citation, path=path)
                 anchors.add(place, row)
         rows.save()
         anchors.save()
@@ -225,7 +196,7 @@ def _upgraded(record: records.Claim) -> records.Claim:
 
 def _cited_passages(batch: Sequence[tuple[Place, records.Claim]], known: References) -> PassageIds:
     cited = [(place, c) for place, claim in batch for c in claim.citations]
-    passages = Passage.objects.filter(
+    passages = models.Passage.objects.filter(
         source__in={known.id(records.Source, c.source, place) for place, c in cited},
         position__in={c.position for _, c in cited},
     )
@@ -234,34 +205,33 @@ def _cited_passages(batch: Sequence[tuple[Place, records.Claim]], known: Referen
 
 
 def _citation(
-    place: Place, claim: Claim, record: records.Citation, known: References, passages: PassageIds
-) -> Citation:
-    citation = known.row(Citation, record, place, claim=claim, ref=known.ref(record.ref))
-    if record.position is not None:
-        citation.passage_id = passages.get((citation.source_id, record.position))
+    place: Place, claim: models.Claim, cited: records.Citation, known: References, ids: PassageIds
+) -> models.Citation:
+    citation = known.row(models.Citation, cited, place, claim=claim, ref=known.ref(cited.ref))
+    if cited.position is not None:
+        citation.passage_id = ids.get((citation.source_id, cited.position))
         if citation.passage_id is None:
             raise place.error(
-                f"It cites position {record.position} of {record.source}, which is not in "
+                f"It cites position {cited.position} of {cited.source}, which is not in "
                 f"{records.Passage.file}."
             )
     return citation
 
 
 def _citation_of(
-    anchor: records.Anchor, citations: list[Citation], place: Place
-) -> Citation | None:
-    if anchor.citation is None:
-        return None
-    if anchor.citation >= len(citations):
+    anchor: records.Anchor, citations: list[models.Citation], place: Place
+) -> models.Citation | None:
+    if anchor.citation is not None and anchor.citation >= len(citations):
         raise place.error(f"anchors: The claim has no citation {anchor.citation}.")
-    return citations[anchor.citation]
+    return None if anchor.citation is None else citations[anchor.citation]
 
 
 def _load_pages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     pages: Placed = {}
     for place, record in export.records(records.Page):
-        page = known.row(Page, record, place, brain=brain, slug=_checked_slug(record.slug, place))
+        slug = _checked_slug(record.slug, place)
+        page = known.row(models.Page, record, place, brain=brain, slug=slug)
         pages[page.pk] = (place, rows.add(place, page))
     rows.save()
     _check_tree(pages)
@@ -270,22 +240,19 @@ def _load_pages(export: Export, brain: Brain, known: References) -> None:
 
 def _load_revisions(export: Export, brain: Brain, known: References, pages: Placed) -> None:
     rows = Rows()
-    unused = set(brain.sources.filter(kind=Source.Kind.PAGE).values_list("pk", flat=True))
+    unused = set(brain.sources.filter(kind=models.Source.Kind.PAGE).values_list("pk", flat=True))
     without_text = dict(pages)
-    for batch in export.batches(records.PageRevision):
-        for place, record in batch:
-            revision = known.row(
-                PageRevision, record, place, slug=_checked_slug(record.slug, place)
-            )
-            if revision.source_id not in unused:
-                raise place.error("source: It is not of the kind 'page', or another line has it.")
-            unused.remove(revision.source_id)
-            rows.add(place, revision)
-            _, page = pages[revision.page_id]
-            if page.source_id == revision.source_id:
-                store_links(page, revision.text)
-                del without_text[page.pk]
-        rows.save()
+    for place, record in rows.in_batches(export, records.PageRevision):
+        slug = _checked_slug(record.slug, place)
+        revision = known.row(models.PageRevision, record, place, slug=slug)
+        if revision.source_id not in unused:
+            raise place.error("source: It is not of the kind 'page', or another line has it.")
+        unused.remove(revision.source_id)
+        rows.add(place, revision)
+        _, page = pages[revision.page_id]
+        if page.source_id == revision.source_id:
+            store_links(page, revision.text)
+            del without_text[page.pk]
     for place, _ in without_text.values():
         raise place.error(f"source: The page has no such revision in {records.PageRevision.file}.")
     for old, new in known.ids(records.Source).items():
@@ -327,17 +294,15 @@ def _load_skills(export: Export, brain: Brain, known: References) -> list[str]:
         skills[skill.pk] = (place, rows.add(place, skill))
     rows.save()
 
-    for batch in export.batches(records.SkillRevision):
-        for place, old in batch:
-            _, skill = skills[known.id(records.Skill, old.skill, place)]
-            if old.number > skill.revision:
-                raise place.error(f"number: The latest revision of {skill} is {skill.revision}.")
-            bundle, notes = _vetted(place, skill, old)
-            warnings += [f"{skill}, revision {old.number}: {note}" for note in notes]
-            revision = known.row(SkillRevision, old, place, description=bundle.description)
-            revision.files, revision.digest = bundle.files, digest_of(bundle.files)
-            rows.add(place, revision)
-        rows.save()
+    for place, old in rows.in_batches(export, records.SkillRevision):
+        _, skill = skills[known.id(records.Skill, old.skill, place)]
+        if old.number > skill.revision:
+            raise place.error(f"number: The latest revision of {skill} is {skill.revision}.")
+        bundle, notes = _vetted(place, skill, old)
+        warnings += [f"{skill}, revision {old.number}: {note}" for note in notes]
+        revision = known.row(SkillRevision, old, place, description=bundle.description)
+        revision.files, revision.digest = bundle.files, digest_of(bundle.files)
+        rows.add(place, revision)
 
     for place, skill in skills.values():
         if not skill.revisions.filter(number=skill.revision).exists():

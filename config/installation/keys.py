@@ -1,13 +1,29 @@
-"""Checks that every machine of an installation has the same secret key.
+"""The installation's secret key, which all its machines share and a restore never changes.
 
-With another key, a machine could read no stored secret, and would discard every queued job.
+With another key, a machine could read no stored secret, and would discard every queued job. So
+restored secrets are encrypted again under this one.
 """
 
+from collections import Counter
+from typing import Any
+
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialApp
+from django.apps import apps
 from django.db import connection
+from django.db.models import Model
 from django.utils.crypto import salted_hmac
 
+from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
+from brains.models import Tombstone
 from config.installation.models import Installation
 from config.launcher.errors import LaunchError
+
+# allauth's tables have no room for a column of ours, so their secrets are inside JSON.
+_INSIDE_JSON: dict[tuple[type[Model], str], tuple[str, ...]] = {
+    (SocialApp, "settings"): ("sealed_secret",),
+    (Authenticator, "data"): ("secret", "seed"),
+}
 
 
 def check_secret_key() -> None:
@@ -35,3 +51,37 @@ def adopt_secret_key() -> None:
 
 def _fingerprint() -> str:
     return salted_hmac("recollect.installation", "fingerprint", algorithm="sha256").hexdigest()
+
+
+def resealed(sealed: str, former_key: str) -> str:
+    """Return a secret sealed with the present key, opening it with the former one if need be."""
+    try:
+        decrypt_secret(sealed)
+    except CannotDecrypt:
+        return encrypt_secret(decrypt_secret(sealed, former_key))
+    return sealed
+
+
+def reseal_secrets(former_key: str) -> Counter[str]:
+    """Reseal every stored secret. Return how many rows of each kind neither key opens."""
+    unreadable: Counter[str] = Counter()
+    fields = ((model, f.name) for model in apps.get_models() for f in model._meta.local_fields)
+    sealed = [(model, name) for model, name in fields if name.startswith("sealed_")]
+    for model, column in (*sealed, *_INSIDE_JSON):
+        rows = model._base_manager.all()
+        for pk, value in rows.values_list("pk", column):
+            try:
+                renewed = _renewed(value, _INSIDE_JSON.get((model, column), ()), former_key)
+            except CannotDecrypt:
+                # The backup's own tombstones have done their work, and nobody can enter one again.
+                unreadable[str(model._meta.verbose_name_plural)] += model is not Tombstone
+                continue
+            if renewed != value:
+                rows.filter(pk=pk).update(**{column: renewed})
+    return +unreadable
+
+
+def _renewed(value: Any, keys: tuple[str, ...], former_key: str) -> Any:
+    if not keys:
+        return value and resealed(value, former_key)
+    return value | {key: resealed(value[key], former_key) for key in keys if value.get(key)}

@@ -17,10 +17,10 @@ from django.db import connection, transaction
 
 from config import env
 from config.launcher.errors import LaunchError
-from config.launcher.greeting import forget_password, keep_password, unshown_password
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
 from config.launcher.postgres import check_database
+from config.launcher.state import forget_password, keep_password, unshown_password
 from config.monitoring.logs import Console, log_stray_output, start_logging
 
 _FINISH_REQUESTS_SECONDS = 5

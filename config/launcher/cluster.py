@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import distribution
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, Self
 
 import psutil
@@ -92,7 +93,12 @@ class Cluster:
         programs = programs_for(self._account, self.folder)
         if not self.exists():
             self._create(programs)
-        self._check_version()
+        found = (self.data / "PG_VERSION").read_text().strip()
+        if found != MAJOR_VERSION:
+            raise LaunchError(
+                f"{self.data} belongs to PostgreSQL {found}, and this Recollect has PostgreSQL "
+                f"{MAJOR_VERSION}. Install the Recollect that made it, or run pg_upgrade."
+            )
         return self._launch(programs)
 
     def stop(self) -> None:
@@ -157,13 +163,8 @@ class Cluster:
         draft.rename(self.data)
 
     def _run(self, *command: str | Path, sql: str = "") -> None:
-        result = subprocess.run(
-            command,
-            input=sql,
-            capture_output=True,
-            errors="replace",
-            **self._account.process_options(),
-        )
+        user = self._account.process_options()
+        result = subprocess.run(command, input=sql, capture_output=True, errors="replace", **user)
         if result.returncode == -signal.SIGILL:
             raise LaunchError(
                 "This processor lacks instructions that the embedded database needs, such as "
@@ -175,19 +176,12 @@ class Cluster:
                 "Mend that, or set RECOLLECT_HOME or DATABASE_URL to use another place."
             )
 
-    def _check_version(self) -> None:
-        found = (self.data / "PG_VERSION").read_text().strip()
-        if found != MAJOR_VERSION:
-            raise LaunchError(
-                f"{self.data} belongs to PostgreSQL {found}, and this Recollect has PostgreSQL "
-                f"{MAJOR_VERSION}. Install the Recollect that made it, or run pg_upgrade."
-            )
-
     def _launch(self, programs: Path) -> psutil.Process:
         settings = [*_SERVER_SETTINGS, f"unix_socket_directories={self.socket_folder}"]
         if not self.durable:
             settings += ["fsync=off", "synchronous_commit=off", "full_page_writes=off"]
         command = [str(programs / "postgres"), "-D", str(self.data), *(f"--{s}" for s in settings)]
+        user = self._account.process_options()
         deadline = time.monotonic() + _LINGER_SECONDS
         while True:
             # PostgreSQL would take a zombie, or a stranger with the old id, for a live server.
@@ -195,13 +189,7 @@ class Cluster:
             self._remove_socket()
             with open_output(self.log) as log:
                 offset = log.tell()
-                process = psutil.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    **self._account.process_options(),
-                )
+                process = psutil.Popen(command, stdin=DEVNULL, stdout=log, stderr=log, **user)
             if self._becomes_ready(process):
                 return process
             process.wait()
@@ -270,11 +258,8 @@ class Account:
     def process_options(self) -> dict[str, Any]:
         """Return the arguments for `subprocess` that run a program as this user."""
         # Our environment holds secrets and perhaps PG* settings; Ctrl-C is for us to handle.
-        options = {
-            "cwd": "/",
-            "env": {"PATH": os.defpath, "LC_ALL": "C"},
-            "start_new_session": True,
-        }
+        environment = {"PATH": os.defpath, "LC_ALL": "C"}
+        options = {"cwd": "/", "env": environment, "start_new_session": True}
         if self.is_another_user:
             return {**options, "user": self.uid, "group": self.gid, "extra_groups": []}
         return options
@@ -291,7 +276,7 @@ class Account:
 
 
 def installed_programs() -> Path:
-    return _site_packages() / _INSTALLATION / "bin"
+    return _installed(_INSTALLATION) / "bin"
 
 
 def programs_for(account: Account, folder: Path) -> Path:
@@ -304,20 +289,15 @@ def programs_for(account: Account, folder: Path) -> Path:
         for outdated in folder.glob("programs-*"):
             shutil.rmtree(outdated)
         draft = folder / "programs-draft"
-        _copy_for_everyone(draft)
+        for part in (_INSTALLATION, _LIBRARIES):
+            if (source := _installed(part)).exists():
+                shutil.copytree(source, draft / part, ignore=shutil.ignore_patterns("include"))
+        # A strict umask, now or at installation, would keep the other user out of our copy.
+        for path in (draft, *draft.rglob("*")):
+            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
         draft.rename(copy)
     return copy / _INSTALLATION / "bin"
 
 
-def _site_packages() -> Path:
-    return Path(str(distribution(_DISTRIBUTION).locate_file("")))
-
-
-def _copy_for_everyone(target: Path) -> None:
-    source = _site_packages()
-    for part in (_INSTALLATION, _LIBRARIES):
-        if (source / part).exists():
-            shutil.copytree(source / part, target / part, ignore=shutil.ignore_patterns("include"))
-    # A strict umask, now or at installation, would keep the other user out of our copy.
-    for path in (target, *target.rglob("*")):
-        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+def _installed(part: Path) -> Path:
+    return Path(str(distribution(_DISTRIBUTION).locate_file(""))) / part

@@ -33,17 +33,12 @@ def manage(argv: list[str]) -> int:
     env.load_secret_files()
     is_embedded = not env.database_url()
     needs_database = settings_module == env.SETTINGS_MODULE and _needs_database(argv[1:])
-    if needs_database:
-        _link_to_running_server()
+    # The command's links must name the server, which another shell may have given its port.
+    if needs_database and not env.has_address() and (webs := running(server_home(), "web")):
+        env.set_public_url(webs[0].url)
     with _running_database() if needs_database and is_embedded else nullcontext():
         _execute(argv)
     return 0
-
-
-def _link_to_running_server() -> None:
-    """Have the command's links name the server, which another shell may have given its port."""
-    if not env.has_address() and (webs := running(server_home(), "web")):
-        env.set_public_url(webs[0].url)
 
 
 def _needs_database(arguments: list[str]) -> bool:

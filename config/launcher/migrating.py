@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import Error
 
 from config import env
-from config.backups import database, saving
+from config.backups import database
 from config.launcher.errors import LaunchError, first_line
 
 _BACKUP_NAME = "before-upgrade"
@@ -46,8 +46,8 @@ def ready_to_migrate(*, backs_up: bool = True) -> Iterator[bool]:
 
 def _back_up() -> None:
     try:
-        path = saving.backups_folder() / saving.dated_name(_BACKUP_NAME)
-        saving.save(path)
+        path = database.backups_folder() / database.dated_name(_BACKUP_NAME)
+        database.write_backup(path)
     except (LaunchError, OSError, Error) as error:
         raise LaunchError(
             "The database was not upgraded, because backing it up failed. "
@@ -55,6 +55,6 @@ def _back_up() -> None:
         ) from error
     print(f"Backed up the database to {path}, before upgrading it.", file=sys.stderr, flush=True)
     # The new one stays even if the clock has gone back.
-    earlier = sorted(set(path.parent.glob(f"{_BACKUP_NAME}-*{saving.SUFFIX}")) - {path})
+    earlier = sorted(set(path.parent.glob(f"{_BACKUP_NAME}-*{database.BACKUP_SUFFIX}")) - {path})
     for outdated in earlier[: 1 - _BACKUPS_KEPT]:
         outdated.unlink()

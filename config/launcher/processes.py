@@ -71,8 +71,7 @@ def signal_and_wait(processes: Sequence[psutil.Process], number: int, seconds: f
 class StopRequest:
     """A handler that only notes a signal, so that none interrupts the start of a process."""
 
-    def __init__(self) -> None:
-        self.signal_number: int | None = None
+    signal_number: int | None = None
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         self.signal_number = number
@@ -84,8 +83,7 @@ class StopRequest:
 class Terminal:
     """Notices a closed terminal without SIGHUP, which a parent such as make may keep to itself."""
 
-    def __init__(self) -> None:
-        self._was_in_foreground = False
+    _was_in_foreground = False
 
     def has_hung_up(self) -> bool:
         try:

@@ -1,11 +1,13 @@
-"""The record that each launcher keeps of itself in the data folder.
+"""What a launcher tells others: its record in the data folder, and the operator's greeting.
 
-Other commands learn from it what runs, and what a killed launcher has left behind.
+Other commands learn from the record what runs, and what a killed launcher has left behind.
 """
 
+import os
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -26,6 +28,9 @@ OUTPUT = "server.log"  # What a launcher in the background prints.
 _SERVICE_RECORDS = "services"  # Those of `recollect web` and `recollect worker`.
 # Earlier releases write these, with fewer fields, and fail on a field that they do not know.
 _EARLIER_RECORDS = "running"
+# A generated password waits here until a command has printed it. It therefore outlives a start
+# that fails, and never passes through the background server's log.
+_UNSHOWN_PASSWORD = "first-password.json"
 
 
 @dataclass(frozen=True)
@@ -116,3 +121,37 @@ def register_service(home: Path) -> Iterator[Path]:
 def _service_paths(home: Path) -> list[Path]:
     folders = (home / _SERVICE_RECORDS, home / _EARLIER_RECORDS)
     return sorted(path for folder in folders for path in folder.glob("*.json"))
+
+
+def greet(home: Path, server: LauncherRecord, how_to_stop: str) -> None:
+    """Tell the operator where the server is and how to sign in."""
+    if password := unshown_password(home):
+        about_password = f"{password}\n            (shown only this once: keep it now)"
+    else:
+        about_password = f"to reset it, run `recollect manage changepassword {server.owner}`"
+    print(
+        f"\nRecollect is running at {server.url}\n\n"
+        f"  Sign in:  {server.url}/accounts/login/\n"
+        f"  Username: {server.owner}\n"
+        f"  Password: {about_password}\n"
+        f"  Data:     {home}\n\n"
+        f"{how_to_stop}",
+        flush=True,
+    )
+    if password and sys.stdout is not None:
+        is_discarded = os.path.samestat(os.fstat(sys.stdout.fileno()), Path(os.devnull).stat())
+        if not is_discarded:
+            forget_password(home)
+
+
+def keep_password(home: Path, password: str) -> None:
+    write_record(home / _UNSHOWN_PASSWORD, {"password": password})
+
+
+def unshown_password(home: Path) -> str | None:
+    record = read_record(home / _UNSHOWN_PASSWORD)
+    return str(record["password"]) if record else None
+
+
+def forget_password(home: Path) -> None:
+    (home / _UNSHOWN_PASSWORD).unlink(missing_ok=True)

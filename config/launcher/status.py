@@ -8,19 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from config import env
+from config.launcher import state
 from config.launcher.address import Address
 from config.launcher.autostart import disable_autostart, will_autostart
 from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import server_home
 from config.launcher.postgres import POINTER, embedded_cluster, stop_unused_database
 from config.launcher.processes import signal_and_wait
-from config.launcher.state import (
-    UP_LOCK,
-    LauncherRecord,
-    clear_up_record,
-    running,
-    running_launcher,
-)
 from recollect_client import __version__
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import data_home, file_lock
@@ -38,7 +32,7 @@ def describe_server() -> dict[str, Any]:
 
 
 def _describe(home: Path) -> dict[str, Any]:
-    webs, workers = running(home, "web"), running(home, "worker")
+    webs, workers = state.running(home, "web"), state.running(home, "worker")
     status: dict[str, Any] = {
         **dict.fromkeys(["url", "pending_jobs", "model", "semantic", "problem"]),
         "state": "running",
@@ -48,7 +42,7 @@ def _describe(home: Path) -> dict[str, Any]:
         "database": env.database_label() or _embedded_database(home),
     }
     if not (server := next(iter(webs + workers), None)):
-        if running_launcher(home):
+        if state.running_launcher(home):
             return status | {"state": "starting"}
         return status | {"state": "stopped", "problem": "`recollect up --detach` starts it."}
     status |= {"url": server.url, "version": server.release, "model": server.model}
@@ -64,7 +58,7 @@ def _embedded_database(home: Path) -> str | None:
     return f"embedded, in {embedded_cluster(home).folder}"
 
 
-def _health(web: LauncherRecord) -> dict[str, Any]:
+def _health(web: state.LauncherRecord) -> dict[str, Any]:
     code, body = Address(web.local_host, web.port).ask_health(web.url, _ANSWER_SECONDS)
     if code == HTTPStatus.OK:
         health = json.loads(body)
@@ -79,12 +73,12 @@ def stop(*, autostart: bool = True) -> int:
     home = server_home()
     if not autostart:
         disable_autostart(home)
-    launcher = running_launcher(home)
+    launcher = state.running_launcher(home)
     if launcher and not signal_and_wait([launcher], signal.SIGTERM, _STOP_SECONDS):
         signal_and_wait([launcher], signal.SIGKILL, _STOP_SECONDS)
-    with file_lock(home / UP_LOCK, blocking=False) as is_free:
+    with file_lock(home / state.UP_LOCK, blocking=False) as is_free:
         if is_free:
-            clear_up_record(home)
+            state.clear_up_record(home)
             stop_unused_database(home)
         elif not launcher:
             raise LaunchError(
@@ -101,7 +95,7 @@ def stop(*, autostart: bool = True) -> int:
 
 
 def _why_nothing_stopped(home: Path) -> str:
-    services = [f"`recollect {role}`" for role in ("web", "worker") if running(home, role)]
+    services = [f"`recollect {role}`" for role in ("web", "worker") if state.running(home, role)]
     if not services:
         return "Recollect is not running."
     return (

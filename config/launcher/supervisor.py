@@ -1,10 +1,15 @@
-"""Starts the database and the child processes that a command asks for, and watches over them."""
+"""`recollect up`, and its halves for several machines: `recollect web` and `recollect worker`.
+
+Each starts the database and the child processes that it needs, and watches over them. Run as a
+module, this is the launcher that `recollect up --detach` leaves in the background.
+"""
 
 import json
 import logging
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,13 +22,13 @@ from pathlib import Path
 import psutil
 
 from config import env
-from config.launcher import processes
+from config.launcher import postgres, processes, state
 from config.launcher.address import Address
-from config.launcher.errors import LaunchError
+from config.launcher.autostart import enable_autostart
+from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import secret_key, server_home, trim_output
-from config.launcher.postgres import embedded_cluster, embedded_database
 from config.launcher.processes import describe_exit, is_alive, signal_and_wait
-from config.launcher.state import OUTPUT, LauncherRecord, register_service, register_up
+from config.launcher.state import LauncherRecord
 from config.monitoring.logs import Console, start_logging
 from recollect_client import __version__
 
@@ -32,8 +37,66 @@ _GRACE_SECONDS = 8  # With the database's stop, within the 10 s that container e
 _STARTING_POLL_SECONDS = 0.05
 _RUNNING_POLL_SECONDS = 0.25
 _ROUND_SECONDS = 5
+_HOW_TO_STOP = "Press Ctrl-C to stop it."
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("config.launcher.supervisor")  # `__name__` may be "__main__".
+
+
+@reports_errors
+def up(*, attended: bool = True) -> int:
+    """Serve until asked to stop. Unattended, the greeting is left to whoever started us."""
+    address = Address(env.host(), env.port())
+    with supervising("up") as supervisor:
+        address.check_free()
+        print("Starting Recollect...", flush=True)
+        server = supervisor.start(web=address, worker=True)
+        enable_autostart(supervisor.home, address, server.url)
+        supervisor.announce(server)
+        if attended:
+            state.greet(supervisor.home, server, _HOW_TO_STOP)
+        supervisor.watch(server)
+    return 0
+
+
+@reports_errors
+def serve(role: str) -> int:
+    """Run only the "web" server or only the "worker", until asked to stop."""
+    address = Address(env.host(), env.port()) if role == "web" else None
+    with supervising(role) as supervisor:
+        if address:
+            address.check_free()
+        server = supervisor.start(web=address, worker=role == "worker")
+        supervisor.announce(server)
+        if address and state.unshown_password(supervisor.home):
+            state.greet(supervisor.home, server, _HOW_TO_STOP)
+        supervisor.watch(server)
+    return 0
+
+
+@reports_errors
+def check_worker() -> int:
+    """Check that a worker runs and reaches the database.
+
+    This avoids Django, which would cost a container seconds of processor time at every check.
+    """
+    env.database_url()  # A malformed one is reported first.
+    home = server_home()
+    if not (workers := state.running(home, "worker")):
+        raise LaunchError(f"No worker runs from {home}. Start one with `recollect worker`.")
+    if not any(map(_can_work, workers)):
+        raise LaunchError("The worker's processes are stopped or gone. Restart it.")
+    with postgres.connect(postgres.connection_parameters()):
+        print("The worker is running, and reaches the database.")
+    return 0
+
+
+def _can_work(worker: LauncherRecord) -> bool:
+    """Return whether the launcher has children, none suspended. One would block the rest."""
+    with suppress(psutil.Error):
+        launcher = processes.find(worker.launcher)
+        states = [child.status() for child in launcher.children(recursive=True)] if launcher else []
+        return bool(states) and psutil.STATUS_STOPPED not in states
+    return True  # A process was replaced just now.
 
 
 class _Stopped(Exception):
@@ -48,7 +111,7 @@ def supervising(command: str) -> Iterator["Supervisor"]:
     """
     stop_request = processes.StopRequest()
     console = Console.PLAIN if command == "up" else Console.JSON
-    register = register_up if command == "up" else register_service
+    register = state.register_up if command == "up" else state.register_service
     with processes.on_stop_signals(stop_request), ExitStack() as cleanup:
         env.database_url()  # Report a malformed one before anything is made.
         home = server_home()
@@ -82,7 +145,7 @@ class Supervisor:
         """Start the database, migrate it and start the services. Return the record to announce."""
         secret_key()
         if not env.database_url():
-            self._postmaster = self.cleanup.enter_context(embedded_database(self.home))
+            self._postmaster = self.cleanup.enter_context(postgres.embedded_database(self.home))
         self._check()
         record = self._prepare("prepare" if web else "migrate")
         self.cleanup.callback(self._stop_services)
@@ -106,7 +169,7 @@ class Supervisor:
     def watch(self, record: LauncherRecord) -> None:
         """Watch the processes, until one of them ends or we are asked to stop."""
         while True:
-            trim_output(self.home / OUTPUT)
+            trim_output(self.home / state.OUTPUT)
             if self._postmaster:
                 trim_output(self._postgres_log)
             deadline = time.monotonic() + _ROUND_SECONDS
@@ -128,14 +191,14 @@ class Supervisor:
     def _children(self) -> list[str]:
         identities = []
         for service in self._services:
-            for process in service.family():
+            for process in processes.group_members(service.process.pid):
                 with suppress(psutil.NoSuchProcess):
                     identities.append(processes.identify(process))
         return identities
 
     @cached_property
     def _postgres_log(self) -> Path:
-        return embedded_cluster(self.home).log
+        return postgres.embedded_cluster(self.home).log
 
     def _prepare(self, role: str) -> LauncherRecord:
         """Migrate in a child, which can be interrupted and keeps Django out of this process."""
@@ -225,14 +288,15 @@ class _Child:
     def has_ended(self) -> bool:
         return not is_alive(self.process)
 
-    def family(self) -> list[psutil.Process]:
-        return processes.group_members(self._popen.pid)
-
     def finish(self) -> int:
         """Kill what remains of the group, and return the child's exit status."""
         if self._popen.returncode is None:
             with suppress(ProcessLookupError, PermissionError):  # macOS, when only zombies remain.
                 os.killpg(self._popen.pid, signal.SIGKILL)
-            signal_and_wait(self.family(), signal.SIGKILL, seconds=10)
+            signal_and_wait(processes.group_members(self._popen.pid), signal.SIGKILL, seconds=10)
             self._popen.communicate()
         return self._popen.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(up(attended=False))

@@ -24,7 +24,10 @@ logger = logging.getLogger(__name__)
 
 def work() -> None:
     """Run jobs until SIGTERM. This stands in for `qcluster`, which takes no other sentinel."""
-    _lower_priority()
+    os.nice(_NICENESS)  # The web server runs first, because a prompt waits for its recall.
+    # Linux may share the processors out among sessions first, and the worker has its own.
+    with suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
     context = multiprocessing.get_context("fork")
     stop, started = context.Event(), context.Event()
     sentinel = context.Process(target=lambda: _Sentinel(stop, started, uuid4(), _SweepingBroker()))
@@ -32,14 +35,6 @@ def work() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     sentinel.join()
-
-
-def _lower_priority() -> None:
-    """Let the web server run first, because a prompt waits for its recall."""
-    os.nice(_NICENESS)
-    # Linux may share the processors out among sessions first, and the worker has its own.
-    with suppress(OSError):
-        Path("/proc/self/autogroup").write_text(str(_NICENESS))
 
 
 class _SweepingBroker(ORM):  # type: ignore[misc]

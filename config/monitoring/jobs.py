@@ -37,9 +37,8 @@ def _add_request_id(task: dict[str, Any], **_: Any) -> None:
 class _JobLogger:
     """Holds the state of one job, since each fork runs one at a time."""
 
-    def __init__(self) -> None:
-        self._began = 0.0
-        self._error: BaseException | None = None
+    _began = 0.0
+    _error: BaseException | None = None
 
     def begin(self, task: dict[str, Any], **_: Any) -> None:
         current_trace.set(Trace(task.get("request_id")))

@@ -144,7 +144,7 @@ def _entry(record: LogRecord) -> dict[str, Any]:
         "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname.lower(),
         "logger": record.name,
-        "message": _own_message(record) if is_own else _foreign_message(record),
+        "message": _message(record, is_own),
     }
     if request_id := current_request_id():
         entry["request_id"] = request_id
@@ -154,12 +154,10 @@ def _entry(record: LogRecord) -> dict[str, Any]:
     return entry | details
 
 
-def _own_message(record: LogRecord) -> str:
-    message = record.getMessage()
-    return scrub_and_clip(message, _MESSAGE_CHARACTERS) if record.levelno >= WARNING else message
-
-
-def _foreign_message(record: LogRecord) -> str:
+def _message(record: LogRecord, is_own: bool) -> str:
+    if is_own:
+        text = record.getMessage()
+        return scrub_and_clip(text, _MESSAGE_CHARACTERS) if record.levelno >= WARNING else text
     if record.name in _REWORDED:
         return _REWORDED[record.name]
     if record.name not in _HARMLESS_LOGGERS or not isinstance(record.msg, str):
@@ -179,7 +177,10 @@ def describe_error(error: BaseException, causes: int = _MOST_CAUSES) -> dict[str
     description: dict[str, Any] = {"type": _name(error), "frames": frames[-_MOST_FRAMES:]}
     if detail := _detail(error):
         description["detail"] = detail
-    if causes and (cause := _cause(error)):
+    cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    if isinstance(error, BaseExceptionGroup):
+        cause = error.exceptions[0]
+    if causes and cause:
         description["cause"] = describe_error(cause, causes - 1)
     return description
 
@@ -190,12 +191,6 @@ def _summarise(error: BaseException) -> str:
 
 def _name(error: BaseException) -> str:
     return f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")
-
-
-def _cause(error: BaseException) -> BaseException | None:
-    if isinstance(error, BaseExceptionGroup):
-        return error.exceptions[0]
-    return error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
 def _detail(error: BaseException) -> str | None:

@@ -77,17 +77,11 @@ def _job_gauges() -> Iterator[Gauge]:
     last = Task.objects.aggregate(last=Max("stopped"))["last"]
     yield Gauge("recollect_pending_jobs", "Learning and indexing due or running.", pending_jobs())
     yield Gauge("recollect_queued_jobs", "Jobs that wait for a worker.", due["count"])
-    yield Gauge(
-        "recollect_queue_wait_seconds",
-        "How long the oldest of them has waited.",
-        (now - (due["since"] or now)).total_seconds(),
-    )
+    waited = (now - (due["since"] or now)).total_seconds()
+    yield Gauge("recollect_queue_wait_seconds", "How long the oldest of them has waited.", waited)
     yield Gauge("recollect_failed_jobs", "Failures to retry or discard.", Failure.objects.count())
-    yield Gauge(
-        "recollect_last_job_timestamp_seconds",
-        "When any worker last finished a job.",
-        last.timestamp() if last else 0,
-    )
+    at = last.timestamp() if last else 0
+    yield Gauge("recollect_last_job_timestamp_seconds", "When any worker last finished a job.", at)
 
 
 _registry.register(_Installation())

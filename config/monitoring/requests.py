@@ -38,7 +38,9 @@ def observed(application: Application) -> Application:
     """
 
     async def observe(scope: Message, receive: Receive, send: Send) -> None:
-        began, status, request_id = time.perf_counter(), None, _request_id(scope)
+        began, status = time.perf_counter(), None
+        given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
+        request_id = given if _VALID_ID.fullmatch(given) else secrets.token_hex(8).encode()
         trace = Trace(request_id.decode())
         current_trace.set(trace)  # Each request has a task, and so a context, of its own.
 
@@ -60,11 +62,6 @@ def observed(application: Application) -> Application:
     return observe
 
 
-def _request_id(scope: Message) -> bytes:
-    given = next((value for name, value in scope["headers"] if name == b"x-request-id"), b"")
-    return given if _VALID_ID.fullmatch(given) else secrets.token_hex(8).encode()
-
-
 def _record(scope: Message, trace: Trace, status: int, seconds: float) -> None:
     count_request(trace, status, seconds)
     address = (scope.get("client") or [""])[0]
@@ -76,9 +73,8 @@ def _record(scope: Message, trace: Trace, status: int, seconds: float) -> None:
         "duration_ms": round(seconds * 1000, 1),
         "client": address if _ADDRESS.fullmatch(address) else None,
     }
-    logger.log(
-        logging.ERROR if status >= 500 else logging.INFO, "request", extra={"fields": fields}
-    )
+    level = logging.ERROR if status >= 500 else logging.INFO
+    logger.log(level, "request", extra={"fields": fields})
 
 
 def name_request(get_response: GetResponse) -> GetResponse:

@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand
 from django.db import Error, connection
 
 from config.backups import database
-from config.backups.commands import add_arguments
+from config.backups.commands import SUMMARIES, add_arguments
 from config.launcher.errors import LaunchError, first_line
 from config.launcher.postgres import check_database
 
@@ -21,6 +21,7 @@ class BackupCommand(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.description = SUMMARIES[self.name]
         add_arguments(self.name, parser)
 
     def execute(self, *args: Any, **options: Any) -> None:

@@ -4,8 +4,7 @@ from typing import Any
 from django.db import transaction
 
 from config.backups import database
-from config.backups.commands import SUMMARIES
-from config.backups.files import open_to_write
+from config.backups.archive import open_to_write
 from config.backups.ledger import Ledger, as_text, current_ledger, read_ledger
 from config.backups.management.base import BackupCommand, require_data, require_replaceable
 from config.launcher.errors import LaunchError
@@ -15,7 +14,6 @@ _BEGINNING = rb'\{\s*"format": "recollect-ledger"'
 
 class Command(BackupCommand):
     name = "ledger"
-    help = SUMMARIES[name]
 
     def handle(self, *args: Any, file: str | None, **options: Any) -> None:
         with database.schema_lock(shared=True), transaction.atomic():

@@ -8,7 +8,6 @@ from django.db import connection
 from config import env
 from config.backups import database, restoring
 from config.backups.archive import reading
-from config.backups.commands import SUMMARIES
 from config.backups.ledger import read_ledger
 from config.backups.management.base import BackupCommand
 from config.launcher.errors import LaunchError
@@ -17,7 +16,6 @@ from config.launcher.home import server_home
 
 class Command(BackupCommand):
     name = "restore"
-    help = SUMMARIES[name]
 
     def handle(self, *args: Any, file: str, ledger: list[str], yes: bool, **options: Any) -> None:
         ledgers = {path: read_ledger(path) for path in map(Path, ledger)}
@@ -25,7 +23,9 @@ class Command(BackupCommand):
             restoring.check(backup, ledgers)
             which = f"the backup of {backup.manifest.created_at:%Y-%m-%d %H:%M} UTC"
             if not yes and database.applied_migrations():
-                _confirm(f"This replaces all data in {_database_name()} with {which}.")
+                external = "the database {NAME} on {HOST}".format_map(connection.settings_dict)
+                place = external if env.database_url() else server_home()
+                _confirm(f"This replaces all data in {place} with {which}.")
             self.stdout.write(f"Restoring {which}. A running server waits until that is done.")
             self.stdout.flush()
             outcome = restoring.restore(backup, ledgers)
@@ -37,12 +37,6 @@ class Command(BackupCommand):
         )
         for warning in outcome.warnings:
             self.stderr.write(f"Warning: {warning}")
-
-
-def _database_name() -> str:
-    if not env.database_url():
-        return str(server_home())
-    return "the database {NAME} on {HOST}".format_map(connection.settings_dict)
 
 
 def _confirm(consequence: str) -> None:

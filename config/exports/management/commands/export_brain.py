@@ -8,7 +8,7 @@ from brains.access import actor_for_user
 from brains.core.actors import Actor, Surface
 from brains.core.errors import DomainError
 from brains.models import PERSONAL_SLUG, Brain
-from config.backups.files import atomic_file
+from config.backups.archive import atomic_file
 from config.exports.exporting import export_as, export_for_operator
 from config.exports.records import summarise
 
@@ -22,12 +22,10 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, help="the zip to write")
         reach = parser.add_mutually_exclusive_group()
         reach.add_argument("--user", help="export what this manager or owner may see")
-        reach.add_argument(
-            "--private-sessions", action="store_true", help="include everyone's private sessions"
-        )
-        parser.add_argument(
-            "--overwrite", action="store_true", help="replace the file if it exists"
-        )
+        purpose = "include everyone's private sessions"
+        reach.add_argument("--private-sessions", action="store_true", help=purpose)
+        purpose = "replace the file if it exists"
+        parser.add_argument("--overwrite", action="store_true", help=purpose)
 
     def handle(self, *args: Any, **options: Any) -> None:
         slug, path = options["brain"], options["file"]

@@ -15,25 +15,17 @@ class Command(BaseCommand):
     help = "Make a new Brain from an export. The file vouches for its authors, so trust it first."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, help="an export's zip, or its unpacked folder")
+        add = parser.add_argument
+        add("file", type=Path, help="an export's zip, or its unpacked folder")
         target = parser.add_mutually_exclusive_group()
         target.add_argument("--slug", help="the new Brain's address (default: the exported one)")
-        target.add_argument(
-            "--personal", metavar="USER", help="fill this user's empty personal Brain instead"
-        )
-        parser.add_argument("--name", help="the new Brain's name (default: the exported one)")
-        parser.add_argument("--manager", metavar="USER", help="make this user its manager")
-        parser.add_argument(
-            "--author",
-            action="append",
-            default=[],
-            type=_renaming,
-            metavar="OLD=NEW",
-            help="give what OLD wrote to the account NEW; may be repeated",
-        )
-        parser.add_argument(
-            "--dry-run", action="store_true", help="check it and report, but store nothing"
-        )
+        purpose = "fill this user's empty personal Brain instead"
+        target.add_argument("--personal", metavar="USER", help=purpose)
+        add("--name", help="the new Brain's name (default: the exported one)")
+        add("--manager", metavar="USER", help="make this user its manager")
+        purpose = "give what OLD wrote to the account NEW; may be repeated"
+        add("--author", action="append", default=[], type=_pair, metavar="OLD=NEW", help=purpose)
+        add("--dry-run", action="store_true", help="check it and report, but store nothing")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["personal"] and options["manager"]:
@@ -59,7 +51,7 @@ class Command(BaseCommand):
             self.stdout.write(f"Imported: {settings.PUBLIC_URL}{imported.brain.get_absolute_url()}")
 
 
-def _renaming(argument: str) -> tuple[str, str]:
+def _pair(argument: str) -> tuple[str, str]:
     old, _, new = argument.partition("=")
     if not (old and new):
         raise ArgumentTypeError("give two usernames, as in alice=asmith")
