@@ -63,8 +63,11 @@ def visible_sources(actor: Actor) -> QuerySet[Source]:
 
 
 def visible_passages(actor: Actor) -> QuerySet[Passage]:
-    readable = _readable_source(actor.user, actor.readable_brain_ids, via="source__")
-    return Passage.objects.filter(readable)
+    return passages_visible_to(actor.user, actor.readable_brain_ids)
+
+
+def passages_visible_to(user: User, brains: Brains) -> QuerySet[Passage]:
+    return Passage.objects.filter(_readable_source(user, brains, via="source__"))
 
 
 def visible_claims(actor: Actor) -> QuerySet[Claim]:

@@ -21,6 +21,7 @@ from memory.recall.items import disputed_pairs, load_claims
 from memory.recall.packing import one_line, render, size_of
 from memory.recall.selection import without_overridden
 from memory.recall.services import Occasion
+from memory.search.sql import fetch
 
 _MOST_RULES = 100
 _HANDOVER_STAYS_OPEN = timedelta(days=30)
@@ -41,6 +42,22 @@ _BY_RULE = -1.0
 _DISPUTED, _OTHER_BRANCH = -2.0, -1.5
 _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
+
+# These are SQL because every prompt asks. The addition keeps the planner to the task's index.
+_LAST_DELIVERY = """
+    SELECT id, created_at FROM memory_delivery
+    WHERE task_id = %s AND subagent = %s AND occasion = ANY(%s::text[]) ORDER BY id + 0 DESC LIMIT 1
+"""
+_IS_KEPT = f"""
+    SELECT (SELECT count(*) = 0 FROM memory_receipt WHERE delivery_id = last.id AND NOT in_context)
+    FROM ({_LAST_DELIVERY}) AS last
+"""
+_TOLD_BEFORE_NEWS = f"""
+    SELECT created_at FROM ({_LAST_DELIVERY}) AS last WHERE EXISTS (
+        SELECT FROM memory_claim AS claim WHERE brain_id = ANY(%s::bigint[])
+        AND coalesce(trusted_at, claim.created_at) > last.created_at
+    )
+"""
 
 
 def add_briefing(recipient: Recipient, block: HookBlock) -> None:
@@ -88,20 +105,17 @@ def add_headlines(
 
 def is_briefed(recipient: Recipient) -> bool:
     """Return whether a briefing has reached the agent since it last lost its context."""
-    is_lost = Exists(Receipt.objects.filter(delivery=OuterRef("pk"), in_context=False))
-    briefings = recipient.deliveries().filter(occasion__in=BRIEFINGS).annotate(is_lost=is_lost)
-    return briefings.values_list("is_lost", flat=True).last() is False
+    return fetch(_IS_KEPT, [recipient.task_id, recipient.subagent, list(BRIEFINGS)]) == [(True,)]
 
 
 def add_news(recipient: Recipient, block: HookBlock, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
-    deliveries = recipient.deliveries().filter(occasion__in=[*BRIEFINGS, Occasion.PROMPT])
-    if not (told_at := deliveries.values_list("created_at", flat=True).last()):
-        return
-    is_new = Q(trusted_at__gt=told_at) | Q(trusted_at=None, created_at__gt=told_at)
+    last = [recipient.task_id, recipient.subagent, [*BRIEFINGS, Occasion.PROMPT]]
     # Most prompts find nothing new, and the full query costs as much as a recall.
-    if not Claim.objects.filter(is_new, brain__in=recipient.actor.readable_brain_ids).exists():
+    if not (rows := fetch(_TOLD_BEFORE_NEWS, [*last, recipient.actor.readable_brain_ids])):
         return
+    [(told_at,)] = rows
+    is_new = Q(trusted_at__gt=told_at) | Q(trusted_at=None, created_at__gt=told_at)
     news = (
         recipient.local_claims()
         .filter(is_new)

@@ -30,7 +30,7 @@ from memory.search.candidates import Candidate
 from memory.search.index import file_keys, folder_keys
 from memory.search.query import Channel, Cut
 from memory.search.ranking import Ranking, Search, rank
-from memory.search.sql import prefer_indexes
+from memory.search.sql import fetch, prefer_indexes
 from recollect_client._shared.text import clip
 
 MOST_ITEMS = 3
@@ -41,6 +41,10 @@ _MOST_CLAIMS = 6
 _MOST_FOR_A_COMMAND = 3
 _MOST_SCANNED = 200
 _RULINGS = Claim.Kind.having(Trait.RULING)
+_KINDS_AND_TEXTS = """
+    SELECT id, kind, text, (SELECT kind FROM memory_source WHERE id = claim.learned_from_id)
+    FROM memory_claim AS claim WHERE id = ANY(%s::uuid[])
+"""
 
 
 def match_prompt(recipient: Recipient, prompt: str) -> list[Hit]:
@@ -80,19 +84,22 @@ def _strong_claims(
     by_id = {each.claim_id: each for each in related if each.claim_id}
     if not by_id:
         return set()
-    claims = recipient.claims().filter(pk__in=list(by_id)).exclude(kind=Claim.Kind.HANDOVER)
-    rows = claims.values_list("pk", "kind", "text", "learned_from__kind")
-    strong = set()
-    for pk, kind, text, source_kind in rows:
+    strong = []
+    for pk, kind, text, source_kind in fetch(_KINDS_AND_TEXTS, [list(by_id)]):
         match = measure(by_id[pk], ranking)
         if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
             is_strong = brings_error(prompt, text)
         else:
             margin = 0.15 if match.names else 0.25
             is_strong = match.names_code or match.is_close(margin=margin, share=0.2)
-        if is_strong:
-            strong.add(by_id[pk])
-    return strong
+        if is_strong and kind != Claim.Kind.HANDOVER:
+            strong.append(pk)
+    # Most prompts have no strong match, so the costly check of what may be pushed comes last.
+    if not strong:
+        return set()
+    return {
+        by_id[pk] for pk in recipient.claims().filter(pk__in=strong).values_list("pk", flat=True)
+    }
 
 
 def _strong_passages(
@@ -100,20 +107,17 @@ def _strong_passages(
 ) -> set[Candidate]:
     """Pick the commits that explain a name, and the one passage that best answers a question."""
     by_id = {each.passage_id: each for each in related if each.passage_id}
-    if not by_id:
-        return set()
-    passages = Passage.objects.filter(pk__in=list(by_id)).exclude(
-        source__path__in=recipient.loaded_files, source__repository__isnull=False
-    )
-    kinds = dict(passages.values_list("pk", "source__kind"))
-    commits, answers = [], []
-    for pk, each in by_id.items():
-        if pk not in kinds:
-            continue
+    loaded_files = recipient.loaded_files
+    if ids := [pk for pk, each in by_id.items() if each.path in loaded_files]:
+        loaded = Passage.objects.filter(pk__in=ids, source__repository__isnull=False)
+        for pk in loaded.values_list("pk", flat=True):
+            del by_id[pk]
+    commits, answers, asks = [], [], is_question(prompt)
+    for each in by_id.values():
         match = measure(each, ranking)
-        if kinds[pk] == Source.Kind.COMMIT and match.names_code:
+        if each.source_kind == Source.Kind.COMMIT and match.names_code:
             commits.append(each)
-        elif _answers(match, kinds[pk], asks=is_question(prompt)):
+        elif _answers(match, each.source_kind, asks=asks):
             answers.append(each)
     return {*commits, *answers[:1]}
 

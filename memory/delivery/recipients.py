@@ -16,7 +16,7 @@ from brains.core.scopes import scope_of_task
 from memory.access import visible_claims
 from memory.language.folders import folders_above
 from memory.links import short_id
-from memory.models import RETIRED, Claim, Delivery, Receipt
+from memory.models import RETIRED, Claim, Receipt
 from memory.recall.items import Hit, with_rivals
 from memory.recall.packing import MemoryBlock, one_line, size_of
 from memory.recall.services import Occasion
@@ -107,9 +107,6 @@ class Recipient:
         """The ids of the claims and passages that it has in full."""
         rows = self.receipts().filter(is_headline=False).values_list("claim", "passage")
         return {claim or passage for claim, passage in rows}
-
-    def deliveries(self) -> QuerySet[Delivery]:
-        return Delivery.objects.filter(task=self.task_id, subagent=self.subagent)
 
     def receipts(self) -> QuerySet[Receipt]:
         """Return the receipts for what is still in this agent's context."""

@@ -3,37 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.contrib.auth.models import User
+from django.db import connection
+from django.db.models import Model, Q, QuerySet
 
 from brains.core.actors import Actor
 from brains.core.scopes import Scope
-from brains.models import PERSONAL_SLUG
-from memory.access import (
-    visible_claims,
-    visible_passages,
-)
+from brains.models import PERSONAL_SLUG, Brain
+from memory.access import passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
-from memory.models import (
-    RECALLED,
-    Anchor,
-    Basis,
-    Citation,
-    Claim,
-    Conflict,
-    Origin,
-    Passage,
-    Source,
-)
-from memory.models.usage import open_disputes
+from memory.models import RECALLED, Anchor, Basis, Citation, Claim, Origin, Passage, Source
 from memory.recall.schemas import Item
 from memory.search.candidates import Candidate
+from memory.search.sql import fetch, prefer_indexes
 from recollect_client._shared.text import clip
 
 _PASSAGE_CHARACTERS = 2000
@@ -44,33 +34,44 @@ _ORIGINS_OF: dict[str, tuple[Origin, ...]] = {
     Basis.RESULT: (Origin.LOCAL,),
     Basis.FINDING: (Origin.AGENT,),
 }
-# Rows, not model instances: building those took a third of a recall's time.
-_PASSAGE_FIELDS = (
-    "pk",
-    "source",
-    "position",
-    "text",
-    "ref",
-    "origin",
-    "speaker",
-    "kind",
-    "line",
-    "page",
-    "at",
-    "entry__excerpt",
-    "entry__folder",
-    "source__kind",
-    "source__title",
-    "source__ref",
-    "source__path",
-    "source__brain",
-    "source__created_at",
-    "source__environment",
-    "source__repository__key",
-    "source__author__username",
-)
-_IS_DISPUTED = Exists(open_disputes().filter(claim=OuterRef("pk")))
 _LINE_NUMBER = re.compile(r" \(line (\d+)\)$")
+
+PartT = TypeVar("PartT", Citation, Anchor)
+
+
+def _columns_of(model: type[Model]) -> list[str]:
+    return [field.attname for field in model._meta.concrete_fields]
+
+
+# These are SQL because building them as querysets took half of a recall's time. They hold no access
+# rule: `memory.access` chooses the rows. Subqueries and OFFSET keep the planner to key look-ups.
+_CLAIMS = f"""
+    SELECT {", ".join(_columns_of(Claim))},
+        (SELECT slug FROM brains_brain WHERE id = claim.brain_id),
+        (SELECT username FROM auth_user WHERE id = claim.author_id),
+        (SELECT key FROM brains_repository WHERE id = claim.repository_id),
+        (SELECT count(*) > 0 FROM memory_feedback
+            WHERE claim_id = claim.id AND NOT is_dismissed AND verdict <> 'helped')
+    FROM memory_claim AS claim WHERE id = ANY(%s::uuid[])
+"""
+_PASSAGES = """
+    SELECT passage.id, source_id, position, text, ref, origin, speaker, kind, line, page, at,
+        entry.*, source.*
+    FROM memory_passage AS passage, LATERAL (
+        SELECT excerpt, folder FROM memory_entry WHERE passage_id = passage.id OFFSET 0
+    ) AS entry, LATERAL (
+        SELECT kind AS source_kind, ref AS source_ref, title, path, brain_id, created_at,
+            environment, (SELECT username FROM auth_user WHERE id = source.author_id) AS author,
+            (SELECT key FROM brains_repository WHERE id = source.repository_id) AS repository
+        FROM memory_source AS source WHERE id = passage.source_id OFFSET 0
+    ) AS source
+    WHERE passage.id = ANY(%s::bigint[])
+        AND (SELECT true FROM ({visible}) AS visible (id) WHERE visible.id = passage.id)
+"""
+_CONFLICTS = """
+    SELECT claim_id, other_id FROM memory_conflict
+    WHERE claim_id = ANY(%(ids)s::uuid[]) OR other_id = ANY(%(ids)s::uuid[])
+"""
 
 
 class Hit(NamedTuple):
@@ -111,37 +112,57 @@ def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dic
     """Load passages by their ids, each with the scores of the terms that it matched."""
     if not terms:
         return {}
-    passages = visible_passages(actor).filter(pk__in=list(terms), entry__isnull=False).order_by()
+    statement, values = _passages_query(actor.user, tuple(actor.readable_brain_ids))
     return {
-        row["pk"]: Hit(_passage_item(actor, row, terms[row["pk"]]), passage_id=row["pk"])
-        for row in passages.values(*_PASSAGE_FIELDS)
+        row.id: Hit(_passage_item(actor, row, terms[row.id]), passage_id=row.id)
+        for row in fetch(statement, [list(terms), *values], named=True)
     }
 
 
+@lru_cache(maxsize=1000)
+def _passages_query(user: User, brains: tuple[int, ...]) -> tuple[str, Any]:
+    """Return `_PASSAGES` with the access rule's own SQL in it, and the rule's values."""
+    visible = passages_visible_to(user, brains).order_by().values("pk")
+    statement, values = visible.query.sql_with_params()
+    return _PASSAGES.format(visible=statement), values
+
+
+@prefer_indexes()
 def load_claims(claims: QuerySet[Claim]) -> list[Hit]:
-    related = claims.select_related("author", "brain", "repository")
-    by_id = {claim.pk: claim for claim in related.annotate(is_disputed=_IS_DISPUTED)}
-    if not by_id:
+    """Load the claims with their citations and anchors, in the queryset's order."""
+    if not (ids := list(claims.values_list("pk", flat=True))):
         return []
-    # Not prefetch_related, which builds two more querysets for each claim.
-    citations, anchors = defaultdict(list), defaultdict(list)
-    for citation in Citation.objects.filter(claim__in=list(by_id)):
-        citation.claim = by_id[citation.claim_id]
-        citations[citation.claim_id].append(citation)
-    for anchor in Anchor.in_force.filter(claim__in=list(by_id)):
-        anchors[anchor.claim_id].append(anchor)
-    return [
-        Hit(_claim_item(each, citations[pk], anchors[pk], each.is_disputed), each, citations[pk])
-        for pk, each in by_id.items()
-    ]
+    citations, anchors = _parts_of(ids, Citation), _parts_of(ids, Anchor, "NOT is_dismissed")
+    columns, hits = _columns_of(Claim), {}
+    for *values, slug, author, repository, disputed in fetch(_CLAIMS, [ids]):
+        claim = Claim.from_db(connection.alias, columns, values)
+        claim.brain = Brain.from_db(connection.alias, ["id", "slug"], [claim.brain_id, slug])
+        for citation in citations[claim.pk]:
+            citation.claim = claim
+        cited = citations[claim.pk]
+        item = _claim_item(claim, cited, anchors[claim.pk], author, repository, disputed)
+        hits[claim.pk] = Hit(item, claim, cited)
+    return [hits[pk] for pk in dict.fromkeys(ids) if pk in hits]
+
+
+def _parts_of(ids: list[UUID], model: type[PartT], where: str = "true") -> dict[UUID, list[PartT]]:
+    """Return each claim's citations or anchors, oldest first."""
+    columns, parts = _columns_of(model), defaultdict(list)
+    statement = f"""
+        SELECT {", ".join(columns)} FROM {model._meta.db_table}
+        WHERE claim_id = ANY(%s::uuid[]) AND {where} ORDER BY claim_id, id
+    """
+    for row in fetch(statement, [ids]):
+        part = model.from_db(connection.alias, columns, row)
+        parts[part.claim_id].append(part)
+    return parts
 
 
 def disputed_pairs(actor: Actor, claims: Sequence[Claim]) -> list[tuple[UUID, UUID]]:
     """Return the ids, the newer first, of each dispute that one of these claims is party to."""
     ids = [claim.pk for claim in claims]
-    conflicts = Conflict.objects.filter(Q(claim__in=ids) | Q(other__in=ids))
     # There are seldom any, so the parties are checked by a second query and not by joins.
-    if not (pairs := list(conflicts.values_list("claim", "other"))):
+    if not (pairs := fetch(_CONFLICTS, {"ids": ids}) if ids else []):
         return []
     is_readable = Q(trusted_at__isnull=False) | Q(author=actor.user)
     parties = Claim.objects.filter(is_readable, pk__in=set(chain(*pairs)), status__in=RECALLED)
@@ -156,12 +177,9 @@ def with_rivals(actor: Actor, hits: Sequence[Hit], scope: Scope) -> list[Hit]:
         return list(hits)
     parties = {claim_id for pair in pairs for claim_id in pair}
     by_id = {hit.item.id: hit for hit in hits}
-    missing = (
-        visible_claims(actor)
-        .filter(scope.as_filter(actor), pk__in=parties)
-        .exclude(pk__in=[hit.claim.pk for hit in hits if hit.claim])
-    )
-    by_id |= {hit.item.id: hit for hit in load_claims(missing)}
+    if missing := parties - {hit.claim.pk for hit in hits if hit.claim}:
+        rivals = visible_claims(actor).filter(scope.as_filter(actor), pk__in=missing)
+        by_id |= {hit.item.id: hit for hit in load_claims(rivals)}
     known = [(str(new), str(old)) for new, old in pairs if {str(new), str(old)} <= by_id.keys()]
     placed: dict[str, Hit] = {}
     for hit in hits:
@@ -180,7 +198,12 @@ def _marked(hit: Hit, pairs: list[tuple[str, str]]) -> Hit:
 
 
 def _claim_item(
-    claim: Claim, citations: list[Citation], anchors: list[Anchor], disputed: bool
+    claim: Claim,
+    citations: list[Citation],
+    anchors: list[Anchor],
+    author: str,
+    repository: str | None,
+    disputed: bool,
 ) -> Item:
     # First comes the quote that gave it its basis.
     citations = sorted(
@@ -201,44 +224,44 @@ def _claim_item(
         folder=claim.folder or None,
         branch=claim.branch or None,
         origin=Claim.Proposer(claim.origin),
-        author=claim.author.username,
+        author=author,
         at=claim.valid_from,
-        repository=claim.repository.key if claim.repository else None,
+        repository=repository,
         environment=claim.environment or None,
         url=link_to(claim),
     )
 
 
-def _passage_item(actor: Actor, row: Mapping[str, Any], terms: Mapping[str, float]) -> Item:
-    slug = actor.brain.slug if row["source__brain"] == actor.brain.pk else PERSONAL_SLUG
-    url = link_to_passage(slug, row["source"], row["position"], row["source__kind"])
-    text = clip(row["entry__excerpt"] or row["text"], _PASSAGE_CHARACTERS)
-    ref = row["ref"] or row["source__ref"] or row["source__path"] or None
-    offset, match = _best_line(text, terms) if row["source__path"] else (0, None)
-    line = row["line"]
-    if row["kind"] == Passage.Kind.OUTLINE:
+def _passage_item(actor: Actor, row: Any, terms: Mapping[str, float]) -> Item:
+    slug = actor.brain.slug if row.brain_id == actor.brain.pk else PERSONAL_SLUG
+    url = link_to_passage(slug, row.source_id, row.position, row.source_kind)
+    text = clip(row.excerpt or row.text, _PASSAGE_CHARACTERS)
+    ref = row.ref or row.source_ref or row.path or None
+    offset, match = _best_line(text, terms) if row.path else (0, None)
+    line = row.line
+    if row.kind == Passage.Kind.OUTLINE:
         if place := _LINE_NUMBER.search(text.split("\n")[offset]):
             line = int(place[1]) or line
-    elif line and not row["entry__excerpt"]:
+    elif line and not row.excerpt:
         line += offset
     return Item(
-        id=f"{row['source']}:{row['position']}",
+        id=f"{row.source_id}:{row.position}",
         kind="passage",
         text=text,
         status=None,
-        citations=[CitationOutput(source=row["source"], ref=ref, quote=text, url=url)],
+        citations=[CitationOutput(source=row.source_id, ref=ref, quote=text, url=url)],
         # A session's title is its first prompt, which curation may have taken out of recall.
-        title="A session" if row["source__kind"] == Source.Kind.SESSION else row["source__title"],
-        path=row["source__path"] or None,
-        page=row["page"],
+        title="A session" if row.source_kind == Source.Kind.SESSION else row.title,
+        path=row.path or None,
+        page=row.page,
         line=line,
         match=match,
-        folder=row["entry__folder"] or None,
-        origin=Origin(row["origin"]),
-        author=row["speaker"] or row["source__author__username"],
-        at=row["at"] or row["source__created_at"],
-        repository=row["source__repository__key"],
-        environment=row["source__environment"] or None,
+        folder=row.folder or None,
+        origin=Origin(row.origin),
+        author=row.speaker or row.author,
+        at=row.at or row.created_at,
+        repository=row.repository,
+        environment=row.environment or None,
         url=url,
     )
 

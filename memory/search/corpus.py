@@ -3,15 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from django.contrib.auth.models import User
 from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import In
 
 from brains.core.actors import Actor
-from brains.core.scopes import Scope, ScopedInput, resolve_scope
+from brains.core.scopes import Scope, ScopedInput, applies_to, resolve_scope
 from memory.access import partitions_visible_to
 from memory.language.terms import fold, terms_of
 from memory.models import Anchor, Citation, Claim, Entry
@@ -101,10 +102,7 @@ class Corpus:
 
 def open_corpus(actor: Actor, scope: Scope, *, as_of: datetime | None = None) -> Corpus:
     """Return what the actor may recall in this scope, now or at an earlier time."""
-    partitions = partitions_visible_to(actor.user, actor.readable_brain_ids)
-    rows = partitions.filter(scope.as_filter(actor)).values_list(
-        "pk", "repository", "environment", "in_session", "superseded", "holds_claims"
-    )
+    rows = fetch(*_partitions_query(actor.user, tuple(actor.readable_brain_ids), scope))
     facts = {}
     for pk, repository, environment, in_session, superseded, holds_claims in rows:
         if as_of or not superseded:
@@ -113,6 +111,15 @@ def open_corpus(actor: Actor, scope: Scope, *, as_of: datetime | None = None) ->
     if as_of is None:
         return Corpus(facts)
     return Corpus(facts, only=Q(since__lte=as_of) & (Q(until=None) | Q(until__gt=as_of)))
+
+
+@lru_cache(maxsize=1000)
+def _partitions_query(user: User, brains: tuple[int, ...], scope: Scope) -> tuple[str, Any]:
+    """Return SQL and its values, which take longer to build than to run. No row is cached."""
+    in_scope = applies_to(brains, scope.repositories, scope.environment)
+    fields = ("pk", "repository", "environment", "in_session", "superseded", "holds_claims")
+    rows = partitions_visible_to(user, brains).filter(in_scope).values_list(*fields)
+    return rows.query.sql_with_params()
 
 
 def claims_around(claim: Claim) -> Corpus:

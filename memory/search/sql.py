@@ -1,12 +1,13 @@
-"""Prepared SQL for the search channels, and the planner settings that a search runs under."""
+"""Prepared SQL for the path of every prompt, and the planner settings that it runs under."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any
 
 import psycopg
 from django.db import DatabaseError, OperationalError, connection, transaction
+from psycopg.rows import namedtuple_row, tuple_row
 
 _SETTINGS = {
     # Each query has one good plan. It must hold right after an import too, when the planner's
@@ -45,17 +46,23 @@ def prefer_indexes() -> Iterator[None]:
 
 
 @prefer_indexes()
-def fetch(statement: str, parameters: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-    """Run a query as a prepared statement, and return its rows.
+def fetch(
+    statement: str, parameters: Mapping[str, Any] | Sequence[Any], *, named: bool = False
+) -> list[Any]:
+    """Run a query as a prepared statement, and return its rows as tuples or named tuples.
 
     Django's cursor writes the values into the statement, so PostgreSQL would plan it each time,
     which takes several times as long as running it.
     """
     database = connection.connection
-    database.prepare_threshold = 0
+    # Django sets the threshold to None, with which psycopg ignores even `prepare=True`.
+    threshold, database.prepare_threshold = database.prepare_threshold, 0
     try:
         with psycopg.Cursor(database) as cursor:
+            cursor.row_factory = namedtuple_row if named else tuple_row
             return cursor.execute(statement, parameters).fetchall()
     except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
         # The API recognises an outage by Django's exception and its cause.
         raise OperationalError(*error.args) from error
+    finally:
+        database.prepare_threshold = threshold

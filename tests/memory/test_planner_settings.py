@@ -52,6 +52,7 @@ def test_a_statement_is_prepared_once(db):
     with connection.cursor() as cursor:
         cursor.execute("SELECT generic_plans FROM pg_prepared_statements WHERE statement ~ 'once$'")
         assert cursor.fetchall() == [(2,)]
+    assert connection.connection.prepare_threshold is None
 
 
 def test_a_recall_leaves_no_settings_in_its_callers_transaction(writer, defaults):
