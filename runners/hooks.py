@@ -61,7 +61,7 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
 
     instructions, manifest = _deliver_skills(actor, scope.task_id, payload, missed)
     # Notes can wait for the next hook, and instructions may have taken most of the room.
-    peers = _check_in(actor, scope.task_id, payload, missed, has_room_for_notes=not instructions)
+    peers = _check_in(actor, scope.task_id, payload, missed, with_notes=not instructions)
     room = _CONTEXT_BYTES - len((instructions + peers).encode())
     parcels = _deliver_memory(actor, payload, missed, room=room)
 
@@ -125,12 +125,7 @@ def _deliver_skills(
 
 
 def _check_in(
-    actor: Actor,
-    task_id: UUID,
-    payload: schemas.ContextInput,
-    missed: _Missed,
-    *,
-    has_room_for_notes: bool,
+    actor: Actor, task_id: UUID, payload: schemas.ContextInput, missed: _Missed, *, with_notes: bool
 ) -> str:
     """Tell the other sessions where this one works, and return its news of them."""
     paths, edited = [scrub_written(path)[:500] for path in payload.paths], []
@@ -146,7 +141,7 @@ def _check_in(
         edited=edited,
         prompt=payload.prompt,
         in_subagent=payload.in_subagent,
-        has_room_for_notes=has_room_for_notes,
+        has_room_for_notes=with_notes,
         delivery=payload.delivery,
         lost_warnings=missed.warned_paths,
     )

@@ -65,12 +65,10 @@ def settling_exchange(recipient: Recipient, search: Search) -> list[Hit]:
     if thread[-1].prompt.pk in recipient.received_ids or _became_a_claim(thread[-1].prompt):
         return []
     hit = _as_hit(thread, subject)
-    text = hit.item.text
     # Leave it out if its outcome has since been replaced or withdrawn.
-    said = [(line.partition(": ")[2], hit.item.repository) for line in text.split("\n")]
-    return (
-        [hit] if without_ended_claims(recipient.actor, said) == [line for line, _ in said] else []
-    )
+    said = [(line.partition(": ")[2], hit.item.repository) for line in hit.item.text.split("\n")]
+    left = without_ended_claims(recipient.actor, said)
+    return [hit] if left == [line for line, _ in said] else []
 
 
 def _became_a_claim(prompt: Passage) -> bool:

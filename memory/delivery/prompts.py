@@ -11,13 +11,7 @@ from memory.access import recall_threshold
 from memory.delivery.exchanges import settling_exchange
 from memory.delivery.matches import Match, measure
 from memory.delivery.recipients import Recipient
-from memory.language.errors import (
-    ERROR_CHARACTERS,
-    brings_error,
-    error_line,
-    is_about_error,
-    last_line,
-)
+from memory.language import errors
 from memory.language.folders import folders_above
 from memory.language.sentences import is_question
 from memory.language.shell import command_names, mentions_command
@@ -88,7 +82,7 @@ def _strong_claims(
     for pk, kind, text, source_kind in fetch(_KINDS_AND_TEXTS, [list(by_id)]):
         match = measure(by_id[pk], ranking)
         if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
-            is_strong = brings_error(prompt, text)
+            is_strong = errors.brings_error(prompt, text)
         else:
             margin = 0.15 if match.names else 0.25
             is_strong = match.names_code or match.is_close(margin=margin, share=0.2)
@@ -168,15 +162,12 @@ def _nearest_instructions(recipient: Recipient, paths: Sequence[str]) -> list[Hi
         return []
     openings = recipient.corpus.entries().exclude(folder="").filter(folder__in=folders, position=0)
     nearest = openings.exclude(source__path__in=recipient.loaded_files).order_by("-folder").first()
-    if (
-        nearest is None
-        or nearest.passage_id is None
-        or nearest.passage_id in recipient.received_ids
-    ):
+    passage_id = nearest.passage_id if nearest else None
+    if passage_id is None or passage_id in recipient.received_ids:
         return []
-    if Citation.objects.filter(passage=nearest.passage_id, claim__status__in=RECALLED).exists():
+    if Citation.objects.filter(passage=passage_id, claim__status__in=RECALLED).exists():
         return []
-    return list(load_passages(recipient.actor, {nearest.passage_id: {}}).values())
+    return list(load_passages(recipient.actor, {passage_id: {}}).values())
 
 
 def _folders_of(paths: Sequence[str]) -> set[str]:
@@ -210,7 +201,7 @@ def match_command(recipient: Recipient, command: str) -> list[Hit]:
 def match_failure(recipient: Recipient, output: str) -> list[Hit]:
     """Return the claims that say what to do about this very error."""
     output = clip(output, _MOST_CHARACTERS)
-    error = error_line(output) or last_line(output)[:ERROR_CHARACTERS]
+    error = errors.error_line(output) or errors.last_line(output)[: errors.ERROR_CHARACTERS]
     search = Search(
         query=error,
         limit=DEFAULT_LIMIT,
@@ -220,7 +211,7 @@ def match_failure(recipient: Recipient, output: str) -> list[Hit]:
     )
     ranking = rank(recipient.corpus.claims_of(*Claim.Kind.having(Trait.REMEDY)), search)
     alike, _ = select(recipient.actor, ranking, search.limit, received=recipient.received_ids)
-    hits = [hit for hit in alike.values() if is_about_error(hit.item.text, error)]
+    hits = [hit for hit in alike.values() if errors.is_about_error(hit.item.text, error)]
     allowed = set(recipient.claims().filter(pk__in=[hit.item.id for hit in hits]).only("pk"))
     return [hit for hit in hits if hit.claim in allowed][:_MOST_CLAIMS]
 

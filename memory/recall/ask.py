@@ -20,17 +20,8 @@ from memory.llm.backlog import active_policy, may_send
 from memory.llm.providers import ModelAnswer, Prompt, ProviderError, as_json
 from memory.models import Claim, ModelPolicy, Origin, Passage
 from memory.models.policies import Sendable
-from memory.recall.schemas import (
-    AnswerCitation,
-    AskInput,
-    AskOutput,
-    Fault,
-    Item,
-    NumberedEvidence,
-    Outcome,
-    RecallInput,
-    Sentence,
-)
+from memory.recall import schemas
+from memory.recall.schemas import AskInput, AskOutput, Fault, NumberedEvidence, Outcome, Sentence
 from memory.recall.services import recall
 from recollect_client._shared.text import clean_text
 
@@ -84,7 +75,7 @@ class WrittenAnswer(ModelAnswer):
 
 def gather_evidence(actor: Actor, payload: AskInput) -> AskOutput:
     scope = payload.model_dump(exclude={"question", "use_model"})
-    found = recall(actor, RecallInput(query=payload.question, **scope | _EVIDENCE))
+    found = recall(actor, schemas.RecallInput(query=payload.question, **scope | _EVIDENCE))
     evidence = [NumberedEvidence(number=n, item=item) for n, item in enumerate(found.items, 1)]
     outcome = Outcome.NOT_ASKED if evidence else Outcome.NO_EVIDENCE
     return AskOutput(outcome=outcome, reason=_REASONS[outcome], evidence=evidence)
@@ -120,7 +111,10 @@ def write_answer(actor: Actor, payload: AskInput, result: AskOutput) -> AskOutpu
         written = backlog.spend_until_complete(policy, question, reservation)
     except ProviderError as error:
         return _with_outcome(result, Outcome.MODEL_FAILED, reason=f"No answer was written. {error}")
-    answer, dropped = _check_answer(written.sentences, given, actor.user)
+    checked = [_check(each, given, actor.user) for each in written.sentences[:_MOST_SENTENCES]]
+    checked += [Fault.TOO_LONG] * len(written.sentences[_MOST_SENTENCES:])
+    answer = [each for each in checked if isinstance(each, Sentence)]
+    dropped = [each for each in checked if isinstance(each, Fault)]
     if answer:
         return _with_outcome(result, Outcome.ANSWERED, answer=answer, dropped=dropped)
     if dropped:
@@ -177,7 +171,7 @@ def _may_send_claim(policy: ModelPolicy, claim: Claim) -> bool:
     return (Sendable.DOCUMENTS if by_person else Sendable.REPLIES) in policy.may_send
 
 
-def _prompt(question: str, items: Mapping[int, Item]) -> Prompt[WrittenAnswer]:
+def _prompt(question: str, items: Mapping[int, schemas.Item]) -> Prompt[WrittenAnswer]:
     evidence = [
         {
             "evidence": number,
@@ -190,18 +184,6 @@ def _prompt(question: str, items: Mapping[int, Item]) -> Prompt[WrittenAnswer]:
     ]
     material = as_json({"question": question, "evidence": evidence})
     return Prompt(_INSTRUCTIONS, material, WrittenAnswer, max_tokens=1200)
-
-
-def _check_answer(
-    written: list[WrittenSentence], given: Mapping[int, Passage], asker: User
-) -> tuple[list[Sentence], list[Fault]]:
-    """Return the sentences that pass the checks, and the fault of each other one."""
-    results = [_check(sentence, given, asker) for sentence in written[:_MOST_SENTENCES]]
-    results += [Fault.TOO_LONG] * len(written[_MOST_SENTENCES:])
-    return (
-        [result for result in results if isinstance(result, Sentence)],
-        [result for result in results if isinstance(result, Fault)],
-    )
 
 
 def _check(written: WrittenSentence, given: Mapping[int, Passage], asker: User) -> Sentence | Fault:
@@ -219,7 +201,7 @@ def _check(written: WrittenSentence, given: Mapping[int, Passage], asker: User) 
     if not is_supported(draft, found):
         return Fault.UNSUPPORTED
     citations = (
-        AnswerCitation(evidence=cited.evidence, quote=item.quote)
+        schemas.AnswerCitation(evidence=cited.evidence, quote=item.quote)
         for cited, item in zip(written.quotes, found, strict=True)
     )
     return Sentence(text=text, citations=list(dict.fromkeys(citations)))

@@ -38,7 +38,9 @@ class MemoryBlock:
     def add_whole(self, hit: Hit, *, spare: int = 0, with_quote: bool = True) -> bool:
         """Add an item if that leaves `spare` bytes, and return whether it did."""
         text = render(hit.item, with_quote=with_quote)
-        if fits := self._spend(size_of(text) + _room_for_mark(hit.item), spare):
+        # The client may yet add this mark, on seeing the user's own checkout.
+        mark = OUTDATED_MARK if hit.item.anchors and not hit.item.possibly_outdated else ""
+        if fits := self._spend(size_of(text + mark), spare):
             self.whole.append(hit)
             self._body += text
         return fits
@@ -102,11 +104,6 @@ def one_line(text: str) -> str:
 
 def size_of(text: str) -> int:
     return len(text.encode())
-
-
-def _room_for_mark(item: Item) -> int:
-    """Return the bytes that the client may yet add, on seeing the user's own checkout."""
-    return size_of(OUTDATED_MARK) * (bool(item.anchors) and not item.possibly_outdated)
 
 
 def _dispute(item: Item) -> str | None:

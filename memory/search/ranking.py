@@ -10,20 +10,9 @@ from django.utils import timezone
 
 from memory.language.sentences import is_question
 from memory.language.terms import fold
+from memory.search import channels
 from memory.search.candidates import Candidate, gather_candidates
-from memory.search.channels import (
-    KeywordHits,
-    Link,
-    QueryVectors,
-    Statistics,
-    embed_query,
-    search_graph,
-    search_keywords,
-    search_literal,
-    search_semantic,
-    search_title,
-    term_statistics,
-)
+from memory.search.channels import KeywordHits, Link, QueryVectors, Statistics
 from memory.search.corpus import Corpus
 from memory.search.query import Channel, Cut, Query, parse_query
 from memory.search.scoring import Scorer, apply_crowding, apply_feedback, focus_of, weigh_folders
@@ -71,28 +60,28 @@ class Ranking(NamedTuple):
 @prefer_indexes()
 def rank(corpus: Corpus, search: Search) -> Ranking:
     """Return the candidates for a search, best first. Irrelevant ones are marked by `cut`."""
-    today, channels = timezone.localdate(), search.channels
+    today, enabled = timezone.localdate(), search.channels
     query = parse_query(search.query, today)
     is_asking = query.has_topic if search.needs_topic else query.terms or query.literal
     if not (corpus.partitions and is_asking):
         return Ranking(query, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
-    needs_vectors = Channel.SEMANTIC in channels and not search.vectors
-    embedded = _EMBEDDING.submit(embed_query, query) if needs_vectors else None
-    statistics = term_statistics(corpus, query)
+    needs_vectors = Channel.SEMANTIC in enabled and not search.vectors
+    embedded = _EMBEDDING.submit(channels.embed_query, query) if needs_vectors else None
+    statistics = channels.term_statistics(corpus, query)
 
     by_words = KeywordHits([], 0)
-    if Channel.EXACT in channels and not query.terms:
-        by_words = KeywordHits(search_literal(corpus, query.literal, depth), 0)
-    elif Channel.EXACT in channels or Channel.KEYWORD in channels:
-        by_words = search_keywords(corpus, query, statistics, depth)
-    titled = search_title(corpus, search.query) if Channel.EXACT in channels else []
+    if Channel.EXACT in enabled and not query.terms:
+        by_words = KeywordHits(channels.search_literal(corpus, query.literal, depth), 0)
+    elif Channel.EXACT in enabled or Channel.KEYWORD in enabled:
+        by_words = channels.search_keywords(corpus, query, statistics, depth)
+    titled = channels.search_title(corpus, search.query) if Channel.EXACT in enabled else []
     vectors = embedded.result() if embedded else search.vectors
-    nearest = search_semantic(corpus, vectors, statistics.size, depth) if vectors else []
+    nearest = channels.search_semantic(corpus, vectors, statistics.size, depth) if vectors else []
     linked = {}
-    if Channel.GRAPH in channels:
+    if Channel.GRAPH in enabled:
         leaders = [*by_words.entry_ids[:_LEADERS], *nearest[:_LEADERS]]
-        linked = search_graph(
+        linked = channels.search_graph(
             corpus, query, open_files=search.open_files, leaders=leaders, depth=depth
         )
 
@@ -103,9 +92,9 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     for candidate in candidates:
         candidate.link = linked.get(candidate.entry_id)
         candidate.matches_title = candidate.entry_id in titled
-    Scorer(corpus, query, statistics, channels, today).score(candidates)
+    Scorer(corpus, query, statistics, enabled, today).score(candidates)
     threshold = search.threshold + _RISE * math.log10(max(statistics.size / _SMALL_CORPUS, 1))
-    _cut_irrelevant(candidates, query, channels, threshold)
+    _cut_irrelevant(candidates, query, enabled, threshold)
     apply_crowding(candidates)
     _put_claims_before_their_passages(candidates)
     focus = focus_of(query, search.folder)
@@ -114,7 +103,7 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
     candidates.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
 
     seen = sum(len(each.term_scores) >= len(query.terms) for each in candidates)
-    more = max(by_words.complete - seen, 0) if Channel.KEYWORD in channels else 0
+    more = max(by_words.complete - seen, 0) if Channel.KEYWORD in enabled else 0
     shows_the_past = search.shows_the_past
     return Ranking(query, candidates, more, threshold, statistics, vectors, focus, shows_the_past)
 
@@ -142,13 +131,13 @@ def _put_claims_before_their_passages(candidates: Sequence[Candidate]) -> None:
 
 
 def _cut_irrelevant(
-    candidates: Sequence[Candidate], query: Query, channels: Collection[Channel], threshold: float
+    candidates: Sequence[Candidate], query: Query, enabled: Collection[Channel], threshold: float
 ) -> None:
     """Mark the candidates that are unrelated to the query, or far below the best."""
-    terms = len(query.terms) if Channel.KEYWORD in channels else 0
+    terms = len(query.terms) if Channel.KEYWORD in enabled else 0
     shares = {each: len(each.term_scores) / terms if terms else 0.0 for each in candidates}
     related = {each for each in candidates if _is_related(each, shares[each], threshold)}
-    is_on_topic = bool(related) or set(channels) == {Channel.GRAPH}
+    is_on_topic = bool(related) or set(enabled) == {Channel.GRAPH}
     for each in candidates:
         if each not in related and not _is_supported(
             each, shares[each], related, threshold, is_on_topic=is_on_topic

@@ -231,8 +231,8 @@ def _file_signals(candidates: Sequence[Candidate], query: Query) -> dict[Candida
         elif each.source_kind == Source.Kind.OUTLINE and _TEST_FILE.search(each.path):
             signals[each] = _TEST
         elif (cues := _boilerplate_cues(each.path)) is not None:
-            is_wanted = cues & query.leading_terms
-            signals[each] = 0.0 if is_wanted else _demotion(each, present, query)
+            loss = min(-_DEMOTION * max(each.total, 0.0), _behind_authority(each, present, query))
+            signals[each] = 0.0 if cues & query.leading_terms else loss
         else:
             signals[each] = _AUTHORITY * _is_authority(each, query)
     return signals
@@ -254,11 +254,6 @@ def _is_history(candidate: Candidate) -> bool:
 
 def _is_authority(candidate: Candidate, query: Query) -> bool:
     return not _subjects_of(candidate.path).isdisjoint(query.leading_terms)
-
-
-def _demotion(boilerplate: Candidate, present: Sequence[Candidate], query: Query) -> float:
-    loss = _behind_authority(boilerplate, present, query)
-    return min(-_DEMOTION * max(boilerplate.total, 0.0), loss)
 
 
 def _behind_authority(lesser: Candidate, others: Sequence[Candidate], query: Query) -> float:

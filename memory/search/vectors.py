@@ -242,7 +242,8 @@ def _ensure_version(embedder: Embedder) -> EmbeddingVersion:
         stored = EmbeddingVersion.objects.first()
         if stored and stored.model == embedder.name:
             # An endpoint can be given other weights under the same name.
-            if _is_alike(stored.probe, probe):
+            similarity = sum(map(mul, stored.probe, probe))
+            if stored.dimensions == len(probe) and similarity >= _SAME_WEIGHTS:
                 if stored.checked_at < settings.STARTED_AT:
                     stored.save(update_fields=["checked_at"])
                 return stored
@@ -263,10 +264,6 @@ def _lock_version(version: EmbeddingVersion) -> bool:
             [version.pk],
         )
         return bool(cursor.rowcount)
-
-
-def _is_alike(one: list[float], other: list[float]) -> bool:
-    return len(one) == len(other) and sum(map(mul, one, other)) >= _SAME_WEIGHTS
 
 
 def _start_version(model: str, probe: list[float]) -> EmbeddingVersion:
