@@ -18,7 +18,8 @@ API = "/api/brains/kestrel-shop"
 SCRAPER = {"Authorization": "Bearer the-metrics-token", "Host": "web:8787"}
 PREPARE = """
 from django.db import connection
-from brains import access, actors, operation, operations
+from brains import access, operations
+from brains.core import actors, operation
 actor = access.actor_for_user(User.objects.get(), "kestrel-shop", actors.Surface.PORTAL)
 print(operation.invoke(operations.CREATE_INVITATION, actor, {"role": "reader"}).link)
 # PostgreSQL then quotes the row in its error, as it would for a real fault.
