@@ -1,35 +1,52 @@
 """Every operation of the product. REST, OpenAPI and MCP are derived from this list."""
 
-from importlib import import_module
 from typing import Any
 
+import brains.activity
+import brains.operations
+import coordination.operations
+import memory.claims.operations
+import memory.curation.operations
+import memory.erasure.operations
+import memory.graph.operations
+import memory.learning.operations
+import memory.policies.operations
+import memory.recall.operations
+import memory.sources.operations
+import memory.trees.operations
+import memory.usage
+import memory.wiki.operations
+import runners.operations
+import runners.serving.operations
+import skills.operations
+import tools.calls.operations
+import tools.connections.operations
+import tools.groups.operations
 from brains.core.actors import Surface
 from brains.core.operation import Operation
 
-# Each lists its operations in `ALL`.
-_MODULES = (
-    "brains.activity",
-    "brains.operations",
-    "memory.claims.operations",
-    "memory.curation.operations",
-    "memory.erasure.operations",
-    "memory.graph.operations",
-    "memory.learning.operations",
-    "memory.policies.operations",
-    "memory.recall.operations",
-    "memory.sources.operations",
-    "memory.trees.operations",
-    "memory.usage",
-    "memory.wiki.operations",
-    "skills.operations",
-    "coordination.operations",
-    "tools.calls.operations",
-    "tools.connections.operations",
-    "tools.groups.operations",
-    "runners.operations",
-    "runners.serving.operations",
+OPERATIONS: tuple[Operation[Any, Any], ...] = (
+    *brains.activity.ALL,
+    *brains.operations.ALL,
+    *memory.claims.operations.ALL,
+    *memory.curation.operations.ALL,
+    *memory.erasure.operations.ALL,
+    *memory.graph.operations.ALL,
+    *memory.learning.operations.ALL,
+    *memory.policies.operations.ALL,
+    *memory.recall.operations.ALL,
+    *memory.sources.operations.ALL,
+    *memory.trees.operations.ALL,
+    *memory.usage.ALL,
+    *memory.wiki.operations.ALL,
+    *skills.operations.ALL,
+    *coordination.operations.ALL,
+    *tools.calls.operations.ALL,
+    *tools.connections.operations.ALL,
+    *tools.groups.operations.ALL,
+    *runners.operations.ALL,
+    *runners.serving.operations.ALL,
 )
-OPERATIONS = tuple(operation for name in _MODULES for operation in import_module(name).ALL)
 
 
 def offered_on(surface: Surface) -> dict[str, Operation[Any, Any]]:

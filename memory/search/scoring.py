@@ -1,6 +1,6 @@
 """Fuse the channels and the other signals into one score.
 
-The score is a weighted sum, on the scale of a cosine. docs/recall.md explains each part.
+The score is a weighted sum, on the scale of a cosine.
 """
 
 import math
