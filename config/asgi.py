@@ -19,6 +19,7 @@ sys.setswitchinterval(0.001)
 _django = get_asgi_application()
 
 # These need the apps loaded.
+from config.api import mcp  # noqa: E402, F401 (The URLs load it only on first use.)
 from config.api.parsing import BodyLimit  # noqa: E402
 from config.monitoring.requests import observed  # noqa: E402
 from memory.search.vectors import embed_once_model_is_ready  # noqa: E402

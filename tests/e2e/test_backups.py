@@ -18,12 +18,12 @@ from tests.support.sessions import HostSession, prompt, reply
 PROMPTLY = {"RECOLLECT_QUIET_SECONDS": "0"}
 PASSWORD = "p@ss w:rd/%41#?"
 SEAL = (
-    "from brains.sealing import seal; from memory.models import Provider; "
-    "Provider.objects.create(name='model', sealed_key=seal('the provider key'))"
+    "from brains.core.crypto import encrypt_secret; from memory.models import Provider; "
+    "Provider.objects.create(name='model', sealed_key=encrypt_secret('the provider key'))"
 )
 UNSEAL = (
-    "from brains.sealing import unseal; from memory.models import Provider; "
-    "print(unseal(Provider.objects.get().sealed_key))"
+    "from brains.core.crypto import decrypt_secret; from memory.models import Provider; "
+    "print(decrypt_secret(Provider.objects.get().sealed_key))"
 )
 HOLDING = "from tests.support.database import tables_holding; print(tables_holding('kestrel'))"
 
