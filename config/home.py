@@ -30,7 +30,7 @@ from tools.models import State
 _DAYS = 14
 _HEIGHT = 40
 _STEPS = (
-    ("Connect agent", "Pair Claude Code, Codex or OpenCode with this Brain.", "connect"),
+    ("Connect agent", "Pair your coding agent with this Brain.", "connect"),
     ("Learn a first claim", "Work as usual, or tell your agent “Remember: …”.", "claims"),
     (
         "Recall it in another session",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import to_jsonable_python
@@ -85,17 +85,16 @@ def _handle_once(
     # Keyed, since it outlasts an erasure and a short text can be guessed.
     fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
     key = {"brain": actor.brain, "user": actor.user, "request_id": request_id}
-    try:
-        with transaction.atomic():
-            # A concurrent retry waits here, on the unique index, until the first attempt commits.
-            row = StoredResult.objects.create(**key, fingerprint=fingerprint)
+    with transaction.atomic():
+        # A concurrent retry waits here, on the unique index, until the first attempt commits.
+        stored, is_first = StoredResult.objects.get_or_create(
+            **key, defaults={"fingerprint": fingerprint}
+        )
+        if is_first:
             result = operation.handler(actor, payload)
-            row.result = result.model_dump(mode="json")
-            row.save(update_fields=["result"])
+            stored.result = result.model_dump(mode="json")
+            stored.save(update_fields=["result"])
             return result
-    except IntegrityError:
-        if (stored := StoredResult.objects.filter(**key).first()) is None:
-            raise
     if stored.result is None:
         raise StateConflict(
             "This request was carried out, and what it stored has since been erased."

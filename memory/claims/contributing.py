@@ -98,7 +98,7 @@ def add_similar(
     """Compare the claim with its neighbours, and add the closest to the answer.
 
     Rules tell only plain reversals from look-alikes, so the session's model is asked about the
-    rest. This runs after the transaction, because embedding the text may wait for another server.
+    rest. This runs once the lock is free, because embedding the text may wait for another server.
     """
     visible = access.visible_claims(actor).select_related("author", "brain")
     claim = visible.filter(pk=answer.id).first()

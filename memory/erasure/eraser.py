@@ -46,6 +46,7 @@ from memory.models import (
 )
 from memory.models.pages import SLUG_CHARACTERS, slug_of
 from memory.search import index
+from memory.search.sql import prefer_indexes
 from memory.sources.capture import retitle_session
 from memory.sources.services import versions_of
 from memory.wiki.services import lift_children, lock_wiki, store_links
@@ -61,6 +62,7 @@ _COUNTED = {
 }
 
 
+@prefer_indexes()
 def erase_from_memory(actor: Actor, erasure: Erasure) -> None:
     """Apply an erasure to this app's tables. The ERASERS setting names this function."""
     sessions = Session.objects.filter(pk__in=erasure.ids)

@@ -50,7 +50,7 @@ class Trait(Flag):
     RULING = auto()  # It needs a person's words, and is delivered ahead of other kinds.
     EVENT = auto()  # It records what happened, so it contradicts no other claim.
     REMEDY = auto()  # It may answer a command that failed.
-    CAUTION = auto()  # It is shown before a command that it mentions.
+    CAUTION = auto()  # It is delivered when the agent runs a command that it mentions.
     EXTRACTABLE = auto()  # The server's model may propose it.
     EVERY_BRANCH = auto()  # It is never limited to its session's branch or folder.
     SKILL_SOURCE = auto()  # A skill can be drafted from it.

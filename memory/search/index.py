@@ -165,6 +165,7 @@ def _terms_of_entry(entry: Entry) -> list[str]:
     return terms_of(text) + (definition_terms(text) if is_code else [])
 
 
+@prefer_indexes()
 def _add(entries: Sequence[Entry]) -> None:
     """Save the entries with their postings, and ask for their vectors after the commit."""
     if not entries:

@@ -1,12 +1,12 @@
 """Prepared SQL for the path of every prompt, and the planner settings that it runs under."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
 import psycopg
-from django.db import DatabaseError, OperationalError, connection, transaction
+from django.db import OperationalError, connection, transaction
 from psycopg.rows import namedtuple_row, tuple_row
 
 _SETTINGS = {
@@ -20,29 +20,28 @@ _SETTINGS = {
     "hnsw.ef_search": 80,
 }
 _APPLY = ";".join(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items())
-_RESET = ";".join(f"SET LOCAL {name} TO DEFAULT" for name in _SETTINGS)
 
 _is_applied = ContextVar("is_applied", default=False)
 
 
 @contextmanager
 def prefer_indexes() -> Iterator[None]:
-    """Apply the planner settings to a block or function. A nested use makes no query."""
+    """Run a block or function in a transaction that has the planner settings until it ends.
+
+    They outlast the block, because foreign keys are checked at the commit. A nested use makes no
+    query.
+    """
     if _is_applied.get():
         yield
         return
-    in_transaction = connection.in_atomic_block
-    with nullcontext() if in_transaction else transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(_APPLY)
+    with nullcontext() if connection.in_atomic_block else transaction.atomic():
+        with connection.cursor() as cursor:
+            cursor.execute(_APPLY)
         token = _is_applied.set(True)
         try:
             yield
         finally:
             _is_applied.reset(token)
-            if in_transaction:
-                # A failed transaction refuses this, and its rollback resets them anyway.
-                with suppress(DatabaseError):
-                    cursor.execute(_RESET)
 
 
 @prefer_indexes()

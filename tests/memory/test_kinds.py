@@ -1,5 +1,6 @@
 """`Claim.Kind` declares the kinds. These copies cannot import it, so they are compared with it."""
 
+from importlib.resources import files
 from typing import get_args
 
 import pytest
@@ -19,6 +20,14 @@ from recollect_client._commands import learn
 )
 def test_a_copy_lists_every_kind(copy, place):
     assert set(get_args(copy)) == set(Claim.Kind.values), f"Make {place} match Claim.Kind."
+
+
+def test_the_agents_skill_names_every_kind_that_they_may_propose():
+    skill = files("recollect_client._hosts") / "skills" / "memory" / "SKILL.md"
+    text = skill.read_text("utf-8")
+    missing = [kind for kind in Claim.Kind.having(Trait.EXTRACTABLE) if f"`{kind}`" not in text]
+
+    assert not missing, f"Name {missing} in {skill}."
 
 
 def test_the_client_asks_a_model_only_for_kinds_that_it_may_propose():

@@ -21,25 +21,15 @@ def defaults(db):
     return current()
 
 
-def test_the_settings_end_with_the_outermost_block(defaults):
-    with prefer_indexes():
-        assert fetch("SELECT %(number)s::int", {"number": 1}) == [(1,)]
-        assert current() == APPLIED
-    assert current() == defaults
-
-
-@pytest.mark.django_db(transaction=True)
-def test_the_settings_apply_outside_a_transaction(defaults):
-    with prefer_indexes():
-        assert current() == APPLIED
-    assert current() == defaults
+def test_the_settings_end_with_their_transaction(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        with prefer_indexes():
+            assert fetch("SELECT %(number)s::int", {"number": 1}) == [(1,)]
+            assert current() == APPLIED
+        assert current() == ["on", "on", "auto"]
 
 
 def test_an_error_leaves_no_settings_and_is_not_masked(defaults):
-    with pytest.raises(KeyError), prefer_indexes():
-        raise KeyError
-    assert current() == defaults
-
     with pytest.raises(DataError), transaction.atomic(), prefer_indexes():
         connection.cursor().execute("SELECT 1 / 0")
     assert current() == defaults
@@ -55,7 +45,6 @@ def test_a_statement_is_prepared_once(db):
     assert connection.connection.prepare_threshold is None
 
 
-def test_a_recall_leaves_no_settings_in_its_callers_transaction(writer, defaults):
-    writer.api("memory.contribute", text="Invoices go out on Mondays.")
-    assert writer.api.recalled("invoices")
-    assert current() == defaults
+def test_indexing_keeps_the_settings_for_the_checks_at_its_commit(writer, defaults):
+    writer.api("source.import", title="Notes", text="Invoices go out on Mondays.")
+    assert current() == APPLIED

@@ -56,6 +56,13 @@ def test_a_pattern_in_a_subschema_that_names_its_dialect_is_stopped():
     assert "takes too long" in problem({"properties": {"a": inner}}, {"a": "a" * 80 + "!"})
 
 
+def test_a_constant_may_name_a_schema_of_its_own():
+    config = {"$schema": "https://example.com/config.json", "strict": True}
+    schema = {"properties": {"config": {"const": config}}}
+    assert problem(schema, {"config": config}) is None
+    assert problem(schema, {"config": {"strict": True}})
+
+
 def test_references_that_multiply_are_stopped(monkeypatch):
     monkeypatch.setattr(arguments, "_CHECK_SECONDS", 0.1)
     steps = {f"s{n}": {"allOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(40)}

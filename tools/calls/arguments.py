@@ -67,8 +67,8 @@ def _validator(source: str) -> protocols.Validator:
 
 
 def _without_dialect(part: dict[str, Any]) -> dict[str, Any]:
-    """Drop `$schema`, at which jsonschema would switch to a stock validator with no deadline."""
-    if isinstance(part.get("$schema"), str):
+    """Drop a `$schema` at which jsonschema would switch to a stock validator, with no deadline."""
+    if isinstance(part.get("$schema"), str) and validators.validator_for(part, default=None):
         del part["$schema"]
     return part
 
