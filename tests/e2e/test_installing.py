@@ -40,7 +40,7 @@ def test_both_distributions_install_both_ways_and_do_the_main_job(machine, tmp_p
     client.install(client_wheel)
 
     assert server.missing_imports(modules(server_files)) == set()
-    for_runners = re.compile(r"recollect_client/_(runner|upstream)/")
+    for_runners = re.compile(r"recollect_client/_(runner|shared/upstream)/")
     everyday = [name for name in modules(client_files) if not for_runners.match(name)]
     assert client.missing_imports(everyday) == set()
     assert {"hvac", "mcp"} <= client.missing_imports(modules(client_files))
