@@ -142,7 +142,7 @@ class Stack(ExitStack):
         programs, options = programs_for(account, folder), account.process_options()
         password = Path(shutil.copyfile(variables["POSTGRES_PASSWORD_FILE"], folder / "password"))
         for path in (folder, password):
-            account.take_over(path)
+            account.chown(path)
         run(
             *(programs / "initdb", data, "--no-sync", "--encoding=UTF8", "--auth=scram-sha-256"),
             *(f"--username={variables['POSTGRES_USER']}", f"--pwfile={password}"),

@@ -55,7 +55,7 @@ def data_folder():
         database = home / "postgres" / "data"
         account = Account.for_data(database)
         for path in (database, *database.rglob("*")):
-            account.take_over(path)
+            account.chown(path)
         yield home
 
 
