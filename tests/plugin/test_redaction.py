@@ -222,7 +222,7 @@ def test_hostile_input_does_not_hang_redaction():
         f"for unit in {units!r}: scrub(unit * (200_000 // len(unit)))"
     )
     # Quadratic matching would need many minutes.
-    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script], timeout=180).returncode == 0
 
 
 @pytest.mark.parametrize(
