@@ -30,10 +30,10 @@ demo: $(PROJECT) ## Start the server in the background, and fill a Brain with ex
 	@$(BIN)/recollect up --detach
 	@$(BIN)/recollect manage demo
 
-test: $(DEV) $(PROJECT) ## Run every test that needs only Python packages
+test: $(DEV) $(PROJECT) ## Run the tests that need only Python packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --ignore=tests/e2e --ignore=tests/benchmarks $(ARGS)
 
-e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) $(VAULT) $(DEPLOY_TOOLS) ## Run the tests that need other programs
+e2e: $(DEV) $(PROJECT) system-packages $(HOSTS) $(VAULT) $(DEPLOY_TOOLS) ## Run those that need other programs, or stop and restore servers
 	$(BIN)/pytest --numprocesses=2 tests/e2e $(ARGS)
 
 lint: $(DEV) $(PROJECT) ## Check style, types, layers and migrations

@@ -63,21 +63,21 @@ def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.Context
     # Notes can wait for the next hook, and instructions may have taken most of the room.
     peers = _check_in(actor, scope.task_id, payload, missed, with_notes=not instructions)
     room = _CONTEXT_BYTES - len((instructions + peers).encode())
-    parcels = _deliver_memory(actor, payload, missed, room=room)
+    blocks = _deliver_memory(actor, payload, missed, room=room)
 
-    summary = delivery.summarize(parcels)
+    summary = delivery.summarize(blocks)
     if starts_capture and is_shared(actor.brain, scope.task):
         summary = f"Every member of {actor.brain.name} can read this session. {summary}".rstrip()
     return schemas.ContextOutput(
         task=scope.task_id,
-        context="\n".join(filter(None, [instructions, peers, *(each.context for each in parcels)])),
+        context="\n".join(filter(None, [instructions, peers, *(each.context for each in blocks)])),
         summary=summary,
-        briefed=any(parcel.occasion == Occasion.SESSION_START for parcel in parcels),
+        briefed=any(block.occasion == Occasion.SESSION_START for block in blocks),
         captures=actor.can_contribute,
         checkpoints=actor.can_contribute and actor.brain.checkpoints,
         upkeep=bool(repository and needs_upkeep(repository)),
         skills=manifest,
-        items=[row.item for parcel in parcels for row in parcel.whole if row.item.anchors],
+        items=[row.item for block in blocks for row in block.whole if row.item.anchors],
     )
 
 
@@ -154,15 +154,15 @@ def _deliver_memory(
     """Deliver a briefing that was lost, then the event's own memory, then claims that were lost."""
     session = payload.session
     to = Recipient(actor, session.host, session.branch or "", payload.subagent, payload.delivery)
-    parcels: list[HookBlock] = []
+    blocks: list[HookBlock] = []
 
     def room_left() -> int:
-        return room - sum(parcel.spent for parcel in parcels)
+        return room - sum(block.spent for block in blocks)
 
     if missed.memory.briefing and payload.event not in BRIEFINGS:
-        parcels += delivery.deliver_at_start(to, context_was_lost=False, room=room)
-    parcels += _deliver_for_event(to, payload, room=room_left())
-    return parcels + delivery.resend_claims(to, missed.memory, room=room_left())
+        blocks += delivery.deliver_at_start(to, context_was_lost=False, room=room)
+    blocks += _deliver_for_event(to, payload, room=room_left())
+    return blocks + delivery.resend_claims(to, missed.memory, room=room_left())
 
 
 def _deliver_for_event(
