@@ -68,7 +68,7 @@ def _validator(source: str) -> protocols.Validator:
 
 def _without_dialect(part: dict[str, Any]) -> dict[str, Any]:
     """Drop a `$schema` at which jsonschema would switch to a stock validator, with no deadline."""
-    if isinstance(part.get("$schema"), str) and validators.validator_for(part, default=None):
+    if isinstance(part.get("$schema"), str) and validators.validator_for(part, default=None):  # type: ignore[arg-type]
         del part["$schema"]
     return part
 
