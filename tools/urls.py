@@ -1,19 +1,21 @@
 from django.urls import include, path
 
-from tools import views
+from tools.calls import views as calls
+from tools.connections import views as connections
+from tools.groups import views as groups
 
 _IN_BRAIN = [
-    path("", views.connections, name="tools"),
-    path("new/", views.new_connection, name="new_connection"),
-    path("connections/<slug:name>/", views.connection, name="connection"),
-    path("connections/<slug:name>/edit/", views.edit_connection, name="edit_connection"),
-    path("connections/<slug:name>/decide/", views.decide, name="decide_connection"),
-    path("groups/", views.groups, name="tool_groups"),
-    path("groups/<slug:name>/", views.group, name="tool_group"),
-    path("groups/<slug:name>/delete/", views.delete_group, name="delete_tool_group"),
-    path("approvals/", views.approvals, name="approvals"),
-    path("calls/", views.calls, name="calls"),
-    path("calls/<uuid:call_id>/", views.call, name="call"),
+    path("", connections.connections, name="tools"),
+    path("new/", connections.new_connection, name="new_connection"),
+    path("connections/<slug:name>/", connections.connection, name="connection"),
+    path("connections/<slug:name>/edit/", connections.edit_connection, name="edit_connection"),
+    path("connections/<slug:name>/decide/", connections.decide, name="decide_connection"),
+    path("groups/", groups.groups, name="tool_groups"),
+    path("groups/<slug:name>/", groups.group, name="tool_group"),
+    path("groups/<slug:name>/delete/", groups.delete_group, name="delete_tool_group"),
+    path("approvals/", calls.approvals, name="approvals"),
+    path("calls/", calls.calls, name="calls"),
+    path("calls/<uuid:call_id>/", calls.call, name="call"),
 ]
 
 urlpatterns = [path("brains/<slug:slug>/tools/", include(_IN_BRAIN))]

@@ -3,7 +3,7 @@ import pytest
 from brains.core.errors import Invalid
 from tests.support.runners import PlayedRunner, connect_demo
 from tools.calls.arguments import check_arguments
-from tools.forms import EditConnectionForm
+from tools.connections.forms import EditConnectionForm
 from tools.models import Tool
 
 

@@ -1,8 +1,6 @@
-"""The portal's pages for connections, tool groups and calls."""
+"""The portal's pages for connections."""
 
 import shlex
-from typing import Any
-from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -11,18 +9,14 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
-from brains.core.errors import Invalid, NotFound
+from brains.core.errors import Invalid
 from brains.core.operation import invoke
-from brains.core.portal import filters_from, in_brain, submit
+from brains.core.portal import in_brain, submit
 from tools.access import visible_runners
-from tools.calls.operations import DECIDE, INSPECT, LIST
 from tools.connections import operations
+from tools.connections.forms import EditConnectionForm, NewConnectionForm
 from tools.connections.schemas import ToolsOutput
-from tools.forms import EditConnectionForm, GrantForm, GroupForm, NewConnectionForm
-from tools.groups.operations import DELETE, GRANT, REVOKE, UPDATE
-from tools.groups.operations import LIST as LIST_GROUPS
-from tools.groups.schemas import Grant, GroupOutput
-from tools.models import Call, State, Tool, ToolRight
+from tools.models import Tool
 
 
 @in_brain
@@ -97,67 +91,3 @@ def _after_discovery(request: HttpRequest, actor: Actor, answer: ToolsOutput) ->
     else:
         messages.success(request, f"It lists {len(answer.tools)} tool{pluralize(answer.tools)}.")
     return redirect("connection", actor.brain.slug, answer.name)
-
-
-@in_brain
-def groups(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return render(request, "tools/groups.html", {"groups": invoke(LIST_GROUPS, actor, {}).items})
-
-
-@in_brain
-def group(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    shown = next((g for g in invoke(LIST_GROUPS, actor, {}).items if g.name == name), None)
-    if shown is None:
-        raise NotFound(f"There is no tool group '{name}' in this Brain.")
-    grant_form = GrantForm(request.POST if "holder" in request.POST else None)
-    policy_form = GroupForm(request.POST if "policy" in request.POST else None, initial=dict(shown))
-    operation = REVOKE if "revoke" in request.POST else GRANT
-    granted = submit(grant_form, operation, actor, group=name)
-    if granted or submit(policy_form, UPDATE, actor, group=name):
-        messages.success(request, "Saved.")
-        return redirect("tool_group", actor.brain.slug, name)
-    forms = {"grant_form": grant_form, "policy_form": policy_form}
-    context = {"group": shown, "holders": _rights_matrix(shown), **forms}
-    return render(request, "tools/group.html", context)
-
-
-@require_POST
-@in_brain
-def delete_group(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    invoke(DELETE, actor, {"group": name})
-    messages.success(request, f"Deleted {name}.")
-    return redirect("tool_groups", actor.brain.slug)
-
-
-def _rights_matrix(group: GroupOutput) -> list[dict[str, Any]]:
-    """Return a row for each user or team, with its grant (or None) of each right."""
-    rows: dict[tuple[str, str | None], dict[ToolRight, Grant | None]] = {}
-    for grant in group.grants:
-        holder = ("user", grant.user) if grant.user else ("team", grant.team)
-        rows.setdefault(holder, dict.fromkeys(ToolRight))[grant.right] = grant
-    return [{"kind": kind, "name": name, "cells": row} for (kind, name), row in rows.items()]
-
-
-@in_brain
-def calls(request: HttpRequest, actor: Actor) -> HttpResponse:
-    listing = invoke(LIST, actor, filters_from(request, "state", "connection", "cursor"))
-    return render(request, "tools/calls.html", {"listing": listing, "states": State})
-
-
-@in_brain
-def approvals(request: HttpRequest, actor: Actor) -> HttpResponse:
-    waiting = {"state": State.AWAITING_APPROVAL, **filters_from(request, "cursor")}
-    return render(request, "tools/approvals.html", {"listing": invoke(LIST, actor, waiting)})
-
-
-@in_brain
-def call(request: HttpRequest, actor: Actor, call_id: UUID) -> HttpResponse:
-    if request.method == "POST":
-        approve = request.POST.get("decision") == "approve"
-        seal = request.POST.get("seal", "")
-        invoke(DECIDE, actor, {"id": call_id, "approve": approve, "seal": seal})
-        messages.success(request, "Approved." if approve else "Denied.")
-        return redirect("call", actor.brain.slug, call_id)
-    shown = invoke(INSPECT, actor, {"id": call_id})
-    is_under_way = shown.state in Call.OPEN and shown.state != State.AWAITING_APPROVAL
-    return render(request, "tools/call.html", {"call": shown, "is_under_way": is_under_way})

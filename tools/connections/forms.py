@@ -1,12 +1,12 @@
-"""The portal's forms for connections and tool groups."""
+"""The portal's forms for connections."""
 
 import re
 from typing import Any
 
 from django import forms
 
-from brains.forms import EditForm, HolderForm
-from tools.models import Connection, ToolRight
+from brains.forms import EditForm
+from tools.models import Connection
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
 
@@ -80,18 +80,3 @@ class EditConnectionForm(AddressForm):
     drops_credential = forms.BooleanField(label="Remove the credential", required=False)
     timeout_seconds = forms.IntegerField(label="Timeout in seconds")
     calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
-
-
-class GrantForm(HolderForm):
-    right = forms.ChoiceField(choices=ToolRight.choices)
-
-
-class GroupForm(EditForm):
-    environment = forms.CharField(
-        required=False, empty_value=None, help_text="Its tools run only there. Empty for any."
-    )
-    keeps_evidence = forms.BooleanField(
-        label="Keep outcomes as evidence",
-        required=False,
-        help_text="Every member can then read and cite the arguments and results of its calls.",
-    )
