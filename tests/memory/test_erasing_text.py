@@ -15,11 +15,11 @@ from django.test.utils import CaptureQueriesContext
 from brains.erasure.tables import Table, check_text_columns, erasable_tables, tables
 from brains.models import AuditEvent, Invitation
 from memory.models import Branch, Claim
-from tests.config.test_registry import fill
 from tests.support import documents
 from tests.support.database import tables_holding
 from tests.support.documents import as_file
 from tests.support.exports import fill_rich_brain
+from tests.support.inventory import fill
 from tests.support.sessions import SHOP, HostSession, prompt
 
 KEY = "wren4821lark9930"

@@ -17,7 +17,6 @@ from memory.models import Claim, Embedding, Entry, Origin, Passage, Source
 from memory.models.policies import Sendable
 from memory.policies.schemas import EventKind
 from skills.models import Skill
-from tests.support.exported_fields import KEPT, LEFT_OUT
 from tests.support.exports import (
     ID,
     PRIVATE,
@@ -29,6 +28,7 @@ from tests.support.exports import (
     number_ids,
     records_in,
 )
+from tests.support.inventory import KEPT, LEFT_OUT
 from tests.support.people import Person
 from tests.support.sessions import HostSession, prompt, run_jobs
 
@@ -86,8 +86,7 @@ def answers(caller):
 
 def test_every_model_and_field_is_either_kept_or_listed_as_left_out():
     ours = [m for m in apps.get_models() if m.__module__.partition(".")[0] in OWN_PACKAGES]
-    left_out = " ".join(LEFT_OUT.values()).split()
-    assert {m._meta.label for m in ours if not m._meta.proxy} == {*KEPT, *left_out}
+    assert {m._meta.label for m in ours if not m._meta.proxy} == {*KEPT, *LEFT_OUT}
     for label, (_, carried, dropped) in KEPT.items():
         fields = apps.get_model(label)._meta.get_fields()
         names = {field.name for field in fields if field.concrete} - {"id", "brain"}
