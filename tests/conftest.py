@@ -5,6 +5,7 @@ from uuid import uuid4
 import dj_database_url
 import pytest
 from django.conf import settings as django_settings
+from django.db import connections
 from hypothesis import settings as hypothesis_settings
 
 from brains.models import Brain, Role
@@ -17,8 +18,8 @@ from tests.plugin.gateway import Gateway
 from tests.plugin.machine import Machine
 from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.people import Person
-from tests.support.postgres import temporary_postgres
-from tests.support.server import RunningServer
+from tests.support.postgres import load_schema, temporary_postgres
+from tests.support.server import RunningServer, prepare_database
 from tests.support.upstreams import HttpProcess, Upstream
 
 BRAINS_AT_A_TIME = 32
@@ -38,19 +39,22 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def django_db_modify_db_settings():
+def django_db_setup():
     with temporary_postgres() as url:
+        load_schema(url)
         address = dj_database_url.parse(url)
         django_settings.DATABASES["default"].update(
             {key: address[key] for key in ("NAME", "USER", "HOST")}
         )
         yield
+        connections.close_all()
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """The real `recollect up`. Tests share it, so each makes a Brain of its own."""
     home = tmp_path_factory.mktemp("server") / "home"
+    prepare_database(home)
     with RunningServer(home, env={"RECOLLECT_QUIET_SECONDS": "0"}) as running:
         yield running
 

@@ -11,9 +11,10 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
-from config.launcher.postgres import embedded_cluster
+from config.launcher.postgres import embedded_cluster, embedded_database
 from config.launcher.processes import wait_until
 from config.launcher.state import running
+from tests.support.postgres import load_schema, url_of
 
 RECOLLECT = Path(sysconfig.get_path("scripts")) / "recollect"
 PATIENCE_SECONDS = 120
@@ -22,6 +23,13 @@ PATIENCE_SECONDS = 120
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def prepare_database(home):
+    """Give a new data folder a migrated database, which spares its first start that work."""
+    home.mkdir(mode=0o700, parents=True)
+    with embedded_database(home.resolve()):
+        load_schema(url_of(embedded_cluster(home.resolve())))
 
 
 def remove_database(home):
