@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recollect_client._commands.evaluate import read_queries
+from recollect_client._commands.evaluate.queries import read_queries
 from recollect_client.cli import main
 from recollect_client.client import RecollectError
 from tests.plugin.gateway import Gateway
