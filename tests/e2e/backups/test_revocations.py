@@ -7,7 +7,7 @@ from django.db import transaction
 from brains.access import role_in
 from brains.models import Brain, Role
 from brains.services.members import set_role
-from config.console.people import after_leaving
+from config.console.offboarding import after_leaving
 from config.installation.keys import check_secret_key
 from memory.models import Claim, Provider, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
