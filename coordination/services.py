@@ -85,7 +85,7 @@ def announce(actor: Actor, payload: schemas.AnnounceInput) -> schemas.AnnounceOu
         raise StateConflict("This task is closed. Open another with workspace.start_task.")
     repository = register_repository(actor.brain, scope.only_repository()) or own.repository
     if payload.files and repository is None:
-        raise Invalid("files: They need a repository. Name one, or pass the session's task.")
+        raise Invalid("files: They need a repository. Work in a git checkout, or name one.")
     if repository != own.repository:
         own.repository, own.planned, own.edited = repository, [], []
     own.environment = scope.environment or own.environment

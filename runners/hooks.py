@@ -51,10 +51,8 @@ class _Missed(NamedTuple):
 
 def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.ContextOutput:
     """Answer a hook with shared instructions, news of peers and memory, which share one budget."""
-    session, scope = payload.session, _task_scope(actor, payload.session)
+    session, scope = payload.session, enter_session(actor, payload.session)
     actor = replace(actor, task_scope=scope)
-    set_task_open(scope.task, True)
-    set_task_location(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
     starts_capture = payload.event == "session_start" and actor.can_contribute
     repository = _register_repository(actor, session) if starts_capture else None
     missed = _forget_lost_answers(scope.task_id, payload.lost, subagent=payload.subagent)
@@ -110,6 +108,14 @@ def capture(actor: Actor, payload: schemas.CaptureInput) -> schemas.CaptureOutpu
     )
 
 
+def enter_session(actor: Actor, session: schemas.HostSession) -> TaskScope:
+    """Return the scope of a live session's task, which is then open and knows where it works."""
+    scope = _task_scope(actor, session)
+    set_task_open(scope.task, True)
+    set_task_location(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
+    return scope
+
+
 def _deliver_skills(
     actor: Actor, task_id: UUID, payload: schemas.ContextInput, missed: _Missed
 ) -> tuple[str, Manifest | None]:
@@ -153,7 +159,8 @@ def _deliver_memory(
 ) -> list[HookBlock]:
     """Deliver a briefing that was lost, then the event's own memory, then claims that were lost."""
     session = payload.session
-    to = Recipient(actor, session.host, session.branch or "", payload.subagent, payload.delivery)
+    branch, subagent = session.branch or "", payload.subagent
+    to = Recipient(actor, session.host, branch, subagent, payload.delivery, payload.has_bridge)
     blocks: list[HookBlock] = []
 
     def room_left() -> int:

@@ -96,6 +96,7 @@ class ContextInput(PluginInput):
     in_subagent: bool = False
     subagent: Label = Field("", description="The subagent's id, since each has its own context.")
     delivery: str = Field("", max_length=64, description="The hook's name for this request.")
+    has_bridge: bool = Field(False, description="If not, a briefing tells the agent its `task`.")
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 

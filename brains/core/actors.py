@@ -60,15 +60,18 @@ class Actor:
 
     @property
     def can_contribute(self) -> bool:
-        return self._refusal(Right.CONTRIBUTE) is None
+        return self.can(Right.CONTRIBUTE)
 
     @property
     def can_curate(self) -> bool:
-        return self._refusal(Right.CURATE) is None
+        return self.can(Right.CURATE)
 
     @property
     def can_manage(self) -> bool:
-        return self._refusal(Right.MANAGE) is None
+        return self.can(Right.MANAGE)
+
+    def can(self, right: Right) -> bool:
+        return self._refusal(right) is None
 
     def require(self, right: Right) -> None:
         if reason := self._refusal(right):

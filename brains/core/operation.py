@@ -129,6 +129,8 @@ def _error_message(model: type[BaseModel], error: ValidationError) -> str:
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
             message = f"No such argument. Choose from {', '.join(model.model_fields)}"
+        elif fault["type"] == "missing" and (field := model.model_fields.get(place)):
+            message = " ".join(filter(None, [f"{message}.", field.description])).rstrip(".")
         elif fault["type"] == "uuid_parsing":
             message = "That is not an id. Give the whole id, as a listing shows it"
         faults.append(f"{place}: {message}" if place else message)

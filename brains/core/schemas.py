@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 from types import UnionType
-from typing import Annotated, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from uuid import UUID
 
 from django.core import signing
@@ -134,6 +134,10 @@ class Output(BaseModel):
     model_config = ConfigDict(
         frozen=True, from_attributes=True, json_schema_serialization_defaults_required=True
     )
+
+    def for_model(self) -> dict[str, Any] | str:
+        """Return what a language model should read, with each text once."""
+        return self.model_dump(mode="json", exclude_none=True)
 
 
 def _is_list(annotation: object) -> bool:

@@ -270,7 +270,7 @@ def _set_place(
 ) -> None:
     """Set the folder and branch: from the call, else the replaced claim, else the session."""
     if payload.folder and draft.repository is None:
-        raise Invalid("folder: It needs a repository. Name one, or pass the session's task.")
+        raise Invalid("folder: It needs a repository. Work in a git checkout, or name one.")
     old, task = draft.replaces, actor.task_scope.task if actor.task_scope else None
     if task:
         place_claim(draft, evidence, task, is_now=True)
@@ -284,7 +284,7 @@ def _set_place(
 
 def _given_anchors(draft: Claim, payload: schemas.ContributeInput) -> list[Anchor]:
     if payload.anchors and draft.repository is None:
-        raise Invalid("anchors: They need a repository. Name one, or pass the session's task.")
+        raise Invalid("anchors: They need a repository. Work in a git checkout, or name one.")
     for anchor in payload.anchors:
         if reason := refusal_by_name(anchor.path):
             raise Invalid(f"anchors: {anchor.path} cannot be one. {reason}")

@@ -3,7 +3,7 @@
 import json
 from datetime import date, datetime
 from operator import not_
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from uuid import UUID
 
 from pydantic import (
@@ -296,6 +296,16 @@ class InspectedOutput(ClaimDetailOutput):
 
     others: list[BriefClaimOutput] = Field([], description="The rest of `ids`.")
     errors: list[IdErrorOutput] = Field([], description="The `ids` that name no single claim.")
+
+    def for_model(self) -> dict[str, Any]:
+        """Leave out the revisions' texts and the quotes that only repeat an earlier one."""
+        answer, seen = self.model_dump(mode="json", exclude_none=True), {self.text}
+        for part, name in (("citations", "quote"), ("revisions", "text")):
+            for row in answer[part]:
+                text = row.pop(name)
+                row |= {"repeats": True} if text in seen else {name: text}
+                seen.add(text)
+        return answer
 
 
 class ClaimsOutput(Output):

@@ -39,6 +39,7 @@ class Recipient:
     branch: str = ""
     subagent: str = ""
     request: str = ""  # The hook's name for its request.
+    has_bridge: bool = False  # The bridge passes the task to the tools, so the agent need not.
 
     @property
     def task_id(self) -> UUID:

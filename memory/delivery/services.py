@@ -126,13 +126,17 @@ def _empty_briefing(recipient: Recipient, room: int) -> HookBlock:
     occasion = Occasion.SUBAGENT_START if recipient.subagent else Occasion.SESSION_START
     budget = recipient.actor.brain.briefing_bytes - _REMINDER_BYTES
     block = HookBlock(min(room, budget), occasion=occasion)
-    block.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
+    if not recipient.has_bridge:
+        block.add_note(f"Pass task={recipient.task_id} to Recollect's tools.")
     return block
 
 
 def _record(recipient: Recipient, block: HookBlock) -> list[HookBlock]:
-    """Store the delivery with its receipts, and return the block in a list unless it is empty."""
-    if not block.context:
+    """Store the delivery with its receipts, and return the block in a list unless it is empty.
+
+    An empty briefing counts, since what is learned after it is news.
+    """
+    if not block.context and block.occasion not in BRIEFINGS:
         return []
     common = {"task_id": recipient.task_id, "occasion": block.occasion}
     delivery = Delivery.objects.create(

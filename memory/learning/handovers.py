@@ -44,7 +44,7 @@ def hand_over(actor: Actor, payload: schemas.HandoverInput) -> schemas.Contribut
     if session is None or (claim := write_handover(session)) is None:
         raise Invalid(
             "There is no captured session with edits or commits to list. Write the handover in "
-            "`goal`, `done`, `dead_ends`, `next_steps` and `files`, and pass the session's `task`."
+            "`goal`, `done`, `dead_ends`, `next_steps` and `files`."
         )
     audit.record(actor, "memory.handover", claim)
     return describe_contribution(claim)

@@ -74,6 +74,11 @@ class RecallOutput(Output):
     context: str = Field(description="The items, as the text that an agent gets.")
     omitted: int = Field(description="Further matches that the limit or the budget left out.")
 
+    def for_model(self) -> str:
+        if self.omitted and not self.context:
+            return f"{self.omitted} matched, but none fits. Give a larger budget_bytes."
+        return self.context or "Nothing in the team's memory matches. Try other words, or go on."
+
 
 class CandidateOutput(Output):
     item: Item

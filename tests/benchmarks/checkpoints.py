@@ -9,7 +9,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from recollect_client._shared.checkpoints import checkpoint
+from recollect_client._shared.checkpoints import CHECKPOINT
 from tests.benchmarks.real_sessions import Replay, ratio, read_rows, read_sessions, stretches_of
 from tests.benchmarks.stack import Brain, running_stack
 
@@ -34,7 +34,7 @@ def run(options):
     questions = {name: events for session in named for name, events in session.items()}
     if unanswered := [name for name in questions if not (folder / f"{name}.json").exists()]:
         for name in unanswered:
-            text = "\n\n".join([*map(describe, questions[name]), checkpoint("TASK")])
+            text = "\n\n".join([*map(describe, questions[name]), CHECKPOINT])
             (folder / f"{name}.txt").write_text(text)
         print(f"{len(unanswered)} questions in {folder} wait for an answer.")
         return

@@ -134,7 +134,7 @@ class HookReplay:
             **{name: claim[name] for name in ("text", "applies_when", "files", "standing")},
             kind=KINDS.get(claim["kind"], claim["kind"]),
             evidence=[{"quote": item["quote"]} for item in claim["evidence"]],
-            task=re.search(r"task=([\w-]+)", self.contexts[path])[1],
+            task=self.machine.task_of(self.sessions[path]),
         )
         self.ids[claim["id"]] = answer["id"][:8]
         if answer["status"] != "active":

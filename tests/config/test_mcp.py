@@ -1,5 +1,4 @@
 import asyncio
-import json
 
 import httpx2
 import pytest
@@ -35,9 +34,9 @@ def test_the_official_client_lists_and_calls_the_tools(server, mode):
     promised = {f"{family}.{verb}" for family, verbs in CONTRACT.items() for verb in verbs.split()}
     assert {tool.name for tool in tools} == promised
     assert recalled.structured_content["items"][0]["text"] == "Invoices round half-even."
-    assert json.loads(recalled.content[0].text) == recalled.structured_content
+    assert [block.text for block in recalled.content] == [recalled.structured_content["context"]]
     assert refused.is_error
-    assert "query: Field required" in refused.content[0].text
+    assert "query: Field required. A question, an error message" in refused.content[0].text
 
 
 def test_unstorable_characters_reach_a_tool_replaced(writer):

@@ -9,7 +9,8 @@ from unittest.mock import patch
 from django.core.management import get_commands, load_command_class
 
 from config import cli
-from config.api import mcp, openapi
+from config.api import openapi
+from config.api.mcp_tools import all_tools
 from tests.contracts import breaks
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,7 @@ CHECKS = {
 
 
 def current():
-    tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in mcp.tools()]
+    tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in all_tools()]
     return {
         "openapi.json": openapi.build_document(),
         "mcp-tools.json": {"tools": tools},

@@ -1,7 +1,6 @@
 """An agent saves what lasts, in the real hosts' terminal interfaces. Only the model is scripted."""
 
 import json
-import re
 
 import pytest
 
@@ -35,7 +34,6 @@ def save_the_decision(host):
     def step(request):
         return host.call(
             "memory.contribute",
-            task=re.search(rf"{CHECKPOINT}.*?task=([0-9a-f-]{{36}})", request)[1],
             text=DECISION,
             kind="decision",
             evidence=[{"quote": quote} for quote in (CHOICE, REASON, REMARK)],

@@ -91,10 +91,8 @@ def test_two_sessions_on_one_file_are_warned_and_exchange_a_note(
 
     def send(host, text):
         def to_the_peer(request):
-            task, peer = (
-                re.search(rf"{name}=\W*([0-9a-f-]{{36}})", request)[1] for name in ("task", "peer")
-            )
-            return host.call("coordination.send", task=task, to=peer, text=text)
+            peer = re.search(r"peer=\W*([0-9a-f-]{36})", request)[1]
+            return host.call("coordination.send", to=peer, text=text)
 
         return to_the_peer
 

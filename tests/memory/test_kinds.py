@@ -9,6 +9,7 @@ from config.exports import records
 from memory.models import Claim, Trait
 from recollect_client import results
 from recollect_client._commands import learn
+from recollect_client._shared import agent_tools
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,13 @@ def test_the_agents_skill_names_every_kind_that_they_may_propose():
     missing = [kind for kind in Claim.Kind.having(Trait.EXTRACTABLE) if f"`{kind}`" not in text]
 
     assert not missing, f"Name {missing} in {skill}."
+
+
+def test_the_bridge_offers_every_kind_that_agents_may_propose():
+    [tool] = [tool for tool in agent_tools.TOOLS if tool["name"] == "memory.contribute"]
+    offered = set(tool["inputSchema"]["properties"]["kind"]["enum"])
+
+    assert offered >= set(Claim.Kind.having(Trait.EXTRACTABLE)), f"Mend {agent_tools.__file__}."
 
 
 def test_the_client_asks_a_model_only_for_kinds_that_it_may_propose():

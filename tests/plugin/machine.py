@@ -112,6 +112,12 @@ class Machine:
             rows = database.execute(f"SELECT {column} FROM events ORDER BY position")
             return [json.loads(value) for (value,) in rows]
 
+    def task_of(self, session):
+        """The id of the task that the server gave this session's hooks."""
+        paths = self.client_folder.glob("sessions/*.json")
+        states = [json.loads(path.read_text()) for path in paths]
+        return next(state["task"] for state in states if state["id"] == session.id)
+
     def stored_bytes(self):
         """Everything that the client has written, deleted database pages included."""
         self.settle()

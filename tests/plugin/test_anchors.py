@@ -91,10 +91,10 @@ def test_a_claim_is_marked_only_where_its_own_lines_differ(online, clone, brain)
     result = json.loads(online.recollect("mcp", cwd=clone, stdin=json.dumps(request)).stdout)[
         "result"
     ]
-    assert result["structuredContent"] == json.loads(result["content"][0]["text"])
-    items = result["structuredContent"]["items"]
-    assert [item["kind"] for item in items if item["possibly_outdated"]] == ["fix"]
-    assert MARK in result["structuredContent"]["context"]
+    [block] = result["content"]
+    marked = [line for line in block["text"].splitlines() if MARK in line]
+    assert [line.split()[1] for line in marked] == ["fix"]
+    assert not result.get("_meta")
 
 
 def test_the_default_branch_outdates_a_claim_only_once_it_has_held_its_lines(online, clone, brain):

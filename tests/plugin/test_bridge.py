@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import shlex
 from contextlib import contextmanager
 
 import mcp
 
 from tests.plugin.gateway import refuse
+from tests.plugin.machine import SHOP_REMOTE
+from tests.plugin.session import Session
 from tests.support.server import RECOLLECT
 
 HELLO = {
@@ -20,14 +23,31 @@ RECALL = {"name": "memory.recall", "arguments": {"query": "ports"}}
 class Host:
     def __init__(self, process):
         self.process = process
+        self._notifications = []
 
     def receive(self):
         return json.loads(self.process.stdout.readline())
 
+    def notification(self):
+        return self._notifications.pop(0) if self._notifications else self.receive()
+
     def request(self, method, params=None):
         message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params or {}}
         print(json.dumps(message), file=self.process.stdin, flush=True)
-        return self.receive()["result"]
+        while "id" not in (answer := self.receive()):
+            self._notifications.append(answer)
+        return answer["result"]
+
+    def tool_names(self):
+        return {tool["name"] for tool in self.request("tools/list")["tools"]}
+
+    def call(self, name, /, **arguments):
+        """Return the only text of a call that must succeed."""
+        result = self.request("tools/call", {"name": name, "arguments": arguments})
+        assert not result.get("isError"), result
+        assert "structuredContent" not in result
+        [block] = result["content"]
+        return block["text"]
 
 
 @contextmanager
@@ -58,17 +78,56 @@ def test_an_unconnected_folder_gets_no_tools_and_the_reason(machine, clone):
         assert host.request("tools/list") == {"tools": []}
 
 
-def test_tools_appear_once_a_server_that_was_down_is_back(online, clone, gateway):
+def test_a_session_that_starts_while_the_server_is_down_has_its_tools(online, clone, gateway):
     gateway.fault = refuse(503)
     with bridge(online, clone) as host:
-        assert host.request("initialize", HELLO)["capabilities"]["tools"]["listChanged"]
+        hello = host.request("initialize", HELLO)
+        assert hello["capabilities"]["tools"]["listChanged"]
+        assert "memory.recall" in hello["instructions"]
         assert host.request("tools/call", RECALL)["isError"]
-        assert host.request("tools/list") == {"tools": []}
+        assert {"memory.recall", "mcp.call"} < host.tool_names()
 
         gateway.fault = None
 
-        assert host.receive()["method"] == "notifications/tools/list_changed"
-        assert host.request("tools/list")["tools"]
+        assert not host.request("tools/call", RECALL).get("isError")
+        assert host.notification()["method"] == "notifications/tools/list_changed"
+        assert "mcp.call" not in host.tool_names()
+
+
+def test_without_hooks_a_call_has_the_scope_of_its_repository(online, clone, brain):
+    brain.remember("The blog listens on ports 9100 and 9101.", repository="git.example/acme/blog")
+    brain.remember("The shop listens on ports 8200 and 8201.", repository=SHOP_REMOTE)
+
+    with bridge(online, clone) as host:
+        recalled = host.call("memory.recall", query="ports")
+        saved = json.loads(host.call("memory.contribute", text="Refunds take a day."))
+        unlisted = json.loads(host.call("workspace.inspect_task"))
+
+    assert "8200" in recalled
+    assert "9100" not in recalled
+    assert brain.show(saved["id"])["repository"] == "git.example/acme/shop"
+    assert unlisted["scope"]["repositories"] == ["git.example/acme/shop"]
+
+
+def test_a_call_belongs_to_the_session_that_made_it(online, clone):
+    named, own, stranger = (Session(clone) for _ in range(3))
+    online.hook(named.start())
+    online.hook(own.start())
+    # Another host's session in the same folder, and the last to be at work.
+    script = f"{shlex.quote(str(RECOLLECT))} hook claude-code; true"
+    online.run("sh", "-c", script, stdin=json.dumps(stranger.start()))
+
+    with bridge(online, clone) as host:
+
+        def task(**meta):
+            result = host.request("tools/call", {"name": "workspace.inspect_task", "_meta": meta})
+            return json.loads(result["content"][0]["text"])["id"]
+
+        assert task() == online.task_of(own)
+        assert task(turn={"session_id": named.id}) == online.task_of(named)
+        online.hook(own.end())
+        online.hook(named.end())
+        assert task() == online.task_of(stranger)
 
 
 def test_a_refused_token_is_renewed_without_the_host_noticing(paired, clone, gateway):

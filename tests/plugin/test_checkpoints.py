@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recollect_client._hosts.package import UNPROMPTED_TOOLS
-from recollect_client._shared.checkpoints import checkpoint, reminder
+from recollect_client._shared.checkpoints import CHECKPOINT, REMINDER
 from tests.plugin.gateway import refuse
 from tests.plugin.session import Session, context_of
 
@@ -51,7 +51,7 @@ def test_a_commit_brings_one_checkpoint_for_the_sessions_task(attended, session,
     first = attended.hook(session.stop())
     after_it = attended.hook(session.stop("Nothing to save.") | {"stop_hook_active": True})
 
-    specific = {"hookEventName": "Stop", "additionalContext": checkpoint(TASK)}
+    specific = {"hookEventName": "Stop", "additionalContext": CHECKPOINT}
     assert (first, after_it) == ({"hookSpecificOutput": specific}, {})
 
 
@@ -159,11 +159,11 @@ def test_the_reminder_rides_only_on_the_briefing(online, session, gateway):
         payloads = (*starts, session.prompt("Hello"), session.read("tax.py"))
         return [context_of(online.hook(payload)) for payload in payloads]
 
-    both, full = f"{reminder(TASK)}\nKnown", "x" * 9_900
+    both, full = f"{REMINDER}\nKnown", "x" * 9_900
     assert contexts("Known") == [both, both, "Known", "Known", "Known"]
     assert contexts(full) == [full] * 5
     # What the server leaves of the briefing's budget.
-    assert len(f"{reminder(TASK)}\n".encode()) <= 250
+    assert len(f"{REMINDER}\n".encode()) <= 250
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_opencode_continues_an_attended_turn_once(online, clone, details, comes)
     send({"metadata": {"exit": 0}}, {"tool": "bash", "args": {"command": COMMIT}})
     remark = send({"text": "Nearly there."}, interim=True, **details)
     ending = send({"text": "Done."}, **details)
-    send({"parts": [{"type": "text", "text": checkpoint(TASK), "synthetic": True}]})
+    send({"parts": [{"type": "text", "text": CHECKPOINT, "synthetic": True}]})
     later = [send({"text": f"Saved {n}."}, **details) for n in range(3)]
 
     assert list(map(is_checkpoint, [remark, ending, *later])) == [False, comes, False, False, False]
@@ -215,7 +215,7 @@ def test_opencode_continues_an_attended_turn_once(online, clone, details, comes)
 
 @pytest.mark.parametrize("wrapper", ["{}", '<hook_prompt hook_run_id="stop:1">{}</hook_prompt>'])
 def test_the_checkpoints_text_is_never_captured(offline, session, wrapper):
-    offline.hook(session.prompt(wrapper.format(checkpoint(TASK))), "codex")
+    offline.hook(session.prompt(wrapper.format(CHECKPOINT)), "codex")
 
     assert offline.queued() == []
 

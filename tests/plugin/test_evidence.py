@@ -1,20 +1,16 @@
 """What the bridge gets to the server before an agent's claim."""
 
-import re
+import json
 
 import pytest
 
 from tests.plugin.gateway import refuse
-from tests.plugin.session import Session, context_of
+from tests.plugin.session import Session
 from tests.plugin.test_bridge import bridge
 
 SETTINGS = (
     "currency = EUR\n# Parcels leave the depot\n#   at noon.\nrounding = half-even\nvat = 7\n"
 )
-
-
-def start(machine, session):
-    return re.search(r"task=([0-9a-f-]{36})", context_of(machine.hook(session.start())))[1]
 
 
 def call(machine, folder, name, **arguments):
@@ -38,14 +34,13 @@ def sent_lines(gateway):
     return [(each["path"], each["text"]) for each in events if "path" in each and "text" in each]
 
 
-@pytest.mark.parametrize("names_task", [True, False])
-def test_a_claim_that_quotes_a_file_just_read_checks_out(paired, session, gateway, names_task):
-    task = {"task": start(paired, session)}
+def test_a_claim_that_quotes_a_file_just_read_checks_out(paired, session, gateway):
+    paired.hook(session.start())
     read(paired, session, "invoice.conf", SETTINGS)
 
-    result = contribute(paired, session, "rounding  =\nhalf-even", **(task if names_task else {}))
+    result = contribute(paired, session, "rounding  =\nhalf-even")
 
-    assert result["structuredContent"]["status"] == "active"
+    assert json.loads(result["content"][0]["text"])["status"] == "active"
     assert sent_lines(gateway) == [("invoice.conf", "rounding = half-even")]
     assert "currency" not in repr(gateway.requests)
 
@@ -81,11 +76,13 @@ def test_no_quote_draws_out_what_may_not_be_captured(online, session, gateway):
     assert sent_lines(gateway) == [("app.ini", 'password = "[redacted]" ; the secret line')]
 
 
-def test_only_the_tasks_session_or_else_the_live_ones_are_searched(online, session, gateway):
-    task, other = start(online, session), Session(session.folder)
+def test_only_the_files_of_the_calling_session_are_searched(online, session, gateway):
+    other = Session(session.folder)
     read(online, other, "invoice.conf", SETTINGS)
+    online.hook(session.start())
 
-    contribute(online, session, "rounding = half-even", task=task)
+    contribute(online, session, "rounding = half-even")
+    online.hook(session.end())
     online.hook(other.end())
     contribute(online, session, "rounding = half-even")
 
@@ -94,7 +91,7 @@ def test_only_the_tasks_session_or_else_the_live_ones_are_searched(online, sessi
 
 @pytest.mark.parametrize("name", ["memory.contribute", "memory.handover"])
 def test_the_queue_and_this_turns_remarks_arrive_before_the_call(online, session, gateway, name):
-    task = start(online, session)
+    online.hook(session.start())
     gateway.fault = refuse(503)
     online.hook(session.command("make", "Built"))
     online.settle()
@@ -102,7 +99,7 @@ def test_the_queue_and_this_turns_remarks_arrive_before_the_call(online, session
     gateway.requests.clear()
     session.record_remark("The build is sound.")
 
-    call(online, session.folder, name, task=task)
+    call(online, session.folder, name)
     before_the_call = list(gateway.requests)
     online.hook(session.stop())
     online.flush()
@@ -116,7 +113,7 @@ def test_the_call_goes_on_when_the_upload_fails(online, session, gateway):
     gateway.fault = lambda handler, request: "capture" in request.path and handler.answer(503)
     online.hook(session.prompt("Hello"))
 
-    assert contribute(online, session)["structuredContent"]["id"]
+    assert json.loads(contribute(online, session)["content"][0]["text"])["id"]
     assert len(online.queued()) == 1
 
 

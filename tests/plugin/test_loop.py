@@ -159,11 +159,13 @@ def test_of_200_matching_memories_three_arrive_whole(server, online, brain, sess
     assert context.count("Checkout rule") == context.count(" END.") == 3
 
 
-def test_session_start_tells_the_agent_its_task(online, brain, session, gateway):
+def test_only_an_agent_without_the_bridge_is_told_its_task(online, brain, session, gateway):
     context = context_of(online.hook(session.start()))
 
     (question,) = gateway.bodies("plugin/context")
-    assert brain.call("plugin.context", **question)["task"] in context
+    answer = brain.call("plugin.context", **question | {"has_bridge": False})
+    assert answer["task"] in answer["context"]
+    assert answer["task"] not in context
 
 
 def test_a_loopback_server_is_reached_without_the_proxy(online, session, dead_url):

@@ -77,8 +77,9 @@ def occasions(server, task):
     return server.manage("shell", "-v", "0", "-c", script).split()
 
 
-def task_in(context):
-    return context.partition("task=")[2][:36]
+def start(machine, session):
+    machine.hook(session.start())
+    return machine.task_of(session)
 
 
 @pytest.fixture
@@ -89,7 +90,7 @@ def trap(server, brain):
 
 @pytest.mark.usefixtures("trap")
 def test_lost_memory_comes_once_with_the_next_hook_and_counts_once(server, online, session, lose):
-    task = task_in(context_of(online.hook(session.start())))
+    task = start(online, session)
 
     assert TRAP in lose(session.read("tax.py"))
 
@@ -127,9 +128,9 @@ def test_a_subagents_lost_briefing_comes_with_its_next_hook(server, online, brai
 
 def test_a_lost_note_and_warning_come_with_the_next_hook(online, brain, session, lose):
     peer = Session(session.folder)
-    peers_task = task_in(context_of(online.hook(peer.start())))
+    peers_task = start(online, peer)
     online.hook(peer.edit("tax.py", "a", "b"))
-    task = task_in(context_of(online.hook(session.start())))
+    task = start(online, session)
     brain.call("coordination.send", task=peers_task, to=task, text="Leave the rates to me.")
 
     sent = lose(session.read("tax.py"))
@@ -142,7 +143,7 @@ def test_a_lost_note_and_warning_come_with_the_next_hook(online, brain, session,
 
 @pytest.mark.usefixtures("trap")
 def test_an_answer_lost_by_a_sessions_last_hook_does_not_count(server, online, session, lose):
-    task = task_in(context_of(online.hook(session.start())))
+    task = start(online, session)
     assert TRAP in lose(session.read("tax.py") | {"agent_id": "scout"})
 
     online.hook(session.end())

@@ -91,7 +91,7 @@ def test_nothing_is_written_through_a_link_that_leaves_the_repository(online, br
     (session.folder / ".claude").symlink_to(shared)
     publish(brain)
 
-    assert "task=" in context_of(online.hook(session.start()))
+    assert "save it unasked" in context_of(online.hook(session.start()))
     assert snapshot(shared) == {}
 
 

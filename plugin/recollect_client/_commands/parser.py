@@ -373,7 +373,7 @@ def _add_host_commands(commands: Subparsers) -> None:
     hook.add_argument("host", choices=list(all_hosts()))
 
     summary = "serve this folder's Brain as a stdio MCP server"
-    commands.add("mcp", summary, "_commands.bridge.run", json=False)
+    commands.add("mcp", summary, "_commands.bridge.server.run", json=False)
 
 
 def _day(text: str) -> date:

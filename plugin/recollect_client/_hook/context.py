@@ -134,7 +134,7 @@ def ask(
             scope = {name: session.get(name) for name in ("repository", "environment")}
             answer = {"skills": rest.call("skills.sync", **scope, **question.get("skills", {}))}
         else:
-            answer = rest.call("plugin.context", session=session, **question)
+            answer = rest.call("plugin.context", session=session, has_bridge=True, **question)
     except RecollectError as error:
         notice = _handle_failure(connection, error, waited=time.monotonic() - started)
         return Response(Answer(notice=notice))

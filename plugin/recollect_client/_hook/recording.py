@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.session import CheckpointSchedule, LockedState, State, wants_checkpoints
+from recollect_client._hosts.registry import HOST_PROCESS_VARIABLE
 from recollect_client._hosts.transcripts import read_tail, size_of
 from recollect_client._local.connections import Connection
 from recollect_client._local.queue import open_queue
@@ -33,8 +34,7 @@ _QUEUE_SECONDS = 6
 class Recorded(NamedTuple):
     has_queued: bool
     notice: str
-    # The task for which a checkpoint comes now, if one does.
-    checkpoint_task: str
+    is_checkpoint_due: bool
 
 
 def record(
@@ -42,7 +42,7 @@ def record(
 ) -> Recorded:
     """Queue a hook's events behind what was said since the last hook, and follow the turn."""
     if not host_event.session_id:
-        return Recorded(has_queued=False, notice="", checkpoint_task="")
+        return Recorded(has_queued=False, notice="", is_checkpoint_due=False)
     locked = LockedState(session["host"], host_event.session_id)
     with locked as state:
         _note_location(state, session["host"], host_event, workspace)
@@ -57,7 +57,7 @@ def record(
         if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
             state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
         is_due = wants_checkpoints() and _follow_turn(state, host_event, events)
-    return Recorded(bool(events), notice, state["task"] if is_due and locked.is_saved else "")
+    return Recorded(bool(events), notice, is_due and locked.is_saved)
 
 
 def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> None:
@@ -128,7 +128,16 @@ def _note_location(state: State, host: str, host_event: HostEvent, workspace: Wo
         folder=workspace.working_folder,
         project=host_event.project_folder,
         has_ended=isinstance(host_event.activities[0], SessionEnd),
+        # By these two, the bridge tells which session a tool call comes from.
+        processes=_host_processes(),
+        active_at=now(),
     )
+
+
+def _host_processes() -> list[int]:
+    """Return the ids that the host's process may have: it runs a hook directly or by a shell."""
+    above_shell = os.environ.get(HOST_PROCESS_VARIABLE, "")
+    return [os.getppid(), *([int(above_shell)] if above_shell.isdecimal() else [])]
 
 
 def _follow_transcript(state: State, host_event: HostEvent) -> None:

@@ -29,7 +29,7 @@ from recollect_client._local.queue import open_queue
 from recollect_client._local.signals import Deliveries, has_timed_out, prune_deliveries
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared import events
-from recollect_client._shared.checkpoints import checkpoint, reminder
+from recollect_client._shared.checkpoints import CHECKPOINT, REMINDER
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import Answer, HostEvent, Prompt, Reply, SessionStart
 from recollect_client._shared.files import digest, log_failure, read_state
@@ -152,11 +152,11 @@ def _complete_answer(host_event: HostEvent, response: Response, recorded: Record
     # It goes to a terminal, and may quote a teammate's text.
     line = "".join(char if char.isprintable() else " " for char in summary[:_SUMMARY_CHARACTERS])
     answer = response.answer._replace(summary=line)
-    if recorded.checkpoint_task:
-        return answer._replace(checkpoint=checkpoint(recorded.checkpoint_task))
+    if recorded.is_checkpoint_due:
+        return answer._replace(checkpoint=CHECKPOINT)
     if not (response.has_briefing and response.allows_checkpoints and wants_checkpoints()):
         return answer
-    context = "\n".join(filter(None, [reminder(response.task), answer.context]))
+    context = "\n".join(filter(None, [REMINDER, answer.context]))
     fits = len(context.encode(errors="replace")) <= _CONTEXT_BYTES
     return answer._replace(context=context) if fits else answer
 

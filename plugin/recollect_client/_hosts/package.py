@@ -11,6 +11,7 @@ from importlib import resources
 from typing import Any
 
 from recollect_client import __version__
+from recollect_client._hosts.registry import HOST_PROCESS_VARIABLE
 from recollect_client._local.background import own_command
 from recollect_client._shared.files import client_path, data_home
 
@@ -53,8 +54,9 @@ def hook_command(host: str) -> list[str]:
 
 def hook_handler(host: str) -> dict[str, Any]:
     """Return the entry that runs the hook through a POSIX shell."""
+    variables = f"RECOLLECT_HOME={shlex.quote(data_home())} {HOST_PROCESS_VARIABLE}=$PPID"
     # Once the client is uninstalled Python exits 2, which would block every prompt.
-    command = f"RECOLLECT_HOME={shlex.quote(data_home())} {shlex.join(hook_command(host))} || true"
+    command = f"{variables} {shlex.join(hook_command(host))} || true"
     return {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
 
 

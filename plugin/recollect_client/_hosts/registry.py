@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from recollect_client._shared.events import Answer, HostEvent
 
 NAMES = ("claude-code", "codex", "opencode")
+# The shell that runs a hook puts the id of its own parent here.
+HOST_PROCESS_VARIABLE = "HOOK_HOST_PID"
 
 Part = Literal["hooks", "installer", "transcripts", "memory_files", "headless"]
 

@@ -28,6 +28,24 @@ user's language. Use only names, numbers and paths that occur in the session. Gi
 short quotes, copied exactly from the user, the agent's replies or a command's output. For a \
 decision or constraint, quote the user's own words too, however brief."""
 
+# Added to a briefing.
+REMINDER = (
+    "<recollect-notice>When a decision, a correction, a root cause or a trap is settled, save "
+    "it unasked with Recollect's memory.contribute.</recollect-notice>"
+)
+# The text with which a checkpoint continues the turn.
+CHECKPOINT = (
+    "<recollect-checkpoint>\n"
+    "Recollect checkpoint, not from the user. Look back to the previous checkpoint, or to the "
+    "session's start, and save what lasts for the team: call Recollect's memory.contribute, "
+    "once for each claim.\n"
+    f"{INSTRUCTION}\n"
+    "If an answer says what to mend, send that claim once more. If work is left unfinished, "
+    "call memory.handover too. Do nothing else, and end with one short line on what you "
+    "saved.\n"
+    "</recollect-checkpoint>"
+)
+
 # Matched against a prompt's words, in lower case and with one space between them.
 _CORRECTION = re.compile(
     r"^(?:no+|nope|nah|wrong|wait|actually|not (?:quite|really|exactly))\b"
@@ -49,29 +67,6 @@ def is_correction(prompt: str) -> bool:
     """Return whether a prompt reads like a correction of the agent."""
     words = re.findall(r"\w+", prompt[:_CORRECTION_CHARACTERS].lower())
     return bool(_CORRECTION.search(" ".join(words)))
-
-
-def reminder(task: str) -> str:
-    """Return the line that reminds an agent to save, which is added to a briefing."""
-    return (
-        "<recollect-notice>When a decision, a correction, a root cause or a trap is settled, save "
-        f"it unasked with Recollect's memory.contribute (task={task}).</recollect-notice>"
-    )
-
-
-def checkpoint(task: str) -> str:
-    """Return the text with which a checkpoint continues the turn."""
-    return (
-        "<recollect-checkpoint>\n"
-        "Recollect checkpoint, not from the user. Look back to the previous checkpoint, or to the "
-        "session's start, and save what lasts for the team: call Recollect's memory.contribute "
-        f"with task={task}, once for each claim.\n"
-        f"{INSTRUCTION}\n"
-        "If an answer says what to mend, send that claim once more. If work is left unfinished, "
-        "call memory.handover too. Do nothing else, and end with one short line on what you "
-        "saved.\n"
-        "</recollect-checkpoint>"
-    )
 
 
 class Pace:

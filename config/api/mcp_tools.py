@@ -1,0 +1,122 @@
+"""The operations as MCP tools: which are listed, and what a call returns.
+
+Hosts differ in whether their model reads a result's text, its structured content or both. So a
+caller that is known to serve a model gets only text, and any other also gets the whole JSON.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from django.db import transaction
+from mcp import types
+
+from brains.core.actors import Actor, Right, Surface
+from brains.core.errors import NotFound
+from brains.core.operation import invoke, parse
+from brains.core.schemas import Output
+from config.api.openapi import CompactSchema
+from config.registry import offered_on
+from memory.recall.schemas import RecallOutput
+from recollect_client._shared import agent_tools
+from runners.hooks import enter_session
+from runners.schemas import HostSession
+from skills.access import visible_skills
+from tools.access import groups_with
+from tools.models import ToolRight
+
+_OPERATIONS = offered_on(Surface.MCP)
+# The bridge lists these families only where there is something to use them on.
+_IS_OF_USE: dict[str, Callable[[Actor], bool]] = {
+    "skills": lambda actor: visible_skills(actor).exists(),
+    "mcp": lambda actor: actor.can(Right.USE_TOOLS) and groups_with(actor, ToolRight.USE).exists(),
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    actor: Actor
+    wants_text: bool
+    # The host's session, if the caller is the bridge.
+    session: Any = None
+
+    @property
+    def serves_model(self) -> bool:
+        return self.wants_text or self.session is not None
+
+
+def list_tools(caller: Caller) -> list[types.Tool]:
+    if caller.session is not None:
+        return _bridge_tools(caller.actor)
+    if caller.serves_model:
+        # A tool that declares an output schema must return structured content.
+        return [tool.model_copy(update={"output_schema": None}) for tool in all_tools()]
+    return all_tools()
+
+
+def call_tool(caller: Caller, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    if name not in _OPERATIONS:
+        raise NotFound(f"There is no tool {name:.100}. Choose from {', '.join(_OPERATIONS)}.")
+    if caller.session is not None and not arguments.get("task"):
+        arguments = arguments | {"task": _task_of(caller)}
+    return _result(caller, invoke(_OPERATIONS[name], caller.actor, arguments))
+
+
+def as_text(value: dict[str, Any] | str) -> types.TextContent:
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return types.TextContent(text=value)
+
+
+@cache
+def all_tools() -> list[types.Tool]:
+    return [
+        types.Tool(
+            name=operation.name,
+            description=operation.summary,
+            input_schema=operation.input.model_json_schema(schema_generator=CompactSchema),
+            output_schema=operation.output.model_json_schema(
+                schema_generator=CompactSchema, mode="serialization"
+            ),
+            annotations=types.ToolAnnotations(
+                read_only_hint=operation.reads_only,
+                destructive_hint=operation.acts_outside,
+                open_world_hint=operation.acts_outside,
+            ),
+        )
+        for operation in _OPERATIONS.values()
+    ]
+
+
+def _bridge_tools(actor: Actor) -> list[types.Tool]:
+    useless = {family for family, is_of_use in _IS_OF_USE.items() if not is_of_use(actor)}
+    return [
+        types.Tool.model_validate(tool)
+        for tool in agent_tools.TOOLS
+        if actor.can(_OPERATIONS[tool["name"]].right) and tool["name"].split(".")[0] not in useless
+    ]
+
+
+@transaction.atomic
+def _task_of(caller: Caller) -> str:
+    caller.actor.require(Right.READ)
+    session = parse(HostSession, caller.session, caller.actor)
+    return str(enter_session(caller.actor, session).task_id)
+
+
+def _result(caller: Caller, output: Output) -> types.CallToolResult:
+    brief = output.for_model()
+    if not caller.serves_model:
+        whole = output.model_dump(mode="json")
+        text = as_text(brief if isinstance(brief, str) else whole)
+        return types.CallToolResult(content=[text], structured_content=whole)
+    result = types.CallToolResult(content=[as_text(brief)])
+    if caller.session is not None and isinstance(output, RecallOutput):
+        fields = {"id", "repository", "branch", "anchors"}
+        items = [
+            each.model_dump(mode="json", include=fields) for each in output.items if each.anchors
+        ]
+        result.meta = {agent_tools.ANCHORED_KEY: items} if items else None
+    return result

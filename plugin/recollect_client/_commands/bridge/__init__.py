@@ -1,0 +1,1 @@
+"""`recollect mcp`, the bridge between an agent host and its Brain."""
