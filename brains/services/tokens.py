@@ -30,20 +30,24 @@ def get_or_create_device(user: User, name: str, key: str = "") -> Device:
         return known
     # It may have paired before it had a key.
     device = user.devices.filter(name=name, key="").first() or Device(user=user)
-    if not device.name:
-        taken = set(user.devices.values_list("name", flat=True))
-        names = (f"{name[:90]} ({number})" if number > 1 else name for number in count(1))
-        device.name = next(each for each in names if each not in taken)
+    device.name = device.name or unused_device_name(user, name)
     device.key = key
     device.save()
     return device
+
+
+def unused_device_name(user: User, name: str) -> str:
+    """Return the name, with a number if one of the user's devices already has it."""
+    taken = set(user.devices.values_list("name", flat=True))
+    names = (f"{name[:90]} ({number})" if number > 1 else name for number in count(1))
+    return next(each for each in names if each not in taken)
 
 
 def issue_token(
     actor: Actor, payload: schemas.CreateTokenInput, device: Device
 ) -> schemas.NewTokenOutput:
     token, secret = _create(
-        actor,
+        user=actor.user,
         device=device,
         brain=actor.brain,
         kind=payload.kind,
@@ -59,20 +63,25 @@ def renew_token(actor: Actor, payload: Input) -> schemas.RenewedTokenOutput:
     lasting = actor.token
     if lasting is None or lasting.parent_id:
         raise Forbidden("A short-lived token cannot renew itself. Use the lasting one.")
+    return issue_renewal(lasting, _SHORT_LIFE)
+
+
+def issue_renewal(lasting: Token, life: timedelta) -> schemas.RenewedTokenOutput:
+    """Issue a short-lived agent token with a lasting token's bounds, which ends when that does."""
     now = timezone.now()
     lasting.renewals.filter(expires_at__lt=now).delete()
     _, secret = _create(
-        actor,
+        user=lasting.user,
         parent=lasting,
         device=lasting.device,
         brain=lasting.brain,
         kind=Token.Kind.AGENT,
         read_only=lasting.read_only,
         reaches_personal_brain=lasting.reaches_personal_brain,
-        expires_at=now + _SHORT_LIFE,
+        expires_at=now + life,
     )
     return schemas.RenewedTokenOutput(
-        token=secret, expires_at=now + _SHORT_LIFE, expires_in=int(_SHORT_LIFE.total_seconds())
+        token=secret, expires_at=now + life, expires_in=int(life.total_seconds())
     )
 
 
@@ -93,7 +102,7 @@ def _revoke(actor: Actor, token: Token) -> schemas.TokenOutput:
     return schemas.TokenOutput.model_validate(token)
 
 
-def _create(actor: Actor, **fields: Any) -> tuple[Token, str]:
+def _create(**fields: Any) -> tuple[Token, str]:
     secret = _PREFIX + secrets.token_urlsafe(32)
-    token = Token.objects.create(user=actor.user, digest=Token.digest_of(secret), **fields)
+    token = Token.objects.create(digest=Token.digest_of(secret), **fields)
     return token, secret
