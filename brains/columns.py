@@ -49,6 +49,7 @@ TABLES = [
         counted_as="labels",
     ),
     Table(models.Token, "brain", kept="digest kind"),
+    Table(models.OAuthCredential, "token__brain", kept="digest"),
     Table(models.Invitation, "brain", erased="label", kept="digest role", counted_as="labels"),
     Table(
         models.StoredResult,

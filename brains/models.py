@@ -260,6 +260,25 @@ class Token(models.Model):
         return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+class OAuthCredential(models.Model):
+    """An MCP client's authorization code or refresh token, and the lasting token that it renews.
+
+    A spent one is kept until it expires, so that a stolen copy is recognised.
+    """
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    token = models.ForeignKey(Token, models.CASCADE, related_name="oauth_credentials")
+    client = models.ForeignKey("allauth_idp_oidc.Client", models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+    spent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = []
+
+    def __str__(self) -> str:
+        return f"OAuth credential of token {str(self.token_id)[:8]}"
+
+
 class BrowserSession(AbstractBaseSession):
     """Django's session, with its user in a column so that deactivation can find it."""
 

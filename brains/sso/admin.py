@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from allauth.idp.oidc import models as oauth
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django import forms
@@ -130,6 +131,8 @@ class GroupMappingForm(forms.ModelForm[GroupMapping]):
 
 # allauth's own pages show client secrets, tokens and the seeds of second factors.
 admin.site.unregister([Authenticator, SocialAccount, SocialApp, SocialToken])
+# These would let staff make a client that needs no consent. MCP clients are listed as devices.
+admin.site.unregister([oauth.Client, oauth.Token])
 
 
 class SignInAdmin(SuperusersOnly, Audited):

@@ -22,7 +22,7 @@ def token_from_header(authorization: str | None) -> Token:
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated(
             "No token was sent. Add the header 'Authorization: Bearer <token>'; "
-            "the portal's Tokens page issues one."
+            "the portal's Tokens page issues one. An MCP client can sign in with OAuth instead."
         )
     return authenticate_token(secret.strip())
 

@@ -17,7 +17,8 @@ from brains import audit
 from brains.core.actors import Surface
 from brains.core.crypto import CannotDecrypt
 from brains.erasure.services import stable_key
-from brains.models import AuditEvent, BrowserSession, Invitation, Token, Tombstone
+from brains.models import AuditEvent, BrowserSession, Invitation, OAuthCredential, Token, Tombstone
+from brains.oauth.services import end_sign_ins
 from brains.services.members import unmanaged_brains
 from config.backups import database, revocations
 from config.backups.archive import Backup
@@ -127,6 +128,9 @@ def _end_what_was_under_way(outcome: Outcome) -> None:
     BrowserSession.objects.all().delete()
     Pairing.objects.all().delete()
     cache.clear()
+    # Their refresh tokens have been replaced since, and the spent ones must not work again.
+    if ended := end_sign_ins(OAuthCredential.objects.all(), "restored"):
+        outcome.notes.append(f"MCP clients that must sign in again: {ended}.")
     calls = list(Call.objects.filter(state__in=Call.OPEN))
     for call in calls:
         message = "It was restored from a backup, and may have run since that was made."

@@ -50,7 +50,7 @@ LEFT_OUT = {
     "made again": "brains.TaskScope",
     "access": "brains.UserRole brains.GroupRole brains.GroupMapping "
     "brains.Invitation brains.Device brains.Token "
-    "brains.BrowserSession",
+    "brains.BrowserSession brains.OAuthCredential",
     "this installation's records": "brains.AuditEvent brains.Tombstone brains.StoredResult "
     "installation.Installation",
 }
