@@ -93,6 +93,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.idp.oidc",
     "allauth.mfa",
     "allauth.socialaccount",
     "allauth.socialaccount.providers.github",
@@ -192,6 +193,17 @@ SOCIALACCOUNT_PROVIDERS = {
 SSO_PROVIDERS = env.sso_providers()
 SSO_ALLOWED_DOMAINS = env.sso_allowed_domains()
 SSO_ONLY = env.sso_only()
+
+IDP_OIDC_ADAPTER = "brains.oauth.clients.ClientAdapter"
+IDP_OIDC_AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
+IDP_OIDC_AUTHORIZATION_CODE_EXPIRES_IN = 5 * 60
+IDP_OIDC_REFRESH_TOKEN_EXPIRES_IN = 30 * 24 * 3600
+IDP_OIDC_DCR_ENABLED = True
+IDP_OIDC_DCR_REQUIRES_INITIAL_ACCESS_TOKEN = False
+IDP_OIDC_RATE_LIMITS = False  # `brains.oauth` has its own.
+# The consent page decides what a client may do. Without "openid", nothing needs a signing key.
+IDP_OIDC_SCOPE_CHOICES = ["brain", "offline_access"]
+IDP_OIDC_DEFAULT_SCOPES = ["brain"]
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["config.api.authentication.BearerAuthentication"],

@@ -33,6 +33,8 @@ urlpatterns = [
     path("api/brains/<slug:slug>/<slug:family>/<slug:verb>", rest.OperationView.as_view()),
     re_path(r"^api/", errors.unknown_route),
     path("accounts/", include("brains.sso.urls")),
+    path("oauth/", include("brains.oauth.urls")),
+    path(".well-known/", include("brains.oauth.discovery")),
     path("client/<str:filename>", client_wheel.download, name="client_wheel"),
     path("admin/", admin.site.urls),
     path("brains/<slug:slug>/", home.home, name="home"),

@@ -18,6 +18,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from brains.access import actor_for_token
 from brains.core.actors import Actor, Surface
 from brains.core.errors import DomainError, Forbidden
+from brains.oauth.discovery import with_challenge
 from config.api.authentication import count_request, token_from_header
 from config.api.errors import as_outage, error_body, error_response
 from config.api.mcp_tools import Caller, as_text, call_tool, list_tools
@@ -35,7 +36,7 @@ async def agent(request: HttpRequest, slug: str) -> HttpResponse:
         actor = await sync_to_async(_authenticate)(request, slug)
         message = read_json(request)
     except DomainError as error:
-        return error_response(error)
+        return with_challenge(error_response(error), request, slug)
     return await _serve(request, actor, json.dumps(message, ensure_ascii=False).encode())
 
 
