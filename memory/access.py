@@ -14,6 +14,7 @@ from brains.core.actors import Actor
 from brains.core.errors import NotFound
 from brains.models import Brain, Role
 from memory.models import (
+    Attachment,
     CapturePolicy,
     Claim,
     IndexPartition,
@@ -108,6 +109,18 @@ def visible_pages(actor: Actor) -> QuerySet[Page]:
 def access_page(actor: Actor, page_id: UUID) -> Page:
     pages = visible_pages(actor).select_related("brain", "source__author").filter(pk=page_id)
     return _get(pages, "There is no such page in this Brain. page.list shows their ids.")
+
+
+def visible_attachments(actor: Actor) -> QuerySet[Attachment]:
+    """Return the files of the visible pages, and the actor's own uploads that await a page."""
+    is_own_upload = Q(page=None, source__brain=actor.brain, source__author=actor.user)
+    attachments = Attachment.objects.filter(Q(page__brain=actor.brain) | is_own_upload)
+    return attachments.select_related("source__brain", "source__author")
+
+
+def access_attachment(actor: Actor, attachment_id: UUID) -> Attachment:
+    attachments = visible_attachments(actor).filter(pk=attachment_id)
+    return _get(attachments, "There is no such attachment here. attachment.list shows their ids.")
 
 
 def access_tree(actor: Actor, tree_id: UUID) -> Tree:

@@ -40,7 +40,15 @@ TABLES = [
         counted_as="pages",
         shown_as="page",
     ),
-    _exported(models.PageLink, "page__brain", derived="slug"),
+    _exported(models.PageLink, "page__brain", derived="slug target"),
+    _exported(
+        models.Attachment,
+        "source__brain",
+        erased="text",
+        kept="media_type",
+        erasing=Erasing.BY_ITS_APP,
+        counted_as="attachments",
+    ),
     # Claims
     _exported(
         models.Claim,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import Any, get_args
-from uuid import UUID
 
 from django import forms
 
@@ -13,7 +12,6 @@ from memory.models import Claim
 from memory.models.policies import LEAST_DAILY_TOKENS, Sendable
 from memory.policies import schemas as policies
 from memory.recall.schemas import QUESTION_CHARACTERS
-from memory.wiki.schemas import TITLE_CHARACTERS, ListedPageOutput
 
 # Django copies a field for each form, so several forms can declare the same one.
 _REPOSITORY = forms.CharField(
@@ -246,39 +244,3 @@ class ExplainForm(forms.Form):
     def __init__(self, data: Any, repositories: Sequence[str]) -> None:
         super().__init__(data)
         set_choices(self.fields["repository"], repositories, blank="All")
-
-
-class _TextForm(forms.Form):
-    title = forms.CharField(max_length=TITLE_CHARACTERS)
-    text = forms.CharField(
-        required=False,
-        strip=False,
-        help_text="Markdown. Link to a page with [[Title]] or [[Title|label]].",
-        widget=forms.Textarea({"class": "source", "rows": 20}),
-    )
-
-
-class MoveForm(forms.Form):
-    parent = forms.CharField(label="Parent page", required=False, widget=forms.Select)
-
-    def __init__(
-        self, *args: Any, tree: Sequence[ListedPageOutput], moving: UUID | None = None, **more: Any
-    ) -> None:
-        """Offer every page as the parent, except `moving` and those under it."""
-        super().__init__(*args, **more)
-        choices, within = [("", "None: at the top level")], {moving}
-        for page in tree:
-            if page.id == moving or (page.parent and page.parent in within):
-                within.add(page.id)
-            else:
-                choices.append((str(page.id), "\N{EM SPACE}" * page.depth + page.title))
-        self.fields["parent"].widget.choices = choices
-
-
-class NewPageForm(MoveForm, _TextForm):
-    pass
-
-
-class EditPageForm(_TextForm):
-    note = forms.CharField(label="What changed", max_length=200, required=False)
-    base_revision = forms.IntegerField(widget=forms.HiddenInput)

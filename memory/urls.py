@@ -2,7 +2,7 @@
 
 from django.urls import include, path, re_path
 
-from memory.views import claims, search, settings, sources, wiki
+from memory.views import claims, search, settings, sources
 
 _IN_BRAIN = [
     path("search/", search.search, name="search"),
@@ -27,21 +27,6 @@ _IN_BRAIN = [
     path("sources/indexed/", sources.indexed, name="indexed"),
     path("sources/<uuid:source_id>/", sources.source, name="source"),
     path("sources/<uuid:source_id>/share/", sources.share, name="share_source"),
-    path("wiki/", wiki.wiki, name="wiki"),
-    path("wiki/deleted/", wiki.deleted_pages, name="deleted_pages"),
-    path("wiki/new/", wiki.new_page, name="new_page"),
-    path("wiki/preview/", wiki.preview_page, name="preview_page"),
-    path("wiki/pages/<str:name>/", wiki.page, name="page"),
-    path("wiki/cited/<uuid:source_id>/", wiki.cited_page, name="cited_page"),
-    # What changes a page names it by id, so that a form outlives a new title.
-    path("wiki/<uuid:page_id>/edit/", wiki.edit_page, name="edit_page"),
-    path("wiki/<uuid:page_id>/move/", wiki.move_page, name="move_page"),
-    path("wiki/<uuid:page_id>/delete/", wiki.delete_page, name="delete_page"),
-    path("wiki/<uuid:page_id>/restore/", wiki.restore_page, name="restore_page"),
-    path("wiki/<uuid:page_id>/history/", wiki.page_history, name="page_history"),
-    path("wiki/<uuid:page_id>/history/<int:number>/", wiki.page_revision, name="page_revision"),
-    path("topics/", wiki.topics, name="topics"),
-    path("topics/about/", wiki.topic, name="topic"),
     path("explain/threshold/", settings.threshold, name="threshold"),
     path("embeddings/", settings.embeddings, name="embeddings"),
     path("usage/", settings.usage, name="usage"),
@@ -58,6 +43,7 @@ _POSITION = r"(?P<position>[0-9]{1,9})"
 
 urlpatterns = [
     path("brains/<slug:slug>/", include(_IN_BRAIN)),
+    path("brains/<slug:slug>/", include("memory.wiki.urls")),
     re_path(rf"^c/{_SHORT_ID}$", search.short_claim, name="short_claim"),
     re_path(rf"^s/{_SHORT_ID}/{_POSITION}$", search.short_passage, name="short_passage"),
 ]

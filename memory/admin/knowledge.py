@@ -13,7 +13,18 @@ from brains.core.portal import signed_in
 from memory.access import claims_in_any_brain, sources_in_any_brain
 from memory.curation import operations as curation
 from memory.erasure.operations import ERASE_CLAIM, ERASE_SOURCE
-from memory.models import Citation, Claim, File, Passage, Predicate, Revision, Session, Source, Tree
+from memory.models import (
+    Attachment,
+    Citation,
+    Claim,
+    File,
+    Passage,
+    Predicate,
+    Revision,
+    Session,
+    Source,
+    Tree,
+)
 from memory.trees.operations import FORGET
 
 _BY_BRAIN = ("brain", console.BrainFilter)
@@ -98,13 +109,18 @@ class SessionInline(console.ReadOnlyInline):
     fields = ["host", "branch", "passage_count", "learned_count", "last_event_at", "ended_at"]
 
 
+class AttachmentInline(console.ReadOnlyInline):
+    model = Attachment
+    fields = ["page", "media_type", "size", "removed_at"]
+
+
 @admin.register(Source)
 class SourceAdmin(ErasableAdmin):
     erasure = ERASE_SOURCE
     list_display = ["title", "kind", "version", "brain", "author", "created_at"]
     list_filter = ["kind", _BY_BRAIN]
     search_fields = ["title", "ref"]
-    inlines = [SessionInline]
+    inlines = [SessionInline, AttachmentInline]
     actions = ["erase"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:

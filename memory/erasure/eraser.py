@@ -30,6 +30,7 @@ from memory.erasure.services import redact_across_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
+    Attachment,
     Citation,
     Claim,
     Embedding,
@@ -44,12 +45,14 @@ from memory.models import (
     Source,
     Symbol,
 )
-from memory.models.pages import SLUG_CHARACTERS, slug_of
+from memory.models.pages import slug_of
 from memory.search import index
 from memory.search.sql import prefer_indexes
 from memory.sources.capture import retitle_session
 from memory.sources.services import versions_of
-from memory.wiki.services import lift_children, lock_wiki, store_links
+from memory.wiki.attachments import index_attachments
+from memory.wiki.locks import lock_wiki
+from memory.wiki.services import free_slug, lift_children, store_links
 
 _COUNTED = {
     "memory.Source": "sources",
@@ -59,6 +62,7 @@ _COUNTED = {
     "memory.Citation": "citations",
     "memory.Embedding": "vectors",
     "memory.Page": "pages",
+    "memory.Attachment": "attachments",
 }
 
 
@@ -126,6 +130,7 @@ def _replay_claim(actor: Actor, erasure: Erasure) -> None:
             passages,
             sources,
             PageRevision.objects.filter(source__in=sources),
+            Attachment.objects.filter(source__in=sources),
             Citation.objects.filter(claim__in=citing),
             Revision.objects.filter(claim__in=citing),
             Feedback.objects.filter(claim__in=citing),
@@ -226,6 +231,7 @@ def _redact(
     split = redact_across_passages(sources, literal)
     passages = split.union(redact_rows(Passage.objects.filter(source__in=sources), literal))
     _redact_pages(erasure, literal, sources, retitled)
+    _empty_attachments(erasure, literal, sources, passages)
     redact_rows(Symbol.objects.filter(file__source__in=sources), literal)
     anchors = delete_containing(Anchor.objects.filter(claim__in=claims), literal)
     citations = redact_rows(Citation.objects.filter(claim__in=claims), literal)
@@ -301,13 +307,14 @@ def _detach_page(actor: Actor, source: Source) -> Q | None:
     page = Page.objects.filter(source=source).first()
     if page is None:
         return None
-    if not actor.can_manage and page.revisions.exclude(source__author=actor.user).exists():
+    parts = (page.revisions.all(), page.attachments.all())
+    if not actor.can_manage and any(p.exclude(source__author=actor.user).exists() for p in parts):
         raise Forbidden(
-            "Others have written revisions of this page, so erasing it needs a manager. "
-            "You can delete it, or edit it and then erase your earlier revision."
+            "Others have written revisions of this page or attached files to it, so erasing it "
+            "needs a manager. You can delete it, or edit it and then erase your earlier revision."
         )
     lift_children(page)
-    return Q(pk__in=list(page.revisions.values_list("source", flat=True)))
+    return Q(pk__in=[key for part in parts for key in part.values_list("source", flat=True)])
 
 
 def _roll_back_pages(sources: QuerySet[Source]) -> None:
@@ -324,6 +331,7 @@ def _roll_back_pages(sources: QuerySet[Source]) -> None:
             page.deleted_at = page.deleted_at or timezone.now()
             page.save()
             store_links(page, left.text)
+            index_attachments(page)
 
 
 def _redact_pages(
@@ -343,14 +351,23 @@ def _redact_pages(
         changed.add(revision.page_id)
     for page in Page.objects.filter(pk__in=changed).select_related("source__page_revision"):
         newest = page.source.page_revision
-        others = Page.objects.filter(brain=page.brain_id, deleted_at=None).exclude(pk=page.pk)
-        if others.filter(slug=newest.slug).exists():
-            # Two titles may have differed only in what was erased.
-            newest.slug = f"{newest.slug[: SLUG_CHARACTERS - 9]}-{page.pk.hex[:8]}"
-            newest.save(update_fields=["slug"])
-        page.slug = newest.slug
+        # Two titles may have differed only in what was erased.
+        page.slug = newest.slug = free_slug(page, newest.slug)
+        newest.save(update_fields=["slug"])
         page.save(update_fields=["slug"])
         store_links(page, newest.text)
-    PageLink.objects.filter(page__source__in=sources, slug__icontains=literal).delete()
+    spelling_it = Q(slug__icontains=literal) | Q(target__icontains=literal)
+    PageLink.objects.filter(spelling_it, page__source__in=sources).delete()
     erasure.counts["pages"] += len(changed - erasure.reworded)
     erasure.reworded |= changed
+
+
+def _empty_attachments(
+    erasure: Erasure, literal: str, sources: QuerySet[Source], redacted: Iterable[Passage]
+) -> None:
+    """Delete the content of the files that hold a string, since it cannot be cut out of them."""
+    attachments = Attachment.objects.filter(source__in=sources, size__gt=0)
+    holding = {attachment.pk for attachment in rows_containing(attachments, literal)}
+    holding |= {passage.source_id for passage in redacted}
+    emptied = attachments.filter(pk__in=holding).update(content=b"", text="", size=0)
+    erasure.counts["attachments"] += emptied

@@ -49,6 +49,7 @@ class ErasedOutput(Output):
     citations: int = 0
     vectors: int = 0
     pages: int = 0
+    attachments: int = Field(0, description="Files on wiki pages. They are always removed whole.")
     skills: int = 0
     notes: int = 0
     calls: int = 0

@@ -25,7 +25,7 @@ from memory.models.index import (
     Receipt,
     TermCount,
 )
-from memory.models.pages import Page, PageLink, PageRevision
+from memory.models.pages import Attachment, Page, PageLink, PageRevision
 from memory.models.policies import (
     BrainPolicies,
     CapturePolicy,
@@ -45,6 +45,7 @@ __all__ = [
     "RECALLED",
     "RETIRED",
     "Anchor",
+    "Attachment",
     "Basis",
     "BrainPolicies",
     "Branch",

@@ -1,1 +1,9 @@
-"""The wiki: pages that people write, and topic pages that are views of live claims."""
+"""The wiki: pages that people write, and topic pages that are views of live claims.
+
+services, attachments   write pages and their files; `files` reads a file beforehand
+edits, merging          merge an edit with a page's later revisions, and any three texts
+selectors, browsing     read one page, and list or find many
+tree, linking           where a page lies, and which page a `[[link]]` means
+markup                  Markdown to HTML
+views, forms, urls      the portal
+"""

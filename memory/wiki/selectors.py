@@ -1,7 +1,6 @@
-"""Read wiki pages, their tree and their history."""
+"""Read a wiki page, its links and its history."""
 
-from collections import defaultdict
-from functools import partial
+from collections.abc import Iterable
 from urllib.parse import quote
 from uuid import UUID
 
@@ -14,41 +13,43 @@ from brains.core.errors import NotFound
 from brains.core.schemas import scrub_written
 from memory.access import access_page, access_source, visible_pages
 from memory.links import link_to
-from memory.models import Page, PageLink, PageRevision, Source
-from memory.models.pages import slug_of
-from memory.wiki import schemas
-from memory.wiki.markup import anchor_at, to_html
-
-
-def list_pages(actor: Actor, payload: schemas.ListPagesInput) -> schemas.PagesOutput:
-    pages = visible_pages(actor).filter(deleted_at__isnull=not payload.deleted)
-    under: dict[UUID | None, list[Page]] = defaultdict(list)
-    for page in pages.select_related("brain", "source__author").order_by("-slug"):
-        under[None if payload.deleted else page.parent_id].append(page)
-    items, pending = [], [(page, 0) for page in under[None]]
-    while pending:
-        page, depth = pending.pop()
-        items.append(schemas.ListedPageOutput(**dict(describe_page(page)), depth=depth))
-        pending += [(child, depth + 1) for child in under[page.pk]]
-    return schemas.PagesOutput(items=items)
+from memory.models import Attachment, Page, PageLink, PageRevision, Source
+from memory.models.pages import name_in
+from memory.wiki import markup, schemas
+from memory.wiki.attachments import attachments_of, describe_attachment
+from memory.wiki.files import key_of
+from memory.wiki.linking import Destination, Directory
 
 
 def inspect_page(actor: Actor, payload: schemas.InspectPageInput) -> schemas.PageDetailOutput:
     page = access_page(actor, payload.id) if payload.id else _named(actor, payload.slug or "")
     revision = revision_of(page, payload.revision)
+    is_newest = revision.pk == page.source_id
+    attachments = list(attachments_of(actor, page))
+    attached = [each for each in attachments if not each.removed_at]
+    context = _context(actor, page.pk, attached if is_newest else attachments)
+    can_tick = is_newest and actor.can_curate and not page.deleted_at
+    rendered = markup.render(revision.text, context._replace(can_tick=can_tick))
+    linking = live_pages(actor).filter(pk__in=(linking_ids := _linking_to(actor, page)))
+    backlinks = linking.order_by("slug")[: payload.backlinks_limit]
     return schemas.PageDetailOutput(
         **dict(describe_page(page)),
         shown=_describe_revision(revision),
         text=revision.text,
-        html=to_html(revision.text, actor.brain.slug, partial(_resolve_slugs, actor)),
-        backlinks=[describe_page(other) for other in _linking_to(actor, page)],
+        html=rendered.html,
+        headings=[schemas.HeadingOutput.model_validate(each) for each in rendered.headings],
+        attachments=[describe_attachment(each) for each in attached],
+        backlinks=[describe_page(other) for other in backlinks],
+        backlink_count=len(linking_ids),
     )
 
 
 def preview_page(actor: Actor, payload: schemas.PreviewInput) -> schemas.PreviewOutput:
     """Render a draft. Its links open in a new tab, or following one would discard the edit."""
-    text, resolve = scrub_written(payload.text), partial(_resolve_slugs, actor)
-    return schemas.PreviewOutput(html=to_html(text, actor.brain.slug, resolve, new_tab=True))
+    page = access_page(actor, payload.id) if payload.id else None
+    attached = attachments_of(actor, page).filter(removed_at=None)
+    context = _context(actor, payload.id or payload.parent, attached)._replace(new_tab=True)
+    return schemas.PreviewOutput(html=markup.render(scrub_written(payload.text), context).html)
 
 
 def show_history(actor: Actor, payload: schemas.PageHistoryInput) -> schemas.PageHistoryOutput:
@@ -77,46 +78,30 @@ def diff_page(actor: Actor, payload: schemas.DiffPageInput) -> schemas.PageDiffO
     )
 
 
-def navigation_of(
-    actor: Actor, page: schemas.PageOutput
-) -> tuple[list[schemas.ListedPageOutput], list[schemas.ListedPageOutput]]:
-    """Return a page's ancestors from the top, and the tree unfolded down to its children."""
-    tree = {row.id: row for row in list_pages(actor, schemas.ListPagesInput()).items}
-    ancestors, above = [], page.parent
-    while above and above in tree:
-        ancestors.append(tree[above])
-        above = tree[above].parent
-    unfolded = {None, page.id, *(row.id for row in ancestors)}
-    return ancestors[::-1], [row for row in tree.values() if row.parent in unfolded]
-
-
-def cited_path(actor: Actor, source_id: UUID, position: int | None) -> str:
+def cited_path(actor: Actor, source_id: UUID, position: str) -> str:
     """Return the path of a cited passage's section: in its page, or in the revision it quoted."""
     source = access_source(actor, source_id)
+    if source.kind == Source.Kind.ATTACHMENT and source.attachment.page:
+        return f"{source.attachment.page.get_absolute_url()}#attachments"
     if source.kind != Source.Kind.PAGE:
         return source.get_absolute_url()
     page = source.page_revision.page
     path = page.get_absolute_url()
     if source.replaced_at:
         path = reverse("page_revision", args=[source.brain.slug, page.pk, source.version])
-    passage = source.passages.filter(position=position).first() if position is not None else None
+    passage = (
+        source.passages.filter(position=int(position)).first() if position.isdecimal() else None
+    )
     if not (passage and passage.heading and passage.line):
         return path
     # By its last line, since a passage may open with the headings above its own.
-    anchor = anchor_at(source.page_revision.text, passage.line + passage.text.count("\n"))
+    last_line = passage.line + passage.text.count("\n")
+    anchor = markup.anchor_at(source.page_revision.text, last_line)
     return f"{path}#{quote(anchor)}" if anchor else path
 
 
 def live_pages(actor: Actor) -> QuerySet[Page]:
     return visible_pages(actor).filter(deleted_at=None).select_related("brain", "source__author")
-
-
-def _resolve_slugs(actor: Actor, slugs: set[str]) -> dict[str, str]:
-    """Map each slug to the present slug of the page that has it, or else that had it last."""
-    pages = live_pages(actor)
-    former = PageRevision.objects.filter(page__in=pages, slug__in=slugs)
-    found = dict(former.order_by("source__created_at").values_list("slug", "page__slug"))
-    return found | dict(pages.filter(slug__in=slugs).values_list("slug", "slug"))
 
 
 def revision_of(page: Page, number: int | None) -> PageRevision:
@@ -141,21 +126,45 @@ def describe_page(page: Page) -> schemas.PageOutput:
     )
 
 
+def _context(
+    actor: Actor, origin: UUID | None, attachments: Iterable[Attachment]
+) -> markup.Context:
+    """Return what a text needs to be shown at `origin`, which is its page or its parent."""
+
+    def find_pages(links: set[str]) -> dict[str, Destination]:
+        directory = Directory(actor, links, origins=[origin])
+        return {link: found for link in links if (found := directory.find(link, origin))}
+
+    files = {
+        key_of(each.source.title): markup.File(each.get_absolute_url(), each.is_image)
+        for each in attachments
+        if each.size
+    }
+    return markup.Context(actor.brain.slug, find_pages, files)
+
+
 def _named(actor: Actor, name: str) -> Page:
-    slug = slug_of(name)
-    page = live_pages(actor).filter(slug=_resolve_slugs(actor, {slug}).get(slug)).first()
-    if page is None:
-        raise NotFound("This wiki has no page of that name. It may have been deleted.")
-    return page
+    """Return the page that has this slug, or had it last, or that a link of this text means."""
+    pages = live_pages(actor)
+    former = pages.filter(revisions__slug=name).order_by("-revisions__source__created_at")
+    if page := pages.filter(slug=name).first() or former.first():
+        return page
+    if found := Directory(actor, [name]).find(name):
+        return access_page(actor, found.page.id)
+    raise NotFound("This wiki has no page of that name. It may have been deleted.")
 
 
-def _linking_to(actor: Actor, page: Page) -> QuerySet[Page]:
-    if page.deleted_at:
-        return Page.objects.none()
-    names = _resolve_slugs(actor, set(page.revisions.values_list("slug", flat=True)))
-    links = PageLink.objects.filter(slug__in=[name for name in names if names[name] == page.slug])
-    linking = live_pages(actor).filter(pk__in=links.values("page"))
-    return linking.exclude(pk=page.pk).order_by("slug")
+def _linking_to(actor: Actor, page: Page) -> set[UUID]:
+    """Return the other pages with a link that, from where they are, leads to this one."""
+    names = {name_in(slug) for slug in page.revisions.values_list("slug", flat=True).distinct()}
+    rows = PageLink.objects.filter(page__in=live_pages(actor).exclude(pk=page.pk), slug__in=names)
+    links = list(rows.values_list("target", "page"))
+    directory = Directory(actor, {link for link, _ in links}, {origin for _, origin in links})
+    return {
+        origin
+        for link, origin in links
+        if (found := directory.find(link, origin)) and found.page.id == page.pk
+    }
 
 
 def _revisions(page: Page) -> QuerySet[PageRevision]:

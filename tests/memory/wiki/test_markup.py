@@ -2,11 +2,19 @@ import pytest
 from markdown_it.parser_inline import ParserInline
 
 from memory.models.pages import slug_of
-from memory.wiki.markup import linked_slugs, to_html
+from memory.wiki import markup
+from memory.wiki.linking import Destination, split_section
+from memory.wiki.tree import Node
 
 
 def html(text):
-    return to_html(text, "shop", lambda slugs: {"plan": "plan"})
+    def find_pages(links):
+        parts = {link: split_section(link) for link in links}
+        plan = Node(None, None, [], "plan", "Plan")
+        return {k: Destination(plan, part) for k, (title, part) in parts.items() if title == "Plan"}
+
+    files = {"my shot.png": markup.File("/shot", True), "a.pdf": markup.File("/pdf", False)}
+    return markup.render(text, markup.Context("shop", find_pages, files)).html
 
 
 @pytest.mark.parametrize(
@@ -64,7 +72,7 @@ def test_links_lead_to_a_page_or_to_writing_it():
 
 def test_brackets_in_code_and_in_ordinary_links_are_no_wiki_links():
     text = "`[[a]]` \\[[b]] [[1]](https://x.example) [[Real]]\n\n```\n[[ -f c ]]\n```\n\n    [[d]]"
-    assert linked_slugs(text) == {"real"}
+    assert markup.links_in(text) == {"Real"}
     assert '<a href="https://x.example">[1]</a>' in html(text)
 
 
@@ -91,8 +99,47 @@ def test_links_to_headings(link, address):
     assert f'href="{address}"' in html(f"{link}\n\n# Steps\n\n# Steps")
 
 
-def test_a_link_to_a_heading_counts_as_a_link_to_its_page():
-    assert "plan" in linked_slugs("[[Plan#Steps]]")
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ("![A *b*](<My Shot.png>)", '<img src="/shot" alt="A b" />'),
+        ("![](../img/My%20Shot.png)", '<img src="/shot" alt="" />'),
+        ("![[My Shot.png|300]]", '<img src="/shot" alt="My Shot.png" width="300" />'),
+        ("[Terms](a.pdf#page=2)", '<a href="/pdf" download="">Terms</a>'),
+        ("[[a.pdf]]", '<a href="/pdf" download="">a.pdf</a>'),
+        ("![Gone](gone.png)", '<span class="missing"'),
+        ("[b](https://x.example/a.pdf)", 'href="https://x.example/a.pdf"'),
+        ("See https://x.example/a.", '<a href="https://x.example/a">'),
+        ("> [!WARNING]\n> Hot", '<div class="callout warning">\n<p class="callout-title">Warning'),
+        ("> [!faq]- *Why* <b>\n> So", '<summary class="callout-title"><em>Why</em> &lt;b&gt;'),
+        ("> [!tip]+\n> > [!bug]\n\nAfter", "</div>\n</details>\n<p>After"),
+        ("> [!note](https://x.example)", "<blockquote>"),
+        ('```python\nif "<b>":\n```', '<span class="k">if</span>'),
+        ("```nonsense\n<b>\n```", "<code>&lt;b&gt;</code></pre><button"),
+        ("```python\n" + "if\n" * 4000 + "```", "<code>if\nif"),
+        ("So[^a]\n\n[^a]: Because.", '<li id="fn1" class="footnote-item"><p>Because.'),
+        ("Match ^[a-z]+", "<p>Match ^[a-z]+</p>"),
+        ('x\n\n- [x] A "b"', 'aria-label="A &quot;b&quot;" data-line="3" checked disabled />A'),
+        (
+            "---\nv: 1.10\ntags: [<b>]\n---",
+            '<dd>1.10</dd><dt>tags</dt><dd><span class="badge">&lt;b',
+        ),
+        ("---\na:\n  b: c\n---", "<dd><code>b: c</code></dd>"),
+        ("---\na: b: <c\n---", "<code>a: b: &lt;c</code>"),
+        ("---\na: " + "[" * 900 + "\n---", "<code>a: [[["),
+        ("---\n\nWords\n\n---", "<hr />\n<p>Words</p>\n<hr />"),
+        ("--- Notes\n\nWords\n\n---", "<p>--- Notes</p>"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_markup(text, part):
+    assert part in html(text)
+
+
+def test_the_outline_has_the_words_of_each_section():
+    text = "---\n# A comment\na: b\n---\n# The `tag`\n> # Quoted\n## See [it](/b)"
+    outline = [(each.level, each.text, each.name) for each in markup.headings_in(text)]
+    assert outline == [(1, "The tag", "The tag"), (2, "See it", "see-it-b")]
 
 
 @pytest.mark.parametrize("unit", ["[", "[a", "![", "[[a"])

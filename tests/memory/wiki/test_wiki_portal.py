@@ -19,7 +19,7 @@ def save(person, page, base_revision, text=TYPED):
 
 def test_a_title_that_is_taken_is_a_clear_conflict_and_the_text_is_kept(writer, plan):
     shown = writer.browser.post(f"{WIKI}/new/", {"title": "Release Plan", "text": TYPED}).text
-    assert "already has the address release-plan" in shown
+    assert "“release-plan” already has that title" in shown
     assert KEPT in shown
     assert len(writer.api("page.list")["items"]) == 1
 
@@ -29,7 +29,7 @@ def test_a_save_from_an_old_revision_is_a_clear_conflict_and_the_text_is_kept(
 ):
     save(teammate, plan, 1, "Ship on Monday.")
     shown = save(writer, plan, 1).text
-    for part in ("teammate has saved revision 2", "+Ship on Monday.", KEPT):
+    for part in ("teammate has saved revision 2", "Ship on Monday.</pre>", KEPT):
         assert part in shown
     assert 'name="base_revision" value="1"' in shown
     assert 'name="over" value="2"' in shown

@@ -7,6 +7,19 @@ CALLERS = {
     },
     **{name: (ANYONE, lambda own: {}) for name in ("page.list", "topic.list", "topic.inspect")},
     "page.preview": (ANYONE, lambda own: {"text": "# Plan"}),
+    **{f"page.{verb}": (ANYONE, lambda own: {}) for verb in ("children", "find")},
+    "page.merge": (
+        ANYONE,
+        lambda own: {"id": own.page, "base_revision": 1, "title": "A", "text": "B"},
+    ),
+    "page.tick": (CURATORS, lambda own: {"id": own.page, "revision": 1, "line": 1}),
+    "attachment.add": (
+        CURATORS,
+        lambda own: {"page": own.page, "filename": "b.txt", "content_base64": "Qg=="},
+    ),
+    "attachment.list": (ANYONE, lambda own: {"page": own.page}),
+    "attachment.fetch": (ANYONE, lambda own: {"id": own.attachment}),
+    "attachment.remove": (CURATORS, lambda own: {"id": own.attachment}),
     "page.create": (CURATORS, lambda own: {"title": "Plan"}),
     "page.update": (CURATORS, lambda own: {"id": own.page, "base_revision": 1, "text": "Later."}),
     "page.restore": (CURATORS, lambda own: {"id": own.page, "revision": 1}),
@@ -14,9 +27,14 @@ CALLERS = {
 }
 
 KEPT = {
-    "memory.Page": ("brain", "slug parent lifted_from source deleted_at", ""),
+    "memory.Page": ("brain", "slug parent lifted_from former_parents source deleted_at", ""),
     "memory.PageRevision": ("page__brain", "source page slug text note", ""),
-    "memory.PageLink": ("page__brain", "page slug", ""),
+    "memory.PageLink": ("page__brain", "page slug target", ""),
+    "memory.Attachment": (
+        "source__brain",
+        "source page media_type size content text removed_at",
+        "",
+    ),
 }
 
 LEFT_OUT = {}
@@ -24,4 +42,8 @@ LEFT_OUT = {}
 
 def add_samples(manager, owned):
     for person, own in owned.items():
-        own.page = own.author.api("page.create", title=f"About {person.user}")["id"]
+        own.page = own.author.api("page.create", title=f"About {person.user}", text="- [ ] Plan")[
+            "id"
+        ]
+        file = {"filename": "a.txt", "content_base64": "QQ=="}
+        own.attachment = own.author.api("attachment.add", page=own.page, **file)["id"]

@@ -1,0 +1,30 @@
+"""The wiki's routes within a Brain."""
+
+from django.urls import path
+
+from memory.wiki.views import attachments, browsing, editor, pages
+
+urlpatterns = [
+    path("wiki/", browsing.wiki, name="wiki"),
+    path("wiki/deleted/", browsing.deleted_pages, name="deleted_pages"),
+    path("wiki/branch/", browsing.branch, name="page_branch"),
+    path("wiki/parents/", browsing.parents, name="page_parents"),
+    path("wiki/completions/", browsing.completions, name="link_completions"),
+    path("wiki/new/", editor.new_page, name="new_page"),
+    path("wiki/preview/", editor.preview_page, name="preview_page"),
+    path("wiki/attach/", attachments.attach, name="attach"),
+    path("wiki/attachments/<uuid:attachment_id>/", attachments.attachment, name="attachment"),
+    path("wiki/pages/<str:name>/", pages.page, name="page"),
+    path("wiki/cited/<uuid:source_id>/", pages.cited_page, name="cited_page"),
+    # What changes a page names it by id, so that a form outlives a new title.
+    path("wiki/<uuid:page_id>/edit/", editor.edit_page, name="edit_page"),
+    path("wiki/<uuid:page_id>/tick/", pages.tick_task, name="tick_task"),
+    path("wiki/<uuid:page_id>/detach/", attachments.detach, name="detach"),
+    path("wiki/<uuid:page_id>/move/", pages.move_page, name="move_page"),
+    path("wiki/<uuid:page_id>/delete/", pages.delete_page, name="delete_page"),
+    path("wiki/<uuid:page_id>/restore/", pages.restore_page, name="restore_page"),
+    path("wiki/<uuid:page_id>/history/", pages.page_history, name="page_history"),
+    path("wiki/<uuid:page_id>/history/<int:number>/", pages.page_revision, name="page_revision"),
+    path("topics/", browsing.topics, name="topics"),
+    path("topics/about/", browsing.topic, name="topic"),
+]

@@ -1,0 +1,1 @@
+"""The wiki in the portal. `memory/wiki/urls.py` routes these views."""
