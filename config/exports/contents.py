@@ -72,6 +72,7 @@ class Contents:
             records.Claim.file: self.claims(),
             records.Page.file: self._pages(),
             records.PageRevision.file: self._page_revisions(),
+            records.Attachment.file: self._attachments(),
             records.Skill.file: self._skills(),
             records.SkillRevision.file: self._skill_revisions(),
             records.Person.file: self._people(),
@@ -216,6 +217,11 @@ class Contents:
         revisions = models.PageRevision.objects.filter(page__brain=self.brain)
         for row in revisions.order_by("source__created_at", "pk").iterator(LARGE_ROWS):
             yield _record(records.PageRevision, row, page=row.page_id, source=row.source_id)
+
+    def _attachments(self) -> Iterator[records.Attachment]:
+        attachments = models.Attachment.objects.filter(source__brain=self.brain).defer(None)
+        for row in attachments.order_by("source__created_at", "pk").iterator(1):
+            yield _record(records.Attachment, row, page=row.page_id, source=row.source_id)
 
     def _skills(self) -> Iterator[records.Skill]:
         for row in self.brain.skills.all():

@@ -16,6 +16,7 @@ from config.exports.rows import References, Rows, look_up, row_of
 from memory import models
 from memory.claims.revising import set_text
 from memory.upgrades import Quote, code_of, derive_exclusions, derive_fields
+from memory.wiki.files import LARGEST_ATTACHMENT, TOO_LARGE, media_type_of
 from memory.wiki.services import store_links
 from recollect_client._shared.bundles import MOST_FILES, refusal_of
 from runners.models import Coverage
@@ -41,6 +42,7 @@ def load(export: Export, brain: Brain, known: References) -> list[str]:
     _load_files(export, brain, known)
     _load_claims(export, brain, known)
     _load_pages(export, brain, known)
+    _load_attachments(export, brain, known)
     return _load_skills(export, brain, known)
 
 
@@ -229,9 +231,12 @@ def _citation_of(
 def _load_pages(export: Export, brain: Brain, known: References) -> None:
     rows = Rows()
     pages: Placed = {}
+    ids = known.ids(records.Page)
     for place, record in export.records(records.Page):
         slug = _checked_slug(record.slug, place)
         page = known.row(models.Page, record, place, brain=brain, slug=slug)
+        # A former parent may have been erased.
+        page.former_parents = [ids[old] for old in record.former_parents if old in ids]
         pages[page.pk] = (place, rows.add(place, page))
     rows.save()
     _check_tree(pages)
@@ -240,14 +245,12 @@ def _load_pages(export: Export, brain: Brain, known: References) -> None:
 
 def _load_revisions(export: Export, brain: Brain, known: References, pages: Placed) -> None:
     rows = Rows()
-    unused = set(brain.sources.filter(kind=models.Source.Kind.PAGE).values_list("pk", flat=True))
+    sources = _AwaitedSources(brain, models.Source.Kind.PAGE)
     without_text = dict(pages)
     for place, record in rows.in_batches(export, records.PageRevision):
         slug = _checked_slug(record.slug, place)
         revision = known.row(models.PageRevision, record, place, slug=slug)
-        if revision.source_id not in unused:
-            raise place.error("source: It is not of the kind 'page', or another line has it.")
-        unused.remove(revision.source_id)
+        sources.take(revision.source_id, place)
         rows.add(place, revision)
         _, page = pages[revision.page_id]
         if page.source_id == revision.source_id:
@@ -255,9 +258,40 @@ def _load_revisions(export: Export, brain: Brain, known: References, pages: Plac
             del without_text[page.pk]
     for place, _ in without_text.values():
         raise place.error(f"source: The page has no such revision in {records.PageRevision.file}.")
-    for old, new in known.ids(records.Source).items():
-        if new in unused:
-            raise Place(records.PageRevision.file).error(f"It lacks the text of the source {old}.")
+    sources.require_all_taken(known, records.PageRevision, "text")
+
+
+def _load_attachments(export: Export, brain: Brain, known: References) -> None:
+    """Load the attachments. Each one's type is told from its content, as on an upload."""
+    rows = Rows()
+    sources = _AwaitedSources(brain, models.Source.Kind.ATTACHMENT)
+    for place, record in rows.in_batches(export, records.Attachment):
+        if len(record.content) > LARGEST_ATTACHMENT:
+            raise place.error(f"content: {TOO_LARGE}")
+        derived = {"size": len(record.content), "media_type": media_type_of(record.content)}
+        attachment = rows.add(place, known.row(models.Attachment, record, place, **derived))
+        sources.take(attachment.source_id, place)
+    sources.require_all_taken(known, records.Attachment, "file")
+
+
+class _AwaitedSources:
+    """The sources of one kind, each of which exactly one record of another file must name."""
+
+    def __init__(self, brain: Brain, kind: str) -> None:
+        self._kind = kind
+        self._left = set(brain.sources.filter(kind=kind).values_list("pk", flat=True))
+
+    def take(self, source_id: UUID, place: Place) -> None:
+        if source_id not in self._left:
+            raise place.error(
+                f"source: It is not of the kind '{self._kind}', or another line has it."
+            )
+        self._left.remove(source_id)
+
+    def require_all_taken(self, known: References, by: type[records.Record], part: str) -> None:
+        for old, new in known.ids(records.Source).items():
+            if new in self._left:
+                raise Place(by.file).error(f"It lacks the {part} of the source {old}.")
 
 
 def _checked_slug(slug: str, place: Place) -> str:

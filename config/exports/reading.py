@@ -18,7 +18,8 @@ ShapeT = TypeVar("ShapeT", bound=BaseModel)
 RecordT = TypeVar("RecordT", bound=Record)
 Opener = Callable[[], IO[bytes]]
 
-LONGEST_LINE = 32 * 2**20
+# The longest record is an attachment, with its content and its text.
+LONGEST_LINE = 60 * 2**20
 _BATCH_RECORDS, _BATCH_BYTES = 500, 4 * 2**20
 _AGAIN = "Copy or export it again."
 # What zipfile and the decompressor raise for bytes that they cannot make sense of.

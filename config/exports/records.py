@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 FORMAT: Final = "recollect-export"
-VERSION = 3
+VERSION = 4
 MANIFEST = "manifest.json"
 Number = Annotated[int, Field(ge=0, lt=2**31)]
 Copies = Annotated[int, Field(ge=0, lt=2**15)]
@@ -18,7 +18,9 @@ Copies = Annotated[int, Field(ge=0, lt=2**15)]
 Origin = Literal["user", "document", "local", "agent", "outside"]
 EventKind = Literal["prompt", "reply", "command", "edit", "read", "tool"]
 PassageKind = Literal["text", "code", "outline", "turn", EventKind]
-SourceKind = Literal["session", "document", "conversation", "outline", "commit", "outcome", "page"]
+SourceKind = Literal[
+    "session", "document", "conversation", "outline", "commit", "outcome", "page", "attachment"
+]
 Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
 ReasonCode = Literal[
     "",
@@ -352,6 +354,7 @@ class Page(Record):
     slug: Text
     parent: UUID | None = None
     lifted_from: UUID | None = None
+    former_parents: list[UUID] = []
     source: UUID
     deleted_at: Time | None = None
 
@@ -364,6 +367,17 @@ class PageRevision(Record):
     slug: Text
     text: Text
     note: Text = ""
+
+
+class Attachment(Record):
+    file = "records/attachments.jsonl"
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    source: UUID
+    page: UUID | None = None
+    content: bytes
+    text: Text = ""
+    removed_at: Time | None = None
 
 
 class Skill(Record):
@@ -392,7 +406,7 @@ class SkillRevision(Record):
 
 KINDS: tuple[type[Record], ...] = (
     *(Person, Repository, Predicate, Tree, Source, Passage, File, Claim),
-    *(Page, PageRevision, Skill, SkillRevision),
+    *(Page, PageRevision, Attachment, Skill, SkillRevision),
 )
 
 

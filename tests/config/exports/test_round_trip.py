@@ -129,7 +129,7 @@ def test_a_copy_beside_the_original_has_the_same_rows_and_exports_the_same(team,
     first, second = (files_in(tmp_path / f"{name}.zip") for name in ("first", "second"))
     manifests = [json.loads(files.pop("manifest.json")) for files in (first, second)]
     assert manifests[1]["brain"] == manifests[0]["brain"] | {"slug": "copy"}
-    assert (manifests[0]["format"], manifests[0]["version"]) == ("recollect-export", 3)
+    assert (manifests[0]["format"], manifests[0]["version"]) == ("recollect-export", 4)
     del first["README.md"], second["README.md"]  # It holds the time.
     # A link in a text, such as a drafted skill's to its claim, is not rewritten.
     texts = [re.sub(r"/claims/[-\w]{36}/", "", repr(files)) for files in (first, second)]
