@@ -14,6 +14,7 @@ from memory.llm.backlog import due_work, queue_model_job
 from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import services
 from memory.search import index, vectors
+from memory.wiki.attachments import discard_abandoned_uploads
 
 
 def learn_session(source_id: str) -> None:
@@ -48,6 +49,7 @@ def analyse_graph(brain_id: int) -> None:
 
 def enforce_policies() -> None:
     services.enforce_policies()
+    discard_abandoned_uploads()
 
 
 def sweep() -> None:

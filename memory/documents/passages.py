@@ -59,7 +59,10 @@ def read_file(
     filename: str, data: bytes, encoding: str | None = None
 ) -> tuple[list[Passage], list[str]]:
     """Return a file's unsaved passages, and warnings about how it was read."""
-    document = extract(filename, data, encoding)
+    return read_document(extract(filename, data, encoding))
+
+
+def read_document(document: Extracted) -> tuple[list[Passage], list[str]]:
     if not (passages := _passages(document)):
         raise Unreadable("It has no text: it is blank, or all of it is private.")
     blank = [str(page.number) for page in document.pages if not page.text.strip()]

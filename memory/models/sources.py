@@ -45,6 +45,7 @@ class Source(models.Model):
         COMMIT = "commit"
         OUTCOME = "outcome"
         PAGE = "page"
+        ATTACHMENT = "attachment"
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     brain = models.ForeignKey(Brain, models.CASCADE, related_name="sources")

@@ -138,7 +138,10 @@ def versions_of(source: Source) -> QuerySet[Source]:
     """
     if source.kind == Source.Kind.PAGE:
         return Source.objects.filter(page_revision__page__revisions=source.pk)
-    versions = Source.objects.exclude(kind__in=[Source.Kind.SESSION, Source.Kind.PAGE]).filter(
+    if source.kind == Source.Kind.ATTACHMENT:
+        return Source.objects.filter(pk=source.pk)
+    apart = [Source.Kind.SESSION, Source.Kind.PAGE, Source.Kind.ATTACHMENT]
+    versions = Source.objects.exclude(kind__in=apart).filter(
         brain=source.brain,
         ref=source.ref,
         tree=source.tree,

@@ -44,6 +44,9 @@ def address(manager, shop):
     page = manager.api("page.create", title=MARKUP, text=f"{MARKUP} [[{MARKUP}]]")
     parts = {
         "page_id": page["id"],
+        "attachment_id": manager.api(
+            "attachment.add", page=page["id"], filename=MARKUP, content_base64="QQ=="
+        )["id"],
         "number": 1,
         "invitation_id": invite(manager, MARKUP),
         "name": manager.api("skills.publish", files={"demo/SKILL.md": MARKUP})["name"],
@@ -83,7 +86,8 @@ def test_every_page_shows_users_text_as_text(manager, address):
         if response.status_code != 405:
             assert response.status_code == 200, name
             assert MARKUP not in response.text, name
-            assert "default-src 'self'" in response["Content-Security-Policy"]
+            policy = "sandbox" if name == "attachment" else "default-src 'self'"
+            assert policy in response["Content-Security-Policy"]
 
 
 def test_an_expired_session_reloads_the_page_instead_of_swapping_sign_in(client, shop):

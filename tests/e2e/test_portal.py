@@ -182,7 +182,7 @@ def test_an_edit_that_meets_another_is_kept_and_can_be_saved_over_it(page, team)
     expect(page.get_by_role("main")).to_contain_text("We ship on Tuesday.")
     expect(text).to_have_value("We ship on Monday.")
     audit(page)
-    page.get_by_role("button", name="Save over revision 2").click()
+    page.get_by_role("button", name="Merge and save").click()
     expect(page.get_by_role("article")).to_contain_text("We ship on Monday.")
     assert "Monday" in team.call("memory.recall", query="When do we ship?")["items"][0]["text"]
 
@@ -219,6 +219,7 @@ def test_an_unsaved_draft_outlasts_leaving_until_it_is_saved_or_cancelled(page, 
         page.get_by_role("banner").get_by_role("link", name="New page").click()
 
     page.goto(f"/brains/{team.brain}/wiki/new/")
+    page.on("dialog", lambda dialog: dialog.accept())
     for button in ("Cancel", "Create page"):
         page.get_by_label("Title").fill("Draft")
         text.fill("Half a **thought**")

@@ -63,7 +63,7 @@ def test_an_edit_conflict_holds_through_a_reload(team, page, home):
         page.reload()
         expect(page.get_by_label("Text")).to_have_value("Mine.")
     click(page, "Save")
-    click(page, "Save over revision 2")
+    click(page, "Merge and save")
     expect(page.get_by_role("status")).to_contain_text("Saved.")
     assert team.call("page.inspect", id=made["id"])["text"] == "Mine."
 

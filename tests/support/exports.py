@@ -124,6 +124,9 @@ def _pages(ana, ben):
         "page.update", id=child["id"], base_revision=1, title="On call", text=text, note="Sooner"
     )
     ana.api("memory.contribute", text=text, evidence=[{"quote": text}])
+    for name, content in (("rota.txt", "QW5hLCB0aGVuIEJlbi4="), ("pager.gif", "R0lGODlh//79")):
+        ana.api("attachment.add", page=top["id"], filename=name, content_base64=content)
+    ana.api("page.move", id=ana.api("page.create", title="Rota", parent=top["id"])["id"])
     ana.api("page.delete", id=ana.api("page.create", title="Old plan", text="Zeppelins.")["id"])
 
 
