@@ -60,8 +60,8 @@ TOOLS = (
     _reading(
         "memory.recall",
         "Search the team's memory of this repository: decisions, rules, fixes, docs and earlier "
-        "sessions. Query with a question, exact error text, a path or an identifier. as_of: what was "
-        "true on that date.",
+        "sessions. Query with a question, exact error text, a path or an identifier. as_of: what "
+        "was true on that date.",
         "query",
         query=_TEXT,
         as_of=_TEXT,
