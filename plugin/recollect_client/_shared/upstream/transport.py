@@ -1,21 +1,36 @@
-"""HTTP for the SDK, which goes only where it may, follows no redirect and reads only so much."""
+"""HTTP for the SDK, which goes only where it may and reads only so much.
+
+The SDK follows a redirect only within the origin, and each request that it makes is checked here.
+"""
 
 import asyncio
 import ipaddress
 import socket
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from functools import cache
+from urllib.parse import urlsplit
 
 import httpx2
+
+from recollect_client._shared.upstream.model import NotSent, Upstream
 
 NEEDS_ADMINISTRATOR = (
     "Its address is a loopback, private or link-local one, which only an administrator of the "
     "installation may connect. Ask one, or run it on a runner."
 )
-_ANSWER_BYTES = 16 * 1024 * 1024
+ANSWER_BYTES = 16 * 1024 * 1024
 # Networks whose addresses carry an IPv4 address in their last four bytes.
 _WRAPPING_IPV4 = tuple(map(ipaddress.ip_network, ("::ffff:0:0/96", "64:ff9b::/96", "::/96")))
+
+
+class Denied(NotSent):
+    """The server answered HTTP 401 or 403."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def resolve(host: str) -> list[str]:
@@ -35,26 +50,47 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast
 
 
+def is_private(url: str) -> bool:
+    """Say whether the host has a private address now. Each request checks again as it connects."""
+    with suppress(OSError, UnicodeError):
+        return not all(map(is_public, resolve(urlsplit(url).hostname or "")))
+    return False
+
+
 class GuardedTransport(httpx2.AsyncBaseTransport):
     """Connects to the very address that it has checked, so a name cannot change in between."""
 
-    def __init__(self, *, allows_private: bool) -> None:
-        self._allows_private = allows_private
+    def __init__(self, *, allows_private: bool, private_hosts: Collection[str] = ()) -> None:
+        self._allows_private, self._private_hosts = allows_private, private_hosts
         self._inner = httpx2.AsyncHTTPTransport(verify=_certificates())
         # The SDK reports only that its connection closed.
-        self.problem = ""
+        self.problem, self.status = "", 0
+        # With the older transport, one GET carries all of a session's answers.
+        self.uses_sse = False
+
+    def client_for(self, upstream: Upstream) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            transport=self,
+            # Uncompressed, so that the limit on an answer's size means what it says.
+            headers={"Accept-Encoding": "identity", **upstream.headers},
+            timeout=httpx2.Timeout(None, connect=10),
+            trust_env=False,
+        )
+
+    def failure(self, message: str) -> NotSent:
+        """Return the error for a session that could not be opened, or could not list its tools."""
+        return Denied(message, self.status) if self.status in (401, 403) else NotSent(message)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         try:
             response = await self._send(request)
         except (OSError, httpx2.TransportError) as error:
-            self.problem = str(error) or type(error).__name__
+            self.problem, self.status = str(error) or type(error).__name__, 0
             raise httpx2.TransportError(self.problem) from None
-        if request.method == "POST":
-            self.problem = _problem_with(response.status_code)
-        if 300 <= response.status_code < 400:
-            await response.aclose()
-            raise httpx2.TransportError(self.problem)
+        if self.uses_sse and request.method == "GET" and response.is_success:
+            return response  # The SDK limits each of its events.
+        if (request.method == "POST" or self.uses_sse) and not _moves_within(request, response):
+            self.problem, self.status = _problem_with(response.status_code), response.status_code
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Bounded(response.stream, self)
         return response
@@ -68,7 +104,8 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             addresses = [str(ipaddress.ip_address(host))]
         except ValueError:
             addresses = await asyncio.to_thread(resolve, host)
-        if not (self._allows_private or all(map(is_public, addresses))):
+        may_be_private = self._allows_private or host in self._private_hosts
+        if not (may_be_private or all(map(is_public, addresses))):
             raise PermissionError(NEEDS_ADMINISTRATOR)
         for address in addresses:
             pinned = httpx2.Request(
@@ -93,13 +130,21 @@ class _Bounded(httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > _ANSWER_BYTES:
-                self._transport.problem = f"Its answer exceeds {_ANSWER_BYTES >> 20} MiB"
+            if (size := size + len(chunk)) > ANSWER_BYTES:
+                self._transport.problem = f"Its answer exceeds {ANSWER_BYTES >> 20} MiB"
                 raise httpx2.ReadError(self._transport.problem)
             yield chunk
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+
+def _moves_within(request: httpx2.Request, response: httpx2.Response) -> bool:
+    """Say whether the answer asks for the same request at another path of the same origin."""
+    if response.status_code not in (307, 308) or "Location" not in response.headers:
+        return False
+    target = request.url.join(response.headers["Location"])
+    return (target.scheme, target.netloc) == (request.url.scheme, request.url.netloc)
 
 
 def _problem_with(status: int) -> str:
