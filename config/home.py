@@ -25,7 +25,7 @@ from memory.search.vectors import progress_if_behind
 from memory.sources.operations import LIST_SOURCES
 from tools.access import visible_calls
 from tools.connections import operations as connections
-from tools.models import State
+from tools.models import State, ToolRight
 
 _DAYS = 14
 _HEIGHT = 40
@@ -90,15 +90,27 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
 def list_concerns(actor: Actor) -> list[Concern]:
     claims = awaiting_review(actor).count() if actor.can_curate else 0
     calls = visible_calls(actor).filter(state=State.AWAITING_APPROVAL).count()
-    servers = invoke(connections.LIST, actor, {}).items
-    unwell = sum(server.health in ("failing", "offline") for server in servers)
     texts = {
         "review": _counted(claims, "claim waits", "claims wait", "for review"),
         "approvals": _counted(calls, "tool call waits", "tool calls wait", "for approval"),
-        "tools": _counted(unwell, "tool server is", "tool servers are", "failing or offline"),
         "learning": describe_stall(actor.brain),
     }
-    return [Concern(text, page) for page, text in texts.items() if text]
+    concerns = [Concern(text, page) for page, text in texts.items() if text]
+    return concerns + _concerns_about_servers(actor)
+
+
+def _concerns_about_servers(actor: Actor) -> list[Concern]:
+    servers = invoke(connections.LIST, actor, {}).items
+    unwell = sum(server.health in ("failing", "offline") for server in servers)
+    managed = [each for each in servers if actor.can_manage or ToolRight.MANAGE in each.rights]
+    changed = sum(server.changed for server in managed)
+    lapsed = sum(server.account == "lapsed" for server in servers if server.rights)
+    texts = [
+        _counted(unwell, "tool server is", "tool servers are", "failing or offline"),
+        _counted(changed, "changed tool waits", "changed tools wait", "for approval"),
+        _counted(lapsed, "tool account needs", "tool accounts need", "linking again"),
+    ]
+    return [Concern(text, "tools") for text in texts if text]
 
 
 def _counted(count: int, one: str, several: str, rest: str) -> str | None:

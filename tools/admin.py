@@ -46,6 +46,12 @@ class ToolInline(base.ReadOnlyInline):
     readonly_fields = ["status"]
 
 
+class AccountInline(base.ReadOnlyInline):
+    model = models.Account
+    fields = ["user", "state", "vault", "created_at"]
+    readonly_fields = ["created_at"]
+
+
 def _manages(request: HttpRequest, connection: Connection | None) -> bool:
     """Say whether the user may see a connection's details. A role in the Brain is not enough."""
     user = signed_in(request)
@@ -69,16 +75,17 @@ class ConnectionAdmin(base.ReadOnly, base.InBrainAdmin):
         rows: QuerySet[Connection] = super().get_queryset(request)
         return rows.annotate(
             approved_count=count_of(listed.filter(Tool.APPROVED)),
-            waiting_count=count_of(listed.exclude(Tool.APPROVED)),
+            waiting_count=count_of(listed.filter(Tool.WAITING)),
         )
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        managed = ["url", "command", "credential", "allows_private", "problem"]
+        managed = ["url", "command", "auth", "issuer", "credential"]
+        managed += ["allows_private", "private_host", "problem"]
         limits = ["timeout_seconds", "calls_per_minute"]
         return [*self.list_display, *(managed + limits if _manages(request, obj) else [])]
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [ToolInline] if _manages(request, obj) else []
+        return [ToolInline, AccountInline] if _manages(request, obj) else []
 
     @admin.display(description="Last check")
     def health(self, connection: Connection) -> str:

@@ -12,8 +12,9 @@ TABLES = [
     Table(
         models.Connection,
         "brain",
-        erased="name url command runs_on vault_path vault_key header scheme problem",
-        kept="sealed_secret",
+        erased="name url command runner_options runs_on vault_path vault_key header scheme "
+        "client_id scopes issuer problem",
+        kept="auth private_host sealed_secret sealed_headers sealed_registration",
         erasing=Erasing.BY_ITS_APP,
         counted_as="labels",
         readable=lambda actor: Q(group__in=groups_with(actor, models.ToolRight.MANAGE)),
@@ -37,6 +38,16 @@ TABLES = [
         counted_as="calls",
         readable=lambda actor: Q(user=actor.user),
     ),
-    Table(models.Vault, None, kept="name address namespace role_id sealed_secret"),
+    Table(
+        models.Account,
+        "connection__brain",
+        erased="problem",
+        kept="state private_hosts sealed_secret vault_mount vault_path",
+    ),
+    Table(
+        models.Vault,
+        None,
+        kept="name address namespace role_id approle_mount ca_certificate sealed_secret",
+    ),
     Table(models.VaultPrefix, "brain", kept="mount prefix"),
 ]

@@ -8,6 +8,8 @@ from brains.erasure.redaction import redact_name, redact_rows
 from brains.erasure.services import Erasure
 from brains.erasure.tables import tables
 from tools.calls import lifecycle
+from tools.connections.accounts import end_accounts
+from tools.connections.credentials import drop_secrets
 from tools.models import Call, Connection, State
 
 
@@ -32,6 +34,12 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
         redact_rows(rows, literal, "name", rewrite=redact_name)
     on_runners = connections.exclude(runs_on__in=[Connection.SERVICE, Connection.DEVICE])
     redact_rows(on_runners, literal, "runs_on", rewrite=redact_name)
+    # Erasing part of an address moves the connection, and the new one must get no old secret.
+    for connection in list(redaction.rows_containing(connections, literal, "url")):
+        end_accounts(actor.user, connection.accounts.all())
+        drop_secrets(connection)
+        connection.version += 1
+        connection.save()
     other_columns = set(tables()[Connection].erased.split()) - {"name", "runs_on"}
     redact_rows(connections, literal, *other_columns)
 

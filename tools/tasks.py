@@ -10,20 +10,28 @@ from memory.access import capture_policy_of
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import keep_signed_in
 from tools.calls import lifecycle
+from tools.connections import accounts
 from tools.connections.credentials import vault_login
-from tools.models import Call, Vault
+from tools.models import Account, Call, Vault
 
 logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """Expire overdue calls, and renew Vault's tokens so that they do not lapse while idle."""
+    """Expire overdue calls, end accounts, and keep Vault's tokens from lapsing while idle."""
     lifecycle.expire(Call.objects.all())
+    # Access also ends without a word to this app, as when a user is deactivated.
+    accounts.end_accounts_without_access(None, Account.objects.all())
+    accounts.discard_soon()
     for vault in Vault.objects.filter(role_id=""):
         try:
             keep_signed_in(vault_login(vault))
         except NotSent as error:
             logger.warning("The token for %s was not renewed. %s", vault, error)
+
+
+def discard_accounts() -> None:
+    accounts.discard_due_accounts()
 
 
 def expire_contents() -> None:

@@ -1,45 +1,61 @@
-"""Store a connection's credential, and use it to reach the server from the service.
+"""Set how a connection signs in to its server, and store and read its own secrets.
 
-The secret is fetched for each call, and kept nowhere in the clear.
+A secret is fetched for each call, and kept nowhere in the clear.
 """
 
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import TYPE_CHECKING
+import json
+from urllib.parse import urlencode, urlsplit
 
+from brains.core.actors import Actor
 from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.core.database import release_connection
 from brains.core.errors import Forbidden, Invalid
+from recollect_client._shared.redaction.scrubbing import may_be_secret
 from recollect_client._shared.upstream.model import NotSent, Upstream
 from recollect_client._shared.upstream.vault import VaultLogin, read_secret
-from tools.connections.schemas import Credential, is_sendable
-from tools.models import Connection, Vault, VaultPrefix
+from tools.connections import schemas
+from tools.models import Auth, Connection, Vault, VaultPrefix
 
-if TYPE_CHECKING:
-    from recollect_client._shared.upstream.session import Link, Pool
+# Users' accounts are kept in this folder of a Brain's place in Vault.
+ACCOUNTS_FOLDER = "recollect-accounts"
+SIGN_IN_FIELDS = frozenset({"auth", "credential", "oauth", "key_header", "headers"})
+_ON_A_RUNNER = "A runner finds its secrets itself. Give them to `recollect runner allow`."
 
 
-def set_credential(connection: Connection, credential: Credential | None) -> None:
-    """Replace or remove the connection's credential, without saving."""
-    connection.sealed_secret = connection.vault_path = connection.vault_key = ""
-    connection.header = connection.scheme = ""
-    if credential is None:
-        return
+def set_sign_in(
+    actor: Actor, connection: Connection, payload: schemas.UpdateConnectionInput
+) -> None:
+    """Apply what the payload says about signing in, without saving."""
+    auth, used_oauth = _chosen_auth(connection, payload), connection.uses_oauth
     if connection.runs_on != Connection.SERVICE:
-        raise Invalid(
-            "credential: A runner finds its secrets itself. Give them to `recollect runner allow`."
-        )
-    usual_scheme = "Bearer" if credential.header.lower() == "authorization" else ""
-    connection.header = credential.header
-    connection.scheme = usual_scheme if credential.scheme is None else credential.scheme
-    if credential.secret:
-        connection.sealed_secret = encrypt_secret(credential.secret.get_secret_value().strip())
-        return
-    connection.vault_path, connection.vault_key = credential.vault_path or "", credential.vault_key
-    try:
-        _check_vault_prefix(connection)
-    except NotSent as error:
-        raise Forbidden(str(error)) from None
+        if payload.credential or payload.headers:
+            raise Invalid(f"credential: {_ON_A_RUNNER}")
+        if auth != Auth.CREDENTIAL:
+            raise Invalid(f"auth: Accounts work only on the service. {_ON_A_RUNNER}")
+    is_new, connection.auth = auth != connection.auth, auth
+    if is_new and not (used_oauth and connection.uses_oauth):
+        _drop_credential(connection)
+    if auth == Auth.CREDENTIAL and "credential" in payload.model_fields_set:
+        _drop_credential(connection)
+        if credential := payload.credential:
+            _set_header(connection, credential)
+            _set_secret(connection, credential.secret, credential.vault_path, credential.vault_key)
+    if auth == Auth.PERSONAL_KEY and (is_new or payload.key_header):
+        _set_header(connection, payload.key_header or schemas.KeyHeader())
+    if payload.oauth:
+        _set_client(actor, connection, payload.oauth)
+    if payload.headers is not None:
+        headers = {name: value.get_secret_value() for name, value in payload.headers.items()}
+        connection.sealed_headers = encrypt_secret(json.dumps(headers)) if headers else ""
+
+
+def drop_secrets(connection: Connection) -> None:
+    """Remove all that was meant for the connection's former address, without saving."""
+    header, scheme = connection.header, connection.scheme
+    _drop_credential(connection)
+    connection.sealed_headers = ""
+    if connection.auth == Auth.PERSONAL_KEY:
+        connection.header, connection.scheme = header, scheme
 
 
 def describe_credential(connection: Connection) -> str | None:
@@ -48,36 +64,111 @@ def describe_credential(connection: Connection) -> str | None:
     return "Stored encrypted" if connection.sealed_secret else None
 
 
-def open_link(connection: Connection, user_id: int) -> "AbstractContextManager[Link]":
-    """Open the user's own session with the server, which may keep state. May raise `NotSent`."""
-    upstream = _upstream_of(connection)
+def read_credential(connection: Connection) -> str:
+    """Return the connection's own secret, or "" if it has none. May raise `NotSent`."""
+    if not connection.vault_path:
+        return connection.sealed_secret and unseal(connection.sealed_secret)
+    prefix = _check_vault_prefix(connection)
     release_connection()
-    return _pool().link(f"{connection.pk}:{user_id}", upstream)
+    secret = read_secret(
+        vault_login(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
+    )
+    if not schemas.is_sendable(secret):
+        raise NotSent("The secret in Vault is too short, or is not one line of ASCII.")
+    return secret
+
+
+def upstream_with(connection: Connection, secret: str, *also_masked: str) -> Upstream:
+    """Return the server's address and headers, with the secret where the server expects it."""
+    url, sealed = connection.url, connection.sealed_headers
+    headers: dict[str, str] = json.loads(unseal(sealed)) if sealed else {}
+    masked = [value for name, value in headers.items() if may_be_secret(name, value)]
+    place, scheme = connection.header, connection.scheme
+    if connection.uses_oauth:
+        place, scheme = "Authorization", "Bearer"
+    if secret and place.startswith("?"):
+        parts = urlsplit(url)
+        query = "&".join(filter(None, [parts.query, urlencode({place[1:]: secret})]))
+        url = parts._replace(query=query).geturl()
+    elif secret:
+        has_scheme = secret.lower().startswith(f"{scheme.lower()} ")
+        headers = {name: value for name, value in headers.items() if name.lower() != place.lower()}
+        headers[place] = secret if has_scheme else f"{scheme} {secret}".strip()
+    secrets = tuple(filter(None, [secret, *also_masked, *masked]))
+    return Upstream(url, headers, connection.allows_private, secrets=secrets)
 
 
 def vault_login(vault: Vault) -> VaultLogin:
-    return VaultLogin(vault.address, _decrypt(vault.sealed_secret), vault.role_id, vault.namespace)
-
-
-def _upstream_of(connection: Connection) -> Upstream:
-    """Return the server's address with its credential as a header, or raise `NotSent`."""
-    if connection.vault_path:
-        prefix = _check_vault_prefix(connection)
-        release_connection()
-        secret = read_secret(
-            vault_login(prefix.vault), prefix.mount, connection.vault_path, connection.vault_key
-        )
-        if not is_sendable(secret):
-            raise NotSent("The secret in Vault is too short, or is not one line of ASCII.")
-    elif connection.sealed_secret:
-        secret = _decrypt(connection.sealed_secret)
-    else:
-        return Upstream(connection.url, allows_private=connection.allows_private)
-    has_scheme = secret.lower().startswith(f"{connection.scheme.lower()} ")
-    value = secret if has_scheme else f"{connection.scheme} {secret}".strip()
-    return Upstream(
-        connection.url, {connection.header: value}, connection.allows_private, secrets=(secret,)
+    return VaultLogin(
+        vault.address,
+        unseal(vault.sealed_secret),
+        vault.role_id,
+        vault.namespace,
+        vault.approle_mount,
+        vault.ca_certificate,
     )
+
+
+def unseal(sealed: str) -> str:
+    try:
+        return decrypt_secret(sealed)
+    except CannotDecrypt:
+        raise NotSent("The secret was stored under another secret key. Enter it again.") from None
+
+
+def _chosen_auth(connection: Connection, payload: schemas.UpdateConnectionInput) -> str:
+    """Return the way to sign in that the payload names or implies, or else the present one."""
+    served_by = {
+        "credential": [Auth.CREDENTIAL],
+        "oauth": [Auth.OAUTH, Auth.SHARED_OAUTH],
+        "key_header": [Auth.PERSONAL_KEY],
+    }
+    auth: str | None = payload.auth
+    for field, ways in served_by.items():
+        if getattr(payload, field):
+            auth = auth or (connection.auth if connection.auth in ways else ways[0])
+            if auth not in ways:
+                raise Invalid(f"{field}: It does not go with auth {auth}. Leave one of them out.")
+    return auth or connection.auth
+
+
+def _drop_credential(connection: Connection) -> None:
+    connection.sealed_secret = connection.vault_path = connection.vault_key = ""
+    connection.header = connection.scheme = ""
+    connection.client_id = connection.scopes = connection.private_host = ""
+    connection.issuer = connection.sealed_registration = ""
+
+
+def _set_header(connection: Connection, given: schemas.KeyHeader) -> None:
+    usual_scheme = "Bearer" if given.header.lower() == "authorization" else ""
+    connection.header = given.header
+    connection.scheme = usual_scheme if given.scheme is None else given.scheme
+
+
+def _set_secret(
+    connection: Connection, secret: schemas.Secret | None, vault_path: str | None, vault_key: str
+) -> None:
+    connection.sealed_secret = encrypt_secret(secret.get_secret_value()) if secret else ""
+    connection.vault_path = vault_path or ""
+    connection.vault_key = vault_key if vault_path else ""
+    if vault_path:
+        try:
+            _check_vault_prefix(connection)
+        except NotSent as error:
+            raise Forbidden(str(error)) from None
+
+
+def _set_client(actor: Actor, connection: Connection, given: schemas.OAuthSettings) -> None:
+    """Replace the OAuth settings. The client secret stays if it is left out and its id stays."""
+    if given.private_host not in ("", connection.private_host) and not actor.user.is_superuser:
+        raise Forbidden("Only an administrator of the installation may allow a private host.")
+    is_another_client = given.client_id != connection.client_id
+    if given.client_secret or given.vault_path or is_another_client:
+        _set_secret(connection, given.client_secret, given.vault_path, given.vault_key)
+    if is_another_client:
+        connection.issuer = ""
+    connection.client_id, connection.scopes = given.client_id, given.scopes
+    connection.private_host = given.private_host
 
 
 def _check_vault_prefix(connection: Connection) -> VaultPrefix:
@@ -90,19 +181,6 @@ def _check_vault_prefix(connection: Connection) -> VaultPrefix:
         raise NotSent("This Brain has no place in Vault. An administrator gives it a prefix.")
     if not f"{connection.vault_path}/".startswith(f"{prefix.prefix}/"):
         raise NotSent(f"This Brain may read only Vault paths under {prefix.prefix}/.")
+    if ACCOUNTS_FOLDER in connection.vault_path.split("/"):
+        raise NotSent(f"{ACCOUNTS_FOLDER}/ holds users' own accounts. Choose another path.")
     return prefix
-
-
-def _decrypt(sealed: str) -> str:
-    try:
-        return decrypt_secret(sealed)
-    except CannotDecrypt:
-        raise NotSent("The secret was stored under another secret key. Enter it again.") from None
-
-
-@cache
-def _pool() -> "Pool":
-    # Here, because the SDK takes a second to import, and workers never need it.
-    from recollect_client._shared.upstream.session import Pool
-
-    return Pool()

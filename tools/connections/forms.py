@@ -6,29 +6,54 @@ from typing import Any
 from django import forms
 
 from brains.forms import EditForm
-from tools.models import Connection
+from recollect_client._shared.text import decode_text
+from tools.connections.schemas import CONFIGURATION_CHARACTERS
+from tools.models import Auth, Connection
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
+_OAUTH_FIELDS = ("client_id", "scopes", "private_host")
+_TOO_LONG = f"It exceeds {CONFIGURATION_CHARACTERS:,} characters. Give only the part with servers."
+
+
+def secret_field(**options: Any) -> forms.CharField:
+    return forms.CharField(widget=forms.PasswordInput({"autocomplete": "new-password"}), **options)
 
 
 class AddressForm(EditForm):
-    address = forms.CharField(
-        help_text="An https:// address of a Streamable HTTP server, or a stdio server's command."
-    )
+    address = forms.CharField(help_text="A server's https:// address, or a stdio server's command.")
     runs_on = forms.ChoiceField(required=False)
-    secret = forms.CharField(
+    auth = forms.ChoiceField(
+        label="Signs in with",
+        choices=Auth.choices,
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
-        help_text="Stored encrypted, and never shown. A runner finds its secrets itself.",
+        help_text="Given no secret, a server that asks for OAuth gets each user's own account.",
+    )
+    secret = secret_field(
+        required=False,
+        help_text="For OAuth, the client secret. Stored encrypted, and never shown. "
+        "A runner finds its secrets itself.",
     )
     vault_path = forms.CharField(
         label="Or its path in Vault", required=False, help_text="Such as teams/shop/jira#token."
     )
     header = forms.CharField(
-        required=False, help_text="Leave it empty to send the secret as a bearer token."
+        required=False, help_text="Leave it empty to send a secret or key as a bearer token."
+    )
+    client_id = forms.CharField(
+        label="OAuth client id", required=False, help_text="Leave it empty to register one."
+    )
+    scopes = forms.CharField(
+        label="OAuth scopes", required=False, help_text="Empty asks for those that it suggests."
+    )
+    private_host = forms.CharField(
+        label="Private host for OAuth",
+        required=False,
+        help_text="If its authorization server is another host in your own network.",
     )
 
-    def __init__(self, *args: Any, runners: list[str], **options: Any) -> None:
+    def __init__(
+        self, *args: Any, runners: list[str], is_superuser: bool = False, **options: Any
+    ) -> None:
         super().__init__(*args, **options)
         self.fields["runs_on"].choices = [  # type: ignore[attr-defined]
             ("", "The service for an address, each caller's device for a command"),
@@ -36,6 +61,8 @@ class AddressForm(EditForm):
             (Connection.DEVICE, "Each caller's own device"),
             *((name, f"The runner {name}") for name in runners),
         ]
+        if not is_superuser:
+            self.fields["private_host"].widget = forms.HiddenInput()
 
     def clean_address(self) -> str:
         address: str = self.cleaned_data["address"]
@@ -49,20 +76,57 @@ class AddressForm(EditForm):
             return {}
         is_url = values["address"].lower().startswith(("http://", "https://"))
         values["url" if is_url else "command"] = values.pop("address")
-        secret, header = values.pop("secret"), values.pop("header")
         path, _, key = values.pop("vault_path").partition("#")
-        keeps_header = header == (self.initial.get("header") or "")
-        drops_credential = values.pop("drops_credential", False)
-        if secret or path:
-            given = {"secret": secret, "vault_path": path, "vault_key": key, "header": header}
-            values["credential"] = {name: value for name, value in given.items() if value}
-            if keeps_header:
-                values["credential"]["scheme"] = self.initial.get("scheme")
-        elif drops_credential:
-            values["credential"] = None
-        elif not keeps_header:
+        given = {"secret": values.pop("secret"), "vault_path": path, "vault_key": key}
+        secret = {name: value for name, value in given.items() if value}
+        client = {name: values.pop(name) for name in _OAUTH_FIELDS}
+        header, drops = values.pop("header"), values.pop("drops_credential", False)
+        was = self.initial.get("auth", Auth.CREDENTIAL)
+        auth = values.pop("auth") or was
+        if auth == was == Auth.CREDENTIAL and client["client_id"]:
+            auth = Auth.OAUTH
+        # Only what has changed, since changing how it signs in takes more than Manage.
+        if auth != was:
+            values["auth"] = auth
+        if auth == Auth.CREDENTIAL:
+            return values | self._credential(secret, header, drops=drops or auth != was)
+        if auth == Auth.PERSONAL_KEY:
+            return values | self._key_header(secret, header, is_new=auth != was)
+        if drops and not secret:
+            client["client_id"] = ""
+        return values | self._oauth(secret, client)
+
+    def _credential(self, secret: dict[str, str], header: str, *, drops: bool) -> dict[str, Any]:
+        if secret:
+            return {"credential": secret | self._header(header)}
+        if drops:
+            return {"credential": None}
+        if self._is_changed("header", header):
             raise forms.ValidationError("Give the secret, or its path in Vault, with the header.")
-        return values
+        return {}
+
+    def _key_header(self, secret: dict[str, str], header: str, *, is_new: bool) -> dict[str, Any]:
+        if secret:
+            raise forms.ValidationError("Leave the secret empty: each user gives their own key.")
+        is_due = is_new or self._is_changed("header", header)
+        return {"key_header": self._header(header)} if is_due else {}
+
+    def _oauth(self, secret: dict[str, str], client: dict[str, str]) -> dict[str, Any]:
+        if not (secret or any(self._is_changed(*each) for each in client.items())):
+            return {}
+        if "secret" in secret:
+            secret["client_secret"] = secret.pop("secret")
+        return {"oauth": client | secret}
+
+    def _header(self, header: str) -> dict[str, Any]:
+        """Return the header, with the stored scheme as long as the header is the same."""
+        scheme = (
+            {} if self._is_changed("header", header) else {"scheme": self.initial.get("scheme")}
+        )
+        return ({"header": header} if header else {}) | scheme
+
+    def _is_changed(self, name: str, value: str) -> bool:
+        return value != (self.initial.get(name) or "")
 
 
 class NewConnectionForm(AddressForm):
@@ -80,3 +144,40 @@ class EditConnectionForm(AddressForm):
     drops_credential = forms.BooleanField(label="Remove the credential", required=False)
     timeout_seconds = forms.IntegerField(label="Timeout in seconds")
     calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
+
+
+class KeyForm(forms.Form):
+    key = secret_field(label="Your API key", help_text="It is never shown again, to anyone.")
+    url = forms.CharField(widget=forms.HiddenInput)
+
+
+class _UnechoedTextarea(forms.Textarea):
+    """Stays empty when its form is shown again, as a password field does."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class ConfigurationForm(forms.Form):
+    text = forms.CharField(
+        label="Paste it",
+        required=False,
+        strip=False,
+        widget=_UnechoedTextarea({"class": "source", "spellcheck": "false", "autocomplete": "off"}),
+    )
+    file = forms.FileField(label="Or choose the file", required=False)
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return {}
+        file, text = self.cleaned_data["file"], self.cleaned_data["text"]
+        if bool(file) == bool(text.strip()):
+            raise forms.ValidationError("Either paste the text or choose a file.")
+        if file:
+            # No encoding takes more than four bytes for a character.
+            text = decode_text(file.read(4 * CONFIGURATION_CHARACTERS + 8))
+        if text is None:
+            raise forms.ValidationError("That is not a text file. Choose a .mcp.json.")
+        if len(text) > CONFIGURATION_CHARACTERS:
+            raise forms.ValidationError(_TOO_LONG)
+        return {"text": text}

@@ -1,7 +1,7 @@
 from brains.core.actors import Right
 from brains.core.operation import NOT_MCP, Operation
 from brains.core.schemas import Input
-from tools.connections import schemas, services
+from tools.connections import discovery, importing, linking, schemas, selectors, services
 
 LIST = Operation(
     name="connection.list",
@@ -10,7 +10,7 @@ LIST = Operation(
     output=schemas.ConnectionsOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=services.list_connections,
+    handler=selectors.list_connections,
     reads_only=True,
 )
 
@@ -21,7 +21,7 @@ INSPECT = Operation(
     output=schemas.ConnectionDetailOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=services.inspect_connection,
+    handler=selectors.inspect_connection,
     reads_only=True,
 )
 
@@ -34,7 +34,7 @@ CREATE = Operation(
     surfaces=NOT_MCP,
     before_transaction=services.probe_new,
     handler=services.create,
-    after_commit=services.await_discovery,
+    after_commit=discovery.await_discovery,
 )
 
 UPDATE = Operation(
@@ -46,7 +46,7 @@ UPDATE = Operation(
     surfaces=NOT_MCP,
     before_transaction=services.check_new_address,
     handler=services.update,
-    after_commit=services.await_discovery,
+    after_commit=discovery.await_discovery,
 )
 
 REFRESH = Operation(
@@ -57,7 +57,7 @@ REFRESH = Operation(
     right=Right.ACCOUNT,
     surfaces=NOT_MCP,
     handler=services.refresh,
-    after_commit=services.await_discovery,
+    after_commit=discovery.await_discovery,
 )
 
 APPROVE = Operation(
@@ -90,4 +90,38 @@ DELETE = Operation(
     handler=services.delete,
 )
 
-ALL = (LIST, INSPECT, CREATE, UPDATE, REFRESH, APPROVE, WITHHOLD, DELETE)
+IMPORT = Operation(
+    name="connection.import",
+    summary="Make connections of the servers in a .mcp.json, or preview that.",
+    input=schemas.ImportInput,
+    output=schemas.ImportOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    before_transaction=importing.plan,
+    handler=importing.import_servers,
+    after_commit=importing.check_imported,
+)
+
+SET_KEY = Operation(
+    name="connection.set_key",
+    summary="Give your own API key for a connection. Needs Use or Manage on its group.",
+    input=schemas.SetKeyInput,
+    output=schemas.AccountOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    before_transaction=linking.store_key,
+    handler=linking.set_key,
+    after_commit=linking.try_account,
+)
+
+UNLINK = Operation(
+    name="connection.unlink",
+    summary="End an account's tokens or key. One that is not your own needs Manage.",
+    input=schemas.UnlinkInput,
+    output=schemas.AccountOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=linking.unlink,
+)
+
+ALL = (LIST, INSPECT, CREATE, UPDATE, REFRESH, APPROVE, WITHHOLD, DELETE, IMPORT, SET_KEY, UNLINK)

@@ -1,130 +1,68 @@
-"""List, inspect, create, change and delete connections, and approve their tools."""
+"""Create, change and delete connections, and approve their tools."""
 
-from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
-
-from django.db.models import Count, F, Q, QuerySet
-from pydantic import Field
+from django.db.models import F, QuerySet
+from pydantic import Field, InstanceOf
 
 from brains import audit
 from brains.core.actors import Actor, Right
-from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
+from brains.core.database import Lock, advisory_lock, release_connection
 from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
-from brains.core.schemas import Input
 from recollect_client._shared.upstream import transport
 from recollect_client._shared.upstream.model import Json, NotSent
-from tools.access import (
-    access_managed_connection,
-    find_connection,
-    missing_right_message,
-    require_right,
-    rights_by_group,
-)
+from tools.access import access_managed_connection, require_right
 from tools.calls.lifecycle import refuse_disallowed_calls
-from tools.connections import catalogue, credentials, schemas
+from tools.connections import accounts, catalogue, credentials, discovery, schemas
 from tools.groups.services import add_group
 from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
 
-_RUNNER_SECONDS = 35
-
-
-def list_connections(actor: Actor, payload: Input) -> schemas.ConnectionsOutput:
-    return schemas.ConnectionsOutput(items=_describe(actor, actor.brain.connections.all()))
-
-
-def inspect_connection(
-    actor: Actor, payload: schemas.InspectConnectionInput
-) -> schemas.ConnectionDetailOutput:
-    connection = find_connection(actor, payload.name)
-    (summary,) = _describe(actor, Connection.objects.filter(pk=connection.pk))
-    if not (actor.can_manage or summary.rights):
-        raise Forbidden(missing_right_message(ToolRight.USE, connection.group))
-    # What is not approved is an outsider's text, which no agent should be handed.
-    tools = connection.tools.filter(Tool.APPROVED) if actor.is_agent else connection.tools.all()
-    return schemas.ConnectionDetailOutput(
-        **dict(summary),
-        url=connection.url or None,
-        command=connection.command or None,
-        credential=credentials.describe_credential(connection),
-        header=connection.header or None,
-        scheme=connection.scheme if connection.header else None,
-        problem=connection.problem or None,
-        timeout_seconds=connection.timeout_seconds,
-        calls_per_minute=connection.calls_per_minute,
-        tools=list(tools),
-    )
-
-
-def with_tool_counts(connections: QuerySet[Connection]) -> QuerySet[Any]:
-    """Annotate `approved_count`, and `waiting_count` for the tools that are new or changed."""
-    listed, pinned = ~Q(tools__digest=""), Q(tools__digest=F("tools__approved_digest"))
-    return connections.order_by("name").annotate(
-        approved_count=Count("tools", filter=listed & pinned),
-        waiting_count=Count("tools", filter=listed) - F("approved_count"),
-    )
-
-
-def _describe(actor: Actor, connections: QuerySet[Connection]) -> list[schemas.ConnectionOutput]:
-    rights = rights_by_group(actor)
-    online = {runner.name for runner in actor.brain.runners.exclude(name="") if runner.is_online}
-    return [
-        schemas.ConnectionOutput(
-            name=connection.name,
-            group=connection.group.name,
-            environment=connection.group.environment or None,
-            runs_on=connection.runs_on,
-            health=_health(connection, online),
-            checked_at=connection.checked_at,
-            approved=connection.approved_count,
-            waiting=connection.waiting_count,
-            rights=rights[connection.group_id],
-        )
-        for connection in with_tool_counts(connections.select_related("group"))
-    ]
-
-
-def _health(connection: Connection, online_runners: set[str]) -> str:
-    if connection.runs_on not in {Connection.SERVICE, Connection.DEVICE, *online_runners}:
-        return "offline"
-    if connection.checked_at is None:
-        return "unchecked"
-    return "failing" if connection.problem else "ok"
-
 
 class _ProbedInput(schemas.CreateConnectionInput):
-    """The request, and the tools that `probe_new` found, which stay out of its fingerprint."""
+    """The request, and what `probe_new` found, which stays out of its fingerprint."""
 
-    listed: dict[str, Json] = Field(exclude=True)
+    probed: InstanceOf[Connection] = Field(exclude=True)
+    listed: dict[str, Json] | None = Field(exclude=True)
+
+
+def check_new(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
+    """Return the connection that the actor may create, unsaved. This asks the DNS."""
+    _existing_group(actor, payload)
+    connection = _build(actor, payload)
+    if connection.runs_on == Connection.SERVICE:
+        _refuse_private(actor, connection)
+    return connection
 
 
 def probe_new(actor: Actor, payload: schemas.CreateConnectionInput) -> _ProbedInput | None:
     """List the server's tools before anything is stored, so a wrong address leaves no rows."""
     if actor.brain.connections.filter(name=payload.name).exists():
         return None  # A retry, or a conflict that `create` reports.
-    _existing_group(actor, payload)
-    connection = _build(actor, payload)
+    connection = check_new(actor, payload)
     if connection.runs_on != Connection.SERVICE:
         return None
-    _refuse_private(actor, connection)
     try:
-        with credentials.open_link(connection, actor.user.pk) as link:
-            given = payload.model_fields_set
-            return _ProbedInput.model_construct(given, **dict(payload), listed=link.tools)
+        listed = discovery.list_tools(actor, connection)
     except NotSent as error:
         raise Invalid(f"{connection} was not added. {error}") from None
+    connection.wants_discovery = False
+    return _ProbedInput.model_construct(
+        payload.model_fields_set, **dict(payload), probed=connection, listed=listed
+    )
 
 
 def create(actor: Actor, payload: schemas.CreateConnectionInput) -> schemas.ToolsOutput:
-    connection = _build(actor, payload)
+    if isinstance(payload, _ProbedInput):
+        connection, listed = payload.probed, payload.listed
+    else:
+        connection, listed = _build(actor, payload), None
     advisory_lock(Lock.TOOLS, actor.brain.pk)
     name, environment = payload.group or payload.name, payload.environment or ""
     connection.group = _existing_group(actor, payload) or add_group(actor, name, environment)
     connection.save(force_insert=True)
-    audit.record(actor, "connection.create", connection, private=connection.allows_private)
-    if isinstance(payload, _ProbedInput):
-        catalogue.record_tools(connection, payload.listed)
-    return schemas.ToolsOutput(name=connection.name, tools=[])
+    is_private = bool(connection.private_hosts)
+    audit.record(actor, "connection.create", connection, private=is_private, auth=connection.auth)
+    if listed is not None:
+        catalogue.record_tools(connection, listed)
+    return schemas.ToolsOutput(name=connection.name, tools=[], checked=listed is not None)
 
 
 def check_new_address(actor: Actor, payload: schemas.UpdateConnectionInput) -> None:
@@ -136,85 +74,73 @@ def check_new_address(actor: Actor, payload: schemas.UpdateConnectionInput) -> N
 
 def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
+    identity = (connection.auth, connection.client_id)
     has_moved = _set_address(actor, connection, payload)
-    sets_credential, warnings = "credential" in payload.model_fields_set, []
-    if has_moved or sets_credential:
+    sets_credential = bool(credentials.SIGN_IN_FIELDS & payload.model_fields_set)
+    if has_moved or sets_credential or payload.runner_options is not None:
         actor.require(Right.MANAGE)
-    if has_moved:
-        # Otherwise whoever may edit the address could have the secret sent to themselves.
-        if credentials.describe_credential(connection) and not payload.credential:
-            warnings.append("Its address changed, so its credential was dropped. Give it again.")
-        credentials.set_credential(connection, None)
-        if catalogue.withdraw_approval(connection.tools.exclude(approved_digest="")):
-            warnings.append("Its address changed, so its tools need approving again.")
+    warnings = _leave_address(connection, payload) if has_moved else []
+    _apply_settings(actor, connection, payload)
+    if has_moved or identity != (connection.auth, connection.client_id):
         connection.version += 1
-        connection.checked_at, connection.problem = None, ""
-    _apply_settings(connection, payload)
+        if accounts.end_accounts(actor.user, connection.accounts.all()):
+            warnings.append("Its accounts were unlinked, and must be linked again.")
     connection.wants_discovery |= has_moved or sets_credential
     connection.save()
-    audit.record(
-        actor, "connection.update", connection, moved=has_moved, credential=sets_credential
-    )
+    details = audit.changes({"auth": identity[0]}, {"auth": connection.auth})
+    details |= {"moved": has_moved, "credential": sets_credential}
+    audit.record(actor, "connection.update", connection, **details)
     refuse_disallowed_calls(connection.calls.all())
     return schemas.ToolsOutput(name=connection.name, tools=[], warnings=warnings)
 
 
+def _leave_address(connection: Connection, payload: schemas.UpdateConnectionInput) -> list[str]:
+    """Drop what belonged to the former address, and return a warning about each loss."""
+    warnings = []
+    had_secret = credentials.describe_credential(connection) or connection.sealed_headers
+    if had_secret and not (payload.credential or payload.oauth or payload.headers):
+        warnings.append("Its address changed, so its credential was dropped. Give it again.")
+    # Otherwise whoever may edit the address could have the secret sent to themselves.
+    credentials.drop_secrets(connection)
+    if catalogue.withdraw_approval(connection.tools.exclude(approved_digest="")):
+        warnings.append("Its address changed, so its tools need approving again.")
+    connection.checked_at, connection.problem, connection.runner_options = None, "", []
+    return warnings
+
+
 def refresh(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutput:
     connection = access_managed_connection(actor, payload.name)
-    Connection.objects.filter(pk=connection.pk).update(wants_discovery=True)
+    # A server that has forgotten its client says so only to the user's browser. Registering anew
+    # mends that, and harms no account, since each keeps the client that it was linked with.
+    connection.unless_changed().update(wants_discovery=True, sealed_registration="")
     return schemas.ToolsOutput(name=connection.name, tools=[])
-
-
-def await_discovery(
-    actor: Actor, payload: object, answer: schemas.ToolsOutput
-) -> schemas.ToolsOutput:
-    """Have the tools listed if that is due, and add their names and any problem to the answer."""
-    connection = access_managed_connection(actor, answer.name)
-    if connection.wants_discovery:
-        _discover(actor, connection)
-        connection.refresh_from_db()
-    waiting = "Its tools are listed once its runner is online. Start `recollect runner` there."
-    problem = waiting if connection.wants_discovery else connection.problem
-    tools = _names(connection.tools.filter(Tool.LISTED))
-    return answer.model_copy(update={"tools": tools, "problem": problem or None})
-
-
-def _discover(actor: Actor, connection: Connection) -> None:
-    if connection.runs_on == Connection.SERVICE:
-        try:
-            with credentials.open_link(connection, actor.user.pk) as link:
-                catalogue.record_tools(connection, link.tools)
-        except NotSent as error:
-            catalogue.record_health(connection, str(error))
-        return
-    own = {"name": "", "device__user": actor.user}
-    which = own if connection.runs_on == Connection.DEVICE else {"name": connection.runs_on}
-    online = [runner for runner in actor.brain.runners.filter(**which) if runner.is_online]
-    for runner in online:
-        wake(runner.pk)
-    if online:
-        pending = Connection.objects.filter(pk=connection.pk, wants_discovery=True)
-        wait_for(connection.pk, lambda: not pending.exists(), _RUNNER_SECONDS)
 
 
 def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    tools = _chosen(connection.tools.filter(Tool.LISTED), payload.tools)
+    tools, warnings = _chosen(connection.tools.filter(Tool.LISTED), payload.tools), []
+    withheld = _names(tools.filter(is_withheld=True))
+    # If all are withheld, approving all can only mean them.
+    if payload.tools is None and 0 < len(withheld) < tools.count():
+        tools = tools.exclude(name__in=withheld)
+        warnings.append(f"Still withheld, until you approve them by name: {', '.join(withheld)}.")
     for tool in tools:
         if payload.digests.get(tool.name, tool.digest) != tool.digest:
             raise StateConflict(f"{tool} has changed again since you looked. Read it once more.")
-    tools.update(approved_digest=F("digest"), approved_definition=F("definition"))
+    tools.update(
+        approved_digest=F("digest"), approved_definition=F("definition"), is_withheld=False
+    )
     if payload.approval:
         tools.update(approval=payload.approval)
     for tool in tools.all():
         details = {"digest": tool.digest, "approval": tool.approval}
         audit.record(actor, "connection.approve", connection, tool=tool.pk, **details)
-    return _after_approval_change(connection)
+    return _after_approval_change(connection).model_copy(update={"warnings": warnings})
 
 
 def withhold(actor: Actor, payload: schemas.WithholdInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    count = catalogue.withdraw_approval(_chosen(connection.tools.all(), payload.tools))
+    count = catalogue.withhold(_chosen(connection.tools.all(), payload.tools))
     audit.record(actor, "connection.withhold", connection, tools=count)
     return _after_approval_change(connection)
 
@@ -223,6 +149,7 @@ def delete(actor: Actor, payload: schemas.ConnectionInput) -> schemas.ToolsOutpu
     """Delete the connection, and refuse its unsent calls. All its calls stay in the log."""
     connection = _lock(actor, payload.name)
     calls = list(connection.calls.filter(state__in=Call.UNSENT).values_list("pk", flat=True))
+    accounts.end_accounts(actor.user, connection.accounts.all())
     audit.record(actor, "connection.delete", connection)
     connection.delete()
     refuse_disallowed_calls(Call.objects.filter(pk__in=calls))
@@ -239,7 +166,7 @@ def _build(actor: Actor, payload: schemas.CreateConnectionInput) -> Connection:
         raise Invalid("Give the server's url, or its command.")
     connection = Connection(brain=actor.brain, name=payload.name, wants_discovery=True)
     _set_address(actor, connection, payload)
-    _apply_settings(connection, payload)
+    _apply_settings(actor, connection, payload)
     return connection
 
 
@@ -274,7 +201,7 @@ def _set_address(
             raise Invalid(
                 "runs_on: The service starts no commands. Give `device` or a runner's name."
             )
-        connection.allows_private = actor.user.is_superuser and _is_private(connection.url)
+        connection.allows_private = actor.user.is_superuser and transport.is_private(connection.url)
     elif place != Connection.DEVICE and not actor.brain.runners.filter(name=place).exists():
         raise NotFound(
             f"There is no runner '{place}'. Start `recollect runner --name {place}` first."
@@ -284,20 +211,16 @@ def _set_address(
 
 def _refuse_private(actor: Actor, connection: Connection) -> None:
     release_connection()
-    if not actor.user.is_superuser and _is_private(connection.url):
+    if not actor.user.is_superuser and transport.is_private(connection.url):
         raise Forbidden(transport.NEEDS_ADMINISTRATOR)
 
 
-def _is_private(url: str) -> bool:
-    """Say whether the host has a private address now. Each request checks again as it connects."""
-    with suppress(OSError, UnicodeError):
-        return not all(map(transport.is_public, transport.resolve(urlsplit(url).hostname or "")))
-    return False
-
-
-def _apply_settings(connection: Connection, payload: schemas.UpdateConnectionInput) -> None:
-    if "credential" in payload.model_fields_set:
-        credentials.set_credential(connection, payload.credential)
+def _apply_settings(
+    actor: Actor, connection: Connection, payload: schemas.UpdateConnectionInput
+) -> None:
+    credentials.set_sign_in(actor, connection, payload)
+    if payload.runner_options is not None:
+        connection.runner_options = payload.runner_options
     connection.timeout_seconds = payload.timeout_seconds or connection.timeout_seconds
     connection.calls_per_minute = payload.calls_per_minute or connection.calls_per_minute
 

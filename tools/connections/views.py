@@ -1,6 +1,7 @@
 """The portal's pages for connections."""
 
 import shlex
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -28,15 +29,19 @@ def connections(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def connection(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     shown = invoke(operations.INSPECT, actor, {"name": name})
-    command = shlex.join(shown.command or [])
-    context = {"connection": shown, "command": command, "approvals": Tool.Approval}
+    context = {
+        "connection": shown,
+        "command": shlex.join(shown.command or []),
+        "allowing": shlex.join(["recollect", "runner", "allow", name, *shown.runner_options]),
+        "approvals": Tool.Approval,
+    }
     return render(request, "tools/connection.html", context)
 
 
 @in_brain
 def new_connection(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
-    form = NewConnectionForm(request.POST or None, runners=_runner_names(actor))
+    form = NewConnectionForm(request.POST or None, **_form_options(actor))
     if added := submit(form, operations.CREATE, actor):
         return _after_discovery(request, actor, added)
     return render(request, "tools/connection_form.html", {"form": form})
@@ -45,8 +50,9 @@ def new_connection(request: HttpRequest, actor: Actor) -> HttpResponse:
 @in_brain
 def edit_connection(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     shown = invoke(operations.INSPECT, actor, {"name": name})
-    initial = {**dict(shown), "address": shown.url or shlex.join(shown.command or [])}
-    form = EditConnectionForm(request.POST or None, initial=initial, runners=_runner_names(actor))
+    address = shown.url or shlex.join(shown.command or [])
+    initial = {**dict(shown), **dict(shown.oauth or {}), "address": address}
+    form = EditConnectionForm(request.POST or None, initial=initial, **_form_options(actor))
     if changed := submit(form, operations.UPDATE, actor, name=name):
         return _after_discovery(request, actor, changed)
     return render(request, "tools/connection_form.html", {"form": form, "connection": shown})
@@ -81,13 +87,18 @@ def decide(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     return redirect("connection", actor.brain.slug, name)
 
 
-def _runner_names(actor: Actor) -> list[str]:
-    return [runner.name for runner in visible_runners(actor) if runner.name]
+def _form_options(actor: Actor) -> dict[str, Any]:
+    runners = [runner.name for runner in visible_runners(actor) if runner.name]
+    return {"runners": runners, "is_superuser": actor.user.is_superuser}
 
 
 def _after_discovery(request: HttpRequest, actor: Actor, answer: ToolsOutput) -> HttpResponse:
     if trouble := " ".join([*answer.warnings, answer.problem or ""]).strip():
         messages.error(request, trouble)
-    else:
+    elif answer.checked:
         messages.success(request, f"It lists {len(answer.tools)} tool{pluralize(answer.tools)}.")
+    elif answer.account_url:
+        messages.success(request, "Saved. Its tools are listed once an account is linked.")
+    else:
+        messages.success(request, "Saved.")
     return redirect("connection", actor.brain.slug, answer.name)
