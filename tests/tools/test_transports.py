@@ -1,0 +1,53 @@
+"""Servers that redirect, or speak only the older transport."""
+
+import pytest
+from starlette.responses import RedirectResponse
+
+from recollect_client._shared.upstream.model import NotSent, text_of_result
+from tests.support.hosted import Hosted, KeyServer, SseServer
+from tools.connections.sessions import open_link
+from tools.models import Connection
+
+KEY = {"credential": {"secret": "the key"}}
+
+
+def whoami(person):
+    with open_link(Connection.objects.get(), person.user.pk) as session:
+        return text_of_result(session.call("whoami", {}, 30, lambda: False).result)
+
+
+def test_a_redirect_within_the_origin_is_followed_with_the_credential(superuser):
+    with KeyServer("the key") as hosted:
+        superuser.api("connection.create", name="demo", url=f"{hosted.url}/", **KEY)
+
+        assert (whoami(superuser), hosted.callers) == ("anyone", ["anyone"])
+        assert [request.url.path for request in hosted.requests[:2]] == ["/mcp/", "/mcp"]
+
+
+def test_a_redirect_to_another_origin_is_not(superuser):
+    with Hosted() as hosted, Hosted() as other:
+        hosted.answers["/mcp"] = RedirectResponse(other.url, 307)
+
+        refusal = superuser.api.refusal("connection.create", name="demo", url=hosted.url, **KEY)[1]
+
+        assert ("not followed" in refusal, other.requests) == (True, [])
+
+
+def test_a_server_that_speaks_only_sse_works_until_it_refuses_the_key(superuser):
+    with SseServer("the key") as hosted:
+        added = superuser.api("connection.create", name="demo", url=hosted.url, **KEY)
+
+        assert (added["tools"], whoami(superuser), whoami(superuser)) == (
+            ["whoami"],
+            *["anyone"] * 2,
+        )
+        assert [request.method for request in hosted.requests].count("GET") == 1
+        hosted.keys.clear()
+        with pytest.raises(NotSent, match="HTTP 401"):
+            whoami(superuser)
+
+
+def test_an_address_that_serves_neither_transport_says_what_it_answers(superuser):
+    with Hosted() as hosted:
+        refusal = superuser.api.refusal("connection.create", name="demo", url=hosted.origin)[1]
+    assert "HTTP 404" in refusal
