@@ -35,6 +35,7 @@ def bearer(secret):
         json.dumps({"servers": FILES, "inputs": []}),
         json.dumps({"mcp": {"servers": FILES}, "editor.tabSize": 2}),
         json.dumps(FILES),
+        f"```json\n{json.dumps(FILES)}\n```",
         f'// Ours\n{{"servers": /* all */ {json.dumps(FILES)},}}',
     ],
 )

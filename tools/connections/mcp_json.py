@@ -30,6 +30,8 @@ _PLAIN_VALUE = re.compile(r"(?i:true|false)|\d{1,5}|[a-z]{1,12}|[~.]?/[\w./ -]*|
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ASSIGNED = re.compile(r"""([\w-]{1,100})["']?(?:=|: |:(?=["']))\s*(\S)""")
+# As when it is copied from a README.
+_FENCE = re.compile(r"^```\w*", re.MULTILINE)
 _PROXY = re.compile(r"mcp-remote(@[\w.-]+)?")
 
 
@@ -89,7 +91,7 @@ def _slug(label: str) -> str:
 
 def _entries(text: str) -> dict[str, Any]:
     try:
-        found = json5.loads(text)
+        found = json5.loads(_FENCE.sub("", text))
     except (ValueError, RecursionError) as error:
         place = re.match(r"<string>:(\d+) .* column (\d+)", str(error), re.DOTALL)
         where = f" See line {place[1]}, column {place[2]}." if place else ""
