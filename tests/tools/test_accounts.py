@@ -271,7 +271,7 @@ def test_a_new_address_gets_no_token_of_the_old_one(manager, writer, demo):
 
 
 def test_erasing_part_of_an_address_ends_its_accounts(manager, writer, demo):
-    manager.api("source.erase_text", text=demo.origin.removeprefix("http://"))
+    manager.api("memory.erase_text", text=demo.origin.removeprefix("http://"))
     assert shown(writer)["account"] == "missing"
 
 
