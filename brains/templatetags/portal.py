@@ -1,6 +1,5 @@
 """Filters that every template has, without loading them."""
 
-import json
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -54,12 +53,6 @@ def lines(text: str) -> list[str]:
 def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
     """Return a mapping's items. In a template, `mapping.items` would find a key "items" first."""
     return list(mapping.items())
-
-
-@register.filter
-def as_json(value: object) -> str:
-    """Render JSON escaped to ASCII, so that invisible characters show."""
-    return json.dumps(value, indent=2)
 
 
 @register.filter

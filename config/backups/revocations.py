@@ -23,8 +23,9 @@ from memory.models import Claim, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from memory.sources.sharing import set_shared_by, switch_sharing
 from skills.models import Skill
-from tools.connections.catalogue import withdraw_approval
-from tools.models import TeamGrant, Tool, ToolRight, UserGrant
+from tools.connections.accounts import end_accounts
+from tools.connections.catalogue import withhold
+from tools.models import Account, TeamGrant, Tool, ToolRight, UserGrant
 
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 _REJECTED = (Claim.Status.WITHDRAWN, Claim.Status.FORGOTTEN)
@@ -102,6 +103,8 @@ def _find_in_grants() -> Iterator[Revocation]:
     for at, key, _ in _events("connection.withhold"):
         for tool in Tool.objects.filter(connection=key, approved_digest=""):
             yield Revocation(kind="tool", at=at, of=str(tool.pk))
+    for at, _, details in _events("connection.unlink"):
+        yield Revocation(kind="account", at=at, of=details["account"])
 
 
 def _holder_in(details: dict[str, Any]) -> str:
@@ -180,8 +183,12 @@ def _withhold_tool(revoked: Revocation) -> bool:
     tools = Tool.objects.filter(pk=revoked.of).exclude(approved_digest="")
     if tool := tools.first():
         audit.record_by(None, "connection.withhold", tool.connection, tools=1)
-        withdraw_approval(tools)
+        withhold(tools)
     return tool is not None
+
+
+def _end_account(revoked: Revocation) -> bool:
+    return end_accounts(None, Account.objects.filter(pk=revoked.of)) > 0
 
 
 def _unshare_sessions(revoked: Revocation) -> bool:
@@ -227,6 +234,7 @@ _REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "right": _revoke_right,
     "provider": _revoke_provider,
     "tool": _withhold_tool,
+    "account": _end_account,
     "sharing": _unshare_sessions,
     "session": _unshare_session,
     "claim": _reject_claim,

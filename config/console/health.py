@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from datetime import timedelta
 from enum import Enum
 from typing import NamedTuple
 
-import hvac
 import requests
 from django.contrib.auth.models import User
 from django.db import DatabaseError, connection, transaction
@@ -26,7 +26,7 @@ from memory.llm.backlog import today
 from memory.models import Entry, ModelPolicy, ModelWork, Spend
 from memory.search.vectors import status_of
 from recollect_client._shared.upstream.model import NotSent
-from recollect_client._shared.upstream.vault import keep_signed_in
+from recollect_client._shared.upstream.vault import describe_outage, keep_signed_in, new_client
 from tools.connections.credentials import vault_login
 from tools.models import Connection, Runner, Vault
 
@@ -198,22 +198,20 @@ def _probe(vault: Vault) -> str:
     """Return what is wrong with a Vault, in fixed words: its answer could quote the token."""
     try:
         login = vault_login(vault)
-        # Seal status has no namespace. The empty token keeps hvac from using this account's.
-        if hvac.Client(login.address, "", timeout=_WAIT_SECONDS).sys.is_sealed():
+        # Seal status has no namespace.
+        if new_client(replace(login, namespace=""), "", _WAIT_SECONDS).sys.is_sealed():
             return "It is sealed. Ask its operator to unseal it."
         if login.role_id:
             keep_signed_in(login)
             return ""
-        client = hvac.Client(
-            login.address, login.secret, namespace=login.namespace or None, timeout=_WAIT_SECONDS
-        )
+        client = new_client(login, login.secret, _WAIT_SECONDS)
         return "" if client.is_authenticated() else "It refuses the token. Enter a new one."
     except NotSent as error:
         return str(error)
-    except requests.RequestException:
-        return _NO_ANSWER
-    except (VaultError, LookupError, TypeError, ValueError):
-        return "Its answer is not that of a working Vault."
+    except requests.RequestException as error:
+        return describe_outage(error) or _NO_ANSWER
+    except (VaultError, LookupError, TypeError, ValueError) as error:
+        return describe_outage(error) or "Its answer is not that of a working Vault."
 
 
 def _connections(user: User) -> Finding:

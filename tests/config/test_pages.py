@@ -60,7 +60,7 @@ def address(manager, shop):
         "token_id": manager.token(name=MARKUP).id,
     }
     exceptions = {"page": {"name": page["slug"]}, "cited_page": {"source_id": page["source"]}}
-    parts |= {"prefix": parts["claim_id"][:8], "position": 0}
+    parts |= {"prefix": parts["claim_id"][:8], "position": 0, "issuer": "any"}
     exceptions["short_passage"] = {"prefix": parts["source_id"][:8]}
     return lambda name: reverse(
         name, kwargs={part: parts[part] for part in PAGES[name]} | exceptions.get(name, {})

@@ -2,82 +2,28 @@
 
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from contextlib import closing
 
-import hvac
 import pytest
 
-from config.launcher.processes import wait_until
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import VaultLogin, keep_signed_in, read_secret
 from recollect_client.client import RecollectError
 from tests.e2e.hosts import MODULES
+from tests.e2e.vault import approle, confine, running_vault, store
 from tests.plugin.browser import connect
-from tests.support.server import PATIENCE_SECONDS, free_port
-from tests.support.upstreams import RunnerProcess, call, is_listening, open_up, text_of
+from tests.support.server import PATIENCE_SECONDS
+from tests.support.upstreams import RunnerProcess, call, open_up, text_of
 
 FILESYSTEM = MODULES / "@modelcontextprotocol/server-filesystem/dist/index.js"
 
 
 @pytest.fixture
-def vault(pytestconfig, tmp_path):
-    port = free_port()
-    options = [
-        "-dev",
-        "-dev-root-token-id=root",
-        "-dev-no-store-token",
-        f"-dev-listen-address=127.0.0.1:{port}",
-    ]
-    command = [pytestconfig.rootpath / ".cache/vault/bin/vault", "server", *options]
-    with subprocess.Popen(
-        command,
-        env={"HOME": str(tmp_path)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as process:
-        assert any("Root Token" in line for line in process.stdout)
-        assert wait_until(lambda: is_listening(port), PATIENCE_SECONDS)
-        client = hvac.Client(f"http://127.0.0.1:{port}", "root")
-        client.process = process
-        client.sys.create_or_update_policy(
-            "reader", 'path "secret/data/*" { capabilities = ["read"] }'
-        )
-        store(client, "KESTREL-first")
+def vault(tmp_path):
+    with running_vault(tmp_path) as client:
         yield client
-        process.kill()
-
-
-def store(vault, token):
-    vault.secrets.kv.v2.create_or_update_secret("teams/shop/demo", {"token": token})
-
-
-def approle(vault):
-    vault.sys.enable_auth_method("approle")
-    vault.auth.approle.create_or_update_approle(
-        "recollect", token_policies=["reader"], token_ttl="1h"
-    )
-    role_id = vault.auth.approle.read_role_id("recollect")["data"]["role_id"]
-    return role_id, vault.auth.approle.generate_secret_id("recollect")["data"]["secret_id"]
-
-
-def confine(server, browser, brain, vault, role_id, secret):
-    """As an administrator does it, in admin."""
-    script = f"from brains.models import Brain; print(Brain.objects.get(slug={brain.brain!r}).pk)"
-    prefix = {
-        "brain": server.manage("shell", "-c", script).split()[-1],
-        "mount": "secret",
-        "prefix": "teams/shop",
-    }
-    fields = {f"prefixes-0-{name}": value for name, value in prefix.items()}
-    fields |= {"prefixes-TOTAL_FORMS": 1, "prefixes-INITIAL_FORMS": 0}
-    login = {"name": brain.brain, "address": vault.url, "role_id": role_id, "secret": secret}
-    assert "added successfully" in browser.submit(
-        f"{server.url}/admin/tools/vault/add/", **login, **fields
-    )
 
 
 def test_the_filesystem_server_runs_on_the_callers_own_paired_device(

@@ -53,7 +53,7 @@ def test_tools_in_three_pages_are_all_found_searched_and_paged(brain, upstream):
     ("settings", "cause"),
     [
         ({"loops": True}, "repeats a cursor"),
-        ({"status": 307}, "not followed"),
+        ({"status": 302}, "not followed"),
         ({"status": 401}, "Check the credential"),
     ],
 )

@@ -34,6 +34,7 @@ from tools.models import Call, Connection, State, Tool, ToolRight
 _WITHHELD = {
     Tool.Status.NEW: "has not been approved. Ask someone with Manage on its group",
     Tool.Status.CHANGED: "has changed, and is withheld until someone with Manage approves that",
+    Tool.Status.WITHHELD: "is withheld. Ask someone with Manage on its group",
     Tool.Status.GONE: "is no longer offered by its server. mcp.discover shows those that are",
 }
 LEASE = timedelta(seconds=30)

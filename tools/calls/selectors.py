@@ -1,7 +1,6 @@
 """Read the tools that an agent may call, and the calls that were made."""
 
 import json
-import unicodedata
 from contextlib import suppress
 
 from django.conf import settings
@@ -14,8 +13,9 @@ from brains.core.scopes import ScopedInput, resolve_scope
 from memory.language.terms import terms_of
 from tools.access import access_call, groups_with, has_right, visible_calls
 from tools.calls import schemas
-from tools.connections.services import with_tool_counts
+from tools.connections.selectors import with_tool_counts
 from tools.models import Call, Connection, State, Tool, ToolGroup, ToolRight
+from tools.readable import escape_hidden
 
 _NEVER_AGAIN = "It may have taken effect, and is not sent again. mcp.reconcile can settle it."
 
@@ -133,8 +133,7 @@ def _readable_json(text: str) -> str:
     """Indent JSON and escape its invisible characters, since a person approves what this shows."""
     with suppress(ValueError):
         text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
-    hidden = {char for char in text if unicodedata.category(char) in ("Cc", "Cf", "Zl", "Zp")}
-    return text.translate({ord(char): json.dumps(char)[1:-1] for char in hidden - {"\n"}})
+    return escape_hidden(text)
 
 
 def _status_message(call: Call, url: str) -> str:

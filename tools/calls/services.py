@@ -26,7 +26,7 @@ from tools.calls import lifecycle, schemas
 from tools.calls.lifecycle import check_call, sign_call
 from tools.calls.selectors import describe_call, may_approve
 from tools.connections import catalogue
-from tools.connections.credentials import open_link
+from tools.connections.sessions import open_link
 from tools.models import Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
@@ -278,14 +278,14 @@ def _send(call: Call) -> Outcome | None:
         return Outcome("failed", message="Its connection has been removed.")
     try:
         with open_link(connection, call.user_id) as link:
-            catalogue.record_tools(connection, link.tools)
+            catalogue.record_tools_seen_by(call.user, connection, link.tools)
             if not lifecycle.start(call.pk, call.fence, fingerprint(link.tools.get(call.tool))):
                 return None
             release_connection()
             arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
             return link.call(call.tool, arguments, seconds, partial(_renew_lease, call))
     except NotSent as error:
-        catalogue.record_health(connection, str(error))
+        catalogue.record_failure(connection, error)
         return Outcome("failed", message=f"It was not sent. {error}")
 
 

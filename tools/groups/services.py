@@ -15,6 +15,7 @@ from brains.models import Brain
 from brains.services.members import find_holder, holder_id_field, is_or_includes
 from tools.access import access_group, rights_by_group
 from tools.calls.lifecycle import refuse_disallowed_calls
+from tools.connections.accounts import end_accounts_in
 from tools.groups import schemas
 from tools.models import Call, TeamGrant, ToolGroup, ToolRight, UserGrant
 
@@ -98,6 +99,7 @@ def revoke(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
     group, holder = access_group(actor, payload.group, ToolRight.SHARE), find_holder(payload)
     remove_perm(payload.right.codename, holder, group)
     audit.record(actor, "group.revoke", group, right=payload.right, **holder_id_field(holder))
+    end_accounts_in(actor.user, holder, actor.brain)
     refuse_disallowed_calls(Call.objects.filter(connection__group=group))
     return schemas.GrantsOutput(items=_grants_on(group))
 

@@ -105,5 +105,8 @@ def _from_vault(place: str) -> str:
         )
     location, _, key = place.partition("#")
     mount, _, path = location.partition("/")
-    login = VaultLogin(address, secret, role_id, os.environ.get("VAULT_NAMESPACE", ""))
+    namespace = os.environ.get("VAULT_NAMESPACE", "")
+    login = VaultLogin(
+        address, secret, role_id, namespace, os.environ.get("VAULT_APPROLE_MOUNT", "")
+    )
     return read_secret(login, mount, path, key)

@@ -17,7 +17,6 @@ from contextlib import AsyncExitStack, contextmanager
 from typing import IO, Any, Literal, NamedTuple, TypeVar, cast
 
 import anyio
-import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -27,6 +26,7 @@ from pydantic import BaseModel
 from recollect_client._shared.text import clip
 from recollect_client._shared.upstream import keeper, model
 from recollect_client._shared.upstream.model import MOST_TOOLS, RESULT_BYTES, Json, NotSent, Outcome
+from recollect_client._shared.upstream.sse import SIGNS_OF_SSE, older_client
 from recollect_client._shared.upstream.transport import GuardedTransport
 
 _LIST_SECONDS = 30
@@ -69,12 +69,15 @@ class Session:
             async with asyncio.timeout(_LIST_SECONDS):
                 await self._ready.wait()
                 if self._client is None:
-                    raise NotSent(f"Cannot connect to the server. {self._problem}")
+                    raise self._failure(f"Cannot connect to the server. {self._problem}")
                 return await self._all_pages(self._client)
         except NotSent:
             raise
         except Exception as error:
-            raise NotSent(f"Cannot list the server's tools. {self._explain(error)}") from None
+            raise self._failure(f"Cannot list the server's tools. {self._explain(error)}") from None
+
+    def _failure(self, message: str) -> NotSent:
+        return self._http.failure(message) if self._http else NotSent(message)
 
     async def call(self, tool: str, arguments: Json, seconds: float) -> Outcome:
         if self._client is None:
@@ -106,28 +109,31 @@ class Session:
             try:
                 transport = await self._transport(stack)
                 with self._scope:
-                    async with Client(transport, cache=None, validate_tool_results=False) as client:
-                        self._client = client
-                        self._ready.set()
-                        await anyio.sleep_forever()
+                    await self._serve(Client(transport, cache=None, validate_tool_results=False))
             except Exception as error:
                 self._problem = self._explain(error)
             finally:
                 self._client = self._stderr = None
                 self._ready.set()
 
+    async def _serve(self, client: Client) -> None:
+        """Keep the client open. If the server refuses it at once, try the older transport."""
+        try:
+            async with client:
+                self._client = client
+                self._ready.set()
+                await anyio.sleep_forever()
+        except Exception:
+            http = self._http
+            if self._client or not http or http.uses_sse or http.status not in SIGNS_OF_SSE:
+                raise
+            await self._serve(older_client(self.upstream, http, self.close))
+
     async def _transport(self, stack: AsyncExitStack) -> Any:
         upstream = self.upstream
         if upstream.url:
             self._http = GuardedTransport(allows_private=upstream.allows_private)
-            http = httpx2.AsyncClient(
-                transport=self._http,
-                # Uncompressed, so that the limit on an answer's size means what it says.
-                headers={"Accept-Encoding": "identity", **upstream.headers},
-                timeout=httpx2.Timeout(None, connect=10),
-                trust_env=False,
-            )
-            await stack.enter_async_context(http)
+            http = await stack.enter_async_context(self._http.client_for(upstream))
             return streamable_http_client(
                 upstream.url,
                 http_client=http,
