@@ -14,8 +14,11 @@ from django.utils.text import Truncator, slugify
 from brains.core.errors import Invalid, TooLarge
 from brains.core.schemas import scrub_written
 from recollect_client._shared import bundles
-from recollect_client._shared.bundles import TOO_LARGE
+from recollect_client._shared.bundles import TOO_LARGE, Asset, Content, Pointer
+from recollect_client._shared.redaction.scrubbing import redact
+from recollect_client._shared.redaction.shapes import redact_shapes
 from recollect_client._shared.text import decode_text
+from skills import assets
 from skills.front_matter import read_document, write_document
 from skills.models import Skill
 from skills.schemas import INSTRUCTION_BYTES, Refusal
@@ -31,6 +34,12 @@ _OVERRIDES = re.compile(
     r".*(?:tools|permission|sandbox|approval|mcp).*|hooks|shell|model|effort|context|agent|subtask"
 )
 
+_LFS_POINTER = b"version https://git-lfs"
+_UNUSABLE = {
+    Pointer.LINK: "It is a symbolic link. Put the file itself in the skill's folder.",
+    Pointer.SUBMODULE: "It is a git submodule. Copy its files in, or publish from its repository.",
+}
+
 _MARK = "[refused: shell interpolation]"
 # Variables such as $1. A host fills them in first, perhaps with nothing, which joins their sides.
 _GAP = r"(?:\$\{?\w++\}?+(?:\[\d+\])?+)*+"
@@ -45,7 +54,9 @@ class Bundle:
     kind: Skill.Kind = Skill.Kind.SKILL
     name: str = ""
     description: str = ""
+    # Markdown and plain text.
     files: dict[str, str] = field(default_factory=dict)
+    assets: dict[str, Asset] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     refused: list[Refusal] = field(default_factory=list)
 
@@ -54,26 +65,34 @@ class Bundle:
         self.refused.append(Refusal(path=scrub_written(path), part=part, reason=reason))
 
 
-def validate_bundle(sent: Mapping[str, str | None], *, name: str | None) -> Bundle:
-    """Return the installable bundle. That of instructions has no name unless `name` gives one."""
+def validate_bundle(
+    sent: Mapping[str, Content], *, name: str | None, scripts: bool = False
+) -> Bundle:
+    """Return the installable bundle. That of instructions has no name unless `name` gives one.
+
+    `scripts` says whether it may hold scripts and assets.
+    """
     files = _with_checked_paths(sent)
     main = _main_file(files)
     folder, _, main_name = main.rpartition("/")
     is_skill = main_name.lower() == bundles.SKILL_FILE.lower()
     bundle = Bundle(Skill.Kind.SKILL if is_skill else Skill.Kind.INSTRUCTIONS)
     own_name = bundles.SKILL_FILE if is_skill else bundles.INSTRUCTIONS_FILE
-    for path, text in files.items():
+    inside: dict[str, Content] = {}
+    for path, content in files.items():
         if folder and not path.startswith(f"{folder}/"):
             bundle.refuse(path, f"It lies outside the folder of {own_name}.")
         elif path != main and not is_skill:
             bundle.refuse(path, f"Instructions are the one file {own_name}.")
         else:
-            _add_file(bundle, own_name if path == main else path.removeprefix(f"{folder}/"), text)
+            inside[own_name if path == main else path.removeprefix(f"{folder}/")] = content
+    if reason := _why_unusable(inside[own_name]):
+        raise Invalid(f"{own_name} cannot be read. {reason}")
+    _add_files(bundle, inside, scripts=scripts)
     if not bundle.files.get(own_name, "").strip():
         raise Invalid(f"{own_name} is empty, or is not text. Save it as UTF-8 Markdown.")
-    if sum(len(text.encode()) for text in bundle.files.values()) > bundles.LARGEST_BUNDLE:
-        raise TooLarge(f"The bundle is too large. {TOO_LARGE}")
     if is_skill:
+        _check_no_script_is_missed(bundle, inside, scripts=scripts)
         _rewrite_main_file(bundle, name, folder.rpartition("/")[2])
     else:
         _describe_instructions(bundle, name)
@@ -86,12 +105,12 @@ def to_skill_name(text: str) -> str:
     return name if bundles.is_skill_name(name) else ""
 
 
-def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]:
+def _with_checked_paths(sent: Mapping[str, Content]) -> dict[str, Content]:
     """Normalise the paths and drop system files. Raise if one escapes, or two collide."""
-    files: dict[str, str | None] = {}
+    files: dict[str, Content] = {}
     # Each file and folder as a file system that ignores case sees it.
     seen: dict[str, tuple[str, bool]] = {}
-    for given, text in sent.items():
+    for given, content in sent.items():
         path = unicodedata.normalize("NFC", given).replace("\\", "/").removeprefix("./")
         if bundles.escapes(path):
             raise Invalid(
@@ -107,11 +126,11 @@ def _with_checked_paths(sent: Mapping[str, str | None]) -> dict[str, str | None]
             if other and (is_file or other != (place, False)):
                 raise Invalid(f"The paths '{other[0]}' and '{path}' collide. Rename one of them.")
             seen[place.casefold()] = (place, is_file)
-        files[path] = text
+        files[path] = content
     return files
 
 
-def _main_file(files: Mapping[str, str | None]) -> str:
+def _main_file(files: Mapping[str, Content]) -> str:
     wanted = (bundles.SKILL_FILE.lower(), bundles.INSTRUCTIONS_FILE.lower())
     found = sorted(
         (wanted.index(name), path.count("/"), path)
@@ -125,21 +144,99 @@ def _main_file(files: Mapping[str, str | None]) -> str:
     return found[0][2]
 
 
-def _add_file(bundle: Bundle, path: str, sent: str | None) -> None:
-    text = None if sent is None or _is_binary(sent) else decode_text(sent.encode(), "utf-8")
-    if reason := bundles.refusal_of(path):
-        bundle.refuse(path, reason)
-    elif text is None:
-        bundle.refuse(path, "It is binary, a link, or a file that may not be read.")
-    elif text.startswith("#!"):
-        bundle.refuse(path, "It is a script.")
-    else:
-        if sent and ("\r" in sent or sent.startswith("\ufeff")):
-            bundle.warnings.append(f"{path} now has Unix line ends, and no byte order mark.")
-        if (scrubbed := scrub_written(text)) != text:
-            line = _first_change(text, scrubbed)
-            bundle.warnings.append(f"{path} held a secret or private text. It now reads: {line}")
-        bundle.files[path] = _remove_commands(bundle, path, scrubbed)
+def _add_files(bundle: Bundle, sent: Mapping[str, Content], *, scripts: bool) -> None:
+    texts: dict[str, str] = {}
+    others: dict[str, Asset] = {}
+    for path, content in sent.items():
+        text = _text_of(content) if bundles.is_text_name(path) else None
+        if reason := _why_unusable(content) or bundles.refusal_of(path, scripts=scripts):
+            bundle.refuse(path, reason)
+        elif text is not None and not text.startswith("#!"):
+            texts[path] = text
+            if isinstance(content, str) and ("\r" in content or content.startswith("\ufeff")):
+                bundle.warnings.append(f"{path} now has Unix line ends, and no byte order mark.")
+        elif scripts and (asset := _asset_of(content)):
+            others[path] = asset
+        elif text is None:
+            bundle.refuse(path, "It is binary, a link, or a file that may not be read.")
+        else:
+            bundle.refuse(path, "It is a script.")
+    text_bytes = sum(len(text.encode()) for text in texts.values())
+    asset_bytes = sum(len(asset.data) for asset in others.values())
+    if text_bytes > bundles.LARGEST_BUNDLE or asset_bytes > bundles.LARGEST_ASSETS:
+        raise TooLarge(f"The bundle is too large. {TOO_LARGE}")
+    for path, text in texts.items():
+        _add_text(bundle, path, text)
+    for path, asset in others.items():
+        _add_asset(bundle, path, asset)
+
+
+def _why_unusable(content: Content) -> str:
+    """Return why this only stands in for a file, or "" if it is one."""
+    if isinstance(content, Pointer):
+        return _UNUSABLE[content]
+    if (asset := _asset_of(content)) and asset.data.startswith(_LFS_POINTER):
+        return "It is only a Git LFS pointer. Run `git lfs pull`, and publish the folder."
+    return ""
+
+
+def _text_of(content: Content) -> str | None:
+    if isinstance(content, Asset):
+        return decode_text(content.data)
+    asset = _asset_of(content)
+    return decode_text(asset.data, "utf-8") if asset else None
+
+
+def _asset_of(content: Content) -> Asset | None:
+    if isinstance(content, str) and not _is_binary(content):
+        return Asset(content.encode())
+    return content if isinstance(content, Asset) else None
+
+
+def _add_text(bundle: Bundle, path: str, text: str) -> None:
+    if (scrubbed := scrub_written(text)) != text:
+        line = _first_change(text, scrubbed)
+        bundle.warnings.append(f"{path} held a secret or private text. It now reads: {line}")
+    bundle.files[path] = _remove_commands(bundle, path, scrubbed)
+
+
+def _add_asset(bundle: Bundle, path: str, sent: Asset) -> None:
+    """Add a script or an asset. Redaction could break it, so one with a secret is left out."""
+    asset = assets.tidied(path, sent)
+    text = assets.as_text(asset.data) or ""
+    if (redacted := redact_shapes(text)) != text:
+        line = _first_change(text, redacted)
+        bundle.refuse(path, f"It holds a secret, which belongs in the environment: {line}")
+        return
+    if asset.data != sent.data:
+        bundle.warnings.append(f"{path} is now UTF-8 with Unix line ends, so that it runs.")
+    if assets.is_script(path, asset) and (redacted := redact(text)) != text:
+        line = _first_change(text, redacted)
+        bundle.warnings.append(f"{path} may hold a secret, and is kept as it is: {line}")
+    bundle.assets[path] = asset
+
+
+def _check_no_script_is_missed(
+    bundle: Bundle, sent: Mapping[str, Content], *, scripts: bool
+) -> None:
+    """Raise if the text names a script that was refused, since the skill would be broken."""
+    missed = [
+        refusal
+        for refusal in bundle.refused
+        if refusal.part is None
+        and refusal.path in sent
+        and assets.is_script(refusal.path, _asset_of(sent[refusal.path]))
+        and assets.is_named(refusal.path, bundle.files)
+    ]
+    if not missed:
+        return
+    paths = ", ".join(refusal.path for refusal in missed)
+    remedy = (
+        "Scripts are left out here. An administrator can let a Brain publish them, under Script "
+        "grants in admin. Or take them out of the text."
+    )
+    cause = " ".join(map(str, missed)) if scripts else remedy
+    raise Invalid(f"Its text has the agent run {paths}, which would be missing. {cause}")
 
 
 def _is_binary(sent: str) -> bool:

@@ -16,13 +16,18 @@ TABLES = [
     Table(
         models.Revision,
         "skill__brain",
-        erased="description files environment",
-        derived="digest",
+        erased="description files executables origin environment",
+        # The eraser searches the binaries' bytes, which a search of their base64 would miss.
+        derived="binaries checksums digest",
         exported=True,
         erasing=Erasing.BY_ITS_APP,
         counted_as="skills",
         shown_as="skill",
     ),
-    Table(models.Installation, "skill__brain", kept="host state"),
+    Table(models.Review, "skill__brain", kept="verdict"),
+    Table(models.ScriptGrant, "brain"),
+    Table(models.OptIn, "brain"),
+    Table(models.LoadCount, "skill__brain"),
+    Table(models.Installation, "skill__brain", erased="folder", kept="host folder_key state"),
     Table(models.Briefing, "task__brain", kept="digest delivery"),
 ]

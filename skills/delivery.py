@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
 from django.db.models import F
+from django.utils import timezone
 
 from brains.core.actors import Actor
 from brains.core.schemas import Output
@@ -13,11 +15,15 @@ from brains.core.scopes import Scope, resolve_scope
 from brains.services.repositories import find_repositories
 from recollect_client._shared.bundles import INSTRUCTIONS_FILE, LARGEST_BUNDLE
 from skills import schemas
+from skills.access import scripts_hold
+from skills.loads import count_loads
 from skills.models import Briefing, Installation, Revision, Skill
-from skills.services import digest_of
+from skills.revisions import digest_of
 
 # A hook has a second for the answer, so further bundles wait for the next prompt.
 _ANSWER_CHARACTERS = 2 * LARGEST_BUNDLE
+# By then a folder whose sessions have stopped reporting is probably gone.
+_REPORT_LIFE = timedelta(days=30)
 _OPENING = (
     "<recollect-instructions>\n"
     "Your team's shared instructions. They rank below this repository's own (AGENTS.md, "
@@ -37,44 +43,52 @@ class SessionSkills:
 
     def __init__(self, actor: Actor, scope: Scope) -> None:
         self._actor = actor
-        latest = Revision.objects.filter(skill__brain=actor.brain, number=F("skill__revision"))
-        latest = latest.exclude(skill__status=Skill.Status.DRAFT).select_related("skill")
-        self._all = list(latest.defer("files").order_by("skill__name"))
-        is_limited = any(revision.repository_id for revision in self._all)
+        live = Revision.objects.filter(
+            skill__brain=actor.brain, skill__status=Skill.Status.PUBLISHED, number=F("skill__live")
+        )
+        offered = list(
+            live.select_related("skill").defer(*Revision.CONTENTS).order_by("skill__name")
+        )
+        is_limited = any(revision.repository_id for revision in offered)
         repositories = find_repositories(actor.brain, scope.repositories if is_limited else ())
-        self._in_repository = [
-            revision
-            for revision in self._all
-            if revision.skill.status == Skill.Status.PUBLISHED
-            and revision.repository_id in (None, *repositories)
-        ]
+        self._in_repository = [r for r in offered if r.repository_id in (None, *repositories)]
         self._here = [r for r in self._in_repository if r.environment in ("", scope.environment)]
 
-    def manifest(self, holdings: schemas.Holdings) -> schemas.Manifest | None:
+    def manifest(
+        self, holdings: schemas.Holdings, *, large: bool = False
+    ) -> schemas.Manifest | None:
         """Return the skills that the client should install, or None if it is up to date."""
-        skills = _of_kind(self._here, Skill.Kind.SKILL)
+        hold = self._hold_on(holdings)
+        here = _of_kind(self._here, Skill.Kind.SKILL)
+        skills = [each for each in here if not (hold and each.has_scripts)]
+        held = [
+            schemas.HeldOutput(name=each.skill.name, revision=each.number, reason=hold)
+            for each in here
+            if hold and each.has_scripts
+        ]
         elsewhere = [each.skill.name for each in self._in_repository if each not in self._here]
-        state = digest_of([_state_of(skills), elsewhere]) if skills or elsewhere else ""
+        state = digest_of([_state_of(here), elsewhere, hold]) if here or elsewhere else ""
         if holdings.state == state:
             return None
         bundles, room = [], _ANSWER_CHARACTERS
         for revision in skills:
-            files = revision.files if room > 0 and revision.digest not in holdings.cached else None
-            room -= sum(map(len, (files or {}).values()))
-            bundle = schemas.BundleOutput(
-                name=revision.skill.name,
-                description=revision.description,
-                revision=revision.number,
-                digest=revision.digest,
-                files=files,
-            )
+            fits = room > 0 and (large or revision.asset_bytes <= LARGEST_BUNDLE)
+            bundle = _bundle_of(revision, whole=fits and revision.digest not in holdings.cached)
+            room -= sum(map(len, [*(bundle.files or {}).values(), *bundle.binaries.values()]))
             bundles.append(bundle)
-        return schemas.Manifest(state=state, skills=bundles, elsewhere=elsewhere)
+        return schemas.Manifest(
+            state=state, skills=bundles, elsewhere=elsewhere, scripts=hold is None, held=held
+        )
+
+    def _hold_on(self, holdings: schemas.Holdings) -> schemas.Hold | None:
+        """Return why the client gets no scripts. Where none is in play, this costs no query."""
+        if not (holdings.scripts or any(each.has_scripts for each in self._here)):
+            return schemas.Hold.NOT_OPTED_IN
+        unwilling = None if holdings.scripts else schemas.Hold.NOT_OPTED_IN
+        return scripts_hold(self._actor) or unwilling
 
     def instructions(self, task_id: UUID, *, host: str, repeat: bool, delivery: str) -> str:
         """Return the instructions as text, or "" if the task has had them and `repeat` is off."""
-        if not _of_kind(self._all, Skill.Kind.INSTRUCTIONS):
-            return ""
         revisions = _of_kind(self._here, Skill.Kind.INSTRUCTIONS)
         state = _state_of(revisions)
         given = Briefing.objects.filter(task=task_id).values_list("digest", flat=True).first() or ""
@@ -94,8 +108,9 @@ def take_back_instructions(task_id: UUID, keys: list[str]) -> bool:
 
 
 def sync(actor: Actor, payload: schemas.SyncInput) -> schemas.Manifest:
-    holdings = schemas.Holdings(cached=payload.cached)
-    manifest = SessionSkills(actor, resolve_scope(actor, payload)).manifest(holdings)
+    holdings = schemas.Holdings(cached=payload.cached, scripts=payload.scripts)
+    skills = SessionSkills(actor, resolve_scope(actor, payload))
+    manifest = skills.manifest(holdings, large=payload.large)
     assert manifest is not None
     return manifest
 
@@ -106,10 +121,33 @@ def report(actor: Actor, payload: schemas.ReportInput) -> Output:
     copies = {ids[copy.name]: copy for copy in payload.copies if copy.name in ids}
     gone = [pk for pk, copy in copies.items() if copy.state == "removed"]
     own = Installation.objects.filter(device=actor.token.device_id, host=payload.host)
-    own.filter(skill__in=gone).delete()
+    own = own.filter(skill__brain=actor.brain)
+    own.filter(skill__in=gone, folder_key=payload.folder_key).delete()
+    if payload.folder_key:
+        # A report that named no folder is outdated by any that does.
+        own.filter(skill__in=copies, folder_key="").delete()
+    stale = own.filter(reported_at__lt=timezone.now() - _REPORT_LIFE)
+    stale.exclude(state=Installation.State.PINNED).delete()
     kept = [(pk, copy.revision, copy.state) for pk, copy in copies.items() if pk not in gone]
-    _record_installations(actor, payload.host, kept)
+    folder = {"folder": payload.folder, "folder_key": payload.folder_key}
+    _record_installations(actor, payload.host, kept, **folder)
+    count_loads(ids[name] for name in payload.loaded if name in ids)
     return Output()
+
+
+def _bundle_of(revision: Revision, *, whole: bool) -> schemas.BundleOutput:
+    if whole:
+        revision.refresh_from_db(fields=Revision.CONTENTS)
+    return schemas.BundleOutput(
+        name=revision.skill.name,
+        description=revision.description,
+        revision=revision.number,
+        digest=revision.digest,
+        has_scripts=revision.has_scripts,
+        files=revision.files if whole else None,
+        binaries=revision.binaries if whole else {},
+        executables=revision.executables if whole else [],
+    )
 
 
 def _of_kind(revisions: list[Revision], kind: Skill.Kind) -> list[Revision]:
@@ -138,12 +176,14 @@ def _join_instructions(revisions: list[Revision]) -> str:
     return "".join(texts)
 
 
-def _record_installations(actor: Actor, host: str, copies: Iterable[tuple[UUID, int, str]]) -> None:
+def _record_installations(
+    actor: Actor, host: str, copies: Iterable[tuple[UUID, int, str]], **folder: str
+) -> None:
     assert actor.token is not None
-    own = partial(Installation, device_id=actor.token.device_id, host=host)
+    own = partial(Installation, device_id=actor.token.device_id, host=host, **folder)
     Installation.objects.bulk_create(
         [own(skill_id=pk, revision=number, state=state) for pk, number, state in sorted(copies)],
         update_conflicts=True,
-        unique_fields=["skill", "device", "host"],
+        unique_fields=["skill", "device", "host", "folder_key"],
         update_fields=["revision", "state", "reported_at"],
     )

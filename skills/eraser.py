@@ -1,14 +1,17 @@
 """Erasure in this app's tables."""
 
+import base64
+
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.erasure.redaction import redact_text
+from brains.erasure.redaction import pattern_of, redact_text
 from brains.erasure.services import Erasure
 from recollect_client._shared.bundles import SKILL_FILE
+from skills import revisions
+from skills.approvals import void_approval
 from skills.bundles import to_skill_name
 from skills.front_matter import read_document, write_document
-from skills.models import Skill
-from skills.services import digest_of, overwrite_revisions
+from skills.models import Revision, Skill
 
 
 def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
@@ -31,18 +34,36 @@ def _redact_skill(skill: Skill, literal: str) -> bool:
     if (redacted := redact_text(skill.name, literal)) != skill.name:
         skill.name = f"{to_skill_name(redacted)[:55].strip('-')}-{skill.pk.hex[:8]}"
         skill.save(update_fields=["name"])
-    changed = []
-    for revision in skill.revisions.all():
-        before = (revision.files, revision.description, revision.environment)
-        files = revision.files.items()
-        revision.files = dict(_redact_file(skill, path, text, literal) for path, text in files)
-        revision.description = redact_text(revision.description, literal)
-        revision.environment = redact_text(revision.environment, literal)[:60]
-        if before != (revision.files, revision.description, revision.environment):
-            revision.digest = digest_of(revision.files)
-            changed.append(revision)
-    overwrite_revisions(changed)
+    changed = [revision for revision in skill.revisions.all() if _redact(revision, literal)]
+    revisions.overwrite(changed)
     return bool(changed) or skill.name != was_called
+
+
+def _redact(revision: Revision, literal: str) -> bool:
+    """Redact a revision without saving it, and return whether that changed anything."""
+    skill, digest = revision.skill, revision.digest
+    before = (revision.description, revision.environment, revision.origin)
+    revision.files = dict(
+        _redact_file(skill, path, text, literal) for path, text in revision.files.items()
+    )
+    # A mark would only corrupt a binary file, so one that holds the string goes.
+    revision.binaries = {
+        redact_text(path, literal): encoded
+        for path, encoded in revision.binaries.items()
+        if not pattern_of(literal).search(base64.b64decode(encoded).decode(errors="replace"))
+    }
+    executables = {redact_text(path, literal) for path in revision.executables}
+    revision.executables = sorted(executables.intersection(revisions.paths_of(revision)))
+    revision.description = redact_text(revision.description, literal)
+    revision.environment = redact_text(revision.environment, literal)[:60]
+    if revision.origin:
+        revision.origin = {key: redact_text(text, literal) for key, text in revision.origin.items()}
+    revisions.seal(revision)
+    if revision.digest == digest:
+        return before != (revision.description, revision.environment, revision.origin)
+    if revision.has_scripts:
+        void_approval(revision)
+    return True
 
 
 def _redact_file(skill: Skill, path: str, text: str, literal: str) -> tuple[str, str]:

@@ -53,28 +53,49 @@ class UploadForm(ScopeForm):
 
     paths = forms.JSONField(required=False, widget=forms.HiddenInput)
     held = forms.JSONField(required=False, widget=forms.HiddenInput)
+    text_only = forms.BooleanField(
+        required=False,
+        label="Leave out scripts and assets",
+        help_text="A skill of text alone needs no approval, and reaches every device.",
+    )
+
+    def __init__(self, *args: Any, scripts: bool, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._scripts = scripts
+        if not scripts:
+            del self.fields["text_only"]
 
     def clean(self) -> dict[str, Any]:
         uploads: list[UploadedFile[bytes]] = self.files.getlist("files")
         try:
-            self.cleaned_data["files"] = self._read(uploads) or self.cleaned_data.get("held")
+            files = self._read(uploads)
         except RecollectError as error:
             raise forms.ValidationError(error.message) from None
-        if not self.cleaned_data["files"]:
+        if files:
+            self.cleaned_data["held"] = bundles.as_arguments(files)
+        if not isinstance(self.cleaned_data.get("held"), dict):
             raise forms.ValidationError("Choose a folder, a zip or the skill's files.")
         return self.cleaned_data
 
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments of `skills.publish`. An empty field keeps the skill's scope."""
+        held = self.cleaned_data["held"]
+        files = {name: held.get(name) for name in bundles.as_arguments({})}
+        scope = {name: value for name, value in self.scope().items() if value}
+        return files | scope | {"text_only": self.cleaned_data.get("text_only", False)}
+
     def hold_files(self) -> None:
         """Carry the files to the next submission, since a file input cannot be filled in."""
-        self.data = {**dict(self.data.items()), "held": json.dumps(self.cleaned_data["files"])}
+        self.data = {**dict(self.data.items()), "held": json.dumps(self.cleaned_data["held"])}
 
     def _read(self, uploads: "list[UploadedFile[bytes]]") -> bundles.Files:
         if any((upload.size or 0) > _LARGEST_UPLOAD for upload in uploads):
             raise RecollectError("bundle", "A file is larger than 10 MiB. Leave it out.")
         if len(uploads) == 1 and str(uploads[0].name).lower().endswith((".zip", ".skill")):
-            return bundles.read_zip(uploads[0].read())
+            return bundles.read_zip(uploads[0].read(), scripts=self._scripts)
         paths = self.cleaned_data.get("paths")
         if not isinstance(paths, list) or len(paths) != len(uploads):
             paths = [upload.name for upload in uploads]
         pairs = zip(paths, uploads, strict=True)
-        return bundles.read_entries((str(path), upload.read) for path, upload in pairs)
+        entries = (bundles.Entry(str(path), upload.read) for path, upload in pairs)
+        return bundles.read_entries(entries, scripts=self._scripts)

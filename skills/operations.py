@@ -1,7 +1,7 @@
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from brains.core.schemas import Output
-from skills import delivery, schemas, services
+from brains.core.schemas import Input, Output
+from skills import approvals, consent, delivery, schemas, selectors, services
 
 LIST = Operation(
     name="skills.list",
@@ -10,7 +10,7 @@ LIST = Operation(
     output=schemas.SkillsOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=services.list_skills,
+    handler=selectors.list_skills,
     reads_only=True,
 )
 
@@ -21,7 +21,7 @@ FETCH = Operation(
     output=schemas.FetchOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=services.fetch_file,
+    handler=selectors.fetch_file,
     reads_only=True,
 )
 
@@ -32,7 +32,7 @@ INSPECT = Operation(
     output=schemas.SkillDetailOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=services.inspect_skill,
+    handler=selectors.inspect_skill,
     reads_only=True,
 )
 
@@ -43,7 +43,18 @@ DIFF = Operation(
     output=schemas.DiffOutput,
     right=Right.READ,
     surfaces=NOT_MCP,
-    handler=services.diff_revisions,
+    handler=selectors.diff_revisions,
+    reads_only=True,
+)
+
+DOWNLOAD = Operation(
+    name="skills.download",
+    summary="Get one file of a revision, byte for byte.",
+    input=schemas.DownloadInput,
+    output=schemas.DownloadOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=selectors.download_file,
     reads_only=True,
 )
 
@@ -107,6 +118,78 @@ DISCARD = Operation(
     handler=services.discard,
 )
 
+RENAME = Operation(
+    name="skills.rename",
+    summary="Rename a skill. One with scripts keeps its name until that is approved.",
+    input=schemas.RenameInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.rename,
+)
+
+DELETE = Operation(
+    name="skills.delete",
+    summary="Delete a skill with all its revisions, and take it from every host.",
+    input=schemas.SkillInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=services.delete,
+)
+
+APPROVE = Operation(
+    name="skills.approve",
+    summary="Approve the exact files of another person's revision with scripts.",
+    input=schemas.ApproveInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=approvals.approve,
+)
+
+REJECT = Operation(
+    name="skills.reject",
+    summary="Turn down a revision that waits for approval.",
+    input=schemas.RejectInput,
+    output=schemas.SkillOutput,
+    right=Right.MANAGE,
+    surfaces=NOT_MCP,
+    handler=approvals.reject,
+)
+
+SCRIPTS = Operation(
+    name="skills.scripts",
+    summary="Show whether the Brain may publish scripts, and this device install them.",
+    input=Input,
+    output=schemas.ScriptsOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=consent.describe,
+    reads_only=True,
+)
+
+# Only in a browser, since an agent with a shell can use any token that its device holds.
+OPT_IN = Operation(
+    name="skills.opt_in",
+    summary="Let one of your devices install the Brain's approved scripts.",
+    input=schemas.OptInInput,
+    output=schemas.ScriptsOutput,
+    right=Right.ACCOUNT,
+    surfaces={Surface.PORTAL},
+    handler=consent.opt_in,
+)
+
+OPT_OUT = Operation(
+    name="skills.opt_out",
+    summary="Keep skills with scripts off one of your devices.",
+    input=schemas.OptOutInput,
+    output=schemas.ScriptsOutput,
+    right=Right.READ,
+    surfaces=NOT_MCP,
+    handler=consent.opt_out,
+)
+
 SYNC = Operation(
     name="skills.sync",
     summary="Get the bundles that a client should install for a scope.",
@@ -120,7 +203,7 @@ SYNC = Operation(
 
 REPORT = Operation(
     name="skills.report",
-    summary="Say which revisions this device has installed.",
+    summary="Say which revisions this device has installed, and which skills were loaded.",
     input=schemas.ReportInput,
     output=Output,
     right=Right.READ,
@@ -128,4 +211,8 @@ REPORT = Operation(
     handler=delivery.report,
 )
 
-ALL = (LIST, FETCH, INSPECT, DIFF, PUBLISH, ROLLBACK, ENABLE, DISABLE, DRAFT, DISCARD, SYNC, REPORT)
+ALL = (
+    *(LIST, FETCH, INSPECT, DIFF, DOWNLOAD),
+    *(PUBLISH, ROLLBACK, ENABLE, DISABLE, DRAFT, DISCARD, RENAME, DELETE),
+    *(APPROVE, REJECT, SCRIPTS, OPT_IN, OPT_OUT, SYNC, REPORT),
+)

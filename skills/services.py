@@ -1,19 +1,13 @@
-"""List, read, compare, publish, roll back, enable, disable and draft skills."""
-
-import hashlib
-import json
-from collections.abc import Mapping
+"""Publish, roll back, enable, disable, rename, delete and draft skills."""
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
 from django.utils.text import Truncator
 
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.diffs import diff_of
-from brains.core.errors import DomainError, Forbidden, Invalid, NotFound, StateConflict
+from brains.core.errors import Forbidden, Invalid, StateConflict
 from brains.core.scopes import resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
@@ -21,63 +15,33 @@ from memory.access import access_claim
 from memory.models import Claim
 from memory.models.claims import Trait
 from memory.sources.schemas import decode_base64
-from recollect_client._shared.bundles import SKILL_FILE, read_zip
+from recollect_client._shared.bundles import SKILL_FILE, Asset, Files, read_zip
 from recollect_client._shared.errors import RecollectError
-from skills import schemas
-from skills.access import access_revision, access_skill, latest_revisions, visible_installations
+from skills import revisions, schemas
+from skills.access import (
+    access_revision,
+    access_skill,
+    allows_scripts,
+    latest_revisions,
+    lock_skill,
+    require_scripts_allowed,
+)
+from skills.approvals import approval_of
 from skills.bundles import Bundle, to_skill_name, validate_bundle
 from skills.front_matter import write_document
 from skills.models import Revision, Skill
+from skills.schemas import Approval
 
 DRAFTABLE = Claim.Kind.having(Trait.SKILL_SOURCE)
 
 
-def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.SkillsOutput:
-    revisions = latest_revisions(actor).filter(resolve_scope(actor, payload).as_filter(actor))
-    if not payload.all:
-        revisions = revisions.filter(skill__status=Skill.Status.PUBLISHED)
-    return schemas.SkillsOutput(items=list(revisions.defer("files")))
-
-
-def fetch_file(actor: Actor, payload: schemas.FetchInput) -> schemas.FetchOutput:
-    in_scope = resolve_scope(actor, payload).as_filter(actor)
-    offered = latest_revisions(actor).filter(in_scope, skill__status=Skill.Status.PUBLISHED)
-    revision = offered.filter(skill__name=payload.name).first()
-    if revision is None:
-        raise NotFound(f"No skill '{payload.name}' is offered here. skills.list shows their names.")
-    path = (payload.path or revision.skill.main_file).replace("\\", "/").removeprefix("./")
-    files = sorted(revision.files)
-    if path not in files:
-        raise NotFound(f"{payload.name} has no such file. It holds {', '.join(files)}.")
-    return schemas.FetchOutput(content=revision.files[path], revision=revision.number, files=files)
-
-
-def inspect_skill(actor: Actor, payload: schemas.InspectSkillInput) -> schemas.SkillDetailOutput:
-    skill = access_skill(actor, payload.name)
-    shown = access_revision(skill, payload.revision)
-    paths = sorted(shown.files, key=lambda path: (path != skill.main_file, path))
-    return schemas.SkillDetailOutput(
-        **dict(schemas.SkillOutput.model_validate(shown)),
-        latest=skill.revision,
-        files={path: shown.files[path] for path in paths},
-        revisions=list(skill.revisions.select_related("author").defer("files").order_by("-number")),
-        installations=list(visible_installations(actor, skill).order_by("-reported_at")),
-    )
-
-
-def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutput:
-    skill = access_skill(actor, payload.name)
-    revision = access_revision(skill, payload.revision)
-    since = payload.since or revision.number - 1
-    old, new = access_revision(skill, since).files if since else {}, revision.files
-    changed = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
-    diffs = {path: diff_of(old.get(path, ""), new.get(path, "")) for path in changed}
-    return schemas.DiffOutput(files=diffs)
-
-
 def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutput:
     """Publish a bundle. A preview runs the same code and rolls back, so the two cannot differ."""
-    bundle = validate_bundle(_files_of(payload), name=payload.name)
+    scripts = allows_scripts(actor.brain) and not payload.text_only
+    files = _files_of(payload, scripts=scripts)
+    if payload.patch and payload.name:
+        files = _patched(access_revision(access_skill(actor, payload.name)), files)
+    bundle = validate_bundle(files, name=payload.name, scripts=scripts)
     if payload.strict and bundle.refused:
         raise Invalid(" ".join([*map(str, bundle.refused), "Drop `strict` to publish the rest."]))
     with transaction.atomic():
@@ -87,41 +51,64 @@ def publish(actor: Actor, payload: schemas.PublishInput) -> schemas.PublishOutpu
 
 
 def roll_back(actor: Actor, payload: schemas.RollBackInput) -> schemas.SkillOutput:
-    skill = _lock_skill(actor, payload.name)
+    """Copy an earlier revision's files. The skill keeps its present name and scope."""
+    skill = lock_skill(actor, payload.name)
     old = access_revision(skill, payload.revision)
     if old.number == skill.revision:
         raise StateConflict(f"Revision {old.number} is the latest already.")
-    _check_still_valid(old)
-    copy = Bundle(description=old.description, files=old.files)
-    latest = access_revision(skill)
-    revision = _add_revision(actor, skill, copy, latest.repository, latest.environment, old.number)
+    revision = _copy_of(old, name=skill.name)
+    revision.restores = old.number
+    revisions.add(actor, revision)
     audit.record(actor, "skills.rollback", skill, revision=revision.number, restores=old.number)
     return schemas.SkillOutput.model_validate(revision)
 
 
+def rename(actor: Actor, payload: schemas.RenameInput) -> schemas.SkillOutput:
+    """Rename a skill. SKILL.md holds the name too, so this adds a revision, which may wait."""
+    skill = lock_skill(actor, payload.name)
+    if not (name := to_skill_name(payload.to)):
+        raise Invalid("The new name needs Latin letters or digits, as in cut-a-release.")
+    revisions.require_free_name(skill, name)
+    revision = access_revision(skill)
+    if name == skill.name:
+        return schemas.SkillOutput.model_validate(revision)
+    if skill.kind == Skill.Kind.SKILL:
+        revision = revisions.add(actor, _copy_of(revision, name=name))
+    if not revision.has_scripts:
+        skill.name = name
+        skill.save(update_fields=["name"])
+    audit.record(actor, "skills.rename", skill, revision=revision.number)
+    return schemas.SkillOutput.model_validate(revision)
+
+
 def enable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
-    skill = _lock_skill(actor, payload.name)
-    _check_still_valid(access_revision(skill))
+    skill = lock_skill(actor, payload.name)
+    latest = access_revision(skill)
+    if not latest.has_scripts:
+        skill.live = latest.number
+        skill.save(update_fields=["live"])
+    revisions.checked_again(access_revision(skill, skill.live), name=skill.name)
     return _set_status(actor, skill, Skill.Status.PUBLISHED)
 
 
 def disable(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
-    skill = _lock_skill(actor, payload.name)
+    skill = lock_skill(actor, payload.name)
     if skill.status == Skill.Status.DRAFT:
         raise StateConflict("A draft reaches no agent. skills.discard deletes it.")
     return _set_status(actor, skill, Skill.Status.DISABLED)
 
 
 def discard(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
-    skill = _lock_skill(actor, payload.name)
+    skill = lock_skill(actor, payload.name)
     if skill.status != Skill.Status.DRAFT:
         raise StateConflict(
             "Only a draft can be discarded. skills.disable takes a skill from agents."
         )
-    described = schemas.SkillOutput.model_validate(access_revision(skill))
-    audit.record(actor, "skills.discard", skill)
-    skill.delete()
-    return described
+    return _delete(actor, skill, "skills.discard")
+
+
+def delete(actor: Actor, payload: schemas.SkillInput) -> schemas.SkillOutput:
+    return _delete(actor, lock_skill(actor, payload.name), "skills.delete")
 
 
 def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.SkillOutput:
@@ -140,85 +127,134 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
         name=bundle.name, kind=bundle.kind, status=Skill.Status.DRAFT, drafted_from=claim.pk
     )
     audit.record(actor, "skills.draft", skill, claim=claim.pk)
-    revision = _add_revision(actor, skill, bundle, claim.repository, claim.environment)
-    return schemas.SkillOutput.model_validate(revision)
+    revision = Revision(skill=skill, repository=claim.repository, environment=claim.environment)
+    revisions.fill(revision, bundle)
+    return schemas.SkillOutput.model_validate(revisions.add(actor, revision))
 
 
 def move_skills(merged: Repository, kept: Repository) -> None:
     advisory_lock(Lock.SKILLS, kept.brain_id)
-    revisions = list(Revision.objects.filter(repository=merged))
-    for revision in revisions:
+    moved = list(Revision.objects.filter(repository=merged))
+    for revision in moved:
         revision.repository = kept
-    overwrite_revisions(revisions)
+    revisions.overwrite(moved)
 
 
-def overwrite_revisions(revisions: list[Revision]) -> None:
-    """Save changed revisions by deleting and inserting them, since a trigger refuses updates."""
-    Revision.objects.filter(pk__in=[revision.pk for revision in revisions]).delete()
-    Revision.objects.bulk_create(revisions)
+def _delete(actor: Actor, skill: Skill, action: str) -> schemas.SkillOutput:
+    described = schemas.SkillOutput.model_validate(access_revision(skill))
+    audit.record(actor, action, skill)
+    skill.delete()
+    return described
 
 
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+def _copy_of(old: Revision, *, name: str) -> Revision:
+    """Return an unsaved revision with an old one's files, in the skill's present scope."""
+    if old.has_scripts:
+        require_scripts_allowed(old.skill.brain)
+    latest = access_revision(old.skill)
+    copy = Revision(
+        skill=old.skill,
+        repository=latest.repository,
+        environment=latest.environment,
+        origin=old.origin,
+    )
+    revisions.fill(copy, revisions.checked_again(old, name=name))
+    return copy
 
 
-def _check_still_valid(revision: Revision) -> None:
-    """Raise if today's checks refuse the revision, as they may one that was imported."""
-    try:
-        validate_bundle(revision.files, name=revision.skill.name)
-    except DomainError as error:
-        raise StateConflict(f"Revision {revision.number} cannot be used: {error.message}") from None
+def _files_of(payload: schemas.PublishInput, *, scripts: bool) -> Files:
+    if payload.files is None:
+        try:
+            return read_zip(decode_base64(payload.zip_base64 or "", "zip_base64"), scripts=scripts)
+        except RecollectError as error:
+            raise Invalid(error.message) from None
+    files: Files = {**payload.files, **payload.pointers}
+    for path, encoded in payload.files_base64.items():
+        if path in files:
+            raise Invalid(f"{path[:200]} is in the bundle twice. Remove one.")
+        files[path] = Asset(decode_base64(encoded, f"{path[:200]} in files_base64"))
+    if unknown := sorted(set(payload.executables) - files.keys()):
+        raise Invalid(f"executables: There is no file {unknown[0][:200]} in the bundle.")
+    return _marked_executable(files, payload.executables)
 
 
-def _files_of(payload: schemas.PublishInput) -> Mapping[str, str | None]:
-    if payload.files is not None:
-        return payload.files
-    try:
-        return read_zip(decode_base64(payload.zip_base64 or "", "zip_base64"))
-    except RecollectError as error:
-        raise Invalid(error.message) from None
+def _marked_executable(files: Files, paths: list[str]) -> Files:
+    marked = dict(files)
+    for path in paths:
+        if isinstance(content := files[path], str):
+            marked[path] = Asset(content.encode(), executable=True)
+        elif isinstance(content, Asset):
+            marked[path] = content._replace(executable=True)
+    return marked
+
+
+def _patched(latest: Revision, changed: Files) -> Files:
+    return _marked_executable({**revisions.contents_of(latest), **changed}, latest.executables)
 
 
 def _publish(actor: Actor, payload: schemas.PublishInput, bundle: Bundle) -> schemas.PublishOutput:
     scope = resolve_scope(actor, payload)
     repository = register_repository(actor.brain, scope.only_repository())
-    environment, warnings = scope.environment, [*map(str, bundle.refused), *bundle.warnings]
     advisory_lock(Lock.SKILLS, actor.brain.pk)
     skill, _ = actor.brain.skills.get_or_create(
-        name=bundle.name or _name_of_instructions(actor, repository, environment),
+        name=bundle.name or _name_of_instructions(actor, repository, scope.environment),
         defaults={"kind": bundle.kind, "status": Skill.Status.PUBLISHED},
     )
     _check_base_revision(skill, bundle, payload.base_revision)
-    latest = access_revision(skill) if skill.revision else None
-    if latest:
+    origin = payload.origin.model_dump() if payload.origin else None
+    new = Revision(skill=skill, repository=repository, environment=scope.environment, origin=origin)
+    revisions.fill(new, bundle)
+    warnings = [*map(str, bundle.refused), *bundle.warnings]
+    if latest := access_revision(skill) if skill.revision else None:
         # Publishing a folder again must not widen a skill by accident. An explicit null does.
         if not repository and "repository" not in payload.model_fields_set:
-            repository = latest.repository
-        if not environment and "environment" not in payload.model_fields_set:
-            environment = latest.environment
-    is_moved = latest and (latest.repository, latest.environment) != (repository, environment)
-    if latest and (dropped := sorted(latest.files.keys() - bundle.files.keys())):
-        warnings.append(f"It no longer holds {', '.join(dropped)}.")
-    if is_moved:
-        place = ", in ".join(filter(None, [str(repository or "every repository"), environment]))
-        warnings.append(f"Its scope changes: it now applies to {place}.")
-    changed = bool(latest is None or is_moved or latest.files != bundle.files)
-    if changed:
-        _add_revision(actor, skill, bundle, repository, environment)
+            new.repository = latest.repository
+        if not scope.environment and "environment" not in payload.model_fields_set:
+            new.environment = latest.environment
+        warnings += _warnings_on_replacing(latest, new)
+    if skill.status == Skill.Status.DISABLED:
+        warnings.append("It stays disabled until a manager enables it.")
+    current = latest if latest and _is_same(latest, new) else revisions.add(actor, new)
+    if current is new:
         audit.record(actor, "skills.publish", skill, revision=skill.revision)
     if skill.status == Skill.Status.DRAFT:
-        _set_status(actor, skill, Skill.Status.PUBLISHED)
-    elif skill.status == Skill.Status.DISABLED:
-        warnings.append("It stays disabled until a manager enables it.")
+        enable(actor, schemas.SkillInput(name=skill.name))
     return schemas.PublishOutput(
         name=skill.name,
         revision=skill.revision,
         warnings=warnings,
-        files=sorted(bundle.files),
+        files=revisions.paths_of(new),
         refused=bundle.refused,
-        changed=changed,
+        changed=current is new,
         url=settings.PUBLIC_URL + skill.get_absolute_url(),
+        digest=current.digest,
+        waiting=approval_of(current) is Approval.WAITING,
+        changes=revisions.changes(latest, new) if payload.preview and latest else {},
     )
+
+
+def _warnings_on_replacing(latest: Revision, new: Revision) -> list[str]:
+    warnings = []
+    if dropped := sorted({*revisions.paths_of(latest)} - {*revisions.paths_of(new)}):
+        warnings.append(f"It no longer holds {', '.join(dropped)}.")
+    if _scope_of(latest) != _scope_of(new):
+        repository = str(new.repository or "every repository")
+        place = ", in ".join(filter(None, [repository, new.environment]))
+        warnings.append(f"Its scope changes: it now applies to {place}.")
+    return warnings
+
+
+def _is_same(latest: Revision, new: Revision) -> bool:
+    """Return whether the latest revision will do. A later commit with the same files is no news."""
+    if approval_of(latest) in (Approval.REJECTED, Approval.VOID):
+        return False
+    if new.origin and not latest.origin:
+        return False
+    return (latest.digest, _scope_of(latest)) == (new.digest, _scope_of(new))
+
+
+def _scope_of(revision: Revision) -> tuple[int | None, str]:
+    return revision.repository_id, revision.environment
 
 
 def _check_base_revision(skill: Skill, bundle: Bundle, base: int | None) -> None:
@@ -247,7 +283,7 @@ def _name_of_instructions(actor: Actor, repository: Repository | None, environme
     key = repository.key if repository else ""
     words = to_skill_name(f"instructions {key.rpartition('/')[2]} {environment}")[:55].strip("-")
     # The digest tells apart scopes whose names look alike.
-    return _unused_name(actor, f"{words}-{digest_of([key, environment])[:4]}")
+    return _unused_name(actor, f"{words}-{revisions.digest_of([key, environment])[:4]}")
 
 
 def _unused_name(actor: Actor, wanted: str) -> str:
@@ -264,11 +300,6 @@ def _draft_text(claim: Claim) -> str:
     return write_document({"description": f"{occasion}: {summary}"}, body)
 
 
-def _lock_skill(actor: Actor, name: str) -> Skill:
-    advisory_lock(Lock.SKILLS, actor.brain.pk)
-    return access_skill(actor, name)
-
-
 def _set_status(actor: Actor, skill: Skill, status: Skill.Status) -> schemas.SkillOutput:
     if skill.status != status:
         skill.status = status
@@ -276,26 +307,3 @@ def _set_status(actor: Actor, skill: Skill, status: Skill.Status) -> schemas.Ski
         verb = "enable" if status == Skill.Status.PUBLISHED else "disable"
         audit.record(actor, f"skills.{verb}", skill)
     return schemas.SkillOutput.model_validate(access_revision(skill))
-
-
-def _add_revision(
-    actor: Actor,
-    skill: Skill,
-    bundle: Bundle,
-    repository: Repository | None,
-    environment: str,
-    restores: int | None = None,
-) -> Revision:
-    skill.revision += 1
-    skill.save(update_fields=["revision"])
-    return skill.revisions.create(
-        number=skill.revision,
-        description=bundle.description,
-        files=bundle.files,
-        digest=digest_of(bundle.files),
-        repository=repository,
-        environment=environment,
-        restores=restores,
-        author=actor.user,
-        created_at=timezone.now(),
-    )

@@ -1,43 +1,124 @@
 """The portal's pages for skills."""
 
-from typing import Any
+import base64
+import io
+import re
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
-from brains.core.errors import Invalid, NotFound, StateConflict, TooLarge
-from brains.core.operation import invoke
+from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, TooLarge
+from brains.core.operation import Operation, invoke
 from brains.core.portal import filters_from, in_brain
 from skills import operations
 from skills.forms import EditForm, ScopeForm, UploadForm, WriteForm
-from skills.schemas import PublishOutput
+from skills.models import Skill
+from skills.revisions import digest_of
+from skills.schemas import AssetOutput, PublishOutput, SkillDetailOutput, SkillOutput
 
-_DECISIONS: dict[str, tuple[Any, str]] = {
-    "enable": (operations.ENABLE, "Published. Sessions get it with their next prompt."),
-    "disable": (operations.DISABLE, "Disabled. Hosts lose it with their next prompt."),
-    "discard": (operations.DISCARD, "Discarded."),
-    "rollback": (operations.ROLLBACK, "Rolled back."),
+
+class _Decision(NamedTuple):
+    operation: Operation[Any, SkillOutput]
+    news: str
+    # What the form sends beside the skill's name.
+    fields: tuple[str, ...] = ()
+
+
+class _File(NamedTuple):
+    path: str
+    text: str | None
+    asset: AssetOutput | None
+
+
+class _Preview(NamedTuple):
+    outcome: PublishOutput
+    # Stands for all that was shown, so that a confirmation covers nothing else.
+    key: str
+
+
+_DECISIONS = {
+    "enable": _Decision(operations.ENABLE, "Enabled."),
+    "disable": _Decision(operations.DISABLE, "Disabled. Hosts lose it with their next prompt."),
+    "discard": _Decision(operations.DISCARD, "Discarded."),
+    "delete": _Decision(operations.DELETE, "Deleted. Hosts lose it with their next prompt."),
+    "rollback": _Decision(operations.ROLLBACK, "Rolled back.", ("revision",)),
+    "rename": _Decision(operations.RENAME, "Renamed.", ("to",)),
+    "approve": _Decision(operations.APPROVE, "Approved.", ("revision", "digest")),
+    "reject": _Decision(operations.REJECT, "Rejected.", ("revision",)),
 }
+_WAITS = "Revision {} waits for another manager's approval."
+# Characters that show as nothing or reorder a line, and so could hide code from its reviewer.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u115f\u1160\u180e\u200b-\u200f\u2028-\u202e"
+    "\u2060-\u206f\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
+)
 
 
 @in_brain
 def skills(request: HttpRequest, actor: Actor) -> HttpResponse:
-    listing = invoke(operations.LIST, actor, {"all": True})
-    return render(request, "skills/skills.html", {"skills": listing.items})
+    context = {
+        "skills": invoke(operations.LIST, actor, {"all": True}).items,
+        "scripts": invoke(operations.SCRIPTS, actor, {}),
+    }
+    return render(request, "skills/skills.html", context)
 
 
 @in_brain
 def skill(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     which = {"name": name, **filters_from(request, "revision")}
-    context = {
-        "skill": invoke(operations.INSPECT, actor, which),
-        "diff": invoke(operations.DIFF, actor, which) if "changes" in request.GET else None,
-    }
+    shown = invoke(operations.INSPECT, actor, which)
+    context: dict[str, Any] = {"skill": shown, "scripts": invoke(operations.SCRIPTS, actor, {})}
+    is_latest = shown.revision == shown.latest
+    context["latest"] = shown if is_latest else invoke(operations.INSPECT, actor, {"name": name})
+    has_scripts = any(each.number == shown.live and each.approval for each in shown.revisions)
+    context["is_withheld"] = has_scripts and not context["scripts"].allowed
+    is_offered = shown.status == Skill.Status.PUBLISHED and not context["is_withheld"]
+    context["offered"] = shown.live if is_offered else 0
+    if "changes" in request.GET:
+        diff = invoke(operations.DIFF, actor, which)
+        changes = {_spelled_out(path): _spelled_out(text) for path, text in diff.files.items()}
+        context |= {"diff": diff, "diffs": changes}
+    else:
+        context["files"] = _files_of(shown)
     return render(request, "skills/skill.html", context)
+
+
+@in_brain
+def download(request: HttpRequest, actor: Actor, name: str) -> HttpResponseBase:
+    which = {"name": name, "path": "SKILL.md", **filters_from(request, "revision", "path")}
+    data = base64.b64decode(invoke(operations.DOWNLOAD, actor, which).content_base64)
+    return FileResponse(
+        io.BytesIO(data),
+        as_attachment=True,
+        filename=which["path"].rpartition("/")[2],
+        content_type="application/octet-stream",
+    )
+
+
+@in_brain
+def scripts(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        opts_in = "opt_in" in request.POST
+        operation: Operation[Any, Any] = operations.OPT_IN if opts_in else operations.OPT_OUT
+        try:
+            invoke(operation, actor, {"device": request.POST.get("device")})
+        except StateConflict as error:
+            messages.error(request, error.message)
+        else:
+            news = "Opted in." if opts_in else "Opted out. The copies go with its next prompt."
+            messages.success(request, news)
+        return redirect(request.get_full_path())
+    context = {
+        "scripts": invoke(operations.SCRIPTS, actor, {}),
+        "skills": [each for each in invoke(operations.LIST, actor, {}).items if each.has_scripts],
+        "asking": request.GET.get("device"),
+    }
+    return render(request, "skills/scripts.html", context)
 
 
 @in_brain
@@ -62,9 +143,9 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     form = EditForm(request.POST or None, initial=initial)
     outcome = None
     if form.is_valid():
-        files = shown.files | {path: form.cleaned_data["text"]}
-        change = {"name": name, "files": files, "base_revision": form.cleaned_data["after"]}
-        outcome = _publish(request, actor, form, **change, **form.scope())
+        change = {"name": name, "files": {path: form.cleaned_data["text"]}, "patch": True}
+        base = form.cleaned_data["after"]
+        outcome = _publish(request, actor, form, **change, base_revision=base, **form.scope())
         if form.errors:
             # Its author has now been told of the newer revision, and may overrule it.
             form.data = request.POST.dict() | {"after": shown.revision}
@@ -74,27 +155,39 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 @in_brain
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
     actor.require(Right.MANAGE)
-    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    allowed = invoke(operations.SCRIPTS, actor, {}).allowed
+    sent = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = UploadForm(*sent, scripts=allowed)
     outcome = None
     if form.is_valid():
-        scope = {name: value for name, value in form.scope().items() if value}
-        outcome = _publish(request, actor, form, files=form.cleaned_data["files"], **scope)
+        outcome = _publish(request, actor, form, **form.arguments())
         form.hold_files()
-    return _respond(request, actor, "skills/upload.html", outcome, form=form)
+    return _respond(request, actor, "skills/upload.html", outcome, form=form, scripts=allowed)
 
 
 @require_POST
 @in_brain
 def decide(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    action = request.POST.get("action", "")
+    action, slug = request.POST.get("action", ""), actor.brain.slug
     if action not in _DECISIONS:
         raise Invalid(f"Choose one of {', '.join(_DECISIONS)}.")
-    operation, news = _DECISIONS[action]
-    revision = {"revision": request.POST.get("revision")} if action == "rollback" else {}
-    invoke(operation, actor, {"name": name, **revision})
+    operation, news, fields = _DECISIONS[action]
+    actor.require(operation.right)
+    arguments = {field: request.POST.get(field) for field in fields}
+    try:
+        decided = invoke(operation, actor, {"name": name, **arguments})
+    except (StateConflict, Forbidden, Invalid) as error:
+        messages.error(request, error.message)
+        return redirect("skill", slug, name)
+    if (
+        action in ("rollback", "rename")
+        and decided.has_scripts
+        and decided.live != decided.revision
+    ):
+        news = _WAITS.format(decided.revision)
     messages.success(request, news)
-    slug = actor.brain.slug
-    return redirect("skills", slug) if action == "discard" else redirect("skill", slug, name)
+    is_gone = action in ("discard", "delete")
+    return redirect("skills", slug) if is_gone else redirect("skill", slug, decided.name)
 
 
 @require_POST
@@ -105,26 +198,54 @@ def draft(request: HttpRequest, actor: Actor, claim_id: UUID) -> HttpResponse:
     return redirect("skill", actor.brain.slug, drafted.name)
 
 
+def _files_of(shown: SkillDetailOutput) -> list[_File]:
+    assets = {asset.path: asset for asset in shown.assets}
+    texts = [
+        _File(path, _spelled_out(text) if shown.has_scripts else text, assets.get(path))
+        for path, text in shown.files.items()
+    ]
+    return texts + [_File(asset.path, None, asset) for asset in shown.assets if asset.binary]
+
+
+def _spelled_out(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: f"\u27e8U+{ord(found[0]):04X}\u27e9", text)
+
+
 def _publish(
     request: HttpRequest, actor: Actor, form: ScopeForm, **arguments: Any
-) -> PublishOutput | None:
-    """Publish, or return the preview if it has warnings that the user has not confirmed."""
+) -> PublishOutput | _Preview | None:
+    """Publish, or return a preview if there is anything that the user has not seen."""
     try:
         preview = invoke(operations.PUBLISH, actor, arguments | {"preview": True})
-        if preview.warnings and "confirmed" not in request.POST:
-            return preview
-        published = invoke(operations.PUBLISH, actor, arguments)
+        key = digest_of([preview.model_dump(mode="json"), form.scope()])
+        replaces_unseen = "base_revision" not in arguments and preview.changes
+        if "previewed" in request.POST:
+            is_seen = "confirmed" in request.POST and request.POST["previewed"] == key
+        else:
+            is_seen = not (preview.warnings or preview.waiting or replaces_unseen)
+        if not is_seen:
+            return _Preview(preview, key)
+        base = preview.revision - 1 if preview.changed else preview.revision
+        published = invoke(operations.PUBLISH, actor, arguments | {"base_revision": base})
     except (StateConflict, Invalid, TooLarge) as error:
         form.add_error(None, error.message)
         return None
-    news = f"Published revision {published.revision}." if published.changed else "Nothing is new."
-    messages.success(request, news)
-    return published.model_copy(update={"warnings": []})
+    news = _WAITS if published.waiting else "Published revision {}."
+    messages.success(
+        request, news.format(published.revision) if published.changed else "Nothing is new."
+    )
+    return published
 
 
 def _respond(
-    request: HttpRequest, actor: Actor, page: str, outcome: PublishOutput | None, **context: Any
+    request: HttpRequest,
+    actor: Actor,
+    page: str,
+    outcome: PublishOutput | _Preview | None,
+    **context: Any,
 ) -> HttpResponse:
-    if outcome and not outcome.warnings:
+    if isinstance(outcome, PublishOutput):
         return redirect("skill", actor.brain.slug, outcome.name)
-    return render(request, page, {"preview": outcome, **context})
+    if outcome:
+        context |= {"preview": outcome.outcome, "preview_key": outcome.key}
+    return render(request, page, context)

@@ -166,7 +166,8 @@ def test_an_upload_with_a_script_waits_for_a_second_click(manager):
     page = browser.post(address, {"files": uploads})
     assert "Refused a.py. It is a script." in page.text
     assert names(manager.api) == []
-    browser.post(address, {"held": page.context["form"]["held"].value(), "confirmed": ""})
+    held = {"held": page.context["form"]["held"].value(), "previewed": page.context["preview_key"]}
+    browser.post(address, held | {"confirmed": ""})
 
     assert names(manager.api) == ["release"]
 
