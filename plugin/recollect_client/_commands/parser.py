@@ -300,21 +300,37 @@ def _add_skill_verbs(verbs: Subparsers) -> None:
     summary = "publish skills or an AGENTS.md; needs the manager role"
     add = verbs.add("publish", summary, "_commands.skills.publish").add_argument
     add("paths", metavar="PATH", nargs="+", help="a folder, a folder of them, a zip or a file")
+    add("--git", metavar="REPOSITORY", help="take each PATH from this repository's URL or folder")
+    add("--ref", help="with --git: a branch, a tag or a commit; default: HEAD")
+    add("--text-only", action="store_true", help="leave out scripts and assets, even if allowed")
     add("--name", help="in place of the skill's own")
     add("--repository", metavar="REMOTE", help='limit it to this repository; "" lifts the limit')
     add("--environment", metavar="LABEL", help='limit it to this environment; "" lifts the limit')
     add("--preview", action="store_true", help="only say what would happen")
-    add("--yes", action="store_true", help="publish the rest if something is refused")
+    add("--yes", action="store_true", help="do not ask, even if something is refused")
 
     for verb, summary in (
         ("rollback", "publish an earlier revision again"),
         ("disable", "take a skill from every host"),
         ("enable", "offer a disabled skill again, or publish a draft"),
+        ("rename", "give a skill another name"),
     ):
         add = verbs.add(verb, summary, "_commands.skills.decide").add_argument
         add("name", metavar="NAME")
         if verb == "rollback":
             add("revision", metavar="REVISION", type=int)
+        if verb == "rename":
+            add("to", metavar="NEW_NAME")
+
+    summary = "delete a skill and all its revisions"
+    add = verbs.add("delete", summary, "_commands.skills.delete").add_argument
+    add("name", metavar="NAME")
+    add("--yes", action="store_true", help="do not ask")
+
+    summary = "opt this device in to skills with scripts, or out"
+    add = verbs.add("scripts", summary, "_commands.skills.scripts").add_argument
+    add("choice", nargs="?", choices=["on", "off"], help="default: show how it stands")
+    add("--no-browser", action="store_true", help="only print the link")
 
 
 def _add_runner_verbs(verbs: Subparsers) -> None:

@@ -1,12 +1,20 @@
 """Keep the team's skills in a host's folder. Only files in its inventory are ever touched."""
 
+import base64
 import os
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from recollect_client._shared.bundles import is_litter, is_skill_name, refusal_of
+from recollect_client._shared.bundles import (
+    Asset,
+    exact_digest,
+    is_litter,
+    is_skill_name,
+    refusal_of,
+)
 from recollect_client._shared.files import client_lock, digest, file_key, remove, write_state
 from recollect_client._skills import store
 
@@ -29,6 +37,10 @@ class Copies:
         # Skills that the user's own files keep out, with the revision that was offered.
         self.blocked: dict[str, int] = {}
         self.removed: dict[str, int] = {}
+        # Those with scripts that this device may not have, as the manifest describes them.
+        self.held: list[dict[str, Any]] = []
+        # Those whose files have yet to arrive.
+        self.missing: list[str] = []
 
     def __enter__(self) -> Self:
         self._lock.__enter__()
@@ -45,8 +57,13 @@ class Copies:
     def install(
         self, manifest: dict[str, Any], *, holder: str, project: str, other_folders: list[str]
     ) -> None:
+        """Bring the copies in line with a manifest. Only its `scripts` lets any script in."""
         self._inventory["project"], state = project, manifest["state"]
+        self.held = [each for each in manifest.get("held", []) if is_skill_name(each["name"])]
         bundles = [bundle for bundle in manifest["skills"] if is_skill_name(bundle["name"])]
+        if not manifest["scripts"]:
+            bundles = [bundle for bundle in bundles if not bundle.get("has_scripts")]
+            self.drop_scripts()
         names = [bundle["name"] for bundle in bundles]
         for name in self.copies.keys() - {*names, *manifest["elsewhere"]}:
             self.drop(name)
@@ -54,7 +71,8 @@ class Copies:
         hold = {"state": None, "names": names, "at": time.time()}
         self._inventory["holders"][holder] = hold
         for bundle in bundles:
-            if (files := store.bundle_files(bundle)) is None:
+            if (files := _files_of(bundle)) is None:
+                self.missing.append(bundle["name"])
                 state = None
             elif self._would_hide_users_skill(bundle["name"], files, other_folders):
                 self.blocked[bundle["name"]] = bundle["revision"]
@@ -67,6 +85,14 @@ class Copies:
     def release(self, *holders: str) -> None:
         for holder in holders:
             self._inventory["holders"].pop(holder, None)
+
+    def drop_scripts(self) -> None:
+        """Remove the copies that have scripts, pinned or not."""
+        for name in [name for name, copy in self.copies.items() if copy.get("has_scripts")]:
+            self.drop(name)
+            # So that every session asks again, in case scripts are soon allowed again.
+            for hold in self._inventory["holders"].values():
+                hold["state"] = None
 
     def drop(self, name: str) -> None:
         """Remove a copy. One that its user has edited stays as theirs, and git may see it."""
@@ -91,6 +117,7 @@ class Copies:
         """Return each skill's state, as `skills.report` takes it."""
         states = {name: (revision, "removed") for name, revision in self.removed.items()}
         states |= {name: (revision, "blocked") for name, revision in self.blocked.items()}
+        states |= {each["name"]: (each["revision"], "held") for each in self.held}
         for name, copy in self.copies.items():
             states[name] = (copy["revision"], "pinned" if copy["pinned"] else "temporary")
         return [
@@ -98,7 +125,7 @@ class Copies:
         ]
 
     def _would_hide_users_skill(
-        self, name: str, files: dict[str, str], other_folders: list[str]
+        self, name: str, files: dict[str, Asset], other_folders: list[str]
     ) -> bool:
         for other in map(os.path.realpath, other_folders):
             is_taken = other != self.folder and os.path.lexists(os.path.join(other, name))
@@ -128,15 +155,18 @@ class Copies:
         except OSError as error:
             return isinstance(error, FileNotFoundError)
 
-    def _write(self, bundle: dict[str, Any], files: dict[str, str]) -> None:
-        contents = {_IGNORE_FILE: _IGNORE_ALL.encode()}
-        contents |= {path: text.encode() for path, text in files.items() if not refusal_of(path)}
-        wanted = {path: [digest(data)] for path, data in contents.items()}
+    def _write(self, bundle: dict[str, Any], files: dict[str, Asset]) -> None:
+        contents = {_IGNORE_FILE: Asset(_IGNORE_ALL.encode())} | files
+        wanted = {path: [digest(file.data)] for path, file in contents.items()}
         root = os.path.join(self.folder, bundle["name"])
         copy = self.copies.setdefault(bundle["name"], {"files": {}, "pinned": False})
         copy["revision"], old = bundle["revision"], copy["files"]
-        if old == wanted and all(os.path.exists(os.path.join(root, path)) for path in wanted):
+        # The bundle's digest also covers which files are executable.
+        is_current = old == wanted and copy.get("digest") == bundle["digest"]
+        if is_current and all(os.path.exists(os.path.join(root, path)) for path in wanted):
             return
+        has_scripts = bool(bundle.get("has_scripts"))
+        copy["has_scripts"] = copy.get("has_scripts") or has_scripts
         # Recorded first, so that a hook that is killed leaves no file without an owner.
         copy["files"] = {path: old.get(path, []) + wanted.get(path, []) for path in old | wanted}
         folder = self.folder
@@ -147,9 +177,10 @@ class Copies:
         for path in old.keys() - wanted.keys():
             remove(os.path.join(root, path))
             _remove_empty_folders(root, path)
-        for path, data in contents.items():
-            _replace(os.path.join(root, path), data)
-        copy["files"], self.changed = wanted, True
+        for path, file in contents.items():
+            _replace(os.path.join(root, path), file)
+        copy.update(files=wanted, digest=bundle["digest"], has_scripts=has_scripts)
+        self.changed = True
 
     def _remove_unused(self) -> None:
         holders = self._inventory["holders"]
@@ -173,6 +204,24 @@ class Copies:
         write_state(store.inventory_path(self.folder), self._inventory)
 
 
+def _files_of(bundle: dict[str, Any]) -> dict[str, Asset] | None:
+    """Return the files to install, or None if they are not at hand or not the approved ones."""
+    if (contents := store.bundle_contents(bundle)) is None:
+        return None
+    texts = {path: text.encode() for path, text in contents["files"].items()}
+    if not bundle.get("has_scripts"):
+        return {path: Asset(data) for path, data in texts.items() if not refusal_of(path)}
+    if exact_digest(**contents) != bundle["digest"]:
+        store.forget_bundle(bundle["digest"])
+        return None
+    binaries = {path: base64.b64decode(text) for path, text in contents["binaries"].items()}
+    return {
+        path: Asset(data, executable=path in contents["executables"])
+        for path, data in (texts | binaries).items()
+        if not refusal_of(path, scripts=True)
+    }
+
+
 def _has_users_ignore_file(root: str) -> bool:
     try:
         return Path(root, _IGNORE_FILE).read_bytes() != _IGNORE_ALL.encode()
@@ -185,13 +234,14 @@ def _has_link(path: str) -> bool:
     return os.path.realpath(path) != os.path.normpath(path)
 
 
-def _replace(path: str, data: bytes) -> None:
+def _replace(path: str, content: Asset) -> None:
     """Write a file atomically, since another session may be reading it."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    opener = partial(os.open, mode=0o777 if content.executable else 0o666)
     try:
-        with open(draft, "xb") as file:
-            file.write(data)
+        with open(draft, "xb", opener=opener) as file:
+            file.write(content.data)
         os.replace(draft, path)
     finally:
         remove(draft)
