@@ -34,6 +34,10 @@ class _File(NamedTuple):
     text: str | None
     asset: AssetOutput | None
 
+    @property
+    def label(self) -> str:
+        return _spelled_out(self.path)
+
 
 class _Preview(NamedTuple):
     outcome: PublishOutput
@@ -72,13 +76,18 @@ def skills(request: HttpRequest, actor: Actor) -> HttpResponse:
 def skill(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     which = {"name": name, **filters_from(request, "revision")}
     shown = invoke(operations.INSPECT, actor, which)
-    context: dict[str, Any] = {"skill": shown, "scripts": invoke(operations.SCRIPTS, actor, {})}
+    policy = invoke(operations.SCRIPTS, actor, {})
     is_latest = shown.revision == shown.latest
-    context["latest"] = shown if is_latest else invoke(operations.INSPECT, actor, {"name": name})
-    has_scripts = any(each.number == shown.live and each.approval for each in shown.revisions)
-    context["is_withheld"] = has_scripts and not context["scripts"].allowed
-    is_offered = shown.status == Skill.Status.PUBLISHED and not context["is_withheld"]
-    context["offered"] = shown.live if is_offered else 0
+    live_has_scripts = any(each.number == shown.live and each.approval for each in shown.revisions)
+    is_withheld = live_has_scripts and not policy.allowed
+    context: dict[str, Any] = {
+        "skill": shown,
+        "latest": shown if is_latest else invoke(operations.INSPECT, actor, {"name": name}),
+        "scripts": policy,
+        "is_withheld": is_withheld,
+        # The revision that agents get now, or 0.
+        "offered": shown.live if shown.status == Skill.Status.PUBLISHED and not is_withheld else 0,
+    }
     if "changes" in request.GET:
         diff = invoke(operations.DIFF, actor, which)
         changes = {_spelled_out(path): _spelled_out(text) for path, text in diff.files.items()}

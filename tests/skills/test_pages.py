@@ -9,6 +9,7 @@ from django.utils.html import strip_tags
 from skills.models import LoadCount
 from tests.skills.test_bundles import SKILL
 from tests.skills.test_revisions import names, offered, publish
+from tests.support.scripts import LOGO
 from tests.support.sessions import SHOP, HostSession
 
 PAGE = "/brains/shop/skills/release/"
@@ -51,6 +52,19 @@ def test_an_upload_with_a_live_skills_name_shows_the_difference_first(manager):
     assert "-A colleague" in words(again)
     browser.post(address, held | confirming(again))
     assert manager.api("skills.fetch", name="release")["content"] == SKILL
+
+
+def test_an_uploaded_folder_keeps_its_binary_files_across_the_preview(manager, grant):
+    browser, address = manager.browser, "/brains/shop/new-skill/upload/"
+    uploads = [SimpleUploadedFile("SKILL.md", SKILL.encode()), SimpleUploadedFile("a.png", LOGO)]
+    paths = '["release/SKILL.md", "release/assets/a.png"]'
+
+    preview = browser.post(address, {"files": uploads, "paths": paths})
+    form = {"held": preview.context["form"]["held"].value(), **confirming(preview)}
+
+    assert "Refused assets/a.png" in browser.post(address, form | {"text_only": "on"}).text
+    assert "waits for another manager" in browser.post(address, form, follow=True).text
+    assert browser.get(f"{PAGE}download/?path=assets/a.png").getvalue() == LOGO
 
 
 def test_a_renamed_skill_keeps_its_history_and_its_new_name_on_a_rollback(manager, reader):

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from glob import glob
 from typing import NamedTuple, Protocol
 
 from recollect_client._hosts.registry import all_hosts
@@ -43,10 +44,8 @@ def sources_at(given: str) -> list[Source]:
     if not os.path.isdir(path):
         entry = Entry(path.replace(os.sep, "/"), partial(ReadGuard().read, path))
         return [Source(path, partial(_read_file, entry))]
-    names = sorted(os.listdir(path))
-    folders = [name for name in names if os.path.isdir(os.path.join(path, name))]
-    nested = [f"{name}/{each}" for name in folders for each in os.listdir(os.path.join(path, name))]
-    found = _bundles_among(names + nested, given)
+    inside = [*os.listdir(path), *glob("*/*", root_dir=path, include_hidden=True)]
+    found = _bundles_among([each.replace(os.sep, "/") for each in inside], given)
     if found == [""]:
         return [Source(path, partial(bundles.read_folder, path))]
     return [source for name in found for source in sources_at(os.path.join(path, name))]
