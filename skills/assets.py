@@ -34,7 +34,8 @@ def tidied(path: str, asset: Asset) -> Asset:
     text = as_text(asset.data, "utf-16" if is_wide else "utf-8-sig")
     if text is None or extension_of(path) in WINDOWS_SCRIPTS:
         return asset
-    data = re.sub(r"\r{1,2}\n", "\n", text).encode()
+    # Beside line feeds, a lone carriage return is part of the code.
+    data = re.sub(r"\r{1,2}\n" if "\n" in text else r"\r", "\n", text).encode()
     plain = Asset(data, asset.executable or text.startswith("#!"))
     return plain if is_script(path, plain) else asset
 

@@ -1,14 +1,14 @@
 """The portal's pages for skills."""
 
 import base64
-import io
 import re
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
@@ -98,15 +98,14 @@ def skill(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @in_brain
-def download(request: HttpRequest, actor: Actor, name: str) -> HttpResponseBase:
-    which = {"name": name, "path": "SKILL.md", **filters_from(request, "revision", "path")}
+def download(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    which = {"name": name, **filters_from(request, "revision", "path")}
+    if "path" not in which:
+        return redirect("skill", actor.brain.slug, name)
     data = base64.b64decode(invoke(operations.DOWNLOAD, actor, which).content_base64)
-    return FileResponse(
-        io.BytesIO(data),
-        as_attachment=True,
-        filename=which["path"].rpartition("/")[2],
-        content_type="application/octet-stream",
-    )
+    attachment = content_disposition_header(True, which["path"].rpartition("/")[2])
+    headers = {"Content-Disposition": attachment, "Content-Type": "application/octet-stream"}
+    return HttpResponse(data, headers=headers)
 
 
 @in_brain

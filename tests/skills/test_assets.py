@@ -77,9 +77,11 @@ def test_hooks_overrides_and_commands_on_load_stay_refused():
     assert bundle.assets == {path: Asset(text.encode()) for path, text in kept.items()}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_script_saved_on_windows_is_the_same_script(encoding):
-    saved = Asset(SCRIPT.replace("\n", "\r\n").encode(encoding))
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_a_script_is_the_same_however_it_was_saved(encoding, line_end):
+    saved = Asset(SCRIPT.replace("\n", line_end).encode(encoding))
 
     assets = vetted({"a.sh": saved, "bin/a": saved, "a.bat": saved}).assets
 
