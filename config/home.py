@@ -23,6 +23,7 @@ from memory.llm.backlog import describe_stall, today
 from memory.models import Claim, Receipt, Source
 from memory.search.vectors import progress_if_behind
 from memory.sources.operations import LIST_SOURCES
+from skills.approvals import count_waiting
 from tools.access import visible_calls
 from tools.connections import operations as connections
 from tools.models import State, ToolRight
@@ -93,6 +94,7 @@ def list_concerns(actor: Actor) -> list[Concern]:
     texts = {
         "review": _counted(claims, "claim waits", "claims wait", "for review"),
         "approvals": _counted(calls, "tool call waits", "tool calls wait", "for approval"),
+        "skills": _counted(count_waiting(actor), "skill waits", "skills wait", "for approval"),
         "learning": describe_stall(actor.brain),
     }
     concerns = [Concern(text, page) for page, text in texts.items() if text]

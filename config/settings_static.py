@@ -40,7 +40,11 @@ RATE_LIMIT = env.rate_limit()
 _OWN_APPS = ("memory", "skills", "coordination", "tools", "runners", "brains")
 TEXT_COLUMNS = [f"{app}.columns.TABLES" for app in (*_OWN_APPS, "config.installation")]
 # Each ends what its app gave a user or a team in a Brain that they have left.
-ACCESS_ENDERS = ["tools.groups.services.end_rights", "tools.connections.accounts.end_accounts_in"]
+ACCESS_ENDERS = [
+    "tools.groups.services.end_rights",
+    "tools.connections.accounts.end_accounts_in",
+    "skills.consent.end_opt_ins",
+]
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = [
     "tools.eraser.erase_from_tools",

@@ -22,7 +22,8 @@ from memory.claims.revising import reinstate_predecessors, revise
 from memory.models import Claim, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from memory.sources.sharing import set_shared_by, switch_sharing
-from skills.models import Skill
+from skills.consent import withdraw_opt_ins
+from skills.models import OptIn, ScriptGrant, Skill
 from tools.connections.accounts import end_accounts
 from tools.connections.catalogue import withhold
 from tools.models import Account, TeamGrant, Tool, ToolRight, UserGrant
@@ -57,8 +58,8 @@ def find_in_content(*, since: datetime) -> Iterator[Revocation]:
     for at, key, _ in _events("session.unshare", since=since):
         if not Source.objects.filter(pk=key).exclude(shared_by="").exists():
             yield Revocation(kind="session", at=at, of=key)
-    for at, key, _ in _events("skills.disable", since=since):
-        if Skill.objects.filter(pk=key, status=Skill.Status.DISABLED).exists():
+    for at, key, _ in _events("skills.disable", "skills.delete", since=since):
+        if not Skill.objects.filter(pk=key, status=Skill.Status.PUBLISHED).exists():
             yield Revocation(kind="skill", at=at, of=key)
 
 
@@ -100,6 +101,10 @@ def _find_in_grants() -> Iterator[Revocation]:
             yield revoked
     for at, key, _ in _events("provider.revoke"):
         yield Revocation(kind="provider", at=at, of=key)
+    for at, key, _ in _events("scriptgrant.delete"):
+        yield Revocation(kind="scripts", at=at, of=key)
+    for at, key, _ in _events("skills.opt_out"):
+        yield Revocation(kind="opt_in", at=at, of=key)
     for at, key, _ in _events("connection.withhold"):
         for tool in Tool.objects.filter(connection=key, approved_digest=""):
             yield Revocation(kind="tool", at=at, of=str(tool.pk))
@@ -227,6 +232,17 @@ def _disable_skill(revoked: Revocation) -> bool:
     return skill is not None
 
 
+def _revoke_scripts(revoked: Revocation) -> bool:
+    if grant := ScriptGrant.objects.filter(pk=revoked.of).first():
+        audit.record_by(None, "scriptgrant.delete", grant)
+        grant.delete()
+    return grant is not None
+
+
+def _opt_out(revoked: Revocation) -> bool:
+    return withdraw_opt_ins(None, OptIn.objects.filter(pk=revoked.of))
+
+
 _REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "role": _lower_role,
     "membership": _leave_group,
@@ -239,4 +255,6 @@ _REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "session": _unshare_session,
     "claim": _reject_claim,
     "skill": _disable_skill,
+    "scripts": _revoke_scripts,
+    "opt_in": _opt_out,
 }

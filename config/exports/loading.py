@@ -7,7 +7,6 @@ from uuid import UUID
 from django.utils import timezone
 
 from brains.core.errors import DomainError
-from brains.core.schemas import scrub_written
 from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
 from brains.upgrades import upgrade_repositories
 from config.exports import records
@@ -18,12 +17,11 @@ from memory.claims.revising import set_text
 from memory.upgrades import Quote, code_of, derive_exclusions, derive_fields
 from memory.wiki.files import LARGEST_ATTACHMENT, TOO_LARGE, media_type_of
 from memory.wiki.services import store_links
-from recollect_client._shared.bundles import MOST_FILES, refusal_of
 from runners.models import Coverage
-from skills.bundles import Bundle, to_skill_name, validate_bundle
+from skills.bundles import to_skill_name
+from skills.importing import admit_revision
 from skills.models import Revision as SkillRevision
 from skills.models import Skill
-from skills.services import digest_of
 
 PassageIds = dict[tuple[UUID | None, int], int]
 Placed = dict[UUID, tuple[Place, models.Page]]
@@ -324,7 +322,8 @@ def _load_skills(export: Export, brain: Brain, known: References) -> list[str]:
         if not record.name or to_skill_name(record.name) != record.name:
             raise place.error("name: It may hold only lower-case letters, digits and dashes.")
         claim_id = known.id(records.Claim, record.drafted_from, place)
-        skill = known.row(Skill, record, place, brain=brain, drafted_from=claim_id)
+        live = record.revision if record.live is None and record.status != "draft" else record.live
+        skill = known.row(Skill, record, place, brain=brain, drafted_from=claim_id, live=live or 0)
         skills[skill.pk] = (place, rows.add(place, skill))
     rows.save()
 
@@ -332,37 +331,17 @@ def _load_skills(export: Export, brain: Brain, known: References) -> list[str]:
         _, skill = skills[known.id(records.Skill, old.skill, place)]
         if old.number > skill.revision:
             raise place.error(f"number: The latest revision of {skill} is {skill.revision}.")
-        bundle, notes = _vetted(place, skill, old)
+        revision = known.row(SkillRevision, old, place)
+        try:
+            notes = admit_revision(skill, revision)
+        except DomainError as error:
+            raise place.error(f"files: {error.message}") from None
         warnings += [f"{skill}, revision {old.number}: {note}" for note in notes]
-        revision = known.row(SkillRevision, old, place, description=bundle.description)
-        revision.files, revision.digest = bundle.files, digest_of(bundle.files)
         rows.add(place, revision)
 
     for place, skill in skills.values():
         if not skill.revisions.filter(number=skill.revision).exists():
             raise place.error(f"revision: It is not in {records.SkillRevision.file}.")
+        if skill.live and not skill.revisions.filter(number=skill.live).exists():
+            raise place.error(f"live: It is not in {records.SkillRevision.file}.")
     return warnings
-
-
-def _vetted(place: Place, skill: Skill, old: records.SkillRevision) -> tuple[Bundle, list[str]]:
-    """Return a revision's checked files, with notes.
-
-    A revision that today's checks refuse is kept for its history, and reaches no agent.
-    """
-    if len(old.files) > MOST_FILES:
-        raise place.error(f"files: A skill may have {MOST_FILES} at most.")
-    try:
-        bundle = validate_bundle(old.files, name=skill.name)
-    except DomainError as error:
-        if skill.main_file not in old.files or any(map(refusal_of, old.files)):
-            raise place.error(f"files: {error.message}") from None
-        notes = [f"It cannot be published as it is. {error.message}"]
-        if old.number == skill.revision and skill.status == Skill.Status.PUBLISHED:
-            Skill.objects.filter(pk=skill.pk).update(status=Skill.Status.DISABLED)
-            notes.append("The skill is disabled until a new revision mends that.")
-        files = {path: scrub_written(text) for path, text in old.files.items()}
-        return Bundle(description="", files=files), notes
-    if bundle.kind != skill.kind:
-        raise place.error(f"files: There is no {skill.main_file}.")
-    is_changed = bundle.files != old.files
-    return bundle, [*map(str, bundle.refused), *bundle.warnings] if is_changed else []

@@ -388,6 +388,7 @@ class Skill(Record):
     kind: Literal["skill", "instructions"]
     status: Literal["draft", "published", "disabled"]
     revision: Number
+    live: Number | None = None
     drafted_from: UUID | None = None
 
 
@@ -397,6 +398,10 @@ class SkillRevision(Record):
     skill: UUID
     number: Annotated[Number, Field(ge=1)]
     files: dict[Text, Text]
+    has_scripts: bool = False
+    binaries: dict[Text, Text] = {}
+    executables: list[Text] = []
+    origin: dict[Text, Text] | None = None
     repository: Number | None = None
     environment: Text = ""
     restores: Number | None = None

@@ -45,8 +45,10 @@ def test_a_skill_reaches_the_model_and_its_next_revision_replaces_it(team, new_d
         "check_totals.sh",
         "invoice.conf",
     ]
-    (copy,) = team.call("skills.inspect", name="release")["installations"]
+    skill = team.call("skills.inspect", name="release")
+    (copy,) = skill["installations"]
     assert (copy["user"], copy["host"], copy["revision"]) == ("alice", host.name, 2)
+    assert skill["loads"]["total"] == 2
 
 
 def test_a_running_opencode_reloads_a_changed_skill(team, new_developer):

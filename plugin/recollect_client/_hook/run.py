@@ -116,8 +116,8 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
 
     answer = _complete_answer(host_event, response, recorded)
     if response.manifest:
-        answer = skills.install(response.manifest, answer)
-        follow_ups.append(lambda: skills.report(connection))
+        answer = skills.install(response.manifest, answer, connection)
+    follow_ups.append(lambda: skills.report(connection, session))
     answer = answer._replace(notice=recorded.notice or answer.notice)
     starts_agent = isinstance(activity, events.Start)
     if recorded.has_queued or (starts_agent and _has_background_work(connection)):

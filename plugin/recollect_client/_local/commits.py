@@ -116,7 +116,7 @@ class Git:
         except subprocess.TimeoutExpired:
             raise RecollectError("git", "git took too long.") from None
         except FileNotFoundError:
-            raise RecollectError("git", "A snapshot needs git. Install it.") from None
+            raise RecollectError("git", "This needs git. Install it.") from None
         if result.returncode and b"safe.directory" in result.stderr:
             raise RecollectError(
                 "git",

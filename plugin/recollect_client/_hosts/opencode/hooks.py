@@ -11,7 +11,7 @@ from recollect_client._shared.files import client_path, file_key
 
 # Any other tool is an MCP server's or a plugin's, and may bring outside content.
 _LOCAL_TOOLS = ("glob", "grep", "list", "lsp", "task", "question")
-_IGNORED_TOOLS = ("skill", "todowrite", "todoread", "invalid")
+_IGNORED_TOOLS = ("todowrite", "todoread", "invalid")
 _FILE_TOOLS = ("read", "edit", "multiedit", "write")
 _PATCH_TOOLS = ("apply_patch", "patch")
 _OWN_TOOL_PREFIXES = ("recollect_",)
@@ -93,6 +93,10 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
         pairs = zip(objects(arguments.get("questions")), answers, strict=False)
         asked = [payloads.question_and_answers(each, strings([given])) for each, given in pairs]
         return [part for parts in asked for part in parts]
+    if tool == "skill":
+        # Without its output, which is the skill's whole text.
+        call = events.ToolCall(tool, payloads.as_json(arguments), "", not error, False, [])
+        return [] if text_of(arguments, "name").startswith("recollect-") else [call]
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
