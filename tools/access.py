@@ -7,12 +7,29 @@ from collections import defaultdict
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
-from guardian.shortcuts import get_objects_for_user
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
 
 from brains.core.actors import Actor
 from brains.core.errors import Forbidden, NotFound
-from tools.models import Call, Connection, Runner, ToolGroup, ToolRight
+from tools.models import ArgumentRule, Call, Connection, Runner, Tool, ToolGroup, ToolRight
+
+# Guardian's shortcuts know nothing of expiry. As SQL, because each call asks this twice, and the
+# ORM takes longer to build the query than PostgreSQL takes to answer it.
+_GROUPS_HELD = """
+    SELECT held.content_object_id FROM (
+        SELECT content_object_id, permission_id, expires_at, user_id FROM tools_usergrant
+        UNION ALL
+        SELECT content_object_id, permission_id, expires_at, user_id
+        FROM tools_teamgrant JOIN auth_user_groups USING (group_id)
+    ) held JOIN auth_permission permission ON permission.id = held.permission_id
+    WHERE held.user_id = %s AND permission.codename = %s
+        AND (held.expires_at IS NULL OR held.expires_at > %s)
+"""
+_TOOLS = Tool.objects.defer("approved_definition").annotate(
+    has_rules=Exists(ArgumentRule.objects.filter(connection=OuterRef("connection")).order_by())
+)
 
 
 def groups_with(actor: Actor, right: ToolRight) -> QuerySet[ToolGroup]:
@@ -38,12 +55,24 @@ def _granted(user: User, right: ToolRight, groups: QuerySet[ToolGroup]) -> Query
     A superuser has Manage and Share everywhere, so that no group is left unmanaged, but never
     Use without a grant.
     """
-    if not user.is_active:  # Guardian's shortcut does not check this.
+    if not user.is_active:
         return groups.none()
-    inherits = right != ToolRight.USE
-    return get_objects_for_user(
-        user, right.codename, groups, with_superuser=inherits, accept_global_perms=False
-    )
+    if user.is_superuser and right != ToolRight.USE:
+        return groups
+    return groups.filter(pk__in=_groups_held(user, right))
+
+
+def _groups_held(user: User, right: ToolRight) -> RawSQL:
+    return RawSQL(_GROUPS_HELD, [user.pk, right.codename, timezone.now()])
+
+
+def usable_tool(user: User, connection: Connection, name: str) -> Tool | None:
+    """Return the tool if it exists and the user has Use, with `has_rules` for its connection."""
+    if not user.is_active:
+        return None
+    usable = _groups_held(user, ToolRight.USE)
+    tools = _TOOLS.filter(connection=connection, name=name, connection__group__in=usable)
+    return next(iter(tools), None)
 
 
 def missing_right_message(right: ToolRight, group: ToolGroup) -> str:
@@ -97,3 +126,8 @@ def access_call(calls: QuerySet[Call], call_id: UUID) -> Call:
 def visible_runners(actor: Actor) -> QuerySet[Runner]:
     runners = actor.brain.runners.select_related("device__user")
     return runners if actor.can_manage else runners.filter(~Q(name="") | Q(device__user=actor.user))
+
+
+def visible_rules(actor: Actor) -> QuerySet[ArgumentRule]:
+    groups = groups_with(actor, ToolRight.USE) | groups_with(actor, ToolRight.MANAGE)
+    return ArgumentRule.objects.filter(connection__group__in=groups).select_related("connection")

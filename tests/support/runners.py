@@ -5,6 +5,11 @@ from uuid import uuid4
 from recollect_client._shared.upstream.model import fingerprint
 
 ECHO = {"name": "echo", "inputSchema": {"type": "object"}}
+LOOK = {
+    "name": "look",
+    "inputSchema": {"type": "object", "properties": {"project": {}, "text": {}}},
+    "annotations": {"readOnlyHint": True},
+}
 DONE = {"state": "succeeded", "result": {"content": [{"type": "text", "text": "done"}]}}
 
 

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from itertools import compress, product
 
 import pytest
@@ -8,10 +9,11 @@ from guardian.shortcuts import assign_perm
 
 from brains.models import AuditEvent, Role
 from brains.services.members import set_role
+from config.backups import revocations
 from tests.support.database import tables_holding
 from tests.support.people import Person
-from tests.support.runners import DONE, ECHO, PlayedRunner, connect_demo
-from tools.models import Call, ToolRight
+from tests.support.runners import DONE, ECHO, LOOK, PlayedRunner, connect_demo
+from tools.models import Call, TeamGrant, ToolRight, UserGrant
 from tools.tasks import expire_contents, sweep
 
 CALL = {"connection": "demo", "tool": "echo", "wait": 0}
@@ -307,3 +309,88 @@ def test_removing_what_a_call_needs_refuses_it(manager, writer, lab, removed):
         manager.api("connection.delete", name="demo")
 
     assert state_of(writer, call) == "refused"
+
+
+def in_hours(hours):
+    return (timezone.now() + timedelta(hours=hours)).isoformat()
+
+
+@pytest.mark.parametrize("holder", [{"user": "teammate"}, {"team": "ops"}])
+def test_use_ends_on_every_path_at_the_moment_that_it_expires(manager, teammate, lab, holder):
+    Group.objects.create(name="ops").user_set.add(teammate.user)
+    manager.api("group.grant", group="demo", right="use", expires_at=in_hours(1), **holder)
+    teammate.agent("mcp.call", **CALL)
+    (claimed,) = lab.claim()
+    queued, forgotten = (teammate.agent("mcp.call", **CALL) for _ in range(2))
+    assert "until <time" in manager.browser.get("/brains/shop/tools/groups/demo/").text
+
+    for grants in (UserGrant.objects, TeamGrant.objects):
+        grants.exclude(expires_at=None).update(expires_at=timezone.now())
+
+    assert "needs Use" in teammate.agent.refusal("mcp.call", **CALL)[1]
+    assert teammate.agent("mcp.discover")["items"] == teammate.agent("mcp.profiles")["items"] == []
+    assert (lab.start(claimed)["go"], state_of(teammate, queued)) == (False, "refused")
+    assert not any(g["expires_at"] for g in manager.api("group.list")["items"][0]["grants"])
+    sweep()
+    assert Call.objects.get(pk=forgotten["id"]).state == "refused"
+    assert AuditEvent.objects.filter(action="group.revoke", details__expired=True).count() == 1
+
+
+def test_a_call_cannot_be_approved_once_its_callers_use_has_expired(manager, writer, lab):
+    manager.api("connection.approve", name="demo", approval="manager")
+    page = f"/brains/shop/tools/calls/{writer.agent('mcp.call', **CALL)['id']}/"
+    UserGrant.objects.filter(user=writer.user).update(expires_at=timezone.now())
+
+    approval = {"decision": "approve", "seal": Call.objects.get().seal}
+
+    assert (manager.browser.post(page, approval).status_code, lab.claim()) == (409, [])
+    assert "needs Use" in manager.browser.get(page).text
+
+
+def test_an_expiry_is_for_use_lies_ahead_and_is_replaced_by_the_next_grant(manager, writer, lab):
+    def expiry():
+        return UserGrant.objects.get(user=writer.user).expires_at
+
+    grant = {"group": "demo", "user": "writer", "right": "use"}
+    sharing = grant | {"right": "share", "expires_at": in_hours(1)}
+    assert "Only Use" in manager.api.refusal("group.grant", **sharing)[1]
+    assert "has passed" in manager.api.refusal("group.grant", **grant, expires_at=in_hours(-1))[1]
+
+    form = {"holder": "user", "name": "writer", "right": "use", "expires_at": "2999-01-02T03:04"}
+    manager.browser.post("/brains/shop/tools/groups/demo/", form)
+    assert expiry().isoformat() == "2999-01-02T03:04:00+00:00"
+    ledger = revocations.find_all()
+    manager.api("group.grant", **grant)
+    assert expiry() is None
+    assert (revocations.repeat(ledger), expiry().year) == (1, 2999)
+
+
+def test_granting_to_a_non_member_and_removing_the_last_share_say_so(manager, outsider, lab):
+    Group.objects.create(name="ops").user_set.add(outsider.user)
+    page, browser = "/brains/shop/tools/groups/demo/", manager.browser
+    assert "the last Share" in browser.get(page).text
+    assert manager.api("group.list")["items"][0]["warnings"] == []
+
+    granted = browser.post(
+        page, {"holder": "user", "name": "outsider", "right": "use"}, follow=True
+    )
+    manager.api("group.grant", group="demo", team="ops", right="share")
+    warnings = manager.api("group.revoke", group="demo", user="manager", right="share")["warnings"]
+
+    assert "Saved. outsider is not a member of this Brain" in granted.text
+    assert [warning[:22] for warning in warnings] == [
+        "outsider is not a memb",
+        "Nobody in the team ops",
+        "No member has Share on",
+    ]
+    assert "No member has Share" in browser.get(page).text
+
+
+def test_mcp_read_runs_only_what_was_approved_as_read_only(manager, writer, lab):
+    lab.offer(ECHO, LOOK)
+    manager.api("connection.approve", name="demo")
+
+    assert writer.agent("mcp.read", **CALL | {"tool": "look"})["state"] == "queued"
+    assert "Run it with mcp.call" in writer.agent.refusal("mcp.read", **CALL)[1]
+    lab.offer(ECHO | {"annotations": LOOK["annotations"]})
+    assert "has changed" in writer.agent.refusal("mcp.read", **CALL)[1]

@@ -1,6 +1,8 @@
+from datetime import datetime
+
 from pydantic import AliasPath, Field
 
-from brains.core.schemas import Environment, Output, Slug, WriteInput
+from brains.core.schemas import Environment, Moment, Output, Slug, WriteInput
 from brains.schemas import MemberInput
 from tools.models import ToolRight
 
@@ -16,8 +18,12 @@ class SetGroupInput(GroupInput):
     keeps_evidence: bool | None = Field(None, description="Store outcomes for every member.")
 
 
-class GrantInput(MemberInput, GroupInput):
+class RevokeInput(MemberInput, GroupInput):
     right: ToolRight
+
+
+class GrantInput(RevokeInput):
+    expires_at: Moment | None = Field(None, description="For Use. Without it, the grant lasts.")
 
 
 class Grant(Output, validate_by_name=True):
@@ -25,10 +31,12 @@ class Grant(Output, validate_by_name=True):
     team: str | None = Field(None, validation_alias=AliasPath("group", "name"))
     right: ToolRight
     self_granted: bool
+    expires_at: datetime | None = None
 
 
 class GrantsOutput(Output):
     items: list[Grant]
+    warnings: list[str] = []
 
 
 class GroupOutput(Output):
@@ -38,6 +46,7 @@ class GroupOutput(Output):
     connections: list[str]
     rights: list[ToolRight] = Field(description="Your own.")
     grants: list[Grant]
+    warnings: list[str] = Field([], description="What is amiss with its grants.")
 
 
 class GroupsOutput(Output):

@@ -9,12 +9,14 @@ from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor
 from brains.core.errors import NotFound
-from brains.core.operation import invoke
+from brains.core.operation import Operation, invoke
 from brains.core.portal import in_brain, submit
 from tools.groups.forms import GrantForm, GroupForm
 from tools.groups.operations import DELETE, GRANT, LIST, REVOKE, UPDATE
-from tools.groups.schemas import Grant, GroupOutput
+from tools.groups.schemas import Grant, GrantsOutput, GroupOutput
 from tools.models import ToolRight
+from tools.rules import operations as rules
+from tools.rules.forms import RuleForm
 
 
 @in_brain
@@ -29,14 +31,28 @@ def group(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         raise NotFound(f"There is no tool group '{name}' in this Brain.")
     grant_form = GrantForm(request.POST if "holder" in request.POST else None)
     policy_form = GroupForm(request.POST if "policy" in request.POST else None, initial=dict(shown))
-    operation = REVOKE if "revoke" in request.POST else GRANT
-    granted = submit(grant_form, operation, actor, group=name)
-    if granted or submit(policy_form, UPDATE, actor, group=name):
+    rule_form = RuleForm(request.POST if "add_rule" in request.POST else None, shown.connections)
+    operation: Operation[Any, GrantsOutput] = REVOKE if "revoke" in request.POST else GRANT
+    if granted := submit(grant_form, operation, actor, group=name):
+        news = [warning for warning in granted.warnings if warning not in shown.warnings]
+        messages.success(request, " ".join(["Saved.", *news]))
+    elif submit(policy_form, UPDATE, actor, group=name) or submit(rule_form, rules.ADD, actor):
         messages.success(request, "Saved.")
-        return redirect("tool_group", actor.brain.slug, name)
-    forms = {"grant_form": grant_form, "policy_form": policy_form}
-    context = {"group": shown, "holders": _rights_matrix(shown), **forms}
-    return render(request, "tools/group.html", context)
+    elif "remove_rule" in request.POST:
+        invoke(rules.REMOVE, actor, {"id": request.POST["remove_rule"]})
+        messages.success(request, "Removed the rule.")
+    else:
+        context = {
+            "group": shown,
+            "holders": _rights_matrix(shown),
+            "sharers": sum(grant.right == ToolRight.SHARE for grant in shown.grants),
+            "rules": invoke(rules.LIST, actor, {"group": name}).items,
+            "grant_form": grant_form,
+            "policy_form": policy_form,
+            "rule_form": rule_form,
+        }
+        return render(request, "tools/group.html", context)
+    return redirect("tool_group", actor.brain.slug, name)
 
 
 @require_POST

@@ -62,7 +62,8 @@ class State(models.TextChoices):
 class Call(models.Model):
     """One use of a tool. `tools.calls.lifecycle` moves it through its states."""
 
-    UNSENT = (State.AWAITING_APPROVAL, State.QUEUED, State.CLAIMED)
+    WAITING = (State.AWAITING_APPROVAL, State.QUEUED)
+    UNSENT = (*WAITING, State.CLAIMED)
     OPEN = (*UNSENT, State.RUNNING)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -85,6 +86,13 @@ class Call(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )
     runner = models.ForeignKey(Runner, models.SET_NULL, null=True, related_name="calls")
+    runner_name = models.CharField(max_length=200, blank=True, help_text="Outlasts its runner.")
+    progress = models.JSONField(
+        null=True, help_text="The last that its server told, while it runs."
+    )
+    awaited_by = models.CharField(
+        max_length=64, blank=True, help_text="A digest of the MCP request that waits for it."
+    )
     fence = models.PositiveIntegerField(default=0, help_text="Goes up with each claim.")
     due_at = models.DateTimeField(help_text="When its lease, or its wait, is over.")
     cancel_requested = models.BooleanField(default=False)

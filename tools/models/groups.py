@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.contrib.auth.models import Group, User
 from django.db import models
+from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from brains.models import Brain
@@ -43,17 +45,32 @@ class ToolGroup(models.Model):
 
 class _Grant:
     permission: Any
+    expires_at: Any
 
     @property
     def right(self) -> ToolRight:
         return ToolRight.from_codename(self.permission.codename)
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
 
 class UserGrant(_Grant, UserObjectPermissionBase):
     content_object = models.ForeignKey(ToolGroup, models.CASCADE, related_name="user_grants")
     self_granted = models.BooleanField(default=False, editable=False)
+    expires_at = models.DateTimeField(null=True, editable=False)
+
+    @property
+    def holder(self) -> User:
+        return self.user
 
 
 class TeamGrant(_Grant, GroupObjectPermissionBase):
     content_object = models.ForeignKey(ToolGroup, models.CASCADE, related_name="team_grants")
     self_granted = models.BooleanField(default=False, editable=False)
+    expires_at = models.DateTimeField(null=True, editable=False)
+
+    @property
+    def holder(self) -> Group:
+        return self.group

@@ -1,8 +1,10 @@
 from itertools import product
 
 from tests.support.inventory.callers import ANY_PERSON, ANYONE, INSTANCE, MANAGERS
-from tests.support.runners import ECHO
+from tests.support.runners import ECHO, LOOK
 from tools.models import Runner
+
+RULE = {"connection": "demo", "argument": "project", "kind": "absent"}
 
 CALLERS = {
     # Everyone here holds every right on the tool groups. tests/tools/test_rights.py varies those.
@@ -12,15 +14,20 @@ CALLERS = {
     "group.delete": (ANY_PERSON, lambda own: {"group": "empty"}),
     "group.grant": (ANY_PERSON, lambda own: {"group": "demo", "user": "reader", "right": "use"}),
     "group.revoke": (ANY_PERSON, lambda own: {"group": "demo", "user": "reader", "right": "use"}),
+    "rule.list": (ANYONE, lambda own: {}),
+    "rule.add": (ANY_PERSON, lambda own: RULE | {"argument": "text"}),
+    "rule.remove": (ANY_PERSON, lambda own: {"id": own.rule}),
     "mcp.profiles": (ANYONE, lambda own: {}),
     "mcp.discover": (ANYONE, lambda own: {}),
     "mcp.call": (ANYONE, lambda own: {"connection": "demo", "tool": "echo"}),
+    "mcp.read": (ANYONE, lambda own: {"connection": "demo", "tool": "look"}),
     **{
         f"mcp.{verb}": (ANYONE, lambda own: {"id": own.call})
         for verb in ("status", "cancel", "reconcile")
     },
     "call.decide": (ANY_PERSON, lambda own: {"id": own.call, "approve": False, "seal": ""}),
     "call.list": (ANY_PERSON, lambda own: {}),
+    "call.usage": (ANY_PERSON, lambda own: {}),
     "call.inspect": (ANY_PERSON, lambda own: {"id": own.call}),
 }
 
@@ -28,7 +35,7 @@ KEPT = {}
 
 LEFT_OUT = {
     "secrets and addresses": "tools.ToolGroup tools.UserGrant tools.TeamGrant tools.Runner "
-    "tools.Call",
+    "tools.Call tools.ArgumentRule tools.ToolVector",
 }
 
 
@@ -41,8 +48,10 @@ def add_samples(manager, owned):
         person.api("runner.hello", instance=INSTANCE)
         runner = Runner.objects.get(device__user=person.user)
         person.user.tokens.update(device=runner.device)
-        person.api("runner.report", instance=INSTANCE, connection="demo", version=1, tools=[ECHO])
+        tools = [ECHO, LOOK]
+        person.api("runner.report", instance=INSTANCE, connection="demo", version=1, tools=tools)
         manager.api("connection.approve", name="demo", approval="caller")
+        own.rule = manager.api("rule.add", **RULE)["id"]
         own.runner, own.call = (
             str(runner.pk),
             person.api("mcp.call", connection="demo", tool="echo")["id"],

@@ -1,0 +1,1 @@
+"""Rules that limit the arguments of tools, such as to one project."""
