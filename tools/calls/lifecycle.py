@@ -8,6 +8,7 @@ ends before `running` is queued again. After that it becomes `unknown`, and is n
 """
 
 import json
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -26,10 +27,11 @@ from memory.models import Origin, Passage, Source
 from memory.sources.capture import TEXT_CHARACTERS
 from memory.sources.services import store_passages
 from recollect_client._shared.redaction.scrubbing import redact, scrub_and_clip
-from recollect_client._shared.upstream.model import Outcome, text_of_result
-from tools.access import has_right, missing_right_message
+from recollect_client._shared.upstream.model import Json, Outcome, text_of_result
+from tools.access import has_right, missing_right_message, usable_tool
 from tools.calls.arguments import check_arguments
 from tools.models import Call, Connection, State, Tool, ToolRight
+from tools.rules.checking import find_violation
 
 _WITHHELD = {
     Tool.Status.NEW: "has not been approved. Ask someone with Manage on its group",
@@ -41,6 +43,7 @@ LEASE = timedelta(seconds=30)
 QUEUE_TIME = timedelta(minutes=10)
 APPROVAL_TIME = timedelta(hours=1)
 _MOST_CLAIMS = 5
+_FOR_CHECKS = ("brain", "user", "token", "connection__group")
 
 
 def check_call(
@@ -48,7 +51,8 @@ def check_call(
 ) -> Tool:
     """Return the named tool if the user may call it with these arguments, or else raise."""
     group = connection.group
-    if not has_right(user, ToolRight.USE, group.pk):
+    tool = usable_tool(user, connection, name)
+    if not (tool or has_right(user, ToolRight.USE, group.pk)):
         raise Forbidden(missing_right_message(ToolRight.USE, group), audited_on=connection)
     if group.environment not in ("", environment):
         raise Forbidden(
@@ -56,10 +60,13 @@ def check_call(
             "`environment`, or in the task's scope.",
             audited_on=connection,
         )
-    if not (tool := connection.tools.filter(name=name).first()):
+    if tool is None:
         raise NotFound(f"{connection} has no tool '{name}'. mcp.discover shows its tools.")
     if tool.status != Tool.Status.APPROVED:
         raise Forbidden(f"The tool {name} {_WITHHELD[tool.status]}.", audited_on=connection)
+    rules = connection.rules.all() if tool.has_rules else ()  # type: ignore[attr-defined]
+    if violation := find_violation(rules, tool, arguments):
+        raise Forbidden(violation, audited_on=connection)
     check_arguments(tool, arguments)
     return tool
 
@@ -91,9 +98,9 @@ def sign_call(connection: Connection, tool: Tool, arguments: str) -> str:
     return salted_hmac("recollect.call", json.dumps(bound), algorithm="sha256").hexdigest()
 
 
-def lock_call(call_id: UUID) -> Call | None:
-    calls = Call.objects.select_related("brain", "user", "token", "connection__group")
-    return calls.select_for_update(of=["self"], no_key=True).filter(pk=call_id).first()
+def lock_call(call_id: UUID, related: Sequence[str] = _FOR_CHECKS) -> Call | None:
+    calls = Call.objects.select_related(*related).filter(pk=call_id)
+    return next(iter(calls.select_for_update(of=["self"], no_key=True)), None)
 
 
 @transaction.atomic
@@ -130,11 +137,11 @@ def start(call_id: UUID, fence: int, digest: str) -> Call | None:
 
 
 @transaction.atomic
-def finish(call_id: UUID, fence: int, outcome: Outcome) -> None:
+def finish(call_id: UUID, fence: int, outcome: Outcome) -> Call | None:
     """Record a call's outcome. Ignore a repeated or outdated one, and keep a late one aside."""
-    call = lock_call(call_id)
+    call = lock_call(call_id, ["connection__group"])
     if call is None or call.fence != fence:
-        return
+        return None
     is_late = call.state == State.UNKNOWN and outcome.result is not None and not call.late_state
     if is_late or call.state == State.RUNNING:
         call.result = json.dumps(outcome.result, ensure_ascii=False) if outcome.result else ""
@@ -143,8 +150,24 @@ def finish(call_id: UUID, fence: int, outcome: Outcome) -> None:
         call.late_state = outcome.state
         call.save(update_fields=["result", "truncated", "late_state"])
         wake(call.pk)
+    elif call.state == State.RUNNING and outcome.state == "unknown" and _is_cancelled_read(call):
+        end(call, State.CANCELLED, "It was cancelled while it ran.")
     elif call.state == State.RUNNING or (call.state == State.CLAIMED and outcome.state == "failed"):
         end(call, State(outcome.state), outcome.message)
+    return call
+
+
+def _is_cancelled_read(call: Call) -> bool:
+    """Say whether the call was cancelled, and its tool is one that cannot have taken effect."""
+    if not (call.cancel_requested and call.connection):
+        return False
+    tool = call.connection.tools.filter(name=call.tool).first()
+    is_as_called = tool and sign_call(call.connection, tool, call.arguments) == call.seal
+    return bool(tool and is_as_called and tool.is_read_only)
+
+
+def record_progress(calls: QuerySet[Call], progress: Json) -> None:
+    calls.filter(state=State.RUNNING).update(progress=progress)
 
 
 def renew(calls: QuerySet[Call]) -> None:
@@ -159,13 +182,13 @@ def enqueue(call: Call) -> None:
 
 def end(call: Call, state: State, message: str = "") -> None:
     """Put a call in a final state, and wake whoever waits for it."""
-    call.state, call.message = state, message
+    call.state, call.message, call.progress = state, message, None
     call.finished_at = call.finished_at or timezone.now()
     # Secrets in the arguments were needed only until the call was sent.
     call.arguments = redact(call.arguments)
     call.source = _keep_as_evidence(call)
     set_by_callers = ["result", "truncated", "settled_by"]
-    fields = ["state", "message", "finished_at", "arguments", "source", *set_by_callers]
+    fields = ["state", "message", "progress", "finished_at", "arguments", "source", *set_by_callers]
     call.save(update_fields=fields)
     audit.record_by_server(call.brain_id, f"mcp.{state}", call, user=call.user_id)
     wake(call.pk)
@@ -177,6 +200,23 @@ def refuse_disallowed_calls(calls: QuerySet[Call]) -> None:
         call = lock_call(call_id)
         if call and call.state in Call.UNSENT and (reason := reason_to_refuse(call)):
             end(call, State.REFUSED, reason)
+
+
+def bring_up_to_date(call: Call) -> None:
+    """Apply to a call what happens with time alone: its deadline, and the expiry of a grant."""
+    own = Call.objects.filter(pk=call.pk)
+    if call.state in Call.OPEN and call.due_at <= timezone.now():
+        expire(own)
+    elif call.state in Call.WAITING and not _still_has_use(call):
+        with transaction.atomic():
+            refuse_disallowed_calls(own)
+    else:
+        return
+    call.refresh_from_db()
+
+
+def _still_has_use(call: Call) -> bool:
+    return bool(call.connection and has_right(call.user, ToolRight.USE, call.connection.group_id))
 
 
 def expire(calls: QuerySet[Call]) -> None:

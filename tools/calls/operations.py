@@ -1,6 +1,6 @@
 from brains.core.actors import Right, Surface
 from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
-from tools.calls import schemas, selectors, services
+from tools.calls import discovery, schemas, selectors, services
 
 _WITH_TOKEN = frozenset({Surface.REST, Surface.MCP})
 
@@ -22,7 +22,7 @@ DISCOVER = Operation(
     output=schemas.DiscoverOutput,
     right=Right.READ,
     surfaces=EVERYWHERE,
-    handler=selectors.discover,
+    handler=discovery.discover,
     reads_only=True,
 )
 
@@ -35,6 +35,18 @@ CALL = Operation(
     right=Right.USE_TOOLS,
     surfaces=_WITH_TOKEN,
     handler=services.request_call,
+    after_commit=services.await_call,
+    acts_outside=True,
+)
+
+READ = Operation(
+    name="mcp.read",
+    summary="Like mcp.call, for a tool that was approved as read-only. It refuses any other.",
+    input=schemas.CallInput,
+    output=schemas.CallOutput,
+    right=Right.USE_TOOLS,
+    surfaces=_WITH_TOKEN,
+    handler=services.request_read,
     after_commit=services.await_call,
     acts_outside=True,
 )
@@ -104,4 +116,15 @@ INSPECT = Operation(
     reads_only=True,
 )
 
-ALL = (PROFILES, DISCOVER, CALL, STATUS, CANCEL, RECONCILE, DECIDE, LIST, INSPECT)
+USAGE = Operation(
+    name="call.usage",
+    summary="Show the use, errors and latency of each tool, over the calls in your log.",
+    input=schemas.UsageInput,
+    output=schemas.UsageOutput,
+    right=Right.ACCOUNT,
+    surfaces=NOT_MCP,
+    handler=selectors.show_usage,
+    reads_only=True,
+)
+
+ALL = (PROFILES, DISCOVER, CALL, READ, STATUS, CANCEL, RECONCILE, DECIDE, LIST, INSPECT, USAGE)

@@ -2,12 +2,14 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 from uuid import UUID
 
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from brains.core.schemas import Environment, Input, Key, Output, PageInput, Slug, WriteInput
 from brains.core.scopes import ScopedInput
 from brains.schemas import RowName
 from memory.claims.schemas import OrNull
+from recollect_client._shared.upstream.model import PROGRESS_CHARACTERS
+from tools.calls.trimming import trim_schema
 from tools.models import State, Tool
 
 # Left out of a request's fingerprint, so that a retry may wait for another time.
@@ -16,6 +18,9 @@ Wait = Annotated[
 ]
 ToolName = Annotated[str, Field(min_length=1, max_length=200)]
 Sought = Annotated[str, Field(min_length=1, max_length=2000)]
+
+# Each costs a model some hundreds of tokens, so it gets only the names of the others.
+_TOOLS_IN_FULL = 5
 
 
 class ProfilesInput(Input):
@@ -57,11 +62,39 @@ class FoundTool(Output):
     read_only: bool
     approval: Tool.Approval
     environment: str | None
+    rules: list[str] = Field(description="Limits on its arguments. A call must keep them all.")
+
+    def for_model(self) -> dict[str, Any]:
+        """Return only what is needed to call the tool, and to choose how."""
+        unusual = {
+            "read_only": self.read_only,
+            "approval": self.approval != Tool.Approval.NONE and self.approval.value,
+            "environment": self.environment,
+            "rules": self.rules,
+        }
+        return {
+            "connection": self.connection,
+            "tool": self.name,
+            "description": self.description,
+            "arguments": trim_schema(self.input_schema),
+            **{name: value for name, value in unusual.items() if value},
+        }
 
 
 class DiscoverOutput(Output):
     items: list[FoundTool]
     next: str | None
+
+    def for_model(self) -> dict[str, Any] | str:
+        if not self.items:
+            return "No tool that you may use matches. Try other words, or none to list them."
+        best, rest = self.items[:_TOOLS_IN_FULL], self.items[_TOOLS_IN_FULL:]
+        answer = {
+            "items": [tool.for_model() for tool in best],
+            "more": [f"{tool.connection}.{tool.name}" for tool in rest],
+            "next": self.next,
+        }
+        return {name: value for name, value in answer.items() if value}
 
 
 class CallInput(ScopedInput, WriteInput):
@@ -95,6 +128,12 @@ class ReconcileInput(CancelInput):
         return self
 
 
+class Progress(Output):
+    progress: FiniteFloat
+    total: FiniteFloat | None = None
+    message: str | None = Field(None, max_length=PROGRESS_CHARACTERS)
+
+
 class CallOutput(Output):
     id: UUID
     state: State
@@ -103,6 +142,7 @@ class CallOutput(Output):
     truncated: bool = False
     source: UUID | None = Field(None, description="The outcome as evidence, if that is kept.")
     url: str = ""
+    progress: Progress | None = Field(None, description="The tool's last word, while it runs.")
 
 
 class ReconcileOutput(CallOutput):
@@ -118,6 +158,28 @@ class DecideCallInput(Input):
 class LogInput(PageInput):
     state: State | None = None
     connection: Slug | None = None
+    tool: ToolName | None = None
+
+
+class UsageInput(Input):
+    days: int = Field(7, ge=1, le=366)
+    connection: Slug | None = None
+    tool: ToolName | None = None
+
+
+class ToolUsage(Output):
+    connection: str = Field(validation_alias="connection_name")
+    tool: str
+    calls: int
+    users: int
+    errors: int = Field(description="Calls that ended as tool_error, failed or unknown.")
+    median_ms: int | None = Field(description="From sending to the answer, of those answered.")
+    p95_ms: int | None
+    last_called_at: datetime
+
+
+class UsageOutput(Output):
+    items: list[ToolUsage] = Field(description="The most used first.")
 
 
 class InspectCallInput(Input):
@@ -143,6 +205,7 @@ class LogOutput(Output):
 class CallDetailOutput(LoggedCall):
     message: str | None
     runner: str | None
+    progress: Progress | None = Field(description="For its caller alone.")
     approved_by: str | None
     arguments: str | None = Field(description="For its caller, and those with Manage.")
     result: str | None = Field(description="For its caller alone.")

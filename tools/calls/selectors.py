@@ -1,23 +1,27 @@
-"""Read the tools that an agent may call, and the calls that were made."""
+"""Read the tool groups that an agent may use, and the calls that were made."""
 
 import json
+import re
 from contextlib import suppress
+from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Aggregate, Count, F, IntegerField, Max, Prefetch, Q, QuerySet
 from django.urls import reverse
+from django.utils import timezone
 
 from brains.core.actors import Actor, Surface
 from brains.core.schemas import paginate
 from brains.core.scopes import ScopedInput, resolve_scope
-from memory.language.terms import terms_of
 from tools.access import access_call, groups_with, has_right, visible_calls
 from tools.calls import schemas
+from tools.calls.lifecycle import bring_up_to_date
 from tools.connections.selectors import with_tool_counts
 from tools.models import Call, Connection, State, Tool, ToolGroup, ToolRight
 from tools.readable import escape_hidden
 
 _NEVER_AGAIN = "It may have taken effect, and is not sent again. mcp.reconcile can settle it."
+_MEDIA = re.compile(r'"(data|blob)": "([A-Za-z0-9+/=]{1000,})"')
 
 
 def list_profiles(actor: Actor, payload: schemas.ProfilesInput) -> schemas.ProfilesOutput:
@@ -28,56 +32,15 @@ def list_profiles(actor: Actor, payload: schemas.ProfilesInput) -> schemas.Profi
             environment=group.environment or None,
             connections=list(group.connections.all()),
         )
-        for group in _usable_groups(actor, payload).prefetch_related(connections)
+        for group in usable_groups(actor, payload).prefetch_related(connections)
     ]
     return schemas.ProfilesOutput(items=profiles)
 
 
-def discover(actor: Actor, payload: schemas.DiscoverInput) -> schemas.DiscoverOutput:
-    """Return a page of the approved tools that the user may use, best match first."""
-    tools = Tool.objects.filter(Tool.APPROVED, connection__group__in=_usable_groups(actor, payload))
-    tools = tools.select_related("connection__group").defer("approved_definition")
-    if payload.group:
-        tools = tools.filter(connection__group__name=payload.group)
-    if payload.connection:
-        tools = tools.filter(connection__name=payload.connection)
-    found = list(tools.order_by("connection__name", "name"))
-    if query := payload.query.strip():
-        wanted = set(terms_of(query))
-        scored = [(score, tool) for tool in found if (score := _score(tool, query, wanted))]
-        found = [tool for _, tool in sorted(scored, key=lambda pair: -pair[0])]
-    start = int(payload.cursor or 0)
-    end = start + payload.limit
-    return schemas.DiscoverOutput(
-        items=[_describe_tool(tool) for tool in found[start:end]],
-        next=str(end) if end < len(found) else None,
-    )
-
-
-def _usable_groups(actor: Actor, payload: schemas.ProfilesInput) -> QuerySet[ToolGroup]:
+def usable_groups(actor: Actor, payload: schemas.ProfilesInput) -> QuerySet[ToolGroup]:
     environment = resolve_scope(actor, ScopedInput(environment=payload.environment)).environment
     groups = groups_with(actor, ToolRight.USE)
     return groups.filter(environment__in=["", environment]) if environment else groups
-
-
-def _score(tool: Tool, query: str, wanted: set[str]) -> int:
-    name = f"{tool.connection.name} {tool.name}"
-    in_name = wanted.intersection(terms_of(name))
-    in_description = wanted.intersection(terms_of(tool.definition.get("description", "")))
-    return 3 * (query.casefold() in name.casefold()) + 2 * len(in_name) + len(in_description)
-
-
-def _describe_tool(tool: Tool) -> schemas.FoundTool:
-    return schemas.FoundTool(
-        connection=tool.connection.name,
-        name=tool.name,
-        description=tool.definition.get("description", ""),
-        input_schema=tool.definition.get("inputSchema", {}),
-        output_schema=tool.definition.get("outputSchema"),
-        read_only=tool.is_read_only,
-        approval=tool.approval,
-        environment=tool.connection.group.environment or None,
-    )
 
 
 def describe_call(actor: Actor, call: Call) -> schemas.CallOutput:
@@ -91,6 +54,7 @@ def describe_call(actor: Actor, call: Call) -> schemas.CallOutput:
         truncated=call.truncated,
         source=call.source_id,
         url=url,
+        progress=call.progress,
     )
 
 
@@ -104,29 +68,67 @@ def may_approve(actor: Actor, call: Call) -> bool:
 
 
 def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
-    calls = visible_calls(actor).select_related("user").defer("arguments", "result")
+    calls = _calls_of_tools(actor, payload).select_related("user").defer("arguments", "result")
     if payload.state:
         calls = calls.filter(state=payload.state)
-    if payload.connection:
-        calls = calls.filter(connection_name=payload.connection)
     page, cursor = paginate(calls, payload)
     return schemas.LogOutput(items=page, next=cursor)
 
 
+def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput:
+    since = timezone.now() - timedelta(days=payload.days)
+    calls = _calls_of_tools(actor, payload).filter(created_at__gte=since)
+    duration = F("finished_at") - F("started_at")
+    # A call that was settled later has no time of its own.
+    answered = Q(state__in=[State.SUCCEEDED, State.TOOL_ERROR], settled_by=None, late_state="")
+    rows = calls.values("connection_name", "tool").annotate(
+        calls=Count("pk"),
+        users=Count("user", distinct=True),
+        errors=Count("pk", filter=Q(state__in=[State.TOOL_ERROR, State.FAILED, State.UNKNOWN])),
+        median_ms=_Percentile(duration, share=0.5, filter=answered),
+        p95_ms=_Percentile(duration, share=0.95, filter=answered),
+        last_called_at=Max("created_at"),
+    )
+    return schemas.UsageOutput(items=list(rows.order_by("-calls", "connection_name", "tool")))
+
+
+class _Percentile(Aggregate):
+    """A percentile of durations, in whole milliseconds."""
+
+    template = (
+        "percentile_disc(%(share)s) WITHIN GROUP "
+        "(ORDER BY round(1000 * extract(epoch FROM %(expressions)s)))"
+    )
+    output_field = IntegerField()
+
+
+def _calls_of_tools(actor: Actor, payload: schemas.LogInput | schemas.UsageInput) -> QuerySet[Call]:
+    calls = visible_calls(actor)
+    if payload.connection:
+        calls = calls.filter(connection_name=payload.connection)
+    return calls.filter(tool=payload.tool) if payload.tool else calls
+
+
 def inspect_call(actor: Actor, payload: schemas.InspectCallInput) -> schemas.CallDetailOutput:
     call = access_call(visible_calls(actor), payload.id)
+    bring_up_to_date(call)
     is_own = call.user_id == actor.user.pk
     manages = call.connection and has_right(actor.user, ToolRight.MANAGE, call.connection.group_id)
     waits = call.state == State.AWAITING_APPROVAL
     return schemas.CallDetailOutput(
         **dict(schemas.LoggedCall.model_validate(call)),
         message=_status_message(call, "") or None if (is_own or manages) and not waits else None,
-        runner=str(call.runner) if call.runner else None,
+        runner=call.runner_name or None,
+        progress=call.progress if is_own else None,
         approved_by=call.approved_by.username if call.approved_by else None,
         arguments=_readable_json(call.arguments) if is_own or manages else None,
-        result=_readable_json(call.result) if is_own else None,
+        result=_readable_json(_MEDIA.sub(_in_brief, call.result)) if is_own else None,
         seal=call.seal if waits and may_approve(actor, call) else None,
     )
+
+
+def _in_brief(media: re.Match[str]) -> str:
+    return f'"{media[1]}": "[{len(media[2]):,} characters of base64]"'
 
 
 def _readable_json(text: str) -> str:

@@ -3,9 +3,14 @@
 import json
 import logging
 import threading
+import time
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from django.db import DatabaseError, transaction
 from django.db import connection as database
@@ -20,7 +25,13 @@ from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
 from brains.models import Repository
 from brains.services.repositories import find_repositories
-from recollect_client._shared.upstream.model import NotSent, Outcome, fingerprint, text_of_result
+from recollect_client._shared.upstream.model import (
+    Json,
+    NotSent,
+    Outcome,
+    fingerprint,
+    text_of_result,
+)
 from tools.access import access_call, find_connection, own_calls, visible_calls
 from tools.calls import lifecycle, schemas
 from tools.calls.lifecycle import check_call, sign_call
@@ -31,14 +42,33 @@ from tools.models import Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
 MOST_OPEN_CALLS = 50
+_BRIEF_SECONDS = 0.5
 logger = logging.getLogger(__name__)
+
+# The key of the MCP request that is being served, by which its host may cancel the call.
+waiting_request: ContextVar[str] = ContextVar("waiting_request", default="")
+# The calls that threads of this process are running. Each thread hands over its call as it ended.
+_running: WeakValueDictionary[UUID, Future[Call | None]] = WeakValueDictionary()
 
 
 def request_call(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
+    return _request(actor, payload, must_only_read=False)
+
+
+def request_read(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
+    return _request(actor, payload, must_only_read=True)
+
+
+def _request(
+    actor: Actor, payload: schemas.CallInput, *, must_only_read: bool
+) -> schemas.CallOutput:
     scope, connection = resolve_scope(actor, payload), find_connection(actor, payload.connection)
     repositories = find_repositories(actor.brain, scope.repositories)
     repository_id = repositories.pop() if len(repositories) == 1 else None
     tool = check_call(actor.user, connection, payload.tool, payload.arguments, scope.environment)
+    if must_only_read and not tool.is_read_only:
+        message = f"{tool} was not approved as read-only. Run it with mcp.call."
+        raise Forbidden(message, audited_on=connection)
     call = _add_call(actor, connection, tool, payload.arguments, scope.environment, repository_id)
     return schemas.CallOutput(id=call.pk, state=call.state)
 
@@ -47,7 +77,33 @@ def await_call(
     actor: Actor, payload: schemas.CallInput, answer: schemas.CallOutput
 ) -> schemas.CallOutput:
     """Wait for the result. If a person must approve, return at once so that the agent says so."""
-    return _wait_for_call(actor, answer.id, payload.wait, ends_at=State.AWAITING_APPROVAL)
+    deadline = time.monotonic() + payload.wait
+    if call := _await_briefly(actor, answer, min(payload.wait, _BRIEF_SECONDS)):
+        return describe_call(actor, call)
+    left = deadline - time.monotonic()
+    described = _wait_for_call(actor, answer.id, left, ends_at=State.AWAITING_APPROVAL)
+    if described.state in Call.OPEN and (key := waiting_request.get()):
+        Call.objects.filter(pk=answer.id, awaited_by=key).update(awaited_by="")
+    return described
+
+
+def _await_briefly(actor: Actor, answer: schemas.CallOutput, seconds: float) -> Call | None:
+    """Return the call if it finishes at once, as most do, with the fewest queries."""
+    if running := _running.get(answer.id):
+        release_connection()
+        call = running.result() if wait([running], seconds).done else None
+        return call if call and call.finished_at else None
+    if answer.state != State.QUEUED:
+        return None
+    finished = own_calls(actor).filter(pk=answer.id, finished_at__isnull=False)
+    return wait_for(answer.id, finished.first, seconds)
+
+
+def find_awaited_call(actor: Actor, key: str) -> UUID | None:
+    """Return the id of the call that an MCP request waits for, unless several fit its key."""
+    awaited = own_calls(actor).filter(finished_at=None, awaited_by=key)
+    ids = list(awaited.values_list("pk", flat=True))
+    return ids[0] if len(ids) == 1 else None
 
 
 def show_status(actor: Actor, payload: schemas.StatusInput) -> schemas.CallOutput:
@@ -75,7 +131,7 @@ def await_cancellation(
 
 
 def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput:
-    lifecycle.expire(Call.objects.filter(pk=payload.id))
+    lifecycle.bring_up_to_date(access_call(visible_calls(actor), payload.id))
     call = _lock(visible_calls(actor), payload.id)
     if call.state != State.AWAITING_APPROVAL:
         raise StateConflict(f"This call no longer waits: it is {State(call.state).label.lower()}.")
@@ -180,6 +236,8 @@ def _add_call(
         seal=sign_call(connection, tool, text),
         state=state,
         runner=runner,
+        runner_name=str(runner or ""),
+        awaited_by=waiting_request.get(),
         due_at=timezone.now() + time_allowed,
     )
     audit.record(actor, "mcp.call", call, connection=connection.pk, tool=tool.pk)
@@ -204,11 +262,12 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
     assert actor.token is not None
     if connection.runs_on == Connection.SERVICE:
         return None
+    runners = actor.brain.runners.select_related("device")
     if connection.runs_on == Connection.DEVICE:
-        runner = actor.brain.runners.filter(name="", device=actor.token.device_id).first()
+        runner = runners.filter(name="", device=actor.token.device_id).first()
         remedy = "runs on your own device, which has no runner. Start `recollect runner` on it"
     else:
-        runner = actor.brain.runners.filter(name=connection.runs_on).first()
+        runner = runners.filter(name=connection.runs_on).first()
         remedy = f"runs on {connection.runs_on}, which was removed. Tell a manager of the Brain"
     if runner is None:
         raise StateConflict(f"{connection} {remedy}.")
@@ -239,9 +298,7 @@ def _wait_for_call(
     def has_ended() -> bool:
         nonlocal call
         call = access_call(own_calls(actor), call_id)
-        if call.state in Call.OPEN and call.due_at <= timezone.now():
-            lifecycle.expire(Call.objects.filter(pk=call_id))
-            call.refresh_from_db()
+        lifecycle.bring_up_to_date(call)
         # Also after a restart, which has lost the thread that would have run it.
         if call.state == State.QUEUED and call.runner_id is None:
             _run_on_service(call)
@@ -256,18 +313,21 @@ def _run_on_service(call: Call) -> None:
 
     If two threads start on a queued call, only one claims it.
     """
-    threading.Thread(target=_run, args=[call], name="call", daemon=True).start()
+    running = _running[call.pk] = Future()
+    threading.Thread(target=_run, args=[call, running], name="call", daemon=True).start()
 
 
-def _run(given: Call) -> None:
+def _run(given: Call, running: Future[Call | None]) -> None:
+    finished = None
     try:
         call = given if given.state == State.CLAIMED else lifecycle.claim(given.pk)
         if call and (outcome := _send(call)):
-            lifecycle.finish(call.pk, call.fence, outcome)
+            finished = lifecycle.finish(call.pk, call.fence, outcome)
     except Exception as error:
         # Not the traceback, which may quote a result. The lease ends the call.
         logger.error("Call %s broke off with %s.", given.pk, type(error).__name__)
     finally:
+        running.set_result(finished)
         database.close()
 
 
@@ -283,7 +343,8 @@ def _send(call: Call) -> Outcome | None:
                 return None
             release_connection()
             arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
-            return link.call(call.tool, arguments, seconds, partial(_renew_lease, call))
+            is_cancelled, on_progress = partial(_renew_lease, call), partial(_note_progress, call)
+            return link.call(call.tool, arguments, seconds, is_cancelled, on_progress)
     except NotSent as error:
         catalogue.record_failure(connection, error)
         return Outcome("failed", message=f"It was not sent. {error}")
@@ -299,3 +360,8 @@ def _renew_lease(call: Call) -> bool:
         return False
     finally:
         release_connection()
+
+
+def _note_progress(call: Call, progress: Json) -> None:
+    with suppress(DatabaseError):
+        lifecycle.record_progress(Call.objects.filter(pk=call.pk), progress)
