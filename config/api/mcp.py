@@ -19,12 +19,15 @@ from brains.access import actor_for_token
 from brains.core.actors import Actor, Surface
 from brains.core.errors import DomainError, Forbidden
 from brains.oauth.discovery import with_challenge
+from config.api import mcp_cancelling as cancelling
 from config.api.authentication import count_request, token_from_header
 from config.api.errors import as_outage, error_body, error_response
-from config.api.mcp_tools import Caller, as_text, call_tool, list_tools
+from config.api.mcp_calls import as_text
+from config.api.mcp_tools import Caller, call_tool, list_tools
 from config.api.parsing import read_json
 from recollect_client import __version__
 from recollect_client._shared.agent_tools import INSTRUCTIONS, SESSION_KEY
+from tools.calls.services import waiting_request
 
 
 async def agent(request: HttpRequest, slug: str) -> HttpResponse:
@@ -37,7 +40,27 @@ async def agent(request: HttpRequest, slug: str) -> HttpResponse:
         message = read_json(request)
     except DomainError as error:
         return with_challenge(error_response(error), request, slug)
-    return await _serve(request, actor, json.dumps(message, ensure_ascii=False).encode())
+    body = json.dumps(message, ensure_ascii=False).encode()
+    match message:
+        case {"method": "tools/call", "id": request_id}:
+            key = cancelling.key_of(request, actor, request_id)
+            return await _serve_call(request, actor, body, key)
+        case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+            key = cancelling.key_of(request, actor, request_id)
+            await sync_to_async(cancelling.cancel_awaited_call)(actor, key)
+    return await _serve(request, actor, body)
+
+
+async def _serve_call(request: HttpRequest, actor: Actor, body: bytes, key: str) -> HttpResponse:
+    earlier = waiting_request.set(key)
+    try:
+        return await _serve(request, actor, body)
+    except asyncio.CancelledError:
+        if cancelling.cancels_by_hanging_up(request):
+            cancelling.cancel_after_hanging_up(actor, key)
+        raise
+    finally:
+        waiting_request.reset(earlier)
 
 
 def _authenticate(request: HttpRequest, slug: str) -> Actor:
@@ -104,7 +127,8 @@ async def _call_tool(
 def _caller(context: ServerRequestContext[Any]) -> Caller:
     assert context.request is not None
     scope, meta = context.request.scope, dict(context.meta or {})
-    return Caller(scope["actor"], scope["wants_text"], session=meta.get(SESSION_KEY))
+    session = meta.get(SESSION_KEY)
+    return Caller(scope["actor"], scope["wants_text"], context.protocol_version, session)
 
 
 _server: Server[Any] = Server(

@@ -4,7 +4,6 @@ Hosts differ in whether their model reads a result's text, its structured conten
 caller that is known to serve a model gets only text, and any other also gets the whole JSON.
 """
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +16,7 @@ from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import NotFound
 from brains.core.operation import invoke, parse
 from brains.core.schemas import Output
+from config.api.mcp_calls import as_text, content_for_model, content_for_program
 from config.api.openapi import CompactSchema
 from config.registry import offered_on
 from memory.recall.schemas import RecallOutput
@@ -25,6 +25,8 @@ from runners.hooks import enter_session
 from runners.schemas import HostSession
 from skills.access import visible_skills
 from tools.access import groups_with
+from tools.calls.operations import READ
+from tools.calls.schemas import CallOutput
 from tools.models import ToolRight
 
 _OPERATIONS = offered_on(Surface.MCP)
@@ -39,6 +41,7 @@ _IS_OF_USE: dict[str, Callable[[Actor], bool]] = {
 class Caller:
     actor: Actor
     wants_text: bool
+    protocol_version: str
     # The host's session, if the caller is the bridge.
     session: Any = None
 
@@ -64,12 +67,6 @@ def call_tool(caller: Caller, name: str, arguments: dict[str, Any]) -> types.Cal
     return _result(caller, invoke(_OPERATIONS[name], caller.actor, arguments))
 
 
-def as_text(value: dict[str, Any] | str) -> types.TextContent:
-    if not isinstance(value, str):
-        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return types.TextContent(text=value)
-
-
 @cache
 def all_tools() -> list[types.Tool]:
     return [
@@ -81,8 +78,9 @@ def all_tools() -> list[types.Tool]:
                 schema_generator=CompactSchema, mode="serialization"
             ),
             annotations=types.ToolAnnotations(
-                read_only_hint=operation.reads_only,
-                destructive_hint=operation.acts_outside,
+                # `mcp.read` writes nothing but its entry in the log.
+                read_only_hint=operation.reads_only or operation is READ,
+                destructive_hint=operation.acts_outside and operation is not READ,
                 open_world_hint=operation.acts_outside,
             ),
         )
@@ -107,6 +105,8 @@ def _task_of(caller: Caller) -> str:
 
 
 def _result(caller: Caller, output: Output) -> types.CallToolResult:
+    if isinstance(output, CallOutput):
+        return _call_result(caller, output)
     brief = output.for_model()
     if not caller.serves_model:
         whole = output.model_dump(mode="json")
@@ -120,3 +120,10 @@ def _result(caller: Caller, output: Output) -> types.CallToolResult:
         ]
         result.meta = {agent_tools.ANCHORED_KEY: items} if items else None
     return result
+
+
+def _call_result(caller: Caller, output: CallOutput) -> types.CallToolResult:
+    if caller.serves_model:
+        return types.CallToolResult(content=content_for_model(output, caller.protocol_version))
+    content = content_for_program(output, caller.protocol_version)
+    return types.CallToolResult(content=content, structured_content=output.model_dump(mode="json"))

@@ -66,6 +66,16 @@ START = Operation(
     handler=services.start_call,
 )
 
+PROGRESS = Operation(
+    name="runner.progress",
+    summary="Pass on how far a running call has got.",
+    input=schemas.ProgressInput,
+    output=Output,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=services.note_progress,
+)
+
 FINISH = Operation(
     name="runner.finish",
     summary="Hand in a call's outcome. Handing it in again does no harm.",
@@ -86,4 +96,4 @@ REPORT = Operation(
     handler=services.report_listing,
 )
 
-ALL = (LIST, REMOVE, HELLO, TARGETS, POLL, START, FINISH, REPORT)
+ALL = (LIST, REMOVE, HELLO, TARGETS, POLL, START, PROGRESS, FINISH, REPORT)

@@ -2,12 +2,12 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from pydantic import AliasPath, Field, field_validator
+from pydantic import AliasPath, Field, FiniteFloat, field_validator
 
 from brains.core.schemas import Count, Input, Key, Output, Slug, WriteInput
 from brains.schemas import RowName
 from memory.claims.schemas import OrNull
-from recollect_client._shared.upstream.model import MOST_TOOLS
+from recollect_client._shared.upstream.model import MOST_TOOLS, PROGRESS_CHARACTERS
 
 _PARTS = {
     "name": str,
@@ -77,6 +77,12 @@ class StartCallOutput(Output):
     go: bool
     arguments: dict[str, Any] = {}
     timeout_seconds: int = 0
+
+
+class ProgressInput(HeldInput, RunnerInput):
+    progress: FiniteFloat
+    total: FiniteFloat | None = None
+    message: str | None = Field(None, max_length=PROGRESS_CHARACTERS)
 
 
 class FinishCallInput(HeldInput):

@@ -15,7 +15,7 @@ from brains.core.schemas import Input, Output
 from brains.models import Role, Token
 from brains.schemas import RevokeTokenInput
 from brains.services.tokens import revoke_token
-from recollect_client._shared.upstream.model import RESULT_BYTES, Outcome
+from recollect_client._shared.upstream.model import RESULT_BYTES, Outcome, is_small_enough
 from runners.serving import schemas
 from tools.access import groups_with, visible_runners
 from tools.calls import lifecycle
@@ -112,14 +112,20 @@ def start_call(actor: Actor, payload: schemas.StartCallInput) -> schemas.StartCa
     return schemas.StartCallOutput(go=True, arguments=arguments, timeout_seconds=seconds)
 
 
+def note_progress(actor: Actor, payload: schemas.ProgressInput) -> Output:
+    held = _own_runner(actor, payload.instance).calls.filter(pk=payload.id, fence=payload.fence)
+    lifecycle.record_progress(held, payload.model_dump(include={"progress", "total", "message"}))
+    return Output()
+
+
 def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
     # Any token of its operator's will do, so that a result outlasts pairing again.
     _require_assigned(actor.brain.calls.filter(runner__device__user=actor.user), payload.id)
     try:
-        size = len(json.dumps(payload.result, ensure_ascii=False, allow_nan=False).encode())
+        json.dumps(payload.result, allow_nan=False)
     except ValueError:
         raise Invalid("result: JSON has no NaN or Infinity.") from None
-    if size > RESULT_BYTES:
+    if not is_small_enough(payload.result or {}):
         raise TooLarge(f"The result exceeds {RESULT_BYTES >> 20} MiB. Cut it first.")
     outcome = Outcome(payload.state, payload.result, payload.message, payload.truncated)
     lifecycle.finish(payload.id, payload.fence, outcome)

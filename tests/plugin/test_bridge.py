@@ -3,14 +3,17 @@
 import asyncio
 import json
 import shlex
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import mcp
+import pytest
 
 from tests.plugin.gateway import refuse
-from tests.plugin.machine import SHOP_REMOTE
+from tests.plugin.machine import SHOP_REMOTE, eventually
 from tests.plugin.session import Session
+from tests.support.mcp_server import MEDIA
 from tests.support.server import RECOLLECT
+from tests.support.upstreams import RunnerProcess, open_up
 
 HELLO = {
     "protocolVersion": "2025-06-18",
@@ -31,11 +34,14 @@ class Host:
     def notification(self):
         return self._notifications.pop(0) if self._notifications else self.receive()
 
+    def send(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+
     def request(self, method, params=None):
-        message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params or {}}
-        print(json.dumps(message), file=self.process.stdin, flush=True)
+        self.send(id=method, method=method, params=params or {})
         while "id" not in (answer := self.receive()):
             self._notifications.append(answer)
+        assert answer["id"] == method
         return answer["result"]
 
     def tool_names(self):
@@ -146,3 +152,42 @@ def test_a_broken_line_gets_an_error_and_the_bridge_goes_on(machine):
     assert result.returncode == 0
     assert answers[None]["error"]["code"] == -32700
     assert answers[1]["result"] == {}
+
+
+@pytest.fixture(params=["service", "runner"])
+def demo(request, online, brain, upstream):
+    if request.param == "service":
+        upstream.set(streams=True)
+        yield open_up(brain, url=upstream.url)
+        return
+    online.recollect("runner", "allow", "demo", "--command", shlex.join(upstream.command))
+    with closing(RunnerProcess(online, "--name", "lab")) as runner:
+        runner.start()
+        yield open_up(brain, command=upstream.command, runs_on="lab")
+
+
+def test_media_progress_and_cancellation_pass_through(online, clone, brain, upstream, demo):
+    def use(tool, through="mcp.call"):
+        arguments = {"connection": "demo", "tool": tool, "wait": 120}
+        return {"name": through, "arguments": arguments, "_meta": {"progressToken": "p"}}
+
+    half_way = {"progressToken": "p", "progress": 1, "total": 2, "message": "Half way"}
+    with bridge(online, clone) as host:
+        state, *blocks = host.request("tools/call", use("picture", "mcp.read"))["content"]
+        assert (json.loads(state["text"])["state"], blocks) == ("succeeded", MEDIA)
+
+        host.send(id=7, method="tools/call", params=use("count"))
+        assert host.notification()["params"] == half_way
+        host.send(method="notifications/cancelled", params={"requestId": 7})
+        eventually(upstream.was_cancelled)
+        cancelled = brain.call("call.list")["items"][0]
+        assert "cancelled" in brain.call("mcp.status", id=cancelled["id"], wait=20)["message"]
+
+        host.send(id=8, method="tools/call", params=use("count"))
+        assert host.notification()["params"] == half_way
+        upstream.go()
+        answer = host.receive()
+
+    assert answer["id"] == 8
+    assert json.loads(answer["result"]["content"][0]["text"])["state"] == "succeeded"
+    assert upstream.calls() == ["picture", "count", "count"]

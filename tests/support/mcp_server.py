@@ -30,7 +30,20 @@ TOOLS = {
     "flood": {},
     "reject": {},
     "die": {},
+    "picture": READS,
+    "count": {"description": "Tell of progress until the file `go` is there."},
+    "ask": {},
 }
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+MEDIA = [
+    {"type": "text", "text": "A green dot"},
+    {"type": "image", "data": PIXEL, "mimeType": "image/png"},
+    {"type": "audio", "data": "UklGRg==", "mimeType": "audio/wav"},
+    {"type": "resource_link", "name": "dot", "uri": "file:///dot.png"},
+]
 
 
 def folder_of(context):
@@ -66,10 +79,36 @@ async def list_tools(context, params):
     return types.ListToolsResult(tools=tools[start:end], next_cursor=cursor)
 
 
+async def picture(context, size):
+    blocks = [MEDIA[1] | {"data": "A" * int(size)}] if size else MEDIA
+    result = {"content": blocks, "structuredContent": {"content": blocks}}
+    return types.CallToolResult.model_validate(result)
+
+
+async def count(context, text):
+    try:
+        await context.session.report_progress(1, 2, "Half way")
+        await until_exists(folder_of(context) / "go")
+    except anyio.get_cancelled_exc_class():
+        (folder_of(context) / "cancelled").touch()
+        raise
+    return types.CallToolResult(content=[])
+
+
+async def ask(context, text):
+    question = {"message": "Which day?", "requestedSchema": TEXT}
+    if context.protocol_version < "2026-07-28":
+        await context.session.elicit_form(*question.values(), context.request_id)
+    asked = {"day": {"method": "elicitation/create", "params": question}}
+    return types.InputRequiredResult.model_validate({"inputRequests": asked})
+
+
 async def call_tool(context, params):
     folder, text = folder_of(context), (params.arguments or {}).get("text", "")
     with (folder / "calls").open("a") as calls:
         print(params.name, text[:40], file=calls)
+    if handler := {"picture": picture, "count": count, "ask": ask}.get(params.name):
+        return await handler(context, text)
     match params.name:
         case "measure":
             return types.CallToolResult(
@@ -96,6 +135,7 @@ async def call_tool(context, params):
 
 async def serve_http(server, port):
     manager = StreamableHTTPSessionManager(server, json_response=True)
+    streaming = StreamableHTTPSessionManager(server)
 
     async def answer_by_hand(settings, receive, send):
         """As servers do that are not built on the SDK."""
@@ -117,13 +157,14 @@ async def serve_http(server, port):
         if "answers" in settings and (b"mcp-method", b"tools/call") in scope["headers"]:
             return await answer_by_hand(settings, receive, send)
         if not status:
-            return await manager.handle_request(scope, receive, send)
+            chosen = streaming if settings.get("streams") else manager
+            return await chosen.handle_request(scope, receive, send)
         await send(
             {"type": "http.response.start", "status": status, "headers": [(b"location", b"/moved")]}
         )
         return await send({"type": "http.response.body"})
 
-    async with manager.run():
+    async with manager.run(), streaming.run():
         await uvicorn.Server(
             uvicorn.Config(application, port=port, lifespan="off", log_level="error")
         ).serve()

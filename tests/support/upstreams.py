@@ -48,6 +48,9 @@ class Upstream:
     def go(self):
         (self.folder / "go").touch()
 
+    def was_cancelled(self):
+        return (self.folder / "cancelled").exists()
+
     def calls(self):
         path = self.folder / "calls"
         return [line.strip() for line in path.read_text().splitlines()] if path.exists() else []

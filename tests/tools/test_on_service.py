@@ -1,17 +1,21 @@
 """Calls from the real server to a real MCP server."""
 
+import asyncio
 import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from recollect_client._shared.upstream.model import Mask
 from recollect_client.client import RecollectError
 from tests.plugin.machine import eventually
-from tests.support.mcp_server import TEXT, TOOLS
+from tests.support.mcp_server import MEDIA, PIXEL, READS, TEXT, TOOLS
 from tests.support.upstreams import call, open_up, text_of
 
 SECRET = 's3cret-"KESTREL"/41+x'
@@ -39,8 +43,8 @@ def test_tools_in_three_pages_are_all_found_searched_and_paged(brain, upstream):
     upstream.set(page=3)
     assert open_up(brain, url=upstream.url)["tools"] == sorted(TOOLS)
 
-    first = brain.call("mcp.discover", limit=5)
-    rest = brain.call("mcp.discover", limit=5, cursor=first["next"])
+    first = brain.call("mcp.discover", limit=6)
+    rest = brain.call("mcp.discover", limit=6, cursor=first["next"])
 
     assert [tool["name"] for tool in first["items"] + rest["items"]] == sorted(TOOLS)
     assert rest["next"] is None
@@ -290,3 +294,58 @@ def test_servers_that_are_slow_to_be_added_hold_up_no_recall(brain, upstream):
         assert brain.call("memory.recall", query="anything")["items"] == []
         (upstream.folder / "go").touch()
         assert [added.result()["tools"] for added in adding] == [sorted(TOOLS)] * 18
+
+
+@pytest.mark.parametrize(("size", "is_whole"), [(3_000_000, True), (5_000_000, False)])
+def test_an_image_may_be_larger_than_a_text(demo, browser, size, is_whole):
+    answer = call(demo, "picture", str(size))
+
+    assert (answer["state"], answer["truncated"]) == ("succeeded", not is_whole)
+    assert len(answer["result"]["content"][0].get("data", "")) == size * is_whole
+    assert len(browser.open(answer["url"])) < 100_000
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("has_sessions", [False, True])
+def test_a_tool_that_asks_for_input_ends_with_a_definite_error(
+    brain, upstream, has_sessions, streams
+):
+    upstream.set(has_sessions=has_sessions, streams=streams)
+    open_up(brain, url=upstream.url)
+
+    answer = call(brain, "ask")
+
+    assert (answer["state"], upstream.calls()) == ("tool_error", ["ask"]), answer
+    assert ("licitation" if has_sessions else "It asked: Which day?") in text_of(answer)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_host_on_the_endpoint_gets_media_and_cancels_a_call(
+    server, brain, brain_and_token, upstream, mode
+):
+    upstream.set(streams=True, has_sessions=mode == "legacy", count=READS)
+    open_up(brain, url=upstream.url)
+    slug, token = brain_and_token
+
+    async def converse():
+        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:
+            url = f"{server.url}/api/brains/{slug}/mcp/agent"
+            async with Client(streamable_http_client(url, http_client=http), mode=mode) as client:
+
+                def use(tool):
+                    return client.call_tool("mcp.call", {"connection": "demo", "tool": tool})
+
+                picture, counting = await use("picture"), asyncio.create_task(use("count"))
+                await asyncio.to_thread(eventually, lambda: "count" in upstream.calls())
+                counting.cancel()
+                await asyncio.to_thread(eventually, upstream.was_cancelled)
+                return picture
+
+    picture = asyncio.run(converse())
+
+    assert [block.type for block in picture.content] == [block["type"] for block in MEDIA]
+    assert (picture.content[0].text.count("A green dot"), picture.content[1].data) == (1, PIXEL)
+    assert PIXEL not in picture.content[0].text
+    assert picture.structured_content["result"]["content"] == MEDIA
+    counted = brain.call("call.list", tool="count")["items"][0]
+    assert brain.call("mcp.status", id=counted["id"], wait=20)["state"] == "cancelled"

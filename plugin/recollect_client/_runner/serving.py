@@ -7,6 +7,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from recollect_client import __version__
@@ -24,6 +25,7 @@ _MOST_CALLS = 16
 _LONGEST_PAUSE_SECONDS = 30
 _DRAIN_SECONDS = 10
 _START_ATTEMPTS = 5
+_PROGRESS_SECONDS = 2
 
 
 class Runner:
@@ -121,8 +123,9 @@ class Runner:
                 permit = self._ask_to_start(order, fingerprint(link.tools.get(order["tool"])))
                 if not permit.get("go"):
                     return None
-                seconds = permit["timeout_seconds"]
-                return link.call(order["tool"], permit["arguments"], seconds, cancelled.is_set)
+                arguments, seconds = permit["arguments"], permit["timeout_seconds"]
+                on_progress = partial(self._tell_progress, order)
+                return link.call(order["tool"], arguments, seconds, cancelled.is_set, on_progress)
         except NotSent as error:
             self._report(target, {}, str(error))
             return Outcome("failed", message=f"It was not sent. {error}")
@@ -137,6 +140,12 @@ class Runner:
                     break
                 time.sleep(2**attempt / 2)
         return {}
+
+    def _tell_progress(self, order: Json, progress: Json) -> None:
+        report = {"id": order["id"], "fence": order["fence"], "instance": self._instance}
+        # Briefly and once, since the call's result and its cancellation wait meanwhile.
+        with suppress(RecollectError):
+            self._rest.post("runner/progress", report | progress, timeout=_PROGRESS_SECONDS)
 
     def _discover(self, target: Json) -> None:
         try:

@@ -156,12 +156,21 @@ TOOLS = (
     _writing("coordination.ack", "Clear a note and all before it.", "id", id=_TEXT),
     _reading(
         "mcp.discover",
-        "Find the team's outside tools by what you want to do, with their arguments.",
+        "Find the team's outside tools by what you want to do, with their arguments. Query a "
+        "name from `more` to get its own.",
         query=_TEXT,
+    ),
+    _reading(
+        "mcp.read",
+        "Run a tool that mcp.discover marks read_only.",
+        "connection tool",
+        connection=_TEXT,
+        tool=_TEXT,
+        arguments=_OBJECT,
     ),
     _tool(
         "mcp.call",
-        "Run a tool from mcp.discover. Give a new request_id, and reuse it in a retry.",
+        "Run any other tool from mcp.discover. Give a new request_id, and reuse it in a retry.",
         "connection tool",
         connection=_TEXT,
         tool=_TEXT,

@@ -10,9 +10,12 @@ import sys
 import threading
 import time
 from argparse import Namespace
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from recollect_client import __version__
+from recollect_client._commands.bridge.calls import Follower, seconds_to_wait
 from recollect_client._commands.bridge.evidence import send_evidence
 from recollect_client._commands.bridge.sessions import find_caller
 from recollect_client._hook.outdated import mark_outdated
@@ -43,10 +46,7 @@ def run(options: Namespace) -> None:
     bridge = _Bridge(next(filter(None, folders), None) or os.getcwd())
     workers: list[threading.Thread] = []
     for line in sys.stdin.buffer:
-        if line.strip():
-            # A thread each, so that a slow call holds up no other.
-            worker = threading.Thread(target=bridge.handle, args=[line], daemon=True)
-            worker.start()
+        if line.strip() and (worker := bridge.accept(line)):
             workers = [*filter(threading.Thread.is_alive, workers), worker]
     deadline = time.monotonic() + _DRAIN_SECONDS
     for worker in workers:
@@ -59,22 +59,39 @@ class _Bridge:
         self._protocol_version = _PROTOCOL_VERSIONS[0]
         self._writing = threading.Lock()
         self._watching = threading.Lock()
+        # For each request that a thread is serving, by its id: set once the host cancels it.
+        self._cancelled: WeakValueDictionary[str, threading.Event] = WeakValueDictionary()
 
-    def handle(self, line: bytes) -> None:
+    def accept(self, line: bytes) -> threading.Thread | None:
+        """Take in a message. A request gets a thread, so that a slow one holds up no other."""
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
             self._write({"id": None, **_error(_PARSE_ERROR, "Send one JSON message per line.")})
-            return
+            return None
         match message:
             case {"id": request_id, "method": str()}:
-                self._write({**self._answer(message), "id": request_id})
+                cancelled = self._cancelled[repr(request_id)] = threading.Event()
+                worker = threading.Thread(
+                    target=self._serve, args=[message, cancelled], daemon=True
+                )
+                worker.start()
+                return worker
+            case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
+                if event := self._cancelled.get(repr(request_id)):
+                    event.set()
             case dict():
-                pass  # A stateless server has no use for notifications.
+                pass  # A stateless server has no use for other notifications.
             case _:
                 self._write({"id": None, **_error(_INVALID_REQUEST, "Send a JSON-RPC object.")})
+        return None
 
-    def _answer(self, request: Message) -> Message:
+    def _serve(self, request: Message, cancelled: threading.Event) -> None:
+        answer = self._answer(request, cancelled)
+        if not cancelled.is_set():
+            self._write({**answer, "id": request["id"]})
+
+    def _answer(self, request: Message, cancelled: threading.Event) -> Message:
         match request["method"]:
             case "initialize":
                 return self._initialize(request)
@@ -83,7 +100,7 @@ class _Bridge:
             case "tools/list":
                 return self._list_tools(request)
             case "tools/call":
-                return self._call_tool(request)
+                return self._call_tool(request, cancelled)
         # This includes `server/discover`, after which a host falls back to `initialize`.
         return _error(_METHOD_NOT_FOUND, "Method not found")
 
@@ -110,9 +127,12 @@ class _Bridge:
             # Some hosts list the tools only once, and the server may be back by the first call.
             return {"result": {"tools": TOOLS if _is_outage(error) else []}}
 
-    def _call_tool(self, request: Message) -> Message:
+    def _call_tool(self, request: Message, cancelled: threading.Event) -> Message:
+        forward = partial(self._forward, timeout=_CALL_SECONDS)
         try:
-            return self._forward(request, _CALL_SECONDS)
+            if seconds_to_wait(request):
+                return Follower(request, forward, self._write).follow(cancelled)
+            return forward(request)
         except RecollectError as error:
             content = [{"type": "text", "text": _notice(error.message)}]
             return {"result": {"content": content, "isError": True}}

@@ -14,6 +14,9 @@ from recollect_client._shared.text import clean_text
 Json = dict[str, Any]
 
 RESULT_BYTES = 1024 * 1024
+# With its images, audio and files.
+MEDIA_RESULT_BYTES = 8 * 1024 * 1024
+PROGRESS_CHARACTERS = 500
 MOST_TOOLS = 1000
 
 # Masking less than this would garble ordinary text.
@@ -48,11 +51,36 @@ def fingerprint(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def blocks_of(result: Json) -> list[Json]:
+    content = result.get("content")
+    blocks = content if isinstance(content, list) else []
+    return [block for block in blocks if isinstance(block, dict)]
+
+
+def payload_of(block: Json) -> str:
+    """Return what a block carries: its text, or the base64 of its image, audio or file."""
+    holder = block["resource"] if isinstance(block.get("resource"), dict) else block
+    return str(holder.get("text") or holder.get("data") or holder.get("blob") or "")
+
+
+def is_media(block: Json) -> bool:
+    resource = block.get("resource")
+    return "data" in block or (isinstance(resource, dict) and "blob" in resource)
+
+
+def is_small_enough(result: Json) -> bool:
+    """Say whether a result keeps to `RESULT_BYTES`, or exceeds that only by its media."""
+    size = len(json.dumps(result, ensure_ascii=False).encode())
+    media_size = sum(len(payload_of(block)) for block in blocks_of(result) if is_media(block))
+    # Structured content may hold the same media again.
+    copies = 2 if "structuredContent" in result else 1
+    return size <= min(RESULT_BYTES + copies * media_size, MEDIA_RESULT_BYTES)
+
+
 def text_of_result(result: Json) -> str:
     """Return a result's text blocks, or else its structured content as JSON."""
-    content, structured = result.get("content"), result.get("structuredContent")
-    blocks = content if isinstance(content, list) else []
-    texts = [str(block["text"]) for block in blocks if isinstance(block, dict) and "text" in block]
+    structured = result.get("structuredContent")
+    texts = [str(block["text"]) for block in blocks_of(result) if "text" in block]
     if texts or structured is None:
         return "\n".join(texts)
     return json.dumps(structured, ensure_ascii=False)

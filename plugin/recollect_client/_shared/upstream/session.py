@@ -6,11 +6,14 @@ Threads use `Pool` and `Link`. A `Session` runs only on the pool's event loop.
 import asyncio
 import json
 import logging
+import math
 import os
+import re
 import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import wait
 from contextlib import AsyncExitStack, contextmanager
@@ -20,7 +23,7 @@ import anyio
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, UrlElicitationRequiredError
 from pydantic import BaseModel
 
 from recollect_client._shared.text import clip
@@ -36,6 +39,8 @@ _TRUNCATED_CHARACTERS = 64_000
 # The SDK makes these up itself when an answer is lost, so they prove nothing about the call.
 _LOST = (types.PARSE_ERROR, types.INVALID_REQUEST)
 _LOST_STREAM = "SSE stream failed"
+# A server that asks its client for something is refused with one of those codes, and hands it on.
+_ASKING = re.compile("elicit|sampling|roots", re.IGNORECASE)
 _IDLE_SECONDS = 120
 _MOST_IDLE = 32
 _POLL_SECONDS = 0.5
@@ -79,30 +84,43 @@ class Session:
     def _failure(self, message: str) -> NotSent:
         return self._http.failure(message) if self._http else NotSent(message)
 
-    async def call(self, tool: str, arguments: Json, seconds: float) -> Outcome:
+    async def call(
+        self, tool: str, arguments: Json, seconds: float, reports: deque[Json]
+    ) -> Outcome:
+        """Call a tool, and add to `reports` whatever it tells of its progress."""
         if self._client is None:
             return Outcome("failed", message="The server went away before the call was sent.")
+
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            if math.isfinite(progress + (total or 0)):
+                message = message and self._mask(message)[: model.PROGRESS_CHARACTERS]
+                reports.append({"progress": progress, "total": total, "message": message})
+
         try:
             async with asyncio.timeout(seconds):
                 # Not the client's own method, which may send a call again.
-                answer = await self._client.session.call_tool(tool, arguments)
+                answer = await self._client.session.call_tool(
+                    tool, arguments, progress_callback=report, allow_input_required=True
+                )
         except TimeoutError:
             return Outcome("unknown", message=f"No answer came within {seconds:g} s.")
         except Exception as error:
             if isinstance(error, MCPError) and self._is_refusal(error):
-                refusal = {
-                    "content": [{"type": "text", "text": self._explain(error)}],
-                    "structuredContent": self._mask(_as_json(error.error, "message")),
-                    "isError": True,
-                }
+                details = self._mask(_as_json(error.error, "message"))
+                refusal = _error(self._explain(error)) | {"structuredContent": details}
                 return _outcome("tool_error", refusal)
             return Outcome("unknown", message=f"Its answer was lost. {self._explain(error)}")
+        if isinstance(answer, types.InputRequiredResult):
+            return _outcome("tool_error", _error(self._mask(_asks_for_input(answer))))
         result = _as_json(answer, "result_type", "meta") | {"isError": bool(answer.is_error)}
         return _outcome("tool_error" if answer.is_error else "succeeded", self._mask(result))
 
     def _is_refusal(self, error: MCPError) -> bool:
         is_lost = error.code in _LOST or error.message.startswith(_LOST_STREAM)
-        return type(error) is MCPError and not (is_lost or (self._http and self._http.problem))
+        if error.code == types.INVALID_REQUEST and _ASKING.search(error.message):
+            is_lost = False
+        is_answer = type(error) in (MCPError, UrlElicitationRequiredError)
+        return is_answer and not (is_lost or (self._http and self._http.problem))
 
     async def _hold(self) -> None:
         async with AsyncExitStack() as stack:
@@ -190,13 +208,25 @@ def _as_json(message: BaseModel, *left_out: str) -> Json:
     return message.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=set(left_out))
 
 
+def _error(text: str) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": True}
+
+
+def _asks_for_input(answer: types.InputRequiredResult) -> str:
+    requests = map(_as_json, (answer.input_requests or {}).values())
+    questions = [request.get("params", {}).get("message") for request in requests]
+    text = "The tool stopped to ask for input, which Recollect cannot pass on."
+    return " ".join([text, *(f"It asked: {question}" for question in questions if question)])
+
+
 def _outcome(state: Literal["succeeded", "tool_error"], result: Json) -> Outcome:
     """Wrap a result, cutting one that is too large down to the ends of its text."""
-    if len(json.dumps(result, ensure_ascii=False).encode()) <= RESULT_BYTES:
+    if model.is_small_enough(result):
         return Outcome(state, result)
     text = clip(model.text_of_result(result), _TRUNCATED_CHARACTERS)
     clipped = {"content": [{"type": "text", "text": text}], "isError": result["isError"]}
-    message = f"The result exceeds {RESULT_BYTES >> 20} MiB, so only its text's ends are kept."
+    limits = f"{RESULT_BYTES >> 20} MiB, or {model.MEDIA_RESULT_BYTES >> 20} MiB with media"
+    message = f"The result exceeds {limits}, so only its text's ends are kept."
     return Outcome(state, clipped, message, truncated=True)
 
 
@@ -208,12 +238,20 @@ class Link(NamedTuple):
     loop: asyncio.AbstractEventLoop
 
     def call(
-        self, tool: str, arguments: Json, seconds: float, is_cancelled: Callable[[], bool]
+        self,
+        tool: str,
+        arguments: Json,
+        seconds: float,
+        is_cancelled: Callable[[], bool],
+        on_progress: Callable[[Json], None],
     ) -> Outcome:
-        """Call a tool, asking `is_cancelled` twice a second while it runs."""
-        call = self.session.call(tool, arguments, seconds)
+        """Call a tool. Twice a second, pass on its latest progress and ask `is_cancelled`."""
+        reports: deque[Json] = deque(maxlen=1)
+        call = self.session.call(tool, arguments, seconds, reports)
         future = asyncio.run_coroutine_threadsafe(call, self.loop)
         while not wait([future], _POLL_SECONDS).done:
+            if reports:
+                on_progress(reports.pop())
             if is_cancelled() and future.cancel():
                 return Outcome("unknown", message="It was cancelled while it ran.")
         return future.result()
