@@ -30,7 +30,9 @@ def key_of(request: HttpRequest, actor: Actor, request_id: Any) -> str:
     assert actor.token is not None
     if cancels_by_hanging_up(request):
         return uuid4().hex
-    return fingerprint([str(actor.token.pk), request.headers.get("User-Agent"), request_id])
+    # A short-lived token may be renewed while the request waits.
+    lasting = actor.token.parent_id or actor.token.pk
+    return fingerprint([str(lasting), request.headers.get("User-Agent"), request_id])
 
 
 def cancel_awaited_call(actor: Actor, key: str) -> None:

@@ -20,7 +20,7 @@ def name_runners(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [
         ("memory", "0016_rename_index_tables"),
-        ("tools", "0003_end_former_members_access"),
+        ("tools", "0004_accounts"),
     ]
 
     operations = [
