@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Q, QuerySet
 from django.utils import timezone
-from guardian.shortcuts import get_group_perms, get_objects_for_user, get_user_perms
+from guardian.shortcuts import get_objects_for_user
 
 from brains.core.actors import Actor, Surface
 from brains.core.errors import NotFound, Unauthenticated
@@ -35,6 +35,8 @@ _USER_GRANTS = UserRole.objects.filter(content_object=OuterRef("brain"), user=Ou
 _TEAM_GRANTS = GroupRole.objects.filter(
     content_object=OuterRef("brain"), group__user=OuterRef("user")
 )
+_OWN_ROLES = UserRole.objects.values_list("permission__codename", flat=True)
+_TEAM_ROLES = GroupRole.objects.values_list("permission__codename", flat=True)
 _LIVE_TOKENS = (
     Token.objects.filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
     .select_related("user__personal_brain", "brain")
@@ -55,8 +57,9 @@ def personal_brain_of(user: User) -> Brain:
 
 def role_in(user: User, brain: Brain) -> Role | None:
     """Return the highest role that the user has in the Brain, directly or through a team."""
-    own, through_teams = get_user_perms(user, brain), get_group_perms(user, brain)
-    return _role_from(user, brain, own.order_by().union(through_teams.order_by()))
+    own = _OWN_ROLES.filter(content_object=brain.pk, user=user.pk)
+    through_teams = _TEAM_ROLES.filter(content_object=brain.pk, group__user=user.pk)
+    return _role_from(user, brain, own.union(through_teams))
 
 
 def _role_from(user: User, brain: Brain, codenames: Iterable[str]) -> Role | None:

@@ -10,6 +10,7 @@ from memory.learning.services import due_sessions
 from memory.llm.backlog import due_work
 from memory.models import Claim
 from memory.search.vectors import count_embedding_batches
+from tools.calls.vectors import waiting_tools
 
 
 @login_not_required
@@ -30,4 +31,6 @@ def pending_jobs() -> int:
     # In the order in which one kind leads to the next, or work could slip between the counts.
     pending = due_sessions().count() + due_work().count()
     pending += Claim.objects.filter(awaits_comparison=True).count()
-    return pending + (count_embedding_batches(embedder) if embedder else 0)
+    if embedder:
+        pending += count_embedding_batches(embedder) + waiting_tools().exists()
+    return pending

@@ -22,6 +22,7 @@ import skills.operations
 import tools.calls.operations
 import tools.connections.operations
 import tools.groups.operations
+import tools.rules.operations
 from brains.core.actors import Surface
 from brains.core.operation import Operation
 
@@ -41,6 +42,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.wiki.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
+    *tools.rules.operations.ALL,
     *tools.calls.operations.ALL,
     *tools.connections.operations.ALL,
     *tools.groups.operations.ALL,

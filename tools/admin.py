@@ -52,6 +52,11 @@ class AccountInline(base.ReadOnlyInline):
     readonly_fields = ["created_at"]
 
 
+class RuleInline(base.ReadOnlyInline):
+    model = models.ArgumentRule
+    fields = ["argument", "kind", "values", "tools", "except_tools"]
+
+
 def _manages(request: HttpRequest, connection: Connection | None) -> bool:
     """Say whether the user may see a connection's details. A role in the Brain is not enough."""
     user = signed_in(request)
@@ -85,7 +90,7 @@ class ConnectionAdmin(base.ReadOnly, base.InBrainAdmin):
         return [*self.list_display, *(managed + limits if _manages(request, obj) else [])]
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [ToolInline, AccountInline] if _manages(request, obj) else []
+        return [ToolInline, RuleInline, AccountInline] if _manages(request, obj) else []
 
     @admin.display(description="Last check")
     def health(self, connection: Connection) -> str:
@@ -118,7 +123,7 @@ class CallAdmin(base.ReadOnly, base.InBrainAdmin):
 
 
 class _ToolGrantInline(GrantInline):
-    readonly_fields = ["flag"]
+    readonly_fields = ["expires_at", "flag"]
     permission_label = "Right"
 
     def flag(self, grant: models.UserGrant | models.TeamGrant) -> str:
@@ -128,14 +133,14 @@ class _ToolGrantInline(GrantInline):
 class UserGrantInline(_ToolGrantInline):
     model = models.UserGrant
     verbose_name = "user right"
-    fields = ["user", "permission", "flag"]
+    fields = ["user", "permission", "expires_at", "flag"]
     autocomplete_fields = ["user"]
 
 
 class TeamGrantInline(_ToolGrantInline):
     model = models.TeamGrant
     verbose_name = "group right"
-    fields = ["group", "permission", "flag"]
+    fields = ["group", "permission", "expires_at", "flag"]
     autocomplete_fields = ["group"]
 
 
@@ -194,7 +199,8 @@ class ToolGroupAdmin(InSharedBrain, base.InBrainAdmin):
         # Share goes last, because the other changes may need it.
         share = ToolRight.SHARE.codename
         removed.sort(key=lambda grant: (grant.codename == share, grant.holder == user))
-        for operation, grants in ((GRANT, added), (REVOKE, removed)):
+        steps: list[tuple[Operation[Any, Any], Any]] = [(GRANT, added), (REVOKE, removed)]
+        for operation, grants in steps:
             for grant in grants:
                 right = ToolRight.from_codename(grant.codename)
                 invoke(operation, actor, {"group": group.name, "right": right, **grant.naming})

@@ -26,7 +26,7 @@ def erase_from_tools(actor: Actor, erasure: Erasure) -> None:
         if call.state in Call.UNSENT:
             lifecycle.end(call, State.CANCELLED, "Text in its arguments was erased.")
     redact_rows(calls, literal, "arguments", "result", rewrite=_json_without)
-    redact_rows(calls, literal, "tool", "environment", "message")
+    redact_rows(calls, literal, "tool", "environment", "message", "runner_name", "progress")
     redact_rows(calls, literal, "connection_name", rewrite=redact_name)
 
     connections = brain.connections.all()

@@ -9,16 +9,19 @@ from brains.models import Brain
 from memory.access import capture_policy_of
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import keep_signed_in
-from tools.calls import lifecycle
+from tools.calls import lifecycle, vectors
 from tools.connections import accounts
 from tools.connections.credentials import vault_login
+from tools.groups.services import remove_expired_grants
 from tools.models import Account, Call, Vault
 
 logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
-    """Expire overdue calls, end accounts, and keep Vault's tokens from lapsing while idle."""
+    """End what has expired, queue tools to be embedded, and keep Vault's tokens from lapsing."""
+    remove_expired_grants()
+    vectors.request_embedding()
     lifecycle.expire(Call.objects.all())
     # Access also ends without a word to this app, as when a user is deactivated.
     accounts.end_accounts_without_access(None, Account.objects.all())
@@ -40,3 +43,7 @@ def expire_contents() -> None:
         cutoff = timezone.now() - timedelta(days=capture_policy_of(brain).retention_days)
         old = brain.calls.filter(finished_at__lt=cutoff).exclude(arguments="")
         old.update(arguments="", result="", late_state="")
+
+
+def embed_tools() -> None:
+    vectors.run_embedding_job()

@@ -26,7 +26,7 @@ from skills.consent import withdraw_opt_ins
 from skills.models import OptIn, ScriptGrant, Skill
 from tools.connections.accounts import end_accounts
 from tools.connections.catalogue import withhold
-from tools.models import Account, TeamGrant, Tool, ToolRight, UserGrant
+from tools.models import Account, ArgumentRule, TeamGrant, Tool, ToolRight, UserGrant
 
 _BEGINNING = datetime.min.replace(tzinfo=UTC)
 _REJECTED = (Claim.Status.WITHDRAWN, Claim.Status.FORGOTTEN)
@@ -40,10 +40,12 @@ class Revocation(BaseModel):
     of: str
     holder: str = ""  # `user:ID` or `group:ID`.
     level: str = ""  # What is left, or which right went.
+    until: AwareDatetime | None = None  # When a right is to end.
 
 
 def find_all() -> list[Revocation]:
-    return [*_find_in_people(), *_find_in_grants(), *find_in_content(since=_BEGINNING)]
+    in_access = [*_find_in_people(), *_find_in_grants(), *_find_in_limits()]
+    return [*in_access, *find_in_content(since=_BEGINNING)]
 
 
 def find_in_content(*, since: datetime) -> Iterator[Revocation]:
@@ -112,6 +114,22 @@ def _find_in_grants() -> Iterator[Revocation]:
         yield Revocation(kind="account", at=at, of=details["account"])
 
 
+def _find_in_limits() -> Iterator[Revocation]:
+    """Yield the expiries of Use, and the rules on arguments."""
+    for at, key, details in _events("group.grant"):
+        if until := details.get("expires_at"):
+            ending = Revocation(
+                kind="expiry", at=at, of=key, holder=_holder_in(details), level="use", until=until
+            )
+            if _tool_rights(ending).filter(expires_at=ending.until).exists():
+                yield ending
+    # A rule's values are content, so a copy that lacks the rule withholds its tools instead.
+    for rule in ArgumentRule.objects.prefetch_related("connection__tools"):
+        for tool in rule.connection.tools.all():
+            if rule.covers(tool.name):
+                yield Revocation(kind="tool", at=rule.created_at, of=str(tool.pk))
+
+
 def _holder_in(details: dict[str, Any]) -> str:
     return next(f"{kind}:{details[kind]}" for kind in ("user", "group") if kind in details)
 
@@ -176,6 +194,11 @@ def _revoke_right(revoked: Revocation) -> bool:
         audit.record_by(None, "group.revoke", row.content_object, right=revoked.level, **naming)
         row.delete()
     return row is not None
+
+
+def _end_right_sooner(revoked: Revocation) -> bool:
+    longer = _tool_rights(revoked).exclude(expires_at__lte=revoked.until)
+    return bool(longer.update(expires_at=revoked.until))
 
 
 def _revoke_provider(revoked: Revocation) -> bool:
@@ -248,6 +271,7 @@ _REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "membership": _leave_group,
     "rank": _lower_rank,
     "right": _revoke_right,
+    "expiry": _end_right_sooner,
     "provider": _revoke_provider,
     "tool": _withhold_tool,
     "account": _end_account,

@@ -4,6 +4,7 @@ from pathlib import Path
 from tests.benchmarks import (
     checkpoints,
     delivery,
+    discover,
     hook,
     importing,
     learning,
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "hook": hook.run,
     "import": importing.run,
     "tools": tools.run,
+    "discover": discover.run,
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)

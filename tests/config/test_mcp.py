@@ -11,7 +11,7 @@ CONTRACT = {
     "graph_explore graph_path feedback",
     "skills": "list fetch",
     "coordination": "announce peers inbox send ack close",
-    "mcp": "profiles discover call status cancel reconcile",
+    "mcp": "profiles discover call read status cancel reconcile",
     "source": "list import inspect stats",
 }
 

@@ -11,6 +11,7 @@ from recollect_client._shared.upstream import transport
 from recollect_client._shared.upstream.model import Json, NotSent
 from tools.access import access_managed_connection, require_right
 from tools.calls.lifecycle import refuse_disallowed_calls
+from tools.calls.vectors import request_embedding
 from tools.connections import accounts, catalogue, credentials, discovery, schemas
 from tools.groups.services import add_group
 from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
@@ -135,6 +136,7 @@ def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.ToolsOutput:
     for tool in tools.all():
         details = {"digest": tool.digest, "approval": tool.approval}
         audit.record(actor, "connection.approve", connection, tool=tool.pk, **details)
+    request_embedding()
     return _after_approval_change(connection).model_copy(update={"warnings": warnings})
 
 

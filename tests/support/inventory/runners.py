@@ -18,6 +18,10 @@ CALLERS = {
         ANY_PERSON,
         lambda own: {"id": own.call, "fence": 0, "digest": "", "instance": INSTANCE},
     ),
+    "runner.progress": (
+        ANY_PERSON,
+        lambda own: {"id": own.call, "fence": 0, "progress": 1, "instance": INSTANCE},
+    ),
     "runner.finish": (ANY_PERSON, lambda own: {"id": own.call, "fence": 0, "state": "failed"}),
     "pairing.decide": (ANY_PERSON, lambda own: {"code": own.code, "approve": True}),
     "plugin.context": (ANYONE, lambda own: {"session": HOST_SESSION, "event": "session_start"}),
