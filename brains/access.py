@@ -39,7 +39,7 @@ _OWN_ROLES = UserRole.objects.values_list("permission__codename", flat=True)
 _TEAM_ROLES = GroupRole.objects.values_list("permission__codename", flat=True)
 _LIVE_TOKENS = (
     Token.objects.filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
-    .select_related("user__personal_brain", "brain")
+    .select_related("user__personal_brain", "brain", "device")
     .annotate(
         user_grants=ArraySubquery(_USER_GRANTS.values("permission__codename")),
         team_grants=ArraySubquery(_TEAM_GRANTS.values("permission__codename")),

@@ -213,6 +213,8 @@ class TaskScope(models.Model):
 
 
 class Device(models.Model):
+    OAUTH_KEY_PREFIX = "oauth:"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     user = models.ForeignKey(_USER, models.CASCADE, related_name="devices")
     name = models.CharField(max_length=100)
@@ -223,6 +225,10 @@ class Device(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_mcp_client(self) -> bool:
+        return self.key.startswith(self.OAUTH_KEY_PREFIX)
 
 
 class Token(models.Model):

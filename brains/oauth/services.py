@@ -46,7 +46,7 @@ def grant_access(
 
 def _device_for(user: User, client: Client) -> Device:
     """Return the client's own device. It is never found by name, which the client chooses."""
-    key = f"oauth:{client.pk}"
+    key = f"{Device.OAUTH_KEY_PREFIX}{client.pk}"
     if known := user.devices.filter(key=key).first():
         return known
     name = unused_device_name(user, f"{client.name[:75]} (MCP client)")

@@ -82,7 +82,7 @@ async def _serve(request: HttpRequest, actor: Actor, body: bytes) -> HttpRespons
             (name.encode(), value.encode(errors="replace")) for name, value in headers.items()
         ],
         "actor": actor,
-        "wants_text": request.GET.get("results") == "text",
+        "wants_text": _wants_text(request, actor),
     }
     # A queue blocks once the body is read. Repeating the body would let the SDK spin for ever.
     inbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
@@ -104,6 +104,12 @@ async def _serve(request: HttpRequest, actor: Actor, body: bytes) -> HttpRespons
     async with manager.run():
         await manager.handle_request(scope, inbox.get, send)
     return response
+
+
+def _wants_text(request: HttpRequest, actor: Actor) -> bool:
+    """Return whether a model reads the results. A client that signed in by browser serves one."""
+    is_host = actor.token is not None and actor.token.device.is_mcp_client
+    return request.GET.get("results", "text" if is_host else "json") == "text"
 
 
 async def _list_tools(

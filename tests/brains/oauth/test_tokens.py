@@ -136,3 +136,10 @@ def test_a_sign_in_that_is_abandoned_or_idle_lapses(editor, writer):
     delete_lapsed()
     assert (live(), OAuthCredential.objects.filter(expires_at__lt=timezone.now()).count()) == (0, 0)
     assert editor.is_cut_off()
+
+
+def test_a_signed_in_client_gets_each_text_once(editor, writer):
+    writer.api("memory.contribute", text="Invoices round half-even.")
+    call = {"name": "memory.recall", "arguments": {"query": "invoices"}}
+
+    assert editor.api.rpc("tools/call", call).text.count("Invoices round half-even.") == 1
