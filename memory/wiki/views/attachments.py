@@ -45,8 +45,8 @@ def attach(request: HttpRequest, actor: Actor) -> HttpResponse:
     return JsonResponse({"markdown": added.markdown, "warnings": added.warnings})
 
 
-@require_safe
 @in_brain
+@require_safe
 def attachment(request: HttpRequest, actor: Actor, attachment_id: UUID) -> HttpResponseBase:
     """Serve a file. Images that cannot hold a script open in the browser; the rest download."""
     found = access_attachment(actor, attachment_id)
