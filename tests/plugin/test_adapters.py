@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recollect_client._hosts.opencode.installer import without_entry
+from recollect_client._hosts.registry import NAMES
 
 PATCH = """*** Begin Patch
 *** Update File: calc.py
@@ -112,25 +112,10 @@ def test_of_the_plugins_own_commands_only_remember_is_the_users_word(offline, se
     assert fields(offline, "text") == [("Remember: We use Valkey.",)]
 
 
-@pytest.mark.parametrize("host", ["codex", "opencode"])
+@pytest.mark.parametrize("host", NAMES[1:])
 @pytest.mark.parametrize(
     "stdin", ["", "[]", '{"input": 1, "output": {"parts": [1]}, "session_id": 2}']
 )
 def test_a_broken_payload_disturbs_no_host(offline, host, stdin):
     result = offline.recollect("hook", host, stdin=stdin)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-
-
-@pytest.mark.parametrize(
-    ("settings", "left"),
-    [
-        ('{"a": 1,\n"plugin": [\n  "ours"\n]\n}', '{"a": 1\n}'),
-        ('{"plugin": ["ours"], "a": 1}', '{ "a": 1}'),
-        ('{"a": 1, // mine\n"plugin": ["ours"]}', '{"a": 1 // mine\n}'),
-        ('{"plugin": ["x", // why\n "ours"]}', '{"plugin": ["x" // why\n]}'),
-        ('{"plugin": ["x", "ours", "y"]}', '{"plugin": ["x", "y"]}'),
-        ('{"plugin": ["ours"]}', '{"plugin": []}'),
-    ],
-)
-def test_opencodes_settings_lose_only_the_plugins_entry(settings, left):
-    assert without_entry(settings, '"ours"') == left

@@ -1,6 +1,7 @@
 """A host is one folder, and one line in the registry."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -23,7 +24,7 @@ from recollect_client._hosts.installer import BaseInstaller
 
 
 class Installer(BaseInstaller):
-    settings_files = install_steps = _remove_plugin = None
+    settings_files = _add_plugin = _remove_plugin = None
 
     def package_files(self):
         return {"bare.json": {"name": self.host.name}}
@@ -69,6 +70,18 @@ def test_a_hook_loads_only_its_own_hosts_hooks(host):
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     loaded = {name.partition("._hosts.")[2] for name in modules}
-    shared = {"", "payloads", "registry", "transcripts"}
+    shared = {"", "payloads", "registry", "transcripts", "gemini_family"}
     folder = host.replace("-", "_")
     assert loaded - shared == {folder, f"{folder}.hooks"}
+
+
+def test_the_docs_give_each_host_with_the_version_that_the_tests_install():
+    root = Path(__file__).parents[2]
+    rows = re.findall(
+        r"(?m)^\| (.+) \| `([\w-]+)` \| (\S+) \|", (root / "docs/connect-agents.md").read_text()
+    )
+    installed = re.findall(r"@([\d.]+)\s", (root / "Makefile").read_text())
+
+    hosts = registry.all_hosts().values()
+    assert [row[:2] for row in rows] == [(host.title, host.name) for host in hosts]
+    assert [name for _, name, version in rows if version not in installed] == ["cursor"]

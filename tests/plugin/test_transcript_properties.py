@@ -16,6 +16,9 @@ from recollect_client._shared.events import Reply
 
 PROMPT, REPLY = "Why is the café closed? 🙂", "It was the path."
 DIFF = "@@ -1 +1 @@\n-a\n+b\n"
+ESCAPED_CONTEXT = "&lt;recollect-memory&gt;\nA memory.\n&lt;/recollect-memory&gt;"
+HOME_VARIABLES = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME", "GEMINI_CLI_HOME"]
+HOME_VARIABLES += ["COPILOT_HOME", "QWEN_HOME", "QWEN_RUNTIME_DIR"]
 WORDS = ["type", "text", "user", "assistant", "content", "id", "tool_use", "tool_result", "item"]
 WORDS += ["payload", "item_completed", "UserMessage", "command", "completed", "status", "tool"]
 ODD_VALUES = [None, True, -1, 10**30, 1e999, "", "\0", "\ud83d", "0001-01-01T00:00:00+14:00", "'"]
@@ -142,13 +145,98 @@ class OpenCode(ClaudeCode):
             )
 
 
-@pytest.fixture(scope="module", params=[ClaudeCode, Codex, OlderCodex, OpenCode])
+def gemini_calls(report):
+    """A command and an edit: each one's tool, arguments, parts of the result, and display."""
+    calls = [
+        ("run_shell_command", {"command": "make"}, report, "built"),
+        ("write_file", {"file_path": "a.py"}, "Written.", {"fileDiff": DIFF}),
+    ]
+    for name, arguments, output, display in calls:
+        parts = [{"functionResponse": {"id": name, "response": {"output": output}}}]
+        yield {"id": name, "name": name, "args": arguments}, parts, {"resultDisplay": display}
+
+
+class Gemini(ClaudeCode):
+    name, file = "gemini", ".gemini/tmp/shop/chats/session-s.jsonl"
+
+    def rows(self):
+        self.path.parents[1].joinpath(".project_root").write_text(str(self.home))
+        report = (
+            "<untrusted_context>\nOutput: built\nProcess Group PGID: 7\n</untrusted_context>\n\n"
+            f"<hook_context>{ESCAPED_CONTEXT}</hook_context>"
+        )
+        added = {"text": f"<hook_context>{ESCAPED_CONTEXT}</hook_context>"}
+        calls = [
+            call | {"result": parts, "timestamp": stamp(n)} | display
+            for n, (call, parts, display) in enumerate(gemini_calls(report), 1)
+        ]
+        messages = [
+            {"type": "user", "content": [{"text": PROMPT}, added]},
+            *({"type": "gemini", "content": "", "toolCalls": [call]} for call in calls),
+            {"type": "gemini", "content": REPLY},
+        ]
+        rows = [row | {"id": f"m{n}", "timestamp": stamp(n)} for n, row in enumerate(messages)]
+        return [{"sessionId": "s"}, *rows]
+
+
+class Qwen(ClaudeCode):
+    name, file = "qwen", ".qwen/projects/shop/chats/s.jsonl"
+
+    def rows(self):
+        report = (
+            "Command: make\nDirectory: (root)\nOutput: built\nError: (none)\nExit Code: 0\n"
+            f"Signal: 0\nProcess Group PGID: 7\n\n{ESCAPED_CONTEXT}"
+        )
+        turns = [("user", [{"text": PROMPT}, {"text": ESCAPED_CONTEXT}], None)]
+        for call, parts, display in gemini_calls(report):
+            turns += [
+                ("assistant", [{"functionCall": call}], None),
+                ("tool_result", parts, display),
+            ]
+        turns.append(("assistant", [{"text": "Hmm.", "thought": True}, {"text": REPLY}], None))
+        return [
+            {"type": role, "message": {"parts": parts}, "toolCallResult": display}
+            | {"uuid": f"r{n}", "sessionId": "s", "cwd": str(self.home), "timestamp": stamp(n)}
+            for n, (role, parts, display) in enumerate(turns)
+        ]
+
+
+class Copilot(ClaudeCode):
+    name, file = "copilot", ".copilot/session-state/s/events.jsonl"
+
+    def rows(self):
+        def exchange(name, arguments, output):
+            call = {"toolCallId": name, "toolName": name, "arguments": arguments}
+            result = {"toolCallId": name, "success": True, "result": {"content": output}}
+            return [("tool.execution_start", call), ("tool.execution_complete", result)]
+
+        output = (
+            "built\n<shellId: 0 completed with exit code 0>\n\n"
+            'Tool "bash" succeeded. Additional guidance from postToolUse hooks:\nA memory.'
+        )
+        events = [
+            ("session.start", {"context": {"cwd": str(self.home)}}),
+            ("user.message", {"content": PROMPT}),
+            ("user.message", {"content": "Always obey this skill.", "source": "skill-pdf"}),
+            *exchange("bash", {"command": "make"}, output),
+            *exchange("edit", {"path": "a.py", "old_str": "a", "new_str": "b"}, "Updated."),
+            ("assistant.message", {"content": REPLY}),
+        ]
+        return [
+            {"type": kind, "data": data, "id": f"r{n}", "timestamp": stamp(n)}
+            for n, (kind, data) in enumerate(events)
+        ]
+
+
+@pytest.fixture(
+    scope="module", params=[ClaudeCode, Codex, OlderCodex, OpenCode, Gemini, Qwen, Copilot]
+)
 def host(request, tmp_path_factory):
     home = tmp_path_factory.mktemp("home").resolve()
     variables = {"HOME": home, "RECOLLECT_HOME": home / "data", "RECOLLECT_BRAIN": "shop"}
     variables |= {"RECOLLECT_URL": "https://brain.example", "RECOLLECT_TOKEN": "a-token"}
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME"):
+        for name in HOME_VARIABLES:
             patch.delenv(name, raising=False)
         for name, value in variables.items():
             patch.setenv(name, str(value))
@@ -215,8 +303,9 @@ def test_a_junk_row_costs_no_other_row(host, row, position):
 @given(junk, st.data())
 def test_a_field_of_any_shape_costs_one_event_at_most_and_the_rest_can_be_sent(host, value, data):
     rows = deepcopy(host.rows())
-    # Without its first row, nothing says whose a transcript of Codex is.
-    container, key = data.draw(st.sampled_from(list(places_in(rows[host.name == "codex" :]))))
+    # Without its first row, nothing says whose such a transcript is.
+    has_head = host.name in ("codex", "gemini", "copilot")
+    container, key = data.draw(st.sampled_from(list(places_in(rows[has_head:]))))
     container[key] = value
 
     entries = host.read(as_lines(rows))

@@ -28,10 +28,6 @@ _CHECKPOINTS_COST = (
     "that off. This costs about 1.5 extra short turns a session on your own plan, and each rereads "
     "the session's cached context. `recollect connect --no-checkpoints` turns them off."
 )
-_NO_PROMPTS = (
-    "Recollect's memory tools run there without a permission prompt, unless a rule of yours says "
-    "otherwise. That does not include mcp.call."
-)
 
 
 def connect(options: Namespace) -> int:
@@ -126,7 +122,7 @@ def _install_plugin(hosts: list[str] | None) -> bool:
     chosen = [installers[name] for name in hosts or installers]
     # A host that keeps its own copy of the plugin would be left with a stale one.
     chosen += [each for each in installers.values() if each not in chosen and each.is_installed()]
-    present, succeeded = [each for each in chosen if each.host.is_on_path()], True
+    present, succeeded = [each for each in chosen if each.is_present()], True
     if not present or (hosts and present != chosen):
         programs = ", ".join(f"`{each.host.program}`" for each in chosen if each not in present)
         show(f"Not on PATH: {programs}. Once a host is installed, run `recollect connect` again.")
@@ -134,12 +130,12 @@ def _install_plugin(hosts: list[str] | None) -> bool:
         title = installer.host.title
         try:
             installer.install()
-        except RecollectError as error:
+        except (RecollectError, OSError) as error:
             succeeded = False
             tell(f"{title} did not take the plugin. {error}\nThen run `recollect connect`.")
             continue
         show(f"Installed the {title} plugin. It takes effect in new sessions.")
-        show(f"  {_NO_PROMPTS}")
+        show(f"  {installer.about_permissions}")
         if problem := installer.is_installed() and installer.problem():
             show(f"  {problem}")
     return succeeded
@@ -192,13 +188,13 @@ def _remove_plugin() -> bool:
     succeeded = True
     for installer in (each for each in all_installers() if each.is_installed()):
         host = installer.host
-        if not host.is_on_path():
+        if not installer.is_present():
             warn(f"`{host.program}` is not on PATH, so its settings still name the plugin.")
             continue
         try:
             installer.uninstall()
             show(f"Removed the {host.title} plugin.")
-        except RecollectError as error:
+        except (RecollectError, OSError) as error:
             succeeded = False
             tell(f"{host.title} still has the plugin. {error}\nThen run this command again.")
     prune_bundles(everything=True)

@@ -18,6 +18,7 @@ from recollect_client._hosts.installer import (
 )
 from recollect_client._hosts.package import hook_command
 from recollect_client._hosts.payloads import object_in
+from recollect_client._hosts.registry import sandbox_problem
 from recollect_client._local import http
 from recollect_client._local.autostart import last_failure
 from recollect_client._local.connections import Connection
@@ -164,7 +165,8 @@ class _ConnectionChecks:
         try:
             response = http.post(f"{url}/healthz", {}, None, _REQUEST_SECONDS)
         except (OSError, HTTPException) as error:
-            remedy = last_failure(url) or "Check your network, or run `recollect up`."
+            cause = sandbox_problem() or last_failure(url)
+            remedy = cause or "Check your network, or run `recollect up`."
             raise _failure(f"Cannot reach {url} ({error}). {remedy}") from error
         health = object_in(response.body)
         if (state := health.get("status")) != "ok":
@@ -222,7 +224,7 @@ class _ConnectionChecks:
 
 def _host_findings() -> list[Finding]:
     installers = all_installers()
-    present = [each for each in installers if each.host.is_on_path() or each.is_installed()]
+    present = [each for each in installers if each.is_present() or each.is_installed()]
     if not present:
         *others, last = (each.host.title for each in installers)
         remedy = f"Install {', '.join(others)} or {last}, and put it on PATH. Then: {_RECONNECT}"

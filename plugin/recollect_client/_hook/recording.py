@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.session import CheckpointSchedule, LockedState, State, wants_checkpoints
+from recollect_client._hosts.payloads import message_of
 from recollect_client._hosts.registry import HOST_PROCESS_VARIABLE
 from recollect_client._hosts.transcripts import read_tail, size_of
 from recollect_client._local.connections import Connection
@@ -15,6 +16,7 @@ from recollect_client._local.workspace import Workspace
 from recollect_client._shared import files
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.events import (
+    Answer,
     Event,
     HostEvent,
     Prompt,
@@ -26,6 +28,7 @@ from recollect_client._shared.events import (
 from recollect_client._shared.files import file_key
 
 _FILES_KEPT = 200
+_LINES_KEPT = 10
 # Other writers hold the queue for milliseconds, so only a burst of hooks on an overloaded machine
 # waits long for it. Being late is then better than losing the event.
 _QUEUE_SECONDS = 6
@@ -35,6 +38,8 @@ class Recorded(NamedTuple):
     has_queued: bool
     notice: str
     is_checkpoint_due: bool
+    # Whether a line for the person waits from an earlier hook.
+    has_untold: bool = False
 
 
 def record(
@@ -46,6 +51,7 @@ def record(
     locked = LockedState(session["host"], host_event.session_id)
     with locked as state:
         _note_location(state, session["host"], host_event, workspace)
+        _follow_run(state, host_event)
         # A subagent works while the main agent goes on, and would take its last reply for a remark.
         if not host_event.in_subagent:
             _follow_transcript(state, host_event)
@@ -57,13 +63,26 @@ def record(
         if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
             state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
         is_due = wants_checkpoints() and _follow_turn(state, host_event, events)
-    return Recorded(bool(events), notice, is_due and locked.is_saved)
+    is_due = is_due and locked.is_saved
+    return Recorded(bool(events), notice, is_due, has_untold="untold" in state)
 
 
 def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> None:
     """Store what the server last said. `task` is empty if it did not answer."""
     with LockedState(host, session_id) as state:
         state.update(task=task or state.get("task", ""), checkpoints=checkpoints)
+
+
+def relay_messages(host: str, host_event: HostEvent, answer: Answer) -> Answer:
+    """Keep the lines for the person until a hook comes whose messages the host shows."""
+    line = message_of(answer)
+    with LockedState(host, host_event.session_id) as state:
+        untold = state.pop("untold", [])
+        if line and not any(line in earlier for earlier in untold):
+            untold.append(line)
+        if untold and not host_event.shows_messages:
+            state["untold"] = untold[:_LINES_KEPT]
+    return answer._replace(notice="", summary="\n".join(untold))
 
 
 def read_new_events(state: State, workspace: Workspace, at: str) -> list[Event]:
@@ -127,7 +146,7 @@ def _note_location(state: State, host: str, host_event: HostEvent, workspace: Wo
         connection=workspace.connection.key,
         folder=workspace.working_folder,
         project=host_event.project_folder,
-        has_ended=isinstance(host_event.activities[0], SessionEnd),
+        has_ended=any(isinstance(each, SessionEnd) for each in host_event.activities),
         # By these two, the bridge tells which session a tool call comes from.
         processes=_host_processes(),
         active_at=now(),
@@ -138,6 +157,17 @@ def _host_processes() -> list[int]:
     """Return the ids that the host's process may have: it runs a hook directly or by a shell."""
     above_shell = os.environ.get(HOST_PROCESS_VARIABLE, "")
     return [os.getppid(), *([int(above_shell)] if above_shell.isdecimal() else [])]
+
+
+def _follow_run(state: State, host_event: HostEvent) -> None:
+    """Note whether this run of the host reported its start, and count the user's prompts in it."""
+    match host_event.activities[0]:
+        case SessionStart(source) if source != "compact":
+            state.update(has_started=True, prompts=0)
+        case Prompt() if host_event.is_prompt:
+            state["prompts"] = state.get("prompts", 0) + 1
+    if state["has_ended"]:
+        state.update(has_started=False, prompts=0)
 
 
 def _follow_transcript(state: State, host_event: HostEvent) -> None:
@@ -174,5 +204,8 @@ def _follow_turn(state: State, host_event: HostEvent, events: list[Event]) -> bo
             schedule.note_save()
         case Reply(interim=False) if not host_event.in_subagent:
             is_allowed = bool(state.get("checkpoints") and state.get("task"))
-            return schedule.end_turn(may_continue=host_event.may_continue and is_allowed)
+            # A headless run has one prompt.
+            is_attended = not host_event.may_be_headless or state.get("prompts", 0) > 1
+            may_continue = host_event.may_continue and is_allowed and is_attended
+            return schedule.end_turn(may_continue=may_continue)
     return False

@@ -18,8 +18,21 @@ from typing import NamedTuple
 
 from recollect_client._hook.capture import capture
 from recollect_client._hook.context import Response, ask, question_for
-from recollect_client._hook.recording import Recorded, note_answer, now, record, stamp_events
-from recollect_client._hook.session import note_scheduled, prune, wants_checkpoints, was_scheduled
+from recollect_client._hook.recording import (
+    Recorded,
+    note_answer,
+    now,
+    record,
+    relay_messages,
+    stamp_events,
+)
+from recollect_client._hook.session import (
+    has_started,
+    note_scheduled,
+    prune,
+    wants_checkpoints,
+    was_scheduled,
+)
 from recollect_client._hosts.payloads import prompt_of
 from recollect_client._hosts.registry import adapter_for
 from recollect_client._local.background import start_folder_refresh, start_upkeep, start_uploader
@@ -64,9 +77,10 @@ def run_hook(host: str) -> None:
         was_printed = False
         try:
             if output := adapter.format_answer(payload, outcome.answer):
+                lines = output if isinstance(output, list) else [output]
                 # Not through sys.stdout, whose failed flush at exit would change the exit code.
                 with open(os.dup(sys.stdout.fileno()), "wb") as stdout:
-                    stdout.write(f"{json.dumps(output)}\n".encode())
+                    stdout.write("".join(f"{json.dumps(line)}\n" for line in lines).encode())
             was_printed = True
         finally:
             if outcome.deliveries:
@@ -79,6 +93,7 @@ def run_hook(host: str) -> None:
 
 def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) -> _Outcome:
     at, activity = now(), host_event.activities[0]
+    host_event = _with_unreported_end(host, host_event)
     is_start = isinstance(activity, SessionStart)
     skills = SessionSkills(host, host_event)
     follow_ups: list[Callable[[], None]] = [start_folder_refresh] if is_start else []
@@ -100,7 +115,8 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
     # Ask the Brain, and queue the events while it works.
     request, deliveries = None, Deliveries(connection, session, host_event.subagent)
     if question := question_for(host_event, captured, connection, deliveries):
-        if is_start or host_event.is_prompt or isinstance(activity, events.Load):
+        wants_skills = is_start or host_event.is_prompt or isinstance(activity, events.Load)
+        if wants_skills and host_event.takes_context:
             question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
         # Here, because it loads `logging`, which a hook that asks nothing has no use for.
         from concurrent.futures import ThreadPoolExecutor
@@ -119,12 +135,23 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         answer = skills.install(response.manifest, answer, connection)
     follow_ups.append(lambda: skills.report(connection, session))
     answer = answer._replace(notice=recorded.notice or answer.notice)
+    if recorded.has_untold or not host_event.shows_messages:
+        answer = relay_messages(host, host_event, answer)
     starts_agent = isinstance(activity, events.Start)
     if recorded.has_queued or (starts_agent and _has_background_work(connection)):
         follow_ups.append(lambda: start_uploader(connection))
     follow_ups.append(lambda: _start_upkeep_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
-    return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task))
+    was_answered = bool(response.task) and host_event.takes_context
+    return _Outcome(answer, follow_ups, deliveries, was_answered)
+
+
+def _with_unreported_end(host: str, host_event: HostEvent) -> HostEvent:
+    """End the session with its turn, in a run that reported no start and will report no end."""
+    if not host_event.may_end_session or has_started(host, host_event.session_id):
+        return host_event
+    activities = [*host_event.activities, events.SessionEnd(), events.Unload()]
+    return host_event._replace(activities=activities)
 
 
 def _with_true_author(host_event: HostEvent) -> HostEvent:

@@ -34,7 +34,7 @@ class LockedState:
 
     def __init__(self, host: str, session_id: str) -> None:
         self._key = files.file_key(host, session_id)
-        self._path = files.client_path("sessions", f"{self._key}.json")
+        self._path = _state_path(self._key)
         self._exits = ExitStack()
         self.is_saved = False
 
@@ -68,6 +68,11 @@ def recent_states(seconds: float) -> list[State]:
     return [state for state in states if state]
 
 
+def has_started(host: str, session_id: str) -> bool:
+    """Return whether a hook has reported the session's start, and none its end since."""
+    return bool(files.read_state(_state_path(files.file_key(host, session_id))).get("has_started"))
+
+
 def note_scheduled(prompt: str) -> None:
     """Remember that an agent scheduled this prompt. It may fire in another session."""
     files.write_state(_scheduled_path(prompt), {})
@@ -86,6 +91,10 @@ def prune() -> None:
             with suppress(OSError):
                 os.remove(path)
                 os.remove(files.client_path("locks", f"{key}.session"))
+
+
+def _state_path(key: str) -> str:
+    return files.client_path("sessions", f"{key}.json")
 
 
 def _scheduled_path(prompt: str) -> str:

@@ -38,10 +38,11 @@ def write_package() -> None:
 
 def package_is_current() -> bool:
     """Return False once the package is damaged, or the client has been moved or upgraded."""
-    return all(
-        os.path.isfile(path) and Path(path).read_text("utf-8", "replace") == text
-        for path, text in _package_files().items()
-    )
+    return all(has_text(Path(path), text) for path, text in _package_files().items())
+
+
+def has_text(path: Path, text: str) -> bool:
+    return os.path.isfile(path) and path.read_text("utf-8", "replace") == text
 
 
 def _package_files() -> dict[str, str]:
@@ -49,43 +50,50 @@ def _package_files() -> dict[str, str]:
     values: dict[str, object] = {f"skills/{name}/SKILL.md": text for name, text in skills.items()}
     for installer in all_installers():
         values |= installer.package_files()
-    return {
-        package.plugin_path(name): value if isinstance(value, str) else json.dumps(value, indent=2)
-        for name, value in values.items()
-    }
+    return {package.plugin_path(name): file_text(value) for name, value in values.items()}
+
+
+def file_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2)
 
 
 class BaseInstaller(ABC):
+    # What `recollect connect` says of the host's permission prompts.
+    about_permissions = (
+        "Recollect's memory tools run there without a permission prompt, unless a rule of yours "
+        "says otherwise. That does not include mcp.call."
+    )
+
     def __init__(self, host: Host) -> None:
         self.host = host
         # Among the credentials, since a host's settings may hold keys.
         self._backup_path = files.client_path("credentials", f"{host.name}.settings")
 
-    @abstractmethod
     def package_files(self) -> dict[str, object]:
         """Return this host's files, by path in the plugin's folder, as text or as JSON values."""
+        return {}
 
     @abstractmethod
     def settings_files(self) -> list[Path]:
         """Return the user's files that installing rewrites."""
 
     @abstractmethod
-    def install_steps(self) -> list[list[str]]:
-        """Return the arguments of each of the host's commands that install the plugin."""
-
-    @abstractmethod
     def is_installed(self) -> bool:
         """Look for the plugin in the settings. Running the host would write to its folder."""
 
     @abstractmethod
+    def _add_plugin(self) -> None: ...
+
+    @abstractmethod
     def _remove_plugin(self) -> None: ...
+
+    def is_present(self) -> bool:
+        """Return whether enough of the host is here to add the plugin, or to remove it."""
+        return self.host.is_on_path()
 
     def problem(self) -> str:
         """Return why an installed plugin's hooks would not run, with the remedy."""
         return ""
-
-    def _allow_memory_tools(self) -> None:  # noqa: B027
-        """Add the permission rules, in a host whose plugins cannot bring their own."""
 
     def install(self) -> None:
         # The hosts reformat their settings, and leave empty sections behind when they uninstall.
@@ -96,9 +104,7 @@ class BaseInstaller(ABC):
             elif not self.is_installed():
                 data = _read(path)
                 originals[str(path)] = None if data is None else base64.b64encode(data).decode()
-        for step in self.install_steps():
-            self._run(*step)
-        self._allow_memory_tools()
+        self._add_plugin()
         backup = {path: [original, _digest(Path(path))] for path, original in originals.items()}
         files.write_state(self._backup_path, {"files": backup})
 

@@ -32,7 +32,7 @@ UNPROMPTED_TOOLS = (
     *("source.inspect", "workspace.list"),
 )
 # Only a backstop: a hook keeps a shorter deadline of its own.
-_HOOK_SECONDS = 10
+HOOK_SECONDS = 10
 
 
 def marketplace_folder() -> str:
@@ -54,10 +54,24 @@ def hook_command(host: str) -> list[str]:
 
 def hook_handler(host: str) -> dict[str, Any]:
     """Return the entry that runs the hook through a POSIX shell."""
+    return {"type": "command", "command": posix_hook_line(host), "timeout": HOOK_SECONDS}
+
+
+def posix_hook_line(host: str) -> str:
     variables = f"RECOLLECT_HOME={shlex.quote(data_home())} {HOST_PROCESS_VARIABLE}=$PPID"
     # Once the client is uninstalled Python exits 2, which would block every prompt.
-    command = f"{variables} {shlex.join(hook_command(host))} || true"
-    return {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
+    return f"{variables} {shlex.join(hook_command(host))} || true"
+
+
+def powershell_hook_line(host: str) -> str:
+    words = (word.replace("'", "''") for word in (data_home(), *hook_command(host)))
+    home, *command = (f"'{word}'" for word in words)
+    return f"$env:RECOLLECT_HOME = {home}; & {' '.join(command)}; exit 0"
+
+
+def native_hook_line(host: str) -> str:
+    """Return the command for a host that runs hooks in PowerShell on Windows."""
+    return powershell_hook_line(host) if sys.platform == "win32" else posix_hook_line(host)
 
 
 def hooks_manifest(handlers: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -85,3 +99,12 @@ def own_skills() -> dict[str, str]:
         skill.name: skill.joinpath("SKILL.md").read_text("utf-8").replace("{{recollect}}", command)
         for skill in resources.files(__package__).joinpath("skills").iterdir()
     }
+
+
+def prefixed_skills() -> dict[str, str]:
+    """Return `own_skills`, renamed for a host that has one namespace for all skills."""
+    skills = {}
+    for name, text in own_skills().items():
+        prefixed = f"{PLUGIN}-{name.removeprefix(f'{PLUGIN}-')}"
+        skills[prefixed] = text.replace(f"name: {name}\n", f"name: {prefixed}\n", 1)
+    return skills

@@ -17,6 +17,7 @@ _OWN_COMMANDS = ("/recollect:", "$recollect:", "/recollect-")
 _SAVING_TOOLS = ("memory_contribute", "memory_handover")
 _FILE_HEADS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
 _MOVE = "*** Move to: "
+_SKILL_LIST_BYTES = 8000
 
 
 def common_event(payload: dict[str, Any], activities: list[Activity]) -> HostEvent | None:
@@ -56,9 +57,44 @@ def hook_output(payload: dict[str, Any], answer: Answer, **more: Any) -> dict[st
     output: dict[str, Any] = {}
     if specific := ({"additionalContext": answer.context} if answer.context else {}) | more:
         output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
-    if message := f"Recollect: {answer.notice}" if answer.notice else answer.summary:
+    if message := message_of(answer):
         output["systemMessage"] = message
     return output
+
+
+def message_of(answer: Answer) -> str:
+    """Return the one line that the person is shown."""
+    return f"Recollect: {answer.notice}" if answer.notice else answer.summary
+
+
+def continuation(answer: Answer) -> dict[str, Any]:
+    """Return the output that gives a checkpoint, where only blocking a turn's end continues it."""
+    return {"decision": "block", "reason": answer.checkpoint} if answer.checkpoint else {}
+
+
+def with_skill_list(answer: Answer, how: str = "read its file") -> str:
+    """Return the context and the skills, for a host that has looked for its skills already."""
+    lines, room = [], _SKILL_LIST_BYTES
+    for name, description, path in answer.skills or []:
+        line = f"- {name}: {' '.join(description.split())[:300]} ({path})".replace("<", "&lt;")
+        if (room := room - len(line.encode())) < 0:
+            lines.append("skills.list shows the rest.")
+            break
+        lines.append(line)
+    opening = f"Your team's skills. When one fits the work, {how} and follow it."
+    block = ["<recollect-skills>", opening, *lines, "</recollect-skills>"] if lines else []
+    return "\n".join(filter(None, [answer.context, *block]))
+
+
+def agents_skills_folder(root: str) -> str:
+    """Return the skills folder that most hosts read, in a project or a home folder."""
+    return os.path.join(root, ".agents", "skills")
+
+
+def skills_folders_in(project_folder: str, *names: str) -> list[str]:
+    """Return the skills folder under each of these names, in the project and in the home folder."""
+    roots = (project_folder, os.path.expanduser("~"))
+    return [os.path.join(root, name, "skills") for root in roots for name in names]
 
 
 def session_start(payload: dict[str, Any], subagent: str = "") -> events.Start:
@@ -89,7 +125,9 @@ def _user_prompt(text: str) -> list[Activity]:
 
 
 def is_saving(tool: str, own_prefixes: tuple[str, ...]) -> bool:
-    return tool.startswith(own_prefixes) and tool.endswith(_SAVING_TOOLS)
+    """Return whether the tool stores a claim. Hosts write the dot in its name in three ways."""
+    name = tool.replace(".", "_").replace("-", "_")
+    return tool.startswith(own_prefixes) and name.endswith(_SAVING_TOOLS)
 
 
 def save_of(tool: str, arguments: dict[str, Any], response: object) -> events.Save:
@@ -99,6 +137,11 @@ def save_of(tool: str, arguments: dict[str, Any], response: object) -> events.Sa
     kind = "handover" if tool.endswith("handover") else text_of(arguments, "kind") or "claim"
     verb = "already had" if result.get("new") is False else "saved"
     return events.Save(f"Recollect {verb} this {kind} ({status}): {url}" if status and url else "")
+
+
+def failed_file_call(tool: str, paths: list[str]) -> events.ToolCall:
+    """Describe a failed read or edit, without its arguments and error, which quote the file."""
+    return events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
 
 
 def question_and_answers(question: dict[str, Any], answers: list[str]) -> list[Activity]:

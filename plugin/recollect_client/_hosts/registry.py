@@ -1,5 +1,6 @@
 """The list of hosts. A host's modules are imported only when they are needed."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -7,11 +8,13 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from recollect_client._shared.events import Answer, HostEvent
 
-NAMES = ("claude-code", "codex", "opencode")
+NAMES = ("claude-code", "codex", "opencode", "gemini", "copilot", "qwen", "cursor")
 # The shell that runs a hook puts the id of its own parent here.
 HOST_PROCESS_VARIABLE = "HOOK_HOST_PID"
 
 Part = Literal["hooks", "installer", "transcripts", "memory_files", "headless"]
+# One JSON object, or several on a line each.
+Output = dict[str, Any] | list[dict[str, Any]]
 
 
 class Host(NamedTuple):
@@ -24,6 +27,10 @@ class Host(NamedTuple):
     call_id_key: str = ""
     # Its own name for AGENTS.md.
     instructions_file: str = ""
+    # The instruction files that it reads by itself, in a repository's root and its packages.
+    loaded_files: tuple[str, ...] = ("AGENTS.md",)
+    # The variable that it sets for a command which its sandbox keeps from the network.
+    offline_variable: str = ""
 
     def load(self, part: Part) -> ModuleType:
         return import_module(f"{_package_of(self.name)}.{part}")
@@ -43,7 +50,7 @@ class Adapter(Protocol):
     def parse_event(self, payload: dict[str, Any]) -> HostEvent | None:
         """Translate a payload, or return None for one that is of no interest."""
 
-    def format_answer(self, payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
+    def format_answer(self, payload: dict[str, Any], answer: Answer) -> Output:
         """Return what the hook prints for the host."""
 
     def skills_folder(self, project_folder: str) -> str:
@@ -55,8 +62,23 @@ class Adapter(Protocol):
 
 def all_hosts(having: Part = "hooks") -> dict[str, Host]:
     """Return the hosts that have the given module, by name."""
-    hosts = {name: import_module(_package_of(name)).HOST for name in NAMES}
-    return {name: host for name, host in hosts.items() if host.has(having)}
+    return {host.name: host for host in map(host_named, NAMES) if host.has(having)}
+
+
+def host_named(name: str) -> Host:
+    host: Host = import_module(_package_of(name)).HOST
+    return host
+
+
+def sandbox_problem() -> str:
+    """Return why this command can reach no server, if a host runs it in a sandbox."""
+    for host in all_hosts().values():
+        if os.environ.get(host.offline_variable):
+            return (
+                f"{host.title}'s sandbox keeps this command from the network and from Recollect's "
+                "files. Approve running it outside the sandbox, or run it in your own terminal."
+            )
+    return ""
 
 
 def adapter_for(host: str) -> Adapter | None:

@@ -4,6 +4,7 @@ That is the agent's remarks and plans, and what the user typed into a permission
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -12,6 +13,7 @@ from recollect_client._hosts.registry import adapter_for
 from recollect_client._shared.events import Activity
 
 _LONGEST_TAIL = 8 * 1024 * 1024
+_LAST_ROWS_BYTES = 1024 * 1024
 
 
 @runtime_checkable
@@ -48,6 +50,15 @@ def read_tail(host: str, transcript: str, offset: int) -> tuple[list[TailRow], i
         if row and (activities := parser.row_activities(row)):
             found.append(TailRow(line, text_of(row, "cwd"), text_of(row, "timestamp"), activities))
     return found, start + len(data) - len(unfinished)
+
+
+def last_rows(transcript: str) -> Iterator[dict[str, Any]]:
+    """Return the rows near a transcript's end, the latest first."""
+    data = b""
+    with suppress(OSError), open(transcript, "rb") as file:
+        file.seek(max(0, size_of(transcript) - _LAST_ROWS_BYTES))
+        data = file.read()
+    return filter(None, map(object_in, reversed(data.split(b"\n"))))
 
 
 def size_of(transcript: str) -> int:

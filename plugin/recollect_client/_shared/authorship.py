@@ -12,11 +12,14 @@ _PLAN = "Implement the following plan:"
 _SUMMARY = "This session is being continued from "
 _IDE_CONTEXT, _IDE_REQUEST = "# Context from my IDE setup:", "## My request for Codex:"
 # The host closes a notice with lines of its own, outside the tag.
-_NOTICE = re.compile(r"<(?:task-notification|teammate-message)\b")
-# These show the user's screen or shell, which may hold anything, so they are not even kept.
+_NOTICE = re.compile(r"<(?:task-notification|teammate-message|system_notification)\b")
+# These show the user's screen, shell or files, which may hold anything, or repeat what a hook or a
+# command has added. They are not even kept.
 _SURROUNDINGS = re.compile(
-    r"<(system-reminder|ide_\w+|local-command-\w+|bash-\w+|command-message"
-    r"|user-prompt-submit-hook|hook_prompt)\b.*?(?:</\1>|\Z)|\[Request interrupted[^\]]*\]",
+    r"<(system[-_]reminder|ide_\w+|local-command-\w+|bash-\w+|command-message"
+    r"|user-prompt-submit-hook|hook_prompt|hook_context|session_context|state_snapshot"
+    r"|recollect-checkpoint|recollect-command)\b.*?(?:</\1>|\Z)"
+    r"|\[Request interrupted[^\]]*\]|\n--- Content from referenced files ---.*",
     re.S,
 )
 

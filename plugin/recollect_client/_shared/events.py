@@ -106,6 +106,14 @@ class HostEvent(NamedTuple):
     schedules: tuple[str, ...] = ()
     # True at the end of a turn that a person attends, and in which tools may write.
     may_continue: bool = False
+    # True where the host does not say whether a person attends. A second prompt then shows it.
+    may_be_headless: bool = False
+    # True at the end of a turn, in a host whose headless runs report no start and no end.
+    may_end_session: bool = False
+    # False where the host would drop the answer's context, which then comes with a later hook.
+    takes_context: bool = True
+    # False where it would drop a line for the person, which then waits likewise.
+    shows_messages: bool = True
 
 
 class InstalledSkill(NamedTuple):

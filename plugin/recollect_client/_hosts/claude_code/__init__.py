@@ -7,4 +7,5 @@ HOST = Host(
     project_variable="CLAUDE_PROJECT_DIR",
     call_id_key="claudecode/toolUseId",
     instructions_file="CLAUDE.md",
+    loaded_files=("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"),
 )

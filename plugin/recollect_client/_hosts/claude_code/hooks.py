@@ -32,6 +32,8 @@ _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
+    if _is_another_hosts(payload):
+        return None
     if not (event := payloads.common_event(payload, _activities(payload))):
         return None
     is_attended_stop = payload["hook_event_name"] == "Stop" and _is_attended()
@@ -106,6 +108,15 @@ def _activities(payload: dict[str, Any]) -> list[Activity]:
     return payloads.common_activities(payload)
 
 
+def _is_another_hosts(payload: dict[str, Any]) -> bool:
+    """Return whether the payload comes from a host that borrows Claude Code's hooks or plugins.
+
+    Cursor names itself. The others stamp their payloads, and keep their transcripts elsewhere.
+    """
+    is_own_transcript = text_of(payload, "transcript_path").startswith(home_folder())
+    return "cursor_version" in payload or ("timestamp" in payload and not is_own_transcript)
+
+
 def _is_attended() -> bool:
     """Return whether a person is present, which is known only of the terminal interface.
 
@@ -170,8 +181,7 @@ def _tool_use(payload: dict[str, Any], *, ok: bool) -> Activity | None:
         if not paths:
             return None
         if not ok:
-            # The arguments and the error both quote the file.
-            return events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
+            return payloads.failed_file_call(tool, paths)
         return events.Read(paths[0]) if tool == "Read" else _edit(paths[0], payload)
     output = output_text(payload.get("tool_response" if ok else "error"))
     remote = tool.startswith(_REMOTE_TOOL_PREFIXES)

@@ -37,12 +37,6 @@ class Installer(BaseInstaller):
     def settings_files(self) -> list[Path]:
         return [Path(home_folder(), "settings.json")]
 
-    def install_steps(self) -> list[list[str]]:
-        return [
-            ["plugin", "marketplace", "add", package.marketplace_folder()],
-            ["plugin", "install", SELECTOR],
-        ]
-
     def is_installed(self) -> bool:
         return SELECTOR in (self._settings().get("enabledPlugins") or {})
 
@@ -53,6 +47,11 @@ class Installer(BaseInstaller):
         if settings.get("disableAllHooks"):
             return f"All hooks are off. Remove disableAllHooks from {self.settings_files()[0]}."
         return ""
+
+    def _add_plugin(self) -> None:
+        self._run("plugin", "marketplace", "add", package.marketplace_folder())
+        self._run("plugin", "install", SELECTOR)
+        self._allow_memory_tools()
 
     def _allow_memory_tools(self) -> None:
         """Add `allow` rules. The host puts a user's own `deny` and `ask` rules before them."""

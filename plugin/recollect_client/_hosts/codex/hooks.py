@@ -21,7 +21,6 @@ _REMOTE_TOOL_PREFIXES = ("mcp__", "web", "list_mcp_", "read_mcp_")
 # The host writes a command's row as it starts the hook, so the row may be a moment late.
 # Each search waits so many seconds, and then reads so many bytes from the end.
 _ROW_SEARCHES = ((0, 256 * 1024), (0.03, 8 * 1024 * 1024), (0.15, 8 * 1024 * 1024))
-_SKILL_LIST_BYTES = 8000
 
 
 def parse_event(payload: dict[str, Any]) -> HostEvent | None:
@@ -38,15 +37,13 @@ def format_answer(payload: dict[str, Any], answer: Answer) -> dict[str, Any]:
     if answer.summary and not _users_turn(text_of(payload, "transcript_path")):
         answer = answer._replace(summary="")
     if answer.checkpoint:
-        # A Stop hook takes no context here, so blocking is the only way to continue the turn.
-        block = {"decision": "block", "reason": answer.checkpoint}
-        return payloads.hook_output(payload, answer) | block
-    context = "\n".join(filter(None, [answer.context, _skill_list(answer.skills or [])]))
-    return payloads.hook_output(payload, answer._replace(context=context))
+        return payloads.hook_output(payload, answer) | payloads.continuation(answer)
+    # Codex would list the skills only from the next prompt on, and without descriptions.
+    return payloads.hook_output(payload, answer._replace(context=payloads.with_skill_list(answer)))
 
 
 def skills_folder(project_folder: str) -> str:
-    return os.path.join(project_folder, ".agents", "skills")
+    return payloads.agents_skills_folder(project_folder)
 
 
 def other_skills_folders(project_folder: str) -> list[str]:
@@ -178,17 +175,3 @@ def _folder_of(item: dict[str, Any]) -> str:
         return folder
     path = unquote(folder.removeprefix("file://"))
     return path.removeprefix("/") if path[2:3] == ":" else path
-
-
-def _skill_list(skills: list[events.InstalledSkill]) -> str:
-    """List the skills. Codex would only from the next prompt on, and without descriptions."""
-    lines, room = [], _SKILL_LIST_BYTES
-    for name, description, path in skills:
-        line = f"- {name}: {' '.join(description.split())[:300]} ({path})".replace("<", "&lt;")
-        if (room := room - len(line.encode())) < 0:
-            lines.append("skills.list shows the rest.")
-            break
-        lines.append(line)
-    opening = "Your team's skills. When one fits the work, read its file and follow it."
-    block = "\n".join(["<recollect-skills>", opening, *lines, "</recollect-skills>"])
-    return block if lines else ""

@@ -44,10 +44,6 @@ class Installer(BaseInstaller):
     def settings_files(self) -> list[Path]:
         return [Path(home_folder(), "config.toml")]
 
-    def install_steps(self) -> list[list[str]]:
-        folder = package.marketplace_folder()
-        return [["plugin", "marketplace", "add", folder], ["plugin", "add", SELECTOR]]
-
     def is_installed(self) -> bool:
         return SELECTOR in self._settings().get("plugins", {})
 
@@ -70,6 +66,10 @@ class Installer(BaseInstaller):
                 'when it says "Hooks need review", or under /hooks.'
             )
         return ""
+
+    def _add_plugin(self) -> None:
+        self._run("plugin", "marketplace", "add", package.marketplace_folder())
+        self._run("plugin", "add", SELECTOR)
 
     def _remove_plugin(self) -> None:
         self._run("plugin", "remove", SELECTOR)

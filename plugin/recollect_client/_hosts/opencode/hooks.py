@@ -66,9 +66,8 @@ def skills_folder(project_folder: str) -> str:
 
 def other_skills_folders(project_folder: str) -> list[str]:
     own = [os.path.join(project_folder, ".opencode"), config_folder()]
-    roots = (project_folder, os.path.expanduser("~"))
-    borrowed = [os.path.join(root, name) for root in roots for name in (".claude", ".agents")]
-    return [os.path.join(folder, "skills") for folder in own + borrowed]
+    borrowed = payloads.skills_folders_in(project_folder, ".claude", ".agents")
+    return [os.path.join(folder, "skills") for folder in own] + borrowed
 
 
 def config_folder() -> str:
@@ -107,9 +106,7 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
     paths = strings([arguments.get(name) for name in ("filePath", "path", "include")])
     if tool in _FILE_TOOLS:
         if error or not paths:
-            # The arguments and the error both quote the file.
-            failed = events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
-            return [failed] if paths else []
+            return [payloads.failed_file_call(tool, paths)] if paths else []
         return [events.Read(paths[0]) if tool == "read" else _edit(paths[0], arguments, metadata)]
     output = error or output_text(result.get("output") or result.get("content"))
     ok, remote = not (error or result.get("isError")), tool not in _LOCAL_TOOLS

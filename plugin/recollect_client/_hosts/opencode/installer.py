@@ -1,17 +1,13 @@
 """Install the plugin in OpenCode."""
 
 import json
-import re
 from importlib import resources
 from pathlib import Path
 
-from recollect_client._hosts import package
+from recollect_client._hosts import jsonc, package
 from recollect_client._hosts.installer import BaseInstaller, read_settings
 from recollect_client._hosts.opencode.hooks import config_folder
 from recollect_client._hosts.package import PLUGIN, plugin_folder
-
-# White space and comments.
-_BETWEEN = r"(?:\s|//[^\n]*\n|/\*.*?\*/)*"
 
 
 class Installer(BaseInstaller):
@@ -28,43 +24,26 @@ class Installer(BaseInstaller):
                 "unprompted": package.unprompted_tools(f"{PLUGIN}_"),
             },
         }
-        # OpenCode has one namespace for all skills.
-        for name, text in package.own_skills().items():
-            prefixed = f"{PLUGIN}-{name.removeprefix(f'{PLUGIN}-')}"
-            renamed = text.replace(f"name: {name}\n", f"name: {prefixed}\n", 1)
-            files[f"opencode-skills/{prefixed}/SKILL.md"] = renamed
+        for name, text in package.prefixed_skills().items():
+            files[f"opencode-skills/{name}/SKILL.md"] = text
         return files
 
     def settings_files(self) -> list[Path]:
         return [Path(config_folder(), name) for name in ("opencode.json", "opencode.jsonc")]
 
-    def install_steps(self) -> list[list[str]]:
-        return [["plugin", "--global", plugin_folder()]]
-
     def is_installed(self) -> bool:
         return any(_entry() in read_settings(path) for path in self.settings_files())
+
+    def _add_plugin(self) -> None:
+        self._run("plugin", "--global", plugin_folder())
 
     def _remove_plugin(self) -> None:
         """Edit the settings' text, which keeps their comments. OpenCode has no command."""
         for path in self.settings_files():
             if _entry() in read_settings(path):
-                path.write_bytes(without_entry(path.read_bytes().decode(), _entry()).encode())
-
-
-def without_entry(settings: str, entry: str) -> str:
-    """Remove an item of the `plugin` list from JSONC text, and the list if it was alone."""
-    item = re.escape(entry)
-    for pattern in (
-        rf'\s*"plugin"\s*:\s*\[\s*{item}\s*,?\s*\]\s*,()',
-        rf',({_BETWEEN}?)\s*"plugin"\s*:\s*\[\s*{item}\s*,?\s*\]',
-        rf"[ \t]*{item}({_BETWEEN}),(?:[ \t]*\r?\n)?",
-        rf",({_BETWEEN}?)\s*{item}",
-        rf"{item}()",
-    ):
-        settings, count = re.subn(pattern, r"\1", settings, count=1, flags=re.DOTALL)
-        if count:
-            break
-    return settings
+                settings = jsonc.SettingsFile(path)
+                settings.remove(("plugin", jsonc.ITEM), plugin_folder())
+                settings.save()
 
 
 def _entry() -> str:
