@@ -10,7 +10,7 @@ TABLES = [
         models.Presence,
         "brain",
         erased="goal branch environment planned edited",
-        kept="host",
+        kept="host checkout",
         counted_as="labels",
         readable=lambda actor: Q(user=actor.user),
     ),

@@ -18,6 +18,9 @@ class Presence(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     host = models.CharField(max_length=40, blank=True)
     repository = models.ForeignKey(Repository, models.CASCADE, null=True, related_name="+")
+    checkout = models.CharField(
+        max_length=64, blank=True, help_text="A key for its folder, where that has no repository."
+    )
     environment = models.CharField(max_length=60, blank=True)
     branch = models.CharField(max_length=200, blank=True)
     goal = models.CharField(max_length=200, blank=True, help_text="Announced, never from a prompt.")

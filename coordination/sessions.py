@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists
+from django.db.models import Exists, Q
 from django.utils import timezone
 
 from brains.core.actors import Actor
@@ -39,6 +39,8 @@ class HookReport(NamedTuple):
     task_id: UUID
     host: str
     branch: str
+    # A key for its folder, where no remote and no commit identifies that.
+    checkout: str = ""
     # The files that it has just opened or edited, and those of them to announce.
     paths: Sequence[str] = ()
     edited: Sequence[str] = ()
@@ -103,6 +105,7 @@ def _renew(actor: Actor, report: HookReport, own: Presence | None) -> Presence:
     if own.repository_id is None:
         own.repository = register_repository(actor.brain, next(iter(scope.repositories), None))
     own.host, own.branch, own.environment = report.host, report.branch, scope.environment
+    own.checkout = report.checkout or own.checkout
     own.edited = list(dict.fromkeys([*report.edited, *own.edited]))[:MOST_PATHS]
     own.expires_at = max(own.expires_at, expires_at)
     own.save()
@@ -111,9 +114,11 @@ def _renew(actor: Actor, report: HookReport, own: Presence | None) -> Presence:
 
 def _warn_of_overlaps(actor: Actor, repositories: set[int], report: HookReport) -> list[str]:
     """Return a warning for each peer that works on the hook's paths, unless it was given before."""
-    if not repositories or not (report.paths or report.prompt or report.lost_warnings):
+    is_placed = repositories or report.checkout
+    if not (is_placed and (report.paths or report.prompt or report.lost_warnings)):
         return []
-    peers = live_presences(actor).filter(repository__in=repositories).exclude(pk=report.task_id)
+    place = Q(repository__in=repositories) if repositories else Q(checkout=report.checkout)
+    peers = live_presences(actor).filter(place).exclude(pk=report.task_id)
     busy = {path for peer in peers for path in peer.paths}
     touched = overlapping(report.paths, busy) or _named_in(report.prompt, busy)
     paths = list(dict.fromkeys([*overlapping(report.lost_warnings, busy), *touched]))

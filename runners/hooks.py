@@ -143,6 +143,7 @@ def _check_in(
         task_id=task_id,
         host=payload.session.host,
         branch=payload.session.branch or "",
+        checkout=payload.checkout,
         paths=paths,
         edited=edited,
         prompt=payload.prompt,
@@ -158,9 +159,8 @@ def _deliver_memory(
     actor: Actor, payload: schemas.ContextInput, missed: _Missed, *, room: int
 ) -> list[HookBlock]:
     """Deliver a briefing that was lost, then the event's own memory, then claims that were lost."""
-    session = payload.session
-    branch, subagent = session.branch or "", payload.subagent
-    to = Recipient(actor, session.host, branch, subagent, payload.delivery, payload.has_bridge)
+    files, branch = payload.loaded_files, payload.session.branch or ""
+    to = Recipient(actor, files, branch, payload.subagent, payload.delivery, payload.has_bridge)
     blocks: list[HookBlock] = []
 
     def room_left() -> int:

@@ -97,6 +97,12 @@ class ContextInput(PluginInput):
     subagent: Label = Field("", description="The subagent's id, since each has its own context.")
     delivery: str = Field("", max_length=64, description="The hook's name for this request.")
     has_bridge: bool = Field(False, description="If not, a briefing tells the agent its `task`.")
+    loaded_files: list[Label] = Field(
+        ["AGENTS.md"], max_length=20, description="The instruction files that the host reads."
+    )
+    checkout: str = Field(
+        "", pattern=r"^[0-9a-f]{0,64}$", description="A key for a folder that has no `repository`."
+    )
     skills: Holdings | None = Field(None, description="Send it to be told of changed skills.")
 
 

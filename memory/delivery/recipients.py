@@ -23,8 +23,6 @@ from memory.recall.services import Occasion
 from memory.search.corpus import Corpus, open_corpus
 
 _STALE_BRANCH = timedelta(days=30)
-# The instruction files that a host reads by itself, beside AGENTS.md.
-_HOSTS_OWN_FILES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md")}
 
 _HEADLINE_CHARACTERS = 120
 _HEADLINES_TITLE = "Headlines. Before work that one bears on, open it: memory.inspect ids=[…]\n"
@@ -35,7 +33,7 @@ class Recipient:
     """A session's main agent, or one of its subagents. Each has a context of its own."""
 
     actor: Actor
-    host: str
+    instruction_files: Sequence[str]  # Those that its host reads by itself.
     branch: str = ""
     subagent: str = ""
     request: str = ""  # The hook's name for its request.
@@ -69,8 +67,8 @@ class Recipient:
     @property
     def loaded_files(self) -> tuple[str, ...]:
         """The repository's files that are in the agent's context without our help."""
-        names = ("AGENTS.md", *_HOSTS_OWN_FILES.get(self.host, ()))
-        return tuple(join(folder, name) for folder in folders_above(self.folder) for name in names)
+        folders = folders_above(self.folder)
+        return tuple(join(folder, name) for folder in folders for name in self.instruction_files)
 
     def claims(self) -> QuerySet[Claim]:
         """Return the claims that may be pushed to this agent."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recollect_client._hosts.payloads import text_of
+from recollect_client._hosts.registry import host_named
 from recollect_client._local import signals
 from recollect_client._local.background import start_uploader
 from recollect_client._local.connections import Connection
@@ -116,7 +117,11 @@ def ask(
     if signals.is_paused(connection, has_token=bool(token)):
         return Response(Answer())
     if question["event"] != "load":
-        question = question | {"delivery": deliveries.begin()}
+        question = question | {
+            "delivery": deliveries.begin(),
+            "loaded_files": host_named(session["host"]).loaded_files,
+            "checkout": "" if "repository" in session else workspace.checkout_key(),
+        }
     # Here, so that only a hook which asks pays for HTTP, and before the wait is timed.
     from recollect_client._local.http import Rest
 

@@ -7,7 +7,7 @@ from recollect_client._local import connections
 from recollect_client._local.connections import Connection
 from recollect_client._local.git import Checkout, find_checkout
 from recollect_client._shared.errors import RecollectError
-from recollect_client._shared.files import folder_and_parents
+from recollect_client._shared.files import file_key, folder_and_parents
 from recollect_client._shared.text import clean_json
 
 # A folder with one of these is a project of its own within the repository.
@@ -49,6 +49,14 @@ class Workspace(NamedTuple):
             if any(os.path.exists(os.path.join(folder, name)) for name in _PACKAGE_FILES):
                 return self.relative_path(folder)
         return None
+
+    def checkout_key(self) -> str:
+        """Return what sessions in this very folder share, where it has no remote and no commit."""
+        try:
+            status = os.stat(self.root)
+        except OSError:
+            return ""
+        return file_key(self.root, str(status.st_dev), str(status.st_ino))
 
     def relative_path(self, path: str) -> str | None:
         """Return the path from the root with forward slashes, or None if it leads outside."""

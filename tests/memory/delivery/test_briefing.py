@@ -8,6 +8,7 @@ from django.utils import timezone
 from memory.claims.revising import set_text
 from memory.models import Claim
 from memory.search.index import index_claim
+from recollect_client._hosts.registry import host_named
 from tests.support.sessions import SHOP, HostSession, edit, prompt
 from tests.support.trees import snapshot
 
@@ -88,13 +89,17 @@ def test_rules_beyond_the_budget_become_headlines_or_are_counted(writer, reader)
     assert f"\n{long_rule[:8]} Never deploy on Friday." in context
 
 
-@pytest.mark.parametrize(("host", "shown"), [("claude-code", []), ("codex", ["fonts"])])
+@pytest.mark.parametrize(
+    ("host", "shown"), [("claude-code", []), ("codex", ["fonts"]), ("gemini", ["schema", "fonts"])]
+)
 def test_what_the_host_loads_itself_is_left_out(writer, host, shown):
     files = {"AGENTS.md": "Never edit the schema by hand.", "CLAUDE.md": "Never add more fonts."}
     snapshot(writer.api, files)
     session = HostSession(writer.agent, host=host)
-    context = session.hook("session_start")["context"]
-    context += session.context_for("Should we never edit the schema by hand?")
+    loaded = {"loaded_files": host_named(host).loaded_files}
+    context = session.hook("session_start", **loaded)["context"]
+    question = "Should we never edit the schema by hand?"
+    context += session.hook("prompt", prompt=question, **loaded)["context"]
     assert [word for word in ("schema", "fonts") if word in context] == shown
 
 
