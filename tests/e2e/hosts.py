@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -220,8 +221,7 @@ class OpenCode:
         return ["opencode"]
 
     def is_idle_after(self, reply, developer):
-        """The plugin sends a turn's last reply once the host is idle."""
-        return any(text == reply for _, text in developer.captured())
+        return _has_ended_turn(reply, developer)
 
     def ask_before_tools(self, machine):
         machine.env["OPENCODE_PERMISSION"] = json.dumps({"*": "ask"})
@@ -255,6 +255,140 @@ class OpenCode:
         return use(f"recollect_{operation.replace('.', '_')}", **arguments)
 
 
+class Gemini:
+    name, title, program = "gemini", "Gemini CLI", "gemini"
+    settings = ".gemini/settings.json"
+    ready = "Type your message"
+    remember = "/recollect:remember"
+
+    def set_up(self, machine, model_url):
+        settings = {
+            "security": {
+                "auth": {"selectedType": "gemini-api-key"},
+                "folderTrust": {"enabled": False},
+            },
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            "model": {"name": "gemini-2.5-pro"},
+        }
+        _write(machine.home / self.settings, f"// My own\n{json.dumps(settings)}")
+        machine.env |= {
+            "GEMINI_API_KEY": "dummy",
+            "GOOGLE_GEMINI_BASE_URL": model_url,
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+
+    def command(self, prompt):
+        return ["gemini", "--yolo", "-p", prompt]
+
+    def interface(self, machine, folder):
+        return [self.program]
+
+    def is_idle_after(self, reply, developer):
+        return _has_ended_turn(reply, developer)
+
+    def shell(self, command):
+        return use("run_shell_command", command=command)
+
+    def read(self, path):
+        return use("read_file", file_path=str(path))
+
+    def edit(self, path, old, new):
+        change = {"old_string": old, "new_string": new, "instruction": "Change it"}
+        return use("replace", file_path=str(path), **change)
+
+    def open_skill(self, path):
+        return self.shell(f"cat {shlex.quote(str(path))}")
+
+    def call(self, operation, /, **arguments):
+        return use(f"mcp_recollect_{operation}", **arguments)
+
+
+class Qwen(Gemini):
+    name, title, program = "qwen", "Qwen Code", "qwen"
+    settings = ".qwen/settings.json"
+    ready = "? for shortcuts"
+
+    def set_up(self, machine, model_url):
+        settings = {
+            "$version": 4,
+            "security": {"auth": {"selectedType": "openai"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            # Each would take a step of the script.
+            "memory": {"enableManagedAutoMemory": False},
+            "ui": {"enableFollowupSuggestions": False},
+        }
+        _write(machine.home / self.settings, f"// My own\n{json.dumps(settings)}")
+        machine.env |= {
+            "OPENAI_API_KEY": "dummy",
+            "OPENAI_BASE_URL": f"{model_url}/v1",
+            "OPENAI_MODEL": "scripted",
+            "QWEN_CODE_NO_RELAUNCH": "true",
+        }
+
+    def command(self, prompt):
+        return ["qwen", "--yolo", "-p", prompt]
+
+    def edit(self, path, old, new):
+        return use("edit", file_path=str(path), old_string=old, new_string=new)
+
+    def open_skill(self, path):
+        return self.read(path)
+
+    def call(self, operation, /, **arguments):
+        return use(f"mcp__recollect__{operation}", **arguments)
+
+
+class Copilot:
+    name, title, program = "copilot", "GitHub Copilot CLI", "copilot"
+    settings = ".copilot/mcp-config.json"
+    ready = "? help"
+    remember = "/recollect-remember"
+
+    def set_up(self, machine, model_url):
+        _write(machine.home / self.settings, '// My own\n{"mcpServers":   {}}')
+        machine.env |= {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{model_url}/v1",
+            "COPILOT_PROVIDER_API_KEY": "dummy",
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_AUTO_UPDATE": "false",
+            # It unpacks 235 MB at its first start.
+            "COPILOT_CACHE_HOME": str(machine.home.parent.parent / "copilot"),
+        }
+
+    def command(self, prompt):
+        return ["copilot", "--silent", "--allow-all-tools", "-p", prompt]
+
+    def interface(self, machine, folder):
+        _write(machine.home / ".copilot/config.json", json.dumps({"trustedFolders": [str(folder)]}))
+        return ["copilot", "--allow-tool=recollect"]
+
+    def is_idle_after(self, reply, developer):
+        return _has_ended_turn(reply, developer)
+
+    def shell(self, command):
+        return use("bash", command=command, description="Run it")
+
+    def read(self, path):
+        return use("view", path=str(path))
+
+    def edit(self, path, old, new):
+        return use("edit", path=str(path), old_str=old, new_str=new)
+
+    def open_skill(self, path):
+        return self.read(path)
+
+    def call(self, operation, /, **arguments):
+        return use(f"recollect-{operation.replace('.', '-')}", **arguments)
+
+
+def _has_ended_turn(reply, developer):
+    """The hook that ends a turn sends its last reply."""
+    return any(text == reply for _, text in developer.captured())
+
+
 def _follows(mark, reply, transcripts):
     texts = (path.read_text(errors="replace") for path in transcripts)
     return any(mark in text.partition(reply)[2] for text in texts)
@@ -271,3 +405,5 @@ def _write(path, text):
 
 
 CLAUDE_CODE, CODEX, OPENCODE = HOSTS = (ClaudeCode(), Codex(), OpenCode())
+# These have no command that installs a plugin, and list no skill that arrives after their start.
+GEMINI, COPILOT, QWEN = DROP_IN_HOSTS = (Gemini(), Copilot(), Qwen())

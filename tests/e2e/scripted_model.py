@@ -1,6 +1,7 @@
 """A model server that plays a script, in each host's protocol, and records what it was asked."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -54,10 +55,12 @@ class ScriptedModel(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not (protocol := PROTOCOLS.get(urlsplit(self.path).path)):
+        # Gemini's API has the model in the path.
+        path = re.sub(r"/[^/]+:", ":", urlsplit(self.path).path)
+        if not (protocol := PROTOCOLS.get(path)):
             self.send_error(404)
             return
-        events = protocol(self.server.next_step(request), request["model"])
+        events = protocol(self.server.next_step(request), request.get("model"))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -136,4 +139,21 @@ def _chat(step, model):
     return [("", chunk), ("", "[DONE]")]
 
 
-PROTOCOLS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat}
+def _gemini(step, model):
+    parts = [
+        {"functionCall": {"name": part.tool, "args": part.given}}
+        if part.tool
+        else {"text": part.given}
+        for part in _parts(step)
+    ]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": step.tokens, "candidatesTokenCount": 1}
+    return [("", {"candidates": [candidate], "usageMetadata": usage})]
+
+
+PROTOCOLS = {
+    "/v1/messages": _messages,
+    "/v1/responses": _responses,
+    "/v1/chat/completions": _chat,
+    "/v1beta/models:streamGenerateContent": _gemini,
+}

@@ -1,12 +1,15 @@
 """The whole loop, with the real hosts. Only the model is scripted."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
 from tests.e2e.developer import CHECK
 from tests.e2e.hosts import CLAUDE_CODE, CODEX, HOSTS, OPENCODE
 from tests.e2e.scripted_model import say, use
+from tests.support.server import RECOLLECT
 
 QUESTION = "Why do I get RoundingError: invoice total is off by a cent?"
 each_host = pytest.mark.parametrize("host", HOSTS, ids=lambda host: host.name)
@@ -128,3 +131,29 @@ def test_what_opencode_tells_a_subagent_is_not_taken_for_the_users_words(
     )
     assert "$ echo from the subagent" in alice.browser.open(server.url + link)
     assert list(team.list(status="active")) == []
+
+
+def test_indexing_in_codexs_sandbox_names_the_sandbox_and_not_the_server(new_developer):
+    alice = new_developer("alice", CODEX)
+    (alice.shop / "README.md").write_text("The shop sells parcels.\n")
+    commands = [f"{RECOLLECT} {arguments}" for arguments in ("snapshot", "index .", "doctor")]
+
+    requests = alice.run(CODEX.slash("index", ""), *map(CODEX.shell, commands))
+
+    causes = [request.count("sandbox keeps this command from the network") for request in requests]
+    assert causes == [0, 1, 2, 3]
+    assert not re.search("that the server is running|recollect up", requests[-1])
+
+
+def test_the_docs_recipe_gives_a_bare_claude_code_the_teams_memory(team, new_developer):
+    alice = new_developer("alice")
+    alice.machine.env["PATH"] += f"{os.pathsep}{Path(RECOLLECT).parent}"
+    team.remember("The staging queue is named KESTREL-41.")
+    page = (Path(__file__).parents[2] / "docs/connect-agents.md").read_text()
+    (recipe,) = re.findall(r"```sh\n(claude --bare [^`]*)```", page)
+
+    recall = use("mcp__recollect__memory_recall", query="staging queue")
+    before, after = alice.run(["sh", "-c", recipe], recall)
+
+    assert "Search the team's memory" in before
+    assert ("KESTREL-41" in before, "KESTREL-41" in after) == (False, True)
