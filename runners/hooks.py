@@ -49,19 +49,23 @@ class _Missed(NamedTuple):
     warned_paths: Sequence[str] = ()
 
 
+class _Parts(NamedTuple):
+    """What one answer delivers."""
+
+    instructions: str = ""
+    peers: str = ""
+    blocks: Sequence[HookBlock] = ()
+    manifest: Manifest | None = None
+
+
 def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.ContextOutput:
     """Answer a hook with shared instructions, news of peers and memory, which share one budget."""
     session, scope = payload.session, enter_session(actor, payload.session)
     actor = replace(actor, task_scope=scope)
     starts_capture = payload.event == "session_start" and actor.can_contribute
     repository = _register_repository(actor, session) if starts_capture else None
-    missed = _forget_lost_answers(scope.task_id, payload.lost, subagent=payload.subagent)
-
-    instructions, manifest = _deliver_skills(actor, scope.task_id, payload, missed)
-    # Notes can wait for the next hook, and instructions may have taken most of the room.
-    peers = _check_in(actor, scope.task_id, payload, missed, with_notes=not instructions)
-    room = _CONTEXT_BYTES - len((instructions + peers).encode())
-    blocks = _deliver_memory(actor, payload, missed, room=room)
+    parts = _Parts() if payload.defers else _deliver(actor, scope.task_id, payload)
+    instructions, peers, blocks, manifest = parts
 
     summary = delivery.summarize(blocks)
     if starts_capture and is_shared(actor.brain, scope.task):
@@ -114,6 +118,15 @@ def enter_session(actor: Actor, session: schemas.HostSession) -> TaskScope:
     set_task_open(scope.task, True)
     set_task_location(scope.task, branch=session.unmerged_branch, folder=session.folder or "")
     return scope
+
+
+def _deliver(actor: Actor, task_id: UUID, payload: schemas.ContextInput) -> _Parts:
+    missed = _forget_lost_answers(task_id, payload.lost, subagent=payload.subagent)
+    instructions, manifest = _deliver_skills(actor, task_id, payload, missed)
+    # Notes can wait for the next hook, and instructions may have taken most of the room.
+    peers = _check_in(actor, task_id, payload, missed, with_notes=not instructions)
+    room = _CONTEXT_BYTES - len((instructions + peers).encode())
+    return _Parts(instructions, peers, _deliver_memory(actor, payload, missed, room=room), manifest)
 
 
 def _deliver_skills(

@@ -97,6 +97,7 @@ class ContextInput(PluginInput):
     subagent: Label = Field("", description="The subagent's id, since each has its own context.")
     delivery: str = Field("", max_length=64, description="The hook's name for this request.")
     has_bridge: bool = Field(False, description="If not, a briefing tells the agent its `task`.")
+    defers: bool = Field(False, description="At a start: keep its context for the first prompt.")
     loaded_files: list[Label] = Field(
         ["AGENTS.md"], max_length=20, description="The instruction files that the host reads."
     )

@@ -307,6 +307,7 @@ class Gemini:
 class Qwen(Gemini):
     name, title, program = "qwen", "Qwen Code", "qwen"
     settings = ".qwen/settings.json"
+    # It shows its prompt before the MCP servers have connected.
     ready = "? for shortcuts"
 
     def set_up(self, machine, model_url):

@@ -60,9 +60,9 @@ def test_what_one_host_learns_and_saves_reaches_another_with_the_teams_skill(
         learner.read(bob.invoice),
     )
 
-    briefing = (RULE, "Keep the changelog.", "save it unasked", "Steps of a release")
-    assert [taught[0].count(text) for text in briefing] == [1, 1, 1, 1]
-    assert [taught[-1].count(text) for text in briefing] == [1, 1, 1, 1]
+    briefing = (RULE, "Keep the changelog.", "save it unasked")
+    assert [taught[0].count(text) for text in briefing] == [1, 1, 1]
+    assert [taught[-1].count(text) for text in briefing] == [1, 1, 1]
     assert [TRAP in request for request in taught[:3]] == [False, False, True]
     assert len(taught) == 6
     assert words_of(alice, "user") == [f"{CLAIM} Fix the totals, and see @notes.txt"]
@@ -70,6 +70,7 @@ def test_what_one_host_learns_and_saves_reaches_another_with_the_teams_skill(
     assert not any(RULE in text or TRAP in text for _, text in alice.captured())
     assert {claim["text"]: claim["status"] for claim in team.list()}[CLAIM] == "active"
     assert "rounding = half-even" in first
+    assert "Steps of a release" in first
     assert ("Tag it first." in first, "Tag it first." in opened) == (False, True)
     assert recalled.count(CLAIM) > opened.count(CLAIM)
     assert ("has edited" in recalled, "has edited invoice.conf" in warned) == (False, True)
@@ -90,12 +91,12 @@ def test_in_the_terminal_a_command_and_a_checkpoint_save_claims_for_a_teammate(
 
     # Nobody answers a permission prompt here, so one would keep its turn from ending.
     with alice.at_the_terminal() as terminal:
-        opening = alice.type(f"{host.remember} {words}", say("Noted."))
+        opening = alice.type("Where should invoices wait?", say("In Redis."))
         terminal.wait_for("Recollect recalled")
         saving = host.call("memory.contribute", kind="decision", **decision)
         settling = alice.type(choice, say("Agreed."), saving, say("Saved."))
         terminal.wait_for("saved this decision (active)")
-        afterwards = alice.type("Thank you.", say("Gladly."))
+        afterwards = alice.type(f"{host.remember} {words}", say("Noted."))
     alice.machine.settle()
     server.wait_until_idle()
     (teammates,) = bob.ask("Do invoices queue in Postgres?")
@@ -103,9 +104,9 @@ def test_in_the_terminal_a_command_and_a_checkpoint_save_claims_for_a_teammate(
     requests = [*opening, *settling, *afterwards]
     assert [request.count(CHECKPOINT) for request in requests] == [0, 0, 1, 1, 1]
     assert [request.count(RULE) for request in requests] == [1] * 5
-    assert "The user wants this remembered" in opening[0]
-    assert words_of(alice, "user") == [f"Remember: {words}", choice, "Thank you."]
-    assert words_of(alice, "agent") == ["Noted.", "Agreed.", "Saved.", "Gladly."]
+    assert "The user wants this remembered" in afterwards[0]
+    assert words_of(alice, "user") == ["Where should invoices wait?", choice, f"Remember: {words}"]
+    assert words_of(alice, "agent") == ["In Redis.", "Agreed.", "Saved.", "Noted."]
     claims = {claim["text"] for claim in team.list(status="active")}
     assert claims == {RULE, words, decision["text"]}
     assert decision["text"] in teammates

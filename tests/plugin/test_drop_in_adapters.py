@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from recollect_client._hosts.registry import adapter_for
-from recollect_client._shared.checkpoints import CHECKPOINT
+from recollect_client._shared.checkpoints import CHECKPOINT, REMINDER
 from recollect_client._shared.events import Answer, Command, Edit, Prompt, Read, Reply, ToolCall
 from tests.plugin.session import Session, context_of
 
@@ -269,6 +269,14 @@ def test_the_briefing_comes_again_with_the_hook_after_a_compaction(
     online.recollect("hook", host, stdin=json.dumps(session.payload("") | compaction))
 
     assert [*before, is_briefed(), is_briefed()] == [True, False, True, False]
+
+
+@pytest.mark.parametrize("host", ["gemini", "qwen"])
+def test_the_first_prompt_brings_the_reminder_in_an_empty_brain(online, session, host):
+    online.hook(session.start(), host)
+    prompts = [session.prompt("Go on") | {"hook_event_name": PROMPT_EVENTS[host]} for _ in range(2)]
+
+    assert [REMINDER in context_of(online.hook(each, host)) for each in prompts] == [True, False]
 
 
 def test_qwen_is_told_of_an_outage_when_it_would_show_it_and_only_a_headless_turn_ends_a_session(

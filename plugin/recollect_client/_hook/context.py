@@ -60,6 +60,8 @@ def question_for(
     match host_event.activities[0]:
         case events.Load():
             return {"event": "load"}
+        case events.SessionStart("startup" | "resume" as source) if host_event.briefs_at_prompt:
+            return {"event": "session_start", "source": source, "defers": True}
         case events.SessionStart(source):
             question = {"event": "session_start", "source": source}
         case events.SubagentStart(source):

@@ -40,6 +40,7 @@ class Recorded(NamedTuple):
     is_checkpoint_due: bool
     # Whether a line for the person waits from an earlier hook.
     has_untold: bool = False
+    is_first_prompt: bool = False
 
 
 def record(
@@ -63,8 +64,9 @@ def record(
         if read := [os.path.join(workspace.root, e["path"]) for e in events if e["kind"] == "read"]:
             state["files"] = list(dict.fromkeys([*read, *state.get("files", [])]))[:_FILES_KEPT]
         is_due = wants_checkpoints() and _follow_turn(state, host_event, events)
+    is_first_prompt = _is_users_prompt(host_event) and state["prompts"] == 1
     is_due = is_due and locked.is_saved
-    return Recorded(bool(events), notice, is_due, has_untold="untold" in state)
+    return Recorded(bool(events), notice, is_due, "untold" in state, is_first_prompt)
 
 
 def note_answer(host: str, session_id: str, *, task: str, checkpoints: bool) -> None:
@@ -161,13 +163,15 @@ def _host_processes() -> list[int]:
 
 def _follow_run(state: State, host_event: HostEvent) -> None:
     """Note whether this run of the host reported its start, and count the user's prompts in it."""
-    match host_event.activities[0]:
-        case SessionStart(source) if source != "compact":
-            state.update(has_started=True, prompts=0)
-        case Prompt() if host_event.is_prompt:
-            state["prompts"] = state.get("prompts", 0) + 1
-    if state["has_ended"]:
-        state.update(has_started=False, prompts=0)
+    activity = host_event.activities[0]
+    if state["has_ended"] or (isinstance(activity, SessionStart) and activity.source != "compact"):
+        state.update(has_started=not state["has_ended"], prompts=0)
+    elif _is_users_prompt(host_event):
+        state["prompts"] = state.get("prompts", 0) + 1
+
+
+def _is_users_prompt(host_event: HostEvent) -> bool:
+    return host_event.is_prompt and isinstance(host_event.activities[0], Prompt)
 
 
 def _follow_transcript(state: State, host_event: HostEvent) -> None:

@@ -142,8 +142,8 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         follow_ups.append(lambda: start_uploader(connection))
     follow_ups.append(lambda: _start_upkeep_if_due(host_event, workspace, response))
     follow_ups += [prune, prune_deliveries] if is_start else []
-    was_answered = bool(response.task) and host_event.takes_context
-    return _Outcome(answer, follow_ups, deliveries, was_answered)
+    is_kept = host_event.takes_context or "defers" in (question or {})
+    return _Outcome(answer, follow_ups, deliveries, was_answered=bool(response.task) and is_kept)
 
 
 def _with_unreported_end(host: str, host_event: HostEvent) -> HostEvent:
@@ -181,7 +181,9 @@ def _complete_answer(host_event: HostEvent, response: Response, recorded: Record
     answer = response.answer._replace(summary=line)
     if recorded.is_checkpoint_due:
         return answer._replace(checkpoint=CHECKPOINT)
-    if not (response.has_briefing and response.allows_checkpoints and wants_checkpoints()):
+    # An empty Brain has no briefing to send with a prompt, and needs the reminder most.
+    opens = response.has_briefing or (host_event.briefs_at_prompt and recorded.is_first_prompt)
+    if not (opens and response.allows_checkpoints and wants_checkpoints()):
         return answer
     context = "\n".join(filter(None, [REMINDER, answer.context]))
     fits = len(context.encode(errors="replace")) <= _CONTEXT_BYTES

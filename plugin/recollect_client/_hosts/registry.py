@@ -1,6 +1,5 @@
 """The list of hosts. A host's modules are imported only when they are needed."""
 
-import os
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -29,8 +28,6 @@ class Host(NamedTuple):
     instructions_file: str = ""
     # The instruction files that it reads by itself, in a repository's root and its packages.
     loaded_files: tuple[str, ...] = ("AGENTS.md",)
-    # The variable that it sets for a command which its sandbox keeps from the network.
-    offline_variable: str = ""
 
     def load(self, part: Part) -> ModuleType:
         return import_module(f"{_package_of(self.name)}.{part}")
@@ -68,17 +65,6 @@ def all_hosts(having: Part = "hooks") -> dict[str, Host]:
 def host_named(name: str) -> Host:
     host: Host = import_module(_package_of(name)).HOST
     return host
-
-
-def sandbox_problem() -> str:
-    """Return why this command can reach no server, if a host runs it in a sandbox."""
-    for host in all_hosts().values():
-        if os.environ.get(host.offline_variable):
-            return (
-                f"{host.title}'s sandbox keeps this command from the network and from Recollect's "
-                "files. Approve running it outside the sandbox, or run it in your own terminal."
-            )
-    return ""
 
 
 def adapter_for(host: str) -> Adapter | None:

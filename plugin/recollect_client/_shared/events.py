@@ -112,7 +112,9 @@ class HostEvent(NamedTuple):
     may_end_session: bool = False
     # False where the host would drop the answer's context, which then comes with a later hook.
     takes_context: bool = True
-    # False where it would drop a line for the person, which then waits likewise.
+    # True where a run's start takes no context, so that its first prompt brings the briefing.
+    briefs_at_prompt: bool = False
+    # False where the host would drop a line for the person, which then waits likewise.
     shows_messages: bool = True
 
 

@@ -1,5 +1,3 @@
 from recollect_client._hosts.registry import Host
 
-HOST = Host(
-    name="codex", title="Codex", program="codex", offline_variable="CODEX_SANDBOX_NETWORK_DISABLED"
-)
+HOST = Host(name="codex", title="Codex", program="codex")

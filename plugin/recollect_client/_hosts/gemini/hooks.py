@@ -24,6 +24,7 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         may_continue=name == "AfterAgent" and not payload.get("stop_hook_active"),
         may_be_headless=True,
         takes_context=name in _CONTEXT_EVENTS,
+        briefs_at_prompt=True,
     )
 
 

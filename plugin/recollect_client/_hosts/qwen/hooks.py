@@ -25,6 +25,7 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         may_be_headless=True,
         may_end_session=name == "Stop",
         takes_context=name != "SessionStart",
+        briefs_at_prompt=True,
         shows_messages=name == "Stop",
     )
 
