@@ -140,7 +140,7 @@ def test_indexing_in_codexs_sandbox_names_the_sandbox_and_not_the_server(new_dev
 
     requests = alice.run(CODEX.slash("index", ""), *map(CODEX.shell, commands))
 
-    causes = [request.count("sandbox keeps this command from the network") for request in requests]
+    causes = [request.count("A sandbox or a firewall keeps this command") for request in requests]
     assert causes == [0, 1, 2, 3]
     assert not re.search("that the server is running|recollect up", requests[-1])
 

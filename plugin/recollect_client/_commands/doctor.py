@@ -18,7 +18,6 @@ from recollect_client._hosts.installer import (
 )
 from recollect_client._hosts.package import hook_command
 from recollect_client._hosts.payloads import object_in
-from recollect_client._hosts.registry import sandbox_problem
 from recollect_client._local import http
 from recollect_client._local.autostart import last_failure
 from recollect_client._local.connections import Connection
@@ -165,8 +164,8 @@ class _ConnectionChecks:
         try:
             response = http.post(f"{url}/healthz", {}, None, _REQUEST_SECONDS)
         except (OSError, HTTPException) as error:
-            cause = sandbox_problem() or last_failure(url)
-            remedy = cause or "Check your network, or run `recollect up`."
+            usual = last_failure(url) or "Check your network, or run `recollect up`."
+            remedy = http.sandbox_remedy(error) or usual
             raise _failure(f"Cannot reach {url} ({error}). {remedy}") from error
         health = object_in(response.body)
         if (state := health.get("status")) != "ok":

@@ -95,10 +95,20 @@ def post_json(
     except Empty:
         raise RecollectError("timeout", f"{server} did not answer in time.") from None
     if isinstance(response, Exception):
-        remedy = "Check the address, and that the server is running."
+        remedy = sandbox_remedy(response) or "Check the address, and that the server is running."
         message = f"Cannot reach {server} ({response}). {remedy}"
         raise RecollectError("unreachable", message) from response
     return _decode(response, server)
+
+
+def sandbox_remedy(error: Exception) -> str:
+    """Return what to do if this machine forbade the connection, and otherwise nothing."""
+    if not isinstance(error, PermissionError):
+        return ""
+    return (
+        "A sandbox or a firewall keeps this command from the network. If an agent ran it, approve "
+        "running it outside the sandbox, or run it in your own terminal."
+    )
 
 
 def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
@@ -115,7 +125,8 @@ def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) 
         with opener.open(urllib.request.Request(url, body, headers), timeout=timeout) as response:
             return Response(response.status, response.headers, response.read())
     except urllib.error.URLError as error:
-        raise OSError(error.reason) from error
+        kind = PermissionError if isinstance(error.reason, PermissionError) else OSError
+        raise kind(error.reason) from error
 
 
 def _decode(response: Response, server: str) -> dict[str, Any]:
