@@ -212,3 +212,11 @@ def test_a_lone_skill_file_is_published_without_its_neighbours(online, brain):
     online.recollect("skills", "publish", "SKILL.md")
 
     assert brain.call("skills.fetch", name="release")["files"] == ["SKILL.md"]
+
+
+def test_installing_skills_keeps_the_line_on_what_was_recalled(online, brain, session):
+    online.env["CLAUDE_CODE_ENTRYPOINT"] = "cli"
+    brain.remember("Always tag from main.", kind="constraint", standing=True)
+    publish(brain)
+
+    assert "recalled 1 constraint" in online.hook(session.start())["systemMessage"]

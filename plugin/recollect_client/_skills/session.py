@@ -84,7 +84,8 @@ class SessionSkills:
             if (name := bundle["name"]) in copies.copies
         ]
         notices = [answer.notice, *_notices(copies, store.scripts_choice(connection))]
-        return Answer(answer.context, " ".join(notices).strip(), installed, copies.changed)
+        notice = " ".join(notices).strip()
+        return answer._replace(notice=notice, skills=installed, skills_changed=copies.changed)
 
     def install_into(
         self, copies: "Copies", manifest: dict[str, Any], connection: Connection
