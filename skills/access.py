@@ -6,7 +6,7 @@ Drafts and other people's installations are for managers.
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from brains.core.actors import Actor
@@ -67,13 +67,16 @@ def access_files(actor: Actor, skill: Skill, number: int | None = None) -> Revis
 
 
 def visible_installations(actor: Actor, skill: Skill) -> QuerySet[Installation]:
-    everyones = skill.installations.select_related("device__user")
+    tokens = _connecting_tokens(actor.brain).filter(device=OuterRef("device"))
+    everyones = skill.installations.select_related("device__user").annotate(
+        connected=Exists(tokens)
+    )
     return everyones if actor.can_manage else everyones.filter(device__user=actor.user)
 
 
 def own_devices(actor: Actor) -> QuerySet[Device]:
     """Return the user's devices that are connected to the Brain, or have opted in there."""
-    tokens = actor.brain.tokens.filter(parent=None, revoked_at=None).exclude(kind=Token.Kind.RUNNER)
+    tokens = _connecting_tokens(actor.brain)
     opted_in = OptIn.objects.filter(brain=actor.brain).values("device")
     return actor.user.devices.filter(Q(pk__in=tokens.values("device")) | Q(pk__in=opted_in))
 
@@ -119,6 +122,10 @@ def require_no_hold(actor: Actor) -> None:
 def opt_in_url(actor: Actor) -> str:
     page = settings.PUBLIC_URL + reverse("skill_scripts", args=[actor.brain.slug])
     return f"{page}?device={actor.token.device_id}" if actor.token else page
+
+
+def _connecting_tokens(brain: Brain) -> QuerySet[Token]:
+    return brain.tokens.filter(parent=None, revoked_at=None).exclude(kind=Token.Kind.RUNNER)
 
 
 def _revisions(actor: Actor) -> QuerySet[Revision]:

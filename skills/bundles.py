@@ -232,8 +232,8 @@ def _check_no_script_is_missed(
         return
     paths = ", ".join(refusal.path for refusal in missed)
     remedy = (
-        "Scripts are left out here. An administrator can let a Brain publish them, under Script "
-        "grants in admin. Or take them out of the text."
+        "Take them out of the text, or publish the skill with its scripts and not as text only. "
+        "An administrator can allow that under Script grants in admin."
     )
     cause = " ".join(map(str, missed)) if scripts else remedy
     raise Invalid(f"Its text has the agent run {paths}, which would be missing. {cause}")

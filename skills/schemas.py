@@ -261,6 +261,7 @@ class InstallationOutput(Output):
     revision: int
     state: Installation.State
     reported_at: datetime
+    connected: bool = Field(description="If not, the device gets no change and no removal.")
 
 
 class SkillDetailOutput(SkillOutput):

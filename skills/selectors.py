@@ -3,6 +3,7 @@
 import base64
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet, Subquery
 
 from brains.core.actors import Actor
@@ -17,13 +18,15 @@ def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.Skill
     """List the revisions that agents get, or with `all` every skill's latest."""
     shown = access.latest_revisions(actor) if payload.all else access.live_revisions(actor)
     rows = list(_with_reviews(shown.filter(resolve_scope(actor, payload).as_filter(actor))))
-    hold = access.scripts_hold(actor) if actor.token and any(r.has_scripts for r in rows) else None
+    # Opting in brings a device only what is approved.
+    approved = {row.pk for row in rows if row.has_scripts and row.number == row.skill.live}
+    hold = access.scripts_hold(actor) if actor.token and approved else None
     counts = loads.monthly_loads(actor.brain)
     items = [
         schemas.ListedSkillOutput(
             **dict(schemas.SkillOutput.model_validate(row)),
             approval=approvals.approval_from(row, row.verdict),
-            held_back=access.explain_hold(actor, hold) if hold and row.has_scripts else None,
+            held_back=access.explain_hold(actor, hold) if hold and row.pk in approved else None,
             loads=counts.get(row.skill_id, 0),
         )
         for row in rows
@@ -35,7 +38,7 @@ def fetch_file(actor: Actor, payload: schemas.FetchInput) -> schemas.FetchOutput
     in_scope = resolve_scope(actor, payload).as_filter(actor)
     revision = access.live_revisions(actor).filter(in_scope, skill__name=payload.name).first()
     if revision is None:
-        raise NotFound(f"No skill '{payload.name}' is offered here. skills.list shows their names.")
+        raise NotFound(_why_not_offered(actor, payload.name))
     if revision.has_scripts:
         access.require_no_hold(actor)
     skill = revision.skill
@@ -90,6 +93,16 @@ def diff_revisions(actor: Actor, payload: schemas.DiffInput) -> schemas.DiffOutp
     since = payload.since or (skill.live if is_waiting else revision.number - 1)
     old = access.access_files(actor, skill, since) if since else None
     return schemas.DiffOutput(since=since, files=revisions.changes(old, revision))
+
+
+def _why_not_offered(actor: Actor, name: str) -> str:
+    skill = access.visible_skills(actor).filter(name=name).first()
+    if skill and skill.status != Skill.Status.PUBLISHED:
+        return f"No agent gets {name} until a manager enables it."
+    if skill and not skill.live:
+        page = settings.PUBLIC_URL + skill.get_absolute_url()
+        return f"No agent gets {name} until a second manager approves its scripts, at {page}"
+    return f"No skill '{name}' is offered here. skills.list shows their names."
 
 
 def _path_in(revision: Revision, given: str) -> str:

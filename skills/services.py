@@ -27,6 +27,7 @@ from skills.access import (
     require_scripts_allowed,
 )
 from skills.approvals import approval_of
+from skills.assets import is_named
 from skills.bundles import Bundle, to_skill_name, validate_bundle
 from skills.front_matter import write_document
 from skills.models import Revision, Skill
@@ -237,6 +238,11 @@ def _warnings_on_replacing(latest: Revision, new: Revision) -> list[str]:
     warnings = []
     if dropped := sorted({*revisions.paths_of(latest)} - {*revisions.paths_of(new)}):
         warnings.append(f"It no longer holds {', '.join(dropped)}.")
+    if missed := [path for path in dropped if is_named(path, new.files)]:
+        warnings.append(
+            f"Its text still names {', '.join(missed)}, so the skill may not work. To keep a "
+            "skill's other files, publish its whole folder."
+        )
     if _scope_of(latest) != _scope_of(new):
         repository = str(new.repository or "every repository")
         place = ", in ".join(filter(None, [repository, new.environment]))

@@ -230,7 +230,8 @@ def _publish(
         if "previewed" in request.POST:
             is_seen = "confirmed" in request.POST and request.POST["previewed"] == key
         else:
-            is_seen = not (preview.warnings or preview.waiting or replaces_unseen)
+            will_wait = preview.changed and preview.waiting
+            is_seen = not (preview.warnings or will_wait or replaces_unseen)
         if not is_seen:
             return _Preview(preview, key)
         base = preview.revision - 1 if preview.changed else preview.revision

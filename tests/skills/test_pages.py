@@ -67,6 +67,18 @@ def test_an_uploaded_folder_keeps_its_binary_files_across_the_preview(manager, g
     assert browser.get(f"{PAGE}download/?path=assets/a.png").getvalue() == LOGO
 
 
+def test_the_same_upload_again_needs_no_confirmation(manager, grant):
+    manager.api("skills.publish", files={"SKILL.md": SKILL, "tag.sh": "true"})
+    uploads = [
+        SimpleUploadedFile("SKILL.md", SKILL.encode()),
+        SimpleUploadedFile("tag.sh", b"true"),
+    ]
+
+    page = manager.browser.post("/brains/shop/new-skill/upload/", {"files": uploads}, follow=True)
+
+    assert "Nothing is new." in page.text
+
+
 def test_a_renamed_skill_keeps_its_history_and_its_new_name_on_a_rollback(manager, reader):
     publish(manager, "Tag.")
     manager.api("skills.publish", files={"AGENTS.md": "Be brief."})

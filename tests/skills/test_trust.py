@@ -71,6 +71,26 @@ def test_a_revision_waits_for_a_second_person_who_names_its_digest(manager, seco
     assert AuditEvent.objects.get(action="skills.approve").user == second.user
 
 
+def test_an_agent_is_told_the_true_reason_why_it_gets_no_skill(manager, second, reader, grant):
+    manager.api("skills.publish", **lint_skill())
+
+    assert "second manager approves" in reader.agent.post("skills.fetch", name="lint").text
+    assert not reader.agent("skills.list", all=True)["items"][0].get("held_back")
+
+    approve(second.api)
+    manager.api("skills.disable", name="lint")
+
+    assert "a manager enables it" in reader.agent.post("skills.fetch", name="lint").text
+
+
+def test_a_lone_main_file_is_warned_of_the_scripts_that_it_would_drop(live, manager):
+    alone = {"SKILL.md": lint_skill()["files"]["SKILL.md"]}
+
+    warnings = manager.api("skills.publish", files=alone, preview=True)["warnings"]
+
+    assert "Its text still names scripts/lint.sh, so" in warnings[-1]
+
+
 def test_the_approved_revision_stays_live_while_later_ones_wait(live, manager, second, reader):
     digest = manager.api("skills.publish", **lint_skill("two"))["digest"]
     manager.api("skills.publish", **lint_skill("three"))
@@ -176,6 +196,17 @@ def test_turning_scripts_off_takes_them_and_stops_new_ones(live, manager, second
     with pytest.raises(AssertionError, match="may not publish scripts"):
         approve(second.api)
     assert "turned scripts off" in reader.browser.get("/brains/shop/skills/lint/?revision=1").text
+
+
+def test_a_removed_members_device_is_not_said_to_lose_its_copy(live, manager, reader):
+    copies = [{"name": "lint", "revision": 1, "state": "pinned"}]
+    reader.agent("skills.report", host="codex", copies=copies)
+    manager.api("skills.disable", name="lint")
+    assert "loses it with its next" in manager.browser.get("/brains/shop/skills/lint/").text
+
+    manager.api("member.revoke", user="reader")
+
+    assert "Disconnected, so any copy" in manager.browser.get("/brains/shop/skills/lint/").text
 
 
 def test_a_removed_members_opt_ins_end(live, manager):
