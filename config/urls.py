@@ -30,6 +30,7 @@ urlpatterns = [
     path("api/pairing/start", pairing.StartView.as_view()),
     path("api/pairing/poll", pairing.PollView.as_view()),
     path("api/brains/<slug:slug>/mcp/agent", mcp_agent, name="mcp"),
+    path("api/brains/<slug:slug>/mcp/agent/", mcp_agent),  # People type this address.
     path("api/brains/<slug:slug>/<slug:family>/<slug:verb>", rest.OperationView.as_view()),
     re_path(r"^api/", errors.unknown_route),
     path("accounts/", include("brains.sso.urls")),

@@ -52,3 +52,9 @@ def test_a_page_of_another_origin_is_refused(writer):
 
 def test_the_endpoint_offers_no_stream(writer):
     assert writer.agent.client.get("/api/brains/shop/mcp/agent").status_code == 405
+
+
+def test_the_address_may_end_in_a_slash(client, db):
+    refusal = client.post("/api/brains/shop/mcp/agent/", {}, "application/json")
+
+    assert "/api/brains/shop/mcp/agent" in refusal["WWW-Authenticate"]
