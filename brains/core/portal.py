@@ -43,11 +43,14 @@ def sidebar(request: HttpRequest) -> dict[str, Any]:
     return {"actor": getattr(request, "actor", None), "all_brains": brains}
 
 
+def wants_fragment(request: HttpRequest) -> bool:
+    return bool(request.htmx) and not request.htmx.boosted  # type: ignore[attr-defined]
+
+
 def render_page_or_fragment(
     request: HttpRequest, page: str, fragment: str, context: Mapping[str, Any]
 ) -> HttpResponse:
-    wants_fragment = request.htmx and not request.htmx.boosted  # type: ignore[attr-defined]
-    return render(request, fragment if wants_fragment else page, context)
+    return render(request, fragment if wants_fragment(request) else page, context)
 
 
 def filters_from(request: HttpRequest, *names: str) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""People's comments on a page: threads, mentions and resolving. No agent reads or writes one."""
