@@ -15,7 +15,9 @@ import memory.recall.operations
 import memory.sources.operations
 import memory.trees.operations
 import memory.usage
+import memory.wiki.comments.operations
 import memory.wiki.operations
+import memory.wiki.proposals.operations
 import runners.operations
 import runners.serving.operations
 import skills.operations
@@ -40,6 +42,8 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.trees.operations.ALL,
     *memory.usage.ALL,
     *memory.wiki.operations.ALL,
+    *memory.wiki.comments.operations.ALL,
+    *memory.wiki.proposals.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
     *tools.rules.operations.ALL,

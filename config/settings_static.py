@@ -148,6 +148,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "brains.core.portal.sidebar",
+                "config.inbox.views.sidebar_count",
             ],
         },
     }

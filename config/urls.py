@@ -40,6 +40,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("brains/<slug:slug>/", home.home, name="home"),
     path("", include("config.exports.urls")),
+    path("", include("config.inbox.urls")),
     path("", include("brains.urls")),
     path("", include("memory.urls")),
     path("", include("skills.urls")),

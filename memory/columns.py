@@ -49,6 +49,10 @@ TABLES = [
         erasing=Erasing.BY_ITS_APP,
         counted_as="attachments",
     ),
+    _exported(models.Comment, "page__brain", erased="text", counted_as="comments"),
+    _exported(
+        models.Proposal, "brain", erased="title text note", kept="status", counted_as="proposals"
+    ),
     # Claims
     _exported(
         models.Claim,

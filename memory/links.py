@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
 from brains.core.actors import Actor
 from brains.core.errors import Invalid, NotFound
 from memory.access import id_starts_with, visible_claims, visible_sources
-from memory.models import Attachment, Claim, Page, Passage, Source
+from memory.models import Attachment, Claim, Comment, Page, Passage, Proposal, Source
 from memory.models.sources import passage_path
 
 SHORT_ID_CHARACTERS = 8
@@ -28,7 +28,7 @@ _SHORT = {"type": "string", "pattern": f"^[0-9a-fA-F-]{{{SHORT_ID_CHARACTERS},36
 _SCHEMA = WithJsonSchema({"anyOf": [{"type": "string", "format": "uuid"}, _SHORT]})
 
 
-def link_to(target: Attachment | Claim | Page | Passage | Source) -> str:
+def link_to(target: Attachment | Claim | Comment | Page | Passage | Proposal | Source) -> str:
     """Return the absolute address of its page in the portal."""
     return f"{settings.PUBLIC_URL}{target.get_absolute_url()}"
 

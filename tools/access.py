@@ -11,9 +11,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
+from brains.access import visible_brains
 from brains.core.actors import Actor
 from brains.core.errors import Forbidden, NotFound
-from tools.models import ArgumentRule, Call, Connection, Runner, Tool, ToolGroup, ToolRight
+from tools.models import ArgumentRule, Call, Connection, Runner, State, Tool, ToolGroup, ToolRight
 
 # Guardian's shortcuts know nothing of expiry. As SQL, because each call asks this twice, and the
 # ORM takes longer to build the query than PostgreSQL takes to answer it.
@@ -115,6 +116,16 @@ def visible_calls(actor: Actor) -> QuerySet[Call]:
         return actor.brain.calls.all()
     managed = Q(connection__group__in=groups_with(actor, ToolRight.MANAGE))
     return actor.brain.calls.filter(managed | Q(user=actor.user))
+
+
+def calls_awaiting(user: User) -> QuerySet[Call]:
+    """Return the calls that wait for an approval which the user may give, in any Brain."""
+    tool = Tool.objects.filter(connection=OuterRef("connection"), name=OuterRef("tool"))
+    as_caller = Q(Exists(tool.filter(approval=Tool.Approval.CALLER)), user=user)
+    as_manager = Q(connection__group__in=_granted(user, ToolRight.MANAGE, ToolGroup.objects.all()))
+    # `finished_at` adds nothing but the use of an index.
+    waits = Q(state=State.AWAITING_APPROVAL, finished_at=None, due_at__gt=timezone.now())
+    return Call.objects.filter(waits, as_caller | as_manager, brain__in=visible_brains(user))
 
 
 def access_call(calls: QuerySet[Call], call_id: UUID) -> Call:

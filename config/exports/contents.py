@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Exists, F, Model, OuterRef, Prefetch, Q, QuerySet
+from django.db.models.lookups import IsNull
 
 from brains.models import Brain, Task
 from config.exports import records
@@ -73,6 +74,8 @@ class Contents:
             records.Page.file: self._pages(),
             records.PageRevision.file: self._page_revisions(),
             records.Attachment.file: self._attachments(),
+            records.Comment.file: self._comments(),
+            records.Proposal.file: self._proposals(),
             records.Skill.file: self._skills(),
             records.SkillRevision.file: self._skill_revisions(),
             records.Person.file: self._people(),
@@ -222,6 +225,26 @@ class Contents:
         attachments = models.Attachment.objects.filter(source__brain=self.brain).defer(None)
         for row in attachments.order_by("source__created_at", "pk").iterator(1):
             yield _record(records.Attachment, row, page=row.page_id, source=row.source_id)
+
+    def _comments(self) -> Iterator[records.Comment]:
+        comments = models.Comment.objects.filter(page__brain=self.brain)
+        # A thread's first comment comes before its replies, whatever the clocks said.
+        ordered = comments.order_by(IsNull(F("thread"), False), "created_at", "pk")
+        for row in ordered.select_related("author", "resolved_by").iterator(_CHUNK):
+            people = self._names(row, "author", "resolved_by")
+            yield _record(records.Comment, row, page=row.page_id, thread=row.thread_id, **people)
+
+    def _proposals(self) -> Iterator[records.Proposal]:
+        proposals = self.brain.proposals.select_related("author", "decided_by")
+        for row in proposals.order_by("created_at", "pk").iterator(LARGE_ROWS):
+            ids = {
+                name: getattr(row, f"{name}_id") for name in ("page", "base", "parent", "result")
+            }
+            yield _record(records.Proposal, row, **ids, **self._names(row, "author", "decided_by"))
+
+    def _names(self, row: Model, *fields: str) -> dict[str, str | None]:
+        users = {field: getattr(row, field) for field in fields}
+        return {field: self._name(user) if user else None for field, user in users.items()}
 
     def _skills(self) -> Iterator[records.Skill]:
         for row in self.brain.skills.all():

@@ -10,6 +10,7 @@ from brains.core.errors import DomainError
 from brains.models import Brain, Repository, RepositoryAlias, Task, TaskScope
 from brains.upgrades import upgrade_repositories
 from config.exports import records
+from config.exports.discussion import load_comments, load_proposals
 from config.exports.reading import Export, Place
 from config.exports.rows import References, Rows, look_up, row_of
 from memory import models
@@ -41,6 +42,8 @@ def load(export: Export, brain: Brain, known: References) -> list[str]:
     _load_claims(export, brain, known)
     _load_pages(export, brain, known)
     _load_attachments(export, brain, known)
+    load_comments(export, known)
+    load_proposals(export, brain, known)
     return _load_skills(export, brain, known)
 
 

@@ -380,6 +380,40 @@ class Attachment(Record):
     removed_at: Time | None = None
 
 
+class Comment(Record):
+    file = "records/comments.jsonl"
+
+    id: UUID
+    page: UUID
+    thread: UUID | None = None
+    author: Text
+    text: Annotated[str, Field(max_length=50_000), AfterValidator(_without_nul)]
+    created_at: Time
+    edited_at: Time | None = None
+    resolved_at: Time | None = None
+    resolved_by: Text | None = None
+
+
+class Proposal(Record):
+    file = "records/proposals.jsonl"
+
+    id: UUID
+    page: UUID | None = None
+    base: UUID | None = None
+    is_base_assumed: bool = False
+    parent: UUID | None = None
+    title: Text
+    text: Text
+    note: Text = ""
+    author: Text
+    by_agent: bool
+    created_at: Time
+    status: Literal["open", "accepted", "declined"]
+    decided_by: Text | None = None
+    decided_at: Time | None = None
+    result: UUID | None = None
+
+
 class Skill(Record):
     file = "records/skills.jsonl"
 
@@ -412,6 +446,7 @@ class SkillRevision(Record):
 KINDS: tuple[type[Record], ...] = (
     *(Person, Repository, Predicate, Tree, Source, Passage, File, Claim),
     *(Page, PageRevision, Attachment, Skill, SkillRevision),
+    *(Comment, Proposal),
 )
 
 

@@ -19,7 +19,7 @@ from brains.models import Repository
 from config.exports import records
 from config.exports.reading import Export, Place, RecordT
 from config.exports.records import Part
-from memory.models import Claim, Page, Source, Tree
+from memory.models import Claim, Comment, Page, Proposal, Source, Tree
 from skills.models import Skill
 
 RowT = TypeVar("RowT", bound=Model)
@@ -31,6 +31,8 @@ _MODELS: dict[Any, type[Model]] = {
     records.Source: Source,
     records.Claim: Claim,
     records.Page: Page,
+    records.Comment: Comment,
+    records.Proposal: Proposal,
     records.Skill: Skill,
 }
 _KINDS = {model: kind for kind, model in _MODELS.items()}

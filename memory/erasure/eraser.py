@@ -40,6 +40,7 @@ from memory.models import (
     PageLink,
     PageRevision,
     Passage,
+    Proposal,
     Revision,
     Session,
     Source,
@@ -63,6 +64,8 @@ _COUNTED = {
     "memory.Embedding": "vectors",
     "memory.Page": "pages",
     "memory.Attachment": "attachments",
+    "memory.Comment": "comments",
+    "memory.Proposal": "proposals",
 }
 
 
@@ -176,6 +179,7 @@ def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) ->
     """Delete sources, and the claims that their other evidence does not support by itself."""
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     Feedback.objects.filter(task__in=tasks).delete()
+    _delete(erasure, Proposal.objects.filter(task__in=tasks))
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
     derived = Q(pk__in=founding.values("claim")) | Q(task__in=tasks) | Q(learned_from__in=sources)
@@ -289,7 +293,7 @@ def _delete_claims(erasure: Erasure, ids: Sequence[UUID]) -> None:
             reinstate(Claim.objects.get(pk=claim_id), "The claim that replaced it was erased.")
 
 
-def _delete(erasure: Erasure, rows: QuerySet[Claim] | QuerySet[Source]) -> None:
+def _delete(erasure: Erasure, rows: QuerySet[Claim | Proposal | Source]) -> None:
     _, deleted = rows.delete()
     erasure.counts.update({name: deleted.get(label, 0) for label, name in _COUNTED.items()})
 
@@ -340,6 +344,8 @@ def _redact_pages(
     """Redact a string from wiki revisions, and rebuild the slugs and links made from them."""
     revisions = PageRevision.objects.filter(source__in=sources)
     reworded = redact_rows(revisions, literal, "text", "note")
+    repeating = Proposal.objects.filter(Q(base__in=sources) | Q(result__in=sources))
+    erasure.counts["proposals"] += len(redact_rows(repeating, literal))
     changed = {revision.page_id for revision in reworded}
     # An editor that is open still holds the text. A new number makes its save a conflict.
     altered = [row.pk for row in (*reworded, *retitled)]

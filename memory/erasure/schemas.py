@@ -50,6 +50,8 @@ class ErasedOutput(Output):
     vectors: int = 0
     pages: int = 0
     attachments: int = Field(0, description="Files on wiki pages. They are always removed whole.")
+    comments: int = 0
+    proposals: int = 0
     skills: int = 0
     notes: int = 0
     calls: int = 0

@@ -14,6 +14,7 @@ from memory.models.claims import (
     Revision,
     Trait,
 )
+from memory.models.comments import Comment, CommentNotice
 from memory.models.index import (
     Delivery,
     Embedding,
@@ -36,6 +37,7 @@ from memory.models.policies import (
     ProviderKeeper,
     Spend,
 )
+from memory.models.proposals import Proposal
 from memory.models.sources import Origin, Passage, Session, SharedBy, Source
 from memory.models.trees import Branch, Exclusion, File, Import, Symbol, Tree
 from memory.models.usage import Feedback, Use, open_disputes
@@ -53,6 +55,8 @@ __all__ = [
     "Change",
     "Citation",
     "Claim",
+    "Comment",
+    "CommentNotice",
     "Conflict",
     "Decision",
     "Delivery",
@@ -74,6 +78,7 @@ __all__ = [
     "Passage",
     "Posting",
     "Predicate",
+    "Proposal",
     "Provider",
     "ProviderGrant",
     "ProviderKeeper",

@@ -4,6 +4,7 @@ services, attachments   write pages and their files; `files` reads a file before
 edits, merging          merge an edit with a page's later revisions, and any three texts
 selectors, browsing     read one page, and list or find many
 tree, linking           where a page lies, and which page a `[[link]]` means
+comments, proposals     what people say of a page, and what agents would change in it
 markup                  Markdown to HTML
 views, forms, urls      the portal
 """

@@ -8,18 +8,19 @@ from uuid import UUID
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Length
 
-from brains.core.actors import Actor
+from brains.core.actors import Actor, Surface
 from memory.access import access_page, visible_pages
 from memory.models import Page
 from memory.models.pages import NAME_IN_SLUG, name_in, slug_of
 from memory.wiki import markup, schemas
 from memory.wiki.linking import Directory
 from memory.wiki.selectors import describe_page, live_pages, revision_of
-from memory.wiki.tree import Node, subtree_of
+from memory.wiki.tree import Ancestry, Node, subtree_of
 
 # More levels would leave no room for a title beside the page.
 _LEVELS_UNFOLDED = 8
 _HEADINGS_OFFERED = 10
+_LISTED_OVER_MCP = 100
 
 
 class Unfolded(NamedTuple):
@@ -39,11 +40,21 @@ def list_pages(actor: Actor, payload: schemas.ListPagesInput) -> schemas.PagesOu
         page_id, depth = pending.pop()
         order.append((page_id, depth))
         pending += [(child, depth + 1) for child in under[page_id]]
-    end = payload.start + (payload.limit or len(order))
+    if payload.query:
+        tree = dict(order)
+        found = _ranked(pages, schemas.FindPagesInput(query=payload.query))
+        order = [(key, tree[key]) for key in found.values_list("pk", flat=True) if key in tree]
+    default_limit = _LISTED_OVER_MCP if actor.surface is Surface.MCP else len(order)
+    end = payload.start + (payload.limit or default_limit)
     depths = dict(order[payload.start : end])
     shown = pages.select_related("brain", "source__author").in_bulk(depths)
+    ancestry = Ancestry(actor, depths if payload.query else [])
     items = [
-        schemas.ListedPageOutput(**dict(describe_page(shown[page_id])), depth=depth)
+        schemas.ListedPageOutput(
+            **dict(describe_page(shown[page_id])),
+            depth=depth,
+            folders=[node.title for node in ancestry.path_to(page_id)[:-1]],
+        )
         for page_id, depth in depths.items()
         if page_id in shown
     ]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from brains.core.actors import Right
-from brains.core.operation import NOT_MCP, Operation
+from brains.core.operation import EVERYWHERE, NOT_MCP, Operation
 from brains.core.schemas import Input
 from memory.wiki import attachments, browsing, edits, schemas, selectors, services, topics
 
@@ -12,7 +12,8 @@ _curating = partial(Operation, right=Right.CURATE, surfaces=NOT_MCP)
 
 LIST_PAGES = _reading(
     name="page.list",
-    summary="List the wiki's pages, in the order of their tree.",
+    summary="List the wiki's pages in the order of their tree, or search their titles.",
+    surfaces=EVERYWHERE,
     input=schemas.ListPagesInput,
     output=schemas.PagesOutput,
     handler=browsing.list_pages,
@@ -37,6 +38,7 @@ FIND_PAGES = _reading(
 INSPECT_PAGE = _reading(
     name="page.inspect",
     summary="Read a page, or one of its revisions, with the pages that link to it.",
+    surfaces=EVERYWHERE,
     input=schemas.InspectPageInput,
     output=schemas.PageDetailOutput,
     handler=selectors.inspect_page,

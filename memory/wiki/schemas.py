@@ -21,6 +21,7 @@ from memory.claims.schemas import ClaimOutput, EvidenceOutput
 from memory.documents.passages import normalise_newlines
 from memory.models import Claim
 from memory.models.pages import slug_of
+from memory.wiki import digests
 from memory.wiki.files import LARGEST_ATTACHMENT
 from memory.wiki.merging import MOST_OVERLAPS
 
@@ -118,7 +119,8 @@ class PreviewInput(Input):
 class ListPagesInput(Input):
     deleted: bool = Field(False, description="List the deleted pages instead.")
     start: Count = Field(0, description="How many pages to skip.")
-    limit: Number | None = Field(None, description="Default: all.")
+    limit: Number | None = Field(None, description="Default: all, or 100 over MCP.")
+    query: str = Field("", max_length=400, description="Only titles with these words, best first.")
 
 
 class ListChildrenInput(Input):
@@ -139,6 +141,7 @@ class InspectPageInput(Input):
     slug: str | None = Field(None, max_length=1000, description="Or a title, present or former.")
     revision: Number | None = Field(None, description="Default: the newest.")
     backlinks_limit: Count | None = Field(None, description="Default: all.")
+    start: Count = Field(0, description="The character at which the text for a model begins.")
 
     @model_validator(mode="after")
     def _names_one_page(self) -> Self:
@@ -226,11 +229,16 @@ class SavedPageOutput(PageOutput):
 
 class ListedPageOutput(PageOutput):
     depth: int
+    folders: list[str] = Field([], description="With `query`: the titles of the pages above it.")
 
 
 class PagesOutput(Output):
     items: list[ListedPageOutput] = Field(description="Each page is followed by those under it.")
     next: int | None = Field(description="Pass it as `start` to read on.")
+
+    def for_model(self) -> str:
+        rows = [digests.page_row(p.title, p.slug, p.depth, p.folders) for p in self.items]
+        return digests.page_listing(rows, self.next)
 
 
 class ChildOutput(PageOutput):
@@ -291,6 +299,19 @@ class PageDetailOutput(PageOutput):
     attachments: list[AttachmentOutput]
     backlinks: list[PageOutput]
     backlink_count: int
+    start: int = Field(0, exclude=True)
+
+    def for_model(self) -> str:
+        facts = {
+            "title": self.shown.title,
+            "id": self.id,
+            "revision": self.shown.number,
+            "newest revision": self.shown.number != self.revision and self.revision,
+            "saved": f"{self.shown.created_at:%Y-%m-%d} by {self.shown.author}",
+            "deleted": self.deleted_at and self.deleted_at.date(),
+            "url": self.url,
+        }
+        return digests.page_text(facts, self.text, self.start)
 
 
 class PageHistoryOutput(Output):

@@ -41,6 +41,7 @@ def inspect_page(actor: Actor, payload: schemas.InspectPageInput) -> schemas.Pag
         attachments=[describe_attachment(each) for each in attached],
         backlinks=[describe_page(other) for other in backlinks],
         backlink_count=len(linking_ids),
+        start=payload.start,
     )
 
 

@@ -26,7 +26,7 @@ from memory.wiki.merging import follow_line
 from memory.wiki.selectors import describe_page, live_pages, revision_of
 from memory.wiki.tree import path_to
 
-_SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
+SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
 _FORMER_PARENTS_KEPT = 20
 
 
@@ -250,5 +250,5 @@ def _saved(
         **dict(describe_page(page)),
         changed=changed,
         merged=merged,
-        warnings=[_SCRUBBED] if scrubbed else [],
+        warnings=[SCRUBBED] if scrubbed else [],
     )

@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from memory.wiki.views import attachments, browsing, editor, pages
+from memory.wiki.views import attachments, browsing, comments, editor, pages, proposals
 
 urlpatterns = [
     path("wiki/", browsing.wiki, name="wiki"),
@@ -25,6 +25,11 @@ urlpatterns = [
     path("wiki/<uuid:page_id>/restore/", pages.restore_page, name="restore_page"),
     path("wiki/<uuid:page_id>/history/", pages.page_history, name="page_history"),
     path("wiki/<uuid:page_id>/history/<int:number>/", pages.page_revision, name="page_revision"),
+    path("wiki/<uuid:page_id>/comments/", comments.resolved_comments, name="page_comments"),
+    path("wiki/<uuid:page_id>/comment/", comments.change_comment, name="change_comment"),
+    path("wiki/mentions/", comments.mentions, name="mention_completions"),
+    path("wiki/proposals/", proposals.proposals, name="proposals"),
+    path("wiki/proposals/<uuid:proposal_id>/", proposals.proposal, name="proposal"),
     path("topics/", browsing.topics, name="topics"),
     path("topics/about/", browsing.topic, name="topic"),
 ]

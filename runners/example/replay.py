@@ -19,7 +19,9 @@ from memory.claims.operations import CONTRIBUTE
 from memory.graph.analysis import request_analysis
 from memory.learning.services import due_sessions, learn_from_session
 from memory.sources.operations import IMPORT_SOURCE
-from memory.wiki.operations import CREATE_PAGE
+from memory.wiki.comments.operations import ADD_COMMENT
+from memory.wiki.operations import CREATE_PAGE, INSPECT_PAGE
+from memory.wiki.proposals.operations import PROPOSE
 from runners.operations import CAPTURE, GIVE_CONTEXT
 from skills.operations import PUBLISH
 
@@ -39,6 +41,9 @@ def fill_example_brain(user: User) -> Brain:
         invoke(IMPORT_SOURCE, manager, document)
     for page in example["pages"]:
         invoke(CREATE_PAGE, manager, page)
+    invoke(PROPOSE, agent, example["proposal"])
+    discussed = invoke(INSPECT_PAGE, manager, {"slug": example["comment"]["page"]})
+    invoke(ADD_COMMENT, manager, example["comment"] | {"page": discussed.id})
     invoke(PUBLISH, manager, example["skill"])
     for session in example["sessions"]:
         _replay(agent, session)

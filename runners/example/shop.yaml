@@ -32,6 +32,16 @@ pages:
 
       New here? See [[Start here]].
 
+proposal:
+  title: Release plan
+  old: 2. Place a test order on staging.
+  text: 2. Apply migrations on staging, and place a test order.
+  note: The release skill applies migrations first, and this page leaves that out.
+
+comment:
+  page: Release plan
+  text: Is an hour long enough to watch payments? Webhooks can arrive later.
+
 skill:
   files:
     release/SKILL.md: |

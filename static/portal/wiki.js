@@ -4,3 +4,4 @@ import "./wiki/reading.js";
 import "./wiki/completion.js";
 import "./wiki/editor.js";
 import "./wiki/attaching.js";
+import "./wiki/comments.js";

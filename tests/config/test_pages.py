@@ -42,11 +42,13 @@ def address(manager, shop):
     connect_demo(manager, {"name": MARKUP, "description": MARKUP})
     manager.api("group.grant", group="demo", user="manager", right="use")
     page = manager.api("page.create", title=MARKUP, text=f"{MARKUP} [[{MARKUP}]]")
+    manager.api("comment.add", page=page["id"], text=f"{MARKUP} @{MARKUP}")
     parts = {
         "page_id": page["id"],
         "attachment_id": manager.api(
             "attachment.add", page=page["id"], filename=MARKUP, content_base64="QQ=="
         )["id"],
+        "proposal_id": manager.agent("page.propose", id=page["id"], text=MARKUP, note=MARKUP)["id"],
         "number": 1,
         "invitation_id": invite(manager, MARKUP),
         "name": manager.api("skills.publish", files={"demo/SKILL.md": MARKUP})["name"],

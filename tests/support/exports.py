@@ -126,6 +126,11 @@ def _pages(ana, ben):
     ana.api("memory.contribute", text=text, evidence=[{"quote": text}])
     for name, content in (("rota.txt", "QW5hLCB0aGVuIEJlbi4="), ("pager.gif", "R0lGODlh//79")):
         ana.api("attachment.add", page=top["id"], filename=name, content_base64=content)
+    asked = ben.api("comment.add", page=top["id"], text="Who is next, @ana?")["id"]
+    ana.api("comment.add", page=top["id"], text="You are.", reply_to=asked)
+    ben.api("comment.resolve", id=asked)
+    proposed = ben.agent("page.propose", title="Holidays", text="Swap early.", parent=top["id"])
+    ana.api("proposal.accept", id=proposed["id"])
     ana.api("page.move", id=ana.api("page.create", title="Rota", parent=top["id"])["id"])
     ana.api("page.delete", id=ana.api("page.create", title="Old plan", text="Zeppelins.")["id"])
 

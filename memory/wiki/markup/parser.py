@@ -41,13 +41,13 @@ def to_html(tokens: Sequence[Token], context: Context) -> SafeString:
     return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {"context": context}))
 
 
-class _Parser(MarkdownIt):
+class SafeParser(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return bool(_SAFE_ADDRESS.match(url))
 
 
 def _make_parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"html": False}).enable("strikethrough")
+    parser = SafeParser("commonmark", {"html": False}).enable("strikethrough")
     for plugin in _PLUGINS:
         parser.use(plugin)
     parser.inline.ruler.before("link", "limit_brackets", _limit_brackets)

@@ -19,6 +19,7 @@ from memory.wiki.forms import EditPageForm, NewPageForm
 from memory.wiki.schemas import MergedPageOutput, PageDetailOutput
 from memory.wiki.views.browsing import parent_choices
 from memory.wiki.views.pages import read_page, show_saved
+from memory.wiki.views.proposals import accept_edited, editor_fields, proposal_in_editor
 
 
 @in_brain
@@ -31,18 +32,28 @@ def new_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = NewPageForm(
         request.POST or None, initial=_place_of(actor, initial.get("title", "")) or initial
     )
-    if saved := submit(form, operations.CREATE_PAGE, actor):
+    if proposal := proposal_in_editor(request, actor, None):
+        form.initial = editor_fields(proposal)
+        saved = accept_edited(form, actor, proposal)
+    else:
+        saved = submit(form, operations.CREATE_PAGE, actor)
+    if saved:
         return show_saved(request, actor, saved, "Page created.")
-    return _render_new(request, actor, form)
+    return _render_new(request, actor, form, proposal=proposal)
 
 
 @in_brain
 def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse:
     actor.require(Right.CURATE)
     form = EditPageForm(request.POST or None)
+    proposal = proposal_in_editor(request, actor, page_id)
     if form.is_valid():
         edit = _with_choices(request, actor, _edit_in(form, page_id))
-        if saved := submit(form, operations.UPDATE_PAGE, actor, merge=True, **edit):
+        if proposal:
+            saved = accept_edited(form, actor, proposal, **edit)
+        else:
+            saved = submit(form, operations.UPDATE_PAGE, actor, merge=True, **edit)
+        if saved:
             note = (
                 "Saved, and merged with the changes made meanwhile." if saved.merged else "Saved."
             )
@@ -57,7 +68,8 @@ def edit_page(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse
         return _render_new(request, actor, rescued)
     if not form.is_bound:
         form.initial = {"title": page.title, "text": page.text, "base_revision": page.revision}
-    context = {"page": page, "conflict": _conflict(actor, form, page)}
+        form.initial |= editor_fields(proposal) if proposal else {}
+    context = {"page": page, "proposal": proposal, "conflict": _conflict(actor, form, page)}
     return _render(request, form, context | _preview(actor, form["text"].value(), id=page_id))
 
 
@@ -110,8 +122,8 @@ def _conflict(actor: Actor, form: Form, page: PageDetailOutput) -> MergedPageOut
     return None
 
 
-def _render_new(request: HttpRequest, actor: Actor, form: NewPageForm) -> HttpResponse:
-    choices = parent_choices(actor, form["parent"].value())
+def _render_new(request: HttpRequest, actor: Actor, form: NewPageForm, **more: Any) -> HttpResponse:
+    choices = parent_choices(actor, form["parent"].value()) | more
     parent = choices["parent_path"][-1].id if choices["parent_path"] else None
     return _render(request, form, choices | _preview(actor, form["text"].value(), parent=parent))
 

@@ -15,7 +15,9 @@ from memory.claims.operations import LIST_CLAIMS
 from memory.models.pages import name_in
 from memory.wiki import operations
 from memory.wiki.browsing import unfold
+from memory.wiki.comments.operations import LIST_COMMENTS
 from memory.wiki.forms import MoveForm
+from memory.wiki.proposals.operations import LIST_PROPOSALS
 from memory.wiki.schemas import PageDetailOutput, SavedPageOutput
 from memory.wiki.selectors import cited_path
 from memory.wiki.tree import path_to
@@ -41,6 +43,8 @@ def page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "tree": unfold(actor, path),
         "contents": [h for h in shown.headings if h.text and h.level <= _LEVELS_IN_CONTENTS],
         "claims": invoke(LIST_CLAIMS, actor, {"source": shown.source, "status": "active"}),
+        "threads": invoke(LIST_COMMENTS, actor, {"page": shown.id}),
+        "proposals": actor.can_curate and invoke(LIST_PROPOSALS, actor, {"page": shown.id}),
     }
     return render(request, "wiki/page.html", context)
 

@@ -30,6 +30,7 @@ UNPROMPTED_TOOLS = (
     *("memory.graph_explore", "memory.graph_path"),
     *("memory.contribute", "memory.handover", "memory.forget", "memory.feedback"),
     *("source.inspect", "workspace.list"),
+    *("page.list", "page.inspect"),
 )
 # Only a backstop: a hook keeps a shorter deadline of its own.
 HOOK_SECONDS = 10

@@ -129,6 +129,20 @@ TOOLS = (
         start=_NUMBER,
         limit=_NUMBER,
     ),
+    _reading("page.list", "List wiki pages, or search titles.", query=_TEXT),
+    _reading("page.inspect", "Read a wiki page by slug or title.", "slug", slug=_TEXT),
+    _writing(
+        "page.propose",
+        "Suggest a wiki edit (id; text replaces the exact old, or else all) or new page (title). "
+        "note: why.",
+        "text",
+        id=_TEXT,
+        title=_TEXT,
+        old=_TEXT,
+        text=_TEXT,
+        base_revision=_NUMBER,
+        note=_TEXT,
+    ),
     _writing(
         "workspace.set_scope",
         "Switch this session to an environment such as staging, or to other git remotes.",

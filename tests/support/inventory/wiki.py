@@ -1,4 +1,4 @@
-from tests.support.inventory.callers import ANYONE, CURATORS
+from tests.support.inventory.callers import ANY_PERSON, ANYONE, CURATORS, WRITERS
 
 CALLERS = {
     **{
@@ -24,6 +24,20 @@ CALLERS = {
     "page.update": (CURATORS, lambda own: {"id": own.page, "base_revision": 1, "text": "Later."}),
     "page.restore": (CURATORS, lambda own: {"id": own.page, "revision": 1}),
     **{f"page.{verb}": (CURATORS, lambda own: {"id": own.page}) for verb in ("move", "delete")},
+    "page.propose": (WRITERS, lambda own: {"id": own.page, "text": "Sooner."}),
+    "proposal.list": (CURATORS, lambda own: {}),
+    **{
+        f"proposal.{verb}": (CURATORS, lambda own: {"id": own.proposal})
+        for verb in ("inspect", "accept", "decline")
+    },
+    "comment.list": (ANY_PERSON, lambda own: {"page": own.page}),
+    "comment.people": (ANY_PERSON, lambda own: {}),
+    "comment.add": (ANY_PERSON, lambda own: {"page": own.page, "text": "When?"}),
+    "comment.edit": (ANY_PERSON, lambda own: {"id": own.comment, "text": "When?"}),
+    **{
+        f"comment.{verb}": (ANY_PERSON, lambda own: {"id": own.comment})
+        for verb in ("delete", "resolve", "dismiss")
+    },
 }
 
 KEPT = {
@@ -35,9 +49,20 @@ KEPT = {
         "source page media_type size content text removed_at",
         "",
     ),
+    "memory.Comment": (
+        "page__brain",
+        "page thread author text created_at edited_at resolved_at resolved_by",
+        "",
+    ),
+    "memory.Proposal": (
+        "brain",
+        "page base is_base_assumed parent title text note author by_agent created_at status "
+        "decided_by decided_at result",
+        "task",
+    ),
 }
 
-LEFT_OUT = {}
+LEFT_OUT = {"An import tells nobody of old comments": "memory.CommentNotice"}
 
 
 def add_samples(manager, owned):
@@ -47,3 +72,5 @@ def add_samples(manager, owned):
         ]
         file = {"filename": "a.txt", "content_base64": "QQ=="}
         own.attachment = own.author.api("attachment.add", page=own.page, **file)["id"]
+        own.comment = person.api("comment.add", page=own.page, text="Why?")["id"]
+        own.proposal = own.author.agent("page.propose", id=own.page, text="Round half-even.")["id"]
