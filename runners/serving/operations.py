@@ -34,6 +34,16 @@ HELLO = Operation(
     handler=services.say_hello,
 )
 
+GOODBYE = Operation(
+    name="runner.goodbye",
+    summary="Say that a runner's process is stopping.",
+    input=schemas.RunnerInput,
+    output=Output,
+    right=Right.SERVE_TOOLS,
+    surfaces={Surface.REST},
+    handler=services.say_goodbye,
+)
+
 TARGETS = Operation(
     name="runner.targets",
     summary="List the servers that your runners could be asked to start.",
@@ -96,4 +106,4 @@ REPORT = Operation(
     handler=services.report_listing,
 )
 
-ALL = (LIST, REMOVE, HELLO, TARGETS, POLL, START, PROGRESS, FINISH, REPORT)
+ALL = (LIST, REMOVE, HELLO, GOODBYE, TARGETS, POLL, START, PROGRESS, FINISH, REPORT)

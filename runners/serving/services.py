@@ -1,8 +1,8 @@
-"""List and remove runners, and answer their processes: hello, poll, start, finish and report."""
+"""List and remove runners, and answer their processes, from hello to goodbye."""
 
 import json
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -76,6 +76,18 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     return Output()
 
 
+def say_goodbye(actor: Actor, payload: schemas.RunnerInput) -> Output:
+    """Take a runner offline at once, and queue again the calls that it has not started."""
+    advisory_lock(Lock.RUNNERS, actor.brain.pk)
+    runner = _own_runner(actor, payload.instance)
+    # Its last poll may still be waiting, and claims nothing for another instance.
+    runner.instance, runner.seen_at = uuid4(), timezone.now() - Runner.ONLINE_FOR
+    runner.save(update_fields=["instance", "seen_at"])
+    runner.calls.filter(state=State.CLAIMED).update(due_at=timezone.now())
+    lifecycle.expire(runner.calls.all())
+    return Output()
+
+
 def list_targets(actor: Actor, payload: Input) -> schemas.TargetsOutput:
     """List the servers that the user's runners could be asked to start."""
     own = actor.brain.runners.filter(device__user=actor.user).values("name")
@@ -87,7 +99,7 @@ def list_targets(actor: Actor, payload: Input) -> schemas.TargetsOutput:
 def renew_leases(actor: Actor, payload: schemas.WorkInput) -> schemas.WorkOutput:
     runner = _own_runner(actor, payload.instance)
     if runner.seen_at < timezone.now() - _SEEN_PRECISION:
-        Runner.objects.filter(pk=runner.pk).update(seen_at=timezone.now())
+        Runner.objects.filter(pk=runner.pk, instance=runner.instance).update(seen_at=timezone.now())
     if payload.holding:
         renewed_lately = timezone.now() + lifecycle.LEASE - _SEEN_PRECISION
         lifecycle.renew(runner.calls.filter(pk__in=payload.holding, due_at__lt=renewed_lately))

@@ -106,6 +106,18 @@ def test_a_runner_comes_back_after_an_outage_and_passes_on_a_cancellation(
     assert (outcome(demo, answer), upstream.calls()) == ("unknown", ["slow"])
 
 
+def test_a_runner_that_is_stopped_is_offline_at_once_and_its_calls_wait(http_demo, runner):
+    runner.process.terminate()
+    assert runner.process.wait(30) == 0
+
+    answer = call(http_demo, "echo", "a", wait=0.5)
+
+    assert (answer["state"], "lab is offline" in answer["message"]) == ("queued", True)
+    assert http_demo.call("connection.inspect", name="demo")["health"] == "offline"
+    runner.start()
+    assert outcome(http_demo, answer) == "succeeded"
+
+
 def test_a_stdio_server_that_dies_is_started_again(demo):
     assert [call(demo, tool, "a")["state"] for tool in ("die", "echo")] == ["unknown", "succeeded"]
 

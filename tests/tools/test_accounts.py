@@ -64,7 +64,7 @@ def link(person):
 
 def whoami(person):
     with open_link(Connection.objects.get(name="demo"), person.user.pk) as session:
-        return text_of_result(session.call("whoami", {}, 30, lambda: False).result)
+        return text_of_result(session.call("whoami", {}, 30, lambda: False, print).result)
 
 
 def shown(person):
@@ -94,6 +94,17 @@ def test_a_server_that_asks_for_oauth_is_registered_with_once(manager, writer, h
     assert "writer" in pages[-1]
     assert MARK not in f"{pages} {shown(manager)} {caplog.text}"
     assert not tables_holding(MARK)
+
+
+def test_nobody_is_asked_to_approve_a_call_that_lacks_an_account(manager, writer, demo):
+    manager.api("connection.approve", name="demo", tools=["whoami"], approval="manager")
+    linked = writer.api("mcp.call", connection="demo", tool="whoami")
+    writer.api("connection.unlink", name="demo")
+
+    unlinked = writer.api("mcp.call", connection="demo", tool="whoami")
+
+    assert (linked["state"], unlinked["state"]) == ("awaiting_approval", "failed")
+    assert f"Link your account for demo at http://localhost{ACCOUNT}" in unlinked["message"]
 
 
 def test_an_answer_counts_once_and_only_in_the_browser_that_asked(manager, writer, demo):

@@ -108,6 +108,36 @@ def test_each_hosts_form_is_read(text):
                 "runner_options": ["--env", "DEBUG=true", "--secret", "PAT=env:PAT"],
             },
         ),
+        (
+            {
+                "url": URL,
+                "headers": {
+                    "Accept": "*/*",
+                    "Content-Type": "a/b",
+                    "Authorization": "Bearer hunter2",
+                },
+            },
+            bearer("hunter2"),
+        ),
+        (
+            {"url": URL, "oauth": False, "headers": {"Authorization": "Bearer {env:KEY}"}},
+            {
+                "url": URL,
+                "auth": "personal_key",
+                "key_header": {"header": "Authorization", "scheme": "Bearer"},
+            },
+        ),
+        (
+            {"command": ["uvx", "aws"], "environment": {"REGION": "us-east-1", "LOG": "ERROR"}},
+            {
+                "command": ["uvx", "aws"],
+                "runner_options": ["--env", "REGION=us-east-1", "--env", "LOG=ERROR"],
+            },
+        ),
+        (
+            {"command": "demo", "args": None, "env": None},
+            {"command": ["demo"], "runner_options": []},
+        ),
         ({"command": "uvx demo"}, {"command": ["uvx", "demo"], "runner_options": []}),
         ({"command": r"bin\demo.exe"}, {"command": [r"bin\demo.exe"], "runner_options": []}),
     ],
@@ -131,7 +161,10 @@ def test_secrets_are_taken_out_of_a_server(entry, arguments):
         ({"url": "https://tools.example/${API_TOKEN}/mcp"}, "hold a secret"),
         ({"command": "demo", "args": ["${workspaceFolder}"]}, "needs a value"),
         ({"command": "demo", "args": "hunter2"}, "`args` is not"),
+        ({"command": "demo", "args": ["--project", "${PWD}"]}, "needs a value"),
         ({"command": "demo", "disabled": True}, "disabled"),
+        ({"command": ["demo"], "enabled": False}, "disabled"),
+        ({"command": "/usr/bin/recollect", "args": ["mcp"]}, "Recollect itself"),
         ({"url": "https://[hunter2/"}, "cannot be read"),
         ({"url": "ws://tools.example"}, "such as https"),
     ],
@@ -161,6 +194,12 @@ def test_a_server_that_cannot_be_added_is_skipped_and_not_quoted(manager, entry,
 def test_a_bad_file_is_explained_and_not_shown_again(manager, text, cause):
     page = manager.browser.post(PAGE, {"text": text}).text
     assert (cause in page, "hunter2" in page) == (True, False)
+
+
+@pytest.mark.parametrize("setting", ["envFile", "cwd", "headersHelper"])
+def test_a_setting_that_is_not_carried_over_is_named(setting):
+    (note,) = read({"command": "demo", setting: "./there"}).notes
+    assert setting in note
 
 
 def test_names_are_made_fit_and_never_replace_a_connection(manager):

@@ -13,7 +13,7 @@ KEY = {"credential": {"secret": "the key"}}
 
 def whoami(person):
     with open_link(Connection.objects.get(), person.user.pk) as session:
-        return text_of_result(session.call("whoami", {}, 30, lambda: False).result)
+        return text_of_result(session.call("whoami", {}, 30, lambda: False, print).result)
 
 
 def test_a_redirect_within_the_origin_is_followed_with_the_credential(superuser):

@@ -36,9 +36,9 @@ from tools.access import access_call, find_connection, own_calls, visible_calls
 from tools.calls import lifecycle, schemas
 from tools.calls.lifecycle import check_call, sign_call
 from tools.calls.selectors import describe_call, may_approve
-from tools.connections import catalogue
+from tools.connections import accounts, catalogue
 from tools.connections.sessions import open_link
-from tools.models import Call, Connection, Runner, State, Tool
+from tools.models import Auth, Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
 MOST_OPEN_CALLS = 50
@@ -245,7 +245,17 @@ def _add_call(
         transaction.on_commit(lambda: _run_on_service(call))
     elif state == State.QUEUED:
         wake(call.runner_id)
+    elif connection.auth != Auth.CREDENTIAL:
+        _fail_without_account(call, connection)
     return call
+
+
+def _fail_without_account(call: Call, connection: Connection) -> None:
+    """End a call that lacks an account, so that nobody is asked to approve it in vain."""
+    try:
+        accounts.require_account(connection, call.user_id)
+    except accounts.NeedsAccount as error:
+        lifecycle.end(call, State.FAILED, f"It was not sent. {error}")
 
 
 def _serialise(arguments: dict[str, Any]) -> str:

@@ -32,6 +32,7 @@ _VAULT_KEY = "secret"
 _LEASE = timedelta(seconds=60)
 _WAIT_SECONDS = 20
 _JOB_SECONDS = 30
+_LAPSED = "The account's access has expired or been revoked."
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +68,17 @@ def accounts_serving(connection: Connection, user_id: int) -> QuerySet[Account]:
         Account.CURRENT, connection=connection, version=connection.version
     )
     return current.filter(user=user_id) if connection.has_own_accounts else current
+
+
+def require_account(connection: Connection, user_id: int) -> Account:
+    """Return the account for the user's calls, or raise `NeedsAccount`. It asks no server."""
+    account = accounts_serving(connection, user_id).select_related("vault").first()
+    if account is None:
+        raise NeedsAccount(connection)
+    # A key is tried again, since its server may have refused it by mistake.
+    if account.is_oauth and account.state == Account.State.LAPSED:
+        raise NeedsAccount(connection, _LAPSED)
+    return account
 
 
 def draft_account(connection: Connection, user: User, secret: str) -> Account:
@@ -217,14 +229,10 @@ def _without_access(accounts: QuerySet[Account]) -> Iterator[UUID]:
 
 def _load(connection: Connection, user_id: int) -> tuple[Account, str]:
     """Return the account for the user's calls, with its stored key or tokens."""
-    account = accounts_serving(connection, user_id).select_related("vault").first()
-    if account is None:
-        raise NeedsAccount(connection)
-    # A key is tried again, since its server may have refused it by mistake.
-    is_dead = account.is_oauth and account.state == Account.State.LAPSED
-    if is_dead or not (stored := _read(account)):
+    account = require_account(connection, user_id)
+    if not (stored := _read(account)):
         set_accepted(account, False)
-        raise NeedsAccount(connection, "The account's access has expired or been revoked.")
+        raise NeedsAccount(connection, _LAPSED)
     return account, stored
 
 

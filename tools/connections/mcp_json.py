@@ -1,7 +1,7 @@
 """Read the servers in an agent host's configuration, and take their secrets apart from them.
 
-The forms of Claude Code, Claude Desktop, VS Code and Cursor are read alike. No message quotes a
-value from the file, since any of them may be a secret.
+The forms of Claude Code, Claude Desktop, VS Code, Cursor and OpenCode are read alike. No message
+quotes a value from the file, since any of them may be a secret.
 """
 
 import base64
@@ -10,7 +10,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import json5
@@ -20,19 +21,31 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from brains.core.errors import Invalid, TooLarge
 from recollect_client._shared.redaction.scrubbing import may_be_secret, redact
 from recollect_client._shared.redaction.values import is_random
+from tools.connections.schemas import is_protocol_header
 from tools.models import Auth
 
 MOST_SERVERS = 50
-# `${NAME}` and `${NAME:-default}`, and the `${env:NAME}` and `${input:name}` of editors.
-_PLACEHOLDER = re.compile(r"\$\{(?:(?:env|input):(?!-))?([\w.-]{1,100})(?::-([^{}]{0,2000}))?\}")
+# `${NAME}`, `${NAME:-default}`, editors' `${env:NAME}` and `${input:name}`, and `{env:NAME}`.
+_PLACEHOLDER = re.compile(
+    r"(?:\$\{(?:(?:env|input):(?!-))?|\{env:)([\w.-]{1,100})(?::-([^{}]{0,2000}))?\}"
+)
 _WITH_SCHEME = re.compile(r"(?i)(?:(bearer|basic|token|apikey) +)?(.*)", re.DOTALL)
-_PLAIN_VALUE = re.compile(r"(?i:true|false)|\d{1,5}|[a-z]{1,12}|[~.]?/[\w./ -]*|https?://[\w.:/-]+")
+# A switch or log level, a number, a word, a cloud region, a path or an address.
+_PLAIN_VALUE = re.compile(
+    r"(?i:true|false|debug|info|warn|warning|error)|\d{1,5}|[a-z]{1,12}|[a-z]{2}-[a-z]{4,9}-\d"
+    r"|[~.]?/[\w./ -]*|https?://[\w.:/-]+"
+)
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ASSIGNED = re.compile(r"""([\w-]{1,100})["']?(?:=|: |:(?=["']))\s*(\S)""")
 # As when it is copied from a README.
 _FENCE = re.compile(r"^```\w*", re.MULTILINE)
 _PROXY = re.compile(r"mcp-remote(@[\w.-]+)?")
+_NOT_CARRIED_OVER = {
+    "envFile": "Its envFile is not read. Give those to its runner.",
+    "cwd": "Its cwd is not kept, so its command needs whole paths.",
+    "headersHelper": "Its headersHelper is not run. Give the connection a credential instead.",
+}
 
 
 class _Client(BaseModel):
@@ -46,12 +59,23 @@ class _Entry(BaseModel):
 
     url: str = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str | int] = {}
-    oauth: _Client | None = Field(None, validation_alias=AliasChoices("oauth", "auth"))
-    command: str = ""
+    oauth: _Client | Literal[False] = Field(False, validation_alias=AliasChoices("oauth", "auth"))
+    command: str | list[str] = ""
     args: list[str | int] = []
-    env: dict[str, str | bool | int | float | None] = {}
-    env_file: str = Field("", validation_alias="envFile")
+    env: dict[str, str | bool | int | float | None] = Field(
+        {}, validation_alias=AliasChoices("env", "environment")
+    )
+    enabled: bool = True
     disabled: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        """The program and its arguments."""
+        if isinstance(self.command, list):
+            return self.command
+        # Cursor also takes a whole command line as the command.
+        is_line = not (self.args or self.command.startswith(("/", "~")) or "\\" in self.command)
+        return shlex.split(self.command) if is_line else [self.command, *map(str, self.args)]
 
 
 @dataclass
@@ -109,7 +133,7 @@ def _entries(text: str) -> dict[str, Any]:
 
 def _is_entry(value: object) -> bool:
     keys = ("url", "serverUrl", "httpUrl", "command")
-    return isinstance(value, dict) and any(isinstance(value.get(key), str) for key in keys)
+    return isinstance(value, dict) and any(isinstance(value.get(key), str | list) for key in keys)
 
 
 class _Reader:
@@ -119,12 +143,13 @@ class _Reader:
         self._server, self._values = server, dict(values)
 
     def read(self, given: object) -> None:
+        settings = given if isinstance(given, dict) else {}
         try:
-            entry = _Entry.model_validate(given)
+            entry = _Entry.model_validate({k: v for k, v in settings.items() if v is not None})
         except ValidationError as error:
             place = next(iter(error.errors()[0]["loc"]), "entry")
             raise _Unusable(f"Its `{place}` is not of the kind that hosts expect.") from None
-        if entry.disabled:
+        if entry.disabled or not entry.enabled:
             raise _Unusable("It is disabled in the file.")
         try:
             self._unwrap_proxy(entry)
@@ -136,10 +161,11 @@ class _Reader:
                 raise _Unusable("It has neither a url nor a command.")
         except ValueError:
             raise _Unusable("Its address or command cannot be read. Check it.") from None
+        self._server.notes += [note for key, note in _NOT_CARRIED_OVER.items() if settings.get(key)]
 
     def _unwrap_proxy(self, entry: _Entry) -> None:
         """Read `mcp-remote URL --header …`, which stands in for a url in Claude Desktop."""
-        words = [str(word) for word in (entry.command, *entry.args)]
+        words = entry.words
         urls = [word for word in words if word.startswith(("https://", "http://"))]
         if entry.url or not (urls and any(map(_PROXY.fullmatch, words))):
             return
@@ -154,6 +180,9 @@ class _Reader:
 
     def _read_remote(self, entry: _Entry) -> None:
         headers = {name: str(value).strip() for name, value in entry.headers.items()}
+        if own := list(filter(is_protocol_header, headers)):
+            headers = {name: value for name, value in headers.items() if name not in own}
+            self._server.notes.append(f"Left out, as the protocol's own: {', '.join(own)}.")
         url, from_url = self._split_address(entry.url)
         secrets = from_url | {
             name: value for name, value in headers.items() if _holds_secret(name, value)
@@ -221,11 +250,10 @@ class _Reader:
         variables = {
             name: _as_text(value) for name, value in entry.env.items() if value is not None
         }
-        # Cursor also takes a whole command line as the command.
-        is_line = not (entry.args or entry.command.startswith(("/", "~")) or "\\" in entry.command)
-        written = shlex.split(entry.command) if is_line else [entry.command, *map(str, entry.args)]
+        if [PurePath(word).stem for word in entry.words[-2:]] == ["recollect", "mcp"]:
+            raise _Unusable("It is Recollect itself, which agents already reach.")
         words: list[str] = []
-        for word in written:
+        for word in entry.words:
             # Docker passes a variable on from its own environment if it is only named.
             if words[-1:] in (["-e"], ["--env"]) and (passed := _VARIABLE.fullmatch(word)):
                 word, variables[passed[1]] = passed[1], passed[2]
@@ -239,8 +267,6 @@ class _Reader:
                 "`env`, or add the server by hand."
             )
         self._server.arguments |= {"command": words, "runner_options": self._options(variables)}
-        if entry.env_file:
-            self._server.notes.append("Its envFile is not read. Give those to its runner.")
 
     def _options(self, variables: dict[str, str]) -> list[str]:
         """Return the options that give a runner the variables, with no value that may be secret."""
@@ -291,7 +317,9 @@ def _is_key(word: str) -> bool:
 
 def _names_secret(text: str) -> bool:
     """Say whether a placeholder in the text has the name of a secret."""
-    return any(may_be_secret(found[1], "") for found in _PLACEHOLDER.finditer(text))
+    names = (found[1] for found in _PLACEHOLDER.finditer(text))
+    # The shell's PWD is a folder, and no password.
+    return any(name != "PWD" and may_be_secret(name, "") for name in names)
 
 
 def _holds_secret(name: str, value: str) -> bool:

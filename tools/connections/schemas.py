@@ -53,8 +53,12 @@ def _as_header_value(value: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def is_protocol_header(name: str) -> bool:
+    return name.lower().startswith(("host", "content-", "accept", "mcp-", "transfer-"))
+
+
 def _as_header_name(name: str) -> str:
-    if name.lower().startswith(("host", "content-", "accept", "mcp-", "transfer-")):
+    if is_protocol_header(name):
         raise ValueError("That header is the protocol's own. Name the one for credentials")
     return name
 

@@ -25,7 +25,7 @@ _MOST_CALLS = 16
 _LONGEST_PAUSE_SECONDS = 30
 _DRAIN_SECONDS = 10
 _START_ATTEMPTS = 5
-_PROGRESS_SECONDS = 2
+_NOTICE_SECONDS = 2
 
 
 class Runner:
@@ -48,6 +48,7 @@ class Runner:
             deadline = time.monotonic() + _DRAIN_SECONDS
             while self._calls and time.monotonic() < deadline:
                 time.sleep(0.05)
+            self._notify("goodbye")
         finally:
             self._pool.close()
 
@@ -142,10 +143,7 @@ class Runner:
         return {}
 
     def _tell_progress(self, order: Json, progress: Json) -> None:
-        report = {"id": order["id"], "fence": order["fence"], "instance": self._instance}
-        # Briefly and once, since the call's result and its cancellation wait meanwhile.
-        with suppress(RecollectError):
-            self._rest.post("runner/progress", report | progress, timeout=_PROGRESS_SECONDS)
+        self._notify("progress", id=order["id"], fence=order["fence"], **progress)
 
     def _discover(self, target: Json) -> None:
         try:
@@ -163,6 +161,12 @@ class Runner:
             listing = {"tools": list(tools.values()), "problem": problem}
             self._ask("report", connection=name, version=target["version"], **listing)
             self._listings[name] = "" if problem else fingerprint([target, tools])
+
+    def _notify(self, verb: str, **arguments: Any) -> None:
+        """Tell the service briefly and once, since a result or the runner's exit is waiting."""
+        body = {"instance": self._instance, **arguments}
+        with suppress(RecollectError):
+            self._rest.post(f"runner/{verb}", body, timeout=_NOTICE_SECONDS)
 
     def _ask(self, verb: str, **arguments: Any) -> Json:
         return self._rest.call(f"runner.{verb}", instance=self._instance, **arguments)

@@ -8,6 +8,7 @@ CALLERS = {
     "runner.list": (ANYONE, lambda own: {}),
     "runner.remove": (ANY_PERSON, lambda own: {"id": own.runner}),
     "runner.hello": (ANY_PERSON, lambda own: {"instance": INSTANCE}),
+    "runner.goodbye": (ANY_PERSON, lambda own: {"instance": INSTANCE}),
     "runner.targets": (ANY_PERSON, lambda own: {}),
     "runner.poll": (ANY_PERSON, lambda own: {"instance": INSTANCE}),
     "runner.report": (
