@@ -19,6 +19,8 @@ from memory.models.sources import passage_path
 SHORT_ID_CHARACTERS = 8
 MATCHES_SHOWN = 5
 _DIGITS = re.compile(rf"[0-9a-f]{{{SHORT_ID_CHARACTERS},32}}", re.IGNORECASE)
+_CLAIM_LINK = re.compile(r"/(?:c|claims)/([0-9a-f]{8})")
+_PASSAGE_LINK = re.compile(r"/s/([0-9a-f]{8})/([0-9]{1,9})")
 
 Rows = QuerySet[Claim] | QuerySet[Source]
 
@@ -75,6 +77,10 @@ def resolve_id(rows: Rows, text: str) -> UUID:
 
 
 def _not_an_id(text: str) -> str:
+    if link := _CLAIM_LINK.search(text):
+        return f"That is a link. The claim's id is {link[1]}."
+    if link := _PASSAGE_LINK.search(text):
+        return f"That is a passage's link. Call source.inspect with id {link[1]}, start {link[2]}."
     source, _, position = text.partition(":")
     if is_id(source) and position.isdecimal():
         return "That names a passage. Call source.inspect with its two parts as `id` and `start`."

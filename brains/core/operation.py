@@ -30,6 +30,15 @@ MAX_DEPTH = 100
 MAX_VALUES = 500_000
 TOO_DEEP = f"The JSON is nested too deeply: the limit is {MAX_DEPTH} levels. Flatten it."
 
+# For the faults that Pydantic words in Python's terms, or without a remedy.
+_PLAIN_MESSAGES = {
+    "uuid_parsing": "That is not an id. Give the whole id, as a listing shows it",
+    "uuid_type": "Give one id, as a string",
+    "list_type": "Give a JSON list, even for one item",
+    "model_type": "Give a JSON object, with the fields that the schema shows",
+    "datetime_from_date_parsing": "Give a date such as 2026-03-02, or 2026-03-02T14:30:00Z",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Operation(Generic[InputT, OutputT]):
@@ -126,13 +135,14 @@ def _error_message(model: type[BaseModel], error: ValidationError) -> str:
     faults = []
     for fault in error.errors()[:5]:
         place = ".".join(str(part)[:60] for part in fault["loc"])
-        message = fault["msg"].removeprefix("Value error, ")
+        message = _PLAIN_MESSAGES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        field = model.model_fields.get(place)
         if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
             message = f"No such argument. Choose from {', '.join(model.model_fields)}"
-        elif fault["type"] == "missing" and (field := model.model_fields.get(place)):
+        elif fault["type"] == "missing" and field:
             message = " ".join(filter(None, [f"{message}.", field.description])).rstrip(".")
-        elif fault["type"] == "uuid_parsing":
-            message = "That is not an id. Give the whole id, as a listing shows it"
+        elif field and not field.is_required() and fault["input"] in (None, ""):
+            message = f"{message.rstrip('.')}. If you have no value, leave the argument out"
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults).rstrip(".") + "."
 

@@ -77,7 +77,7 @@ def _full_key(name: str, brain: Brain) -> str:
 def _as_relative_path(path: str) -> str:
     path = path.removeprefix("./").removesuffix("/")
     if not {"", ".", ".."}.isdisjoint(path.split("/")):
-        raise ValueError("Give a path from the root, with forward slashes, such as src/app.py")
+        raise ValueError("Give a path relative to the repository's root, such as src/app.py")
     return scrub_written(path)[:500]
 
 

@@ -13,7 +13,7 @@ from django.db import transaction
 from mcp import types
 
 from brains.core.actors import Actor, Right, Surface
-from brains.core.errors import NotFound
+from brains.core.errors import Invalid, NotFound
 from brains.core.operation import invoke, parse
 from brains.core.schemas import Output
 from config.api.mcp_calls import as_text, content_for_model, content_for_program
@@ -21,6 +21,7 @@ from config.api.openapi import CompactSchema
 from config.registry import offered_on
 from memory.recall.schemas import RecallOutput
 from recollect_client._shared import agent_tools
+from recollect_client._shared.text import clean_json
 from runners.hooks import enter_session
 from runners.schemas import HostSession
 from skills.access import visible_skills
@@ -30,6 +31,7 @@ from tools.calls.schemas import CallOutput
 from tools.models import ToolRight
 
 _OPERATIONS = offered_on(Surface.MCP)
+_BRIDGE_ARGUMENTS = {tool["name"]: tool["inputSchema"]["properties"] for tool in agent_tools.TOOLS}
 # The bridge lists these families only where there is something to use them on.
 _IS_OF_USE: dict[str, Callable[[Actor], bool]] = {
     "skills": lambda actor: visible_skills(actor).exists(),
@@ -61,9 +63,11 @@ def list_tools(caller: Caller) -> list[types.Tool]:
 
 def call_tool(caller: Caller, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     if name not in _OPERATIONS:
-        raise NotFound(f"There is no tool {name:.100}. Choose from {', '.join(_OPERATIONS)}.")
-    if caller.session is not None and not arguments.get("task"):
-        arguments = arguments | {"task": _task_of(caller)}
+        names = ", ".join(tool.name for tool in list_tools(caller))
+        raise NotFound(f"There is no tool {name:.100}. Choose from {names}.")
+    if caller.session is not None:
+        _refuse_unknown_arguments(name, arguments)
+        arguments = arguments | {"task": arguments.get("task") or _task_of(caller)}
     return _result(caller, invoke(_OPERATIONS[name], caller.actor, arguments))
 
 
@@ -95,6 +99,15 @@ def _bridge_tools(actor: Actor) -> list[types.Tool]:
         for tool in agent_tools.TOOLS
         if actor.can(_OPERATIONS[tool["name"]].right) and tool["name"].split(".")[0] not in useless
     ]
+
+
+def _refuse_unknown_arguments(name: str, arguments: dict[str, Any]) -> None:
+    """Offer only the arguments that the bridge lists. `invoke` would name all, `task` too."""
+    unknown = [key for key in arguments if key not in _OPERATIONS[name].input.model_fields]
+    if unknown and name in _BRIDGE_ARGUMENTS:
+        listed = ", ".join(_BRIDGE_ARGUMENTS[name])
+        remedy = f"Choose from {listed}" if listed else "This tool needs none"
+        raise Invalid(f"{clean_json(unknown[0]):.60}: No such argument. {remedy}.")
 
 
 @transaction.atomic

@@ -47,6 +47,11 @@ _ADVICE: dict[str, str] = {
         "said after it."
     ),
 }
+_NOT_CAPTURED = (
+    "This session is not captured, so its messages, results and files cannot be quoted. Only text "
+    "that memory.recall finds can, word for word. If you have none, do not resend: tell the user "
+    "that teammates get the claim once a person approves it at `url`."
+)
 _MOST_SIMILAR = 3
 _SHARED_WORDS = 0.2
 _CHECK_SIMILAR = (
@@ -298,6 +303,9 @@ def _advise(actor: Actor, claim: Claim, evidence: Sequence[Evidence]) -> list[st
     """Return what the caller could change to make the claim active."""
     if claim.status == Claim.Status.ACTIVE:
         return []
+    lacks_quote = claim.reason_code in (ReasonCode.NO_EVIDENCE, ReasonCode.QUOTE_NOT_FOUND)
+    if lacks_quote and _is_uncaptured(actor):
+        return [_NOT_CAPTURED]
     if is_fixable(claim) and (faults := find_faults(claim, evidence)):
         return [fault.advice for fault in faults]
     if claim.reason_code == ReasonCode.CONTRADICTION:
@@ -307,6 +315,15 @@ def _advise(actor: Actor, claim: Claim, evidence: Sequence[Evidence]) -> list[st
             for other in access.visible_claims(actor).filter(challenges__claim=claim)
         ]
     return [_ADVICE[claim.reason_code]] if claim.reason_code in _ADVICE else []
+
+
+def _is_uncaptured(actor: Actor) -> bool:
+    """Return whether the caller is known to be a session of which no hook has sent anything."""
+    task = actor.task_scope.task if actor.task_scope else None
+    if task is None or not task.session_key:
+        return actor.token is not None and actor.token.device.is_mcp_client
+    own = access.visible_sources(actor).filter(kind=Source.Kind.SESSION, author=actor.user)
+    return not own.filter(ref=task.session_key.rpartition(":")[0]).exists()
 
 
 def _is_close(claim: Claim, neighbour: Neighbour) -> bool:

@@ -260,6 +260,16 @@ class ClaimDetailOutput(ClaimOutput):
     disputed: bool = Field(description="Someone calls it outdated or wrong, and it awaits review.")
     feedback: list[FeedbackOutput] = Field(description="An agent gets only its own user's.")
 
+    def for_model(self) -> dict[str, Any]:
+        """Leave out the revisions' texts and the quotes that only repeat an earlier one."""
+        answer, seen = self.model_dump(mode="json", exclude_none=True), {self.text}
+        for part, name in (("citations", "quote"), ("revisions", "text")):
+            for row in answer[part]:
+                text = row.pop(name)
+                row |= {"repeats": True} if text in seen else {name: text}
+                seen.add(text)
+        return answer
+
 
 class BriefClaimOutput(Output):
     """Empty fields are left out."""
@@ -296,16 +306,6 @@ class InspectedOutput(ClaimDetailOutput):
 
     others: list[BriefClaimOutput] = Field([], description="The rest of `ids`.")
     errors: list[IdErrorOutput] = Field([], description="The `ids` that name no single claim.")
-
-    def for_model(self) -> dict[str, Any]:
-        """Leave out the revisions' texts and the quotes that only repeat an earlier one."""
-        answer, seen = self.model_dump(mode="json", exclude_none=True), {self.text}
-        for part, name in (("citations", "quote"), ("revisions", "text")):
-            for row in answer[part]:
-                text = row.pop(name)
-                row |= {"repeats": True} if text in seen else {name: text}
-                seen.add(text)
-        return answer
 
 
 class ClaimsOutput(Output):

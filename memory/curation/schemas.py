@@ -1,7 +1,7 @@
 """Inputs and outputs of the operations that review claims."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
@@ -44,6 +44,9 @@ class HistoryInput(ScopedInput):
 
 class HistoryOutput(Output):
     items: list[ClaimDetailOutput] = Field(description="Oldest first.")
+
+    def for_model(self) -> dict[str, Any]:
+        return {"items": [claim.for_model() for claim in self.items]}
 
 
 class ReviewInput(PageInput):

@@ -87,13 +87,14 @@ def test_a_recall_without_items_says_why(writer):
     assert "budget_bytes" in text(query="invoices", budget_bytes=10)
 
 
-def test_a_model_reads_an_opened_claim_once(writer):
+@pytest.mark.parametrize("tool", ["memory.inspect", "memory.history"])
+def test_a_model_reads_an_opened_claim_once(writer, tool):
     text = "Invoices round half-even."
     writer.api("source.import", title="Notes", text=text)
     claim = writer.api("memory.contribute", text=text, evidence=[{"quote": text}])["id"]
     writer.api("memory.pin", id=claim)
 
-    [block] = call(writer.agent, "memory.inspect", id=claim)["content"]
+    [block] = call(writer.agent, tool, id=claim)["content"]
 
     assert block["text"].count(text) == 1
 
@@ -118,3 +119,31 @@ def test_a_malformed_session_is_named(writer, session):
     result = call(writer.agent, "workspace.list", {"_meta": {SESSION_KEY: session}})
 
     assert json.loads(result["content"][0]["text"])["error"]["code"] == "invalid"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "remedy"),
+    [
+        ("memory.search", {}, "Choose from memory.recall, memory.inspect,"),
+        ("memory.recall", {"question": "x"}, "Choose from query, as_of, limit."),
+        ("memory.recall", {"query": "x", "as_of": "last week"}, "such as 2026-03-02"),
+        ("memory.contribute", {"text": "x", "replaces": ""}, "leave the argument out"),
+        ("memory.contribute", {"text": "x", "evidence": ["x"]}, "Give a JSON object"),
+        ("memory.inspect", {"ids": "1a2b3c4d"}, "Give a JSON list"),
+        ("memory.inspect", {"ids": ["https://brain.example/c/1a2b3c4d"]}, "id is 1a2b3c4d"),
+        ("source.inspect", {"id": "/s/1a2b3c4d/7"}, "id 1a2b3c4d, start 7"),
+    ],
+)
+def test_a_models_mistake_gets_its_remedy_and_no_word_of_tasks(writer, tool, arguments, remedy):
+    [block] = call(writer.agent, tool, **arguments)["content"]
+
+    assert remedy in block["text"]
+    assert "task" not in block["text"]
+
+
+@pytest.mark.parametrize("evidence", [[], [{"quote": "Refunds take a day."}]])
+def test_a_session_without_hooks_is_not_told_to_quote_itself(writer, evidence):
+    result = call(writer.agent, "memory.contribute", text="Refunds take a day.", evidence=evidence)
+
+    [advice] = json.loads(result["content"][0]["text"])["mend"]
+    assert advice.startswith("This session is not captured")

@@ -115,6 +115,17 @@ def test_without_hooks_a_call_has_the_scope_of_its_repository(online, clone, bra
     assert unlisted["scope"]["repositories"] == ["git.example/acme/shop"]
 
 
+def test_absolute_paths_become_the_repositorys(online, clone, brain):
+    path = str(clone / "src" / "pay.py")
+
+    with bridge(online, clone) as host:
+        where = {"files": [path], "anchors": [{"path": path}]}
+        saved = json.loads(host.call("memory.contribute", text="Refunds take a day.", **where))
+
+    claim = brain.show(saved["id"])
+    assert (claim["files"], claim["anchors"][0]["path"]) == (["src/pay.py"], "src/pay.py")
+
+
 def test_a_call_belongs_to_the_session_that_made_it(online, clone):
     named, own, stranger = (Session(clone) for _ in range(3))
     online.hook(named.start())

@@ -156,6 +156,15 @@ def test_a_moved_client_replaces_its_entries_and_a_lost_record_still_removes_the
     [
         ("gemini", "settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig.enabled"),
         ("copilot", "settings.json", {"disableAllHooks": True}, "Remove disableAllHooks"),
+        ("gemini", "settings.json", {"mcp": {"allowed": ["jira"]}}, "to mcp.allowed"),
+        ("gemini", "settings.json", {"mcp": {"excluded": ["recollect"]}}, "from mcp.excluded"),
+        ("gemini", "settings.json", {"hooksConfig": {"disabled": ["recollect"]}}, "hooks are off"),
+        (
+            "copilot",
+            "mcp-config.json",
+            {"mcpServers": {"recollect": {"url": "https://brain.example"}}},
+            "is not the plugin's server",
+        ),
         ("qwen", "settings.json", {}, "Run `recollect connect`"),
         (
             "qwen",

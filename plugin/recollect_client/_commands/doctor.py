@@ -122,7 +122,8 @@ def run_doctor(options: Namespace) -> int:
     findings = [*_ConnectionChecks().findings(), *_host_findings(), _attempt("Queue", _check_queue)]
     is_healthy = all(finding.ok is not False for finding in findings)
     marks = {True: "ok", False: "FAIL", None: "skip"}
-    text = "\n".join(f"{marks[ok]:<6}{check:<13}{message}" for check, ok, message in findings)
+    width = max(len(finding.check) for finding in findings) + 2
+    text = "\n".join(f"{marks[ok]:<6}{check:<{width}}{message}" for check, ok, message in findings)
     show_result(options, {"ok": is_healthy, "checks": [each._asdict() for each in findings]}, text)
     return 0 if is_healthy else 1
 

@@ -65,6 +65,14 @@ class DropInInstaller(BaseInstaller):
         stale += [self.home() / s.file for s in wanted if not settings[s.file].has(s.keys, s.value)]
         if stale:
             return f"The plugin's part of {stale[0]} is missing or old. Run `recollect connect`."
+        for file, keys, value, _ in wanted:
+            # The user may have added to the entry, such as a variable or a choice of tools.
+            is_server = keys[0] == "mcpServers"
+            if is_server and settings[file].get((*keys, "args")) != value["args"]:
+                return (
+                    f"{'.'.join(keys)} in {self.home() / file} is not the plugin's server. "
+                    "Rename or remove it, and run `recollect connect`."
+                )
         if switch and is_off:
             name = ".".join(switch.keys)
             return f"All hooks are off. Remove {name} from {self.home() / switch.file}."

@@ -4,11 +4,11 @@ import re
 import sys
 from abc import abstractmethod
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from recollect_client._hosts import package
 from recollect_client._hosts.drop_in import DropInInstaller
-from recollect_client._hosts.jsonc import SettingsFile
+from recollect_client._hosts.jsonc import Keys, SettingsFile
 from recollect_client._hosts.package import PLUGIN
 from recollect_client._hosts.payloads import strings
 from recollect_client._shared.errors import RecollectError
@@ -16,6 +16,8 @@ from recollect_client._shared.errors import RecollectError
 
 class ExtensionInstaller(DropInInstaller):
     hook_events: tuple[str, ...]
+    # The settings that turn a part of the plugin off by its name.
+    denying_lists: ClassVar[dict[str, Keys]] = {"tools": ("mcp", "excluded")}
 
     @abstractmethod
     def command_file(self, description: str, prompt: str) -> tuple[str, str]:
@@ -55,7 +57,19 @@ class ExtensionInstaller(DropInInstaller):
         if scopes and scopes[-1].startswith("!"):
             remedy = f"Run `{self.host.program} extensions enable {PLUGIN}`."
             return f"The extension is disabled in {scopes[-1][1:]}. {remedy}"
-        return super().problem()
+        return super().problem() or self._blocking_list()
+
+    def _blocking_list(self) -> str:
+        """Return the remedy if a list in the user's settings keeps the tools or the hooks out."""
+        path = self.home() / "settings.json"
+        settings = SettingsFile(path)
+        allowed = strings([settings.get(("mcp", "allowed"))])
+        if allowed and PLUGIN not in allowed:
+            return f'Its tools are off. Add "{PLUGIN}" to mcp.allowed in {path}.'
+        for part, keys in self.denying_lists.items():
+            if PLUGIN in strings([settings.get(keys)]):
+                return f'Its {part} are off. Remove "{PLUGIN}" from {".".join(keys)} in {path}.'
+        return ""
 
     def _as_command(self, name: str, skill: str) -> tuple[str, str]:
         """Turn a skill into a command. Its prompt repeats what was typed, for the hooks."""

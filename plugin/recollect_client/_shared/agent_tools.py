@@ -80,6 +80,7 @@ TOOLS = (
         "alone. evidence: short exact quotes of the user, your replies, command output or a file "
         "you read; without it teammates never get the claim. applies_when: the task or symptom, "
         "in a line. standing: the user's rule for all work here. personal: for this user only. "
+        "anchors: code it rests on. every_branch: holds even if unmerged. "
         "replaces, confirms: an earlier claim's id. If the answer has `mend`, do it and resend.",
         "text",
         text=_TEXT,
@@ -103,6 +104,7 @@ TOOLS = (
         dead_ends=_TEXTS,
         next_steps=_TEXTS,
         files=_TEXTS,
+        evidence=_list_of(quote=_TEXT),
     ),
     _writing(
         "memory.feedback",

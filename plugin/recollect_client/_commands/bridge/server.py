@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 from recollect_client import __version__
 from recollect_client._commands.bridge.calls import Follower, seconds_to_wait
 from recollect_client._commands.bridge.evidence import send_evidence
+from recollect_client._commands.bridge.paths import with_relative_paths
 from recollect_client._commands.bridge.sessions import find_caller
 from recollect_client._hook.outdated import mark_outdated
 from recollect_client._hosts.payloads import fields_of
@@ -164,6 +165,7 @@ class _Bridge:
             caller = find_caller(workspace, meta)
             if request["method"] == "tools/call":
                 start_and_wait(connection.url)
+                params = with_relative_paths(params, caller.workspace)
                 if params.get("name") in _SAVING_TOOLS:
                     send_evidence(params, caller)
             elif request["method"] == "initialize":

@@ -18,6 +18,7 @@ class Installer(ExtensionInstaller):
         *("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "PreCompress", "SessionEnd"),
     )
     hooks_switch = Setting("settings.json", ("hooksConfig", "enabled"), False)
+    denying_lists = ExtensionInstaller.denying_lists | {"hooks": ("hooksConfig", "disabled")}
 
     def home(self) -> Path:
         return Path(home_folder())
