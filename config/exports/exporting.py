@@ -1,14 +1,12 @@
 """Writes a Brain to a zip, from one snapshot of the database and a few rows at a time.
 
-Beside the records it holds Markdown, which is for people. Import never reads that.
+Beside the records it holds Markdown, which is for people. `import_brain` never reads that.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, get_args
 from urllib.parse import quote
-from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from django.db.models import F, QuerySet
@@ -20,16 +18,15 @@ from brains.models import Brain
 from config.backups.database import snapshot
 from config.exports import records
 from config.exports.contents import LARGE_ROWS, Contents
+from config.exports.vault import Vault
 from memory.access import is_open_to_members, visible_sources
-from memory.models import Page, PageRevision, Source
+from memory.models import Source
 from recollect_client import __version__
-from recollect_client._shared import bundles
 from skills.models import Revision, Skill
 
-Document = tuple[str, Iterable[str]]
+Document = tuple[str, Iterable[str | bytes]]
 
 _ACTION = "brain.export"
-_LONGEST_NAME_BYTES = 80
 
 
 def export_as(actor: Actor, file: IO[bytes]) -> records.Manifest:
@@ -81,7 +78,7 @@ def _write(brain: Brain, sources: QuerySet[Source], file: IO[bytes]) -> records.
     return manifest
 
 
-def _add(archive: ZipFile, path: str, pieces: Iterable[str]) -> int:
+def _add(archive: ZipFile, path: str, pieces: Iterable[str | bytes]) -> int:
     """Write a member of the zip, and return the number of its pieces."""
     entry = ZipInfo(path, timezone.now().timetuple()[:6])
     entry.compress_type, entry.external_attr = ZIP_DEFLATED, 0o100644 << 16
@@ -89,7 +86,7 @@ def _add(archive: ZipFile, path: str, pieces: Iterable[str]) -> int:
     # The size is not known beforehand, and that of the records may pass 2 GB.
     with archive.open(entry, "w", force_zip64=path.endswith(".jsonl")) as member:
         for piece in pieces:
-            member.write(piece.encode())
+            member.write(piece.encode() if isinstance(piece, str) else piece)
             count += 1
     return count
 
@@ -152,29 +149,14 @@ def _claims_with_status(contents: Contents, status: str) -> Iterator[str]:
 
 
 def _wiki(contents: Contents, index: list[str]) -> Iterator[Document]:
-    live = contents.brain.pages.filter(deleted_at=None)
-    children: dict[UUID | None, list[Page]] = defaultdict(list)
-    for page in live.select_related("source").order_by("slug"):
-        children[page.parent_id].append(page)
-    if children:
+    vault = Vault(contents.brain)
+    if vault.pages:
         index.append("\n## Wiki\n\n")
-    waiting = [(page, 0) for page in reversed(children[None])]
-    while waiting:
-        page, depth = waiting.pop()
-        waiting += [(child, depth + 1) for child in reversed(children[page.pk])]
-        path, title = f"wiki/{_file_name(page)}", _escaped(page.source.title)
-        index.append(f"{'  ' * depth}- [{title}]({quote(path)})\n")
-        text = PageRevision.objects.get(pk=page.source_id).text
-        yield path, [f"# {title}\n\n", text.rstrip("\n"), "\n"]
-
-
-def _file_name(page: Page) -> str:
-    """Return a page's file name, with its id if the slug is too long or Windows reserves it."""
-    name = f"{page.slug}.md"
-    if len(name.encode()) <= _LONGEST_NAME_BYTES and not bundles.refusal_of(name):
-        return name
-    start = page.slug.encode()[: _LONGEST_NAME_BYTES - 12].decode(errors="ignore")
-    return f"{start}_{page.pk.hex[:8]}.md"
+    for page, depth in vault.pages:
+        link = f"[{_escaped(page.source.title)}]({quote(vault.path_of(page))})"
+        index.append(f"{'  ' * depth}- {link}\n")
+    for path, content in vault.files():
+        yield path, [content]
 
 
 def _skills(contents: Contents, index: list[str]) -> Iterator[Document]:
