@@ -213,7 +213,8 @@ class Contents:
 
     def _pages(self) -> Iterator[records.Page]:
         for row in self.brain.pages.order_by("slug", "deleted_at").iterator(_CHUNK):
-            links = {"parent": row.parent_id, "lifted_from": row.lifted_from_id}
+            names = ("parent", "lifted_from", "imported_under")
+            links = {name: getattr(row, f"{name}_id") for name in names}
             yield _record(records.Page, row, source=row.source_id, **links)
 
     def _page_revisions(self) -> Iterator[records.PageRevision]:

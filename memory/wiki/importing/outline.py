@@ -59,9 +59,9 @@ class Outline:
         """
         target = unicodedata.normalize("NFC", target).replace("\\", "/")
         for path in _paths_meant(target, origin.path):
-            if found := self._by_path.get(path) or (path in self.digests and path):
-                return found
-            if found := self._loosely.get(_loose(path)):
+            if path in self.digests:
+                return path
+            if found := self._by_path.get(path) or self._loosely.get(_loose(path)):
                 return found
         if by_name or origin.format is Format.OBSIDIAN or target.startswith("/"):
             return self._nearest(_loose(target.strip("/")), origin)

@@ -88,5 +88,5 @@ def _uploaded(request: HttpRequest) -> Folder:
     return folder
 
 
-def _content_of(file: UploadedFile) -> bytes:
+def _content_of(file: "UploadedFile[bytes]") -> bytes:
     return b"".join(file.chunks())
