@@ -16,6 +16,7 @@ import memory.sources.operations
 import memory.trees.operations
 import memory.usage
 import memory.wiki.comments.operations
+import memory.wiki.importing.operations
 import memory.wiki.operations
 import memory.wiki.proposals.operations
 import runners.operations
@@ -44,6 +45,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.wiki.operations.ALL,
     *memory.wiki.comments.operations.ALL,
     *memory.wiki.proposals.operations.ALL,
+    *memory.wiki.importing.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
     *tools.rules.operations.ALL,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import reduce
 from operator import attrgetter, or_
-from typing import TypeVar
+from typing import Protocol, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -101,7 +101,14 @@ def visible_trees(actor: Actor) -> QuerySet[Tree]:
     return Tree.objects.filter(brain__in=actor.readable_brain_ids)
 
 
-def visible_pages(actor: Actor) -> QuerySet[Page]:
+class InBrain(Protocol):
+    """An actor, or an export, which the server's operator may make as no user."""
+
+    @property
+    def brain(self) -> Brain: ...
+
+
+def visible_pages(actor: InBrain) -> QuerySet[Page]:
     """Return the Brain's pages, deleted ones too, but none of the personal Brain's."""
     return Page.objects.filter(brain=actor.brain)
 

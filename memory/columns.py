@@ -31,7 +31,7 @@ TABLES = [
         counted_as="passages",
         readable=lambda actor: Q(source__in=visible_sources(actor)),
     ),
-    _exported(models.Page, "brain", derived="slug"),
+    _exported(models.Page, "brain", derived="slug", kept="import_key import_digest"),
     _exported(
         models.PageRevision,
         "page__brain",

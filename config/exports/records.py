@@ -357,6 +357,9 @@ class Page(Record):
     former_parents: list[UUID] = []
     source: UUID
     deleted_at: Time | None = None
+    imported_under: UUID | None = None
+    import_key: Text = ""
+    import_digest: Text = ""
 
 
 class PageRevision(Record):

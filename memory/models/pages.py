@@ -62,6 +62,15 @@ class Page(models.Model):
         Source, models.CASCADE, related_name="page", help_text="That of its newest revision."
     )
     deleted_at = models.DateTimeField(null=True)
+    imported_under = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="Its import's parent."
+    )
+    import_key = models.CharField(
+        max_length=64, default="", db_index=True, help_text="A digest of the path it came from."
+    )
+    import_digest = models.CharField(
+        max_length=64, default="", help_text="Of its title and text, as they were imported."
+    )
 
     class Meta:
         constraints = [

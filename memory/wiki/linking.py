@@ -7,8 +7,7 @@ from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
-from brains.core.actors import Actor
-from memory.access import visible_pages
+from memory.access import InBrain, visible_pages
 from memory.models import PageRevision
 from memory.models.pages import NAME_IN_SLUG, slug_of
 from memory.wiki.tree import Ancestry, Node
@@ -56,7 +55,7 @@ class Directory:
     """
 
     def __init__(
-        self, actor: Actor, links: Iterable[str], origins: Iterable[UUID | None] = ()
+        self, actor: InBrain, links: Iterable[str], origins: Iterable[UUID | None] = ()
     ) -> None:
         self._readings = {link: readings_of(link) for link in links}
         references = {each for found in self._readings.values() for each, _ in found}

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models.expressions import RawSQL
 
 from brains.core.actors import Actor
-from memory.access import visible_pages
+from memory.access import InBrain, visible_pages
 from memory.models.pages import name_in
 
 _ABOVE = """
@@ -43,7 +43,7 @@ class Node(NamedTuple):
 class Ancestry:
     """Some pages, with all that are or once were above them."""
 
-    def __init__(self, actor: Actor, page_ids: Iterable[UUID | None]) -> None:
+    def __init__(self, actor: InBrain, page_ids: Iterable[UUID | None]) -> None:
         pages = visible_pages(actor).filter(pk__in=RawSQL(_ABOVE, [list(filter(None, page_ids))]))
         rows = pages.values_list("pk", "parent", "former_parents", "slug", "source__title")
         self.nodes: dict[UUID | None, Node] = {row[0]: Node(*row) for row in rows}

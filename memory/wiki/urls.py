@@ -2,6 +2,7 @@
 
 from django.urls import path
 
+from memory.wiki.importing.views import import_pages
 from memory.wiki.views import attachments, browsing, comments, editor, pages, proposals
 
 urlpatterns = [
@@ -11,6 +12,7 @@ urlpatterns = [
     path("wiki/parents/", browsing.parents, name="page_parents"),
     path("wiki/completions/", browsing.completions, name="link_completions"),
     path("wiki/new/", editor.new_page, name="new_page"),
+    path("wiki/import/", import_pages, name="import_pages"),
     path("wiki/preview/", editor.preview_page, name="preview_page"),
     path("wiki/attach/", attachments.attach, name="attach"),
     path("wiki/attachments/<uuid:attachment_id>/", attachments.attachment, name="attachment"),

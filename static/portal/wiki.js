@@ -5,3 +5,4 @@ import "./wiki/completion.js";
 import "./wiki/editor.js";
 import "./wiki/attaching.js";
 import "./wiki/comments.js";
+import "./wiki/importing.js";

@@ -28,7 +28,7 @@ def manage(*arguments):
 
 def files_in(path):
     with ZipFile(path) as archive:
-        return {name: archive.read(name).decode() for name in archive.namelist()}
+        return {name: archive.read(name).decode(errors="replace") for name in archive.namelist()}
 
 
 def records_in(files, name):

@@ -187,6 +187,15 @@ def _add_import_commands(commands: Subparsers) -> None:
     add("--exclude", metavar="GLOB", action="append", help=purpose)
     add("--default-branch", metavar="NAME", help="default: origin's, or else main or master")
 
+    wiki = commands.add_parser("wiki", help="import a folder or an export as wiki pages")
+    verbs = Subparsers(wiki, required=True, metavar="VERB")
+    summary = "make pages of Markdown, or an export of Notion or Confluence"
+    add = verbs.add("import", summary, "_commands.wiki.import_pages").add_argument
+    add("path", metavar="PATH", help="a folder or a zip")
+    add("--parent", metavar="PAGE", help="the title or id of the page to put them under")
+    add("--preview", action="store_true", help="only say what would happen")
+    add("--exclude", metavar="GLOB", action="append", default=[], help=_EXCLUDE_HELP)
+
     summary = "upload your agents' earlier sessions in connected folders"
     add = commands.add("backfill", summary, "_commands.backfill.run").add_argument
     with_memories = all_hosts("memory_files")

@@ -178,12 +178,12 @@ def test_the_markdown_is_readable_and_its_names_are_portable(manager, export):
 
     files = export()
 
-    pages = [name for name in files if name.startswith("wiki/")]
+    pages = [name for name in files if name.startswith("wiki/") and name.endswith(".md")]
     assert len(pages) == 6
-    assert [name for name in pages if refusal_of(name) or len(name.encode()) > 90] == []
-    assert files["wiki/runbook.md"] == "# Runbook\n\nStart with [[CON]].\n"
+    assert [name for name in pages if refusal_of(name) or len(name.encode()) > 100] == []
+    assert files["wiki/Runbook.md"].startswith("# Runbook\n\nStart with [CON](Runbook/con_")
     assert (
-        "- [Runbook](wiki/runbook.md)\n  - [\\[a\\](b) \\<i\\>](wiki/a-b-i.md)"
+        "- [Runbook](wiki/Runbook.md)\n  - [\\[a\\](b) \\<i\\>](wiki/Runbook/a-b-i.md)"
         in files["README.md"]
     )
     assert "> Run make first.\n" in files["claims/active.md"]

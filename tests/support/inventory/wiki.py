@@ -1,4 +1,5 @@
 from tests.support.inventory.callers import ANY_PERSON, ANYONE, CURATORS, WRITERS
+from tests.support.zips import zip_base64
 
 CALLERS = {
     **{
@@ -20,6 +21,7 @@ CALLERS = {
     "attachment.list": (ANYONE, lambda own: {"page": own.page}),
     "attachment.fetch": (ANYONE, lambda own: {"id": own.attachment}),
     "attachment.remove": (CURATORS, lambda own: {"id": own.attachment}),
+    "page.import": (CURATORS, lambda own: {"zip_base64": zip_base64({"a.md": "A."})}),
     "page.create": (CURATORS, lambda own: {"title": "Plan"}),
     "page.update": (CURATORS, lambda own: {"id": own.page, "base_revision": 1, "text": "Later."}),
     "page.restore": (CURATORS, lambda own: {"id": own.page, "revision": 1}),
@@ -41,7 +43,12 @@ CALLERS = {
 }
 
 KEPT = {
-    "memory.Page": ("brain", "slug parent lifted_from former_parents source deleted_at", ""),
+    "memory.Page": (
+        "brain",
+        "slug parent lifted_from former_parents source deleted_at"
+        " imported_under import_key import_digest",
+        "",
+    ),
     "memory.PageRevision": ("page__brain", "source page slug text note", ""),
     "memory.PageLink": ("page__brain", "page slug target", ""),
     "memory.Attachment": (

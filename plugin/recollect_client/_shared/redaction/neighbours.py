@@ -70,6 +70,8 @@ _PASSWORD_ARGUMENT = r"""(?x)
 )\Z"""
 _PIPED = r"""\A[^|]*echo[^|]{0,9}\| ?(?:sudo -s|chpasswd|passwd|.*-stdin)"""
 _ID = r"\b(?:ID|id|Id)s?\b|decode\("
+# The wiki's [[Page#Heading]], whose sign would pass for a password's symbol.
+_LINK_TO_HEADING = r"\[\[[\w/][^\[\]#\n]{0,200}#[^\[\]\n]{1,400}\]\]"
 _HUMP = r"(?<=[a-z])(?=[A-Z])|_"
 _REACH, _LINES_ABOVE = 240, 3
 
@@ -87,8 +89,10 @@ def find_unmarked(text: str) -> Iterator[Span]:
     if has_cue(lowered, _PASSWORD_WORDS.replace("_", " ")) or (
         has_cue(lowered, _SIGN_IN_CUES) and _speaks_of_signing_in(lowered)
     ):
+        signs = {text.index("#", link.start()) for link in re.finditer(_LINK_TO_HEADING, text)}
         for word in re.finditer(_WORD, text):
-            yield from _passwords_in(word, lowered)
+            if signs.isdisjoint(range(*word.span())):
+                yield from _passwords_in(word, lowered)
 
 
 def _speaks_of_signing_in(lowered: str) -> bool:
