@@ -11,7 +11,7 @@ from memory.access import recall_threshold
 from memory.claims import duplicates
 from memory.claims.evidence import evidence_of
 from memory.claims.recording import merge_claim, replace_claim, was_said_after
-from memory.claims.revising import lock_claims
+from memory.claims.revising import lock_claims, request_page_comparison
 from memory.embeddings import embedding
 from memory.language.reversals import Relation, relate
 from memory.models import RECALLED, Basis, Claim, Origin, Source, Trait
@@ -68,6 +68,7 @@ def compare(claim: Claim, neighbours: list[Neighbour]) -> None:
         if claim.status in RECALLED and other and _are_comparable(claim, other):
             earlier, later = sorted((other, claim), key=lambda each: each.valid_from)
             _resolve(earlier, later, similarity)
+    request_page_comparison(claim)
 
 
 def _are_comparable(one: Claim, other: Claim) -> bool:

@@ -233,6 +233,7 @@ def _replace_with_duplicate(
             duplicate.save(update_fields=["replaces"])
     elif verdict.status in RECALLED and _may_replace(draft, evidence, is_active=is_active):
         replace_claim(old, duplicate, update=draft)
+        revising.request_page_comparison(duplicate)
     elif is_active:
         duplicate.conflicts.get_or_create(other=old)
 

@@ -15,7 +15,7 @@ from memory.claims.evidence import Evidence, Verdict
 from memory.claims.predicates import find_predicate
 from memory.language.comparison import fingerprint
 from memory.language.sentences import content_terms
-from memory.models import RECALLED, Citation, Claim, Conflict, ReasonCode
+from memory.models import RECALLED, Citation, Claim, Conflict, Page, PageComparison, ReasonCode
 from memory.search.index import index_claim, reindex_passages, update_link_keys
 
 OUTDATED = "outdated"  # A revision's action when the text or code beneath it has changed.
@@ -89,6 +89,16 @@ def request_comparison(claim: Claim) -> None:
         async_task("memory.tasks.compare_claims", claim.brain_id)
     claim.awaits_comparison = True
     claim.save(update_fields=["awaits_comparison"])
+
+
+def request_page_comparison(claim: Claim) -> None:
+    """Queue a claim's comparison with the wiki's pages, if its Brain has any."""
+    pages = Page.objects.filter(brain=claim.brain_id)
+    if claim.status != Claim.Status.ACTIVE or not pages.exists():
+        return
+    if not PageComparison.objects.filter(claim__brain=claim.brain_id).exists():
+        async_task("memory.tasks.compare_with_pages", claim.brain_id)
+    PageComparison.objects.create(claim=claim)
 
 
 def supersede(

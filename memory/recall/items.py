@@ -14,13 +14,14 @@ from django.db.models import Model, Q, QuerySet
 
 from brains.core.actors import Actor
 from brains.core.scopes import Scope
-from brains.models import PERSONAL_SLUG, Brain
+from brains.models import Brain
 from memory.access import passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
 from memory.claims.selectors import describe_anchor, describe_citation
 from memory.language.terms import EXACT, fold
 from memory.links import link_to, link_to_passage
 from memory.models import RECALLED, Anchor, Basis, Citation, Claim, Origin, Passage, Source
+from memory.recall.marks import fields_for_passage, marks_by_source
 from memory.recall.schemas import Item
 from memory.search.candidates import Candidate
 from memory.search.sql import fetch, prefer_indexes
@@ -60,7 +61,8 @@ _PASSAGES = """
     FROM memory_passage AS passage, LATERAL (
         SELECT excerpt, folder FROM memory_entry WHERE passage_id = passage.id OFFSET 0
     ) AS entry, LATERAL (
-        SELECT kind AS source_kind, ref AS source_ref, title, path, brain_id, created_at,
+        SELECT kind AS source_kind, ref AS source_ref, title, path, created_at,
+            (SELECT slug FROM brains_brain WHERE id = source.brain_id) AS brain,
             environment, (SELECT username FROM auth_user WHERE id = source.author_id) AS author,
             (SELECT key FROM brains_repository WHERE id = source.repository_id) AS repository
         FROM memory_source AS source WHERE id = passage.source_id OFFSET 0
@@ -113,10 +115,13 @@ def load_passages(actor: Actor, terms: Mapping[int, Mapping[str, float]]) -> dic
     if not terms:
         return {}
     statement, values = _passages_query(actor.user, tuple(actor.readable_brain_ids))
-    return {
-        row.id: Hit(_passage_item(actor, row, terms[row.id]), passage_id=row.id)
-        for row in fetch(statement, [list(terms), *values], named=True)
-    }
+    rows = fetch(statement, [list(terms), *values], named=True)
+    marks = marks_by_source({row.source_id for row in rows if row.source_kind == Source.Kind.PAGE})
+    hits = {row.id: Hit(_passage_item(row, terms[row.id]), passage_id=row.id) for row in rows}
+    for row in rows:
+        if row.source_id in marks:
+            hits[row.id] = hits[row.id].changed(**fields_for_passage(row.id, marks[row.source_id]))
+    return hits
 
 
 @lru_cache(maxsize=1000)
@@ -226,15 +231,15 @@ def _claim_item(
         origin=Claim.Proposer(claim.origin),
         author=author,
         at=claim.valid_from,
+        brain=claim.brain.slug,
         repository=repository,
         environment=claim.environment or None,
         url=link_to(claim),
     )
 
 
-def _passage_item(actor: Actor, row: Any, terms: Mapping[str, float]) -> Item:
-    slug = actor.brain.slug if row.brain_id == actor.brain.pk else PERSONAL_SLUG
-    url = link_to_passage(slug, row.source_id, row.position, row.source_kind)
+def _passage_item(row: Any, terms: Mapping[str, float]) -> Item:
+    url = link_to_passage(row.brain, row.source_id, row.position, row.source_kind)
     text = clip(row.excerpt or row.text, _PASSAGE_CHARACTERS)
     ref = row.ref or row.source_ref or row.path or None
     offset, match = _best_line(text, terms) if row.path else (0, None)
@@ -260,6 +265,7 @@ def _passage_item(actor: Actor, row: Any, terms: Mapping[str, float]) -> Item:
         origin=Origin(row.origin),
         author=row.speaker or row.author,
         at=row.at or row.created_at,
+        brain=row.brain,
         repository=row.repository,
         environment=row.environment or None,
         url=url,

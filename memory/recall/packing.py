@@ -95,7 +95,7 @@ def render(item: Item, *, with_quote: bool = True) -> str:
     head = f"- {one_line(', '.join(facts))} {short_link(item.id)}"
     text = item.text + (_quote(item) if with_quote else "")
     lines = [f"  {line}" if line else "" for line in text.replace("<", "&lt;").splitlines()]
-    return "\n".join([head + OUTDATED_MARK * item.possibly_outdated, *lines, ""])
+    return "\n".join([head + _doubts(item), *lines, ""])
 
 
 def one_line(text: str) -> str:
@@ -104,6 +104,13 @@ def one_line(text: str) -> str:
 
 def size_of(text: str) -> int:
     return len(text.encode())
+
+
+def _doubts(item: Item) -> str:
+    if not item.page_marks:
+        return OUTDATED_MARK * item.possibly_outdated
+    reasons = one_line(" ".join(item.page_marks))
+    return f" (possibly outdated: {reasons})" if item.possibly_outdated else f" ({reasons})"
 
 
 def _dispute(item: Item) -> str | None:

@@ -51,6 +51,7 @@ class Item(Output):
     match: str | None = Field(None, description="That line.")
     anchors: list[AnchorOutput] = Field([], description="The code that a claim rests on.")
     possibly_outdated: bool = False
+    page_marks: list[str] = Field([], description="Why a passage's wiki page may be outdated.")
     disputed: bool = Field(False, description="It is called outdated or wrong, or has a rival.")
     newer_rivals: list[str] = Field([], description="Later claims that seem to contradict it.")
     older_rivals: list[str] = Field([], description="Earlier ones that it seems to contradict.")
@@ -59,6 +60,7 @@ class Item(Output):
     origin: Claim.Proposer | Origin
     author: str
     at: datetime
+    brain: str = Field(description="The slug of the Brain that holds it.")
     repository: str | None
     environment: str | None
     url: str

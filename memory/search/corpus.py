@@ -15,7 +15,7 @@ from brains.core.actors import Actor
 from brains.core.scopes import Scope, ScopedInput, applies_to, resolve_scope
 from memory.access import partitions_visible_to
 from memory.language.terms import fold, terms_of
-from memory.models import Anchor, Citation, Claim, Entry
+from memory.models import Anchor, Citation, Claim, Entry, IndexPartition, Source
 from memory.search.sql import fetch
 
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -130,6 +130,16 @@ def claims_around(claim: Claim) -> Corpus:
     ids = partitions.filter(holds_claims=True, superseded=False).values_list("pk", flat=True)
     facts = PartitionFacts(is_specific=False, in_session=False, holds_claims=True)
     return Corpus(dict.fromkeys(ids, facts))
+
+
+def pages_of(brain_id: int) -> Corpus:
+    """Return the passages of a Brain's wiki pages, which every member may read."""
+    partitions = IndexPartition.objects.filter(
+        brain=brain_id, repository=None, in_session=False, holds_claims=False
+    )
+    facts = PartitionFacts(is_specific=False, in_session=False, holds_claims=False)
+    ids = partitions.values_list("pk", flat=True)
+    return Corpus(dict.fromkeys(ids, facts), only=Q(source__kind=Source.Kind.PAGE))
 
 
 def within_files(corpus: Corpus, path: str | None, extension: str | None) -> Corpus:

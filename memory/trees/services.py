@@ -29,6 +29,7 @@ from memory.sources.services import retire_source
 from memory.trees import schemas
 from memory.trees.files import remove_files, store_commits, store_file
 from memory.trees.imports import link_imports
+from memory.trees.removals import note_removals, settle_removals
 from memory.trees.selectors import excludes_of
 from recollect_client._shared.read_guard import matches_any
 
@@ -64,7 +65,6 @@ def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
 
 def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOutput:
     tree = _lock(actor, payload.id)
-    remove_files(tree.files.filter(path__in=payload.removed))
     keys = dict.fromkeys(given.repository for given in payload.files)
     repositories = {key: tree.repository or _register(actor, key) for key in keys}
     excludes = excludes_of(tree)
@@ -73,6 +73,8 @@ def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOut
         schemas.FileInput(path=f.path, digest="excluded") if matches_any(f.path, excludes) else f
         for f in payload.files
     ]
+    note_removals(tree, payload.removed, files)
+    remove_files(tree.files.filter(path__in=payload.removed))
     stored = [store_file(actor, tree, f, repositories[f.repository]) for f in files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
     skipped = [schemas.SkippedOutput(path=f.path, reason=f.skipped) for f, _ in stored if f.skipped]
@@ -163,6 +165,7 @@ def _learn(actor: Actor, tree: Tree, payload: schemas.FinishInput) -> int:
     """Learn from what changed since the last snapshot. Return the number of new commits."""
     gone = _live_anchors(actor, tree).filter(pk__in=payload.gone_anchors)
     outdate_anchors(gone, by_agent=actor.is_agent)
+    settle_removals(tree)
     current = tree.sources.filter(replaced_at=None)
     fresh = current.filter(created_at__gt=tree.learned_at) if tree.learned_at else current
     for source in filter(has_learning_rule, fresh):

@@ -1,0 +1,124 @@
+"""Read a page's owner, review and marks, and list the pages that need attention."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from brains.access import visible_brains
+from brains.core.actors import Actor
+from brains.models import Role
+from memory.access import visible_pages
+from memory.links import link_to
+from memory.models import Mark, Page, Upkeep
+from memory.recall.marks import marks_by_source, reason_for, standing_marks
+from memory.wiki import markup
+from memory.wiki.markup.headings import Heading
+from memory.wiki.upkeep import schemas
+
+
+def describe_upkeep(page: Page) -> schemas.UpkeepOutput:
+    stored = Upkeep.objects.filter(page=page).select_related("owner", "reviewed_by").first()
+    upkeep = stored or Upkeep()
+    by_cause: dict[UUID, list[Mark]] = defaultdict(list)
+    for mark in marks_by_source([page.source_id])[page.source_id]:
+        by_cause[mark.cause].append(mark)
+    headings = markup.headings_in(page.source.page_revision.text) if by_cause else []
+    return schemas.UpkeepOutput(
+        owner=_owner_of(upkeep),
+        review_on=upkeep.review_on,
+        review_every=upkeep.review_every,
+        is_review_due=_is_review_due(upkeep),
+        reviewed_at=upkeep.reviewed_at,
+        reviewed_by=upkeep.reviewed_by.username if upkeep.reviewed_by else None,
+        marks=[_describe_marks(marks, headings) for marks in by_cause.values()],
+    )
+
+
+def list_attention(
+    actor: Actor, payload: schemas.ListAttentionInput
+) -> schemas.AttentionListOutput:
+    pages = visible_pages(actor)
+    if payload.mine:
+        pages = pages.filter(upkeep__owner=actor.user)
+    return _needing_attention(pages, payload.start, payload.limit)
+
+
+def owned_pages_needing_attention(user: User, *, limit: int = 50) -> schemas.AttentionListOutput:
+    """Return the user's pages, in any Brain, that are marked or due for review."""
+    pages = Page.objects.filter(upkeep__owner=user, brain__in=visible_brains(user))
+    return _needing_attention(pages, 0, limit)
+
+
+def possible_owners(actor: Actor) -> list[str]:
+    """Return the names of the actor and of those who hold a role that lets them edit pages."""
+    codenames = [role.codename for role in Role if role.rank >= Role.WRITER.rank]
+    users = actor.brain.user_roles.filter(permission__codename__in=codenames).values("user")
+    teams = actor.brain.group_roles.filter(permission__codename__in=codenames).values("group")
+    may_edit = Q(pk__in=users) | Q(groups__in=teams) | Q(pk=actor.user.pk)
+    writers = User.objects.filter(may_edit, is_active=True).distinct().order_by("username")
+    return list(writers.values_list("username", flat=True))
+
+
+def _needing_attention(
+    pages: QuerySet[Page], start: int, limit: int
+) -> schemas.AttentionListOutput:
+    is_due = Q(upkeep__review_on__lte=timezone.localdate())
+    marked = standing_marks().filter(page__in=pages).values("page")
+    needy = pages.filter(is_due | Q(pk__in=marked), deleted_at=None)
+    ordered = needy.order_by(F("upkeep__review_on").asc(nulls_last=True), "slug", "pk")
+    shown = list(ordered.select_related("brain", "source", "upkeep__owner")[start : start + limit])
+    marks, total = marks_by_source([page.source_id for page in shown]), needy.count()
+    items = [
+        schemas.AttentionOutput(
+            id=page.pk,
+            title=page.source.title,
+            url=link_to(page),
+            brain=page.brain.slug,
+            brain_name=page.brain.name,
+            owner=_owner_of(page.upkeep),
+            review_on=page.upkeep.review_on,
+            is_review_due=_is_review_due(page.upkeep),
+            reasons=list(dict.fromkeys(map(reason_for, marks[page.source_id]))),
+        )
+        for page in shown
+    ]
+    end = start + limit
+    return schemas.AttentionListOutput(items=items, total=total, next=end if end < total else None)
+
+
+def _owner_of(upkeep: Upkeep) -> str | None:
+    return upkeep.owner.username if upkeep.owner and upkeep.owner.is_active else None
+
+
+def _is_review_due(upkeep: Upkeep) -> bool:
+    return upkeep.review_on is not None and upkeep.review_on <= timezone.localdate()
+
+
+def _describe_marks(marks: Sequence[Mark], headings: Sequence[Heading]) -> schemas.MarkOutput:
+    """Describe the marks that have one cause as one, with each of their places."""
+    first, places = marks[0], [_place_of(mark, headings) for mark in marks]
+    shared = {"id": first.cause, "reason": reason_for(first), "places": places}
+    if first.claim:
+        return schemas.MarkOutput(**shared, kind="claim", claim_url=link_to(first.claim))
+    assert first.removal is not None
+    return schemas.MarkOutput(
+        **shared,
+        kind="symbol" if first.removal.symbol else "file",
+        moved_to=first.removal.moved_to or None,
+        repository=str(first.removal.tree),
+        commit=first.removal.commit or None,
+    )
+
+
+def _place_of(mark: Mark, headings: Sequence[Heading]) -> schemas.PlaceOutput:
+    heading = next((each for each in reversed(headings) if each.line <= mark.line), None)
+    return schemas.PlaceOutput(
+        line=mark.line,
+        quote=mark.quote,
+        heading=heading.text if heading else None,
+        anchor=heading.anchor if heading else None,
+    )
