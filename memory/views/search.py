@@ -9,11 +9,13 @@ from django.shortcuts import redirect, render
 from django.utils.http import urlencode
 from django_htmx.http import push_url
 
+from brains.access import actor_across_brains, actor_for_user, visible_brains
 from brains.core.actors import Actor
 from brains.core.errors import Invalid, NotFound
 from brains.core.operation import invoke, parse
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, signed_in, submit
 from brains.core.scopes import ScopedInput
+from brains.models import PERSONAL_SLUG
 from brains.operations import LIST_WORKSPACE
 from memory.access import claims_in_any_brain, id_starts_with, sources_in_any_brain
 from memory.embeddings import embedding
@@ -33,18 +35,41 @@ from memory.templatetags.reading import is_wiki_page
 
 # A person skims more results than an agent's budget would hold.
 _SEARCH = {"limit": 30, "budget_bytes": 200_000}
+_MOST_BRAINS = 200
 
 
 @in_brain
 def search(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {
+        "repositories": _repositories(actor),
+        "embedding_progress": partial(progress_if_behind, actor),
+    }
+    if request.GET.get("scope") == "all":
+        return _search_brains(request, actor, context)
+    return _show_results(request, actor, context)
+
+
+def search_all(request: HttpRequest) -> HttpResponse:
+    return _search_brains(request, actor_for_user(signed_in(request), PERSONAL_SLUG), {})
+
+
+def _search_brains(request: HttpRequest, actor: Actor, context: dict[str, Any]) -> HttpResponse:
+    """Search the user's Brains as one body of text, so that one scale holds for all scores."""
+    actor = actor_across_brains(actor, _MOST_BRAINS)
+    brains = visible_brains(actor.user)
+    names = dict(brains.filter(pk__in=actor.readable_brain_ids).values_list("slug", "name"))
+    across = {"brain_names": names, "brains_left_out": brains.count() - len(names)}
+    return _show_results(request, actor, context | across)
+
+
+def _show_results(request: HttpRequest, actor: Actor, given: dict[str, Any]) -> HttpResponse:
     query = request.GET.get("q", "").strip()
     context = {
         "query": query,
         **_find(request, actor, query),
         "kinds": [*Claim.Kind.choices, ("passage", "Passage")],
-        "repositories": _repositories(actor),
         "keyword_only": embedding.why_unavailable(),
-        "embedding_progress": partial(progress_if_behind, actor),
+        **given,
     }
     return render_page_or_fragment(request, "memory/search.html", "memory/_results.html", context)
 
