@@ -1,17 +1,18 @@
 """Functions that fetch and authorise together. Hidden and missing rows look the same."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import OuterRef, Q, QuerySet
+from django.db.models import Case, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 from guardian.shortcuts import get_objects_for_user
 
 from brains.core.actors import Actor, Surface
-from brains.core.errors import NotFound, Unauthenticated
+from brains.core.errors import Forbidden, NotFound, Unauthenticated
 from brains.core.schemas import RowT
 from brains.models import (
     PERSONAL_SLUG,
@@ -97,6 +98,21 @@ def actor_for_user(user: User, slug: str, surface: Surface = Surface.PORTAL) -> 
     if brain is None or role is None:
         raise NotFound(f"You have no Brain called '{slug}'. Ask one of its managers for a role.")
     return Actor(user, brain, role, surface, personal_brain=personal)
+
+
+def actor_across_brains(actor: Actor, most: int) -> Actor:
+    """Return an actor who also reads the user's other Brains, up to `most` in all.
+
+    Those in which the user holds a role come first, since a superuser may read every shared one.
+    """
+    if actor.token:
+        raise Forbidden("A token reaches only its own Brain. Search all Brains in the portal.")
+    own = UserRole.objects.filter(user=actor.user).values("content_object")
+    teams = GroupRole.objects.filter(group__user=actor.user).values("content_object")
+    others = visible_brains(actor.user).exclude(pk__in=actor.readable_brain_ids)
+    ordered = others.order_by(Case(When(Q(pk__in=own) | Q(pk__in=teams), then=0), default=1), "-pk")
+    ids = ordered.values_list("pk", flat=True)[: most - len(actor.readable_brain_ids)]
+    return replace(actor, other_brain_ids=tuple(ids))
 
 
 def authenticate_token(secret: str) -> Token:

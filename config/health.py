@@ -8,8 +8,9 @@ from django.views.decorators.http import require_safe
 from memory.embeddings import embedding
 from memory.learning.services import due_sessions
 from memory.llm.backlog import due_work
-from memory.models import Claim
+from memory.models import Claim, PageComparison
 from memory.search.vectors import count_embedding_batches
+from memory.wiki.upkeep.checking import due_pages, new_removals
 from tools.calls.vectors import waiting_tools
 
 
@@ -31,6 +32,8 @@ def pending_jobs() -> int:
     # In the order in which one kind leads to the next, or work could slip between the counts.
     pending = due_sessions().count() + due_work().count()
     pending += Claim.objects.filter(awaits_comparison=True).count()
+    pending += PageComparison.objects.count()
+    pending += new_removals().values("tree").distinct().count() + due_pages().count()
     if embedder:
         pending += count_embedding_batches(embedder) + waiting_tools().exists()
     return pending

@@ -19,6 +19,7 @@ import memory.wiki.comments.operations
 import memory.wiki.importing.operations
 import memory.wiki.operations
 import memory.wiki.proposals.operations
+import memory.wiki.upkeep.operations
 import runners.operations
 import runners.serving.operations
 import skills.operations
@@ -46,6 +47,7 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *memory.wiki.comments.operations.ALL,
     *memory.wiki.proposals.operations.ALL,
     *memory.wiki.importing.operations.ALL,
+    *memory.wiki.upkeep.operations.ALL,
     *skills.operations.ALL,
     *coordination.operations.ALL,
     *tools.rules.operations.ALL,

@@ -44,6 +44,7 @@ ACCESS_ENDERS = [
     "tools.groups.services.end_rights",
     "tools.connections.accounts.end_accounts_in",
     "skills.consent.end_opt_ins",
+    "memory.wiki.upkeep.services.end_ownership",
 ]
 # In order: an eraser may add to what the next one has to erase.
 ERASERS = [

@@ -53,6 +53,14 @@ TABLES = [
     _exported(
         models.Proposal, "brain", erased="title text note", kept="status", counted_as="proposals"
     ),
+    Table(models.Mark, "page__brain", erased="quote", erasing=Erasing.DELETE),
+    Table(
+        models.Removal,
+        "tree__brain",
+        erased="path symbol moved_to",
+        kept="digest commit state",
+        erasing=Erasing.DELETE,
+    ),
     # Claims
     _exported(
         models.Claim,

@@ -15,6 +15,7 @@ from memory.models import Citation, Claim, ModelPolicy, Source
 from memory.policies import services
 from memory.search import index, vectors
 from memory.wiki.attachments import discard_abandoned_uploads
+from memory.wiki.upkeep import checking, disputes
 
 
 def learn_session(source_id: str) -> None:
@@ -23,6 +24,18 @@ def learn_session(source_id: str) -> None:
 
 def compare_claims(brain_id: int) -> None:
     compare_waiting_claims(brain_id)
+
+
+def compare_with_pages(brain_id: int) -> None:
+    disputes.compare_waiting_claims(brain_id)
+
+
+def check_pages(brain_id: int) -> None:
+    checking.check_pages(brain_id)
+
+
+def check_removals(brain_id: int) -> None:
+    checking.check_removals(brain_id)
 
 
 def reindex_cited_documents() -> None:
@@ -65,4 +78,6 @@ def sweep() -> None:
         queue_model_job(policy)
     vectors.request_what_is_due()
     analysis.request_what_is_due()
+    checking.request_what_is_due()
+    disputes.request_what_is_due()
     index.merge_term_counts()

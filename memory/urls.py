@@ -44,6 +44,7 @@ _POSITION = r"(?P<position>[0-9]{1,9})"
 urlpatterns = [
     path("brains/<slug:slug>/", include(_IN_BRAIN)),
     path("brains/<slug:slug>/", include("memory.wiki.urls")),
+    path("search/", search.search_all, name="search_all"),
     re_path(rf"^c/{_SHORT_ID}$", search.short_claim, name="short_claim"),
     re_path(rf"^s/{_SHORT_ID}/{_POSITION}$", search.short_passage, name="short_passage"),
 ]

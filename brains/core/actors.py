@@ -49,6 +49,8 @@ class Actor:
     personal_brain: Brain | None
     token: Token | None = None
     task_scope: TaskScope | None = None
+    # Only a search of all Brains sets this, for a person in the portal.
+    other_brain_ids: tuple[int, ...] = ()
 
     @property
     def is_agent(self) -> bool:
@@ -56,7 +58,8 @@ class Actor:
 
     @property
     def readable_brain_ids(self) -> list[int]:
-        return sorted({brain.pk for brain in (self.brain, self.personal_brain) if brain})
+        own = (brain.pk for brain in (self.brain, self.personal_brain) if brain)
+        return sorted({*own, *self.other_brain_ids})
 
     @property
     def can_contribute(self) -> bool:

@@ -212,10 +212,15 @@ class Contents:
         return _record(records.Citation, row, source=source, **without_passage)
 
     def _pages(self) -> Iterator[records.Page]:
-        for row in self.brain.pages.order_by("slug", "deleted_at").iterator(_CHUNK):
+        pages = self.brain.pages.select_related("upkeep__owner", "upkeep__reviewed_by")
+        for row in pages.order_by("slug", "deleted_at").iterator(_CHUNK):
             names = ("parent", "lifted_from", "imported_under")
             links = {name: getattr(row, f"{name}_id") for name in names}
-            yield _record(records.Page, row, source=row.source_id, **links)
+            upkeep = self._upkeep(getattr(row, "upkeep", models.Upkeep()))
+            yield _record(records.Page, row, source=row.source_id, upkeep=upkeep, **links)
+
+    def _upkeep(self, row: models.Upkeep) -> records.Upkeep:
+        return _record(records.Upkeep, row, **self._names(row, "owner", "reviewed_by"))
 
     def _page_revisions(self) -> Iterator[records.PageRevision]:
         revisions = models.PageRevision.objects.filter(page__brain=self.brain)

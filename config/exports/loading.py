@@ -239,6 +239,7 @@ def _load_pages(export: Export, brain: Brain, known: References) -> None:
         # A former parent may have been erased.
         page.former_parents = [ids[old] for old in record.former_parents if old in ids]
         pages[page.pk] = (place, rows.add(place, page))
+        rows.add(place, known.row(models.Upkeep, record.upkeep, place, page_id=page.pk))
     rows.save()
     _check_tree(pages)
     _load_revisions(export, brain, known, pages)

@@ -3,7 +3,7 @@
 Any change here raises VERSION, and must leave the files of every earlier version readable.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, ClassVar, Final, Literal
 from uuid import UUID
 
@@ -347,6 +347,14 @@ class Claim(Record):
     last_needed_at: Time | None = None
 
 
+class Upkeep(Part):
+    owner: Text | None = None
+    review_on: date | None = None
+    review_every: Annotated[int, Field(ge=1, le=3650)] | None = None
+    reviewed_at: Time | None = None
+    reviewed_by: Text | None = None
+
+
 class Page(Record):
     file = "records/pages.jsonl"
 
@@ -355,6 +363,7 @@ class Page(Record):
     parent: UUID | None = None
     lifted_from: UUID | None = None
     former_parents: list[UUID] = []
+    upkeep: Upkeep = Upkeep()
     source: UUID
     deleted_at: Time | None = None
     imported_under: UUID | None = None

@@ -48,6 +48,7 @@ def accept(actor: Actor, payload: schemas.AcceptInput) -> ClaimOutput:
         for other in beaten:
             supersede(other, claim, "A reviewer chose a contradicting claim.", user=actor.user)
         apply_replacement(claim)
+        revising.request_page_comparison(claim)
         return _audited(actor, "accept", claim)
 
 

@@ -173,6 +173,7 @@ def _as_hit(thread: list[Exchange], subject: Match) -> Hit:
         origin=Origin.USER,
         author=source.author.username,
         at=prompt.at or source.created_at,
+        brain=source.brain.slug,
         repository=source.repository.key if source.repository else None,
         environment=source.environment or None,
         url=link_to(prompt),

@@ -40,6 +40,7 @@ from memory.models.policies import (
 from memory.models.proposals import Proposal
 from memory.models.sources import Origin, Passage, Session, SharedBy, Source
 from memory.models.trees import Branch, Exclusion, File, Import, Symbol, Tree
+from memory.models.upkeep import Mark, PageComparison, Removal, Upkeep
 from memory.models.usage import Feedback, Use, open_disputes
 
 __all__ = [
@@ -69,10 +70,12 @@ __all__ = [
     "GraphSummary",
     "Import",
     "IndexPartition",
+    "Mark",
     "ModelPolicy",
     "ModelWork",
     "Origin",
     "Page",
+    "PageComparison",
     "PageLink",
     "PageRevision",
     "Passage",
@@ -84,6 +87,7 @@ __all__ = [
     "ProviderKeeper",
     "ReasonCode",
     "Receipt",
+    "Removal",
     "Revision",
     "Session",
     "SharedBy",
@@ -93,6 +97,7 @@ __all__ = [
     "TermCount",
     "Trait",
     "Tree",
+    "Upkeep",
     "Use",
     "open_disputes",
 ]

@@ -1,7 +1,7 @@
 """Template filters that shorten and mark users' text, which stays escaped."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from django import template
 from django.utils.html import format_html_join
@@ -36,6 +36,11 @@ def highlight(text: str, query: str) -> SafeString:
 @register.filter
 def is_wiki_page(item: Item) -> bool:
     return "/wiki/cited/" in item.url
+
+
+@register.filter
+def brain_name(item: Item, names: Mapping[str, str]) -> str:
+    return names.get(item.brain, item.brain)
 
 
 @register.filter

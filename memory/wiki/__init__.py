@@ -6,5 +6,6 @@ selectors, browsing     read one page, and list or find many
 tree, linking           where a page lies, and which page a `[[link]]` means
 comments, proposals     what people say of a page, and what agents would change in it
 markup                  Markdown to HTML
+claim_lists, upkeep     embedded lists of claims; owners, reviews and marks
 views, forms, urls      the portal
 """

@@ -24,6 +24,7 @@ from memory.models.pages import slug_of
 from memory.wiki import digests
 from memory.wiki.files import LARGEST_ATTACHMENT
 from memory.wiki.merging import MOST_OVERLAPS
+from memory.wiki.upkeep.schemas import UpkeepOutput
 
 TITLE_CHARACTERS = 200
 TEXT_CHARACTERS = 200_000
@@ -299,6 +300,7 @@ class PageDetailOutput(PageOutput):
     attachments: list[AttachmentOutput]
     backlinks: list[PageOutput]
     backlink_count: int
+    upkeep: UpkeepOutput
     start: int = Field(0, exclude=True)
 
     def for_model(self) -> str:

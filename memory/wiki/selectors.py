@@ -1,6 +1,7 @@
 """Read a wiki page, its links and its history."""
 
 from collections.abc import Iterable
+from functools import partial
 from urllib.parse import quote
 from uuid import UUID
 
@@ -17,8 +18,10 @@ from memory.models import Attachment, Page, PageLink, PageRevision, Source
 from memory.models.pages import name_in
 from memory.wiki import markup, schemas
 from memory.wiki.attachments import attachments_of, describe_attachment
+from memory.wiki.claim_lists import render_claim_list
 from memory.wiki.files import key_of
 from memory.wiki.linking import Destination, Directory
+from memory.wiki.upkeep.selectors import describe_upkeep
 
 
 def inspect_page(actor: Actor, payload: schemas.InspectPageInput) -> schemas.PageDetailOutput:
@@ -42,6 +45,7 @@ def inspect_page(actor: Actor, payload: schemas.InspectPageInput) -> schemas.Pag
         backlinks=[describe_page(other) for other in backlinks],
         backlink_count=len(linking_ids),
         start=payload.start,
+        upkeep=describe_upkeep(page),
     )
 
 
@@ -141,7 +145,7 @@ def _context(
         for each in attachments
         if each.size
     }
-    return markup.Context(actor.brain.slug, find_pages, files)
+    return markup.Context(actor.brain.slug, find_pages, files, partial(render_claim_list, actor))
 
 
 def _named(actor: Actor, name: str) -> Page:

@@ -25,6 +25,7 @@ from memory.wiki.locks import lock_live_page, lock_page, lock_wiki
 from memory.wiki.merging import follow_line
 from memory.wiki.selectors import describe_page, live_pages, revision_of
 from memory.wiki.tree import path_to
+from memory.wiki.upkeep.checking import request_check
 
 SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
 _FORMER_PARENTS_KEPT = 20
@@ -153,6 +154,8 @@ def lift_children(page: Page) -> None:
 
 
 def store_links(page: Page, text: str) -> None:
+    """Store the links of a page's new text, and have the code that it names checked."""
+    request_check(page)
     page.links.all().delete()
     PageLink.objects.bulk_create(
         PageLink(page=page, slug=name, target=link)

@@ -36,7 +36,7 @@ _SECTIONS = _HEADINGS | {
 def list_topics(actor: Actor, payload: Input) -> schemas.TopicsOutput:
     repositories: dict[str, list[datetime]] = defaultdict(list)
     folders: dict[tuple[str, str], list[datetime]] = defaultdict(list)
-    claims = _current_claims(actor, scope_of_task(actor)).order_by("valid_from")
+    claims = current_claims(actor, scope_of_task(actor)).order_by("valid_from")
     rows = claims.values_list("repository__key", "entry__link_keys", "valid_from")
     for repository, link_keys, at in rows:
         repositories[repository or ""].append(at)
@@ -80,7 +80,7 @@ def inspect_topic(actor: Actor, payload: schemas.InspectTopicInput) -> schemas.T
     )
 
 
-def _current_claims(actor: Actor, scope: Scope) -> QuerySet[Claim]:
+def current_claims(actor: Actor, scope: Scope) -> QuerySet[Claim]:
     """Select what recall gives this user. A handover is open until its author's next one."""
     is_own_unverified = Q(status=Claim.Status.UNVERIFIED, author=actor.user)
     claims = visible_claims_here(actor).filter(scope.as_filter(actor), kind__in=list(_SECTIONS))
@@ -94,23 +94,29 @@ def _current_claims(actor: Actor, scope: Scope) -> QuerySet[Claim]:
 
 
 def _claims_of_topic(actor: Actor, topic: schemas.InspectTopicInput) -> QuerySet[Claim]:
-    claims = _current_claims(actor, resolve_scope(actor, topic))
+    claims = current_claims(actor, resolve_scope(actor, topic))
     if topic.kind:
         claims = claims.filter(kind=topic.kind)
     # A subject spans repositories. A folder's name means something only within one.
     if topic.repository or topic.folder or not topic.subject:
         claims = claims.filter(repository__isnull=not topic.repository)
-    if topic.subject:
-        is_about = Q(entry__link_keys__contains=[subject_key(topic.subject)])
-        if terms := _terms_naming(topic.subject):
+    return claims_about(claims, subject=topic.subject, folder=topic.folder)
+
+
+def claims_about(
+    claims: QuerySet[Claim], *, subject: str | None = None, folder: str | None = None
+) -> QuerySet[Claim]:
+    if subject:
+        is_about = Q(entry__link_keys__contains=[subject_key(subject)])
+        if terms := _terms_naming(subject):
             is_about |= Q(terms__contains=sorted(terms))
         claims = claims.filter(is_about)
-    if topic.folder:
+    if folder:
         link_keys = Func(
             F("entry__link_keys"), Value("\n"), function="array_to_string", output_field=TextField()
         )
         claims = claims.alias(lines=Concat(Value("\n"), link_keys, output_field=TextField()))
-        claims = claims.filter(lines__contains=f"\n{FILE}{topic.folder}/")
+        claims = claims.filter(lines__contains=f"\n{FILE}{folder}/")
     return claims
 
 

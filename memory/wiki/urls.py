@@ -3,7 +3,7 @@
 from django.urls import path
 
 from memory.wiki.importing.views import import_pages
-from memory.wiki.views import attachments, browsing, comments, editor, pages, proposals
+from memory.wiki.views import attachments, browsing, comments, editor, pages, proposals, upkeep
 
 urlpatterns = [
     path("wiki/", browsing.wiki, name="wiki"),
@@ -32,6 +32,10 @@ urlpatterns = [
     path("wiki/mentions/", comments.mentions, name="mention_completions"),
     path("wiki/proposals/", proposals.proposals, name="proposals"),
     path("wiki/proposals/<uuid:proposal_id>/", proposals.proposal, name="proposal"),
+    path("wiki/attention/", upkeep.attention, name="page_attention"),
+    path("wiki/<uuid:page_id>/assign/", upkeep.assign_page, name="assign_page"),
+    path("wiki/<uuid:page_id>/review/", upkeep.review_page, name="review_page"),
+    path("wiki/<uuid:page_id>/dismiss/", upkeep.dismiss_mark, name="dismiss_mark"),
     path("topics/", browsing.topics, name="topics"),
     path("topics/about/", browsing.topic, name="topic"),
 ]

@@ -31,10 +31,11 @@ function listCommands() {
   const commands = [...document.querySelectorAll(".sidebar [data-command], [data-commands] a")]
     .filter((control) => label(control).toLowerCase().includes(typed.toLowerCase()))
     .map((control) => command(label(control), () => control.click()));
-  const search = find("[data-page=search]");
-  if (typed && search) {
+  const searches = { Search: find("[data-page=search]"), "Search all Brains": find("[data-search-all]") };
+  for (const [verb, search] of Object.entries(searches)) {
+    if (!typed || !search) continue;
     const address = `${search.href}?q=${encodeURIComponent(typed)}`;
-    commands.push(command(`Search for “${typed}”`, () => location.assign(address)));
+    commands.push(command(`${verb} for “${typed}”`, () => location.assign(address)));
   }
   commands[0]?.classList.add("chosen");
   find("#palette nav").replaceChildren(...commands);

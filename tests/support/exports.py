@@ -118,6 +118,8 @@ def _sources(ana):
 
 def _pages(ana, ben):
     top = ana.api("page.create", title="Runbook", text="Start with [[On call]].")
+    ana.api("page.assign", id=top["id"], owner=ana.user.username, review_every=90)
+    ana.api("page.review", id=top["id"])
     child = ana.api("page.create", title="Pager", text="Escalate slowly.", parent=top["id"])
     text = "Escalate after ten minutes."
     ben.api(

@@ -17,5 +17,7 @@ class Context(NamedTuple):
     find_pages: Callable[[set[str]], Mapping[str, Destination]]
     # The page's attachments, by the key of their name.
     files: Mapping[str, File]
+    # Renders a `claims` block from its options, and whether its links open in a new tab.
+    list_claims: Callable[[str, bool], str] = lambda options, new_tab: ""
     can_tick: bool = False
     new_tab: bool = False

@@ -11,11 +11,12 @@ from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.gfm_autolink import gfm_autolink_plugin
 
-from memory.wiki.markup import callouts, code, front_matter, headings, links, tasks
+from memory.wiki.markup import callouts, claim_lists, code, front_matter, headings, links, tasks
 from memory.wiki.markup.context import Context
 
 _PLUGINS = (
     callouts.plugin,
+    claim_lists.plugin,
     code.plugin,
     front_matter.plugin,
     gfm_autolink_plugin,

@@ -46,6 +46,7 @@ def marks(claim: Mapping[str, Any]) -> list[str]:
         claim.get("folder") and f"only in {claim['folder']}/",
         claim.get("branch") and f"unmerged, on {claim['branch']}",
         (claim.get("disputed") or claim.get("challengers")) and "disputed",
+        *claim.get("page_marks", []),
     ]
     return [" ".join(mark.split()) for mark in found if mark]
 

@@ -147,7 +147,8 @@ def test_a_copy_answers_and_behaves_as_the_original(team, tmp_path):
     OrmQ.objects.all().delete()
     ana, ben = add_people(copy_of(team[0].brain, tmp_path))
 
-    assert {job.task["func"] for job in OrmQ.objects.all()} == {"memory.tasks.analyse_graph"}
+    queued = {job.task["func"] for job in OrmQ.objects.all()}
+    assert queued == {"memory.tasks.analyse_graph", "memory.tasks.check_pages"}
     assert [answers(ana.agent), answers(ben.agent)] == expected
     assert PRIVATE in str(ben.agent.recalled("interview at Globex"))
     assert PRIVATE not in str(ana.agent.recalled("interview at Globex"))

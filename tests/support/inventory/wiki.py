@@ -1,3 +1,4 @@
+from memory.models import Upkeep
 from tests.support.inventory.callers import ANY_PERSON, ANYONE, CURATORS, WRITERS
 from tests.support.zips import zip_base64
 
@@ -22,6 +23,9 @@ CALLERS = {
     "attachment.fetch": (ANYONE, lambda own: {"id": own.attachment}),
     "attachment.remove": (CURATORS, lambda own: {"id": own.attachment}),
     "page.import": (CURATORS, lambda own: {"zip_base64": zip_base64({"a.md": "A."})}),
+    "page.attention": (ANYONE, lambda own: {}),
+    **{f"page.{verb}": (CURATORS, lambda own: {"id": own.page}) for verb in ("assign", "review")},
+    "page.dismiss": (CURATORS, lambda own: {"id": own.page, "mark": own.page}),
     "page.create": (CURATORS, lambda own: {"title": "Plan"}),
     "page.update": (CURATORS, lambda own: {"id": own.page, "base_revision": 1, "text": "Later."}),
     "page.restore": (CURATORS, lambda own: {"id": own.page, "revision": 1}),
@@ -51,6 +55,11 @@ KEPT = {
     ),
     "memory.PageRevision": ("page__brain", "source page slug text note", ""),
     "memory.PageLink": ("page__brain", "page slug target", ""),
+    "memory.Upkeep": (
+        "page__brain",
+        "page owner review_on review_every reviewed_at reviewed_by",
+        "mentions dismissed awaits_check",
+    ),
     "memory.Attachment": (
         "source__brain",
         "source page media_type size content text removed_at",
@@ -69,7 +78,12 @@ KEPT = {
     ),
 }
 
-LEFT_OUT = {"An import tells nobody of old comments": "memory.CommentNotice"}
+LEFT_OUT = {
+    "an import tells nobody of old comments": "memory.CommentNotice",
+    "what jobs found between snapshots and claims, or have yet to check": (
+        "memory.Mark memory.Removal memory.PageComparison"
+    ),
+}
 
 
 def add_samples(manager, owned):
@@ -77,6 +91,7 @@ def add_samples(manager, owned):
         own.page = own.author.api("page.create", title=f"About {person.user}", text="- [ ] Plan")[
             "id"
         ]
+        Upkeep.objects.filter(page=own.page).update(dismissed=[own.page])
         file = {"filename": "a.txt", "content_base64": "QQ=="}
         own.attachment = own.author.api("attachment.add", page=own.page, **file)["id"]
         own.comment = person.api("comment.add", page=own.page, text="Why?")["id"]
