@@ -11,7 +11,7 @@ from skills.models import Review, Revision
 from skills.schemas import Approval
 
 
-def approve(actor: Actor, payload: schemas.ApproveInput) -> schemas.SkillOutput:
+def approve(actor: Actor, payload: schemas.ApproveSkillInput) -> schemas.SkillOutput:
     skill = lock_skill(actor, payload.name)
     revision = access_revision(skill, payload.revision)
     if payload.digest != revision.digest:

@@ -135,7 +135,7 @@ class RejectInput(SkillInput):
     revision: Number
 
 
-class ApproveInput(RejectInput):
+class ApproveSkillInput(RejectInput):
     digest: Key = Field(description="That of the files that you have read, from skills.inspect.")
 
 

@@ -15,9 +15,19 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from brains.core.schemas import RowT
 from brains.models import Brain
 from memory.access import claims_in_any_brain
-from memory.models import ENDED, RECALLED, Claim, CommentNotice, Conflict, Proposal, open_disputes
+from memory.models import (
+    ENDED,
+    RECALLED,
+    Claim,
+    CommentNotice,
+    Conflict,
+    Page,
+    Proposal,
+    open_disputes,
+)
 from memory.wiki.comments.access import notices_awaiting
 from memory.wiki.proposals.access import proposals_awaiting
+from memory.wiki.upkeep.selectors import owned_pages_needing_attention
 from tools.access import calls_awaiting
 from tools.models import Call
 
@@ -82,6 +92,12 @@ def _claim(claim: Claim) -> Item:
     return Item(claim.brain, claim.get_absolute_url(), claim.text, detail, claim.created_at)
 
 
+def _page(page: Page) -> Item:
+    detail = "It is due for review" if page.upkeep.is_review_due else "It may be outdated"
+    source = page.source
+    return Item(page.brain, page.get_absolute_url(), source.title, detail, source.created_at)
+
+
 # Calls come first, since an agent is waiting and they expire.
 SECTIONS: tuple[Section[Any], ...] = (
     Section("Tool calls to approve", "tools", calls_awaiting, _call, ("brain", "user")),
@@ -95,4 +111,12 @@ SECTIONS: tuple[Section[Any], ...] = (
     ),
     Section("Proposals", "wiki", proposals_awaiting, _proposal, ("brain", "author")),
     Section("Your disputed claims", "claims", _disputed_claims, _claim, ("brain",)),
+    Section(
+        "Your pages that need attention",
+        "wiki",
+        owned_pages_needing_attention,
+        _page,
+        ("brain", "source", "upkeep"),
+        order="slug",
+    ),
 )

@@ -9,6 +9,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from memory.models.claims import Claim
 from memory.models.pages import Page
@@ -57,6 +58,10 @@ class Upkeep(models.Model):
 
     def __str__(self) -> str:
         return f"Upkeep {str(self.pk)[:8]}"
+
+    @property
+    def is_review_due(self) -> bool:
+        return self.review_on is not None and self.review_on <= timezone.localdate()
 
 
 class Removal(models.Model):

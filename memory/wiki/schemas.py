@@ -312,6 +312,7 @@ class PageDetailOutput(PageOutput):
             "saved": f"{self.shown.created_at:%Y-%m-%d} by {self.shown.author}",
             "deleted": self.deleted_at and self.deleted_at.date(),
             "url": self.url,
+            "possibly outdated": " ".join(mark.reason for mark in self.upkeep.marks),
         }
         return digests.page_text(facts, self.text, self.start)
 

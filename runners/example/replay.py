@@ -1,9 +1,12 @@
-"""Fill the example Brain from shop.yaml."""
+"""Fill the example Brain from shop.yaml and the pages in wiki/."""
 
+from base64 import b64encode
 from datetime import timedelta
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+from zipfile import ZipFile
 
 import yaml
 from django.contrib.auth.models import User
@@ -20,8 +23,9 @@ from memory.graph.analysis import request_analysis
 from memory.learning.services import due_sessions, learn_from_session
 from memory.sources.operations import IMPORT_SOURCE
 from memory.wiki.comments.operations import ADD_COMMENT
-from memory.wiki.operations import CREATE_PAGE, INSPECT_PAGE
+from memory.wiki.importing.operations import IMPORT_PAGES
 from memory.wiki.proposals.operations import PROPOSE
+from memory.wiki.upkeep.operations import ASSIGN_PAGE
 from runners.operations import CAPTURE, GIVE_CONTEXT
 from skills.operations import PUBLISH
 
@@ -39,11 +43,7 @@ def fill_example_brain(user: User) -> Brain:
     agent = actor_for_token(authenticate_token(issued.token), SLUG, Surface.REST)
     for document in example["documents"]:
         invoke(IMPORT_SOURCE, manager, document)
-    for page in example["pages"]:
-        invoke(CREATE_PAGE, manager, page)
-    invoke(PROPOSE, agent, example["proposal"])
-    discussed = invoke(INSPECT_PAGE, manager, {"slug": example["comment"]["page"]})
-    invoke(ADD_COMMENT, manager, example["comment"] | {"page": discussed.id})
+    _fill_wiki(manager, agent, example)
     invoke(PUBLISH, manager, example["skill"])
     for session in example["sessions"]:
         _replay(agent, session)
@@ -52,6 +52,20 @@ def fill_example_brain(user: User) -> Brain:
     invoke(REVOKE_TOKEN, manager, {"id": issued.id})
     request_analysis(manager.brain.pk)
     return manager.brain
+
+
+def _fill_wiki(manager: Actor, agent: Actor, example: dict[str, Any]) -> None:
+    folder, archive = Path(__file__).with_name("wiki"), BytesIO()
+    with ZipFile(archive, "w") as files:
+        for path in sorted(folder.rglob("*.*")):
+            files.writestr(path.relative_to(folder).as_posix(), path.read_bytes())
+    imported = invoke(IMPORT_PAGES, manager, {"zip_base64": b64encode(archive.getvalue()).decode()})
+    ids = {page.title: page.id for page in imported.items}
+    review = {"owner": manager.user.username, "review_on": timezone.localdate(), "review_every": 90}
+    invoke(ASSIGN_PAGE, manager, {"id": ids[example["reviewed_page"]], **review})
+    invoke(ADD_COMMENT, manager, example["comment"] | {"page": ids[example["comment"]["page"]]})
+    invoke(PROPOSE, agent, example["proposal"])
+    invoke(CONTRIBUTE, manager, {"text": example["disputing_claim"]})
 
 
 def _replay(agent: Actor, script: dict[str, Any]) -> None:

@@ -13,29 +13,14 @@ documents:
       ## Webhooks
       The payment provider retries a webhook for three days, so each handler must be idempotent.
 
-pages:
-  - title: Start here
-    text: |
-      The shop sells to customers in the EU. Before you change anything, read the [[Release plan]].
-
-      | Part | Folder |
-      |---|---|
-      | Cart and tax | `shop/` |
-      | Payments and refunds | `shop/payments/` |
-  - title: Release plan
-    text: |
-      Releases go out on Tuesday and Thursday mornings, and never before a holiday.
-
-      1. Merge to `main`.
-      2. Place a test order on staging.
-      3. Tag the commit, and watch payments for an hour.
-
-      New here? See [[Start here]].
+# The pages themselves are in wiki/.
+reviewed_page: Release plan
+disputing_claim: The staging gateway listens on port 8200.
 
 proposal:
   title: Release plan
-  old: 2. Place a test order on staging.
-  text: 2. Apply migrations on staging, and place a test order.
+  old: Place a test order on staging.
+  text: Apply migrations on staging, and place a test order.
   note: The release skill applies migrations first, and this page leaves that out.
 
 comment:

@@ -15,7 +15,7 @@ from django.test.utils import CaptureQueriesContext
 from brains.core import throttling
 from brains.core.errors import Invalid, Throttled
 from brains.core.operation import check_json_size
-from config.api import authentication, errors, mcp, rest
+from config.api import authentication, errors, mcp_tools, rest
 from config.api.parsing import LARGEST_UPLOAD
 from config.registry import OPERATIONS
 from recollect_client.client import Client, RecollectError
@@ -215,7 +215,7 @@ def test_only_a_database_that_cannot_serve_is_an_outage(writer, monkeypatch, cau
             raise cause
 
     monkeypatch.setattr(rest, "invoke", fail)
-    monkeypatch.setattr(mcp, "invoke", fail)
+    monkeypatch.setattr(mcp_tools, "invoke", fail)
     writer.api.client.raise_request_exception = False
 
     assert writer.api.post("workspace.list").status_code == status

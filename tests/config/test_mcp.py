@@ -9,6 +9,7 @@ CONTRACT = {
     "workspace": "list start_task set_scope begin inspect_task close",
     "memory": "recall inspect contribute list handover history forget predicates "
     "graph_explore graph_path feedback",
+    "page": "list inspect propose",
     "skills": "list fetch",
     "coordination": "announce peers inbox send ack close",
     "mcp": "profiles discover call read status cancel reconcile",

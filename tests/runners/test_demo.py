@@ -3,6 +3,7 @@ from django.core.management import CommandError, call_command
 
 from brains.models import Brain, Token
 from memory.models import Claim
+from tests.support.sessions import run_jobs
 
 
 def test_the_example_is_learned_by_the_real_rules_and_only_once(superuser, capsys):
@@ -24,6 +25,20 @@ def test_the_example_is_learned_by_the_real_rules_and_only_once(superuser, capsy
     assert Claim.objects.filter(brain=brain, status="held").count() == 2
     assert not Token.objects.filter(brain=brain, revoked_at=None).exists()
     assert "exists already" in capsys.readouterr().out
+
+
+def test_the_example_wiki_shows_what_a_page_can_do(superuser):
+    call_command("demo")
+    run_jobs()
+
+    def page(slug):
+        return superuser.browser.get(f"/brains/example-shop/wiki/{slug}/", follow=True).text
+
+    assert all(part in page("start-here") for part in ("order-flow.svg", "integer cents"))
+    assert all(part in page("release-plan") for part in ("checkbox", "Webhooks can arrive later"))
+    assert "A newer claim says" in page("webhooks-do-not-arrive")
+    inbox = superuser.browser.get("/inbox/").text
+    assert all(title in inbox for title in ("Proposals", "Your pages that need attention"))
 
 
 def test_it_says_what_to_do_when_there_is_no_administrator(db):

@@ -161,7 +161,7 @@ class LogInput(PageInput):
     tool: ToolName | None = None
 
 
-class UsageInput(Input):
+class CallUsageInput(Input):
     days: int = Field(7, ge=1, le=366)
     connection: Slug | None = None
     tool: ToolName | None = None
@@ -178,7 +178,7 @@ class ToolUsage(Output):
     last_called_at: datetime
 
 
-class UsageOutput(Output):
+class CallUsageOutput(Output):
     items: list[ToolUsage] = Field(description="The most used first.")
 
 

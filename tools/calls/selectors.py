@@ -75,7 +75,7 @@ def list_calls(actor: Actor, payload: schemas.LogInput) -> schemas.LogOutput:
     return schemas.LogOutput(items=page, next=cursor)
 
 
-def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput:
+def show_usage(actor: Actor, payload: schemas.CallUsageInput) -> schemas.CallUsageOutput:
     since = timezone.now() - timedelta(days=payload.days)
     calls = _calls_of_tools(actor, payload).filter(created_at__gte=since)
     duration = F("finished_at") - F("started_at")
@@ -89,7 +89,7 @@ def show_usage(actor: Actor, payload: schemas.UsageInput) -> schemas.UsageOutput
         p95_ms=_Percentile(duration, share=0.95, filter=answered),
         last_called_at=Max("created_at"),
     )
-    return schemas.UsageOutput(items=list(rows.order_by("-calls", "connection_name", "tool")))
+    return schemas.CallUsageOutput(items=list(rows.order_by("-calls", "connection_name", "tool")))
 
 
 class _Percentile(Aggregate):
@@ -102,7 +102,9 @@ class _Percentile(Aggregate):
     output_field = IntegerField()
 
 
-def _calls_of_tools(actor: Actor, payload: schemas.LogInput | schemas.UsageInput) -> QuerySet[Call]:
+def _calls_of_tools(
+    actor: Actor, payload: schemas.LogInput | schemas.CallUsageInput
+) -> QuerySet[Call]:
     calls = visible_calls(actor)
     if payload.connection:
         calls = calls.filter(connection_name=payload.connection)

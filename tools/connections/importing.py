@@ -22,13 +22,13 @@ class _Planned(NamedTuple):
     request: schemas.CreateConnectionInput | None = None
 
 
-class _PlannedInput(schemas.ImportInput):
+class _PlannedInput(schemas.ImportServersInput):
     """The request, and what `plan` made of it, which stays out of its fingerprint."""
 
     planned: list[_Planned] = Field(exclude=True)
 
 
-def plan(actor: Actor, payload: schemas.ImportInput) -> _PlannedInput:
+def plan(actor: Actor, payload: schemas.ImportServersInput) -> _PlannedInput:
     """Decide what becomes of each server, before the transaction since that asks the DNS."""
     values = {name: value.get_secret_value() for name, value in payload.variables.items()}
     planned: list[_Planned] = []
@@ -39,7 +39,9 @@ def plan(actor: Actor, payload: schemas.ImportInput) -> _PlannedInput:
     return _PlannedInput.model_construct(payload.model_fields_set, **dict(payload), planned=planned)
 
 
-def import_servers(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportOutput:
+def import_servers(
+    actor: Actor, payload: schemas.ImportServersInput
+) -> schemas.ImportServersOutput:
     assert isinstance(payload, _PlannedInput)
     items = []
     for shown, request in payload.planned:
@@ -47,12 +49,12 @@ def import_servers(actor: Actor, payload: schemas.ImportInput) -> schemas.Import
             services.create(actor, request)
             shown = shown.model_copy(update={"status": "added"})
         items.append(shown)
-    return schemas.ImportOutput(items=items)
+    return schemas.ImportServersOutput(items=items)
 
 
 def check_imported(
-    actor: Actor, payload: object, answer: schemas.ImportOutput
-) -> schemas.ImportOutput:
+    actor: Actor, payload: object, answer: schemas.ImportServersOutput
+) -> schemas.ImportServersOutput:
     """List the tools of the new connections that the service calls. Runners list their own."""
     deadline = time.monotonic() + _DISCOVERY_SECONDS
     added = [each.name for each in answer.items if each.status == "added"]
@@ -67,7 +69,7 @@ def check_imported(
             "tools": list(connection.tools.filter(Tool.LISTED).values_list("name", flat=True)),
         }
     items = [each.model_copy(update=found.get((each.name, each.status))) for each in answer.items]
-    return schemas.ImportOutput(items=items)
+    return schemas.ImportServersOutput(items=items)
 
 
 def _plan_one(actor: Actor, server: Server, group: str | None, taken: set[str]) -> _Planned:

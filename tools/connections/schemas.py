@@ -216,7 +216,7 @@ class UnlinkInput(ConnectionInput):
     user: Key | None = Field(None, description="Another user's name, which needs Manage.")
 
 
-class ImportInput(WriteInput):
+class ImportServersInput(WriteInput):
     text: SecretStr = Field(
         max_length=CONFIGURATION_CHARACTERS, description="A .mcp.json, or a file of its kind."
     )
@@ -242,7 +242,7 @@ class ImportedServer(Output):
     problem: str | None = None
 
 
-class ImportOutput(Output):
+class ImportServersOutput(Output):
     items: list[ImportedServer]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from brains.access import visible_brains
@@ -31,7 +31,7 @@ def describe_upkeep(page: Page) -> schemas.UpkeepOutput:
         owner=_owner_of(upkeep),
         review_on=upkeep.review_on,
         review_every=upkeep.review_every,
-        is_review_due=_is_review_due(upkeep),
+        is_review_due=upkeep.is_review_due,
         reviewed_at=upkeep.reviewed_at,
         reviewed_by=upkeep.reviewed_by.username if upkeep.reviewed_by else None,
         marks=[_describe_marks(marks, headings) for marks in by_cause.values()],
@@ -47,10 +47,9 @@ def list_attention(
     return _needing_attention(pages, payload.start, payload.limit)
 
 
-def owned_pages_needing_attention(user: User, *, limit: int = 50) -> schemas.AttentionListOutput:
-    """Return the user's pages, in any Brain, that are marked or due for review."""
-    pages = Page.objects.filter(upkeep__owner=user, brain__in=visible_brains(user))
-    return _needing_attention(pages, 0, limit)
+def owned_pages_needing_attention(user: User) -> QuerySet[Page]:
+    """Select the user's pages, in any Brain, that are marked or due for review."""
+    return _marked_or_due(Page.objects.filter(upkeep__owner=user, brain__in=visible_brains(user)))
 
 
 def possible_owners(actor: Actor) -> list[str]:
@@ -63,12 +62,16 @@ def possible_owners(actor: Actor) -> list[str]:
     return list(writers.values_list("username", flat=True))
 
 
+def _marked_or_due(pages: QuerySet[Page]) -> QuerySet[Page]:
+    is_due = Q(upkeep__review_on__lte=timezone.localdate())
+    is_marked = Exists(standing_marks().filter(page=OuterRef("pk")))
+    return pages.filter(is_due | is_marked, deleted_at=None)
+
+
 def _needing_attention(
     pages: QuerySet[Page], start: int, limit: int
 ) -> schemas.AttentionListOutput:
-    is_due = Q(upkeep__review_on__lte=timezone.localdate())
-    marked = standing_marks().filter(page__in=pages).values("page")
-    needy = pages.filter(is_due | Q(pk__in=marked), deleted_at=None)
+    needy = _marked_or_due(pages)
     ordered = needy.order_by(F("upkeep__review_on").asc(nulls_last=True), "slug", "pk")
     shown = list(ordered.select_related("brain", "source", "upkeep__owner")[start : start + limit])
     marks, total = marks_by_source([page.source_id for page in shown]), needy.count()
@@ -81,7 +84,7 @@ def _needing_attention(
             brain_name=page.brain.name,
             owner=_owner_of(page.upkeep),
             review_on=page.upkeep.review_on,
-            is_review_due=_is_review_due(page.upkeep),
+            is_review_due=page.upkeep.is_review_due,
             reasons=list(dict.fromkeys(map(reason_for, marks[page.source_id]))),
         )
         for page in shown
@@ -92,10 +95,6 @@ def _needing_attention(
 
 def _owner_of(upkeep: Upkeep) -> str | None:
     return upkeep.owner.username if upkeep.owner and upkeep.owner.is_active else None
-
-
-def _is_review_due(upkeep: Upkeep) -> bool:
-    return upkeep.review_on is not None and upkeep.review_on <= timezone.localdate()
 
 
 def _describe_marks(marks: Sequence[Mark], headings: Sequence[Heading]) -> schemas.MarkOutput:

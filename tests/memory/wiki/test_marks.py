@@ -241,3 +241,13 @@ def test_erasing_a_string_reaches_marks_and_removals(manager):
     manager.api("memory.erase_text", text="kestrel")
     run_jobs()
     assert tables_holding("kestrel") == []
+
+
+def test_a_model_that_opens_a_marked_page_is_told_why(writer):
+    page = write(writer, PORT)
+    say(writer.api, NEW_PORT)
+    call = {"name": "page.inspect", "arguments": {"id": page["id"]}}
+
+    [block] = writer.agent.rpc("tools/call", call).json()["result"]["content"]
+
+    assert f"possibly outdated: A newer claim says: “{NEW_PORT}”" in block["text"]

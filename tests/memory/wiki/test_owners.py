@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memory.wiki.upkeep.selectors import owned_pages_needing_attention
+from config.inbox.selectors import list_waiting
 from tests.support.people import Person
 
 
@@ -46,10 +46,14 @@ def test_an_owner_must_be_able_to_edit_and_what_is_left_out_stays(writer, reader
 def test_an_owner_has_pages_across_brains_until_they_leave_one(manager, writer, outsider):
     page = overdue(manager, "Keys", owner="writer")
     overdue(Person("writer", outsider.brain, writer.role), "Rota", owner="writer")
-    owned = owned_pages_needing_attention(writer.user).items
-    assert [(each.brain, each.title) for each in owned] == [("shop", "Keys"), ("other", "Rota")]
+
+    def inbox():
+        items = (item for listing in list_waiting(writer.user) for item in listing.items)
+        return [(item.brain.slug, item.title) for item in items]
+
+    assert inbox() == [("shop", "Keys"), ("other", "Rota")]
 
     manager.api("member.revoke", user="writer")
     manager.api("member.grant", user="writer", role="writer")
     assert manager.api("page.inspect", id=page)["upkeep"]["owner"] is None
-    assert [each.title for each in owned_pages_needing_attention(writer.user).items] == ["Rota"]
+    assert inbox() == [("other", "Rota")]

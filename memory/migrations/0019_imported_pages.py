@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("memory", "0017_attachments_and_equal_titles")]
+    dependencies = [("memory", "0018_comments_and_proposals")]
 
     operations = [
         migrations.AddField(

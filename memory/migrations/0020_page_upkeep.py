@@ -9,7 +9,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("memory", "0017_attachments_and_equal_titles"),
+        ("memory", "0019_imported_pages"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
