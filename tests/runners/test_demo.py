@@ -32,7 +32,7 @@ def test_the_example_wiki_shows_what_a_page_can_do(superuser):
     run_jobs()
 
     def page(slug):
-        return superuser.browser.get(f"/brains/example-shop/wiki/{slug}/", follow=True).text
+        return superuser.browser.get(f"/brains/example-shop/wiki/pages/{slug}/", follow=True).text
 
     assert all(part in page("start-here") for part in ("order-flow.svg", "integer cents"))
     assert all(part in page("release-plan") for part in ("checkbox", "Webhooks can arrive later"))
