@@ -115,8 +115,9 @@ def test_a_passing_refusal_leaves_events_waiting(online, gateway, session, statu
 
 def test_a_readers_events_do_not_block_the_queue(server, online, brain, session):
     online.env["RECOLLECT_TOKEN"] = server.issue_token("client-reader", brain.brain, role="reader")
+    brain.remember("Always tag from main.", kind="constraint", standing=True)
 
-    assert context_of(online.hook(session.start()))
+    assert "tag from main" in context_of(online.hook(session.start()))
     online.hook(session.stop())
 
     assert "rejected 1 event" in online.flush().stderr
