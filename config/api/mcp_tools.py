@@ -28,7 +28,7 @@ from skills.access import visible_skills
 from tools.access import groups_with
 from tools.calls.operations import READ
 from tools.calls.schemas import CallOutput
-from tools.models import ToolRight
+from tools.models import State, ToolRight
 
 _OPERATIONS = offered_on(Surface.MCP)
 _BRIDGE_ARGUMENTS = {tool["name"]: tool["inputSchema"]["properties"] for tool in agent_tools.TOOLS}
@@ -37,6 +37,8 @@ _IS_OF_USE: dict[str, Callable[[Actor], bool]] = {
     "skills": lambda actor: visible_skills(actor).exists(),
     "mcp": lambda actor: actor.can(Right.USE_TOOLS) and groups_with(actor, ToolRight.USE).exists(),
 }
+# Not `unknown`, since a model repeats what has failed, and that call may have taken effect.
+_ERRORS = (State.TOOL_ERROR, State.FAILED, State.REFUSED)
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ def _result(caller: Caller, output: Output) -> types.CallToolResult:
 
 def _call_result(caller: Caller, output: CallOutput) -> types.CallToolResult:
     if caller.serves_model:
-        return types.CallToolResult(content=content_for_model(output, caller.protocol_version))
+        content = content_for_model(output, caller.protocol_version)
+        return types.CallToolResult(content=content, is_error=output.state in _ERRORS)
     content = content_for_program(output, caller.protocol_version)
     return types.CallToolResult(content=content, structured_content=output.model_dump(mode="json"))

@@ -8,6 +8,7 @@ from brains.core.schemas import Count, Input, Key, Output, Slug, WriteInput
 from brains.schemas import RowName
 from memory.claims.schemas import OrNull
 from recollect_client._shared.upstream.model import MOST_TOOLS, PROGRESS_CHARACTERS
+from tools.models import State
 
 _PARTS = {
     "name": str,
@@ -90,6 +91,10 @@ class FinishCallInput(HeldInput):
     result: dict[str, Any] | None = None
     message: str = Field("", max_length=2000)
     truncated: bool = False
+
+
+class FinishCallOutput(Output):
+    state: State | None = Field(description="The call's own. Null if the outcome is outdated.")
 
 
 class ListingInput(RunnerInput):

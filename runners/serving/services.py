@@ -130,7 +130,7 @@ def note_progress(actor: Actor, payload: schemas.ProgressInput) -> Output:
     return Output()
 
 
-def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
+def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> schemas.FinishCallOutput:
     # Any token of its operator's will do, so that a result outlasts pairing again.
     _require_assigned(actor.brain.calls.filter(runner__device__user=actor.user), payload.id)
     try:
@@ -140,8 +140,8 @@ def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> Output:
     if not is_small_enough(payload.result or {}):
         raise TooLarge(f"The result exceeds {RESULT_BYTES >> 20} MiB. Cut it first.")
     outcome = Outcome(payload.state, payload.result, payload.message, payload.truncated)
-    lifecycle.finish(payload.id, payload.fence, outcome)
-    return Output()
+    call = lifecycle.finish(payload.id, payload.fence, outcome)
+    return schemas.FinishCallOutput(state=call.state if call else None)
 
 
 def report_listing(actor: Actor, payload: schemas.ListingInput) -> Output:

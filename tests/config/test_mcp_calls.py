@@ -7,6 +7,7 @@ import pytest
 
 from config.api.mcp_calls import content_for_model
 from tests.support.mcp_server import MEDIA
+from tests.support.runners import DONE, connect_demo
 from tools.calls.schemas import CallOutput, ReconcileOutput
 
 LONG = "The queue is named KESTREL. " * 10
@@ -47,3 +48,26 @@ def test_a_block_that_a_host_would_refuse_is_described_instead():
 
     assert [block.type for block in blocks] == ["text", "image", "text", "text", "text"]
     assert "file:///dot.png" in blocks[3].text
+
+
+@pytest.mark.parametrize(
+    ("state", "is_error"),
+    [("succeeded", False), ("tool_error", True), ("failed", True), ("unknown", False)],
+)
+def test_only_a_model_is_told_of_a_failed_call_as_an_error(manager, state, is_error):
+    lab, agent = connect_demo(manager), manager.agent
+    manager.api("group.grant", group="demo", user="manager", right="use")
+    call = agent("mcp.call", connection="demo", tool="echo", wait=0)
+    (order,) = lab.claim()
+    lab.start(order)
+    lab.finish(order, DONE | {"state": state})
+
+    def flag_in(form):
+        params = {"name": "mcp.status", "arguments": {"id": call["id"]}}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        address = f"/api/brains/shop/mcp/agent?results={form}"
+        headers = {"Accept": "application/json, text/event-stream"}
+        response = agent.client.post(address, message, "application/json", headers=headers)
+        return response.json()["result"]["isError"]
+
+    assert (flag_in("text"), flag_in("json")) == (is_error, False)

@@ -12,6 +12,7 @@ import pytest
 from config.launcher.processes import is_alive
 from tests.plugin.gateway import refuse
 from tests.plugin.machine import eventually
+from tests.support.mcp_server import READS
 from tests.support.upstreams import RunnerProcess, call, open_up, text_of
 
 
@@ -104,6 +105,18 @@ def test_a_runner_comes_back_after_an_outage_and_passes_on_a_cancellation(
     demo.call("mcp.cancel", id=answer["id"])
 
     assert (outcome(demo, answer), upstream.calls()) == ("unknown", ["slow"])
+
+
+def test_a_runner_logs_a_cancelled_read_as_cancelled(http_demo, runner, upstream):
+    upstream.set(slow=READS)
+    for verb in ("refresh", "approve"):
+        http_demo.call(f"connection.{verb}", name="demo")
+    answer = call(http_demo, "slow", wait=0)
+    eventually(upstream.calls)
+
+    http_demo.call("mcp.cancel", id=answer["id"])
+
+    eventually(lambda: "demo.slow: cancelled" in runner.log.read_text())
 
 
 def test_a_runner_that_is_stopped_is_offline_at_once_and_its_calls_wait(http_demo, runner):

@@ -14,6 +14,7 @@ from tools.models import Connection
 PAGE = "/brains/shop/tools/import/"
 URL = "https://tools.example/mcp"
 FILES = {"files": {"command": "npx", "args": ["-y", "files", "/srv/Übersicht"]}}
+ORDINARY = ["demo", "--max-tokens", "4000", "--sort-key", "name", "--output-tokens=500"]
 
 
 def read(entry, **values):
@@ -138,6 +139,8 @@ def test_each_hosts_form_is_read(text):
             {"command": "demo", "args": None, "env": None},
             {"command": ["demo"], "runner_options": []},
         ),
+        ({"command": ORDINARY}, {"command": ORDINARY, "runner_options": []}),
+        ({"url": f"{URL}?sort_key=name"}, {"url": f"{URL}?sort_key=name"}),
         ({"command": "uvx demo"}, {"command": ["uvx", "demo"], "runner_options": []}),
         ({"command": r"bin\demo.exe"}, {"command": [r"bin\demo.exe"], "runner_options": []}),
     ],
@@ -152,6 +155,7 @@ def test_secrets_are_taken_out_of_a_server(entry, arguments):
     ("entry", "cause"),
     [
         ({"command": "demo", "args": ["--api-key", "hunter2"]}, "hold a secret"),
+        ({"command": "demo", "args": ["--sort-key", "a", "--key", "hunter2"]}, "hold a secret"),
         ({"command": "demo", "args": ["--token=hunter2"]}, "hold a secret"),
         ({"command": "demo", "args": ["postgresql://ann:hunter2@db/shop"]}, "hold a secret"),
         ({"command": "demo", "args": ["${API_TOKEN}"]}, "hold a secret"),

@@ -42,6 +42,7 @@ def allows(argument, kind, values, arguments):
         ("issues.key", {"issues.key": "SHOP"}, False),
         ("issues.kee", {"issues": [{"kee": "SHOP"}]}, False),
         ("free.any.key", {"free": {"any": {"key": "SHOP"}}}, True),
+        ("free.project_key", {"free": {"project_key": "SHOP", "projectKey": "HR"}}, False),
         ("a.b", {"a.b": "SHOP"}, True),
         ("a.b", {"a": {"b": "SHOP"}, "a.b": "HR"}, False),
         ("undeclared", {"undeclared": "SHOP"}, False),
@@ -79,6 +80,11 @@ def test_a_path_must_stay_under_its_folder(path, is_allowed):
 )
 def test_an_argument_can_be_forbidden(arguments, is_allowed):
     assert allows("free.force", "absent", [], arguments) == is_allowed
+
+
+@pytest.mark.parametrize("spelling", ["skipChecks", "skip-checks"])
+def test_a_forbidden_argument_is_refused_in_any_spelling(spelling):
+    assert not allows("skip_checks", "absent", [], {spelling: True})
 
 
 @pytest.fixture

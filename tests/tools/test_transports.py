@@ -1,9 +1,12 @@
 """Servers that redirect, or speak only the older transport."""
 
+import gzip
+
 import pytest
-from starlette.responses import RedirectResponse
+from starlette.responses import RedirectResponse, Response
 
 from recollect_client._shared.upstream.model import NotSent, text_of_result
+from recollect_client._shared.upstream.transport import ANSWER_BYTES
 from tests.support.hosted import Hosted, KeyServer, SseServer
 from tools.connections.sessions import open_link
 from tools.models import Connection
@@ -51,3 +54,11 @@ def test_an_address_that_serves_neither_transport_says_what_it_answers(superuser
     with Hosted() as hosted:
         refusal = superuser.api.refusal("connection.create", name="demo", url=hosted.origin)[1]
     assert "HTTP 404" in refusal
+
+
+def test_a_compressed_answer_counts_at_its_full_size(superuser):
+    body, headers = gzip.compress(b" " * (ANSWER_BYTES + 1)), {"Content-Encoding": "gzip"}
+    with Hosted() as hosted:
+        hosted.answers["/mcp"] = Response(body, headers=headers, media_type="application/json")
+        refusal = superuser.api.refusal("connection.create", name="demo", url=hosted.url)
+    assert "exceeds 16 MiB" in refusal[1]

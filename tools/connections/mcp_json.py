@@ -38,6 +38,11 @@ _PLAIN_VALUE = re.compile(
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ASSIGNED = re.compile(r"""([\w-]{1,100})["']?(?:=|: |:(?=["']))\s*(\S)""")
+# These keys order or find data, and these tokens are a model's.
+_ORDINARY_NAME = re.compile(
+    r"(?i)(?:sort|order|group|partition|foreign|cache|idempotency)[-_]?keys?"
+    r"|[\w-]*(?:max|input|output|context)[-_]?tokens"
+)
 # As when it is copied from a README.
 _FENCE = re.compile(r"^```\w*", re.MULTILINE)
 _PROXY = re.compile(r"mcp-remote(@[\w.-]+)?")
@@ -319,12 +324,16 @@ def _names_secret(text: str) -> bool:
     """Say whether a placeholder in the text has the name of a secret."""
     names = (found[1] for found in _PLACEHOLDER.finditer(text))
     # The shell's PWD is a folder, and no password.
-    return any(name != "PWD" and may_be_secret(name, "") for name in names)
+    return any(name != "PWD" and _is_secret_setting(name) for name in names)
 
 
 def _holds_secret(name: str, value: str) -> bool:
     literal = _PLACEHOLDER.sub(lambda found: found[2] or "", value)
-    return _names_secret(value) or may_be_secret(name, literal)
+    return _names_secret(value) or _is_secret_setting(name, literal)
+
+
+def _is_secret_setting(name: str, value: str = "") -> bool:
+    return may_be_secret("" if _ORDINARY_NAME.fullmatch(name) else name, value)
 
 
 def _has_secret_argument(words: list[str]) -> bool:
@@ -336,7 +345,7 @@ def _has_secret_argument(words: list[str]) -> bool:
     # `name=value`, a header, or a member of JSON.
     assigned = [pair for word in words for pair in _ASSIGNED.findall(word)]
     return any(
-        may_be_secret(name.lstrip("-"), "")
+        _is_secret_setting(name.lstrip("-"))
         for name, value in (*flagged, *assigned)
         if value and not value.startswith(("-", "/"))
     )

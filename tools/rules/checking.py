@@ -78,13 +78,17 @@ def _values_at(value: Any, steps: list[str]) -> Iterator[Any]:
     elif not steps:
         yield value
     elif isinstance(value, dict):
-        # Some servers match names without regard to case, and would take the other one.
-        if any(name != steps[0] and name.casefold() == steps[0].casefold() for name in value):
+        if any(name != steps[0] and _folded(name) == _folded(steps[0]) for name in value):
             yield _AMBIGUOUS
         yield from _values_at(value.get(steps[0], _MISSING), steps[1:])
     else:
         # A server may parse a string that stands for an object.
         yield _AMBIGUOUS if isinstance(value, str) else _MISSING
+
+
+def _folded(name: str) -> str:
+    """Return a name as lenient servers match it, who take `projectKey` for `project_key`."""
+    return re.sub("[-_]", "", name).casefold()
 
 
 def _steps_to(argument: str, tool: Tool) -> list[str] | None:

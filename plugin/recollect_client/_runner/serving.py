@@ -107,9 +107,10 @@ class Runner:
 
     def _take_call(self, order: Json) -> None:
         try:
+            state = "not started"
             if outcome := self._run(order):
-                self._outbox.send({"id": order["id"], "fence": order["fence"], **outcome._asdict()})
-            state = outcome.state if outcome else "not started"
+                report = {"id": order["id"], "fence": order["fence"], **outcome._asdict()}
+                state = self._outbox.send(report) or outcome.state
             tell(f"{order['target']['connection']}.{order['tool']}: {state} ({order['id']})")
         finally:
             self._calls.pop(order["id"], None)
@@ -178,14 +179,18 @@ class _Outbox:
     def __init__(self, folder: str, rest: Rest) -> None:
         self._folder, self._rest = folder, rest
 
-    def send(self, report: dict[str, Any]) -> None:
-        """Save and send an outcome. One that the service does not take now waits for `flush`."""
+    def send(self, report: dict[str, Any]) -> str | None:
+        """Save and send an outcome, and return the state that the service gives its call.
+
+        An outcome that the service does not take now waits for `flush`.
+        """
         path = os.path.join(self._folder, f"{report['id']}.json")
         # With a full disk it may still get through.
         with suppress(OSError):
             write_private(path, json.dumps(report), durable=True)
         with suppress(RecollectError):
-            self._post(path, report)
+            return self._post(path, report)
+        return None
 
     def flush(self, *, except_for: set[str]) -> None:
         """Send the saved outcomes. Raises `RecollectError` while the service cannot be reached."""
@@ -196,11 +201,13 @@ class _Outbox:
                 with suppress(FileNotFoundError, ValueError), open(path, encoding="utf-8") as file:
                     self._post(path, json.load(file))
 
-    def _post(self, path: str, report: dict[str, Any]) -> None:
+    def _post(self, path: str, report: dict[str, Any]) -> str | None:
+        state: str | None = None
         try:
-            self._rest.call("runner.finish", **report)
+            state = self._rest.call("runner.finish", **report).get("state")
         except RecollectError as error:
             # The service will never take this one.
             if error.code not in ("invalid", "not_found", "too_large"):
                 raise
         remove(path)
+        return state

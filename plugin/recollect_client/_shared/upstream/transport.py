@@ -71,7 +71,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
     def client_for(self, upstream: Upstream) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             transport=self,
-            # Uncompressed, so that the limit on an answer's size means what it says.
+            # Uncompressed, since a compressing proxy may hold back a stream's events.
             headers={"Accept-Encoding": "identity", **upstream.headers},
             timeout=httpx2.Timeout(None, connect=10),
             trust_env=False,
@@ -91,9 +91,10 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             return response  # The SDK limits each of its events.
         if (request.method == "POST" or self.uses_sse) and not _moves_within(request, response):
             self.problem, self.status = _problem_with(response.status_code), response.status_code
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Bounded(response.stream, self)
-        return response
+        headers = response.headers.copy()
+        headers.pop("Content-Encoding", None)
+        body = _Bounded(response, self)
+        return httpx2.Response(response.status_code, headers=headers, stream=body)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
@@ -124,19 +125,21 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, transport: GuardedTransport) -> None:
-        self._stream, self._transport = stream, transport
+    """An answer's body, decompressed here so that the limit counts what is held in memory."""
+
+    def __init__(self, response: httpx2.Response, transport: GuardedTransport) -> None:
+        self._response, self._transport = response, transport
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in self._stream:
+        async for chunk in self._response.aiter_bytes():
             if (size := size + len(chunk)) > ANSWER_BYTES:
                 self._transport.problem = f"Its answer exceeds {ANSWER_BYTES >> 20} MiB"
                 raise httpx2.ReadError(self._transport.problem)
             yield chunk
 
     async def aclose(self) -> None:
-        await self._stream.aclose()
+        await self._response.aclose()
 
 
 def _moves_within(request: httpx2.Request, response: httpx2.Response) -> bool:
