@@ -130,6 +130,8 @@ def test_a_call_belongs_to_the_session_that_made_it(online, clone):
     named, own, stranger = (Session(clone) for _ in range(3))
     online.hook(named.start())
     online.hook(own.start())
+    # The same host's session in another project.
+    online.hook((elsewhere := Session(online.repository("blog"))).start())
     # Another host's session in the same folder, and the last to be at work.
     script = f"{shlex.quote(str(RECOLLECT))} hook claude-code; true"
     online.run("sh", "-c", script, stdin=json.dumps(stranger.start()))
@@ -144,6 +146,8 @@ def test_a_call_belongs_to_the_session_that_made_it(online, clone):
         assert task(turn={"session_id": named.id}) == online.task_of(named)
         online.hook(own.end())
         online.hook(named.end())
+        assert task() == online.task_of(elsewhere)
+        online.hook(elsewhere.end())
         assert task() == online.task_of(stranger)
 
 

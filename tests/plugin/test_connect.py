@@ -153,13 +153,19 @@ def test_a_revoked_device_is_told_once_to_connect_again(paired, session, gateway
     assert paired.recollect("flush").returncode == 1
 
 
-def test_a_revoked_device_pairs_again_with_a_bare_connect(paired, clone, browser, brain):
+def test_a_revoked_device_pairs_again_with_a_bare_connect(paired, clone, browser, brain, session):
     def live_tokens():
         tokens = brain.call("token.list")["items"]
         return [each for each in tokens if each["kind"] == "agent" and not each["revoked_at"]]
 
     (old,) = live_tokens()
     brain.call("token.revoke", id=old["id"])
+    paired.hook(session.prompt("Queued"))
+    paired.settle()
+    call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call"})
+    for command in (["skills", "list"], ["flush"], ["mcp"]):
+        told = paired.recollect(*command, cwd=clone, stdin=call)
+        assert (told.stdout + told.stderr).count("`recollect connect") == 1
 
     with paired.running("connect", "--no-browser", cwd=clone) as process:
         link = next(line.strip() for line in process.stdout if "/pair/" in line)

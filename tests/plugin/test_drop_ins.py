@@ -133,6 +133,18 @@ def test_a_linked_file_stays_a_link_and_the_users_own_rule_and_server_stay(home)
         assert (link.is_symlink(), json.loads(dotfile.read_text())) == (True, own)
 
 
+def test_an_install_that_fails_halfway_can_be_removed(home):
+    installer, path = installer_of("cursor"), write(home / SETTINGS["cursor"], FORMS["one line"])
+    path.with_name("mcp.json").symlink_to(home / "unmounted/mcp.json")
+
+    with pytest.raises(FileNotFoundError):
+        installer.install()
+    assert installer.is_installed()
+    installer.uninstall()
+
+    assert path.read_bytes() == FORMS["one line"]
+
+
 def test_a_moved_client_replaces_its_entries_and_a_lost_record_still_removes_them(
     home, monkeypatch, tmp_path
 ):

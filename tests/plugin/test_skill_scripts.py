@@ -7,6 +7,7 @@ import os
 import pytest
 
 from recollect_client._shared.bundles import exact_digest
+from recollect_client._skills.sources import open_repository
 from recollect_client.client import Client
 from tests.plugin.machine import snapshot
 from tests.plugin.session import Session
@@ -121,6 +122,7 @@ def test_publishing_from_git_records_the_commit_and_shows_the_difference(
     assert "another manager approves it" in publish("--ref", "v1", "skills").stdout
     shown = brain.call("skills.inspect", name="lint")
     assert (shown["origin"]["commit"], shown["origin"]["path"]) == (first, "skills/lint")
+    assert shown["origin"]["repository"] == "library"
     assert shown["assets"][0]["executable"]
     assert "is unchanged" in publish("--ref", first, "./skills/lint/").stdout
 
@@ -147,6 +149,36 @@ def test_publishing_from_git_records_the_commit_and_shows_the_difference(
     ):
         assert (result.returncode != 0, cause in result.stderr) == (True, True), result.stderr
     assert not mark.exists()
+
+
+@pytest.mark.parametrize(
+    ("remote", "shown"),
+    [
+        ("/home/ada/library/.git", "library"),
+        ("file://localhost/home/ada/library.git", "library"),
+        ("C:\\Users\\ada\\library", "library"),
+        ("ada/library", "library"),
+        ("git@git.example:acme/library.git", "git.example/acme/library"),
+        ("https://ada:pass@git.example/acme/library", "git.example/acme/library"),
+    ],
+)
+def test_an_origin_names_no_local_path(machine, monkeypatch, remote, shown):
+    monkeypatch.setenv("HOME", str(machine.home))
+    (source := machine.repository("source", remote)).joinpath("SKILL.md").write_text("Tag.")
+    machine.git(source, "add", "SKILL.md")
+    machine.git(source, "commit", "--message", "Add")
+
+    with open_repository(str(source), None) as repository:
+        assert repository.sources_at(".")[0].origin["repository"] == shown
+
+
+def test_fetching_from_within_a_git_hook_leaves_that_repository_alone(machine, clone, monkeypatch):
+    source = machine.repository("library")
+    monkeypatch.setenv("HOME", str(machine.home))
+    monkeypatch.setenv("GIT_DIR", str(clone / ".git"))
+
+    with open_repository(source.as_uri(), None):
+        assert not (clone / ".git/shallow").exists()
 
 
 def test_each_way_of_loading_a_team_skill_counts_and_nothing_else(online, brain, session, gateway):

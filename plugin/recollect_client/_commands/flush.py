@@ -66,5 +66,5 @@ def _upload_backlog(queue: Queue, backlog: Backlog) -> str | None:
                 return "Another upload is still running. Try again shortly."
             time.sleep(0.05)
     except RecollectError as error:
-        return f"{error} {connection.sign_in_remedy}" if error.status == 401 else error.message
+        return connection.sign_in_notice if error.status == 401 else error.message
     return None

@@ -86,12 +86,13 @@ class DropInInstaller(BaseInstaller):
             if not (file := settings[each.file]).has(each.keys, each.value):
                 added.append(each._replace(depth=file.depth(each.keys)))
                 file.add(each.keys, each.value)
+        # First, so that an install which fails halfway counts as one, and can be removed.
+        for name, value in own.items():
+            files.write_private(self.home() / name, file_text(value))
         for file in settings.values():
             file.save()
         files.write_state(self._record_path(), {"files": list(own), "settings": added})
         self._delete([name for name in earlier_files if name not in own])
-        for name, value in own.items():
-            files.write_private(self.home() / name, file_text(value))
 
     def _remove_plugin(self) -> None:
         names, added = self._installed()

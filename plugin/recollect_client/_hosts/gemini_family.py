@@ -23,7 +23,7 @@ _LOCAL_TOOLS = ("glob", "grep_search", "list_directory", "lsp", "agent", "invoke
 _EDIT_TOOLS = ("replace", "edit", "write_file")
 # These hold no result, or the contents of files, or a command's output without the command.
 _IGNORED_TOOLS = (
-    *("activate_skill", "skill", "tool_search", "write_todos", "todo_write", "update_topic"),
+    *("tool_search", "write_todos", "todo_write", "update_topic"),
     *("enter_plan_mode", "complete_task", "read_many_files", "read_background_output", "monitor"),
 )
 # The argument in which each of these tools carries the agent's own words.
@@ -41,8 +41,8 @@ _SHELL_ENDING = re.compile(
     r"(?:\nError: \(none\))?(?:\nExit Code: (\S+))?(?:\nSignal: (\S+))?"
     r"(?:\nBackground PIDs: .*)?\nProcess Group PGID: .*"
 )
-# Where a command's prompt takes in a shell command's output or a file.
-_INJECTION = re.compile(r"[!@]\{.*\}")
+# Where a command's prompt takes in a shell command's output or a file. Braces nest in it.
+_INJECTION = re.compile(r"[!@]\{(?:(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}|.*\})")
 _SHORTEST_TELLING_TEXT = 20
 
 
@@ -70,10 +70,11 @@ def prompt_activities(prompt: str, project_settings: str, home_folder: str) -> l
     text = without_surroundings(_ADDED_CONTEXT.sub("", prompt)).strip()
     if not text or _HOSTS_PROMPT.match(text):
         return []
-    for name, template in _commands(project_settings, home_folder):
-        if typed := _typed_command(text, f"/{name}", template):
-            return [events.Prompt(typed)]
-    return payloads.prompt_of(text)
+    commands = _commands(project_settings, home_folder)
+    readings = (_typed_command(text, f"/{name}", template) for name, template in commands)
+    # One template may begin like another, whose rest would then pass for the user's arguments.
+    typed = min(filter(None, readings), key=len, default="")
+    return [events.Prompt(typed)] if typed else payloads.prompt_of(text)
 
 
 def hook_tool_activities(payload: dict[str, Any]) -> list[Activity]:
@@ -101,6 +102,8 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: ToolResult) ->
         return []
     if tool == "run_shell_command":
         return [_command(text_of(arguments, "command"), result.text)]
+    if tool in ("activate_skill", "skill"):
+        return payloads.skill_call(tool, arguments, ok=result.ok)
     if tool in _SPEAKING_TOOLS:
         return [events.Reply(text_of(arguments, _SPEAKING_TOOLS[tool]), interim=True)]
     if tool in ("ask_user", "ask_user_question"):

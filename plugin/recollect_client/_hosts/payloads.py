@@ -144,6 +144,17 @@ def failed_file_call(tool: str, paths: list[str]) -> events.ToolCall:
     return events.ToolCall(tool, "", "", ok=False, remote=False, paths=paths)
 
 
+def skill_call(tool: str, arguments: dict[str, Any], *, ok: bool) -> list[Activity]:
+    """Describe the loading of a skill, without its text. The plugin's own are of no interest."""
+    if skill_named_in(arguments).startswith("recollect-"):
+        return []
+    return [events.ToolCall(tool, as_json(arguments), "", ok, remote=False, paths=[])]
+
+
+def skill_named_in(arguments: dict[str, Any]) -> str:
+    return (text_of(arguments, "skill") or text_of(arguments, "name")).removeprefix("/")
+
+
 def question_and_answers(question: dict[str, Any], answers: list[str]) -> list[Activity]:
     """Return the agent's question with its options, and each thing that the user chose or typed."""
     options = [

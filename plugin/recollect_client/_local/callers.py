@@ -77,7 +77,7 @@ class Reader:
         except RecollectError as error:
             if error.status != 401:
                 raise
-            raise RecollectError(error.code, f"{error} {self.connection.sign_in_remedy}") from error
+            raise RecollectError(error.code, self.connection.sign_in_notice) from error
 
 
 class Contributor:

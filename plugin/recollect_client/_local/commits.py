@@ -1,5 +1,6 @@
 """Read commits by running git, so that the state of the working folder plays no part."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -15,6 +16,8 @@ _TRAILER = re.compile(r"(?im)^(?:[\w-]+-(?:by|id)|refs?|closes|fixes|see|link|cc
 _ROUTINE = re.compile(r"(?i)^(?:bump|release|merge|wip|fixup!|squash!|(?:chore|build)\(deps)")
 _REVERT = re.compile(r"(?i)(?:revert|reapply)\b")
 _FEWEST_WORDS = 8
+# Git sets these for its hooks, and they would overrule `-C`.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 class Blob(NamedTuple):
@@ -109,9 +112,14 @@ class Git:
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         options = ("-c", "core.quotePath=false", "--literal-pathspecs", "--no-optional-locks")
         command = ["git", "-C", self._root, *options, *arguments]
+        env = {name: text for name, text in os.environ.items() if name not in _REPOSITORY_VARIABLES}
         try:
             result = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self._timeout,
+                env=env,
             )
         except subprocess.TimeoutExpired:
             raise RecollectError("git", "git took too long.") from None

@@ -33,6 +33,11 @@ class Connection(NamedTuple):
             return f"Set a valid RECOLLECT_TOKEN, or unset it and run {command}."
         return f"Run {command} again."
 
+    @property
+    def sign_in_notice(self) -> str:
+        """Return what to say in place of a 401's message, which cannot name the right remedy."""
+        return f"{self.url} no longer accepts this device. {self.sign_in_remedy}"
+
 
 def environment_connection() -> Connection | None:
     """Return the connection that the RECOLLECT_ variables give, if they are set."""

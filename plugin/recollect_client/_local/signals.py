@@ -51,7 +51,7 @@ def note_failure(connection: Connection, error: RecollectError, *, waited: float
     if topic in told:
         return ""
     if topic == "sign_in":
-        return f"{connection.url} no longer accepts this device. {connection.sign_in_remedy}"
+        return connection.sign_in_notice
     return f"{error} Memory is off for now, and events are queued on this machine."
 
 

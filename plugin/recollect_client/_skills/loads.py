@@ -2,7 +2,7 @@
 
 import re
 
-from recollect_client._hosts.payloads import object_in, text_of
+from recollect_client._hosts.payloads import object_in, skill_named_in
 from recollect_client._shared import events
 
 _SKILL_TOOLS = ("skill", "activate_skill")
@@ -20,8 +20,7 @@ def names_loaded(activities: list[events.Activity]) -> set[str]:
 def _names_in(activity: events.Activity) -> list[str]:
     match activity:
         case events.ToolCall(tool, arguments, ok=True) if tool.lower() in _SKILL_TOOLS:
-            given = object_in(arguments)
-            return [(text_of(given, "skill") or text_of(given, "name")).removeprefix("/")]
+            return [skill_named_in(object_in(arguments))]
         case events.Read(path) if path.endswith("SKILL.md"):
             return re.findall(_MAIN_FILE, path)
         case events.Command(command, ok=True) if "SKILL.md" in command:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -107,7 +108,7 @@ class Repository(Git):
     def _use(self, remote: str, ref: str, commit: str) -> None:
         if not commit:
             raise RecollectError("git", f"There is no commit {ref} in that repository.")
-        self._origin = {"repository": normalise_remote(remote), "ref": ref, "commit": commit}
+        self._origin = {"repository": _shown_name(remote), "ref": ref, "commit": commit}
         listing = self._require("ls-tree", "-r", "-z", "--long", "--full-tree", commit)
         for row in filter(None, listing.decode(errors="replace").split("\0")):
             facts, _, path = row.partition("\t")
@@ -146,6 +147,14 @@ def open_repository(given: str, ref: str | None) -> Iterator[Repository]:
         repository = Repository(scratch)
         repository.fetch(given, ref or "HEAD")
         yield repository
+
+
+def _shown_name(remote: str) -> str:
+    """Return a repository's name for the skill's page. One on this machine loses its path."""
+    name = normalise_remote(remote)
+    # To git, a remote is a path unless a colon follows its host or scheme.
+    is_local = remote.lower().startswith("file:") or not re.match(r"[^/\\]{2,}:", remote)
+    return re.split(r"[/\\]", name)[-1] if is_local else name
 
 
 def _bundles_among(paths: list[str], given: str) -> list[str]:

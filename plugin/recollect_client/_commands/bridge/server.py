@@ -182,7 +182,7 @@ class _Bridge:
         except RecollectError as error:
             if error.status != 401:
                 raise
-            raise RecollectError(error.code, f"{error} {connection.sign_in_remedy}") from error
+            raise RecollectError(error.code, connection.sign_in_notice) from error
 
     def _write(self, message: Message) -> None:
         with self._writing:

@@ -30,13 +30,16 @@ def find_caller(workspace: Workspace, meta: dict[str, Any]) -> Caller:
     """Return the session that the call's `_meta` names, or else the one that was last at work.
 
     The sessions of the host process that started this bridge come before others in its folder.
+    That process may serve several projects, so among its own, those in this one come first.
     """
     key, named = workspace.connection.key, set(_strings_in(meta))
     states = recent_states(_LIVE_SECONDS)
     live = [state for state in states if state.get("connection") == key and not state["has_ended"]]
+    hosts_own = [state for state in live if os.getppid() in state.get("processes", ())]
     candidates = chain(
         (state for state in live if state["id"] in named),
-        (state for state in live if os.getppid() in state.get("processes", ())),
+        (state for state in hosts_own if _is_in(state, workspace)),
+        hosts_own,
         (state for state in live if _is_in(state, workspace)),
     )
     for state in candidates:

@@ -46,7 +46,7 @@ _LOCAL_TOOLS = ("grep", "rg", "glob", "lsp", "task", "read_agent")
 _FILE_TOOLS = ("view", "create", "edit", "apply_patch")
 # These hold no result, or other sessions' text, or a command's output without the command.
 _IGNORED_TOOLS = re.compile(
-    r"skill|sql|session_store_sql|update_todo|report_intent|tool_search\w*"
+    r"sql|session_store_sql|update_todo|report_intent|tool_search\w*"
     r"|(?:read|write|stop|list)_(?:bash|powershell)"
 )
 # The argument in which each of these tools carries the agent's own words.
@@ -124,6 +124,8 @@ def tool_activities(tool: str, given: object, output: str, *, ok: bool) -> list[
         return []
     if tool in ("bash", "powershell"):
         return [_command(text_of(arguments, "command"), output)]
+    if tool == "skill":
+        return payloads.skill_call(tool, arguments, ok=ok)
     if tool in _SPEAKING_TOOLS:
         return [events.Reply(text_of(arguments, _SPEAKING_TOOLS[tool]), interim=True)]
     if tool == "ask_user":

@@ -93,9 +93,7 @@ def tool_activities(tool: str, arguments: dict[str, Any], result: dict[str, Any]
         asked = [payloads.question_and_answers(each, strings([given])) for each, given in pairs]
         return [part for parts in asked for part in parts]
     if tool == "skill":
-        # Without its output, which is the skill's whole text.
-        call = events.ToolCall(tool, payloads.as_json(arguments), "", not error, False, [])
-        return [] if text_of(arguments, "name").startswith("recollect-") else [call]
+        return payloads.skill_call(tool, arguments, ok=not error)
     if tool == "bash":
         code, output = metadata.get("exit"), error or text_of(result, "output")
         code = code if isinstance(code, int) else None
