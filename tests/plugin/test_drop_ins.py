@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -270,3 +271,20 @@ def test_adding_and_removing_changes_nothing_else(tmp_path_factory, own, indent)
 
     assert added == own | {"new": {"list": [{"x": [1]}]}}
     assert path.read_text() == text
+
+
+def test_settings_stay_whole_when_the_disk_is_full(tmp_path):
+    (path := tmp_path / "settings.json").write_text(OWN)
+    script = (
+        "import pathlib, resource, sys\n"
+        "from recollect_client._hosts.jsonc import SettingsFile\n"
+        "settings = SettingsFile(pathlib.Path(sys.argv[1]))\n"
+        "settings.remove(('permissions', 'allow'), ['Read'])\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))\n"
+        "settings.save()"
+    )
+
+    result = subprocess.run([sys.executable, "-B", "-c", script, path], capture_output=True, env={})
+
+    assert b"File too large" in result.stderr
+    assert snapshot(tmp_path) == {path: OWN.encode()}

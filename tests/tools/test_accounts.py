@@ -267,6 +267,15 @@ def test_a_restore_does_not_bring_an_unlinked_account_back(writer, demo):
     assert (revocations.repeat(found), shown(writer)["account"]) == (1, "missing")
 
 
+def test_new_headers_get_no_token_that_was_given_before(manager, writer, demo):
+    manager.api("connection.update", name="demo", timeout_seconds=30)
+    assert shown(writer)["account"] == "linked"
+
+    manager.api("connection.update", name="demo", headers={"X-Tenant": "another"})
+
+    assert shown(writer)["account"] == "missing"
+
+
 def test_a_new_address_gets_no_token_of_the_old_one(manager, writer, demo):
     browser = writer.browser
     under_way = consent(browser, "writer")

@@ -14,7 +14,7 @@ from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.calls.vectors import request_embedding
 from tools.connections import accounts, catalogue, credentials, discovery, schemas
 from tools.groups.services import add_group
-from tools.models import Call, Connection, Tool, ToolGroup, ToolRight
+from tools.models import Auth, Call, Connection, Tool, ToolGroup, ToolRight
 
 
 class _ProbedInput(schemas.CreateConnectionInput):
@@ -75,24 +75,35 @@ def check_new_address(actor: Actor, payload: schemas.UpdateConnectionInput) -> N
 
 def update(actor: Actor, payload: schemas.UpdateConnectionInput) -> schemas.ToolsOutput:
     connection = _lock(actor, payload.name)
-    identity = (connection.auth, connection.client_id)
+    former_auth, recipient = connection.auth, _recipient_of_accounts(connection)
     has_moved = _set_address(actor, connection, payload)
     sets_credential = bool(credentials.SIGN_IN_FIELDS & payload.model_fields_set)
     if has_moved or sets_credential or payload.runner_options is not None:
         actor.require(Right.MANAGE)
     warnings = _leave_address(connection, payload) if has_moved else []
     _apply_settings(actor, connection, payload)
-    if has_moved or identity != (connection.auth, connection.client_id):
+    if has_moved or recipient != _recipient_of_accounts(connection):
         connection.version += 1
         if accounts.end_accounts(actor.user, connection.accounts.all()):
             warnings.append("Its accounts were unlinked, and must be linked again.")
     connection.wants_discovery |= has_moved or sets_credential
     connection.save()
-    details = audit.changes({"auth": identity[0]}, {"auth": connection.auth})
+    details = audit.changes({"auth": former_auth}, {"auth": connection.auth})
     details |= {"moved": has_moved, "credential": sets_credential}
     audit.record(actor, "connection.update", connection, **details)
     refuse_disallowed_calls(connection.calls.all())
     return schemas.ToolsOutput(name=connection.name, tools=[], warnings=warnings)
+
+
+def _recipient_of_accounts(connection: Connection) -> tuple[str, ...]:
+    """Return all beside the address that decides who gets users' tokens and keys.
+
+    A server may route by a header, so a change of headers counts too.
+    """
+    if connection.auth == Auth.CREDENTIAL:
+        return (connection.auth,)
+    headers = (connection.header, connection.sealed_headers)
+    return (connection.auth, connection.client_id, *headers)
 
 
 def _leave_address(connection: Connection, payload: schemas.UpdateConnectionInput) -> list[str]:

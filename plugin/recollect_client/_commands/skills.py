@@ -210,7 +210,10 @@ def _publish(person: Person, arguments: dict[str, Any], options: Namespace) -> d
     outcome = f"{name} would be at revision {preview['revision']}."
     if not options.preview:
         _confirm(preview, options)
-        answer = person.call("skills.publish", **arguments) | {"changes": preview["changes"]}
+        # So that it does not replace a revision which was published while the user was asked.
+        base = preview["revision"] - 1 if preview["changed"] else preview["revision"]
+        answer = person.call("skills.publish", **arguments, base_revision=base)
+        answer["changes"] = preview["changes"]
         verb = "is now" if answer["changed"] else "is unchanged,"
         outcome = f"{name} {verb} at revision {answer['revision']}: {answer['url']}"
     lines = [outcome, ", ".join(answer["files"])]

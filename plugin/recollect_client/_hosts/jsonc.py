@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recollect_client._shared.errors import RecollectError
+from recollect_client._shared.files import write_private
 
 # The names that lead to a value. `ITEM` may come last, and stands for a place in a list.
 Keys = tuple[str, ...]
@@ -100,9 +101,13 @@ class SettingsFile:
 
     def save(self) -> None:
         if self._text != self._saved_text:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            # In place, since the file may be a link into the user's dotfiles.
-            self._path.write_bytes(self._text.encode(self._encoding, "surrogateescape"))
+            target = self._path.resolve()  # It may be a link into the user's dotfiles.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # Opened, because replacing it would pass over its being read-only.
+            with target.open("ab"):
+                mode = target.stat().st_mode
+            write_private(target, self._text.encode(self._encoding, "surrogateescape"))
+            target.chmod(mode)
 
     def _nodes_along(self, keys: Keys) -> list[_Node]:
         """Return the root, and the node of each key as far as they exist."""

@@ -66,15 +66,16 @@ def open_private(path: StrPath, flags: int) -> int:
 
 
 def write_private(
-    path: StrPath, data: str, *, durable: bool = False, keep_existing: bool = False
+    path: StrPath, data: str | bytes, *, durable: bool = False, keep_existing: bool = False
 ) -> None:
     """Write a 0600 file atomically, so that no reader sees half of it.
 
     `durable` flushes it to the disk first. With `keep_existing`, the first of several writers wins.
     """
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
+    mode, encoding = ("xb", None) if isinstance(data, bytes) else ("x", "utf-8")
     try:
-        with open(draft, "x", encoding="utf-8", opener=open_private) as file:
+        with open(draft, mode, encoding=encoding, opener=open_private) as file:
             file.write(data)
             if durable:
                 file.flush()
