@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 from uuid import UUID
 
 from brains.models import Brain
-from memory.models import Attachment, Page, PageLink, PageRevision
+from memory.models import Attachment, Page, PageRevision
 from memory.models.pages import name_in, slug_of
 from memory.wiki import markup
 from memory.wiki.files import key_of
@@ -49,8 +49,8 @@ class Vault:
             stem = self._stems[page.pk] = self._free(f"{folder}/{_name_of(page)}", ".md")
             inner = stem if depth < DEEPEST_PATH - 3 else folder
             waiting += [(child, depth + 1, inner) for child in reversed(children[page.pk])]
-        links = PageLink.objects.filter(page__brain=brain).values_list("target", flat=True)
-        self._links = set(links)
+        # From the texts, since a stored link may have only the name of its target.
+        self._links = {link for key in self._stems for link in markup.links_in(_newest_text(key))}
         self._directory = Directory(self, self._links, self._stems)
 
     def path_of(self, page: Page) -> str:

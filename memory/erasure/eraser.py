@@ -36,6 +36,7 @@ from memory.models import (
     Embedding,
     Feedback,
     File,
+    Mark,
     Page,
     PageLink,
     PageRevision,
@@ -52,6 +53,7 @@ from memory.search.sql import prefer_indexes
 from memory.sources.capture import retitle_session
 from memory.sources.services import versions_of
 from memory.wiki.attachments import index_attachments
+from memory.wiki.importing.matching import digest_of
 from memory.wiki.locks import lock_wiki
 from memory.wiki.services import free_slug, lift_children, store_links
 
@@ -194,7 +196,9 @@ def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) ->
     # The file keeps its digest, so that it is not sent again until it changes.
     Symbol.objects.filter(file__source__in=sources).delete()
     File.objects.filter(source__in=sources).update(skipped="It was erased.", specifiers=[])
+    pages = list(PageRevision.objects.filter(source__in=sources).values_list("page", flat=True))
     _delete(erasure, sources)
+    _clear_import_digests(pages)
 
     def stands_alone(claim: Claim) -> bool:
         evidence = [item for item in evidence_of(claim) if item.passage]
@@ -236,6 +240,7 @@ def _redact(
     passages = split.union(redact_rows(Passage.objects.filter(source__in=sources), literal))
     _redact_pages(erasure, literal, sources, retitled)
     _empty_attachments(erasure, literal, sources, passages)
+    delete_containing(Mark.objects.filter(passage__source__in=sources), literal)
     redact_rows(Symbol.objects.filter(file__source__in=sources), literal)
     anchors = delete_containing(Anchor.objects.filter(claim__in=claims), literal)
     citations = redact_rows(Citation.objects.filter(claim__in=claims), literal)
@@ -318,6 +323,8 @@ def _detach_page(actor: Actor, source: Source) -> Q | None:
             "needs a manager. You can delete it, or edit it and then erase your earlier revision."
         )
     lift_children(page)
+    # They would otherwise pass for the pages of an import at the top level.
+    Page.objects.filter(imported_under=page).update(import_key="", import_digest="")
     return Q(pk__in=[key for part in parts for key in part.values_list("source", flat=True)])
 
 
@@ -366,6 +373,16 @@ def _redact_pages(
     PageLink.objects.filter(spelling_it, page__source__in=sources).delete()
     erasure.counts["pages"] += len(changed - erasure.reworded)
     erasure.reworded |= changed
+    _clear_import_digests(changed)
+
+
+def _clear_import_digests(page_ids: Iterable[UUID]) -> None:
+    """Clear each digest that no revision has any more. It would let someone test guesses."""
+    for page in Page.objects.filter(pk__in=page_ids).exclude(import_digest=""):
+        revisions = page.revisions.values_list("source__title", "text")
+        if all(digest_of(title, text) != page.import_digest for title, text in revisions):
+            page.import_digest = ""
+            page.save(update_fields=["import_digest"])
 
 
 def _empty_attachments(

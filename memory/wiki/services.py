@@ -1,6 +1,5 @@
 """Write wiki pages. Each revision is stored as the next version of the page's source."""
 
-from collections.abc import Iterable
 from itertools import chain, count
 from uuid import UUID
 
@@ -17,9 +16,8 @@ from memory.models import Page, PageLink, PageRevision, Passage, Source
 from memory.models.pages import NAME_IN_SLUG, NUMBER_SIGN, name_in, slug_of
 from memory.sources.services import draft_source, retire_source, store_version, versions_of
 from memory.wiki import markup, schemas
-from memory.wiki.attachments import adopt_uploads, attach_file, bring_back, index_attachments
+from memory.wiki.attachments import adopt_uploads, bring_back, index_attachments
 from memory.wiki.edits import intact_base, merge_edit
-from memory.wiki.files import PreparedFile
 from memory.wiki.linking import readings_of
 from memory.wiki.locks import lock_live_page, lock_page, lock_wiki
 from memory.wiki.merging import follow_line
@@ -38,18 +36,14 @@ def create_page(actor: Actor, payload: schemas.CreatePageInput) -> schemas.Saved
     return _saved(page, changed=True, scrubbed=text != payload.text)
 
 
-def add_page(
-    actor: Actor, payload: schemas.CreatePageInput, files: Iterable[PreparedFile] = ()
-) -> Page:
-    """Store a new page with its files, which `prepare_file` makes. Call it in a transaction."""
+def add_page(actor: Actor, payload: schemas.CreatePageInput) -> Page:
+    """Store a new page. Unlike `create_page`, this leaves the actor's waiting uploads alone."""
     lock_wiki(actor.brain.pk)
     page = Page(brain=actor.brain)
     _set_parent(actor, page, payload.parent)
     _set_slug(page, slug_of(payload.title))
     _store_revision(actor, page, payload.title, scrub_written(payload.text), previous=None)
     audit.record(actor, "page.create", page)
-    for file in files:
-        attach_file(actor, page, file)
     return page
 
 

@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.gfm_autolink import gfm_autolink_plugin
 
 from memory.wiki.markup import Context, code, links
-from memory.wiki.markup.parser import SafeParser
+from memory.wiki.markup.parser import SafeParser, limit_references
 from memory.wiki.markup.tokens import inline_tokens
 
 # A username may be an email address. A full stop after it ends the sentence.
@@ -63,6 +63,7 @@ def _make_parser() -> SafeParser:
     parser = SafeParser("commonmark", {"html": False, "breaks": True})
     parser.enable("strikethrough").disable(["heading", "lheading"])
     parser.use(code.plugin).use(gfm_autolink_plugin).use(links.plugin)
+    parser.core.ruler.after("block", "limit_references", limit_references)
     parser.inline.ruler.before("text", "mention", _parse_mention)
     parser.add_render_rule("mention", _render_mention)
     return parser

@@ -10,6 +10,7 @@ from memory.wiki.importing.blocks import convert_blocks
 from memory.wiki.importing.documents import Document, Format, Notes
 from memory.wiki.importing.scanning import FRONT_MATTER, Masks
 from memory.wiki.importing.tags import convert_tags
+from memory.wiki.markup.front_matter import BAD_YAML
 
 _LONGEST_FRONT_MATTER = 4000
 _TITLE_WITHIN = 2000
@@ -53,7 +54,7 @@ def fields_of(source: str) -> dict[str, object]:
     found = FRONT_MATTER.match(source[:_LONGEST_FRONT_MATTER])
     try:
         fields = yaml.load(found[1], yaml.BaseLoader) if found else None
-    except (yaml.YAMLError, RecursionError):
+    except BAD_YAML:
         return {}
     return fields if isinstance(fields, dict) else {}
 

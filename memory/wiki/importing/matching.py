@@ -8,6 +8,8 @@ from django.db.models import BinaryField, F, Func, Q
 
 from brains.core.actors import Actor
 from memory.access import visible_pages
+from memory.language.comparison import overlap
+from memory.language.sentences import content_terms
 from memory.models import Page
 from memory.models.pages import NAME_IN_SLUG
 from memory.wiki.attachments import attachments_of
@@ -20,6 +22,8 @@ from memory.wiki.tree import Ancestry
 _DELETED = "Its page was deleted in the wiki. Restore that to import it again."
 _EDITED = "Its page was edited in the wiki. Restore the imported revision to let it be updated."
 _TAKEN = "Another page has its title in that place. Rename that, or import under another parent."
+
+_LEAST_OVERLAP, _CHARACTERS_COMPARED = 0.3, 10_000
 
 
 class Verdict(NamedTuple):
@@ -47,7 +51,11 @@ class Matcher:
         """Return a document's page, or else the page that has its title in its place."""
         if document not in self._found:
             pages = visible_pages(self._actor).select_related("brain", "source__page_revision")
-            page = pages.filter(self._is_imported, import_key=document.key).first()
+            from_its_path = sorted(
+                pages.filter(self._is_imported, import_key=document.key),
+                key=lambda each: each.source.title != document.title,
+            )
+            page = next((each for each in from_its_path if not _is_unrelated(each, document)), None)
             is_placed = not document.parent or self.page_of(document.parent)
             if not page and is_placed:
                 page = self._namesake(document, self.parent_of(document))
@@ -103,3 +111,16 @@ class Matcher:
 
 def digest_of(title: str, text: str) -> str:
     return hashlib.sha256(f"{title}\n{text}".encode()).hexdigest()
+
+
+def _is_unrelated(page: Page, document: Document) -> bool:
+    """Return whether a page came from another folder's file of the same path, such as a README.
+
+    An edited page never counts, or erased text could return as a new page.
+    """
+    title, text = page.source.title, page.source.page_revision.text
+    is_as_imported = digest_of(title, text) == page.import_digest
+    if title == document.title or document.identity != document.path or not is_as_imported:
+        return False
+    old, new = (content_terms(each[:_CHARACTERS_COMPARED]) for each in (text, document.source))
+    return bool(old) and overlap(old, new) < _LEAST_OVERLAP

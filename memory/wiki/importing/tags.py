@@ -12,7 +12,7 @@ from memory.wiki.importing.documents import Notes
 from memory.wiki.importing.scanning import Masks, lines_of
 
 _ATTRIBUTES = r"""(?P<attributes>\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?"""
-_ATTRIBUTE = re.compile(r"""\b([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'{]+))""")
+_ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'{]+))""")
 _TAG = re.compile(rf"(?<!\\)(?<!\]\()<(?P<closes>/?)(?P<name>[A-Za-z][\w.]*+){_ATTRIBUTES}/?>")
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~"}
 _LAYOUT = frozenset(

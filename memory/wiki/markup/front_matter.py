@@ -13,6 +13,10 @@ from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from memory.wiki.markup.code import code_block
+from recollect_client._shared.text import clean_text
+
+# PyYAML raises the last two for an escape that is no character.
+BAD_YAML = (yaml.YAMLError, RecursionError, OverflowError, ValueError)
 
 _OPENING = re.compile(r"(-{3,})[ \t]*\n(?:[ \t]*(?:#.*)?\n)*+(?P<field>[^\n:]{1,100}:\s)?")
 _LONGEST_READ = 4000
@@ -47,18 +51,21 @@ def _fields_in(source: str) -> list[tuple[yaml.Node, yaml.Node]]:
     if len(source) > _LONGEST_READ:
         return []
     try:
+        # With aliases, a few lines can stand for hundreds of megabytes.
+        if any(isinstance(each, yaml.AliasEvent) for each in yaml.parse(source, yaml.BaseLoader)):
+            return []
         document = yaml.compose(source, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+    except BAD_YAML:
         return []
     return document.value if isinstance(document, yaml.MappingNode) else []
 
 
 def _show(node: yaml.Node, source: str) -> str:
     if isinstance(node, yaml.ScalarNode):
-        return str(node.value)
+        return clean_text(node.value)
     if all(isinstance(item, yaml.ScalarNode) for item in node.value):
         return format_html_join(
-            " ", '<span class="badge">{}</span>', ([i.value] for i in node.value)
+            " ", '<span class="badge">{}</span>', ([_show(item, source)] for item in node.value)
         )
     written = " " * node.start_mark.column + source[node.start_mark.index : node.end_mark.index]
     return format_html("<code>{}</code>", dedent(written).strip())

@@ -31,6 +31,7 @@ _OPENINGS = re.compile(r"\[+(?=\[\[)|!?\[")
 _ENDLESS_FOOTNOTE = re.compile(r"\[\^[^ \n\]]{200}")
 _MOST_INNER_BRACKETS = 5000
 _MOST_FILLED_CELLS = 10_000
+_HIGHEST_EXPANSION = 100
 
 
 def parse(text: str) -> list[Token]:
@@ -47,11 +48,22 @@ class SafeParser(MarkdownIt):
         return bool(_SAFE_ADDRESS.match(url))
 
 
+def limit_references(state: StateCore) -> None:
+    """Forget a link's definition if a copy at every `[` would make the text far longer."""
+    longest = _HIGHEST_EXPANSION * len(state.src) // (state.src.count("[") or 1)
+    state.env["references"] = {
+        label: link
+        for label, link in state.env.get("references", {}).items()
+        if len(link["href"]) + len(link["title"]) <= longest
+    }
+
+
 def _make_parser() -> MarkdownIt:
     parser = SafeParser("commonmark", {"html": False}).enable("strikethrough")
     for plugin in _PLUGINS:
         parser.use(plugin)
     parser.inline.ruler.before("link", "limit_brackets", _limit_brackets)
+    parser.core.ruler.after("block", "limit_references", limit_references)
     parser.core.ruler.push("prepare_tables", _prepare_tables)
     return parser
 

@@ -251,3 +251,13 @@ def test_a_model_that_opens_a_marked_page_is_told_why(writer):
     [block] = writer.agent.rpc("tools/call", call).json()["result"]["content"]
 
     assert f"possibly outdated: A newer claim says: “{NEW_PORT}”" in block["text"]
+
+
+def test_erasing_a_claim_takes_its_quote_out_of_marks(manager):
+    page = write(manager, PORT)
+    old = say(manager.api, PORT, evidence=[{"source": page["source"], "quote": PORT}])
+    say(manager.api, NEW_PORT, replaces=old["id"])
+    assert "memory_mark" in tables_holding("port 8100")
+    manager.api("memory.erase", id=old["id"])
+    run_jobs()
+    assert "memory_mark" not in tables_holding("port 8100")

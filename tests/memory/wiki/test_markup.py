@@ -157,3 +157,25 @@ def test_a_flood_of_brackets_is_text_and_more_of_it_takes_no_more_searches(unit,
         return len(searches)
 
     assert searches_in(unit * 20_000) == searches_in(unit * 10_000)
+
+
+@pytest.mark.parametrize("value", [r'"\ud83d"', r'["\0\ud83d"]', r'"\U00110000"', r'"\UFFFFFFFF"'])
+def test_front_matter_with_an_escape_that_is_no_character_is_shown(value):
+    assert b"icon" in html(f"---\nicon: {value}\n---").encode()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"---\na: &x {'w' * 1000}\nb: &y [{'*x,' * 100}]\n" + "c: *y\n" * 100 + "---",
+        f"[a]: /{'w' * 5000}\n\n" + "[a] " * 1000,
+        f"[a]: / '{'w' * 5000}'\n\n" + "[a] " * 1000,
+    ],
+    ids=["aliases", "address", "title"],
+)
+def test_what_is_defined_once_cannot_multiply_a_page(text):
+    assert len(html(text)) < 2 * len(text)
+
+
+def test_a_link_may_be_defined_elsewhere():
+    assert '<a href="/docs">a</a>' in html("[a]\n\n[a]: /docs")

@@ -8,7 +8,9 @@ from zipfile import ZipFile
 
 import pytest
 from django.db import connection
+from django.db.models import F
 
+from memory.models import Page, PageLink
 from memory.wiki.importing import services
 from tests.support.exports import manage
 from tests.support.zips import zip_base64, zip_of
@@ -38,7 +40,7 @@ def test_running_again_updates_only_what_nobody_has_changed_here(wiki):
     wiki.api("page.delete", id=ids["C"])
     wiki.api("page.move", id=ids["D"], parent=ids["A"])
     wiki.api("page.create", title="F", text="Mine.")
-    files |= {"x.gif": b"GIF89a two", "e.md": "# Echo\n\nTwo.", "f.md": "Theirs."}
+    files |= {"x.gif": b"GIF89a two", "e.md": "# Echo\n\nOne. ![x](x.gif)", "f.md": "Theirs."}
 
     report = wiki.take(files)
 
@@ -60,6 +62,26 @@ def test_erased_text_does_not_come_back(wiki, manager):
     manager.api("memory.erase_text", text="KESTREL-41")
     assert wiki.take(files)["kept"] == 1
     assert "KESTREL" not in wiki["A"]["text"]
+    assert Page.objects.get().import_digest == ""
+
+
+def test_another_folders_file_of_the_same_path_gets_its_own_page(wiki):
+    billing = {"README.md": "# Billing\n\nInvoices go out monthly."}
+    mail = {"README.md": "# Mail\n\nBounces are retried twice."}
+    assert wiki.take(billing)["created"] == wiki.take(mail)["created"] == 1
+    assert wiki.take(billing)["unchanged"] == wiki.take(mail)["unchanged"] == 1
+    assert wiki["Billing"]["text"] == "Invoices go out monthly."
+
+
+def test_pages_whose_parent_was_erased_are_not_taken_for_a_top_level_import(wiki, manager):
+    parent = wiki.api("page.create", title="Handbook")
+    wiki.take({"setup.md": "One."}, parent=parent["id"])
+    manager.api("source.erase", id=parent["source"])
+    assert wiki.take({"setup.md": "Two."})["kept"] == 1
+
+
+def test_front_matter_with_an_escape_that_is_no_character_imports(wiki):
+    assert wiki.take({"a.md": '---\ntitle: "\\UFFFFFFFF"\n---\nText.'})["created"] == 1
 
 
 def test_the_same_folder_under_two_parents_links_within_each(wiki):
@@ -121,6 +143,7 @@ def test_an_export_is_a_vault_that_imports_as_the_same_wiki(wiki, other_wiki, tm
         wiki.api("page.create", title="Setup", parent=parent, text="## Keys\n\n[[Home]]")
     for title in ("C#", "index", "CON", ".env", "node_modules", "a_b_ <i> &amp;", "长" * 150):
         wiki.api("page.create", title=title, parent=home, text="[[Home]]")
+    PageLink.objects.update(target=F("slug"))  # As the migration leaves them.
     manage("export_brain", "shop", tmp_path / "brain.zip")
 
     with ZipFile(tmp_path / "brain.zip") as archive:
