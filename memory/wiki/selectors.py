@@ -131,6 +131,15 @@ def describe_page(page: Page) -> schemas.PageOutput:
     )
 
 
+def files_among(attachments: Iterable[Attachment]) -> dict[str, markup.File]:
+    """Return the files that a text can name, by their keys. An erased one is not among them."""
+    return {
+        key_of(each.source.title): markup.File(each.get_absolute_url(), each.is_image)
+        for each in attachments
+        if each.size
+    }
+
+
 def _context(
     actor: Actor, origin: UUID | None, attachments: Iterable[Attachment]
 ) -> markup.Context:
@@ -140,11 +149,7 @@ def _context(
         directory = Directory(actor, links, origins=[origin])
         return {link: found for link in links if (found := directory.find(link, origin))}
 
-    files = {
-        key_of(each.source.title): markup.File(each.get_absolute_url(), each.is_image)
-        for each in attachments
-        if each.size
-    }
+    files = files_among(attachments)
     return markup.Context(actor.brain.slug, find_pages, files, partial(render_claim_list, actor))
 
 

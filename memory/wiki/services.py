@@ -23,7 +23,7 @@ from memory.wiki.locks import lock_live_page, lock_page, lock_wiki
 from memory.wiki.merging import follow_line
 from memory.wiki.selectors import describe_page, live_pages, revision_of
 from memory.wiki.tree import path_to
-from memory.wiki.upkeep.checking import request_check
+from memory.wiki.upkeep.checking import carry_marks, request_check
 
 SCRUBBED = "Something that looked like a secret, or was marked private, has been left out."
 _FORMER_PARENTS_KEPT = 20
@@ -237,6 +237,7 @@ def _store_revision(
     page.save()
     PageRevision.objects.create(source=source, page=page, slug=page.slug, text=text, note=note)
     store_links(page, text)
+    carry_marks(page)
     move_citations(versions_of(source), by_agent=actor.is_agent)
 
 

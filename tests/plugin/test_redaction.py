@@ -77,6 +77,9 @@ SECRETS = [
 ]
 
 ORDINARY = [
+    "**Returns:** Promise&lt;string&gt; - The project root directory",
+    "Location: /oauth/callback?state=STATE&iss=https%3A%2F%2Fauth.example.com",
+    r'$env:GOOGLE_APPLICATION_CREDENTIALS="C:\keys\service-account.json"',
     "The password form needs a label",
     "Reset the password: it expires monthly.",
     "Use Bearer authentication, and pass the --token flag.",

@@ -11,11 +11,13 @@ from brains.core.actors import Actor
 from brains.core.schemas import paginate
 from memory.access import access_page
 from memory.models import Comment, CommentNotice, Page
+from memory.wiki.attachments import attachments_of
 from memory.wiki.comments import markup, schemas
 from memory.wiki.comments.access import may_delete, may_resolve, members_of
 from memory.wiki.linking import Directory
 from memory.wiki.markup import Context
 from memory.wiki.markup.links import page_links
+from memory.wiki.selectors import files_among
 
 _PEOPLE_OFFERED = 8
 
@@ -72,7 +74,8 @@ def _render(actor: Actor, page: Page, comments: Sequence[Comment]) -> dict[UUID,
     links = {link for tokens in parsed.values() for link in page_links(tokens)}
     directory = Directory(actor, links, origins=[page.pk])
     pages = {link: found for link in links if (found := directory.find(link, page.pk))}
-    renderer = markup.Renderer(Context(actor.brain.slug, lambda _: pages, files={}))
+    files = files_among(attachments_of(actor, page).filter(removed_at=None))
+    renderer = markup.Renderer(Context(actor.brain.slug, lambda _: pages, files))
     mentions = CommentNotice.objects.filter(comment__in=comments, is_mention=True)
     mentioned = defaultdict(set)
     for comment_id, name in mentions.values_list("comment", Lower("user__username")):

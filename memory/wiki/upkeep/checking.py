@@ -63,6 +63,12 @@ def request_check(page: Page) -> None:
     )
 
 
+def carry_marks(page: Page) -> None:
+    """Check a marked page's new revision at once, or it would look mended until the job ran."""
+    if page.marks.exists():
+        _check(Upkeep.objects.get(page=page), _Code(page.brain_id))
+
+
 def request_what_is_due() -> None:
     for brain_id in set(new_removals().values_list("tree__brain", flat=True)):
         async_task("memory.tasks.check_removals", brain_id)

@@ -40,6 +40,13 @@ def test_a_thread_is_answered_resolved_and_reopened_by_a_reply(reader, writer, s
     assert len(threads(reader, page)[0]) == 4
 
 
+def test_a_comment_links_the_files_of_its_page(writer, reader, page):
+    file = writer.api("attachment.add", page=page, filename="rota.txt", content_base64="QW5u")
+    reader.api("comment.add", page=page, text="See [the rota](rota.txt).")
+    [thread] = reader.api("comment.list", page=page)["items"]
+    assert f'/attachments/{file["id"]}/"' in thread["comments"][0]["html"]
+
+
 def test_only_those_who_may_read_are_offered_and_told(writer, manager, outsider, superuser, page):
     team = Group.objects.create(name="ops")
     User.objects.create(username="Ann.Lee@example.com").groups.add(team)

@@ -64,6 +64,19 @@ def test_a_removed_file_marks_its_place_until_it_returns_or_the_page_is_mended(w
     assert marks(reader, page) == []
 
 
+def test_a_save_keeps_the_marks_that_it_does_not_mend_before_any_job_runs(writer):
+    snapshot(writer.api, CODE)
+    page = write(writer, f"- [ ] Tag\n\n{PORT}\n\nRead `scripts/deploy.md`.")
+    snapshot(writer.api, LEFT, commit="bee0002")
+    say(writer.api, NEW_PORT)
+
+    writer.api("page.tick", id=page["id"], revision=1, line=1, done=True)
+    assert [mark["kind"] for mark in marks(writer, page)] == ["claim", "file"]
+    mended = f"{PORT}\n\nWe removed `scripts/deploy.md`."
+    writer.api("page.update", id=page["id"], base_revision=2, text=mended)
+    assert [mark["kind"] for mark in marks(writer, page)] == ["claim"]
+
+
 def test_a_moved_file_says_where_it_went_through_a_second_move(writer):
     snapshot(writer.api, CODE)
     page = write(writer, "See scripts/deploy.md, and `round_cents()`.")

@@ -39,7 +39,7 @@ _NOT_A_PASSWORD = r"""(?x)
   | [\w.+-]+@[\w-]+(?:\.[\w-]+)*(?:\.[a-z]+|[-:][\w:.-]+|\.\d+)\Z | [a-z\d._-]+@[a-z][a-z\d-]*\Z
   | [\w.-]+\.[a-z][a-z\d]{0,7}(?::\d+)*\Z | .*\d\.\d | [\w.-]+:[\w.:-]+\Z | \d{4}-\d\d
   | \d+[A-Za-z]{0,5}\Z | [A-Z][A-Z\d]*(?:[-_][A-Z\d]+)+\Z
-  | [\#@][\w/-]+\Z | 0x | .*['\u2019]s\Z"""
+  | [\#@][\w/-]+\Z | 0x | .*['\u2019]s\Z | [A-Za-z]+&lt;.+&gt\Z | https?%3A%2F%2F[\w.-]+\Z"""
 _SYMBOL = r"[!@#$%&*](?!\Z)|[@#$%&*]\Z|\A(?=.*[a-z])(?=.*[A-Z]).*[\^+?;~]."
 _SYMBOL_AMONG_LETTERS = r"[A-Za-z][!@#$&]"
 _LEET = r"[A-Za-z][013457][a-z]"
@@ -67,6 +67,7 @@ _SENTENCE = r"[^\W\da-z]\S*(?: \S+)+|.* .*[.?:]"
 _NOT_A_VALUE = (
     r"(?x)[~^>=v]*\d+\.\d+[\w.-]* | \d+(?:ms|s|m|h|d) | [a-z]+(?::\w+)?(?:\|[a-z_]+(?::[\w,]+)?)+"
     r"| (?:[\w.-]+/)+[\w.-]+\.[a-z]{2,8} | 0x[\da-fA-F]{40} | [\dA-F]{16} | id=[\w-]+"
+    r"| [A-Za-z]:(?:\\+[\w.-]+)+\.[a-z]{2,8}"
     r"| (?i:passwort|kennwort|contraseña|senha|wachtwoord|mot\ de\ passe)"
 )
 _ORDINARY_WORDS = frozenset(
