@@ -63,6 +63,8 @@ def _select(actor: Actor, options: _Options) -> QuerySet[Claim]:
         claims = claims.filter(repository=access_repository(actor, options.repository))
     if options.kind:
         claims = claims.filter(kind=options.kind)
+    else:
+        claims = claims.exclude(kind=Claim.Kind.HANDOVER)
     claims = claims_about(claims, subject=options.subject)
     if not options.folder:
         return claims

@@ -15,8 +15,8 @@ from memory.wiki.proposals.access import WAITING, access_proposal, visible_propo
 from memory.wiki.schemas import MergedPageOutput
 from memory.wiki.selectors import revision_of
 
-# Emoji and several scripts need these two.
-_JOINERS = "\u200c\u200d"
+# Emoji and several scripts need the two joiners, and emoji their selector.
+_NEEDED = "\u200c\u200d\ufe0f"
 
 
 def list_proposals(actor: Actor, payload: schemas.ListProposalsInput) -> schemas.ProposalsOutput:
@@ -97,7 +97,12 @@ def describe_proposal(proposal: Proposal) -> schemas.ProposalOutput:
     )
 
 
+def _is_invisible(char: str) -> bool:
+    is_selector = unicodedata.name(char, "").startswith("VARIATION SELECTOR")
+    return is_selector or unicodedata.category(char) == "Cf"
+
+
 def spell_invisible(text: str) -> str:
     """Spell out the characters that a model would read, but the person who accepts would not."""
-    hidden = {char for char in set(text) if unicodedata.category(char) == "Cf"} - set(_JOINERS)
+    hidden = {char for char in set(text) if _is_invisible(char)} - set(_NEEDED)
     return text.translate({ord(char): f"<U+{ord(char):04X}>" for char in hidden})

@@ -33,6 +33,14 @@ def test_each_reader_sees_the_current_claims_that_are_theirs_to_read(writer, tea
     assert "Tax" not in teammate.api("page.inspect", id=page["id"])["html"]
 
 
+def test_handovers_are_listed_only_when_asked_for(writer):
+    writer.api("memory.handover", goal="Export invoices", repository=SHOP)
+    whole = f"repository: {SHOP}"
+
+    assert "Export invoices" not in shown(writer, whole)
+    assert "Export invoices" in shown(writer, f"{whole}\nkind: handover")
+
+
 def test_a_list_is_narrowed_and_bounded(writer):
     for text in ("Redis holds the carts.", "Redis evicts by age.", "Kafka holds events."):
         writer.api("memory.contribute", text=text, kind="fact")

@@ -161,11 +161,11 @@ def test_proposals_are_bounded_and_not_repeated(writer, teammate, manager, page,
 
 
 def test_secrets_are_scrubbed_and_invisible_characters_shown(writer, page):
-    text = f"Use {SECRET}.\U000e0041"
+    text = f"Use {SECRET}.\U000e0041\U000e0100"
     made = writer.agent("page.propose", title=f"Key {SECRET}", text=text, note=SECRET)
     assert "secret" in made["warnings"][0]
     assert SECRET not in str(Proposal.objects.values().get())
-    assert "<U+E0041>" in writer.api("proposal.inspect", id=made["id"])["changes"]
+    assert "<U+E0041><U+E0100>" in writer.api("proposal.inspect", id=made["id"])["changes"]
 
 
 def test_erased_text_leaves_proposals_and_cannot_return(manager, writer, page, mend):
