@@ -52,6 +52,9 @@ def test_a_marker_goes_from_every_column_that_is_declared_erasable(db):
     Branch.objects.create(
         repository=brain.repositories.first(), name="spike", user=manager.user, clone="laptop"
     )
+    page = brain.pages.filter(source__passages__isnull=False).first()
+    removals = [brain.trees.first().removals.create(path="calc.py", key=1) for _ in range(4)]
+    page.marks.create(passage=page.source.passages.first(), line=1, removal=removals[-1])
     apps.get_model("runners.Pairing").objects.update(brain=brain)
     with connection.cursor() as cursor:
         # Past the triggers that keep some rows from changing.

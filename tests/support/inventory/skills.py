@@ -58,3 +58,5 @@ def add_samples(manager, owned):
     for person, own in owned.items():
         own.skill_digest = digest
         own.skill_device = str(Token.objects.get(pk=person.api.id).device_id)
+        copy = {"name": "release", "revision": 2, "state": "pinned"}
+        person.agent("skills.report", host="codex", copies=[copy], folder="shop")
