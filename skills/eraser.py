@@ -1,6 +1,7 @@
 """Erasure in this app's tables."""
 
 import base64
+from operator import attrgetter
 
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
@@ -12,6 +13,8 @@ from skills.approvals import void_approval
 from skills.bundles import to_skill_name
 from skills.front_matter import read_document, write_document
 from skills.models import Revision, Skill
+
+_labels = attrgetter("description", "environment", "origin", "executables")
 
 
 def erase_from_skills(actor: Actor, erasure: Erasure) -> None:
@@ -42,7 +45,7 @@ def _redact_skill(skill: Skill, literal: str) -> bool:
 def _redact(revision: Revision, literal: str) -> bool:
     """Redact a revision without saving it, and return whether that changed anything."""
     skill, digest = revision.skill, revision.digest
-    before = (revision.description, revision.environment, revision.origin)
+    before = _labels(revision)
     revision.files = dict(
         _redact_file(skill, path, text, literal) for path, text in revision.files.items()
     )
@@ -60,7 +63,7 @@ def _redact(revision: Revision, literal: str) -> bool:
         revision.origin = {key: redact_text(text, literal) for key, text in revision.origin.items()}
     revisions.seal(revision)
     if revision.digest == digest:
-        return before != (revision.description, revision.environment, revision.origin)
+        return before != _labels(revision)
     if revision.has_scripts:
         void_approval(revision)
     return True

@@ -28,8 +28,10 @@ function command(textContent, run) {
 function listCommands() {
   const typed = find("#palette input").value.trim();
   const label = (control) => control.dataset.command || (control.querySelector("span") ?? control).textContent;
+  const isExact = (control) => label(control).trim().toLowerCase() === typed.toLowerCase();
   const commands = [...document.querySelectorAll(".sidebar [data-command], [data-commands] a")]
     .filter((control) => label(control).toLowerCase().includes(typed.toLowerCase()))
+    .sort((one, other) => isExact(other) - isExact(one))
     .map((control) => command(label(control), () => control.click()));
   const searches = { Search: find("[data-page=search]"), "Search all Brains": find("[data-search-all]") };
   for (const [verb, search] of Object.entries(searches)) {

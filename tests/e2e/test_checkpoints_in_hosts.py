@@ -113,6 +113,9 @@ def test_memory_tools_need_no_permission_but_mcp_call_does_and_a_users_rule_wins
 ):
     alice = new_developer("alice", host)
     host.ask_before_tools(alice.machine)
+    # Without Use, the bridge would not list `mcp.call`.
+    team.call("connection.create", name="tracker", command="tracker")
+    team.call("group.grant", group="tracker", user="alice", right="use")
 
     def contribute(text):
         return host.call("memory.contribute", text=text)

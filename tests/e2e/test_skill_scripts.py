@@ -39,7 +39,7 @@ def test_a_script_runs_only_after_both_approvals(team, new_developer, page, visi
     expect(alices.get_by_role("button", name="Opt in")).to_be_visible()
     bobs.goto(f"{portal}/")
     bobs.get_by_role("link", name="1 skill waits for approval").click()
-    bobs.get_by_role("link", name="waits for approval").click()
+    bobs.get_by_role("link", name="Lint it. waits for approval").click()
     expect(bobs.get_by_text("echo LINT-RAN")).to_be_visible()
     audit(bobs)
     bobs.get_by_role("button", name="Approve these files").click()

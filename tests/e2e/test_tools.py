@@ -66,11 +66,12 @@ def test_an_agent_in_a_real_host_calls_a_tool_once_it_has_use(team, new_develope
     # `connect` leaves this tool behind the host's prompt, so the user allows it.
     command = [*alice.host.command("Look"), step.tool]
 
+    # Until she has Use, the bridge does not list it.
     refused = alice.run(command, step)[-1]
     team.call("group.grant", group="demo", user="alice", right="use")
     answered = alice.run(command, step)[-1]
 
-    assert "This needs Use" in refused
+    assert "No such tool available" in refused
     assert "succeeded" in answered
     assert upstream.calls() == ["history"]
 

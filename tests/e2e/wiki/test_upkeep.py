@@ -66,7 +66,7 @@ def test_a_page_is_marked_owned_reviewed_and_mended(page, team, server):
     expect(page.get_by_text("Marked as reviewed.")).to_be_visible()
     settle(page)
     page.get_by_role("link", name="Edit", exact=True).click()
-    page.locator("textarea[name=text]").fill("Run `ops/ship.sh`.")
+    page.locator("#editor textarea").fill("Run `ops/ship.sh`.")
     page.keyboard.press("Control+s")
     expect(page.locator("#byline")).to_contain_text("Revision 2")
     expect(marks).to_have_count(0)
