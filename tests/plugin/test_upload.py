@@ -110,7 +110,7 @@ def test_a_passing_refusal_leaves_events_waiting(online, gateway, session, statu
 
     assert result.returncode == 1
     assert "still queued" in result.stderr
-    assert f"HTTP {status}" in result.stderr
+    assert ("no longer accepts" if status == 401 else f"HTTP {status}") in result.stderr
 
 
 def test_a_readers_events_do_not_block_the_queue(server, online, brain, session):

@@ -102,7 +102,7 @@ class SettingsFile:
     def save(self) -> None:
         if self._text != self._saved_text:
             target = self._path.resolve()  # It may be a link into the user's dotfiles.
-            target.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             # Opened, because replacing it would pass over its being read-only.
             with target.open("ab"):
                 mode = target.stat().st_mode
