@@ -16,6 +16,9 @@ from django.utils.text import slugify
 
 from brains.core.errors import Forbidden
 from brains.core.portal import signed_in
+from config.apps import register_admin_pages
+from config.console.health import describe_database, pending_migrations, run_checks
+from config.exports.admin import import_page
 
 # Models in the order shown. An app's label stands for those of its models that are not named.
 _SECTIONS = {
@@ -55,9 +58,7 @@ class Console(AdminSite):
         return redirect("account_change_password")
 
     def get_urls(self) -> list[Any]:
-        # Imported late, because this site is made while the apps are still loading.
-        from config.exports.admin import import_page
-
+        register_admin_pages()
         return [
             path("import/", self.admin_view(import_page), name="import_brain"),
             path("database/", self.admin_view(self.database), name="database"),
@@ -82,16 +83,11 @@ class Console(AdminSite):
         return redirect("admin:index")
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
-        # Imported late, because this site is made while the apps are still loading.
-        from config.console.health import run_checks
-
         user = signed_in(request)
         checks = run_checks(user) if user.is_superuser else []
         return super().index(request, {"checks": checks, **(extra_context or {})})
 
     def database(self, request: HttpRequest) -> HttpResponse:
-        from config.console.health import describe_database, pending_migrations
-
         if not signed_in(request).is_superuser:
             raise Forbidden("The installation's health is for superusers.")
         facts = {"database": describe_database(), "pending": pending_migrations()}

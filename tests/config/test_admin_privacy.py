@@ -18,6 +18,7 @@ from brains.core.crypto import encrypt_secret
 from brains.core.database import enqueue_at
 from brains.models import Brain, Role, Task, Token
 from brains.services.members import set_role
+from config.apps import register_admin_pages
 from memory.llm.backlog import today
 from memory.models import CapturePolicy, EmbeddingVersion, ModelPolicy, Predicate, Provider, Spend
 from skills.models import Skill
@@ -29,6 +30,8 @@ from tests.support.trees import snapshot
 from tools.models import Call, Connection, Runner, ToolGroup, Vault, VaultPrefix
 
 MARKER = "kestrel"
+
+register_admin_pages()  # Some tests walk them before anything has loaded the URLs.
 
 
 def skill(name):

@@ -18,6 +18,7 @@ from brains.services.tokens import get_or_create_device, issue_token
 
 class Command(BaseCommand):
     help = "Print a new token for a user and a Brain."
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", help="a username")

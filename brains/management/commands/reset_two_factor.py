@@ -7,6 +7,7 @@ from brains.services.accounts import find_user, reset_two_factor
 
 class Command(BaseCommand):
     help = "Turn off a user's two-factor sign-in, so that their password alone lets them in."
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("username")

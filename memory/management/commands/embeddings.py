@@ -12,6 +12,7 @@ class Command(BaseCommand):
     help = (
         "Show the embedding model and its progress over all Brains. Give it the server's settings."
     )
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         action = parser.add_mutually_exclusive_group()

@@ -13,6 +13,7 @@ from config.exports.records import summarise
 
 class Command(BaseCommand):
     help = "Make a new Brain from an export. The file vouches for its authors, so trust it first."
+    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
