@@ -14,6 +14,7 @@ from tests.benchmarks import (
     retrieval,
     reversals,
     speed,
+    start,
     tools,
 )
 
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "scale": speed.at_scale,
     "load": load.run,
     "hook": hook.run,
+    "start": start.run,
     "import": importing.run,
     "tools": tools.run,
     "discover": discover.run,
@@ -44,6 +46,7 @@ parser.add_argument(
 learning.add_arguments(parser)
 checkpoints.add_arguments(parser)
 delivery.add_arguments(parser)
+start.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark called {unknown.pop()}")
