@@ -24,8 +24,10 @@ from tests.support.server import RECOLLECT
 
 PROMISED_SECONDS = 2
 # Each of these would add milliseconds to every hook.
-SLOW_MODULES = {"argparse", "asyncio", "dataclasses", "inspect"}
-REQUEST_MODULES = {"concurrent", "email", "http", "logging", "socket", "ssl"}
+SLOW_MODULES = {"argparse", "asyncio", "concurrent", "dataclasses", "inspect", "logging"}
+# `urllib.request` loads these, and a server on this machine is reached without it.
+PROXY_MODULES = {"shutil", "tempfile"}
+REQUEST_MODULES = {"email", "http", "socket", "ssl"}
 
 
 @pytest.fixture
@@ -163,7 +165,7 @@ def test_a_prompt_imports_only_the_quick_parts_of_the_standard_library(offline, 
 
     assert modules - sys.stdlib_module_names == {"config", "recollect_client"}
     assert "http" in modules
-    assert modules.isdisjoint(SLOW_MODULES)
+    assert modules.isdisjoint(SLOW_MODULES | PROXY_MODULES)
 
 
 def test_importing_the_hook_compiles_no_redaction_pattern():

@@ -38,9 +38,19 @@ def certificate(tmp_path):
     return path
 
 
-def ask(peer, answer):
+@pytest.fixture(params=["local", "remote"])
+def url(request, peer, monkeypatch):
+    """An address at which `peer` answers: its own, or another machine's, as its proxy."""
+    if request.param == "local":
+        return peer.url
+    monkeypatch.setenv("http_proxy", peer.url)
+    monkeypatch.setenv("no_proxy", "")
+    return "http://brain.example"
+
+
+def ask(peer, url, answer):
     peer.fault = lambda handler, request: handler.wfile.write(answer) or True
-    return post_json(peer.url, {}, timeout=30)
+    return post_json(url, {}, timeout=30)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +63,8 @@ def ask(peer, answer):
     ],
     ids=["length", "chunks", "until-closed", "interim"],
 )
-def test_every_way_of_framing_an_answer_is_read(peer, answer):
-    assert ask(peer, answer) == {"a": 1}
+def test_every_way_of_framing_an_answer_is_read(peer, url, answer):
+    assert ask(peer, url, answer) == {"a": 1}
 
 
 @pytest.mark.parametrize(
@@ -62,11 +72,16 @@ def test_every_way_of_framing_an_answer_is_read(peer, answer):
     [b"", b"SSH-2.0\r\n", OK + b"Content-Length: 9\r\n\r\n{}", CHUNKED + b"2\r\n{}\r\n"],
     ids=["nothing", "not-http", "short", "no-last-chunk"],
 )
-def test_a_broken_answer_is_not_taken_for_a_whole_one(peer, answer):
+def test_a_broken_answer_is_not_taken_for_a_whole_one(peer, url, answer):
     with pytest.raises(RecollectError) as failure:
-        ask(peer, answer)
+        ask(peer, url, answer)
 
     assert failure.value.code == "unreachable"
+
+
+def test_a_redirect_is_reported_and_not_followed(peer, url):
+    with pytest.raises(RecollectError, match="redirects to /elsewhere"):
+        ask(peer, url, b"HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\n\r\n")
 
 
 @pytest.mark.parametrize("scheme", ["http", "HTTP"])
@@ -92,7 +107,10 @@ def test_an_unusable_address_is_refused_before_anything_is_sent(url):
         post_json(url, {}, timeout=30)
 
 
-def test_https_sends_only_to_a_trusted_certificate_for_that_name(certificate, monkeypatch):
+@pytest.mark.parametrize("is_local", [True, False])
+def test_https_sends_only_to_a_trusted_certificate_for_its_name(certificate, monkeypatch, is_local):
+    monkeypatch.setattr("recollect_client._local.http.is_loopback", lambda url: is_local)
+    monkeypatch.setenv("no_proxy", "*")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
     with Gateway() as secure:
@@ -116,5 +134,5 @@ def test_a_loopback_address_is_never_sent_to_a_proxy(peer, monkeypatch):
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", "")
 
-        assert ask(peer, OK + b'\r\n{"a": 1}') == {"a": 1}
+        assert ask(peer, peer.url, OK + b'\r\n{"a": 1}') == {"a": 1}
         assert proxy.requests == []

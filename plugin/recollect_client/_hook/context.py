@@ -146,8 +146,8 @@ def ask(
         notice = _handle_failure(connection, error, waited=time.monotonic() - started)
         return Response(Answer(notice=notice))
     signals.end_outage(connection)
-    if answer.get("items"):
-        # Here, because most answers have no claim to check.
+    if any(item.get("anchors") for item in answer.get("items") or ()):
+        # Here, because most answers have no code to check.
         from recollect_client._hook.outdated import mark_outdated
 
         with suppress(OSError, RecollectError):

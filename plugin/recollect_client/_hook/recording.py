@@ -115,8 +115,7 @@ def enqueue(
     told = files.client_path("locks", f"{file_key(session['id'])}.told")
     try:
         with open_queue(_QUEUE_SECONDS) as queue:
-            for event in events:
-                queue.add(connection, session, event)
+            queue.add(connection, session, *events)
     except (OSError, RecollectError) as error:
         files.log_failure("hook", error)
         if not is_prompt or os.path.exists(told):

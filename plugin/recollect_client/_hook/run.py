@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from recollect_client._hook.capture import capture
@@ -40,6 +41,7 @@ from recollect_client._local.connections import Connection
 from recollect_client._local.credentials import read_token
 from recollect_client._local.queue import open_queue
 from recollect_client._local.signals import Deliveries, has_timed_out, prune_deliveries
+from recollect_client._local.threads import Pending
 from recollect_client._local.workspace import Workspace, find_workspace
 from recollect_client._shared import events
 from recollect_client._shared.checkpoints import CHECKPOINT, REMINDER
@@ -118,11 +120,7 @@ def _handle(host: str, host_event: HostEvent, payload_id: str, deadline: float) 
         wants_skills = is_start or host_event.is_prompt or isinstance(activity, events.Load)
         if wants_skills and host_event.takes_context:
             question |= skills.holdings(workspace, afresh=not host_event.is_prompt)
-        # Here, because it loads `logging`, which a hook that asks nothing has no use for.
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(1)
-        request = pool.submit(ask, workspace, session, question, deliveries, deadline)
+        request = Pending(partial(ask, workspace, session, question, deliveries, deadline))
     recorded = record(host_event, stamp_events(captured, payload_id, at), workspace, session)
     _note_schedules(host_event)
     response = request.result() if request else Response(Answer())

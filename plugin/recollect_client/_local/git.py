@@ -17,11 +17,12 @@ _USUAL_DEFAULTS = ("main", "master", "trunk")
 _SETTINGS = ("~/.gitconfig", "~/.config/git/config", "~/.ssh/config")
 _SECONDS = 0.4
 _MOST_NAMES = 6
-_REMOTE_SECTION = re.compile(r'(?i)\[remote\s+"(.*)"\]')
-_URL_SETTING = re.compile(r'(?i)url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)')
-_FETCH_LINE = re.compile(r"(?m)^(\S+)\t(.*) \(fetch\)")
+# Not compiled, since most hooks find the remotes in the cache.
+_REMOTE_SECTION = r'(?i)\[remote\s+"(.*)"\]'
+_URL_SETTING = r'(?i)url\s*=\s*(?:"([^"]*)"|(.*?)(?:\s+[#;].*)?$)'
+_FETCH_LINE = r"(?m)^(\S+)\t(.*) \(fetch\)"
 # Unlike an alias such as `gh`, `work` or `github.com-work`.
-_PUBLIC_HOST = re.compile(r"[^/]+\.[a-z]{2,}/")
+_PUBLIC_HOST = r"[^/]+\.[a-z]{2,}/"
 
 
 class Remotes(NamedTuple):
@@ -156,7 +157,8 @@ def _remote_names(git_folder: str, config: str) -> list[str]:
     written = _urls_in(config)
     if not written:
         return []
-    expanded = dict(_FETCH_LINE.findall(_output_of("git", "--git-dir", git_folder, "remote", "-v")))
+    listing = _output_of("git", "--git-dir", git_folder, "remote", "-v")
+    expanded = dict(re.findall(_FETCH_LINE, listing))
     names = {remote: _spellings(url, expanded.get(remote, url)) for remote, url in written.items()}
     own = "origin" if "origin" in names else next(iter(names))
     project = {name.rpartition("/")[2] for name in names[own]}
@@ -166,7 +168,7 @@ def _remote_names(git_folder: str, config: str) -> list[str]:
         if any(name.rpartition("/")[2] in project for name in names.get(remote, ()))
         for name in names[remote]
     ]
-    related.sort(key=lambda name: not _PUBLIC_HOST.match(name))
+    related.sort(key=lambda name: not re.match(_PUBLIC_HOST, name))
     return list(dict.fromkeys(related))[:_MOST_NAMES]
 
 
@@ -189,9 +191,9 @@ def _urls_in(config: str) -> dict[str, str]:
     remote = None
     for line in map(str.strip, config.splitlines()):
         if line.startswith("["):
-            section = _REMOTE_SECTION.match(line)
+            section = re.match(_REMOTE_SECTION, line)
             remote = section[1] if section else None
-        elif remote and (url := _URL_SETTING.match(line)):
+        elif remote and (url := re.match(_URL_SETTING, line)):
             urls.setdefault(remote, url[1] or url[2] or "")
     return urls
 

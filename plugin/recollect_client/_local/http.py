@@ -2,17 +2,16 @@
 
 import ipaddress
 import json
-import threading
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable
+from contextlib import closing
 from email.message import Message
-from queue import Empty, SimpleQueue
+from http.client import HTTPConnection, HTTPSConnection
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from recollect_client import __version__
+from recollect_client._local.threads import Pending
 from recollect_client._shared.errors import RecollectError
 
 _HEADERS = {
@@ -79,25 +78,15 @@ def post_json(
 ) -> dict[str, Any]:
     """POST and return the answer's JSON object, within `timeout` seconds in all."""
     server, body = server_of(url), json.dumps(payload).encode()
-    outcome: SimpleQueue[Response | Exception] = SimpleQueue()
-
-    def exchange() -> None:
-        try:
-            outcome.put(post(url, _HEADERS | (headers or {}), body, timeout + 1))
-        except Exception as error:
-            outcome.put(error)
-
-    # A socket's timeout covers neither name lookup nor an answer that trickles in. An executor
-    # would wait for its thread at exit.
-    threading.Thread(target=exchange, daemon=True).start()
+    # A socket's timeout covers neither name lookup nor an answer that trickles in.
+    exchange = Pending(lambda: post(url, _HEADERS | (headers or {}), body, timeout + 1))
+    if not exchange.ends_within(timeout):
+        raise RecollectError("timeout", f"{server} did not answer in time.")
     try:
-        response = outcome.get(timeout=max(timeout, 0))
-    except Empty:
-        raise RecollectError("timeout", f"{server} did not answer in time.") from None
-    if isinstance(response, Exception):
-        remedy = sandbox_remedy(response) or "Check the address, and that the server is running."
-        message = f"Cannot reach {server} ({response}). {remedy}"
-        raise RecollectError("unreachable", message) from response
+        response = exchange.result()
+    except Exception as error:
+        remedy = sandbox_remedy(error) or "Check the address, and that the server is running."
+        raise RecollectError("unreachable", f"Cannot reach {server} ({error}). {remedy}") from error
     return _decode(response, server)
 
 
@@ -113,14 +102,29 @@ def sandbox_remedy(error: Exception) -> str:
 
 def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) -> Response:
     """Send a POST, or without a body a GET, and return the response whatever its status."""
+    if not is_loopback(url):
+        return _post_to_another_machine(url, headers, body, timeout)
+    address = urlsplit(url)
+    kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
+    with closing(kind(address.netloc, timeout=timeout)) as connection:
+        connection.request("GET" if body is None else "POST", address.path, body, headers)
+        response = connection.getresponse()
+        return Response(response.status, response.headers, response.read())
+
+
+def _post_to_another_machine(
+    url: str, headers: dict[str, str], body: bytes | None, timeout: float
+) -> Response:
+    """Send the request through urllib, which knows this machine's proxies."""
+    # Here, because they add 10 ms to a hook, and a server on this machine needs no proxy.
+    import urllib.error
+    import urllib.request
+
     # No redirect handler: a redirect would carry the token to an address that nobody chose.
     opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler())
     opener.add_handler(urllib.request.HTTPHandler())
-    if not is_loopback(url):
-        opener.add_handler(urllib.request.ProxyHandler())
-    # From Python 3.12 on, this handler loads all certificates as it is made.
-    if url.lower().startswith("https:") or not is_loopback(url):
-        opener.add_handler(urllib.request.HTTPSHandler())
+    opener.add_handler(urllib.request.HTTPSHandler())
     try:
         with opener.open(urllib.request.Request(url, body, headers), timeout=timeout) as response:
             return Response(response.status, response.headers, response.read())

@@ -109,12 +109,13 @@ class Queue:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def add(self, connection: Connection, session: dict[str, Any], event: dict[str, Any]) -> None:
+    def add(self, connection: Connection, session: dict[str, Any], *events: dict[str, Any]) -> None:
+        """Queue events in one transaction, since each commit waits for the disk."""
         origin = (connection.key, connection.url, connection.brain, json.dumps(session))
         self._write(
             "INSERT OR IGNORE INTO events (connection, url, brain, session, event_id, event)"
             " VALUES (?, ?, ?, ?, ?, ?)",
-            [(*origin, event["id"], json.dumps(event))],
+            [(*origin, event["id"], json.dumps(event)) for event in events],
         )
 
     def next_batch(
