@@ -127,6 +127,7 @@ def ask(
     # Here, so that only a hook which asks pays for HTTP, and before the wait is timed.
     from recollect_client._local.http import Rest
 
+    answer: dict[str, Any]
     started = time.monotonic()
     try:
         if not token:
