@@ -17,6 +17,7 @@ from django.db import connection, transaction
 
 from config import env
 from config.launcher.errors import LaunchError
+from config.launcher.garbage import collect_garbage_seldom
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
 from config.launcher.postgres import check_database
@@ -101,6 +102,7 @@ def _end_with_launcher() -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_seldom()
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     start_logging(server_home(), sys.argv[2], Console(sys.argv[1]))
     match sys.argv[2:]:

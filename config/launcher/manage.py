@@ -15,6 +15,7 @@ from psycopg.errors import UndefinedTable
 from config import env
 from config.launcher.cluster import installed_programs
 from config.launcher.errors import LaunchError, reports_errors
+from config.launcher.garbage import collect_garbage_seldom
 from config.launcher.home import server_home
 from config.launcher.postgres import embedded_database
 from config.launcher.processes import StopRequest, on_stop_signals
@@ -29,6 +30,7 @@ _WITHOUT_DATABASE = {
 @reports_errors
 def manage(argv: list[str]) -> int:
     """Run a command line whose first item is the program's name."""
+    collect_garbage_seldom()
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", env.SETTINGS_MODULE)
     env.load_secret_files()
     is_embedded = not env.database_url()

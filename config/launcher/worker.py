@@ -1,5 +1,6 @@
 """The worker: django-q2's cluster, made to recover from killed forks and database outages."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -16,6 +17,10 @@ from django_q.conf import Conf
 from django_q.queues import Queue
 from django_q.tasks import async_task
 
+# Before forking, so that the forks share these and a new one need not import them.
+import memory.tasks  # noqa: F401
+import tools.tasks  # noqa: F401
+
 # Not the lowest priority: a job may hold a lock that a request needs.
 _NICENESS = 10
 
@@ -28,6 +33,7 @@ def work() -> None:
     # Linux may share the processors out among sessions first, and the worker has its own.
     with suppress(OSError):
         Path("/proc/self/autogroup").write_text(str(_NICENESS))
+    gc.freeze()  # Or a collection in a fork would copy the memory that it shares.
     context = multiprocessing.get_context("fork")
     stop, started = context.Event(), context.Event()
     sentinel = context.Process(target=lambda: _Sentinel(stop, started, uuid4(), _SweepingBroker()))
