@@ -6,18 +6,19 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import Case, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Q, QuerySet, When
 from django.utils import timezone
 from guardian.shortcuts import get_objects_for_user
 
 from brains.core.actors import Actor, Surface
 from brains.core.errors import Forbidden, NotFound, Unauthenticated
 from brains.core.schemas import RowT
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import (
     PERSONAL_SLUG,
     AuditEvent,
     Brain,
+    Device,
     GroupRole,
     Invitation,
     Repository,
@@ -31,21 +32,31 @@ from recollect_client._shared.text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
-# Every prompt authenticates, so this one query also fetches the grants that guardian would.
-_USER_GRANTS = UserRole.objects.filter(content_object=OuterRef("brain"), user=OuterRef("user"))
-_TEAM_GRANTS = GroupRole.objects.filter(
-    content_object=OuterRef("brain"), group__user=OuterRef("user")
-)
 _OWN_ROLES = UserRole.objects.values_list("permission__codename", flat=True)
 _TEAM_ROLES = GroupRole.objects.values_list("permission__codename", flat=True)
-_LIVE_TOKENS = (
-    Token.objects.filter(revoked_at=None, parent__revoked_at=None, user__is_active=True)
-    .select_related("user__personal_brain", "brain", "device")
-    .annotate(
-        user_grants=ArraySubquery(_USER_GRANTS.values("permission__codename")),
-        team_grants=ArraySubquery(_TEAM_GRANTS.values("permission__codename")),
-    )
-)
+# Every request authenticates, and as a queryset this was a fifth of a recall. It also fetches the
+# grants that guardian would.
+_LIVE_TOKEN = f"""
+    SELECT
+        ARRAY(
+            SELECT (SELECT codename FROM auth_permission WHERE id = permission_id) FROM (
+                SELECT permission_id FROM brains_userrole
+                WHERE content_object_id = token.brain_id AND user_id = token.user_id
+                UNION ALL
+                SELECT permission_id FROM brains_grouprole JOIN auth_user_groups USING (group_id)
+                WHERE content_object_id = token.brain_id AND user_id = token.user_id
+            ) AS granted
+        ),
+        {columns_of(Token, "token")}, {columns_of(User, "holder")}, {columns_of(Device, "device")},
+        {columns_of(Brain, "brain")}, {columns_of(Brain, "personal")}
+    FROM brains_token AS token
+    JOIN auth_user AS holder ON holder.id = token.user_id
+    JOIN brains_device AS device ON device.id = token.device_id
+    JOIN brains_brain AS brain ON brain.id = token.brain_id
+    LEFT JOIN brains_brain AS personal ON personal.owner_id = token.user_id
+    WHERE token.digest = %s AND token.revoked_at IS NULL AND holder.is_active
+        AND (SELECT revoked_at FROM brains_token WHERE id = token.parent_id) IS NULL
+"""
 
 
 def personal_brain_of(user: User) -> Brain:
@@ -117,7 +128,7 @@ def actor_across_brains(actor: Actor, most: int) -> Actor:
 
 def authenticate_token(secret: str) -> Token:
     now = timezone.now()
-    if (token := _LIVE_TOKENS.filter(digest=Token.digest_of(secret)).first()) is None:
+    if (token := _live_token(secret)) is None:
         raise Unauthenticated(
             "This token is unknown or revoked. Run `recollect connect` again, or issue a new one."
         )
@@ -128,11 +139,26 @@ def authenticate_token(secret: str) -> Token:
     return token
 
 
+def _live_token(secret: str) -> Token | None:
+    """Return the token with its user, device, Brains and grants, unless it is revoked."""
+    if not (rows := fetch_prepared(_LIVE_TOKEN, [Token.digest_of(secret)])):
+        return None
+    row = iter(rows[0])
+    grants, token = next(row), instance_from(Token, row)
+    token.grants = grants  # type: ignore[attr-defined]
+    token.user = instance_from(User, row)
+    token.device = instance_from(Device, row)
+    token.brain = instance_from(Brain, row)
+    if (personal := instance_from(Brain, row)).pk:
+        token.user.personal_brain = personal
+    return token
+
+
 def actor_for_token(token: Token, slug: str, surface: Surface) -> Actor:
     """Return the actor for a token from `authenticate_token`, with its user's current role."""
     personal = personal_brain_of(token.user) if token.reaches_personal_brain else None
     brain = next((b for b in (token.brain, personal) if b and b.answers_to(slug)), None)
-    grants = token.user_grants + token.team_grants  # type: ignore[attr-defined]
+    grants = token.grants  # type: ignore[attr-defined]
     role = _role_from(token.user, brain, grants) if brain else None
     if brain is None or role is None:
         raise NotFound(

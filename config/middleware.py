@@ -8,6 +8,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.template.response import SimpleTemplateResponse
 from django.urls import is_valid_path, resolve
 from django.utils.cache import patch_vary_headers
 from django.utils.decorators import async_only_middleware
@@ -89,8 +90,34 @@ def _untrusted_proxy(request: HttpRequest) -> HttpResponse:
     )
 
 
+def api(get_response: GetResponse) -> GetResponse:
+    """Refuse API calls quickly during an outage, and send REST calls straight to their view.
+
+    They have no use for the browser's middleware below, where each hook costs a change of thread.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not request.path_info.startswith("/api/"):
+            return get_response(request)
+        if outage := ongoing_outage():
+            return error_response(outage)
+        match = resolve(request.path_info)
+        if match.url_name != "operation":
+            return get_response(request)
+        request.get_host()  # It refuses a host that is not allowed.
+        request.resolver_match = match
+        response: HttpResponse = match.func(request, **match.kwargs)
+        if isinstance(response, SimpleTemplateResponse):
+            response.render()
+        response["Content-Length"] = len(response.content)
+        response["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
+        return response
+
+    return middleware
+
+
 class PortalMiddleware:
-    """Shows errors as pages, adds protective headers, and refuses quickly during an outage.
+    """Shows errors as pages, and adds protective headers.
 
     It also keeps the 404 page in the request's thread. Under ASGI, Django would render it in a
     shared one, which never gives back the pooled connection that the page uses.
@@ -113,10 +140,7 @@ class PortalMiddleware:
         return response
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
-        if request.path.startswith("/api/"):
-            if outage := ongoing_outage():
-                return error_response(outage)
-        elif not is_valid_path(request.path_info):
+        if not is_valid_path(request.path_info):
             return page_not_found(request, Http404())
         return self._get_response(request)
 

@@ -123,6 +123,7 @@ MIDDLEWARE = [
     "config.monitoring.requests.name_request",
     "config.middleware.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
+    "config.middleware.api",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -31,7 +31,11 @@ urlpatterns = [
     path("api/pairing/poll", pairing.PollView.as_view()),
     path("api/brains/<slug:slug>/mcp/agent", mcp_agent, name="mcp"),
     path("api/brains/<slug:slug>/mcp/agent/", mcp_agent),  # People type this address.
-    path("api/brains/<slug:slug>/<slug:family>/<slug:verb>", rest.OperationView.as_view()),
+    path(
+        "api/brains/<slug:slug>/<slug:family>/<slug:verb>",
+        rest.OperationView.as_view(),
+        name="operation",
+    ),
     re_path(r"^api/", errors.unknown_route),
     path("accounts/", include("brains.sso.urls")),
     path("oauth/", include("brains.oauth.urls")),

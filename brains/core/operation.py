@@ -55,6 +55,8 @@ class Operation(Generic[InputT, OutputT]):
     before_transaction: Callable[[Actor, InputT], InputT | None] | None = None
     after_commit: Callable[[Actor, InputT, OutputT], OutputT] | None = None
     acts_outside: bool = False
+    # Off for a handler that opens its own transaction, after it has waited for another server.
+    atomic: bool = True
 
 
 def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) -> OutputT:
@@ -78,7 +80,7 @@ def invoke(operation: Operation[InputT, OutputT], actor: Actor, arguments: Any) 
 
 
 def _handle(operation: Operation[InputT, OutputT], actor: Actor, payload: InputT) -> OutputT:
-    if operation.reads_only:
+    if operation.reads_only or not operation.atomic:
         return operation.handler(actor, payload)
     if isinstance(payload, WriteInput) and payload.request_id:
         return _handle_once(operation, actor, payload, payload.request_id)

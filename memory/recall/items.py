@@ -10,10 +10,11 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import connection
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from brains.core.actors import Actor
 from brains.core.scopes import Scope
+from brains.core.sql import columns_of, instance_from
 from brains.models import Brain
 from memory.access import passages_visible_to, visible_claims
 from memory.claims.schemas import CitationOutput
@@ -40,14 +41,10 @@ _LINE_NUMBER = re.compile(r" \(line (\d+)\)$")
 PartT = TypeVar("PartT", Citation, Anchor)
 
 
-def _columns_of(model: type[Model]) -> list[str]:
-    return [field.attname for field in model._meta.concrete_fields]
-
-
 # These are SQL because building them as querysets took half of a recall's time. They hold no access
 # rule: `memory.access` chooses the rows. Subqueries and OFFSET keep the planner to key look-ups.
 _CLAIMS = f"""
-    SELECT {", ".join(_columns_of(Claim))},
+    SELECT {columns_of(Claim, "claim")},
         (SELECT slug FROM brains_brain WHERE id = claim.brain_id),
         (SELECT username FROM auth_user WHERE id = claim.author_id),
         (SELECT key FROM brains_repository WHERE id = claim.repository_id),
@@ -138,9 +135,9 @@ def load_claims(claims: QuerySet[Claim]) -> list[Hit]:
     if not (ids := list(claims.values_list("pk", flat=True))):
         return []
     citations, anchors = _parts_of(ids, Citation), _parts_of(ids, Anchor, "NOT is_dismissed")
-    columns, hits = _columns_of(Claim), {}
+    hits = {}
     for *values, slug, author, repository, disputed in fetch(_CLAIMS, [ids]):
-        claim = Claim.from_db(connection.alias, columns, values)
+        claim = instance_from(Claim, values)
         claim.brain = Brain.from_db(connection.alias, ["id", "slug"], [claim.brain_id, slug])
         for citation in citations[claim.pk]:
             citation.claim = claim
@@ -152,13 +149,13 @@ def load_claims(claims: QuerySet[Claim]) -> list[Hit]:
 
 def _parts_of(ids: list[UUID], model: type[PartT], where: str = "true") -> dict[UUID, list[PartT]]:
     """Return each claim's citations or anchors, oldest first."""
-    columns, parts = _columns_of(model), defaultdict(list)
+    parts = defaultdict(list)
     statement = f"""
-        SELECT {", ".join(columns)} FROM {model._meta.db_table}
+        SELECT {columns_of(model, "part")} FROM {model._meta.db_table} AS part
         WHERE claim_id = ANY(%s::uuid[]) AND {where} ORDER BY claim_id, id
     """
     for row in fetch(statement, [ids]):
-        part = model.from_db(connection.alias, columns, row)
+        part = instance_from(model, row)
         parts[part.claim_id].append(part)
     return parts
 

@@ -1,13 +1,13 @@
-"""Prepared SQL for the path of every prompt, and the planner settings that it runs under."""
+"""The planner settings that the index's queries run under."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
-import psycopg
-from django.db import OperationalError, connection, transaction
-from psycopg.rows import namedtuple_row, tuple_row
+from django.db import connection, transaction
+
+from brains.core.sql import Parameters, fetch_prepared
 
 _SETTINGS = {
     # Each query has one good plan. It must hold right after an import too, when the planner's
@@ -44,24 +44,7 @@ def prefer_indexes() -> Iterator[None]:
             _is_applied.reset(token)
 
 
-@prefer_indexes()
-def fetch(
-    statement: str, parameters: Mapping[str, Any] | Sequence[Any], *, named: bool = False
-) -> list[Any]:
-    """Run a query as a prepared statement, and return its rows as tuples or named tuples.
-
-    Django's cursor writes the values into the statement, so PostgreSQL would plan it each time,
-    which takes several times as long as running it.
-    """
-    database = connection.connection
-    # Django sets the threshold to None, with which psycopg ignores even `prepare=True`.
-    threshold, database.prepare_threshold = database.prepare_threshold, 0
-    try:
-        with psycopg.Cursor(database) as cursor:
-            cursor.row_factory = namedtuple_row if named else tuple_row
-            return cursor.execute(statement, parameters).fetchall()
-    except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
-        # The API recognises an outage by Django's exception and its cause.
-        raise OperationalError(*error.args) from error
-    finally:
-        database.prepare_threshold = threshold
+def fetch(statement: str, parameters: Parameters, *, named: bool = False) -> list[Any]:
+    """Run a prepared statement under the planner settings, and return its rows."""
+    with prefer_indexes():
+        return fetch_prepared(statement, parameters, named=named)

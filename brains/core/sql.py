@@ -1,0 +1,46 @@
+"""Prepared SQL, for the few queries that every request or prompt makes.
+
+Building and planning a queryset takes several times as long as running it. Use the ORM wherever a
+profile does not show that.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connection
+from django.db.models import Model
+from psycopg.rows import namedtuple_row, tuple_row
+
+ModelT = TypeVar("ModelT", bound=Model)
+Parameters = Mapping[str, Any] | Sequence[Any]
+
+
+def fetch_prepared(statement: str, parameters: Parameters, *, named: bool = False) -> list[Any]:
+    """Run a query as a prepared statement, and return its rows as tuples or named tuples."""
+    connection.ensure_connection()
+    database = connection.connection
+    # Django sets the threshold to None, with which psycopg ignores even `prepare=True`.
+    threshold, database.prepare_threshold = database.prepare_threshold, 0
+    try:
+        # Django's own cursor would write the values into the statement.
+        with psycopg.Cursor(database) as cursor:
+            cursor.row_factory = namedtuple_row if named else tuple_row
+            return cursor.execute(statement, parameters).fetchall()
+    except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
+        # The API recognises an outage by Django's exception and its cause.
+        raise OperationalError(*error.args) from error
+    finally:
+        database.prepare_threshold = threshold
+
+
+def columns_of(model: type[Model], table: str) -> str:
+    """Return a select list of all the model's columns, for `instance_from`."""
+    return ", ".join(f"{table}.{field.column}" for field in model._meta.concrete_fields)
+
+
+def instance_from(model: type[ModelT], values: Iterable[Any]) -> ModelT:
+    """Make an instance of the next values of a row. The model must have no JSON field."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
