@@ -7,7 +7,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
-from django.urls import reverse
 from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
 
 from brains.core.actors import Actor
@@ -46,8 +45,9 @@ def short_id(key: UUID | str) -> str:
 def short_link(item_id: str) -> str:
     """Return a short address for a claim's id, or for a passage's `source:position`."""
     key, _, position = item_id.partition(":")
-    name, more = ("short_passage", [position]) if position else ("short_claim", [])
-    return f"{settings.PUBLIC_URL}{reverse(name, args=[short_id(key), *more])}"
+    # Written out, because `reverse` costs more than all the rest of rendering an item.
+    path = f"s/{short_id(key)}/{position}" if position else f"c/{short_id(key)}"
+    return f"{settings.PUBLIC_URL}/{path}"
 
 
 def is_id(text: str) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import timezone
 
 from brains.core.actors import Actor
@@ -60,11 +61,19 @@ class _Parts(NamedTuple):
 
 def give_context(actor: Actor, payload: schemas.ContextInput) -> schemas.ContextOutput:
     """Answer a hook with shared instructions, news of peers and memory, which share one budget."""
+    is_asked = payload.event == "prompt" and not payload.defers
+    return _answer(actor, payload, prompts.read_prompt(payload.prompt) if is_asked else None)
+
+
+@transaction.atomic
+def _answer(
+    actor: Actor, payload: schemas.ContextInput, prompt: prompts.Prompt | None
+) -> schemas.ContextOutput:
     session, scope = payload.session, enter_session(actor, payload.session)
     actor = replace(actor, task_scope=scope)
     starts_capture = payload.event == "session_start" and actor.can_contribute
     repository = _register_repository(actor, session) if starts_capture else None
-    parts = _Parts() if payload.defers else _deliver(actor, scope.task_id, payload)
+    parts = _Parts() if payload.defers else _deliver(actor, scope.task_id, payload, prompt)
     instructions, peers, blocks, manifest = parts
 
     summary = delivery.summarize(blocks)
@@ -120,13 +129,16 @@ def enter_session(actor: Actor, session: schemas.HostSession) -> TaskScope:
     return scope
 
 
-def _deliver(actor: Actor, task_id: UUID, payload: schemas.ContextInput) -> _Parts:
+def _deliver(
+    actor: Actor, task_id: UUID, payload: schemas.ContextInput, prompt: prompts.Prompt | None
+) -> _Parts:
     missed = _forget_lost_answers(task_id, payload.lost, subagent=payload.subagent)
     instructions, manifest = _deliver_skills(actor, task_id, payload, missed)
     # Notes can wait for the next hook, and instructions may have taken most of the room.
     peers = _check_in(actor, task_id, payload, missed, with_notes=not instructions)
     room = _CONTEXT_BYTES - len((instructions + peers).encode())
-    return _Parts(instructions, peers, _deliver_memory(actor, payload, missed, room=room), manifest)
+    blocks = _deliver_memory(actor, payload, prompt, missed, room=room)
+    return _Parts(instructions, peers, blocks, manifest)
 
 
 def _deliver_skills(
@@ -169,7 +181,12 @@ def _check_in(
 
 
 def _deliver_memory(
-    actor: Actor, payload: schemas.ContextInput, missed: _Missed, *, room: int
+    actor: Actor,
+    payload: schemas.ContextInput,
+    prompt: prompts.Prompt | None,
+    missed: _Missed,
+    *,
+    room: int,
 ) -> list[HookBlock]:
     """Deliver a briefing that was lost, then the event's own memory, then claims that were lost."""
     files, branch = payload.loaded_files, payload.session.branch or ""
@@ -181,19 +198,19 @@ def _deliver_memory(
 
     if missed.memory.briefing and payload.event not in BRIEFINGS:
         blocks += delivery.deliver_at_start(to, context_was_lost=False, room=room)
-    blocks += _deliver_for_event(to, payload, room=room_left())
+    blocks += _deliver_for_event(to, payload, prompt, room=room_left())
     return blocks + delivery.resend_claims(to, missed.memory, room=room_left())
 
 
 def _deliver_for_event(
-    to: Recipient, payload: schemas.ContextInput, *, room: int
+    to: Recipient, payload: schemas.ContextInput, prompt: prompts.Prompt | None, *, room: int
 ) -> list[HookBlock]:
     match payload.event:
         case "session_start" | "subagent_start":
             was_lost = payload.source in ("compact", "clear")
             return delivery.deliver_at_start(to, context_was_lost=was_lost, room=room)
         case "prompt":
-            return delivery.deliver_for_prompt(to, payload.prompt, room=room)
+            return delivery.deliver_for_prompt(to, prompt, room=room)
         case "file_read" | "file_edit":
             found = prompts.match_files(to, payload.paths)
         case "command":

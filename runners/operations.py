@@ -20,6 +20,7 @@ GIVE_CONTEXT = Operation(
     right=Right.READ,
     surfaces={Surface.REST},
     handler=hooks.give_context,
+    atomic=False,
 )
 
 CAPTURE = Operation(

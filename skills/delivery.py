@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import F
 from django.utils import timezone
 
 from brains.core.actors import Actor
 from brains.core.schemas import Output
 from brains.core.scopes import Scope, resolve_scope
+from brains.core.sql import fetch_prepared
 from brains.services.repositories import find_repositories
 from recollect_client._shared.bundles import INSTRUCTIONS_FILE, LARGEST_BUNDLE
 from skills import schemas
@@ -34,6 +35,32 @@ _CLOSING = "</recollect-instructions>"
 _LOST = "lost"
 _OWN_TAG = re.compile(r"<(?=\\?/?recollect-)", re.IGNORECASE)
 
+# These are SQL because every prompt asks. The columns are the fields of `_Offer`.
+_OFFERS = f"""
+    SELECT revision.id, skill.id, name, kind, number, description, digest, has_scripts,
+        asset_bytes, repository_id, environment
+    FROM skills_skill AS skill
+    JOIN skills_revision AS revision ON skill_id = skill.id AND number = live
+    WHERE brain_id = %s AND status = '{Skill.Status.PUBLISHED}' ORDER BY name
+"""
+_GIVEN = "SELECT coalesce((SELECT digest FROM skills_briefing WHERE task_id = %s), '')"
+
+
+class _Offer(NamedTuple):
+    """A skill's live revision, without its files."""
+
+    revision_id: int
+    skill_id: UUID
+    name: str
+    kind: str
+    number: int
+    description: str
+    digest: str
+    has_scripts: bool
+    asset_bytes: int
+    repository_id: int | None
+    environment: str
+
 
 class SessionSkills:
     """The published skills and instructions that apply to one session.
@@ -43,12 +70,7 @@ class SessionSkills:
 
     def __init__(self, actor: Actor, scope: Scope) -> None:
         self._actor = actor
-        live = Revision.objects.filter(
-            skill__brain=actor.brain, skill__status=Skill.Status.PUBLISHED, number=F("skill__live")
-        )
-        offered = list(
-            live.select_related("skill").defer(*Revision.CONTENTS).order_by("skill__name")
-        )
+        offered = [_Offer(*row) for row in fetch_prepared(_OFFERS, [actor.brain.pk])]
         is_limited = any(revision.repository_id for revision in offered)
         repositories = find_repositories(actor.brain, scope.repositories if is_limited else ())
         self._in_repository = [r for r in offered if r.repository_id in (None, *repositories)]
@@ -62,11 +84,11 @@ class SessionSkills:
         here = _of_kind(self._here, Skill.Kind.SKILL)
         skills = [each for each in here if not (hold and each.has_scripts)]
         held = [
-            schemas.HeldOutput(name=each.skill.name, revision=each.number, reason=hold)
+            schemas.HeldOutput(name=each.name, revision=each.number, reason=hold)
             for each in here
             if hold and each.has_scripts
         ]
-        elsewhere = [each.skill.name for each in self._in_repository if each not in self._here]
+        elsewhere = [each.name for each in self._in_repository if each not in self._here]
         state = digest_of([_state_of(here), elsewhere, hold]) if here or elsewhere else ""
         if holdings.state == state:
             return None
@@ -91,7 +113,7 @@ class SessionSkills:
         """Return the instructions as text, or "" if the task has had them and `repeat` is off."""
         revisions = _of_kind(self._here, Skill.Kind.INSTRUCTIONS)
         state = _state_of(revisions)
-        given = Briefing.objects.filter(task=task_id).values_list("digest", flat=True).first() or ""
+        [(given,)] = fetch_prepared(_GIVEN, [task_id])
         if state == given and not (repeat and revisions):
             return ""
         briefed = {"digest": state, "delivery": delivery}
@@ -135,40 +157,41 @@ def report(actor: Actor, payload: schemas.ReportInput) -> Output:
     return Output()
 
 
-def _bundle_of(revision: Revision, *, whole: bool) -> schemas.BundleOutput:
-    if whole:
-        revision.refresh_from_db(fields=Revision.CONTENTS)
+def _bundle_of(revision: _Offer, *, whole: bool) -> schemas.BundleOutput:
+    stored = Revision.objects.get(pk=revision.revision_id) if whole else None
     return schemas.BundleOutput(
-        name=revision.skill.name,
+        name=revision.name,
         description=revision.description,
         revision=revision.number,
         digest=revision.digest,
         has_scripts=revision.has_scripts,
-        files=revision.files if whole else None,
-        binaries=revision.binaries if whole else {},
-        executables=revision.executables if whole else [],
+        files=stored.files if stored else None,
+        binaries=stored.binaries if stored else {},
+        executables=stored.executables if stored else [],
     )
 
 
-def _of_kind(revisions: list[Revision], kind: Skill.Kind) -> list[Revision]:
-    return [revision for revision in revisions if revision.skill.kind == kind]
+def _of_kind(revisions: list[_Offer], kind: Skill.Kind) -> list[_Offer]:
+    return [revision for revision in revisions if revision.kind == kind]
 
 
-def _state_of(revisions: list[Revision]) -> str:
-    return digest_of([[r.skill.name, r.number, r.digest] for r in revisions]) if revisions else ""
+def _state_of(revisions: list[_Offer]) -> str:
+    return digest_of([[r.name, r.number, r.digest] for r in revisions]) if revisions else ""
 
 
-def _join_instructions(revisions: list[Revision]) -> str:
+def _join_instructions(revisions: list[_Offer]) -> str:
     """Join the texts, narrowest scope first, and name those that did not fit whole."""
-    with_files = Revision.objects.in_bulk(revision.pk for revision in revisions)
+    with_files = Revision.objects.in_bulk(revision.revision_id for revision in revisions)
     room, texts, unfinished = schemas.INSTRUCTION_BYTES, [], []
     for revision in sorted(revisions, key=lambda r: (not r.repository_id, not r.environment)):
-        text = _OWN_TAG.sub("&lt;", with_files[revision.pk].files[INSTRUCTIONS_FILE].strip())
+        text = _OWN_TAG.sub(
+            "&lt;", with_files[revision.revision_id].files[INSTRUCTIONS_FILE].strip()
+        )
         data = f"\n{text}\n".encode()
         if len(data) > room + 2:
             line_end = data.rfind(b"\n", max(room, 0) // 2, max(room, 0)) + 1
             data = data[: line_end or max(room, 0)]
-            unfinished.append(revision.skill.name)
+            unfinished.append(revision.name)
         texts.append(data.decode(errors="ignore"))
         room -= len(data)
     if unfinished:

@@ -16,6 +16,8 @@ from memory.embeddings import embedding
 from memory.language.reversals import Relation, relate
 from memory.models import RECALLED, Basis, Claim, Origin, Source, Trait
 from memory.search.corpus import claims_around
+from memory.search.query import parse_query
+from memory.search.query_vectors import embed_meanwhile
 from memory.search.ranking import Search, rank
 
 _NEIGHBOURS = 8
@@ -36,8 +38,10 @@ def compare_waiting_claims(brain_id: int) -> None:
 
 def find_neighbours(claim: Claim) -> list[Neighbour]:
     """Return the nearest claims that its author may read, best first. Call it outside a lock."""
+    query = parse_query(claim.text)
     search = Search(
-        query=claim.text,
+        query=query,
+        vectors=embed_meanwhile(query),
         limit=_NEIGHBOURS,
         threshold=recall_threshold(claim.brain),
         open_files=claim.files,
@@ -47,7 +51,7 @@ def find_neighbours(claim: Claim) -> list[Neighbour]:
     claims = Claim.objects.exclude(kind=Claim.Kind.HANDOVER).select_related("author").in_bulk(near)
     # The job that adds vectors may not have come to the latest claims.
     unmeasured = [pk for pk in claims if near[pk] is None]
-    if unmeasured and ranking.vectors:
+    if unmeasured and ranking.has_vectors:
         measured = _similarities(claim, [claims[pk] for pk in unmeasured])
         near |= zip(unmeasured, measured, strict=True)
     return [Neighbour(claims[pk], similarity) for pk, similarity in near.items() if pk in claims]

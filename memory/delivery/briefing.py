@@ -52,11 +52,14 @@ _IS_KEPT = f"""
     SELECT (SELECT count(*) = 0 FROM memory_receipt WHERE delivery_id = last.id AND NOT in_context)
     FROM ({_LAST_DELIVERY}) AS last
 """
-_TOLD_BEFORE_NEWS = f"""
-    SELECT created_at FROM ({_LAST_DELIVERY}) AS last WHERE EXISTS (
-        SELECT FROM memory_claim AS claim WHERE brain_id = ANY(%s::bigint[])
-        AND coalesce(trusted_at, claim.created_at) > last.created_at
-    )
+_NEW_CLAIMS = f"""
+    SELECT claim.id FROM ({_LAST_DELIVERY}) AS last, LATERAL (
+        SELECT id, task_id, kind FROM memory_claim
+        WHERE brain_id = ANY(%s::bigint[]) AND coalesce(trusted_at, created_at) > last.created_at
+        OFFSET 0
+    ) AS claim
+    WHERE task_id IS DISTINCT FROM %s AND kind <> '{Claim.Kind.HANDOVER}'
+        AND (SELECT partition_id FROM memory_entry WHERE claim_id = claim.id) = ANY(%s::bigint[])
 """
 
 
@@ -111,24 +114,19 @@ def is_briefed(recipient: Recipient) -> bool:
 def add_news(recipient: Recipient, block: HookBlock, *, besides: list[Claim]) -> None:
     """Announce the claims that other sessions have made since the agent last heard of any."""
     last = [recipient.task_id, recipient.subagent, [*BRIEFINGS, Occasion.PROMPT]]
-    # Most prompts find nothing new, and the full query costs as much as a recall.
-    if not (rows := fetch(_TOLD_BEFORE_NEWS, [*last, recipient.actor.readable_brain_ids])):
+    scope = [recipient.actor.readable_brain_ids, recipient.task_id]
+    rows = fetch(_NEW_CLAIMS, [*last, *scope, recipient.corpus.claim_partitions])
+    # Most prompts find nothing new, and the full check costs as much as a recall.
+    if not (ids := {pk for (pk,) in rows}.difference(claim.pk for claim in besides)):
         return
-    [(told_at,)] = rows
-    is_new = Q(trusted_at__gt=told_at) | Q(trusted_at=None, created_at__gt=told_at)
-    news = (
-        recipient.local_claims()
-        .filter(is_new)
-        .exclude(task=recipient.task_id)
-        .exclude(kind=Claim.Kind.HANDOVER)
-        .exclude(pk__in=[claim.pk for claim in besides])
-    )
-    if not (count := news.count()):
-        return
-    spare = max(block.room - _NEWS_BYTES, 0)
-    rules = load_claims(_rules(recipient, news)[:_MOST_NEWS])
-    others = news.exclude(pk__in=[hit.item.id for hit in rules]).order_by("-valid_from")
-    latest = list(others[:_MOST_NEWS])
+    news = recipient.local_claims().filter(pk__in=ids).order_by("-valid_from")
+    is_rule = dict(news.values_list("pk", _is_rule(recipient)))
+    count, spare, rules = len(is_rule), max(block.room - _NEWS_BYTES, 0), []
+    if any(is_rule.values()):
+        rules = load_claims(_rules(recipient, Claim.objects.filter(pk__in=is_rule))[:_MOST_NEWS])
+    ruled = {hit.item.id for hit in rules}
+    others = [pk for pk in is_rule if str(pk) not in ruled][:_MOST_NEWS]
+    latest = list(Claim.objects.filter(pk__in=others).order_by("-valid_from"))
     for hit in recipient.with_rivals(rules):
         count -= block.add_whole_or_headline(hit, spare=spare)
     count -= len(latest) - len(add_headlines(recipient, block, latest, spare=spare))
@@ -137,13 +135,17 @@ def add_news(recipient: Recipient, block: HookBlock, *, besides: list[Claim]) ->
 
 
 def _rules(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:
-    """Return the claims that hold for all work. An agent's finding counts only once reviewed."""
+    rules = claims.filter(_is_rule(recipient))
+    return rules.order_by("-pinned", F("repository").asc(nulls_last=True), "-valid_from")
+
+
+def _is_rule(recipient: Recipient) -> Q:
+    """Match the claims that hold for all work. An agent's finding counts only once reviewed."""
     about_the_user = Q(brain=recipient.actor.personal_brain) & (
         Q(kind=Claim.Kind.PREFERENCE) | ~Q(predicate="")
     )
-    is_rule = Q(standing=True) & (Q(basis=Basis.PERSON) | Q(reviewed_at__isnull=False))
-    rules = claims.filter(about_the_user | is_rule | Q(pinned=True))
-    return rules.order_by("-pinned", F("repository").asc(nulls_last=True), "-valid_from")
+    is_standing = Q(standing=True) & (Q(basis=Basis.PERSON) | Q(reviewed_at__isnull=False))
+    return about_the_user | is_standing | Q(pinned=True)
 
 
 def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Claim]:

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from memory.access import visible_passages
 from memory.claims.evidence import Evidence, OutsideContent
-from memory.delivery.matches import Match, measure
+from memory.delivery.matches import Match, find_strong
 from memory.delivery.recipients import Recipient
 from memory.language.sentences import is_question, sentences
 from memory.language.terms import topic_terms
@@ -17,7 +17,7 @@ from memory.models import Claim, Origin, Passage
 from memory.recall.items import Hit
 from memory.recall.schemas import Item
 from memory.search.curated import without_ended_claims
-from memory.search.ranking import Search, rank
+from memory.search.ranking import Search, shortlist
 from recollect_client._shared.checkpoints import is_correction
 
 _TURN_KINDS = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
@@ -80,16 +80,20 @@ def _became_a_claim(prompt: Passage) -> bool:
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
     """Return the other sessions that match strongly, each with its best match."""
     is_turn = Q(passage__kind__in=_TURN_KINDS) & ~Q(source__session__task=recipient.task_id)
-    ranking = rank(recipient.sessions.narrowed(is_turn), replace(search, finds_same_question=True))
+    turns, search = recipient.sessions.narrowed(is_turn), replace(search, finds_same_question=True)
+    listed = shortlist(turns, search)
+    rules = dict.fromkeys(listed.candidates, _is_on_the_subject)
+    _, strong = find_strong(turns, search, listed, rules, few_entries=_FEW_TURNS)
     sessions: dict[str, Match] = {}
-    for each in ranking.candidates:
-        match = measure(each, ranking, few_entries=_FEW_TURNS)
-        is_named = bool(match.names) and match.is_close(margin=0.15, share=0.2)
-        is_alike = len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
-        is_strong = not each.cut and (is_named or is_alike)
-        if each.source and is_strong and len(sessions) < _MOST_SESSIONS:
+    for each, match in strong.items():
+        if each.source and len(sessions) < _MOST_SESSIONS:
             sessions.setdefault(each.source, match)
     return sessions
+
+
+def _is_on_the_subject(match: Match) -> bool:
+    is_named = bool(match.names) and match.is_close(margin=0.15, share=0.2)
+    return is_named or (len(match.words) > 2 and match.is_close(margin=0.4, share=0.6))
 
 
 def _exchanges(recipient: Recipient, source: str) -> list[Exchange]:

@@ -1,15 +1,15 @@
 """Find the memory that matches a prompt, a file, a command or an error."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from memory.access import recall_threshold
 from memory.delivery.exchanges import settling_exchange
-from memory.delivery.matches import Match, measure
+from memory.delivery.matches import Match, Rule, find_strong
 from memory.delivery.recipients import Recipient
 from memory.language import errors
 from memory.language.folders import folders_above
@@ -22,8 +22,10 @@ from memory.recall.schemas import DEFAULT_LIMIT
 from memory.recall.selection import select, without_overridden
 from memory.search.candidates import Candidate
 from memory.search.index import file_keys, folder_keys
-from memory.search.query import Channel, Cut
-from memory.search.ranking import Ranking, Search, rank
+from memory.search.query import Channel, Cut, Query, parse_query
+from memory.search.query_vectors import GetVectors, embed_if_needed
+from memory.search.ranking import Search, rank, shortlist
+from memory.search.scoring import focus_of
 from memory.search.sql import fetch, prefer_indexes
 from recollect_client._shared.text import clip
 
@@ -41,88 +43,100 @@ _KINDS_AND_TEXTS = """
 """
 
 
-def match_prompt(recipient: Recipient, prompt: str) -> list[Hit]:
+class Prompt(NamedTuple):
+    query: Query
+    vectors: GetVectors
+
+
+def read_prompt(text: str) -> Prompt | None:
+    """Parse a prompt, unless it has no topic. This may wait for an endpoint to embed it."""
+    text = without_slash_command(text)
+    if not topic_terms(clip(text, _MOST_CHARACTERS)):
+        return None
+    query = parse_query(text)
+    return Prompt(query, embed_if_needed(query))
+
+
+def match_prompt(recipient: Recipient, prompt: Prompt) -> list[Hit]:
     """Return strong matches, the rules of folders that it names, and an earlier exchange."""
-    prompt = without_slash_command(prompt)
-    opening = clip(prompt, _MOST_CHARACTERS)
-    if not topic_terms(opening):
-        return []
     search = Search(
-        query=prompt,
+        query=prompt.query,
+        vectors=prompt.vectors,
         limit=DEFAULT_LIMIT,
         threshold=recall_threshold(recipient.actor.brain),
         folder=recipient.folder,
     )
-    ranking = rank(recipient.corpus, search)
-    related = [each for each in ranking.candidates if not each.cut]
-    strong = _strong_claims(recipient, ranking, related, opening)
-    strong |= _strong_passages(recipient, ranking, related, opening)
-    for each in related:
-        each.cut = None if each in strong else Cut.UNRELATED
-    hits = []
-    if strong:
-        selected, _ = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.received_ids)
-        hits = [_shortened(hit) for hit in selected.values()]
-    if named := [path for path in ranking.focus if path != recipient.folder]:
+    hits = _strong_matches(recipient, search)
+    if named := [path for path in focus_of(prompt.query, "") if path != recipient.folder]:
         nearest = map(_shortened, _match_folders(recipient, named))
         hits = without_overridden(list({r.item.id: r for r in (*hits, *nearest)}.values()), named)
     if len(hits) < MOST_ITEMS:
-        in_sessions = replace(search, query=opening, vectors=ranking.vectors)
-        hits += settling_exchange(recipient, in_sessions)
+        hits += settling_exchange(recipient, search)
     return hits
 
 
-def _strong_claims(
-    recipient: Recipient, ranking: Ranking, related: Sequence[Candidate], prompt: str
-) -> set[Candidate]:
-    by_id = {each.claim_id: each for each in related if each.claim_id}
-    if not by_id:
-        return set()
-    strong = []
-    for pk, kind, text, source_kind in fetch(_KINDS_AND_TEXTS, [list(by_id)]):
-        match = measure(by_id[pk], ranking)
-        if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
-            is_strong = errors.brings_error(prompt, text)
-        else:
-            margin = 0.15 if match.names else 0.25
-            is_strong = match.names_code or match.is_close(margin=margin, share=0.2)
-        if is_strong and kind != Claim.Kind.HANDOVER:
-            strong.append(pk)
+def _strong_matches(recipient: Recipient, search: Search) -> list[Hit]:
+    """Return the claims, the commits that explain a name, and the one best answer in a document."""
+    listed = shortlist(recipient.corpus, search)
+    opening = clip(search.query.text, _MOST_CHARACTERS)
+    rules = _claim_rules(listed.candidates, opening) | _passage_rules(listed.candidates, opening)
+    ranking, matches = find_strong(recipient.corpus, search, listed, rules)
     # Most prompts have no strong match, so the costly check of what may be pushed comes last.
-    if not strong:
-        return set()
+    strong = _pushable(recipient, list(matches))
+    answers = [each for each in strong if each.passage_id and not _explains(each, matches[each])]
+    if not (kept := set(strong).difference(answers[1:])):
+        return []
+    for each in ranking.candidates:
+        each.cut = None if each in kept else each.cut or Cut.UNRELATED
+    selected, _ = select(recipient.actor, ranking, MOST_ITEMS, received=recipient.received_ids)
+    return [_shortened(hit) for hit in selected.values()]
+
+
+def _claim_rules(candidates: Sequence[Candidate], prompt: str) -> dict[Candidate, Rule]:
+    by_id = {each.claim_id: each for each in candidates if each.claim_id}
+    rules: dict[Candidate, Rule] = {}
+    for pk, kind, text, source_kind in fetch(_KINDS_AND_TEXTS, [list(by_id)]) if by_id else ():
+        if kind == Claim.Kind.FIX and source_kind != Source.Kind.COMMIT:
+            if errors.brings_error(prompt, text):
+                rules[by_id[pk]] = lambda match: True
+        elif kind != Claim.Kind.HANDOVER:
+            rules[by_id[pk]] = _bears_on
+    return rules
+
+
+def _bears_on(match: Match) -> bool:
+    return match.names_code or match.is_close(margin=0.15 if match.names else 0.25, share=0.2)
+
+
+def _passage_rules(candidates: Sequence[Candidate], prompt: str) -> dict[Candidate, Rule]:
+    asks = is_question(prompt)
     return {
-        by_id[pk] for pk in recipient.claims().filter(pk__in=strong).values_list("pk", flat=True)
+        each: partial(_answers, each, asks=asks)
+        for each in candidates
+        # The agent can read the code for itself.
+        if each.passage_id and each.source_kind != Source.Kind.OUTLINE
     }
 
 
-def _strong_passages(
-    recipient: Recipient, ranking: Ranking, related: Sequence[Candidate], prompt: str
-) -> set[Candidate]:
-    """Pick the commits that explain a name, and the one passage that best answers a question."""
-    by_id = {each.passage_id: each for each in related if each.passage_id}
-    loaded_files = recipient.loaded_files
-    if ids := [pk for pk, each in by_id.items() if each.path in loaded_files]:
-        loaded = Passage.objects.filter(pk__in=ids, source__repository__isnull=False)
-        for pk in loaded.values_list("pk", flat=True):
-            del by_id[pk]
-    commits, answers, asks = [], [], is_question(prompt)
-    for each in by_id.values():
-        match = measure(each, ranking)
-        if each.source_kind == Source.Kind.COMMIT and match.names_code:
-            commits.append(each)
-        elif _answers(match, each.source_kind, asks=asks):
-            answers.append(each)
-    return {*commits, *answers[:1]}
-
-
-def _answers(match: Match, source_kind: str, *, asks: bool) -> bool:
-    # The agent can read the code for itself.
-    if source_kind == Source.Kind.OUTLINE:
-        return False
-    if asks and match.is_close(margin=0.25, share=0.5):
+def _answers(passage: Candidate, match: Match, *, asks: bool) -> bool:
+    if _explains(passage, match) or (asks and match.is_close(margin=0.25, share=0.5)):
         return True
     return len(match.words) > 2 and match.is_close(margin=0.4, share=0.6)
+
+
+def _explains(passage: Candidate, match: Match) -> bool:
+    return passage.source_kind == Source.Kind.COMMIT and match.names_code
+
+
+def _pushable(recipient: Recipient, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Leave out the claims that may not be pushed, and the files that the host loads by itself."""
+    unwanted: set[object] = set()
+    if ids := {each.claim_id for each in candidates if each.claim_id}:
+        unwanted |= ids - set(recipient.claims().filter(pk__in=ids).values_list("pk", flat=True))
+    if own := [each.passage_id for each in candidates if each.path in recipient.loaded_files]:
+        loaded = Passage.objects.filter(pk__in=own, source__repository__isnull=False)
+        unwanted.update(loaded.values_list("pk", flat=True))
+    return [each for each in candidates if (each.claim_id or each.passage_id) not in unwanted]
 
 
 def _shortened(hit: Hit) -> Hit:
@@ -203,7 +217,7 @@ def match_failure(recipient: Recipient, output: str) -> list[Hit]:
     output = clip(output, _MOST_CHARACTERS)
     error = errors.error_line(output) or errors.last_line(output)[: errors.ERROR_CHARACTERS]
     search = Search(
-        query=error,
+        query=parse_query(error),
         limit=DEFAULT_LIMIT,
         threshold=recall_threshold(recipient.actor.brain),
         channels=(Channel.EXACT, Channel.KEYWORD),
@@ -212,6 +226,8 @@ def match_failure(recipient: Recipient, output: str) -> list[Hit]:
     ranking = rank(recipient.corpus.claims_of(*Claim.Kind.having(Trait.REMEDY)), search)
     alike, _ = select(recipient.actor, ranking, search.limit, received=recipient.received_ids)
     hits = [hit for hit in alike.values() if errors.is_about_error(hit.item.text, error)]
+    if not hits:
+        return []
     allowed = set(recipient.claims().filter(pk__in=[hit.item.id for hit in hits]).only("pk"))
     return [hit for hit in hits if hit.claim in allowed][:_MOST_CLAIMS]
 

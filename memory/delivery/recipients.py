@@ -73,7 +73,8 @@ class Recipient:
     def claims(self) -> QuerySet[Claim]:
         """Return the claims that may be pushed to this agent."""
         is_loaded = Q(learned_from__path__in=self.loaded_files, repository__isnull=False)
-        claims = visible_claims(self.actor).filter(entry__in=self.corpus.entries())
+        partitions = self.corpus.claim_partitions
+        claims = visible_claims(self.actor).filter(entry__partition__in=partitions)
         is_old = Q(valid_from__lt=timezone.now() - _STALE_BRANCH)
         is_stale = ~Q(branch__in=["", self.branch]) & is_old
         return claims.exclude(RETIRED).exclude(is_loaded).exclude(is_stale)

@@ -1,6 +1,6 @@
 """Deliver memory for each hook event. `room` is the bytes that the hook's answer has left.
 
-A prompt goes from `deliver_for_prompt` to `prompts.match_prompt`, which ranks the index
+A prompt goes from `deliver_for_prompt` to `prompts.match_prompt`, which lists what shares its words
 (`search.ranking`) and picks the strong matches. They are added to a block, which is recorded.
 """
 
@@ -13,7 +13,7 @@ from uuid import UUID
 from django.template.defaultfilters import pluralize
 
 from memory.delivery.briefing import BRIEFINGS, add_briefing, add_headlines, add_news, is_briefed
-from memory.delivery.prompts import MOST_ITEMS, match_prompt
+from memory.delivery.prompts import MOST_ITEMS, Prompt, match_prompt
 from memory.delivery.recipients import HookBlock, Recipient
 from memory.llm.backlog import describe_stall
 from memory.models import Delivery, Receipt
@@ -42,7 +42,9 @@ def deliver_at_start(recipient: Recipient, *, context_was_lost: bool, room: int)
 
 
 @prefer_indexes()
-def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[HookBlock]:
+def deliver_for_prompt(
+    recipient: Recipient, prompt: Prompt | None, *, room: int
+) -> list[HookBlock]:
     """Deliver the prompt's matches and what is new, after the briefing if that never arrived."""
     budget, late = recipient.actor.brain.prompt_bytes, []
     if not is_briefed(recipient):
@@ -51,7 +53,7 @@ def deliver_for_prompt(recipient: Recipient, prompt: str, *, room: int) -> list[
         if briefing.whole or briefing.headlines:
             late = _record(recipient, briefing)
             room -= briefing.spent
-    hits = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS]
+    hits = recipient.with_rivals(match_prompt(recipient, prompt))[:MOST_ITEMS] if prompt else []
     block = HookBlock(min(room, budget), occasion=Occasion.PROMPT)
     add_news(recipient, block, besides=[hit.claim for hit in hits if hit.claim])
     for hit in hits:

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from brains.models import Brain, Device, Repository, Task
@@ -166,6 +167,8 @@ class Claim(models.Model):
             models.Index(fields=["brain", "predicate", "subject"], name="claim_by_predicate"),
             GinIndex(fields=["terms"], fastupdate=False, name="claim_by_term"),
             models.Index(fields=["brain", "-created_at"], name="claim_newest"),
+            # Each prompt asks which claims have become recallable since the last one.
+            models.Index("brain", Coalesce("trusted_at", "created_at"), name="claim_by_arrival"),
             models.Index(
                 fields=["brain"],
                 condition=models.Q(awaits_comparison=True),

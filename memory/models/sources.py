@@ -1,6 +1,7 @@
 """Evidence: sources, the capture state of sessions, and passages."""
 
 import uuid
+from functools import lru_cache
 
 from django.conf import settings
 from django.db import models
@@ -179,6 +180,7 @@ def passage_path(slug: str, source_id: uuid.UUID, position: int, kind: str) -> s
     return f"{_source_path(slug, source_id, kind)}?at={position}#p{position}"
 
 
+@lru_cache(maxsize=4096)  # A recall links to several passages of the same few sources.
 def _source_path(slug: str, source_id: uuid.UUID, kind: str) -> str:
     return reverse("cited_page" if kind == Source.Kind.PAGE else "source", args=[slug, source_id])
 

@@ -37,6 +37,7 @@ ASK = Operation(
     right=Right.READ,
     surfaces=NOT_MCP,
     handler=ask.gather_evidence,
+    atomic=False,
     after_commit=ask.write_answer,
 )
 

@@ -12,9 +12,10 @@ from memory.recall.packing import pack
 from memory.recall.schemas import CandidateOutput, ExplainOutput, RecallInput, RecallOutput
 from memory.recall.selection import select
 from memory.search.candidates import Candidate
-from memory.search.corpus import open_corpus, within_files
-from memory.search.query import Channel, Cut
-from memory.search.ranking import Ranking, Search, rank
+from memory.search.corpus import Corpus, open_corpus, within_files
+from memory.search.query import Channel, Cut, parse_query
+from memory.search.query_vectors import embed_meanwhile
+from memory.search.ranking import Search, rank
 from memory.search.sql import prefer_indexes
 
 _MOST_OPEN_FILES = 20
@@ -34,9 +35,18 @@ class Occasion(TextChoices):
     RESENT = "resent", "Sent again after a hook lost it"
 
 
-@prefer_indexes()
 def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
-    selected, matches = select(actor, _rank(actor, payload), payload.limit)
+    return _recall(actor, payload, _search_for(actor, payload))
+
+
+def explain(actor: Actor, payload: RecallInput) -> ExplainOutput:
+    """Run a recall that delivers nothing, and return each candidate's scores and cut."""
+    return _explain(actor, payload, _search_for(actor, payload))
+
+
+@prefer_indexes()
+def _recall(actor: Actor, payload: RecallInput, search: Search) -> RecallOutput:
+    selected, matches = select(actor, rank(_corpus_for(actor, payload), search), payload.limit)
     hits = list(selected.values())
     if payload.as_of is None:
         paired = with_rivals(actor, hits, resolve_scope(actor, payload))
@@ -60,9 +70,8 @@ def recall(actor: Actor, payload: RecallInput) -> RecallOutput:
 
 
 @prefer_indexes()
-def explain(actor: Actor, payload: RecallInput) -> ExplainOutput:
-    """Run a recall that delivers nothing, and return each candidate's scores and cut."""
-    ranking = _rank(actor, payload)
+def _explain(actor: Actor, payload: RecallInput, search: Search) -> ExplainOutput:
+    ranking = rank(_corpus_for(actor, payload), search)
     selected, matches = select(actor, ranking, payload.limit)
     block = pack(list(selected.values()), budget=payload.budget_bytes, matches=matches)
     for candidate, hit in selected.items():
@@ -80,22 +89,28 @@ def explain(actor: Actor, payload: RecallInput) -> ExplainOutput:
     )
 
 
-def _rank(actor: Actor, payload: RecallInput) -> Ranking:
-    search = Search(
-        query=payload.query,
+def _search_for(actor: Actor, payload: RecallInput) -> Search:
+    """Describe the search. Call this before its transaction, as it may wait for an endpoint."""
+    query, channels = parse_query(payload.query), payload.channels or tuple(Channel)
+    return Search(
+        query=query,
+        vectors=embed_meanwhile(query) if Channel.SEMANTIC in channels else None,
         limit=payload.limit,
         threshold=recall_threshold(actor.brain) if payload.threshold is None else payload.threshold,
-        channels=payload.channels or tuple(Channel),
+        channels=channels,
         open_files=_open_files(actor),
         folder=actor.task_scope.task.folder if actor.task_scope else "",
         shows_the_past=payload.as_of is not None,
     )
+
+
+def _corpus_for(actor: Actor, payload: RecallInput) -> Corpus:
     corpus = open_corpus(actor, resolve_scope(actor, payload), as_of=payload.as_of)
     if payload.kind == "passage":
         corpus = corpus.narrowed(Q(claim=None))
     elif payload.kind:
         corpus = corpus.claims_of(payload.kind)
-    return rank(within_files(corpus, payload.path, payload.extension), search)
+    return within_files(corpus, payload.path, payload.extension)
 
 
 def _open_files(actor: Actor) -> list[str]:

@@ -1,13 +1,14 @@
 """Load the entries that the channels found, with every measure that scoring needs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from uuid import UUID
 
-from memory.search.channels import BM25, QUERY_TERMS, Link, QueryVectors, Statistics
+from memory.search.channels import BM25, Link, Statistics
 from memory.search.corpus import Corpus
 from memory.search.query import Cut, Query
+from memory.search.query_vectors import QueryVectors
 
 _NEIGHBOUR_DISTANCE = 2
 # Unrelated files may share so few characters, which are then copies only under the same file name.
@@ -54,13 +55,15 @@ def gather_candidates(
     seeds: Collection[int],
     query: Query,
     statistics: Statistics,
-    vectors: QueryVectors | None,
+    *,
+    vectors: QueryVectors | None = None,
+    with_neighbours: bool = True,
 ) -> list[Candidate]:
     """Load the seed entries, the passages next to them and the claims that cite them."""
     if not seeds:
         return []
     rows = corpus.fetch(
-        _statement(corpus, vectors),
+        _statement(corpus, vectors, with_neighbours),
         seeds=list(seeds),
         needed=len(query.terms) if query.literal else None,
         **statistics.parameters(list(statistics.idfs)),
@@ -75,19 +78,36 @@ def gather_candidates(
         )
         for row in rows
     ]
+    if with_neighbours:
+        _link_neighbours(candidates)
+    return candidates
+
+
+def _link_neighbours(candidates: Sequence[Candidate]) -> None:
     places = {(each.source, each.position): each for each in candidates if each.source}
     for (source, position), each in places.items():
         for offset in range(-_NEIGHBOUR_DISTANCE, _NEIGHBOUR_DISTANCE + 1):
             if offset and (neighbour := places.get((source, position + offset))):
                 each.neighbours[offset] = neighbour
-    return candidates
 
 
-def _statement(corpus: Corpus, vectors: QueryVectors | None) -> str:
+def add_cosines(corpus: Corpus, candidates: Sequence[Candidate], vectors: QueryVectors) -> None:
+    """Measure the candidates that were gathered before the query had vectors."""
+    statement = f"""
+        SELECT entry_id, {vectors.cosine} FROM memory_embedding AS embedding
+        WHERE entry_id = ANY(%(ids)s::bigint[]) AND {vectors.same_model}
+    """
+    ids = [each.entry_id for each in candidates]
+    cosines = dict(corpus.fetch(statement, ids=ids, **vectors.parameters()))
+    for each in candidates:
+        each.cosine = cosines.get(each.entry_id)
+
+
+def _statement(corpus: Corpus, vectors: QueryVectors | None, with_neighbours: bool) -> str:
     cosine = "NULL"
     if vectors:
         cosine = f"""(
-            SELECT -least({", ".join(vectors.distances)}) FROM memory_embedding AS embedding
+            SELECT {vectors.cosine} FROM memory_embedding AS embedding
             WHERE embedding.entry_id = entry.id AND {vectors.same_model}
         )"""
     # The columns are in the order of the fields of `Candidate`.
@@ -103,7 +123,7 @@ def _statement(corpus: Corpus, vectors: QueryVectors | None) -> str:
                     SELECT id FROM memory_entry WHERE source_id = seed.source_id
                     AND position BETWEEN seed.position - {_NEIGHBOUR_DISTANCE}
                         AND seed.position + {_NEIGHBOUR_DISTANCE}
-                )) FROM seed
+                )) FROM seed WHERE {with_neighbours}
                 UNION ALL
                 SELECT (SELECT id FROM memory_entry WHERE claim_id = citation.claim_id)
                 FROM memory_citation AS citation
@@ -120,8 +140,10 @@ def _statement(corpus: Corpus, vectors: QueryVectors | None) -> str:
                 FROM memory_passage WHERE id = entry.passage_id
             ) END,
             {cosine},
-            (SELECT sum(CASE verdict WHEN 'helped' THEN 1 ELSE -1 END) FROM memory_feedback
-                WHERE claim_id = entry.claim_id AND NOT is_dismissed),
+            CASE WHEN entry.claim_id IS NOT NULL THEN (
+                SELECT sum(CASE verdict WHEN 'helped' THEN 1 ELSE -1 END) FROM memory_feedback
+                WHERE claim_id = entry.claim_id AND NOT is_dismissed
+            ) END,
             matched.terms, matched.scores,
             CASE WHEN matched.count >= %(needed)s::int THEN coalesce(
                 nullif(entry.excerpt, ''),
@@ -132,10 +154,11 @@ def _statement(corpus: Corpus, vectors: QueryVectors | None) -> str:
             SELECT kind, title, path, environment FROM memory_source
             WHERE id = entry.source_id OFFSET 0
         ) AS source ON true, LATERAL (
-            SELECT array_agg(asked.term) AS terms, array_agg({BM25}) AS scores, count(*)
-            FROM (
-                SELECT * FROM memory_posting WHERE entry_id = entry.id OFFSET 0
-            ) AS posting JOIN {QUERY_TERMS} ON asked.term = posting.term
+            SELECT array_agg(term) AS terms, array_agg({BM25}) AS scores, count(*) FROM (
+                SELECT *, (%(idfs)s::float8[])[array_position(%(terms)s::text[], term)] AS idf
+                FROM memory_posting WHERE entry_id = entry.id
+                    AND (term = ANY(%(terms)s::text[])) IS TRUE  -- Not through the index by term.
+            ) AS posting
         ) AS matched, LATERAL (
             SELECT array_agg(claim.id) AS entries, array_agg(
                 2 * length(quote)

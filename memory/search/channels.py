@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q
 
-from memory.embeddings import embedding
 from memory.language.terms import EXACT, definitions_wanted, fold
 from memory.models.pages import slug_of
 from memory.search import index
 from memory.search.corpus import Corpus
 from memory.search.query import Query
+from memory.search.query_vectors import QueryVectors
 
 _MOST_TERMS = 32
 # The rarest terms find the candidates. Commoner ones only add to those candidates' scores.
@@ -26,13 +26,14 @@ _POSTINGS_READ = 12_000
 
 # What `posting` adds to its entry's score, with k1 = 1.2 and b = 0.6.
 BM25 = """
-    asked.idf * posting.frequency * 2.2::float8
+    idf * posting.frequency * 2.2::float8
     / (posting.frequency + 1.2::float8 * (0.4::float8 + posting.length * %(b_per_term)s::float8))
 """
-QUERY_TERMS = "unnest(%(terms)s::text[], %(idfs)s::float8[]) AS asked (term, idf)"
 
 _COUNT = """
-    SELECT term, sum(entries), sum(occurrences)::bigint FROM memory_termcount
+    SELECT term, sum(entries), sum(occurrences)::bigint,
+        sum(entries) FILTER (WHERE partition_id = ANY(%(of_claims)s::bigint[]))
+    FROM memory_termcount
     WHERE term = ANY(%(terms)s::text[]) AND partition_id = ANY(%(partitions)s::bigint[])
     GROUP BY term HAVING sum(entries) > 0
 """
@@ -60,6 +61,8 @@ class Statistics:
     mean_length: float
     counts: dict[str, int]  # The terms to score, rarest first.
     idfs: dict[str, float]
+    # For finding claims alone. A term that is common among passages may be cheap to look up here.
+    of_claims: "Statistics | None" = None
 
     def parameters(self, terms: list[str]) -> dict[str, Any]:
         idfs = [self.idfs[term] for term in terms]
@@ -74,26 +77,35 @@ class KeywordHits(NamedTuple):
 def term_statistics(corpus: Corpus, query: Query) -> Statistics:
     """Choose the query's terms to score, and compute their inverse document frequencies."""
     extra = [query.spelled_name, *definitions_wanted(query.leading_terms)]
-    rows = corpus.fetch(_COUNT, terms=["", *extra, *query.terms])
-    counts = {term: entries for term, entries, _ in rows if term}
-    size, length = next(((entries, total) for term, entries, total in rows if not term), (0, 1))
+    rows = corpus.fetch(_COUNT, terms=["", *extra, *query.terms], of_claims=corpus.claim_partitions)
+    counts = {term: entries for term, entries, _, _ in rows if term}
+    in_claims = {term: claims for term, _, _, claims in rows if term and claims}
+    size, length = next(((entries, total) for term, entries, total, _ in rows if not term), (0, 1))
+
+    def weigh(chosen: dict[str, int], of_claims: Statistics | None = None) -> Statistics:
+        idfs = {t: math.log(1 + (size - counts[t] + 0.5) / (counts[t] + 0.5)) for t in chosen}
+        return Statistics(size, length / (size or 1), chosen, idfs, of_claims)
+
+    of_claims = weigh(_choose_terms(in_claims, query.leading_terms | query.error_terms))
+    return weigh(_choose_terms(counts, query.leading_terms), of_claims)
+
+
+def _choose_terms(counts: dict[str, int], preferred: frozenset[str]) -> dict[str, int]:
+    """Keep the rarest terms, with most of the room for the preferred ones."""
 
     def rarest(terms: Iterable[str]) -> list[str]:
         return sorted(terms, key=lambda term: (counts[term], term))
 
-    leading = rarest(counts.keys() & query.leading_terms)[: _MOST_TERMS * 3 // 4]
-    chosen = rarest(list(dict.fromkeys([*leading, *rarest(counts)]))[:_MOST_TERMS])
-    return Statistics(
-        size=size,
-        mean_length=length / (size or 1),
-        counts={term: counts[term] for term in chosen},
-        idfs={t: math.log(1 + (size - counts[t] + 0.5) / (counts[t] + 0.5)) for t in chosen},
-    )
+    leading = rarest(counts.keys() & preferred)[: _MOST_TERMS * 3 // 4]
+    chosen = list(dict.fromkeys([*leading, *rarest(counts)]))[:_MOST_TERMS]
+    return {term: counts[term] for term in rarest(chosen)}
 
 
 def search_keywords(
     corpus: Corpus, query: Query, statistics: Statistics, depth: int
 ) -> KeywordHits:
+    if corpus.only_claims and statistics.of_claims:
+        statistics = statistics.of_claims
     terms = _within_budget(statistics.counts)
     if not terms:
         return KeywordHits([], 0)
@@ -102,7 +114,7 @@ def search_keywords(
     statement = f"""
         WITH scored AS (
             SELECT posting.entry_id, sum({BM25}) AS score, count(*) AS matched
-            FROM {QUERY_TERMS}, LATERAL (
+            FROM unnest(%(terms)s::text[], %(idfs)s::float8[]) AS asked (term, idf), LATERAL (
                 SELECT entry_id, frequency, length FROM memory_posting AS posting
                 WHERE term = asked.term AND {corpus.partitions_sql("posting")} OFFSET 0
             ) AS posting
@@ -181,48 +193,6 @@ def holds_literal(text: str, literal: str) -> bool:
     return bool(re.search(start + re.escape(literal) + end, fold(text), re.ASCII))
 
 
-@dataclass(frozen=True)
-class QueryVectors:
-    """A query's vectors, in pgvector's notation."""
-
-    model: str
-    dimensions: int
-    literals: list[str]
-
-    def parameters(self) -> dict[str, Any]:
-        numbered = {f"vector{number}": vector for number, vector in enumerate(self.literals)}
-        return {"model": self.model, **numbered}
-
-    @property
-    def same_model(self) -> str:
-        return f"embedding.model = %(model)s AND embedding.dimensions = {self.dimensions}"
-
-    @property
-    def distances(self) -> list[str]:
-        """SQL for each vector's distance from `embedding`: the cosine, negated."""
-        kind = f"halfvec({self.dimensions})"
-        return [
-            f"(embedding.vector::{kind} <#> %(vector{number})s::{kind})"
-            for number in range(len(self.literals))
-        ]
-
-
-def embed_query(query: Query) -> QueryVectors | None:
-    """Return the query's vectors, or None if the model is off or gives none."""
-    embedder = embedding.current()
-    if embedder is None or not query.texts_to_embed:
-        return None
-    try:
-        vectors = embedder.embed_queries(query.texts_to_embed)
-    except embedding.Unavailable:
-        return None
-    if not (vectors := vectors[vectors.any(axis=1)]).size:
-        return None
-    template = "[" + ",".join(["%.5f"] * vectors.shape[1]) + "]"
-    literals = [template % tuple(vector) for vector in vectors.tolist()]
-    return QueryVectors(embedder.name, vectors.shape[1], literals)
-
-
 def search_semantic(corpus: Corpus, vectors: QueryVectors, size: int, depth: int) -> list[int]:
     # Each of these additions hides a term from its index, which leaves the planner one choice.
     in_filter, in_order = (" IS TRUE", "") if _suits_index(corpus, size) else ("", " + 0")
@@ -262,6 +232,8 @@ def search_graph(
     depth: int,
 ) -> dict[int, Link]:
     """Find the claims linked to what the query names, to the open files, or to the leaders."""
+    if not corpus.claim_partitions:
+        return {}
     statement = f"""
         WITH shared AS (
             SELECT link_key FROM memory_entry, unnest(link_keys) AS link_key

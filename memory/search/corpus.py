@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
-from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.lookups import In
 
@@ -19,6 +18,8 @@ from memory.models import Anchor, Citation, Claim, Entry, IndexPartition, Source
 from memory.search.sql import fetch
 
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+# Not a join, which the planner would begin with all the claims while it thinks them few.
+_KIND = Subquery(Claim.objects.filter(pk=OuterRef("claim")).order_by().values("kind"))
 
 _SHORTEST, _LONGEST = 3, 60
 # Terms are stems, so typing may also have run past one: "deploym" is on its way to "deploy".
@@ -48,9 +49,10 @@ class Corpus:
         return replace(self, only=condition & self.only if self.only else condition)
 
     def claims_of(self, *kinds: str) -> "Corpus":
-        # Not a join, which the planner would begin with all the claims while it thinks them few.
-        kind = Subquery(Claim.objects.filter(pk=OuterRef("claim")).order_by().values("kind"))
-        return replace(self.narrowed(Q(In(kind, kinds))), only_claims=True)
+        return self.narrowed(Q(In(_KIND, kinds))).claims()
+
+    def claims(self) -> "Corpus":
+        return replace(self, only_claims=True)
 
     def where(self, *, in_session: bool) -> "Corpus":
         """Return only the sessions, or only the rest."""
@@ -66,7 +68,7 @@ class Corpus:
 
     def contains_in_bulk_sql(self, table: str) -> str:
         """Return the same for a row of an index, in a query that reads the whole corpus once."""
-        included = f"{table}.entry_id IN ({self._included_ids})" if self.only else "true"
+        included = f"{table}.entry_id IN ({self._filter.sql})" if self.only else "true"
         return f"{self.partitions_sql(table)} AND {included}"
 
     def partitions_sql(self, table: str) -> str:
@@ -79,25 +81,37 @@ class Corpus:
         """
         if not self.only:
             return "true"
-        return f"(SELECT true FROM ({self._included_ids}) AS kept (id) WHERE kept.id = {entry_id})"
+        return f"(SELECT true FROM ({self._filter.sql}) AS kept (id) WHERE kept.id = {entry_id})"
 
     def fetch(self, statement: str, **parameters: Any) -> list[tuple[Any, ...]]:
         partitions = {"partitions": list(self.partitions), "searched": self._searched}
-        return fetch(statement, partitions | parameters)
+        return fetch(statement, partitions | self._filter.values | parameters)
 
     @cached_property
+    def claim_partitions(self) -> list[int]:
+        return [pk for pk, its in self.partitions.items() if its.holds_claims]
+
+    @property
     def _searched(self) -> list[int]:
         """The partitions to read. Terms are weighed on all, so narrowing changes no score."""
-        return [
-            pk for pk, its in self.partitions.items() if its.holds_claims or not self.only_claims
-        ]
+        return self.claim_partitions if self.only_claims else list(self.partitions)
 
     @cached_property
-    def _included_ids(self) -> str:
-        included = Entry.objects.filter(self.only or Q()).values("pk")
-        with connection.cursor() as cursor:
-            composed: str = cursor.mogrify(*included.query.sql_with_params())
-        return composed.replace("%", "%%")
+    def _filter(self) -> "_Filter":
+        return _compile_filter(self.only) if self.only else _Filter("", {})
+
+
+class _Filter(NamedTuple):
+    sql: str  # It selects the ids of the entries that pass.
+    values: dict[str, Any]
+
+
+@lru_cache(maxsize=1000)
+def _compile_filter(condition: Q) -> _Filter:
+    """Keep the values out of the SQL, so that one prepared statement serves them all."""
+    sql, values = Entry.objects.filter(condition).values("pk").query.sql_with_params()
+    named = {f"only{number}": value for number, value in enumerate(values)}
+    return _Filter(sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in named), named)
 
 
 def open_corpus(actor: Actor, scope: Scope, *, as_of: datetime | None = None) -> Corpus:

@@ -7,17 +7,25 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from django.db.models import Q
-
 from brains.core.actors import Actor
 from memory.language.reversals import repeats
 from memory.language.sentences import sentences
 from memory.language.terms import terms_of
 from memory.models import ENDED, RECALLED, Claim, Origin, Passage, ReasonCode, Source
+from memory.search.sql import fetch
 
 _GAP = "[…]"
 # A sentence that repeats a claim has at least this share of its terms.
 _SHARE_OF_TERMS = 0.75
+# Of the ended claims, only those count that were the team's, the user's own, or withdrawn.
+_ENDED_CLAIMS = f"""
+    SELECT text, terms, (SELECT key FROM brains_repository WHERE id = repository_id)
+    FROM memory_claim
+    WHERE terms && %s::text[] AND brain_id = ANY(%s::bigint[])
+        AND status IN ({", ".join(f"'{status}'" for status in ENDED)})
+        AND (trusted_at IS NOT NULL OR author_id = %s OR status = '{Claim.Status.WITHDRAWN}')
+        AND kind <> '{Claim.Kind.HANDOVER}' AND reason_code <> '{ReasonCode.RESTATEMENT}'
+"""
 
 
 def recallable_text(passage: Passage) -> str:
@@ -52,14 +60,7 @@ def without_ended_claims(actor: Actor, texts: Sequence[tuple[str, str | None]]) 
 
 def _ended_claims(actor: Actor, terms: set[str]) -> list[tuple[str, list[str], str | None]]:
     """Return the text, terms and repository of each ended claim that has one of these terms."""
-    claims = Claim.objects.filter(
-        Q(trusted_at__isnull=False) | Q(author=actor.user) | Q(status=Claim.Status.WITHDRAWN),
-        brain__in=actor.readable_brain_ids,
-        status__in=ENDED,
-        terms__overlap=list(terms),
-    )
-    claims = claims.exclude(kind=Claim.Kind.HANDOVER).exclude(reason_code=ReasonCode.RESTATEMENT)
-    return list(claims.values_list("text", "terms", "repository__key"))
+    return fetch(_ENDED_CLAIMS, [list(terms), actor.readable_brain_ids, actor.user.pk])
 
 
 def without_quotes(text: str, quotes: Iterable[str], *, keep: Iterable[str] = ()) -> str:

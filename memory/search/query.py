@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from django.db.models import TextChoices
+from django.utils import timezone
 
 from memory.language.errors import error_line
 from memory.language.specifics import paths_in
@@ -92,8 +93,10 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
+    text: str
     terms: frozenset[str]
     leading_terms: frozenset[str]  # Of what the user wrote, as against what they pasted.
+    error_terms: frozenset[str]  # Of the line that names the error in what they pasted.
     spelled_name: str  # The identifier that its words may spell.
     literal: str
     texts_to_embed: list[str]  # Several, since a model reads only the start of a long text.
@@ -106,10 +109,10 @@ class Query:
         return not self.terms <= CHATTER
 
 
-def parse_query(query: str, today: date) -> Query:
+def parse_query(query: str) -> Query:
     text = clip(query.strip(), _MOST_CHARACTERS)
     if len(text) <= _SHORT:
-        own, texts_to_embed, distinct = text, [text] if text else [], text
+        own, error, texts_to_embed, distinct = text, "", [text] if text else [], text
     else:
         # Patterns take quadratic time on a token of great length, such as a hex dump.
         text = _LONG_TOKEN.sub(r"\g<0> ", text)
@@ -122,14 +125,16 @@ def parse_query(query: str, today: date) -> Query:
         texts_to_embed = [piece for piece in dict.fromkeys(candidates) if len(piece.split()) > 2]
         distinct = f"{own}\n{error}\n{_distinct_tokens(text)}"
     return Query(
+        text=query,
         terms=frozenset(terms_of(distinct)),
         leading_terms=frozenset(terms_of(own)),
+        error_terms=frozenset(terms_of(error)),
         spelled_name=joined(text) if _NAME_IN_WORDS.fullmatch(text) else "",
         literal=fold(text) if len(text) <= _LITERAL_CHARACTERS else "",
         texts_to_embed=texts_to_embed,
         words=re.findall(r"\w+", fold(own)),
         paths=[*paths_in(own), *folders_in(own), *paths_in(distinct)][:_MOST_PATHS],
-        period=period_in(own, today),
+        period=period_in(own, timezone.localdate()),
     )
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +10,11 @@ from django.utils import timezone
 from memory.language.sentences import is_question
 from memory.language.terms import fold
 from memory.search import channels
-from memory.search.candidates import Candidate, gather_candidates
-from memory.search.channels import KeywordHits, Link, QueryVectors, Statistics
+from memory.search.candidates import Candidate, add_cosines, gather_candidates
+from memory.search.channels import KeywordHits, Link, Statistics
 from memory.search.corpus import Corpus
-from memory.search.query import Channel, Cut, Query, parse_query
+from memory.search.query import Channel, Cut, Query
+from memory.search.query_vectors import GetVectors
 from memory.search.scoring import Scorer, apply_crowding, apply_feedback, focus_of, weigh_folders
 from memory.search.sql import prefer_indexes
 
@@ -22,8 +22,6 @@ from memory.search.sql import prefer_indexes
 _SPARE_CANDIDATES = 10
 _LEADERS = 3
 _JUST_AHEAD = 1e-6
-# The model works on the query while the database searches for its words.
-_EMBEDDING = ThreadPoolExecutor(max_workers=32, thread_name_prefix="query")
 
 # Among more entries, an unrelated one comes closer by chance: this much for each tenfold.
 _RISE = 0.02
@@ -34,7 +32,8 @@ _MOST_WORDS, _SOME_WORDS, _FEW_WORDS = 0.6, 0.3, 0.2
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    query: str
+    query: Query
+    vectors: GetVectors | None = None  # Without them, the semantic channel is off.
     limit: int
     threshold: float
     channels: Collection[Channel] = tuple(Channel)
@@ -43,7 +42,6 @@ class Search:
     needs_topic: bool = False
     shows_the_past: bool = False
     finds_same_question: bool = False
-    vectors: QueryVectors | None = None  # If an earlier search made them.
 
 
 class Ranking(NamedTuple):
@@ -52,7 +50,7 @@ class Ranking(NamedTuple):
     more_matches: int  # Full matches that were not even candidates.
     threshold: float
     statistics: Statistics = Statistics(0, 1, {}, {})
-    vectors: QueryVectors | None = None
+    has_vectors: bool = False
     focus: Sequence[str] = ()
     shows_the_past: bool = False
 
@@ -60,14 +58,11 @@ class Ranking(NamedTuple):
 @prefer_indexes()
 def rank(corpus: Corpus, search: Search) -> Ranking:
     """Return the candidates for a search, best first. Irrelevant ones are marked by `cut`."""
-    today, enabled = timezone.localdate(), search.channels
-    query = parse_query(search.query, today)
+    query, enabled = search.query, search.channels
     is_asking = query.has_topic if search.needs_topic else query.terms or query.literal
     if not (corpus.partitions and is_asking):
         return Ranking(query, [], 0, search.threshold)
     depth = search.limit + _SPARE_CANDIDATES
-    needs_vectors = Channel.SEMANTIC in enabled and not search.vectors
-    embedded = _EMBEDDING.submit(channels.embed_query, query) if needs_vectors else None
     statistics = channels.term_statistics(corpus, query)
 
     by_words = KeywordHits([], 0)
@@ -75,37 +70,81 @@ def rank(corpus: Corpus, search: Search) -> Ranking:
         by_words = KeywordHits(channels.search_literal(corpus, query.literal, depth), 0)
     elif Channel.EXACT in enabled or Channel.KEYWORD in enabled:
         by_words = channels.search_keywords(corpus, query, statistics, depth)
-    titled = channels.search_title(corpus, search.query) if Channel.EXACT in enabled else []
-    vectors = embedded.result() if embedded else search.vectors
+    titled = channels.search_title(corpus, query.text) if Channel.EXACT in enabled else []
+    vectors = search.vectors() if search.vectors else None
     nearest = channels.search_semantic(corpus, vectors, statistics.size, depth) if vectors else []
-    linked = {}
-    if Channel.GRAPH in enabled:
-        leaders = [*by_words.entry_ids[:_LEADERS], *nearest[:_LEADERS]]
-        linked = channels.search_graph(
-            corpus, query, open_files=search.open_files, leaders=leaders, depth=depth
-        )
+    linked = _find_links(corpus, search, [*by_words.entry_ids[:_LEADERS], *nearest[:_LEADERS]])
 
     seeds = {*by_words.entry_ids, *titled, *nearest, *linked}
-    candidates = gather_candidates(corpus, seeds, query, statistics, vectors)
+    candidates = gather_candidates(corpus, seeds, query, statistics, vectors=vectors)
+    for candidate in candidates:
+        candidate.matches_title = candidate.entry_id in titled
+    found = Ranking(query, candidates, 0, search.threshold, statistics, bool(vectors))
+    ranking = _score(corpus, search, found, linked)
+    if Channel.KEYWORD not in enabled:
+        return ranking
+    seen = sum(len(each.term_scores) >= len(query.terms) for each in ranking.candidates)
+    return ranking._replace(more_matches=max(by_words.complete - seen, 0))
+
+
+@prefer_indexes()
+def shortlist(corpus: Corpus, search: Search) -> Ranking:
+    """Return, unscored, the passages and the claims that best match the query's words.
+
+    This is for a caller that accepts only what shares many of them. It can often stop here, and
+    so spare the embedding model. Otherwise it goes on with `rank_shortlist`.
+    """
+    query, depth = search.query, search.limit + _SPARE_CANDIDATES
+    if not corpus.partitions:
+        return Ranking(query, [], 0, search.threshold)
+    statistics = channels.term_statistics(corpus, query)
+    seeds = {
+        entry_id
+        for part in (corpus, corpus.claims())
+        for entry_id in channels.search_keywords(part, query, statistics, depth).entry_ids
+    }
+    candidates = gather_candidates(corpus, seeds, query, statistics, with_neighbours=False)
+    return Ranking(query, candidates, 0, search.threshold, statistics)
+
+
+@prefer_indexes()
+def rank_shortlist(corpus: Corpus, search: Search, listed: Ranking) -> Ranking:
+    if vectors := search.vectors() if search.vectors else None:
+        add_cosines(corpus, listed.candidates, vectors)
+    linked = _find_links(corpus, search, leaders=[])
+    return _score(corpus, search, listed._replace(has_vectors=bool(vectors)), linked)
+
+
+def _find_links(corpus: Corpus, search: Search, leaders: list[int]) -> dict[int, Link]:
+    if Channel.GRAPH not in search.channels:
+        return {}
+    depth = search.limit + _SPARE_CANDIDATES
+    return channels.search_graph(
+        corpus, search.query, open_files=search.open_files, leaders=leaders, depth=depth
+    )
+
+
+def _score(corpus: Corpus, search: Search, found: Ranking, linked: dict[int, Link]) -> Ranking:
+    """Score the candidates, cut the irrelevant ones, and put the best first."""
+    query, statistics, candidates = found.query, found.statistics, found.candidates
     if not search.finds_same_question:
         candidates = [each for each in candidates if not _only_asks_the_same(each, corpus, query)]
     for candidate in candidates:
         candidate.link = linked.get(candidate.entry_id)
-        candidate.matches_title = candidate.entry_id in titled
-    Scorer(corpus, query, statistics, enabled, today).score(candidates)
+    Scorer(corpus, query, statistics, search.channels, timezone.localdate()).score(candidates)
     threshold = search.threshold + _RISE * math.log10(max(statistics.size / _SMALL_CORPUS, 1))
-    _cut_irrelevant(candidates, query, enabled, threshold)
+    _cut_irrelevant(candidates, query, search.channels, threshold)
     apply_crowding(candidates)
     _put_claims_before_their_passages(candidates)
     focus = focus_of(query, search.folder)
     weigh_folders(candidates, query, focus)
     apply_feedback(candidates)
-    candidates.sort(key=lambda each: (each.total, each.entry_id), reverse=True)
-
-    seen = sum(len(each.term_scores) >= len(query.terms) for each in candidates)
-    more = max(by_words.complete - seen, 0) if Channel.KEYWORD in enabled else 0
-    shows_the_past = search.shows_the_past
-    return Ranking(query, candidates, more, threshold, statistics, vectors, focus, shows_the_past)
+    return found._replace(
+        candidates=sorted(candidates, key=lambda each: (each.total, each.entry_id), reverse=True),
+        threshold=threshold,
+        focus=focus,
+        shows_the_past=search.shows_the_past,
+    )
 
 
 def _only_asks_the_same(candidate: Candidate, corpus: Corpus, query: Query) -> bool:

@@ -179,7 +179,7 @@ def test_the_number_of_queries_does_not_grow_with_the_result(writer, semantic):
             items = writer.api.recalled(
                 "invoice rule 7", limit=limit, task=task, budget_bytes=99999
             )
-        assert (len(items), len(queries), prepared.call_count) == (limit, 6, 12)
+        assert (len(items), len(queries), prepared.call_count) == (limit, 5, 12)
 
 
 def test_a_failure_that_quotes_another_module_gets_no_fix(writer, reader):

@@ -6,7 +6,7 @@ from brains.access import actor_across_brains, actor_for_token, authenticate_tok
 from brains.core.actors import Surface
 from brains.core.errors import Forbidden
 from brains.models import Brain, Role
-from memory.search import channels
+from memory.recall import services
 from memory.views import search
 from tests.support.people import Person
 from tests.support.sessions import HostSession, prompt
@@ -43,7 +43,7 @@ def test_it_finds_what_the_user_may_read_and_no_more(writer, depot, teammate, ou
 def test_the_query_is_embedded_once_and_the_brains_are_bounded(writer, depot, monkeypatch):
     depot.api("memory.contribute", text="Pelicans eat at noon.")
     embedded = []
-    monkeypatch.setattr(channels, "embed_query", embedded.append)
+    monkeypatch.setattr(services, "embed_meanwhile", embedded.append)
     monkeypatch.setattr(search, "_MOST_BRAINS", 2)
     html = writer.browser.get("/search/", {"q": "pelicans"}).text
     assert len(embedded) == 1

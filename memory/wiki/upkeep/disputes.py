@@ -22,7 +22,7 @@ from memory.models import (
     Upkeep,
 )
 from memory.search.corpus import pages_of
-from memory.search.query import Channel
+from memory.search.query import Channel, parse_query
 from memory.search.ranking import Search, rank
 from memory.wiki.locks import lock_wiki
 from memory.wiki.markup.parser import parse
@@ -103,8 +103,8 @@ def _departs(new: str, old: str, quote: str) -> bool:
 def _contradicted(claim: Claim) -> Iterator[tuple[UUID, str]]:
     if claim.has_trait(Trait.EVENT) or claim.kind == Claim.Kind.PREFERENCE:
         return
-    channels = (Channel.EXACT, Channel.KEYWORD)
-    search = Search(query=claim.text, limit=_PASSAGES_COMPARED, threshold=0, channels=channels)
+    query, channels = parse_query(claim.text), (Channel.EXACT, Channel.KEYWORD)
+    search = Search(query=query, limit=_PASSAGES_COMPARED, threshold=0, channels=channels)
     nearest = rank(pages_of(claim.brain_id), search).candidates[:_PASSAGES_COMPARED]
     passages = Passage.objects.filter(
         pk__in=[each.passage_id for each in nearest], source__page__isnull=False
