@@ -47,6 +47,7 @@ learning.add_arguments(parser)
 checkpoints.add_arguments(parser)
 delivery.add_arguments(parser)
 start.add_arguments(parser)
+load.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark called {unknown.pop()}")

@@ -1,25 +1,30 @@
-"""Fifty agents at work in one large Brain: errors, recall's delay beside its idle one, memory."""
+"""Many agents at work in one large Brain: errors, recall's delay beside its idle one, memory."""
 
 import json
 import random
+import tempfile
 import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from http.client import HTTPConnection, HTTPException
 from itertools import cycle
+from pathlib import Path
 from statistics import mean, quantiles
 from uuid import uuid4
+
+import psutil
+from tests.benchmarks.bulk import copy_home
 
 from recollect_client._hook.run import _WAIT_SECONDS
 from recollect_client._local.uploader import _REQUEST_SECONDS
 from tests.benchmarks.memory_use import megabytes
 from tests.benchmarks.speed import fill, in_milliseconds, stored_and_spare_sentences
-from tests.benchmarks.stack import running_stack, wait_for_model
+from tests.benchmarks.stack import running_stack
+from tests.support.server import remove_database
 from tests.support.sessions import SHOP, edit, fails, passes, prompt, reply
 
-AGENTS = 50
 TURN_SECONDS = 5
 TURNS = 24
 IDLE_PROMPTS = 300
@@ -111,37 +116,65 @@ class Agent:
             )
 
 
+def add_arguments(parser):
+    parser.add_argument_group("load").add_argument(
+        "--agents", type=int, nargs="+", default=[50, 150], help="how many work at once, in turn"
+    )
+
+
 def run(options):
-    stored, spare = stored_and_spare_sentences(spare=5000)
+    stored, spare = stored_and_spare_sentences(spare=15_000)
     random.Random(0).shuffle(spare)
-    sentences, home = cycle(spare), options.keep and options.keep.absolute() / "load"
-    with running_stack(home) as server:
-        brain = fill(server, stored)
-        tokens = _agent_tokens(server, brain.slug)
-        # The memory that filling took is no part of this load.
-        server.stop()
-        server.start()
-        wait_for_model(server)
-        # The first round warms the caches, so that the idle figure is not flattered by a cold one.
-        for _ in range(2):
-            idle = Calls(server.port, brain.slug)
-            agents = cycle([Agent(idle, token, sentences) for token in tokens])
-            for _ in range(IDLE_PROMPTS):
-                next(agents).recall()
-        busy = Calls(server.port, brain.slug)
-        peak = _work_together([Agent(busy, token, sentences) for token in tokens], server)
-        began = time.monotonic()
-        while server.health()["pending_jobs"] and time.monotonic() < began + CATCH_UP_SECONDS:
-            peak = max(peak, megabytes(server.process.pid))
-            time.sleep(1)
-        server.wait_until_idle(1)
-        _report(idle, busy, peak, catching_up=time.monotonic() - began)
+    with tempfile.TemporaryDirectory() as folder:
+        filled = (options.keep or Path(folder)).absolute() / str(len(stored))
+        with running_stack(filled) as server:
+            slug = fill(server, stored).slug
+        for agents in options.agents:
+            # A copy, so that no round meets the sessions or the memory use of an earlier one.
+            copy_home(filled, home := Path(folder, str(agents)))
+            with running_stack(home) as server:
+                _measure(server, slug, agents, cycle(spare))
+            remove_database(home)
+        if not options.keep:
+            remove_database(filled)
 
 
-def _agent_tokens(server, slug):
+def _measure(server, slug, count, sentences):
+    tokens = _agent_tokens(server, slug, count)
+    # The first round warms the caches, so that the idle figure is not flattered by a cold one.
+    for _ in range(2):
+        idle = Calls(server.port, slug)
+        agents = cycle([Agent(idle, token, sentences) for token in tokens])
+        for _ in range(IDLE_PROMPTS):
+            next(agents).recall()
+    busy = Calls(server.port, slug)
+    working = [Agent(busy, token, sentences) for token in tokens]
+    before = _processor_seconds(server)
+    peak = _work_together(working, server)
+    during, began = _processor_seconds(server) - before, time.monotonic()
+    while server.health()["pending_jobs"] and time.monotonic() < began + CATCH_UP_SECONDS:
+        peak = max(peak, megabytes(server.process.pid))
+        time.sleep(3)
+    server.wait_until_idle(1)
+    _report(count, idle, busy, peak, catching_up=time.monotonic() - began)
+    for name, seconds in (("under load", during), ("in all", _processor_seconds(server) - before)):
+        print(f"Processor seconds {name}:", {k: round(v) for k, v in sorted(seconds.items())})
+
+
+def _processor_seconds(server):
+    """Return what each part of the stack, and this benchmark, has used so far."""
+    used = Counter(benchmark=time.process_time())
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            role = next((r for r in ("web", "worker") if r in process.cmdline()), "database")
+            used[role] += sum(process.cpu_times()[:4])
+    return used
+
+
+def _agent_tokens(server, slug, count):
     script = (
         "from django.core.management import call_command\n"
-        f"for n in range({AGENTS}): "
+        f"for n in range({count}): "
         f"call_command('issue_token', f'agent-{{n}}', {slug!r}, '--create', '--agent')"
     )
     lines = server.manage("shell", "-c", script).splitlines()
@@ -169,8 +202,8 @@ def _sleep_until(moment):
     time.sleep(max(0, moment - time.monotonic()))
 
 
-def _report(idle, busy, peak, *, catching_up):
-    print(f"{AGENTS} agents for {TURNS * TURN_SECONDS} s")
+def _report(count, idle, busy, peak, *, catching_up):
+    print(f"{count} agents for {TURNS * TURN_SECONDS} s")
     print(f"  Idle, {len(idle.seconds[RECALL])} x recall: {in_milliseconds(idle.seconds[RECALL])}")
     for label, seconds in busy.seconds.items():
         print(f"  {len(seconds)} x {label}: {in_milliseconds(seconds)}, most {max(seconds):.2f} s")
@@ -181,7 +214,7 @@ def _report(idle, busy, peak, *, catching_up):
     )
     print(f"Recalls that found something: {idle_share:.0%} when idle, {busy_share:.0%} under load")
     captures = busy.answers["capture"]
-    print(f"Events accepted: {sum(each['accepted'] for each in captures)} of {AGENTS * TURNS * 3}")
+    print(f"Events accepted: {sum(each['accepted'] for each in captures)} of {count * TURNS * 3}")
     failures = Counter(idle.failures + busy.failures)
     failures.update(rejection["reason"] for each in captures for rejection in each["rejected"])
     print(f"Errors, refusals and late answers: {dict(failures) or 'none'}")
