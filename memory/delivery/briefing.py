@@ -65,6 +65,8 @@ _NEW_CLAIMS = f"""
 
 def add_briefing(recipient: Recipient, block: HookBlock) -> None:
     """Fill the block with rules, the handover and headlines, and name what is left out."""
+    if not recipient.corpus.claim_partitions:
+        return
     claims = recipient.local_claims()
     every_rule = load_claims(_rules(recipient, claims)[:_MOST_RULES])
     rules = recipient.with_rivals(without_overridden(every_rule, [recipient.folder]))

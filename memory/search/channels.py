@@ -102,11 +102,11 @@ def _choose_terms(counts: dict[str, int], preferred: frozenset[str]) -> dict[str
 
 
 def search_keywords(
-    corpus: Corpus, query: Query, statistics: Statistics, depth: int
+    corpus: Corpus, query: Query, statistics: Statistics, depth: int, postings: int = _POSTINGS_READ
 ) -> KeywordHits:
     if corpus.only_claims and statistics.of_claims:
         statistics = statistics.of_claims
-    terms = _within_budget(statistics.counts)
+    terms = _within_budget(statistics.counts, postings)
     if not terms:
         return KeywordHits([], 0)
     is_included = corpus.filter_sql("scored.entry_id")
@@ -133,13 +133,13 @@ def search_keywords(
     return KeywordHits(*row)
 
 
-def _within_budget(counts: dict[str, int]) -> list[str]:
-    """Return the rarest terms, as many as keep their postings within the limit."""
+def _within_budget(counts: dict[str, int], budget: int) -> list[str]:
+    """Return the rarest terms, as many as keep their postings within the budget."""
     terms: list[str] = []
     postings = 0
     for term, count in counts.items():
         postings += count
-        if terms and postings > _POSTINGS_READ:
+        if terms and postings > budget:
             break
         terms.append(term)
     return terms

@@ -21,6 +21,8 @@ from memory.search.sql import prefer_indexes
 # Each channel names this many candidates more than are wanted.
 _SPARE_CANDIDATES = 10
 _LEADERS = 3
+# A passage that shares half of a query's words holds some of the rarer ones, so few are read.
+_SHORTLIST_POSTINGS = 3000
 _JUST_AHEAD = 1e-6
 
 # Among more entries, an unrelated one comes closer by chance: this much for each tenfold.
@@ -98,11 +100,9 @@ def shortlist(corpus: Corpus, search: Search) -> Ranking:
     if not corpus.partitions:
         return Ranking(query, [], 0, search.threshold)
     statistics = channels.term_statistics(corpus, query)
-    seeds = {
-        entry_id
-        for part in (corpus, corpus.claims())
-        for entry_id in channels.search_keywords(part, query, statistics, depth).entry_ids
-    }
+    best = channels.search_keywords(corpus, query, statistics, depth, _SHORTLIST_POSTINGS)
+    claims = channels.search_keywords(corpus.claims(), query, statistics, depth)
+    seeds = {*best.entry_ids, *claims.entry_ids}
     candidates = gather_candidates(corpus, seeds, query, statistics, with_neighbours=False)
     return Ranking(query, candidates, 0, search.threshold, statistics)
 
