@@ -62,7 +62,7 @@ class Calls:
 
 
 class Agent:
-    """One user's session. Every third turn completes a fix, so there is something to learn."""
+    """One user's session. Its turns fail, edit and pass in turn, which keeps a handover changing."""
 
     def __init__(self, calls, token, sentences):
         self._calls, self._token, self._sentences = calls, token, sentences
