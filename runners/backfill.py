@@ -3,6 +3,7 @@
 A session may arrive both ways, so its `Coverage` records which parts are stored already.
 """
 
+import json
 from datetime import timedelta
 
 from django.db.models import Case, Func, IntegerField, Sum, When
@@ -10,6 +11,7 @@ from django.db.models.functions import Least
 
 from brains.core.actors import Actor
 from brains.core.schemas import paginate
+from brains.core.sql import fetch_prepared
 from brains.models import Task
 from memory.access import visible_sources
 from memory.models import Origin, Passage, Session
@@ -23,6 +25,15 @@ _SECONDS_BEFORE, _SECONDS_AFTER = 5, 2
 # Backfill moves an event by microseconds, to keep a session's times apart.
 _SAME_MOMENT = timedelta(seconds=1)
 _OPENING_EVENTS = 5
+
+# An upload changes only the last turn, so the earlier ones stay in the database.
+_LOCK_LAST_TURN = """
+    SELECT jsonb_path_query_array(live_turns, '$[last]')::text
+    FROM runners_coverage WHERE task_id = %s FOR UPDATE
+"""
+_REPLACE_LAST_TURN = """
+    UPDATE runners_coverage SET live_turns = (live_turns - -1) || %s::jsonb WHERE task_id = %s
+"""
 
 
 def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
@@ -56,14 +67,14 @@ def list_backfilled(actor: Actor, payload: BackfilledInput) -> BackfilledOutput:
 
 def record_live_events(task: Task, events: list[Event]) -> None:
     """Record which turns the hooks have covered, since they may be off for part of a session."""
-    coverage = _lock(task)
-    turns = coverage.live_turns
+    rows = fetch_prepared(_LOCK_LAST_TURN, [task.pk])
+    turns = json.loads(rows[0][0]) if rows else _lock(task).live_turns[-1:]
     for event in (event for event in events if event.kind != "session_end"):
         moment = event.at.timestamp()
         if not turns or (event.kind == "prompt" and moment > turns[-1][1] + _SECONDS_BEFORE):
             turns.append([moment, moment])
         turns[-1][1] = max(turns[-1][1], moment)
-    coverage.save(update_fields=["live_turns"])
+    fetch_prepared(_REPLACE_LAST_TURN, [json.dumps(turns), task.pk])
 
 
 def new_backfill_events(task: Task, events: list[Event]) -> list[Event]:

@@ -11,12 +11,20 @@ from brains.access import access_repository
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import Brain, Repository, RepositoryAlias
 from brains.selectors import list_repositories
 
 _ROOT_COMMIT = "root:"
 # Pointing a clone of one of these at a new remote starts a project, and renames nothing.
 _TEMPLATE = re.compile(r"(?:template|starter|boilerplate|skeleton|scaffold)[^/]*$")
+
+_BY_NAME = f"""
+    SELECT alias.key, {columns_of(Repository, "repository")}
+    FROM brains_repositoryalias alias
+    JOIN brains_repository repository ON repository.id = alias.repository_id
+    WHERE alias.brain_id = %s AND alias.key = ANY(%s::text[])
+"""
 
 
 def register_repository(
@@ -63,8 +71,7 @@ def identify_repository(actor: Actor, payload: schemas.IdentifyInput) -> schemas
 
 def find_repositories(brain: Brain, keys: Sequence[str]) -> set[int]:
     """Return the ids of the Brain's repositories that have one of these names."""
-    aliases = RepositoryAlias.objects.filter(brain=brain, key__in=keys)
-    return set(aliases.values_list("repository", flat=True))
+    return {repository.pk for repository in _repositories_by_name(brain, keys).values()}
 
 
 def merge_repositories(actor: Actor, payload: schemas.MergeInput) -> schemas.RepositoriesOutput:
@@ -98,8 +105,8 @@ def keep_apart(actor: Actor, payload: schemas.RepositoryInput) -> schemas.Reposi
 
 
 def _repositories_by_name(brain: Brain, keys: Sequence[str]) -> dict[str, Repository]:
-    aliases = RepositoryAlias.objects.filter(brain=brain, key__in=keys).select_related("repository")
-    return {alias.key: alias.repository for alias in aliases}
+    rows = fetch_prepared(_BY_NAME, [brain.pk, list(keys)])
+    return {key: instance_from(Repository, values) for key, *values in rows}
 
 
 def _recognise(

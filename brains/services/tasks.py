@@ -9,9 +9,19 @@ from brains import audit, schemas
 from brains.access import own_tasks
 from brains.core.actors import Actor
 from brains.core.errors import StateConflict
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import Task, TaskScope
 from brains.selectors import describe_task
 from brains.services.repositories import known_key
+
+# Testing for an empty key lets PostgreSQL use the partial index on session keys.
+_SCOPE_OF_SESSION = f"""
+    SELECT {columns_of(TaskScope, "scope")}, {columns_of(Task, "task")}
+    FROM brains_task task JOIN brains_taskscope scope ON scope.task_id = task.id
+    WHERE task.brain_id = %s AND task.user_id = %s
+        AND task.session_key = %s AND task.session_key <> ''
+    ORDER BY scope.number DESC LIMIT 1
+"""
 
 
 def start_task(actor: Actor, payload: schemas.StartTaskInput) -> schemas.TaskOutput:
@@ -73,8 +83,10 @@ def scope_of_session(
     is filed there.
     """
     key = session_key(host, session, repository)
-    scopes = TaskScope.objects.filter(task__brain=actor.brain, task__user=actor.user)
-    if scope := scopes.filter(task__session_key=key).select_related("task").last():
+    if rows := fetch_prepared(_SCOPE_OF_SESSION, [actor.brain.pk, actor.user.pk, key]):
+        row = iter(rows[0])
+        scope = instance_from(TaskScope, row)
+        scope.task = instance_from(Task, row)
         return scope
     task, is_new = own_tasks(actor).get_or_create(
         brain=actor.brain, user=actor.user, session_key=key, defaults={"title": f"{host} session"}

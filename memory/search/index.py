@@ -6,15 +6,17 @@ Link keys name a claim's files and subject, and are the edges of the graph chann
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from django.db import connection, transaction
 
 from brains.core.database import Lock, advisory_lock
+from brains.core.rows import find_row, insert_rows
 from memory.language.specifics import paths_in
 from memory.language.terms import definition_terms, fold, terms_of
 from memory.models import RECALLED, Claim, Entry, IndexPartition, Origin, Passage, Source
 from memory.search.curated import recallable_text
-from memory.search.sql import prefer_indexes
+from memory.search.sql import fetch, prefer_indexes
 from memory.search.vectors import embed_committed_entries
 
 _COPY_POSTINGS = "COPY memory_posting (entry_id, partition_id, term, frequency, length) FROM STDIN"
@@ -32,6 +34,18 @@ _EVERYWHERE = re.compile(
 _FOLDER = re.compile(r"(?<![\w./:@-])(?:[\w.-]{1,60}/){1,12}(?![\w.-]*\w)")
 _WITHIN_FOLDER = re.compile(r"(?:/\*{0,2})+$")
 
+# The others are indexed whole and cited only by recalled claims, which cut nothing from them.
+_PERHAPS_STALE = """
+    SELECT id FROM unnest(%s::bigint[]) AS passage (id)
+    WHERE (SELECT excerpt FROM memory_entry WHERE passage_id = passage.id) IS DISTINCT FROM ''
+        OR EXISTS (
+            SELECT FROM memory_citation
+            WHERE passage_id = passage.id
+                AND (SELECT status FROM memory_claim WHERE id = claim_id) <> ALL(%s::text[])
+        )
+"""
+_CITED = "SELECT kind, ref, quote FROM memory_citation WHERE claim_id = %s ORDER BY id"
+_ANCHORED = "SELECT path FROM memory_anchor WHERE claim_id = %s AND NOT is_dismissed ORDER BY id"
 _MERGE = """
     WITH changes AS (
         DELETE FROM memory_termcount WHERE NOT merged
@@ -60,6 +74,10 @@ def unindex_source(source: Source) -> None:
 
 def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) -> None:
     """Bring passages' entries in line with the claims that cite them."""
+    if not text_changed:
+        passage_ids = [pk for (pk,) in fetch(_PERHAPS_STALE, [list(passage_ids), list(RECALLED)])]
+        if not passage_ids:
+            return
     passages = (
         Passage.objects.filter(pk__in=passage_ids, source__replaced_at=None)
         .select_related("source", "entry")
@@ -77,6 +95,7 @@ def reindex_passages(passage_ids: Iterable[int], *, text_changed: bool = False) 
     _add(_passage_entries(fresh))
 
 
+@prefer_indexes()
 def index_claim(claim: Claim) -> None:
     """Add, update or delete the claim's entry, and reindex the passages that it cites."""
     entries = Entry.objects.filter(claim=claim)
@@ -103,6 +122,7 @@ def index_claim(claim: Claim) -> None:
     reindex_passages(claim.citations.values_list("passage", flat=True))
 
 
+@prefer_indexes()
 def update_link_keys(claims: Iterable[Claim]) -> None:
     """Recompute the link keys of claims whose evidence has changed."""
     for claim in claims:
@@ -145,7 +165,7 @@ def _partition_for(owner: Claim | Source) -> IndexPartition:
     is_claim = isinstance(owner, Claim)
     is_session = not is_claim and owner.kind == Source.Kind.SESSION
     is_private = is_session or (isinstance(owner, Claim) and not owner.trusted_at)
-    fields = {
+    fields: dict[str, Any] = {
         "brain_id": owner.brain_id,
         "repository_id": owner.repository_id,
         "environment": owner.environment,
@@ -155,8 +175,7 @@ def _partition_for(owner: Claim | Source) -> IndexPartition:
         "superseded": isinstance(owner, Claim) and owner.valid_until is not None,
         "holds_claims": is_claim,
     }
-    partitions = IndexPartition.objects
-    return partitions.filter(**fields).first() or partitions.create(**fields)
+    return find_row(IndexPartition, **fields) or IndexPartition.objects.create(**fields)
 
 
 def _terms_of_entry(entry: Entry) -> list[str]:
@@ -173,7 +192,7 @@ def _add(entries: Sequence[Entry]) -> None:
     counts = [Counter(_terms_of_entry(entry)) for entry in entries]
     for entry, terms in zip(entries, counts, strict=True):
         entry.length = terms.total()
-    Entry.objects.bulk_create(entries, batch_size=1000)
+    insert_rows(Entry, entries)
     with connection.cursor() as cursor, cursor.copy(_COPY_POSTINGS) as rows:
         for entry, terms in zip(entries, counts, strict=True):
             for term, frequency in terms.items():
@@ -185,9 +204,9 @@ def _add(entries: Sequence[Entry]) -> None:
 def link_keys_of(claim: Claim) -> list[str]:
     """Return keys for its subject and the files that it lists, names, cites or is anchored to."""
     mentions = [claim.text]
-    for kind, ref, quote in claim.citations.values_list("kind", "ref", "quote"):
+    for kind, ref, quote in fetch(_CITED, [claim.pk]):
         mentions.append(quote.partition("\n")[0] if kind == Passage.Kind.EDIT else ref)
-    anchored = claim.anchors.values_list("path", flat=True)
+    anchored = [path for (path,) in fetch(_ANCHORED, [claim.pk])]
     paths = [*claim.files, *anchored, *paths_in("\n".join(mentions))][:_MOST_FILES]
     paths += [*folders_in(claim.text), *filter(None, [claim.folder])]
     link_keys = {FILE + _WITHIN_FOLDER.sub("", path) for path in paths}

@@ -12,11 +12,14 @@ from pydantic import BaseModel, Field
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
+from brains.core.rows import update_row
 from brains.core.schemas import LongText, Moment
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import Repository, Task
 from memory.access import capture_policy_of
-from memory.learning.services import schedule_learning
+from memory.learning.services import SCHEDULE, schedule_learning
 from memory.models import CapturePolicy, Origin, Passage, Session, SharedBy, Source
+from memory.search.sql import prefer_indexes
 from memory.sources.services import store_passages
 from memory.sources.sharing import begins_shared
 from recollect_client._shared.authorship import AGENT, HOST, USER, split_prompt
@@ -41,6 +44,17 @@ _FETCHING_COMMAND = re.compile(
 _LOOPBACK = re.compile(r"\b(?:localhost|127\.0\.0\.1)(?![\w.-])|\[::1\]")
 _REMOTE_ADDRESS = re.compile(r"https?://(?!(?:localhost|127\.0\.0\.1|\[::1\])(?![\w.-]))")
 _WORD = re.compile(r"""[^\s"'`=<>|;&(){},]+""")
+
+# Testing for an empty id lets PostgreSQL use the partial index on event ids.
+_LOCK_SESSION = f"""
+    SELECT {columns_of(Session, "session")}, {columns_of(Source, "source")}, ARRAY(
+        SELECT event_id FROM memory_passage
+        WHERE source_id = session.source_id AND event_id = ANY(%s::text[]) AND event_id <> ''
+    )
+    FROM memory_session session JOIN memory_source source ON source.id = session.source_id
+    WHERE session.task_id = %s FOR NO KEY UPDATE OF session
+"""
+_PROGRESS = ("passage_count", "last_event_at", "ended_at", "received_at", "expired_at")
 
 
 class Captured(NamedTuple):
@@ -85,6 +99,7 @@ class Event(BaseModel):
         return self.kind in ("reply", "session_end") and not self.interim
 
 
+@prefer_indexes()
 def capture_events(
     actor: Actor, task: Task, place: SessionContext, events: Sequence[Event]
 ) -> Captured:
@@ -95,21 +110,17 @@ def capture_events(
             truncate(policy, passage)
             passages[event.id] = passage
 
-    advisory_lock(Lock.SESSION, task.pk)
-    session = Session.objects.select_related("source").filter(task=task).first()
+    session, stored = _lock_session(task, list(passages))
     if session is None:
         if not passages or actor.brain.tombstones.filter(erased_ids__contains=[task.pk]).exists():
             return Captured(accepted=len(events), duplicates=0)
         session = _open_session(actor, task, place, events[0])
 
-    # The `exclude` lets PostgreSQL use the partial index on event ids.
-    known = session.source.passages.filter(event_id__in=passages).exclude(event_id="")
-    stored = set(known.order_by().values_list("event_id", flat=True))
     fresh = [passage for event_id, passage in passages.items() if event_id not in stored]
     for passage in fresh:
         passage.branch = place.unmerged_branch
     store_passages(session.source, fresh, start=session.passage_count)
-    if session.source.title == UNTITLED:
+    if session.source.title == UNTITLED and any(p.kind == Passage.Kind.PROMPT for p in fresh):
         retitle_session(session.source)
 
     session.received_at, session.expired_at = timezone.now(), None
@@ -120,12 +131,27 @@ def capture_events(
             session.ended_at = event.at if event.kind == "session_end" else None
     if session.passage_count > session.learned_count:
         schedule_learning(session, now=any(event.ends_turn for event in events))
-    session.save()
+    update_row(session, *_PROGRESS, *SCHEDULE)
 
     posted = {event.id for event in events}
     allowed = sum(event.id in passages for event in events)
     duplicates = allowed - sum(passage.event_id in posted for passage in fresh)
     return Captured(accepted=len(events) - duplicates, duplicates=duplicates)
+
+
+def _lock_session(task: Task, event_ids: list[str]) -> tuple[Session | None, set[str]]:
+    """Return the task's session, and those of these events that it has stored.
+
+    The advisory lock keeps out other uploads and erasure, even before there is a session. The
+    row's lock is for learning, which takes it only to record its progress.
+    """
+    advisory_lock(Lock.SESSION, task.pk)
+    if not (rows := fetch_prepared(_LOCK_SESSION, [event_ids, task.pk])):
+        return None, set()
+    row = iter(rows[0])
+    session = instance_from(Session, row)
+    session.source = instance_from(Source, row)
+    return session, set(next(row))
 
 
 def _open_session(actor: Actor, task: Task, place: SessionContext, first: Event) -> Session:

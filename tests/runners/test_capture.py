@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memory.models import Passage, Source
-from tests.support.database import tables_holding
+from tests.support.database import statements_run, tables_holding
 from tests.support.sessions import A_FIX, HostSession, edit, fails, fetched, passes, prompt, reply
 
 SECRET = "ghp_" + "Zq7" * 12
@@ -30,6 +30,22 @@ def test_an_event_posted_again_is_stored_once(writer, session):
     }
     assert writer.agent("plugin.capture", **batch)["duplicates"] == 2
     assert stored() == ["Hello"]
+
+
+@pytest.mark.parametrize("count", [1, 30])
+def test_an_upload_takes_few_statements_however_many_events_it_has(session, count):
+    session.hook("session_start")
+    session.post(prompt("Hello"))
+    with statements_run() as statements:
+        session.post(*[passes("make")] * count)
+    assert len(statements) <= 14
+
+
+def test_an_event_is_stored_with_its_exact_text_and_time(session):
+    text = 'Say "ü" 😀 \\u0000 \\n {a,b} 100% %s\tNULL'
+    session.post(prompt(text) | {"at": "2026-03-02T14:30:00.000007+05:45"})
+    passage = Passage.objects.get()
+    assert (passage.text, passage.at.isoformat()) == (text, "2026-03-02T08:45:00.000007+00:00")
 
 
 def test_a_bad_event_does_not_take_its_batch_down(session):
