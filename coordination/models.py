@@ -89,8 +89,10 @@ class Note(models.Model):
 
 def overlapping(paths: Iterable[str], others: Iterable[str]) -> list[str]:
     """Return those of `paths` that are one of `others`, or lie above or below one."""
-    exact = set(others)
-    above = {folder for other in exact for folder in _with_folders(other)}
+    paths, exact = tuple(paths), set(others)
+    # A team works on thousands of files, of which few begin like one of these.
+    alike = (other for other in exact if other.startswith(paths))
+    above = {folder for other in alike for folder in _with_folders(other)}
     return [path for path in paths if path in above or not exact.isdisjoint(_with_folders(path))]
 
 

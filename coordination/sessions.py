@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Exists, Q
 from django.utils import timezone
 
 from brains.core.actors import Actor
 from brains.core.scopes import scope_of_task
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import Repository
 from brains.services.repositories import find_repositories, register_repository
 from coordination.access import live_presences
@@ -31,6 +31,18 @@ _OPENING = (
 _CLOSING = "</recollect-peers>"
 
 _UNDELIVERED = Note.objects.filter(delivered_at=None, acknowledged_at=None)
+_OWN_PRESENCE = f"""
+    SELECT {columns_of(Presence, "own")}, EXISTS (
+        SELECT FROM coordination_note
+        WHERE recipient_id = own.task_id AND delivered_at IS NULL AND acknowledged_at IS NULL
+    )
+    FROM coordination_presence own WHERE task_id = %s
+"""
+_PATHS_OF_OTHERS = """
+    SELECT task_id, edited || planned FROM coordination_presence
+    WHERE brain_id = %(brain)s AND expires_at > %(now)s AND task_id <> %(task)s
+        AND (repository_id = ANY(%(repositories)s::bigint[]) OR checkout = %(checkout)s)
+"""
 
 
 class HookReport(NamedTuple):
@@ -55,25 +67,26 @@ class HookReport(NamedTuple):
 
 def check_in(actor: Actor, report: HookReport) -> str:
     """Renew the session's presence, and return its warnings and notes as text for its agent."""
-    own = None
+    has_notes = False
     if actor.can_contribute:
-        own = _own_presence(report.task_id)
+        own, has_notes = _own_presence(report.task_id)
         repository_id = _renew(actor, report, own).repository_id
         repositories = {repository_id} if repository_id else set()
     else:
         repositories = find_repositories(actor.brain, scope_of_task(actor).repositories)
     blocks = _warn_of_overlaps(actor, repositories, report)
     # A subagent would keep a note from the session that it is meant for.
-    if own and own.has_notes and report.has_room_for_notes and not report.in_subagent:
+    if has_notes and report.has_room_for_notes and not report.in_subagent:
         blocks += _deliver_notes(report, room=_BUDGET_BYTES - len("".join(blocks).encode()))
     return _OPENING + "".join(blocks) + _CLOSING if blocks else ""
 
 
 def keep_alive(actor: Actor, report: HookReport) -> bool:
     """Renew the presence of a session that only runs commands. Return whether notes wait for it."""
-    if own := _own_presence(report.task_id):
+    own, has_notes = _own_presence(report.task_id)
+    if own:
         _renew(actor, report, own)
-    return bool(own and own.has_notes)
+    return has_notes
 
 
 def take_back_news(task_id: UUID, keys: list[str], *, in_subagent: bool) -> list[str]:
@@ -89,10 +102,12 @@ def move_presences(merged: Repository, kept: Repository) -> None:
     Presence.objects.filter(repository=merged).update(repository=kept)
 
 
-def _own_presence(task_id: UUID) -> Any:
-    """Return the task's presence, annotated with `has_notes`, or None."""
-    has_notes = Exists(_UNDELIVERED.filter(recipient=task_id))
-    return Presence.objects.filter(task=task_id).annotate(has_notes=has_notes).first()
+def _own_presence(task_id: UUID) -> tuple[Presence | None, bool]:
+    """Return the task's presence, and whether notes wait for it."""
+    if not (rows := fetch_prepared(_OWN_PRESENCE, [task_id])):
+        return None, False
+    *values, has_notes = rows[0]
+    return instance_from(Presence, values), has_notes
 
 
 def _renew(actor: Actor, report: HookReport, own: Presence | None) -> Presence:
@@ -117,8 +132,7 @@ def _warn_of_overlaps(actor: Actor, repositories: set[int], report: HookReport) 
     is_placed = repositories or report.checkout
     if not (is_placed and (report.paths or report.prompt or report.lost_warnings)):
         return []
-    place = Q(repository__in=repositories) if repositories else Q(checkout=report.checkout)
-    peers = live_presences(actor).filter(place).exclude(pk=report.task_id)
+    peers = _peers_near(actor, repositories, report)
     busy = {path for peer in peers for path in peer.paths}
     touched = overlapping(report.paths, busy) or _named_in(report.prompt, busy)
     paths = list(dict.fromkeys([*overlapping(report.lost_warnings, busy), *touched]))
@@ -133,6 +147,21 @@ def _warn_of_overlaps(actor: Actor, repositories: set[int], report: HookReport) 
         if len(blocks) == _PEERS_NAMED:
             break
     return blocks
+
+
+def _peers_near(actor: Actor, repositories: set[int], report: HookReport) -> list[Presence]:
+    """Return the live peers that work on a path of the hook's. Of the rest, read only the paths."""
+    place = {
+        "repositories": list(repositories),
+        "checkout": None if repositories else report.checkout,
+    }
+    others = {"brain": actor.brain.pk, "now": timezone.now(), "task": report.task_id}
+    rows = fetch_prepared(_PATHS_OF_OTHERS, place | others)
+    busy = {path for _, paths in rows for path in paths}
+    touched = overlapping([*report.paths, *report.lost_warnings], busy)
+    touched += _named_in(report.prompt, busy)
+    near = [peer_id for peer_id, paths in rows if touched and overlapping(touched, paths)]
+    return list(live_presences(actor).filter(pk__in=near)) if near else []
 
 
 def _record_alert(report: HookReport, peer: Presence, path: str) -> bool:

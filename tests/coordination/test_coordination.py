@@ -68,6 +68,22 @@ def test_a_prompt_that_names_the_file_is_warned_before_any_edit(alice, bob):
     assert "<overlap" in bob.context_for("Rewrite `billing/invoice.py`.")
 
 
+def test_a_prompt_is_also_warned_of_a_peer_in_the_folder_above_its_path(alice, bob, manager):
+    manager.agent("coordination.announce", files=["billing/"], repository=SHOP)
+    told = bob.context_for("Rewrite billing/invoice.py")
+    assert 'by="writer"' in told
+    assert 'by="manager"' in told
+
+
+def test_a_hook_loads_only_the_peers_that_it_overlaps(alice, bob, manager, monkeypatch):
+    for number in range(5):
+        HostSession(manager.agent).hook("file_edit", paths=[f"billing/part_{number}.py"])
+    loaded, load = set(), Presence.from_db
+    monkeypatch.setattr(Presence, "from_db", lambda *row: loaded.add(str(row[2][0])) or load(*row))
+    assert 'by="writer"' in opens(bob)
+    assert loaded - {bob.task} == {alice.task}
+
+
 def test_the_same_path_in_another_repository_or_brain_is_no_overlap(alice, teammate, outsider):
     assert opens(HostSession(teammate.agent, "git.example/acme/blog")) == ""
     assert outsider.agent("coordination.peers")["items"] == []
