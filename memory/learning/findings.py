@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from brains import audit
 from brains.access import personal_brain_of
+from brains.core.sql import instance_from
 from brains.services.repositories import register_repository
 from memory.claims.anchors import place_claim
 from memory.claims.evidence import Evidence
@@ -12,6 +13,7 @@ from memory.claims.predicates import find_predicate, normalise_subject
 from memory.claims.recording import record_claim
 from memory.language.terms import is_about_this_repository
 from memory.models import Claim, Passage, Source
+from memory.search.sql import fetch
 
 _SNIPPET_CHARACTERS = 200
 
@@ -72,6 +74,15 @@ def record_finding(source: Source, finding: Finding, proposer: Claim.Proposer) -
     claim, is_new = record_claim(draft, finding.evidence)
     audit.record_by_server(claim.brain_id, "memory.learn", claim, source=source.pk, new=is_new)
     return claim
+
+
+def fetch_passages(statement: str, source: Source, **parameters: int) -> list[Passage]:
+    """Run a prepared query for passages of the source, whose key is its `source` parameter."""
+    rows = fetch(statement, {"source": source.pk, **parameters})
+    passages = [instance_from(Passage, row) for row in rows]
+    for passage in passages:
+        passage.source = source
+    return passages
 
 
 def as_code(text: str, limit: int = _SNIPPET_CHARACTERS) -> str:

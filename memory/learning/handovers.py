@@ -3,24 +3,50 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from django.db.models import Count, Max, Q, QuerySet
-
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.errors import Invalid
+from brains.core.sql import columns_of, instance_from
 from memory.claims import schemas
 from memory.claims.contributing import contribute, describe_contribution
 from memory.claims.evidence import Evidence
 from memory.claims.recording import reword_claim
 from memory.claims.revising import lock_claims
-from memory.learning.findings import Finding, as_code, record_finding
+from memory.learning.findings import Finding, as_code, fetch_passages, record_finding
 from memory.models import RECALLED, Claim, Passage, Session
+from memory.search.sql import fetch
 
 _MOST_FILES = 10
 _MOST_COMMITS = 5
 # As git prints it: [main 1a2b3c4] Round totals half-even
 _COMMITTED = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\] (.{1,200})", re.MULTILINE)
 _WORK_CITED = 6
+
+# These run after every turn. They leave out what is uploaded meanwhile, which belongs to the next.
+_OF_SESSION = "source_id = %(source)s AND position < %(end)s"
+_SIZE_OF_WORK = f"""
+    SELECT count(DISTINCT target) FILTER (WHERE kind = 'edit'), count(*)
+    FROM memory_passage WHERE {_OF_SESSION} AND kind IN ('edit', 'command')
+"""
+# The last edit of each of the latest files, and the latest commands that may have committed.
+_WORK = f"""
+    SELECT {columns_of(Passage, "passage")} FROM memory_passage passage
+    WHERE source_id = %(source)s AND position = ANY(
+        ARRAY(
+            SELECT max(position) FROM memory_passage WHERE {_OF_SESSION} AND kind = 'edit'
+            GROUP BY target ORDER BY 1 DESC LIMIT {_MOST_FILES}
+        ) || ARRAY(
+            SELECT position FROM memory_passage
+            WHERE {_OF_SESSION} AND kind = 'command' AND succeeded AND strpos(target, 'commit') > 0
+            ORDER BY position DESC LIMIT {4 * _MOST_COMMITS}
+        )
+    )
+    ORDER BY position
+"""
+_HANDOVERS = f"""
+    SELECT {columns_of(Claim, "claim")} FROM memory_claim claim
+    WHERE task_id = %s AND kind = 'handover'
+"""
 
 
 def hand_over(actor: Actor, payload: schemas.HandoverInput) -> schemas.ContributeOutput:
@@ -54,9 +80,10 @@ def write_handover(session: Session) -> Claim | None:
     """Keep the list of the session's work current, until its agent or a person takes over."""
     lock_claims(session.source.brain_id)
     handovers = _handovers_of(session)
-    if written := handovers.exclude(origin=Claim.Proposer.RULE).filter(status__in=RECALLED).first():
+    listed = [each for each in handovers if each.origin == Claim.Proposer.RULE]
+    if written := _latest_recalled([each for each in handovers if each not in listed]):
         return written
-    claim, finding = handovers.filter(origin=Claim.Proposer.RULE).first(), _list_work(session)
+    claim, finding = next(iter(listed), None), _list_work(session)
     if finding is None:
         return claim
     if claim is None:
@@ -69,17 +96,24 @@ def write_handover(session: Session) -> Claim | None:
 
 def is_substantial(session: Session) -> bool:
     """Return whether a session did enough to need a handover. More files need fewer steps."""
-    is_edit = Q(kind=Passage.Kind.EDIT)
-    counts = session.source.passages.aggregate(
-        files=Count("target", filter=is_edit, distinct=True),
-        steps=Count("pk", filter=is_edit | Q(kind=Passage.Kind.COMMAND)),
-    )
-    return bool(counts["steps"] >= {0: 15, 1: 5}.get(counts["files"], 3))
+    [(files, steps)] = fetch(_SIZE_OF_WORK, {"source": session.pk, "end": session.passage_count})
+    return bool(steps >= {0: 15, 1: 5}.get(files, 3))
 
 
-def _handovers_of(session: Session) -> QuerySet[Claim]:
-    handovers = session.task.claims.filter(kind=Claim.Kind.HANDOVER, brain=session.source.brain_id)
-    return handovers.exclude(by_retired_rule=True, status__in=RECALLED).order_by("-created_at")
+def _handovers_of(session: Session) -> list[Claim]:
+    """Return the session's handovers, newest first, but no recalled one of a retired rule."""
+    claims = (instance_from(Claim, row) for row in fetch(_HANDOVERS, [session.task_id]))
+    handovers = [
+        claim
+        for claim in claims
+        if claim.brain_id == session.source.brain_id
+        and not (claim.by_retired_rule and claim.status in RECALLED)
+    ]
+    return sorted(handovers, key=lambda claim: claim.created_at, reverse=True)
+
+
+def _latest_recalled(handovers: Sequence[Claim]) -> Claim | None:
+    return next((claim for claim in handovers if claim.status in RECALLED), None)
 
 
 def _as_contribution(
@@ -89,7 +123,7 @@ def _as_contribution(
     work = _list_work(session) if session else None
     quotes = [item.quote for item in work.evidence[:_WORK_CITED]] if work else []
     cited = [schemas.EvidenceInput(source=session and session.pk, quote=quote) for quote in quotes]
-    earlier = _handovers_of(session).filter(status__in=RECALLED).first() if session else None
+    earlier = _latest_recalled(_handovers_of(session)) if session else None
     return schemas.ContributeInput(
         text=text,
         kind=Claim.Kind.HANDOVER,
@@ -102,16 +136,11 @@ def _as_contribution(
 
 def _list_work(session: Session) -> Finding | None:
     """Return a handover of the session's branch, commits and files. It repeats no prompt."""
-    passages = session.source.passages
-    edits = passages.filter(kind=Passage.Kind.EDIT)
-    last = edits.values("target").annotate(last=Max("position")).order_by("-last")[:_MOST_FILES]
-    files = list(edits.filter(position__in=[row["last"] for row in last]))
-    runs = passages.filter(kind=Passage.Kind.COMMAND, succeeded=True, target__contains="commit")
-    commits = [
-        (line, run)
-        for run in reversed(runs.reverse()[: 4 * _MOST_COMMITS])
-        for line in _COMMITTED.finditer(run.text)
-    ][-_MOST_COMMITS:]
+    work = fetch_passages(_WORK, session.source, end=session.passage_count)
+    files = [passage for passage in work if passage.kind == Passage.Kind.EDIT]
+    runs = [passage for passage in work if passage.kind == Passage.Kind.COMMAND]
+    commits = [(line, run) for run in runs for line in _COMMITTED.finditer(run.text)]
+    commits = commits[-_MOST_COMMITS:]
     if not (files or commits):
         return None
     sections = {
