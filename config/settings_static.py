@@ -232,7 +232,10 @@ Q_CLUSTER = {
     "retry": 600,
     "max_attempts": 3,
     "catch_up": False,
-    "save_limit": 20,  # Each finished job loads them all.
+    # With a limit, each job that ends would load all finished ones. The sweep deletes them.
+    "save_limit": 0,
+    # A new fork has to load the embedding model, and a busy team causes 500 jobs in a minute.
+    "recycle": 50_000,
     "log_level": "WARNING",
 }
 

@@ -12,6 +12,7 @@ from django.db.models import Model, Q, QuerySet
 from brains.access import visible_brains
 from brains.core.actors import Actor
 from brains.core.errors import NotFound
+from brains.core.rows import find_row
 from brains.models import Brain, Role
 from memory.models import (
     Attachment,
@@ -153,7 +154,7 @@ def id_starts_with(prefix: str) -> Q:
 
 
 def capture_policy_of(brain: Brain) -> CapturePolicy:
-    return CapturePolicy.objects.filter(brain=brain).first() or CapturePolicy(brain=brain)
+    return find_row(CapturePolicy, brain_id=brain.pk) or CapturePolicy(brain=brain)
 
 
 def model_policy_of(brain: Brain) -> ModelPolicy:

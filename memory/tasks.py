@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.db import transaction
+from django_q.models import Success
 from django_q.tasks import async_task
 
 from memory.claims.neighbours import compare_waiting_claims
@@ -16,6 +17,8 @@ from memory.policies import services
 from memory.search import index, vectors
 from memory.wiki.attachments import discard_abandoned_uploads
 from memory.wiki.upkeep import checking, disputes
+
+_FINISHED_JOBS_KEPT = 20
 
 
 def learn_session(source_id: str) -> None:
@@ -81,3 +84,5 @@ def sweep() -> None:
     checking.request_what_is_due()
     disputes.request_what_is_due()
     index.merge_term_counts()
+    latest = Success.objects.order_by("-stopped")[:_FINISHED_JOBS_KEPT]
+    Success.objects.exclude(pk__in=latest).delete()

@@ -14,6 +14,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from brains.core.rows import find_row
 from brains.models import Brain
 from memory.access import model_policy_of
 from memory.llm import providers
@@ -75,7 +76,7 @@ def label_of(passage: Passage) -> str:
 
 def queue_windows(source: Source, passages: Sequence[Passage]) -> None:
     """Queue the passages that the policy allows sending, in windows that each fit one call."""
-    if policy := active_policy(source.brain_id):
+    if policy := find_row(ModelPolicy, brain_id=source.brain_id, enabled=True):
         sendable = sorted((p for p in passages if may_send(policy, p)), key=lambda p: p.position)
         windows = ModelWork.objects.bulk_create(
             ModelWork(brain_id=source.brain_id, source=source, first=first, last=last)

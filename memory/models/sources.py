@@ -99,6 +99,9 @@ class Session(models.Model):
     passage_count = models.PositiveIntegerField(default=0)
     learned_count = models.PositiveIntegerField(default=0)
     learn_due_at = models.DateTimeField(null=True)
+    quiet_check_at = models.DateTimeField(
+        null=True, help_text="When a queued job will look whether it has gone quiet."
+    )
     last_event_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     received_at = models.DateTimeField(
@@ -148,7 +151,11 @@ class Passage(models.Model):
     heading = models.CharField(max_length=300, blank=True, help_text="What it stands under.")
     commit = models.CharField(max_length=64, blank=True, help_text="HEAD, when an edit was made.")
     branch = models.CharField(
-        max_length=200, blank=True, db_default="", help_text="An event's, unless the default."
+        max_length=200,
+        blank=True,
+        db_default="",
+        default="",
+        help_text="An event's, unless the default.",
     )
     copies = models.PositiveSmallIntegerField(
         default=1, help_text="How often an edit's new lines then stood in the file."

@@ -13,6 +13,7 @@ from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Invalid, TooLarge
+from brains.core.rows import insert_rows
 from brains.core.schemas import scrub_written
 from brains.core.scopes import resolve_scope
 from brains.services.repositories import register_repository
@@ -191,7 +192,7 @@ def store_version(source: Source, passages: list[Passage], previous: Source | No
 def store_passages(source: Source, passages: list[Passage], *, start: int = 0) -> None:
     for position, passage in enumerate(passages, start):
         passage.source, passage.position = source, position
-    Passage.objects.bulk_create(passages, batch_size=1000)
+    insert_rows(Passage, passages)
     index.index_passages(passages)
 
 

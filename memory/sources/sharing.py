@@ -10,6 +10,7 @@ from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden, Invalid
 from brains.models import Brain, Task
 from memory.access import access_source, is_private
+from memory.claims.revising import lock_claims
 from memory.models import IndexPartition, SharedBy, Source
 from memory.search.index import reindex_passages
 from memory.sources import schemas
@@ -29,6 +30,7 @@ def share_session(actor: Actor, payload: schemas.ShareInput) -> schemas.SourceOu
 
 def set_shared_by(source: Source, shared_by: str) -> None:
     advisory_lock(Lock.SESSION, source.session.task_id)
+    lock_claims(source.brain_id)  # A change to a claim reindexes the passages that it cites.
     source.shared_by = shared_by
     source.save(update_fields=["shared_by"])
     # Its entries move to the partition of their new audience.

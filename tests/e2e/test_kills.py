@@ -12,6 +12,7 @@ from tests.e2e.faults import Database, Ledger, eventually, kill, kill_family, st
 from tests.plugin.machine import Machine
 from tests.support.postgres import temporary_cluster, url_of
 from tests.support.server import PATIENCE_SECONDS, RunningServer, RunningWeb, RunningWorker
+from tests.support.sessions import HostSession, prompt, reply
 
 STAGES = ["before_commit", "after_commit"]
 SETTINGS = {"RECOLLECT_SECRET_KEY": "a key for tests " * 4}
@@ -121,6 +122,18 @@ def test_a_kill_during_requests(apart, victim, stage):
 )
 def test_a_kill_during_learning(apart, victim, stage):
     interrupt_learning(apart, stage, lambda: apart.kill_and_restart(victim))
+
+
+def test_a_job_that_hangs_holds_up_no_upload_of_its_session(apart):
+    session, claims = HostSession(apart.ledger.client.call), [statement(), statement()]
+    prompts = [f"Remember: {claim}" for claim in claims]
+    with apart.database.before_commit("memory_claim"):
+        for text in prompts:
+            session.post(prompt(text), reply(""))
+            apart.database.await_writers(1)
+    apart.ledger.passages += prompts
+    apart.ledger.claims += claims
+    apart.ledger.check(apart.web)
 
 
 def test_a_worker_gets_over_the_loss_of_its_forks(apart):

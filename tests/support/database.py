@@ -1,3 +1,7 @@
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import psycopg
 from django.db import connection
 
 
@@ -11,3 +15,17 @@ def tables_holding(marker):
             if cursor.fetchone():
                 found.append(table)
     return found
+
+
+@contextmanager
+def statements_run():
+    """Collect the block's statements. Django's own count would miss the prepared ones."""
+    statements, execute = [], psycopg.Cursor.execute
+
+    def record(cursor, statement, *arguments, **options):
+        if "SAVEPOINT" not in statement:  # These stand for a test's transactions.
+            statements.append(statement)
+        return execute(cursor, statement, *arguments, **options)
+
+    with patch.object(psycopg.Cursor, "execute", record):
+        yield statements

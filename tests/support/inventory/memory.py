@@ -81,7 +81,7 @@ KEPT = {
         "source__brain",
         "source task host branch passage_count learned_count learn_due_at last_event_at ended_at "
         "received_at expired_at",
-        "reaches_personal_brain",
+        "reaches_personal_brain quiet_check_at",
     ),
     "memory.Passage": (
         "source__brain",
