@@ -2,7 +2,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("memory", "0020_page_upkeep")]
+    dependencies = [("memory", "0021_claim_by_arrival")]
 
     operations = [
         migrations.AddField(
