@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, OperationalError, connection
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection
 from django.db.models import Model
 from psycopg.rows import namedtuple_row, tuple_row
 
@@ -27,10 +27,13 @@ def fetch_prepared(statement: str, parameters: Parameters, *, named: bool = Fals
         # Django's own cursor would write the values into the statement.
         with psycopg.Cursor(database) as cursor:
             cursor.row_factory = namedtuple_row if named else tuple_row
-            return cursor.execute(statement, parameters).fetchall()
+            cursor.execute(statement, parameters)
+            return [] if cursor.rownumber is None else cursor.fetchall()
     except (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError) as error:
         # The API recognises an outage by Django's exception and its cause.
         raise OperationalError(*error.args) from error
+    except psycopg.Error as error:
+        raise DatabaseError(*error.args) from error
     finally:
         database.prepare_threshold = threshold
 
