@@ -3,15 +3,11 @@
 A summary has at most 64 characters, so that its line fits a terminal of 80 columns.
 """
 
-import argparse
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections import defaultdict
-from collections.abc import Callable
-from datetime import date
-from pkgutil import resolve_name
-from typing import Any, get_args
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from typing import get_args
 
-from recollect_client import __version__
+from recollect_client._commands.parser.argument_types import count_up_to, day, encoding, thresholds
+from recollect_client._commands.parser.subparsers import Subparsers
 from recollect_client._hosts.registry import all_hosts
 from recollect_client._shared.terminal import LEVELS
 from recollect_client.results import Kind, Status, Verdict
@@ -23,56 +19,8 @@ _SINCE_HELP = "skip sessions that ended earlier"
 _STDIN_HELP = "or - to read it from stdin"
 
 
-class Subparsers:
-    """The subcommands of a parser. `options` are those of `add_subparsers`."""
-
-    def __init__(self, parser: ArgumentParser, **options: Any) -> None:
-        self._action = parser.add_subparsers(**options)
-        self._heading = "Other commands"
-        self._groups: dict[str, list[str]] = defaultdict(list)
-
-    def start_group(self, heading: str) -> None:
-        """List the commands that are added from now on under this heading."""
-        self._heading = heading
-
-    def add_parser(self, name: str, *, help: str = "", **options: Any) -> ArgumentParser:
-        """Add a command, as argparse's method of this name does."""
-        self._groups[self._heading].append(f"  {name:<12}{help}")
-        options.setdefault("description", help)
-        parser: ArgumentParser = self._action.add_parser(name, help=help, **options)
-        return parser
-
-    def add(self, name: str, summary: str, handler: str, *, json: bool = True) -> ArgumentParser:
-        """Add a client command. `handler` is `module.function`, and is imported only to run it."""
-
-        def run(options: Namespace) -> object:
-            module, _, function = handler.rpartition(".")
-            return resolve_name(f"recollect_client.{module}:{function}")(options)
-
-        parser = self.add_parser(name, help=summary)
-        if json:
-            parser.add_argument("--json", action="store_true", help="print the result as JSON")
-        parser.set_defaults(run=run)
-        return parser
-
-    def format_groups(self) -> str:
-        return "\n\n".join("\n".join([f"{name}:", *lines]) for name, lines in self._groups.items())
-
-
-def build_parser(extend: Callable[[Subparsers], None] | None = None) -> ArgumentParser:
-    """Return the parser of `recollect`. The commands that `extend` adds come first."""
-    parser = ArgumentParser(
-        prog="recollect",
-        usage="%(prog)s [-h] [--version] COMMAND ...",
-        description="A shared Brain for your team's coding agents.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"recollect {__version__}")
-    # argparse has no headings for subcommands, so the epilog takes the place of its list.
-    commands = Subparsers(parser, prog=parser.prog, required=True, metavar="COMMAND", help=SUPPRESS)
-    if extend:
-        extend(commands)
-    for heading, add_commands in (
+def add_commands(commands: Subparsers) -> None:
+    for heading, add_group in (
         ("Set up this machine", _add_setup_commands),
         ("Remember and recall", _add_claim_commands),
         ("Add files and earlier sessions", _add_import_commands),
@@ -82,15 +30,7 @@ def build_parser(extend: Callable[[Subparsers], None] | None = None) -> Argument
         ("Run by agent hosts", _add_host_commands),
     ):
         commands.start_group(heading)
-        add_commands(commands)
-    parser.epilog = f"{commands.format_groups()}\n\n`recollect COMMAND --help` lists its options."
-    return parser
-
-
-def print_completion(options: Namespace) -> None:
-    from argcomplete.shell_integration import shellcode
-
-    print(shellcode(["recollect"], shell=options.shell))
+        add_group(commands)
 
 
 def _add_setup_commands(commands: Subparsers) -> None:
@@ -138,7 +78,7 @@ def _add_claim_commands(commands: Subparsers) -> None:
 
     add = command("recall", "find what the Brain knows", scoped=True).add_argument
     add("text", metavar="QUERY", nargs="+", help=_STDIN_HELP)
-    add("--limit", type=_count_up_to(100), default=10, metavar="N")
+    add("--limit", type=count_up_to(100), default=10, metavar="N")
     add("--as-of", metavar="TIME", help="what was true then, such as 2026-03-01")
 
     command("show", "show a claim with its evidence").add_argument("id", metavar="ID")
@@ -146,7 +86,7 @@ def _add_claim_commands(commands: Subparsers) -> None:
     add = command("list", "list claims, newest first", scoped=True).add_argument
     add("--status", choices=get_args(Status))
     add("--kind", choices=get_args(Kind))
-    add("--limit", type=_count_up_to(1_000_000), default=20, metavar="N")
+    add("--limit", type=count_up_to(1_000_000), default=20, metavar="N")
 
     add = command("update", "replace a claim by a newer statement").add_argument
     add("id", metavar="ID")
@@ -204,7 +144,7 @@ def _add_import_commands(commands: Subparsers) -> None:
     titles = " and ".join(host.title for host in with_memories.values())
     purpose = f"import {titles}'s memory files as personal claims, or do not offer to"
     add("--memories", action=BooleanOptionalAction, help=purpose)
-    add("--since", metavar="YYYY-MM-DD", type=_day, help=_SINCE_HELP)
+    add("--since", metavar="YYYY-MM-DD", type=day, help=_SINCE_HELP)
     names = list(all_hosts("transcripts") | with_memories)
     add("--host", action="append", choices=names, help=_HOST_HELP)
 
@@ -213,8 +153,8 @@ def _add_import_commands(commands: Subparsers) -> None:
     add("--preview", action="store_true", help="only estimate the cost")
     add("--yes", action="store_true", help="do not ask")
     purpose = "the most that this run may spend; default: %(default)s"
-    add("--budget", metavar="TOKENS", type=_count_up_to(10**9), default=200_000, help=purpose)
-    add("--since", metavar="YYYY-MM-DD", type=_day, help=_SINCE_HELP)
+    add("--budget", metavar="TOKENS", type=count_up_to(10**9), default=200_000, help=purpose)
+    add("--since", metavar="YYYY-MM-DD", type=day, help=_SINCE_HELP)
     purpose = "the host that reads; default: the one that ran most of the sessions"
     add("--host", choices=list(all_hosts("headless")), help=purpose)
     add("--model", metavar="NAME", help="as the host names it; default: the host's own")
@@ -369,7 +309,7 @@ def _add_check_commands(commands: Subparsers) -> None:
     summary = "show the local server's log and the client's failures"
     add = commands.add("logs", summary, "_commands.logs.run").add_argument
     add("-f", "--follow", action="store_true", help="keep showing new entries")
-    add("-n", "--lines", type=_count_up_to(1_000_000), default=50, metavar="N", help="default: 50")
+    add("-n", "--lines", type=count_up_to(1_000_000), default=50, metavar="N", help="default: 50")
     add("--request", metavar="ID", help="only this request and its jobs")
     add("--level", type=str.lower, choices=LEVELS, default=LEVELS[0], help="only this or worse")
 
@@ -382,10 +322,10 @@ def _add_check_commands(commands: Subparsers) -> None:
     add = commands.add("eval", summary, "_commands.evaluate.run").add_argument
     add("file", metavar="FILE", help="JSON Lines, a JSON array or CSV, with `query` and `relevant`")
     purpose = "items for each query (default: 10)"
-    add("--limit", type=_count_up_to(100), default=10, metavar="K", help=purpose)
+    add("--limit", type=count_up_to(100), default=10, metavar="K", help=purpose)
     sweep = [percent / 100 for percent in range(10, 61, 5)]
     purpose = "to try beside the Brain's own (default: 0.1 to 0.6, in steps of 0.05)"
-    add("--thresholds", type=_thresholds, default=sweep, metavar="T,T", help=purpose)
+    add("--thresholds", type=thresholds, default=sweep, metavar="T,T", help=purpose)
     add("--repository", metavar="REMOTE", help="recall as in this repository")
     add("--environment", metavar="LABEL", help="recall as in this environment")
     add("--misses", action="store_true", help="list the queries that miss at the Brain's threshold")
@@ -399,38 +339,3 @@ def _add_host_commands(commands: Subparsers) -> None:
 
     summary = "serve this folder's Brain as a stdio MCP server"
     commands.add("mcp", summary, "_commands.bridge.server.run", json=False)
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ArgumentTypeError(f"give a date such as 2026-03-01, not {text!r}") from None
-
-
-def _count_up_to(largest: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if not (text.isdecimal() and 1 <= int(text) <= largest):
-            raise ArgumentTypeError(f"give a whole number from 1 to {largest}, not {text!r}")
-        return int(text)
-
-    return count
-
-
-def _thresholds(text: str) -> list[float]:
-    try:
-        thresholds = [float(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        thresholds = []
-    if not (thresholds and all(0 <= threshold <= 1 for threshold in thresholds)):
-        raise ArgumentTypeError(f"give numbers from 0 to 1, as in 0.2,0.35, not {text!r}")
-    return thresholds
-
-
-def encoding(name: str) -> str:
-    """Check an argument. For a ValueError, argparse names this function in its message."""
-    try:
-        b"\0\0\0\0".decode(name)
-    except LookupError as error:
-        raise ValueError from error
-    return name
