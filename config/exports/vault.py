@@ -9,14 +9,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 from uuid import UUID
 
 from brains.models import Brain
 from memory.models import Attachment, Page, PageRevision
 from memory.models.pages import name_in, slug_of
 from memory.wiki import markup
-from memory.wiki.files import key_of
+from memory.wiki.files import key_in_address, key_of
 from memory.wiki.importing.outline import ATTACHMENTS
 from memory.wiki.importing.scanning import Link, Masks, rewrite_links, split_front_matter
 from memory.wiki.linking import Destination, Directory
@@ -28,7 +28,6 @@ _LONGEST_NAME_BYTES = 80
 _LONGEST_FILE_NAME_BYTES = 200
 # Obsidian cannot link to a name with the last five.
 _UNFIT_IN_NAME = re.compile(r'[\x00-\x1f\\/:*?"<>%#^|\[\]]|[. ]$')
-_RELATIVE = re.compile(r"(?![\w+.-]+:|/)[^?#]+")
 _MARK_TEXT = "`recollect wiki import` knows by this file that the pages need no converting.\n"
 
 
@@ -95,8 +94,7 @@ class Vault:
         """Point a link at a file of the vault, choosing between page and file as the wiki does."""
         folder = posixpath.dirname(self._stems[page.pk])
         if not link.is_wiki:
-            name = _RELATIVE.match(link.target)
-            file = files.get(key_of(unquote(name[0]))) if name else None
+            file = files.get(key_in_address(link.target))
             return link.as_markdown(quote(posixpath.relpath(file, folder))) if file else None
         file = files.get(key_of(link.target))
         found = self._directory.find(link.target, page.pk) if link.target in self._links else None

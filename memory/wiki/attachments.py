@@ -4,7 +4,6 @@ A page's text names its files, as in `![Plan](plan.png)`, so a name is used once
 """
 
 import base64
-import re
 from collections.abc import Set
 from datetime import timedelta
 from itertools import count
@@ -27,7 +26,7 @@ from memory.search import index
 from memory.sources.schemas import decode_base64
 from memory.sources.services import draft_source, retire_source, store_version
 from memory.wiki import schemas
-from memory.wiki.files import PreparedFile, key_of, prepare_file
+from memory.wiki.files import PreparedFile, address_of, key_of, prepare_file
 from memory.wiki.locks import lock_live_page, lock_wiki
 
 MOST_ATTACHMENTS = 500
@@ -180,7 +179,6 @@ def attachments_of(actor: Actor, page: Page | None) -> QuerySet[Attachment]:
 
 def describe_attachment(attachment: Attachment) -> schemas.AttachmentOutput:
     source = attachment.source
-    address = source.title if re.fullmatch(r"[\w.-]+", source.title) else f"<{source.title}>"
     label = f"![{PurePosixPath(source.title).stem}]" if attachment.is_image else f"[{source.title}]"
     return schemas.AttachmentOutput(
         id=attachment.pk,
@@ -188,7 +186,7 @@ def describe_attachment(attachment: Attachment) -> schemas.AttachmentOutput:
         name=source.title,
         media_type=attachment.media_type,
         size=attachment.size,
-        markdown=f"{label}({address})",
+        markdown=f"{label}({address_of(source.title)})",
         author=source.author.username,
         created_at=source.created_at,
         removed_at=attachment.removed_at,

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from brains.core.errors import Invalid, TooLarge
 from brains.core.schemas import scrub_written
@@ -33,6 +34,7 @@ _SVG_START = re.compile(
 _SNIFFED_BYTES = 4096
 # These would end a Markdown link, are refused by some systems, or can disguise an extension.
 _UNFIT_IN_NAME = re.compile(r'[\x00-\x1f\x7f\u202a-\u202e\u2066-\u2069\[\]<>|#?%"*:^`]')
+_RELATIVE_PATH = re.compile(r"(?![\w+.-]+:|/)[^?#]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
 _STEM_CHARACTERS, _SUFFIX_CHARACTERS = 150, 20
 _HOLDS_SECRET = (
@@ -83,6 +85,17 @@ def key_of(filename: str) -> str:
     return name_of(filename).casefold()
 
 
+def key_in_address(address: str) -> str:
+    """Return the key of the file that a relative address names, or "" for any other address."""
+    relative = _RELATIVE_PATH.match(address)
+    return key_of(unquote(relative[0])) if relative else ""
+
+
+def address_of(name: str) -> str:
+    """Return a file's name as the address of a Markdown link."""
+    return name if re.fullmatch(r"[\w.-]+", name) else f"<{name}>"
+
+
 def media_type_of(content: bytes) -> str:
     """Tell an image's type from its first bytes. Any other file's type only downloads."""
     start = content[:_SNIFFED_BYTES]
@@ -103,9 +116,8 @@ def _read(name: str, content: bytes) -> tuple[str, list[Passage], list[str]]:
         text += "" if document.keeps_lines else f"\n{_as_plain_text(content)}"
         return text, *read_document(document)
     except (Invalid, TooLarge) as refusal:
-        is_document = file_kinds.extension_of(name) in file_kinds.CONVERTED or file_kinds.is_prose(
-            name
-        )
+        is_converted = file_kinds.extension_of(name) in file_kinds.CONVERTED
+        is_document = is_converted or file_kinds.is_prose(name)
         warnings = [f"Its text is not searchable. {refusal.message}"] if is_document else []
         return text or _as_plain_text(content), [], warnings
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cache
 from typing import NamedTuple
 from uuid import UUID
@@ -123,6 +123,12 @@ class Directory:
             named = above & self._bearers[folder].keys() & self.ancestry.nodes.keys()
             level = [self.ancestry.nodes[key] for key in named]
         return bool(level)
+
+
+def destinations_of(actor: InBrain, origin: UUID | None, links: Set[str]) -> dict[str, Destination]:
+    """Return where each link leads from the page `origin`. One that leads nowhere is left out."""
+    directory = Directory(actor, links, origins=[origin])
+    return {link: found for link in links if (found := directory.find(link, origin))}
 
 
 def _spell(path: Iterable[Node]) -> str:

@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from brains.core.actors import Actor
 from brains.core.diffs import diff_of
-from brains.core.errors import NotFound
+from brains.core.errors import Invalid, NotFound
 from brains.core.schemas import scrub_written
 from memory.access import access_page, access_source, visible_pages
 from memory.links import link_to
@@ -20,7 +20,7 @@ from memory.wiki import markup, schemas
 from memory.wiki.attachments import attachments_of, describe_attachment
 from memory.wiki.claim_lists import render_claim_list
 from memory.wiki.files import key_of
-from memory.wiki.linking import Destination, Directory
+from memory.wiki.linking import Directory, destinations_of
 from memory.wiki.upkeep.selectors import describe_upkeep
 
 
@@ -101,12 +101,18 @@ def cited_path(actor: Actor, source_id: UUID, position: str) -> str:
         return path
     # By its last line, since a passage may open with the headings above its own.
     last_line = passage.line + passage.text.count("\n")
-    anchor = markup.anchor_at(source.page_revision.text, last_line)
-    return f"{path}#{quote(anchor)}" if anchor else path
+    heading = markup.heading_at(markup.headings_in(source.page_revision.text), last_line)
+    return f"{path}#{quote(heading.anchor)}" if heading else path
 
 
 def live_pages(actor: Actor) -> QuerySet[Page]:
     return visible_pages(actor).filter(deleted_at=None).select_related("brain", "source__author")
+
+
+def check_parent(actor: Actor, parent_id: UUID | None) -> None:
+    """Refuse a parent that is not a live page. None stands for the top level."""
+    if parent_id and not live_pages(actor).filter(pk=parent_id).exists():
+        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
 
 
 def revision_of(page: Page, number: int | None) -> PageRevision:
@@ -144,11 +150,7 @@ def _context(
     actor: Actor, origin: UUID | None, attachments: Iterable[Attachment]
 ) -> markup.Context:
     """Return what a text needs to be shown at `origin`, which is its page or its parent."""
-
-    def find_pages(links: set[str]) -> dict[str, Destination]:
-        directory = Directory(actor, links, origins=[origin])
-        return {link: found for link in links if (found := directory.find(link, origin))}
-
+    find_pages = partial(destinations_of, actor, origin)
     files = files_among(attachments)
     return markup.Context(actor.brain.slug, find_pages, files, partial(render_claim_list, actor))
 

@@ -21,7 +21,7 @@ from memory.wiki.edits import intact_base, merge_edit
 from memory.wiki.linking import readings_of
 from memory.wiki.locks import lock_live_page, lock_page, lock_wiki
 from memory.wiki.merging import follow_line
-from memory.wiki.selectors import describe_page, live_pages, revision_of
+from memory.wiki.selectors import check_parent, describe_page, revision_of
 from memory.wiki.tree import path_to
 from memory.wiki.upkeep.checking import carry_marks, request_check
 
@@ -185,8 +185,7 @@ def _require_free_name(page: Page, name: str) -> None:
 
 
 def _set_parent(actor: Actor, page: Page, parent_id: UUID | None) -> None:
-    if parent_id and not live_pages(actor).filter(pk=parent_id).exists():
-        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
+    check_parent(actor, parent_id)
     if parent_id and any(node.id == page.pk for node in path_to(actor, parent_id)):
         raise Invalid("parent: A page cannot go under itself, or under one of its own pages.")
     page.parent_id = parent_id

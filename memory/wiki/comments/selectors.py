@@ -13,10 +13,11 @@ from memory.access import access_page
 from memory.models import Comment, CommentNotice, Page
 from memory.wiki.attachments import attachments_of
 from memory.wiki.comments import markup, schemas
-from memory.wiki.comments.access import may_delete, may_resolve, members_of
-from memory.wiki.linking import Directory
+from memory.wiki.comments.access import may_delete, may_resolve
+from memory.wiki.linking import destinations_of
 from memory.wiki.markup import Context
 from memory.wiki.markup.links import page_links
+from memory.wiki.members import members_of
 from memory.wiki.selectors import files_among
 
 _PEOPLE_OFFERED = 8
@@ -72,8 +73,7 @@ def _render(actor: Actor, page: Page, comments: Sequence[Comment]) -> dict[UUID,
         return {}
     parsed = {comment.pk: markup.parse(comment.text) for comment in comments}
     links = {link for tokens in parsed.values() for link in page_links(tokens)}
-    directory = Directory(actor, links, origins=[page.pk])
-    pages = {link: found for link in links if (found := directory.find(link, page.pk))}
+    pages = destinations_of(actor, page.pk, links)
     files = files_among(attachments_of(actor, page).filter(removed_at=None))
     renderer = markup.Renderer(Context(actor.brain.slug, lambda _: pages, files))
     mentions = CommentNotice.objects.filter(comment__in=comments, is_mention=True)

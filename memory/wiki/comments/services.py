@@ -14,8 +14,9 @@ from brains.core.throttling import throttle_rows
 from memory.links import link_to
 from memory.models import Comment, CommentNotice, Page
 from memory.wiki.comments import markup, schemas
-from memory.wiki.comments.access import access_comment, may_delete, may_resolve, readers_of
+from memory.wiki.comments.access import access_comment, may_delete, may_resolve
 from memory.wiki.locks import lock_live_page, lock_wiki
+from memory.wiki.members import readers_of
 from memory.wiki.services import SCRUBBED
 
 _PER_MINUTE = 30

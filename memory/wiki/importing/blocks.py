@@ -4,6 +4,8 @@ import re
 from textwrap import dedent
 from typing import NamedTuple
 
+from memory.wiki.importing.scanning import margin_of
+
 _DEEPEST = 10
 # MkDocs indents what these hold.
 _INDENTED = re.compile(
@@ -59,7 +61,7 @@ def _convert_indented(lines: list[str], depth: int) -> list[str]:
     converted: list[str] = []
     index, in_list = 0, False
     while index < len(lines):
-        line, margin = lines[index], _margin_of(lines[index])
+        line, margin = lines[index], margin_of(lines[index])
         index += 1
         if line.strip() and not margin:
             in_list = bool(_LIST_ITEM.match(line))
@@ -104,7 +106,7 @@ def _opening_in(line: str) -> tuple[_Block, str] | None:
             fold = "-" if kind in _FOLDED else ""
             if kind in _PLAIN:
                 kind = re.sub(r"\W", "", given.get("type", "")) or "note"
-            return _Block(_margin_of(line), kind, title, fold), closing.format(**parts)
+            return _Block(margin_of(line), kind, title, fold), closing.format(**parts)
     return None
 
 
@@ -121,12 +123,8 @@ def _written(block: _Block, body: list[str]) -> list[str]:
     return ["", *(block.margin + line if line else "" for line in lines), ""]
 
 
-def _margin_of(line: str) -> str:
-    return line.removesuffix(line.lstrip())
-
-
 def _is_inside(line: str, margin: str) -> bool:
-    return not line.strip() or len(_margin_of(line).expandtabs(4)) > len(margin.expandtabs(4))
+    return not line.strip() or len(margin_of(line).expandtabs(4)) > len(margin.expandtabs(4))
 
 
 def _dedented(lines: list[str]) -> list[str]:

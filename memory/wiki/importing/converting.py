@@ -14,13 +14,14 @@ from urllib.parse import unquote
 from brains.core.schemas import scrub_written
 from memory.models.pages import slug_of
 from memory.wiki import markup
-from memory.wiki.files import key_of, name_of
+from memory.wiki.files import address_of, key_of, name_of
 from memory.wiki.importing import confluence, notion
 from memory.wiki.importing.dialects import Body, convert_dialect, split_title, words_of
 from memory.wiki.importing.documents import Document, Format, Notes
 from memory.wiki.importing.outline import ATTACHMENTS, Outline
 from memory.wiki.importing.scanning import Link, rewrite_links, split_front_matter
 from memory.wiki.schemas import TEXT_CHARACTERS, as_page_text
+from memory.wiki.services import SCRUBBED
 
 Titles = tuple[str, ...]
 
@@ -28,7 +29,6 @@ _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|//")
 _INLINE_IMAGE = re.compile(r"data:image/(png|jpeg|gif|webp|svg)[\w+]*;base64,(.+)")
 _IMAGE_IN_LABEL = re.compile(r"!\[[^\[\]]*\]\([^()]*\)")
 _BREAKS_A_PATH = re.compile(r"[\[\]|`/]|#[^\s#]")
-_SCRUBBED = "Something that looked like a secret, or was marked private, was left out."
 _LONGEST_LINK = 200
 # A text that is too long is cut at a line's end within this much of the limit.
 _ROOM = 2000
@@ -98,7 +98,7 @@ class Converter:
         notes, names, anchors = Notes(), dict[str, str](), dict[str, str]()
         source = scrub_written(document.source)
         if source != document.source:
-            notes.add(_SCRUBBED)
+            notes.add(SCRUBBED)
         front_matter, text = split_front_matter(source[:_LONGEST_CONVERTED])
         if document.format is Format.NOTION_DATABASE:
             rows = defaultdict(list)
@@ -146,7 +146,7 @@ class _PageConverter:
         converted = self._masks.restore(linked).strip("\n")
         # Again, as saving will, or the page would never again equal its file.
         if (body := scrub_written(converted)) != converted:
-            self._notes.add(_SCRUBBED)
+            self._notes.add(SCRUBBED)
         text = self._joined(body)
         if self._prepared.is_cut or len(text.rstrip()) > TEXT_CHARACTERS:
             text = self._shortened(body)
@@ -160,7 +160,7 @@ class _PageConverter:
         whole = scrub_written(self._document.source).encode()
         name = self._attach_content(posixpath.basename(self._document.path), whole)
         self._notes.add(f"It is too long for a page, which holds its start. {name} is attached.")
-        notice = f"> [!note] This is the start of [{name}]({_address(name)})."
+        notice = f"> [!note] This is the start of [{name}]({address_of(name)})."
         start = self._joined(notice, text)[:TEXT_CHARACTERS]
         return start[: max(start.rfind("\n"), len(start) - _ROOM)]
 
@@ -235,7 +235,7 @@ class _PageConverter:
     def _link_to_file(self, link: Link, name: str) -> str:
         if link.is_wiki:
             return link.as_wiki(name, link.label)
-        return link.as_markdown(_address(name))
+        return link.as_markdown(address_of(name))
 
     def _attach_path(self, path: str, address: str = "") -> str:
         name = self._prepared.file_names.get(address, path)
@@ -268,8 +268,3 @@ def _steps(link: str) -> list[str]:
 def _letters(text: str) -> str:
     """Return what all tools keep of a heading when they make its id."""
     return "".join(filter(str.isalnum, text.casefold()))
-
-
-def _address(name: str) -> str:
-    """Write a name as the editor does."""
-    return name if re.fullmatch(r"[\w.-]+", name) else f"<{name}>"

@@ -88,6 +88,10 @@ def lines_of(kind: str, text: str) -> list[list[int]]:
     return [token.map for token in _BLOCKS.parse(text) if token.type == kind and token.map]
 
 
+def margin_of(line: str) -> str:
+    return line.removesuffix(line.lstrip())
+
+
 def split_front_matter(text: str) -> tuple[str, str]:
     """Return the front matter with its dashes, and the rest."""
     found = FRONT_MATTER.match(text)

@@ -24,7 +24,7 @@ from memory.wiki.importing.matching import Matcher
 from memory.wiki.importing.outline import Outline
 from memory.wiki.locks import lock_wiki
 from memory.wiki.schemas import CreatePageInput, RemoveAttachmentInput, UpdatePageInput
-from memory.wiki.selectors import live_pages
+from memory.wiki.selectors import check_parent
 from memory.wiki.services import add_page, update_page
 from memory.wiki.tree import path_to
 from recollect_client._shared.errors import RecollectError
@@ -56,7 +56,7 @@ class _ConvertedInput(schemas.ImportPagesInput):
 
 def convert_pages(actor: Actor, payload: schemas.ImportPagesInput) -> schemas.ImportPagesInput:
     """Convert the pages and their files for `import_pages`, before its transaction begins."""
-    _require_parent(actor, payload)
+    check_parent(actor, payload.parent)
     packed = io.BytesIO(decode_base64(payload.zip_base64, "zip_base64"))
     try:
         batch = _convert(actor, payload, read_zip(packed))
@@ -69,7 +69,7 @@ def import_pages(actor: Actor, payload: schemas.ImportPagesInput) -> schemas.Imp
     assert isinstance(payload, _ConvertedInput)
     if not payload.preview:
         lock_wiki(actor.brain.pk)
-        _require_parent(actor, payload)
+        check_parent(actor, payload.parent)
     batch, matcher = payload.batch, Matcher(actor, payload.parent)
     items = [_import_page(actor, matcher, each, payload.preview) for each in batch.pages]
     counts = Counter(item.outcome for item in items)
@@ -91,11 +91,6 @@ def import_pages(actor: Actor, payload: schemas.ImportPagesInput) -> schemas.Imp
         total=batch.total,
         next=end if end < batch.total else None,
     )
-
-
-def _require_parent(actor: Actor, payload: schemas.ImportPagesInput) -> None:
-    if payload.parent and not live_pages(actor).filter(pk=payload.parent).exists():
-        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
 
 
 def _convert(actor: Actor, payload: schemas.ImportPagesInput, folder: Folder) -> _Batch:

@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
 from memory.wiki.importing.documents import Notes
-from memory.wiki.importing.scanning import Masks, lines_of
+from memory.wiki.importing.scanning import Masks, lines_of, margin_of
 
 _ATTRIBUTES = r"""(?P<attributes>\s(?:[^<>"']|"[^"<]*+"|'[^'<]*+')*+)?"""
 _ATTRIBUTE = re.compile(r"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"'{]+))""")
@@ -81,7 +81,7 @@ def _unindent_html(text: str) -> str:
     """Align each block of HTML with its first line. Without its tags, it would be code."""
     lines = text.split("\n")
     for start, end in lines_of("html_block", text):
-        margin = lines[start].removesuffix(lines[start].lstrip())
+        margin = margin_of(lines[start])
         if lines[start].lstrip().startswith("<"):
             lines[start:end] = [
                 line if line.lstrip().startswith("\x00") else margin + line.lstrip()

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from memory.wiki.markup import headings, links
 from memory.wiki.markup.context import Context, File
-from memory.wiki.markup.headings import Heading
+from memory.wiki.markup.headings import Heading, heading_at
 from memory.wiki.markup.parser import parse, to_html
 from memory.wiki.markup.tasks import TaskLines
 
@@ -19,8 +19,8 @@ __all__ = [
     "Context",
     "File",
     "Rendered",
-    "anchor_at",
     "files_named_in",
+    "heading_at",
     "headings_in",
     "links_in",
     "render",
@@ -55,9 +55,3 @@ def headings_in(text: str) -> list[Heading]:
 
 def tasks_in(text: str) -> TaskLines:
     return TaskLines(text, parse(text))
-
-
-def anchor_at(text: str, line: int) -> str | None:
-    """Return the id of the heading whose section holds this line, counted from 1."""
-    above = [heading for heading in headings_in(text) if heading.line <= line]
-    return above[-1].anchor if above else None

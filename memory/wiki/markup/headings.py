@@ -47,6 +47,11 @@ def outline(tokens: Sequence[Token]) -> list[Heading]:
     return headings
 
 
+def heading_at(headings: Sequence[Heading], line: int) -> Heading | None:
+    """Return the heading whose section holds this line, counted from 1."""
+    return next((each for each in reversed(headings) if each.line <= line), None)
+
+
 def _prepare(state: StateCore) -> None:
     """Give each heading an id, and shift the highest to h2, since the title is the only h1."""
     tokens = state.tokens

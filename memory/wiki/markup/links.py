@@ -14,7 +14,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from memory.models.pages import slug_of
-from memory.wiki.files import key_of
+from memory.wiki.files import key_in_address, key_of
 from memory.wiki.linking import Destination, split_section
 from memory.wiki.markup.context import Context, File
 from memory.wiki.markup.headings import anchor_of, anchors_in
@@ -22,7 +22,6 @@ from memory.wiki.markup.tokens import inline_tokens, plain_text
 
 # A parenthesis after it makes an ordinary link, as in [[1]](https://…).
 _WIKI_LINK = re.compile(r"(!?)\[\[([^\[\]|`\n]{1,200})(?:\|([^\[\]`\n]{0,200}))?\]\](?!\()")
-_RELATIVE = re.compile(r"(?![\w+.-]+:|/)([^?#]+)")
 _OWN_HOST = re.compile(r"/(?!/)")
 # Obsidian's `![[plan.png|300]]` and `![[plan.png|300x200]]`.
 _WIDTH = re.compile(r"([0-9]{1,4})(?:x[0-9]{1,4})?")
@@ -93,8 +92,7 @@ def _file_key(token: Token) -> str:
     """Return the key of the attachment that a link or an image could name, or ""."""
     if token.type == "wiki_link":
         return key_of(token.meta["target"])
-    relative = _RELATIVE.match(str(token.attrs.get("href") or token.attrs.get("src") or ""))
-    return key_of(unquote(relative[1])) if relative else ""
+    return key_in_address(str(token.attrs.get("href") or token.attrs.get("src") or ""))
 
 
 def _link_to_file(file: File) -> dict[str, str]:
@@ -138,7 +136,7 @@ def _resolve_image(token: Token, file: File | None, *, in_link: bool) -> None:
         _become(token, "img", {"src": address, "alt": label, **hint})
     elif in_link:
         token.type = "text"  # Links do not nest.
-    elif _RELATIVE.match(address):
+    elif key_in_address(address):
         _become(token, "span", _NOT_ATTACHED)
     else:
         _become(token, "a", (_link_to_file(file) if file else {"href": address}) | hint)

@@ -23,7 +23,7 @@ from memory.wiki.proposals.selectors import (
     spell_invisible,
 )
 from memory.wiki.schemas import CreatePageInput, SavedPageOutput, UpdatePageInput, as_page_text
-from memory.wiki.selectors import live_pages, revision_of
+from memory.wiki.selectors import check_parent, live_pages, revision_of
 from memory.wiki.services import SCRUBBED, create_page, update_page
 
 # How many may wait in a Brain, from one user and from all.
@@ -85,10 +85,8 @@ def decline_proposal(actor: Actor, payload: schemas.DeclineProposalInput) -> sch
 
 def _page_titled(actor: Actor, payload: schemas.ProposeInput) -> Page | None:
     """Return the one page that has the payload's title, or None if it would be new."""
-    pages = live_pages(actor)
-    if payload.parent and not pages.filter(pk=payload.parent).exists():
-        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
-    named = pages.alias(name=NAME_IN_SLUG).filter(name=slug_of(payload.title or ""))
+    check_parent(actor, payload.parent)
+    named = live_pages(actor).alias(name=NAME_IN_SLUG).filter(name=slug_of(payload.title or ""))
     found = list((named.filter(parent=payload.parent) if payload.parent else named)[:2])
     if len(found) > 1:
         raise Invalid("title: Several pages have it. Give the `id` that page.inspect shows.")

@@ -17,6 +17,7 @@ from memory.models import Mark, Page, Upkeep
 from memory.recall.marks import marks_by_source, reason_for, standing_marks
 from memory.wiki import markup
 from memory.wiki.markup.headings import Heading
+from memory.wiki.members import members_of
 from memory.wiki.upkeep import schemas
 
 
@@ -44,36 +45,9 @@ def list_attention(
     pages = visible_pages(actor)
     if payload.mine:
         pages = pages.filter(upkeep__owner=actor.user)
-    return _needing_attention(pages, payload.start, payload.limit)
-
-
-def owned_pages_needing_attention(user: User) -> QuerySet[Page]:
-    """Select the user's pages, in any Brain, that are marked or due for review."""
-    return _marked_or_due(Page.objects.filter(upkeep__owner=user, brain__in=visible_brains(user)))
-
-
-def possible_owners(actor: Actor) -> list[str]:
-    """Return the names of the actor and of those who hold a role that lets them edit pages."""
-    codenames = [role.codename for role in Role if role.rank >= Role.WRITER.rank]
-    users = actor.brain.user_roles.filter(permission__codename__in=codenames).values("user")
-    teams = actor.brain.group_roles.filter(permission__codename__in=codenames).values("group")
-    may_edit = Q(pk__in=users) | Q(groups__in=teams) | Q(pk=actor.user.pk)
-    writers = User.objects.filter(may_edit, is_active=True).distinct().order_by("username")
-    return list(writers.values_list("username", flat=True))
-
-
-def _marked_or_due(pages: QuerySet[Page]) -> QuerySet[Page]:
-    is_due = Q(upkeep__review_on__lte=timezone.localdate())
-    is_marked = Exists(standing_marks().filter(page=OuterRef("pk")))
-    return pages.filter(is_due | is_marked, deleted_at=None)
-
-
-def _needing_attention(
-    pages: QuerySet[Page], start: int, limit: int
-) -> schemas.AttentionListOutput:
-    needy = _marked_or_due(pages)
+    needy, end = _marked_or_due(pages), payload.start + payload.limit
     ordered = needy.order_by(F("upkeep__review_on").asc(nulls_last=True), "slug", "pk")
-    shown = list(ordered.select_related("brain", "source", "upkeep__owner")[start : start + limit])
+    shown = list(ordered.select_related("brain", "source", "upkeep__owner")[payload.start : end])
     marks, total = marks_by_source([page.source_id for page in shown]), needy.count()
     items = [
         schemas.AttentionOutput(
@@ -89,8 +63,24 @@ def _needing_attention(
         )
         for page in shown
     ]
-    end = start + limit
     return schemas.AttentionListOutput(items=items, total=total, next=end if end < total else None)
+
+
+def owned_pages_needing_attention(user: User) -> QuerySet[Page]:
+    """Select the user's pages, in any Brain, that are marked or due for review."""
+    return _marked_or_due(Page.objects.filter(upkeep__owner=user, brain__in=visible_brains(user)))
+
+
+def possible_owners(actor: Actor) -> list[str]:
+    """Return the names of the actor and of those who hold a role that lets them edit pages."""
+    writers = members_of(actor.brain, Role.WRITER) | User.objects.filter(pk=actor.user.pk)
+    return list(writers.order_by("username").values_list("username", flat=True))
+
+
+def _marked_or_due(pages: QuerySet[Page]) -> QuerySet[Page]:
+    is_due = Q(upkeep__review_on__lte=timezone.localdate())
+    is_marked = Exists(standing_marks().filter(page=OuterRef("pk")))
+    return pages.filter(is_due | is_marked, deleted_at=None)
 
 
 def _owner_of(upkeep: Upkeep) -> str | None:
@@ -114,7 +104,7 @@ def _describe_marks(marks: Sequence[Mark], headings: Sequence[Heading]) -> schem
 
 
 def _place_of(mark: Mark, headings: Sequence[Heading]) -> schemas.PlaceOutput:
-    heading = next((each for each in reversed(headings) if each.line <= mark.line), None)
+    heading = markup.heading_at(headings, mark.line)
     return schemas.PlaceOutput(
         line=mark.line,
         quote=mark.quote,
