@@ -122,11 +122,10 @@ def draft_from_claim(actor: Actor, payload: schemas.DraftInput) -> schemas.Skill
     words = " ".join([claim.kind, *claim.text.split()[:5]])
     name = payload.name or _unused_name(actor, to_skill_name(words)[:60].strip("-"))
     bundle = validate_bundle({SKILL_FILE: _draft_text(claim)}, name=name)
-    if actor.brain.skills.filter(name=bundle.name).exists():
-        raise StateConflict(f"There is a skill called {bundle.name} already. Choose another name.")
-    skill = actor.brain.skills.create(
-        name=bundle.name, kind=bundle.kind, status=Skill.Status.DRAFT, drafted_from=claim.pk
-    )
+    skill = Skill(brain=actor.brain, name=bundle.name, kind=bundle.kind, drafted_from=claim.pk)
+    revisions.require_free_name(skill, skill.name)
+    skill.status = Skill.Status.DRAFT
+    skill.save()
     audit.record(actor, "skills.draft", skill, claim=claim.pk)
     revision = Revision(skill=skill, repository=claim.repository, environment=claim.environment)
     revisions.fill(revision, bundle)

@@ -175,15 +175,17 @@ def edits_of_patch(patch: str) -> list[Activity]:
             files.append((line.removeprefix(_MOVE).strip(), []))
         elif files:
             files[-1][1].append(line)
-    return [_edit(path, lines) for path, lines in files]
+    return [edit_of_lines(path, lines) for path, lines in files]
 
 
 def edit_of_diff(path: str, diff: str) -> events.Edit:
     """Parse a unified diff of one file. Its head ends at the first hunk."""
-    return _edit(path, f"\n{diff}".partition("\n@@")[2].replace("\r\n", "\n").split("\n"))
+    hunks = f"\n{diff}".partition("\n@@")[2]
+    return edit_of_lines(path, hunks.replace("\r\n", "\n").split("\n"))
 
 
-def _edit(path: str, lines: list[str]) -> events.Edit:
+def edit_of_lines(path: str, lines: list[str]) -> events.Edit:
+    """Describe an edit by the lines of a diff that begin with `-` or `+`."""
     before, after = ("\n".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
     return events.Edit(path, before, after, original="")
 

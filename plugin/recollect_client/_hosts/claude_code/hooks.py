@@ -222,12 +222,8 @@ def _failed_command(payload: dict[str, Any]) -> events.Command:
 
 def _edit(path: str, payload: dict[str, Any]) -> events.Edit:
     arguments, response = fields_of(payload, "tool_input"), fields_of(payload, "tool_response")
-    hunks = response.get("structuredPatch") or []
+    hunks, original = response.get("structuredPatch") or [], text_of(response, "originalFile")
     if lines := [line for hunk in hunks for line in hunk["lines"]]:
-        before = "\n".join(line[1:] for line in lines if line.startswith("-"))
-        after = "\n".join(line[1:] for line in lines if line.startswith("+"))
-    else:
-        before = text_of(arguments, "old_string")
-        names = ("new_string", "content", "new_source")
-        after = "".join(text_of(arguments, name) for name in names)
-    return events.Edit(path, before, after, original=text_of(response, "originalFile"))
+        return payloads.edit_of_lines(path, lines)._replace(original=original)
+    after = "".join(text_of(arguments, name) for name in ("new_string", "content", "new_source"))
+    return events.Edit(path, text_of(arguments, "old_string"), after, original)
