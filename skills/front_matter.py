@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 
 from brains.core.errors import Invalid
+from brains.core.yaml_safety import BAD_YAML, has_alias
+from recollect_client._shared.text import clean_json
 
 _BLOCK = re.compile(
     r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE
@@ -82,11 +84,10 @@ def _value(key: str, written: str) -> tuple[Any, bool]:
     if max(depths) > _DEEPEST_BRACKETS:
         return as_text, False
     try:
-        # An alias can make a few lines stand for gigabytes.
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):
+        if has_alias(source):
             return as_text, False
-        value = yaml.load(source, yaml.BaseLoader)["value"]
-    except (yaml.YAMLError, RecursionError):
+        value = clean_json(yaml.load(source, yaml.BaseLoader)["value"])
+    except BAD_YAML:
         return _unquoted(as_text), False
     is_bare_prose = key in _PROSE and not as_text.startswith(("'", '"', "|", ">"))
     if is_bare_prose and (not isinstance(value, str) or value.split() != as_text.split()):

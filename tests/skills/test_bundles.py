@@ -192,3 +192,12 @@ def test_a_secret_is_not_published():
     bundle = vetted(SKILL + "Use ghp_" + "a1B2" * 9)
     assert "ghp_" not in bundle.files["SKILL.md"]
     assert "held a secret" in bundle.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [(r"\UFFFFFFFF", r"\UFFFFFFFF"), (r"\U00110000", r"\U00110000"), (r"\ud800\0", "\ufffd" * 2)],
+)
+def test_an_escape_that_is_no_storable_character_is_published(manager, written, read):
+    manager.api("skills.publish", files={"SKILL.md": SKILL.replace("Ship it", f'"Ship {written}"')})
+    assert manager.api("skills.list")["items"][0]["description"] == f"Ship {read}"

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import yaml
 
+from brains.core.yaml_safety import BAD_YAML
 from memory.wiki import markup
 from memory.wiki.importing.blocks import convert_blocks
 from memory.wiki.importing.documents import Document, Format, Notes
 from memory.wiki.importing.scanning import FRONT_MATTER, Masks
 from memory.wiki.importing.tags import convert_tags
-from memory.wiki.markup.front_matter import BAD_YAML
 
 _LONGEST_FRONT_MATTER = 4000
 _TITLE_WITHIN = 2000

@@ -12,11 +12,9 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from brains.core.yaml_safety import BAD_YAML, has_alias
 from memory.wiki.markup.code import code_block
 from recollect_client._shared.text import clean_text
-
-# PyYAML raises the last two for an escape that is no character.
-BAD_YAML = (yaml.YAMLError, RecursionError, OverflowError, ValueError)
 
 _OPENING = re.compile(r"(-{3,})[ \t]*\n(?:[ \t]*(?:#.*)?\n)*+(?P<field>[^\n:]{1,100}:\s)?")
 _LONGEST_READ = 4000
@@ -51,8 +49,7 @@ def _fields_in(source: str) -> list[tuple[yaml.Node, yaml.Node]]:
     if len(source) > _LONGEST_READ:
         return []
     try:
-        # With aliases, a few lines can stand for hundreds of megabytes.
-        if any(isinstance(each, yaml.AliasEvent) for each in yaml.parse(source, yaml.BaseLoader)):
+        if has_alias(source):
             return []
         document = yaml.compose(source, yaml.BaseLoader)
     except BAD_YAML:
