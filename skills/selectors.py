@@ -18,7 +18,7 @@ def list_skills(actor: Actor, payload: schemas.ListSkillsInput) -> schemas.Skill
     """List the revisions that agents get, or with `all` every skill's latest."""
     shown = access.latest_revisions(actor) if payload.all else access.live_revisions(actor)
     rows = list(_with_reviews(shown.filter(resolve_scope(actor, payload).as_filter(actor))))
-    # Opting in brings a device only what is approved.
+    # Only an approved revision counts as held back, since opting in would bring no other.
     approved = {row.pk for row in rows if row.has_scripts and row.number == row.skill.live}
     hold = access.scripts_hold(actor) if actor.token and approved else None
     counts = loads.monthly_loads(actor.brain)

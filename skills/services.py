@@ -250,7 +250,7 @@ def _warnings_on_replacing(latest: Revision, new: Revision) -> list[str]:
 
 
 def _is_same(latest: Revision, new: Revision) -> bool:
-    """Return whether the latest revision will do. A later commit with the same files is no news."""
+    """Return whether publishing would change nothing. A later commit alone is no change."""
     if approval_of(latest) in (Approval.REJECTED, Approval.VOID):
         return False
     if new.origin and not latest.origin:

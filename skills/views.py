@@ -41,7 +41,7 @@ class _File(NamedTuple):
 
 class _Preview(NamedTuple):
     outcome: PublishOutput
-    # Stands for all that was shown, so that a confirmation covers nothing else.
+    # A digest of all that was shown, so that a confirmation covers nothing else.
     key: str
 
 

@@ -20,7 +20,7 @@ def with_challenge(response: HttpResponse, request: HttpRequest, slug: str) -> H
 @login_not_required
 @require_safe
 def protected_resource(request: HttpRequest, slug: str) -> HttpResponse:
-    """Describe an MCP address. Any slug gets an answer, so that none is given away."""
+    """Describe an MCP address. Any slug gets an answer, so that it reveals no Brain."""
     document = {
         "resource": _origin(request) + reverse("mcp", args=[slug]),
         "resource_name": "Recollect",

@@ -18,7 +18,7 @@ from brains.oauth.errors import OAuthError
 from brains.schemas import CreateTokenInput
 from brains.services.tokens import issue_renewal, issue_token, unused_device_name
 
-# Two windows of one client may refresh at once, and the slower one is no thief.
+# Two windows of one client may refresh at once, so a reuse this soon is not taken for theft.
 _REUSE_GRACE = timedelta(minutes=1)
 _REFRESHES_PER_MINUTE = 30
 

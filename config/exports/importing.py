@@ -59,7 +59,7 @@ class Imported(NamedTuple):
 def import_brain(path: Path, options: ImportOptions) -> Imported:
     """Import an export. Only for the operator and superusers: its authors cannot be verified."""
     with open_export(path) as export, transaction.atomic():
-        # Or two imports could both find the same ids and usernames free.
+        # Without the lock, two imports could both find the same ids and usernames free.
         advisory_lock(Lock.IMPORT)
         brain = _open_brain(export.manifest.brain, options)
         authors = Authors(export, options.authors, owner=options.owner)
@@ -140,7 +140,7 @@ def _personal(owner: User) -> Brain:
 
 
 def _index(brain: Brain) -> None:
-    """Index the Brain, which queues embedding. Claims decide what is left of a passage."""
+    """Index the Brain's passages and claims, which also queues their embedding."""
     passages = Passage.objects.filter(source__brain=brain).order_by("pk")
     ids = passages.values_list("pk", flat=True).iterator()
     while some := list(islice(ids, _INDEXED_AT_ONCE)):
@@ -170,7 +170,7 @@ def _notes(
 
 def _repeat_erasures(brain: Brain, manifest: records.Manifest, known: References) -> int:
     """Repeat the erasures made here since the export. Return how many concerned this Brain."""
-    # A Brain's copies have its time of creation, and that alone outlasts a new id or slug.
+    # A copy of a Brain has another id and slug, but keeps its time of creation.
     stamp = stable_key(Brain(pk=0, created_at=manifest.brain.created_at)).removeprefix("0")
     later = Tombstone.objects.filter(
         Q(kind=Tombstone.Kind.TEXT, brain_key__endswith=stamp)

@@ -30,7 +30,7 @@ from memory.wiki.files import PreparedFile, address_of, key_of, prepare_file
 from memory.wiki.locks import lock_live_page, lock_wiki
 
 MOST_ATTACHMENTS = 500
-# As long as the browser keeps the draft that names them.
+# An upload waits for its page as long as the browser keeps the draft that names it.
 UPLOADS_WAIT = timedelta(days=30)
 
 

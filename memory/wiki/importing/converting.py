@@ -144,7 +144,7 @@ class _PageConverter:
                     self._attach_path(path)
         linked = rewrite_links(self._prepared.body.text, self._masks, self._rewrite)
         converted = self._masks.restore(linked).strip("\n")
-        # Again, as saving will, or the page would never again equal its file.
+        # Saving scrubs too. Without this, a later import would take that for a change.
         if (body := scrub_written(converted)) != converted:
             self._notes.add(SCRUBBED)
         text = self._joined(body)

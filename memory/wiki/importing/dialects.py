@@ -36,7 +36,7 @@ _MDX_EXPORT = re.compile(r"(?m)^export (?:const|let|function|default) .*(?:\n.+)
 _MDX_OWN_ID = re.compile(r"\{/\* (#[\w-]+) \*/\}")
 _LINK_ATTRIBUTES = re.compile(r"(?<=[)\]])\{:? *(?:[.#]\w|\w+=)[^{}\n]*\}")
 _GENERATED = re.compile(r"(?m)^[ \t>]*((?:--8<--|\{[*!%]|\{\{[<%#]|::: ?\w+\.\w).*)")
-# Not those between two lines of code.
+# Runs of blank lines, except inside hidden code.
 _BLANK_LINES = re.compile(r"(?<![\x00\s])\n{3,}|(?<=\x00)\n{3,}+(?![ \t]*\x00)")
 
 
@@ -109,7 +109,7 @@ def _without_comments(text: str, comment: re.Pattern[str], notes: Notes) -> str:
 
 
 def _move_links_out_of_headings(text: str) -> str:
-    """Put a heading's links below it. Its id is made of how it is written, so that must settle."""
+    """Put a heading's links below it, so that rewriting them cannot change the heading's id."""
     defined = set(re.findall(r"(?m)^ {0,3}\[([^\[\]\n]+)\]:", text.casefold()))
     moved: list[str] = []
 

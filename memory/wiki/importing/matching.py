@@ -98,7 +98,7 @@ class Matcher:
         return (page.imported_under_id, page.import_key) == (self._root, document.key)
 
     def remember(self, document: Document, page: Page) -> None:
-        """Note on a page that it is now as this document has it."""
+        """Record on a page which document it came from, and a digest to detect later edits."""
         page.imported_under_id, page.import_key = self._root, document.key
         page.import_digest = digest_of(page.source.title, page.source.page_revision.text)
         page.save(update_fields=["imported_under", "import_key", "import_digest"])

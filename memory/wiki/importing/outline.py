@@ -205,7 +205,7 @@ class Outline:
             yield from self._descend(child)
 
     def _index(self) -> None:
-        """List what each path may mean when its case, its suffix or its start is left out."""
+        """Index the pages and files by their loose path and by their name, for `find`."""
         folders = {path: page for path, page in self._folders.items() if page in self.children}
         aliases = {alias: each for each in self.documents for alias in each.aliases}
         self._loosely: dict[str, Document | str] = {}

@@ -15,7 +15,7 @@ FRONT_MATTER = re.compile(
     r"\A---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*+[^\n:]{1,100}:\s)((?s:.*?))\n---[ \t]*(?:\n|\Z)"
 )
 
-# No stored text holds a NUL.
+# No stored text holds a NUL, so nothing else can look like a placeholder.
 _PLACEHOLDER = re.compile(r"\x00([0-9]+)\x00")
 _FENCE = re.compile(r"([ \t>]*+(?:(?:[-*+]|[0-9]{1,9}[.)])[ \t]+)?)(`{3,}+(?!.*`)|~{3,}+)")
 _CODE_SPAN = re.compile(r"(?<![`\\])(`++)(?:[^\n]|\n(?![ \t]*\n)){1,2000}?(?<!`)\1(?!`)")

@@ -11,7 +11,7 @@ from brains.core.errors import NotFound
 from brains.models import Role
 from memory.models import Proposal
 
-# One for a deleted page stays open, and waits again if the page is restored.
+# A proposal for a deleted page stays open, and waits again if the page is restored.
 WAITING = Q(status=Proposal.Status.OPEN, page__deleted_at=None)
 
 

@@ -15,7 +15,7 @@ from memory.wiki.proposals.access import WAITING, access_proposal, visible_propo
 from memory.wiki.schemas import MergedPageOutput
 from memory.wiki.selectors import revision_of
 
-# Emoji and several scripts need the two joiners, and emoji their selector.
+# Invisible but left alone: emoji and several scripts need these joiners and this selector.
 _NEEDED = "\u200c\u200d\ufe0f"
 
 

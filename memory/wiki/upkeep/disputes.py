@@ -31,7 +31,7 @@ from memory.wiki.upkeep.checking import place_mark
 _CLAIMS_PER_JOB = 50
 _PASSAGES_COMPARED = 8
 _LONGEST_SENTENCE = 400
-# A wiki has many sentences on each matter, so one must be closer to a claim than another claim.
+# Stricter than between two claims, since a wiki has many sentences on each subject.
 _LEAST_OVERLAP, _FEWEST_SHARED, _MOST_UNSHARED = 0.5, 2, 2
 _CLASHES = (Relation.CONTRADICTS, Relation.REVERSES)
 
@@ -93,7 +93,7 @@ def _quoted_by_predecessors(claim: Claim) -> Iterator[tuple[UUID, str]]:
 
 
 def _departs(new: str, old: str, quote: str) -> bool:
-    """Return whether the new wording gives up something that the old one took from the quote."""
+    """Return whether the new claim drops or contradicts what the old one took from the quote."""
     if relate(old, new) is Relation.RESTATES:
         return False
     taken = content_terms(old) & content_terms(quote)

@@ -100,7 +100,7 @@ class Copies:
             return
         root = os.path.join(self.folder, name)
         paths = {_IGNORE_FILE} if self._is_edited(name) else set(copy["files"])
-        # Git need not hear of what a file manager has left there.
+        # If only litter such as .DS_Store remains, the .gitignore stays to hide it.
         found = (os.path.join(folder, file) for folder, _, files in os.walk(root) for file in files)
         others = {os.path.relpath(path, root).replace(os.sep, "/") for path in found}
         others -= set(copy["files"])
@@ -230,7 +230,7 @@ def _has_users_ignore_file(root: str) -> bool:
 
 
 def _has_link(path: str) -> bool:
-    """Return whether a link is on the way. It is the user's, since the folder is a real path."""
+    """Return whether the path goes through a symbolic link, which only the user can have made."""
     return os.path.realpath(path) != os.path.normpath(path)
 
 

@@ -38,7 +38,7 @@ def send_evidence(call: dict[str, Any], caller: Caller) -> None:
         try:
             if caller.state:
                 _queue_evidence(call, caller)
-            # Until a hook's uploader lets go, there is no telling whether it has sent everything.
+            # A hook's uploader may hold the lock, and may not have sent everything yet.
             while not upload(caller.workspace.connection) and time.monotonic() < deadline:
                 time.sleep(0.02)
         except Exception as error:

@@ -106,7 +106,7 @@ def _score(threshold: float, results: list[Result]) -> Scores:
 
 
 def _best_threshold(sweep: list[Scores], current: float) -> float | None:
-    """Return the best threshold, or None if no label was found: silence alone is no merit."""
+    """Return the best threshold, or None if no threshold finds any labelled item."""
     if not any(scores.recall for scores in sweep):
         return None
     top = max(map(_f_score, sweep))

@@ -54,7 +54,7 @@ class Headless(BaseHeadless):
             *_overrides(*_SETTINGS, *settings, f"mcp_servers={{{disabled}}}"),
             *(*self._model_option, "-"),
         ]
-        # It would load each skill that the material mentions as $name. To JSON this is the same.
+        # It would load each skill that the material mentions as $name, so `$` is escaped.
         output, problem = self._run(arguments, scratch, re.sub(r"\$(?=\S)", r"\\u0024", material))
         text, tokens = "", 0
         for event in map(object_in, output.split("\n")):

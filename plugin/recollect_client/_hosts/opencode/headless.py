@@ -17,7 +17,7 @@ class Headless(BaseHeadless):
         own = object_in(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
         servers = {name: {"enabled": False} for name in self._servers}
         settings = own | {"share": "disabled", "agent": {"recollect-learn": agent}, "mcp": servers}
-        # A title spares the request for one.
+        # Without --title, it would ask the model for one.
         arguments = ["run", "--pure", "--agent", "recollect-learn", "--title", "Recollect"]
         output, problem = self._run(
             [*arguments, "--format", "json", *self._model_option],
