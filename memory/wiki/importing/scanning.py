@@ -22,6 +22,9 @@ _CODE_SPAN = re.compile(r"(?<![`\\])(`++)(?:[^\n]|\n(?![ \t]*\n)){1,2000}?(?<!`)
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _TABLE_RULE = re.compile(r"(?m)^(?=.*\|)(?=.*-)[ \t>|:-]+$")
 
+# What the copies of links' definitions may add up to.
+_HIGHEST_EXPANSION, _SPARE_CHARACTERS = 4, 50_000
+
 _TITLE = r"""(?P<title>\s+(?:"[^"]{0,500}"|'[^']{0,500}'))?"""
 _DEFINITION = re.compile(
     r"(?m)^ {0,3}\[(?P<name>[^\^\[\]\n][^\[\]\n]{0,300})\]:[ \t]*\n?[ \t]*"
@@ -120,7 +123,11 @@ class Link(NamedTuple):
 
 
 def rewrite_links(text: str, masks: Masks, rewrite: Callable[[Link], str | None]) -> str:
-    """Replace each link and image for which `rewrite` has a new spelling. Hide the code first."""
+    """Replace each link and image for which `rewrite` has a new spelling. Hide the code first.
+
+    A link such as `[name]` gets a copy of its definition. Once the copies would far outgrow the
+    text, further such links stay as they are written, and so do their definitions.
+    """
     return _Rewriter(text, masks, rewrite).result()
 
 
@@ -129,16 +136,18 @@ class _Rewriter:
         self._masks, self._rewrite = masks, rewrite
         self._definitions: dict[str, re.Match[str]] = {}
         self._inlined: set[str] = set()
+        self._still_needed: set[str] = set()
         for found in _DEFINITION.finditer(text):
             self._definitions.setdefault(self._name(found["name"]), found)
+        self._sizes = {key: len(masks.restore(each[0])) for key, each in self._definitions.items()}
+        self._room = _HIGHEST_EXPANSION * len(text) + _SPARE_CHARACTERS
         self._text = text
 
     def result(self) -> str:
         paragraphs = re.split(r"(\n[ \t]*\n)", self._text)
         text = "".join(self._within(each, bool(_TABLE_RULE.search(each))) for each in paragraphs)
-        return _DEFINITION.sub(
-            lambda found: "" if self._name(found["name"]) in self._inlined else found[0], text
-        )
+        unused = self._inlined - self._still_needed
+        return _DEFINITION.sub(lambda d: "" if self._name(d["name"]) in unused else d[0], text)
 
     def _within(self, text: str, in_table: bool) -> str:
         return _LINK.sub(lambda found: self._replace(found, in_table), text)
@@ -160,6 +169,8 @@ class _Rewriter:
         source = found if is_inline else self._definitions.get(name)
         if source is None or _DEFINITION.match(found.string, found.start()):
             return unchanged
+        if not (is_inline or self._take_room_for(name)):
+            return unchanged
         target = unescapeAll(self._masks.restore(source["target"]).strip("<>"))
         link = Link(target, label, bool(found["image"]), False, in_table, source["title"] or "")
         if not (written := self._rewrite(link)):
@@ -168,6 +179,14 @@ class _Rewriter:
             self._inlined.add(name)
         # A parenthesis straight after a wiki link would make an ordinary link of it.
         return f"{written}\\" if following == "(" and written.endswith("]]") else written
+
+    def _take_room_for(self, name: str) -> bool:
+        """Count one more copy of a definition, and return whether it fits."""
+        if self._sizes[name] > self._room:
+            self._still_needed.add(name)
+            return False
+        self._room -= self._sizes[name]
+        return True
 
     def _name(self, reference: str) -> str:
         return normalizeReference(self._masks.restore(reference))

@@ -211,3 +211,15 @@ def test_a_confluence_export(wiki):
         "## Attachments\n\n- [rota.txt](rota.txt)"
     )
     assert set(wiki.files("Home")) == {"chart.gif", "rota.txt"}
+
+
+def test_a_long_definition_is_not_copied_to_links_without_limit(wiki):
+    definition = f'[x]: x.gif "{"long " * 99}"'
+    text = f"{'[x] ' * 2000}\n\n{definition}\n[b]: b.md"
+    report = wiki.take({"a.md": f"[b] {text}", "b.md": "B.", "x.gif": GIF})
+    imported = wiki["A"]["text"]
+    assert notes_of(report) == []
+    assert imported.startswith("[[b]] [x](x.gif")
+    assert "[x] [x] " in imported
+    assert definition in imported
+    assert len(imported) < 100_000
