@@ -1,6 +1,7 @@
 """Match documents with the wiki's pages, and decide whether an import may change them."""
 
 import hashlib
+import re
 from typing import NamedTuple
 from uuid import UUID
 
@@ -8,8 +9,6 @@ from django.db.models import BinaryField, F, Func, Q
 
 from brains.core.actors import Actor
 from memory.access import visible_pages
-from memory.language.comparison import overlap
-from memory.language.sentences import content_terms
 from memory.models import Page
 from memory.models.pages import NAME_IN_SLUG
 from memory.wiki.attachments import attachments_of
@@ -22,8 +21,15 @@ from memory.wiki.tree import Ancestry
 _DELETED = "Its page was deleted in the wiki. Restore that to import it again."
 _EDITED = "Its page was edited in the wiki. Restore the imported revision to let it be updated."
 _TAKEN = "Another page has its title in that place. Rename that, or import under another parent."
+_ANOTHER_FILES = (
+    "Its page came from a file with the same path and title, but mostly other words. Import under "
+    "another parent, or first move or delete that page."
+)
 
-_LEAST_OVERLAP, _CHARACTERS_COMPARED = 0.3, 10_000
+# Of the shorter text's words, unrelated files share about a quarter, and a rewrite over half.
+_LEAST_SHARE = 0.5
+# With fewer words, one edit can change them all, so an equal title decides.
+_FEWEST_WORDS = 20
 
 
 class Verdict(NamedTuple):
@@ -88,6 +94,8 @@ class Matcher:
             is_empty = page.import_key and not page.source.page_revision.text
             if not (is_empty and present == page.import_digest):
                 return Verdict("kept", page, _TAKEN)
+        elif _is_unrelated(page, document):
+            return Verdict("kept", page, _ANOTHER_FILES)
         if present != page.import_digest:
             return Verdict("kept", page, _EDITED)
         if self._namesake(document, page.parent_id) not in (None, page):
@@ -120,7 +128,15 @@ def _is_unrelated(page: Page, document: Document) -> bool:
     """
     title, text = page.source.title, page.source.page_revision.text
     is_as_imported = digest_of(title, text) == page.import_digest
-    if title == document.title or document.identity != document.path or not is_as_imported:
+    if document.identity != document.path or not is_as_imported:
         return False
-    old, new = (content_terms(each[:_CHARACTERS_COMPARED]) for each in (text, document.source))
-    return bool(old) and overlap(old, new) < _LEAST_OVERLAP
+    old, new = _words_in(text), _words_in(document.source)
+    fewest = min(len(old), len(new))
+    if title == document.title and fewest < _FEWEST_WORDS:
+        return False
+    return len(old & new) < _LEAST_SHARE * fewest
+
+
+def _words_in(text: str) -> set[str]:
+    """Return a text's words, without the short ones that any two texts share."""
+    return set(re.findall(r"\w{4,}", text.casefold()))

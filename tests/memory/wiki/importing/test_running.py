@@ -73,6 +73,27 @@ def test_another_folders_file_of_the_same_path_gets_its_own_page(wiki):
     assert wiki["Billing"]["text"] == "Invoices go out monthly."
 
 
+def test_another_folders_file_of_the_same_path_and_title_replaces_no_page(wiki):
+    def setup(*subjects):
+        return {"setup.md": " ".join(f"{each}{n}" for each in subjects for n in range(30))}
+
+    wiki.take({"setup.md": "Unwritten."})
+    assert wiki.take(setup("billing"))["updated"] == 1
+    assert wiki.take(setup("billing", "refund", "ledger"))["updated"] == 1
+
+    (item,) = wiki.take(setup("mail"))["items"]
+
+    assert (item["outcome"], "another parent" in item["notes"][0]) == ("kept", True)
+    assert "billing" in wiki["Setup"]["text"]
+    parent = wiki.api("page.create", title="Billing")["id"]
+    wiki.api("page.move", id=item["id"], parent=parent)
+    assert wiki.take(setup("mail"))["created"] == 1
+    assert wiki.take(setup("mail", "bounce"))["updated"] == 1
+    assert wiki.take(setup("billing"))["updated"] == 1
+    assert "bounce" in wiki["Setup"]["text"]
+    assert wiki["Billing/Setup"]["text"] == setup("billing")["setup.md"]
+
+
 def test_pages_whose_parent_was_erased_are_not_taken_for_a_top_level_import(wiki, manager):
     parent = wiki.api("page.create", title="Handbook")
     wiki.take({"setup.md": "One."}, parent=parent["id"])
