@@ -82,7 +82,7 @@ def import_brain(path: Path, options: ImportOptions) -> Imported:
         _keep_sessions_erased(brain)
         if revoked := _repeat_revocations(brain, export.manifest, known):
             warnings.append(
-                f"Withdrawn, disabled or made private here since the export: {revoked:,}."
+                f"Withdrawn, disabled, deleted or made private here since the export: {revoked:,}."
             )
         notes = [*authors.report(brain), *warnings]
         notes += _notes(brain, export.manifest, known, manager, erased)
@@ -218,10 +218,10 @@ def _keep_sessions_erased(brain: Brain) -> None:
 
 
 def _repeat_revocations(brain: Brain, manifest: records.Manifest, known: References) -> int:
-    """Repeat what was withdrawn, disabled or made private in the original. Return how many."""
+    """Repeat the original's later withdrawals and other revocations. Return how many."""
     originals = Brain.objects.filter(created_at=manifest.brain.created_at).exclude(pk=brain.pk)
     here = {stable_key(original): stable_key(brain) for original in originals}
-    for kind in (records.Source, records.Claim, records.Skill):
+    for kind in (records.Source, records.Claim, records.Skill, records.Comment):
         here |= {str(old): str(new) for old, new in known.ids(kind).items()}
     later = [
         each.model_copy(update={"of": here[each.of]})

@@ -56,17 +56,21 @@ def edit_comment(actor: Actor, payload: schemas.EditCommentInput) -> schemas.Cha
 
 
 def delete_comment(actor: Actor, payload: schemas.CommentInput) -> schemas.ChangedCommentOutput:
-    """Delete a comment. One that begins a thread stays, empty, for as long as it has replies."""
     comment = _lock(actor, payload.id)
     if not may_delete(actor, comment):
         raise Forbidden("Only its author or a manager may delete a comment.")
+    remove_comment(comment)
+    audit.record(actor, "comment.delete", comment.page, comment=comment.pk)
+    return _changed(comment, [])
+
+
+def remove_comment(comment: Comment) -> None:
+    """Delete a comment with no check of rights. A thread's first stays, empty, for its replies."""
     comment.notices.all().delete()
     comment.text = ""
     comment.save(update_fields=["text"])
     for each in (comment, comment.first):
         Comment.objects.filter(pk=each.pk, text="", replies=None).delete()
-    audit.record(actor, "comment.delete", comment.page, comment=comment.pk)
-    return _changed(comment, [])
 
 
 def resolve_thread(
