@@ -19,9 +19,10 @@ from brains.services.accounts import end_lapsed_access, handle_leaving
 from brains.services.members import end_access, holder_id_field, role_held, set_role
 from memory.claims.evidence import Verdict
 from memory.claims.revising import reinstate_predecessors, revise
-from memory.models import Claim, ProviderGrant, Source
+from memory.models import Claim, Comment, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from memory.sources.sharing import set_shared_by, switch_sharing
+from memory.wiki.comments.services import remove_comment
 from skills.consent import withdraw_opt_ins
 from skills.models import OptIn, ScriptGrant, Skill
 from tools.connections.accounts import end_accounts
@@ -49,7 +50,7 @@ def find_all() -> list[Revocation]:
 
 
 def find_in_content(*, since: datetime) -> Iterator[Revocation]:
-    """Yield the claims, skills and shared sessions that were taken back since a time."""
+    """Yield the claims, skills, comments and shared sessions that were taken back since a time."""
     for brain in Brain.objects.filter(sharing_changed_at__gt=since):
         level = "on" if brain.share_sessions else "off"
         at = brain.sharing_changed_at
@@ -63,6 +64,8 @@ def find_in_content(*, since: datetime) -> Iterator[Revocation]:
     for at, key, _ in _events("skills.disable", "skills.delete", since=since):
         if not Skill.objects.filter(pk=key, status=Skill.Status.PUBLISHED).exists():
             yield Revocation(kind="skill", at=at, of=key)
+    for at, _, details in _events("comment.delete", since=since):
+        yield Revocation(kind="comment", at=at, of=details["comment"])
 
 
 def repeat(revocations: Iterable[Revocation]) -> int:
@@ -255,6 +258,13 @@ def _disable_skill(revoked: Revocation) -> bool:
     return skill is not None
 
 
+def _delete_comment(revoked: Revocation) -> bool:
+    if comment := Comment.objects.filter(pk=revoked.of).exclude(text="").first():
+        remove_comment(comment)
+        audit.record_by(None, "comment.delete", comment.page, comment=comment.pk)
+    return comment is not None
+
+
 def _revoke_scripts(revoked: Revocation) -> bool:
     if grant := ScriptGrant.objects.filter(pk=revoked.of).first():
         audit.record_by(None, "scriptgrant.delete", grant)
@@ -279,6 +289,7 @@ _REPEATERS: dict[str, Callable[[Revocation], bool]] = {
     "session": _unshare_session,
     "claim": _reject_claim,
     "skill": _disable_skill,
+    "comment": _delete_comment,
     "scripts": _revoke_scripts,
     "opt_in": _opt_out,
 }

@@ -28,6 +28,7 @@ _SECTIONS = {
     "Models": "memory.provider memory.modelpolicy memory.spend memory.embeddingversion",
     "Tools": "tools.toolgroup tools.connection tools.runner tools.vault tools.call tools",
     "Knowledge": "memory.claim memory.source memory.passage memory.tree skills memory",
+    "Wiki": "memory.comment memory.proposal memory.mark",
     "Jobs": "django_q.ormq django_q.failure django_q.success django_q.schedule",
     "Records": "brains.auditevent brains.tombstone brains.task",
 }

@@ -1,3 +1,3 @@
 """Importing each module registers its pages."""
 
-from memory.admin import knowledge, policies  # noqa: F401
+from memory.admin import knowledge, policies, wiki  # noqa: F401

@@ -5,8 +5,9 @@ sentences, which negate one thing and affirm another.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import combinations, islice
 from typing import NamedTuple
 
 from memory.language.comparison import overlap
@@ -23,6 +24,7 @@ _REJECTION = re.compile(
 )
 _FORBIDS = re.compile(r"(?i)\b(?:(?:must|should) ?n[o']t|never|do not|don't|avoid)\b")
 _TELLS_OF_THE_PAST = re.compile(r"(?i)\b(?:was|were|had been) \w+ing\b|\bused to\b")
+_SPELT_WORD = re.compile(r"[\w-]+")
 _PREFIXED = re.compile(r"(?:un|non-?)([a-z]{4,})")
 _CLAUSE_BREAK = re.compile(
     r"(?i)[,;:](?=\s)|[()\u2013\u2014]|\s-+\s|\b(?:but|because|since|so|when|while|which)\b"
@@ -32,7 +34,8 @@ _LIGHT = frozenset(
     terms_of("use must need shall may longer really properly actually always ever yet even")
 )
 _WORDS_AFTER = 3
-_SHARED_WORDS = 2
+# How many characters around a negation are read. The whole clause would take quadratic time.
+_REACH = 300
 _SAME_SENTENCE = 0.65
 
 
@@ -48,20 +51,50 @@ class _Clause(NamedTuple):
     rejections: list[_Denial]
 
 
+class _Side:
+    """The clauses of a statement or of its evidence, indexed by their words."""
+
+    def __init__(self, side: Sequence[str]) -> None:
+        self.clauses = [clause for sentence in side for clause in _clauses(sentence)]
+        denials = [each for clause in self.clauses for each in clause.negations + clause.rejections]
+        self._denied_heads = {denial.head for denial in denials}
+        self._denied_pairs = {pair for denial in denials for pair in _pairs_in(denial.words)}
+        # These two hold positions in `clauses`.
+        self._holding: dict[str, set[int]] = defaultdict(set)
+        self._plain: set[int] = set()
+        for position, clause in enumerate(self.clauses):
+            for word in clause.words:
+                self._holding[word].add(position)
+            if not (clause.negations or clause.rejections):
+                self._plain.add(position)
+
+    def affirming(self, denial: _Denial, *, needs_head: bool) -> _Clause | None:
+        """Return the first clause that holds the denied phrase, unless any clause denies it too."""
+        pairs = _pairs_in(denial.words)
+        if denial.head in self._denied_heads or pairs & self._denied_pairs:
+            return None
+        with_head, plain = self._holding[denial.head], set() if needs_head else self._plain
+        # An identifier is telling enough by itself.
+        found = with_head & plain if denial.head.startswith(EXACT) else set()
+        for one, other in pairs:
+            for allowed in (with_head, plain):
+                found |= allowed & self._holding[one] & self._holding[other]
+        return self.clauses[min(found)] if found else None
+
+
 def flipped_sentence(statement: str, evidence: Sequence[str]) -> str:
     """Return the sentence of the evidence whose negation the statement flips, or nothing."""
     if found := _retold_and_flipped(statement, evidence) or _flipped_by_prefix(statement, evidence):
         return found
-    ours = [clause for sentence in sentences(statement) for clause in _clauses(sentence)]
-    theirs = [clause for sentence in evidence for clause in _clauses(sentence)]
-    for clause in ours:
+    ours, theirs = _Side(sentences(statement)), _Side(evidence)
+    for clause in ours.clauses:
         for denial in clause.negations:
-            affirming = _affirmed_in(theirs, denial, needs_head=False)
+            affirming = theirs.affirming(denial, needs_head=False)
             if affirming and not _draws_a_lesson(clause.sentence, affirming.sentence):
                 return affirming.sentence
     # A claim often tells the same in other words, so a dropped negation needs the very word.
-    for clause in theirs:
-        if any(_affirmed_in(ours, denial, needs_head=True) for denial in clause.negations):
+    for clause in theirs.clauses:
+        if any(ours.affirming(denial, needs_head=True) for denial in clause.negations):
             return clause.sentence
     return ""
 
@@ -84,8 +117,9 @@ def _retold_and_flipped(statement: str, evidence: Sequence[str]) -> str:
 
 def _flipped_by_prefix(statement: str, evidence: Sequence[str]) -> str:
     """Return a sentence that differs as "unsafe" does from "safe", with no plain negation."""
+    ours = set(_SPELT_WORD.findall(statement.casefold()))
     for sentence in evidence:
-        ours, theirs = (set(re.findall(r"[\w-]+", s.casefold())) for s in (statement, sentence))
+        theirs = set(_SPELT_WORD.findall(sentence.casefold()))
         for one, other, text in ((ours, theirs, sentence), (theirs, ours, statement)):
             stems = {found[1] for word in one - other if (found := _PREFIXED.fullmatch(word))}
             for stem in stems & (other - one):
@@ -94,22 +128,8 @@ def _flipped_by_prefix(statement: str, evidence: Sequence[str]) -> str:
     return ""
 
 
-def _affirmed_in(
-    clauses: Sequence[_Clause], denial: _Denial, *, needs_head: bool
-) -> _Clause | None:
-    """Return a clause that holds the denied phrase, unless any of them denies it too."""
-    for other in (each for clause in clauses for each in clause.negations + clause.rejections):
-        if other.head == denial.head or len(other.words & denial.words) >= _SHARED_WORDS:
-            return None
-    for clause in clauses:
-        is_plain = not (clause.negations or clause.rejections)
-        has_head, is_added = denial.head in clause.words, is_plain and not needs_head
-        # An identifier is telling enough by itself.
-        is_named = has_head and is_added and denial.head.startswith(EXACT)
-        is_alike = len(denial.words & clause.words) >= _SHARED_WORDS
-        if is_named or (is_alike and (has_head or is_added)):
-            return clause
-    return None
+def _pairs_in(words: set[str]) -> set[tuple[str, str]]:
+    return set(combinations(sorted(words), 2))
 
 
 def _clauses(sentence: str) -> Iterator[_Clause]:
@@ -123,8 +143,9 @@ def _clauses(sentence: str) -> Iterator[_Clause]:
 
 def _denials(clause: str, pattern: re.Pattern[str], *, words_before: int) -> Iterator[_Denial]:
     for found in pattern.finditer(clause):
-        before = list(islice(_words(clause[: found.start()], step=-1), words_before))
-        after = list(islice(_words(clause[found.end() :]), _WORDS_AFTER))
+        start, end = found.span()
+        before = list(islice(_words(clause[max(0, start - _REACH) : start], step=-1), words_before))
+        after = list(islice(_words(clause[end : end + _REACH]), _WORDS_AFTER))
         if before or after:
             yield _Denial((after or before)[0], {*before, *after})
 

@@ -226,7 +226,7 @@ def _words_of_clause(clause: str) -> list[Word]:
     )
     is_negated = bool(_PROHIBITS.search(clause.casefold()))
     words: list[Word] = []
-    previous = ""
+    previous, subject_end = "", 0
     for token in _PROHIBITS.sub(" ", clause).split():
         folded = token.casefold().strip("\"'*_,.!?")
         negates_verb = folded in _OPPOSITES or bool(
@@ -234,11 +234,12 @@ def _words_of_clause(clause: str) -> list[Word]:
             or (folded == "not" and _AUXILIARIES.fullmatch(previous))
         )
         if negates_verb and not is_negated:
-            words = [Word(word.term, Stance.SUBJECT_OF_NEGATION) for word in words]
+            subject_end = len(words)
         if negates_verb or folded in _CONTRASTS:
             is_negated = not is_negated
             token = _OPPOSITES.get(folded, "")
         stance = Stance.NEGATED if is_negated else Stance.AFFIRMED
         words += [Word(term, stance) for term in terms_of(token) if not term.startswith(EXACT)]
         previous = folded
-    return words
+    subject = [Word(word.term, Stance.SUBJECT_OF_NEGATION) for word in words[:subject_end]]
+    return subject + words[subject_end:]

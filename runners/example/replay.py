@@ -5,10 +5,11 @@ from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 from zipfile import ZipFile
 
 import yaml
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
@@ -16,8 +17,9 @@ from django.utils import timezone
 from brains.access import actor_for_token, actor_for_user, authenticate_token
 from brains.core.actors import Actor, Surface
 from brains.core.operation import invoke
-from brains.models import PERSONAL_SLUG, Brain, Token
+from brains.models import PERSONAL_SLUG, Brain, Role, Token
 from brains.operations import CREATE_BRAIN, CREATE_TOKEN, REVOKE_TOKEN
+from brains.services.members import set_role
 from memory.claims.operations import CONTRIBUTE
 from memory.graph.analysis import request_analysis
 from memory.learning.services import due_sessions, learn_from_session
@@ -31,6 +33,7 @@ from skills.operations import PUBLISH
 
 SLUG = "example-shop"
 _REPOSITORY = "git.example/example/shop"
+_TEAMMATE = "example-teammate"
 
 
 @transaction.atomic
@@ -63,9 +66,23 @@ def _fill_wiki(manager: Actor, agent: Actor, example: dict[str, Any]) -> None:
     ids = {page.title: page.id for page in imported.items}
     review = {"owner": manager.user.username, "review_on": timezone.localdate(), "review_every": 90}
     invoke(ASSIGN_PAGE, manager, {"id": ids[example["reviewed_page"]], **review})
-    invoke(ADD_COMMENT, manager, example["comment"] | {"page": ids[example["comment"]["page"]]})
+    _mention(manager, ids[example["comment"]["page"]], example["comment"]["text"])
     invoke(PROPOSE, agent, example["proposal"])
     invoke(CONTRIBUTE, manager, {"text": example["disputing_claim"]})
+
+
+def _mention(manager: Actor, page: UUID | None, text: str) -> None:
+    """Comment as an example teammate, since nobody is told of a mention that they wrote.
+
+    That account is stored deactivated and without a password, and keeps no role.
+    """
+    unusable = {"password": make_password(None), "is_active": False}
+    teammate, _ = User.objects.get_or_create(username=_TEAMMATE, defaults=unusable)
+    teammate.is_active = True  # Only in memory, so that it can act here.
+    set_role(manager.brain, teammate, Role.READER)
+    comment = {"page": page, "text": f"@{manager.user.username} {text}"}
+    invoke(ADD_COMMENT, actor_for_user(teammate, SLUG), comment)
+    set_role(manager.brain, teammate, None)
 
 
 def _replay(agent: Actor, script: dict[str, Any]) -> None:

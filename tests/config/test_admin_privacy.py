@@ -8,7 +8,7 @@ import pytest
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount, SocialApp
 from django.contrib import admin
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -20,7 +20,17 @@ from brains.models import Brain, Role, Task, Token
 from brains.services.members import set_role
 from config.apps import register_admin_pages
 from memory.llm.backlog import today
-from memory.models import CapturePolicy, EmbeddingVersion, ModelPolicy, Predicate, Provider, Spend
+from memory.models import (
+    CapturePolicy,
+    Comment,
+    EmbeddingVersion,
+    ModelPolicy,
+    Page,
+    Predicate,
+    Proposal,
+    Provider,
+    Spend,
+)
 from skills.models import Skill
 from tests.support.console import as_staff, finished_job, page_of
 from tests.support.people import Person
@@ -36,6 +46,15 @@ register_admin_pages()  # Some tests walk them before anything has loaded the UR
 
 def skill(name):
     return {"SKILL.md": f"---\nname: {name}\ndescription: About {name}.\n---\nDo it.\n"}
+
+
+def discuss(api, word):
+    """A page with a comment, a proposal and a mark."""
+    page = Page.objects.get(pk=api("page.create", title=word, text=word)["id"])
+    api("comment.add", page=str(page.pk), text=f"{word} remark")
+    api("page.propose", title=word, text=f"{word} mended")
+    claim = api("memory.contribute", text=f"{word} has moved.")["id"]
+    page.marks.create(passage=page.source.passages.get(), line=1, quote=word, claim_id=claim)
 
 
 def fill(name):
@@ -78,7 +97,8 @@ def fill(name):
     person.api("memory.contribute", text="KESTREL is mine", personal=True)
     mine("source.import", title="KESTREL", text="KESTREL", repository="kestrel")
     mine("skills.publish", files=skill("kestrel"))
-    mine("page.create", title="KESTREL", text="KESTREL")
+    discuss(person.api, "Plan")
+    discuss(mine, "KESTREL")
     SocialApp.objects.create(
         provider="openid_connect", provider_id=name, name=name, secret="kestrel"
     )
@@ -165,6 +185,7 @@ def test_no_page_shows_a_secret_a_personal_brain_or_an_unshared_session(superuse
         seen += shown
     for expected in "tabs, not spaces", "ValueError", "/brains/acme/tools/connections/demo/":
         assert expected in seen
+    assert all(each in seen for each in ("Plan remark", "Plan mended", "A newer claim says"))
     assert not any(digest in seen for digest in Token.objects.values_list("digest", flat=True))
 
 
@@ -220,7 +241,11 @@ def test_staff_see_only_what_their_roles_show_in_the_portal(db):
     Provider.objects.update(sealed_key=encrypt_secret("a-key"))
     reader = Person("reader", person.brain, Role.READER)
     browser = as_staff(reader.user, "view_connection", "view_token", "view_call", "view_skill")
-    for model in Call, Skill, Token:
+    reader.user.user_permissions.add(
+        *Permission.objects.filter(codename__in=["view_comment", "view_proposal"])
+    )
+    assert browser.get(page_of(Comment)).context["cl"].result_count == 1
+    for model in Call, Proposal, Skill, Token:
         assert browser.get(page_of(model)).context["cl"].result_count == 0
     demo = browser.get(page_of(Connection, "change", person.brain.connections.get().pk)).text
     assert "field-runs_on" in demo

@@ -16,7 +16,7 @@ from recollect_client._shared import agent_tools
     ("copy", "place"),
     [
         (results.Kind, "Kind in plugin/recollect_client/results.py"),
-        (records.ClaimKind, "ClaimKind in config/exports/records.py"),
+        (records.ClaimKind, "ClaimKind in config/exports/records/claims.py"),
     ],
 )
 def test_a_copy_lists_every_kind(copy, place):

@@ -57,6 +57,14 @@ def test_a_flipped_negation_is_found_after_many_others():
     assert flipped_sentence(statement, ["We cache tokens."]) == "We cache tokens."
 
 
+@pytest.mark.parametrize("gap", [" ", ", "])
+def test_a_dropped_negation_is_found_in_evidence_with_very_many(gap):
+    evidence = (
+        "".join(f"never x{number % 50}{gap}" for number in range(8000)) + "never cache tokens"
+    )
+    assert flipped_sentence("We cache tokens.", [evidence]) == evidence
+
+
 def test_only_the_words_of_short_texts_are_kept():
     short, long = "Redis is not used", "Redis is not used. " * 200
     assert words_of(short) is words_of(short)

@@ -1,7 +1,8 @@
 import pytest
+from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
-from brains.models import Brain, Token
+from brains.models import Brain, Token, UserRole
 from memory.models import Claim
 from tests.support.sessions import run_jobs
 
@@ -39,6 +40,11 @@ def test_the_example_wiki_shows_what_a_page_can_do(superuser):
     assert "A newer claim says" in page("webhooks-do-not-arrive")
     inbox = superuser.browser.get("/inbox/").text
     assert all(title in inbox for title in ("Proposals", "Your pages that need attention"))
+    assert "example-teammate mentioned you on Release plan" in inbox
+    assert f'<span class="mention">@{superuser.user.username}</span>' in page("release-plan")
+    teammate = User.objects.get(username="example-teammate")
+    assert (teammate.is_active, teammate.has_usable_password()) == (False, False)
+    assert not UserRole.objects.filter(user=teammate).exists()
 
 
 def test_it_says_what_to_do_when_there_is_no_administrator(db):

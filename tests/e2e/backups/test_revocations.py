@@ -9,7 +9,7 @@ from brains.models import Brain, Role
 from brains.services.members import set_role
 from config.console.offboarding import after_leaving
 from config.installation.keys import check_secret_key
-from memory.models import Claim, Provider, ProviderGrant, Source
+from memory.models import Claim, Comment, Provider, ProviderGrant, Source
 from memory.policies.grants import revoke_grant
 from skills.models import Skill
 from tests.config.test_admin_accounts import save
@@ -24,10 +24,14 @@ from tools.models import Connection, UserGrant
 
 @pytest.fixture
 def claim(manager, writer):
-    """And a shared session, and a skill."""
+    """And a shared session, a skill, and a comment with two replies."""
     manager.api("policy.set_capture", share_sessions=True)
     HostSession(writer.agent).play(prompt("The kestrel rota is unfair."))
     manager.api("skills.publish", files={"release/SKILL.md": "Tag."})
+    page = manager.api("page.create", title="Plan")["id"]
+    first = manager.api("comment.add", page=page, text="Rude.")["id"]
+    for text in ("Ruder.", "Fair."):
+        manager.api("comment.add", page=page, text=text, reply_to=first)
     return manager.api("memory.contribute", text="Refunds take a day.")["id"]
 
 
@@ -35,12 +39,15 @@ def end_content(manager, claim):
     manager.api("policy.set_capture", share_sessions=False)
     manager.api("memory.withdraw", id=claim, reason="Wrong")
     manager.api("skills.disable", name="release")
+    for comment in Comment.objects.filter(text__startswith="Rude"):
+        manager.api("comment.delete", id=str(comment.pk))
 
 
 def assert_content_ended(brain):
     brain.refresh_from_db()
     assert not brain.share_sessions
-    assert [source.shared_by for source in Source.objects.filter(brain=brain)] == [""]
+    assert [source.shared_by for source in brain.sources.filter(kind="session")] == [""]
+    assert sorted(each.text for each in Comment.objects.filter(page__brain=brain)) == ["", "Fair."]
     assert Claim.objects.get(brain=brain).status == "withdrawn"
     assert Skill.objects.get(brain=brain).status == "disabled"
 
@@ -101,13 +108,13 @@ def test_a_restore_keeps_a_demotion_a_withheld_tool_and_a_private_session(
 
     save(superuser.browser, writer.user, is_active="on")
     manager.api("connection.withhold", name="demo", tools=["echo"])
-    writer.api("source.share", id=str(Source.objects.get().pk), shared=False)
+    writer.api("source.share", id=str(Source.objects.get(kind="session").pk), shared=False)
     run("restore", tmp_path / "one.backup", "--yes")
 
     writer.user.refresh_from_db()
     assert (writer.user.is_staff, writer.user.is_superuser) == (False, False)
     assert Connection.objects.get().tools.get().approved_digest == ""
-    assert manager.api("source.list")["items"] == []
+    assert manager.api("source.list", kind="session")["items"] == []
 
 
 def test_what_was_given_back_before_the_restore_stays(manager, writer, claim, shop, tmp_path):
