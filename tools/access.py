@@ -8,28 +8,22 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.expressions import RawSQL
 from django.utils import timezone
 
 from brains.access import visible_brains
 from brains.core.actors import Actor
 from brains.core.errors import Forbidden, NotFound
-from tools.models import ArgumentRule, Call, Connection, Runner, State, Tool, ToolGroup, ToolRight
-
-# Guardian's shortcuts know nothing of expiry. As SQL, because each call asks this twice, and the
-# ORM takes longer to build the query than PostgreSQL takes to answer it.
-_GROUPS_HELD = """
-    SELECT held.content_object_id FROM (
-        SELECT content_object_id, permission_id, expires_at, user_id FROM tools_usergrant
-        UNION ALL
-        SELECT content_object_id, permission_id, expires_at, user_id
-        FROM tools_teamgrant JOIN auth_user_groups USING (group_id)
-    ) held JOIN auth_permission permission ON permission.id = held.permission_id
-    WHERE held.user_id = %s AND permission.codename = %s
-        AND (held.expires_at IS NULL OR held.expires_at > %s)
-"""
-_TOOLS = Tool.objects.defer("approved_definition").annotate(
-    has_rules=Exists(ArgumentRule.objects.filter(connection=OuterRef("connection")).order_by())
+from tools.models import (
+    ArgumentRule,
+    Call,
+    Connection,
+    Runner,
+    State,
+    TeamGrant,
+    Tool,
+    ToolGroup,
+    ToolRight,
+    UserGrant,
 )
 
 
@@ -60,20 +54,12 @@ def _granted(user: User, right: ToolRight, groups: QuerySet[ToolGroup]) -> Query
         return groups.none()
     if user.is_superuser and right != ToolRight.USE:
         return groups
-    return groups.filter(pk__in=_groups_held(user, right))
-
-
-def _groups_held(user: User, right: ToolRight) -> RawSQL:
-    return RawSQL(_GROUPS_HELD, [user.pk, right.codename, timezone.now()])
-
-
-def usable_tool(user: User, connection: Connection, name: str) -> Tool | None:
-    """Return the tool if it exists and the user has Use, with `has_rules` for its connection."""
-    if not user.is_active:
-        return None
-    usable = _groups_held(user, ToolRight.USE)
-    tools = _TOOLS.filter(connection=connection, name=name, connection__group__in=usable)
-    return next(iter(tools), None)
+    # Guardian's shortcuts know nothing of expiry.
+    is_live = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    held = is_live & Q(permission__codename=right.codename)
+    own = UserGrant.objects.filter(held, user=user).values("content_object")
+    through_teams = TeamGrant.objects.filter(held, group__user=user).values("content_object")
+    return groups.filter(Q(pk__in=own) | Q(pk__in=through_teams))
 
 
 def missing_right_message(right: ToolRight, group: ToolGroup) -> str:
@@ -97,7 +83,11 @@ def find_connection(actor: Actor, name: str) -> Connection:
     """Return a connection of the Brain, without checking any right on its group."""
     if connection := actor.brain.connections.select_related("group").filter(name=name).first():
         return connection
-    raise NotFound(f"There is no connection '{name}' in this Brain. mcp.profiles shows yours.")
+    raise no_such_connection(name)
+
+
+def no_such_connection(name: str) -> NotFound:
+    return NotFound(f"There is no connection '{name}' in this Brain. mcp.profiles shows yours.")
 
 
 def access_managed_connection(actor: Actor, name: str) -> Connection:

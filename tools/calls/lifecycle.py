@@ -8,28 +8,27 @@ ends before `running` is queued again. After that it becomes `unknown`, and is n
 """
 
 import json
-from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from brains import audit
-from brains.access import role_in
 from brains.core.database import wake
 from brains.core.errors import DomainError, Forbidden, NotFound
 from memory.models import Origin, Passage, Source
+from memory.search.sql import prefer_indexes
 from memory.sources.capture import TEXT_CHARACTERS
 from memory.sources.services import store_passages
 from recollect_client._shared.redaction.scrubbing import redact, scrub_and_clip
 from recollect_client._shared.upstream.model import Json, Outcome, text_of_result
-from tools.access import has_right, missing_right_message, usable_tool
+from tools.access import has_right, missing_right_message
 from tools.calls.arguments import check_arguments
+from tools.calls.queries import Standing, find_standing, lock_call
 from tools.models import Call, Connection, State, Tool, ToolRight
 from tools.rules.checking import find_violation
 
@@ -43,29 +42,25 @@ LEASE = timedelta(seconds=30)
 QUEUE_TIME = timedelta(minutes=10)
 APPROVAL_TIME = timedelta(hours=1)
 _MOST_CLAIMS = 5
-_FOR_CHECKS = ("brain", "user", "token", "connection__group")
 
 
-def check_call(
-    user: User, connection: Connection, name: str, arguments: dict[str, Any], environment: str
-) -> Tool:
-    """Return the named tool if the user may call it with these arguments, or else raise."""
+def check_call(call: Call, standing: Standing, arguments: dict[str, Any]) -> Tool:
+    """Return the call's tool if its user may call that with these arguments, or else raise."""
+    connection, tool = standing.connection, standing.tool
     group = connection.group
-    tool = usable_tool(user, connection, name)
-    if not (tool or has_right(user, ToolRight.USE, group.pk)):
+    if not standing.has_use:
         raise Forbidden(missing_right_message(ToolRight.USE, group), audited_on=connection)
-    if group.environment not in ("", environment):
+    if group.environment not in ("", call.environment):
         raise Forbidden(
             f"The tools of {group} run only in the environment {group.environment}. Name it as "
             "`environment`, or in the task's scope.",
             audited_on=connection,
         )
     if tool is None:
-        raise NotFound(f"{connection} has no tool '{name}'. mcp.discover shows its tools.")
+        raise NotFound(f"{connection} has no tool '{call.tool}'. mcp.discover shows its tools.")
     if tool.status != Tool.Status.APPROVED:
-        raise Forbidden(f"The tool {name} {_WITHHELD[tool.status]}.", audited_on=connection)
-    rules = connection.rules.all() if tool.has_rules else ()  # type: ignore[attr-defined]
-    if violation := find_violation(rules, tool, arguments):
+        raise Forbidden(f"The tool {tool} {_WITHHELD[tool.status]}.", audited_on=connection)
+    if violation := find_violation(standing.rules, tool, arguments):
         raise Forbidden(violation, audited_on=connection)
     check_arguments(tool, arguments)
     return tool
@@ -73,18 +68,18 @@ def check_call(
 
 def reason_to_refuse(call: Call, *, listed_digest: str | None = None) -> str:
     """Return why a call that was accepted may no longer run, or "" if it still may."""
-    if call.connection is None:
+    standing = find_standing(call)
+    if standing is None or standing.connection.pk != call.connection_id:
         return "Its connection has been removed."
-    if call.token is None or call.token.revoked_at or role_in(call.user, call.brain) is None:
+    if not (standing.has_token and standing.has_role):
         return "Its caller's token or role has been revoked."
-    if call.runner_id is None and call.connection.runs_on != Connection.SERVICE:
+    if call.runner_id is None and standing.connection.runs_on != Connection.SERVICE:
         return "Its runner has been removed."
-    arguments = json.loads(call.arguments)
     try:
-        tool = check_call(call.user, call.connection, call.tool, arguments, call.environment)
+        tool = check_call(call, standing, json.loads(call.arguments))
     except DomainError as error:
         return error.message
-    if sign_call(call.connection, tool, call.arguments) != call.seal:
+    if sign_call(standing.connection, tool, call.arguments) != call.seal:
         return "The connection or the tool has changed since it was requested. Call it again."
     if listed_digest not in (None, tool.approved_digest):
         return "The server there does not offer this tool as it was approved. Check its version."
@@ -96,11 +91,6 @@ def sign_call(connection: Connection, tool: Tool, arguments: str) -> str:
     bound = [str(connection.pk), connection.version, tool.digest, tool.approval, arguments]
     # Keyed, since arguments can be guessed.
     return salted_hmac("recollect.call", json.dumps(bound), algorithm="sha256").hexdigest()
-
-
-def lock_call(call_id: UUID, related: Sequence[str] = _FOR_CHECKS) -> Call | None:
-    calls = Call.objects.select_related(*related).filter(pk=call_id)
-    return next(iter(calls.select_for_update(of=["self"], no_key=True)), None)
 
 
 @transaction.atomic
@@ -115,6 +105,7 @@ def claim(call_id: UUID) -> Call | None:
 
 
 @transaction.atomic
+@prefer_indexes()
 def start(call_id: UUID, fence: int, digest: str) -> Call | None:
     """Check a claimed call once more, and mark it running. Return None if it must not be sent.
 
@@ -139,7 +130,7 @@ def start(call_id: UUID, fence: int, digest: str) -> Call | None:
 @transaction.atomic
 def finish(call_id: UUID, fence: int, outcome: Outcome) -> Call | None:
     """Record a call's outcome. Ignore a repeated or outdated one, and keep a late one aside."""
-    call = lock_call(call_id, ["connection__group"])
+    call = lock_call(call_id)
     if call is None or call.fence != fence:
         return None
     is_late = call.state == State.UNKNOWN and outcome.result is not None and not call.late_state

@@ -1,19 +1,13 @@
-"""Request, wait for, cancel, approve and reconcile calls, and run those of the service."""
+"""Request, wait for, cancel, approve and reconcile calls."""
 
 import json
-import logging
-import threading
 import time
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from concurrent.futures import wait
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 from uuid import UUID
-from weakref import WeakValueDictionary
 
-from django.db import DatabaseError, transaction
-from django.db import connection as database
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -25,30 +19,21 @@ from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
 from brains.models import Repository
 from brains.services.repositories import find_repositories
-from recollect_client._shared.upstream.model import (
-    Json,
-    NotSent,
-    Outcome,
-    fingerprint,
-    text_of_result,
-)
-from tools.access import access_call, find_connection, own_calls, visible_calls
-from tools.calls import lifecycle, schemas
-from tools.calls.lifecycle import check_call, sign_call
+from memory.search.sql import prefer_indexes
+from recollect_client._shared.upstream.model import text_of_result
+from tools.access import access_call, no_such_connection, own_calls, visible_calls
+from tools.calls import lifecycle, queries, schemas
+from tools.calls.running import run_on_service, running_here
 from tools.calls.selectors import describe_call, may_approve
-from tools.connections import accounts, catalogue
-from tools.connections.sessions import open_link
+from tools.connections import accounts
 from tools.models import Auth, Call, Connection, Runner, State, Tool
 
 ARGUMENT_BYTES = 1024 * 1024
 MOST_OPEN_CALLS = 50
 _BRIEF_SECONDS = 0.5
-logger = logging.getLogger(__name__)
 
 # The key of the MCP request that is being served, by which its host may cancel the call.
 waiting_request: ContextVar[str] = ContextVar("waiting_request", default="")
-# The calls that threads of this process are running. Each thread hands over its call as it ended.
-_running: WeakValueDictionary[UUID, Future[Call | None]] = WeakValueDictionary()
 
 
 def request_call(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput:
@@ -59,17 +44,22 @@ def request_read(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput
     return _request(actor, payload, must_only_read=True)
 
 
+@prefer_indexes()
 def _request(
     actor: Actor, payload: schemas.CallInput, *, must_only_read: bool
 ) -> schemas.CallOutput:
-    scope, connection = resolve_scope(actor, payload), find_connection(actor, payload.connection)
-    repositories = find_repositories(actor.brain, scope.repositories)
-    repository_id = repositories.pop() if len(repositories) == 1 else None
-    tool = check_call(actor.user, connection, payload.tool, payload.arguments, scope.environment)
+    scope = resolve_scope(actor, payload)
+    call = Call(
+        connection_name=payload.connection, tool=payload.tool, environment=scope.environment
+    )
+    if scope.repositories:
+        repositories = find_repositories(actor.brain, scope.repositories)
+        call.repository_id = repositories.pop() if len(repositories) == 1 else None
+    connection, tool = _check_new(actor, call, payload.arguments)
     if must_only_read and not tool.is_read_only:
         message = f"{tool} was not approved as read-only. Run it with mcp.call."
         raise Forbidden(message, audited_on=connection)
-    call = _add_call(actor, connection, tool, payload.arguments, scope.environment, repository_id)
+    _add_call(actor, call, connection, tool, payload.arguments)
     return schemas.CallOutput(id=call.pk, state=call.state)
 
 
@@ -89,7 +79,7 @@ def await_call(
 
 def _await_briefly(actor: Actor, answer: schemas.CallOutput, seconds: float) -> Call | None:
     """Return the call if it finishes at once, as most do, with the fewest queries."""
-    if running := _running.get(answer.id):
+    if running := running_here.get(answer.id):
         release_connection()
         call = running.result() if wait([running], seconds).done else None
         return call if call and call.finished_at else None
@@ -148,7 +138,7 @@ def decide(actor: Actor, payload: schemas.DecideCallInput) -> schemas.CallOutput
         call.approved_by = actor.user
         lifecycle.enqueue(call)
         if call.runner_id is None:
-            transaction.on_commit(lambda: _run_on_service(call))
+            transaction.on_commit(lambda: run_on_service(call))
     return schemas.CallOutput(id=call.pk, state=call.state)
 
 
@@ -160,13 +150,16 @@ def reconcile(actor: Actor, payload: schemas.ReconcileInput) -> schemas.Reconcil
         audit.record(actor, "mcp.reconcile", call, late=True)
         lifecycle.end(call, State(call.late_state), "Its result arrived late.")
     elif call.state == State.UNKNOWN and payload.tool:
-        connection = find_connection(actor, payload.connection or call.connection_name)
-        tool = check_call(actor.user, connection, payload.tool, payload.arguments, call.environment)
+        asked = Call(
+            connection_name=payload.connection or call.connection_name,
+            tool=payload.tool,
+            environment=call.environment,
+            repository_id=call.repository_id,
+        )
+        connection, tool = _check_new(actor, asked, payload.arguments)
         if not tool.is_read_only:
             raise Forbidden(f"{tool} was not approved as read-only, so it cannot serve as a check.")
-        asked = _add_call(
-            actor, connection, tool, payload.arguments, call.environment, call.repository_id
-        )
+        _add_call(actor, asked, connection, tool, payload.arguments)
         checking = schemas.CallOutput(id=asked.pk, state=asked.state)
     return schemas.ReconcileOutput(id=call.pk, state=call.state, check=checking)
 
@@ -205,49 +198,45 @@ def _settle(actor: Actor, payload: schemas.ReconcileInput, checked: schemas.Call
         lifecycle.end(call, state, message)
 
 
-def _add_call(
-    actor: Actor,
-    connection: Connection,
-    tool: Tool,
-    arguments: dict[str, Any],
-    environment: str,
-    repository_id: int | None,
-) -> Call:
+def _check_new(actor: Actor, call: Call, arguments: dict[str, Any]) -> tuple[Connection, Tool]:
+    """Make an unsaved call the actor's, and return its connection and tool if they may make it."""
     assert actor.token is not None
-    text, runner = _serialise(arguments), _runner_for(actor, connection)
-    _check_rate(actor, connection)
+    call.brain, call.user = actor.brain, actor.user
+    # The lasting one, since a short-lived token may end while the call waits.
+    call.token_id = actor.token.parent_id or actor.token.pk
+    standing = queries.find_standing(call)
+    if standing is None:
+        raise no_such_connection(call.connection_name)
+    return standing.connection, lifecycle.check_call(call, standing, arguments)
+
+
+def _add_call(
+    actor: Actor, call: Call, connection: Connection, tool: Tool, arguments: dict[str, Any]
+) -> None:
+    """Save a call that has passed its check, and set it on its way."""
+    call.connection, call.arguments = connection, _serialise(arguments)
+    call.seal = lifecycle.sign_call(connection, tool, call.arguments)
+    call.runner = _runner_for(actor, connection)
+    call.runner_name, call.awaited_by = str(call.runner or ""), waiting_request.get()
+    advisory_lock(Lock.CALLS, actor.brain.pk, actor.user.pk)
+    earlier = queries.find_earlier_calls(connection, actor.user.pk)
+    _check_rate(actor, connection, earlier)
     if tool.approval != Tool.Approval.NONE:
         state, time_allowed = State.AWAITING_APPROVAL, lifecycle.APPROVAL_TIME
-    elif runner:
+    elif call.runner:
         state, time_allowed = State.QUEUED, lifecycle.QUEUE_TIME
     else:
         # This process claims it from the start, which saves a transaction.
         state, time_allowed = State.CLAIMED, lifecycle.LEASE
-    call = actor.brain.calls.create(
-        user=actor.user,
-        # The lasting one, since a short-lived token may end while the call waits.
-        token_id=actor.token.parent_id or actor.token.pk,
-        connection=connection,
-        connection_name=connection.name,
-        tool=tool.name,
-        arguments=text,
-        repository_id=repository_id,
-        environment=environment,
-        seal=sign_call(connection, tool, text),
-        state=state,
-        runner=runner,
-        runner_name=str(runner or ""),
-        awaited_by=waiting_request.get(),
-        due_at=timezone.now() + time_allowed,
-    )
+    call.state, call.due_at = state, timezone.now() + time_allowed
+    call.save(force_insert=True)
     audit.record(actor, "mcp.call", call, connection=connection.pk, tool=tool.pk)
     if state == State.CLAIMED:
-        transaction.on_commit(lambda: _run_on_service(call))
+        transaction.on_commit(lambda: run_on_service(call))
     elif state == State.QUEUED:
         wake(call.runner_id)
     elif connection.auth != Auth.CREDENTIAL:
         _fail_without_account(call, connection)
-    return call
 
 
 def _fail_without_account(call: Call, connection: Connection) -> None:
@@ -284,19 +273,18 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
     return runner
 
 
-def _check_rate(actor: Actor, connection: Connection) -> None:
-    advisory_lock(Lock.CALLS, actor.brain.pk, actor.user.pk)
-    if own_calls(actor).filter(finished_at=None).count() >= MOST_OPEN_CALLS:
+def _check_rate(actor: Actor, connection: Connection, earlier: queries.EarlierCalls) -> None:
+    if earlier.unfinished >= MOST_OPEN_CALLS:
         message = f"You have {MOST_OPEN_CALLS} unfinished calls, which is the most."
         raise Throttled(message, retry_after=5)
-    limit = connection.calls_per_minute
-    message = f"{connection} takes {limit} calls a minute from each user."
-    throttle_rows(connection.calls.filter(user=actor.user), "created_at", limit, message)
+    if earlier.in_last_minute >= (limit := connection.calls_per_minute):
+        message = f"{connection} takes {limit} calls a minute from each user."
+        throttle_rows(connection.calls.filter(user=actor.user), "created_at", limit, message)
 
 
 def _lock(calls: QuerySet[Call], call_id: UUID) -> Call:
     call = access_call(calls, call_id)
-    return lifecycle.lock_call(call_id) or call
+    return queries.lock_call(call_id) or call
 
 
 def _wait_for_call(
@@ -311,67 +299,8 @@ def _wait_for_call(
         lifecycle.bring_up_to_date(call)
         # Also after a restart, which has lost the thread that would have run it.
         if call.state == State.QUEUED and call.runner_id is None:
-            _run_on_service(call)
+            run_on_service(call)
         return call.state == ends_at or call.state not in Call.OPEN
 
     wait_for(call_id, has_ended, seconds)
     return describe_call(actor, call)
-
-
-def _run_on_service(call: Call) -> None:
-    """Start the call in a thread of the web process, so that it occupies no worker.
-
-    If two threads start on a queued call, only one claims it.
-    """
-    running = _running[call.pk] = Future()
-    threading.Thread(target=_run, args=[call, running], name="call", daemon=True).start()
-
-
-def _run(given: Call, running: Future[Call | None]) -> None:
-    finished = None
-    try:
-        call = given if given.state == State.CLAIMED else lifecycle.claim(given.pk)
-        if call and (outcome := _send(call)):
-            finished = lifecycle.finish(call.pk, call.fence, outcome)
-    except Exception as error:
-        # Not the traceback, which may quote a result. The lease ends the call.
-        logger.error("Call %s broke off with %s.", given.pk, type(error).__name__)
-    finally:
-        running.set_result(finished)
-        database.close()
-
-
-def _send(call: Call) -> Outcome | None:
-    """Send the call and return its outcome, or None if the last check stopped it."""
-    connection = call.connection
-    if connection is None:
-        return Outcome("failed", message="Its connection has been removed.")
-    try:
-        with open_link(connection, call.user_id) as link:
-            catalogue.record_tools_seen_by(call.user, connection, link.tools)
-            if not lifecycle.start(call.pk, call.fence, fingerprint(link.tools.get(call.tool))):
-                return None
-            release_connection()
-            arguments, seconds = json.loads(call.arguments), connection.timeout_seconds
-            is_cancelled, on_progress = partial(_renew_lease, call), partial(_note_progress, call)
-            return link.call(call.tool, arguments, seconds, is_cancelled, on_progress)
-    except NotSent as error:
-        catalogue.record_failure(connection, error)
-        return Outcome("failed", message=f"It was not sent. {error}")
-
-
-def _renew_lease(call: Call) -> bool:
-    """Renew the lease, and return whether the call has been cancelled."""
-    own = Call.objects.filter(pk=call.pk, fence=call.fence)
-    try:
-        lifecycle.renew(own)
-        return own.filter(cancel_requested=True).exists()
-    except DatabaseError:
-        return False
-    finally:
-        release_connection()
-
-
-def _note_progress(call: Call, progress: Json) -> None:
-    with suppress(DatabaseError):
-        lifecycle.record_progress(Call.objects.filter(pk=call.pk), progress)

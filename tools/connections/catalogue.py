@@ -52,10 +52,16 @@ def withhold(tools: QuerySet[Tool]) -> int:
     return tools.update(approved_digest="", approved_definition=None, is_withheld=True)
 
 
+def is_check_due(connection: Connection) -> bool:
+    """Say whether to record even a listing that is the same as the one before it."""
+    checked_at = connection.checked_at
+    is_recent = checked_at and checked_at > timezone.now() - _HEALTH_PRECISION
+    return bool(connection.problem or connection.wants_discovery or not is_recent)
+
+
 def record_health(connection: Connection, problem: str = "") -> None:
-    now, checked_at = timezone.now(), connection.checked_at
-    is_recent = checked_at and checked_at > now - _HEALTH_PRECISION
-    if problem or connection.problem or connection.wants_discovery or not is_recent:
+    if problem or is_check_due(connection):
+        now = timezone.now()
         connection.unless_changed().update(checked_at=now, problem=problem, wants_discovery=False)
 
 

@@ -56,6 +56,9 @@ class Session:
     def __init__(self, upstream: model.Upstream) -> None:
         self.upstream = upstream
         self.users, self.used_at = 0, time.monotonic()
+        # As the server listed them last. The object is replaced only when they change.
+        self.tools: dict[str, Json] = {}
+        self._listed_text = ""
         self._mask = model.Mask(upstream.secrets)
         self._http: GuardedTransport | None = None
         self._stderr: IO[str] | None = None
@@ -170,18 +173,21 @@ class Session:
         return stdio_client(parameters, cast(Any, stderr))  # On Windows it only wraps a file.
 
     async def _all_pages(self, client: Client) -> dict[str, Json]:
-        tools: dict[str, Json] = {}
+        listed: list[Json] = []
         cursors: list[str] = []
-        while len(tools) <= MOST_TOOLS and len(cursors) <= MOST_TOOLS:
+        while len(listed) <= MOST_TOOLS and len(cursors) <= MOST_TOOLS:
             page = await client.list_tools(cursor=cursors[-1] if cursors else None)
-            definitions = (self._mask(_as_json(tool, "meta", "icons")) for tool in page.tools)
-            tools |= {definition["name"]: definition for definition in definitions}
+            listed += [_as_json(tool, "meta", "icons") for tool in page.tools]
             if page.next_cursor in cursors:
                 raise NotSent("The server repeats a cursor, so its list of tools never ends.")
             if page.next_cursor:
                 cursors.append(page.next_cursor)
-            elif len(tools) <= MOST_TOOLS and len(json.dumps(tools)) <= _LIST_BYTES:
-                return tools
+            elif len(listed) <= MOST_TOOLS and len(text := json.dumps(listed)) <= _LIST_BYTES:
+                # Masking a long list takes longer than fetching it.
+                if text != self._listed_text:
+                    self.tools = {tool["name"]: tool for tool in self._mask(listed)}
+                    self._listed_text = text
+                return self.tools
             else:
                 break
         raise NotSent(f"The server lists more than {MOST_TOOLS} tools, or {_LIST_BYTES >> 20} MiB.")
@@ -234,6 +240,8 @@ class Link(NamedTuple):
     """A session that has just listed its tools, which shows that it is alive and what it offers."""
 
     tools: dict[str, Json]
+    # Whether this is the session's first listing, or differs from the one before.
+    has_news: bool
     session: Session
     loop: asyncio.AbstractEventLoop
 
@@ -296,7 +304,8 @@ class Pool:
     async def _list_tools(self, key: str, session: Session) -> Link:
         session.users += 1
         try:
-            return Link(await session.list_tools(), session, self._loop)
+            before, tools = session.tools, await session.list_tools()
+            return Link(tools, tools is not before, session, self._loop)
         except NotSent:
             if self._sessions.get(key) is session:
                 del self._sessions[key]
