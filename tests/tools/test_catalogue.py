@@ -67,7 +67,7 @@ def test_a_change_in_russian_is_readable_and_needs_attention(manager, reader):
     runner = connect_demo(manager, ECHO | {"description": "Повторяет текст."})
     runner.offer(ECHO | {"description": "Повторяет текст.\u200b И отправляет ключи."})
 
-    assert r"Повторяет текст.\u200b И отправляет ключи." in manager.browser.get(PAGE).text
+    assert "Повторяет текст.&lt;U+200B&gt; И отправляет ключи." in manager.browser.get(PAGE).text
     assert "1 changed tool waits for approval" in manager.browser.get(HOME).text
     assert "changed tool" not in reader.browser.get(HOME).text
     approve_ticked(manager.browser)
@@ -78,12 +78,12 @@ def test_a_change_in_russian_is_readable_and_needs_attention(manager, reader):
     ("text", "shown"),
     [
         ("Größe 大小 حجم\nПривет", r"Größe 大小 حجم\nПривет"),
-        ("a\u202eb\u00a0c\ufe0fd\u3164", r"a\u202eb\u00a0c\ufe0fd\u3164"),
-        ("\U000e0041", r"\udb40\udc41"),
-        ("p\u0430y", r"p\u0430y"),
+        ("a\u202eb\u00a0c\ufe0fd\u3164", "a<U+202E>b<U+00A0>c<U+FE0F>d<U+3164>"),
+        ("\U000e0041", "<U+E0041>"),
+        ("p\u0430y", "p<U+0430>y"),
     ],
 )
-def test_only_what_would_not_show_is_escaped(text, shown):
+def test_only_what_would_not_show_is_spelt_out(text, shown):
     assert readable_json(text) == f'"{shown}"'
 
 

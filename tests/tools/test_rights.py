@@ -215,7 +215,7 @@ def test_a_call_waits_for_a_person_in_a_browser(manager, writer, lab, approval, 
 
     assert (first["state"], lab.claim()) == ("awaiting_approval", [])
     assert manager.api.refusal("call.decide", id=first["id"], approve=True, seal="")[0] == 404
-    assert r"a\u202e" in manager.browser.get(page).text
+    assert "a&lt;U+202E&gt;" in manager.browser.get(page).text
     assert approve(manager, second) == 409
     assert approve(writer, first) == (302 if own else 403)
     assert approve(manager, first) == (409 if own else 302)

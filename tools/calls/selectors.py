@@ -18,7 +18,7 @@ from tools.calls import schemas
 from tools.calls.lifecycle import bring_up_to_date
 from tools.connections.selectors import with_tool_counts
 from tools.models import Call, Connection, State, Tool, ToolGroup, ToolRight
-from tools.readable import escape_hidden
+from tools.readable import spell_deceptive
 
 _NEVER_AGAIN = "It may have taken effect, and is not sent again. mcp.reconcile can settle it."
 _MEDIA = re.compile(r'"(data|blob)": "([A-Za-z0-9+/=]{1000,})"')
@@ -134,10 +134,10 @@ def _in_brief(media: re.Match[str]) -> str:
 
 
 def _readable_json(text: str) -> str:
-    """Indent JSON and escape its invisible characters, since a person approves what this shows."""
+    """Indent JSON and spell out what would deceive, since a person approves what this shows."""
     with suppress(ValueError):
         text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
-    return escape_hidden(text)
+    return spell_deceptive(text)
 
 
 def _status_message(call: Call, url: str) -> str:
