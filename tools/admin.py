@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
@@ -17,6 +18,7 @@ from brains.core.portal import signed_in
 from brains.models import Role
 from tools import models
 from tools.access import has_right
+from tools.connections.accounts import end_accounts_kept_in
 from tools.connections.credentials import describe_credential
 from tools.connections.operations import REFRESH, WITHHOLD
 from tools.groups.operations import CREATE, DELETE, GRANT, REVOKE, UPDATE
@@ -264,3 +266,12 @@ class VaultAdmin(base.SuperusersOnly, base.Audited):
         if secret := form.cleaned_data["secret"]:
             obj.sealed_secret = encrypt_secret(secret)
         obj.save()
+
+    def delete_model(self, request: HttpRequest, obj: Vault) -> None:
+        end_accounts_kept_in(signed_in(request), obj)
+        obj.delete()
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Vault]) -> None:
+        for vault in queryset:
+            self.delete_model(request, vault)

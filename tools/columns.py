@@ -52,7 +52,7 @@ TABLES = [
         models.Account,
         "connection__brain",
         erased="problem",
-        kept="state private_hosts sealed_secret vault_mount vault_path",
+        kept="state private_hosts sealed_secret sealed_vault_login vault_mount vault_path",
     ),
     Table(
         models.Vault,

@@ -15,13 +15,14 @@ import pytest
 
 from config.launcher.cluster import Cluster
 from config.launcher.processes import is_alive, wait_until
-from recollect_client.client import Client
+from recollect_client.client import Client, RecollectError
 from tests.plugin.browser import Browser
 from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.postgres import temporary_postgres
 from tests.support.provider import ScriptedProvider
 from tests.support.server import PATIENCE_SECONDS, RunningWeb, RunningWorker
 from tests.support.sessions import HostSession, prompt, reply
+from tests.support.upstreams import call, open_up
 from tests.support.web import fetch
 
 PARTS = ["billing", "search", "exports", "invoices", "refunds", "shipping", "reviews", "coupons"]
@@ -111,6 +112,29 @@ def test_a_token_revoked_on_one_web_fails_at_once_on_the_other(site):
     assert statuses() == [200, 200]
     site.clients[0].call("token.revoke", id=issued["id"])
     assert statuses() == [401, 401]
+
+
+def test_tool_calls_share_one_session_their_progress_and_their_limit_across_webs(site, upstream):
+    first, second = site.clients
+    upstream.set(has_sessions=True, streams=True)
+    open_up(first, url=upstream.url, calls_per_minute=6)
+
+    def session_of(client):
+        assert call(client, "whoami")["state"] == "succeeded"
+        return upstream.seen()["mcp-session-id"]
+
+    (session,) = {session_of(client) for client in (first, second, second, first)}
+    counting = {"id": call(second, "count", wait=0)["id"]}
+    assert wait_until(lambda: second.call("mcp.status", **counting)["progress"], PATIENCE_SECONDS)
+    second.call("mcp.cancel", **counting)
+    assert wait_until(upstream.was_cancelled, PATIENCE_SECONDS)
+    assert first.call("mcp.status", **counting, wait=20)["state"] == "unknown"
+
+    with psycopg.connect(site.url, autocommit=True) as database:  # As if its holder had died.
+        database.execute("UPDATE tools_call SET session_holder = gen_random_uuid()")
+    assert session_of(second) != session
+    with pytest.raises(RecollectError, match="6 calls a minute"):
+        call(first, "whoami")
 
 
 def test_no_job_takes_effect_twice(site):

@@ -33,6 +33,10 @@ CONSENT = """<!doctype html><html lang="en"><title>Sign in</title><link rel="ico
 <button>Allow</button></form></main></html>"""
 
 
+def ask_whoami(link):
+    return link.call("whoami", {}, 30, lambda: False, print)
+
+
 class Hosted:
     """Its tool `whoami` answers with the caller's name and token."""
 

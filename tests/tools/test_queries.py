@@ -17,7 +17,7 @@ from tests.support.hosted import Hosted
 from tests.support.runners import DONE, ECHO, LOOK, connect_demo
 from tools.access import has_right
 from tools.calls import lifecycle, queries
-from tools.connections.sessions import open_link
+from tools.connections.sessions import use_link
 from tools.models import ArgumentRule, Call, Connection, TeamGrant, Tool, ToolRight, UserGrant
 
 
@@ -103,8 +103,7 @@ def test_a_call_on_the_service_leaves_only_its_writes_to_the_orm(superuser):
 
 def test_a_listing_is_news_only_if_it_differs_from_the_one_before(superuser):
     def has_news():
-        with open_link(Connection.objects.get(), superuser.user.pk) as link:
-            return link.has_news
+        return use_link(Connection.objects.get(), superuser.user.pk, lambda link: link.has_news)
 
     with Hosted() as hosted:
         superuser.api("connection.create", name="demo", url=hosted.url)

@@ -6,17 +6,16 @@ import pytest
 from starlette.responses import RedirectResponse, Response
 
 from recollect_client._shared.upstream.model import NotSent, text_of_result
-from recollect_client._shared.upstream.transport import ANSWER_BYTES
-from tests.support.hosted import Hosted, KeyServer, SseServer
-from tools.connections.sessions import open_link
+from recollect_client._shared.upstream.transport import ANSWER_BYTES, Challenged
+from tests.support.hosted import Hosted, KeyServer, SseServer, ask_whoami
+from tools.connections.sessions import use_link
 from tools.models import Connection
 
 KEY = {"credential": {"secret": "the key"}}
 
 
 def whoami(person):
-    with open_link(Connection.objects.get(), person.user.pk) as session:
-        return text_of_result(session.call("whoami", {}, 30, lambda: False, print).result)
+    return text_of_result(use_link(Connection.objects.get(), person.user.pk, ask_whoami).result)
 
 
 def test_a_redirect_within_the_origin_is_followed_with_the_credential(superuser):
@@ -48,6 +47,18 @@ def test_a_server_that_speaks_only_sse_works_until_it_refuses_the_key(superuser)
         hosted.keys.clear()
         with pytest.raises(NotSent, match="HTTP 401"):
             whoami(superuser)
+
+
+@pytest.mark.parametrize("kind", [KeyServer, SseServer])
+def test_a_challenge_to_a_call_shows_that_it_did_not_run(superuser, kind):
+    def ask_too_late(link):
+        hosted.intercept = lambda request: Response(None, 401, {"WWW-Authenticate": "Bearer"})
+        return ask_whoami(link)
+
+    with kind("the key") as hosted:
+        superuser.api("connection.create", name="demo", url=hosted.url, **KEY)
+        with pytest.raises(Challenged):
+            use_link(Connection.objects.get(), superuser.user.pk, ask_too_late)
 
 
 def test_an_address_that_serves_neither_transport_says_what_it_answers(superuser):

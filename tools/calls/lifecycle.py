@@ -5,6 +5,7 @@
 It is checked when it is requested, and again just before it is sent. Nothing is sent before
 `running` is committed. A claim is a lease, and `fence` is its fencing token. A call whose lease
 ends before `running` is queued again. After that it becomes `unknown`, and is never sent again.
+Only a call that its server turned away unread goes back from `running` to `claimed`.
 """
 
 import json
@@ -106,10 +107,11 @@ def claim(call_id: UUID) -> Call | None:
 
 @transaction.atomic
 @prefer_indexes()
-def start(call_id: UUID, fence: int, digest: str) -> Call | None:
+def start(call_id: UUID, fence: int, digest: str, holder: UUID | None = None) -> Call | None:
     """Check a claimed call once more, and mark it running. Return None if it must not be sent.
 
-    `digest` is that of the tool as its server has just listed it.
+    `digest` is that of the tool as its server has just listed it. `holder` is the web process
+    that sends it, if the server may keep state in its session.
     """
     call = lock_call(call_id)
     if call is None or call.fence != fence:
@@ -122,9 +124,21 @@ def start(call_id: UUID, fence: int, digest: str) -> Call | None:
     if reason := reason_to_refuse(call, listed_digest=digest):
         end(call, State.REFUSED, reason)
         return None
-    call.started_at = timezone.now()
-    _move(call, State.RUNNING, LEASE, "started_at")
+    call.started_at, call.session_holder = timezone.now(), holder
+    _move(call, State.RUNNING, LEASE, "started_at", "session_holder")
     return call
+
+
+@transaction.atomic
+def take_back(call_id: UUID, fence: int) -> None:
+    """Make a running call claimed again, because it is certain that its tool did not run."""
+    call = lock_call(call_id)
+    if call is None or call.fence != fence or call.state != State.RUNNING:
+        return
+    call.started_at = None
+    _move(call, State.CLAIMED, LEASE, "started_at")
+    if call.cancel_requested:
+        end(call, State.CANCELLED, "It was cancelled before it ran.")
 
 
 @transaction.atomic

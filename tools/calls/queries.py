@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from brains.models import Role
 from memory.search.sql import fetch
+from recollect_client._shared.upstream.model import IDLE_SECONDS
 from tools.models import ArgumentRule, Call, Connection, Tool, ToolGroup, ToolRight
 
 ModelT = TypeVar("ModelT", bound=Model)
@@ -63,6 +64,10 @@ _EARLIER_CALLS = """
     ), (
         SELECT count(*) FROM tools_call
         WHERE connection_id = %(connection)s AND user_id = %(user)s AND created_at > %(since)s
+    ), (
+        SELECT CASE WHEN finished_at IS NULL OR finished_at > %(idle)s THEN session_holder END
+        FROM tools_call WHERE connection_id = %(connection)s AND user_id = %(user)s
+        ORDER BY created_at DESC LIMIT 1
     )
 """
 _LOCK = """
@@ -91,6 +96,8 @@ class EarlierCalls(NamedTuple):
 
     unfinished: int
     in_last_minute: int
+    # That of the latest call, unless its session has been closed since.
+    session_holder: UUID | None
 
 
 def find_standing(call: Call) -> Standing | None:
@@ -119,6 +126,7 @@ def find_earlier_calls(connection: Connection, user_id: int) -> EarlierCalls:
         "connection": connection.pk,
         "user": user_id,
         "since": timezone.now() - timedelta(minutes=1),
+        "idle": timezone.now() - timedelta(seconds=IDLE_SECONDS),
     }
     return EarlierCalls(*fetch(_EARLIER_CALLS, parameters)[0])
 

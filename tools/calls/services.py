@@ -23,7 +23,7 @@ from memory.search.sql import prefer_indexes
 from recollect_client._shared.upstream.model import text_of_result
 from tools.access import access_call, no_such_connection, own_calls, visible_calls
 from tools.calls import lifecycle, queries, schemas
-from tools.calls.running import run_on_service, running_here
+from tools.calls.running import belongs_here, run_on_service, running_here
 from tools.calls.selectors import describe_call, may_approve
 from tools.connections import accounts
 from tools.models import Auth, Call, Connection, Runner, State, Tool
@@ -221,9 +221,10 @@ def _add_call(
     advisory_lock(Lock.CALLS, actor.brain.pk, actor.user.pk)
     earlier = queries.find_earlier_calls(connection, actor.user.pk)
     _check_rate(actor, connection, earlier)
+    call.session_holder = None if call.runner else earlier.session_holder
     if tool.approval != Tool.Approval.NONE:
         state, time_allowed = State.AWAITING_APPROVAL, lifecycle.APPROVAL_TIME
-    elif call.runner:
+    elif call.runner or not belongs_here(call):
         state, time_allowed = State.QUEUED, lifecycle.QUEUE_TIME
     else:
         # This process claims it from the start, which saves a transaction.
@@ -231,12 +232,13 @@ def _add_call(
     call.state, call.due_at = state, timezone.now() + time_allowed
     call.save(force_insert=True)
     audit.record(actor, "mcp.call", call, connection=connection.pk, tool=tool.pk)
-    if state == State.CLAIMED:
-        transaction.on_commit(lambda: run_on_service(call))
-    elif state == State.QUEUED:
+    if state == State.AWAITING_APPROVAL:
+        if connection.auth != Auth.CREDENTIAL:
+            _fail_without_account(call, connection)
+    elif call.runner:
         wake(call.runner_id)
-    elif connection.auth != Auth.CREDENTIAL:
-        _fail_without_account(call, connection)
+    else:
+        transaction.on_commit(lambda: run_on_service(call))
 
 
 def _fail_without_account(call: Call, connection: Connection) -> None:
@@ -244,7 +246,7 @@ def _fail_without_account(call: Call, connection: Connection) -> None:
     try:
         accounts.require_account(connection, call.user_id)
     except accounts.NeedsAccount as error:
-        lifecycle.end(call, State.FAILED, f"It was not sent. {error}")
+        lifecycle.end(call, State.FAILED, f"It did not run. {error}")
 
 
 def _serialise(arguments: dict[str, Any]) -> str:

@@ -1,9 +1,11 @@
 """Keep users' tokens and keys, refresh them, and end them with their users' access."""
 
+import json
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -24,8 +26,8 @@ from brains.models import Brain
 from recollect_client._shared.upstream import vault
 from recollect_client._shared.upstream.model import NotSent
 from tools.access import has_right
-from tools.connections.credentials import ACCOUNTS_FOLDER, vault_login
-from tools.models import Account, Auth, Connection, ToolRight, VaultPrefix
+from tools.connections.credentials import ACCOUNTS_FOLDER, unseal, vault_login
+from tools.models import Account, Auth, Connection, ToolRight, Vault, VaultPrefix
 
 _VAULT_KEY = "secret"
 # Longer than a refresh can take, with its reads and writes in Vault.
@@ -41,12 +43,7 @@ class NeedsAccount(NotSent):
     """The server cannot be reached until someone links an account. The message says where."""
 
     def __init__(self, connection: Connection, cause: str = "") -> None:
-        remedy = {
-            Auth.OAUTH: f"Link your account for {connection}",
-            Auth.SHARED_OAUTH: f"Have someone with Manage link the account for {connection}",
-            Auth.PERSONAL_KEY: f"Give your API key for {connection}",
-        }[Auth(connection.auth)]
-        super().__init__(f"{cause} {remedy} at {account_url(connection)} and try again.".strip())
+        super().__init__(f"{cause} {how_to_link(connection)} and try again.".strip())
 
 
 class Access(NamedTuple):
@@ -60,6 +57,15 @@ class Access(NamedTuple):
 def account_url(connection: Connection) -> str:
     path = reverse("connection_account", args=[connection.brain.slug, connection.name])
     return settings.PUBLIC_URL + path
+
+
+def how_to_link(connection: Connection) -> str:
+    remedy = {
+        Auth.OAUTH: f"Link your account for {connection}",
+        Auth.SHARED_OAUTH: f"Have someone with Manage link the account for {connection}",
+        Auth.PERSONAL_KEY: f"Give your API key for {connection}",
+    }[Auth(connection.auth)]
+    return f"{remedy} at {account_url(connection)}"
 
 
 def accounts_serving(connection: Connection, user_id: int) -> QuerySet[Account]:
@@ -172,6 +178,16 @@ def end_accounts_in(by: User | None, holder: User | Group, brain: Brain) -> None
     end_accounts_without_access(by, Account.objects.filter(connection__brain=brain, user__in=users))
 
 
+def end_accounts_kept_in(by: User, removed: Vault) -> None:
+    """End the accounts in a Vault that is being deleted. The job still needs to sign in there."""
+    kept = Account.objects.filter(vault=removed)
+    end_accounts(by, kept)
+    # If its login is lost, so are the accounts' secrets, and their rows go with the Vault.
+    with suppress(NotSent):
+        login = encrypt_secret(json.dumps(asdict(vault_login(removed))))
+        kept.update(vault=None, sealed_vault_login=login)
+
+
 def end_accounts_without_access(by: User | None, accounts: QuerySet[Account]) -> None:
     if lost := list(_without_access(accounts)):
         with transaction.atomic():
@@ -197,7 +213,16 @@ def discard_due_accounts() -> None:
             try:
                 _discard(account)
             except NotSent as error:
-                logger.warning("%s is still in Vault, and will be tried again. %s", account, error)
+                _keep_or_give_up(account, error)
+
+
+def _keep_or_give_up(account: Account, error: NotSent) -> None:
+    """Keep an account for another attempt, unless its Vault was deleted and may never answer."""
+    if account.vault_id:
+        logger.warning("%s is still in Vault, and will be tried again. %s", account, error)
+    else:
+        logger.warning("%s is left in the deleted Vault, perhaps unrevoked. %s", account, error)
+        account.delete()
 
 
 def _discardable() -> QuerySet[Account]:
@@ -214,8 +239,8 @@ def _discard(account: Account) -> None:
             oauth.revoke(oauth.parse_tokens(stored), account.private_hosts)
         except NotSent as error:
             logger.warning("%s is deleted, but its server did not revoke it. %s", account, error)
-    if account.vault:
-        vault.destroy_secret(vault_login(account.vault), account.vault_mount, account.vault_path)
+    if login := _vault_login_of(account):
+        vault.destroy_secret(login, account.vault_mount, account.vault_path)
     account.delete()
 
 
@@ -261,21 +286,25 @@ def _take_lease(account: QuerySet[Account]) -> bool:
     return bool(account.filter(_is_idle()).update(busy_until=timezone.now() + _LEASE))
 
 
+def _vault_login_of(account: Account) -> vault.VaultLogin | None:
+    if account.sealed_vault_login:
+        return vault.VaultLogin(**json.loads(unseal(account.sealed_vault_login)))
+    return vault_login(account.vault) if account.vault else None
+
+
 def _read(account: Account) -> str | None:
     """Return the account's key or tokens, or None if they are lost. May raise `NotSent`."""
     with suppress(CannotDecrypt, vault.NoSuchSecret):
-        if account.vault is None:
+        if not (login := _vault_login_of(account)):
             return decrypt_secret(account.sealed_secret)
         release_connection()
-        login = vault_login(account.vault)
         return vault.read_secret(login, account.vault_mount, account.vault_path, _VAULT_KEY)
     return None
 
 
 def _write(account: Account, secret: str) -> None:
-    if account.vault is None:
+    if not (login := _vault_login_of(account)):
         Account.objects.filter(pk=account.pk).update(sealed_secret=encrypt_secret(secret))
         return
     release_connection()
-    login = vault_login(account.vault)
     vault.write_secret(login, account.vault_mount, account.vault_path, _VAULT_KEY, secret)

@@ -7,7 +7,7 @@ from recollect_client._shared.upstream.model import Json, NotSent
 from recollect_client._shared.upstream.transport import Denied
 from tools.access import access_managed_connection
 from tools.connections import accounts, catalogue, credentials, schemas
-from tools.connections.sessions import open_link
+from tools.connections.sessions import fetch_tools
 from tools.models import Auth, Connection, Tool
 
 _RUNNER_SECONDS = 35
@@ -27,8 +27,7 @@ def list_tools(actor: Actor, connection: Connection) -> dict[str, Json] | None:
 
             oauth.prepare_client(connection)
         return None
-    with open_link(connection, actor.user.pk) as link:
-        return link.tools
+    return fetch_tools(connection, actor.user.pk)
 
 
 def await_discovery(
@@ -72,8 +71,7 @@ def discover_on_service(actor: Actor, connection: Connection) -> str:
 
 def _list_or_detect_oauth(actor: Actor, connection: Connection) -> dict[str, Json] | None:
     try:
-        with open_link(connection, actor.user.pk) as link:
-            return link.tools
+        return fetch_tools(connection, actor.user.pk)
     except Denied as denial:
         if denial.status != 401 or credentials.describe_credential(connection):
             raise

@@ -18,7 +18,7 @@ from brains.services.accounts import find_user
 from recollect_client._shared.upstream.model import NotSent
 from tools.access import find_connection, missing_right_message, require_right
 from tools.connections import accounts, catalogue, schemas
-from tools.connections.sessions import open_link
+from tools.connections.sessions import fetch_tools
 from tools.models import Account, Auth, Connection, ToolRight
 
 _CHANGED = "The connection has changed meanwhile, so nothing was linked. Look at it again."
@@ -121,10 +121,10 @@ def try_account(
     """List the server's tools with a new account, and add any problem to the answer."""
     connection = find_connection(actor, answer.name)
     try:
-        with open_link(connection, actor.user.pk) as link:
-            catalogue.record_tools_seen_by(actor.user, connection, link.tools)
+        tools = fetch_tools(connection, actor.user.pk)
     except NotSent as error:
         return answer.model_copy(update={"problem": str(error)})
+    catalogue.record_tools_seen_by(actor.user, connection, tools)
     return answer
 
 

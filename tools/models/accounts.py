@@ -12,8 +12,8 @@ from tools.models.connections import Connection, Vault
 class Account(models.Model):
     """A user's OAuth tokens or API key for one connection.
 
-    The row outlives its connection, until a job has revoked its tokens and cleared its place in
-    Vault.
+    The row outlives its connection and its Vault, until a job has revoked its tokens and cleared
+    its place there.
     """
 
     class State(models.TextChoices):
@@ -34,6 +34,8 @@ class Account(models.Model):
 
     sealed_secret = models.TextField(blank=True, editable=False)
     vault = models.ForeignKey(Vault, models.CASCADE, null=True, related_name="+")
+    # A copy of the Vault's login, once that has been deleted.
+    sealed_vault_login = models.TextField(blank=True, editable=False)
     vault_mount = models.CharField(max_length=200, blank=True)
     vault_path = models.CharField(max_length=500, blank=True)
 

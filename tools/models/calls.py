@@ -93,6 +93,9 @@ class Call(models.Model):
     awaited_by = models.CharField(
         max_length=64, blank=True, help_text="A digest of the MCP request that waits for it."
     )
+    session_holder = models.UUIDField(
+        null=True, help_text="The web process that has its user's session with the server."
+    )
     fence = models.PositiveIntegerField(default=0, help_text="Goes up with each claim.")
     due_at = models.DateTimeField(help_text="When its lease, or its wait, is over.")
     cancel_requested = models.BooleanField(default=False)

@@ -130,7 +130,7 @@ class Runner:
                 return link.call(order["tool"], arguments, seconds, cancelled.is_set, on_progress)
         except NotSent as error:
             self._report(target, {}, str(error))
-            return Outcome("failed", message=f"It was not sent. {error}")
+            return Outcome("failed", message=f"It did not run. {error}")
 
     def _ask_to_start(self, order: Json, digest: str) -> Json:
         """Return the service's permit to start a call, or an empty one if it gives none."""

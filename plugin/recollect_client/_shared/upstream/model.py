@@ -18,6 +18,8 @@ RESULT_BYTES = 1024 * 1024
 MEDIA_RESULT_BYTES = 8 * 1024 * 1024
 PROGRESS_CHARACTERS = 500
 MOST_TOOLS = 1000
+# A session that nobody uses for this long is closed.
+IDLE_SECONDS = 120
 
 # Masking less than this would garble ordinary text.
 SHORTEST_SECRET = 4
@@ -37,7 +39,7 @@ class Upstream:
 
 
 class NotSent(Exception):
-    """A failure before any call went out. Its message names the cause, and holds no secret."""
+    """A failure before any tool could run. Its message names the cause, and holds no secret."""
 
 
 class Outcome(NamedTuple):

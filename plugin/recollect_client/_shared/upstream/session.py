@@ -30,7 +30,11 @@ from recollect_client._shared.text import clip
 from recollect_client._shared.upstream import keeper, model
 from recollect_client._shared.upstream.model import MOST_TOOLS, RESULT_BYTES, Json, NotSent, Outcome
 from recollect_client._shared.upstream.sse import SIGNS_OF_SSE, older_client
-from recollect_client._shared.upstream.transport import GuardedTransport
+from recollect_client._shared.upstream.transport import (
+    Challenged,
+    GuardedTransport,
+    watch_challenges,
+)
 
 _LIST_SECONDS = 30
 _LIST_BYTES = 8 * 1024 * 1024
@@ -41,7 +45,6 @@ _LOST = (types.PARSE_ERROR, types.INVALID_REQUEST)
 _LOST_STREAM = "SSE stream failed"
 # A server that asks its client for something is refused with one of those codes, and hands it on.
 _ASKING = re.compile("elicit|sampling|roots", re.IGNORECASE)
-_IDLE_SECONDS = 120
 _MOST_IDLE = 32
 _POLL_SECONDS = 0.5
 
@@ -69,6 +72,16 @@ class Session:
         # The SDK's client must be entered and left by one task.
         self.task = asyncio.create_task(self._hold())
 
+    @property
+    def may_keep_state(self) -> bool:
+        """Whether the server can tell this session from another with the same credential."""
+        return not self._http or self._http.has_session_id or self._http.uses_sse
+
+    @property
+    def is_denied(self) -> bool:
+        """Whether the server's latest answer was HTTP 401."""
+        return bool(self._http and self._http.status == 401)
+
     def close(self) -> None:
         self._scope.cancel()
 
@@ -90,7 +103,7 @@ class Session:
     async def call(
         self, tool: str, arguments: Json, seconds: float, reports: deque[Json]
     ) -> Outcome:
-        """Call a tool, and add to `reports` whatever it tells of its progress."""
+        """Call a tool, and add to `reports` its progress. May raise `Challenged`."""
         if self._client is None:
             return Outcome("failed", message="The server went away before the call was sent.")
 
@@ -99,6 +112,7 @@ class Session:
                 message = message and self._mask(message)[: model.PROGRESS_CHARACTERS]
                 reports.append({"progress": progress, "total": total, "message": message})
 
+        challenges = watch_challenges()
         try:
             async with asyncio.timeout(seconds):
                 # Not the client's own method, which may send a call again.
@@ -108,6 +122,8 @@ class Session:
         except TimeoutError:
             return Outcome("unknown", message=f"No answer came within {seconds:g} s.")
         except Exception as error:
+            if challenges == [True]:
+                raise Challenged("It answers HTTP 401. Check the credential.", 401) from None
             if isinstance(error, MCPError) and self._is_refusal(error):
                 details = self._mask(_as_json(error.error, "message"))
                 refusal = _error(self._explain(error)) | {"structuredContent": details}
@@ -317,12 +333,12 @@ class Pool:
         if not session.users and session not in self._sessions.values():
             session.close()
         self._close_idle()
-        self._loop.call_later(_IDLE_SECONDS + 1, self._close_idle)
+        self._loop.call_later(model.IDLE_SECONDS + 1, self._close_idle)
 
     def _close_idle(self) -> None:
         idle = [(each.used_at, key) for key, each in self._sessions.items() if not each.users]
         for rank, (used_at, key) in enumerate(sorted(idle, reverse=True)):
-            if rank >= _MOST_IDLE or used_at < time.monotonic() - _IDLE_SECONDS:
+            if rank >= _MOST_IDLE or used_at < time.monotonic() - model.IDLE_SECONDS:
                 self._sessions.pop(key).close()
 
     async def _close(self) -> None:

@@ -9,6 +9,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -23,6 +24,8 @@ NEEDS_ADMINISTRATOR = (
 ANSWER_BYTES = 16 * 1024 * 1024
 # Networks whose addresses carry an IPv4 address in their last four bytes.
 _WRAPPING_IPV4 = tuple(map(ipaddress.ip_network, ("::ffff:0:0/96", "64:ff9b::/96", "::/96")))
+# Whether each request of the current call was challenged. The SDK sends in its caller's context.
+_challenges: ContextVar[list[bool]] = ContextVar("challenges")
 
 
 class Denied(NotSent):
@@ -31,6 +34,17 @@ class Denied(NotSent):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Challenged(Denied):
+    """The server answered a call with HTTP 401 and a challenge, so its tool did not run."""
+
+
+def watch_challenges() -> list[bool]:
+    """Return a list that will say, for each request of this task, whether it was challenged."""
+    challenges: list[bool] = []
+    _challenges.set(challenges)
+    return challenges
 
 
 def resolve(host: str) -> list[str]:
@@ -67,6 +81,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self.problem, self.status = "", 0
         # With the older transport, one GET carries all of a session's answers.
         self.uses_sse = False
+        self.has_session_id = False
 
     def client_for(self, upstream: Upstream) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
@@ -82,6 +97,8 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         return Denied(message, self.status) if self.status in (401, 403) else NotSent(message)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        challenges = _challenges.get([])
+        challenges.append(False)
         try:
             response = await self._send(request)
         except (OSError, httpx2.TransportError) as error:
@@ -89,8 +106,13 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             raise httpx2.TransportError(self.problem) from None
         if self.uses_sse and request.method == "GET" and response.is_success:
             return response  # The SDK limits each of its events.
-        if (request.method == "POST" or self.uses_sse) and not _moves_within(request, response):
+        self.has_session_id |= "Mcp-Session-Id" in response.headers
+        if _moves_within(request, response):
+            challenges.pop()
+        elif request.method == "POST" or self.uses_sse:
             self.problem, self.status = _problem_with(response.status_code), response.status_code
+            # A 401 without a challenge may be one that the tool itself met as it ran.
+            challenges[-1] = self.status == 401 and "WWW-Authenticate" in response.headers
         headers = response.headers.copy()
         headers.pop("Content-Encoding", None)
         body = _Bounded(response, self)

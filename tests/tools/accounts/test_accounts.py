@@ -2,73 +2,24 @@
 
 import logging
 import time
-from urllib.parse import urlsplit
 
-import httpx2
 import pytest
 from django.contrib.auth.models import Group
 from starlette.responses import Response
 
+from brains.core.crypto import encrypt_secret
 from brains.models import AuditEvent
 from brains.services.brains import remove_brain
 from config.backups import revocations
-from recollect_client._shared.upstream.model import NotSent, text_of_result
+from recollect_client._shared.upstream.model import NotSent
+from tests.support.accounts import ACCOUNT, consent, link, shown, whoami
 from tests.support.database import tables_holding
 from tests.support.hosted import MARK, KeyServer, OAuthServer
+from tests.support.server import free_port
 from tools import tasks
 from tools.connections import catalogue, oauth
-from tools.connections.sessions import open_link
-from tools.models import Account, Connection
-
-ACCOUNT = "/brains/shop/tools/connections/demo/account/"
-
-
-@pytest.fixture(autouse=True)
-def administrator(manager, settings):
-    """The servers are on loopback."""
-    settings.PUBLIC_URL = "http://localhost"
-    manager.user.is_superuser = manager.user.is_staff = True
-    manager.user.save()
-
-
-@pytest.fixture
-def hosted():
-    with OAuthServer() as server:
-        yield server
-
-
-@pytest.fixture
-def demo(manager, writer, hosted):
-    """The writer has Use, and both have linked their accounts."""
-    manager.api("connection.create", name="demo", url=hosted.url)
-    manager.api("group.grant", group="demo", user="writer", right="use")
-    for person in (manager, writer):
-        assert "Linked." in link(person)
-    manager.api("connection.approve", name="demo")
-    return hosted
-
-
-def consent(browser, user):
-    """Begin to link an account, and return the path that the browser is then sent back to."""
-    authorizing = browser.post(f"{ACCOUNT}link/")["Location"]
-    with httpx2.Client(trust_env=False) as web:
-        page = web.get(authorizing).headers["Location"]
-        back = urlsplit(web.post(page, data={"user": user}).headers["Location"])
-    return f"{back.path}?{back.query}"
-
-
-def link(person):
-    browser = person.browser
-    return browser.get(consent(browser, person.user.username), follow=True).text
-
-
-def whoami(person):
-    with open_link(Connection.objects.get(name="demo"), person.user.pk) as session:
-        return text_of_result(session.call("whoami", {}, 30, lambda: False, print).result)
-
-
-def shown(person):
-    return person.api("connection.inspect", name="demo")
+from tools.connections.sessions import fetch_tools
+from tools.models import Account, Connection, Vault
 
 
 def test_a_server_that_asks_for_oauth_is_registered_with_once(manager, writer, hosted, caplog):
@@ -159,6 +110,21 @@ def test_an_outage_keeps_an_account_and_a_revocation_ends_it(manager, writer, de
     assert (whoami(writer), Account.objects.count()) == ("writer [redacted]", 2)
 
 
+def test_the_accounts_in_a_deleted_vault_end_even_if_it_is_down(manager, writer, demo, caplog):
+    address, token = f"http://127.0.0.1:{free_port()}", encrypt_secret("a token")
+    vault = Vault.objects.create(name="old", address=address, sealed_secret=token)
+    Account.objects.filter(user=writer.user).update(vault=vault, vault_mount="a", vault_path="b")
+    chosen = {"action": "delete_selected", "_selected_action": vault.pk, "post": "yes"}
+
+    manager.browser.post("/admin/tools/vault/", chosen)
+    assert (Vault.objects.count(), shown(writer)["account"]) == (0, "missing")
+    tasks.discard_accounts()
+
+    assert Account.objects.get().user == manager.user
+    assert AuditEvent.objects.get(action="connection.unlink").details["user"] == writer.user.pk
+    assert "left in the deleted Vault" in caplog.text
+
+
 def test_a_shared_account_serves_everyone_and_needs_manage(manager, writer, demo):
     changed = manager.api("connection.update", name="demo", auth="shared_oauth")
     assert "unlinked" in changed["warnings"][0]
@@ -180,7 +146,8 @@ def test_a_server_without_registration_takes_a_client_id_and_secret(manager):
         refusal = manager.api.refusal("connection.create", name="demo", url=hosted.url)[1]
         assert f"redirect URI {redirect_uri}" in refusal
         hosted.add_client("ours", f"{MARK}-1", redirect_uri)
-        form = {"name": "demo", "address": hosted.url, "client_id": "ours", "secret": f"{MARK}-1"}
+        form = {"name": "demo", "address": hosted.url, "auth": "oauth"}
+        form |= {"client_id": "ours", "secret": f"{MARK}-1"}
         page = manager.browser.post("/brains/shop/tools/new/", form, follow=True).text
         assert (redirect_uri in page, MARK in page) == (True, False)
         link(manager)
@@ -375,8 +342,8 @@ def test_each_user_gives_their_own_key(manager, writer):
 
 def test_an_account_adds_one_query_to_a_call(writer, demo, django_assert_num_queries):
     connection = Connection.objects.get()
-    with django_assert_num_queries(1), open_link(connection, writer.user.pk) as session:
-        assert list(session.tools) == ["whoami"]
+    with django_assert_num_queries(1):
+        assert list(fetch_tools(connection, writer.user.pk)) == ["whoami"]
 
 
 @pytest.mark.parametrize(
