@@ -187,6 +187,34 @@ def test_a_server_gets_only_its_own_variables_and_its_secret_stays_on_the_runner
     assert "finds no secret" in call(brain, "whoami")["message"]
 
 
+def test_a_runner_takes_an_imported_servers_secrets_from_the_file_and_keeps_them(
+    online, runner, brain, upstream, gateway
+):
+    server = {"command": upstream.command, "env": {"API_KEY": "KESTREL-41", "OTHER": "${OTHER}"}}
+    text = json.dumps({"mcpServers": {"Демо": server, "b": {"command": "b"}}}, ensure_ascii=False)
+    (file := online.home / ".mcp.json").write_text(f"// Ours\r\n{text}", encoding="utf-16")
+    brain.call("connection.import", text=text, only=["demo"])
+    options = brain.call("connection.inspect", name="demo")["runner_options"]
+    adopting = ["--command", shlex.join(upstream.command), "--secrets-from", str(file)]
+    assert "has no value" in online.recollect("runner", "allow", "demo", *adopting).stderr
+    allow(online, *options, *adopting)
+    file.unlink()
+    online.env["OTHER"] = "from the shell"
+    runner.start()
+    brain.call("connection.update", name="demo", runs_on="lab")
+    brain.call("connection.approve", name="demo")
+    brain.call("group.grant", group="demo", user="owner", right="use")
+
+    answer = call(brain, "whoami")
+
+    assert [upstream.seen()[name] for name in server["env"]] == ["KESTREL-41", "from the shell"]
+    assert "KESTREL" not in f"{answer} {gateway.requests}"
+    (kept,) = online.home.rglob("API_KEY")
+    assert kept.stat().st_mode & 0o077 == 0
+    online.recollect("runner", "deny", "demo")
+    assert not kept.exists()
+
+
 def test_a_runner_reaches_an_http_server_and_explains_a_missing_program(
     online, runner, brain, upstream
 ):

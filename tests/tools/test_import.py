@@ -206,17 +206,30 @@ def test_a_setting_that_is_not_carried_over_is_named(setting):
     assert setting in note
 
 
+def test_an_oauth_client_stays_beside_a_secret_header_unless_that_signs_in():
+    beside, instead = (
+        read({"url": URL, "oauth": {"clientId": "ours"}, "headers": {name: "hunter2"}})
+        for name in ("X-Api-Key", "Authorization")
+    )
+
+    assert (beside.arguments["auth"], beside.arguments["oauth"]["client_id"]) == ("oauth", "ours")
+    assert beside.arguments["headers"] == {"X-Api-Key": "hunter2"}
+    assert "credential" not in beside.arguments
+    assert instead.arguments.keys() == {"url", "credential"}
+    assert "OAuth client is left out" in instead.notes[0]
+
+
 def test_names_are_made_fit_and_never_replace_a_connection(manager):
     manager.api("connection.create", name="taken", command="first")
-    names = ("taken", "My Server", "my.server", "Поиск")
+    names = ("taken", "My Server", "my.server", "Поиск", "検索", "!")
     text = json.dumps({name: {"command": "second"} for name in names})
 
     items = manager.api("connection.import", text=text, group="all")["items"]
 
-    assert [each["status"] for each in items] == ["skipped", "added", "skipped", "skipped"]
+    assert [each["status"] for each in items] == ["skipped", "added", "skipped", *["added"] * 3]
     assert {each.name: (each.command, each.group.name) for each in Connection.objects.all()} == {
         "taken": (["first"], "taken"),
-        "my-server": (["second"], "all"),
+        **dict.fromkeys(["my-server", "poisk", "jiansuo", "server"], (["second"], "all")),
     }
 
 
@@ -264,5 +277,6 @@ def test_a_manager_uploads_previews_and_adds(manager, writer, settings):
     }
     local = browser.get("/brains/shop/tools/connections/local/").text
     assert "allow local --secret API_TOKEN=env:API_TOKEN" in local
+    assert "--secrets-from" in local
     assert MARK not in preview + result + local
     assert not tables_holding(MARK)

@@ -15,6 +15,7 @@ from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import json5
+from anyascii import anyascii
 from django.utils.text import slugify
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
@@ -115,7 +116,7 @@ def read_servers(text: str, values: Mapping[str, str]) -> list[Server]:
 
 
 def _slug(label: str) -> str:
-    return slugify(re.sub(r"[./@]", "-", label))[:60] or label[:60]
+    return slugify(re.sub(r"[./@]", "-", anyascii(label)))[:60] or "server"
 
 
 def _entries(text: str) -> dict[str, Any]:
@@ -193,7 +194,15 @@ class _Reader:
             name: value for name, value in headers.items() if _holds_secret(name, value)
         }
         # Only headers can be sent beside the credential, so one from the address goes first.
-        if main := min(secrets, key=_rank_as_credential, default=None):
+        main = min(secrets, key=_rank_as_credential, default="")
+        if entry.oauth and entry.oauth.client_id:
+            if main.startswith("?") or main.lower() == "authorization":
+                note = f"Its OAuth client is left out, since it signs in with {main.lstrip('?')}."
+                self._server.notes.append(note)
+            else:
+                self._set_client(entry.oauth)
+                main = ""
+        if main:
             self._set_credential(main, secrets[main])
         others = {name: value for name, value in (headers | from_url).items() if name != main}
         if any(name.startswith("?") for name in others):
@@ -202,8 +211,6 @@ class _Reader:
         if others:
             self._server.arguments["headers"] = {n: self._require(v) for n, v in others.items()}
             self._server.notes.append(f"Also sent, and stored encrypted: {', '.join(others)}.")
-        if entry.oauth and entry.oauth.client_id and not main:
-            self._set_client(entry.oauth)
 
     def _split_address(self, address: str) -> tuple[str, dict[str, str]]:
         """Return the address without its secrets, and those by where they are to be sent."""
@@ -283,8 +290,10 @@ class _Reader:
                 options += ["--secret", f"{name}=env:{name}"]
                 left_out.append(name)
         if left_out:
-            note = f"Not stored, since each runner reads them itself: {', '.join(left_out)}."
-            self._server.notes.append(note)
+            self._server.notes.append(
+                f"Kept on each runner, and not here: {', '.join(left_out)}. Its page shows the "
+                "command that takes them from this file."
+            )
         return options
 
     def _fill(self, text: str) -> str:

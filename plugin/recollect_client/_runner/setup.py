@@ -13,6 +13,7 @@ from recollect_client._local.credentials import Credential
 from recollect_client._local.http import Rest
 from recollect_client._local.login import checked_address, default_server, pair
 from recollect_client._local.workspace import find_workspace
+from recollect_client._runner.adopting import adopt_secrets, forget_secrets
 from recollect_client._runner.allowed import Definition, read_allowed, save_allowed
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path, read_state, write_state
@@ -52,6 +53,10 @@ def allow(options: Namespace) -> None:
     brain, rest = _paired(options)
     url, command = _address(options, rest)
     definition = Definition(url, command, folder, variables, secrets)
+    if file := options.secrets_from:
+        adopted = adopt_secrets(brain, options.connection, definition, file)
+        definition = definition._replace(secrets=secrets | adopted)
+        show(f"The runner now keeps {', '.join(adopted)}, which you can remove from {file}.")
     save_allowed(brain, read_allowed(brain) | {options.connection: definition})
     show(f"For {options.connection} of {brain}, the runner may now use: {definition}")
 
@@ -62,6 +67,7 @@ def deny(options: Namespace) -> None:
     if not allowed.pop(options.connection, None):
         raise RecollectError("usage", f"{options.connection} is not allowed here anyway.")
     save_allowed(brain, allowed)
+    forget_secrets(brain, options.connection)
     show(f"The runner takes no more calls for {options.connection}.")
 
 
