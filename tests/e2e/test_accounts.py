@@ -30,10 +30,9 @@ path "secret/metadata/{ACCOUNTS}/*" {{ capabilities = ["delete"] }}
 """
 IN_ANOTHER_PROCESS = """
 from django.contrib.auth.models import User
-from tools.connections.sessions import open_link
+from tools.connections.sessions import fetch_tools
 from tools.models import Connection
-with open_link(Connection.objects.get(brain__slug={!r}), User.objects.get(username="alice").pk):
-    pass
+fetch_tools(Connection.objects.get(brain__slug={!r}), User.objects.get(username="alice").pk)
 """
 
 
@@ -117,6 +116,30 @@ def test_two_users_call_as_themselves_across_a_refresh_and_a_revocation(
     eventually(lambda: hosted.revoked == ["bob"] and len(kept_in_vault()) == 1)
     assert hosted.callers == ["alice", "bob", *["alice"] * 6, "bob", "alice", "bob"]
     assert MARK not in f"{answers} {pages['alice'].content()} {server.output} {logged(server)}"
+
+    script = f"from tools.models import Vault; print(Vault.objects.get(name={team.brain!r}).pk)"
+    vault_id = server.manage("shell", "-c", script).split()[-1]
+    browser.submit(f"{server.url}/admin/tools/vault/{vault_id}/delete/", post="yes")
+    assert f"Link your account for demo at {address}" in whoami("alice")
+    eventually(
+        lambda: hosted.revoked == ["bob", "alice"] and not vault.list(f"secret/metadata/{ACCOUNTS}")
+    )
+
+
+def test_the_form_shows_only_the_fields_of_the_chosen_way_to_sign_in(server, team, visit):
+    page = visit(f"/brains/{team.brain}/tools/new/")
+    sign_in(page, server.owner_username, server.owner_password)
+    for_oauth = ["client_id", "secret", "vault_path", "scopes", "private_host"]
+
+    for way, names in {
+        "credential": ["secret", "vault_path", "header"],
+        "oauth": for_oauth,
+        "shared_oauth": for_oauth,
+        "personal_key": ["header"],
+    }.items():
+        page.get_by_label("Signs in with").select_option(way)
+        shown = page.locator("[data-auth]:visible").all()
+        assert [field.get_attribute("name") for field in shown] == names
 
 
 def test_vaults_troubles_are_named(vault):

@@ -56,6 +56,12 @@ def test_a_new_secret_keeps_its_header_and_scheme():
     }
 
 
+def test_fields_that_the_chosen_sign_in_hides_count_for_nothing():
+    keyed, plain = edited(auth="personal_key", secret="typed"), edited(client_id="typed")
+    assert (keyed.errors, plain.errors) == ({}, {})
+    assert "typed" not in f"{keyed.cleaned_data} {plain.cleaned_data}"
+
+
 def test_what_the_form_cannot_apply_it_refuses():
     assert "Give the secret" in str(edited(header="X-Other").errors)
     assert "https://" in str(edited(address="a.example/mcp").errors)

@@ -12,6 +12,13 @@ from tools.models import Auth, Connection
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
 _OAUTH_FIELDS = ("client_id", "scopes", "private_host")
+_WITH_OAUTH = (Auth.OAUTH, Auth.SHARED_OAUTH)
+# The stylesheet shows each of these fields only while one of its ways to sign in is chosen.
+_SHOWN_FOR = {
+    **dict.fromkeys(("secret", "vault_path"), (Auth.CREDENTIAL, *_WITH_OAUTH)),
+    "header": (Auth.CREDENTIAL, Auth.PERSONAL_KEY),
+    **dict.fromkeys(_OAUTH_FIELDS, _WITH_OAUTH),
+}
 _TOO_LONG = f"It exceeds {CONFIGURATION_CHARACTERS:,} characters. Give only the part with servers."
 
 
@@ -28,6 +35,9 @@ class AddressForm(EditForm):
         required=False,
         help_text="Given no secret, a server that asks for OAuth gets each user's own account.",
     )
+    client_id = forms.CharField(
+        label="OAuth client id", required=False, help_text="Leave it empty to register one."
+    )
     secret = secret_field(
         required=False,
         help_text="For OAuth, the client secret. Stored encrypted, and never shown. "
@@ -38,9 +48,6 @@ class AddressForm(EditForm):
     )
     header = forms.CharField(
         required=False, help_text="Leave it empty to send a secret or key as a bearer token."
-    )
-    client_id = forms.CharField(
-        label="OAuth client id", required=False, help_text="Leave it empty to register one."
     )
     scopes = forms.CharField(
         label="OAuth scopes", required=False, help_text="Empty asks for those that it suggests."
@@ -61,6 +68,8 @@ class AddressForm(EditForm):
             (Connection.DEVICE, "Each caller's own device"),
             *((name, f"The runner {name}") for name in runners),
         ]
+        for name, ways in _SHOWN_FOR.items():
+            self.fields[name].widget.attrs["data-auth"] = " ".join(ways)
         if not is_superuser:
             self.fields["private_host"].widget = forms.HiddenInput()
 
@@ -83,15 +92,13 @@ class AddressForm(EditForm):
         header, drops = values.pop("header"), values.pop("drops_credential", False)
         was = self.initial.get("auth", Auth.CREDENTIAL)
         auth = values.pop("auth") or was
-        if auth == was == Auth.CREDENTIAL and client["client_id"]:
-            auth = Auth.OAUTH
         # Only what has changed, since changing how it signs in takes more than Manage.
         if auth != was:
             values["auth"] = auth
         if auth == Auth.CREDENTIAL:
             return values | self._credential(secret, header, drops=drops or auth != was)
         if auth == Auth.PERSONAL_KEY:
-            return values | self._key_header(secret, header, is_new=auth != was)
+            return values | self._key_header(header, is_new=auth != was)
         if drops and not secret:
             client["client_id"] = ""
         return values | self._oauth(secret, client)
@@ -105,9 +112,7 @@ class AddressForm(EditForm):
             raise forms.ValidationError("Give the secret, or its path in Vault, with the header.")
         return {}
 
-    def _key_header(self, secret: dict[str, str], header: str, *, is_new: bool) -> dict[str, Any]:
-        if secret:
-            raise forms.ValidationError("Leave the secret empty: each user gives their own key.")
+    def _key_header(self, header: str, *, is_new: bool) -> dict[str, Any]:
         is_due = is_new or self._is_changed("header", header)
         return {"key_header": self._header(header)} if is_due else {}
 
