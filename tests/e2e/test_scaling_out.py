@@ -15,7 +15,7 @@ import pytest
 
 from config.launcher.cluster import Cluster
 from config.launcher.processes import is_alive, wait_until
-from recollect_client.client import Client, RecollectError
+from recollect_client.client import Client
 from tests.plugin.browser import Browser
 from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.postgres import temporary_postgres
@@ -58,6 +58,7 @@ def site(tmp_path_factory):
             url=url,
             endpoint=endpoint,
             webs=webs,
+            token=token,
             workers=machines[2:],
             clients=[Client(web.url, "shop", token, timeout=PATIENCE_SECONDS) for web in webs],
         )
@@ -133,8 +134,10 @@ def test_tool_calls_share_one_session_their_progress_and_their_limit_across_webs
     with psycopg.connect(site.url, autocommit=True) as database:  # As if its holder had died.
         database.execute("UPDATE tools_call SET session_holder = gen_random_uuid()")
     assert session_of(second) != session
-    with pytest.raises(RecollectError, match="6 calls a minute"):
-        call(first, "whoami")
+    # Not through the client, which would wait and try again.
+    seventh = {"connection": "demo", "tool": "whoami"}
+    headers = {"Authorization": f"Bearer {site.token}"}
+    assert fetch(site.webs[0], "/api/brains/shop/mcp/call", seventh, headers).status == 429
 
 
 def test_no_job_takes_effect_twice(site):
