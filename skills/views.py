@@ -1,7 +1,6 @@
 """The portal's pages for skills."""
 
 import base64
-import re
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -13,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor, Right
 from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, TooLarge
+from brains.core.invisible import spell_invisible
 from brains.core.operation import Operation, invoke
 from brains.core.portal import filters_from, in_brain
 from skills import operations
@@ -56,11 +56,6 @@ _DECISIONS = {
     "reject": _Decision(operations.REJECT, "Rejected.", ("revision",)),
 }
 _WAITS = "Revision {} waits for another manager's approval."
-# Characters that show as nothing or reorder a line, and so could hide code from its reviewer.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u115f\u1160\u180e\u200b-\u200f\u2028-\u202e"
-    "\u2060-\u206f\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
-)
 
 
 @in_brain
@@ -216,7 +211,8 @@ def _files_of(shown: SkillDetailOutput) -> list[_File]:
 
 
 def _spelled_out(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: f"\u27e8U+{ord(found[0]):04X}\u27e9", text)
+    """Spell out what shows as nothing or reorders a line, and so could hide code."""
+    return spell_invisible(text, keep="\t")
 
 
 def _publish(

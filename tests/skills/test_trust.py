@@ -270,6 +270,6 @@ def test_a_reviewer_sees_invisible_characters_and_markup_as_text(manager, second
 
     page = second.browser.get("/brains/shop/skills/lint/").text
 
-    assert "echo \u27e8U+202E\u27e9&lt;b&gt;hi" in page
+    assert "echo &lt;U+202E&gt;&lt;b&gt;hi" in page
     assert "Approve these files" in page
     assert "Approve these files" not in manager.browser.get("/brains/shop/skills/lint/").text

@@ -1,11 +1,11 @@
 """Read proposals, and work out what accepting one would do."""
 
-import unicodedata
 from collections.abc import Container
 from uuid import UUID
 
 from brains.core.actors import Actor
 from brains.core.diffs import diff_of
+from brains.core.invisible import NEEDED_IN_PROSE, spell_invisible
 from brains.core.schemas import paginate
 from memory.links import link_to
 from memory.models import PageRevision, Proposal
@@ -14,9 +14,6 @@ from memory.wiki.proposals import schemas
 from memory.wiki.proposals.access import WAITING, access_proposal, visible_proposals
 from memory.wiki.schemas import MergedPageOutput
 from memory.wiki.selectors import revision_of
-
-# Invisible but left alone: emoji and several scripts need these joiners and this selector.
-_NEEDED = "\u200c\u200d\ufe0f"
 
 
 def list_proposals(actor: Actor, payload: schemas.ListProposalsInput) -> schemas.ProposalsOutput:
@@ -47,7 +44,7 @@ def inspect_proposal(
         parent=live_parent_of(proposal),
         is_base_assumed=proposal.is_base_assumed,
         old_title=base.title if base and base.title != proposal.title else None,
-        changes=diff_of(spell_invisible(before), spell_invisible(after)),
+        changes=diff_of(*(spell_invisible(text, keep=NEEDED_IN_PROSE) for text in (before, after))),
         merged=merged,
     )
 
@@ -95,14 +92,3 @@ def describe_proposal(proposal: Proposal) -> schemas.ProposalOutput:
         revision=proposal.result.version if proposal.result else None,
         url=link_to(proposal),
     )
-
-
-def _is_invisible(char: str) -> bool:
-    is_selector = unicodedata.name(char, "").startswith("VARIATION SELECTOR")
-    return is_selector or unicodedata.category(char) == "Cf"
-
-
-def spell_invisible(text: str) -> str:
-    """Spell out the characters that a model would read, but the person who accepts would not."""
-    hidden = {char for char in set(text) if _is_invisible(char)} - set(_NEEDED)
-    return text.translate({ord(char): f"<U+{ord(char):04X}>" for char in hidden})

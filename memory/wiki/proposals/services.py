@@ -8,6 +8,7 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor, Surface
 from brains.core.errors import Invalid, NotFound, StateConflict
+from brains.core.invisible import NEEDED_IN_PROSE, spell_invisible
 from brains.core.operation import parse
 from brains.core.schemas import scrub_written
 from memory.models import Page, PageRevision, Proposal
@@ -16,12 +17,7 @@ from memory.wiki.edits import intact_base
 from memory.wiki.locks import lock_live_page, lock_wiki
 from memory.wiki.proposals import schemas
 from memory.wiki.proposals.access import WAITING, access_proposal
-from memory.wiki.proposals.selectors import (
-    describe_proposal,
-    live_parent_of,
-    merge_proposal,
-    spell_invisible,
-)
+from memory.wiki.proposals.selectors import describe_proposal, live_parent_of, merge_proposal
 from memory.wiki.schemas import CreatePageInput, SavedPageOutput, UpdatePageInput, as_page_text
 from memory.wiki.selectors import check_parent, live_pages, revision_of
 from memory.wiki.services import SCRUBBED, create_page, update_page
@@ -51,7 +47,7 @@ def propose(actor: Actor, payload: schemas.ProposeInput) -> schemas.ProposedOutp
     else:
         proposal.parent_id = payload.parent
     is_retitled = not base or proposal.title != base.source.title
-    if is_retitled and spell_invisible(proposal.title) != proposal.title:
+    if is_retitled and spell_invisible(proposal.title, keep=NEEDED_IN_PROSE) != proposal.title:
         raise Invalid("title: It has invisible characters, which nobody could review. Remove them.")
     if not (stored := _earlier_copy(proposal)):
         _require_room(actor)

@@ -293,6 +293,8 @@ def _add_runner_verbs(verbs: Subparsers) -> None:
     sources = "env:VARIABLE, file:PATH or vault:MOUNT/PATH#KEY"
     purpose = f"set a variable, or a URL's header, from {sources}"
     add("--secret", metavar="NAME=SOURCE", action="append", default=[], help=purpose)
+    purpose = "keep the values that this .mcp.json has for the env: secrets"
+    add("--secrets-from", metavar="FILE", help=purpose)
 
     deny = verbs.add("deny", "take that back", "_runner.setup.deny", json=False)
     deny.add_argument("connection", metavar="CONNECTION")
