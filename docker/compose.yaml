@@ -48,8 +48,13 @@ services:
     <<: *service
     # No newer than the pg_dump that `recollect backup` runs.
     image: pgvector/pgvector:pg18
-    # Statements and error details quote users' text, which erasure could not reach in a log.
-    command: [postgres, --log_min_error_statement=panic, --log_error_verbosity=terse]
+    command:
+      - postgres
+      # Enough for the most web processes that start by default.
+      - --max_connections=200
+      # Statements and error details quote users' text, which erasure could not reach in a log.
+      - --log_min_error_statement=panic
+      - --log_error_verbosity=terse
     environment:
       POSTGRES_DB: recollect
       POSTGRES_USER: recollect

@@ -20,11 +20,9 @@ from config.launcher.errors import LaunchError
 from config.launcher.garbage import collect_garbage_seldom
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
-from config.launcher.postgres import check_database
+from config.launcher.postgres import check_database, connection_limit
 from config.launcher.state import forget_password, keep_password, unshown_password
 from config.monitoring.logs import Console, log_stray_output, start_logging
-
-_FINISH_REQUESTS_SECONDS = 5
 
 
 def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
@@ -37,7 +35,12 @@ def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
         migrate()
         check_secret_key()
         owner = _ensure_owner() if with_owner else None
-        report = {"owner": owner, "url": settings.PUBLIC_URL, "model": settings.EMBEDDING_MODEL}
+        report = {
+            "owner": owner,
+            "url": settings.PUBLIC_URL,
+            "model": settings.EMBEDDING_MODEL,
+            "connections": connection_limit(connection),
+        }
     except (LaunchError, ImproperlyConfigured) as error:
         report = {"error": str(error)}
     os.write(report_descriptor, json.dumps(report).encode())
@@ -62,25 +65,16 @@ def _ensure_owner() -> str:
 
 
 def _serve(listener_descriptor: int) -> None:
-    import uvicorn
-
     from config.asgi import application  # This sets Django up.
 
     # isort: split
+    from config.launcher.web import WebServer
     from config.monitoring.jobs import pass_on_request_ids
 
     pass_on_request_ids()
     log_stray_output()
-    configuration = uvicorn.Config(
-        application,
-        lifespan="off",
-        ws="none",
-        forwarded_allow_ips=settings.TRUSTED_PROXIES,
-        access_log=False,  # Query strings hold what people search for.
-        log_config=None,
-        timeout_graceful_shutdown=_FINISH_REQUESTS_SECONDS,
-    )
-    uvicorn.Server(configuration).run(sockets=[socket.socket(fileno=listener_descriptor)])
+    listener = socket.socket(fileno=listener_descriptor)
+    WebServer(application, listener).run(env.web_processes() or 1)
 
 
 def _work() -> None:

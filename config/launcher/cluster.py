@@ -36,6 +36,7 @@ _LINGER_SECONDS = 30
 _SERVER_SETTINGS = (
     "listen_addresses=",
     f"port={PORT}",
+    "max_connections=200",  # Enough for the most web processes that start by default.
     # Statements and error details quote users' text, which erasure could not reach in a log.
     "log_min_error_statement=panic",
     "log_error_verbosity=terse",

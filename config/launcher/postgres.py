@@ -141,6 +141,20 @@ def check_database(connection: "BaseDatabaseWrapper") -> None:
             ) from None
 
 
+def connection_limit(connection: "BaseDatabaseWrapper") -> int:
+    """Return how many connections PostgreSQL allows this user to this database."""
+    with connection.cursor() as cursor:
+        cursor.execute("""
+            SELECT least(
+                current_setting('max_connections')::int,
+                (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user),
+                (SELECT nullif(datconnlimit, -1) FROM pg_database
+                    WHERE datname = current_database())
+            )
+        """)
+        return int(cursor.fetchone()[0])
+
+
 def connect(parameters: dict[str, Any]) -> "psycopg.Connection[Any]":
     import psycopg
 

@@ -25,6 +25,7 @@ from config import env
 from config.launcher import postgres, processes, state
 from config.launcher.address import Address
 from config.launcher.autostart import enable_autostart
+from config.launcher.capacity import Capacity
 from config.launcher.errors import LaunchError, reports_errors
 from config.launcher.home import secret_key, server_home, trim_output
 from config.launcher.processes import describe_exit, is_alive, signal_and_wait
@@ -113,7 +114,8 @@ def supervising(command: str) -> Iterator["Supervisor"]:
     console = Console.PLAIN if command == "up" else Console.JSON
     register = state.register_up if command == "up" else state.register_service
     with processes.on_stop_signals(stop_request), ExitStack() as cleanup:
-        env.database_url()  # Report a malformed one before anything is made.
+        for setting in (env.database_url, env.web_processes, env.job_workers):
+            setting()  # Report a malformed one before anything is made.
         home = server_home()
         start_logging(home, command, console)
         try:
@@ -147,18 +149,37 @@ class Supervisor:
         if not env.database_url():
             self._postmaster = self.cleanup.enter_context(postgres.embedded_database(self.home))
         self._check()
-        record = self._prepare("prepare" if web else "migrate")
+        record, capacity = self._prepare("prepare" if web else "migrate")
         self.cleanup.callback(self._stop_services)
         if web:
-            with web.listen() as listener:
-                self._services.append(_Child("web", self.home, self.console, listener.fileno()))
+            self._start_web(web, capacity)
         if worker:
-            self._services.append(_Child("worker", self.home, self.console))
+            self._start_worker(capacity)
         if web:
             self._await_health(web, record.url)
             record = replace(record, local_host=web.local_host, port=web.port)
         roles = [service.role for service in self._services]
         return replace(record, roles=roles, children=self._children())
+
+    def _start_web(self, address: Address, capacity: Capacity) -> None:
+        count = env.web_processes() or capacity.web_processes
+        logger.info("Web processes: %d.", count)
+        if count > max(1, capacity.connectable_processes):
+            logger.warning(
+                "%d busy web processes need more than the database's %d connections. Lower "
+                "RECOLLECT_WEB_PROCESSES, raise max_connections, or use a connection pooler.",
+                count,
+                capacity.connections,
+            )
+        with address.listen() as listener:
+            self._services.append(
+                _Child("web", self.home, self.console, listener.fileno(), forks=count)
+            )
+
+    def _start_worker(self, capacity: Capacity) -> None:
+        count = env.job_workers() or capacity.job_workers
+        logger.info("Job workers: %d.", count)
+        self._services.append(_Child("worker", self.home, self.console, forks=count))
 
     def announce(self, record: LauncherRecord) -> None:
         """Tell other commands that the services are ready, until they begin to stop."""
@@ -176,7 +197,7 @@ class Supervisor:
             while time.monotonic() < deadline:
                 self._check()
                 time.sleep(_RUNNING_POLL_SECONDS)
-            if self._children() != record.children:  # The worker replaces its forks now and then.
+            if self._children() != record.children:  # Forks are replaced now and then.
                 record = self._update(record)
 
     def _update(self, record: LauncherRecord) -> LauncherRecord:
@@ -200,7 +221,7 @@ class Supervisor:
     def _postgres_log(self) -> Path:
         return postgres.embedded_cluster(self.home).log
 
-    def _prepare(self, role: str) -> LauncherRecord:
+    def _prepare(self, role: str) -> tuple[LauncherRecord, Capacity]:
         """Migrate in a child, which can be interrupted and keeps Django out of this process."""
         with tempfile.TemporaryFile(dir=self.home) as file:
             child = _Child(role, self.home, self.console, file.fileno())
@@ -216,7 +237,8 @@ class Supervisor:
             report = json.load(file)
         if "error" in report:
             raise LaunchError(report["error"])
-        return LauncherRecord(**report, database=env.database_label())
+        capacity = Capacity.measure(report.pop("connections"))
+        return LauncherRecord(**report, database=env.database_label()), capacity
 
     def _await_health(self, address: Address, url: str) -> None:
         deadline = time.monotonic() + _HEALTHY_SECONDS
@@ -274,12 +296,12 @@ class _Child:
     `finish`, which keeps the group's id from being handed out again.
     """
 
-    def __init__(self, role: str, home: Path, console: Console, *fds: int) -> None:
+    def __init__(self, role: str, home: Path, console: Console, *fds: int, forks: int = 0) -> None:
         self.role = role
         self._popen = subprocess.Popen(
             processes.python_command("config.launcher.child", console, role, *map(str, fds)),
             stdin=subprocess.PIPE,
-            env=env.for_child(role, home),
+            env=env.for_child(role, home, forks),
             pass_fds=fds,
             start_new_session=True,
         )

@@ -18,7 +18,8 @@ def running_stack(kept_home=None, **variables):
     network = {
         k: v for k, v in os.environ.items() if k.startswith(("HF_", "SSL_")) or "PROXY" in k.upper()
     }
-    env = {**network, "RECOLLECT_EMBEDDING_MODEL": None, **variables}
+    defaults = ("RECOLLECT_EMBEDDING_MODEL", "RECOLLECT_WEB_PROCESSES", "RECOLLECT_JOB_WORKERS")
+    env = {**network, **dict.fromkeys(defaults), **variables}
     with (
         tempfile.TemporaryDirectory() as folder,
         RunningServer(

@@ -65,6 +65,8 @@ class RunningServer:
             "RECOLLECT_OWNER_USERNAME": "owner",
             "RECOLLECT_OWNER_PASSWORD": "a password for tests",
             "RECOLLECT_EMBEDDING_MODEL": "off",
+            "RECOLLECT_WEB_PROCESSES": "1",
+            "RECOLLECT_JOB_WORKERS": "2",
             **(env or {}),
         }
         self.env = {name: str(value) for name, value in variables.items() if value is not None}

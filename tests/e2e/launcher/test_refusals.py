@@ -110,6 +110,8 @@ def test_a_secret_that_is_given_twice(server, tmp_path):
     ("command", "variable", "value"),
     [
         (["web"], "RECOLLECT_LOG_LEVEL", "loud"),
+        (["up"], "RECOLLECT_WEB_PROCESSES", "0"),
+        (["worker"], "RECOLLECT_JOB_WORKERS", "many"),
         (["manage", "check"], "RECOLLECT_TRUSTED_PROXIES", "10.0.0.0/8, caddy"),
         (["manage", "check"], "RECOLLECT_PUBLIC_URL", "brain.example"),
         (["manage", "check"], "RECOLLECT_PUBLIC_URL", "https://example.com/brain"),
