@@ -20,7 +20,7 @@ from config.launcher.errors import LaunchError
 from config.launcher.garbage import collect_garbage_seldom
 from config.launcher.home import server_home
 from config.launcher.migrating import migrate
-from config.launcher.postgres import check_database, connection_limit
+from config.launcher.postgres import check_database, check_pgvector_version, connection_limit
 from config.launcher.state import forget_password, keep_password, unshown_password
 from config.monitoring.logs import Console, log_stray_output, start_logging
 
@@ -32,6 +32,7 @@ def _prepare(report_descriptor: int, *, with_owner: bool) -> None:
         from config.installation.keys import check_secret_key
 
         check_database(connection)
+        check_pgvector_version(connection)
         migrate()
         check_secret_key()
         owner = _ensure_owner() if with_owner else None

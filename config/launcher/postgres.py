@@ -29,6 +29,7 @@ _USERS_LOCK = "database-users.lock"
 # A socket's whole path must fit in about 100 bytes, and PostgreSQL reads the folder as a list.
 _FIT_FOR_A_SOCKET = re.compile(r"[\w./-]{1,80}", re.ASCII)
 _CONNECT_SECONDS = 10
+_OLDEST_PGVECTOR = "0.8"  # The first with hnsw.iterative_scan.
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,34 @@ def check_database(connection: "BaseDatabaseWrapper") -> None:
                 f"The database lacks pgvector: {first_line(error)}. Install pgvector on its "
                 "server, and have a superuser run `CREATE EXTENSION vector` in this database."
             ) from None
+
+
+def check_pgvector_version(connection: "BaseDatabaseWrapper") -> None:
+    """Refuse a pgvector that is too old to search with. Call `check_database` first."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT installed_version, default_version FROM pg_available_extensions "
+            "WHERE name = 'vector'"
+        )
+        installed, available = cursor.fetchone()
+    if not _is_too_old(installed):
+        return
+    update = "run `ALTER EXTENSION vector UPDATE` in this database."
+    if _is_too_old(available):
+        remedy = f"Upgrade pgvector on its server, then have a superuser {update}"
+    else:
+        remedy = f"Its server has {available}, so have a superuser {update}"
+    raise LaunchError(
+        f"The database has pgvector {installed}, and Recollect needs {_OLDEST_PGVECTOR} or newer. "
+        f"{remedy}"
+    )
+
+
+def _is_too_old(pgvector: str) -> bool:
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"[0-9]+", version)]
+
+    return numbers(pgvector) < numbers(_OLDEST_PGVECTOR)
 
 
 def connection_limit(connection: "BaseDatabaseWrapper") -> int:

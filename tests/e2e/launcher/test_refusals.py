@@ -82,6 +82,15 @@ def test_a_database_without_pgvector(server):
     assert "The database lacks pgvector" in line
 
 
+def test_a_database_whose_pgvector_is_too_old(server):
+    with temporary_postgres() as url:
+        with psycopg.connect(url) as connection:
+            connection.execute("CREATE EXTENSION vector")
+            connection.execute("UPDATE pg_extension SET extversion = '0.7.4'")
+        line = refusal(server.run("up", DATABASE_URL=url))
+    assert "has pgvector 0.7.4, and Recollect needs 0.8 or newer" in line
+
+
 def test_a_processor_that_cannot_run_pgvector(monkeypatch):
     monkeypatch.setattr(cluster, "_TRY_PGVECTOR", "COPY (SELECT) TO PROGRAM 'kill -ILL $PPID'")
     with pytest.raises(LaunchError, match="processor lacks instructions"), temporary_postgres():
