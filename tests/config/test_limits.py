@@ -147,7 +147,8 @@ def test_the_portal_takes_larger_uploads(server):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(throttling, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    time = SimpleNamespace(monotonic=lambda: clock.now, time=lambda: clock.now)
+    monkeypatch.setattr(throttling, "time", time)
     return clock
 
 
@@ -175,6 +176,8 @@ def test_refused_requests_count_towards_the_rate(reader, settings, clock):
 def test_a_whole_minutes_requests_may_come_at_once(writer, settings, clock, limit):
     settings.RATE_LIMIT, token = limit, writer.user.tokens.first()
     for _ in range(limit):
+        authentication.count_request(token)
+    for _ in range(limit // 50 - 1):  # The rest of a batch.
         authentication.count_request(token)
     with pytest.raises(Throttled):
         authentication.count_request(token)

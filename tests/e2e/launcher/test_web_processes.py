@@ -14,7 +14,7 @@ from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.server import PATIENCE_SECONDS, RunningServer, prepare_database
 from tests.support.web import fetch, logged
 
-RATE_LIMIT = 6
+RATE_LIMIT = 3
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,16 @@ def test_a_dead_one_is_replaced_and_no_count_goes_back(server, endpoint):
     assert [key for key in counters if after[key] < before[key]] == []
     assert "A web process was killed by signal 9, and is replaced." in server.output
     assert json.loads(server.run("status", "--json").stdout)["server"]["state"] == "running"
+
+
+def test_a_tokens_limit_holds_across_them(server):
+    headers = {"Authorization": f"Bearer {server.issue_token('owner', 'shop')}"}
+    statuses = []
+    for fork in forks_of(server, "web"):
+        with answered_by(server, fork):
+            for _ in range(RATE_LIMIT):
+                statuses.append(fetch(server, "/api/brains/shop/memory/list", None, headers).status)
+    assert (statuses[:RATE_LIMIT], statuses[-1]) == ([200] * RATE_LIMIT, 429)
 
 
 def test_the_number_of_job_workers_is_the_settings(server):
