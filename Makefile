@@ -83,11 +83,12 @@ $(UV): | $(BIN)/pip
 	$(BIN)/python -m venv .cache/uv
 	.cache/uv/bin/python -m pip install --quiet --disable-pip-version-check uv
 
-# `ip` gives the agent host a network with nothing but loopback.
+# `ip` gives the agent host a network with nothing but loopback. conda-forge has no PgBouncer.
 system-packages:
 	@PATH="$$PATH:/usr/sbin:/sbin"; missing=; \
 	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing=chromium; \
 	command -v ip >/dev/null || missing="$${missing:+$$missing }iproute2"; \
+	command -v pgbouncer >/dev/null || missing="$${missing:+$$missing }pgbouncer"; \
 	command -v ssh >/dev/null || missing="$${missing:+$$missing }openssh-client"; \
 	if [ -z "$$missing" ]; then exit 0; fi; \
 	if [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then \

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from functools import cache
@@ -15,17 +15,22 @@ from django_q.brokers.orm import ORM
 from django_q.models import OrmQ
 from django_q.tasks import async_task
 
+from brains.core.poolers import is_direct
+
 T = TypeVar("T")
 
 _CHANNEL = "recollect"
 # Waiters also poll: a notification is lost while the listener reconnects, and a lease sends none.
 _POLL_SECONDS = 1
+# With no listener, as behind a pooler, only polling tells of what other processes did.
+_DEAF_POLL_SECONDS = 0.25
 
 _waiting: dict[threading.Event, str] = {}
+_is_listening = threading.Event()
 
 
 class Lock(StrEnum):
-    """Names of advisory locks."""
+    """Names of advisory locks and leases."""
 
     ADDRESSES = "addresses"
     ADMIN = "admin"
@@ -44,6 +49,7 @@ class Lock(StrEnum):
     OWNER = "owner"
     PAIRING = "pairing"
     PROVIDERS = "providers"
+    RATE = "rate"
     REPOSITORIES = "repositories"
     ROLES = "roles"
     RUNNERS = "runners"
@@ -58,24 +64,9 @@ class Lock(StrEnum):
 
 def advisory_lock(lock: Lock, *keys: object) -> None:
     """Hold a lock until the transaction ends. Others that ask for it wait, on any machine."""
-    _call_lock_function("pg_advisory_xact_lock", lock, *keys)
-
-
-@contextmanager
-def try_advisory_lock(lock: Lock, *keys: object) -> Iterator[bool]:
-    """Try to hold a lock across transactions. PostgreSQL frees it if its holder dies."""
-    is_free = _call_lock_function("pg_try_advisory_lock", lock, *keys)
-    try:
-        yield is_free
-    finally:
-        if is_free:
-            _call_lock_function("pg_advisory_unlock", lock, *keys)
-
-
-def _call_lock_function(function: str, *name: object) -> bool:
+    name = ":".join(map(str, [lock, *keys]))
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(hashtextextended(%s, 0))", [":".join(map(str, name))])
-        return bool(cursor.fetchone()[0])
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
 
 
 def enqueue_at(moment: datetime, function: str, *ids: str | int) -> None:
@@ -109,7 +100,7 @@ def wait_for(key: object, check: Callable[[], T], seconds: float) -> T:
         while not (result := check()) and (left := deadline - time.monotonic()) > 0:
             _start_listener()
             release_connection()
-            woken.wait(min(left, _POLL_SECONDS))
+            woken.wait(min(left, _POLL_SECONDS if _is_listening.is_set() else _DEAF_POLL_SECONDS))
             woken.clear()
         return result
     finally:
@@ -137,7 +128,11 @@ def _start_listener() -> None:
 def _listen(parameters: dict[str, Any]) -> None:
     while True:
         with suppress(psycopg.Error), psycopg.connect(**parameters, autocommit=True) as listener:
+            if not is_direct(listener):
+                return
             listener.execute(f"LISTEN {_CHANNEL}")
+            _is_listening.set()
             for notification in listener.notifies():
                 _wake_local_waiters(notification.payload)
+        _is_listening.clear()
         time.sleep(_POLL_SECONDS)

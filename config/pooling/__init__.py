@@ -1,1 +1,1 @@
-"""A database backend whose pool recovers from a restart of PostgreSQL within one request."""
+"""A database backend that works behind a pooler, and whose own pool outlives a restart."""

@@ -21,7 +21,8 @@ from psycopg.errors import LockNotAvailable
 from pydantic import Field
 
 from brains.core.actors import Actor
-from brains.core.database import Lock, advisory_lock, enqueue_at, try_advisory_lock
+from brains.core.database import Lock, advisory_lock, enqueue_at
+from brains.core.leases import LEASE_SECONDS, try_lease
 from brains.core.schemas import Input, Output
 from memory.access import partitions_visible_to
 from memory.embeddings import embedding
@@ -34,7 +35,9 @@ from memory.search.sql import prefer_indexes
 TURN_SECONDS = 2
 _BATCH_SECONDS = 0.4
 _SMALLEST_BATCH, _LARGEST_BATCH = 8, 64
+_JOB = "memory.tasks.embed_entries"
 _REQUESTED, _LAST_ERROR = "embedding-requested", "embedding-error"
+_REQUESTED_AFTER_LEASE = "embedding-requested-after-lease"
 _VECTORS_IN_USE = "The old vectors are in use, as by a backup. The change waits for that."
 
 # Advisory locks keep workers apart, end with a killed worker, and hold up no erasure. The inner
@@ -64,7 +67,7 @@ def request_embedding(*, after: float = 0) -> bool:
     """
     if not (embedding.is_enabled() and cache.add(_REQUESTED, True, timeout=60)):
         return False
-    enqueue_at(timezone.now() + timedelta(seconds=after), "memory.tasks.embed_entries")
+    enqueue_at(timezone.now() + timedelta(seconds=after), _JOB)
     return True
 
 
@@ -139,9 +142,10 @@ def run_embedding_job() -> None:
             request_embedding(after=TURN_SECONDS)
         return
     # An endpoint may hang for a minute, so it never gets the second worker.
-    lock = try_advisory_lock(Lock.ENDPOINT) if embedder.is_remote else nullcontext(True)
-    with lock as may_embed:
+    lease = try_lease(Lock.ENDPOINT) if embedder.is_remote else nullcontext(True)
+    with lease as may_embed:
         if not may_embed:
+            _request_after_lease()
             return
         try:
             _embed_for_a_turn(embedder, _ensure_version(embedder))
@@ -154,6 +158,12 @@ def run_embedding_job() -> None:
             request_embedding(after=5 * TURN_SECONDS)
         else:
             cache.delete(_LAST_ERROR)
+
+
+def _request_after_lease() -> None:
+    """Queue one job for when the lease would end, in case its holder has been killed."""
+    if cache.add(_REQUESTED_AFTER_LEASE, True, timeout=LEASE_SECONDS - 1):
+        enqueue_at(timezone.now() + timedelta(seconds=LEASE_SECONDS), _JOB)
 
 
 def _embed_for_a_turn(embedder: Embedder, version: EmbeddingVersion) -> None:
@@ -193,23 +203,27 @@ class Batch(NamedTuple):
     finished: int
 
 
-@transaction.atomic
-@prefer_indexes()
 def embed_batch(embedder: Embedder, version: EmbeddingVersion, size: int) -> Batch:
     """Embed the newest waiting entries, so that none waits behind an import or a new model."""
-    with connection.cursor() as cursor:
-        cursor.execute(_TAKE_BATCH, [version.pk, size])
-        ids = [row[0] for row in cursor.fetchall()]
-    entries = list(Entry.objects.filter(pk__in=ids).select_related("passage__source"))
-    if not entries:
-        return Batch(len(ids), 0)
-    vectors = embedder.embed_passages([entry.searchable_text for entry in entries])
-    if vectors.shape[1] != version.dimensions:
-        raise Unavailable("The size of the embedding model's vectors has changed.")
-    by_entry = {entry.pk: vector for entry, vector in zip(entries, vectors, strict=True)}
-    return Batch(len(ids), _store(version, by_entry))
+    # The batch's locks last as long as the transaction. An endpoint has only one worker, so it
+    # needs none, and no transaction may wait for it.
+    with nullcontext() if embedder.is_remote else transaction.atomic():
+        with prefer_indexes(), connection.cursor() as cursor:
+            cursor.execute(_TAKE_BATCH, [version.pk, size])
+            ids = [row[0] for row in cursor.fetchall()]
+            entries = list(Entry.objects.filter(pk__in=ids).select_related("passage__source"))
+            texts = [entry.searchable_text for entry in entries]
+        if not entries:
+            return Batch(len(ids), 0)
+        vectors = embedder.embed_passages(texts)
+        if vectors.shape[1] != version.dimensions:
+            raise Unavailable("The size of the embedding model's vectors has changed.")
+        by_entry = {entry.pk: vector for entry, vector in zip(entries, vectors, strict=True)}
+        return Batch(len(ids), _store(version, by_entry))
 
 
+@transaction.atomic
+@prefer_indexes()
 def _store(version: EmbeddingVersion, vectors: dict[int, Vectors]) -> int:
     """Save the vectors and return how many entries are done. Skip those gone or being changed."""
     if not _lock_version(version):

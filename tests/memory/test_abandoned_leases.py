@@ -1,9 +1,9 @@
 from datetime import timedelta
 
-import psycopg
-from django.db import connection
 from django.utils import timezone
 
+from brains.core.database import Lock
+from brains.core.leases import try_lease
 from memory import tasks
 from memory.models import ModelPolicy
 
@@ -15,11 +15,7 @@ def test_the_sweep_ends_a_lease_only_once_its_worker_is_gone(shop):
         tasks.sweep()
         return ModelPolicy.objects.get().leased_until > timezone.now()
 
-    with psycopg.connect(**connection.get_connection_params()) as worker:
-        worker.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"model:{shop.pk}"])
+    with try_lease(Lock.MODEL, shop.pk):
         assert is_leased_after_sweep()
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [worker.info.backend_pid])
-        worker.close()
 
     assert not is_leased_after_sweep()
