@@ -54,7 +54,8 @@ def test_passages_claims_and_tools_are_embedded_between_transactions(manager, en
     embed_tools()
     manager.api("mcp.discover", query="repeat this")
 
-    assert {"Staging is wiped on Mondays.", "demo echo: ", "repeat this"} <= set(endpoint.embedded)
+    for text in ("wiped on Mondays", "a week in winter", "demo echo", "repeat this"):
+        assert text in str(endpoint.embedded)
     assert slow_work.in_transaction == []
 
 

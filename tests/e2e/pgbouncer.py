@@ -1,4 +1,4 @@
-"""A real PgBouncer in transaction mode, which lends each transaction the next connection in turn."""
+"""A real PgBouncer in transaction mode, which gives each transaction the next connection."""
 
 import os
 import shutil
