@@ -13,17 +13,20 @@ from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connect
 from django.db.models import Model
 from psycopg.rows import namedtuple_row, tuple_row
 
+from brains.core.poolers import is_direct
+
 ModelT = TypeVar("ModelT", bound=Model)
 Parameters = Mapping[str, Any] | Sequence[Any]
 
 
 def fetch_prepared(statement: str, parameters: Parameters, *, named: bool = False) -> list[Any]:
-    """Run a query as a prepared statement, and return its rows as tuples or named tuples."""
+    """Run a query, prepared unless through a pooler. Return its rows as tuples or named tuples."""
     connection.ensure_connection()
     database = connection.connection
     # Django sets the threshold to None, with which psycopg ignores even `prepare=True`.
-    threshold, database.prepare_threshold = database.prepare_threshold, 0
+    threshold = database.prepare_threshold
     try:
+        database.prepare_threshold = 0 if is_direct(database) else None
         # Django's own cursor would write the values into the statement.
         with psycopg.Cursor(database) as cursor:
             cursor.row_factory = namedtuple_row if named else tuple_row
