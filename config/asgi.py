@@ -22,12 +22,10 @@ _django = get_asgi_application()
 from config.api import mcp  # noqa: E402, F401 (The URLs load it only on first use.)
 from config.api.parsing import BodyLimit  # noqa: E402
 from config.monitoring.requests import observed  # noqa: E402
-from memory.search.vectors import embed_once_model_is_ready  # noqa: E402
 
 application = observed(BodyLimit(_django))
 
-# Do the slow imports and start loading the model now, not during some agent's first prompt.
+# Do the slow imports now, not during some agent's first prompt.
 get_resolver().url_patterns  # noqa: B018
 gc.freeze()  # Or each full collection would walk all that was imported.
 gc.set_threshold(20_000)  # A request makes thousands of objects, and hardly any cycles.
-embed_once_model_is_ready()

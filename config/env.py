@@ -30,6 +30,7 @@ _SECRETS = (
     "RECOLLECT_OWNER_PASSWORD",
     "RECOLLECT_METRICS_TOKEN",
 )
+_FORKS = {"web": "RECOLLECT_WEB_PROCESSES", "worker": "RECOLLECT_JOB_WORKERS"}
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]+)?")
 
 
@@ -271,21 +272,42 @@ def log_level() -> int:
     return logging.getLevelNamesMapping()[name.upper()]
 
 
+def web_processes() -> int:
+    """Return the number of web processes, or 0 if it is left to the launcher."""
+    return _process_count(_FORKS["web"])
+
+
+def job_workers() -> int:
+    """Return the number of job workers, or 0 if it is left to the launcher."""
+    return _process_count(_FORKS["worker"])
+
+
+def _process_count(name: str) -> int:
+    if not (value := _text(name)):
+        return 0
+    if not re.fullmatch(r"[0-9]{1,2}", value) or not 1 <= int(value) <= 64:
+        raise LaunchError(f"{name} is {value!r}. Set it to a number from 1 to 64, or unset it.")
+    return int(value)
+
+
 def process_role() -> str:
     """Return the role that the launcher gave this process, or "" if it is not its child."""
     return _raw("RECOLLECT_PROCESS")
 
 
-def for_child(role: str, home: Path) -> dict[str, str]:
+def for_child(role: str, home: Path, forks: int) -> dict[str, str]:
     """Return the environment for one of the launcher's children."""
     environment = {
         "MALLOC_ARENA_MAX": "2",  # Or glibc keeps a heap for each of many short-lived threads.
+        "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # Or macOS ends forks that look up a proxy.
         **os.environ,
         "DJANGO_SETTINGS_MODULE": SETTINGS_MODULE,
         "PYTHONUNBUFFERED": "1",
         "RECOLLECT_HOME": str(home),
         "RECOLLECT_PROCESS": role,
     }
+    if role in _FORKS:
+        environment[_FORKS[role]] = str(forks)
     if role != "prepare":
         environment.pop("RECOLLECT_OWNER_PASSWORD", None)
     return environment

@@ -5,6 +5,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
+from config.monitoring import reports
 from memory.embeddings import embedding
 from memory.learning.services import due_sessions
 from memory.llm.backlog import due_work
@@ -18,7 +19,7 @@ from tools.calls.vectors import waiting_tools
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
     # Asked first: a model that is ready by now has its batches counted.
-    is_semantic = bool(embedding.current())
+    is_semantic = reports.all_have_the_model()
     try:
         pending = pending_jobs()
     except DatabaseError:

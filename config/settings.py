@@ -1,11 +1,11 @@
 """Settings of a running installation: the static ones, plus its secret key and database."""
 
-import os
 from typing import Any
 
 import dj_database_url
 
 from config import env
+from config.launcher.capacity import POOL_SIZE, usable_cores
 from config.launcher.home import secret_key, server_home
 from config.launcher.postgres import embedded_database_settings
 from config.settings_static import *  # noqa: F403
@@ -15,12 +15,14 @@ env.load_secret_files()
 SECRET_KEY = secret_key()
 METRICS_TOKEN = env.metrics_token()
 MODELS_DIR = server_home() / "models"
+LOCKS_DIR = server_home()
 
-_database: dict[str, Any] = {"ENGINE": "django.db.backends.postgresql", "CONN_HEALTH_CHECKS": True}
+_database: dict[str, Any] = {"CONN_HEALTH_CHECKS": True}
 if _url := env.database_url():
     _database |= dj_database_url.parse(_url, conn_health_checks=True)
 else:
     _database |= embedded_database_settings()
+_database["ENGINE"] = "config.pooling"
 _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 
 if _role := env.process_role():
@@ -30,14 +32,13 @@ if _role == "worker":
     # Connecting costs more than most jobs do, and each job would connect three times.
     _database["CONN_MAX_AGE"] = 600
 if _role == "web":
-    EMBEDDING_THREADS = min(2, os.cpu_count() or 1)
+    EMBEDDING_THREADS = min(2, usable_cores())
     MIDDLEWARE = ["config.middleware.prioritise", *MIDDLEWARE]
     # Only here: the worker's forks would share pooled connections, and read each other's results.
-    # This backend does the health checks itself.
-    _database |= {"ENGINE": "config.pooling", "CONN_HEALTH_CHECKS": False}
+    _database["CONN_HEALTH_CHECKS"] = False  # The backend checks a pool's itself.
     _database["OPTIONS"]["pool"] = {
         "min_size": 2,
-        "max_size": 16,
+        "max_size": POOL_SIZE,
         # While PostgreSQL is down, refuse soon. A longer back-off would outlast its return.
         "timeout": 5,
         "reconnect_timeout": 3,

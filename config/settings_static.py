@@ -3,6 +3,7 @@
 `config.settings` completes them for a running installation.
 """
 
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ EMBEDDING_THREADS = 1
 # While writes keep coming, one job waits this long and embeds them together.
 EMBEDDING_GATHER_SECONDS = 0.0
 MODELS_DIR: Path | None = None
+# For the locks that the processes of one machine share.
+LOCKS_DIR = Path(tempfile.gettempdir())
 # When the environment was read. Where machines disagree on the model, the later start wins.
 STARTED_AT = datetime.now(UTC)
 QUIET_SECONDS = env.quiet_seconds()
@@ -227,7 +230,7 @@ Q_CLUSTER = {
     "label": "Jobs",
     "orm": "default",
     "cache": "process",
-    "workers": 2,
+    "workers": env.job_workers() or 2,
     "timeout": 300,
     "retry": 600,
     "max_attempts": 3,

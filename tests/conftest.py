@@ -20,6 +20,7 @@ from tests.support.embeddings import EmbeddingEndpoint
 from tests.support.people import Person
 from tests.support.postgres import load_schema, temporary_postgres
 from tests.support.server import RunningServer, prepare_database
+from tests.support.transactions import watching_slow_work
 from tests.support.upstreams import HttpProcess, Upstream
 
 BRAINS_AT_A_TIME = 32
@@ -57,6 +58,14 @@ def server(tmp_path_factory):
     prepare_database(home)
     with RunningServer(home, env={"RECOLLECT_QUIET_SECONDS": "0"}) as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def slow_work():
+    """Fail any test in which a transaction waits for a conversion or an embedding endpoint."""
+    with watching_slow_work() as watch:
+        yield watch
+    assert not watch.in_transaction, watch.in_transaction[0]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import psycopg
 from django.apps import apps
 from django.conf import settings
 from django.core.management.sql import emit_post_migrate_signal
-from django.db import Error, connection, transaction
+from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -27,6 +27,10 @@ from recollect_client import __version__
 
 BACKUP_SUFFIX = ".backup"
 _LOCK = "hashtextextended('schema', 0)"
+_NO_TIMEOUTS = (
+    "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; "
+    "SET LOCAL idle_in_transaction_session_timeout = 0"
+)
 # Of the tables that SQL makes, which no model describes.
 _OWN_PREFIX = "recollect_"
 _AMONG = "= ANY(SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)"
@@ -89,19 +93,27 @@ def quoted(*names: str) -> str:
 
 @contextmanager
 def schema_lock(*, shared: bool = False) -> Iterator[None]:
-    """Hold the lock that keeps migrations, restores and backups apart, on any machine."""
+    """Hold the lock that keeps migrations, restores and backups apart, on any machine.
+
+    It is in a transaction on a connection of its own, because the block may run several
+    transactions, and a pooler would give each another session.
+    """
     mode = "_shared" if shared else ""
-    run(f"SELECT pg_advisory_lock{mode}({_LOCK})")
-    try:
-        yield
-    finally:
-        with suppress(Error):  # A lost connection has lost its lock too.
-            run(f"SELECT pg_advisory_unlock{mode}({_LOCK})")
+    with connection.wrap_database_errors:
+        holder = psycopg.connect(**connection.get_connection_params())
+    with closing(holder):
+        with connection.wrap_database_errors:
+            holder.execute(f"{_NO_TIMEOUTS}; SELECT pg_advisory_xact_lock{mode}({_LOCK})")
+        try:
+            yield
+        finally:
+            with suppress(psycopg.Error):  # A lost connection has lost its lock too.
+                holder.rollback()
 
 
 @contextmanager
 def terminate_blockers() -> Iterator[None]:
-    """End the database sessions that keep ours waiting, for the length of the block.
+    """End the database sessions that keep our transaction waiting, for the length of the block.
 
     A restore locks every table, so they could only deadlock, and what they were writing is about
     to be replaced.
@@ -134,8 +146,7 @@ def terminate_blockers() -> Iterator[None]:
 
 def allow_bulk_work() -> None:
     """Lift the limits that suit short lookups, until the transaction ends."""
-    run("SET LOCAL statement_timeout = 0")
-    run("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
+    run(_NO_TIMEOUTS)
 
 
 def applied_migrations() -> set[str]:

@@ -66,7 +66,7 @@ def check(backup: Backup, ledgers: Mapping[Path, Ledger]) -> None:
 
 def restore(backup: Backup, ledgers: Mapping[Path, Ledger]) -> Outcome:
     try:
-        with database.schema_lock(), database.terminate_blockers(), transaction.atomic():
+        with database.schema_lock(), transaction.atomic(), database.terminate_blockers():
             return _restore(backup, ledgers)
     except Error as error:
         raise LaunchError(

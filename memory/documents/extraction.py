@@ -11,19 +11,21 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import zipfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
 import psutil
+from django.conf import settings
 
+from brains.core.database import release_connection
 from brains.core.errors import Invalid, TooLarge
 from brains.core.schemas import scrub_written
 from recollect_client._shared import file_kinds
+from recollect_client._shared.files import file_lock
 from recollect_client._shared.text import NOT_TEXT, decode_text, detect_encoding
 
 _LARGEST_EXPANSION = 100 * 1024 * 1024
@@ -38,8 +40,7 @@ _OVER_LIMIT = "Reading it takes more than {}. Split it."
 SECONDS = 60
 MEMORY_BYTES = 1024 * 1024 * 1024
 _POLL_SECONDS = 0.02
-# So that the cap on one process also bounds their sum.
-_running = threading.BoundedSemaphore(2)
+_AT_ONCE = 2  # On one machine, so that the cap on one process also bounds their sum.
 
 _ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _READERS = {
@@ -192,9 +193,23 @@ def _convert(data: bytes, reader: str) -> tuple[list[Page], list[str]]:
     return pages, warnings
 
 
+@contextmanager
+def _turn_to_convert() -> Iterator[None]:
+    """Wait for one of the machine's places. The system frees the place of a process that dies."""
+    release_connection()
+    while True:
+        for place in range(_AT_ONCE):
+            path = settings.LOCKS_DIR / f"recollect-conversion-{place}.lock"
+            with file_lock(path, blocking=False) as is_ours:
+                if is_ours:
+                    yield
+                    return
+        time.sleep(_POLL_SECONDS)
+
+
 def _run_converter(data: bytes, reader: str) -> bytes | None:
     """Run `conversion` in a subprocess. Return its output, or None if it fails."""
-    with _running, tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
+    with _turn_to_convert(), tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
         given.write(data)
         given.seek(0)
         process = psutil.Popen(

@@ -12,7 +12,8 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from brains.core.database import Lock, try_advisory_lock
+from brains.core.database import Lock
+from brains.core.leases import try_lease
 from brains.core.schemas import scrub_written
 from memory.claims.evidence import Evidence, Verdict, evidence_of
 from memory.claims.recording import apply_verdict
@@ -106,7 +107,7 @@ def run_next_call(brain_id: int) -> None:
     now = timezone.now()
     policies = ModelPolicy.objects.filter(brain=brain_id)
     is_free = policies.filter(enabled=True, paused_until__lte=now, leased_until__lte=now)
-    with try_advisory_lock(Lock.MODEL, brain_id) as is_ours:
+    with try_lease(Lock.MODEL, brain_id) as is_ours:
         if not (is_ours and is_free.update(leased_until=now + _LEASE)):
             return
         try:
@@ -120,10 +121,10 @@ def run_next_call(brain_id: int) -> None:
 
 
 def end_abandoned_leases() -> None:
-    """End the leases of dead workers. A live one holds a lock for as long as its lease."""
+    """End the leases of dead workers. A live one keeps renewing a short lease beside it."""
     leased = ModelPolicy.objects.filter(leased_until__gt=timezone.now())
     for brain_id in leased.values_list("brain", flat=True):
-        with try_advisory_lock(Lock.MODEL, brain_id) as is_abandoned:
+        with try_lease(Lock.MODEL, brain_id) as is_abandoned:
             if is_abandoned:
                 leased.filter(brain=brain_id).update(leased_until=timezone.now())
 

@@ -11,6 +11,7 @@ IMPORT_SOURCE = Operation(
     output=schemas.ImportOutput,
     right=Right.CONTRIBUTE,
     surfaces=EVERYWHERE,
+    before_transaction=services.read_source,
     handler=services.import_source,
 )
 

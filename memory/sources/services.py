@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from pydantic import Field, InstanceOf
 
 from brains import audit
 from brains.core.actors import Actor
@@ -30,15 +31,26 @@ from recollect_client._shared.read_guard import refusal_by_name
 _ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
 
 
-def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportOutput:
-    """Store a source. The same content again is the same source; new content, its next version."""
-    scope = resolve_scope(actor, payload)
+class _ReadInput(schemas.ImportInput):
+    passages: list[InstanceOf[Passage]] = Field(exclude=True)
+    warnings: list[str] = Field(exclude=True)
+
+
+def read_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportInput:
+    """Read the passages for `import_source`, before its transaction begins."""
     for name in filter(None, (payload.filename, payload.ref)):
         if reason := refusal_by_name(name):
             raise Invalid(f"{name} cannot be imported. {reason}")
     passages, warnings = _read(payload)
     if not passages:
         raise Invalid("There is no text to import: it is empty, or all of it is private.")
+    return _ReadInput.model_construct(**dict(payload), passages=passages, warnings=warnings)
+
+
+def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportOutput:
+    """Store a source. The same content again is the same source; new content, its next version."""
+    assert isinstance(payload, _ReadInput)
+    scope, passages = resolve_scope(actor, payload), payload.passages
     source = draft_source(
         actor,
         passages,
@@ -68,7 +80,7 @@ def import_source(actor: Actor, payload: schemas.ImportInput) -> schemas.ImportO
         version=stored.version,
         passages=len(passages),
         changed=is_new,
-        warnings=warnings,
+        warnings=payload.warnings,
     )
 
 

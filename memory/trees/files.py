@@ -1,6 +1,8 @@
 """Store what a tree holds: each file's text, outline or name, and a snapshot's commit messages."""
 
+import pickle
 import re
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -39,15 +41,31 @@ class _Content(NamedTuple):
     warnings: Sequence[str] = ()
 
 
+class ReadFile:
+    """A file that is read ahead of the transaction that stores it, as converting may be slow.
+
+    Its text waits compressed, because each of a batch's 500 small files may expand to 10 MiB.
+    """
+
+    def __init__(self, given: FileInput) -> None:
+        self.given = given
+        self._packed = zlib.compress(pickle.dumps(_read(given)), level=1)
+
+    def content(self) -> _Content:
+        return _Content(*pickle.loads(zlib.decompress(self._packed)))
+
+
 def store_file(
-    actor: Actor, tree: Tree, given: FileInput, repository: Repository | None
+    actor: Actor, tree: Tree, read: ReadFile, repository: Repository | None
 ) -> tuple[File, Sequence[str]]:
     """Store a file and its symbols. Return it, and warnings about how it was read."""
+    given = read.given
     known = tree.files.filter(path=given.path).select_related("source")
     file = next(iter(known), None) or File(tree=tree, path=given.path)
     path = f"{tree.root}/{given.path}" if tree.root else given.path
     refusal = refusal_by_name(path)
-    passages, file.skipped, timed_out, warnings = _Content([], refusal) if refusal else _read(given)
+    content = _Content([], refusal) if refusal else read.content()
+    passages, file.skipped, timed_out, warnings = content
     outline = None if refusal else given.outline
 
     previous, file.source = file.source, None

@@ -21,6 +21,7 @@ UPDATE = _for_client(
     summary="Store a batch of changed files, and drop removed ones.",
     input=schemas.UpdateInput,
     output=schemas.UpdateOutput,
+    before_transaction=services.read_files,
     handler=services.update_tree,
 )
 

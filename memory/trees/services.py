@@ -9,6 +9,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from pydantic import Field, InstanceOf
 
 from brains import audit
 from brains.core.actors import Actor
@@ -27,7 +28,7 @@ from memory.models import RECALLED, Anchor, Claim, Exclusion, Passage, Revision,
 from memory.search.index import merge_term_counts
 from memory.sources.services import retire_source
 from memory.trees import schemas
-from memory.trees.files import remove_files, store_commits, store_file
+from memory.trees.files import ReadFile, remove_files, store_commits, store_file
 from memory.trees.imports import link_imports
 from memory.trees.removals import note_removals, settle_removals
 from memory.trees.selectors import excludes_of
@@ -63,23 +64,37 @@ def open_tree(actor: Actor, payload: schemas.OpenInput) -> schemas.OpenOutput:
     )
 
 
+class _ReadInput(schemas.UpdateInput):
+    read: list[InstanceOf[ReadFile]] = Field(exclude=True)
+
+
+def read_files(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateInput:
+    """Read the files for `update_tree`, before its transaction begins."""
+    access_tree(actor, payload.id)
+    return _ReadInput.model_construct(**dict(payload), read=list(map(ReadFile, payload.files)))
+
+
 def update_tree(actor: Actor, payload: schemas.UpdateInput) -> schemas.UpdateOutput:
+    assert isinstance(payload, _ReadInput)
     tree = _lock(actor, payload.id)
     keys = dict.fromkeys(given.repository for given in payload.files)
     repositories = {key: tree.repository or _register(actor, key) for key in keys}
     excludes = excludes_of(tree)
     # The client leaves these out. The server does not count on that, as with redaction.
     files = [
-        schemas.FileInput(path=f.path, digest="excluded") if matches_any(f.path, excludes) else f
-        for f in payload.files
+        _left_out(f.given.path) if matches_any(f.given.path, excludes) else f for f in payload.read
     ]
-    note_removals(tree, payload.removed, files)
+    note_removals(tree, payload.removed, [f.given for f in files])
     remove_files(tree.files.filter(path__in=payload.removed))
-    stored = [store_file(actor, tree, f, repositories[f.repository]) for f in files]
+    stored = [store_file(actor, tree, f, repositories[f.given.repository]) for f in files]
     audit.record(actor, "tree.update", tree, files=len(stored), removed=len(payload.removed))
     skipped = [schemas.SkippedOutput(path=f.path, reason=f.skipped) for f, _ in stored if f.skipped]
     warnings = [f"{file.path}: {warning}" for file, about_it in stored for warning in about_it]
     return schemas.UpdateOutput(skipped=skipped, warnings=warnings)
+
+
+def _left_out(path: str) -> ReadFile:
+    return ReadFile(schemas.FileInput(path=path, digest="excluded"))
 
 
 def finish_tree(actor: Actor, payload: schemas.FinishInput) -> schemas.FinishOutput:
