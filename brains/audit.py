@@ -6,9 +6,9 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Model
-from pydantic_core import to_jsonable_python
 
 from brains.core.actors import Actor, Surface
+from brains.core.rows import insert_rows
 from brains.models import AuditEvent, Brain
 
 Detail = str | int | bool | UUID | None
@@ -46,14 +46,15 @@ def changes(before: Mapping[str, object], after: Mapping[str, object]) -> dict[s
 def _log(
     brain_id: int | None, surface: Surface, action: str, target: Model, details: object, **by: Any
 ) -> None:
-    AuditEvent.objects.create(
+    event = AuditEvent(
         brain_id=brain_id,
         surface=surface,
         action=action,
         target=f"{target._meta.model_name}:{target.pk}",
-        details=to_jsonable_python(details),
+        details=details,
         **by,
     )
+    insert_rows(AuditEvent, [event])
 
 
 def _in_words(value: object) -> str:

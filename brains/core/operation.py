@@ -14,7 +14,9 @@ from brains import audit
 from brains.access import access_task_scope
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Forbidden, Invalid, StateConflict, TooLarge
+from brains.core.rows import update_row
 from brains.core.schemas import Input, Output, WriteInput
+from brains.core.sql import fetch_prepared
 from brains.models import StoredResult
 from recollect_client._shared.text import clean_json
 
@@ -38,6 +40,12 @@ _PLAIN_MESSAGES = {
     "model_type": "Give a JSON object, with the fields that the schema shows",
     "datetime_from_date_parsing": "Give a date such as 2026-03-02, or 2026-03-02T14:30:00Z",
 }
+
+_RESERVE_REQUEST_ID = """
+    INSERT INTO brains_storedresult (brain_id, user_id, request_id, fingerprint, created_at)
+    VALUES (%(brain)s, %(user)s, %(request_id)s, %(fingerprint)s, statement_timestamp())
+    ON CONFLICT ON CONSTRAINT request_id_unique DO NOTHING RETURNING id
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,17 +103,14 @@ def _handle_once(
     request = json.dumps(payload.model_dump(exclude_defaults=True), sort_keys=True, default=_encode)
     # Keyed, since it outlasts an erasure and a short text can be guessed.
     fingerprint = salted_hmac(operation.name, request, algorithm="sha256").hexdigest()
-    key = {"brain": actor.brain, "user": actor.user, "request_id": request_id}
+    key = {"brain": actor.brain.pk, "user": actor.user.pk, "request_id": request_id}
     with transaction.atomic():
         # A concurrent retry waits here, on the unique index, until the first attempt commits.
-        stored, is_first = StoredResult.objects.get_or_create(
-            **key, defaults={"fingerprint": fingerprint}
-        )
-        if is_first:
+        if rows := fetch_prepared(_RESERVE_REQUEST_ID, key | {"fingerprint": fingerprint}):
             result = operation.handler(actor, payload)
-            stored.result = result.model_dump(mode="json")
-            stored.save(update_fields=["result"])
+            update_row(StoredResult(pk=rows[0][0], result=result.model_dump(mode="json")), "result")
             return result
+        stored = StoredResult.objects.get(**key)
     if stored.result is None:
         raise StateConflict(
             "This request was carried out, and what it stored has since been erased."

@@ -1,13 +1,13 @@
-"""Find, insert and update a model's rows with prepared SQL, for what every upload does.
+"""Find, insert and update a model's rows with prepared SQL, for what every upload or call does.
 
-These send no signals and convert no values, so the model must have no JSON field, and a field with
-a `db_default` needs a `default` too.
+These send no signals. A field with a `db_default` needs a `default` too.
 """
 
 from collections.abc import Sequence
+from typing import Any, cast
 
-from django.db import DEFAULT_DB_ALIAS
-from django.db.models import Model
+from django.db import DEFAULT_DB_ALIAS, connection
+from django.db.models import Field, Model
 from pydantic_core import to_json
 
 from brains.core.sql import ModelT, columns_of, fetch_prepared, instance_from
@@ -33,8 +33,8 @@ def find_row(model: type[ModelT], **values: object) -> ModelT | None:
 def insert_rows(model: type[ModelT], instances: Sequence[ModelT]) -> None:
     """Insert the instances, and give them the keys that the database has generated."""
     table, key = model._meta.db_table, model._meta.pk.column
-    names = [field.attname for field in model._meta.concrete_fields if not field.primary_key]
-    columns = ", ".join(f'"{name}"' for name in names)
+    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
     # As JSON, any number of rows is one parameter of one statement.
     statement = f"""
         INSERT INTO {table} ({columns})
@@ -42,14 +42,16 @@ def insert_rows(model: type[ModelT], instances: Sequence[ModelT]) -> None:
     """
     for start in range(0, len(instances), _ROWS_PER_INSERT):
         batch = instances[start : start + _ROWS_PER_INSERT]
-        rows = to_json([{name: getattr(each, name) for name in names} for each in batch])
+        rows = to_json([{f.column: f.pre_save(each, True) for f in fields} for each in batch])
         for instance, (pk,) in zip(batch, fetch_prepared(statement, [rows.decode()]), strict=True):
             instance.pk, instance._state.adding, instance._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
 def update_row(instance: Model, *names: str) -> None:
-    """Save these columns of the instance."""
-    table, key = instance._meta.db_table, instance._meta.pk.column
-    assignments = ", ".join(f'"{name}" = %s' for name in names)
-    values = [getattr(instance, name) for name in (*names, "pk")]
-    fetch_prepared(f"UPDATE {table} SET {assignments} WHERE {key} = %s", values)
+    """Save these fields of the instance."""
+    options = instance._meta
+    fields = [cast("Field[Any, Any]", options.get_field(name)) for name in names]
+    assignments = ", ".join(f'"{field.column}" = %s' for field in fields)
+    values = [f.get_db_prep_save(f.pre_save(instance, False), connection) for f in fields]
+    statement = f"UPDATE {options.db_table} SET {assignments} WHERE {options.pk.column} = %s"
+    fetch_prepared(statement, [*values, instance.pk])

@@ -4,13 +4,15 @@ Building and planning a queryset takes several times as long as running it. Use 
 profile does not show that.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection
-from django.db.models import Model
+from django.db.models import JSONField, Model
 from psycopg.rows import namedtuple_row, tuple_row
 
 from brains.core.poolers import is_direct
@@ -47,6 +49,17 @@ def columns_of(model: type[Model], table: str) -> str:
 
 
 def instance_from(model: type[ModelT], values: Iterable[Any]) -> ModelT:
-    """Make an instance of the next values of a row. The model must have no JSON field."""
-    names = [field.attname for field in model._meta.concrete_fields]
-    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
+    """Make an instance of the next values of a row."""
+    names, json_positions = _layout_of(model)
+    own = list(islice(values, len(names)))
+    for position in json_positions:  # Django has psycopg leave them as text.
+        own[position] = own[position] and json.loads(own[position])
+    return model.from_db(DEFAULT_DB_ALIAS, names, own)
+
+
+@cache
+def _layout_of(model: type[Model]) -> tuple[list[str], list[int]]:
+    """Return the attributes of the model's columns, and the positions of those that hold JSON."""
+    fields = model._meta.concrete_fields
+    json_positions = [n for n, field in enumerate(fields) if isinstance(field, JSONField)]
+    return [field.attname for field in fields], json_positions

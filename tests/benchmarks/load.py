@@ -62,7 +62,7 @@ class Calls:
 
 
 class Agent:
-    """One user's session. Its turns fail, edit and pass in turn, which keeps a handover changing."""
+    """One user's session. It fails, edits and passes in turn, which keeps its handover new."""
 
     def __init__(self, calls, token, sentences):
         self._calls, self._token, self._sentences = calls, token, sentences

@@ -81,7 +81,7 @@ def test_its_rows_are_those_of_the_orm(manager):
     assert list(map(columns, found)) == list(map(columns, stored))
 
 
-def test_a_call_on_the_service_leaves_only_its_writes_to_the_orm(superuser):
+def test_a_call_on_the_service_builds_no_queryset(superuser):
     with Hosted() as hosted:
         superuser.api("connection.create", name="demo", url=hosted.url)
     superuser.api("connection.approve", name="demo")
@@ -98,7 +98,7 @@ def test_a_call_on_the_service_leaves_only_its_writes_to_the_orm(superuser):
 
     # The SELECT is for the answer, which only a call that has not finished at once needs.
     verbs = [statement.split()[0] for statement in statements if '"tools_' in statement]
-    assert verbs == ["INSERT", "SELECT", "UPDATE", "UPDATE"]
+    assert verbs == ["SELECT"]
 
 
 def test_a_listing_is_news_only_if_it_differs_from_the_one_before(superuser):

@@ -21,8 +21,8 @@ from django.utils.crypto import salted_hmac
 from brains import audit
 from brains.core.database import wake
 from brains.core.errors import DomainError, Forbidden, NotFound
+from brains.core.rows import update_row
 from memory.models import Origin, Passage, Source
-from memory.search.sql import prefer_indexes
 from memory.sources.capture import TEXT_CHARACTERS
 from memory.sources.services import store_passages
 from recollect_client._shared.redaction.scrubbing import redact, scrub_and_clip
@@ -106,7 +106,6 @@ def claim(call_id: UUID) -> Call | None:
 
 
 @transaction.atomic
-@prefer_indexes()
 def start(call_id: UUID, fence: int, digest: str, holder: UUID | None = None) -> Call | None:
     """Check a claimed call once more, and mark it running. Return None if it must not be sent.
 
@@ -194,7 +193,7 @@ def end(call: Call, state: State, message: str = "") -> None:
     call.source = _keep_as_evidence(call)
     set_by_callers = ["result", "truncated", "settled_by"]
     fields = ["state", "message", "progress", "finished_at", "arguments", "source", *set_by_callers]
-    call.save(update_fields=fields)
+    update_row(call, *fields)
     audit.record_by_server(call.brain_id, f"mcp.{state}", call, user=call.user_id)
     wake(call.pk)
 
@@ -250,7 +249,7 @@ def _expire_if_due(call: Call) -> bool:
 
 def _move(call: Call, state: State, time_allowed: timedelta, *changed: str) -> None:
     call.state, call.due_at = state, timezone.now() + time_allowed
-    call.save(update_fields=["state", "due_at", *changed])
+    update_row(call, "state", "due_at", *changed)
 
 
 def _keep_as_evidence(call: Call) -> Source | None:

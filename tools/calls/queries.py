@@ -5,29 +5,23 @@ queries, and PostgreSQL to plan them, as they take to run. `tests/tools/test_que
 rights that they find the same as those of `tools.access` and `brains.access`.
 """
 
+from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS
-from django.db.models import Model
 from django.utils import timezone
 
+from brains.core.sql import columns_of, fetch_prepared, instance_from
 from brains.models import Role
-from memory.search.sql import fetch
 from recollect_client._shared.upstream.model import IDLE_SECONDS
 from tools.models import ArgumentRule, Call, Connection, Tool, ToolGroup, ToolRight
 
-ModelT = TypeVar("ModelT", bound=Model)
-
-_STANDING = """
+_CONNECTION = f"{columns_of(Connection, 'connection')}, {columns_of(ToolGroup, 'tool_group')}"
+_STANDING = f"""
     WITH teams AS (SELECT group_id FROM auth_user_groups WHERE user_id = %(user)s)
-    SELECT to_json(connection) AS connection, to_json(tool_group) AS tool_group,
-        to_json(tool) AS tool,
-        ARRAY(
-            SELECT to_json(rule) FROM tools_argumentrule rule
-            WHERE connection_id = connection.id ORDER BY created_at
-        ) AS rules,
+    SELECT {_CONNECTION}, {columns_of(Tool, "tool")},
+        EXISTS(SELECT FROM tools_argumentrule WHERE connection_id = connection.id) AS has_rules,
         caller.is_active AND EXISTS(
             SELECT FROM (
                 SELECT content_object_id, permission_id, expires_at
@@ -70,9 +64,8 @@ _EARLIER_CALLS = """
         ORDER BY created_at DESC LIMIT 1
     )
 """
-_LOCK = """
-    SELECT to_json(call) AS call, to_json(connection) AS connection,
-        to_json(tool_group) AS tool_group
+_LOCK = f"""
+    SELECT {columns_of(Call, "call")}, {_CONNECTION}
     FROM tools_call call
     LEFT JOIN tools_connection connection ON connection.id = call.connection_id
     LEFT JOIN tools_toolgroup tool_group ON tool_group.id = connection.group_id
@@ -112,12 +105,12 @@ def find_standing(call: Call) -> Standing | None:
         "roles": [role.codename for role in Role],
         "now": timezone.now(),
     }
-    if not (rows := fetch(_STANDING, parameters, named=True)):
+    if not (rows := fetch_prepared(_STANDING, parameters)):
         return None
-    (row,) = rows
-    tool = row.tool and _instance(Tool, row.tool)
-    rules = [_instance(ArgumentRule, rule) for rule in row.rules]
-    return Standing(_connection_in(row), tool, rules, row.has_use, row.has_role, row.has_token)
+    row = iter(rows[0])
+    connection, tool, has_rules = _connection_from(row), instance_from(Tool, row), next(row)
+    rules = list(connection.rules.order_by("created_at")) if has_rules else []
+    return Standing(connection, tool if tool.pk else None, rules, *row)
 
 
 def find_earlier_calls(connection: Connection, user_id: int) -> EarlierCalls:
@@ -128,27 +121,21 @@ def find_earlier_calls(connection: Connection, user_id: int) -> EarlierCalls:
         "since": timezone.now() - timedelta(minutes=1),
         "idle": timezone.now() - timedelta(seconds=IDLE_SECONDS),
     }
-    return EarlierCalls(*fetch(_EARLIER_CALLS, parameters)[0])
+    return EarlierCalls(*fetch_prepared(_EARLIER_CALLS, parameters)[0])
 
 
 def lock_call(call_id: UUID) -> Call | None:
     """Return a call with its connection and group, and lock it until the transaction ends."""
-    if not (rows := fetch(_LOCK, [call_id], named=True)):
+    if not (rows := fetch_prepared(_LOCK, [call_id])):
         return None
-    (row,) = rows
-    call = _instance(Call, row.call)
-    call.connection = row.connection and _connection_in(row)
+    row = iter(rows[0])
+    call = instance_from(Call, row)
+    if call.connection_id:
+        call.connection = _connection_from(row)
     return call
 
 
-def _connection_in(row: Any) -> Connection:
-    connection = _instance(Connection, row.connection)
-    connection.group = _instance(ToolGroup, row.tool_group)
+def _connection_from(row: Iterator[Any]) -> Connection:
+    connection = instance_from(Connection, row)
+    connection.group = instance_from(ToolGroup, row)
     return connection
-
-
-def _instance(model: type[ModelT], columns: dict[str, Any]) -> ModelT:
-    """Make a model's instance of a whole row, as `to_json` gives it."""
-    fields = model._meta.concrete_fields
-    values = [field.to_python(columns[field.attname]) for field in fields]
-    return model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in fields], values)

@@ -15,11 +15,11 @@ from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
 from brains.core.errors import Forbidden, Invalid, StateConflict, Throttled, TooLarge
+from brains.core.rows import insert_rows
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
 from brains.models import Repository
 from brains.services.repositories import find_repositories
-from memory.search.sql import prefer_indexes
 from recollect_client._shared.upstream.model import text_of_result
 from tools.access import access_call, no_such_connection, own_calls, visible_calls
 from tools.calls import lifecycle, queries, schemas
@@ -44,7 +44,6 @@ def request_read(actor: Actor, payload: schemas.CallInput) -> schemas.CallOutput
     return _request(actor, payload, must_only_read=True)
 
 
-@prefer_indexes()
 def _request(
     actor: Actor, payload: schemas.CallInput, *, must_only_read: bool
 ) -> schemas.CallOutput:
@@ -230,7 +229,7 @@ def _add_call(
         # This process claims it from the start, which saves a transaction.
         state, time_allowed = State.CLAIMED, lifecycle.LEASE
     call.state, call.due_at = state, timezone.now() + time_allowed
-    call.save(force_insert=True)
+    insert_rows(Call, [call])
     audit.record(actor, "mcp.call", call, connection=connection.pk, tool=tool.pk)
     if state == State.AWAITING_APPROVAL:
         if connection.auth != Auth.CREDENTIAL:
