@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import Exists, F, ForeignObjectRel, OuterRef, Q, QuerySet
 from django.http import HttpRequest
@@ -25,7 +25,7 @@ from brains.models import (
     Role,
     UserRole,
 )
-from brains.services.brains import delete_brain
+from brains.services.deletion import delete_brain
 from brains.services.members import record_role_change, set_role, unmanaged_brains
 from recollect_client._shared.remotes import normalise_remote
 
@@ -109,7 +109,9 @@ class BrainAdmin(base.Audited):
         return base.ConsoleAdmin.log_deletions(self, request, queryset)
 
     def delete_model(self, request: HttpRequest, obj: Brain) -> None:
-        delete_brain(signed_in(request), obj)
+        if not delete_brain(signed_in(request), obj):
+            note = f"{obj} is closed. The audit log shows brain.purge once its contents are gone."
+            self.message_user(request, note, messages.INFO)
 
     @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Brain]) -> None:

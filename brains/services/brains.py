@@ -1,8 +1,7 @@
-"""Creating, renaming and deleting Brains."""
+"""Creating and renaming Brains."""
 
 from itertools import count
 
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.text import slugify
 from guardian.shortcuts import assign_perm
@@ -12,8 +11,7 @@ from brains.access import brains_at, visible_brains
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
 from brains.core.errors import Forbidden, StateConflict
-from brains.erasure.services import Erasure, leave_tombstone
-from brains.models import PERSONAL_SLUG, Brain, Role, Tombstone
+from brains.models import PERSONAL_SLUG, Brain, Role
 
 
 def create_brain(actor: Actor, payload: schemas.CreateBrainInput) -> schemas.BrainOutput:
@@ -53,25 +51,6 @@ def update_brain(actor: Actor, payload: schemas.UpdateBrainInput) -> schemas.Bra
         brain.save(update_fields=[*changes, "former_slugs"])
         audit.record(actor, "brain.update", brain, fields=", ".join(changes), **moved)
     return schemas.BrainOutput.model_validate(brain)
-
-
-@transaction.atomic
-def delete_brain(user: User, brain: Brain) -> None:
-    """Delete a Brain and everything in it, except its audit log and its tombstones."""
-    if not user.is_superuser:
-        raise Forbidden("Only a superuser may delete a Brain.")
-    if brain.is_personal:
-        raise Forbidden("A personal Brain cannot be deleted.")
-    audit.record_in_admin(user, "brain.delete", brain, slug=brain.slug)
-    leave_tombstone(Erasure(brain, Tombstone.Kind.BRAIN), user, by_manager=True)
-    remove_brain(brain)
-
-
-def remove_brain(brain: Brain) -> None:
-    """Delete a Brain's rows, with no check of rights and no record."""
-    # First, because their revisions protect the repositories that they name.
-    brain.skills.all().delete()
-    brain.delete()
 
 
 def _require_free(slug: str) -> None:

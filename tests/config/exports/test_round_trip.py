@@ -11,7 +11,7 @@ from django_q.models import OrmQ
 
 from brains.erasure.tables import tables, text_columns_of
 from brains.models import AuditEvent, Brain, Role
-from brains.services.brains import delete_brain
+from brains.services.deletion import delete_brain
 from config.exports import records
 from memory.models import Claim, Embedding, Entry, Origin, Passage, Source
 from memory.models.policies import Sendable

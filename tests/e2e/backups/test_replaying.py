@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 
 from brains.models import Brain, Role, Tombstone
-from brains.services.brains import delete_brain
+from brains.services.deletion import delete_brain
 from config.backups.ledger import apply_erasures, current_ledger
 from memory.models import Source
 from tests.support.database import tables_holding

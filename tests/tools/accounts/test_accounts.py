@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from brains.core.crypto import encrypt_secret
 from brains.models import AuditEvent
-from brains.services.brains import remove_brain
+from brains.services.deletion import remove_brain
 from config.backups import revocations
 from recollect_client._shared.upstream.model import NotSent
 from tests.support.accounts import ACCOUNT, consent, link, shown, whoami
