@@ -103,6 +103,12 @@ def strings_in(value: object) -> Iterator[str]:
                 yield from strings_in(json.loads(text))
 
 
+def cases_of(character: str) -> list[str]:
+    """Return every character that erasure treats like this one."""
+    codes = (_folding_table() == ord(_fold_case(character))).nonzero()[0]
+    return [chr(code) for code in codes] or [character]
+
+
 def _search(text: str, fingerprints: Iterable[Fingerprint]) -> dict[Fingerprint, str]:
     import numpy as np
 

@@ -6,13 +6,13 @@ from functools import lru_cache, reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import F, Func, Model, Q, QuerySet, TextField, Value
+from django.db.models import F, Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
-from django.db.models.lookups import IContains
+from django.db.models.lookups import Regex
 from django.utils.crypto import salted_hmac
 
 from brains.core.schemas import RowT
-from brains.erasure.fingerprints import strings_in
+from brains.erasure.fingerprints import cases_of, strings_in
 from brains.erasure.tables import tables
 
 MARK = "[erased]"
@@ -20,6 +20,9 @@ MARK = "[erased]"
 _MIN_TO_SPAN_LINES = 8
 _INVISIBLE = "\u00ad\u200b"
 _NOISE = f" \t\r\n*~-\\{_INVISIBLE}"
+_PRINTABLE = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]+")
+_JSON_ESCAPE = r"(?:\\*u[0-9a-fA-F]{4}){1,2}"
+_LONGEST_LOOSE_PATTERN = 40
 
 
 @lru_cache(maxsize=16)
@@ -77,11 +80,24 @@ def redact_value(value: Any, literal: str, rewrite: Callable[[str, str], str] = 
 
 def may_contain(text: Any, literal: str) -> Q:
     """Return a condition that is true of every text with the string, and of few others."""
+    return Q(Regex(text, _loose_pattern_of(literal)))
+
+
+@lru_cache(maxsize=16)
+def _loose_pattern_of(literal: str) -> str:
+    """Return a pattern for PostgreSQL: the string's longest word, with any noise in between."""
     words = (word.translate(dict.fromkeys(map(ord, _NOISE))) for word in literal.split())
-    # The database may fold only the case of ASCII, and it escapes quotes in lists and JSON.
-    runs = (run for word in words for run in re.findall(r"[!#-~]+|[\u3040-\ud7ff]+", word))
-    bare = Func(text, Value(_NOISE), Value(""), function="translate", output_field=TextField())
-    return Q(IContains(bare, max(runs, key=len, default="")[:64]))
+    runs = (run for word in words for run in _PRINTABLE.findall(word))
+    longest = max(runs, key=len, default="")[:_LONGEST_LOOSE_PATTERN]
+    return f"[{re.escape(_NOISE)}]*".join(map(_any_spelling_of, longest))
+
+
+def _any_spelling_of(character: str) -> str:
+    # Each case is spelled out, since the database may fold only that of ASCII.
+    spellings = [re.escape(each) for each in cases_of(character)]
+    if not character.isascii():
+        spellings.append(_JSON_ESCAPE)
+    return f"(?:{'|'.join(spellings)})"
 
 
 def rows_containing(rows: QuerySet[RowT], literal: str, *fields: str) -> Iterator[RowT]:

@@ -9,8 +9,9 @@ from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import CharField, TextField, Value
-from django.db.models.functions import Cast, Concat
+from django.db.models import BooleanField, CharField, Value
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Concat
 from django.utils.module_loading import import_string
 
 from brains import audit
@@ -19,6 +20,15 @@ from brains.erasure import redaction
 from brains.erasure.fingerprints import Fingerprint, encrypt_fingerprints
 from brains.erasure.tables import Erasing, erasable_tables
 from brains.models import AuditEvent, Brain, Device, StoredResult, TaskScope, Token, Tombstone
+
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# It reads each stored result once, however many ids there are.
+_NAMES_AN_ID = f"""
+    EXISTS (
+        SELECT FROM regexp_matches(result::text, '{_UUID}', 'g') AS found
+        WHERE found[1] = ANY(%s::text[])
+    )
+"""
 
 
 @dataclass
@@ -82,10 +92,11 @@ def stable_key(row: Brain | User) -> str:
 
 def erase_from_brains(actor: Actor, erasure: Erasure) -> None:
     """Erase this app's rows, then the string from any table that still has it. Runs last."""
-    results = StoredResult.objects.annotate(text=Cast("result", TextField()))
-    for erased_id in erasure.ids | erasure.reworded:
+    results = StoredResult.objects.all()
+    if ids := [str(each) for each in erasure.ids | erasure.reworded]:
+        names_one = RawSQL(_NAMES_AN_ID, [ids], output_field=BooleanField())
         # The row stays, so that a retry of its request cannot store the content again.
-        results.filter(text__contains=str(erased_id)).update(result=None, fingerprint="")
+        results.filter(names_one).update(result=None, fingerprint="")
     if not (literal := erasure.text):
         return
     brain = erasure.brain

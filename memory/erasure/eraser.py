@@ -26,7 +26,7 @@ from memory.claims.evidence import evidence_of
 from memory.claims.predicates import BUILT_IN
 from memory.claims.revising import lock_claims, reinstate, set_text
 from memory.claims.verification import is_supported
-from memory.erasure.services import redact_across_passages
+from memory.erasure.services import redact_passages
 from memory.graph.analysis import discard_summary
 from memory.models import (
     Anchor,
@@ -96,8 +96,8 @@ def _quoting_brains(actor: Actor, erasure: Erasure) -> set[int]:
     if erasure.text and erasure.spares_personal_claims:
         return set()
     brain = erasure.brain
-    quoting = Citation.objects.filter(source__brain=brain).exclude(claim__brain=brain)
-    return {*actor.readable_brain_ids, *quoting.values_list("claim__brain", flat=True)}
+    quoting = Citation.objects.filter(source__brain=brain).exclude(claim__brain=brain).order_by()
+    return {*actor.readable_brain_ids, *quoting.values_list("claim__brain", flat=True).distinct()}
 
 
 def _erase_claim(actor: Actor, erasure: Erasure) -> None:
@@ -111,7 +111,7 @@ def _erase_claim(actor: Actor, erasure: Erasure) -> None:
     _delete_claims(erasure, [claim.pk])
     wording = claim.text.rstrip(".!") if len(claim.text.split()) > 1 else ""
     for source_id, quote in quoted:
-        source = Source.objects.filter(Q(pk=source_id) | _page_history(actor, source_id))
+        source = Source.objects.filter(pk__in=[source_id, *_page_history(actor, source_id)])
         for literal in dict.fromkeys(filter(str.strip, (quote, wording))):
             source_ids = source.values_list("pk", flat=True)
             erasure.fingerprints.append(fingerprint_of(literal, source_ids))
@@ -168,28 +168,30 @@ def _sources_to_erase(actor: Actor, erasure: Erasure) -> QuerySet[Source]:
         _roll_back_pages(sources)
         return sources
     source = Source.objects.get(pk__in=erasure.ids)
-    chosen = Q(pk=source.pk)
-    if revisions := _detach_page(actor, source):
-        chosen |= revisions
-    elif not source.replaced_at and source.kind != Source.Kind.SESSION:
+    others = _detach_page(actor, source)
+    if not others and not source.replaced_at and source.kind != Source.Kind.SESSION:
         earlier = versions_of(source).filter(replaced_at__isnull=False)
-        chosen |= Q(pk__in=earlier if actor.can_manage else earlier.filter(author=source.author))
-    return Source.objects.filter(chosen)
+        erasable = earlier if actor.can_manage else earlier.filter(author=source.author)
+        others = list(erasable.values_list("pk", flat=True))
+    return Source.objects.filter(pk__in=[source.pk, *others])
 
 
 def _erase_sources(actor: Actor, erasure: Erasure, sources: QuerySet[Source]) -> None:
     """Delete sources, and the claims that their other evidence does not support by itself."""
+    # As lists, since a subquery on one side of an OR has PostgreSQL read every claim.
+    source_ids = list(sources.values_list("pk", flat=True))
     tasks = list(Session.objects.filter(source__in=sources).values_list("task", flat=True))
     Feedback.objects.filter(task__in=tasks).delete()
     _delete(erasure, Proposal.objects.filter(task__in=tasks))
     # A claim that the source merely repeated owes nothing to it, and loses only that citation.
     founding = Citation.objects.filter(source__in=sources, is_repetition=False)
-    derived = Q(pk__in=founding.values("claim")) | Q(task__in=tasks) | Q(learned_from__in=sources)
+    founded = list(founding.values_list("claim", flat=True))
+    derived = Q(pk__in=founded) | Q(task__in=tasks) | Q(learned_from__in=source_ids)
     # Another user's personal claim is theirs. It loses only the quote, and is not counted.
     theirs = Q(brain__owner__isnull=False) & ~Q(brain__owner=actor.user.pk)
     claims = list(Claim.objects.filter(derived).exclude(theirs))
     # With its task's id in the tombstone, capture refuses late events of an erased session.
-    erasure.ids |= {*sources.values_list("pk", flat=True), *tasks}
+    erasure.ids |= {*source_ids, *tasks}
     citing = list(Citation.objects.filter(source__in=sources).values_list("claim", flat=True))
     Anchor.objects.filter(citation__source__in=sources).delete()
     Citation.objects.filter(source__in=sources, claim__in=Claim.objects.filter(theirs)).delete()
@@ -236,8 +238,7 @@ def _redact(
 ) -> None:
     """Redact a string from these sources and claims, and rebuild what is derived from them."""
     retitled = redact_rows(sources, literal)
-    split = redact_across_passages(sources, literal)
-    passages = split.union(redact_rows(Passage.objects.filter(source__in=sources), literal))
+    passages = redact_passages(sources, literal)
     _redact_pages(erasure, literal, sources, retitled)
     _empty_attachments(erasure, literal, sources, passages)
     delete_containing(Mark.objects.filter(passage__source__in=sources), literal)
@@ -260,8 +261,8 @@ def _redact(
     for source in touched.filter(kind=Source.Kind.SESSION):
         retitle_session(source)
     stale = Passage.objects.filter(Q(pk__in=[p.pk for p in passages]) | Q(source__in=retitled))
-    vectors = Embedding.objects.filter(Q(entry__passage__in=stale) | Q(entry__claim__in=reworded))
-    erasure.counts["vectors"] += vectors.count()
+    for is_stale in (Q(entry__passage__in=stale), Q(entry__claim__in=reworded)):
+        erasure.counts["vectors"] += Embedding.objects.filter(is_stale).count()
     index.reindex_passages(stale.values_list("pk", flat=True), text_changed=True)
     for claim in reworded:
         set_text(claim, claim.text)
@@ -303,19 +304,19 @@ def _delete(erasure: Erasure, rows: QuerySet[Claim | Proposal | Source]) -> None
     erasure.counts.update({name: deleted.get(label, 0) for label, name in _COUNTED.items()})
 
 
-def _page_history(actor: Actor, source_id: UUID) -> Q:
-    """Match the revisions of the source's page, if it has one, that the actor may erase."""
+def _page_history(actor: Actor, source_id: UUID) -> list[UUID]:
+    """Return the revisions of the source's page, if it has one, that the actor may erase."""
     revisions = PageRevision.objects.filter(page__revisions=source_id)
     if not actor.can_manage:
         revisions = revisions.filter(source__author=actor.user)
-    return Q(pk__in=revisions.values("source"))
+    return list(revisions.values_list("source", flat=True))
 
 
-def _detach_page(actor: Actor, source: Source) -> Q | None:
-    """Take the page whose newest revision this is out of the tree, and match all its sources."""
+def _detach_page(actor: Actor, source: Source) -> list[UUID]:
+    """Take the page whose newest revision this is out of the tree, and return all its sources."""
     page = Page.objects.filter(source=source).first()
     if page is None:
-        return None
+        return []
     parts = (page.revisions.all(), page.attachments.all())
     if not actor.can_manage and any(p.exclude(source__author=actor.user).exists() for p in parts):
         raise Forbidden(
@@ -325,7 +326,7 @@ def _detach_page(actor: Actor, source: Source) -> Q | None:
     lift_children(page)
     # They would otherwise pass for the pages of an import at the top level.
     Page.objects.filter(imported_under=page).update(import_key="", import_digest="")
-    return Q(pk__in=[key for part in parts for key in part.values_list("source", flat=True)])
+    return [key for part in parts for key in part.values_list("source", flat=True)]
 
 
 def _roll_back_pages(sources: QuerySet[Source]) -> None:

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.contrib.postgres.aggregates import StringAgg
-from django.db.models import F, Model, Q, QuerySet
+from django.db.models import Func, Model, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models.functions import Concat
 
 from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid
@@ -23,11 +24,18 @@ from brains.erasure.fingerprints import (
     recover_strings,
     texts_of,
 )
-from brains.erasure.redaction import MARK, matches_in, may_contain, pattern_of, rows_containing
+from brains.erasure.redaction import (
+    MARK,
+    matches_in,
+    may_contain,
+    pattern_of,
+    redact_rows,
+    rows_containing,
+)
 from brains.erasure.services import Erasure, erase, record_erasure, run_erasers
 from brains.erasure.tables import Table, erasable_tables, tables
 from brains.models import Brain, Role, Tombstone
-from brains.services.brains import remove_brain
+from brains.services.deletion import remove_brain
 from memory.access import access_claim, access_source, visible_sources
 from memory.erasure import schemas
 from memory.links import link_to
@@ -37,6 +45,8 @@ from memory.search.index import merge_term_counts
 _MATCHES_SHOWN = 50
 _CONTEXT = 60
 _LONGEST_SHOWN = 120
+_SAVED_AT_ONCE = 200
+_WHOLE_TEXT = StringAgg("text", "\n", order_by="position")
 
 
 class Match(NamedTuple):
@@ -51,56 +61,67 @@ class Match(NamedTuple):
         return row
 
 
-def _find_all(brain: Brain, literal: str) -> Iterator[Match]:
-    for table in erasable_tables():
-        yield from _in_rows(table, table.rows_of(brain), literal)
-    yield from _across_passages(brain.sources.all(), literal)
+class _Search:
+    """The occurrences of a string in one Brain."""
+
+    def __init__(self, brain: Brain, literal: str) -> None:
+        self._brain, self._literal = brain, literal
+        self._sources = _likely_sources(brain.sources.all(), literal)
+
+    def everywhere(self) -> Iterator[Match]:
+        for table in erasable_tables():
+            yield from self._in_rows(table, Q())
+        yield from self._across_passages(self._sources)
+
+    def readable_by(self, actor: Actor) -> Iterator[Match]:
+        """Yield those in what the actor may read, so that no answer confirms other guesses."""
+        for table in erasable_tables():
+            if table.counted_as:
+                yield from self._in_rows(table, table.readable(actor) if table.readable else Q())
+        yield from self._across_passages(self._sources & visible_sources(actor))
+
+    def _in_rows(self, table: Table, only: Q) -> Iterator[Match]:
+        rows = table.rows_of(self._brain).filter(only)
+        if table.model is Passage:
+            rows = rows.filter(source__in=self._sources)
+        for row in rows_containing(rows, self._literal):
+            for found in matches_in(row, self._literal, *table.erased.split()):
+                yield Match(table, row, found)
+
+    def _across_passages(self, sources: QuerySet[Source]) -> Iterator[Match]:
+        for passage, _, found in _split_occurrences(sources, self._literal):
+            yield Match(tables()[Passage], passage, found)
 
 
-def _find_readable(actor: Actor, brain: Brain, literal: str) -> Iterator[Match]:
-    """Yield the matches in what the actor may read, so that no answer confirms other guesses."""
-    for table in erasable_tables():
-        if table.counted_as:
-            rows = table.rows_of(brain)
-            readable = rows.filter(table.readable(actor)) if table.readable else rows
-            yield from _in_rows(table, readable, literal)
-    yield from _across_passages(visible_sources(actor).filter(brain=brain), literal)
-
-
-def redact_across_passages(sources: QuerySet[Source], literal: str) -> set[Passage]:
-    """Redact the occurrences that no one passage holds whole. Return the changed passages."""
-    changed = set()
+def redact_passages(sources: QuerySet[Source], literal: str) -> set[Passage]:
+    """Redact a string from the sources' passages, even where it spans some. Return those."""
+    likely, split = _likely_sources(sources, literal), set()
     # From the end, so that the earlier positions still hold.
-    for passage, part, _ in reversed(list(_split_occurrences(sources, literal))):
+    for passage, part, _ in reversed(list(_split_occurrences(likely, literal))):
         passage.text = passage.text[: part.start] + MARK + passage.text[part.stop :]
-        changed.add(passage)
-    Passage.objects.bulk_update(changed, ["text"])
-    return changed
+        split.add(passage)
+    Passage.objects.bulk_update(split, ["text"], batch_size=_SAVED_AT_ONCE)
+    return split.union(redact_rows(Passage.objects.filter(source__in=likely), literal))
 
 
-def _whole_texts(sources: QuerySet[Source]) -> QuerySet[Any]:
-    """Return each source's id with its passages, joined by line breaks, as `whole`."""
-    passages = Passage.objects.filter(source__in=sources).order_by().values("source")
-    return passages.annotate(whole=StringAgg("text", "\n", order_by="position"))
+def _likely_sources(sources: QuerySet[Source], literal: str) -> QuerySet[Source]:
+    """Select the sources whose passages may hold the string, in any column or between them.
 
-
-def _in_rows(table: Table, rows: QuerySet[Any], literal: str) -> Iterator[Match]:
-    for row in rows_containing(rows, literal):
-        for found in matches_in(row, literal, *table.erased.split()):
-            yield Match(table, row, found)
-
-
-def _across_passages(sources: QuerySet[Source], literal: str) -> Iterator[Match]:
-    for passage, _, found in _split_occurrences(sources, literal):
-        yield Match(tables()[Passage], passage, found)
+    Passages are most of a Brain. This reads them once, so that later steps read only a few.
+    """
+    others = [name for name in tables()[Passage].erased.split() if name != "text"]
+    labels = StringAgg(Func(*others, function="concat", output_field=TextField()), "")
+    passages = Passage.objects.filter(source=OuterRef("pk")).order_by().values("source")
+    content = passages.values(content=Concat(_WHOLE_TEXT, labels, output_field=TextField()))
+    likely = sources.filter(may_contain(Subquery(content), literal))
+    return Source.objects.filter(pk__in=list(likely.values_list("pk", flat=True)))
 
 
 def _split_occurrences(
     sources: QuerySet[Source], literal: str
 ) -> Iterator[tuple[Passage, slice, re.Match[str]]]:
     """Yield each part of an occurrence that spans passages, with its place in its passage."""
-    likely = _whole_texts(sources).filter(may_contain(F("whole"), literal))
-    for source_id in list(likely.values_list("source", flat=True)):
+    for source_id in list(sources.values_list("pk", flat=True)):
         passages = list(Passage.objects.filter(source=source_id))
         starts = [0, *accumulate(len(passage.text) + 1 for passage in passages)]
         for found in pattern_of(literal).finditer("\n".join(each.text for each in passages)):
@@ -132,7 +153,8 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     if payload.text.casefold() in MARK:
         raise Invalid(f"text: That is part of the mark {MARK}, which erasure itself leaves.")
     literal = payload.text
-    matches = list({m.subject: m for m in _find_readable(actor, actor.brain, literal)}.values())
+    search = _Search(actor.brain, literal)
+    matches = list({match.subject: match for match in search.readable_by(actor)}.values())
     counts = Counter(match.table.counted_as for match in matches)
     passages, claims = ([m.row for m in matches if isinstance(m.row, k)] for k in (Passage, Claim))
     is_matched = Q(entry__passage__in=passages) | Q(entry__claim__in=claims)
@@ -141,14 +163,14 @@ def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedO
     # The excerpts of a real erasure would hand the text back, to be logged or stored.
     shown = [_describe(match) for match in matches[:_MATCHES_SHOWN]] if payload.preview else []
     if not payload.preview:
-        spellings = (match.found[0] for match in _find_all(actor.brain, literal))
+        spellings = (match.found[0] for match in search.everywhere())
         distinct = {" ".join(each.split()).lower(): each for each in (literal, *spellings)}
         erasure.fingerprints = [fingerprint_of(spelling) for spelling in distinct.values()]
         run_erasers(actor, erasure)
     erasure.counts = counts
     record_erasure(actor, erasure, preview=payload.preview)
     personal = actor.personal_brain if actor.personal_brain != actor.brain else None
-    elsewhere = _find_readable(actor, personal, literal) if personal else ()
+    elsewhere = _Search(personal, literal).readable_by(actor) if personal else ()
     return schemas.ErasedOutput(
         preview=payload.preview, matches=shown, in_personal_brain=any(elsewhere), **counts
     )
@@ -220,9 +242,10 @@ def _replay_string(tombstone: Tombstone, text: str) -> None:
 
 def _all_texts() -> Iterator[str]:
     """Yield the text of every table but the search index, which only repeats the others."""
-    models = [model for model in apps.get_models() if model not in (Posting, TermCount)]
+    models = [model for model in apps.get_models() if model not in (Posting, TermCount, Embedding)]
     yield from texts_of(*(model._base_manager.all() for model in models if not model._meta.proxy))
-    yield from _whole_texts(Source.objects.all()).values_list("whole", flat=True).iterator(20)
+    wholes = Passage.objects.order_by().values("source").annotate(whole=_WHOLE_TEXT)
+    yield from wholes.values_list("whole", flat=True).iterator(20)
 
 
 def _actor(tombstone: Tombstone, brain: Brain) -> Actor:

@@ -1,7 +1,10 @@
+import json
 import re
 import sys
 
 import pytest
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Value
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +15,7 @@ from brains.erasure.fingerprints import (
     recover_strings,
     strings_in,
 )
-from brains.erasure.redaction import redact_text
+from brains.erasure.redaction import may_contain, redact_text
 
 TEXTS = st.text("aAbsSſßẞiIİıσςΣ𐐀𐐨 \n\t\u00a0.", max_size=30)
 
@@ -24,6 +27,19 @@ def test_a_string_is_found_exactly_where_erasure_would_find_it(literal, texts):
     assert bool(found) == (erased != texts)
     for spelling in found:
         assert [redact_text(text, spelling) for text in texts] == erased
+
+
+@pytest.mark.parametrize(
+    "literal", ["kiss", "Straße", "ΟΔΟΣ", "пароль", "密码", "𐐀𐐨", 'a"b', "(?i)[^$.+|]{2}", "--"]
+)
+def test_the_database_passes_on_every_spelling_and_little_else(db, literal):
+    def is_passed(text):
+        return ContentType.objects.filter(may_contain(Value(f"So {text}."), literal)).exists()
+
+    odd = literal.replace("k", "\u212a").replace("i", "\u0130").replace("s", "\u017f")
+    spellings = [literal, literal.lower(), odd, "*\n".join(literal), json.dumps([literal])]
+    assert [text for text in spellings if not is_passed(text)] == []
+    assert is_passed("other words") == (literal == "--")
 
 
 def test_every_letter_is_found_in_each_case_that_erasure_matches():

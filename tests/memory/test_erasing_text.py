@@ -13,7 +13,7 @@ from django.db.models import JSONField
 from django.test.utils import CaptureQueriesContext
 
 from brains.erasure.tables import Table, check_text_columns, erasable_tables, tables
-from brains.models import AuditEvent, Invitation
+from brains.models import AuditEvent, Invitation, StoredResult
 from memory.models import Branch, Claim
 from tests.support import documents
 from tests.support.database import tables_holding
@@ -108,6 +108,36 @@ def test_a_string_is_erased_however_it_lies(manager, text, name, write):
     assert tables_holding("wren")
     manager.api("memory.erase_text", text=text)
     assert tables_holding("wren") == []
+
+
+def queries_of(caller, operation, **arguments):
+    with CaptureQueriesContext(connection) as queries:
+        caller(operation, **arguments)
+    return [query["sql"] for query in queries]
+
+
+@pytest.mark.parametrize("text", [KEY, "пароль"])
+def test_erasing_does_no_work_for_the_sources_that_lack_the_string(manager, text):
+    counts = []
+    for others in (1, 6):
+        for number in range(others):
+            manager.api("source.import", title="Other", text=f"Note {number} of {others}.")
+        manager.api("source.import", title="Keys", text=f"Key {others} is {text.upper()}.")
+        counts.append(len(queries_of(manager.api, "memory.erase_text", text=text)))
+        assert tables_holding(text) == []
+    assert counts[0] == counts[1]
+
+
+def test_stored_results_are_read_once_however_many_claims_are_reworded(manager):
+    for name in ("Ash", "Birch", "Cedar"):
+        manager.api("memory.contribute", text=f"{name} signs in with {KEY}.", request_id=name)
+    manager.api("memory.contribute", text="Refunds take a day.", request_id="other")
+
+    queries = queries_of(manager.api, "memory.erase_text", text=KEY)
+
+    assert sum(query.startswith('UPDATE "brains_storedresult"') for query in queries) == 1
+    kept = StoredResult.objects.filter(result__isnull=False)
+    assert [row.request_id for row in kept] == ["other"]
 
 
 def test_no_answer_depends_on_what_the_manager_cannot_read(manager, writer):
