@@ -35,6 +35,15 @@ _NO_TIMEOUTS = (
 _OWN_PREFIX = "recollect_"
 _AMONG = "= ANY(SELECT quote_ident(name)::regclass FROM unnest(%s::text[]) name)"
 _POLL_SECONDS = 0.2  # Two polls take less than the second after which a deadlock is declared.
+# A vector index takes many times as long to build once it outgrows this memory, and a million
+# vectors need 1.5 GB. It is a ceiling, which a small installation never reaches.
+_ALLOW_INDEX_MEMORY = """
+    SELECT set_config('maintenance_work_mem', greatest(
+        pg_size_bytes('256MB'),
+        pg_size_bytes(current_setting('maintenance_work_mem')),
+        pg_size_bytes(current_setting('effective_cache_size')) / 2
+    ) / 1024 || 'kB', true)
+"""
 _BLOCKERS = (
     "SELECT pid FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids(%s)) "
     "AND backend_type = 'client backend'"
@@ -318,8 +327,9 @@ def emptied_for_loading(tables: Sequence[str]) -> Iterator[None]:
     for table in tables:
         run(f"ALTER TABLE {quoted(table)} DISABLE TRIGGER USER")
     yield
+    run(_ALLOW_INDEX_MEMORY)
     # Parallel builds need more shared memory than a container has by default.
-    run("SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL max_parallel_maintenance_workers = 0")
+    run("SET LOCAL max_parallel_maintenance_workers = 0")
     for definition in indexes.values():
         run(definition)
     run(f"ANALYZE {quoted(*tables)}")
