@@ -2,13 +2,14 @@
 
 import codecs
 import csv
-import io
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time
+from typing import IO
 
 from django.contrib.auth.models import Group, User
+from django.db import connection
 from django.db.models import Q, QuerySet
 from pydantic import Field
 
@@ -20,6 +21,20 @@ from brains.models import AuditEvent
 
 # Details that hold an id, and the word that a summary uses for each.
 _NAMED = {"user": "user", "group": "team"}
+# Steps through the index from one action to the next, where DISTINCT would read the whole log.
+_ACTIONS = """
+    WITH RECURSIVE known (action) AS (
+        SELECT min(action) FROM brains_auditevent
+        UNION ALL
+        SELECT (SELECT min(action) FROM brains_auditevent WHERE action > known.action)
+        FROM known WHERE action IS NOT NULL
+    )
+    SELECT known.action FROM known, LATERAL (
+        SELECT action, brain_id FROM brains_auditevent
+        WHERE (action, brain_id) >= (known.action, %(brain)s) ORDER BY action, brain_id LIMIT 1
+    ) AS next
+    WHERE next.action = known.action AND next.brain_id = %(brain)s
+"""
 
 
 class Filters(Input):
@@ -69,21 +84,21 @@ ALL = (LIST,)
 
 
 def action_families(actor: Actor) -> list[str]:
-    actions = _matching(actor, Filters()).order_by().values_list("action", flat=True)
-    return sorted({action.partition(".")[0] for action in actions.distinct()})
+    actor.require(Right.MANAGE)
+    with connection.cursor() as cursor:
+        cursor.execute(_ACTIONS, {"brain": actor.brain.pk})
+        return sorted({action.partition(".")[0] for (action,) in cursor.fetchall()})
 
 
-def export_csv(actor: Actor, filters: Filters) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+def export_csv(actor: Actor, filters: Filters, file: IO[bytes]) -> None:
+    # Without the byte order mark, Excel reads the file in the local code page.
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file), quoting=csv.QUOTE_ALL)
     writer.writerow(("at", "user", "surface", "action", "target", "details", "summary"))
     for event in _describe(_matching(actor, filters).iterator()):
         at = event.at.isoformat(timespec="seconds")
         details = json.dumps(event.details, ensure_ascii=False)
         cells = (at, event.user or "", event.surface, event.action, event.target, details)
         writer.writerow(map(_escape_formula, (*cells, event.summary)))
-    # Without the byte order mark, Excel reads the file in the local code page.
-    return codecs.BOM_UTF8 + text.getvalue().encode()
 
 
 def _escape_formula(cell: str) -> str:

@@ -1,14 +1,14 @@
 """The portal's pages for a Brain's settings, members, tokens, repositories and activity."""
 
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.forms import model_to_dict
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -16,6 +16,7 @@ from brains import operations
 from brains.access import actor_for_user, role_in
 from brains.activity import LIST, Filters, action_families, export_csv
 from brains.core.actors import Actor, Right, Surface
+from brains.core.downloads import as_download
 from brains.core.errors import Invalid
 from brains.core.operation import invoke, parse
 from brains.core.portal import filters_from, in_brain, render_page_or_fragment, signed_in, submit
@@ -179,8 +180,7 @@ def activity(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @in_brain
-def export_activity(request: HttpRequest, actor: Actor) -> HttpResponse:
+def export_activity(request: HttpRequest, actor: Actor) -> HttpResponseBase:
     filters = parse(Filters, filters_from(request, *_FILTERS))
-    disposition = content_disposition_header(True, f"{actor.brain.slug}-activity.csv")
-    headers = {"Content-Disposition": disposition}
-    return HttpResponse(export_csv(actor, filters), "text/csv; charset=utf-8", headers=headers)
+    name, write = f"{actor.brain.slug}-activity.csv", partial(export_csv, actor, filters)
+    return as_download(request, write, name=name, content_type="text/csv; charset=utf-8")

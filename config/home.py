@@ -90,7 +90,8 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 def list_concerns(actor: Actor) -> list[Concern]:
     claims = awaiting_review(actor).count() if actor.can_curate else 0
-    calls = visible_calls(actor).filter(state=State.AWAITING_APPROVAL).count()
+    # `finished_at` adds nothing but the use of an index.
+    calls = visible_calls(actor).filter(state=State.AWAITING_APPROVAL, finished_at=None).count()
     texts = {
         "review": _counted(claims, "claim waits", "claims wait", "for review"),
         "approvals": _counted(calls, "tool call waits", "tool calls wait", "for approval"),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, F, Model, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import F, Func, Model, Prefetch, Q, QuerySet
 from django.db.models.lookups import IsNull
 
 from brains.models import Brain, Task
@@ -53,8 +53,8 @@ class Contents:
 
     def erased_sessions(self) -> list[records.ErasedSession]:
         """Return the sessions that were erased. Call it before the people are read."""
-        erased = self.brain.tombstones.filter(erased_ids__contains=[OuterRef("pk")])
-        tasks = Task.objects.filter(Exists(erased), brain=self.brain).select_related("user")
+        erased = self.brain.tombstones.values(key=Func("erased_ids", function="unnest"))
+        tasks = Task.objects.filter(pk__in=erased, brain=self.brain).select_related("user")
         return [
             records.ErasedSession(author=self._name(task.user), key=task.session_key)
             for task in tasks.order_by("session_key", "user__username")

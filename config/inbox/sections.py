@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from brains.core.schemas import RowT
 from brains.models import Brain
@@ -76,12 +76,13 @@ def _proposal(proposal: Proposal) -> Item:
 def _disputed_claims(user: User) -> QuerySet[Claim]:
     """Select the user's claims that are called outdated or wrong, or have a rival they may see."""
     visible = claims_in_any_brain(user).exclude(status__in=ENDED)
-    as_older = Q(other=OuterRef("pk"), claim__in=visible)
-    as_newer = Q(claim=OuterRef("pk"), other__in=visible)
-    has_rival = Exists(Conflict.objects.filter(as_older | as_newer))
-    is_doubted = Exists(open_disputes().filter(claim=OuterRef("pk")))
-    own = visible.filter(author=user, status__in=RECALLED)
-    return own.annotate(is_doubted=is_doubted).filter(is_doubted | has_rival)
+    older = Conflict.objects.filter(claim__in=visible).values("other")
+    newer = Conflict.objects.filter(other__in=visible).values("claim")
+    doubted = open_disputes().order_by().values("claim")
+    # Disputes are few, so the query starts from them, and not from all that the user wrote.
+    disputed = older.union(newer, doubted)
+    own = visible.filter(pk__in=disputed, author=user, status__in=RECALLED)
+    return own.annotate(is_doubted=Exists(doubted.filter(claim=OuterRef("pk"))))
 
 
 def _claim(claim: Claim) -> Item:

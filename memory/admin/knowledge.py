@@ -133,6 +133,7 @@ class PassageAdmin(console.ReadOnly, console.ConsoleAdmin):
     list_filter = ["kind", "origin"]
     search_fields = ["text"]
     ordering = ["-id"]
+    show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Passage]:
         return Passage.objects.filter(source__in=sources_in_any_brain(signed_in(request)))

@@ -13,8 +13,18 @@ def actions(caller, **filters):
 
 
 def exported(person, **filters):
-    content = person.browser.get("/brains/shop/activity.csv", filters).content
+    content = person.browser.get("/brains/shop/activity.csv", filters).getvalue()
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def test_the_page_offers_the_families_of_its_own_brains_actions(manager, outsider):
+    outsider.api("source.import", title="Notes", text="Refunds take a day.")
+    outsider.api("policy.set_recall", threshold=0.5)
+    manager.api("memory.contribute", text="Refunds take a day.")
+    manager.api("memory.add_predicate", name="owner")
+    for person, families in ((manager, ["memory"]), (outsider, ["policy", "source"])):
+        page = person.browser.get(f"/brains/{person.brain.slug}/activity/")
+        assert page.context["families"] == [*families, "token"]
 
 
 def test_the_log_is_filtered_by_action_user_surface_and_day(manager, writer):
