@@ -28,6 +28,7 @@ from memory.search.index import merge_term_counts, reindex_passages
 from memory.sources.capture import UNTITLED, is_excluded, retitle_session, truncate
 from memory.sources.sharing import switch_sharing
 
+SESSIONS_AT_ONCE = 50
 _RETRY_WINDOW = timedelta(days=30)
 
 
@@ -106,7 +107,8 @@ def set_capture_policy(actor: Actor, payload: schemas.SetCaptureInput) -> schema
         switch_sharing(actor.brain, on=shares)
     details |= _audit_details(before, changes)
     audit.record(actor, "policy.set_capture", actor.brain, **details)
-    CapturePolicy.objects.update_or_create(brain=actor.brain, defaults=changes | {"applied": False})
+    from_the_start = {"applied": False, "applied_through": None}
+    CapturePolicy.objects.update_or_create(brain=actor.brain, defaults=changes | from_the_start)
     async_task("memory.tasks.enforce_policies")
     return show_policies(actor, payload)
 
@@ -198,8 +200,9 @@ def _audit_details(row: Model, changes: dict[str, Any]) -> dict[str, audit.Detai
 
 def enforce_policies() -> None:
     """Apply changed capture policies to stored sessions, and delete what has expired."""
-    for policy in CapturePolicy.objects.filter(applied=False):
-        _apply_to_stored(policy)
+    for brain_id in CapturePolicy.objects.filter(applied=False).values_list("brain", flat=True):
+        while _apply_to_next_sessions(brain_id):
+            pass
     for brain in Brain.objects.all():
         _expire_sessions(brain)
     merge_term_counts()  # Until then they hold the words of what was removed.
@@ -207,10 +210,19 @@ def enforce_policies() -> None:
 
 
 @transaction.atomic
-def _apply_to_stored(policy: CapturePolicy) -> None:
-    policy = CapturePolicy.objects.select_for_update().get(pk=policy.pk)
-    sessions = Session.objects.filter(source__brain=policy.brain_id, expired_at=None)
-    for session in sessions.select_related("source").iterator():
+def _apply_to_next_sessions(brain_id: int) -> bool:
+    """Apply a changed policy to some stored sessions, and return whether more may be left.
+
+    Each batch is committed with its place, so a job that runs out of time has not worked in vain.
+    """
+    policy = CapturePolicy.objects.select_for_update().filter(pk=brain_id, applied=False).first()
+    if policy is None:
+        return False
+    sessions = Session.objects.filter(source__brain=brain_id, expired_at=None).order_by("pk")
+    if policy.applied_through:
+        sessions = sessions.filter(pk__gt=policy.applied_through)
+    batch = list(sessions.select_related("source")[:SESSIONS_AT_ONCE])
+    for session in batch:
         passages = list(session.source.passages.all())
         excluded = [passage.pk for passage in passages if is_excluded(policy, passage)]
         shortened = [passage for passage in passages if truncate(policy, passage)]
@@ -219,8 +231,10 @@ def _apply_to_stored(policy: CapturePolicy) -> None:
         reindex_passages([passage.pk for passage in shortened], text_changed=True)
         if excluded:
             retitle_session(session.source)
-    policy.applied = True
-    policy.save(update_fields=["applied"])
+    policy.applied = len(batch) < SESSIONS_AT_ONCE
+    policy.applied_through = None if policy.applied else batch[-1].pk
+    policy.save(update_fields=["applied", "applied_through"])
+    return not policy.applied
 
 
 def _expire_sessions(brain: Brain) -> None:

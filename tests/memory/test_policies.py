@@ -50,6 +50,31 @@ def test_a_capture_policy_applies_to_new_and_to_stored_events(manager, writer, s
     assert kept[1].text.endswith("end")
 
 
+def test_a_job_that_is_killed_keeps_its_place_until_the_policy_changes(
+    manager, writer, monkeypatch
+):
+    monkeypatch.setattr(services, "SESSIONS_AT_ONCE", 1)
+    for _ in range(3):
+        HostSession(writer.agent).post(prompt("Look at it"), reply("KESTREL"), passes("make", ""))
+    manager.api("policy.set_capture", excluded_kinds=["reply"])
+    retitle, done = services.retitle_session, []
+
+    def be_killed_at_the_second(source):
+        done.append(source)
+        if len(done) == 2:
+            raise SystemExit
+        retitle(source)
+
+    monkeypatch.setattr(services, "retitle_session", be_killed_at_the_second)
+    with pytest.raises(SystemExit):
+        tasks.enforce_policies()
+    assert Passage.objects.filter(kind="reply").count() == 2
+
+    manager.api("policy.set_capture", excluded_kinds=["reply", "command"])
+    tasks.enforce_policies()
+    assert [passage.kind for passage in Passage.objects.all()] == ["prompt"] * 3
+
+
 def test_the_portal_saves_a_policy(manager):
     form = {"excluded_paths": "a/\r\n\r\n *.csv ", "max_characters": 500, "retention_days": 7}
     manager.browser.post("/brains/shop/capture/", form | {"share_sessions": "on"})
