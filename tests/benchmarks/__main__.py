@@ -9,6 +9,7 @@ from tests.benchmarks import (
     importing,
     learning,
     load,
+    million,
     newcomer,
     redaction,
     retrieval,
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "newcomer": newcomer.run,
     "peer": speed.against_peer,
     "scale": speed.at_scale,
+    "million": million.run,
     "load": load.run,
     "hook": hook.run,
     "start": start.run,
@@ -41,13 +43,14 @@ parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
 parser.add_argument(
-    "--keep", type=Path, help="a folder where `scale`, `load` and `newcomer` keep data"
+    "--keep", type=Path, help="a folder where `scale`, `million`, `load` and `newcomer` keep data"
 )
 learning.add_arguments(parser)
 checkpoints.add_arguments(parser)
 delivery.add_arguments(parser)
 start.add_arguments(parser)
 load.add_arguments(parser)
+million.add_arguments(parser)
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark called {unknown.pop()}")
