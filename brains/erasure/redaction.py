@@ -20,7 +20,9 @@ MARK = "[erased]"
 _MIN_TO_SPAN_LINES = 8
 _INVISIBLE = "\u00ad\u200b"
 _NOISE = f" \t\r\n*~-\\{_INVISIBLE}"
-_PRINTABLE = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]+")
+_WORD = re.compile(r"[^\s\x00-\x1f\x7f\ud800-\udfff]+")
+# White space, marks and control characters, as they are or as JSON escapes them.
+_BETWEEN_WORDS = r"(?:[^0-9A-Za-z]|\\[a-z][0-9a-fA-F]*)*"
 _JSON_ESCAPE = r"(?:\\*u[0-9a-fA-F]{4}){1,2}"
 _LONGEST_LOOSE_PATTERN = 40
 
@@ -85,11 +87,11 @@ def may_contain(text: Any, literal: str) -> Q:
 
 @lru_cache(maxsize=16)
 def _loose_pattern_of(literal: str) -> str:
-    """Return a pattern for PostgreSQL: the string's longest word, with any noise in between."""
-    words = (word.translate(dict.fromkeys(map(ord, _NOISE))) for word in literal.split())
-    runs = (run for word in words for run in _PRINTABLE.findall(word))
-    longest = max(runs, key=len, default="")[:_LONGEST_LOOSE_PATTERN]
-    return f"[{re.escape(_NOISE)}]*".join(map(_any_spelling_of, longest))
+    """Return a pattern for PostgreSQL: the start of the string, with any noise in between."""
+    bare = (word.translate(dict.fromkeys(map(ord, _NOISE))) for word in _WORD.findall(literal))
+    words = " ".join(filter(None, bare))[:_LONGEST_LOOSE_PATTERN].split()
+    noise = f"[{re.escape(_NOISE)}]*"
+    return _BETWEEN_WORDS.join(noise.join(map(_any_spelling_of, word)) for word in words)
 
 
 def _any_spelling_of(character: str) -> str:

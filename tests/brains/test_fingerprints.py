@@ -29,17 +29,24 @@ def test_a_string_is_found_exactly_where_erasure_would_find_it(literal, texts):
         assert [redact_text(text, spelling) for text in texts] == erased
 
 
+def is_passed(text, literal):
+    return ContentType.objects.filter(may_contain(Value(f"So {text}."), literal)).exists()
+
+
 @pytest.mark.parametrize(
     "literal", ["kiss", "Straße", "ΟΔΟΣ", "пароль", "密码", "𐐀𐐨", 'a"b', "(?i)[^$.+|]{2}", "--"]
 )
 def test_the_database_passes_on_every_spelling_and_little_else(db, literal):
-    def is_passed(text):
-        return ContentType.objects.filter(may_contain(Value(f"So {text}."), literal)).exists()
-
     odd = literal.replace("k", "\u212a").replace("i", "\u0130").replace("s", "\u017f")
     spellings = [literal, literal.lower(), odd, "*\n".join(literal), json.dumps([literal])]
-    assert [text for text in spellings if not is_passed(text)] == []
-    assert is_passed("other words") == (literal == "--")
+    assert [text for text in spellings if not is_passed(text, literal)] == []
+    assert is_passed("other words", literal) == (literal == "--")
+
+
+def test_the_database_passes_on_words_only_if_they_stand_together(db):
+    gaps = [" ", "\r\n  ", "** ~", "\u00a0", "\\n\\t", "\\u2003"]
+    assert [gap for gap in gaps if not is_passed(f"red{gap}eagle", "red eagle")] == []
+    assert not is_passed("red kite, golden eagle", "red eagle")
 
 
 def test_every_letter_is_found_in_each_case_that_erasure_matches():
