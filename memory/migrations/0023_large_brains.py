@@ -5,7 +5,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("brains", "0011_large_brains"),
-        ("memory", "0020_page_upkeep"),
+        ("memory", "0022_quiet_checks"),
     ]
 
     operations = [
