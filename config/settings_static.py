@@ -57,6 +57,18 @@ ERASERS = [
     "coordination.eraser.erase_from_coordination",
     "brains.erasure.services.erase_from_brains",
 ]
+# Deleting a Brain empties these tables in batches, in this order, and then deletes all the rest.
+DELETED_FIRST = [
+    "memory.ModelPolicy",  # So that nothing more is sent to a model.
+    "tools.Call",
+    "memory.Claim",
+    "memory.Passage",
+    "memory.File",
+    "memory.Source",
+    "memory.Delivery",
+    "brains.Task",
+    "skills.Skill",  # Their revisions protect the repositories that they name.
+]
 # Each moves its app's rows from a repository that is merged to the one that stays.
 REPOSITORY_MERGERS = [
     "tools.calls.services.move_calls",

@@ -28,6 +28,7 @@ TABLES = [
         "source__brain",
         erased="text target ref speaker heading branch",
         kept="kind origin commit event_id",
+        erasing=Erasing.BY_ITS_APP,
         counted_as="passages",
         readable=lambda actor: Q(source__in=visible_sources(actor)),
     ),

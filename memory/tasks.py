@@ -6,6 +6,7 @@ from django.db import transaction
 from django_q.models import Success
 from django_q.tasks import async_task
 
+from brains.services import deletion
 from memory.claims.neighbours import compare_waiting_claims
 from memory.claims.revising import lock_claims
 from memory.graph import analysis
@@ -83,6 +84,7 @@ def sweep() -> None:
     analysis.request_what_is_due()
     checking.request_what_is_due()
     disputes.request_what_is_due()
+    deletion.request_what_is_due()
     index.merge_term_counts()
     latest = Success.objects.order_by("-stopped")[:_FINISHED_JOBS_KEPT]
     Success.objects.exclude(pk__in=latest).delete()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from uuid import UUID
 
 from django.core import signing
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
 
 from brains.core.errors import Invalid
@@ -157,7 +157,8 @@ def paginate(
             moment, last = signing.loads(page.cursor, salt=salt)
         except signing.BadSignature:
             raise Invalid("cursor: Pass the `next` of the previous page, unchanged.") from None
-        rows = rows.filter(Q(**{f"{by}__lt": moment}) | Q(**{by: moment, "pk__lt": last}))
+        # The first condition lets an index start at the cursor, however deep the page.
+        rows = rows.filter(**{f"{by}__lte": moment}).exclude(**{by: moment, "pk__gte": last})
     found = list(rows.order_by(f"-{by}", "-pk")[: page.limit + 1])
     if len(found) <= page.limit:
         return found, None

@@ -16,7 +16,7 @@ class AuditEvent(models.Model):
 
     at = models.DateTimeField(auto_now_add=True)
     brain = models.ForeignKey(
-        Brain, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+        Brain, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,
@@ -34,6 +34,10 @@ class AuditEvent(models.Model):
     class Meta:
         ordering = ["-id"]
         default_permissions = ["view"]
+        indexes = [
+            models.Index(fields=["brain", "-at", "-id"], name="audit_event_newest"),
+            models.Index(fields=["action", "brain"], name="audit_event_by_action"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

@@ -1,5 +1,7 @@
 """Brains, the roles that people hold in them, and their repositories."""
 
+from typing import ClassVar, Self, TypeVar
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -10,6 +12,7 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 # Every personal Brain has this slug, so an address can only ever name the caller's own.
 PERSONAL_SLUG = "personal"
+_BrainT = TypeVar("_BrainT", bound="Brain")
 
 
 class Role(models.TextChoices):
@@ -30,6 +33,11 @@ class Role(models.TextChoices):
     @classmethod
     def from_codename(cls, codename: str) -> "Role":
         return cls(codename.removeprefix("brain_"))
+
+
+class OpenBrains(models.Manager[_BrainT]):
+    def get_queryset(self) -> models.QuerySet[_BrainT]:
+        return super().get_queryset().filter(deleted_at=None)
 
 
 class Brain(models.Model):
@@ -76,6 +84,12 @@ class Brain(models.Model):
         help_text="The least similarity that counts as related. Empty for the default.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
+    deleted_at = models.DateTimeField(
+        null=True, editable=False, help_text="Set while jobs delete what a large Brain held."
+    )
+
+    objects: ClassVar[OpenBrains[Self]] = OpenBrains()
+    with_deleted = models.Manager["Brain"]()
 
     class Meta:
         ordering = ["name"]

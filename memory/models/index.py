@@ -200,6 +200,7 @@ class Delivery(models.Model):
 
     class Meta:
         verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["created_at"], name="delivery_by_time")]
 
     def __str__(self) -> str:
         return f"Delivery {self.pk}"
@@ -213,7 +214,9 @@ class Receipt(models.Model):
         Delivery, models.CASCADE, null=True, related_name="receipts", help_text="Null if asked for."
     )
     is_headline = models.BooleanField(default=False, help_text="It got only the claim's headline.")
-    claim = models.ForeignKey(Claim, models.CASCADE, null=True, related_name="receipts")
+    claim = models.ForeignKey(
+        Claim, models.CASCADE, null=True, related_name="receipts", db_index=False
+    )
     passage = models.ForeignKey(Passage, models.CASCADE, null=True, related_name="+")
     occasion = models.CharField(max_length=20)
     scores = models.JSONField(default=dict, help_text="Why it ranked: a score for each channel.")
@@ -221,6 +224,12 @@ class Receipt(models.Model):
         default=True, help_text="Whether the agent still has it, so that hooks need not repeat it."
     )
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["created_at"], name="receipt_by_time"),
+            models.Index(fields=["claim", "created_at"], name="receipt_by_claim"),
+        ]
 
     def __str__(self) -> str:
         return f"Receipt {self.pk}"

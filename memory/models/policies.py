@@ -28,6 +28,9 @@ class CapturePolicy(models.Model):
     applied = models.BooleanField(
         default=True, help_text="False until the job has applied a change to stored sessions."
     )
+    applied_through = models.UUIDField(
+        null=True, editable=False, help_text="The last session, by id, that the job has reached."
+    )
 
     class Meta:
         verbose_name_plural = "capture policies"

@@ -70,8 +70,7 @@ def against_peer(options):
 def at_scale(options):
     """Both sizes stay up, and are asked in turn."""
     stored, spare = stored_and_spare_sentences(spare=2000)
-    short = [query for query, _ in next(read_cosqa(options.data)).questions][:300]
-    long = [" ".join(spare[n : n + 20])[:LONG_PROMPT_CHARACTERS] for n in range(0, 2000, 20)]
+    prompts = short_and_long_prompts(options.data, spare)
     homes = [options.keep and options.keep.absolute() / str(size) for size in SIZES]
     with running_stack(homes[0]) as small, running_stack(homes[1]) as large:
         brains = [
@@ -81,7 +80,7 @@ def at_scale(options):
         host = embedded_cluster(large.home.resolve()).socket_folder
         with psycopg.connect(host=str(host), user=USER, dbname=DATABASE, autocommit=True) as db:
             db.execute("SET jit = off; SET hnsw.ef_search = 100")
-            for name, queries in (("Short prompts", short), ("Long prompts", long)):
+            for name, queries in prompts.items():
                 print(name)
                 _compare(brains, db, _bare_model(threads=2), queries)
 
@@ -90,6 +89,12 @@ def stored_and_spare_sentences(*, spare):
     sentences = list(islice(technical_sentences(), SIZES[-1] + spare))
     assert len(sentences) == SIZES[-1] + spare, f"Only {len(sentences)} sentences are installed."
     return sentences[: SIZES[-1]], sentences[SIZES[-1] :]
+
+
+def short_and_long_prompts(data, spare):
+    short = [query for query, _ in next(read_cosqa(data)).questions][:300]
+    long = [" ".join(spare[n : n + 20])[:LONG_PROMPT_CHARACTERS] for n in range(0, 2000, 20)]
+    return {"Short prompts": short, "Long prompts": long}
 
 
 def _bare_model(*, threads):

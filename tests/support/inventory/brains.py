@@ -35,7 +35,7 @@ KEPT = {
         "pk",
         "name description share_sessions checkpoints review_findings briefing_bytes "
         "prompt_bytes action_bytes recall_threshold created_at",
-        "slug former_slugs owner sharing_changed_at",
+        "slug former_slugs owner sharing_changed_at deleted_at",
     ),
     "brains.Repository": ("brain", "key root_commit is_distinct created_at", ""),
     "brains.RepositoryAlias": ("brain", "repository key", ""),

@@ -62,7 +62,7 @@ KEPT = {
     "memory.CapturePolicy": (
         "brain",
         "excluded_kinds excluded_tools excluded_paths max_characters retention_days",
-        "applied",
+        "applied applied_through",
     ),
     "memory.ModelPolicy": (
         "brain",
