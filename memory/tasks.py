@@ -86,5 +86,6 @@ def sweep() -> None:
     disputes.request_what_is_due()
     deletion.request_what_is_due()
     index.merge_term_counts()
+    index.vacuum_postings()
     latest = Success.objects.order_by("-stopped")[:_FINISHED_JOBS_KEPT]
     Success.objects.exclude(pk__in=latest).delete()

@@ -62,6 +62,10 @@ _MERGE = """
     GROUP BY partition_id, term
     HAVING sum(entries) <> 0
 """
+_UNMARKED_PAGES = """
+    SELECT relpages, relpages - relallvisible FROM pg_class WHERE oid = 'memory_posting'::regclass
+"""
+_FEW_PAGES, _UNMARKED_SHARE = 1000, 0.25
 
 
 def index_passages(passages: Sequence[Passage]) -> None:
@@ -136,6 +140,19 @@ def merge_term_counts() -> None:
     advisory_lock(Lock.TERM_COUNTS)
     with connection.cursor() as cursor:
         cursor.execute(_MERGE)
+
+
+def vacuum_postings() -> None:
+    """Vacuum the postings if keyword search has to check many of them in the table.
+
+    It is quickest from its index alone, which needs pages that a vacuum has marked as visible to
+    all. Autovacuum marks none behind a long transaction, such as a backup's, and does not return.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(_UNMARKED_PAGES)
+        pages, unmarked = cursor.fetchone()
+        if unmarked > max(_FEW_PAGES, _UNMARKED_SHARE * pages):
+            cursor.execute("VACUUM (SKIP_LOCKED, INDEX_CLEANUP OFF, TRUNCATE OFF) memory_posting")
 
 
 def _is_recalled(passage: Passage) -> bool:
