@@ -1,7 +1,10 @@
-"""Queues the plugin's requests. Recall has priority over uploads, as a prompt waits for it."""
+"""Queues the plugin's requests. Recall has priority over uploads, as a prompt waits for it.
+
+Each web process has its own queue. Without it, a server that is short of processor time answers
+every prompt too late, where it could have let the uploads wait: see the `load` benchmark.
+"""
 
 import asyncio
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import (
@@ -15,6 +18,8 @@ from contextlib import (
 from django.conf import settings
 from django.http import HttpRequest
 
+# A process has about one core. With more at once, all would finish late.
+_RECALLS = 2
 # A request may be huge, or wait for a lock. After this long the next one starts beside it.
 _RECALL_SECONDS, _UPLOAD_SECONDS = 0.2, 1.0
 # An upload that has waited this long no longer yields to recall, or its sender would give up.
@@ -23,7 +28,8 @@ _MAX_UPLOAD_WAIT = 8.0
 
 class RequestQueue:
     def __init__(self) -> None:
-        self._recalls = asyncio.Semaphore(_recalls_at_once())
+        # Waiting for an endpoint takes no processor time.
+        self._recalls = asyncio.Semaphore(sys.maxsize if settings.EMBEDDING_URL else _RECALLS)
         self._uploads = asyncio.Semaphore(1)
         self._unanswered = 0
         self._all_answered = asyncio.Event()
@@ -57,11 +63,6 @@ class RequestQueue:
                     await self._all_answered.wait()
             _release_after(slot, _UPLOAD_SECONDS)
             yield
-
-
-def _recalls_at_once() -> int:
-    """Allow one for each core, or all finish late. Waiting for an endpoint takes no core."""
-    return sys.maxsize if settings.EMBEDDING_URL else max(2, os.cpu_count() or 1)
 
 
 async def _acquire(slots: asyncio.Semaphore) -> ExitStack:

@@ -37,6 +37,7 @@ _SERVER_SETTINGS = (
     "listen_addresses=",
     f"port={PORT}",
     "max_connections=200",  # Enough for the most web processes that start by default.
+    "shared_buffers=256MB",  # The vectors of 100,000 passages fit, with their index.
     # Statements and error details quote users' text, which erasure could not reach in a log.
     "log_min_error_statement=panic",
     "log_error_verbosity=terse",

@@ -1,8 +1,7 @@
 """Find the memory that matches a prompt, a file, a command or an error."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -40,6 +39,30 @@ _RULINGS = Claim.Kind.having(Trait.RULING)
 _KINDS_AND_TEXTS = """
     SELECT id, kind, text, (SELECT kind FROM memory_source WHERE id = claim.learned_from_id)
     FROM memory_claim AS claim WHERE id = ANY(%s::uuid[])
+"""
+# Most files and commands concern nothing, which these tell for a fraction of a queryset's cost.
+_LINKED_CLAIMS = f"""
+    SELECT claim_id FROM (
+        SELECT claim_id, partition_id FROM memory_entry
+        WHERE link_keys IS NOT NULL AND link_keys && %(keys)s::text[] OFFSET 0
+    ) AS entry
+    WHERE partition_id = ANY(%(searched)s::bigint[])
+        AND (SELECT kind FROM memory_claim WHERE id = claim_id) <> '{Claim.Kind.HANDOVER}'
+"""
+_CLAIMS_WITH_A_WORD = """
+    SELECT claim_id FROM memory_entry
+    WHERE partition_id = ANY(%(searched)s::bigint[]) AND CASE
+        WHEN EXISTS (
+            SELECT FROM unnest(%(words)s::text[]) word WHERE strpos(upper(excerpt), upper(word)) > 0
+        )
+        THEN (SELECT kind FROM memory_claim WHERE id = claim_id) = ANY(%(kinds)s::text[])
+    END
+"""
+_OPENINGS = """
+    SELECT passage_id, (SELECT path FROM memory_source WHERE id = source_id) FROM (
+        SELECT * FROM memory_entry WHERE folder <> '' AND folder = ANY(%(folders)s::text[]) OFFSET 0
+    ) AS entry
+    WHERE position = 0 AND partition_id = ANY(%(searched)s::bigint[]) ORDER BY folder DESC
 """
 
 
@@ -154,11 +177,13 @@ def _shortened(hit: Hit) -> Hit:
 def match_files(recipient: Recipient, paths: list[str]) -> list[Hit]:
     """Return the claims for these files, then those for their folders, rulings first."""
     own = file_keys(paths)
-    linked = recipient.unread_claims().filter(entry__link_keys__overlap=[*own, *folder_keys(paths)])
-    # A handover only lists its files.
-    claims = linked.exclude(kind=Claim.Kind.HANDOVER).alias(is_own=Q(entry__link_keys__overlap=own))
-    claims = claims.filter(folder__in=_folders_of(paths))
-    hits = load_claims(_rulings_first(claims, "-is_own", "-folder")[:_MOST_CLAIMS])
+    # The query leaves out handovers, which only list their files.
+    linked = recipient.corpus.fetch(_LINKED_CLAIMS, keys=[*own, *folder_keys(paths)])
+    hits = []
+    if ids := [pk for (pk,) in linked]:
+        claims = recipient.unread_claims().filter(pk__in=ids, folder__in=_folders_of(paths))
+        claims = claims.alias(is_own=Q(entry__link_keys__overlap=own))
+        hits = load_claims(_rulings_first(claims, "-is_own", "-folder")[:_MOST_CLAIMS])
     return without_overridden(hits, paths) + _nearest_instructions(recipient, paths)
 
 
@@ -174,9 +199,8 @@ def _nearest_instructions(recipient: Recipient, paths: Sequence[str]) -> list[Hi
     """Return the opening of the nearest folder's instruction file, unless claims quote it."""
     if not (folders := _folders_of(paths) - {""}):
         return []
-    openings = recipient.corpus.entries().exclude(folder="").filter(folder__in=folders, position=0)
-    nearest = openings.exclude(source__path__in=recipient.loaded_files).order_by("-folder").first()
-    passage_id = nearest.passage_id if nearest else None
+    openings = recipient.corpus.fetch(_OPENINGS, folders=list(folders))
+    passage_id = next((pk for pk, path in openings if path not in recipient.loaded_files), None)
     if passage_id is None or passage_id in recipient.received_ids:
         return []
     if Citation.objects.filter(passage=passage_id, claim__status__in=RECALLED).exists():
@@ -194,11 +218,13 @@ def match_command(recipient: Recipient, command: str) -> list[Hit]:
     if not (names := command_names(command)):
         return []
     words = {word for name in names for word in name.split()} - {"git", "run"}
-    holds_one = reduce(or_, (Q(entry__excerpt__icontains=word) for word in words))
-    claims = recipient.unread_claims().filter(holds_one)
+    cautions = [str(kind) for kind in Claim.Kind.having(Trait.CAUTION)]
+    found = recipient.corpus.claims().fetch(_CLAIMS_WITH_A_WORD, words=list(words), kinds=cautions)
+    if not found:
+        return []
+    claims = recipient.unread_claims().filter(pk__in=[pk for (pk,) in found])
     if recipient.folder:
         claims = claims.filter(folder__in=folders_above(recipient.folder))
-    claims = claims.filter(kind__in=Claim.Kind.having(Trait.CAUTION))
     rows = _rulings_first(claims).values_list("pk", "kind", "applies_when", "text")
     about = [
         pk

@@ -65,7 +65,8 @@ def request_embedding(*, after: float = 0) -> bool:
 
     The work is marked on the entries themselves, so the sweep recovers a request that is lost.
     """
-    if not (embedding.is_enabled() and cache.add(_REQUESTED, True, timeout=60)):
+    # Looking first spares a busy server the transaction in which the cache adds a key.
+    if not embedding.is_enabled() or _REQUESTED in cache or not cache.add(_REQUESTED, True, 60):
         return False
     enqueue_at(timezone.now() + timedelta(seconds=after), _JOB)
     return True

@@ -15,10 +15,10 @@ from statistics import mean, quantiles
 from uuid import uuid4
 
 import psutil
-from tests.benchmarks.bulk import copy_home
 
 from recollect_client._hook.run import _WAIT_SECONDS
 from recollect_client._local.uploader import _REQUEST_SECONDS
+from tests.benchmarks.bulk import copy_home
 from tests.benchmarks.memory_use import megabytes
 from tests.benchmarks.speed import fill, in_milliseconds, stored_and_spare_sentences
 from tests.benchmarks.stack import running_stack

@@ -53,7 +53,6 @@ def anyio_backend():
 def traffic(monkeypatch):
     for limit in ("_RECALL_SECONDS", "_UPLOAD_SECONDS", "_MAX_UPLOAD_WAIT"):
         monkeypatch.setattr(priority, limit, FOR_EVER)
-    monkeypatch.setattr(priority.os, "cpu_count", lambda: 2)
     return Traffic()
 
 
@@ -107,7 +106,7 @@ async def test_a_stuck_upload_loses_its_turn_once(traffic, monkeypatch):
 
 
 @pytest.mark.anyio
-async def test_recalls_go_in_order_one_for_each_core(traffic):
+async def test_recalls_go_in_order_two_at_a_time(traffic):
     for name in ("first", "second", "third", "fourth"):
         await traffic.arrive(name, RECALL)
     assert traffic.under_way == ["first", "second"]
