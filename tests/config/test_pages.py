@@ -87,7 +87,7 @@ def test_every_page_shows_users_text_as_text(manager, address):
         response = browser.get(address(name), {"q": MARKUP + "\x00"}, follow=True)
         if response.status_code != 405:
             assert response.status_code == 200, name
-            assert MARKUP not in response.text, name
+            assert MARKUP not in response.getvalue().decode(), name
             policy = "sandbox" if name == "attachment" else "default-src 'self'"
             assert policy in response["Content-Security-Policy"]
 

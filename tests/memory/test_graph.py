@@ -94,7 +94,7 @@ def test_a_walk_is_bounded_in_nodes_and_queries(writer, importers):
     with CaptureQueriesContext(connection) as queries:
         found = writer.api("memory.graph_explore", node="file:hub.py", limit=importers)
     assert (len(found["nodes"]), found["truncated"]) == (importers, True)
-    assert len(queries) == 11  # One sets the planner.
+    assert len(queries) == 10  # One sets the planner.
 
 
 def test_the_job_finds_central_nodes_and_communities_among_what_all_may_see(writer):
