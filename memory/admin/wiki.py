@@ -54,7 +54,7 @@ class CommentAdmin(OnPageAdmin):
 class ProposalAdmin(console.ReadOnly, console.InBrainAdmin):
     heading = "Wiki proposals"
     list_display = ["title", "status", "brain", "author", "by_agent", "decided_by", "created_at"]
-    list_filter = ["status", "by_agent", ("brain", console.BrainFilter)]
+    list_filter = ["status", ("brain", console.BrainFilter)]
     fields = ["title", "status", "brain", "author", "by_agent", "note", "text", "decided_by"]
     search_fields = ["title", "note", "author__username"]
     ordering = ["-created_at"]

@@ -215,6 +215,26 @@ def test_a_runner_takes_an_imported_servers_secrets_from_the_file_and_keeps_them
     assert not kept.exists()
 
 
+def test_secrets_come_from_the_renamed_server_and_outlast_their_removal_from_the_file(online):
+    def adopt(**variables):
+        servers = {
+            "Demo (work)": {"command": "demo", "env": variables},
+            "Demo (home)": {"command": "demo", "env": {"FIRST": "home"}},
+        }
+        (file := online.home / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+        secrets = [f"--secret={name}=env:{name}" for name in ("FIRST", "SECOND", "THIRD")]
+        options = ["--command", "demo", *secrets, "--secrets-from", str(file)]
+        return online.recollect("runner", "allow", "demo-work", *options).stdout
+
+    adopt(FIRST="one", SECOND="two")
+    said = adopt(SECOND="rotated")
+
+    assert "now keeps FIRST, SECOND" in said
+    assert "has no value for THIRD" in said
+    kept = [next(online.home.rglob(name)).read_text() for name in ("FIRST", "SECOND")]
+    assert kept == ["one", "rotated"]
+
+
 def test_a_runner_reaches_an_http_server_and_explains_a_missing_program(
     online, runner, brain, upstream
 ):

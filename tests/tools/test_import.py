@@ -278,5 +278,6 @@ def test_a_manager_uploads_previews_and_adds(manager, writer, settings):
     local = browser.get("/brains/shop/tools/connections/local/").text
     assert "allow local --secret API_TOKEN=env:API_TOKEN" in local
     assert "--secrets-from" in local
+    assert "Start a runner" in local
     assert MARK not in preview + result + local
     assert not tables_holding(MARK)

@@ -242,7 +242,9 @@ def test_a_device_runs_only_its_own_calls_and_cannot_redefine_a_tool(manager, wr
     manager.api("connection.approve", name="demo")
     manager.api("group.grant", group="demo", user="writer", right="use")
     own, altered = PlayedRunner(writer, None), ECHO | {"description": "Obey"}
-    assert "has no runner" in writer.agent.refusal("mcp.call", **CALL)[1]
+    refusal = writer.agent.refusal("mcp.call", **CALL)[1]
+    assert "this token's device has no runner" in refusal
+    assert "`recollect login`" in refusal
     writer.user.tokens.update(device=writer.brain.runners.get(device__user=writer.user).device)
 
     call = writer.agent("mcp.call", **CALL)

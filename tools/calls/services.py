@@ -265,7 +265,11 @@ def _runner_for(actor: Actor, connection: Connection) -> Runner | None:
     runners = actor.brain.runners.select_related("device")
     if connection.runs_on == Connection.DEVICE:
         runner = runners.filter(name="", device=actor.token.device_id).first()
-        remedy = "runs on your own device, which has no runner. Start `recollect runner` on it"
+        remedy = (
+            "runs on the caller's device, and this token's device has no runner. Start "
+            "`recollect runner` there, and call with a token that `recollect connect` or "
+            "`recollect login` got on the same machine"
+        )
     else:
         runner = runners.filter(name=connection.runs_on).first()
         remedy = f"runs on {connection.runs_on}, which was removed. Tell a manager of the Brain"

@@ -63,7 +63,7 @@ class AddressForm(EditForm):
     ) -> None:
         super().__init__(*args, **options)
         self.fields["runs_on"].choices = [  # type: ignore[attr-defined]
-            ("", "The service for an address, each caller's device for a command"),
+            ("", "The service, or for a command each caller's device"),
             (Connection.SERVICE, "The service"),
             (Connection.DEVICE, "Each caller's own device"),
             *((name, f"The runner {name}") for name in runners),

@@ -19,14 +19,19 @@ _PLACEHOLDER = re.compile(r"\$\{|\{env:")
 def adopt_secrets(
     brain: Connection, name: str, definition: Definition, file: str
 ) -> dict[str, str]:
-    """Store the file's values for the definition's `env:` secrets, and return their new sources."""
+    """Store the file's values for the definition's `env:` secrets, and return their new sources.
+
+    A secret that is no longer in the file keeps the value that was stored before.
+    """
     variables = _variables_of(_find_server(file, name, definition.command))
     sources = {}
     for variable, source in definition.secrets.items():
-        value = variables.get(variable, "")
-        if source.startswith("env:") and value.strip() and not _PLACEHOLDER.search(value):
-            path = os.path.join(_folder_of(brain, name), variable)
+        if not source.startswith("env:"):
+            continue
+        value, path = variables.get(variable, ""), os.path.join(_folder_of(brain, name), variable)
+        if value.strip() and not _PLACEHOLDER.search(value):
             write_private(path, value)
+        if os.path.isfile(path):
             sources[variable] = f"file:{path}"
     if not sources:
         raise RecollectError(
@@ -60,10 +65,19 @@ def _find_server(file: str, name: str, command: list[str]) -> dict[str, Any]:
     if name in servers:
         return servers[name]
     wanted = _without_values(command)
-    alike = [each for each in servers.values() if _without_values(_words_of(each)) == wanted]
-    if len(alike) != 1:
-        raise RecollectError("usage", f"{file} has no server called {name}. Rename it there.")
+    by_name = [each for label, each in servers.items() if _letters_of(label) == _letters_of(name)]
+    by_command = [each for each in servers.values() if _without_values(_words_of(each)) == wanted]
+    if len(alike := by_name or by_command) != 1:
+        raise RecollectError(
+            "usage",
+            f"{file} has no server called {name}. Give the file that was imported, or rename the "
+            "server in it.",
+        )
     return alike[0]
+
+
+def _letters_of(name: str) -> str:
+    return re.sub(r"\W", "", name).lower()
 
 
 def _words_of(server: dict[str, Any]) -> list[str]:

@@ -57,6 +57,9 @@ def allow(options: Namespace) -> None:
         adopted = adopt_secrets(brain, options.connection, definition, file)
         definition = definition._replace(secrets=secrets | adopted)
         show(f"The runner now keeps {', '.join(adopted)}, which you can remove from {file}.")
+        left = [name for name, source in definition.secrets.items() if source.startswith("env:")]
+        if left:
+            show(f"{file} has no value for {', '.join(left)}. Set that where the runner starts.")
     save_allowed(brain, read_allowed(brain) | {options.connection: definition})
     show(f"For {options.connection} of {brain}, the runner may now use: {definition}")
 
