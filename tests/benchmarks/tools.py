@@ -55,8 +55,9 @@ def run(options):
 
 def measure(brain, portal, direct):
     times = defaultdict(list)
-    for number in range(WARM_UP_ROUNDS + ROUNDS):
-        for place, client in direct.items():
+    # One place after the other, or a runner's next poll would be timed with the service's call.
+    for place, client in direct.items():
+        for number in range(WARM_UP_ROUNDS + ROUNDS):
             started = time.perf_counter()
             portal.call(client.call_tool, "echo", ARGUMENTS)
             between = time.perf_counter()
