@@ -122,7 +122,7 @@ def add_news(recipient: Recipient, block: HookBlock, *, besides: list[Claim]) ->
     if not (ids := {pk for (pk,) in rows}.difference(claim.pk for claim in besides)):
         return
     news = recipient.local_claims().filter(pk__in=ids).order_by("-valid_from")
-    is_rule = dict(news.values_list("pk", _is_rule(recipient)))
+    is_rule = dict(news.annotate(is_rule=_is_rule(recipient)).values_list("pk", "is_rule"))
     count, spare, rules = len(is_rule), max(block.room - _NEWS_BYTES, 0), []
     if any(is_rule.values()):
         rules = load_claims(_rules(recipient, Claim.objects.filter(pk__in=is_rule))[:_MOST_NEWS])

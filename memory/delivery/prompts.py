@@ -156,7 +156,8 @@ def _pushable(recipient: Recipient, candidates: Sequence[Candidate]) -> list[Can
     unwanted: set[object] = set()
     if ids := {each.claim_id for each in candidates if each.claim_id}:
         unwanted |= ids - set(recipient.claims().filter(pk__in=ids).values_list("pk", flat=True))
-    if own := [each.passage_id for each in candidates if each.path in recipient.loaded_files]:
+    files = recipient.loaded_files
+    if own := [each.passage_id for each in candidates if each.passage_id and each.path in files]:
         loaded = Passage.objects.filter(pk__in=own, source__repository__isnull=False)
         unwanted.update(loaded.values_list("pk", flat=True))
     return [each for each in candidates if (each.claim_id or each.passage_id) not in unwanted]
