@@ -51,7 +51,9 @@ class Capacity:
 
 def usable_cores(root: Path = Path("/")) -> int:
     """Count the cores that this process may run on, within its container's quota."""
-    limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
+    limits = [os.cpu_count() or 1]
+    if sys.platform == "linux":
+        limits.append(len(os.sched_getaffinity(0)))
     for quota, period in [
         *_cgroup_limits(root, "", "cpu.max"),
         *_cgroup_limits(root, "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
