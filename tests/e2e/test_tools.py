@@ -50,7 +50,7 @@ def test_the_filesystem_server_runs_on_the_callers_own_paired_device(
         assert "read_text_file" in open_up(team, "files", command=command)["tools"]
         written = machine.run(sys.executable, "-c", script, cwd=shop)
 
-        with pytest.raises(RecollectError, match="your own device"):
+        with pytest.raises(RecollectError, match="device has no runner"):
             team.call("mcp.call", connection="files", tool="write_file", arguments=write)
 
     assert (written.stdout, (shop / "a.txt").read_text()) == ("succeeded\n", "Hello"), (
