@@ -1,11 +1,12 @@
 """How often `mcp.discover` finds the right tool among those of public MCP servers.
 
-`DIR/tools/` holds `NAME.json` for each server, with the `tools` that it lists, and
-`queries.jsonl`. The queries and their labels are model-written. Half are held out from tuning.
+`DIR/tools/NAME.json` holds each server's answer to `tools/list`. The queries and their labels are
+model-written, and half are held out from tuning.
 """
 
 import json
 import time
+from pathlib import Path
 from statistics import mean, median
 from uuid import uuid4
 
@@ -13,11 +14,36 @@ from recollect_client._local.http import post_json
 from tests.benchmarks.datasets import require
 from tests.benchmarks.stack import Brain, running_stack
 
+QUERIES = Path(__file__).with_name("tool_queries.jsonl")
+SERVERS = {
+    # From npm.
+    "chrome-devtools": "chrome-devtools-mcp@1.13.0",
+    "circleci": "@circleci/mcp-server-circleci@0.20.0",
+    "filesystem": "@modelcontextprotocol/server-filesystem@2026.8.31",
+    "firecrawl": "firecrawl-mcp@3.22.2",
+    "github": "@modelcontextprotocol/server-github@2025.4.8",
+    "gitlab": "@modelcontextprotocol/server-gitlab@2025.4.25",
+    "google-maps": "@modelcontextprotocol/server-google-maps@0.6.2",
+    "hubspot": "@hubspot/mcp-server@0.4.0",
+    "mapbox": "@mapbox/mcp-server@0.2.0",
+    "memory": "@modelcontextprotocol/server-memory@2026.8.31",
+    "notion": "@notionhq/notion-mcp-server@2.5.2",
+    "playwright": "@playwright/mcp@0.0.86",
+    "sentry": "@sentry/mcp-server@0.36.0",
+    "slack": "@modelcontextprotocol/server-slack@2025.4.25",
+    # From PyPI.
+    "atlassian": "mcp-atlassian==0.23.1, with TOOLSETS=all",
+    "elevenlabs": "elevenlabs-mcp==0.12.2",
+    "git": "mcp-server-git==2026.10.19",
+    "grafana": "mcp-grafana==2.1.1",
+    "redis": "redis-mcp-server==0.5.1",
+}
+
 
 def run(options):
-    folder = require(options.data, "tools")
-    servers = {path.stem: json.loads(path.read_text())["tools"] for path in folder.glob("*.json")}
-    queries = list(map(json.loads, (folder / "queries.jsonl").read_text().splitlines()))
+    files = {name: require(options.data, f"tools/{name}.json") for name in SERVERS}
+    servers = {name: json.loads(file.read_text())["tools"] for name, file in files.items()}
+    queries = list(map(json.loads, QUERIES.read_text().splitlines()))
     print(f"{sum(map(len, servers.values()))} tools of {len(servers)} servers")
     for label, model in (("With the model", None), ("Keywords alone", "off")):
         with running_stack(RECOLLECT_EMBEDDING_MODEL=model) as server:
