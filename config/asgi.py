@@ -28,4 +28,3 @@ application = observed(BodyLimit(_django))
 # Do the slow imports now, not during some agent's first prompt.
 get_resolver().url_patterns  # noqa: B018
 gc.freeze()  # Or each full collection would walk all that was imported.
-gc.set_threshold(20_000)  # A request makes thousands of objects, and hardly any cycles.

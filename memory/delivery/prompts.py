@@ -14,7 +14,7 @@ from memory.language import errors
 from memory.language.folders import folders_above
 from memory.language.sentences import is_question
 from memory.language.shell import command_names, mentions_command
-from memory.language.terms import topic_terms, without_slash_command
+from memory.language.terms import is_topical, without_slash_command
 from memory.models import RECALLED, Citation, Claim, Passage, Source, Trait
 from memory.recall.items import Hit, load_claims, load_passages
 from memory.recall.schemas import DEFAULT_LIMIT
@@ -73,11 +73,8 @@ class Prompt(NamedTuple):
 
 def read_prompt(text: str) -> Prompt | None:
     """Parse a prompt, unless it has no topic. This may wait for an endpoint to embed it."""
-    text = without_slash_command(text)
-    if not topic_terms(clip(text, _MOST_CHARACTERS)):
-        return None
-    query = parse_query(text)
-    return Prompt(query, embed_if_needed(query))
+    query = parse_query(without_slash_command(text))
+    return Prompt(query, embed_if_needed(query)) if any(map(is_topical, query.terms)) else None
 
 
 def match_prompt(recipient: Recipient, prompt: Prompt) -> list[Hit]:

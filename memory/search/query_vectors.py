@@ -52,8 +52,10 @@ GetVectors = Callable[[], QueryVectors | None]
 
 def embed_meanwhile(query: Query) -> GetVectors:
     """Have the model work on the query while the database searches for its words."""
-    get = embed_if_needed(query)
-    return _EMBEDDING.submit(get).result if embedding.is_enabled() else get
+    embedder = embedding.current()
+    if embedder is None or embedder.is_remote:
+        return embed_if_needed(query)
+    return _EMBEDDING.submit(_embed, embedder, query).result
 
 
 def embed_if_needed(query: Query) -> GetVectors:
