@@ -235,6 +235,31 @@ def test_secrets_come_from_the_renamed_server_and_outlast_their_removal_from_the
     assert kept == ["one", "rotated"]
 
 
+def test_allowing_again_keeps_earlier_choices_but_sends_no_secret_to_a_new_url(online):
+    def allowed(*options):
+        allow(online, *options)
+        [entry] = json.loads(online.recollect("runner", "list", "--json").stdout)["items"]
+        return entry["folder"], entry["variables"], entry["secrets"]
+
+    (file := online.home / ".mcp.json").write_text('{"demo": {"command": "a", "env": {"KEY": 1}}}')
+    (folder := online.home / "work").mkdir()
+    suggested = ["--secret=KEY=env:KEY", "--secret=OTHER=env:OTHER"]
+    own = ["--env=MODE=fast", f"--folder={folder}", f"--secrets-from={file}"]
+    first = allowed("--command=a", *suggested, *own)
+    (copy,) = online.home.rglob("KEY")
+
+    assert first == (str(folder), {"MODE": "fast"}, {"KEY": f"file:{copy}", "OTHER": "env:OTHER"})
+    assert allowed("--command=a --newer", *suggested) == first
+    file.write_text(file.read_text().replace("1", "2"))
+    assert (allowed("--command=a", f"--secrets-from={file}"), copy.read_text()) == (first, "2")
+    changed = allowed("--command=a", "--secret=KEY=env:MINE", "--env=OTHER=plain")
+    assert changed[1:] == ({"MODE": "fast", "OTHER": "plain"}, {"KEY": "env:MINE"})
+    here, there = "--url=http://127.0.0.1/here", "--url=http://127.0.0.1/there"
+    assert allowed(here, "--secret=X-Key=env:ONE")[1:] == ({}, {"X-Key": "env:ONE"})
+    assert allowed(here, "--secret=x-key=env:TWO")[2] == {"x-key": "env:TWO"}
+    assert allowed(there)[2] == {}
+
+
 def test_a_runner_reaches_an_http_server_and_explains_a_missing_program(
     online, runner, brain, upstream
 ):

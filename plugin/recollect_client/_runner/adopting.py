@@ -26,9 +26,9 @@ def adopt_secrets(
     variables = _variables_of(_find_server(file, name, definition.command))
     sources = {}
     for variable, source in definition.secrets.items():
-        if not source.startswith("env:"):
+        value, path = variables.get(variable, ""), _path_of(brain, name, variable)
+        if not (source.startswith("env:") or is_adopted(brain, name, variable, source)):
             continue
-        value, path = variables.get(variable, ""), os.path.join(_folder_of(brain, name), variable)
         if value.strip() and not _PLACEHOLDER.search(value):
             write_private(path, value)
         if os.path.isfile(path):
@@ -42,6 +42,10 @@ def adopt_secrets(
     return sources
 
 
+def is_adopted(brain: Connection, name: str, variable: str, source: str) -> bool:
+    return source == f"file:{_path_of(brain, name, variable)}"
+
+
 def forget_secrets(brain: Connection, name: str) -> None:
     if os.path.isdir(folder := _folder_of(brain, name)):
         shutil.rmtree(folder)
@@ -49,6 +53,10 @@ def forget_secrets(brain: Connection, name: str) -> None:
 
 def _folder_of(brain: Connection, name: str) -> str:
     return runner_path(brain, "secrets", file_key(name))
+
+
+def _path_of(brain: Connection, name: str, variable: str) -> str:
+    return os.path.join(_folder_of(brain, name), variable)
 
 
 def _find_server(file: str, name: str, command: list[str]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from recollect_client._local.credentials import Credential
 from recollect_client._local.http import Rest
 from recollect_client._local.login import checked_address, default_server, pair
 from recollect_client._local.workspace import find_workspace
-from recollect_client._runner.adopting import adopt_secrets, forget_secrets
+from recollect_client._runner.adopting import adopt_secrets, forget_secrets, is_adopted
 from recollect_client._runner.allowed import Definition, read_allowed, save_allowed
 from recollect_client._shared.errors import RecollectError
 from recollect_client._shared.files import client_path, read_state, write_state
@@ -53,9 +53,11 @@ def allow(options: Namespace) -> None:
     brain, rest = _paired(options)
     url, command = _address(options, rest)
     definition = Definition(url, command, folder, variables, secrets)
+    if earlier := read_allowed(brain).get(options.connection):
+        definition = _keep_choices(brain, options, earlier, definition)
     if file := options.secrets_from:
         adopted = adopt_secrets(brain, options.connection, definition, file)
-        definition = definition._replace(secrets=secrets | adopted)
+        definition = definition._replace(secrets=definition.secrets | adopted)
         show(f"The runner now keeps {', '.join(adopted)}, which you can remove from {file}.")
         left = [name for name, source in definition.secrets.items() if source.startswith("env:")]
         if left:
@@ -82,6 +84,35 @@ def list_allowed(options: Namespace) -> None:
     else:
         lines = [f"{name}  {each}" for name, each in allowed.items()]
         show("\n".join(lines) or "Nothing is allowed.")
+
+
+def _keep_choices(
+    brain: Connection, options: Namespace, earlier: Definition, given: Definition
+) -> Definition:
+    """Add the earlier folder, variables and secrets that the options do not replace."""
+    name = options.connection
+    if given.url != earlier.url:
+        # Otherwise whoever may edit the connection could have the secrets sent to themselves.
+        if dropped := [each for each in earlier.secrets if each not in given.secrets]:
+            show(f"Its address changed, so give --secret again for {', '.join(dropped)}.")
+        return given
+    # A URL's secrets are headers, whose names have no case.
+    fold = str.lower if given.url else str
+    replaced = {fold(each) for each in given.variables | given.secrets}
+    variables = {key: text for key, text in earlier.variables.items() if fold(key) not in replaced}
+    secrets = {}
+    for key, source in earlier.secrets.items():
+        # The connection's page suggests NAME=env:NAME even for a secret that has been adopted.
+        is_suggested = given.secrets.get(key) == f"env:{key}"
+        if fold(key) not in replaced or (is_suggested and is_adopted(brain, name, key, source)):
+            secrets[key] = source
+    folder = given.folder if options.folder else earlier.folder
+    if kept := [*variables, *secrets, *([folder] if folder != given.folder else [])]:
+        remedy = f"To start afresh, first run `recollect runner deny {name}`."
+        show(f"Kept from before: {', '.join(kept)}. {remedy}")
+    return given._replace(
+        folder=folder, variables=given.variables | variables, secrets=given.secrets | secrets
+    )
 
 
 def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
