@@ -32,21 +32,28 @@ from recollect_client._shared.text import clean_text
 
 # Recording every use would turn each recall into a write.
 _LAST_USED_PRECISION = timedelta(minutes=1)
-_OWN_ROLES = UserRole.objects.values_list("permission__codename", flat=True)
-_TEAM_ROLES = GroupRole.objects.values_list("permission__codename", flat=True)
-# Every request authenticates, and as a queryset this was a fifth of a recall. It also fetches the
-# grants that guardian would.
+
+
+def grants_sql(*, user: str, brain: str) -> str:
+    """Return SQL for the codenames that a user holds on a Brain, directly or through a team.
+
+    The arguments are SQL for the two ids. `role_from` makes a role of the result.
+    """
+    return f"""ARRAY(
+        SELECT (SELECT codename FROM auth_permission WHERE id = permission_id) FROM (
+            SELECT permission_id FROM brains_userrole
+            WHERE content_object_id = {brain} AND user_id = {user}
+            UNION ALL
+            SELECT permission_id FROM brains_grouprole JOIN auth_user_groups USING (group_id)
+            WHERE content_object_id = {brain} AND user_id = {user}
+        ) AS granted
+    )"""
+
+
+_GRANTS = f"SELECT {grants_sql(user='%(user)s', brain='%(brain)s')}"
+# Every request authenticates, and as a queryset this was a fifth of a recall.
 _LIVE_TOKEN = f"""
-    SELECT
-        ARRAY(
-            SELECT (SELECT codename FROM auth_permission WHERE id = permission_id) FROM (
-                SELECT permission_id FROM brains_userrole
-                WHERE content_object_id = token.brain_id AND user_id = token.user_id
-                UNION ALL
-                SELECT permission_id FROM brains_grouprole JOIN auth_user_groups USING (group_id)
-                WHERE content_object_id = token.brain_id AND user_id = token.user_id
-            ) AS granted
-        ),
+    SELECT {grants_sql(user="token.user_id", brain="token.brain_id")},
         {columns_of(Token, "token")}, {columns_of(User, "holder")}, {columns_of(Device, "device")},
         {columns_of(Brain, "brain")}, {columns_of(Brain, "personal")}
     FROM brains_token AS token
@@ -69,12 +76,12 @@ def personal_brain_of(user: User) -> Brain:
 
 def role_in(user: User, brain: Brain) -> Role | None:
     """Return the highest role that the user has in the Brain, directly or through a team."""
-    own = _OWN_ROLES.filter(content_object=brain.pk, user=user.pk)
-    through_teams = _TEAM_ROLES.filter(content_object=brain.pk, group__user=user.pk)
-    return _role_from(user, brain, own.union(through_teams))
+    [(grants,)] = fetch_prepared(_GRANTS, {"user": user.pk, "brain": brain.pk})
+    return role_from(user, brain, grants)
 
 
-def _role_from(user: User, brain: Brain, codenames: Iterable[str]) -> Role | None:
+def role_from(user: User, brain: Brain, codenames: Iterable[str]) -> Role | None:
+    """Return the user's role in the Brain, given what `grants_sql` found."""
     if not user.is_active:
         return None
     if brain.is_personal:  # Closed even to superusers.
@@ -159,7 +166,7 @@ def actor_for_token(token: Token, slug: str, surface: Surface) -> Actor:
     personal = personal_brain_of(token.user) if token.reaches_personal_brain else None
     brain = next((b for b in (token.brain, personal) if b and b.answers_to(slug)), None)
     grants = token.grants  # type: ignore[attr-defined]
-    role = _role_from(token.user, brain, grants) if brain else None
+    role = role_from(token.user, brain, grants) if brain else None
     if brain is None or role is None:
         raise NotFound(
             f"This token reaches no Brain called '{slug}'. Check the name, and your role there."
@@ -174,7 +181,7 @@ def own_tasks(actor: Actor) -> QuerySet[Task]:
 def access_task_scope(actor: Actor, task_or_pin: UUID) -> TaskScope:
     """Return a task's current scope, or the scope that `workspace.begin` pinned under this id."""
     own = TaskScope.objects.filter(task__brain=actor.brain, task__user=actor.user)
-    return _first_or_404(
+    return first_or_404(
         own.filter(Q(task=task_or_pin) | Q(pk=task_or_pin)).select_related("task").reverse(),
         "You have no such task in this Brain. workspace.start_task opens one.",
     )
@@ -188,7 +195,7 @@ def visible_tokens(actor: Actor) -> QuerySet[Token]:
 
 def access_token(actor: Actor, token_id: UUID) -> Token:
     missing = "There is no such token in this Brain. token.list shows their ids."
-    return _first_or_404(visible_tokens(actor).filter(pk=token_id), missing)
+    return first_or_404(visible_tokens(actor).filter(pk=token_id), missing)
 
 
 def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
@@ -198,17 +205,17 @@ def visible_invitations(actor: Actor) -> QuerySet[Invitation]:
 
 def access_invitation(actor: Actor, invitation_id: UUID) -> Invitation:
     missing = "There is no such invitation in this Brain. invitation.list shows the ids."
-    return _first_or_404(visible_invitations(actor).filter(pk=invitation_id), missing)
+    return first_or_404(visible_invitations(actor).filter(pk=invitation_id), missing)
 
 
 def access_invitation_by_link(secret: str) -> Invitation:
     missing = "There is no such invitation. Check that you have the whole link."
-    return _first_or_404(Invitation.objects.filter(digest=Token.digest_of(secret)), missing)
+    return first_or_404(Invitation.objects.filter(digest=Token.digest_of(secret)), missing)
 
 
 def access_repository(actor: Actor, key: str) -> Repository:
     missing = "There is no such repository in this Brain. repository.list shows them."
-    return _first_or_404(actor.brain.repositories.filter(aliases__key=key), missing)
+    return first_or_404(actor.brain.repositories.filter(aliases__key=key), missing)
 
 
 def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:
@@ -219,7 +226,7 @@ def audit_events_visible_to(user: User) -> QuerySet[AuditEvent]:
     return AuditEvent.objects.exclude(brain__in=private)
 
 
-def _first_or_404(rows: QuerySet[RowT], message: str) -> RowT:
+def first_or_404(rows: QuerySet[RowT], message: str) -> RowT:
     if (row := rows.first()) is None:
         raise NotFound(message)
     return row

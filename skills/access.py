@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.urls import reverse
 
 from brains.core.actors import Actor
@@ -16,6 +17,12 @@ from brains.models import Brain, Device, Token
 from skills.models import Installation, OptIn, Revision, ScriptGrant, Skill
 from skills.schemas import Hold
 
+# The revisions that a Brain's agents get. This is SQL because every prompt asks.
+FROM_LIVE_REVISIONS = f"""
+    FROM skills_skill AS skill
+    JOIN skills_revision AS revision ON skill_id = skill.id AND number = live
+    WHERE brain_id = %s AND status = '{Skill.Status.PUBLISHED}'
+"""
 _NOT_ALLOWED = (
     "This Brain may not publish scripts and assets. An administrator can allow them, under Script "
     "grants in admin."
@@ -33,7 +40,8 @@ def latest_revisions(actor: Actor) -> QuerySet[Revision]:
 
 def live_revisions(actor: Actor) -> QuerySet[Revision]:
     """Return the revisions that agents get. One with scripts is live only once it is approved."""
-    return _revisions(actor).filter(number=F("skill__live"), skill__status=Skill.Status.PUBLISHED)
+    live = RawSQL(f"SELECT revision.id {FROM_LIVE_REVISIONS}", [actor.brain.pk])
+    return _revisions(actor).filter(pk__in=live)
 
 
 def access_skill(actor: Actor, name: str) -> Skill:

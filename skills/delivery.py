@@ -16,7 +16,7 @@ from brains.core.sql import fetch_prepared
 from brains.services.repositories import find_repositories
 from recollect_client._shared.bundles import INSTRUCTIONS_FILE, LARGEST_BUNDLE
 from skills import schemas
-from skills.access import scripts_hold
+from skills.access import FROM_LIVE_REVISIONS, scripts_hold
 from skills.loads import count_loads
 from skills.models import Briefing, Installation, Revision, Skill
 from skills.revisions import digest_of
@@ -39,9 +39,7 @@ _OWN_TAG = re.compile(r"<(?=\\?/?recollect-)", re.IGNORECASE)
 _OFFERS = f"""
     SELECT revision.id, skill.id, name, kind, number, description, digest, has_scripts,
         asset_bytes, repository_id, environment
-    FROM skills_skill AS skill
-    JOIN skills_revision AS revision ON skill_id = skill.id AND number = live
-    WHERE brain_id = %s AND status = '{Skill.Status.PUBLISHED}' ORDER BY name
+    {FROM_LIVE_REVISIONS} ORDER BY name
 """
 _GIVEN = "SELECT coalesce((SELECT digest FROM skills_briefing WHERE task_id = %s), '')"
 

@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from guardian.shortcuts import assign_perm
 
-from brains.access import personal_brain_of, role_in
+from brains.access import personal_brain_of, visible_brains
 from brains.models import Role
 from recollect_client._shared.upstream.model import Outcome, fingerprint
 from tests.support.hosted import Hosted
@@ -50,7 +50,8 @@ def test_it_finds_the_rights_that_the_access_functions_find(shop, manager, outsi
                 expiry = hours and timezone.now() + timedelta(hours=hours)
                 grants.filter(content_object=group).update(expires_at=expiry)
             standing = standing_of(user, shop)
-            expected = (bool(role_in(user, shop)), has_right(user, ToolRight.USE, group.pk))
+            has_role = visible_brains(user).contains(shop)
+            expected = (has_role, has_right(user, ToolRight.USE, group.pk))
             transaction.set_rollback(True)
         assert (standing.has_role, standing.has_use) == expected, case
         found.add(expected)

@@ -2,7 +2,7 @@
 
 Each call is checked twice and locked twice. The ORM takes several times as long to build these
 queries, and PostgreSQL to plan them, as they take to run. `tests/tools/test_queries.py` keeps the
-rights that they find the same as those of `tools.access` and `brains.access`.
+rights that they find the same as those of `tools.access`.
 """
 
 from collections.abc import Iterator
@@ -10,16 +10,17 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.utils import timezone
 
+from brains.access import grants_sql, role_from
 from brains.core.sql import columns_of, fetch_prepared, instance_from
-from brains.models import Role
+from brains.models import Brain
 from recollect_client._shared.upstream.model import IDLE_SECONDS
 from tools.models import ArgumentRule, Call, Connection, Tool, ToolGroup, ToolRight
 
 _CONNECTION = f"{columns_of(Connection, 'connection')}, {columns_of(ToolGroup, 'tool_group')}"
 _STANDING = f"""
-    WITH teams AS (SELECT group_id FROM auth_user_groups WHERE user_id = %(user)s)
     SELECT {_CONNECTION}, {columns_of(Tool, "tool")},
         EXISTS(SELECT FROM tools_argumentrule WHERE connection_id = connection.id) AS has_rules,
         caller.is_active AND EXISTS(
@@ -28,22 +29,14 @@ _STANDING = f"""
                 FROM tools_usergrant WHERE user_id = %(user)s
                 UNION ALL
                 SELECT content_object_id, permission_id, expires_at
-                FROM tools_teamgrant JOIN teams USING (group_id)
+                FROM tools_teamgrant JOIN auth_user_groups USING (group_id) WHERE user_id = %(user)s
             ) held JOIN auth_permission permission ON permission.id = permission_id
             WHERE content_object_id = tool_group.id AND codename = %(use)s
                 AND (expires_at IS NULL OR expires_at > %(now)s)
         ) AS has_use,
-        caller.is_active AND COALESCE(brain.owner_id = caller.id, caller.is_superuser OR EXISTS(
-            SELECT FROM (
-                SELECT content_object_id, permission_id
-                FROM brains_userrole WHERE user_id = %(user)s
-                UNION ALL
-                SELECT content_object_id, permission_id
-                FROM brains_grouprole JOIN teams USING (group_id)
-            ) held JOIN auth_permission permission ON permission.id = permission_id
-            WHERE content_object_id = brain.id AND codename = ANY(%(roles)s)
-        )) AS has_role,
-        EXISTS(SELECT FROM brains_token WHERE id = %(token)s AND revoked_at IS NULL) AS has_token
+        EXISTS(SELECT FROM brains_token WHERE id = %(token)s AND revoked_at IS NULL) AS has_token,
+        caller.is_active, caller.is_superuser, brain.owner_id,
+        {grants_sql(user="caller.id", brain="brain.id")}
     FROM tools_connection connection
     JOIN tools_toolgroup tool_group ON tool_group.id = connection.group_id
     JOIN brains_brain brain ON brain.id = connection.brain_id
@@ -102,7 +95,6 @@ def find_standing(call: Call) -> Standing | None:
         "connection": call.connection_name,
         "tool": call.tool,
         "use": ToolRight.USE.codename,
-        "roles": [role.codename for role in Role],
         "now": timezone.now(),
     }
     if not (rows := fetch_prepared(_STANDING, parameters)):
@@ -110,7 +102,10 @@ def find_standing(call: Call) -> Standing | None:
     row = iter(rows[0])
     connection, tool, has_rules = _connection_from(row), instance_from(Tool, row), next(row)
     rules = list(connection.rules.order_by("created_at")) if has_rules else []
-    return Standing(connection, tool if tool.pk else None, rules, *row)
+    has_use, has_token, is_active, is_superuser, owner_id, grants = row
+    caller = User(pk=call.user_id, is_active=is_active, is_superuser=is_superuser)
+    has_role = role_from(caller, Brain(pk=call.brain_id, owner_id=owner_id), grants) is not None
+    return Standing(connection, tool if tool.pk else None, rules, has_use, has_role, has_token)
 
 
 def find_earlier_calls(connection: Connection, user_id: int) -> EarlierCalls:
