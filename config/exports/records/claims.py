@@ -17,6 +17,8 @@ from config.exports.records.base import (
     without_nul,
 )
 
+# The format keeps its own lists, though the models and the client have the same values. A value
+# that they drop must stay readable here, and one that they gain needs a new VERSION.
 Status = Literal["active", "unverified", "held", "superseded", "forgotten", "withdrawn"]
 ReasonCode = Literal[
     "",
