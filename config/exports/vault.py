@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, count
 from urllib.parse import quote
 from uuid import UUID
@@ -51,6 +52,8 @@ class Vault:
         # From the texts, since a stored link may have only the name of its target.
         self._links = {link for key in self._stems for link in markup.links_in(_newest_text(key))}
         self._directory = Directory(self, self._links, self._stems)
+        # A table of contents would otherwise have its page parsed again for each of its lines.
+        self._headings_of = cache(_headings_of)
 
     def path_of(self, page: Page) -> str:
         return f"{self._stems[page.pk]}.md"
@@ -103,16 +106,19 @@ class Vault:
         if not found:
             return None
         path = posixpath.relpath(f"{self._stems[found.page.id]}.md", folder)
-        return link._replace(is_embed=False).as_markdown(quote(path) + _fragment_of(found))
+        return link._replace(is_embed=False).as_markdown(quote(path) + self._fragment_of(found))
+
+    def _fragment_of(self, destination: Destination) -> str:
+        """Name a heading by its words, as Obsidian does."""
+        if not (section := destination.section):
+            return ""
+        return f"#{quote(self._headings_of(destination.page.id).get(slug_of(section), section))}"
 
 
-def _fragment_of(destination: Destination) -> str:
-    """Name a heading by its words, as Obsidian does."""
-    if not destination.section:
-        return ""
-    headings = markup.headings_in(_newest_text(destination.page.id))
-    meant = (each.text for each in headings if slug_of(each.name) == slug_of(destination.section))
-    return f"#{quote(next(meant, destination.section))}"
+def _headings_of(page_id: UUID) -> dict[str, str]:
+    """Return the words of a page's headings by their slugs. Of two alike, the first counts."""
+    headings = markup.headings_in(_newest_text(page_id))
+    return {slug_of(each.name): each.text for each in reversed(headings)}
 
 
 def _newest_text(page_id: UUID) -> str:

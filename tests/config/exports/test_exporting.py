@@ -6,7 +6,9 @@ from io import BytesIO
 
 import pytest
 from django.core.management import CommandError
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from brains.access import personal_brain_of
 from brains.core.crypto import encrypt_secret
@@ -220,3 +222,16 @@ def test_an_empty_brain_makes_a_round_trip_in_a_private_file(shop, export, tmp_p
     export()
     assert stat.S_IMODE((tmp_path / "brain.zip").stat().st_mode) == 0o600
     assert "Claims: 0" in manage("import_brain", tmp_path / "brain.zip", "--slug", "copy")
+
+
+def test_a_table_of_contents_costs_no_more_queries_than_one_link(manager, export):
+    def queries_after_adding(title, parts):
+        text = "".join(f"[[{title}#part-{n}]]\n\n## Part {n}\n\n" for n in range(parts))
+        manager.api("page.create", title=title, text=text)
+        with CaptureQueriesContext(connection) as queries:
+            assert f"({title}.md#Part%200)" in export()[f"wiki/{title}.md"]
+        return len(queries)
+
+    first, short, long = map(queries_after_adding, ("First", "Short", "Long"), (1, 1, 20))
+
+    assert long - short <= short - first
