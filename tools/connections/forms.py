@@ -13,7 +13,8 @@ from tools.models import Auth, Connection
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
 _OAUTH_FIELDS = ("client_id", "scopes", "private_host")
 _WITH_OAUTH = (Auth.OAUTH, Auth.SHARED_OAUTH)
-# The stylesheet shows each of these fields only while one of its ways to sign in is chosen.
+# The stylesheet shows each of these fields only while one of its ways to sign in is chosen, and
+# none of them for a connection that a runner starts.
 _SHOWN_FOR = {
     **dict.fromkeys(("secret", "vault_path"), (Auth.CREDENTIAL, *_WITH_OAUTH)),
     "header": (Auth.CREDENTIAL, Auth.PERSONAL_KEY),
@@ -28,7 +29,10 @@ def secret_field(**options: Any) -> forms.CharField:
 
 class AddressForm(EditForm):
     address = forms.CharField(help_text="A server's https:// address, or a stdio server's command.")
-    runs_on = forms.ChoiceField(required=False)
+    runs_on = forms.ChoiceField(
+        required=False,
+        help_text="A device or a runner gets its secrets from recollect runner allow.",
+    )
     auth = forms.ChoiceField(
         label="Signs in with",
         choices=Auth.choices,
@@ -40,8 +44,7 @@ class AddressForm(EditForm):
     )
     secret = secret_field(
         required=False,
-        help_text="For OAuth, the client secret. Stored encrypted, and never shown. "
-        "A runner finds its secrets itself.",
+        help_text="For OAuth, the client secret. Stored encrypted, and never shown.",
     )
     vault_path = forms.CharField(
         label="Or its path in Vault", required=False, help_text="Such as teams/shop/jira#token."
@@ -92,6 +95,9 @@ class AddressForm(EditForm):
         header, drops = values.pop("header"), values.pop("drops_credential", False)
         was = self.initial.get("auth", Auth.CREDENTIAL)
         auth = values.pop("auth") or was
+        if values["runs_on"] not in ("", Connection.SERVICE):
+            # The fields are hidden, but still hold what was chosen for the service.
+            auth, secret, header = Auth.CREDENTIAL, {}, self.initial.get("header") or ""
         # Only what has changed, since changing how it signs in takes more than Manage.
         if auth != was:
             values["auth"] = auth

@@ -170,6 +170,18 @@ def test_a_server_without_registration_takes_a_client_id_and_secret(manager):
         assert (shown(manager)["credential"], len(other.clients)) == (None, 1)
 
 
+def test_the_form_ignores_its_hidden_sign_in_fields_when_a_connection_moves_to_devices(
+    manager, demo
+):
+    form = {"address": demo.url, "runs_on": "device", "auth": "oauth", "secret": "left over"}
+    form |= {"timeout_seconds": 60, "calls_per_minute": 600}
+
+    manager.browser.post("/brains/shop/tools/connections/demo/edit/", form)
+
+    moved = Connection.objects.get()
+    assert (moved.runs_on, moved.auth, moved.sealed_secret) == ("device", "credential", "")
+
+
 def test_a_server_that_forgot_its_client_is_registered_with_again(writer, demo):
     demo.clients.clear()
     demo.expire("writer")
