@@ -9,6 +9,21 @@ from django.contrib.auth.models import User
 from brains.models import Role, Token
 
 
+class LinesField(forms.CharField):
+    """A list, one item a line."""
+
+    widget = forms.Textarea({"rows": 3})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return list(initial or []) != self.clean(data)
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
 class EditForm(forms.Form):
     """Saves only the fields that its user changed, so a stale page undoes nobody's edit."""
 

@@ -1,29 +1,23 @@
 """The portal's form for a rule."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
 
+from brains.forms import LinesField
 from tools.models import ArgumentRule
 
-
-class LinesField(forms.CharField):
-    """Cleans to a list of the lines that are not empty."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(required=False, widget=forms.Textarea({"rows": 2}), **options)
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+_lines_field = partial(LinesField, required=False, widget=forms.Textarea({"rows": 2}))
 
 
 class RuleForm(forms.Form):
     connection = forms.ChoiceField()
     argument = forms.CharField(help_text="Such as project, or fields.project.key if it is nested.")
     kind = forms.ChoiceField(label="It", choices=ArgumentRule.Kind.choices)
-    values = LinesField(help_text="One on each line.")
-    tools = LinesField(label="Only for these tools", help_text="One on each line. Empty for all.")
-    except_tools = LinesField(
+    values = _lines_field(help_text="One on each line.")
+    tools = _lines_field(label="Only for these tools", help_text="One on each line. Empty for all.")
+    except_tools = _lines_field(
         label="Except for these tools",
         help_text="A tool that lacks the argument cannot be called, unless you except it.",
     )
