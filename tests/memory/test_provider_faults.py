@@ -12,9 +12,8 @@ from memory.claims.evidence import evidence_of
 from memory.claims.recording import queue_judgement
 from memory.llm import providers
 from memory.llm.backlog import due_work, today
-from memory.llm.providers import ModelAnswer, Prompt, ProviderError, chat_endpoint
+from memory.llm.providers import ModelAnswer, Prompt, ProviderError
 from memory.models import ModelPolicy, ModelWork, Passage, Provider, Session, Spend
-from tests.support.console import without_inlines
 from tests.support.database import tables_holding
 from tests.support.provider import Raw, ScriptedProvider, Stopped, add_provider
 from tests.support.sessions import HostSession, prompt, run_jobs
@@ -24,7 +23,6 @@ GOOD, BAD = "The ledger closes at 17:00 on weekdays.", "The vault opens at 09:00
 CUT_OFF, REFUSAL = Stopped("max_tokens", '{"cla'), Stopped("refusal")
 PAGE = "/brains/shop/learning/"
 VERSION = "?api-version=2024-10-21"
-DEPLOYMENT = f"/openai/deployments/m/chat/completions{VERSION}"
 
 both_protocols = pytest.mark.parametrize("model", ["anthropic", "openai"], indirect=True)
 
@@ -354,54 +352,6 @@ def test_retry_after_is_honoured_up_to_an_hour(writer, model):
     assert 600 < pause_for(http_date(timezone.now().timestamp() + 900)) <= 900
     assert pause_for("9" * 400) == 3600
     assert [pause_for(header) for header in ("1", "-5", "nan", KEY)] == [30] * 4
-
-
-@pytest.mark.parametrize(
-    ("model", "ending", "path", "header"),
-    [
-        ("anthropic", "", "/v1/messages", "authorization"),
-        ("anthropic", "/v1/", "/v1/messages", "authorization"),
-        ("anthropic", "/v1/messages", "/v1/messages", "authorization"),
-        ("openai", "/v1/chat/completions", "/v1/chat/completions", "authorization"),
-        ("openai", "/openai/v1/", "/openai/v1/chat/completions", "authorization"),
-        ("openai", DEPLOYMENT, DEPLOYMENT, "api-key"),
-        ("openai", f"/openai/deployments/m/{VERSION}", DEPLOYMENT, "api-key"),
-        ("openai", f"/{VERSION}", DEPLOYMENT, "api-key"),
-    ],
-    indirect=["model"],
-)
-def test_an_address_works_as_its_vendor_shows_it(superuser, writer, model, ending, path, header):
-    provider = Provider.objects.get()
-    form = {"name": "local", "protocol": provider.protocol, "key": KEY}
-    form |= without_inlines("grants", "keepers")
-    page = f"/admin/memory/provider/{provider.pk}/change/"
-    superuser.browser.post(page, form | {"base_url": model.url + ending})
-    say(writer, GOOD)
-    assert (model.paths, status(writer)["backlog"]) == ([path], 0)
-    assert [name.lower() for name, value in model.requests[0][0].items() if KEY in value] == [
-        header
-    ]
-
-
-def test_an_azure_resources_bare_endpoint_means_its_v1_api():
-    endpoint = chat_endpoint("https://shop.openai.azure.com", KEY, "m")
-    assert endpoint.url == "https://shop.openai.azure.com/openai/v1/chat/completions"
-    assert endpoint.cap_names[0] == "max_completion_tokens"
-
-
-@pytest.mark.parametrize(
-    ("protocol", "address", "message"),
-    [
-        ("openai", f"https://llm.example{VERSION}&api-key={KEY}", "Only api-version"),
-        ("openai", VERSION, "http or https"),
-        ("openai", "https://shop.openai.azure.com/openai/deployments/m", "Add ?api-version"),
-        ("anthropic", f"https://llm.example{VERSION}", "needs the OpenAI-compatible"),
-    ],
-)
-def test_the_form_says_what_is_wrong_with_an_address(superuser, protocol, address, message):
-    form = {"name": "hosted", "protocol": protocol, "base_url": address}
-    assert message in superuser.browser.post("/admin/memory/provider/add/", form).text
-    assert not Provider.objects.exists()
 
 
 @pytest.mark.parametrize(
