@@ -17,7 +17,7 @@ from brains.core.portal import in_brain
 from coordination.operations import BOARD
 from memory.access import visible_claims_here
 from memory.claims import operations
-from memory.curation.selectors import awaiting_review
+from memory.curation.selectors import awaiting_review, left_by_retired_rules
 from memory.embeddings import embedding
 from memory.llm.backlog import describe_stall, today
 from memory.models import Claim, Receipt, Source
@@ -44,6 +44,7 @@ _STEPS = (
 class Concern(NamedTuple):
     text: str
     page: str
+    query: str = ""
 
 
 class Step(NamedTuple):
@@ -99,6 +100,10 @@ def list_concerns(actor: Actor) -> list[Concern]:
         "learning": describe_stall(actor.brain),
     }
     concerns = [Concern(text, page) for page, text in texts.items() if text]
+    retired = left_by_retired_rules(actor).count() if actor.can_curate else 0
+    one, several = "claim from a retired rule waits", "claims from retired rules wait"
+    if text := _counted(retired, one, several, "for review"):
+        concerns.append(Concern(text, "review", "?retired=true"))
     return concerns + _concerns_about_servers(actor)
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from functools import reduce
 from operator import attrgetter, or_
-from typing import Protocol, TypeVar
+from typing import Protocol
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Q, QuerySet
 
-from brains.access import visible_brains
+from brains.access import first_or_404, visible_brains
 from brains.core.actors import Actor
-from brains.core.errors import NotFound
 from brains.core.rows import find_row
 from brains.models import Brain, Role
 from memory.models import (
@@ -28,7 +27,6 @@ from memory.models import (
 )
 
 Brains = QuerySet[Brain] | Iterable[int]
-ModelT = TypeVar("ModelT", bound=Model)
 
 # A session is its author's alone, unless it meets one of these conditions. Its index partition
 # has the same fields.
@@ -116,7 +114,7 @@ def visible_pages(actor: InBrain) -> QuerySet[Page]:
 
 def access_page(actor: Actor, page_id: UUID) -> Page:
     pages = visible_pages(actor).select_related("brain", "source__author").filter(pk=page_id)
-    return _get(pages, "There is no such page in this Brain. page.list shows their ids.")
+    return first_or_404(pages, "There is no such page in this Brain. page.list shows their ids.")
 
 
 def visible_attachments(actor: Actor) -> QuerySet[Attachment]:
@@ -128,23 +126,29 @@ def visible_attachments(actor: Actor) -> QuerySet[Attachment]:
 
 def access_attachment(actor: Actor, attachment_id: UUID) -> Attachment:
     attachments = visible_attachments(actor).filter(pk=attachment_id)
-    return _get(attachments, "There is no such attachment here. attachment.list shows their ids.")
+    return first_or_404(
+        attachments, "There is no such attachment here. attachment.list shows their ids."
+    )
 
 
 def access_tree(actor: Actor, tree_id: UUID) -> Tree:
     trees = visible_trees(actor).filter(pk=tree_id, brain=actor.brain)
-    return _get(trees, "There is no such folder or snapshot here. source.stats shows their ids.")
+    return first_or_404(
+        trees, "There is no such folder or snapshot here. source.stats shows their ids."
+    )
 
 
 def access_source(actor: Actor, source_id: UUID) -> Source:
     sources = visible_sources(actor).select_related("brain").filter(pk=source_id)
     message = "There is no such source, or it is a session that only its author may read."
-    return _get(sources, message)
+    return first_or_404(sources, message)
 
 
 def access_claim(actor: Actor, claim_id: UUID) -> Claim:
     claims = visible_claims(actor).select_related("brain").filter(pk=claim_id)
-    return _get(claims, "There is no such claim in this Brain. memory.list shows their ids.")
+    return first_or_404(
+        claims, "There is no such claim in this Brain. memory.list shows their ids."
+    )
 
 
 def id_starts_with(prefix: str) -> Q:
@@ -174,9 +178,3 @@ def _claims_visible_to(user: User, brains: Brains, curated: Brains) -> QuerySet[
     """Return the trusted claims. Any other is visible only to its author and to reviewers."""
     readable = Q(trusted_at__isnull=False) | Q(author=user) | Q(brain__in=curated)
     return Claim.objects.filter(readable, brain__in=brains)
-
-
-def _get(rows: QuerySet[ModelT], message: str) -> ModelT:
-    if (row := rows.first()) is None:
-        raise NotFound(message)
-    return row

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from django import forms
 
-from brains.forms import EditForm
+from brains.forms import EditForm, LinesField
 from memory.claims.schemas import CLAIM_CHARACTERS
 from memory.erasure.schemas import LONGEST_TEXT
 from memory.models import Claim
@@ -98,21 +98,6 @@ class EraseTextForm(forms.Form):
         help_text="Such as a leaked key. It is matched in any case, and across line breaks.",
         widget=forms.Textarea({"rows": 3, "autocomplete": "off", "autofocus": True}),
     )
-
-
-class LinesField(forms.CharField):
-    """A list, one item a line."""
-
-    widget = forms.Textarea({"rows": 3})
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return list(initial or []) != self.clean(data)
-
-    def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
 class CapturePolicyForm(EditForm):

@@ -5,7 +5,7 @@ caller that is known to serve a model gets only text, and any other also gets th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -16,6 +16,7 @@ from brains.core.actors import Actor, Right, Surface
 from brains.core.errors import Invalid, NotFound
 from brains.core.operation import invoke, parse
 from brains.core.schemas import Output
+from brains.models import TaskScope
 from config.api.mcp_calls import as_text, content_for_model, content_for_program
 from config.api.openapi import CompactSchema
 from config.registry import offered_on
@@ -67,10 +68,16 @@ def call_tool(caller: Caller, name: str, arguments: dict[str, Any]) -> types.Cal
     if name not in _OPERATIONS:
         names = ", ".join(tool.name for tool in list_tools(caller))
         raise NotFound(f"There is no tool {name:.100}. Choose from {names}.")
+    operation, actor = _OPERATIONS[name], caller.actor
     if caller.session is not None:
         _refuse_unknown_arguments(name, arguments)
-        arguments = arguments | {"task": arguments.get("task") or _task_of(caller)}
-    return _result(caller, invoke(_OPERATIONS[name], caller.actor, arguments))
+    if caller.session is not None and not arguments.get("task"):
+        scope = _scope_of(caller)
+        actor = replace(actor, task_scope=scope)
+        # As an argument, the task would make a retry from a later session a different request.
+        acts_on_task = operation.input.model_fields["task"].is_required()
+        arguments = arguments | {"task": str(scope.task_id) if acts_on_task else None}
+    return _result(caller, invoke(operation, actor, arguments))
 
 
 @cache
@@ -113,10 +120,10 @@ def _refuse_unknown_arguments(name: str, arguments: dict[str, Any]) -> None:
 
 
 @transaction.atomic
-def _task_of(caller: Caller) -> str:
+def _scope_of(caller: Caller) -> TaskScope:
     caller.actor.require(Right.READ)
     session = parse(HostSession, caller.session, caller.actor)
-    return str(enter_session(caller.actor, session).task_id)
+    return enter_session(caller.actor, session)
 
 
 def _result(caller: Caller, output: Output) -> types.CallToolResult:

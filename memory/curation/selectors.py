@@ -33,10 +33,15 @@ def awaiting_review(actor: Actor) -> QuerySet[Claim]:
     return visible_claims_here(actor).filter(waits | flagged | disputed)
 
 
+def left_by_retired_rules(actor: Actor) -> QuerySet[Claim]:
+    """Select the claims that hooks leave out until someone accepts them."""
+    return visible_claims_here(actor).filter(RETIRED, status__in=RECALLED)
+
+
 def list_for_review(actor: Actor, payload: schemas.ReviewInput) -> schemas.ReviewOutput:
     claims, waiting = visible_claims_here(actor), awaiting_review(actor)
     unverified = claims.filter(status=Claim.Status.UNVERIFIED)
-    retired = claims.filter(RETIRED, status__in=RECALLED)
+    retired = left_by_retired_rules(actor)
     chosen = retired if payload.retired else unverified if payload.unverified else waiting
     page, cursor = paginate(chosen, payload)
     return schemas.ReviewOutput(

@@ -57,6 +57,11 @@ function steerPalette(event) {
   next.scrollIntoView({ block: "nearest" });
 }
 
+function mayBeUrl(typed) {
+  const start = typed.trim().toLowerCase();
+  return ["http://", "https://"].some((scheme) => scheme.startsWith(start) || start.startsWith(scheme));
+}
+
 document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-copy]")) copyCommand(target.closest("[data-copy]"));
   if (target.closest("[data-toggle-sidebar]")) find(".sidebar").classList.toggle("open");
@@ -72,6 +77,7 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   if (target.closest("#palette")) listCommands();
+  if (target.name === "address") target.form.classList.toggle("has-command", !mayBeUrl(target.value));
 });
 
 document.addEventListener("keydown", (event) => {

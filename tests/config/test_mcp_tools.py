@@ -7,6 +7,8 @@ import pytest
 
 from config.api.mcp_tools import all_tools
 from recollect_client._shared.agent_tools import BUDGET_BYTES, SESSION_KEY, TOOLS
+from tests.support.runners import connect_demo
+from tools.models import Call
 
 BRIDGE = {"_meta": {SESSION_KEY: {"host": "codex", "id": "one"}}}
 SAMPLES = {"string": "0" * 32, "integer": 1, "boolean": True, "object": {}}
@@ -63,6 +65,18 @@ def test_the_bridge_lists_only_what_this_user_can_use_here(manager, writer, read
     assert "mcp.discover" not in listed(manager.agent, **BRIDGE)
     assert "mcp.discover" not in listed(writer.token(kind="agent", read_only=True), **BRIDGE)
     assert listed(reader.agent) == {tool.name for tool in all_tools()}
+
+
+def test_a_retry_gets_the_first_call_from_any_session(manager):
+    connect_demo(manager)
+    manager.api("group.grant", group="demo", user="manager", right="use")
+    request = {"connection": "demo", "tool": "echo", "wait": 0, "request_id": "once"}
+    later = {"_meta": {SESSION_KEY: {"host": "codex", "id": "two"}}}
+
+    answers = [call(manager.agent, "mcp.call", params, **request) for params in (BRIDGE, later, {})]
+
+    ids = [json.loads(answer["content"][0]["text"]).get("id") for answer in answers]
+    assert ids == [str(Call.objects.get().pk)] * 3
 
 
 def test_a_model_reads_a_recall_once(writer):

@@ -42,6 +42,19 @@ def test_charts_count_each_day_of_two_weeks(manager, shop):
     assert (learned.total, recalled.total, calls.total, tokens.bars[0].total) == (2, 1, 0, 900)
 
 
+def test_a_retired_rules_claims_need_attention_until_they_are_reviewed(manager, reader):
+    manager.api("memory.contribute", text="Caches are warm.")
+    Claim.objects.update(by_retired_rule=True, reviewed_at=None)
+
+    page = manager.browser.get("/brains/shop/").text
+
+    assert "1 claim from a retired rule waits for review." in page
+    assert 'href="/brains/shop/review/?retired=true"' in page
+    assert home(reader)["concerns"] == []
+    Claim.objects.update(reviewed_at=timezone.now())
+    assert home(manager)["concerns"] == []
+
+
 def test_each_reader_is_asked_only_what_is_theirs_to_see(manager, reader):
     manager.agent("memory.contribute", text="Caches are warm.", evidence=[{"quote": "Unsaid."}])
     connect_demo(manager)

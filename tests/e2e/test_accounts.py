@@ -141,6 +141,16 @@ def test_the_form_shows_only_the_fields_of_the_chosen_way_to_sign_in(server, tea
         shown = page.locator("[data-auth]:visible").all()
         assert [field.get_attribute("name") for field in shown] == names
 
+    signing_in = page.locator("[name=auth]:visible, [data-auth]:visible")
+    for address, place, count in [
+        ("npx demo", "", 0),
+        ("https://mcp.example", "device", 0),
+        ("https://mcp.example", "", 2),
+    ]:
+        page.get_by_label("Address").fill(address)
+        page.get_by_label("Runs on").select_option(place)
+        assert signing_in.count() == count
+
 
 def test_vaults_troubles_are_named(vault):
     def read(login):
