@@ -23,7 +23,7 @@ _CANDIDATES = 200
 _TRUSTED = (Origin.USER, Origin.DOCUMENT, Origin.LOCAL)
 _MARKUP = r"[*`]{0,3}"
 _QUOTATION_MARKS = "'\"\u2018\u2019\u201c\u201d"
-_PROSE = (Passage.Kind.TEXT, Passage.Kind.TURN, Passage.Kind.PROMPT, Passage.Kind.REPLY)
+_PROSE = (Passage.Kind.TEXT, Passage.Kind.TURN, *Passage.MESSAGES)
 
 _RECENT_PAGES = 20
 _SESSION_PAGES = 200
@@ -196,7 +196,7 @@ class OutsideContent:
         for kind, origin, text, command in rows[:_EARLIER_PASSAGES]:
             if origin == Origin.OUTSIDE:
                 yield command
-            elif kind in (Passage.Kind.PROMPT, Passage.Kind.REPLY):
+            elif kind in Passage.MESSAGES:
                 yield text
 
     @cached_property

@@ -20,7 +20,6 @@ from memory.search.curated import without_ended_claims
 from memory.search.ranking import Search, shortlist
 from recollect_client._shared.checkpoints import is_correction
 
-_TURN_KINDS = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 _MOST_SESSIONS = 5
 # One discussion repeats the name of its subject in many turns.
 _FEW_TURNS = 30
@@ -79,7 +78,7 @@ def _became_a_claim(prompt: Passage) -> bool:
 
 def _sessions_on(recipient: Recipient, search: Search) -> dict[str, Match]:
     """Return the other sessions that match strongly, each with its best match."""
-    is_turn = Q(passage__kind__in=_TURN_KINDS) & ~Q(source__session__task=recipient.task_id)
+    is_turn = Q(passage__kind__in=Passage.MESSAGES) & ~Q(source__session__task=recipient.task_id)
     turns, search = recipient.sessions.narrowed(is_turn), replace(search, finds_same_question=True)
     listed = shortlist(turns, search)
     rules = dict.fromkeys(listed.candidates, _is_on_the_subject)
@@ -97,7 +96,7 @@ def _is_on_the_subject(match: Match) -> bool:
 
 
 def _exchanges(recipient: Recipient, source: str) -> list[Exchange]:
-    turns = visible_passages(recipient.actor).filter(source=UUID(source), kind__in=_TURN_KINDS)
+    turns = visible_passages(recipient.actor).filter(source=UUID(source), kind__in=Passage.MESSAGES)
     latest = turns.select_related("entry", "source__author", "source__brain", "source__repository")
     exchanges: list[Exchange] = []
     for passage in reversed(latest.reverse()[:_MOST_PASSAGES]):

@@ -27,7 +27,6 @@ _MOST_QUOTES = 8
 _MOST_FILES = 20
 # A "yes" settles something only together with the exchange before it.
 _EARLIER_PASSAGES = 2
-_SPOKEN = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 _PATH: TypeAdapter[str] = TypeAdapter(RelativePath)
 
 _EXTRACT = f"""\
@@ -72,7 +71,7 @@ class Window:
         assert work.source is not None
         self.work, self.source = [work], work.source
         passages = work.source.passages
-        spoken = passages.filter(position__lt=work.first, kind__in=_SPOKEN).reverse()
+        spoken = passages.filter(position__lt=work.first, kind__in=Passage.MESSAGES).reverse()
         # Asked again now, because the policy may have narrowed while the window waited.
         self._earlier = [p for p in reversed(spoken[:_EARLIER_PASSAGES]) if may_send(policy, p)]
         window = passages.filter(position__range=(work.first, work.last))

@@ -138,6 +138,9 @@ class Passage(models.Model):
         READ = "read"
         TOOL = "tool"
 
+    # What a session's user and agent said, as against what the agent did.
+    MESSAGES = (Kind.PROMPT, Kind.REPLY)
+
     source = models.ForeignKey(Source, models.CASCADE, related_name="passages", db_index=False)
     position = models.PositiveIntegerField()
     kind = models.CharField(max_length=10, choices=Kind)

@@ -22,7 +22,6 @@ from memory.sources import schemas
 from memory.sources.services import versions_of
 
 _VERSIONS_SHOWN = 20
-_MESSAGES = (Passage.Kind.PROMPT, Passage.Kind.REPLY)
 
 
 def list_sources(actor: Actor, payload: schemas.ListSourcesInput) -> schemas.SourcesOutput:
@@ -78,7 +77,7 @@ class Step(NamedTuple):
 
     @property
     def is_message(self) -> bool:
-        return self.passages[0].kind in _MESSAGES
+        return self.passages[0].kind in Passage.MESSAGES
 
     @property
     def failures(self) -> int:
@@ -105,7 +104,7 @@ class Turn:
 
     @property
     def steps(self) -> list[Step]:
-        runs = groupby(self.passages, lambda p: p.position if p.kind in _MESSAGES else None)
+        runs = groupby(self.passages, lambda p: p.position if p.kind in Passage.MESSAGES else None)
         return [Step(list(run)) for _, run in runs]
 
 
@@ -123,7 +122,7 @@ def read_timeline(actor: Actor, source_id: UUID, *, start: int, limit: int) -> T
     counts = passages.aggregate(
         earlier=Count("pk", filter=is_prompt & Q(position__lt=start)),
         prompts=Count("pk", filter=is_prompt),
-        calls=Count("pk", filter=~Q(kind__in=_MESSAGES)),
+        calls=Count("pk", filter=~Q(kind__in=Passage.MESSAGES)),
         failures=Count("pk", filter=Q(succeeded=False)),
     )
     number = counts.pop("earlier")
