@@ -45,8 +45,11 @@ def refuse_another_key() -> None:
         )
 
 
-def adopt_secret_key() -> None:
+def adopt_secret_key() -> bool:
+    """Make this machine's key the installation's. Return whether that replaced another."""
+    had_another = Installation.objects.exclude(key_fingerprint=_fingerprint()).exists()
     Installation.objects.update_or_create(pk=1, defaults={"key_fingerprint": _fingerprint()})
+    return had_another
 
 
 def _fingerprint() -> str:

@@ -216,7 +216,8 @@ def test_a_machine_with_another_key_is_refused_until_it_adopts_it(site):
     refused = worker.run("worker", **other)
     assert refused.returncode == 1
     assert "secret key is not the one" in refused.stderr
-    assert worker.run("manage", "adopt_secret_key", **other).returncode == 0
+    assert "Nothing changed" in worker.run("manage", "adopt_secret_key").stdout
+    assert "must be entered again" in worker.run("manage", "adopt_secret_key", **other).stdout
     assert "secret key is not the one" in worker.run("worker").stderr
 
 

@@ -210,5 +210,6 @@ def test_feedback_reaches_review_where_it_can_be_dismissed(online, run):
     run("feedback", short, "outdated", "--reason", "It moved.")
 
     assert re.search(r"Outdated +says owner\. It moved\.", run("review"))
+    assert run("review", "--retired").startswith("No claim of retired rules is left.")
     run("dismiss", short)
     assert run("review", "--json")["items"] == []

@@ -197,7 +197,8 @@ def test_a_pinned_copy_goes_when_its_skill_moves_to_another_repository(
     online, brain, session, skill
 ):
     publish(brain)
-    online.recollect("skills", "install", "--persist", cwd=session.folder)
+    installed = online.recollect("skills", "install", "--persist", cwd=session.folder)
+    assert installed.stdout.count(".agents/skills") == 1
     brain.call("skills.publish", files={"release/SKILL.md": "Tag."}, repository="git.example/a/b")
 
     online.hook(session.start())

@@ -40,4 +40,6 @@ def test_a_folder_larger_than_a_request_is_previewed_imported_and_resumed(
     (tmp_path / "docs.zip").write_bytes(zip_of({"docs/zoo.md": "Shut."}))
     again = online.recollect("wiki", "import", str(tmp_path / "docs.zip"), "--parent", "Handbook")
     assert "1 updated" in again.stdout
+    orphaned = online.recollect("wiki", "import", str(folder), "--parent", "Manual")
+    assert "no page “Manual”. Create it first" in orphaned.stderr
     assert "no folder or zip" in online.recollect("wiki", "import", "nowhere").stderr

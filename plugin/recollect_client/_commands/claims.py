@@ -144,6 +144,8 @@ def review(options: Namespace) -> None:
         return
     for claim in claims:
         show(f"{output.claim_summary(claim)}\n{output.claim_details(claim)}\n")
+    if options.retired and not page["retired"]:
+        show("No claim of retired rules is left.")
     waiting, unverified = counted(page["waiting"], "claim"), page["unverified"]
     show(f"{waiting} to review in {person.connection}, and {unverified} unverified.")
     if retired := page["retired"]:

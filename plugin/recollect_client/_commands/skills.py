@@ -269,5 +269,7 @@ def _show_copies(items: list[dict[str, Any]], options: Namespace, if_none: str) 
         "held": "is held back for its scripts (see `recollect skills scripts`), and is not in",
     }
     line = "{name} (revision {revision}) {words} {folder}"
-    text = "\n".join(line.format(**item, words=words[item["state"]]) for item in items)
+    lines = [line.format(**item, words=words[item["state"]]) for item in items]
+    # Several hosts share one folder.
+    text = "\n".join(dict.fromkeys(lines))
     show_result(options, {"items": items}, text or if_none)

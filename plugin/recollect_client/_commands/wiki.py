@@ -76,7 +76,13 @@ def _in_folder(root: str, excludes: list[str], guard: ReadGuard) -> Folder:
 def _page_id(person: Person, page: str) -> str:
     with suppress(ValueError):
         return str(UUID(page))
-    return str(person.call("page.inspect", slug=page, backlinks_limit=0)["id"])
+    try:
+        return str(person.call("page.inspect", slug=page, backlinks_limit=0)["id"])
+    except RecollectError as error:
+        if error.code != "not_found":
+            raise
+        message = f"The wiki has no page “{page}”. Create it first, or leave out --parent."
+        raise RecollectError(error.code, message) from error
 
 
 def _lines(report: dict[str, Any], brain: str) -> Iterator[str]:

@@ -136,7 +136,7 @@ def pair(url: str, kind: TokenKind, *, open_browser: bool) -> Pairing:
                 raise RecollectError("denied", "The request was denied, so nothing has changed.")
             case "expired":
                 break
-    command = {"agent": "connect", "personal": "login", "runner": "runner --server"}[kind]
+    command = {"agent": "connect", "personal": "login", "runner": "runner --pair --server"}[kind]
     raise RecollectError("expired", f"The code expired. Run `recollect {command} {url}` again.")
 
 

@@ -59,8 +59,7 @@ class Runner:
                 self._poll(wait=0 if pause else _POLL_SECONDS)
             except RecollectError as error:
                 if error.status == 401:
-                    remedy = f"Pair it again with `recollect runner --server {self._brain.url}`."
-                    message = f"This runner's token has ended. {remedy}"
+                    message = "This runner's token has ended. Start it once with --pair."
                     raise RecollectError(error.code, message) from error
                 if error.code in ("configuration", "invalid", "forbidden", "not_found", "conflict"):
                     raise

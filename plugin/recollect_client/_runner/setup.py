@@ -125,7 +125,9 @@ def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
     targets = {target["connection"]: target for target in rest.call("runner.targets")["items"]}
     if not (target := targets.get(options.connection)):
         raise RecollectError(
-            "usage", f"{options.connection} is not meant for you. Give --command or --url."
+            "usage",
+            f"No connection called {options.connection} runs on a runner of yours. Check its name "
+            "and where it runs, or give --command or --url.",
         )
     address = target["url"] or shlex.join(target["command"])
     question = f"It is defined as: {address}\nAllow that, with your rights here?"
@@ -150,19 +152,25 @@ def _pairs(given: list[str]) -> dict[str, str]:
 
 
 def _paired(options: Namespace) -> tuple[Connection, Rest]:
-    """Return the environment's Brain, this folder's or the last one paired. Pair if needed."""
+    """Return the environment's Brain, or else the intended one. Pair if needed or asked."""
     if brain := environment_connection():
         return brain, Rest(*brain, timeout=_REQUEST_SECONDS)
     path = client_path("runner", "pairings.json")
     known = [Connection(*entry) for entry in read_state(path).get("brains", [])]
-    workspace = find_workspace(os.getcwd())
-    brain = workspace.connection if workspace else next(reversed(known), None)
-    token = brain in known and not options.server and brain and Credential(brain, "runner").read()
+    named = checked_address(options.server) if options.server else None
+    brain = _intended_brain(known, named)
+    token = brain in known and not options.pair and brain and Credential(brain, "runner").read()
     if not (brain and token):
-        server = options.server or (brain.url if brain else default_server("runner --server"))
-        url = checked_address(server)
+        url = named or checked_address(brain.url if brain else default_server("runner --server"))
         pairing = pair(url, "runner", open_browser=not options.no_browser)
         brain, token = Connection(url, pairing.brain), pairing.token
         show(f"Paired with {pairing.brain_name}. {Credential(brain, 'runner').replace(token)}")
         write_state(path, {"brains": [list(each[:2]) for each in (*known, brain)]})
     return brain, Rest(brain.url, brain.brain, token, timeout=_REQUEST_SECONDS)
+
+
+def _intended_brain(known: list[Connection], server: str | None) -> Connection | None:
+    """Return this folder's Brain or the last one paired, on `server` if one is named."""
+    workspace = find_workspace(os.getcwd())
+    brains = [*known, workspace.connection] if workspace else known
+    return next((brain for brain in reversed(brains) if server in (None, brain.url)), None)

@@ -10,7 +10,9 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        adopt_secret_key()
+        if not adopt_secret_key():
+            self.stdout.write("This machine's secret key is the installation's. Nothing changed.")
+            return
         self.stdout.write(
             "The installation now uses this machine's secret key. Restart every other machine "
             "with it.\nWhat the former key encrypted must be entered again: providers' keys, "

@@ -224,7 +224,8 @@ def _add_sharing_commands(commands: Subparsers) -> None:
     runner = commands.add("runner", summary, "_runner.setup.run", json=False)
     add = runner.add_argument
     add("--name", help="serve the whole team under this name; default: only this device's calls")
-    add("--server", metavar="URL", help="pair with this server; default: the one paired before")
+    add("--server", metavar="URL", help="the server to serve; default: the one paired before")
+    add("--pair", action="store_true", help="pair again, for a new token or another Brain")
     add("--no-browser", action="store_true", help="only print the approval link")
     _add_runner_verbs(Subparsers(runner, metavar="VERB"))
 
