@@ -6,6 +6,7 @@ every prompt too late, where it could have let the uploads wait: see the `load` 
 
 import asyncio
 import sys
+import time
 from collections.abc import AsyncIterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -18,12 +19,16 @@ from contextlib import (
 from django.conf import settings
 from django.http import HttpRequest
 
+from config.launcher.congestion import mark_congested
+
 # A process has about one core. With more at once, all would finish late.
 _RECALLS = 2
 # A request may be huge, or wait for a lock. After this long the next one starts beside it.
 _RECALL_SECONDS, _UPLOAD_SECONDS = 0.2, 1.0
 # An upload that has waited this long no longer yields to recall, or its sender would give up.
 _MAX_UPLOAD_WAIT = 8.0
+# Once a recall has waited this long for its turn, jobs yield to it too.
+_CONGESTED_WAIT = 0.1
 
 
 class RequestQueue:
@@ -45,8 +50,11 @@ class RequestQueue:
     async def _recall(self) -> AsyncIterator[None]:
         self._unanswered += 1
         self._all_answered.clear()
+        arrived = time.monotonic()
         try:
             with await _acquire(self._recalls) as slot:
+                if time.monotonic() - arrived > _CONGESTED_WAIT:
+                    mark_congested()
                 _release_after(slot, _RECALL_SECONDS)
                 yield
         finally:

@@ -20,6 +20,7 @@ from django_q.tasks import async_task
 # Before forking, so that the forks share these and a new one need not import them.
 import memory.tasks  # noqa: F401
 import tools.tasks  # noqa: F401
+from config.launcher.congestion import pause_while_congested
 
 # Not the lowest priority: a job may hold a lock that a request needs.
 _NICENESS = 10
@@ -36,17 +37,18 @@ def work() -> None:
     gc.freeze()  # Or a collection in a fork would copy the memory that it shares.
     context = multiprocessing.get_context("fork")
     stop, started = context.Event(), context.Event()
-    sentinel = context.Process(target=lambda: _Sentinel(stop, started, uuid4(), _SweepingBroker()))
+    sentinel = context.Process(target=lambda: _Sentinel(stop, started, uuid4(), _Broker()))
     sentinel.start()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     sentinel.join()
 
 
-class _SweepingBroker(ORM):  # type: ignore[misc]
-    """Queues a sweep when a process first fetches jobs: at start, and after the database failed.
+class _Broker(ORM):  # type: ignore[misc]
+    """Hands out jobs slowly while the web server is congested, and queues a sweep at first.
 
-    Both may have stranded jobs, which django-q2 would hand out again only after ten minutes.
+    A process first fetches jobs at start, and after the database failed. Both may have stranded
+    jobs, which django-q2 would hand out again only after ten minutes.
     """
 
     _has_swept = False
@@ -55,6 +57,7 @@ class _SweepingBroker(ORM):  # type: ignore[misc]
         if not self._has_swept:
             async_task("memory.tasks.sweep")
             self._has_swept = True
+        pause_while_congested()
         return super().dequeue()
 
 
