@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from config.launcher.home import server_home
+from recollect_client._shared.files import data_home
 
 _LASTS_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.25
 
 def mark_congested() -> None:
     with suppress(OSError):  # A full disk must not fail the prompt.
-        _mark().touch()
+        _mark().touch(mode=0o600)
 
 
 def pause_while_congested() -> None:
@@ -36,4 +36,4 @@ def is_congested() -> bool:
 
 
 def _mark() -> Path:
-    return server_home() / "congested"
+    return Path(data_home(), "congested")

@@ -1,11 +1,14 @@
-"""The order in which a web process takes uploads and recall requests."""
+"""The order in which recall requests, uploads and jobs get the processors."""
 
 import asyncio
+import os
+import time
 
 import pytest
 from django.test import RequestFactory
 
 from config.api import priority
+from config.launcher import congestion
 
 UPLOAD, RECALL, OTHER = "plugin/capture", "plugin/context", "memory/recall"
 FOR_EVER = 3600
@@ -49,9 +52,16 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(autouse=True)
+def home(monkeypatch, tmp_path):
+    monkeypatch.setenv("RECOLLECT_HOME", str(tmp_path))
+    monkeypatch.setattr(congestion, "_LASTS_SECONDS", FOR_EVER)
+    return tmp_path
+
+
 @pytest.fixture
 def traffic(monkeypatch):
-    for limit in ("_RECALL_SECONDS", "_UPLOAD_SECONDS", "_MAX_UPLOAD_WAIT"):
+    for limit in ("_RECALL_SECONDS", "_UPLOAD_SECONDS", "_MAX_UPLOAD_WAIT", "_CONGESTED_WAIT"):
         monkeypatch.setattr(priority, limit, FOR_EVER)
     return Traffic()
 
@@ -126,3 +136,43 @@ async def test_recalls_that_wait_hold_up_no_other(traffic, monkeypatch, settings
     for name in ("first", "second", "third"):
         await traffic.arrive(name, RECALL)
     assert traffic.under_way == ["first", "second", "third"]
+
+
+@pytest.mark.anyio
+async def test_only_a_recall_that_waited_long_holds_jobs_back(traffic, monkeypatch):
+    for name in ("first", "second", "third", "fourth"):
+        await traffic.arrive(name, RECALL)
+    await traffic.finish("first")
+    assert not congestion.is_congested()
+
+    monkeypatch.setattr(priority, "_CONGESTED_WAIT", 0)
+    await traffic.finish("second")
+    assert congestion.is_congested()
+
+
+@pytest.mark.parametrize("age", [2 * FOR_EVER, -2 * FOR_EVER])
+def test_congestion_ends_by_itself_even_if_the_clock_was_set_back(home, age):
+    congestion.mark_congested()
+    os.utime(home / "congested", (time.time() - age,) * 2)
+    assert not congestion.is_congested()
+
+
+def test_a_job_waits_until_congestion_ends(home, monkeypatch):
+    monkeypatch.setattr(congestion, "_LONGEST_PAUSE_SECONDS", FOR_EVER)
+    monkeypatch.setattr(time, "sleep", lambda seconds: (home / "congested").unlink())
+    congestion.mark_congested()
+    congestion.pause_while_congested()
+    assert not congestion.is_congested()
+
+
+def test_lasting_congestion_does_not_stop_jobs(monkeypatch):
+    monkeypatch.setattr(congestion, "_LONGEST_PAUSE_SECONDS", 0)
+    congestion.mark_congested()
+    congestion.pause_while_congested()
+    assert congestion.is_congested()
+
+
+def test_a_mark_that_cannot_be_written_fails_no_prompt(home):
+    home.rmdir()
+    congestion.mark_congested()
+    assert not congestion.is_congested()
