@@ -67,6 +67,11 @@ def test_every_way_of_framing_an_answer_is_read(peer, url, answer):
     assert ask(peer, url, answer) == {"a": 1}
 
 
+def test_an_address_keeps_its_query(peer, url):
+    ask(peer, f"{url}/mcp?results=text", OK + b"\r\n{}")
+    assert peer.requests[-1].path.endswith("/mcp?results=text")
+
+
 @pytest.mark.parametrize(
     "answer",
     [b"", b"SSH-2.0\r\n", OK + b"Content-Length: 9\r\n\r\n{}", CHUNKED + b"2\r\n{}\r\n"],

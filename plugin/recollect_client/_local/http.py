@@ -8,7 +8,7 @@ from contextlib import closing
 from email.message import Message
 from http.client import HTTPConnection, HTTPSConnection
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlsplit, urlunsplit
 
 from recollect_client import __version__
 from recollect_client._local.threads import Pending
@@ -105,9 +105,10 @@ def post(url: str, headers: dict[str, str], body: bytes | None, timeout: float) 
     if not is_loopback(url):
         return _post_to_another_machine(url, headers, body, timeout)
     address = urlsplit(url)
+    target = urlunsplit(address._replace(scheme="", netloc="", fragment=""))
     kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
     with closing(kind(address.netloc, timeout=timeout)) as connection:
-        connection.request("GET" if body is None else "POST", address.path, body, headers)
+        connection.request("GET" if body is None else "POST", target, body, headers)
         response = connection.getresponse()
         return Response(response.status, response.headers, response.read())
 
