@@ -301,6 +301,34 @@ def test_the_first_prompt_brings_the_reminder_in_an_empty_brain(online, session,
     assert [REMINDER in context_of(online.hook(each, host)) for each in prompts] == [True, False]
 
 
+def test_copilot_is_briefed_once_whether_its_start_or_its_first_prompt_comes_first(
+    online, brain, clone
+):
+    brain.remember(RULE, kind="constraint", standing=True)
+    brain.call("skills.publish", files={"AGENTS.md": "Keep the changelog."})
+    brain.call("skills.publish", files={"tag/SKILL.md": "---\ndescription: Tag it\n---\nSign."})
+    early, late = Session(clone), Session(clone)
+
+    for payloads in ([early.start(), early.prompt("Go on")], [late.prompt("Go on"), late.start()]):
+        told = "".join(
+            online.recollect("hook", "copilot", stdin=json.dumps(each)).stdout for each in payloads
+        )
+
+        parts = (RULE, "Keep the changelog.", "save it unasked", "<recollect-skills>")
+        assert [told.count(part) for part in parts] == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("start_at", [0, 1])
+def test_copilots_first_prompt_counts_even_if_its_start_comes_after_it(online, session, start_at):
+    payloads = [session.prompt("Go on"), session.prompt("And on")]
+    payloads.insert(start_at, session.start())
+
+    told = [online.hook(each, "copilot").get("additionalContext") for each in payloads]
+
+    assert told.pop(start_at) is None
+    assert told == [REMINDER, None]
+
+
 def test_qwen_is_told_of_an_outage_when_it_would_show_it_and_only_a_headless_turn_ends_a_session(
     offline, clone
 ):

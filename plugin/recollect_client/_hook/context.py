@@ -181,6 +181,6 @@ def _response_from(answer: dict[str, Any], question: dict[str, Any]) -> Response
         manifest=answer.get("skills"),
         task=text_of(answer, "task"),
         allows_checkpoints=answer.get("checkpoints") is True,
-        has_briefing=is_start or answer.get("briefed") is True,
+        has_briefing=(is_start and "defers" not in question) or answer.get("briefed") is True,
         needs_upkeep=answer.get("upkeep") is True,
     )

@@ -163,8 +163,12 @@ def _host_processes() -> list[int]:
 def _follow_run(state: State, host_event: HostEvent) -> None:
     """Note whether this run of the host reported its start, and count the user's prompts in it."""
     activity = host_event.activities[0]
-    if state["has_ended"] or (isinstance(activity, SessionStart) and activity.source != "compact"):
-        state.update(has_started=not state["has_ended"], prompts=0)
+    if state["has_ended"]:
+        state.update(has_started=False, prompts=0)
+    elif isinstance(activity, SessionStart) and activity.source != "compact":
+        # The hook of the run's first prompt may have overtaken this one.
+        prompts = 0 if state.get("has_started") else state.get("prompts", 0)
+        state.update(has_started=True, prompts=prompts)
     elif _is_users_prompt(host_event):
         state["prompts"] = state.get("prompts", 0) + 1
 

@@ -112,7 +112,7 @@ class HostEvent(NamedTuple):
     may_end_session: bool = False
     # False where the host would drop the answer's context, which then comes with a later hook.
     takes_context: bool = True
-    # True where a run's start takes no context, so that its first prompt brings the briefing.
+    # True where a run's first prompt brings the briefing, because its start cannot be relied on.
     briefs_at_prompt: bool = False
     # False where the host would drop a line for the person, which then waits likewise.
     shows_messages: bool = True

@@ -75,6 +75,8 @@ def parse_event(payload: dict[str, Any]) -> HostEvent | None:
         may_continue=name == "Stop" and not payload.get("stop_hook_active"),
         may_be_headless=True,
         takes_context=name != "PreCompact",
+        # It runs the hooks of a start and of the first prompt at once, and either may be first.
+        briefs_at_prompt=True,
     )
 
 
