@@ -10,9 +10,11 @@ import psutil
 import pytest
 
 from config.launcher.processes import is_alive
+from tests.e2e.terminal import Terminal
 from tests.plugin.gateway import refuse
 from tests.plugin.machine import eventually
 from tests.support.mcp_server import READS
+from tests.support.server import RECOLLECT
 from tests.support.upstreams import RunnerProcess, call, open_up, text_of
 
 
@@ -235,29 +237,69 @@ def test_secrets_come_from_the_renamed_server_and_outlast_their_removal_from_the
     assert kept == ["one", "rotated"]
 
 
-def test_allowing_again_keeps_earlier_choices_but_sends_no_secret_to_a_new_url(online):
-    def allowed(*options):
-        allow(online, *options)
-        [entry] = json.loads(online.recollect("runner", "list", "--json").stdout)["items"]
-        return entry["folder"], entry["variables"], entry["secrets"]
+def allowed(machine, *options):
+    """Allow `demo`, and return its folder, variables and secrets."""
+    allow(machine, *options)
+    [entry] = json.loads(machine.recollect("runner", "list", "--json").stdout)["items"]
+    return entry["folder"], entry["variables"], entry["secrets"]
 
+
+def test_allowing_again_keeps_earlier_choices_but_sends_no_secret_to_a_new_url(online):
     (file := online.home / ".mcp.json").write_text('{"demo": {"command": "a", "env": {"KEY": 1}}}')
     (folder := online.home / "work").mkdir()
     suggested = ["--secret=KEY=env:KEY", "--secret=OTHER=env:OTHER"]
     own = ["--env=MODE=fast", f"--folder={folder}", f"--secrets-from={file}"]
-    first = allowed("--command=a", *suggested, *own)
+    first = allowed(online, "--command=a", *suggested, *own)
     (copy,) = online.home.rglob("KEY")
 
     assert first == (str(folder), {"MODE": "fast"}, {"KEY": f"file:{copy}", "OTHER": "env:OTHER"})
-    assert allowed("--command=a --newer", *suggested) == first
+    assert allowed(online, "--command=a", *suggested) == first
     file.write_text(file.read_text().replace("1", "2"))
-    assert (allowed("--command=a", f"--secrets-from={file}"), copy.read_text()) == (first, "2")
-    changed = allowed("--command=a", "--secret=KEY=env:MINE", "--env=OTHER=plain")
+    assert allowed(online, "--command=a", f"--secrets-from={file}") == first
+    assert copy.read_text() == "2"
+    changed = allowed(online, "--command=a", "--secret=KEY=env:MINE", "--env=OTHER=plain")
     assert changed[1:] == ({"MODE": "fast", "OTHER": "plain"}, {"KEY": "env:MINE"})
     here, there = "--url=http://127.0.0.1/here", "--url=http://127.0.0.1/there"
-    assert allowed(here, "--secret=X-Key=env:ONE")[1:] == ({}, {"X-Key": "env:ONE"})
-    assert allowed(here, "--secret=x-key=env:TWO")[2] == {"x-key": "env:TWO"}
-    assert allowed(there)[2] == {}
+    assert allowed(online, here, "--secret=X-Key=env:ONE")[1:] == ({}, {"X-Key": "env:ONE"})
+    assert allowed(online, here, "--secret=x-key=env:TWO")[2] == {"x-key": "env:TWO"}
+    assert allowed(online, there)[2] == {}
+
+
+def test_a_changed_command_gets_earlier_secrets_only_if_they_are_given_again(online):
+    def adopting(**variables):
+        file = online.home / ".mcp.json"
+        file.write_text(json.dumps({"demo": {"command": "a", "env": variables}}))
+        return "--secret=KEY=env:KEY", "--secret=NEW=env:NEW", f"--secrets-from={file}"
+
+    (folder := online.home / "my work").mkdir()
+    own = ["--env=MODE=very fast", "--secret=OTHER=env:OTHER", f"--folder={folder}"]
+    first = allowed(online, "--command=a", *own, *adopting(KEY="one", NEW="two"))
+
+    said = online.recollect("runner", "allow", "demo", "--command=a --newer").stdout
+
+    assert allowed(online, "--command=a --newer") == (str(online.home), {}, {})
+    again = shlex.split(said.partition("allow it with: ")[2].splitlines()[0])
+    assert allowed(online, "--command=a --newer", *again) == first
+    assert allowed(online, "--command=b", *adopting(NEW="three"))[2]["KEY"] == "env:KEY"
+
+
+def test_what_a_server_gets_and_loses_is_said_before_the_question(online, brain):
+    def question():
+        command = [RECOLLECT, "runner", "allow", "demo"]
+        with closing(Terminal(online, command, online.home)) as terminal:
+            terminal.wait_for("[y/N]")
+        return terminal
+
+    brain.call("connection.create", name="demo", command="a")
+    allow(online, "--command=a", "--secret=KEY=env:MINE")
+    same = question()
+    brain.call("connection.update", name="demo", command="b")
+    changed = question()
+
+    assert same.has_shown("It is defined as: a It gets the secret KEY, from env:MINE Allow")
+    assert changed.has_shown("It was allowed as: a A changed server keeps nothing")
+    assert changed.has_shown("with: --secret=KEY=env:MINE It is defined as: b Allow")
+    assert allowed(online, "--command=a")[2] == {"KEY": "env:MINE"}
 
 
 def test_a_runner_reaches_an_http_server_and_explains_a_missing_program(

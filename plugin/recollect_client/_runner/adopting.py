@@ -21,17 +21,20 @@ def adopt_secrets(
 ) -> dict[str, str]:
     """Store the file's values for the definition's `env:` secrets, and return their new sources.
 
-    A secret that is no longer in the file keeps the value that was stored before.
+    A secret that is no longer in the file keeps its stored value only if the definition already
+    uses that, since it may have been stored for another program.
     """
     variables = _variables_of(_find_server(file, name, definition.command))
     sources = {}
     for variable, source in definition.secrets.items():
         value, path = variables.get(variable, ""), _path_of(brain, name, variable)
-        if not (source.startswith("env:") or is_adopted(brain, name, variable, source)):
+        is_in_use = is_adopted(brain, name, variable, source)
+        if not (source.startswith("env:") or is_in_use):
             continue
-        if value.strip() and not _PLACEHOLDER.search(value):
+        is_in_file = value.strip() and not _PLACEHOLDER.search(value)
+        if is_in_file:
             write_private(path, value)
-        if os.path.isfile(path):
+        if is_in_file or (is_in_use and os.path.isfile(path)):
             sources[variable] = f"file:{path}"
     if not sources:
         raise RecollectError(

@@ -51,10 +51,13 @@ def allow(options: Namespace) -> None:
     if not os.path.isdir(folder):
         raise RecollectError("usage", f"{folder} is not a folder. Check --folder.")
     brain, rest = _paired(options)
-    url, command = _address(options, rest)
+    is_given = options.command or options.url
+    url, command = _given_address(options) if is_given else _defined_address(options, rest)
     definition = Definition(url, command, folder, variables, secrets)
     if earlier := read_allowed(brain).get(options.connection):
         definition = _keep_choices(brain, options, earlier, definition)
+    if not is_given:
+        _ask_to_allow(definition)
     if file := options.secrets_from:
         adopted = adopt_secrets(brain, options.connection, definition, file)
         definition = definition._replace(secrets=definition.secrets | adopted)
@@ -89,13 +92,35 @@ def list_allowed(options: Namespace) -> None:
 def _keep_choices(
     brain: Connection, options: Namespace, earlier: Definition, given: Definition
 ) -> Definition:
-    """Add the earlier folder, variables and secrets that the options do not replace."""
-    name = options.connection
-    if given.url != earlier.url:
-        # Otherwise whoever may edit the connection could have the secrets sent to themselves.
-        if dropped := [each for each in earlier.secrets if each not in given.secrets]:
-            show(f"Its address changed, so give --secret again for {', '.join(dropped)}.")
+    """Add the earlier choices that the options do not replace, if the server is the same."""
+    variables, secrets = _not_replaced(brain, options.connection, earlier, given)
+    folder = given.folder if options.folder else earlier.folder
+    folders = [folder] if folder != given.folder else []
+    choices = [
+        *(f"--env={key}={text}" for key, text in variables.items()),
+        *(f"--secret={key}={source}" for key, source in secrets.items()),
+        *(f"--folder={each}" for each in folders),
+    ]
+    if not choices:
         return given
+    if (given.url, given.command) != (earlier.url, earlier.command):
+        # Otherwise whoever may edit the connection could have the secrets sent to themselves.
+        show(
+            f"It was allowed as: {earlier}\nA changed server keeps nothing from before. "
+            f"If you trust it with the same, allow it with: {shlex.join(choices)}"
+        )
+        return given
+    remedy = f"To start afresh, first run `recollect runner deny {options.connection}`."
+    show(f"It keeps from before: {', '.join([*variables, *secrets, *folders])}. {remedy}")
+    return given._replace(
+        folder=folder, variables=given.variables | variables, secrets=given.secrets | secrets
+    )
+
+
+def _not_replaced(
+    brain: Connection, name: str, earlier: Definition, given: Definition
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the earlier variables and secrets that are not given anew."""
     # A URL's secrets are headers, whose names have no case.
     fold = str.lower if given.url else str
     replaced = {fold(each) for each in given.variables | given.secrets}
@@ -106,22 +131,19 @@ def _keep_choices(
         is_suggested = given.secrets.get(key) == f"env:{key}"
         if fold(key) not in replaced or (is_suggested and is_adopted(brain, name, key, source)):
             secrets[key] = source
-    folder = given.folder if options.folder else earlier.folder
-    if kept := [*variables, *secrets, *([folder] if folder != given.folder else [])]:
-        remedy = f"To start afresh, first run `recollect runner deny {name}`."
-        show(f"Kept from before: {', '.join(kept)}. {remedy}")
-    return given._replace(
-        folder=folder, variables=given.variables | variables, secrets=given.secrets | secrets
-    )
+    return variables, secrets
 
 
-def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
-    """Return the URL and command to allow: those given, or the Brain's once confirmed."""
-    if options.command or options.url:
-        try:
-            return options.url or "", _words(options.command or "")
-        except ValueError as error:
-            raise RecollectError("usage", f"--command cannot be read: {error}.") from None
+def _given_address(options: Namespace) -> tuple[str, list[str]]:
+    """Return the URL and command in the options."""
+    try:
+        return options.url or "", _words(options.command or "")
+    except ValueError as error:
+        raise RecollectError("usage", f"--command cannot be read: {error}.") from None
+
+
+def _defined_address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
+    """Return the URL and command that the Brain has for the connection."""
     targets = {target["connection"]: target for target in rest.call("runner.targets")["items"]}
     if not (target := targets.get(options.connection)):
         raise RecollectError(
@@ -129,12 +151,19 @@ def _address(options: Namespace, rest: Rest) -> tuple[str, list[str]]:
             f"No connection called {options.connection} runs on a runner of yours. Check its name "
             "and where it runs, or give --command or --url.",
         )
-    address = target["url"] or shlex.join(target["command"])
-    question = f"It is defined as: {address}\nAllow that, with your rights here?"
-    if not (can_ask() and confirm(question)):
-        option = f"--{'url' if target['url'] else 'command'} {shlex.quote(address)}"
-        raise RecollectError("unconfirmed", f"Nothing was allowed. If you trust it, add: {option}")
     return target["url"], target["command"]
+
+
+def _ask_to_allow(definition: Definition) -> None:
+    """Show the server and the secrets that it would get, and raise unless the user agrees."""
+    lines = [
+        f"It is defined as: {definition}",
+        *(f"It gets the secret {key}, from {source}" for key, source in definition.secrets.items()),
+        "Allow that, with your rights here?",
+    ]
+    if not (can_ask() and confirm("\n".join(lines))):
+        option = f"--{'url' if definition.url else 'command'} {shlex.quote(str(definition))}"
+        raise RecollectError("unconfirmed", f"Nothing was allowed. If you trust it, add: {option}")
 
 
 def _words(command: str) -> list[str]:
