@@ -5,6 +5,7 @@ restored secrets are encrypted again under this one.
 """
 
 from collections import Counter
+from enum import Enum, auto
 from typing import Any
 
 from allauth.mfa.models import Authenticator
@@ -26,6 +27,14 @@ _INSIDE_JSON: dict[tuple[type[Model], str], tuple[str, ...]] = {
 }
 
 
+class Adoption(Enum):
+    """What adopting a key did to the one on record."""
+
+    FIRST = auto()
+    REPLACED = auto()
+    UNCHANGED = auto()
+
+
 def check_secret_key() -> None:
     """Refuse any key but the installation's. The first machine to start decides which that is."""
     Installation.objects.get_or_create(pk=1, defaults={"key_fingerprint": _fingerprint()})
@@ -45,11 +54,15 @@ def refuse_another_key() -> None:
         )
 
 
-def adopt_secret_key() -> bool:
-    """Make this machine's key the installation's. Return whether that replaced another."""
+def adopt_secret_key() -> Adoption:
+    """Make this machine's key the installation's, and return what that changed."""
     had_another = Installation.objects.exclude(key_fingerprint=_fingerprint()).exists()
-    Installation.objects.update_or_create(pk=1, defaults={"key_fingerprint": _fingerprint()})
-    return had_another
+    _, is_first = Installation.objects.update_or_create(
+        pk=1, defaults={"key_fingerprint": _fingerprint()}
+    )
+    if is_first:
+        return Adoption.FIRST
+    return Adoption.REPLACED if had_another else Adoption.UNCHANGED
 
 
 def _fingerprint() -> str:

@@ -2,7 +2,20 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from config.installation.keys import adopt_secret_key
+from config.installation.keys import Adoption, adopt_secret_key
+
+_NEWS = {
+    Adoption.FIRST: (
+        "The database had no secret key on record. It now accepts only this machine's, so start "
+        "every other machine with it."
+    ),
+    Adoption.REPLACED: (
+        "The installation now uses this machine's secret key. Restart every other machine "
+        "with it.\nWhat the former key encrypted must be entered again: providers' keys, "
+        "tools' credentials and second factors.\nTo go back, run this with the former key."
+    ),
+    Adoption.UNCHANGED: "This machine's secret key is the installation's. Nothing changed.",
+}
 
 
 class Command(BaseCommand):
@@ -10,11 +23,4 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if not adopt_secret_key():
-            self.stdout.write("This machine's secret key is the installation's. Nothing changed.")
-            return
-        self.stdout.write(
-            "The installation now uses this machine's secret key. Restart every other machine "
-            "with it.\nWhat the former key encrypted must be entered again: providers' keys, "
-            "tools' credentials and second factors.\nTo go back, run this with the former key."
-        )
+        self.stdout.write(_NEWS[adopt_secret_key()])
