@@ -153,16 +153,22 @@ def apply_replacement(claim: Claim, evidence: Sequence[Evidence] = ()) -> None:
     revising.update_timeline(claim)
 
 
-def replace_claim(
-    old: Claim, successor: Claim, *, update: Claim, reason: str = "An update replaced it."
-) -> None:
+def replace_claim(old: Claim, successor: Claim, *, update: Claim, reason: str = "") -> None:
     """Supersede a claim. A pin passes to the successor only if a person made the update."""
     journal.track(successor)
     was_pinned = old.pinned
-    supersede(old, successor, reason, user=update.author)
+    supersede(old, successor, reason or _why_replaced(old, update), user=update.author)
     if was_pinned and update.origin == Claim.Proposer.PERSON:
         successor.pinned = True
         successor.save(update_fields=["pinned"])
+
+
+def _why_replaced(old: Claim, update: Claim) -> str:
+    """Return the old claim's reason. Unlike an update, a correction holds from the same moment."""
+    is_reviewers = update.origin == Claim.Proposer.PERSON and update.reviewed_at
+    if is_reviewers and update.valid_from == old.valid_from:
+        return "A person corrected it."
+    return "An update replaced it."
 
 
 def _is_in_own_words(claim: Claim, evidence: Sequence[Evidence]) -> bool:

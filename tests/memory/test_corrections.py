@@ -24,6 +24,25 @@ def test_an_update_keeps_its_type(writer):
     assert writer.api("memory.inspect", id=new["id"])["value"] == "9090"
 
 
+@pytest.mark.parametrize("is_known", [False, True])
+def test_a_claims_reason_tells_a_correction_from_an_update(writer, teammate, is_known):
+    def ending(claim_id):
+        claim = writer.api("memory.inspect", id=claim_id)
+        return claim["reason"], claim["revisions"][-1]["user"]
+
+    right = "The finance team signs off every repayment."
+    wrong = writer.api("memory.contribute", text=WRONG)["id"]
+    outdated = writer.api("memory.contribute", **PORT)["id"]
+    if is_known:
+        writer.api("memory.contribute", text=right)
+
+    teammate.api("memory.correct", id=wrong, text=right)
+    writer.api("memory.contribute", text="The API moved from 8080 to 9090.", replaces=outdated)
+
+    assert ending(wrong) == ("A person corrected it.", "teammate")
+    assert ending(outdated) == ("An update replaced it.", "writer")
+
+
 def test_a_reworded_fix_keeps_its_evidence_and_its_file(writer, reader):
     HostSession(writer.agent).play(*A_FIX)
     old = writer.api("memory.inspect", id=writer.api.claims(kind="fix")[0]["id"])
