@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 DescribeServer = Callable[[], dict[str, object]]
 
+_SERVER_COMMANDS = ("up", "stop", "web", "worker", "manage", "backup", "restore", "ledger")
+
 
 def main(
     argv: Sequence[str] | None = None,
@@ -78,6 +80,13 @@ def _run_command(
         import argcomplete
 
         argcomplete.autocomplete(parser)
+    if not extend and arguments and arguments[0] in _SERVER_COMMANDS:
+        tell(
+            f"recollect: `{arguments[0]}` is a command of the server, and this is only the client. "
+            "Run it on the server's machine, or install the server here: see docs/get-started.md "
+            "in Recollect's repository. To use your team's server, run `recollect connect URL`."
+        )
+        return 2
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options) or 0)
