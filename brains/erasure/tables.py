@@ -60,9 +60,6 @@ class Table:
         assert self.brain is not None
         return self.model._base_manager.filter(**{self.brain: brain.pk})
 
-    def is_exported(self, column: str) -> bool:
-        return self.exported and column not in self.unexported.split()
-
 
 @cache
 def tables() -> dict[type[Model], Table]:

@@ -227,7 +227,7 @@ def test_each_text_column_declares_truly_whether_it_is_exported():
         f"{model._meta.label}.{column}"
         for model, table in tables().items()
         for column in text_columns_of(model)
-        if table.is_exported(column)
+        if table.exported and column not in table.unexported.split()
     }
     assert declared == {
         f"{label}.{column}"
