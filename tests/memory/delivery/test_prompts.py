@@ -1,6 +1,7 @@
 import pytest
 
 from memory import tasks
+from memory.delivery.prompts import read_prompt
 from tests.support.sessions import (
     A_FIX,
     SHOP,
@@ -46,6 +47,13 @@ def test_errands_get_nothing(writer):
     snapshot(writer.api, {"CODE_OF_CONDUCT.md": "We commit to this: review with kindness."})
     errands = ["Commit this", "/review 158", "/simplify", "do 1 and 3", "run the tests and push"]
     assert [added(writer, text) for text in errands] == [""] * len(errands)
+
+
+def test_a_long_prompt_is_read_only_if_it_has_a_topic_however_deep_inside(db):
+    errands = "".join(f"run test {number} and push\n" for number in range(2000))
+
+    assert read_prompt(f"/simplify {errands}{errands}") is None
+    assert "ledger" in read_prompt(f"{errands}fix the ledger\n{errands}").query.terms
 
 
 def test_a_prompt_gets_at_most_three_strong_matches(writer):
