@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import expect
 
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import VaultLogin, keep_signed_in, read_secret
@@ -74,6 +75,24 @@ def test_an_agent_in_a_real_host_calls_a_tool_once_it_has_use(team, new_develope
     assert "No such tool available" in refused
     assert "succeeded" in answered
     assert upstream.calls() == ["history"]
+
+
+def test_an_open_page_follows_a_waiting_call_to_its_end(team, page, upstream):
+    open_up(team, url=upstream.url)
+    team.call("connection.approve", name="demo", approval="manager")
+    cancelled, approved = (call(team, "slow", text, wait=0) for text in ("a", "b"))
+    state = page.locator("h1 .badge")
+
+    page.goto(cancelled["url"])
+    expect(state).to_have_class("badge awaiting_approval")
+    team.call("mcp.cancel", id=cancelled["id"])
+    expect(state).to_have_text("cancelled")
+
+    page.goto(approved["url"])
+    page.get_by_role("button", name="Approve exactly this").click()
+    expect(state).to_have_text("running")
+    upstream.go()
+    expect(state).to_have_text("succeeded")
 
 
 @pytest.mark.parametrize("auth", ["token", "approle"])

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.utils.html import strip_tags
@@ -11,6 +12,7 @@ from tests.skills.test_bundles import SKILL
 from tests.skills.test_revisions import names, offered, publish
 from tests.support.scripts import LOGO
 from tests.support.sessions import SHOP, HostSession
+from tests.support.zips import zip_of
 
 PAGE = "/brains/shop/skills/release/"
 
@@ -38,12 +40,33 @@ def test_text_that_is_edited_after_its_preview_is_previewed_again(manager):
     assert "force-push" in manager.api("skills.fetch", name="release")["content"]
 
 
-def test_an_upload_with_a_live_skills_name_shows_the_difference_first(manager):
+def test_a_live_skills_text_that_is_edited_after_its_preview_is_previewed_again(manager):
+    publish(manager, "Tag.")
+    browser, address = manager.browser, f"{PAGE}edit/"
+    form = {"path": "SKILL.md", "text": SKILL, "after": 1}
+    first = browser.post(address, form | {"previewed": ""})
+    form["text"] += "Then force-push.\n"
+
+    second = browser.post(address, form | confirming(first))
+
+    assert "+Then force-push." in words(second)
+    assert manager.api("skills.inspect", name="release")["revision"] == 1
+    browser.post(address, form | confirming(second))
+    assert "force-push" in manager.api("skills.fetch", name="release")["content"]
+
+
+@pytest.mark.parametrize(
+    "file",
+    [("SKILL.md", SKILL.encode()), ("new.zip", zip_of({"release/SKILL.md": SKILL}))],
+    ids=["text", "zip"],
+)
+def test_an_upload_with_a_live_skills_name_shows_the_difference_first(manager, file):
     publish(manager, "Tag.")
     browser, address = manager.browser, "/brains/shop/new-skill/upload/"
 
-    preview = browser.post(address, {"files": SimpleUploadedFile("SKILL.md", SKILL.encode())})
+    preview = browser.post(address, {"files": SimpleUploadedFile(*file)})
 
+    assert manager.api("skills.inspect", name="release")["revision"] == 1
     assert "This would replace release" in preview.text
     assert "-Tag.+Tag, then push." in words(preview)
     held = {"held": preview.context["form"]["held"].value()}

@@ -18,12 +18,17 @@ def whoami(person):
     return text_of_result(use_link(Connection.objects.get(), person.user.pk, ask_whoami).result)
 
 
-def test_a_redirect_within_the_origin_is_followed_with_the_credential(superuser):
-    with KeyServer("the key") as hosted:
-        superuser.api("connection.create", name="demo", url=f"{hosted.url}/", **KEY)
+@pytest.mark.parametrize(("given", "served"), [("/mcp", "/mcp/"), ("/mcp/", "/mcp")])
+def test_a_redirect_within_the_origin_is_followed_with_the_credential(superuser, given, served):
+    class Redirecting(KeyServer):
+        def application(self):
+            return self.mcp.streamable_http_app(streamable_http_path=served, json_response=True)
+
+    with Redirecting("the key") as hosted:
+        superuser.api("connection.create", name="demo", url=hosted.origin + given, **KEY)
 
         assert (whoami(superuser), hosted.callers) == ("anyone", ["anyone"])
-        assert [request.url.path for request in hosted.requests[:2]] == ["/mcp/", "/mcp"]
+        assert [request.url.path for request in hosted.requests[:2]] == [given, served]
 
 
 def test_a_redirect_to_another_origin_is_not(superuser):
