@@ -5,6 +5,8 @@ from typing import Any
 from django import forms
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from brains.models import Role, Token
 
@@ -22,6 +24,23 @@ class LinesField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class SecretInput(forms.PasswordInput):
+    """Never shows a secret, and asks for it again when its form comes back with an error.
+
+    Otherwise the corrected form would be saved without the secret, and nobody would notice.
+    """
+
+    def __init__(self) -> None:
+        super().__init__({"autocomplete": "new-password"})
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        field = super().render(name, value, attrs, renderer)
+        if not value:
+            return field
+        reminder = "What you entered here was not saved. Enter it again."
+        return format_html('{}<small class="reminder" role="alert">{}</small>', field, reminder)
 
 
 class EditForm(forms.Form):

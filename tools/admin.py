@@ -15,6 +15,7 @@ from brains.core.admin import BrainFilter, Effect, annotation, badge, count_of
 from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
+from brains.forms import SecretInput
 from brains.models import Role
 from tools import models
 from tools.access import has_right
@@ -226,7 +227,7 @@ class VaultForm(forms.ModelForm[Vault]):
         label="Token or AppRole secret id",
         strip=True,
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        widget=SecretInput,
         help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
     )
 

@@ -18,6 +18,7 @@ from brains.admin.grants import warn_of_unmanaged
 from brains.core.admin import Audited, BrainFilter, InBrainAdmin, ReadOnly, SuperusersOnly
 from brains.core.crypto import encrypt_secret
 from brains.core.portal import signed_in
+from brains.forms import SecretInput
 from brains.models import Brain, GroupMapping, Invitation, Role
 from brains.sso import environment, identities, providers
 from brains.sso.environment import BRANDS, OIDC
@@ -31,7 +32,7 @@ class ProviderForm(forms.ModelForm[SocialApp]):
     client_id = forms.CharField(label="Client ID", max_length=191)
     client_secret = forms.CharField(
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        widget=SecretInput,
         help_text="Stored encrypted and never shown. Leave it empty to keep the stored one.",
     )
     allowed_domains = forms.CharField(

@@ -20,6 +20,7 @@ from brains.core import admin as console
 from brains.core.crypto import encrypt_secret
 from brains.core.operation import Operation, invoke
 from brains.core.portal import signed_in
+from brains.forms import SecretInput
 from brains.models import Brain, Role
 from memory import forms as portal
 from memory import models
@@ -117,7 +118,7 @@ class ProviderForm(forms.ModelForm[models.Provider]):
         r"^[!-~]+$",
         strip=True,
         required=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        widget=SecretInput,
         error_messages={"invalid": "The key has stray characters. Copy it again."},
         help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
     )

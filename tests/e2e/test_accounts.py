@@ -15,7 +15,7 @@ from recollect_client._shared.upstream.vault import VaultLogin, read_secret
 from recollect_client.client import Client, RecollectError
 from tests.e2e.chromium import audit, sign_in
 from tests.e2e.conftest import PASSWORD
-from tests.e2e.vault import approle, confine, running_vault
+from tests.e2e.vault import READER, approle, confine, running_vault
 from tests.plugin.machine import eventually
 from tests.support.hosted import MARK, OAuthServer
 from tests.support.upstreams import call, text_of
@@ -103,6 +103,12 @@ def test_two_users_call_as_themselves_across_a_refresh_and_a_revocation(
     other.result()
     assert {each.result() for each in waiting} == {"alice [redacted]"}
     assert (hosted.refreshed, whoami("bob")) == (["alice"], "bob [redacted]")
+
+    vault.sys.create_or_update_policy("accounts", READER)
+    hosted.expire("bob")
+    assert "Vault refuses a write" in whoami("bob")
+    assert hosted.refreshed == ["alice"]
+    vault.sys.create_or_update_policy("accounts", POLICY)
 
     hosted.revoke("bob")
     assert f"revoked. Link your account for demo at {address}" in whoami("bob")

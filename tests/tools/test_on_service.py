@@ -58,7 +58,7 @@ def test_tools_in_three_pages_are_all_found_searched_and_paged(brain, upstream):
     [
         ({"loops": True}, "repeats a cursor"),
         ({"status": 302}, "not followed"),
-        ({"status": 401}, "Check the credential"),
+        ({"status": 401}, "HTTP 401. Give its secret"),
     ],
 )
 def test_a_server_whose_tools_cannot_be_listed_is_not_added(brain, upstream, settings, cause):

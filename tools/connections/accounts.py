@@ -44,6 +44,7 @@ class NeedsAccount(NotSent):
 
     def __init__(self, connection: Connection, cause: str = "") -> None:
         super().__init__(f"{cause} {how_to_link(connection)} and try again.".strip())
+        self.cause = cause
 
 
 class Access(NamedTuple):
@@ -267,6 +268,9 @@ def _refresh_as_holder(connection: Connection, account: Account) -> None:
     problem = ""
     try:
         if stored := _read(account):
+            if account.vault_id:
+                # Refreshing may use the old tokens up, so first see that Vault takes a write.
+                _write(account, stored)
             _write(account, oauth.refresh(connection, oauth.parse_tokens(stored)).model_dump_json())
     except oauth.Lapsed:
         set_accepted(account, False)

@@ -12,6 +12,10 @@ from tools.models import Auth, Connection, Tool
 
 _RUNNER_SECONDS = 35
 _NO_RUNNER = "Its tools are listed once its runner is online. Start `recollect runner` there."
+_NEEDS_SIGN_IN = (
+    "The server asks for a sign-in, with HTTP 401. Give its secret, or have it sign in with each "
+    "user's own API key or with OAuth."
+)
 
 
 def list_tools(actor: Actor, connection: Connection) -> dict[str, Json] | None:
@@ -80,7 +84,7 @@ def _list_or_detect_oauth(actor: Actor, connection: Connection) -> dict[str, Jso
         try:
             oauth.prepare_client(connection)
         except NotSent as error:
-            raise NotSent(f"{denial} {error}") from None
+            raise NotSent(f"{_NEEDS_SIGN_IN} {error}") from None
     connection.auth = Auth.OAUTH
     if connection.unless_changed().filter(sealed_secret="", vault_path="").update(auth=Auth.OAUTH):
         audit.record(actor, "connection.update", connection, auth=Auth.OAUTH)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from brains.forms import EditForm
+from brains.forms import EditForm, SecretInput
 from recollect_client._shared.text import decode_text
 from tools.connections.schemas import CONFIGURATION_CHARACTERS
 from tools.models import Auth, Connection
@@ -23,10 +23,6 @@ _SHOWN_FOR = {
 _TOO_LONG = f"It exceeds {CONFIGURATION_CHARACTERS:,} characters. Give only the part with servers."
 
 
-def secret_field(**options: Any) -> forms.CharField:
-    return forms.CharField(widget=forms.PasswordInput({"autocomplete": "new-password"}), **options)
-
-
 class AddressForm(EditForm):
     address = forms.CharField(help_text="A server's https:// address, or a stdio server's command.")
     runs_on = forms.ChoiceField(
@@ -42,8 +38,9 @@ class AddressForm(EditForm):
     client_id = forms.CharField(
         label="OAuth client id", required=False, help_text="Leave it empty to register one."
     )
-    secret = secret_field(
+    secret = forms.CharField(
         required=False,
+        widget=SecretInput,
         help_text="For OAuth, the client secret. Stored encrypted, and never shown.",
     )
     vault_path = forms.CharField(
@@ -158,7 +155,9 @@ class EditConnectionForm(AddressForm):
 
 
 class KeyForm(forms.Form):
-    key = secret_field(label="Your API key", help_text="It is never shown again, to anyone.")
+    key = forms.CharField(
+        label="Your API key", widget=SecretInput, help_text="It is never shown again, to anyone."
+    )
     url = forms.CharField(widget=forms.HiddenInput)
 
 

@@ -122,6 +122,9 @@ def try_account(
     connection = find_connection(actor, answer.name)
     try:
         tools = fetch_tools(connection, actor.user.pk)
+    except accounts.NeedsAccount as error:
+        # Without the address at which to link, since its user has just done that.
+        return answer.model_copy(update={"problem": error.cause or str(error)})
     except NotSent as error:
         return answer.model_copy(update={"problem": str(error)})
     catalogue.record_tools_seen_by(actor.user, connection, tools)

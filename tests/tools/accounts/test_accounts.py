@@ -317,6 +317,30 @@ def test_oauth_without_https_says_so(manager, hosted, settings):
     assert "needs HTTPS" in manager.api.refusal("connection.create", name="demo", url=hosted.url)[1]
 
 
+def test_a_server_that_takes_only_keys_is_offered_them(manager):
+    with KeyServer() as hosted:
+        refusal = manager.api.refusal("connection.create", name="demo", url=hosted.url)[1]
+
+    assert "Give its secret, or have it sign in with each user's own API key" in refusal
+
+
+@pytest.mark.parametrize(
+    ("path", "field"),
+    [
+        ("/brains/shop/tools/new/", "secret"),
+        ("/admin/tools/vault/add/", "secret"),
+        ("/admin/socialaccount/socialapp/add/", "client_secret"),
+        ("/admin/memory/provider/add/", "key"),
+    ],
+)
+def test_a_form_that_comes_back_asks_for_its_secret_again(manager, path, field):
+    with_secret = manager.browser.post(path, {field: MARK}).text
+    without = manager.browser.post(path, {field: ""}).text
+
+    assert ("Enter it again" in with_secret, MARK in with_secret) == (True, False)
+    assert "Enter it again" not in without
+
+
 def test_each_user_gives_their_own_key(manager, writer):
     with KeyServer(f"{MARK}-m", f"{MARK}-w") as hosted, KeyServer() as moved:
         form = {
@@ -339,7 +363,7 @@ def test_each_user_gives_their_own_key(manager, writer):
             return writer.browser.post(ACCOUNT, {"key": key, "url": hosted.url}, follow=True).text
 
         wrong = save(f"{MARK}-wrong")
-        assert ("HTTP 401" in wrong, MARK in wrong) == (True, False)
+        assert ("HTTP 401" in wrong, MARK in wrong, "try again" in wrong) == (True, False, False)
         assert "Linked." in save(f" {MARK}-w ")
         for person, key in ((manager, f"{MARK}-m"), (writer, f"{MARK}-w")):
             assert (whoami(person), hosted.requests[-1].headers["x_api_key"]) == ("anyone", key)
