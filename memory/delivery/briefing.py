@@ -1,22 +1,19 @@
 """The briefing: standing rules in full, an open handover, and headlines of the other claims."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 from posixpath import dirname
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Value
+from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from memory.access import visible_passages
+from memory.delivery.priority import by_priority
 from memory.delivery.recipients import HookBlock, Recipient, headline_of
-from memory.language.specifics import paths_in
 from memory.language.terms import topic_terms
-from memory.models import Basis, Claim, Passage, Receipt
-from memory.models.usage import open_disputes
+from memory.models import Basis, Claim
 from memory.recall.items import disputed_pairs, load_claims
 from memory.recall.packing import one_line, render, size_of
 from memory.recall.selection import without_overridden
@@ -24,6 +21,8 @@ from memory.recall.services import Occasion
 from memory.search.sql import fetch
 
 _MOST_RULES = 100
+# More than fit. Those that are left over name the topics of what was left out.
+_MOST_HEADLINES = 400
 _HANDOVER_STAYS_OPEN = timedelta(days=30)
 # Kept for the line that names what was left out.
 _TOPICS_BYTES = 260
@@ -31,15 +30,6 @@ _MOST_NEWS = 8
 _NEWS_BYTES = 1000
 BRIEFINGS = (Occasion.SESSION_START, Occasion.SUBAGENT_START)
 
-_MOST_CONSIDERED = 3000
-_RECENT_HANDOVERS, _RECENT_STEPS = 20, 300
-_USE_COUNTS_FOR = timedelta(days=90)
-_FRESH_DAYS = 90
-# What each adds to a claim's priority. A new claim has 1 for its age, and one use is worth 0.7.
-_REPOSITORY, _ENVIRONMENT, _ACTIVE_FILE, _ACTIVE_FOLDER = 1.0, 0.5, 2.0, 1.0
-# A fix that was learned by rule comes with its error, and such an excerpt with its document.
-_BY_RULE = -1.0
-_DISPUTED, _OTHER_BRANCH = -2.0, -1.5
 _MOST_TOPICS = 12
 _WORD = re.compile(r"[^\W\d_][\w-]{3,30}")
 
@@ -52,10 +42,12 @@ _IS_KEPT = f"""
     SELECT (SELECT count(*) = 0 FROM memory_receipt WHERE delivery_id = last.id AND NOT in_context)
     FROM ({_LAST_DELIVERY}) AS last
 """
+# The upper bound tells the planner that few claims are new. It would otherwise read them all.
 _NEW_CLAIMS = f"""
     SELECT claim.id FROM ({_LAST_DELIVERY}) AS last, LATERAL (
         SELECT id, task_id, kind FROM memory_claim
         WHERE brain_id = ANY(%s::bigint[]) AND coalesce(trusted_at, created_at) > last.created_at
+            AND coalesce(trusted_at, created_at) < 'infinity'
         OFFSET 0
     ) AS claim
     WHERE task_id IS DISTINCT FROM %s AND kind <> '{Claim.Kind.HANDOVER}'
@@ -72,7 +64,7 @@ def add_briefing(recipient: Recipient, block: HookBlock) -> None:
     rules = recipient.with_rivals(without_overridden(every_rule, [recipient.folder]))
     ruled = [hit.item.id for hit in (*every_rule, *rules)]
     rest = claims.exclude(kind=Claim.Kind.HANDOVER).exclude(pk__in=ruled)
-    others, count = _by_priority(recipient, rest)
+    others, count = by_priority(recipient, rest, limit=_MOST_HEADLINES)
     handover = [] if recipient.subagent else load_claims(_open_handover(recipient, claims))
     spare = min(_TOPICS_BYTES, block.room // 4)
 
@@ -85,8 +77,8 @@ def add_briefing(recipient: Recipient, block: HookBlock) -> None:
         if not block.add_whole(hit, spare=spare + block.room // 3 * bool(others)):
             unplaced.insert(0, hit.claim)
     left_out = add_headlines(recipient, block, [*filter(None, unplaced), *others], spare=spare)
-    if left_out:
-        opening = f"Left out: {len(left_out) + count - len(others)} more. memory.recall finds them"
+    if missing := len(left_out) + count - len(others):
+        opening = f"Left out: {missing} more. memory.recall finds them"
         block.add_note(_name_topics(opening, left_out, room=block.room - 1))
 
 
@@ -170,41 +162,6 @@ def _open_handover(recipient: Recipient, claims: QuerySet[Claim]) -> QuerySet[Cl
     return claims.filter(pk__in=latest.values("pk")[:1])
 
 
-def _by_priority(recipient: Recipient, claims: QuerySet[Claim]) -> tuple[list[Claim], int]:
-    """Order claims by scope, use and age. Return the best, and how many there are in all."""
-    now = timezone.now()
-    needed = Receipt.objects.filter(is_headline=False, created_at__gt=now - _USE_COUNTS_FOR)
-    counted = needed.filter(claim__in=claims).values_list("claim")
-    tasks = dict(counted.annotate(Count("task", distinct=True)))
-    is_used = Exists(needed.filter(claim=OuterRef("pk")))
-    considered = claims.order_by(is_used.desc(), "-use_count", "-valid_from")
-    rows = list(considered.defer("terms", "reason")[:_MOST_CONSIDERED])
-    disputed = set(open_disputes().filter(claim__in=claims).values_list("claim", flat=True))
-    files = _active_files(recipient) if rows else set()
-    folders = {dirname(path) for path in files} - {""}
-
-    def priority(claim: Claim) -> float:
-        paths = {path.rstrip("/*") for path in claim.files or paths_in(claim.text)}
-        nearness = max(
-            _ACTIVE_FILE * bool(paths & (files | folders)),
-            _ACTIVE_FOLDER * bool(set(map(dirname, paths)) & folders),
-        )
-        scope = _REPOSITORY * bool(claim.repository_id) + _ENVIRONMENT * bool(claim.environment)
-        age = now - max(filter(None, [claim.valid_from, claim.restated_at, claim.last_needed_at]))
-        return (
-            scope
-            + nearness
-            + math.log1p(tasks.get(claim.pk, 0) + claim.use_count)
-            + math.exp(-max(age / timedelta(days=_FRESH_DAYS), 0))
-            + _DISPUTED * (claim.pk in disputed)
-            + _OTHER_BRANCH * (claim.branch not in ("", recipient.branch))
-            + _BY_RULE * (claim.origin == Claim.Proposer.RULE)
-        )
-
-    count = claims.count() if len(rows) == _MOST_CONSIDERED else len(rows)
-    return sorted(rows, key=priority, reverse=True), count
-
-
 def _name_topics(opening: str, claims: Sequence[Claim], *, room: int) -> str:
     """Continue a sentence with the commonest topics of these claims, as far as there is room."""
     names = [_names_for(claim) for claim in claims]
@@ -226,17 +183,3 @@ def _names_for(claim: Claim) -> list[str]:
     words = dict.fromkeys(_WORD.findall(headline_of(claim).lower()))
     # A headline often opens with an activity, such as "changing", and then names its subject.
     return [word for word in words if topic_terms(word) and not word.endswith("ing")]
-
-
-def _active_files(recipient: Recipient) -> set[str]:
-    """Return the files of the latest handovers, and of the user's own latest steps."""
-    actor = recipient.actor
-    handovers = recipient.claims().filter(kind=Claim.Kind.HANDOVER).order_by("-valid_from")
-    texts = handovers.values_list("text", flat=True)[:_RECENT_HANDOVERS]
-    steps = visible_passages(actor).filter(
-        source__author=actor.user,
-        source__repository__key__in=actor.task_scope.repositories if actor.task_scope else [],
-        kind__in=[Passage.Kind.READ, Passage.Kind.EDIT],
-    )
-    targets = steps.order_by("-pk").values_list("target", flat=True)[:_RECENT_STEPS]
-    return {*targets, *paths_in("\n".join(texts))}

@@ -14,7 +14,7 @@ from memory.language import errors
 from memory.language.folders import folders_above
 from memory.language.sentences import is_question
 from memory.language.shell import command_names, mentions_command
-from memory.language.terms import is_topical, without_slash_command
+from memory.language.terms import is_topical, terms_of, without_slash_command
 from memory.models import RECALLED, Citation, Claim, Passage, Source, Trait
 from memory.recall.items import Hit, load_claims, load_passages
 from memory.recall.schemas import DEFAULT_LIMIT
@@ -50,8 +50,10 @@ _LINKED_CLAIMS = f"""
         AND (SELECT kind FROM memory_claim WHERE id = claim_id) <> '{Claim.Kind.HANDOVER}'
 """
 _CLAIMS_WITH_A_WORD = """
-    SELECT claim_id FROM memory_entry
-    WHERE partition_id = ANY(%(searched)s::bigint[]) AND CASE
+    SELECT claim_id FROM memory_entry WHERE id = ANY(ARRAY(
+        SELECT entry_id FROM memory_posting
+        WHERE term = ANY(%(terms)s::text[]) AND partition_id = ANY(%(searched)s::bigint[])
+    )) AND CASE
         WHEN EXISTS (
             SELECT FROM unnest(%(words)s::text[]) word WHERE strpos(upper(excerpt), upper(word)) > 0
         )
@@ -215,9 +217,10 @@ def match_command(recipient: Recipient, command: str) -> list[Hit]:
     """Return the rules and traps that name this command."""
     if not (names := command_names(command)):
         return []
-    words = {word for name in names for word in name.split()} - {"git", "run"}
+    words = {word for name in names for word in _telling_words(name)}
     cautions = [str(kind) for kind in Claim.Kind.having(Trait.CAUTION)]
-    found = recipient.corpus.claims().fetch(_CLAIMS_WITH_A_WORD, words=list(words), kinds=cautions)
+    asked = {"words": list(words), "terms": terms_of(" ".join(words)), "kinds": cautions}
+    found = recipient.corpus.claims().fetch(_CLAIMS_WITH_A_WORD, **asked)
     if not found:
         return []
     claims = recipient.unread_claims().filter(pk__in=[pk for (pk,) in found])
@@ -233,6 +236,12 @@ def match_command(recipient: Recipient, command: str) -> list[Hit]:
         )
     ][:_MOST_FOR_A_COMMAND]
     return load_claims(_rulings_first(Claim.objects.filter(pk__in=about))) if about else []
+
+
+def _telling_words(name: str) -> list[str]:
+    """Return the words of a command's name by which the index finds the claims that mention it."""
+    words = name.split()
+    return [word for word in words if word not in ("git", "run") and terms_of(word)] or words
 
 
 @prefer_indexes()

@@ -65,6 +65,23 @@ def test_a_command_brings_the_rules_and_traps_about_it(writer, reader, event, co
     assert [word for word in words if word in context] == expected
 
 
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        ("git add .", "Format files before adding them."),
+        ("git commit -m x", "Run the linter before committing."),
+        ("git am fix.patch", "Never use git am here."),
+        ("python manage.py migrate", "Run shop/MANAGE.PY migrate from the root."),
+        ("g++ main.cc", "Never call g++ directly."),
+    ],
+)
+def test_a_rule_is_found_however_the_index_splits_or_stems_its_command(
+    writer, reader, command, rule
+):
+    write(writer, rule, kind="constraint")
+    assert rule in brought(reader, "command", command=command)
+
+
 @pytest.mark.parametrize("line", ["", "''", "'", "git", "git -C", "python", "&& ; |", "x" * 9000])
 def test_a_line_with_no_command_in_it_names_none(line):
     assert command_names(line) == []

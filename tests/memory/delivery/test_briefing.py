@@ -81,6 +81,19 @@ def test_claims_that_were_used_or_concern_current_work_outlast_newer_ones(writer
     assert [each[:8] in context for each in (used, near, idle)] == [True, True, False]
 
 
+def test_past_its_limits_a_briefing_still_lists_what_is_used_and_counts_all(
+    writer, reader, monkeypatch
+):
+    monkeypatch.setattr("memory.delivery.priority._MOST_CONSIDERED", 8)
+    monkeypatch.setattr("memory.delivery.briefing._MOST_HEADLINES", 5)
+    used = write(writer, TRAP, files=["pay/cards.py"])
+    HostSession(reader.agent).hook("file_read", paths=["pay/cards.py"])
+    crowd(writer, 20)
+    context = briefing(reader)
+    assert re.findall(r"Widget (\d+)", context) == ["19", "18", "17", "16"]
+    assert (used[:8] in context, "Left out: 16 more" in context) == (True, True)
+
+
 def test_rules_beyond_the_budget_become_headlines_or_are_counted(writer, reader):
     long_rule = write(writer, "Never deploy on Friday. " + "It broke. " * 300, standing=True)
     write(writer, "Never deploy at night. " + "It hurt. " * 300, standing=True)
