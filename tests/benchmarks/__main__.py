@@ -3,6 +3,7 @@ from pathlib import Path
 
 from tests.benchmarks import (
     checkpoints,
+    claims,
     delivery,
     discover,
     hook,
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "peer": speed.against_peer,
     "scale": speed.at_scale,
     "million": million.run,
+    "claims": claims.run,
     "load": load.run,
     "hook": hook.run,
     "start": start.run,
@@ -43,7 +45,9 @@ parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--data", type=Path, help="the folder that holds the public data sets")
 parser.add_argument(
-    "--keep", type=Path, help="a folder where `scale`, `million`, `load` and `newcomer` keep data"
+    "--keep",
+    type=Path,
+    help="a folder for the data of `scale`, `million`, `claims`, `load` and `newcomer`",
 )
 learning.add_arguments(parser)
 checkpoints.add_arguments(parser)

@@ -180,7 +180,7 @@ def add_history(db):
             FROM memory_passage
         ) AS numbered
     """)
-    cited, at = "used WHERE is_cited", {"created_at": "used.at"}
+    at = {"created_at": "used.at"}
     _clone(db, "brains_task", "memory_source source", id="source.id", session_key="source.id")
     _clone(
         db,
@@ -189,24 +189,90 @@ def add_history(db):
         id="source.id",
         task_id="source.id",
     )
-    _clone(
-        db,
-        "memory_claim",
-        cited,
-        id="used.claim",
-        text="used.text",
-        fingerprint="md5(used.text)",
-        valid_from="used.at",
-        trusted_at="used.at",
-        **at,
-    )
-    _clone(db, "memory_revision", cited, claim_id="used.claim", text="used.text", **at)
-    quoted = {"source_id": "used.source", "passage_id": "used.passage", "quote": "used.text"}
-    _clone(db, "memory_citation", cited, claim_id="used.claim", **quoted)
+    _clone_claims(db, "used WHERE is_cited")
     _clone(db, "memory_receipt", "used", task_id="used.source", claim_id="used.claim", **at)
     _clone(db, "brains_auditevent", "used", at="used.at", target="'claim:' || used.claim")
     db.execute("VACUUM ANALYZE")
     db.execute("RESET session_replication_role")
+
+
+def add_claims(db, count):
+    """Make indexed claims of evenly spaced passages, of five kinds in turn and a year's dates.
+
+    Each takes over its passage's postings and vector. The database must hold one claim to copy.
+    """
+    db.execute("SET session_replication_role = replica")
+    [(partition,)] = db.execute("SELECT partition_id FROM memory_entry WHERE claim_id IS NOT NULL")
+    db.execute(f"""
+        CREATE TEMP TABLE used AS
+        SELECT entry, passage, source, text, md5('claim' || number)::uuid AS claim,
+            now() - interval '365 days' * (1 - number::float / total) AS at,
+            (ARRAY['decision', 'fact', 'procedure', 'constraint', 'fix'])
+                [1 + number / (total / {count}) % 5] AS kind
+        FROM (
+            SELECT entry.id AS entry, passage.id AS passage, passage.source_id AS source, text,
+                row_number() OVER (ORDER BY passage.id) AS number, count(*) OVER () AS total
+            FROM memory_passage passage JOIN memory_entry entry ON passage_id = passage.id
+        ) AS numbered
+        WHERE number % (total / {count}) = 0
+    """)
+    _clone_claims(db, "used", kind="used.kind")
+    db.execute(f"""
+        UPDATE memory_entry SET partition_id = {partition}, claim_id = claim, excerpt = text,
+            passage_id = NULL, source_id = NULL, position = NULL, since = at
+        FROM used WHERE id = entry
+    """)
+    for table in ("memory_posting", "memory_embedding"):
+        db.execute(
+            f"UPDATE {table} SET partition_id = {partition} FROM used WHERE entry_id = entry"
+        )
+    _count_terms(db)
+    db.execute("VACUUM ANALYZE")
+    db.execute("RESET session_replication_role")
+
+
+def add_receipts(db, sessions):
+    """Add 90 days of sessions. Each got 40 of the newest claims' headlines, and five claims whole.
+
+    Call it after `add_claims`, on the same connection. The database must hold a receipt to copy.
+    """
+    db.execute("SET session_replication_role = replica")
+    db.execute(f"""
+        CREATE TEMP TABLE session AS
+        SELECT number, md5('task' || number)::uuid AS id,
+            now() - interval '90 days' * (1 - number::float / {sessions}) AS at
+        FROM generate_series(1, {sessions}) AS number;
+        CREATE TEMP TABLE newest AS
+        SELECT claim, row_number() OVER (ORDER BY at DESC) - 1 AS place FROM used;
+        CREATE TEMP TABLE given AS
+        SELECT id AS task, at, claim, slot < 40 AS is_headline
+        FROM session CROSS JOIN generate_series(0, 44) AS slot JOIN newest ON place = CASE
+            WHEN slot < 40 THEN slot
+            ELSE abs(hashint4(45 * number + slot)) % (SELECT count(*) FROM used)
+        END
+        ORDER BY at
+    """)
+    _clone(db, "brains_task", "session", id="session.id", session_key="session.id")
+    columns = {
+        "task_id": "task",
+        "claim_id": "claim",
+        "created_at": "at",
+        "is_headline": "is_headline",
+    }
+    _clone(db, "memory_receipt", "given", **{to: f"given.{of}" for to, of in columns.items()})
+    db.execute("VACUUM ANALYZE")
+    db.execute("RESET session_replication_role")
+
+
+def _clone_claims(db, rows, **values):
+    """Insert a claim for each of the `rows` of `used`, with its revision and its citation."""
+    common = {"text": "used.text", "created_at": "used.at"}
+    dates = {"valid_from": "used.at", "trusted_at": "used.at"}
+    own = {"id": "used.claim", "fingerprint": "md5(used.text)"}
+    _clone(db, "memory_claim", rows, **own, **common, **dates, **values)
+    _clone(db, "memory_revision", rows, claim_id="used.claim", **common)
+    quoted = {"source_id": "used.source", "passage_id": "used.passage", "quote": "used.text"}
+    _clone(db, "memory_citation", rows, claim_id="used.claim", **quoted)
 
 
 def _clone(db, table, rows, **values):
