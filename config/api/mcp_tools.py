@@ -69,9 +69,10 @@ def call_tool(caller: Caller, name: str, arguments: dict[str, Any]) -> types.Cal
         names = ", ".join(tool.name for tool in list_tools(caller))
         raise NotFound(f"There is no tool {name:.100}. Choose from {names}.")
     operation, actor = _OPERATIONS[name], caller.actor
-    if caller.session is not None:
-        _refuse_unknown_arguments(name, arguments)
-    if caller.session is not None and not arguments.get("task"):
+    if caller.session is None:
+        return _result(caller, invoke(operation, actor, arguments))
+    _refuse_unknown_arguments(name, arguments)
+    if not arguments.get("task"):
         scope = _scope_of(caller)
         actor = replace(actor, task_scope=scope)
         # As an argument, the task would make a retry from a later session a different request.

@@ -7,7 +7,7 @@ endpoint is asked at once, while a local model may work during the search.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from memory.embeddings import embedding
@@ -52,19 +52,21 @@ GetVectors = Callable[[], QueryVectors | None]
 
 def embed_meanwhile(query: Query) -> GetVectors:
     """Have the model work on the query while the database searches for its words."""
-    embedder = embedding.current()
-    if embedder is None or embedder.is_remote:
-        return embed_if_needed(query)
-    return _EMBEDDING.submit(_embed, embedder, query).result
+    return _embed_by(query, lambda work: _EMBEDDING.submit(work).result)
 
 
 def embed_if_needed(query: Query) -> GetVectors:
     """Leave the work until the vectors are wanted, which may be never."""
+    return _embed_by(query, cache)
+
+
+def _embed_by(query: Query, put_off: Callable[[GetVectors], GetVectors]) -> GetVectors:
+    """Ask an endpoint at once, and leave the work of a local model to `put_off`."""
     embedder = embedding.current()
-    get = cache(lambda: _embed(embedder, query) if embedder else None)
-    if embedder and embedder.is_remote:
-        get()
-    return get
+    if embedder and not embedder.is_remote:
+        return put_off(partial(_embed, embedder, query))
+    vectors = _embed(embedder, query) if embedder else None
+    return lambda: vectors
 
 
 def _embed(embedder: embedding.Embedder, query: Query) -> QueryVectors | None:

@@ -8,7 +8,7 @@ import pytest
 from django.test import RequestFactory
 
 from config.api import priority
-from config.launcher import congestion
+from config.launcher import congestion, worker
 
 UPLOAD, RECALL, OTHER = "plugin/capture", "plugin/context", "memory/recall"
 FOR_EVER = 3600
@@ -157,11 +157,12 @@ def test_congestion_ends_by_itself_even_if_the_clock_was_set_back(home, age):
     assert not congestion.is_congested()
 
 
-def test_a_job_waits_until_congestion_ends(home, monkeypatch):
+@pytest.mark.django_db
+def test_the_worker_takes_no_job_until_congestion_ends(home, monkeypatch):
     monkeypatch.setattr(congestion, "_LONGEST_PAUSE_SECONDS", FOR_EVER)
     monkeypatch.setattr(time, "sleep", lambda seconds: (home / "congested").unlink())
     congestion.mark_congested()
-    congestion.pause_while_congested()
+    assert worker._Broker().dequeue()
     assert not congestion.is_congested()
 
 
