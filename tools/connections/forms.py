@@ -8,6 +8,7 @@ from django import forms
 from brains.forms import EditForm, SecretInput
 from recollect_client._shared.text import decode_text
 from tools.connections.schemas import CONFIGURATION_CHARACTERS
+from tools.forms import OperationForm
 from tools.models import Auth, Connection
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
@@ -23,7 +24,14 @@ _SHOWN_FOR = {
 _TOO_LONG = f"It exceeds {CONFIGURATION_CHARACTERS:,} characters. Give only the part with servers."
 
 
-class AddressForm(EditForm):
+class AddressForm(OperationForm, EditForm):
+    field_for = {
+        "url": "address",
+        "command": "address",
+        "client_secret": "secret",
+        "vault_key": "vault_path",
+    }
+
     address = forms.CharField(help_text="A server's https:// address, or a stdio server's command.")
     runs_on = forms.ChoiceField(
         required=False,
@@ -36,7 +44,10 @@ class AddressForm(EditForm):
         help_text="Given no secret, a server that asks for OAuth gets each user's own account.",
     )
     client_id = forms.CharField(
-        label="OAuth client id", required=False, help_text="Leave it empty to register one."
+        label="OAuth client id",
+        required=False,
+        help_text="Leave it empty to register one.",
+        error_messages={"invalid": "Give it in ASCII, without spaces."},
     )
     secret = forms.CharField(
         required=False,
@@ -44,18 +55,29 @@ class AddressForm(EditForm):
         help_text="For OAuth, the client secret. Stored encrypted, and never shown.",
     )
     vault_path = forms.CharField(
-        label="Or its path in Vault", required=False, help_text="Such as teams/shop/jira#token."
+        label="Or its path in Vault",
+        required=False,
+        help_text="Such as teams/shop/jira#token.",
+        error_messages={
+            "invalid": "Give a path such as teams/shop/jira, with no slash at its ends."
+        },
     )
     header = forms.CharField(
-        required=False, help_text="Leave it empty to send a secret or key as a bearer token."
+        required=False,
+        help_text="Leave it empty to send a secret or key as a bearer token.",
+        error_messages={"invalid": "Give only its name, such as X-API-Key."},
     )
     scopes = forms.CharField(
-        label="OAuth scopes", required=False, help_text="Empty asks for those that it suggests."
+        label="OAuth scopes",
+        required=False,
+        help_text="Empty asks for those that it suggests.",
+        error_messages={"invalid": "Give them in ASCII, with spaces between them and no quotes."},
     )
     private_host = forms.CharField(
         label="Private host for OAuth",
         required=False,
         help_text="If its authorization server is another host in your own network.",
+        error_messages={"invalid": "Give only its name in lower case, such as sso.internal."},
     )
 
     def __init__(
@@ -95,6 +117,8 @@ class AddressForm(EditForm):
         if values["runs_on"] not in ("", Connection.SERVICE):
             # The fields are hidden, but still hold what was chosen for the service.
             auth, secret, header = Auth.CREDENTIAL, {}, self.initial.get("header") or ""
+        if auth != Auth.PERSONAL_KEY and {"secret", "vault_path"} <= secret.keys():
+            raise forms.ValidationError("Give either the secret or its path in Vault, not both.")
         # Only what has changed, since changing how it signs in takes more than Manage.
         if auth != was:
             values["auth"] = auth
@@ -154,7 +178,7 @@ class EditConnectionForm(AddressForm):
     calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
 
 
-class KeyForm(forms.Form):
+class KeyForm(OperationForm):
     key = forms.CharField(
         label="Your API key", widget=SecretInput, help_text="It is never shown again, to anyone."
     )

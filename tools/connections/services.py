@@ -212,7 +212,7 @@ def _set_address(
     if place == Connection.SERVICE:
         if connection.command:
             raise Invalid(
-                "runs_on: The service starts no commands. Give `device` or a runner's name."
+                "runs_on: The service starts no commands. Run it on a device or a runner."
             )
         connection.allows_private = actor.user.is_superuser and transport.is_private(connection.url)
     elif place != Connection.DEVICE and not actor.brain.runners.filter(name=place).exists():

@@ -5,10 +5,11 @@ from typing import Any
 from django import forms
 
 from brains.forms import EditForm, HolderForm
+from tools.forms import OperationForm
 from tools.models import ToolRight
 
 
-class GrantForm(HolderForm):
+class GrantForm(OperationForm, HolderForm):
     right = forms.ChoiceField(choices=ToolRight.choices)
     expires_at = forms.DateTimeField(
         label="Until (UTC, for Use)",
@@ -21,7 +22,7 @@ class GrantForm(HolderForm):
         return {name: value for name, value in super().clean().items() if value is not None}
 
 
-class GroupForm(EditForm):
+class GroupForm(OperationForm, EditForm):
     environment = forms.CharField(
         required=False, empty_value=None, help_text="Its tools run only there. Empty for any."
     )
