@@ -217,6 +217,16 @@ def discard_due_accounts() -> None:
                 _keep_or_give_up(account, error)
 
 
+def revoke_tokens(tokens: str, private_hosts: list[str], logged_as: str) -> None:
+    """Ask the authorization server once to revoke tokens, and log it if that fails."""
+    from tools.connections import oauth
+
+    try:
+        oauth.revoke(oauth.parse_tokens(tokens), private_hosts)
+    except NotSent as error:
+        logger.warning("%s is deleted, but its server did not revoke it. %s", logged_as, error)
+
+
 def _keep_or_give_up(account: Account, error: NotSent) -> None:
     """Keep an account for another attempt, unless its Vault was deleted and may never answer."""
     if account.vault_id:
@@ -234,12 +244,7 @@ def _discard(account: Account) -> None:
     account.refresh_from_db()
     # A replaced account is not revoked, since some servers would end its successor with it.
     if account.is_oauth and account.state != Account.State.UNUSED and (stored := _read(account)):
-        from tools.connections import oauth
-
-        try:
-            oauth.revoke(oauth.parse_tokens(stored), account.private_hosts)
-        except NotSent as error:
-            logger.warning("%s is deleted, but its server did not revoke it. %s", account, error)
+        revoke_tokens(stored, account.private_hosts, str(account))
     if login := _vault_login_of(account):
         vault.destroy_secret(login, account.vault_mount, account.vault_path)
     account.delete()

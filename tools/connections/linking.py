@@ -13,12 +13,13 @@ from brains import audit
 from brains.core.actors import Actor, Right
 from brains.core.crypto import decrypt_secret, encrypt_secret
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
+from brains.core.errors import DomainError, Forbidden, Invalid, NotFound, StateConflict
 from brains.services.accounts import find_user
 from recollect_client._shared.upstream.model import NotSent
+from recollect_client._shared.upstream.transport import Denied
 from tools.access import find_connection, missing_right_message, require_right
 from tools.connections import accounts, catalogue, schemas
-from tools.connections.sessions import fetch_tools
+from tools.connections.sessions import fetch_tools, try_key
 from tools.models import Account, Auth, Connection, ToolRight
 
 _CHANGED = "The connection has changed meanwhile, so nothing was linked. Look at it again."
@@ -42,9 +43,10 @@ class Started(NamedTuple):
 
 
 class _DraftedInput(schemas.SetKeyInput):
-    """The request, and the account that holds its key, which stays out of its fingerprint."""
+    """The request, and what `store_key` made and found, which stays out of its fingerprint."""
 
     draft: UUID = Field(exclude=True)
+    problem: str | None = Field(exclude=True)
 
 
 def access_linkable(actor: Actor, name: str) -> Connection:
@@ -88,37 +90,42 @@ def finish_oauth(actor: Actor, attempt: Attempt, callback_url: str) -> schemas.A
         raise StateConflict(_CHANGED)
     try:
         tokens = oauth.finish(connection, decrypt_secret(attempt.sealed), callback_url)
-        draft = accounts.draft_account(connection, actor.user, tokens.model_dump_json())
+        linked = _link_or_revoke(actor, connection, tokens.model_dump_json())
     except NotSent as error:
         raise Invalid(f"Nothing was linked. {error}") from None
-    with transaction.atomic():
-        linked = _put_to_use(actor, attempt.name, draft.pk)
     return try_account(actor, None, linked)
 
 
 def store_key(actor: Actor, payload: schemas.SetKeyInput) -> _DraftedInput:
-    """Store the key before the transaction, since its place may be in Vault."""
+    """Try the key and store it. Both may ask another server, so they precede the transaction."""
     connection = access_linkable(actor, payload.name)
     if connection.auth != Auth.PERSONAL_KEY:
         raise StateConflict(f"{connection} takes no personal keys. A manager can change that.")
     if payload.url not in (None, connection.url):
         raise StateConflict(_CHANGED)
+    key = payload.key.get_secret_value()
+    problem = _check_key(actor, connection, key)
     try:
-        draft = accounts.draft_account(connection, actor.user, payload.key.get_secret_value())
+        draft = accounts.draft_account(connection, actor.user, key)
     except NotSent as error:
         raise Invalid(f"The key was not stored. {error}") from None
-    return _DraftedInput.model_construct(payload.model_fields_set, **dict(payload), draft=draft.pk)
+    return _DraftedInput.model_construct(
+        payload.model_fields_set, **dict(payload), draft=draft.pk, problem=problem
+    )
 
 
 def set_key(actor: Actor, payload: schemas.SetKeyInput) -> schemas.AccountOutput:
     assert isinstance(payload, _DraftedInput)
-    return _put_to_use(actor, payload.name, payload.draft)
+    linked = _put_to_use(actor, payload.name, payload.draft)
+    return linked.model_copy(update={"problem": payload.problem})
 
 
 def try_account(
     actor: Actor, payload: object, answer: schemas.AccountOutput
 ) -> schemas.AccountOutput:
     """List the server's tools with a new account, and add any problem to the answer."""
+    if answer.problem:
+        return answer
     connection = find_connection(actor, answer.name)
     try:
         tools = fetch_tools(connection, actor.user.pk)
@@ -141,6 +148,31 @@ def unlink(actor: Actor, payload: schemas.UnlinkInput) -> schemas.AccountOutput:
         raise NotFound(f"There is no user '{payload.user}'. connection.inspect shows the accounts.")
     accounts.end_accounts(actor.user, accounts.accounts_serving(connection, user.pk))
     return schemas.AccountOutput(name=connection.name, linked=False)
+
+
+def _check_key(actor: Actor, connection: Connection, key: str) -> str | None:
+    """Refuse a key that the server refuses. If the server could not be asked, return why."""
+    try:
+        try_key(connection, actor.user.pk, key)
+    except Denied as denial:
+        raise Invalid(
+            f"The server refuses this key, with HTTP {denial.status}, so nothing was changed. "
+            "Check that it is whole and still valid."
+        ) from None
+    except NotSent as error:
+        return str(error)
+    return None
+
+
+def _link_or_revoke(actor: Actor, connection: Connection, tokens: str) -> schemas.AccountOutput:
+    """Put new tokens to use. If that fails, revoke them now: no job may be able to read them."""
+    try:
+        draft = accounts.draft_account(connection, actor.user, tokens)
+        with transaction.atomic():
+            return _put_to_use(actor, connection.name, draft.pk)
+    except (NotSent, DomainError):
+        accounts.revoke_tokens(tokens, connection.private_hosts, f"A new account for {connection}")
+        raise
 
 
 def _put_to_use(actor: Actor, name: str, draft_id: UUID) -> schemas.AccountOutput:

@@ -23,6 +23,13 @@ def fetch_tools(connection: Connection, user_id: int) -> dict[str, Json]:
     return use_link(connection, user_id, lambda link: link.tools)
 
 
+def try_key(connection: Connection, user_id: int, key: str) -> None:
+    """Raise `Denied` if the server refuses a key, or another `NotSent` if it cannot be asked."""
+    # In a session of its own, since another key would close the one that the user's calls are in.
+    with _open(connection, f"{user_id}:trial", key):
+        pass
+
+
 def use_link(connection: Connection, user_id: int, use: Callable[["Link"], T]) -> T:
     """Apply `use` to the user's own session with the server. May raise `NotSent`.
 
@@ -55,10 +62,12 @@ def use_link(connection: Connection, user_id: int, use: Callable[["Link"], T]) -
         raise accounts.NeedsAccount(connection, cause) from None
 
 
-def _open(connection: Connection, user_id: int, *secrets: str) -> AbstractContextManager["Link"]:
+def _open(
+    connection: Connection, holder: int | str, *secrets: str
+) -> AbstractContextManager["Link"]:
     upstream = upstream_with(connection, *secrets)
     release_connection()
-    return _pool().link(f"{connection.pk}:{user_id}", upstream)
+    return _pool().link(f"{connection.pk}:{holder}", upstream)
 
 
 @cache

@@ -362,9 +362,9 @@ def test_each_user_gives_their_own_key(manager, writer):
         def save(key):
             return writer.browser.post(ACCOUNT, {"key": key, "url": hosted.url}, follow=True).text
 
-        wrong = save(f"{MARK}-wrong")
-        assert ("HTTP 401" in wrong, MARK in wrong, "try again" in wrong) == (True, False, False)
         assert "Linked." in save(f" {MARK}-w ")
+        wrong = save(f"{MARK}-wrong")
+        assert ("refuses this key, with HTTP 401" in wrong, MARK in wrong) == (True, False)
         for person, key in ((manager, f"{MARK}-m"), (writer, f"{MARK}-w")):
             assert (whoami(person), hosted.requests[-1].headers["x_api_key"]) == ("anyone", key)
         assert not tables_holding(MARK)
