@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from brains.core.crypto import encrypt_secret
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import VaultLogin, read_secret
 from recollect_client.client import Client, RecollectError
@@ -20,6 +21,7 @@ from tests.plugin.machine import eventually
 from tests.support.hosted import MARK, OAuthServer
 from tests.support.upstreams import call, text_of
 from tests.support.web import logged
+from tools.models import Vault
 
 ACCOUNTS = "teams/shop/recollect-accounts"
 # As the documentation gives it.
@@ -48,12 +50,12 @@ def hosted():
         yield server
 
 
-def link(page, name):
+def link(page, name, outcome="Linked."):
     audit(page)
     page.get_by_role("button", name=re.compile("Link (account|again)")).click()
     page.get_by_label("Account", exact=True).fill(name)
     page.get_by_role("button", name="Allow").click()
-    page.get_by_text("Linked.", exact=True).wait_for()
+    page.get_by_text(re.compile(rf"^\s*{outcome}")).wait_for()
 
 
 def test_two_users_call_as_themselves_across_a_refresh_and_a_revocation(
@@ -83,6 +85,10 @@ def test_two_users_call_as_themselves_across_a_refresh_and_a_revocation(
     link(pages["alice"], "alice")
     assert team.call("connection.approve", name="demo")["tools"] == ["whoami"]
     assert f"Link your account for demo at {address}" in whoami("bob")
+    vault.sys.create_or_update_policy("accounts", READER)
+    link(pages["bob"], "carol", outcome="Nothing was linked. Vault refuses a write")
+    assert hosted.revoked.pop() == "carol"
+    vault.sys.create_or_update_policy("accounts", POLICY)
     link(pages["bob"], "bob")
     assert [whoami("alice"), whoami("bob")] == ["alice [redacted]", "bob [redacted]"]
     assert (len(kept_in_vault()), len(hosted.clients)) == (2, 1)
@@ -156,6 +162,49 @@ def test_the_form_shows_only_the_fields_of_the_chosen_way_to_sign_in(server, tea
         page.get_by_label("Address").fill(address)
         page.get_by_label("Runs on").select_option(place)
         assert signing_in.count() == count
+
+
+@pytest.mark.parametrize("auth", ["token", "approle"])
+def test_vaults_health_names_what_its_policy_lacks_for_accounts(superuser, vault, auth):
+    def health(policy):
+        vault.sys.create_or_update_policy("reader", policy)
+        checks = superuser.browser.get("/admin/").context["checks"]
+        return next((each.state.name, each.detail) for each in checks if each.name == "Vault")
+
+    token = vault.auth.token.create(policies=["reader"])["auth"]["client_token"]
+    role_id, secret = approle(vault) if auth == "approle" else ("", token)
+    main = Vault.objects.create(
+        name="main",
+        address=vault.url,
+        role_id=role_id,
+        sealed_secret=encrypt_secret(secret),
+        ca_certificate=vault.authority.read_text(),
+    )
+    main.prefixes.create(brain=superuser.brain, prefix="teams/shop")
+    assert health(READER)[0] == "GOOD"
+
+    main.prefixes.update(keeps_accounts=True)
+
+    assert health(READER) == (
+        "BAD",
+        "main: It cannot keep accounts. Add to its policy: "
+        f"create, update on secret/data/{ACCOUNTS}/*; delete on secret/metadata/{ACCOUNTS}/*.",
+    )
+    assert health(POLICY)[0] == "GOOD"
+    Vault.objects.update(role_id="", sealed_secret=encrypt_secret("root"))
+    assert health(READER)[0] == "GOOD"
+
+
+def test_vaults_form_fits_a_laptops_screen(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto("/admin/tools/vault/add/")
+    table, buttons = (
+        page.locator(each).bounding_box() for each in (".tabular table", ".submit-row")
+    )
+
+    assert table["width"] <= buttons["width"]
+    # The last page is audited, and Django's own autocomplete has no accessible name.
+    page.goto("/")
 
 
 def test_vaults_troubles_are_named(vault):

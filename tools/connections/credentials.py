@@ -4,6 +4,7 @@ A secret is fetched for each call, and kept nowhere in the clear.
 """
 
 import json
+from collections.abc import Iterable
 from urllib.parse import urlencode, urlsplit
 
 from brains.core.actors import Actor
@@ -12,12 +13,14 @@ from brains.core.database import release_connection
 from brains.core.errors import Forbidden, Invalid
 from recollect_client._shared.redaction.scrubbing import may_be_secret
 from recollect_client._shared.upstream.model import NotSent, Upstream
-from recollect_client._shared.upstream.vault import VaultLogin, read_secret
+from recollect_client._shared.upstream.vault import VaultLogin, missing_capabilities, read_secret
 from tools.connections import schemas
 from tools.models import Auth, Connection, Vault, VaultPrefix
 
 # Users' accounts are kept in this folder of a Brain's place in Vault.
 ACCOUNTS_FOLDER = "recollect-accounts"
+# What keeping accounts takes of Vault's policy, in each part of a KV version 2 engine.
+_ACCOUNT_CAPABILITIES = {"data": ["create", "read", "update"], "metadata": ["delete"]}
 SIGN_IN_FIELDS = frozenset({"auth", "credential", "oauth", "key_header", "headers"})
 _ON_A_RUNNER = "A runner finds its secrets itself. Give them to `recollect runner allow`."
 
@@ -107,6 +110,19 @@ def vault_login(vault: Vault) -> VaultLogin:
         vault.approle_mount,
         vault.ca_certificate,
     )
+
+
+def check_accounts_policy(login: VaultLogin, prefixes: Iterable[VaultPrefix]) -> None:
+    """Raise `NotSent` unless Vault's policy allows accounts in each prefix that keeps them."""
+    needed = {
+        f"{prefix.mount}/{part}/{prefix.prefix}/{ACCOUNTS_FOLDER}/*": capabilities
+        for prefix in prefixes
+        if prefix.keeps_accounts
+        for part, capabilities in _ACCOUNT_CAPABILITIES.items()
+    }
+    if needed and (missing := missing_capabilities(login, needed)):
+        gaps = "; ".join(f"{', '.join(names)} on {path}" for path, names in missing.items())
+        raise NotSent(f"It cannot keep accounts. Add to its policy: {gaps}.")
 
 
 def unseal(sealed: str) -> str:
