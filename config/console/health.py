@@ -27,7 +27,7 @@ from memory.models import Entry, ModelPolicy, ModelWork, Spend
 from memory.search.vectors import status_of
 from recollect_client._shared.upstream.model import NotSent
 from recollect_client._shared.upstream.vault import describe_outage, keep_signed_in, new_client
-from tools.connections.credentials import vault_login
+from tools.connections.credentials import check_accounts_policy, vault_login
 from tools.models import Connection, Runner, Vault
 
 # A sweep runs each minute, so a worker that is alive finishes jobs at least that often.
@@ -182,7 +182,8 @@ def _sign_in(user: User) -> Finding:
 
 
 def _vaults(user: User) -> Finding:
-    if not (vaults := list(Vault.objects.order_by("name"))):
+    # With their prefixes, so that the probes' threads need no database.
+    if not (vaults := list(Vault.objects.order_by("name").prefetch_related("prefixes"))):
         return State.PLAIN, "None is set up."
     probes = {vault: _PROBES.submit(_probe, vault) for vault in vaults}
     answered, late = wait(probes.values(), timeout=_WAIT_SECONDS)
@@ -203,9 +204,10 @@ def _probe(vault: Vault) -> str:
             return "It is sealed. Ask its operator to unseal it."
         if login.role_id:
             keep_signed_in(login)
-            return ""
-        client = new_client(login, login.secret, _WAIT_SECONDS)
-        return "" if client.is_authenticated() else "It refuses the token. Enter a new one."
+        elif not new_client(login, login.secret, _WAIT_SECONDS).is_authenticated():
+            return "It refuses the token. Enter a new one."
+        check_accounts_policy(login, vault.prefixes.all())
+        return ""
     except NotSent as error:
         return str(error)
     except requests.RequestException as error:

@@ -58,7 +58,7 @@ class NoSuchSecret(NotSent):
 def read_secret(login: VaultLogin, mount: str, path: str, key: str) -> str:
     with _explaining(f"{mount}/{path}"):
         answer = _session(login).use(
-            lambda kv: kv.read_secret_version(
+            lambda client: client.secrets.kv.v2.read_secret_version(
                 path, mount_point=mount, raise_on_deleted_version=True
             )
         )
@@ -71,14 +71,32 @@ def read_secret(login: VaultLogin, mount: str, path: str, key: str) -> str:
 def write_secret(login: VaultLogin, mount: str, path: str, key: str, value: str) -> None:
     with _explaining(f"a write to {mount}/{path}"):
         _session(login).use(
-            lambda kv: kv.create_or_update_secret(path, {key: value}, mount_point=mount)
+            lambda client: client.secrets.kv.v2.create_or_update_secret(
+                path, {key: value}, mount_point=mount
+            )
         )
 
 
 def destroy_secret(login: VaultLogin, mount: str, path: str) -> None:
     """Delete a secret with all its versions."""
     with _explaining(f"the deletion of {mount}/{path}"):
-        _session(login).use(lambda kv: kv.delete_metadata_and_all_versions(path, mount_point=mount))
+        _session(login).use(
+            lambda client: client.secrets.kv.v2.delete_metadata_and_all_versions(
+                path, mount_point=mount
+            )
+        )
+
+
+def missing_capabilities(login: VaultLogin, needed: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Return, by path, those of the needed capabilities that the login's policies do not give."""
+    with _explaining("a request to sys/capabilities-self"):
+        answer = _session(login).use(lambda client: client.sys.get_capabilities(list(needed)))
+        given = {path: set(answer[path]) for path in needed}
+    missing = {
+        path: [name for name in names if given[path].isdisjoint({name, "root"})]
+        for path, names in needed.items()
+    }
+    return {path: names for path, names in missing.items() if names}
 
 
 def keep_signed_in(login: VaultLogin) -> None:
@@ -121,18 +139,18 @@ class _Session:
         self._refresh_at = 0.0
         self._client = new_client(login, "" if login.role_id else login.secret, _REQUEST_SECONDS)
 
-    def use(self, request: Callable[[Any], Any]) -> Any:
-        """Make a request of the KV engine, once signed in."""
+    def use(self, request: Callable[[hvac.Client], Any]) -> Any:
+        """Make a request, once signed in."""
         try:
             self.refresh()
-            return request(self._client.secrets.kv.v2)
+            return request(self._client)
         except exceptions.Forbidden:
             if not self._login.role_id:
                 raise
         # Its token may have been revoked.
         self._client.token, self._refresh_at = "", 0
         self.refresh()
-        return request(self._client.secrets.kv.v2)
+        return request(self._client)
 
     def refresh(self) -> None:
         with self._lock:
