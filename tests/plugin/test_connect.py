@@ -153,6 +153,14 @@ def test_a_revoked_device_is_told_once_to_connect_again(paired, session, gateway
     assert paired.recollect("flush").returncode == 1
 
 
+def test_a_token_that_a_restore_lost_is_replaced_without_a_notice(paired, session, brain):
+    brain.remember("Always tag from main.", kind="constraint", standing=True)
+    change_hook_token(paired, token=hook_token(paired)[:-8] + "00000000")
+
+    assert "systemMessage" not in paired.hook(session.start())
+    assert "Always tag from main." in json.dumps(paired.hook(session.prompt("Go on")))
+
+
 def test_a_revoked_device_pairs_again_with_a_bare_connect(paired, clone, browser, brain, session):
     def live_tokens():
         tokens = brain.call("token.list")["items"]

@@ -130,12 +130,7 @@ def ask(
     answer: dict[str, Any]
     started = time.monotonic()
     try:
-        if not token:
-            # The uploader renews it, since a hook must not open the keychain.
-            since = time.time()
-            start_uploader(connection)
-            patience = deadline - _LEAST_REQUEST_SECONDS - time.monotonic()
-            token = await_token(connection, since=since, timeout=patience)
+        token = token or _renewed_token(connection, deadline)
         timeout = max(deadline - time.monotonic(), _LEAST_REQUEST_SECONDS)
         rest = Rest(connection.url, connection.brain, token, timeout=timeout)
         if question["event"] == "load":
@@ -144,6 +139,8 @@ def ask(
         else:
             answer = rest.call("plugin.context", session=session, has_bridge=True, **question)
     except RecollectError as error:
+        if error.status == 401 and token and _replaces_token(connection, token, deadline):
+            return Response(Answer())
         notice = _handle_failure(connection, error, waited=time.monotonic() - started)
         return Response(Answer(notice=notice))
     signals.end_outage(connection)
@@ -156,14 +153,31 @@ def ask(
     return _response_from(answer, question)
 
 
+def _renewed_token(connection: Connection, deadline: float) -> str:
+    """Have the uploader get the hooks' token, since a hook must not open the keychain."""
+    since = time.time()
+    start_uploader(connection)
+    patience = deadline - _LEAST_REQUEST_SECONDS - time.monotonic()
+    return await_token(connection, since=since, timeout=patience)
+
+
+def _replaces_token(connection: Connection, refused: str, deadline: float) -> bool:
+    """Drop a token that the server refused, and return whether the device got another.
+
+    A restored server still knows the device, but no token that is newer than its backup.
+    """
+    try:
+        discard_token(connection)
+        return _renewed_token(connection, deadline) != refused
+    except (OSError, RecollectError):
+        return False
+
+
 def _handle_failure(connection: Connection, error: RecollectError, *, waited: float) -> str:
     """Record the outage, start a local server that is down, and return the user's notice."""
     # Here, because only a failed request needs it.
     from recollect_client._local.autostart import start_in_background
 
-    if error.status == 401:
-        with suppress(OSError):
-            discard_token(connection)
     notice = signals.note_failure(connection, error, waited=waited)
     with suppress(OSError):
         if not error.status and start_in_background(connection):
