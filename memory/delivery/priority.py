@@ -1,6 +1,6 @@
 """Choose the claims that a briefing lists first: by scope, nearness to current work, use and age.
 
-The work is bounded, since a session's start waits for it however large and busy the Brain is.
+A session's start waits for this, so it ranks a limited number of claims, by the latest tasks only.
 """
 
 import math

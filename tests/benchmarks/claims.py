@@ -1,8 +1,8 @@
 """Each kind of hook in a Brain of 20,000 claims, beside one of 2,000.
 
 Both are copies of the 100,000 passages of `scale`, some of which become claims: see `add_claims`.
-Each has had as many sessions as it has claims. All the claims apply to the agent's repository,
-which is the worst case.
+Each has had as many sessions as it has claims. No claim is limited to a repository, so every
+hook has them all in scope.
 """
 
 import tempfile
