@@ -5,24 +5,20 @@ Each has had as many sessions as it has claims. No claim is limited to a reposit
 hook has them all in scope.
 """
 
-import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
 from itertools import cycle
-from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.bulk import add_claims, add_receipts, database_of
-from tests.benchmarks.million import SLUG, SMALL, running_copy
+from tests.benchmarks.million import SLUG, running_copy, small_brain
 from tests.benchmarks.speed import (
-    fill,
     in_milliseconds,
     short_and_long_prompts,
     stored_and_spare_sentences,
     timed,
 )
-from tests.benchmarks.stack import Brain, running_stack
-from tests.support.server import remove_database
+from tests.benchmarks.stack import Brain
 
 CLAIMS = (2_000, 20_000)
 SESSIONS = 60
@@ -36,16 +32,9 @@ FAILURES = (
 
 
 def run(options):
-    stored, spare = stored_and_spare_sentences(spare=2000)
+    _, spare = stored_and_spare_sentences(spare=2000)
     prompts = short_and_long_prompts(options.data, spare)["Short prompts"][:SESSIONS]
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
-        original = (options.keep or scratch).resolve() / str(SMALL)
-        if not options.keep:
-            stack.callback(remove_database, original)
-        if not original.exists():
-            with running_stack(original) as server:
-                fill(server, stored)
+    with small_brain(options.keep) as (original, scratch), ExitStack() as stack:
         brains = []
         for count in CLAIMS:
             (folder := scratch / f"{count}-claims").mkdir()

@@ -62,20 +62,29 @@ def run(options):
     prompts = {}
     if "recall" in options.parts:
         prompts = short_and_long_prompts(options.data, stored_and_spare_sentences(spare=2000)[1])
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
-        small, large = ((options.keep or scratch).resolve() / str(n) for n in (SMALL, LARGE))
+    with small_brain(options.keep) as (small, scratch), ExitStack() as stack:
+        large = small.with_name(str(LARGE))
         if not options.keep:
-            stack.callback(remove_database, small)
             stack.callback(remove_database, large)
-        if not small.exists():
-            with running_stack(small) as server:
-                fill(server, stored_and_spare_sentences(spare=0)[0])
         if not large.exists():
             grow(small, large, by=LARGE - SMALL)
         if options.parts:
             servers = [stack.enter_context(running_copy(home, scratch)) for home in (small, large)]
             measure(servers, options.parts, prompts)
+
+
+@contextmanager
+def small_brain(keep):
+    """Yield the data folder of the 100,000 passages, filled if need be, and a scratch folder."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        home = (keep or scratch).resolve() / str(SMALL)
+        if not keep:
+            stack.callback(remove_database, home)
+        if not home.exists():
+            with running_stack(home) as server:
+                fill(server, stored_and_spare_sentences(spare=0)[0])
+        yield home, scratch
 
 
 def grow(small, large, *, by):
