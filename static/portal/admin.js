@@ -5,10 +5,14 @@ function nameControls() {
     const heading = control.closest("table").tHead.rows[0].cells[control.closest("td").cellIndex];
     if (heading) control.ariaLabel = heading.textContent.trim();
   }
-  for (const search of document.querySelectorAll(".form-row .select2-search__field")) {
-    search.ariaLabel = search.closest(".form-row").querySelector("label")?.textContent ?? "Search";
+  for (const select of document.querySelectorAll("select.admin-autocomplete")) {
+    const name = select.ariaLabel ?? select.labels[0]?.textContent ?? "Search";
+    for (const control of select.parentElement.querySelectorAll(".select2 :is([role], input)")) {
+      if (control.role !== "presentation") control.ariaLabel = name;
+    }
   }
 }
 
 // Autocomplete builds its controls in a timer, once the document is ready.
 addEventListener("load", () => setTimeout(nameControls));
+addEventListener("formset:added", nameControls);

@@ -26,3 +26,14 @@ def test_admin_is_accessible(page, team):
         page.get_by_role("button", name="Go", exact=True).click()
     assert page.get_by_role("heading", name="Revoke 1 device?").is_visible()
     audit_both_themes()
+
+
+def test_an_autocomplete_is_named_in_a_row_that_was_just_added(page):
+    page.goto("/admin/tools/vault/add/")
+    brains = page.get_by_role("combobox", name="Brain")
+    brains.first.wait_for()
+    before = brains.count()
+
+    page.get_by_role("button", name="Add another Vault prefix").click()
+
+    assert brains.count() == before + 1
