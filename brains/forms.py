@@ -110,6 +110,8 @@ class BrainForm(forms.Form):
 class HolderForm(forms.Form):
     """Picks a user or a team, and cleans to the `user` or `team` argument of a grant."""
 
+    field_for = {"user": "name", "team": "name"}
+
     holder = forms.ChoiceField(label="Give a", choices=[("user", "User"), ("team", "Team")])
     name = forms.CharField(max_length=150)
 

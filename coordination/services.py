@@ -9,7 +9,7 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Invalid, StateConflict
+from brains.core.errors import StateConflict, invalid_argument
 from brains.core.schemas import Input, WriteInput
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
@@ -85,7 +85,9 @@ def announce(actor: Actor, payload: schemas.AnnounceInput) -> schemas.AnnounceOu
         raise StateConflict("This task is closed. Open another with workspace.start_task.")
     repository = register_repository(actor.brain, scope.only_repository()) or own.repository
     if payload.files and repository is None:
-        raise Invalid("files: They need a repository. Work in a git checkout, or name one.")
+        raise invalid_argument(
+            "files", "They need a repository. Work in a git checkout, or name one."
+        )
     if repository != own.repository:
         own.repository, own.planned, own.edited = repository, [], []
     own.environment = scope.environment or own.environment
@@ -116,7 +118,7 @@ def send(actor: Actor, payload: schemas.SendInput) -> schemas.SendOutput:
     advisory_lock(Lock.NOTES_FROM, actor.brain.pk, actor.user.pk)
     recipient, sender = access.access_peer(actor, payload.to), lock_presence(actor)
     if recipient == sender:
-        raise Invalid("to: That is your own id. coordination.peers shows the others.")
+        raise invalid_argument("to", "That is your own id. coordination.peers shows the others.")
     # The same text within a minute is the same note: an agent seldom retries with a request_id.
     recent = sender.sent.filter(sent_at__gt=timezone.now() - timedelta(minutes=1))
     note = recent.filter(recipient=recipient, text=payload.text).last()

@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Invalid
+from brains.core.errors import invalid_argument
 from brains.core.schemas import Input
 from brains.models import Brain
 from skills import access, schemas
@@ -36,7 +36,7 @@ def opt_in(actor: Actor, payload: schemas.OptInInput) -> schemas.ScriptsOutput:
 def opt_out(actor: Actor, payload: schemas.OptOutInput) -> schemas.ScriptsOutput:
     device_id = payload.device or (actor.token.device_id if actor.token else None)
     if device_id is None:
-        raise Invalid("device: Say which device opts out.")
+        raise invalid_argument("device", "Say which device opts out.")
     device = access.access_device(actor, device_id)
     for row in OptIn.objects.filter(brain=actor.brain, device=device):
         audit.record(actor, "skills.opt_out", row, device=device_id)

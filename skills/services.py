@@ -7,7 +7,7 @@ from django.utils.text import Truncator
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Forbidden, Invalid, StateConflict
+from brains.core.errors import Forbidden, Invalid, StateConflict, invalid_argument
 from brains.core.scopes import resolve_scope
 from brains.models import Repository
 from brains.services.repositories import register_repository
@@ -174,7 +174,7 @@ def _files_of(payload: schemas.PublishInput, *, scripts: bool) -> Files:
             raise Invalid(f"{path[:200]} is in the bundle twice. Remove one.")
         files[path] = Asset(decode_base64(encoded, f"{path[:200]} in files_base64"))
     if unknown := sorted(set(payload.executables) - files.keys()):
-        raise Invalid(f"executables: There is no file {unknown[0][:200]} in the bundle.")
+        raise invalid_argument("executables", f"There is no file {unknown[0][:200]} in the bundle.")
     return _marked_executable(files, payload.executables)
 
 

@@ -14,7 +14,7 @@ from brains.core.actors import Actor, Right
 from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, TooLarge
 from brains.core.invisible import spell_invisible
 from brains.core.operation import Operation, invoke
-from brains.core.portal import filters_from, in_brain
+from brains.core.portal import add_refusal, filters_from, in_brain
 from skills import operations
 from skills.forms import EditForm, ScopeForm, UploadForm, WriteForm
 from skills.models import Skill
@@ -233,7 +233,7 @@ def _publish(
         base = preview.revision - 1 if preview.changed else preview.revision
         published = invoke(operations.PUBLISH, actor, arguments | {"base_revision": base})
     except (StateConflict, Invalid, TooLarge) as error:
-        form.add_error(None, error.message)
+        add_refusal(form, error)
         return None
     news = _WAITS if published.waiting else "Published revision {}."
     messages.success(

@@ -1,5 +1,7 @@
 """Domain errors, which each adapter translates. A message names the cause and the remedy."""
 
+from typing import NamedTuple
+
 from django.db.models import Model
 
 
@@ -15,6 +17,29 @@ class DomainError(Exception):
 
 class Invalid(DomainError):
     status, code, title = 400, "invalid", "That request is not valid"
+
+
+class Fault(NamedTuple):
+    """What is wrong with one argument, or with all of them together if `argument` is empty."""
+
+    argument: str  # With dots if it is nested, as in `oauth.client_id`.
+    message: str
+    code: str = ""  # Pydantic's, if it found the fault.
+
+    def __str__(self) -> str:
+        return f"{self.argument}: {self.message}" if self.argument else self.message
+
+
+class InvalidArguments(Invalid):
+    """Keeps its faults apart, so that a form can name its own fields instead of the arguments."""
+
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__("; ".join(map(str, faults)).rstrip(".") + ".")
+        self.faults = faults
+
+
+def invalid_argument(argument: str, message: str) -> InvalidArguments:
+    return InvalidArguments(Fault(argument, message))
 
 
 class Unauthenticated(DomainError):

@@ -1,7 +1,7 @@
 """An operation is declared once and run by `invoke`, whichever surface asked for it."""
 
 import json
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from brains import audit
 from brains.access import access_task_scope
 from brains.core.actors import Actor, Right, Surface
-from brains.core.errors import Forbidden, Invalid, StateConflict, TooLarge
+from brains.core.errors import Fault, Forbidden, Invalid, InvalidArguments, StateConflict, TooLarge
 from brains.core.rows import update_row
 from brains.core.schemas import Input, Output, WriteInput
 from brains.core.sql import fetch_prepared
@@ -134,12 +134,11 @@ def parse(model: type[ModelT], arguments: Any, actor: Actor | None = None) -> Mo
     try:
         return model.model_validate(clean_json(arguments), context=actor)
     except ValidationError as error:
-        raise Invalid(_error_message(model, error)) from None
+        raise InvalidArguments(*_faults(model, error)) from None
 
 
-def _error_message(model: type[BaseModel], error: ValidationError) -> str:
+def _faults(model: type[BaseModel], error: ValidationError) -> Iterator[Fault]:
     """Name each fault without echoing its value, which may be a secret."""
-    faults = []
     for fault in error.errors()[:5]:
         place = ".".join(str(part)[:60] for part in fault["loc"])
         message = _PLAIN_MESSAGES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
@@ -150,8 +149,7 @@ def _error_message(model: type[BaseModel], error: ValidationError) -> str:
             message = " ".join(filter(None, [f"{message}.", field.description])).rstrip(".")
         elif field and not field.is_required() and fault["input"] in (None, ""):
             message = f"{message.rstrip('.')}. If you have no value, leave the argument out"
-        faults.append(f"{place}: {message}" if place else message)
-    return "; ".join(faults).rstrip(".") + "."
+        yield Fault(place, message, fault["type"])
 
 
 def check_json_size(value: object) -> None:

@@ -11,7 +11,15 @@ from django.shortcuts import render
 
 from brains.access import actor_for_user, personal_brain_of, visible_brains
 from brains.core.actors import Actor
-from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
+from brains.core.errors import (
+    DomainError,
+    Fault,
+    Forbidden,
+    Invalid,
+    InvalidArguments,
+    NotFound,
+    StateConflict,
+)
 from brains.core.operation import InputT, Operation, OutputT, invoke
 
 View = Callable[..., HttpResponseBase]
@@ -68,5 +76,31 @@ def submit(
     try:
         return invoke(operation, actor, arguments | fixed)
     except (StateConflict, Forbidden, Invalid, NotFound) as error:
-        form.add_error(None, error.message)
+        add_refusal(form, error)
         return None
+
+
+def add_refusal(form: Form, error: DomainError) -> None:
+    """Show an operation's refusal above a form, with its labels in place of arguments' names."""
+    messages = [error.message]
+    if isinstance(error, InvalidArguments):
+        messages = [_word_for(form, fault) for fault in error.faults]
+    # An argument that may take several forms has a fault for each of them.
+    for message in dict.fromkeys(messages):
+        form.add_error(None, message)
+
+
+def _word_for(form: Form, fault: Fault) -> str:
+    """Put the label of the argument's field, if it has one, before the fault.
+
+    A form's `field_for` gives the field for each argument that has another name.
+    """
+    sentence = f"{fault.message.rstrip('.')}."
+    field_for = getattr(form, "field_for", {})
+    for argument in reversed(fault.argument.split(".")):
+        if (name := field_for.get(argument, argument)) in form.fields:
+            if fault.code == "string_pattern_mismatch":
+                sentence = str(form.fields[name].error_messages.get("invalid", sentence))
+            return f"{form[name].label}: {sentence}"
+    # Pydantic's own messages, such as "Field required", mean nothing without their argument.
+    return sentence if fault.code in ("", "value_error") else str(fault)

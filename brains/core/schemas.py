@@ -10,7 +10,7 @@ from django.core import signing
 from django.db.models import Model, QuerySet
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
 
-from brains.core.errors import Invalid
+from brains.core.errors import invalid_argument
 from brains.models import Brain
 from recollect_client._shared.redaction.scrubbing import OWN_TAGS, redact, strip_private
 from recollect_client._shared.remotes import normalise_remote
@@ -156,7 +156,9 @@ def paginate(
         try:
             moment, last = signing.loads(page.cursor, salt=salt)
         except signing.BadSignature:
-            raise Invalid("cursor: Pass the `next` of the previous page, unchanged.") from None
+            raise invalid_argument(
+                "cursor", "Pass the `next` of the previous page, unchanged."
+            ) from None
         # The first condition lets an index start at the cursor, however deep the page.
         rows = rows.filter(**{f"{by}__lte": moment}).exclude(**{by: moment, "pk__gte": last})
     found = list(rows.order_by(f"-{by}", "-pk")[: page.limit + 1])

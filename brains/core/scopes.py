@@ -7,7 +7,7 @@ from django.db.models import Q
 from pydantic import Field
 
 from brains.core.actors import Actor
-from brains.core.errors import Forbidden, Invalid
+from brains.core.errors import Forbidden, invalid_argument
 from brains.core.schemas import Environment, Input, RepositoryKey
 from brains.models import RepositoryAlias
 
@@ -30,7 +30,9 @@ class Scope:
 
     def only_repository(self) -> str | None:
         if len(self.repositories) > 1:
-            raise Invalid("repository: The task covers several repositories. Name one of them.")
+            raise invalid_argument(
+                "repository", "The task covers several repositories. Name one of them."
+            )
         return next(iter(self.repositories), None)
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Forbidden, Invalid, StateConflict
+from brains.core.errors import Forbidden, Invalid, StateConflict, invalid_argument
 from brains.core.scopes import resolve_scope, scope_of_arguments
 from brains.models import Brain
 from brains.services.repositories import register_repository
@@ -260,7 +260,7 @@ def _confirm(
     if claim.status != Claim.Status.ACTIVE:
         raise StateConflict(f"That claim is {claim.status}. Only an active one can be confirmed.")
     if claim.brain_id != draft.brain_id:
-        raise Invalid("confirms: Set `personal` for a personal claim, and only for one.")
+        raise invalid_argument("confirms", "Set `personal` for a personal claim, and only for one.")
     if (verdict := verify(draft, evidence)).status is not Claim.Status.ACTIVE:
         advice = " ".join(fault.advice for fault in find_faults(draft, evidence))
         advice = advice or _ADVICE.get(verdict.code, verdict.reason)
@@ -275,7 +275,9 @@ def _set_place(
 ) -> None:
     """Set the folder and branch: from the call, else the replaced claim, else the session."""
     if payload.folder and draft.repository is None:
-        raise Invalid("folder: It needs a repository. Work in a git checkout, or name one.")
+        raise invalid_argument(
+            "folder", "It needs a repository. Work in a git checkout, or name one."
+        )
     old, task = draft.replaces, actor.task_scope.task if actor.task_scope else None
     if task:
         place_claim(draft, evidence, task, is_now=True)
@@ -289,10 +291,12 @@ def _set_place(
 
 def _given_anchors(draft: Claim, payload: schemas.ContributeInput) -> list[Anchor]:
     if payload.anchors and draft.repository is None:
-        raise Invalid("anchors: They need a repository. Work in a git checkout, or name one.")
+        raise invalid_argument(
+            "anchors", "They need a repository. Work in a git checkout, or name one."
+        )
     for anchor in payload.anchors:
         if reason := refusal_by_name(anchor.path):
-            raise Invalid(f"anchors: {anchor.path} cannot be one. {reason}")
+            raise invalid_argument("anchors", f"{anchor.path} cannot be one. {reason}")
     return [
         Anchor(**dict(anchor) | ({} if is_comparable(anchor.text) else {"text": ""}))
         for anchor in payload.anchors

@@ -17,7 +17,7 @@ from django.db.models import Func, Model, OuterRef, Q, QuerySet, Subquery, TextF
 from django.db.models.functions import Concat
 
 from brains.core.actors import Actor, Right, Surface
-from brains.core.errors import Invalid
+from brains.core.errors import invalid_argument
 from brains.erasure.fingerprints import (
     decrypt_fingerprints,
     fingerprint_of,
@@ -151,7 +151,9 @@ def _erase(
 
 def erase_text(actor: Actor, payload: schemas.EraseTextInput) -> schemas.ErasedOutput:
     if payload.text.casefold() in MARK:
-        raise Invalid(f"text: That is part of the mark {MARK}, which erasure itself leaves.")
+        raise invalid_argument(
+            "text", f"That is part of the mark {MARK}, which erasure itself leaves."
+        )
     literal = payload.text
     search = _Search(actor.brain, literal)
     matches = list({match.subject: match for match in search.readable_by(actor)}.values())

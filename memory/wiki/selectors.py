@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from brains.core.actors import Actor
 from brains.core.diffs import diff_of
-from brains.core.errors import Invalid, NotFound
+from brains.core.errors import NotFound, invalid_argument
 from brains.core.schemas import scrub_written
 from memory.access import access_page, access_source, visible_pages
 from memory.links import link_to
@@ -112,7 +112,9 @@ def live_pages(actor: Actor) -> QuerySet[Page]:
 def check_parent(actor: Actor, parent_id: UUID | None) -> None:
     """Refuse a parent that is not a live page. None stands for the top level."""
     if parent_id and not live_pages(actor).filter(pk=parent_id).exists():
-        raise Invalid("parent: There is no such page in this Brain. It may have been deleted.")
+        raise invalid_argument(
+            "parent", "There is no such page in this Brain. It may have been deleted."
+        )
 
 
 def revision_of(page: Page, number: int | None) -> PageRevision:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Invalid, StateConflict
+from brains.core.errors import StateConflict, invalid_argument
 from brains.core.schemas import scrub_written
 from memory.claims.outdating import move_citations
 from memory.documents.passages import passages_of_text
@@ -72,7 +72,9 @@ def tick_task(actor: Actor, payload: schemas.TickTaskInput) -> schemas.SavedPage
     seen = page.revisions.filter(source__version=payload.revision).first()
     before, now = markup.tasks_in(seen.text if seen else ""), markup.tasks_in(newest)
     if seen and payload.line - 1 not in before.indexes:
-        raise Invalid(f"line: Line {payload.line} of revision {payload.revision} is not a task.")
+        raise invalid_argument(
+            "line", f"Line {payload.line} of revision {payload.revision} is not a task."
+        )
     index = follow_line(before.unticked(), now.unticked(), payload.line - 1)
     if index is None or index not in now.indexes:
         raise StateConflict("That task has been changed or removed. Read the page again.")
@@ -187,7 +189,9 @@ def _require_free_name(page: Page, name: str) -> None:
 def _set_parent(actor: Actor, page: Page, parent_id: UUID | None) -> None:
     check_parent(actor, parent_id)
     if parent_id and any(node.id == page.pk for node in path_to(actor, parent_id)):
-        raise Invalid("parent: A page cannot go under itself, or under one of its own pages.")
+        raise invalid_argument(
+            "parent", "A page cannot go under itself, or under one of its own pages."
+        )
     page.parent_id = parent_id
 
 
@@ -210,8 +214,8 @@ def _merge_or_refuse(
     try:
         return merged.title, schemas.as_page_text(merged.text)
     except ValueError as error:
-        raise Invalid(
-            f"text: Merged with revision {merged.revision}, it is too long. {error}."
+        raise invalid_argument(
+            "text", f"Merged with revision {merged.revision}, it is too long. {error}."
         ) from None
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor, Right
 from brains.core.database import Lock, advisory_lock, wait_for, wake
-from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, TooLarge
+from brains.core.errors import Forbidden, NotFound, StateConflict, TooLarge, invalid_argument
 from brains.core.schemas import Input, Output
 from brains.models import Role, Token
 from brains.schemas import RevokeTokenInput
@@ -53,7 +53,7 @@ def say_hello(actor: Actor, payload: schemas.HelloInput) -> Output:
     assert actor.token is not None
     name, device = payload.name or "", actor.token.device
     if name in (Connection.SERVICE, Connection.DEVICE):
-        raise Invalid(f"name: '{name}' has a meaning of its own. Choose another.")
+        raise invalid_argument("name", f"'{name}' has a meaning of its own. Choose another.")
     _require_operator(actor, name)
     advisory_lock(Lock.RUNNERS, actor.brain.pk)
     known = actor.brain.runners.filter(Q(name=name) if name else Q(name="", device=device)).first()
@@ -136,7 +136,7 @@ def finish_call(actor: Actor, payload: schemas.FinishCallInput) -> schemas.Finis
     try:
         json.dumps(payload.result, allow_nan=False)
     except ValueError:
-        raise Invalid("result: JSON has no NaN or Infinity.") from None
+        raise invalid_argument("result", "JSON has no NaN or Infinity.") from None
     if not is_small_enough(payload.result or {}):
         raise TooLarge(f"The result exceeds {RESULT_BYTES >> 20} MiB. Cut it first.")
     outcome = Outcome(payload.state, payload.result, payload.message, payload.truncated)

@@ -14,7 +14,7 @@ from django.utils import timezone
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock, release_connection, wait_for, wake
-from brains.core.errors import Forbidden, Invalid, StateConflict, Throttled, TooLarge
+from brains.core.errors import Forbidden, StateConflict, Throttled, TooLarge, invalid_argument
 from brains.core.rows import insert_rows
 from brains.core.scopes import resolve_scope
 from brains.core.throttling import throttle_rows
@@ -252,7 +252,7 @@ def _serialise(arguments: dict[str, Any]) -> str:
     try:
         text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
     except ValueError:
-        raise Invalid("arguments: JSON has no NaN or Infinity. Give a number.") from None
+        raise invalid_argument("arguments", "JSON has no NaN or Infinity. Give a number.") from None
     if len(text.encode()) > ARGUMENT_BYTES:
         raise TooLarge(f"The arguments exceed {ARGUMENT_BYTES >> 20} MiB. Send less at a time.")
     return text

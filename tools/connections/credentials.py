@@ -10,7 +10,7 @@ from urllib.parse import urlencode, urlsplit
 from brains.core.actors import Actor
 from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.core.database import release_connection
-from brains.core.errors import Forbidden, Invalid
+from brains.core.errors import Forbidden, invalid_argument
 from recollect_client._shared.redaction.scrubbing import may_be_secret
 from recollect_client._shared.upstream.model import NotSent, Upstream
 from recollect_client._shared.upstream.vault import VaultLogin, missing_capabilities, read_secret
@@ -32,9 +32,9 @@ def set_sign_in(
     auth, used_oauth = _chosen_auth(connection, payload), connection.uses_oauth
     if connection.runs_on != Connection.SERVICE:
         if payload.credential or payload.headers:
-            raise Invalid(f"credential: {_ON_A_RUNNER}")
+            raise invalid_argument("credential", _ON_A_RUNNER)
         if auth != Auth.CREDENTIAL:
-            raise Invalid(f"auth: Accounts work only on the service. {_ON_A_RUNNER}")
+            raise invalid_argument("auth", f"Accounts work only on the service. {_ON_A_RUNNER}")
     is_new, connection.auth = auth != connection.auth, auth
     if is_new and not (used_oauth and connection.uses_oauth):
         _drop_credential(connection)
@@ -144,7 +144,9 @@ def _chosen_auth(connection: Connection, payload: schemas.UpdateConnectionInput)
         if getattr(payload, field):
             auth = auth or (connection.auth if connection.auth in ways else ways[0])
             if auth not in ways:
-                raise Invalid(f"{field}: It does not go with auth {auth}. Leave one of them out.")
+                raise invalid_argument(
+                    field, f"It does not go with auth {auth}. Leave one of them out."
+                )
     return auth or connection.auth
 
 

@@ -8,7 +8,6 @@ from django import forms
 from brains.forms import EditForm, SecretInput
 from recollect_client._shared.text import decode_text
 from tools.connections.schemas import CONFIGURATION_CHARACTERS
-from tools.forms import OperationForm
 from tools.models import Auth, Connection
 
 _ADDRESS_WITHOUT_SCHEME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+\S*|/\S*)")
@@ -24,7 +23,7 @@ _SHOWN_FOR = {
 _TOO_LONG = f"It exceeds {CONFIGURATION_CHARACTERS:,} characters. Give only the part with servers."
 
 
-class AddressForm(OperationForm, EditForm):
+class AddressForm(EditForm):
     field_for = {
         "url": "address",
         "command": "address",
@@ -178,7 +177,7 @@ class EditConnectionForm(AddressForm):
     calls_per_minute = forms.IntegerField(label="Calls a minute, for each user")
 
 
-class KeyForm(OperationForm):
+class KeyForm(forms.Form):
     key = forms.CharField(
         label="Your API key", widget=SecretInput, help_text="It is never shown again, to anyone."
     )

@@ -10,7 +10,7 @@ from brains.core.actors import Actor, Right
 from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.core.errors import DomainError, Invalid
 from brains.core.operation import invoke
-from brains.core.portal import in_brain
+from brains.core.portal import add_refusal, in_brain
 from tools.connections import operations
 from tools.connections.forms import ConfigurationForm
 
@@ -26,7 +26,7 @@ def preview(request: HttpRequest, actor: Actor) -> HttpResponse:
         try:
             servers = invoke(operations.IMPORT, actor, {"text": text, "preview": True}).items
         except DomainError as error:
-            form.add_error(None, error.message)
+            add_refusal(form, error)
         else:
             context = {
                 "servers": servers,

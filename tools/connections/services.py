@@ -6,7 +6,7 @@ from pydantic import Field, InstanceOf
 from brains import audit
 from brains.core.actors import Actor, Right
 from brains.core.database import Lock, advisory_lock, release_connection
-from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict
+from brains.core.errors import Forbidden, Invalid, NotFound, StateConflict, invalid_argument
 from recollect_client._shared.upstream import transport
 from recollect_client._shared.upstream.model import Json, NotSent
 from tools.access import access_managed_connection, require_right
@@ -211,8 +211,8 @@ def _set_address(
     connection.allows_private = False
     if place == Connection.SERVICE:
         if connection.command:
-            raise Invalid(
-                "runs_on: The service starts no commands. Run it on a device or a runner."
+            raise invalid_argument(
+                "runs_on", "The service starts no commands. Run it on a device or a runner."
             )
         connection.allows_private = actor.user.is_superuser and transport.is_private(connection.url)
     elif place != Connection.DEVICE and not actor.brain.runners.filter(name=place).exists():

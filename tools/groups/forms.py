@@ -5,11 +5,10 @@ from typing import Any
 from django import forms
 
 from brains.forms import EditForm, HolderForm
-from tools.forms import OperationForm
 from tools.models import ToolRight
 
 
-class GrantForm(OperationForm, HolderForm):
+class GrantForm(HolderForm):
     right = forms.ChoiceField(choices=ToolRight.choices)
     expires_at = forms.DateTimeField(
         label="Until (UTC, for Use)",
@@ -22,7 +21,7 @@ class GrantForm(OperationForm, HolderForm):
         return {name: value for name, value in super().clean().items() if value is not None}
 
 
-class GroupForm(OperationForm, EditForm):
+class GroupForm(EditForm):
     environment = forms.CharField(
         required=False, empty_value=None, help_text="Its tools run only there. Empty for any."
     )

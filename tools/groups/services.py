@@ -11,7 +11,7 @@ from guardian.shortcuts import assign_perm, remove_perm
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Forbidden, Invalid, StateConflict
+from brains.core.errors import Forbidden, StateConflict, invalid_argument
 from brains.core.schemas import Input
 from brains.models import Brain, GroupRole, UserRole
 from brains.services.members import find_holder, holder_id_field, is_or_includes
@@ -101,9 +101,13 @@ def grant(actor: Actor, payload: schemas.GrantInput) -> schemas.GrantsOutput:
             "A personal Brain's tools cannot be shared. Connect them in a team's Brain."
         )
     if payload.expires_at and payload.right != ToolRight.USE:
-        raise Invalid("expires_at: Only Use can expire. Leave it out for Manage and Share.")
+        raise invalid_argument(
+            "expires_at", "Only Use can expire. Leave it out for Manage and Share."
+        )
     if payload.expires_at and payload.expires_at <= timezone.now():
-        raise Invalid("expires_at: That time has passed. Give a later one, or revoke the right.")
+        raise invalid_argument(
+            "expires_at", "That time has passed. Give a later one, or revoke the right."
+        )
     to_self = is_or_includes(holder, actor.user)
     row: Any = assign_perm(payload.right.codename, holder, group)
     row.self_granted |= to_self

@@ -6,13 +6,12 @@ from typing import Any
 from django import forms
 
 from brains.forms import LinesField
-from tools.forms import OperationForm
 from tools.models import ArgumentRule
 
 _lines_field = partial(LinesField, required=False, widget=forms.Textarea({"rows": 2}))
 
 
-class RuleForm(OperationForm):
+class RuleForm(forms.Form):
     connection = forms.ChoiceField()
     argument = forms.CharField(help_text="Such as project, or fields.project.key if it is nested.")
     kind = forms.ChoiceField(label="It", choices=ArgumentRule.Kind.choices)

@@ -3,7 +3,7 @@
 from brains import audit
 from brains.core.actors import Actor
 from brains.core.database import Lock, advisory_lock
-from brains.core.errors import Invalid, NotFound, StateConflict
+from brains.core.errors import NotFound, StateConflict, invalid_argument
 from tools.access import access_managed_connection, require_right, visible_rules
 from tools.calls.lifecycle import refuse_disallowed_calls
 from tools.models import ArgumentRule, Tool, ToolRight
@@ -55,7 +55,9 @@ def _check_names(rule: ArgumentRule) -> None:
     if unknown := {*rule.tools, *rule.except_tools} - {tool.name for tool in tools}:
         raise NotFound(f"{rule.connection} has no tool '{min(unknown)}'. {remedy}.")
     if not any(takes(tool, rule.argument) for tool in tools if rule.covers(tool.name)):
-        raise Invalid(f"argument: None of these tools takes '{rule.argument}'. {remedy}.")
+        raise invalid_argument(
+            "argument", f"None of these tools takes '{rule.argument}'. {remedy}."
+        )
 
 
 def _describe(rule: ArgumentRule) -> schemas.RuleOutput:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor
-from brains.core.errors import Forbidden, Invalid, StateConflict
+from brains.core.errors import Forbidden, Invalid, StateConflict, invalid_argument
 from brains.core.schemas import scrub_written
 from brains.core.throttling import throttle_rows
 from memory.links import link_to
@@ -29,7 +29,7 @@ def add_comment(actor: Actor, payload: schemas.AddCommentInput) -> schemas.Chang
     throttle_rows(own, "created_at", _PER_MINUTE, "You are commenting very quickly.")
     first = access_comment(actor, payload.reply_to).first if payload.reply_to else None
     if first and first.page_id != page.pk:
-        raise Invalid("reply_to: That comment is on another page.")
+        raise invalid_argument("reply_to", "That comment is on another page.")
     comment = Comment(page=page, thread=first, author=actor.user)
     warnings = _store(comment, payload.text)
     if first:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from brains import audit
 from brains.core.actors import Actor, Surface
-from brains.core.errors import Invalid, NotFound, StateConflict
+from brains.core.errors import NotFound, StateConflict, invalid_argument
 from brains.core.invisible import NEEDED_IN_PROSE, spell_invisible
 from brains.core.operation import parse
 from brains.core.schemas import scrub_written
@@ -48,7 +48,9 @@ def propose(actor: Actor, payload: schemas.ProposeInput) -> schemas.ProposedOutp
         proposal.parent_id = payload.parent
     is_retitled = not base or proposal.title != base.source.title
     if is_retitled and spell_invisible(proposal.title, keep=NEEDED_IN_PROSE) != proposal.title:
-        raise Invalid("title: It has invisible characters, which nobody could review. Remove them.")
+        raise invalid_argument(
+            "title", "It has invisible characters, which nobody could review. Remove them."
+        )
     if not (stored := _earlier_copy(proposal)):
         _require_room(actor)
         proposal.save()
@@ -85,7 +87,9 @@ def _page_titled(actor: Actor, payload: schemas.ProposeInput) -> Page | None:
     named = live_pages(actor).alias(name=NAME_IN_SLUG).filter(name=slug_of(payload.title or ""))
     found = list((named.filter(parent=payload.parent) if payload.parent else named)[:2])
     if len(found) > 1:
-        raise Invalid("title: Several pages have it. Give the `id` that page.inspect shows.")
+        raise invalid_argument(
+            "title", "Several pages have it. Give the `id` that page.inspect shows."
+        )
     if not found and (payload.old or payload.base_revision):
         raise NotFound("No page has that title. Give the `id` that page.inspect shows.")
     return found[0] if found else None
@@ -105,12 +109,15 @@ def _apply(payload: schemas.ProposeInput, base: PageRevision | None) -> str:
     if not (base and payload.old):
         text = payload.text
     elif (start := base.text.find(payload.old)) < 0:
-        raise Invalid(
-            f"old: Revision {base.source.version} does not have that text. Copy it exactly from "
-            "page.inspect, with its Markdown and line breaks."
+        raise invalid_argument(
+            "old",
+            f"Revision {base.source.version} does not have that text. Copy it exactly from "
+            "page.inspect, with its Markdown and line breaks.",
         )
     elif base.text.find(payload.old, start + 1) >= 0:
-        raise Invalid("old: The page has that text more than once. Include more of what is near.")
+        raise invalid_argument(
+            "old", "The page has that text more than once. Include more of what is near."
+        )
     else:
         text = base.text.replace(payload.old, payload.text)
     return _within_limit(text)
@@ -120,9 +127,9 @@ def _within_limit(text: str) -> str:
     try:
         text = as_page_text(text)
     except ValueError as error:
-        raise Invalid(f"text: {error}.") from None
+        raise invalid_argument("text", f"{error}.") from None
     if not text:
-        raise Invalid("text: The page would be empty. Only a person can delete one.")
+        raise invalid_argument("text", "The page would be empty. Only a person can delete one.")
     return text
 
 
@@ -133,7 +140,9 @@ def _base_on(proposal: Proposal, base: PageRevision, payload: schemas.ProposeInp
     if not (payload.id and payload.title):
         proposal.title = base.source.title
     if (proposal.title, proposal.text) == (base.source.title, base.text):
-        raise Invalid("text: The page already says that, so there is nothing to propose.")
+        raise invalid_argument(
+            "text", "The page already says that, so there is nothing to propose."
+        )
     edit = f"{proposal.title}\n{proposal.text}"
     may_be_stale = proposal.is_base_assumed or base.source.replaced_at
     if may_be_stale and not intact_base(base, base.source.version, edit):

@@ -9,7 +9,7 @@ from django.utils import timezone
 from brains import audit
 from brains.access import role_in
 from brains.core.actors import Actor
-from brains.core.errors import Invalid, NotFound
+from brains.core.errors import NotFound, invalid_argument
 from brains.models import Brain, Role
 from memory.models import Page, Upkeep
 from memory.wiki.locks import lock_live_page
@@ -79,5 +79,7 @@ def _writer_named(actor: Actor, username: str) -> User:
     user = User.objects.filter(username=username).first()
     role = role_in(user, actor.brain) if user else None
     if user is None or role is None or role.rank < Role.WRITER.rank:
-        raise Invalid("owner: Name a writer or a manager of this Brain, who can edit the page.")
+        raise invalid_argument(
+            "owner", "Name a writer or a manager of this Brain, who can edit the page."
+        )
     return user

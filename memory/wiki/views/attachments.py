@@ -11,7 +11,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from brains.core.actors import Actor
-from brains.core.errors import Invalid
+from brains.core.errors import invalid_argument
 from brains.core.operation import invoke
 from brains.core.portal import in_brain
 from memory.access import access_attachment, access_page
@@ -35,7 +35,7 @@ _PROTECTIVE_HEADERS = {
 @in_brain
 def attach(request: HttpRequest, actor: Actor) -> HttpResponse:
     if not (file := request.FILES.get("file")):
-        raise Invalid("file: Choose a file to attach.")
+        raise invalid_argument("file", "Choose a file to attach.")
     arguments = {
         "page": request.POST.get("page") or None,
         "filename": file.name,

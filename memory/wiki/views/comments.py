@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from brains.core.actors import Actor
-from brains.core.errors import Invalid
+from brains.core.errors import invalid_argument
 from brains.core.operation import Operation, invoke
 from brains.core.portal import filters_from, in_brain, wants_fragment
 from brains.templatetags.portal import local
@@ -40,7 +40,7 @@ def resolved_comments(request: HttpRequest, actor: Actor, page_id: UUID) -> Http
 def change_comment(request: HttpRequest, actor: Actor, page_id: UUID) -> HttpResponse:
     given = {**request.POST.dict(), "page": page_id}
     if (action := request.POST.get("do", "")) not in _ACTIONS:
-        raise Invalid(f"do: Choose from {', '.join(_ACTIONS)}.")
+        raise invalid_argument("do", f"Choose from {', '.join(_ACTIONS)}.")
     operation, fields = _ACTIONS[action]
     changed = invoke(operation, actor, {name: given[name] for name in fields if name in given})
     if not wants_fragment(request):
