@@ -36,6 +36,10 @@ from tools.connections.sessions import fetch_tools
 from tools.models import Connection
 fetch_tools(Connection.objects.get(brain__slug={!r}), User.objects.get(username="alice").pk)
 """
+ROWS_WITH_TOKENS = """
+from tools.models import Account
+print(Account.objects.filter(connection__brain__slug={!r}).exclude(sealed_secret="").count())
+"""
 
 
 @pytest.fixture
@@ -138,6 +142,40 @@ def test_two_users_call_as_themselves_across_a_refresh_and_a_revocation(
     )
 
 
+def test_a_link_outlasts_vault_failing_in_the_middle_of_a_refresh(
+    server, browser, browsers, team, visit, vault, hosted
+):
+    def rows_with_tokens():
+        return server.manage("shell", "-c", ROWS_WITH_TOKENS.format(team.brain)).split()[-1]
+
+    vault.sys.create_or_update_policy("accounts", POLICY)
+    login, authority = approle(vault, policy="accounts"), vault.authority.read_text()
+    confine(server, browser, team, vault, *login, keeps_accounts=True, ca_certificate=authority)
+    page = visit(team.call("connection.create", name="demo", url=hosted.url)["account_url"])
+    sign_in(page, server.owner_username, server.owner_password)
+    link(page, "alice")
+    team.call("connection.approve", name="demo")
+    team.call("group.grant", group="demo", user=server.owner_username, right="use")
+
+    hosted.expire("alice")
+    hosted.may_refresh.clear()
+    with ThreadPoolExecutor(1) as pool:
+        refreshing = pool.submit(call, team, "whoami")
+        eventually(lambda: hosted.refreshed)
+        vault.sys.create_or_update_policy("accounts", 'path "none" { capabilities = ["deny"] }')
+        hosted.may_refresh.set()
+    assert text_of(refreshing.result()) == "alice [redacted]"
+    assert text_of(call(team, "whoami")) == "alice [redacted]"
+    assert (hosted.refreshed, rows_with_tokens()) == (["alice"], "1")
+
+    vault.sys.create_or_update_policy("accounts", POLICY)
+    assert text_of(call(team, "whoami")) == "alice [redacted]"
+    assert rows_with_tokens() == "0"
+    hosted.expire("alice")
+    assert text_of(call(team, "whoami")) == "alice [redacted]"
+    assert MARK not in f"{server.output} {logged(server)}"
+
+
 def test_the_form_shows_only_the_fields_of_the_chosen_way_to_sign_in(server, team, visit):
     page = visit(f"/brains/{team.brain}/tools/new/")
     sign_in(page, server.owner_username, server.owner_password)
@@ -203,8 +241,6 @@ def test_vaults_form_fits_a_laptops_screen(page):
     )
 
     assert table["width"] <= buttons["width"]
-    # The last page is audited, and Django's own autocomplete has no accessible name.
-    page.goto("/")
 
 
 def test_vaults_troubles_are_named(vault):

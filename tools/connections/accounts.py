@@ -119,7 +119,7 @@ def access_for(connection: Connection, user_id: int) -> Access:
 
     tokens = oauth.parse_tokens(stored)
     access = Access(account, tokens.access_token, tokens.refresh_token or "")
-    if not tokens.expires_soon:
+    if not (tokens.expires_soon or account.awaits_vault):
         return access
     try:
         return refresh(connection, user_id, account)
@@ -276,7 +276,8 @@ def _refresh_as_holder(connection: Connection, account: Account) -> None:
             if account.vault_id:
                 # Refreshing may use the old tokens up, so first see that Vault takes a write.
                 _write(account, stored)
-            _write(account, oauth.refresh(connection, oauth.parse_tokens(stored)).model_dump_json())
+            tokens = oauth.refresh(connection, oauth.parse_tokens(stored)).model_dump_json()
+            _write_refreshed(account, tokens)
     except oauth.Lapsed:
         set_accepted(account, False)
     except NotSent as error:
@@ -285,6 +286,15 @@ def _refresh_as_holder(connection: Connection, account: Account) -> None:
         row = Account.objects.filter(pk=account.pk)
         row.update(refreshes=F("refreshes") + 1, busy_until=None, problem=problem)
         wake(account.pk)
+
+
+def _write_refreshed(account: Account, tokens: str) -> None:
+    """Store new tokens. If Vault has just failed, the row holds them until the next refresh."""
+    try:
+        _write(account, tokens)
+    except NotSent as error:
+        logger.warning("%s keeps its tokens encrypted until Vault takes them. %s", account, error)
+        _set_sealed(account, encrypt_secret(tokens))
 
 
 def _is_idle() -> Q:
@@ -304,7 +314,7 @@ def _vault_login_of(account: Account) -> vault.VaultLogin | None:
 def _read(account: Account) -> str | None:
     """Return the account's key or tokens, or None if they are lost. May raise `NotSent`."""
     with suppress(CannotDecrypt, vault.NoSuchSecret):
-        if not (login := _vault_login_of(account)):
+        if account.awaits_vault or not (login := _vault_login_of(account)):
             return decrypt_secret(account.sealed_secret)
         release_connection()
         return vault.read_secret(login, account.vault_mount, account.vault_path, _VAULT_KEY)
@@ -313,7 +323,14 @@ def _read(account: Account) -> str | None:
 
 def _write(account: Account, secret: str) -> None:
     if not (login := _vault_login_of(account)):
-        Account.objects.filter(pk=account.pk).update(sealed_secret=encrypt_secret(secret))
+        _set_sealed(account, encrypt_secret(secret))
         return
     release_connection()
     vault.write_secret(login, account.vault_mount, account.vault_path, _VAULT_KEY, secret)
+    if account.awaits_vault:
+        _set_sealed(account, "")
+
+
+def _set_sealed(account: Account, sealed: str) -> None:
+    account.sealed_secret = sealed
+    Account.objects.filter(pk=account.pk).update(sealed_secret=sealed)

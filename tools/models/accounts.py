@@ -56,3 +56,8 @@ class Account(models.Model):
 
     def __str__(self) -> str:
         return f"Account {str(self.pk)[:8]}"
+
+    @property
+    def awaits_vault(self) -> bool:
+        """Whether the row holds newer tokens than Vault does, because Vault failed to take them."""
+        return bool(self.vault_path and self.sealed_secret)
