@@ -65,6 +65,10 @@ def secret_key() -> str:
     return _raw("RECOLLECT_SECRET_KEY")
 
 
+def secret_key_file() -> str:
+    return _raw("RECOLLECT_SECRET_KEY_FILE")
+
+
 def metrics_token() -> str:
     return _text("RECOLLECT_METRICS_TOKEN")
 

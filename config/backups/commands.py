@@ -48,6 +48,8 @@ def _run(args: Namespace) -> int:
         if status := reports_errors(_take_key_from)(args.file):
             return status
         options = [*(f"--ledger={path}" for path in args.ledger), *(["--yes"] if args.yes else [])]
+    elif status := reports_errors(_require_database)():
+        return status
     files = [] if args.file is None else ["--", args.file]
     return manage(["recollect", args.backup_command, *options, *files])
 
@@ -61,4 +63,19 @@ def _take_key_from(file: str) -> int:
     load_secret_files()
     with reading(Path(file)) as backup:
         secret_key(first=backup.manifest.secret_key)
+    return 0
+
+
+def _require_database() -> int:
+    """Refuse a data folder that has no database, before an empty one is made in it."""
+    from config.env import database_url, load_secret_files
+    from config.launcher.errors import LaunchError
+    from config.launcher.postgres import has_embedded_database
+    from recollect_client._shared.files import data_home
+
+    load_secret_files()
+    if not (database_url() or has_embedded_database(home := Path(data_home()))):
+        raise LaunchError(
+            f"{home} has no database. Set RECOLLECT_HOME and DATABASE_URL as the server has them."
+        )
     return 0

@@ -19,6 +19,7 @@ from brains.core.crypto import CannotDecrypt, decrypt_secret, encrypt_secret
 from brains.models import Tombstone
 from config.installation.models import Installation
 from config.launcher.errors import LaunchError
+from config.launcher.home import secret_key_origin
 
 # allauth's tables have no room for a column of ours, so their secrets are inside JSON.
 _INSIDE_JSON: dict[tuple[type[Model], str], tuple[str, ...]] = {
@@ -47,9 +48,9 @@ def refuse_another_key() -> None:
         return
     if Installation.objects.exclude(key_fingerprint=_fingerprint()).exists():
         raise LaunchError(
-            "This machine's secret key is not the one that the database was set up with. Set "
-            "RECOLLECT_SECRET_KEY to that key, which the first machine has in the same variable or "
-            "in `secret_key` in its data folder. If it is lost, run "
+            "This machine's secret key is not the one that the database was set up with. Replace "
+            f"the key in {secret_key_origin()} with the first machine's, which is in its settings "
+            "or in `secret_key` in its data folder. If that is lost, run "
             "`recollect manage adopt_secret_key`."
         )
 

@@ -53,6 +53,13 @@ def secret_key(first: str | None = None) -> str:
     return key
 
 
+def secret_key_origin() -> str:
+    """Return the file or the variable that `secret_key` reads."""
+    if env.secret_key():
+        return env.secret_key_file() or "RECOLLECT_SECRET_KEY"
+    return str(server_home() / "secret_key")
+
+
 def write_record(path: Path, fields: dict[str, Any], *, keep_existing: bool = False) -> None:
     """Write fields as a versioned JSON file, which is private and survives a crash."""
     text = json.dumps({"version": _RECORD_VERSION, **fields}, indent=2)

@@ -47,6 +47,11 @@ def embedded_database_settings() -> dict[str, str]:
     return {"NAME": DATABASE, "USER": USER, "HOST": str(socket_folder), "PORT": PORT}
 
 
+def has_embedded_database(home: Path) -> bool:
+    """Return whether the data folder holds or names one. This makes nothing."""
+    return (home / POINTER).exists() or (home / "postgres").exists()
+
+
 def embedded_cluster(home: Path) -> Cluster:
     pointer = _pointer(home)
     folder = home / pointer.folder

@@ -216,9 +216,10 @@ def test_a_machine_with_another_key_is_refused_until_it_adopts_it(site):
     refused = worker.run("worker", **other)
     assert refused.returncode == 1
     assert "secret key is not the one" in refused.stderr
+    assert "Replace the key in RECOLLECT_SECRET_KEY with" in refused.stderr
     assert "Nothing changed" in worker.run("manage", "adopt_secret_key").stdout
     assert "must be entered again" in worker.run("manage", "adopt_secret_key", **other).stdout
-    assert "secret key is not the one" in worker.run("worker").stderr
+    assert f"key in {worker.env['RECOLLECT_SECRET_KEY_FILE']} with" in worker.run("worker").stderr
 
 
 def test_neither_sigterm_nor_kill_9_leaves_a_process(site):

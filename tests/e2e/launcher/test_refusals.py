@@ -128,3 +128,9 @@ def test_a_secret_that_is_given_twice(server, tmp_path):
 )
 def test_a_setting_that_makes_no_sense(server, command, variable, value):
     assert variable in refusal(server.run(*command, **{variable: value}))
+
+
+@pytest.mark.parametrize("command", ["backup", "ledger"])
+def test_saving_a_data_folder_without_a_database_makes_none(server, command):
+    assert "has no database. Set RECOLLECT_HOME and DATABASE_URL" in refusal(server.run(command))
+    assert not list(server.home.glob("*"))
