@@ -326,20 +326,28 @@ def test_a_host_on_the_endpoint_gets_media_and_cancels_a_call(
     upstream.set(streams=True, has_sessions=mode == "legacy", count=READS)
     open_up(brain, url=upstream.url)
     slug, token = brain_and_token
+    answered = []
+
+    async def note(response):
+        answered.append(response.request.content)
 
     async def converse():
-        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:
+        headers = {"Authorization": f"Bearer {token}"}
+        async with httpx2.AsyncClient(headers=headers, event_hooks={"response": [note]}) as http:
             url = f"{server.url}/api/brains/{slug}/mcp/agent"
             async with Client(streamable_http_client(url, http_client=http), mode=mode) as client:
 
                 def use(tool):
                     return client.call_tool("mcp.call", {"connection": "demo", "tool": tool})
 
-                picture, counting = await use("picture"), asyncio.create_task(use("count"))
+                counting = asyncio.create_task(use("count"))
                 await asyncio.to_thread(eventually, lambda: "count" in upstream.calls())
                 counting.cancel()
                 await asyncio.to_thread(eventually, upstream.was_cancelled)
-                return picture
+                if mode == "legacy":
+                    # The request is still answered, and the SDK raises if it is closing just then.
+                    await asyncio.to_thread(eventually, lambda: b'"count"' in b"".join(answered))
+                return await use("picture")
 
     picture = asyncio.run(converse())
 
