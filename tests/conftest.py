@@ -1,4 +1,5 @@
 import gc
+import signal
 from contextlib import closing
 from uuid import uuid4
 
@@ -31,6 +32,11 @@ hypothesis_settings.register_profile(
     "thorough", max_examples=5000, derandomize=False, deadline=None
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
