@@ -12,6 +12,7 @@ from config.launcher.errors import LaunchError
 from recollect_client._shared.files import data_home, open_private, write_private
 
 _RECORD_VERSION = 1
+_KEY_FILE = "secret_key"
 _OUTPUT_BYTES = 5 * 1024 * 1024
 
 
@@ -43,7 +44,7 @@ def secret_key(first: str | None = None) -> str:
     """
     if configured := env.secret_key():
         return configured
-    path = server_home() / "secret_key"
+    path = server_home() / _KEY_FILE
     if not path.exists():
         text = f"{first or secrets.token_urlsafe(50)}\n"
         write_private(path, text, durable=True, keep_existing=True)
@@ -57,7 +58,7 @@ def secret_key_origin() -> str:
     """Return the file or the variable that `secret_key` reads."""
     if env.secret_key():
         return env.secret_key_file() or "RECOLLECT_SECRET_KEY"
-    return str(server_home() / "secret_key")
+    return str(server_home() / _KEY_FILE)
 
 
 def write_record(path: Path, fields: dict[str, Any], *, keep_existing: bool = False) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # psycopg is slow to import, and `recollect status` does not 
 
 _SYSTEM_FOLDER = Path("/var/lib/recollect")
 POINTER = "database.json"
+_DEFAULT_FOLDER = "postgres"
 _CONTROL_LOCK = "database-control.lock"
 _USERS_LOCK = "database-users.lock"
 # A socket's whole path must fit in about 100 bytes, and PostgreSQL reads the folder as a list.
@@ -49,7 +50,7 @@ def embedded_database_settings() -> dict[str, str]:
 
 def has_embedded_database(home: Path) -> bool:
     """Return whether the data folder holds or names one. This makes nothing."""
-    return (home / POINTER).exists() or (home / "postgres").exists()
+    return (home / POINTER).exists() or (home / _DEFAULT_FOLDER).exists()
 
 
 def embedded_cluster(home: Path) -> Cluster:
@@ -124,7 +125,7 @@ def _read_pointer(home: Path) -> _Pointer | None:
 def _pointer(home: Path) -> _Pointer:
     """Read where the database lives, and decide it if nobody has yet."""
     while (pointer := _read_pointer(home)) is None:
-        identifier, inside = secrets.token_hex(8), home / "postgres"
+        identifier, inside = secrets.token_hex(8), home / _DEFAULT_FOLDER
         stays_inside = inside.exists() or Account.for_data(inside / "data").can_reach(home)
         folder = inside.name if stays_inside else str(_SYSTEM_FOLDER / identifier)
         write_record(home / POINTER, asdict(_Pointer(identifier, folder)), keep_existing=True)
